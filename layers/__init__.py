@@ -1,0 +1,1 @@
+"""The memory system. It knows nothing of HTTP."""

@@ -1,0 +1,1 @@
+"""The up pipeline: from messages to memories."""

@@ -1,0 +1,1 @@
+"""What every layer shares: owners, memories, passages, jobs, traces and policy."""

@@ -1,0 +1,1 @@
+"""Episodic memory: what was said and done, and when."""

@@ -1,0 +1,1 @@
+"""Measuring recall on labelled questions, and fitting its weights."""

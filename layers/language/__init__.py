@@ -1,0 +1,1 @@
+"""Reading English and Chinese text, and the models that do so. Free of Django."""

@@ -1,0 +1,51 @@
+"""Where sentences begin and end, in English and Chinese."""
+
+import re
+from typing import NamedTuple
+
+from layers.language import lexicon
+
+_CLOSERS = "\"'”’)）」』】"
+_BOUNDARY = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s|[\u4e00-\u9fff])|[。！？；]+[{_CLOSERS}]*|\n")
+_LAST_WORD = re.compile(r"[\w.]+$")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """The sentences and lines of a text, without the space around them."""
+    spans, start = [], 0
+    for boundary in _BOUNDARY.finditer(text):
+        if boundary[0] == "." and _is_abbreviated(text, start, boundary.start()):
+            continue
+        spans.append(trimmed(text, start, boundary.end()))
+        start = boundary.end()
+    spans.append(trimmed(text, start, len(text)))
+    return [span for span in spans if span.start < span.end]
+
+
+def sentences(text: str) -> list[str]:
+    return [span.of(text) for span in sentence_spans(text)]
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return Span(start, start + len(piece.strip()))
+
+
+def _is_abbreviated(text: str, start: int, stop: int) -> bool:
+    """Whether the full stop at `stop` ends an abbreviation, an initial or the number of a list item."""
+    before = text[max(start, stop - 12) : stop]
+    if not (last := _LAST_WORD.search(before)):
+        return False
+    word = last[0]
+    is_initial = len(word) == 1 and word.isascii() and word.isupper() and word != "I"
+    is_list_number = word.isdigit() and len(word) <= 2 and before.strip() == word
+    return is_initial or is_list_number or word.lower() in lexicon.words("sentences", "abbreviations")

@@ -1,0 +1,1 @@
+"""The down pipeline: from a query to a prompt block and its trace."""

@@ -1,0 +1,1 @@
+"""Working memory: conversations and their messages."""

@@ -1,0 +1,1 @@
+"""The service: settings, routes, Celery and the command line."""
