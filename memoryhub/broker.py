@@ -1,0 +1,46 @@
+"""Celery's queue, in the hub's own database."""
+
+from typing import Any
+
+from django.db import connection
+from kombu.transport import pgmq
+from pgmq import PGMQueue
+from psycopg_pool import ConnectionPool
+
+PATIENCE_SECONDS = 0.5
+
+
+class Transport(pgmq.Transport):  # type: ignore[misc]
+    """Kombu's PGMQ transport, connected the way Django is.
+
+    On its own it rebuilds the connection string from five unquoted fields, which loses `sslmode` and breaks on a
+    space in a password or in the socket's folder.
+    """
+
+    _pool: ConnectionPool | None = None
+
+    def _create_pgmq_client(self) -> PGMQueue:
+        self._pool = ConnectionPool(
+            kwargs=_libpq_parameters(),
+            min_size=1,
+            max_size=2,
+            timeout=PATIENCE_SECONDS,
+            check=ConnectionPool.check_connection,
+            # Give up on a lost connection soon, or the growing pauses between attempts outlast the outage.
+            reconnect_timeout=2,
+            open=True,
+        )
+        return PGMQueue(pool=self._pool, init_extension=False)
+
+    def close_connection(self, connection: object) -> None:
+        try:
+            super().close_connection(connection)
+        finally:
+            if self._pool:
+                self._pool.close()
+
+
+def _libpq_parameters() -> dict[str, Any]:
+    parameters = connection.get_connection_params()
+    # Django's adapters hand JSON back unparsed.
+    return {name: value for name, value in parameters.items() if name not in {"context", "cursor_factory"}}

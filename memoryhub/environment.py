@@ -1,0 +1,66 @@
+"""The settings that come from environment variables, each checked before anything starts."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+
+from memoryhub.errors import StartupError
+
+MOST_THREADS = 4
+
+
+def _default_home() -> Path:
+    # Root's Postgres runs as another user, who cannot look inside root's own folders.
+    return Path("/var/lib/memoryhub") if os.geteuid() == 0 else platformdirs.user_data_path("memoryhub")
+
+
+def _default_cache() -> Path:
+    return Path("/var/cache/memoryhub") if os.geteuid() == 0 else platformdirs.user_cache_path("memoryhub")
+
+
+def _default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MOST_THREADS)
+
+
+def _absolute(folder: Path) -> Path:
+    return folder.expanduser().resolve()
+
+
+def _split(names: str) -> list[str]:
+    return names.replace(",", " ").split()
+
+
+Folder = Annotated[Path, AfterValidator(_absolute)]
+Names = Annotated[list[str], BeforeValidator(_split)]
+
+
+class Environment(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    home: Folder = Field(alias="MEMORYHUB_HOME", default_factory=lambda: _absolute(_default_home()))
+    cache: Folder = Field(alias="MEMORYHUB_CACHE", default_factory=lambda: _absolute(_default_cache()))
+    embedder: str = Field(
+        alias="MEMORYHUB_EMBEDDER", default="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    )
+    reranker: str = Field(alias="MEMORYHUB_RERANKER", default="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1")
+    threads: PositiveInt = Field(alias="MEMORYHUB_THREADS", default_factory=_default_threads)
+    web_processes: PositiveInt = Field(alias="MEMORYHUB_WEB_PROCESSES", default=1)
+    allowed_hosts: Names = Field(alias="MEMORYHUB_ALLOWED_HOSTS", default_factory=list)
+    secret_key: str = Field(alias="MEMORYHUB_SECRET_KEY", default="", min_length=32, repr=False)
+    debug: bool = Field(alias="MEMORYHUB_DEBUG", default=False)
+    database_url: str = Field(alias="DATABASE_URL", default="", repr=False)
+    broker_url: str = Field(alias="CELERY_BROKER_URL", default="", repr=False)
+
+
+def read_environment(variables: Mapping[str, str] = os.environ) -> Environment:
+    # Compose files and service units leave unset variables empty. Only for the reranker does empty mean something.
+    given = {name: value for name, value in variables.items() if value or name == "MEMORYHUB_RERANKER"}
+    try:
+        return Environment.model_validate(given)
+    except ValidationError as error:
+        raise StartupError("\n".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())) from None

@@ -1,0 +1,149 @@
+"""Importing this module starts nothing and writes nothing. docs/operations.md lists the variables that it reads."""
+
+from pathlib import Path
+
+import django_stubs_ext
+
+from memoryhub.api.settings import DRF_STANDARDIZED_ERRORS, REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: F401
+from memoryhub.database import database_settings
+from memoryhub.environment import read_environment
+from memoryhub.home import Home
+
+# Lets annotations such as ModelAdmin[Memory] be evaluated.
+django_stubs_ext.monkeypatch()
+
+_environment = read_environment()
+_home = Home(_environment.home)
+_package = Path(__file__).resolve().parent
+# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+
+MEMORYHUB_HOME = _environment.home
+MEMORYHUB_CACHE = _environment.cache
+MEMORYHUB_EMBEDDER = _environment.embedder
+MEMORYHUB_RERANKER = _environment.reranker
+MEMORYHUB_THREADS = _environment.threads
+
+DEBUG = _environment.debug
+SECRET_KEY = _environment.secret_key or _home.secret_key()
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_environment.allowed_hosts]
+
+INSTALLED_APPS = [
+    "memoryhub",
+    "dashboard",
+    "layers.core",
+    "layers.working",
+    "layers.episodic",
+    "layers.consolidation",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "drf_standardized_errors",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "memoryhub.urls"
+WSGI_APPLICATION = "memoryhub.wsgi.application"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
+
+DATABASES = {"default": database_settings(url=_environment.database_url, home=_home)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+# Files are served from where they were installed, so there is nothing to collect.
+WHITENOISE_USE_FINDERS = True
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+# Browsers share cookies between ports, and other Django projects run on localhost too.
+SESSION_COOKIE_NAME = "memoryhub_session"
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+TIME_ZONE = "UTC"
+USE_TZ = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "discreet": {"()": "memoryhub.logs.DiscreetFormatter", "fmt": "%(asctime)s %(levelname)s %(name)s %(message)s"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "discreet"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        # These come with handlers of their own, which would print what the formatter leaves out.
+        "django": {"handlers": [], "level": "WARNING"},
+        "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
+        "gunicorn.access": {"handlers": [], "propagate": False},
+        # A 4xx is explained to its caller.
+        "django.request": {"level": "ERROR"},
+    },
+}
+
+CELERY_BROKER_URL = _environment.broker_url or "pgmq://"
+if _environment.broker_url:
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 0.5, "visibility_timeout": 60}
+else:
+    CELERY_BROKER_TRANSPORT = "memoryhub.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "max_retries": 0,
+        "visibility_timeout": 60,
+        "wait_time_seconds": 1,
+        "poll_interval_ms": 50,
+        "polling_interval": 0.05,
+    }
+# A task that could not be published is found by the sweeper, so no request waits for the broker to return.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_CONNECTION_TIMEOUT = 0.5
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_ACKS_LATE = True
+CELERY_TASK_REJECT_ON_WORKER_LOST = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
+# Remote control is a second queue, and waiting on it would delay the first.
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+# Kept in memory: a schedule file does not survive a kill.
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_BEAT_SCHEDULE = {
+    "sweep jobs": {"task": "memoryhub.sweep_jobs", "schedule": 10, "options": {"expires": 30}},
+}

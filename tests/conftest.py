@@ -1,0 +1,41 @@
+"""Each test run has a home and a Postgres of its own, and shares only the cache of programs and models."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import django
+import pytest
+
+from memoryhub.home import Home
+from memoryhub.local.connection import running_database
+
+pytest_plugins = ["tests.support.fixtures"]
+
+# Done on import, because the plugins above import models.
+HOME = Home(Path(tempfile.mkdtemp(prefix="memoryhub-tests-", dir="/tmp")).resolve())
+HOME.path.chmod(0o711)
+HOME.prepare()
+for name in list(os.environ):
+    if name in {"DATABASE_URL", "CELERY_BROKER_URL"} or (name.startswith("MEMORYHUB_") and name != "MEMORYHUB_CACHE"):
+        del os.environ[name]
+os.environ.update(MEMORYHUB_HOME=str(HOME.path), DJANGO_SETTINGS_MODULE="memoryhub.settings")
+django.setup()
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME.path)
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """pytest-django asks for this just before it creates the test database."""
+    with running_database():
+        yield
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """The database goes with the home. Dropping it first would fail on the broker's open connections."""
+    return True
