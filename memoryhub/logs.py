@@ -7,6 +7,9 @@ from collections.abc import Iterator
 
 from django.http import HttpRequest
 
+from layers.core.errors import HubError
+from layers.language.errors import ModelUnavailable
+
 
 class DiscreetFormatter(logging.Formatter):
     """Leaves out exception messages and request URLs: either can quote a message or a `user_id`."""
@@ -30,9 +33,9 @@ def _message(record: logging.LogRecord) -> str:
     if record.name == "gunicorn.error" and str(record.msg).startswith(("Invalid request", "Error handling request")):
         return "A request could not be handled"
     if isinstance(record.msg, BaseException):
-        return _type_name(record.msg)
+        return _describe(record.msg)
     if isinstance(record.args, tuple):
-        record.args = tuple(_type_name(arg) if isinstance(arg, BaseException) else arg for arg in record.args)
+        record.args = tuple(_describe(arg) if isinstance(arg, BaseException) else arg for arg in record.args)
     return record.getMessage()
 
 
@@ -44,8 +47,10 @@ def _frames(error: BaseException, seen: set[int]) -> Iterator[str]:
         yield "\nwhich led to:\n\n"
     yield "Traceback (most recent call last):\n"
     yield from traceback.format_tb(error.__traceback__)
-    yield f"{_type_name(error)}\n"
+    yield f"{_describe(error)}\n"
 
 
-def _type_name(error: BaseException) -> str:
-    return f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+def _describe(error: BaseException) -> str:
+    name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+    # Our own errors are worded so as to be safe.
+    return f"{name}: {error}" if isinstance(error, HubError | ModelUnavailable) else name

@@ -112,7 +112,6 @@ LOGGING = {
         # These come with handlers of their own, which would print what the formatter leaves out.
         "django": {"handlers": [], "level": "WARNING"},
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
-        "gunicorn.access": {"handlers": [], "propagate": False},
         # A 4xx is explained to its caller.
         "django.request": {"level": "ERROR"},
     },

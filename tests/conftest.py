@@ -10,6 +10,7 @@ import pytest
 
 from memoryhub.home import Home
 from memoryhub.local.connection import running_database
+from tests.support.hub import temporary_hub
 
 pytest_plugins = ["tests.support.fixtures"]
 
@@ -39,3 +40,17 @@ def django_db_modify_db_settings():
 def django_db_keepdb():
     """The database goes with the home. Dropping it first would fail on the broker's open connections."""
     return True
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """A running hub with the demo workspace. Tests share it, so each writes to a workspace or user of its own."""
+    with temporary_hub() as hub:
+        yield hub.start("--demo")
+
+
+@pytest.fixture
+def new_hub():
+    """A hub with an empty home, not yet started."""
+    with temporary_hub() as hub:
+        yield hub

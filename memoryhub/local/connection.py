@@ -1,7 +1,7 @@
 """Having the hub's database at hand for a while, whichever one it is."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import OperationalError, connection, connections
 
@@ -25,6 +25,11 @@ def running_database() -> Iterator[PrivatePostgres | None]:
             yield postgres
         finally:
             connections.close_all()
+
+
+def holding_database() -> AbstractContextManager[object]:
+    """Keep the private Postgres running, but do not insist that an outside one answers right now."""
+    return nullcontext() if read_environment().database_url else running_database()
 
 
 def _connect_outside() -> None:

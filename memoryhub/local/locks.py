@@ -10,8 +10,12 @@ from typing import IO
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        wait_for_exclusive(file)
         yield
+
+
+def wait_for_exclusive(file: IO[str]) -> None:
+    fcntl.flock(file, fcntl.LOCK_EX)
 
 
 def try_exclusive(file: IO[str]) -> bool:
