@@ -1,0 +1,94 @@
+"""Calendar arithmetic. Weeks begin on Monday, and seasons are those of the northern hemisphere."""
+
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "fortnight": 14}
+MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+SATURDAY = 5
+
+
+@dataclass(frozen=True)
+class Period:
+    """A run of days, both ends included."""
+
+    first: date
+    last: date
+
+
+def single(day: date) -> Period:
+    return Period(day, day)
+
+
+def spanning(*days: date) -> Period:
+    return Period(min(days), max(days))
+
+
+def moved(day: date, count: int, unit: str) -> date:
+    if unit in DAYS_IN:
+        return day + timedelta(count * DAYS_IN[unit])
+    year, month = divmod(day.year * 12 + day.month - 1 + count * MONTHS_IN[unit], 12)
+    return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
+
+
+def months(year: int, month: int, count: int = 1) -> Period:
+    first = date(year, month, 1)
+    final = moved(first, count - 1, "month")
+    return Period(first, final.replace(day=monthrange(final.year, final.month)[1]))
+
+
+def weekday_in_week(day: date, weekday: int) -> date:
+    return day + timedelta(weekday - day.weekday())
+
+
+def next_weekday(day: date, weekday: int, direction: int) -> date:
+    """The nearest such weekday after `day`, or before it if `direction` is -1."""
+    return day + timedelta(direction * (direction * (weekday - day.weekday()) % 7 or 7))
+
+
+def containing(day: date, unit: str) -> Period:
+    """The calendar week, month or other unit that a day falls in; for a weekend, that of its week."""
+    if unit == "day":
+        return single(day)
+    if unit in DAYS_IN:
+        return Period(weekday_in_week(day, SATURDAY if unit == "weekend" else 0), weekday_in_week(day, 6))
+    length = MONTHS_IN[unit]
+    return months(day.year, (day.month - 1) // length * length + 1, length)
+
+
+def away(day: date, count: int, unit: str) -> Period:
+    """Where "two weeks ago" lands. It is as loose as its unit: nobody means exactly fourteen days."""
+    target = moved(day, count, unit)
+    if unit in {"week", "fortnight"}:
+        return Period(target - timedelta(3), target + timedelta(3))
+    return containing(target, unit)
+
+
+def portion(period: Period, part: str) -> Period:
+    """The early, middle or late third of a period, or one of its halves."""
+    parts, index = {"early": (3, 0), "middle": (3, 1), "late": (3, 2), "first_half": (2, 0), "second_half": (2, 1)}[
+        part
+    ]
+    days = (period.last - period.first).days + 1
+    if days >= 365:
+        length = 12 // parts
+        return months(period.first.year, index * length + 1, length)
+    length = 30 // parts if 28 <= days <= 31 else max(1, days // parts)
+    first = min(period.first + timedelta(index * length), period.last)
+    return Period(first, period.last if index == parts - 1 else min(first + timedelta(length - 1), period.last))
+
+
+def nth_within(month: Period, nth: int, unit: str) -> Period:
+    """The first to fifth week or weekend of a month, or the last if `nth` is -1."""
+    if unit == "weekend":
+        saturday = nth_weekday(month, nth, SATURDAY)
+        return Period(saturday, saturday + timedelta(1))
+    first = month.last - timedelta(6) if nth < 0 else min(month.first + timedelta(7 * (nth - 1)), month.last)
+    return Period(first, min(first + timedelta(6), month.last))
+
+
+def nth_weekday(month: Period, nth: int, weekday: int) -> date:
+    if nth < 0:
+        return month.last - timedelta((month.last.weekday() - weekday) % 7)
+    return month.first + timedelta((weekday - month.first.weekday()) % 7 + 7 * (nth - 1))

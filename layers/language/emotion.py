@@ -1,0 +1,69 @@
+"""The feeling that a turn expresses. In doubt it leans away from praise: a missed complaint costs more."""
+
+import re
+from collections import Counter
+from enum import Enum, StrEnum, auto
+
+from layers.language.cues import Cue, cue, excerpt, plain
+
+_CLAUSE = re.compile(r"[^,.!?;:。\n]+[,.!?;:。\n]*")
+_NEGATION_REACH = 40
+_OVERWHELMING = 3
+
+
+class Emotion(StrEnum):
+    NEUTRAL = "neutral"
+    POSITIVE = "positive"
+    NEGATIVE = "negative"
+    MIXED = "mixed"
+
+
+class _Sign(Enum):
+    PRAISE = auto()
+    GESTURE = auto()  # "thanks", or "great" by itself: beside bad news it is manners or sarcasm
+    DISTRESS = auto()
+    COMPLAINT = auto()
+
+
+def read_emotion(text: str) -> Emotion:
+    folded = plain(excerpt(text))
+    if _cue("sarcasm").is_in(folded):
+        return Emotion.NEGATIVE
+    signs = Counter(sign for clause in _CLAUSE.findall(folded) for sign in _signs(clause.strip()))
+    praise, distress = signs[_Sign.PRAISE], signs[_Sign.DISTRESS]
+    if signs[_Sign.COMPLAINT]:
+        return Emotion.MIXED if praise else Emotion.NEGATIVE
+    if distress and praise:
+        return Emotion.POSITIVE if praise > _OVERWHELMING * distress else Emotion.MIXED
+    if distress:
+        return Emotion.NEGATIVE
+    if praise:
+        return Emotion.POSITIVE
+    return Emotion.POSITIVE if signs[_Sign.GESTURE] and not _cue("reservation").is_in(folded) else Emotion.NEUTRAL
+
+
+def _signs(clause: str) -> list[_Sign]:
+    if _cue("exclamation").at(clause):
+        return [_Sign.GESTURE]
+    signs = [_Sign.PRAISE for _ in _cue("glad_idiom").matches(clause)]
+    clause = _cue("no_feeling").blank(_cue("glad_idiom").blank(clause) if signs else clause)
+    if complaints := _cue("complaint").matches(clause):
+        signs += [_Sign.COMPLAINT for match in complaints if not _follows("negation", match)]
+        clause = _cue("complaint").blank(clause)
+    signs += [_Sign.DISTRESS for match in _cue("negative").matches(clause) if not _follows("negation", match)]
+    for match in _cue("positive").matches(clause):
+        if _follows("negation", match):
+            signs.append(_Sign.COMPLAINT)
+        elif not (clause.endswith("?") or _follows("wish", match)):
+            signs.append(_Sign.PRAISE)
+    if _cue("thanks").is_in(clause):
+        signs.append(_Sign.GESTURE)
+    return signs
+
+
+def _follows(key: str, match: re.Match[str]) -> bool:
+    return _cue(key).is_in(match.string[max(0, match.start() - _NEGATION_REACH) : match.start()])
+
+
+def _cue(key: str) -> Cue:
+    return cue("emotion", key)

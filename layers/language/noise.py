@@ -1,0 +1,138 @@
+"""What a message carries that nobody said: our own recalled block, and encoded data."""
+
+import re
+
+_OPENING = re.compile(r"<long_term_memory(?P<attributes>\s[^<>]{0,500})?(?:>|\Z)", re.IGNORECASE)
+_CLOSING = re.compile(r"</long_term_memory\s{0,8}>", re.IGNORECASE)
+# A line break may arrive escaped, when the block was echoed inside JSON.
+_BLOCK_BODY = re.compile(r"[ \t]{0,8}(?:[\r\n<]|\\n)")
+
+_BASE64 = r"(?:[A-Za-z0-9+/_-]|\\/)"
+_BREAK = r"(?:\r?\n[ \t]{0,8}|(?:\\r)?\\n)"
+_DATA_URI = re.compile(r"\bdata:(?:[\w.+-]{1,40}/[\w.+-]{1,80})?(?:;[\w=.+-]{1,60}){0,4},(?=[^\s,])", re.ASCII | re.I)
+_PERCENT_ENCODED = re.compile(r"[^\s\"')\u0080-\U0010ffff]*")
+_URL_OR_RUN = re.compile(rf"(?P<url>https?://[!#-&(-;=?-\[\]-~]++)|(?<![A-Za-z0-9+/_-]){_BASE64}{{40,}}+")
+_LINE = re.compile(rf"{_BASE64}*+")
+_NEXT_LINE = re.compile(rf"{_BREAK}({_BASE64}++)")
+_PADDING = re.compile(r"={0,2}")
+_LINE_END = re.compile(r"=|[\r\n\"']|\\[rn\"]|\Z")
+_HEX = re.compile(r"(?:0x)?[0-9a-fA-F]+")
+_WORD = re.compile(r"[a-z]{5,}")
+_HEX_BYTES = re.compile(r"(?<![\w\\])(?:(?:0x|\\x)?[0-9a-f]{2}(?:[\s,:]{1,3}|(?=\\x)|\b)){32,}+", re.ASCII | re.I)
+_HEX_ROWS = re.compile(r"(?:^[0-9a-f]{6,16}:?(?: {1,2}[0-9a-f]{2,8}\b){4,16}(?:  [^\n]{0,60})?$\n?){3,}+", re.M | re.I)
+
+_SHORTEST_BLOB = 100
+_LONGEST_HASH = 128  # SHA-512, in hex
+
+
+def strip_recalled(text: str) -> str:
+    """The text without the memory blocks that an agent echoed back, which would otherwise be remembered twice."""
+    blocks = []
+    openings = list(_OPENING.finditer(text))
+    for index, opening in enumerate(openings):
+        limit = openings[index + 1].start() if index + 1 < len(openings) else len(text)
+        closing = _CLOSING.search(text, opening.end(), limit)
+        if closing and not _names_both_tags(text[opening.end() : closing.start()]):
+            blocks.append((opening.start(), closing.end()))
+        elif not closing and _opens_a_block(opening):
+            blocks.append((opening.start(), limit))
+    return _without(text, blocks)
+
+
+def strip_blobs(text: str) -> str:
+    """The text without data URIs, base64 and hex dumps."""
+    for find in (_data_uris, _encoded_runs, _hex_dumps):
+        text = _without(text, find(text))
+    return text
+
+
+def _names_both_tags(between: str) -> bool:
+    return between.strip(" `'\"").lower() in {"and", "or", "...", "…", "和", "与"}
+
+
+def _opens_a_block(opening: re.Match[str]) -> bool:
+    """Whether an unclosed tag starts a block that was cut off, rather than being talked about."""
+    text, start = opening.string, opening.start()
+    if _BLOCK_BODY.match(text, opening.end()):
+        return _starts_line(text, start) or bool(opening["attributes"]) or "<" in text[opening.end() :][:300]
+    is_last = opening.end() == len(text)
+    has_attributes = "=" in (opening["attributes"] or "")
+    return ((has_attributes or is_last) and _starts_line(text, start)) or (has_attributes and is_last)
+
+
+def _starts_line(text: str, position: int) -> bool:
+    return text[max(0, position - 20) : position].rstrip(" \t")[-1:] in {"", "\n"}
+
+
+def _data_uris(text: str) -> list[tuple[int, int]]:
+    spans, position = [], 0
+    while header := _DATA_URI.search(text, position):
+        position = header.end()
+        if header[0].lower().endswith(";base64,"):
+            position = _end_of_base64(text, position)
+        elif "/" in header[0]:
+            position = _end_of(_PERCENT_ENCODED, text, position)
+        else:
+            continue
+        spans.append((header.start(), position))
+    return spans
+
+
+def _encoded_runs(text: str) -> list[tuple[int, int]]:
+    spans, position = [], 0
+    while run := _URL_OR_RUN.search(text, position):
+        position = run.end() if run["url"] else _end_of_base64(text, run.start())
+        if not run["url"] and _is_encoded(text[run.start() : position]):
+            spans.append((run.start(), position))
+    return spans
+
+
+def _hex_dumps(text: str) -> list[tuple[int, int]]:
+    dumps = [dump for pattern in (_HEX_ROWS, _HEX_BYTES) for dump in pattern.finditer(text)]
+    # Two-digit decimals look the same, and may be someone's scores.
+    return sorted(dump.span() for dump in dumps if not re.fullmatch(r"[\d\s,:]+", dump[0]))
+
+
+def _end_of_base64(text: str, start: int) -> int:
+    """Follows wrapped lines while they keep the first one's width, and takes a shorter last one unless it is a word."""
+    end = _end_of(_LINE, text, start)
+    width = end - start
+    while width >= 40 and (line := _NEXT_LINE.match(text, end)) and _LINE_END.match(text, line.end()):
+        is_padded = text.startswith("=", line.end())
+        is_word = line[1].isalpha() and (line[1].islower() or line[1].istitle())
+        if len(line[1]) < width and not is_padded and (is_word or len(line[1]) % 4):
+            break
+        end = line.end()
+        if len(line[1]) < width:
+            break
+    return _end_of(_PADDING, text, end)
+
+
+def _is_encoded(run: str) -> bool:
+    if len(run) < _SHORTEST_BLOB:
+        return False
+    lines = run.replace("\\n", " ").split()
+    if all(_HEX.fullmatch(line) for line in lines):
+        # A few lines of hex are more likely a list of hashes.
+        return len(lines[0]) > _LONGEST_HASH or len(lines) > 8
+    if len(run) > 1000 and len(lines) == 1:
+        return True
+    # Paths and long identifiers are mostly words; base64 rarely has five small letters in a row.
+    in_words = sum(map(len, _WORD.findall(run)))
+    return in_words < len(run) / 4 and run != run.lower() and (run != run.upper() or "AAAA" in run)
+
+
+def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
+def _without(text: str, spans: list[tuple[int, int]]) -> str:
+    if not spans:
+        return text
+    pieces, position = [], 0
+    for start, end in spans:
+        pieces.append(text[position:start])
+        position = max(position, end)
+    pieces.append(text[position:])
+    return " ".join(kept for piece in pieces if (kept := piece.strip(" \t"))).strip()

@@ -1,0 +1,151 @@
+"""What a query asks for, once the manners are taken off and the conversation is filled in."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import Flag, auto
+
+from layers.language import lexicon
+from layers.language.cues import HAN, Cue, cue, excerpt, fold, plain
+from layers.language.entities import find_entities
+from layers.language.questions import is_question
+from layers.language.sentences import sentence_spans
+from layers.language.smalltalk import is_small_talk
+
+_WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+(?:['.-][^\W{HAN}]+)*")
+_SEPARATORS = re.compile(r"[\s,.!:;。、…~—-]*")
+_LONGEST_FOLLOW_UP = 120
+_MOST_OWN_WORDS = 4
+_TURNS_BACK = 4
+_TURN_LENGTH = 600
+_MOST_NAMES = 3
+_MOST_BORROWED = 6
+_LONGEST_BORROWED = 40
+
+
+class Intent(Flag):
+    RESUME = auto()  # wants the last conversation back
+    ADVICE = auto()  # wants a recommendation, a plan or a choice
+    WHEN = auto()  # wants a time, a duration or an order of events
+    ASSISTANT_SAID = auto()  # wants something that the assistant said earlier
+
+
+def read_intent(text: str) -> Intent:
+    folded = plain(excerpt(text))
+    intent = Intent(0)
+    for name, member in Intent.__members__.items():
+        if _cue(name.lower()).is_in(folded):
+            intent |= member
+    if Intent.ADVICE in intent and not _cue("advice").is_in(_cue("past_advice").blank(folded)):
+        intent &= ~Intent.ADVICE
+    return intent
+
+
+def clean_query(text: str) -> str:
+    """The query without filler and framing. One that holds nothing else comes back as it is."""
+    query = _after_rambling(" ".join(text.split()))
+    kept = (_unframed(span.of(query)) for span in sentence_spans(query) if not _is_pleasantry(span.of(query)))
+    return " ".join(filter(_WORD.search, kept)) or text.strip() or text
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether a query leans on the turns before it for what it is about."""
+    if len(text) > 4 * _LONGEST_FOLLOW_UP:
+        return False
+    query = clean_query(text)
+    folded = plain(query)
+    if len(folded) > _LONGEST_FOLLOW_UP or _cue("resume").is_in(folded):
+        return False
+    if _cue("bare_question").at(folded):
+        return True
+    if is_small_talk(text):
+        return False
+    if _cue("continuation").at(folded):
+        return len(_topic_words(query)) <= _MOST_OWN_WORDS
+    pointers = _cue("pointer").matches(_cue("empty_pointer").blank(folded))
+    return bool(pointers) and not _has_antecedent(query, pointers[0])
+
+
+def complete_query(text: str, earlier: Sequence[str]) -> str:
+    """A follow-up with the names and topic words that it leans on. `earlier` is the conversation, oldest first."""
+    if not is_follow_up(text):
+        return text
+    own = fold(text)
+    known = set(_WORD.findall(own))
+    borrowed: dict[str, str] = {}
+    for word in _context(earlier):
+        key = fold(word)
+        if key not in known and (key.isascii() or key not in own) and len(word) <= _LONGEST_BORROWED:
+            borrowed.setdefault(key, word)
+            known.update(_WORD.findall(key))
+    return " ".join([text, *list(borrowed.values())[:_MOST_BORROWED]])
+
+
+def _after_rambling(query: str) -> str:
+    markers = _cue("real_question").matches(fold(query))
+    if not markers:
+        return query
+    rest = query[markers[-1].end() :]
+    return rest if _topic_words(rest[:_TURN_LENGTH]) else query
+
+
+def _is_pleasantry(sentence: str) -> bool:
+    return is_small_talk(sentence) or _cue("preamble").at(fold(sentence)) is not None
+
+
+def _unframed(sentence: str) -> str:
+    folded = fold(sentence)
+    start = _past_separators(folded, 0) if folded[0] in ",:;。、" else 0
+    while frame := _cue("opening_frame").at(folded, start):
+        start = _past_separators(folded, frame.end())
+    if closing := _cue("closing_frame").matches(folded):
+        end = len(folded[: closing[0].start()].rstrip(", "))
+        # A final 吗 belongs to the question, unless it closed a frame such as 你还记得.
+        if closing[0][0] != "吗" or _cue("asking_frame").is_in(folded[:start]):
+            sentence, folded = (whole[:end] + whole[closing[0].end() :] for whole in (sentence, folded))
+    pieces = []
+    for filler in _cue("filler").matches(folded):
+        if filler.start() >= start:
+            pieces.append(sentence[start : filler.start()])
+            start = filler.end()
+    return "".join([*pieces, sentence[start:]]).strip()
+
+
+def _past_separators(folded: str, position: int) -> int:
+    separators = _SEPARATORS.match(folded, position)
+    return separators.end() if separators else position
+
+
+def _has_antecedent(query: str, pointer: re.Match[str]) -> bool:
+    """Whether the query itself names what its first pronoun stands for, or says enough to be searched as it is."""
+    before = query[: pointer.start()]
+    if find_entities(before) or len(_topic_words(before)) >= 2 or _cue("own_subject").is_in(fold(before)):
+        return True
+    return pointer[0] not in lexicon.words("queries", "people") and len(_topic_words(query)) > _MOST_OWN_WORDS
+
+
+def _context(earlier: Sequence[str]) -> Iterator[str]:
+    """Words from the latest turns, back to a question that stood alone: that is where the topic was set."""
+    turns: list[str] = []
+    for turn in reversed(earlier[-_TURNS_BACK:]):
+        turn = turn[:_TURN_LENGTH]
+        if is_small_talk(turn):
+            continue
+        turns.append(clean_query(turn))
+        if is_question(turn) and not is_follow_up(turn):
+            break
+    # A question names its topic in fewer words than its answer does.
+    turns.sort(key=lambda turn: not is_question(turn))
+    yield from list(dict.fromkeys(name for turn in turns for name in find_entities(turn)))[:_MOST_NAMES]
+    for turn in turns[:2]:
+        yield from _topic_words(turn)
+
+
+def _topic_words(text: str) -> list[str]:
+    stop_words = lexicon.words("queries", "stop_words")
+    folded = _cue("function_word").blank(fold(text))
+    found = [word for word in _WORD.finditer(folded) if word[0].split("'")[0] not in stop_words]
+    return [text[word.start() : word.start() + len(word[0].removesuffix("'s"))] for word in found]
+
+
+def _cue(key: str) -> Cue:
+    return cue("queries", key)

@@ -1,0 +1,74 @@
+"""Turns that carry nothing to remember. A wrong yes loses a memory, so every word must be accounted for."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+
+from layers.language import lexicon
+from layers.language.cues import HAN, expression, fold
+
+_LONGEST = 300
+_SHORTEST_NICKNAME = 3
+_EMOTICON = re.compile(r"(?<!\S)(?:[:;=]-?[dpo3]|xd|<3|\+1)(?!\S)")
+_WORD = re.compile(r"[^\W_]+")
+_WORD_END = rf"(?:(?![^ {HAN}])|(?<=[{HAN}]))"
+
+
+def is_small_talk(text: str, names: Collection[str] = ()) -> bool:
+    """Whether the whole text is pleasantry. `names` are the speakers who may be addressed."""
+    if len(text) > _LONGEST:
+        return not _WORD.search(text)
+    words = _words(text)
+    addressees = _addressees(names)
+    if words in addressees:  # a name alone may answer "who?"
+        return False
+    return _is_made_of(words, _phrases("answers", "courtesies", "pleasantries"), addressees)
+
+
+def is_yes_or_no(text: str) -> bool:
+    """Whether the text is a bare assent or refusal, however politely put."""
+    if len(text) > _LONGEST:
+        return False
+    words = _words(text)
+    return _is_made_of(words, _phrases("answers", "courtesies")) and not _is_made_of(words, _phrases("courtesies"))
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(_EMOTICON.sub(" ", fold(text)).replace("'", "")))
+
+
+def _addressees(names: Collection[str]) -> set[str]:
+    """Each name, its parts, and the nicknames made by clipping them: Mel for Melanie."""
+    whole = {_words(name[:_LONGEST]) for name in names} - {""}
+    parts = {part for name in whole for part in name.split() if part.isalpha()}
+    return whole | parts | {part[:length] for part in parts for length in range(_SHORTEST_NICKNAME, len(part))}
+
+
+@cache
+def _phrases(*keys: str) -> tuple[re.Pattern[str], ...]:
+    table = lexicon.table("smalltalk")
+    english = [entry for key in keys for entry in table[key]["en"]]
+    chinese = [f"(?:{entry}){{particle}}*" for key in keys for entry in table[key]["zh"]]
+    return tuple(expression("smalltalk", f"(?:{entry}){_WORD_END}") for entry in english + chinese)
+
+
+def _is_made_of(words: str, phrases: tuple[re.Pattern[str], ...], addressees: Collection[str] = ()) -> bool:
+    """Visits each offset once, where one repeated expression would try every way to divide the text."""
+    reached = {0}
+    for start in range(len(words)):
+        if start in reached:
+            reached.update(_ends(words, start, phrases, addressees))
+    return len(words) in reached
+
+
+def _ends(words: str, start: int, phrases: tuple[re.Pattern[str], ...], addressees: Collection[str]) -> Iterator[int]:
+    if words[start] == " ":
+        yield start + 1
+        return
+    yield from (match.end() for phrase in phrases if (match := phrase.match(words, start)))
+    for name in addressees:
+        end = start + len(name)
+        if words.startswith(name, start) and not (
+            words[end - 1 : end + 1].isascii() and words[end : end + 1].isalnum()
+        ):
+            yield end
