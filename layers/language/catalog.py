@@ -1,0 +1,56 @@
+"""The cache of converted models, shared by every hub and process on a machine."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from layers.language.errors import ModelUnavailable
+from layers.language.manifest import MANIFEST, Purpose
+
+DOWNLOAD_FAILED = 3
+# Raise it when the converter's output changes, so that cached models are converted again.
+LAYOUT = 1
+
+
+def obtain(cache: Path, purpose: Purpose, name: str, announce: Callable[[str], None]) -> Path:
+    """The folder of a model on Hugging Face or on disk, downloading and converting it the first time."""
+    folder = cache / "models" / _folder_name(purpose, name)
+    if (folder / MANIFEST).exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / MANIFEST).exists():
+            announce(f"Downloading and converting the {purpose} {name}. This happens once.")
+            _convert(purpose, name, folder)
+    return folder
+
+
+def _folder_name(purpose: Purpose, name: str) -> str:
+    source = Path(name)
+    # A model on disk can be retrained in place, so its files' sizes and times are part of its name.
+    files = sorted(path for path in source.rglob("*") if path.is_file()) if source.is_dir() else []
+    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    digest = hashlib.sha256(repr((LAYOUT, purpose.value, name, stamps)).encode()).hexdigest()[:12]
+    return f"{re.sub(r'[^A-Za-z0-9.-]', '_', source.name)[:80]}-{digest}"
+
+
+def _convert(purpose: Purpose, name: str, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    command = [sys.executable, "-m", "layers.language.convert", purpose, name, str(folder)]
+    status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.__stderr__, check=False).returncode
+    if status == 0:
+        return
+    shutil.rmtree(folder)
+    if status == DOWNLOAD_FAILED:
+        raise ModelUnavailable(
+            f"The {purpose} {name} could not be loaded. Its first use needs a network that reaches huggingface.co. "
+            f"Check the connection and the name, or set MEMORYHUB_{purpose.upper()} to a folder that holds the model."
+        )
+    raise ModelUnavailable(f"Converting the {purpose} {name} ended with status {status}. It needs 3 GB of memory.")

@@ -1,0 +1,75 @@
+"""A model's tokenizer, for feeding the model and for counting a prompt's tokens."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from layers.language import manifest
+
+
+class Encoded(NamedTuple):
+    ids: list[int]
+    type_ids: list[int]
+
+
+class Tokenizer(Protocol):
+    def count(self, text: str) -> int: ...
+
+    def encode(self, text: str, second: str | None = None) -> Encoded:
+        """One text or a pair as the model reads it: with its marks, and cut to its length."""
+
+
+def load_tokenizer(folder: Path, max_tokens: int) -> Tokenizer:
+    if (folder / manifest.SENTENCEPIECE).exists():
+        return SentencePieceTokenizer(folder / manifest.SENTENCEPIECE, max_tokens)
+    return GeneralTokenizer(folder / manifest.TOKENIZER, max_tokens)
+
+
+class SentencePieceTokenizer:
+    """XLM-RoBERTa's vocabulary, in a sixth of the memory that `tokenizers` needs for it."""
+
+    START, END, UNKNOWN = 0, 2, 3
+
+    def __init__(self, path: Path, max_tokens: int) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._pieces = SentencePieceProcessor(model_file=str(path))
+        self._max_tokens = max_tokens
+
+    def count(self, text: str) -> int:
+        return len(self._pieces.encode(text))
+
+    def encode(self, text: str, second: str | None = None) -> Encoded:
+        if second is None:
+            ids = self._ids(text)[: self._max_tokens - 2]
+        else:
+            first = self._ids(text)[: self._max_tokens // 2]
+            ids = [*first, self.END, self.END, *self._ids(second)][: self._max_tokens - 2]
+        return Encoded([self.START, *ids, self.END], [0] * (len(ids) + 2))
+
+    def _ids(self, text: str) -> list[int]:
+        """The model's ids lie one above SentencePiece's own, in which 0 is the unknown piece."""
+        return [piece + 1 if piece else self.UNKNOWN for piece in self._pieces.encode(text)]
+
+
+class GeneralTokenizer:
+    def __init__(self, path: Path, max_tokens: int) -> None:
+        from tokenizers import Tokenizer as Library
+
+        self._library = Library.from_file(str(path))
+        self._library.no_padding()
+        self._library.no_truncation()
+        self._max_tokens = max_tokens
+
+    def count(self, text: str) -> int:
+        return len(self._library.encode(text, add_special_tokens=False))
+
+    def encode(self, text: str, second: str | None = None) -> Encoded:
+        room = self._max_tokens - self._library.num_special_tokens_to_add(second is not None)
+        first = self._library.encode(text, add_special_tokens=False)
+        first.truncate(room if second is None else room // 2)
+        rest = None
+        if second is not None:
+            rest = self._library.encode(second, add_special_tokens=False)
+            rest.truncate(room - len(first))
+        encoded = self._library.post_process(first, rest)
+        return Encoded(encoded.ids, encoded.type_ids)
