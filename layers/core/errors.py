@@ -1,0 +1,19 @@
+"""Errors that we expect. Their messages hold none of a user's words, so they are safe to show, store and log."""
+
+
+class HubError(Exception):
+    pass
+
+
+class InvalidInput(HubError):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class EmbedderMismatch(HubError):
+    """The stored vectors are not all in this process's embedding space."""
+
+
+class LeaseLost(HubError):
+    """Another worker has taken the job over, so this one must not commit."""

@@ -1,0 +1,80 @@
+"""This process's models, loaded at first use and so after any fork."""
+
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import TypeVar
+
+from django.conf import settings
+
+from layers.language.catalog import obtain
+from layers.language.embedder import Embedder
+from layers.language.errors import ModelUnavailable
+from layers.language.manifest import Manifest, Purpose
+from layers.language.reranker import Reranker
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+def prepare(announce: Callable[[str], None]) -> None:
+    """Fill the machine's cache, so that no request has to wait for a download."""
+    _folder(Purpose.EMBEDDER, settings.MEMORYHUB_EMBEDDER, announce)
+    if settings.MEMORYHUB_RERANKER:
+        _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
+
+
+def warm_up() -> None:
+    embedder().embed_query("ready")
+
+
+def embedder() -> Embedder:
+    return _embedder(settings.MEMORYHUB_EMBEDDER)
+
+
+def embedder_identity() -> Manifest:
+    """Which embedder this process uses, without loading it."""
+    return _manifest(settings.MEMORYHUB_EMBEDDER)
+
+
+def reranker() -> Reranker:
+    if not settings.MEMORYHUB_RERANKER:
+        raise ModelUnavailable("Deep recall is turned off on this hub: MEMORYHUB_RERANKER is empty.")
+    return _reranker(settings.MEMORYHUB_RERANKER)
+
+
+def count_tokens(text: str) -> int:
+    return embedder().tokenizer.count(text)
+
+
+def _once(load: Callable[[str], T]) -> Callable[[str], T]:
+    """Like `cache`, but threads that arrive together share one load."""
+    cached, lock = cache(load), threading.Lock()
+
+    @wraps(load)
+    def loaded(name: str) -> T:
+        with lock:
+            return cached(name)
+
+    return loaded
+
+
+@_once
+def _embedder(name: str) -> Embedder:
+    return Embedder(_folder(Purpose.EMBEDDER, name), settings.MEMORYHUB_THREADS)
+
+
+@_once
+def _manifest(name: str) -> Manifest:
+    return Manifest.read(_folder(Purpose.EMBEDDER, name))
+
+
+@_once
+def _reranker(name: str) -> Reranker:
+    return Reranker(_folder(Purpose.RERANKER, name), settings.MEMORYHUB_THREADS)
+
+
+def _folder(purpose: Purpose, name: str, announce: Callable[[str], None] = logger.warning) -> Path:
+    return obtain(settings.MEMORYHUB_CACHE, purpose, name, announce)

@@ -1,0 +1,30 @@
+"""What a job's task name means. Higher layers register their tasks here when Django starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from layers.core.errors import HubError
+from layers.core.jobs.lease import Lease
+from layers.core.models import Job
+
+
+@dataclass(frozen=True)
+class Handler:
+    step: Callable[[Lease], None]
+    """Do a second or two of the work, and commit it through the lease. It is called until the job is finished."""
+
+    reset: Callable[[Job], None]
+    """Make whatever was given up on eligible again."""
+
+
+_handlers: dict[str, Handler] = {}
+
+
+def register(task: str, handler: Handler) -> None:
+    _handlers[task] = handler
+
+
+def handler_of(job: Job) -> Handler:
+    if job.task not in _handlers:
+        raise HubError(f"This worker does not know the task {job.task!r}. Is it older than the web server?")
+    return _handlers[job.task]

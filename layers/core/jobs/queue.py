@@ -1,0 +1,63 @@
+"""Queuing jobs, and waking a worker for them."""
+
+import logging
+from datetime import timedelta
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from layers.core import audit
+from layers.core.jobs.handlers import handler_of
+from layers.core.models import Job, Subject
+
+logger = logging.getLogger(__name__)
+
+WORK_TASK = "memoryhub.work"
+# How long a wake-up may go unanswered before it is taken for lost.
+WAKE_AGAIN_AFTER = timedelta(seconds=20)
+
+
+def enqueue(*, workspace_id: int, subject: Subject | None, task: str) -> Job:
+    job = Job.objects.create(workspace_id=workspace_id, subject=subject, task=task)
+    transaction.on_commit(lambda: wake(workspace_id, job.subject_id), robust=True)
+    return job
+
+
+@transaction.atomic
+def retry(*, job: Job, actor: str) -> bool:
+    """Give a failed job a fresh start, and say whether it had failed."""
+    retried = Job.objects.filter(pk=job.pk, state=Job.State.FAILED).update(
+        state=Job.State.QUEUED, failures=0, error="", finished_at=None, woken_at=None, due_at=timezone.now()
+    )
+    if retried:
+        handler_of(job).reset(job)
+        audit.record(workspace_id=job.workspace_id, actor=actor, action="job.retry", target=job)
+        transaction.on_commit(lambda: wake(job.workspace_id, job.subject_id), robust=True)
+    return bool(retried)
+
+
+def open_jobs(workspace_id: int, subject_id: int | None) -> QuerySet[Job]:
+    """An owner's unfinished jobs, the next one first."""
+    return Job.objects.filter(workspace_id=workspace_id, subject_id=subject_id, state__in=Job.OPEN_STATES).order_by(
+        "created_at", "id"
+    )
+
+
+def wake(workspace_id: int, subject_id: int | None) -> None:
+    """Ask a worker to take the owner's next job.
+
+    An owner has one message in the broker however many jobs it has, so that owners take turns.
+    """
+    job, now = open_jobs(workspace_id, subject_id).first(), timezone.now()
+    if job is None:
+        return
+    unanswered = Q(woken_at=None) | Q(woken_at__lt=now - WAKE_AGAIN_AFTER)
+    if not Job.objects.filter(unanswered, pk=job.pk, state=Job.State.QUEUED).update(woken_at=now):
+        return
+    wait = (job.due_at - now).total_seconds()
+    try:
+        current_app.send_task(WORK_TASK, args=[workspace_id, subject_id], countdown=wait if wait > 0 else None)
+    except Exception:
+        logger.warning("The broker did not take job %s; the sweeper will send it again.", job.pk, exc_info=True)

@@ -1,0 +1,82 @@
+"""A worker's side: running an owner's jobs for one slice, and sweeping up after workers that died."""
+
+import logging
+import math
+import time
+from contextlib import suppress
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core.errors import HubError, LeaseLost
+from layers.core.jobs.handlers import handler_of
+from layers.core.jobs.lease import Lease
+from layers.core.jobs.queue import open_jobs, wake
+from layers.core.models import Job
+from layers.language.errors import ModelUnavailable
+
+logger = logging.getLogger(__name__)
+
+SLICE_SECONDS = 1.5
+WORKER_DIED = "The worker stopped while it held this job."
+
+
+def work(workspace_id: int, subject_id: int | None) -> None:
+    """Run one slice of an owner's jobs, and then go to the back of the queue."""
+    deadline = time.monotonic() + SLICE_SECONDS
+    while (job := open_jobs(workspace_id, subject_id).first()) and (lease := Lease.claim(job)):
+        _run(lease, deadline)
+        if time.monotonic() >= deadline:
+            break
+    wake(workspace_id, subject_id)
+
+
+def finish_jobs(workspace_id: int, subject_id: int | None) -> None:
+    """See an owner's jobs through in this process, for a command that cannot count on a running worker."""
+    waiting = open_jobs(workspace_id, subject_id)
+    ids = list(waiting.values_list("pk", flat=True))
+    while job := waiting.first():
+        if lease := Lease.claim(job):
+            _run(lease, deadline=math.inf)
+        else:
+            time.sleep(0.2)
+            _reclaim()
+    if failed := Job.objects.filter(pk__in=ids, state=Job.State.FAILED).first():
+        raise HubError(f"Job {failed.pk} failed: {failed.error}")
+
+
+def sweep() -> None:
+    """Take back the jobs whose lease ran out, and wake a worker for every owner who is waiting."""
+    _reclaim()
+    waiting = Job.objects.filter(state=Job.State.QUEUED).values_list("workspace_id", "subject_id").distinct()
+    for workspace_id, subject_id in waiting:
+        wake(workspace_id, subject_id)
+
+
+def describe(error: Exception) -> str:
+    """An unexpected error's own message may quote a user's words, so only its type is told."""
+    if isinstance(error, HubError | ModelUnavailable):
+        return str(error)
+    return f"Unexpected {type(error).__name__}. The worker's log has the traceback."
+
+
+@transaction.atomic
+def _reclaim() -> None:
+    expired = Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=timezone.now())
+    for job in expired.select_for_update(skip_locked=True, no_key=True):
+        logger.warning("The lease on job %s ran out.", job.pk)
+        Lease(job).fail(WORKER_DIED)
+
+
+def _run(lease: Lease, deadline: float) -> None:
+    try:
+        while lease.job.state == Job.State.RUNNING:
+            handler_of(lease.job).step(lease)
+            if lease.job.state == Job.State.RUNNING and time.monotonic() >= deadline:
+                lease.pause()
+    except LeaseLost:
+        logger.warning("Job %s was handed on or deleted while it ran here.", lease.job.pk)
+    except Exception as error:
+        logger.exception("Job %s failed.", lease.job.pk)
+        with suppress(LeaseLost):
+            lease.fail(describe(error))

@@ -1,0 +1,24 @@
+from layers.core.models.audit import AuditEntry
+from layers.core.models.jobs import Job
+from layers.core.models.memories import Layer, Memory, Revision, State, Usage
+from layers.core.models.owners import ApiKey, PolicyVersion, Subject, Workspace
+from layers.core.models.passages import EmbeddingSpace, Passage
+from layers.core.models.traces import Depth, Trace
+
+__all__ = [
+    "ApiKey",
+    "AuditEntry",
+    "Depth",
+    "EmbeddingSpace",
+    "Job",
+    "Layer",
+    "Memory",
+    "Passage",
+    "PolicyVersion",
+    "Revision",
+    "State",
+    "Subject",
+    "Trace",
+    "Usage",
+    "Workspace",
+]

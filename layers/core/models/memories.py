@@ -1,0 +1,104 @@
+"""The spine that every long-term layer shares."""
+
+from django.db import models
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+from uuid6 import uuid7
+
+from layers.core.models.owners import ID_LENGTH, Subject, Workspace
+
+
+class Layer(models.TextChoices):
+    EPISODIC = "episodic", _("Episodic")
+    SEMANTIC = "semantic", _("Semantic")
+    PROCEDURAL = "procedural", _("Procedural")
+
+
+class State(models.TextChoices):
+    ACTIVE = "active", _("Active")
+    DISPUTED = "disputed", _("Disputed")
+    SUPERSEDED = "superseded", _("Superseded")
+    ARCHIVED = "archived", _("Archived")
+
+
+CURRENT_STATES = (State.ACTIVE, State.DISPUTED)
+
+
+class Versioned(models.Model):
+    """What can differ between two versions of a memory."""
+
+    version = models.PositiveIntegerField(_("version"), default=1)
+    text = models.TextField(_("text"))
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.ACTIVE)
+    outdated = models.BooleanField(_("outdated"), default=False)
+    confidence = models.FloatField(_("confidence"))
+    said_on = models.DateField(_("said on"), help_text=_("The date in the speaker's own time zone."))
+    happened_on = models.DateField(_("points to"), null=True, blank=True)
+    happened_until = models.DateField(_("points until"), null=True, blank=True)
+
+    class Meta:
+        abstract = True
+
+
+VERSIONED_FIELDS = tuple(field.name for field in Versioned._meta.fields)
+
+
+class Memory(Versioned):
+    id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    subject = models.ForeignKey(
+        Subject, models.CASCADE, null=True, blank=True, db_index=False, verbose_name=_("end user")
+    )
+    layer = models.CharField(_("layer"), max_length=16, choices=Layer)
+    kind = models.CharField(_("kind"), max_length=32)
+    speaker = models.CharField(_("speaker"), max_length=ID_LENGTH)
+    importance = models.FloatField(_("importance"))
+    at = models.DateTimeField(_("said at"))
+    agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
+    metadata = models.JSONField(_("metadata"), default=dict, blank=True)
+    created_at = models.DateTimeField(_("stored"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("memory")
+        verbose_name_plural = _("memories")
+        indexes = [
+            models.Index(fields=["subject", "-at", "-id"], name="memory_by_subject"),
+            models.Index(fields=["workspace", "-at", "-id"], name="memory_by_workspace"),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(importance__range=(0, 1), confidence__range=(0, 1)), name="memory_shares_in_range"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return Truncator(self.text).chars(60)
+
+
+class Revision(Versioned):
+    """A memory as it stood at one version, the first and the latest included."""
+
+    memory = models.ForeignKey(Memory, models.CASCADE, related_name="revisions", db_index=False)
+    actor = models.CharField(_("actor"), max_length=200)
+    reason = models.CharField(_("reason"), max_length=500)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("revision")
+        verbose_name_plural = _("revisions")
+        constraints = [models.UniqueConstraint(fields=["memory", "version"], name="revision_unique")]
+
+    def __str__(self) -> str:
+        return f"v{self.version}"
+
+
+class Usage(models.Model):
+    """How often a memory was loaded. It is kept apart so that a recall rewrites neither memories nor passages."""
+
+    memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="usage")
+    loads = models.PositiveIntegerField(_("loads"))
+    last_loaded_at = models.DateTimeField(_("last loaded"))
+
+    def __str__(self) -> str:
+        return str(self.loads)

@@ -1,0 +1,105 @@
+"""Who owns memories, and who may reach them."""
+
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+# The longest id that a caller may choose for a user, agent, conversation or message.
+ID_LENGTH = 255
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in available_timezones():
+        raise ValidationError(_("Give a time zone such as UTC, Europe/Oslo or Asia/Shanghai."))
+
+
+class Workspace(models.Model):
+    name = models.CharField(_("name"), max_length=80, unique=True)
+    time_zone = models.CharField(
+        _("time zone"),
+        max_length=64,
+        default="UTC",
+        validators=[validate_time_zone],
+        help_text=_("Used for times that arrive without a zone of their own."),
+    )
+    policy_version = models.PositiveIntegerField(_("policy version"), default=1, editable=False)
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+
+    class Meta:
+        verbose_name = _("workspace")
+        verbose_name_plural = _("workspaces")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+
+class PolicyVersion(models.Model):
+    """Never changed once written. It holds only what differs from the defaults in `layers.core.policy`."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    version = models.PositiveIntegerField(_("version"))
+    overrides = models.JSONField(_("changes from the defaults"), default=dict)
+    actor = models.CharField(_("actor"), max_length=200)
+    reason = models.CharField(_("reason"), max_length=500, blank=True)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("policy version")
+        verbose_name_plural = _("policy versions")
+        constraints = [models.UniqueConstraint(fields=["workspace", "version"], name="policy_version_unique")]
+
+    def __str__(self) -> str:
+        return f"v{self.version}"
+
+
+class ApiKey(models.Model):
+    class Role(models.TextChoices):
+        AGENT = "agent", _("Agent")
+        REVIEWER = "reviewer", _("Reviewer")
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
+    name = models.CharField(_("name"), max_length=80, blank=True)
+    role = models.CharField(_("role"), max_length=16, choices=Role)
+    prefix = models.CharField(_("starts with"), max_length=16, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("API key")
+        verbose_name_plural = _("API keys")
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+    @property
+    def actor(self) -> str:
+        return f"key:{self.prefix}"
+
+
+class Subject(models.Model):
+    """An agent's end user."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    external_id = models.CharField(_("user id"), max_length=ID_LENGTH)
+    speakers = ArrayField(
+        models.CharField(max_length=ID_LENGTH), default=list, blank=True, verbose_name=_("named speakers")
+    )
+    created_at = models.DateTimeField(_("first seen"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("end user")
+        verbose_name_plural = _("end users")
+        constraints = [models.UniqueConstraint(fields=["workspace", "external_id"], name="subject_unique")]
+
+    def __str__(self) -> str:
+        return self.external_id

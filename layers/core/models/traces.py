@@ -1,0 +1,59 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+from uuid6 import uuid7
+
+from layers.core.models.owners import ID_LENGTH, Subject, Workspace
+
+
+class Depth(models.TextChoices):
+    FAST = "fast", _("Fast")
+    DEEP = "deep", _("Deep")
+
+
+class Trace(models.Model):
+    """One recall. It holds no memory's text: `layers.recall.inspection` renders its block again from versions."""
+
+    class Origin(models.TextChoices):
+        API = "api", _("Agent")
+        PLAYGROUND = "playground", _("Playground")
+
+    class Gate(models.TextChoices):
+        PASSED = "passed", _("Searched")
+        SMALL_TALK = "small_talk", _("Small talk")
+
+    id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    conversation_id = models.CharField(_("conversation"), max_length=ID_LENGTH, blank=True)
+    agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
+    origin = models.CharField(_("asked by"), max_length=16, choices=Origin, default=Origin.API)
+    query = models.TextField(_("query"))
+    rewritten_query = models.TextField(_("query as searched"))
+    reading = models.JSONField(_("how the query was read"), default=dict)
+    filters = models.JSONField(_("filters"), default=dict)
+    depth = models.CharField(_("depth"), max_length=8, choices=Depth)
+    gate = models.CharField(_("gate"), max_length=16, choices=Gate)
+    policy_version = models.PositiveIntegerField(_("policy version"))
+    threshold = models.JSONField(_("threshold"), default=dict)
+    budget = models.JSONField(_("budget"), default=dict)
+    tokens = models.PositiveIntegerField(_("tokens"))
+    candidates = models.JSONField(_("candidates"), default=dict)
+    loaded = ArrayField(models.UUIDField(), default=list, help_text="Memory ids, in the order of the block.")
+    block_checksum = models.BigIntegerField()
+    timings = models.JSONField(_("timings"), default=dict)
+    at = models.DateTimeField(_("asked at"))
+    created_at = models.DateTimeField(_("time"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("turn")
+        verbose_name_plural = _("turns")
+        indexes = [
+            models.Index(fields=["workspace", "-created_at"], name="trace_by_workspace"),
+            models.Index(fields=["subject", "-created_at"], name="trace_by_subject"),
+        ]
+
+    def __str__(self) -> str:
+        return Truncator(self.query).chars(60)

@@ -1,0 +1,129 @@
+"""Turning a memory's text into the passages that search reads."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from layers.core import inference
+from layers.core.models import Memory, Passage
+from layers.core.spaces import current_space
+from layers.language.runtime import Vector
+from layers.language.sentences import Span, sentence_spans
+from layers.language.terms import fold, terms
+from layers.language.traits import Trait, read_traits
+
+# Beside `Trait`'s bits, one that the text cannot tell.
+BY_ASSISTANT = 1 << 16
+
+# One vector blurs a longer text, in which a fact is often an aside; its sentences then get vectors of their own.
+SENTENCES_FROM_TOKENS = 40
+MOST_SENTENCES = 8
+FEWEST_SENTENCE_TERMS = 3
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """How a memory is to be found, beyond its words."""
+
+    thread: int | None = None
+    position: int | None = None
+    entities: Sequence[str] = ()
+    by_assistant: bool = False
+    by_sentence: bool = False
+    traits: int = 0
+
+
+@dataclass
+class Embeddings:
+    """Vectors for one owner's texts. What the owner has already stored is not embedded again."""
+
+    workspace_id: int
+    subject_id: int | None
+    keep_alive: Callable[[], None] = lambda: None
+    space_id: int = field(default_factory=current_space)
+    computed: int = 0
+    cached: int = 0
+    _known: dict[int, Vector] = field(default_factory=dict)
+
+    def of(self, texts: Sequence[str]) -> list[Vector]:
+        digests = [text_digest(text) for text in texts]
+        self._fetch(set(digests) - set(self._known))
+        for text, digest in zip(texts, digests, strict=True):
+            if digest in self._known:
+                self.cached += 1
+            else:
+                self._known[digest] = inference.embedder().embed_passage(text)
+                self.computed += 1
+                self.keep_alive()
+        return [self._known[digest] for digest in digests]
+
+    def _fetch(self, digests: set[int]) -> None:
+        stored = Passage.objects.filter(
+            workspace_id=self.workspace_id, subject_id=self.subject_id, space_id=self.space_id, digest__in=digests
+        )
+        for digest, vector in stored.distinct("digest").values_list("digest", "vector"):
+            self._known[digest] = np.asarray(vector, dtype=np.float32)
+
+
+def text_digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def term_keys(words: Iterable[str], *, workspace_id: int, subject_id: int | None) -> list[int]:
+    """Terms as 31-bit hashes seeded by their owner, so that an entry of the index lists one owner's passages."""
+    seed = zlib.crc32(f"{workspace_id}/{subject_id}/".encode())
+    return [zlib.crc32(word.encode(), seed) >> 1 for word in words]
+
+
+def entity_term(name: str) -> str:
+    """No word begins with this mark, so names and words share one index."""
+    return f"@{fold(name)}"
+
+
+def build_passages(memories: Sequence[tuple[Memory, Indexing]], embeddings: Embeddings) -> list[Passage]:
+    """Unsaved passages. This is the slow part of a write, so it belongs outside the transaction."""
+    passages = [passage for memory, indexing in memories for passage in _passages(memory, indexing)]
+    texts = [passage.memory.text[passage.start : passage.end] for passage in passages]
+    for passage, text, vector in zip(passages, texts, embeddings.of(texts), strict=True):
+        passage.digest, passage.vector, passage.space_id = text_digest(text), vector, embeddings.space_id
+    return passages
+
+
+def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
+    words = terms(memory.text)
+    whole = _passage(memory, indexing, Span(0, len(memory.text)), whole=True)
+    whole.length = len(words)
+    whole.traits = int(read_traits(memory.text)) | indexing.traits | (BY_ASSISTANT if indexing.by_assistant else 0)
+    whole.terms = term_keys(
+        [*words, *map(entity_term, indexing.entities)], workspace_id=memory.workspace_id, subject_id=memory.subject_id
+    )
+    spans = _telling_sentences(memory.text) if indexing.by_sentence else []
+    return [whole, *(_passage(memory, indexing, span, whole=False) for span in spans)]
+
+
+def _telling_sentences(text: str) -> list[Span]:
+    spans = sentence_spans(text)
+    if len(spans) < 2 or inference.count_tokens(text) < SENTENCES_FROM_TOKENS:
+        return []
+    return [span for span in spans if len(terms(span.of(text))) >= FEWEST_SENTENCE_TERMS][:MOST_SENTENCES]
+
+
+def _passage(memory: Memory, indexing: Indexing, span: Span, *, whole: bool) -> Passage:
+    return Passage(
+        workspace_id=memory.workspace_id,
+        subject_id=memory.subject_id,
+        memory=memory,
+        whole=whole,
+        start=span.start,
+        end=span.end,
+        layer=memory.layer,
+        state=memory.state,
+        thread=indexing.thread,
+        position=indexing.position,
+        length=0,
+        traits=0,
+        terms=[],
+    )

@@ -1,0 +1,96 @@
+"""A workspace's policy: every number that decides what is recalled, as one validated and versioned object."""
+
+from functools import lru_cache
+from typing import Annotated
+
+from django.db import transaction
+from pydantic import BaseModel, ConfigDict, Field
+
+from layers.core import audit
+from layers.core.models import PolicyVersion, Workspace
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Tokens = Annotated[int, Field(ge=0, le=100_000)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Budget(Section):
+    """Tokens for each layer, markup included. A recall with another total keeps these proportions."""
+
+    episodic: Tokens = 1200
+    semantic: Tokens = 500
+    procedural: Tokens = 300
+
+    @property
+    def total(self) -> int:
+        return self.episodic + self.semantic + self.procedural
+
+
+class Weights(Section):
+    """What each signal of `layers.recall.signals` counts for."""
+
+    meaning: float = 9.5
+    keywords: float = 3.8
+    coverage: float = 0.0
+    entities: float = 0.3
+    conversation_keywords: float = 3.2
+    dates: float = 3.9
+    speaker: float = 2.1
+    preference: float = 2.0
+    advice_keywords: float = -1.8
+    time_word: float = 2.0
+    question_meaning: float = 1.6
+    question_keywords: float = 1.0
+    earlier_keywords: float = 1.2
+    next_meaning: float = 0.4
+    first_person: float = 1.3
+    length: float = 0.3
+    only_asks: float = 0.0
+    ends_in_question: float = -0.6
+    assistant: float = -7.0
+    asks_assistant: float = 0.1
+    recency: float = 0.1
+    importance: float = 0.3
+    use: float = 0.1
+    last_conversation: float = 20.0
+    reranker: float = 0.4
+
+
+class Threshold(Section):
+    """See `layers.recall.threshold`."""
+
+    floor: Share = 0.35
+
+
+class Policy(Section):
+    budget: Budget = Budget()
+    weights: Weights = Weights()
+    threshold: Threshold = Threshold()
+    agents_share_memories: bool = True
+
+
+def policy_of(workspace: Workspace) -> Policy:
+    return _stored_policy(workspace.pk, workspace.policy_version)
+
+
+@lru_cache(maxsize=1024)
+def _stored_policy(workspace_id: int, version: int) -> Policy:
+    return Policy.model_validate(PolicyVersion.objects.get(workspace_id=workspace_id, version=version).overrides)
+
+
+@transaction.atomic
+def publish_policy(*, workspace: Workspace, policy: Policy, actor: str, reason: str = "") -> PolicyVersion:
+    workspace.policy_version = Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk).policy_version + 1
+    workspace.save(update_fields=["policy_version"])
+    published = PolicyVersion.objects.create(
+        workspace=workspace,
+        version=workspace.policy_version,
+        overrides=policy.model_dump(mode="json", exclude_defaults=True),
+        actor=actor,
+        reason=reason,
+    )
+    audit.record(workspace_id=workspace.pk, actor=actor, action="policy.publish", target=published)
+    return published

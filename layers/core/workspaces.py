@@ -1,0 +1,40 @@
+"""Workspaces and their end users."""
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from layers.core import audit
+from layers.core.errors import InvalidInput
+from layers.core.models import PolicyVersion, Subject, Workspace
+
+
+@transaction.atomic
+def ensure_workspace(*, name: str, actor: str) -> Workspace:
+    if not name.isprintable() or name != name.strip() or not 0 < len(name) <= 80:
+        raise InvalidInput("name", "A workspace's name is 1 to 80 printable characters, with no space at either end.")
+    workspace, created = Workspace.objects.get_or_create(name=name)
+    if created:
+        PolicyVersion.objects.create(workspace=workspace, version=workspace.policy_version, actor=actor)
+        audit.record(workspace_id=workspace.pk, actor=actor, action="workspace.create", target=workspace)
+    return workspace
+
+
+@transaction.atomic
+def set_time_zone(*, workspace: Workspace, time_zone: str, actor: str) -> None:
+    workspace.time_zone = time_zone
+    try:
+        workspace.clean_fields()
+    except ValidationError as error:
+        raise InvalidInput("time_zone", error.messages[0]) from error
+    workspace.save(update_fields=["time_zone"])
+    audit.record(workspace_id=workspace.pk, actor=actor, action="workspace.time_zone", target=workspace, to=time_zone)
+
+
+def find_subject(*, workspace: Workspace, user_id: str) -> Subject | None:
+    return Subject.objects.filter(workspace=workspace, external_id=user_id).first()
+
+
+def ensure_subject(*, workspace: Workspace, user_id: str) -> Subject:
+    subject, _ = Subject.objects.get_or_create(workspace=workspace, external_id=user_id)
+    subject.workspace = workspace  # spares its readers a query
+    return subject
