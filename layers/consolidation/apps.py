@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class ConsolidationConfig(AppConfig):
+    name = "layers.consolidation"
+
+    def ready(self) -> None:
+        from layers.consolidation import remembering
+        from layers.core.jobs.handlers import Handler, register
+        from layers.working.posting import REMEMBER_TASK
+
+        register(REMEMBER_TASK, Handler(step=remembering.step, reset=remembering.reset))

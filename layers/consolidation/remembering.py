@@ -1,0 +1,90 @@
+"""The job that remembers one post's messages, a batch at a time.
+
+A message's outcome is the job's cursor. Its tries are counted before the work begins, so one that kills the worker
+is found out just like one that raises: it is tried alone, then given up on, and the rest go on without it.
+"""
+
+from django.db.models import F
+from django.db.models.functions import Length
+
+from layers.core import inference
+from layers.core.errors import LeaseLost
+from layers.core.jobs.lease import Lease
+from layers.core.jobs.runner import WORKER_DIED, describe
+from layers.core.models import Job
+from layers.core.passages import Embeddings
+from layers.episodic.episodes import draft_episodes, store_episodes
+from layers.working.models import Message
+
+BATCH_MESSAGES = 64
+BATCH_CHARACTERS = 20_000
+MOST_TRIES = 3
+
+Outcome = Message.Outcome
+
+
+def step(lease: Lease) -> None:
+    batch = _next_batch(lease.job)
+    if not batch:
+        lease.finish(_report_of_failures(lease.job))
+    elif batch[0].tries >= MOST_TRIES:
+        with lease.commit():
+            Message.objects.filter(pk=batch[0].pk).update(outcome=Outcome.FAILED, error=batch[0].error or WORKER_DIED)
+    else:
+        _remember(lease, batch)
+
+
+def reset(job: Job) -> None:
+    job.messages.filter(outcome__in=[Outcome.PENDING, Outcome.FAILED]).update(
+        outcome=Outcome.PENDING, tries=0, error=""
+    )
+
+
+def _next_batch(job: Job) -> list[Message]:
+    pending = job.messages.filter(outcome=Outcome.PENDING).order_by("position")
+    ids: list[int] = []
+    characters = 0
+    for pk, tries, length in pending.values_list("pk", "tries", Length("text"))[:BATCH_MESSAGES]:
+        characters += length
+        if ids and (tries or characters > BATCH_CHARACTERS):
+            break
+        ids.append(pk)
+        if tries:
+            break
+    return list(pending.filter(pk__in=ids).select_related("conversation"))
+
+
+def _remember(lease: Lease, batch: list[Message]) -> None:
+    job = lease.job
+    subject = batch[0].conversation.subject
+    # A missing or wrong embedder is no fault of the messages, so it must show before their tries are counted.
+    embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
+    inference.embedder()
+    rows = Message.objects.filter(pk__in=[message.pk for message in batch])
+    rows.update(tries=F("tries") + 1)
+    try:
+        draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
+        with lease.commit():
+            store_episodes(subject=subject, draft=draft, actor=f"job:{job.pk}")
+            lease.count(
+                messages=len(batch),
+                episodes=len(draft.episodes),
+                embeddings_computed=embeddings.computed,
+                embeddings_cached=embeddings.cached,
+            )
+    except LeaseLost:
+        raise
+    except Exception as error:
+        if len(batch) == 1:
+            rows.update(error=describe(error))
+        raise
+
+
+def _report_of_failures(job: Job) -> str:
+    errors = list(job.messages.filter(outcome=Outcome.FAILED).values_list("error", flat=True))
+    if not errors:
+        return ""
+    return (
+        f"{len(errors)} of {job.messages.count()} messages could not be remembered; the others were. "
+        f"They are still stored, and a retry of this job reads them again. {errors[0]}"
+    )

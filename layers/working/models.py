@@ -1,0 +1,104 @@
+from datetime import date
+from datetime import timezone as fixed_zone
+
+from django.db import models
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from layers.core.models import Job, Memory, Subject, Trace
+from layers.core.models.owners import ID_LENGTH
+
+
+class Conversation(models.Model):
+    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    external_id = models.CharField(_("conversation id"), max_length=ID_LENGTH)
+    length = models.PositiveIntegerField(_("messages"), default=0)
+    last_message_at = models.DateTimeField(_("last message"), null=True)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("conversation")
+        verbose_name_plural = _("conversations")
+        constraints = [models.UniqueConstraint(fields=["subject", "external_id"], name="conversation_unique")]
+
+    def __str__(self) -> str:
+        return self.external_id
+
+
+class Role(models.TextChoices):
+    SYSTEM = "system", _("System")
+    DEVELOPER = "developer", _("Developer")
+    USER = "user", _("User")
+    ASSISTANT = "assistant", _("Assistant")
+    TOOL = "tool", _("Tool")
+    FUNCTION = "function", _("Function")
+
+
+class Message(models.Model):
+    class Outcome(models.TextChoices):
+        PENDING = "pending", _("Waiting for its job")
+        REMEMBERED = "remembered", _("Remembered")
+        FAILED = "failed", _("Failed")
+        SMALL_TALK = "small_talk", _("Skipped: small talk")
+        SYSTEM_PROMPT = "system_prompt", _("Skipped: a system prompt")
+        RECALLED_BLOCK = "recalled_block", _("Skipped: our own recalled block")
+        BLOB = "blob", _("Skipped: encoded data")
+        NO_TEXT = "no_text", _("Skipped: no text")
+
+    conversation = models.ForeignKey(
+        Conversation, models.CASCADE, related_name="messages", db_index=False, verbose_name=_("conversation")
+    )
+    external_id = models.CharField(_("message id"), max_length=ID_LENGTH)
+    position = models.PositiveIntegerField(_("position"))
+    digest = models.BigIntegerField(editable=False, help_text="Recognises a retry of a message that has no id.")
+    role = models.CharField(_("role"), max_length=16, choices=Role)
+    name = models.CharField(_("speaker"), max_length=ID_LENGTH, blank=True)
+    text = models.TextField(_("text"), blank=True)
+    attachments = models.JSONField(_("other content parts"), default=list, blank=True)
+    tool_calls = models.JSONField(_("tool calls"), default=list, blank=True)
+    tool_call_id = models.CharField(_("answers tool call"), max_length=ID_LENGTH, blank=True)
+    at = models.DateTimeField(_("said at"))
+    utc_offset = models.DurationField(_("offset from UTC"))
+    agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
+    metadata = models.JSONField(_("metadata"), default=dict, blank=True)
+    trace = models.ForeignKey(
+        Trace, models.SET_NULL, null=True, blank=True, related_name="replies", verbose_name=_("turn")
+    )
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="messages", verbose_name=_("job"))
+    outcome = models.CharField(_("outcome"), max_length=16, choices=Outcome, default=Outcome.PENDING)
+    tries = models.PositiveSmallIntegerField(_("tries"), default=0)
+    error = models.TextField(_("error"), blank=True)
+    created_at = models.DateTimeField(_("received"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "external_id"], name="message_id_unique"),
+            models.UniqueConstraint(fields=["conversation", "position"], name="message_position_unique"),
+        ]
+
+    def __str__(self) -> str:
+        return Truncator(self.text).chars(60) or self.external_id
+
+    @property
+    def said_on(self) -> date:
+        return self.at.astimezone(fixed_zone(self.utc_offset)).date()
+
+    @property
+    def speaker(self) -> str:
+        return self.name or self.role
+
+
+class Source(models.Model):
+    """A message whose words a memory holds or was drawn from."""
+
+    memory = models.ForeignKey(Memory, models.CASCADE, related_name="sources", db_index=False)
+    message = models.ForeignKey(Message, models.CASCADE, related_name="produced")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["memory", "message"], name="source_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.message_id} > {self.memory_id}"

@@ -1,0 +1,133 @@
+"""Taking messages in: commit them with the job that will remember them, and store a retry only once."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core import audit
+from layers.core.errors import InvalidInput
+from layers.core.jobs.queue import enqueue
+from layers.core.models import Subject, Trace, Workspace
+from layers.core.passages import text_digest
+from layers.core.workspaces import ensure_subject
+from layers.working.models import Conversation, Message
+
+REMEMBER_TASK = "remember_messages"
+
+
+@dataclass(frozen=True)
+class Incoming:
+    role: str
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    at: datetime | None = None
+    attachments: Sequence[dict[str, Any]] = ()
+    tool_calls: Sequence[dict[str, Any]] = ()
+    tool_call_id: str = ""
+    trace_id: UUID | None = None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    accepted: int
+    duplicates: int
+    job_id: UUID | None
+    """When nothing is new, the job of the first post, so that a retry can be waited for like the original."""
+
+
+@transaction.atomic
+def post_messages(
+    *,
+    workspace: Workspace,
+    user_id: str,
+    conversation_id: str,
+    messages: Sequence[Incoming],
+    actor: str,
+    agent_id: str = "",
+    metadata: dict[str, Any] | None = None,
+) -> Receipt:
+    subject = ensure_subject(workspace=workspace, user_id=user_id)
+    _check_traces(subject, messages)
+    conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
+        subject=subject, external_id=conversation_id
+    )
+    rows = [_row(message, conversation, workspace) for message in messages]
+    _name_unnamed(rows, messages, conversation)
+    stored = conversation.messages.filter(external_id__in=[row.external_id for row in rows]).order_by("position")
+    jobs = dict(stored.values_list("external_id", "job_id"))
+    fresh: dict[str, Message] = {}
+    for row in rows:
+        if row.external_id not in jobs:
+            fresh.setdefault(row.external_id, row)
+    if not fresh:
+        return Receipt(accepted=0, duplicates=len(rows), job_id=next(reversed(jobs.values()), None))
+
+    job = enqueue(workspace_id=workspace.pk, subject=subject, task=REMEMBER_TASK)
+    for row in fresh.values():
+        row.position, row.job, row.agent_id, row.metadata = conversation.length, job, agent_id, metadata or {}
+        conversation.length += 1
+        conversation.last_message_at = max(row.at, conversation.last_message_at or row.at)
+    Message.objects.bulk_create(fresh.values())
+    conversation.save(update_fields=["length", "last_message_at"])
+    audit.record(workspace_id=workspace.pk, actor=actor, action="messages.post", target=job, count=len(fresh))
+    return Receipt(accepted=len(fresh), duplicates=len(rows) - len(fresh), job_id=job.pk)
+
+
+def _check_traces(subject: Subject, messages: Sequence[Incoming]) -> None:
+    named = {message.trace_id for message in messages if message.trace_id}
+    known = set(Trace.objects.filter(subject=subject, pk__in=named).values_list("pk", flat=True))
+    for index, message in enumerate(messages):
+        if message.trace_id and message.trace_id not in known:
+            raise InvalidInput(f"messages.{index}.trace_id", "No recall for this user has that trace_id.")
+
+
+def _row(message: Incoming, conversation: Conversation, workspace: Workspace) -> Message:
+    at = message.at or timezone.localtime(timezone=workspace.zone)
+    content = [message.role, message.name, message.text, message.attachments, message.tool_calls, message.tool_call_id]
+    return Message(
+        conversation=conversation,
+        external_id=message.id,
+        digest=text_digest(json.dumps([*content, message.at and message.at.timestamp()], sort_keys=True)),
+        role=message.role,
+        name=message.name,
+        text=message.text,
+        attachments=list(message.attachments),
+        tool_calls=list(message.tool_calls),
+        tool_call_id=message.tool_call_id,
+        at=at,
+        utc_offset=at.utcoffset() or timedelta(0),
+        trace_id=message.trace_id,
+    )
+
+
+def _name_unnamed(rows: list[Message], messages: Sequence[Incoming], conversation: Conversation) -> None:
+    """Give each message without an id the one that it got before, if it was posted before, or else a new one.
+
+    With a time of its own, a message is known by its content. Without, it is known by its place: a post that
+    begins with what the conversation ends in is a retry, or comes from an agent that resends its whole history.
+    """
+    if all(row.external_id for row in rows):
+        return
+    tail = list(conversation.messages.order_by("-position").values_list("digest", "external_id")[: len(rows)])[::-1]
+    repeated = overlap([digest for digest, _ in tail], [row.digest for row in rows])
+    earlier_ids = [external_id for _, external_id in tail[len(tail) - repeated :]]
+    for index, (row, message) in enumerate(zip(rows, messages, strict=True)):
+        if row.external_id:
+            continue
+        if index < repeated:
+            row.external_id = earlier_ids[index]
+        else:
+            row.external_id = f"{row.digest % 2**64:016x}" if message.at else uuid4().hex[:16]
+
+
+def overlap(stored: list[int], posted: list[int]) -> int:
+    """The length of the longest end of `stored` that `posted` begins with."""
+    longest = min(len(stored), len(posted))
+    return next((size for size in range(longest, 0, -1) if stored[-size:] == posted[:size]), 0)
