@@ -1,0 +1,40 @@
+"""What a caller asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from layers.core.models import Depth, Layer, Workspace
+
+LONGEST_QUERY = 50_000
+LARGEST_BUDGET = 100_000
+
+
+@dataclass(frozen=True)
+class Filters:
+    kinds: Sequence[str] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    agent_id: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    workspace: Workspace
+    user_id: str
+    query: str
+    conversation_id: str = ""
+    agent_id: str = ""
+    at: datetime | None = None
+    depth: str = Depth.FAST
+    layers: Sequence[str] = tuple(Layer.values)
+    filters: Filters = field(default_factory=Filters)
+    include_archived: bool = False
+
+    def moment(self) -> datetime:
+        """When it is asked, in the asker's own time zone."""
+        return self.at or timezone.localtime(timezone=self.workspace.zone)

@@ -1,0 +1,43 @@
+"""Fitting ranked items into a token budget: each layer gets its share first, and then what the others left."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Bundle(Generic[Key]):
+    """Items that load together or not at all, with the tokens of each."""
+
+    layer: str
+    items: Mapping[Key, int]
+
+
+@dataclass
+class Packing(Generic[Key]):
+    loaded: set[Key] = field(default_factory=set)
+    used: Counter[str] = field(default_factory=Counter)
+
+    def add(self, bundle: Bundle[Key], room: int) -> None:
+        cost = sum(tokens for key, tokens in bundle.items.items() if key not in self.loaded)
+        if cost <= room:
+            self.loaded.update(bundle.items)
+            self.used[bundle.layer] += cost
+
+
+def shares(total: int, proportions: Mapping[str, int]) -> dict[str, int]:
+    whole = sum(proportions.values()) or 1
+    return {layer: max(total, 0) * part // whole for layer, part in proportions.items()}
+
+
+def pack(bundles: Sequence[Bundle[Key]], *, total: int, proportions: Mapping[str, int]) -> Packing[Key]:
+    packing: Packing[Key] = Packing()
+    share = shares(total, proportions)
+    for bundle in bundles:
+        packing.add(bundle, share[bundle.layer] - packing.used[bundle.layer])
+    for bundle in bundles:
+        packing.add(bundle, total - packing.used.total())
+    return packing

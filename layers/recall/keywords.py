@@ -1,0 +1,81 @@
+"""BM25 over one owner's postings, for single turns and for whole conversations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layers.core.passages import BY_ASSISTANT
+from layers.recall.index import Postings
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+SATURATION = 1.2
+LENGTH_PENALTY = 0.5
+# Scores are divided by the best one plus this, so that the best of several weak matches stays weak.
+SOFTENING = 2.0
+# A store of three memories cannot tell rare words from common ones; it is taken to be at least this large.
+SMALLEST_STORE = 30
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Numbers by key, with zero for every other key."""
+
+    keys: Ints
+    values: Floats
+
+    @classmethod
+    def summed(cls, keys: Ints, values: Floats) -> "Scores":
+        distinct, groups = np.unique(keys, return_inverse=True)
+        return cls(distinct, np.bincount(groups, values, len(distinct)).astype(np.float64))
+
+    def at(self, keys: Ints) -> Floats:
+        if not len(self.keys):
+            return np.zeros(len(keys))
+        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.where(self.keys[places] == keys, self.values[places], 0.0)
+
+    def scaled(self) -> "Scores":
+        return Scores(self.keys, self.values / (self.values.max(initial=0) + SOFTENING))
+
+    def best(self, limit: int) -> list[int]:
+        return [int(key) for key in self.keys[np.argsort(-self.values, kind="stable")[:limit]]]
+
+
+@dataclass(frozen=True)
+class Matches:
+    turns: Scores
+    """BM25 by `turn_key`, from 0 to just under 1."""
+    conversations: Scores
+    coverage: Scores
+    """By `turn_key`, the share of the query's weight that a turn holds. Unlike BM25 it has an absolute scale."""
+    passages: Scores
+    """BM25 by passage id, for choosing candidates."""
+
+
+def turn_key(thread: Ints, position: Ints) -> Ints:
+    """One number for a turn, such that its neighbours' numbers are its own plus or minus one."""
+    return thread.astype(np.int64) * 2**24 + position
+
+
+def match(postings: Postings, *, terms: int, memories: int, mean_length: float, assistant_share: float) -> Matches:
+    term, count = postings["term"].astype(np.int64), postings["count"].astype(np.float64)
+    thread = postings["thread"].astype(np.int64)
+    holding = np.bincount(term, minlength=terms)
+    rarity = np.log1p((max(memories, SMALLEST_STORE) - holding + 0.5) / (holding + 0.5))
+    length = 1 - LENGTH_PENALTY + LENGTH_PENALTY * postings["length"] / max(mean_length, 1)
+    gain = rarity[term] * count * (SATURATION + 1) / (count + SATURATION * length)
+    share = np.where(postings["traits"] & BY_ASSISTANT, assistant_share, 1.0)
+    turn = turn_key(thread, postings["position"])
+
+    width = max(terms, 1)
+    in_thread = Scores.summed(thread * width + term, count * share)
+    thread_gain = rarity[in_thread.keys % width] * in_thread.values * (SATURATION + 1) / (in_thread.values + SATURATION)
+    return Matches(
+        turns=Scores.summed(turn, gain).scaled(),
+        conversations=Scores.summed(in_thread.keys // width, thread_gain).scaled(),
+        coverage=Scores.summed(turn, rarity[term] / max(rarity.sum(), 1e-9)),
+        passages=Scores.summed(postings["passage"].astype(np.int64), gain * share),
+    )

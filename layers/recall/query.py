@@ -1,0 +1,78 @@
+"""Reading a query: what to search for, and what kind of answer it wants. No database is involved."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from layers.language.dates import Period, find_periods
+from layers.language.entities import find_entities
+from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.queries import Intent, clean_query, complete_query, is_follow_up, read_intent
+from layers.language.smalltalk import is_small_talk
+from layers.language.terms import fold, terms
+
+MOST_TERMS = 64
+MOST_PERIODS = 4
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    """Cleaned of filler, and completed if it was a follow-up."""
+    gist: str
+    """What is embedded: the text without the speakers' names, which would draw it to turns that address them."""
+    at: datetime
+    intent: Intent
+    completed: bool
+    terms: list[str]
+    entities: list[str]
+    speakers: list[str]
+    periods: list[Period]
+
+
+def own_words(query: str) -> str:
+    return strip_blobs(strip_recalled(query)).strip()
+
+
+def is_gated(query: str, speakers: Collection[str]) -> bool:
+    words = own_words(query)
+    return not words or (is_small_talk(words, speakers) and Intent.RESUME not in read_intent(words))
+
+
+def needs_context(query: str) -> bool:
+    words = own_words(query)
+    return is_follow_up(words) and Intent.RESUME not in read_intent(words)
+
+
+def read_query(query: str, *, at: datetime, speakers: Collection[str], earlier: Sequence[str] = ()) -> Query:
+    """`earlier` is the conversation so far, and is given only for a query that `needs_context`."""
+    words = own_words(query)
+    text = clean_query(words)
+    if earlier:
+        text = complete_query(text, earlier)
+    named = [name for name in speakers if fold(name) in fold(text) and _mention(name).search(text)]
+    gist = text
+    for name in named:
+        gist = _mention(name).sub("", gist)
+    gist = " ".join(gist.split()) if terms(gist) else text
+    return Query(
+        text=text,
+        gist=gist,
+        at=at,
+        intent=read_intent(words),
+        completed=bool(earlier),
+        terms=_both_ends(list(dict.fromkeys(terms(gist)))),
+        entities=[entity for entity in find_entities(text) if fold(entity) not in map(fold, named)],
+        speakers=named,
+        periods=find_periods(text, at.date())[:MOST_PERIODS],
+    )
+
+
+def _mention(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?:['’]s|的)?(?![A-Za-z0-9])", re.IGNORECASE)
+
+
+def _both_ends(words: list[str]) -> list[str]:
+    """A long message says what it wants at its start or its end."""
+    return words if len(words) <= MOST_TERMS else words[: MOST_TERMS // 2] + words[-MOST_TERMS // 2 :]

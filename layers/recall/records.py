@@ -1,0 +1,70 @@
+"""A memory as callers and the prompt block see it, whatever its layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+from uuid import UUID
+
+from layers.core.sql import fetch
+
+
+@dataclass(frozen=True)
+class Record:
+    id: UUID
+    layer: str
+    kind: str
+    user_id: str | None
+    agent_id: str | None
+    speaker: str
+    importance: float
+    at: datetime
+    metadata: dict[str, Any]
+    version: int
+    text: str
+    state: str
+    outdated: bool
+    confidence: float
+    said_on: date
+    happened_on: date | None
+    happened_until: date | None
+    entities: list[str]
+    emotion: str | None
+    sources: list[dict[str, str]]
+
+
+_RECORDS = """
+    SELECT m.id, m.layer, m.kind, (SELECT external_id FROM core_subject WHERE id = m.subject_id),
+        nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata,
+        v.version, v.text, v.state, v.outdated, v.confidence, v.said_on, v.happened_on, v.happened_until,
+        coalesce(e.entities, '{{}}'), e.emotion,
+        (
+            SELECT coalesce(json_agg(json_build_object(
+                'conversation_id', (SELECT external_id FROM working_conversation WHERE id = said.conversation_id),
+                'message_id', said.external_id
+            ) ORDER BY said.at, said.id), '[]')
+            FROM working_source s, LATERAL (SELECT * FROM working_message WHERE id = s.message_id OFFSET 0) said
+            WHERE s.memory_id = m.id
+        )
+    FROM unnest(%(ids)s::uuid[], %(versions)s::int4[]) AS wanted (id, version)
+    CROSS JOIN LATERAL (SELECT * FROM core_memory WHERE id = wanted.id AND workspace_id = %(workspace)s OFFSET 0) m
+    CROSS JOIN LATERAL ({version}) v
+    LEFT JOIN LATERAL (SELECT * FROM episodic_episode WHERE memory_id = m.id OFFSET 0) e ON true
+"""
+_CURRENT = _RECORDS.format(version="SELECT m.*")
+_PAST = _RECORDS.format(version="SELECT * FROM core_revision WHERE memory_id = m.id AND version = wanted.version")
+
+
+def current_records(workspace_id: int, ids: Sequence[UUID]) -> dict[UUID, Record]:
+    """In the order given, without those that no longer exist."""
+    return _records(_CURRENT, workspace_id, dict.fromkeys(ids, 0))
+
+
+def past_records(workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Record]:
+    return _records(_PAST, workspace_id, versions)
+
+
+def _records(statement: str, workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Record]:
+    parameters = {"workspace": workspace_id, "ids": list(versions), "versions": list(versions.values())}
+    found = {row[0]: Record(*row) for row in fetch(statement, parameters)} if versions else {}
+    return {pk: found[pk] for pk in versions if pk in found}

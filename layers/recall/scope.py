@@ -1,0 +1,73 @@
+"""Which passages a query may see, as a condition in SQL."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from layers.core.models import State, Subject
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.policy import Policy
+from layers.core.spaces import current_space
+from layers.language.dates import Period
+from layers.recall.asks import Ask
+
+_OWN_OR_SHARED = """
+    p.workspace_id = %(workspace)s AND (p.subject_id = %(subject)s OR p.subject_id IS NULL)
+    AND p.space_id = %(space)s AND p.state = ANY(%(states)s) AND p.layer = ANY(%(layers)s)
+"""
+_FILTERS = {
+    "kinds": "m.kind = ANY(%(kinds)s)",
+    "since": "m.at >= %(since)s",
+    "until": "m.at < %(until)s",
+    "agent_id": "m.agent_id = %(agent_id)s",
+    "metadata": "m.metadata @> %(metadata)s",
+    "own_agent": "m.agent_id IN ('', %(own_agent)s)",
+    "firsts": """EXISTS (
+        SELECT FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last)
+        WHERE m.said_on BETWEEN first AND last OR (m.happened_on <= last AND m.happened_until >= first))""",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    workspace_id: int
+    subject_id: int | None
+    parameters: dict[str, Any]
+
+    @classmethod
+    def of(cls, ask: Ask, subject: Subject | None, policy: Policy) -> "Scope":
+        subject_id = subject.pk if subject else None
+        states = [*CURRENT_STATES, *([State.ARCHIVED] if ask.include_archived else [])]
+        filters = {
+            "kinds": list(ask.filters.kinds),
+            "since": ask.filters.since,
+            "until": ask.filters.until,
+            "agent_id": ask.filters.agent_id,
+            "metadata": ask.filters.metadata and Jsonb(ask.filters.metadata),
+        }
+        parameters = {
+            "workspace": ask.workspace.pk,
+            "subject": subject_id,
+            "space": current_space(),
+            "states": [str(state) for state in states],
+            "layers": [str(layer) for layer in ask.layers],
+            **{name: value for name, value in filters.items() if value},
+            **({} if policy.agents_share_memories else {"own_agent": ask.agent_id}),
+        }
+        return cls(ask.workspace.pk, subject_id, parameters)
+
+    def during(self, periods: Sequence[Period]) -> "Scope":
+        days = {"firsts": [period.first for period in periods], "lasts": [period.last for period in periods]}
+        return replace(self, parameters=self.parameters | days)
+
+    @property
+    def sql(self) -> str:
+        """A condition on the passage `p`. It is made of constants only: every value is a parameter."""
+        filters = [condition for name, condition in _FILTERS.items() if name in self.parameters]
+        if not filters:
+            return _OWN_OR_SHARED
+        return f"""{_OWN_OR_SHARED} AND EXISTS (
+            SELECT FROM core_memory m WHERE m.id = p.memory_id AND m.workspace_id = %(workspace)s
+            AND (m.subject_id = %(subject)s OR m.subject_id IS NULL) AND {" AND ".join(filters)})"""

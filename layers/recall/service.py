@@ -1,0 +1,105 @@
+"""The down pipeline's two entry points."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from layers.core import inference
+from layers.core.models import Layer, Subject, Trace
+from layers.core.policy import Policy, policy_of
+from layers.core.workspaces import ensure_subject, find_subject
+from layers.recall import block, tracing
+from layers.recall.asks import Ask
+from layers.recall.query import Query, is_gated
+from layers.recall.ranking import Candidate, measure, rank
+from layers.recall.selection import Outcome, select
+from layers.recall.stopwatch import Stopwatch
+from layers.recall.summary import summarise
+
+SHORTLIST = 50
+# About the smallest that an item gets, markup included. A large budget needs a longer shortlist to fill it.
+TOKENS_AN_ITEM = 40
+LONGEST_SHORTLIST = 400
+
+
+@dataclass(frozen=True)
+class Recalled:
+    trace: Trace
+    context: str
+    summary: str
+    memories: list[Candidate]
+
+
+def search(ask: Ask, *, limit: int) -> list[Candidate]:
+    """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
+    policy, watch = policy_of(ask.workspace), Stopwatch()
+    measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
+    return rank(ask, measured, policy, watch, limit=max(limit, SHORTLIST))[:limit]
+
+
+def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Origin.API) -> Recalled:
+    policy, watch = policy_of(ask.workspace), Stopwatch()
+    subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
+    total = policy.budget.total if budget_tokens is None else budget_tokens
+    gated = is_gated(ask.query, subject.speakers)
+    watch.lap("gate")
+    query, candidates, memories = (None, [], 0) if gated else _shortlist(ask, subject, policy, watch, total)
+    selection = select(ask, candidates, policy=policy, memories=memories, total=total, count=inference.count_tokens)
+    records = block.in_reading_order(selection.loaded)
+    context = block.render(records)
+    tokens = inference.count_tokens(context)
+    watch.lap("budget")
+    trace = Trace(
+        workspace=ask.workspace,
+        subject=subject,
+        conversation_id=ask.conversation_id,
+        agent_id=ask.agent_id,
+        origin=origin,
+        query=ask.query,
+        rewritten_query=query.text if query else "",
+        reading=_reading(query, memories) if query else {},
+        filters=_filters(ask),
+        depth=ask.depth,
+        gate=Trace.Gate.SMALL_TALK if gated else Trace.Gate.PASSED,
+        policy_version=ask.workspace.policy_version,
+        threshold=asdict(selection.bar) if candidates else {},
+        budget=selection.budget,
+        tokens=tokens,
+        candidates=tracing.pack_candidates(selection.decisions),
+        loaded=[record.id for record in records],
+        block_checksum=tracing.checksum(context),
+        timings=watch.laps,
+        at=query.at if query else ask.moment(),
+    )
+    tracing.save_trace(trace)
+    loaded = [decision.candidate for decision in selection.decisions if decision.outcome is Outcome.LOADED]
+    return Recalled(trace, context, summarise(selection.loaded, ask.query), loaded)
+
+
+def _shortlist(
+    ask: Ask, subject: Subject, policy: Policy, watch: Stopwatch, total: int
+) -> tuple[Query, list[Candidate], int]:
+    size = min(max(SHORTLIST, total // TOKENS_AN_ITEM), LONGEST_SHORTLIST)
+    measured = measure(ask, subject, policy, watch, at_least=size)
+    return measured.query, rank(ask, measured, policy, watch, limit=size), measured.pool.memories
+
+
+def _reading(query: Query, memories: int) -> dict[str, Any]:
+    return {
+        "completed": query.completed,
+        "intent": [str(intent.name).lower() for intent in query.intent],
+        "entities": query.entities,
+        "speakers": query.speakers,
+        "periods": [[period.first.isoformat(), period.last.isoformat()] for period in query.periods],
+        "memories_searched": memories,
+    }
+
+
+def _filters(ask: Ask) -> dict[str, Any]:
+    """Only what narrows or widens the default."""
+    given = asdict(ask.filters) | {
+        "since": ask.filters.since and ask.filters.since.isoformat(),
+        "until": ask.filters.until and ask.filters.until.isoformat(),
+        "include_archived": ask.include_archived,
+        "layers": list(ask.layers) if set(ask.layers) != set(Layer.values) else None,
+    }
+    return {name: value for name, value in given.items() if value}

@@ -1,0 +1,86 @@
+"""A trace's stored form: one row, with its candidates as ids, versions and numbers."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from layers.core.models import Trace
+from layers.core.sql import fetch
+from layers.recall.selection import Decision, Outcome
+
+
+@dataclass(frozen=True)
+class TracedCandidate:
+    memory_id: UUID
+    version: int
+    layer: str
+    outcome: Outcome
+    because_of: UUID | None
+    tokens: int
+    cosine: float
+    relevance: float
+    signals: dict[str, float]
+
+    @property
+    def score(self) -> float:
+        return round(sum(self.signals.values()), 3)
+
+
+def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
+    """Rows without field names, which would be most of a trace's size."""
+    names = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.contributions))
+    rows = [
+        [
+            str(decision.candidate.record.id),
+            decision.candidate.record.version,
+            decision.candidate.record.layer,
+            decision.outcome,
+            decision.because_of and str(decision.because_of),
+            decision.tokens,
+            decision.candidate.cosine,
+            decision.relevance,
+            [decision.candidate.contributions.get(name, 0) for name in names],
+        ]
+        for decision in decisions
+    ]
+    return {"signals": names, "rows": rows}
+
+
+def candidates_of(trace: Trace) -> list[TracedCandidate]:
+    names = trace.candidates["signals"]
+    return [
+        TracedCandidate(
+            memory_id=UUID(pk),
+            version=version,
+            layer=layer,
+            outcome=Outcome(outcome),
+            because_of=UUID(because_of) if because_of else None,
+            tokens=tokens,
+            cosine=cosine,
+            relevance=relevance,
+            signals={name: part for name, part in zip(names, parts, strict=True) if part},
+        )
+        for pk, version, layer, outcome, because_of, tokens, cosine, relevance, parts in trace.candidates["rows"]
+    ]
+
+
+def checksum(block: str) -> int:
+    return zlib.crc32(block.encode())
+
+
+@transaction.atomic
+def save_trace(trace: Trace) -> None:
+    """Store it, and count its loads as use unless a person was only trying the query out."""
+    trace.save(force_insert=True)
+    if trace.loaded and trace.origin == Trace.Origin.API:
+        # In the order of their ids, so that two recalls cannot deadlock.
+        statement = """
+            INSERT INTO core_usage (memory_id, loads, last_loaded_at)
+            SELECT id, 1, now() FROM core_memory WHERE id = ANY(%(ids)s::uuid[]) ORDER BY id FOR KEY SHARE
+            ON CONFLICT (memory_id) DO UPDATE SET loads = core_usage.loads + 1, last_loaded_at = now()
+        """
+        fetch(statement, {"ids": trace.loaded})
