@@ -1,0 +1,37 @@
+"""`Authorization: Bearer KEY`."""
+
+from typing import TYPE_CHECKING, cast
+
+from django.contrib.auth.models import AnonymousUser
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from layers.core.keys import find_key
+from layers.core.models import ApiKey
+
+if TYPE_CHECKING:  # DRF's views import this module through the settings
+    from rest_framework.views import APIView
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey]:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise AuthenticationFailed("Send your API key in the header `Authorization: Bearer KEY`.")
+        if (key := find_key(secret.strip())) is None:
+            raise AuthenticationFailed("This API key is unknown or revoked. `memoryhub create_key` makes a new one.")
+        return AnonymousUser(), key
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasKey(BasePermission):
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        return isinstance(request.auth, ApiKey)
+
+
+def key_of(request: Request) -> ApiKey:
+    return cast(ApiKey, request.auth)

@@ -1,0 +1,67 @@
+"""What every route shares."""
+
+from typing import Any, ClassVar, TypeVar
+from uuid import UUID
+
+from django.db.models import Model, QuerySet
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.exceptions import APIException, NotFound, ParseError, ValidationError
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from layers.core.models import Workspace
+from memoryhub.api.authentication import KeyAuthentication, key_of
+from memoryhub.api.fields import Strict
+
+Row = TypeVar("Row", bound=Model)
+
+
+class Route(APIView):
+    """Everything that a route reads or writes is found through `workspace`, the workspace of the caller's key."""
+
+    query_shape: ClassVar[type[Strict]] = Strict
+    """The parameters of a GET. No other method takes any."""
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.workspace: Workspace = key_of(request).workspace
+        self.actor = key_of(request).actor
+        for name, values in request.query_params.lists():
+            if len(values) > 1:
+                raise ValidationError({name: ["Give this parameter once."]})
+        shape = self.query_shape if request.method in ("GET", "HEAD") else Strict
+        given = request.query_params.dict()
+        self.parameters = self._validated(shape, given) if given or shape is not Strict else {}
+
+    def body(self, shape: type[Strict]) -> dict[str, Any]:
+        if "chunked" in self.request.headers.get("Transfer-Encoding", "").lower():
+            raise LengthRequired
+        if not isinstance(self.request.data, dict):
+            raise ParseError("The body must be a JSON object.")
+        return self._validated(shape, self.request.data)
+
+    def find(self, rows: QuerySet[Row], id: UUID) -> Row:
+        if (row := rows.filter(workspace=self.workspace, pk=id).first()) is None:
+            raise NotFound(f"This workspace has no {rows.model._meta.model_name} with that id.")
+        return row
+
+    def _validated(self, shape: type[Strict], data: dict[str, Any]) -> dict[str, Any]:
+        serializer = shape(data=data, context={"workspace": self.workspace})
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+
+class LengthRequired(APIException):
+    """Django would read a chunked body as empty, and every field would seem to be missing."""
+
+    status_code = 411
+    default_code = "length_required"
+    default_detail = "Send the body with a Content-Length header, not in chunks."
+
+
+class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = KeyAuthentication
+    name = "key"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

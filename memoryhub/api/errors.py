@@ -1,0 +1,33 @@
+"""The layers' errors as HTTP answers, all in drf-standardized-errors' format."""
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from drf_standardized_errors.handler import ExceptionHandler
+from rest_framework.exceptions import APIException, ValidationError
+
+from layers.core.errors import EmbedderMismatch, InvalidInput
+from layers.language.errors import ModelUnavailable
+
+
+class Unavailable(APIException):
+    status_code = 503
+    default_code = "unavailable"
+
+
+class Handler(ExceptionHandler):
+    def convert_known_exceptions(self, exc: Exception) -> Exception:
+        if isinstance(exc, InvalidInput):
+            return ValidationError({exc.field: [str(exc)]})
+        if isinstance(exc, EmbedderMismatch | ModelUnavailable):
+            return Unavailable(str(exc))
+        if isinstance(exc, OperationalError | InterfaceError):
+            return Unavailable("The database cannot be reached. It is safe to send this request again.")
+        return super().convert_known_exceptions(exc)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    detail = "There is no such route. /api/docs lists them; none ends in a slash, and our ids are UUIDs."
+    error = {"code": "not_found", "detail": detail, "attr": None}
+    return JsonResponse({"type": "client_error", "errors": [error]}, status=404)

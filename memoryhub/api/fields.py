@@ -1,0 +1,98 @@
+"""Strict input: nothing unknown is ignored, and nothing reaches the database that it cannot store."""
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django.utils.dateparse import parse_datetime
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from layers.core.models.owners import ID_LENGTH
+from layers.language.text import is_storable, storable
+
+DEEPEST_JSON = 32
+EARLIEST_YEAR, LATEST_YEAR = 1000, 9000
+
+
+class Strict(serializers.Serializer[Any]):
+    """Refuses unknown fields by name, and takes null for an optional field as leaving it out."""
+
+    ignores_unknown = False
+
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return super().to_internal_value(data)
+        if not self.ignores_unknown and (unknown := [name for name in data if name not in self.fields]):
+            known = ", ".join(self.fields)
+            raise serializers.ValidationError(
+                {storable(name[:80]): [f"Unknown field. The known ones are: {known}."] for name in unknown[:20]},
+                code="unknown",
+            )
+        return super().to_internal_value({name: value for name, value in data.items() if value is not None})
+
+
+@extend_schema_field({"type": "string", "minLength": 1, "maxLength": ID_LENGTH})
+class Identifier(serializers.Field[str, Any, str, Any]):
+    """The caller's own id. It is compared exactly, so it is never trimmed or mended."""
+
+    def to_internal_value(self, data: Any) -> str:
+        if isinstance(data, bool) or not isinstance(data, str | int):
+            raise serializers.ValidationError("Expected a string.")
+        if not 0 < len(text := str(data)) <= ID_LENGTH:
+            raise serializers.ValidationError(f"Expected 1 to {ID_LENGTH} characters.")
+        if not is_storable(text):
+            raise serializers.ValidationError("An id cannot hold NUL or a lone surrogate.")
+        return text
+
+
+class Text(serializers.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(trim_whitespace=False, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        return storable(super().to_internal_value(data))
+
+
+@extend_schema_field(OpenApiTypes.DATETIME)
+class Moment(serializers.Field[datetime, Any, str, Any]):
+    """It keeps its own offset, which decides what "yesterday" means. Without one, it is in the workspace's zone."""
+
+    def to_internal_value(self, data: Any) -> datetime:
+        try:
+            moment = parse_datetime(data) if isinstance(data, str) else None
+        except ValueError:
+            moment = None
+        if moment is None or not EARLIEST_YEAR <= moment.year <= LATEST_YEAR:
+            raise serializers.ValidationError(
+                "Expected an ISO 8601 time such as 2025-03-01T09:30:00+08:00. In a URL, write + as %2B."
+            )
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.context["workspace"].zone)
+
+
+@extend_schema_field(OpenApiTypes.OBJECT)
+class Metadata(serializers.Field[dict[str, Any], Any, dict[str, Any], Any]):
+    MOST_BYTES = 16_384
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise serializers.ValidationError("Expected an object.")
+        mended: dict[str, Any] = storable_json(data)
+        if len(json.dumps(mended, ensure_ascii=False).encode()) > self.MOST_BYTES:
+            raise serializers.ValidationError(f"Expected at most {self.MOST_BYTES} bytes of JSON.")
+        return mended
+
+
+def storable_json(value: Any, depth: int = 0) -> Any:
+    if depth > DEEPEST_JSON:
+        raise serializers.ValidationError(f"Nested more than {DEEPEST_JSON} levels deep.")
+    if isinstance(value, dict):
+        return {storable(key): storable_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise serializers.ValidationError("A number is too large.")
+    return storable(value) if isinstance(value, str) else value

@@ -1,0 +1,80 @@
+from dataclasses import asdict
+from typing import Any
+
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from layers.working.models import Message
+from layers.working.posting import post_messages
+from memoryhub.api.base import Route
+from memoryhub.api.chat import ChatMessageSerializer
+from memoryhub.api.fields import Identifier, Metadata, Strict
+from memoryhub.api.paging import PageQuery, page_of, paged
+
+MOST_MESSAGES = 1000
+EXAMPLE = {
+    "user_id": "ada",
+    "conversation_id": "1",
+    "messages": [{"role": "user", "content": "My sister teaches the cello."}],
+}
+
+
+class PostSerializer(Strict):
+    user_id = Identifier()
+    conversation_id = Identifier()
+    messages = ChatMessageSerializer(many=True, allow_empty=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
+    agent_id = Identifier(required=False)
+    metadata = Metadata(required=False, help_text="Copied to the memories, for `filters` to match.")
+
+
+class ReceiptSerializer(serializers.Serializer[Any]):
+    accepted = serializers.IntegerField()
+    duplicates = serializers.IntegerField()
+    job_id = serializers.UUIDField(allow_null=True, help_text="On a retry, the job of the first post.")
+
+
+class MessagesQuery(PageQuery):
+    user_id = Identifier()
+    conversation_id = Identifier(required=False)
+
+
+class StoredMessageSerializer(serializers.Serializer[Message]):
+    id = serializers.CharField(source="external_id")
+    conversation_id = serializers.CharField(source="conversation.external_id")
+    role = serializers.CharField()
+    speaker = serializers.CharField()
+    text = serializers.CharField()
+    at = serializers.DateTimeField()
+    outcome = serializers.ChoiceField(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
+    error = serializers.CharField()
+    memory_ids = serializers.SlugRelatedField[Any](source="produced", slug_field="memory_id", many=True, read_only=True)
+
+
+class Messages(Route):
+    query_shape = MessagesQuery
+
+    @extend_schema(
+        summary="Post messages",
+        request=PostSerializer,
+        responses={202: ReceiptSerializer},
+        examples=[OpenApiExample("One turn", EXAMPLE, request_only=True)],
+    )
+    def post(self, request: Request) -> Response:
+        """Answers once the messages are committed; a job then turns them into memories. A retry is harmless."""
+        receipt = post_messages(workspace=self.workspace, actor=self.actor, **self.body(PostSerializer))
+        return Response(asdict(receipt), status=202)
+
+    @extend_schema(summary="List messages", parameters=[MessagesQuery], responses=paged(StoredMessageSerializer))
+    def get(self, request: Request) -> Response:
+        """Newest first, each with the memories that it produced or the reason why it was skipped."""
+        messages = Message.objects.filter(
+            conversation__subject__workspace=self.workspace,
+            conversation__subject__external_id=self.parameters["user_id"],
+        )
+        if "conversation_id" in self.parameters:
+            messages = messages.filter(conversation__external_id=self.parameters["conversation_id"])
+        messages = messages.select_related("conversation").prefetch_related("produced").defer("attachments")
+        page = page_of(messages, request, self.parameters)
+        return page.response(StoredMessageSerializer(page.rows, many=True).data)

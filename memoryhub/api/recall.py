@@ -1,0 +1,105 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from layers.core.models import Depth, Layer
+from layers.episodic.models import Kind
+from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
+from layers.recall.ranking import Candidate
+from layers.recall.service import recall, search
+from memoryhub.api.base import Route
+from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
+from memoryhub.api.memories import MemorySerializer
+
+KINDS = Kind.values
+EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my sister teach?"}, request_only=True)
+
+
+class FiltersSerializer(Strict):
+    kinds = serializers.ListField(
+        child=serializers.ChoiceField(KINDS), required=False, allow_empty=False, max_length=50
+    )
+    since = Moment(required=False, help_text="Said at this time or later.")
+    until = Moment(required=False, help_text="Said before this time.")
+    agent_id = Identifier(required=False, help_text="Written by this agent.")
+    metadata = Metadata(required=False, help_text="Contained in the memory's metadata.")
+
+    def validate(self, attrs: dict[str, Any]) -> Filters:
+        filters = Filters(**attrs)
+        if filters.since and filters.until and filters.since > filters.until:
+            raise serializers.ValidationError({"until": ["This is earlier than `since`."]})
+        return filters
+
+
+class AskSerializer(Strict):
+    user_id = Identifier()
+    query = Text(max_length=LONGEST_QUERY)
+    conversation_id = Identifier(required=False, help_text="Lets a follow-up be completed from the turns before it.")
+    agent_id = Identifier(required=False, help_text="Who asks.")
+    at = Moment(required=False, help_text='The moment of asking. It anchors "last week", and hides nothing.')
+    depth = serializers.ChoiceField(Depth.values, required=False, help_text="`deep` adds the cross-encoder.")
+    layers = serializers.ListField(
+        child=serializers.ChoiceField(Layer.values), required=False, allow_empty=False, max_length=10
+    )
+    filters = FiltersSerializer(required=False)
+    include_archived = serializers.BooleanField(required=False)
+
+
+class SearchSerializer(AskSerializer):
+    limit = serializers.IntegerField(min_value=1, max_value=200, default=10)
+
+
+class RecallSerializer(AskSerializer):
+    budget_tokens = serializers.IntegerField(
+        min_value=0, max_value=LARGEST_BUDGET, required=False, help_text="Markup included. The default is 2,000."
+    )
+
+
+class ScoredMemorySerializer(MemorySerializer):
+    score = serializers.FloatField(help_text="Orders the memories of one query, and has no scale beyond it.")
+
+
+class SearchResultsSerializer(serializers.Serializer[Any]):
+    results = ScoredMemorySerializer(many=True)
+
+
+class RecalledSerializer(serializers.Serializer[Any]):
+    trace_id = serializers.UUIDField()
+    context = serializers.CharField(help_text="The prompt block; empty when nothing is loaded.")  # type: ignore[assignment]
+    tokens = serializers.IntegerField()
+    summary = serializers.CharField(help_text="One line of plain text for the app's user, in the query's language.")
+    memories = ScoredMemorySerializer(many=True)
+
+
+class Search(Route):
+    @extend_schema(summary="Search", request=SearchSerializer, responses=SearchResultsSerializer, examples=[EXAMPLE])
+    def post(self, request: Request) -> Response:
+        """One ranking over the layers, with no gate, threshold or budget. It leaves no trace and counts as no use."""
+        given = self.body(SearchSerializer)
+        limit = given.pop("limit")
+        return Response({"results": _scored(search(Ask(workspace=self.workspace, **given), limit=limit))})
+
+
+class Recall(Route):
+    @extend_schema(summary="Recall", request=RecallSerializer, responses=RecalledSerializer, examples=[EXAMPLE])
+    def post(self, request: Request) -> Response:
+        """The few memories that belong in the next prompt, as a block to put in it. There may be none."""
+        given = self.body(RecallSerializer)
+        budget_tokens = given.pop("budget_tokens", None)
+        recalled = recall(Ask(workspace=self.workspace, **given), budget_tokens=budget_tokens)
+        return Response(
+            {
+                "trace_id": recalled.trace.pk,
+                "context": recalled.context,
+                "tokens": recalled.trace.tokens,
+                "summary": recalled.summary,
+                "memories": _scored(recalled.memories),
+            }
+        )
+
+
+def _scored(candidates: list[Candidate]) -> list[dict[str, Any]]:
+    return [{**vars(candidate.record), "score": candidate.score} for candidate in candidates]

@@ -1,0 +1,53 @@
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from layers.core.models import Trace
+from layers.recall.inspection import Inspection, inspect
+from layers.recall.selection import Outcome
+from memoryhub.api.base import Route
+
+
+class CandidateSerializer(serializers.Serializer[Any]):
+    memory_id = serializers.UUIDField()
+    version = serializers.IntegerField()
+    layer = serializers.CharField()
+    score = serializers.FloatField()
+    signals = serializers.DictField(child=serializers.FloatField(), help_text="Contributions, which sum to the score.")
+    relevance = serializers.FloatField(help_text="What the threshold judges: raw cosine plus keyword coverage.")
+    tokens = serializers.IntegerField(help_text="0 if it never reached the budget.")
+    outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
+    because_of = serializers.UUIDField(allow_null=True, help_text="The memory that it repeats or came along with.")
+
+
+class TraceSerializer(serializers.Serializer[Inspection]):
+    id = serializers.UUIDField(source="trace.id")
+    user_id = serializers.CharField(source="trace.subject.external_id")
+    conversation_id = serializers.CharField(source="trace.conversation_id")
+    agent_id = serializers.CharField(source="trace.agent_id")
+    at = serializers.DateTimeField(source="trace.at")
+    query = serializers.CharField(source="trace.query")
+    rewritten_query = serializers.CharField(source="trace.rewritten_query")
+    reading = serializers.DictField(source="trace.reading")
+    filters = serializers.DictField(source="trace.filters")
+    depth = serializers.CharField(source="trace.depth")
+    gate = serializers.ChoiceField(Trace.Gate.values, source="trace.gate")
+    policy_version = serializers.IntegerField(source="trace.policy_version")
+    threshold = serializers.DictField(source="trace.threshold")
+    budget = serializers.DictField(source="trace.budget")
+    tokens = serializers.IntegerField(source="trace.tokens")
+    context = serializers.CharField(help_text="The prompt block, rendered again.")  # type: ignore[assignment]
+    exact = serializers.BooleanField(help_text="False if the block has changed, as when a memory was deleted.")
+    candidates = CandidateSerializer(many=True)
+    timings = serializers.DictField(source="trace.timings", child=serializers.FloatField(), help_text="Milliseconds.")
+
+
+class OneTrace(Route):
+    @extend_schema(summary="Read a trace", responses=TraceSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """Why a recall loaded what it did, and dropped the rest."""
+        return Response(TraceSerializer(inspect(self.find(Trace.objects.select_related("subject"), id))).data)
