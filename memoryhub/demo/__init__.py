@@ -1,0 +1,75 @@
+"""The sample workspace of `up --demo`. It goes through the services that an agent's requests go through."""
+
+import tomllib
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from importlib.resources import files
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Workspace
+from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.recall.asks import Ask
+from layers.recall.service import recall
+from layers.working.models import Message
+from layers.working.posting import Incoming, post_messages
+
+WORKSPACE = "demo"
+ACTOR = "demo"
+SAMPLES = ["english", "chinese"]
+
+
+def load(announce: Callable[[str], None]) -> None:
+    """Loading it again adds only what is missing."""
+    announce(f'Loading the sample workspace "{WORKSPACE}".')
+    workspace = ensure_workspace(name=WORKSPACE, actor=ACTOR)
+    for name in SAMPLES:
+        sample = tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
+        for conversation in sample["conversation"]:
+            _play(workspace, conversation, ZoneInfo(sample["time_zone"]))
+
+
+def _play(workspace: Workspace, conversation: dict[str, Any], zone: ZoneInfo) -> None:
+    """Act as the agent: post what is said, and recall before answering a turn that is marked `recall`."""
+    names = {"user_id": conversation["user"], "conversation_id": conversation["id"], "agent_id": conversation["agent"]}
+    subject = ensure_subject(workspace=workspace, user_id=conversation["user"])
+    said = Message.objects.filter(conversation__subject=subject, conversation__external_id=conversation["id"]).count()
+    start = timezone.localtime(timezone=zone) - timedelta(days=conversation["days_ago"], minutes=30)
+    unposted: list[Incoming] = []
+    trace_id = None
+
+    def remember() -> None:
+        if unposted:
+            post_messages(workspace=workspace, messages=unposted, actor=ACTOR, metadata={"sample": True}, **names)
+            unposted.clear()
+        finish_jobs(workspace.pk, subject.pk)
+
+    for number, turn in enumerate(conversation["turns"][said:], start=said):
+        at = start + timedelta(minutes=number)
+        message = _message(turn, number, at, trace_id)
+        trace_id = None
+        if turn.get("recall"):
+            remember()
+            ask = Ask(workspace=workspace, query=turn["user"], at=at, **names)
+            trace_id = recall(ask, budget_tokens=turn.get("budget")).trace.pk
+        unposted.append(message)
+    remember()
+
+
+def _message(turn: dict[str, Any], number: int, at: datetime, trace_id: UUID | None) -> Incoming:
+    role = next(role for role in ("system", "user", "assistant", "tool") if role in turn)
+    calls = [{"id": f"call-{number}", "type": "function", "function": turn["call"]}] if "call" in turn else []
+    return Incoming(
+        id=str(number),
+        role=role,
+        text=turn[role],
+        name=turn.get("name", ""),
+        at=at,
+        tool_calls=calls,
+        tool_call_id=f"call-{number - 1}" if role == "tool" else "",
+        trace_id=trace_id,
+    )
