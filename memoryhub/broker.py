@@ -10,7 +10,7 @@ from psycopg_pool import ConnectionPool
 PATIENCE_SECONDS = 0.5
 
 
-class Transport(pgmq.Transport):  # type: ignore[misc]
+class Transport(pgmq.Transport):
     """Kombu's PGMQ transport, connected the way Django is.
 
     On its own it rebuilds the connection string from five unquoted fields, which loses `sslmode` and breaks on a

@@ -117,7 +117,7 @@ LOGGING = {
     },
 }
 
-CELERY_BROKER_URL = _environment.broker_url or "pgmq://"
+CELERY_BROKER_URL = _environment.broker_url or "pgmq://database"
 if _environment.broker_url:
     CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 0.5, "visibility_timeout": 60}
 else:

@@ -5,10 +5,12 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import django
+from celery.exceptions import SecurityWarning
 from django.core.servers.basehttp import get_internal_wsgi_application
 from gunicorn.app.base import BaseApplication
 
@@ -21,7 +23,7 @@ from memoryhub.local.supervisor import STOP_SECONDS
 WEB_THREADS = 8
 
 
-class WebServer(BaseApplication):  # type: ignore[misc]
+class WebServer(BaseApplication):
     def __init__(self, **options: Any) -> None:
         self.options = options
         super().__init__()
@@ -30,7 +32,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         for name, value in self.options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> object:
+    def load(self) -> Any:
         return get_internal_wsgi_application()
 
 
@@ -50,6 +52,8 @@ def web(descriptor: str) -> None:
 def worker() -> None:
     # Recalls come first when both want the processor.
     os.nice(19)
+    # Celery warns root against pickled tasks, and ours are JSON.
+    warnings.simplefilter("ignore", SecurityWarning)
     # The solo pool does not fork, which is unsafe on macOS, and acknowledges a task as soon as it ends.
     app.start(["--quiet", "worker", "--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"])
 

@@ -50,6 +50,7 @@ def up(*, host: str, port: int, demo: bool) -> None:
         if not listener.is_loopback:
             announce("Other machines can reach this hub, over plain HTTP. Put a proxy with TLS in front of it.")
         announce(f"Ready at {listener.url} (Ctrl-C stops it)")
+        stack.callback(announce, "Stopping")
         supervisor.watch()
 
 
