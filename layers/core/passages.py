@@ -51,13 +51,12 @@ class Embeddings:
     def of(self, texts: Sequence[str]) -> list[Vector]:
         digests = [text_digest(text) for text in texts]
         self._fetch(set(digests) - set(self._known))
-        for text, digest in zip(texts, digests, strict=True):
-            if digest in self._known:
-                self.cached += 1
-            else:
-                self._known[digest] = inference.embedder().embed_passage(text)
-                self.computed += 1
-                self.keep_alive()
+        new = {digest: text for text, digest in zip(texts, digests, strict=True) if digest not in self._known}
+        for digest, vector in zip(new, inference.embedder().embed_passages(new.values()), strict=True):
+            self._known[digest] = vector
+            self.keep_alive()
+        self.computed += len(new)
+        self.cached += len(texts) - len(new)
         return [self._known[digest] for digest in digests]
 
     def _fetch(self, digests: set[int]) -> None:

@@ -19,7 +19,7 @@ from layers.language import manifest
 from layers.language.catalog import DOWNLOAD_FAILED
 from layers.language.manifest import Purpose
 from layers.language.network import Network
-from layers.language.runtime import model_inputs, onnx_runtime
+from layers.language.runtime import model_inputs, on_onnx
 from layers.language.tokens import GeneralTokenizer, SentencePieceTokenizer, Tokenizer
 
 PROBES = [
@@ -85,7 +85,7 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
         quantize_dynamic(full, graph, op_types_to_quantize=["MatMul", "Gather"], weight_type=QuantType.QInt8)
     finally:
         full.unlink(missing_ok=True)
-    run = onnx_runtime(graph, threads=1)
+    run = on_onnx(graph)
     error = np.linalg.norm(np.array([run(sample) for sample in samples]) - expected) / np.linalg.norm(expected)
     if not error <= GREATEST_RELATIVE_ERROR:
         raise ValueError(f"its int8 results are off by {error:.0%}")

@@ -1,11 +1,12 @@
 """Text to unit vectors."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from layers.language.manifest import Manifest
-from layers.language.runtime import Vector, load_runtime
+from layers.language.runtime import Runtime, Vector
 from layers.language.tokens import load_tokenizer
 
 
@@ -13,15 +14,16 @@ class Embedder:
     def __init__(self, folder: Path, threads: int) -> None:
         self.manifest = Manifest.read(folder)
         self.tokenizer = load_tokenizer(folder, self.manifest.max_tokens)
-        self._run = load_runtime(folder, threads)
+        self._runtime = Runtime(folder, threads)
 
     def embed_query(self, text: str) -> Vector:
-        return self._embed(self.manifest.query_prefix + text)
+        return _unit(self._runtime.run(self.tokenizer.encode(self.manifest.query_prefix + text)))
 
-    def embed_passage(self, text: str) -> Vector:
-        return self._embed(self.manifest.passage_prefix + text)
+    def embed_passages(self, texts: Iterable[str]) -> Iterator[Vector]:
+        encoded = (self.tokenizer.encode(self.manifest.passage_prefix + text) for text in texts)
+        return map(_unit, self._runtime.run_all(encoded))
 
-    def _embed(self, text: str) -> Vector:
-        """At unit length the inner product is the cosine, and unlike pgvector's cosine it is never NaN."""
-        vector = self._run(self.tokenizer.encode(text))
-        return vector / np.float32(max(float(np.linalg.norm(vector)), 1e-12))
+
+def _unit(vector: Vector) -> Vector:
+    """At unit length the inner product is the cosine, and unlike pgvector's cosine it is never NaN."""
+    return vector / np.float32(max(float(np.linalg.norm(vector)), 1e-12))

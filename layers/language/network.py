@@ -57,6 +57,6 @@ class Network(torch.nn.Module):
         )
 
 
-def torch_runtime(folder: Path, threads: int) -> Run:
-    torch.set_num_threads(threads)
+def on_torch(folder: Path) -> Run:
+    torch.set_num_threads(1)
     return Network(str(folder / manifest.ORIGINAL), Manifest.read(folder).purpose).run

@@ -1,17 +1,19 @@
 """A cross-encoder, which reads a query and a text together."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from layers.language.manifest import Manifest
-from layers.language.runtime import load_runtime
+from layers.language.runtime import Runtime
 from layers.language.tokens import load_tokenizer
 
 
 class Reranker:
     def __init__(self, folder: Path, threads: int) -> None:
         self._tokenizer = load_tokenizer(folder, Manifest.read(folder).max_tokens)
-        self._run = load_runtime(folder, threads)
+        self._runtime = Runtime(folder, threads)
 
-    def relevance(self, query: str, text: str) -> float:
-        """A logit: above zero, the text more likely answers the query than not."""
-        return float(self._run(self._tokenizer.encode(query, text))[0])
+    def logits(self, query: str, texts: Iterable[str]) -> list[float]:
+        """Above zero, a text more likely answers the query than not."""
+        pairs = (self._tokenizer.encode(query, text) for text in texts)
+        return [float(result[0]) for result in self._runtime.run_all(pairs)]

@@ -1,6 +1,7 @@
 """Running a converted model: on ONNX Runtime where it could be exported, and otherwise on torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,23 @@ Vector = NDArray[np.float32]
 Run = Callable[[Encoded], Vector]
 
 
-def load_runtime(folder: Path, threads: int) -> Run:
-    """Texts run one at a time: an int8 result shifts with its batch mates, and padding wastes what a batch saves."""
-    if (folder / manifest.GRAPH).exists():
-        return onnx_runtime(folder / manifest.GRAPH, threads)
-    from layers.language.network import torch_runtime
+class Runtime:
+    """Each text runs alone, on one thread, and several texts run side by side.
 
-    return torch_runtime(folder, threads)
+    An int8 result shifts with its batch mates, and at this size two threads on one text gain almost nothing.
+    """
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="inference")
+        if (folder / manifest.GRAPH).exists():
+            self.run = on_onnx(folder / manifest.GRAPH)
+        else:
+            from layers.language.network import on_torch
+
+            self.run = on_torch(folder)
+
+    def run_all(self, texts: Iterable[Encoded]) -> Iterator[Vector]:
+        return self._pool.map(self.run, texts)
 
 
 def model_inputs(encoded: Encoded) -> dict[str, NDArray[np.int64]]:
@@ -28,14 +39,15 @@ def model_inputs(encoded: Encoded) -> dict[str, NDArray[np.int64]]:
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": types}
 
 
-def onnx_runtime(graph: Path, threads: int) -> Run:
+def on_onnx(graph: Path) -> Run:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Spinning threads starve the hub's other processes on a small machine.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    options.intra_op_num_threads = 1
+    # The fused kernel is slower on a CPU than the two that it replaces, by a sixth of the whole run.
+    session = onnxruntime.InferenceSession(
+        graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
     names = [entry.name for entry in session.get_inputs()]
 
     def run(encoded: Encoded) -> Vector:

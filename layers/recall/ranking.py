@@ -99,12 +99,10 @@ def _companions(rows: list[Row], places: list[int]) -> dict[int, int]:
 
 
 def _reranked(query: Query, candidates: list[Candidate], weight: float) -> list[Candidate]:
-    reranker = inference.reranker()
-
-    def with_verdict(candidate: Candidate) -> Candidate:
-        record = candidate.record
-        logit = reranker.relevance(query.text, f"{record.speaker}: {record.text}" if query.speakers else record.text)
-        gain = round(weight * (max(logit, LOWEST_LOGIT) - LOWEST_LOGIT), 3)
-        return replace(candidate, contributions=candidate.contributions | {"reranker": gain})
-
-    return [with_verdict(candidate) for candidate in candidates]
+    records = [candidate.record for candidate in candidates]
+    texts = [f"{record.speaker}: {record.text}" if query.speakers else record.text for record in records]
+    gains = [max(logit, LOWEST_LOGIT) - LOWEST_LOGIT for logit in inference.reranker().logits(query.text, texts)]
+    return [
+        replace(candidate, contributions=candidate.contributions | {"reranker": round(weight * gain, 3)})
+        for candidate, gain in zip(candidates, gains, strict=True)
+    ]
