@@ -47,15 +47,15 @@ def _signs(clause: str) -> list[_Sign]:
         return [_Sign.GESTURE]
     signs = [_Sign.PRAISE for _ in _cue("glad_idiom").matches(clause)]
     clause = _cue("no_feeling").blank(_cue("glad_idiom").blank(clause) if signs else clause)
-    if complaints := _cue("complaint").matches(clause):
-        signs += [_Sign.COMPLAINT for match in complaints if not _follows("negation", match)]
-        clause = _cue("complaint").blank(clause)
+    signs += [_Sign.COMPLAINT for match in _cue("complaint").matches(clause) if not _follows("negation", match)]
+    is_complaint = _Sign.COMPLAINT in signs
     signs += [_Sign.DISTRESS for match in _cue("negative").matches(clause) if not _follows("negation", match)]
     for match in _cue("positive").matches(clause):
         if _follows("negation", match):
             signs.append(_Sign.COMPLAINT)
         elif not (clause.endswith("?") or _follows("wish", match)):
-            signs.append(_Sign.PRAISE)
+            # Praise in the same breath as a complaint, with no "but" between them, is not meant.
+            signs.append(_Sign.GESTURE if is_complaint and not _cue("contrast").is_in(clause) else _Sign.PRAISE)
     if _cue("thanks").is_in(clause):
         signs.append(_Sign.GESTURE)
     return signs

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from layers.language import lexicon
 from layers.language.cues import excerpt, fold, has_chinese, narrow
-from layers.language.names_en import english_names
+from layers.language.names_en import english_names, is_ordinary
 from layers.language.names_zh import chinese_names
 from layers.language.sentences import Span
 
@@ -46,13 +46,10 @@ def _is_title(quoted: str) -> bool:
     if has_chinese(quoted):
         return 2 <= len(quoted) <= 10 and quoted.isalnum() and not lexicon.pattern("entities", "speech").search(quoted)
     words = quoted.split()
-    if not words or (len(words) == 1 and quoted.lower() in lexicon.words("ordinary_words", "words")):
+    if not words or (len(words) == 1 and is_ordinary(quoted)):
         return False
-    return (
-        quoted[0].isupper()
-        and all(not word[0].islower() for word in words if len(word) > 4)
-        and not words[-1].islower()
-    )
+    capitalised = [words[0], words[-1], *(word for word in words if len(word) > 4)]
+    return quoted[0].isalnum() and not any(word[0].islower() for word in capitalised)
 
 
 def _codes(text: str) -> Iterator[Span]:
@@ -67,6 +64,6 @@ def _is_code(token: str, before: str) -> bool:
     if token.isdigit():
         is_labelled = len(token) >= 3 and lexicon.pattern("entities", "label").search(before) is not None
         return is_labelled or (len(token) >= 7 and not token.endswith("000"))
-    if lexicon.pattern("entities", "measure").fullmatch(token):
+    if len(token) > _LONGEST or lexicon.pattern("entities", "measure").fullmatch(token):
         return False
-    return lexicon.pattern("entities", "code").fullmatch(token) is not None if len(token) <= _LONGEST else False
+    return lexicon.pattern("entities", "code").fullmatch(token) is not None

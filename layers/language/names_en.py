@@ -12,7 +12,7 @@ _PARTICLE = r"(?:of(?: the)?|de|del|da|la|van|von|der|bin|&) "
 _GAP = rf"(?:(?<=\b[DM]r)\.|(?<=\bMrs)\.|(?<=\b(?:Ms|St|Mt))\.|(?<=\b[A-HJ-Z])\.)? (?:{_PARTICLE})?"
 _RUN = re.compile(rf"(?<![{_LETTER}0-9_']){_NAME_WORD}(?:{_GAP}{_NAME_WORD}){{0,7}}")
 _WORD = re.compile(r"[^ .]+")
-_MID_SENTENCE = re.compile(r"(?:[^\W_]|[,&/%']|\w[)\"] ?)[ (]{0,2}\Z")
+_MID_SENTENCE = re.compile(r"(?:[^\W_]|[,&/%]|\w[)\"'] ?)[ (]{0,2}\Z")
 _HEADING = re.compile(r"(?:^|\n)[ \t]*(?:#{1,6} |(?:[-*•+]|\d{1,2}[.)]) +\**|\*\*)[^\n:*]{0,40}\Z")
 _HEADING_END = re.compile(r"[^\n:*.,]{0,40}(?::|\*\*|\n|\Z)")
 _REACH = 60
@@ -27,17 +27,17 @@ def english_names(text: str) -> Iterator[Span]:
         if not words:
             continue
         is_heading = _HEADING.search(before) and _HEADING_END.match(text, run.end())
-        if is_heading and all(_is_ordinary(word[0]) for word in words) and not _is_known(run[0]):
+        if is_heading and all(is_ordinary(word[0]) for word in words) and not _is_known(run[0]):
             continue
-        is_doubtful = opens_sentence and len(words) == 1 and words[0].start() == run.start()
-        if _is_name(words[0], is_doubtful) if len(words) == 1 else not _is_shouted(words):
+        is_first = opens_sentence and words[0].start() == run.start()
+        if _is_name(words[0], is_first) if len(words) == 1 else not _is_shouted(words):
             yield Span(words[0].start(), words[-1].end())
 
 
 def _trimmed(words: list[re.Match[str]], opens_sentence: bool) -> list[re.Match[str]]:
     """Takes "Yesterday" and "I" off "Yesterday Dana I", and "Visiting" off a sentence that opens "Visiting Rome"."""
     never = lexicon.words("entities", "never")
-    if opens_sentence and len(words) > 1 and _is_ordinary(words[0][0]):
+    if opens_sentence and len(words) > 1 and is_ordinary(words[0][0]):
         opening = f"{words[0][0]} {words[1][0]}"
         if not (_is_known(words[0][0]) or _is_known(opening) or words[0][0].lower() in _starters()):
             words = words[1:]
@@ -48,31 +48,33 @@ def _trimmed(words: list[re.Match[str]], opens_sentence: bool) -> list[re.Match[
     return words
 
 
-def _is_name(word: re.Match[str], is_doubtful: bool) -> bool:
-    text, name = word.string, word[0]
-    is_followed_like_a_name = lexicon.pattern("entities", "after_name").match(text, word.end()) is not None
-    if len(name) < 2 or text.startswith("'t", word.end()):
+def _is_name(word: re.Match[str], opens_sentence: bool) -> bool:
+    """Whether a word is a name by itself. At the start of a sentence its capital proves nothing."""
+    name = word[0]
+    if len(name) < 2 or word.string.startswith("'t", word.end()):
         return False
     if name.lower() in lexicon.words("entities", "months"):
-        before = text[max(0, word.start() - 12) : word.start()]
-        is_dated = lexicon.pattern("entities", "before_month").search(before) is not None
-        acts = lexicon.pattern("entities", "person_acts").match(text, word.end()) is not None
-        return (
-            _is_known(name) and not is_dated and (acts or bool(lexicon.pattern("entities", "to_person").search(before)))
-        )
+        is_person = _precedes("person_acts", word) or _follows("to_person", word)
+        return _is_known(name) and is_person and not _follows("before_month", word)
     if name.isupper():
-        return len(name) <= 3 or not _is_ordinary(name)
-    if not is_doubtful or not name.istitle():
+        return len(name) <= 3 or not is_ordinary(name)
+    if not opens_sentence or not name.istitle():
         return True
-    if _is_ordinary(name):
-        return _is_known(name) and (
-            is_followed_like_a_name or name.lower() not in lexicon.words("ordinary_words", "words")
-        )
-    return _is_known(name) or is_followed_like_a_name
+    if _is_known(name):
+        return name.lower() not in lexicon.words("ordinary_words", "words") or _precedes("after_name", word)
+    return not is_ordinary(name) and _precedes("after_name", word)
+
+
+def _precedes(key: str, word: re.Match[str]) -> bool:
+    return lexicon.pattern("entities", key).match(word.string, word.end()) is not None
+
+
+def _follows(key: str, word: re.Match[str]) -> bool:
+    return lexicon.pattern("entities", key).search(word.string, max(0, word.start() - 12), word.start()) is not None
 
 
 def _is_shouted(words: list[re.Match[str]]) -> bool:
-    return all(word[0].isupper() for word in words) and 2 * sum(_is_ordinary(word[0]) for word in words) > len(words)
+    return all(word[0].isupper() for word in words) and 2 * sum(is_ordinary(word[0]) for word in words) > len(words)
 
 
 def _has_capital(word: str) -> bool:
@@ -84,10 +86,11 @@ def _starters() -> frozenset[str]:
 
 
 def _is_known(name: str) -> bool:
-    return name.lower().replace(" ", "_") in lexicon.words("known_names", "english")
+    entry = name.lower().replace(" ", "_")
+    return any(entry in lexicon.words("known_names", kind) for kind in ("given", "places", "brands"))
 
 
-def _is_ordinary(word: str) -> bool:
+def is_ordinary(word: str) -> bool:
     word = word.lower().partition("-")[0]
     ordinary = lexicon.words("ordinary_words", "words")
     stems = (word, word.removesuffix("s"), word.removesuffix("es"), word.removesuffix("er"))

@@ -54,10 +54,12 @@ def _opens_a_block(opening: re.Match[str]) -> bool:
     """Whether an unclosed tag starts a block that was cut off, rather than being talked about."""
     text, start = opening.string, opening.start()
     if _BLOCK_BODY.match(text, opening.end()):
-        return _starts_line(text, start) or bool(opening["attributes"]) or "<" in text[opening.end() :][:300]
-    is_last = opening.end() == len(text)
-    has_attributes = "=" in (opening["attributes"] or "")
-    return ((has_attributes or is_last) and _starts_line(text, start)) or (has_attributes and is_last)
+        return (
+            _starts_line(text, start) or bool(opening["attributes"]) or "<" in text[opening.end() : opening.end() + 300]
+        )
+    # The tag itself may be the last thing before the cut.
+    is_last, starts_line = opening.end() == len(text), _starts_line(text, start)
+    return (is_last or starts_line) if "=" in (opening["attributes"] or "") else (is_last and starts_line)
 
 
 def _starts_line(text: str, position: int) -> bool:

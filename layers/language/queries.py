@@ -7,12 +7,13 @@ from enum import Flag, auto
 from layers.language import lexicon
 from layers.language.cues import HAN, Cue, cue, excerpt, fold, plain
 from layers.language.entities import find_entities
-from layers.language.questions import is_question
+from layers.language.questions import is_question, is_request
 from layers.language.sentences import sentence_spans
 from layers.language.smalltalk import is_small_talk
 
 _WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+(?:['.-][^\W{HAN}]+)*")
 _SEPARATORS = re.compile(r"[\s,.!:;。、…~—-]*")
+_LONGEST_TO_CLEAN = 6000  # beyond this it is a pasted document, and filler is the least of it
 _LONGEST_FOLLOW_UP = 120
 _MOST_OWN_WORDS = 4
 _TURNS_BACK = 4
@@ -35,6 +36,8 @@ def read_intent(text: str) -> Intent:
     for name, member in Intent.__members__.items():
         if _cue(name.lower()).is_in(folded):
             intent |= member
+    if Intent.RESUME in intent:  # "our last chat" is then the whole of it, not one answer
+        intent &= ~Intent.ASSISTANT_SAID
     if Intent.ADVICE in intent and not _cue("advice").is_in(_cue("past_advice").blank(folded)):
         intent &= ~Intent.ADVICE
     return intent
@@ -42,6 +45,8 @@ def read_intent(text: str) -> Intent:
 
 def clean_query(text: str) -> str:
     """The query without filler and framing. One that holds nothing else comes back as it is."""
+    if len(text) > _LONGEST_TO_CLEAN:
+        return text
     query = _after_rambling(" ".join(text.split()))
     kept = (_unframed(span.of(query)) for span in sentence_spans(query) if not _is_pleasantry(span.of(query)))
     return " ".join(filter(_WORD.search, kept)) or text.strip() or text
@@ -49,7 +54,7 @@ def clean_query(text: str) -> str:
 
 def is_follow_up(text: str) -> bool:
     """Whether a query leans on the turns before it for what it is about."""
-    if len(text) > 4 * _LONGEST_FOLLOW_UP:
+    if len(text) > 2 * _LONGEST_FOLLOW_UP:
         return False
     query = clean_query(text)
     folded = plain(query)
@@ -131,13 +136,17 @@ def _context(earlier: Sequence[str]) -> Iterator[str]:
         if is_small_talk(turn):
             continue
         turns.append(clean_query(turn))
-        if is_question(turn) and not is_follow_up(turn):
+        if _asks(turn) and not is_follow_up(turn):
             break
     # A question names its topic in fewer words than its answer does.
-    turns.sort(key=lambda turn: not is_question(turn))
+    turns.sort(key=lambda turn: not _asks(turn))
     yield from list(dict.fromkeys(name for turn in turns for name in find_entities(turn)))[:_MOST_NAMES]
     for turn in turns[:2]:
         yield from _topic_words(turn)
+
+
+def _asks(turn: str) -> bool:
+    return is_question(turn) or is_request(turn)
 
 
 def _topic_words(text: str) -> list[str]:

@@ -13,8 +13,11 @@ def is_question(sentence: str) -> bool:
     return bool(cue("questions", "opening").at(folded)) or cue("questions", "anywhere").is_in(folded)
 
 
+def is_request(sentence: str) -> bool:
+    """Whether a sentence is a question put as an order: "Tell me about the trip"."""
+    return cue("questions", "request").at(plain(sentence)) is not None
+
+
 def only_asks(sentence: str) -> bool:
     """Whether a sentence asks for something and tells nothing on the way, as "Since I'm vegan, what's good?" does."""
-    folded = plain(sentence)
-    asks = is_question(sentence) or cue("questions", "request").at(folded) is not None
-    return asks and not cue("questions", "aside").is_in(folded)
+    return (is_question(sentence) or is_request(sentence)) and not cue("questions", "aside").is_in(plain(sentence))

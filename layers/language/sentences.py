@@ -7,6 +7,7 @@ from layers.language import lexicon
 
 _CLOSERS = "\"'”’)）」』】"
 _BOUNDARY = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s|[\u4e00-\u9fff])|[。！？；]+[{_CLOSERS}]*|\n")
+_RUNS_ON = re.compile(r"\. [a-z0-9]")
 _LAST_WORD = re.compile(r"[\w.]+$")
 
 
@@ -48,4 +49,5 @@ def _is_abbreviated(text: str, start: int, stop: int) -> bool:
     word = last[0]
     is_initial = len(word) == 1 and word.isascii() and word.isupper() and word != "I"
     is_list_number = word.isdigit() and len(word) <= 2 and before.strip() == word
-    return is_initial or is_list_number or word.lower() in lexicon.words("sentences", "abbreviations")
+    runs_on = bool(_RUNS_ON.match(text, stop)) and word.lower() in lexicon.words("sentences", "may_end_a_sentence")
+    return is_initial or is_list_number or runs_on or word.lower() in lexicon.words("sentences", "abbreviations")

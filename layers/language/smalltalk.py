@@ -11,6 +11,8 @@ _LONGEST = 300
 _SHORTEST_NICKNAME = 3
 _EMOTICON = re.compile(r"(?<!\S)(?:[:;=]-?[dpo3]|xd|<3|\+1)(?!\S)")
 _WORD = re.compile(r"[^\W_]+")
+_LATIN_PAIR = re.compile(r"[a-z0-9]{2}")
+_GREETED = re.compile(r"\b(?:hi|hey|hello|thanks|bye) ([a-z]+)")
 _WORD_END = rf"(?:(?![^ {HAN}])|(?<=[{HAN}]))"
 
 
@@ -19,7 +21,7 @@ def is_small_talk(text: str, names: Collection[str] = ()) -> bool:
     if len(text) > _LONGEST:
         return not _WORD.search(text)
     words = _words(text)
-    addressees = _addressees(names)
+    addressees = _addressees(names) | _greeted(text)
     if words in addressees:  # a name alone may answer "who?"
         return False
     return _is_made_of(words, _phrases("answers", "courtesies", "pleasantries"), addressees)
@@ -35,6 +37,11 @@ def is_yes_or_no(text: str) -> bool:
 
 def _words(text: str) -> str:
     return " ".join(_WORD.findall(_EMOTICON.sub(" ", fold(text)).replace("'", "")))
+
+
+def _greeted(text: str) -> frozenset[str]:
+    """Given names straight after a greeting. Any other word there may be content, as in "Hello Kitty"."""
+    return lexicon.words("known_names", "given").intersection(_GREETED.findall(fold(text)))
 
 
 def _addressees(names: Collection[str]) -> set[str]:
@@ -68,7 +75,6 @@ def _ends(words: str, start: int, phrases: tuple[re.Pattern[str], ...], addresse
     yield from (match.end() for phrase in phrases if (match := phrase.match(words, start)))
     for name in addressees:
         end = start + len(name)
-        if words.startswith(name, start) and not (
-            words[end - 1 : end + 1].isascii() and words[end : end + 1].isalnum()
-        ):
+        splits_a_word = _LATIN_PAIR.match(words, end - 1)
+        if words.startswith(name, start) and not splits_a_word:
             yield end

@@ -11,7 +11,7 @@ from layers.language.smalltalk import is_small_talk, is_yes_or_no
 
 _UNIT = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}]+(?:'\w+)?")  # a word, or about a word's worth of Chinese
 _FRAGMENT_WORDS = 4
-_SELF_SUFFICIENT_WORDS = 40
+_SELF_SUFFICIENT_WORDS = 25
 
 
 class Trait(IntFlag):

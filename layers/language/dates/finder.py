@@ -41,11 +41,7 @@ def find_periods(text: str, today: date) -> list[Period]:
         phrase = Phrase(match, today)
         with suppress(ValueError, OverflowError):  # 30 February, or a day beyond either end of the calendar
             if period := rule.read(phrase):
-                latest = _shifted(_Found(match.start(), match.end(), period, rule, phrase), folded)
-                if found and (joined := _joined(found[-1], latest, folded)):
-                    found[-1] = joined
-                else:
-                    found.append(latest)
+                _add(found, _shifted(_Found(match.start(), match.end(), period, rule, phrase), folded), folded)
     return list(dict.fromkeys(each.period for each in found))
 
 
@@ -95,6 +91,15 @@ def _groups(language: str) -> list[tuple[re.Pattern[str], list[_Rule]]]:
 def _link(language: str, key: str) -> re.Pattern[str]:
     name = f"dates_{language}"
     return expression(name, lexicon.table(name)["links"][key])
+
+
+def _add(found: list[_Found], latest: _Found, folded: str) -> None:
+    if found and latest.start < found[-1].end:  # the Sunday of "the Sunday before 3 May" is no date of its own
+        found[-1] = latest
+    elif found and (joined := _joined(found[-1], latest, folded)):
+        found[-1] = joined
+    else:
+        found.append(latest)
 
 
 def _shifted(found: _Found, folded: str) -> _Found:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "fortnight": 14}
-MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+MONTHS_IN = {"month": 1, "quarter": 3, "half_year": 6, "year": 12}
 SATURDAY = 5
+_PORTIONS = {"early": (0, 3), "middle": (1, 3), "late": (2, 3), "first_half": (0, 2), "second_half": (1, 2)}
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,12 @@ def away(day: date, count: int, unit: str) -> Period:
     target = moved(day, count, unit)
     if unit in {"week", "fortnight"}:
         return Period(target - timedelta(3), target + timedelta(3))
-    return containing(target, unit)
+    return containing(target, "month" if unit == "half_year" else unit)
 
 
 def portion(period: Period, part: str) -> Period:
     """The early, middle or late third of a period, or one of its halves."""
-    parts, index = {"early": (3, 0), "middle": (3, 1), "late": (3, 2), "first_half": (2, 0), "second_half": (2, 1)}[
-        part
-    ]
+    index, parts = _PORTIONS[part]
     days = (period.last - period.first).days + 1
     if days >= 365:
         length = 12 // parts
