@@ -10,6 +10,13 @@ from psycopg_pool import ConnectionPool
 PATIENCE_SECONDS = 0.5
 
 
+class Channel(pgmq.Channel):
+    def _new_queue(self, queue: str, **options: Any) -> None:
+        # Every new connection declares the queue, and creating it again would wait out the worker's long poll.
+        if not self._has_queue(queue):  # type: ignore[no-untyped-call]
+            super()._new_queue(queue, **options)  # type: ignore[no-untyped-call]
+
+
 class Transport(pgmq.Transport):
     """Kombu's PGMQ transport, connected the way Django is.
 
@@ -17,6 +24,7 @@ class Transport(pgmq.Transport):
     space in a password or in the socket's folder.
     """
 
+    Channel = Channel
     _pool: ConnectionPool | None = None
 
     def _create_pgmq_client(self) -> PGMQueue:

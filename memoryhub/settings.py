@@ -114,6 +114,8 @@ LOGGING = {
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
         # A 4xx is explained to its caller.
         "django.request": {"level": "ERROR"},
+        # Celery reports the same outage, once and not for every attempt.
+        "psycopg.pool": {"level": "ERROR"},
     },
 }
 
@@ -138,7 +140,7 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_ACKS_LATE = True
 CELERY_TASK_REJECT_ON_WORKER_LOST = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
-CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 # Remote control is a second queue, and waiting on it would delay the first.
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # Kept in memory: a schedule file does not survive a kill.
