@@ -5,6 +5,7 @@ from collections import Counter
 from enum import Enum, StrEnum, auto
 
 from layers.language.cues import Cue, cue, excerpt, plain
+from layers.language.smalltalk import is_small_talk
 
 _CLAUSE = re.compile(r"[^,.!?;:。\n]+[,.!?;:。\n]*")
 _NEGATION_REACH = 40
@@ -29,7 +30,8 @@ def read_emotion(text: str) -> Emotion:
     folded = plain(excerpt(text))
     if _cue("sarcasm").is_in(folded):
         return Emotion.NEGATIVE
-    signs = Counter(sign for clause in _CLAUSE.findall(folded) for sign in _signs(clause.strip()))
+    clauses = [clause.strip() for clause in _CLAUSE.findall(folded) if not clause.isspace()]
+    signs = Counter(sign for clause in clauses for sign in _signs(clause))
     praise, distress = signs[_Sign.PRAISE], signs[_Sign.DISTRESS]
     if signs[_Sign.COMPLAINT]:
         return Emotion.MIXED if praise else Emotion.NEGATIVE
@@ -38,8 +40,10 @@ def read_emotion(text: str) -> Emotion:
     if distress:
         return Emotion.NEGATIVE
     if praise:
-        return Emotion.POSITIVE
-    return Emotion.POSITIVE if signs[_Sign.GESTURE] and not _cue("reservation").is_in(folded) else Emotion.NEUTRAL
+        return Emotion.MIXED if _cue("reservation").is_in(_cue("glad_idiom").blank(folded)) else Emotion.POSITIVE
+    # "Nice, it ate my draft": no word list knows every mishap, so a gesture is believed only when it is all there is.
+    is_sincere = signs[_Sign.GESTURE] and (is_small_talk(text) or all(map(_cue("exclamation").at, clauses)))
+    return Emotion.POSITIVE if is_sincere else Emotion.NEUTRAL
 
 
 def _signs(clause: str) -> list[_Sign]:

@@ -36,7 +36,7 @@ def found(text: str, today: date = WEDNESDAY) -> str:
         ("two weekends ago", "2024-05-04..2024-05-05"),
         ("last month", "2024-04-01..2024-04-30"),
         ("early next month", "2024-06-01..2024-06-10"),
-        ("last year", "2023-01-01..2023-12-31"),
+        ("we sang together last year", "2023-01-01..2023-12-31"),
         ("last summer", "2023-06-01..2023-08-31"),
         ("last winter", "2023-12-01..2024-02-29"),
         ("last Christmas", "2023-12-25"),

@@ -57,7 +57,20 @@ def test_pleasure_is_positive_even_in_negative_words(text: str) -> None:
 @pytest.mark.parametrize(
     "text",
     [
+        "Nice, it ate my draft",
+        "Thank you, I now own two left shoes",
+        "好棒哦，钥匙锁车里了",
+    ],
+)
+def test_applause_before_an_unknown_mishap_is_not_taken_for_praise(text: str) -> None:
+    assert read_emotion(text) is not Emotion.POSITIVE
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
         "The food was delicious but the waiter was rude",
+        "Cute design, shame about the strap",
         "I'm excited and a bit nervous",
         "风景很漂亮，但是酒店太差了",
     ],

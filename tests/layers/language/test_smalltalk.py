@@ -53,6 +53,7 @@ def test_pleasantries_are_small_talk(text: str) -> None:
         "你好，我叫李雷",
         "哈尔滨",
         "不要辣",
+        "不好",
         "谢谢，我对花生过敏",
     ],
 )
