@@ -19,6 +19,10 @@ def fail(text):
         raise LookupError(text) from error
 
 
+def handler500(request):
+    return HttpResponse(status=500)
+
+
 urlpatterns = [path("users/<user_id>", lambda request, user_id: HttpResponse(fail(user_id)))]
 
 
