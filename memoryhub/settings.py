@@ -94,6 +94,9 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 # Browsers share cookies between ports, and other Django projects run on localhost too.
 SESSION_COOKIE_NAME = "memoryhub_session"
+LANGUAGE_COOKIE_NAME = "memoryhub_language"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LOGIN_REDIRECT_URL = "admin:index"
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]

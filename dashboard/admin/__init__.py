@@ -1,0 +1,16 @@
+"""Importing a module registers its pages with the console."""
+
+from dashboard.admin import (  # noqa: F401
+    accounts,
+    audit,
+    conversations,
+    jobs,
+    keys,
+    memories,
+    messages,
+    playground,
+    policies,
+    subjects,
+    turns,
+    workspaces,
+)

@@ -1,0 +1,111 @@
+"""The people who log in. An account is deactivated and never deleted, so that the audit's names keep their meaning."""
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from dashboard.admin.base import ConsoleAdmin, posted
+from dashboard.links import anchor, url_of
+from dashboard.site import console
+
+LABELS = {"is_active": _("Can log in"), "is_superuser": _("Manages accounts")}
+NO_HELP = dict.fromkeys(LABELS, "")
+
+
+class NewAccountForm(UserCreationForm[User]):
+    field_order = ["username", "password1", "password2", "is_superuser"]
+
+    class Meta:
+        model = User
+        fields = ["username", "is_superuser"]
+        labels = LABELS
+        help_texts = NO_HELP
+
+
+class AccountForm(forms.ModelForm[User]):
+    class Meta:
+        model = User
+        fields = ["is_active", "is_superuser"]
+        labels = LABELS
+        help_texts = NO_HELP
+
+
+@admin.register(User, site=console)
+class AccountAdmin(ConsoleAdmin[User]):
+    slug = "accounts"
+    purpose = _("Who can log in to the console. Every account sees every workspace.")
+    add_label = _("New account")
+    list_display = ["username", "can_log_in", "manages_accounts", "last_login"]
+    ordering = ["username"]
+    sortable_by = ["username", "last_login"]
+    search_fields = ["username"]
+    search_help_text = _("Part of a name")
+
+    def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return request.user.is_superuser
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).filter(is_staff=True)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("new/", self.create_view, "add"),
+            self.route("<pk>/password/", self.password_view, "password"),
+            *super().get_urls(),
+        ]
+
+    def create_view(self, request: HttpRequest) -> HttpResponse:
+        form = NewAccountForm(posted(request), instance=User(is_staff=True))
+        if not form.is_valid():
+            return self.form_page(request, form, title=self.add_label, submit=gettext("Create account"))
+        self.log_addition(request, form.save(), [{"added": {}}])
+        return _saved(request)
+
+    def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        account = self.find(request, pk)
+        form, own = AccountForm(posted(request), instance=account), account == request.user
+        for field in form.fields.values():
+            field.disabled = own
+        if form.is_valid():
+            self.log_change(request, form.save(), [{"changed": {"fields": form.changed_data}}])
+            return _saved(request)
+        return self.form_page(
+            request,
+            form,
+            title=account.username,
+            submit=gettext("Save"),
+            lead=gettext("This is your own account, so you cannot take its rights away.") if own else "",
+            aside=anchor(url_of(account, "password"), gettext("Set a new password")),
+        )
+
+    def password_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        account = self.find(request, pk)
+        form = SetPasswordForm(account, posted(request))
+        if not form.is_valid():
+            return self.form_page(
+                request, form, title=gettext("Set a new password"), lead=account.username, submit=gettext("Save")
+            )
+        self.log_change(request, form.save(), [{"changed": {"fields": ["password"]}}])
+        update_session_auth_hash(request, account)
+        return _saved(request)
+
+    @admin.display(description=LABELS["is_active"])
+    def can_log_in(self, account: User) -> bool:
+        return account.is_active
+
+    @admin.display(description=LABELS["is_superuser"])
+    def manages_accounts(self, account: User) -> bool:
+        return account.is_superuser
+
+
+def _saved(request: HttpRequest) -> HttpResponse:
+    messages.success(request, gettext("Saved."))
+    return redirect("admin:auth_user_changelist")

@@ -1,0 +1,142 @@
+"""What the console's lists have in common. None has admin's editing views: a write goes through a service."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, ClassVar, TypeVar, cast
+from uuid import UUID
+
+from django.contrib.admin import ModelAdmin
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import Model, QuerySet, UUIDField
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import URLPattern, path
+from django.utils.text import capfirst
+from django_stubs_ext import StrOrPromise
+
+from dashboard import scope
+from dashboard.filters import Filter
+from dashboard.links import url_name
+from dashboard.listing import CappedPaginator, Listing, cell
+from dashboard.navigation import current_entry
+from dashboard.site import console
+from layers.core.models import Workspace
+
+Row = TypeVar("Row", bound=Model)
+
+
+class ConsoleAdmin(ModelAdmin[Row]):
+    """A list at `<slug>/`, whose first column leads to a page for each row."""
+
+    slug: str
+    purpose: StrOrPromise
+    """One line under the list's title."""
+    when_empty: StrOrPromise = ""
+    example = ""
+    """The API route that fills the list, for the empty page's curl line."""
+    add_label: StrOrPromise = ""
+    """The button that leads to the route named `add`, for a list that has one."""
+    filters: Sequence[Filter] = ()
+    facts: Sequence[str] = ()
+    """What a row's own page lists, named as in `list_display`."""
+    detail_template = "console/detail.html"
+
+    change_list_template = "console/list.html"
+    actions = None
+    list_per_page = 50
+    list_max_show_all = 0
+    paginator = CappedPaginator
+    show_full_result_count = False
+    sortable_by: ClassVar[list[str]] = []
+
+    def has_view_permission(self, request: HttpRequest, obj: Row | None = None) -> bool:
+        return True
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return bool(self.add_label)
+
+    def has_change_permission(self, request: HttpRequest, obj: Row | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Row | None = None) -> bool:
+        return False
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("", self.changelist_view, "changelist"), self.route("<pk>/", self.detail_view, "change")]
+
+    def route(self, pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
+        def permitted(request: HttpRequest, **arguments: Any) -> HttpResponse:
+            if not self.has_view_permission(request):
+                raise PermissionDenied
+            return view(request, **arguments)
+
+        return path(f"{self.slug}/{pattern}", console.admin_view(permitted), name=url_name(self.model, name))
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Listing]:
+        return Listing
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        entry = current_entry(request)
+        title = entry.label if entry else capfirst(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Row], search_term: str
+    ) -> tuple[QuerySet[Row], bool]:
+        """An id from the API finds its row."""
+        if isinstance(self.opts.pk, UUIDField) and (pk := _as_uuid(search_term)):
+            return queryset.filter(pk=pk) | super().get_search_results(request, queryset, search_term)[0], False
+        return super().get_search_results(request, queryset, search_term)
+
+    def find(self, request: HttpRequest, pk: str) -> Row:
+        return _row_or_404(self.get_queryset(request), pk)
+
+    def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        row = self.find(request, pk)
+        context = {"row": row, "title": str(row), "facts": [cell(self, row, name) for name in self.facts]}
+        return console.render(request, self.detail_template, context | self.detail_context(request, row))
+
+    def detail_context(self, request: HttpRequest, row: Row) -> dict[str, Any]:
+        return {}
+
+    def form_page(
+        self, request: HttpRequest, form: BaseForm, *, title: StrOrPromise, submit: str, **more: object
+    ) -> HttpResponse:
+        return console.render(request, "console/form.html", {"form": form, "title": title, "submit": submit, **more})
+
+
+class ScopedAdmin(ConsoleAdmin[Row]):
+    """Rows that belong to a workspace."""
+
+    workspace_path = "workspace"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Row]:
+        return super().get_queryset(request).filter(**{self.workspace_path: scope.workspace_of(request)})
+
+    def find(self, request: HttpRequest, pk: str) -> Row:
+        """A link to a row of another workspace switches to that workspace."""
+        row = _row_or_404(self.model._default_manager.select_related(self.workspace_path), pk)
+        scope.enter(request, cast(Workspace, reduce(getattr, self.workspace_path.split("__"), row)))
+        return row
+
+
+def posted(request: HttpRequest) -> Any:
+    """The data to bind a form to, or None for a form that has not been sent."""
+    return request.POST if request.method == "POST" else None
+
+
+def _row_or_404(rows: QuerySet[Row], pk: str) -> Row:
+    try:
+        row = rows.filter(pk=pk).first()
+    except (ValidationError, ValueError) as error:
+        raise Http404 from error
+    if row is None:
+        raise Http404
+    return row
+
+
+def _as_uuid(text: str) -> UUID | None:
+    try:
+        return UUID(text.strip())
+    except ValueError:
+        return None

@@ -1,0 +1,95 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.text import Truncator
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from dashboard import filters, scope
+from dashboard.admin.base import ScopedAdmin
+from dashboard.display import code
+from dashboard.links import anchor, list_url, url_of
+from dashboard.site import console
+from layers.core.jobs.queue import retry
+from layers.core.models import Job
+from layers.working.models import Message
+from layers.working.posting import REMEMBER_TASK
+
+TASKS = {REMEMBER_TASK: _("Remember messages")}
+# As many as one request can queue again without keeping its caller waiting.
+RETRIED_AT_ONCE = 500
+
+
+@admin.register(Job, site=console)
+class JobAdmin(ScopedAdmin[Job]):
+    slug = "jobs"
+    purpose = _("The background work that turns messages into memories.")
+    when_empty = _("Each post of new messages queues a job.")
+    example = "messages"
+    change_list_template = "console/jobs.html"
+    detail_template = "console/job.html"
+    list_display = ["task_name", "state", "subject", "problem", "created_at", "finished_at"]
+    list_select_related = ["subject"]
+    ordering = ["-created_at"]
+    sortable_by = ["created_at"]
+    search_fields = ["error", "task"]
+    search_help_text = _("Words of the error, or a job id")
+    filters = [filters.end_user(), filters.choice("state", _("State"), Job.State.choices), *filters.days("created_at")]
+    facts = [
+        *["state", "subject", "messages_link", "failures", "created_at", "due_at", "lease_until", "finished_at"],
+        *["counts", "identifier"],
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("retry/", require_POST(self.retry_failed_view), "retry_failed"),
+            self.route("<pk>/retry/", require_POST(self.retry_view), "retry"),
+            *super().get_urls(),
+        ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(request, {"failed": self._failed(request).count()})
+
+    def detail_context(self, request: HttpRequest, row: Job) -> dict[str, Any]:
+        return {"title": self.task_name(row)}
+
+    def retry_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        job = self.find(request, pk)
+        if retry(job=job, actor=scope.actor_of(request)):
+            messages.success(request, _queued_again(1))
+        else:
+            messages.warning(request, gettext("Only a failed job can be retried."))
+        return redirect(url_of(job))
+
+    def retry_failed_view(self, request: HttpRequest) -> HttpResponse:
+        failed = self._failed(request).order_by("created_at")[:RETRIED_AT_ONCE]
+        messages.success(request, _queued_again(sum(retry(job=job, actor=scope.actor_of(request)) for job in failed)))
+        return redirect("admin:core_job_changelist")
+
+    def _failed(self, request: HttpRequest) -> QuerySet[Job]:
+        return self.get_queryset(request).filter(state=Job.State.FAILED)
+
+    @admin.display(description=_("task"))
+    def task_name(self, job: Job) -> str:
+        return str(TASKS.get(job.task, job.task))
+
+    @admin.display(description=_("error"))
+    def problem(self, job: Job) -> str:
+        return Truncator(job.error).chars(120)
+
+    @admin.display(description=_("messages"))
+    def messages_link(self, job: Job) -> str:
+        return anchor(list_url(Message, job.workspace_id, job=job.pk), f"{job.messages.count():,}")
+
+    @admin.display(description=_("id"))
+    def identifier(self, job: Job) -> str:
+        return code(job.pk)
+
+
+def _queued_again(count: int) -> str:
+    return ngettext("%(count)d job is queued again.", "%(count)d jobs are queued again.", count) % {"count": count}

@@ -1,0 +1,93 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest
+from django.utils.text import Truncator
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from dashboard import filters
+from dashboard.admin.base import ScopedAdmin
+from dashboard.display import badge, code
+from dashboard.site import console
+from dashboard.transcripts import excerpts
+from layers.core.models import Memory, Subject
+from layers.working.models import Message, Role, Source
+
+Outcome = Message.Outcome
+WHY = {
+    Outcome.PENDING.value: _("It is stored, and its job has not read it yet."),
+    Outcome.FAILED.value: _("It is still stored. Retrying its job reads it again."),
+    Outcome.SMALL_TALK.value: _("Greetings, thanks and the like say nothing worth remembering."),
+    Outcome.SYSTEM_PROMPT.value: _("Instructions to the model are not something that was said or done."),
+    Outcome.RECALLED_BLOCK.value: _("It held only memories that the hub had recalled, which it has already."),
+    Outcome.BLOB.value: _("It held only encoded data, such as base64, which cannot be searched."),
+    Outcome.NO_TEXT.value: _("It held no words to remember."),
+}
+
+
+@admin.register(Message, site=console)
+class MessageAdmin(ScopedAdmin[Message]):
+    slug = "messages"
+    workspace_path = "conversation__subject__workspace"
+    purpose = _("Everything that agents posted, and what became of it.")
+    when_empty = _("Messages appear here as soon as an agent posts them.")
+    example = "messages"
+    detail_template = "console/message.html"
+    list_display = ["words", "role", "result", "end_user", "conversation", "at"]
+    list_select_related = ["conversation__subject"]
+    ordering = ["-id"]
+    sortable_by = ["at"]
+    search_fields = ["text", "external_id__exact"]
+    search_help_text = _("Words of the message, or its id")
+    filters = [
+        filters.end_user("conversation__subject"),
+        filters.exact("conversation", _("Conversation"), "conversation__external_id"),
+        filters.exact("agent", _("Agent"), "agent_id"),
+        filters.choice("role", _("Role"), Role.choices),
+        filters.choice("outcome", _("Outcome"), Outcome.choices),
+        *filters.days("at"),
+        filters.linked("job", _("Job"), lambda pk: Q(job=pk)),
+    ]
+    facts = [
+        *["end_user", "conversation", "role", "name", "agent_id", "at", "created_at", "outcome", "job", "tries"],
+        *["trace", "tool_call_id", "attachments", "metadata", "identifier"],
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
+        # A subquery is run for the page's rows alone; a join would be grouped over the whole workspace.
+        made = Source.objects.filter(message=OuterRef("pk")).values("message").annotate(count=Count("pk"))
+        return super().get_queryset(request).annotate(made=Subquery(made.values("count")))
+
+    def detail_context(self, request: HttpRequest, row: Message) -> dict[str, Any]:
+        memories = list(Memory.objects.filter(sources__message=row).order_by("pk"))
+        return {
+            "headline": _outcome_in_words(row, len(memories)),
+            "why": WHY.get(row.outcome, ""),
+            "memories": memories,
+            "excerpts": excerpts([row]),
+        }
+
+    @admin.display(description=_("text"))
+    def words(self, message: Message) -> str:
+        without_text = gettext("(a tool call)") if message.tool_calls else gettext("(no text)")
+        return Truncator(message.text.strip()).chars(160) or without_text
+
+    @admin.display(description=_("outcome"))
+    def result(self, message: Message) -> str:
+        return badge(message.outcome, _outcome_in_words(message, vars(message)["made"] or 0))
+
+    @admin.display(description=_("end user"))
+    def end_user(self, message: Message) -> Subject:
+        return message.conversation.subject
+
+    @admin.display(description=_("message id"))
+    def identifier(self, message: Message) -> str:
+        return code(message.external_id)
+
+
+def _outcome_in_words(message: Message, made: int) -> str:
+    if not made:
+        return message.get_outcome_display()
+    return ngettext("Made %(count)d memory", "Made %(count)d memories", made) % {"count": made}

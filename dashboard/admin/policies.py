@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from dashboard.admin.base import ScopedAdmin
+from dashboard.display import badge
+from dashboard.labels import layer_label
+from dashboard.site import console
+from dashboard.turns.signals import signal_named
+from layers.core.models import PolicyVersion
+from layers.core.policy import Policy
+
+SECTIONS = {
+    "budget": _("Budget in tokens"),
+    "threshold": _("Threshold"),
+    "": _("General"),
+    "weights": _("Weights of the signals"),
+}
+MEANINGS = {
+    "agents_share_memories": _("Whether an agent can recall what another agent wrote."),
+    "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    section: StrOrPromise
+    name: str
+    meaning: StrOrPromise
+    value: object
+    default: object
+
+
+@admin.register(PolicyVersion, site=console)
+class PolicyAdmin(ScopedAdmin[PolicyVersion]):
+    slug = "policy"
+    purpose = _("The budgets, weights and thresholds of recall. Each turn names the version that it ran under.")
+    detail_template = "console/policy.html"
+    list_display = ["name", "status", "changes", "actor", "reason", "created_at"]
+    list_select_related = ["workspace"]
+    ordering = ["-version"]
+    search_fields = ["reason", "actor"]
+    search_help_text = _("A reason or an actor")
+    facts = ["status", "actor", "reason", "created_at"]
+
+    def detail_context(self, request: HttpRequest, row: PolicyVersion) -> dict[str, Any]:
+        return {"title": self.name(row), "settings": _settings(row)}
+
+    @admin.display(description=_("version"))
+    def name(self, row: PolicyVersion) -> str:
+        return gettext("Policy version %(number)d") % {"number": row.version}
+
+    @admin.display(description=_("state"))
+    def status(self, row: PolicyVersion) -> str:
+        in_force = row.version == row.workspace.policy_version
+        return badge("active", gettext("In force")) if in_force else badge("", gettext("Superseded"))
+
+    @admin.display(description=_("changes from the defaults"))
+    def changes(self, row: PolicyVersion) -> int:
+        return len(dict(_flattened(row.overrides)))
+
+
+def _settings(row: PolicyVersion) -> list[Setting]:
+    """The defaults with this version's changes. It is not validated, so that an old version stays readable."""
+    defaults = dict(_flattened(Policy().model_dump()))
+    values = defaults | dict(_flattened(row.overrides))
+    order = list(dict.fromkeys([*SECTIONS, *(section for section, _name in values)]))
+    return [
+        Setting(SECTIONS.get(section, section), name, _meaning(section, name), value, defaults.get((section, name)))
+        for (section, name), value in sorted(values.items(), key=lambda item: order.index(item[0][0]))
+    ]
+
+
+def _flattened(policy: dict[str, Any]) -> Iterator[tuple[tuple[str, str], object]]:
+    for key, value in policy.items():
+        if isinstance(value, dict):
+            yield from (((key, name), inner) for name, inner in value.items())
+        else:
+            yield ("", key), value
+
+
+def _meaning(section: str, name: str) -> StrOrPromise:
+    if section == "weights":
+        return signal_named(name).explanation
+    if section == "budget":
+        return layer_label(name)
+    return MEANINGS.get(f"{section}.{name}" if section else name, "")

@@ -1,0 +1,91 @@
+"""A list's filters. They are one form, so that each is validated and all of them live in the URL."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Any
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db.models import Q
+from django.urls import reverse_lazy
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+# A time zone must not be able to push a date off the calendar.
+FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
+
+
+@dataclass(frozen=True)
+class Filter:
+    name: str
+    field: forms.Field
+    condition: Callable[[Any], Q]
+    by_link: bool = False
+    """Set by a link from another page, and shown only then."""
+
+
+class FilterForm(forms.Form):
+    def __init__(self, filters: Sequence[Filter], given: Mapping[str, Any]) -> None:
+        super().__init__(given, auto_id="filter_%s")
+        self.filters = [each for each in filters if given.get(each.name) or not each.by_link]
+        self.fields = {each.name: each.field for each in self.filters}
+
+    def conditions(self) -> list[Q]:
+        return [each.condition(value) for each in self.filters if (value := self.cleaned_data[each.name])]
+
+
+class UserInput(forms.TextInput):
+    """Suggests user ids while one is typed, since there are too many to list."""
+
+    def __init__(self) -> None:
+        suggestions = reverse_lazy("admin:core_subject_suggest")
+        super().__init__({"list": "user-ids", "data-suggest": suggestions, "autocomplete": "off"})
+
+
+def exact(name: str, label: StrOrPromise, lookup: str) -> Filter:
+    return Filter(name, forms.CharField(label=label, required=False, strip=False), _equal(lookup))
+
+
+def end_user(path: str = "subject") -> Filter:
+    field = forms.CharField(label=_("End user"), required=False, strip=False, widget=UserInput)
+    return Filter("user", field, _equal(f"{path}__external_id"))
+
+
+def choice(name: str, label: StrOrPromise, choices: Iterable[tuple[str, StrOrPromise]], lookup: str = "") -> Filter:
+    return Filter(name, _select(label, choices), _equal(lookup or name))
+
+
+def cases(name: str, label: StrOrPromise, options: Mapping[str, tuple[StrOrPromise, Q]]) -> Filter:
+    field = _select(label, [(value, text) for value, (text, _condition) in options.items()])
+    return Filter(name, field, lambda value: options[value][1])
+
+
+def linked(name: str, label: StrOrPromise, condition: Callable[[Any], Q]) -> Filter:
+    return Filter(name, forms.UUIDField(label=label, required=False), condition, by_link=True)
+
+
+def days(lookup: str) -> list[Filter]:
+    """Both ends are included, and are days in the workspace's time zone."""
+
+    def bound(comparison: str, edge: time) -> Callable[[date], Q]:
+        return lambda day: Q((f"{lookup}__{comparison}", timezone.make_aware(datetime.combine(day, edge))))
+
+    return [
+        Filter("since", _day(_("From")), bound("gte", time.min)),
+        Filter("until", _day(_("To")), bound("lte", time.max)),
+    ]
+
+
+def _equal(lookup: str) -> Callable[[Any], Q]:
+    return lambda value: Q((lookup, value))
+
+
+def _select(label: StrOrPromise, choices: Iterable[tuple[str, StrOrPromise]]) -> forms.Field:
+    return forms.ChoiceField(label=label, required=False, choices=[("", _("Any")), *choices])
+
+
+def _day(label: StrOrPromise) -> forms.Field:
+    limits = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
+    return forms.DateField(label=label, required=False, validators=limits, widget=forms.DateInput({"type": "date"}))

@@ -1,0 +1,58 @@
+"""The sidebar."""
+
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: StrOrPromise
+    url_name: str
+    icon: str
+    """The id of a symbol in static/console/icons.svg."""
+    superusers_only: bool = False
+
+    @property
+    def url(self) -> str:
+        return reverse(self.url_name)
+
+
+SECTIONS: dict[StrOrPromise, list[Entry]] = {
+    _("Recall"): [
+        Entry(_("Turns"), "admin:core_trace_changelist", "turns"),
+        Entry(_("Playground"), "admin:playground", "playground"),
+    ],
+    _("Data"): [
+        Entry(_("Memories"), "admin:core_memory_changelist", "memories"),
+        Entry(_("Messages"), "admin:working_message_changelist", "messages"),
+        Entry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
+        Entry(_("End users"), "admin:core_subject_changelist", "users"),
+    ],
+    _("Operations"): [
+        Entry(_("Jobs"), "admin:core_job_changelist", "jobs"),
+        Entry(_("Policy"), "admin:core_policyversion_changelist", "policy"),
+        Entry(_("Audit"), "admin:core_auditentry_changelist", "audit"),
+    ],
+    _("Settings"): [
+        Entry(_("API keys"), "admin:core_apikey_changelist", "keys"),
+        Entry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),
+        Entry(_("Accounts"), "admin:auth_user_changelist", "accounts", superusers_only=True),
+        Entry(_("API docs"), "api-docs", "docs"),
+    ],
+}
+
+
+def sections_for(request: HttpRequest) -> list[tuple[StrOrPromise, list[Entry]]]:
+    return [
+        (heading, [entry for entry in entries if request.user.is_superuser or not entry.superusers_only])
+        for heading, entries in SECTIONS.items()
+    ]
+
+
+def current_entry(request: HttpRequest) -> Entry | None:
+    entries = (entry for section in SECTIONS.values() for entry in section)
+    return next((entry for entry in entries if request.path.startswith(entry.url)), None)

@@ -1,0 +1,52 @@
+import json
+import shlex
+
+from django import template
+from django.http import HttpRequest
+from django.templatetags.static import static
+from django.utils.html import format_html
+from django.utils.translation import gettext
+
+from dashboard import display, labels, links
+from dashboard.turns.reasons import figure
+
+register = template.Library()
+
+register.filter("show", display.show)
+register.filter("badge", display.badge)
+register.filter("signed", display.signed)
+register.filter("figure", figure)
+register.filter("url", links.url_of)
+register.filter("kind_label", labels.kind_label)
+register.filter("layer_label", labels.layer_label)
+register.filter("speaker_label", labels.speaker_label)
+
+
+@register.filter
+def percent(number: float) -> str:
+    """For an SVG attribute, and so never localized."""
+    return f"{number:.2f}%"
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("console/icons.svg"), name
+    )
+
+
+@register.simple_tag
+def curl(request: HttpRequest, route: str, key: str = "") -> str:
+    """A request that works as it stands, given a key."""
+    said = [{"role": "user", "content": gettext("I am allergic to peanuts.")}]
+    bodies = {
+        "messages": {"user_id": "ada", "conversation_id": "first", "messages": said},
+        "recall": {"user_id": "ada", "query": gettext("What am I allergic to?")},
+    }
+    lines = [
+        f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{route}'))}",
+        f'-H "Authorization: Bearer {key or "$MEMORYHUB_KEY"}"',
+        "-H 'Content-Type: application/json'",
+        f"-d {shlex.quote(json.dumps(bodies[route], ensure_ascii=False))}",
+    ]
+    return " \\\n  ".join(lines)

@@ -1,0 +1,100 @@
+"""Everything that the page of a turn shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q
+from django_stubs_ext import StrOrPromise
+
+from dashboard.turns import costs
+from dashboard.turns.bars import Scale, Segment
+from dashboard.turns.reading import filter_notes, reading_notes
+from dashboard.turns.reasons import OUTCOMES, reason
+from dashboard.turns.signals import Family, Signal, signal_named
+from dashboard.turns.verdict import verdict
+from layers.core.models import PolicyVersion, Trace
+from layers.recall.inspection import Inspection, inspect
+from layers.recall.records import Record
+from layers.recall.selection import Outcome
+from layers.recall.tracing import TracedCandidate
+from layers.working.models import Conversation
+
+DROPPED_IN_VIEW = 8
+
+
+@dataclass(frozen=True)
+class Explained:
+    rank: int
+    candidate: TracedCandidate
+    record: Record | None
+    """None if the memory has since been deleted."""
+    reason: str
+    segments: list[Segment]
+
+    @property
+    def outcome_label(self) -> StrOrPromise:
+        return OUTCOMES[self.candidate.outcome]
+
+    @property
+    def parts(self) -> list[tuple[Signal, float]]:
+        largest_first = sorted(self.candidate.signals.items(), key=lambda item: -abs(item[1]))
+        return [(signal_named(name), part) for name, part in largest_first]
+
+
+def turn_context(trace: Trace) -> dict[str, Any]:
+    inspection = inspect(trace)
+    return {
+        "trace": trace,
+        "inspection": inspection,
+        "verdict": verdict(trace, inspection.candidates),
+        "reading": list(reading_notes(trace)),
+        "narrowed_to": filter_notes(trace),
+        "replies": trace.replies.order_by("position"),
+        "conversation": Conversation.objects.filter(
+            subject=trace.subject_id, external_id=trace.conversation_id
+        ).first(),
+        "policy": PolicyVersion.objects.get(workspace=trace.workspace_id, version=trace.policy_version),
+        "layer_uses": costs.layer_uses(trace),
+        "stages": costs.stages(trace),
+        "took": sum(trace.timings.values()),
+        **_candidates(inspection),
+    }
+
+
+def neighbours(trace: Trace) -> dict[str, Trace | None]:
+    """The turns before and after it in its conversation. An agent's and the playground's are kept apart."""
+    thread = Trace.objects.filter(subject=trace.subject_id, conversation_id=trace.conversation_id, origin=trace.origin)
+    ids, same_time = thread.only("pk"), Q(created_at=trace.created_at)
+    before = Q(created_at__lt=trace.created_at) | same_time & Q(pk__lt=trace.pk)
+    after = Q(created_at__gt=trace.created_at) | same_time & Q(pk__gt=trace.pk)
+    return {
+        "previous": ids.filter(before).order_by("created_at", "pk").last(),
+        "next": ids.filter(after).order_by("created_at", "pk").first(),
+    }
+
+
+def _candidates(inspection: Inspection) -> dict[str, Any]:
+    scale = Scale.fitting(candidate.signals for candidate in inspection.candidates)
+    ranks = {candidate.memory_id: rank for rank, candidate in enumerate(inspection.candidates, start=1)}
+    explained = [
+        Explained(
+            rank=ranks[candidate.memory_id],
+            candidate=candidate,
+            record=inspection.records.get(candidate.memory_id),
+            reason=reason(candidate, inspection.trace, ranks),
+            segments=scale.segments(candidate.signals),
+        )
+        for candidate in inspection.candidates
+    ]
+    dropped = [each for each in explained if each.candidate.outcome is not Outcome.LOADED]
+    families = {segment.family for each in explained for segment in each.segments}
+    return {
+        "scale": scale,
+        "families": [family for family in Family if family in families],
+        "loaded": [each for each in explained if each.candidate.outcome is Outcome.LOADED],
+        "dropped": dropped,
+        "dropped_in_view": dropped[:DROPPED_IN_VIEW],
+        "dropped_folded": dropped[DROPPED_IN_VIEW:],
+        "dropped_by_outcome": Counter(each.outcome_label for each in dropped).most_common(),
+    }

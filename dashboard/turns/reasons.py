@@ -1,0 +1,83 @@
+"""Why a candidate was loaded or dropped, in words and with the numbers that decided it."""
+
+from collections.abc import Mapping
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from layers.core.models import Trace
+from layers.recall.selection import Outcome
+from layers.recall.tracing import TracedCandidate
+
+OUTCOMES = {
+    Outcome.LOADED: gettext_lazy("Loaded"),
+    Outcome.BELOW_THRESHOLD: gettext_lazy("Below the threshold"),
+    Outcome.OVER_BUDGET: gettext_lazy("Over budget"),
+    Outcome.DUPLICATE: gettext_lazy("Duplicate"),
+    Outcome.ECHO: gettext_lazy("The query itself"),
+}
+
+
+def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) -> str:
+    other = {"rank": ranks.get(candidate.because_of, "?")} if candidate.because_of else None
+    match candidate.outcome:
+        case Outcome.LOADED if other:
+            return _("It came along with #%(rank)s, which makes no sense without it.") % other
+        case Outcome.LOADED:
+            return _("Its relevance is %(relevance)s, and it takes %(tokens)s tokens.") % _numbers(candidate)
+        case Outcome.DUPLICATE:
+            return _("It says the same as #%(rank)s.") % other
+        case Outcome.ECHO:
+            return _("It is the very message that the agent is answering.")
+        case Outcome.OVER_BUDGET:
+            return _over_budget(candidate, trace)
+        case Outcome.BELOW_THRESHOLD:
+            return _below_threshold(candidate, trace.threshold)
+
+
+def off_topic(bar: Mapping[str, float]) -> str:
+    """Why the whole query loaded nothing, or an empty string if it was on a topic that the user has spoken of."""
+    best, needed = bar.get("best_relevance", 0), bar.get("needed_relevance", 0)
+    if best >= needed:
+        return ""
+    wording = _("The best relevance among the leading candidates was %(best)s, and %(needed)s is needed.")
+    return wording % {"best": figure(best), "needed": figure(needed)}
+
+
+def figure(number: float) -> str:
+    """At the precision that was stored, so that two numbers that differ never look equal."""
+    return f"{round(number, 3):g}".replace("-", "−")
+
+
+def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> str:
+    numbers = _numbers(candidate) | {name: figure(value) for name, value in bar.items()}
+    if off_topic(bar):
+        wording = _("Its relevance is %(relevance)s, and no leading candidate reached %(needed_relevance)s.")
+    elif candidate.relevance < bar.get("least_relevance", candidate.relevance):
+        wording = _("Its relevance is %(relevance)s, and this query needed %(least_relevance)s.")
+    elif candidate.score < bar.get("least_score", candidate.score):
+        wording = _("Its score of %(score)s is too far behind the best: this query needed %(least_score)s.")
+    else:
+        wording = _("Its score of %(score)s and relevance of %(relevance)s were not enough.")
+    return wording % numbers
+
+
+def _over_budget(candidate: TracedCandidate, trace: Trace) -> str:
+    budget = trace.budget
+    left = max(budget["total"] - budget["frame"] - sum(budget["used"].values()), 0)
+    if candidate.tokens > left:
+        wording = _("It is relevant, but takes %(tokens)s tokens, and only %(left)s were left.")
+    elif trace.loaded:
+        wording = _("It takes %(tokens)s tokens and needs a neighbouring message; %(left)s were too few for both.")
+    else:
+        wording = _("It takes %(tokens)s tokens, and with what must come with it, more than the budget of %(left)s.")
+    return wording % (_numbers(candidate) | {"left": f"{left:,}"})
+
+
+def _numbers(candidate: TracedCandidate) -> dict[str, str]:
+    return {
+        "relevance": figure(candidate.relevance),
+        "score": figure(candidate.score),
+        "tokens": f"{candidate.tokens:,}",
+    }

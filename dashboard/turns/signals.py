@@ -1,0 +1,75 @@
+"""What each signal is called and what it means. The names are the fields of `layers.core.policy.Weights`."""
+
+from dataclasses import dataclass
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+
+class Family(TextChoices):
+    """Few enough to be told apart by colour. Each value is a class in static/console/turn.css."""
+
+    MEANING = "meaning", _("Meaning")
+    WORDS = "words", _("Words")
+    CONTEXT = "context", _("Its conversation")
+    TIME = "time", _("Time")
+    ITSELF = "itself", _("Speaker and form")
+    OTHER = "other", _("Other")
+
+
+@dataclass(frozen=True)
+class Signal:
+    family: Family
+    label: StrOrPromise
+    explanation: StrOrPromise
+
+
+MEANING, WORDS, CONTEXT, TIME, ITSELF, OTHER = Family
+
+SIGNALS = {
+    "meaning": Signal(MEANING, _("Meaning"), _("How much closer in meaning it is than the user's other memories.")),
+    "reranker": Signal(MEANING, _("Reranker"), _("The cross-encoder's verdict, in a deep recall.")),
+    "keywords": Signal(WORDS, _("Keywords"), _("It has the query's words; rare ones count more.")),
+    "coverage": Signal(WORDS, _("Coverage"), _("How much of the query its words cover.")),
+    "entities": Signal(WORDS, _("Names"), _("It mentions the people, places or things that the query names.")),
+    "advice_keywords": Signal(WORDS, _("Keywords, for advice"), _("Shared words count less when advice is sought.")),
+    "conversation_keywords": Signal(
+        CONTEXT, _("Conversation's keywords"), _("Its conversation as a whole has the query's words.")
+    ),
+    "conversation_meaning": Signal(
+        CONTEXT, _("Conversation's meaning"), _("Something in its conversation is close to the query in meaning.")
+    ),
+    "opening": Signal(CONTEXT, _("Opening"), _("It comes early in its conversation.")),
+    "question_meaning": Signal(CONTEXT, _("Question's meaning"), _("It answers a question that is like the query.")),
+    "question_keywords": Signal(
+        CONTEXT, _("Question's keywords"), _("It answers a question that has the query's words.")
+    ),
+    "earlier_keywords": Signal(CONTEXT, _("Earlier keywords"), _("The message two before it has the query's words.")),
+    "next_meaning": Signal(CONTEXT, _("Next message"), _("The message after it is close to the query in meaning.")),
+    "last_conversation": Signal(
+        CONTEXT, _("Last conversation"), _("The query asks to carry on, and it is from the last conversation.")
+    ),
+    "dates": Signal(TIME, _("Dates"), _("It falls in the dates that the query names.")),
+    "time_word": Signal(TIME, _("Says when"), _("The query asks when, and it names a time.")),
+    "recency": Signal(TIME, _("Recency"), _("It was said close to the time of asking.")),
+    "speaker": Signal(ITSELF, _("Speaker"), _("The query names its speaker.")),
+    "preference": Signal(ITSELF, _("Preference"), _("The query seeks advice, and it states a preference.")),
+    "first_person": Signal(ITSELF, _("First person"), _("The speaker talks about themselves.")),
+    "length": Signal(ITSELF, _("Length"), _("A longer memory tends to say more.")),
+    "only_asks": Signal(ITSELF, _("Only asks"), _("It asks something and states nothing.")),
+    "ends_in_question": Signal(ITSELF, _("Ends in a question"), _("Its last sentence is a question.")),
+    "assistant": Signal(
+        ITSELF, _("Assistant's words"), _("The assistant said it, and the query does not ask for that.")
+    ),
+    "asks_assistant": Signal(
+        ITSELF, _("Assistant's words, asked for"), _("The assistant said it, and the query asks for that.")
+    ),
+    "importance": Signal(ITSELF, _("Importance"), _("Decisions and constraints count more than remarks.")),
+    "use": Signal(ITSELF, _("Use"), _("Earlier turns have loaded it.")),
+}
+
+
+def signal_named(name: str) -> Signal:
+    """A trace may outlive a signal."""
+    return SIGNALS.get(name) or Signal(OTHER, name.replace("_", " ").capitalize(), "")

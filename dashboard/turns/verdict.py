@@ -1,0 +1,72 @@
+"""What happened in a turn, in a line."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from dashboard.turns.reasons import off_topic
+from layers.core.models import Trace
+from layers.recall.selection import Outcome
+from layers.recall.tracing import TracedCandidate
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    detail: str = ""
+
+
+def verdict(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
+    outcomes = Counter(candidate.outcome for candidate in candidates)
+    if trace.loaded:
+        return _loaded(trace, len(candidates), outcomes[Outcome.OVER_BUDGET])
+    if trace.gate == Trace.Gate.SMALL_TALK:
+        return Verdict(
+            _("Loaded nothing: the query was small talk"),
+            _("A greeting or a thank-you needs no memories, so none were searched."),
+        )
+    if not candidates:
+        return _no_candidates(trace)
+    if outcomes[Outcome.OVER_BUDGET]:
+        return _no_room(trace, candidates)
+    if outcomes[Outcome.ECHO] == len(candidates):
+        return Verdict(_("Loaded nothing: the only memory was the query itself"))
+    return Verdict(_("Loaded nothing: no memory was relevant enough"), off_topic(trace.threshold))
+
+
+def _loaded(trace: Trace, candidates: int, over_budget: int) -> Verdict:
+    headline = ngettext(
+        "Loaded %(loaded)d of %(count)d candidate, %(tokens)s of %(total)s tokens",
+        "Loaded %(loaded)d of %(count)d candidates, %(tokens)s of %(total)s tokens",
+        candidates,
+    )
+    left_out = ngettext(
+        "%(count)d more was relevant, but did not fit the budget.",
+        "%(count)d more were relevant, but did not fit the budget.",
+        over_budget,
+    )
+    numbers = {"loaded": len(trace.loaded), "tokens": f"{trace.tokens:,}", "total": f"{trace.budget['total']:,}"}
+    return Verdict(
+        headline % (numbers | {"count": candidates}), left_out % {"count": over_budget} if over_budget else ""
+    )
+
+
+def _no_candidates(trace: Trace) -> Verdict:
+    if trace.filters.keys() - {"include_archived"}:
+        return Verdict(_("Loaded nothing: no memory passed the filters"))
+    return Verdict(
+        _("Loaded nothing: there were no memories to search"),
+        _("Either nothing had been posted for this user, or its job had not run yet."),
+    )
+
+
+def _no_room(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
+    smallest = min(candidate.tokens for candidate in candidates if candidate.outcome is Outcome.OVER_BUDGET)
+    detail = _("The smallest relevant memory takes %(tokens)s tokens, and the block's own markup comes on top.")
+    return Verdict(
+        _("Loaded nothing: a budget of %(total)s tokens was too small") % {"total": f"{trace.budget['total']:,}"},
+        detail % {"tokens": f"{smallest:,}"},
+    )
