@@ -1,0 +1,91 @@
+import gzip
+import json
+import re
+from io import StringIO
+
+import numpy as np
+import pytest
+from django.core.management import CommandError, call_command
+
+from layers.core.errors import InvalidInput
+from layers.core.models import Workspace
+from layers.core.policy import Policy, Weights, policy_of, publish_policy
+from layers.evaluation.fitting import Example, fit, recall_at
+from layers.evaluation.suites import read_suite
+
+FACTS = {
+    "What instrument do I play?": "I play the oboe.",
+    "What is my cat called?": "My cat is called Miso.",
+    "Where do I work?": "I work at a bakery.",
+    "我住在哪里？": "我住在苏州。",
+}
+
+
+def history(name):
+    texts = [*FACTS.values(), *(f"Shelf {n} holds spare cables." for n in range(15))]
+    return {
+        "id": name,
+        "messages": [{"id": n, "conversation_id": n, "role": "user", "content": text} for n, text in enumerate(texts)],
+        "questions": [{"query": query, "evidence": [n]} for n, query in enumerate(FACTS)],
+    }
+
+
+LINES = [json.dumps(history(name), ensure_ascii=False) for name in "ab"]
+
+
+def test_a_fit_finds_the_telling_signal_and_leaves_a_silent_one_alone():
+    random = np.random.default_rng(0)
+    tables = [np.column_stack([random.random((20, 2)), np.zeros(20)]) for _ in range(40)]
+    names = [str(n) for n in range(20)]
+    examples = [Example("g", table, names, frozenset({str(table[:, 0].argmax())})) for table in tables]
+    fitted = fit(examples, np.array([0.0, 3.0, 5.0]))
+    assert np.mean([recall_at(3, example, fitted) for example in examples]) > 0.95
+    assert fitted[2] == 5.0
+
+
+def test_the_command_repairs_bad_weights_and_publishes_them(workspace, tmp_path):
+    publish_policy(workspace=workspace, policy=Policy(weights=Weights(meaning=-30)), actor="test")
+    (path := tmp_path / "suite.jsonl").write_text("\n".join(LINES), encoding="utf-8")
+    call_command("fit_weights", path, publish="test", stdout=(said := StringIO()))
+
+    before, fitted, held_out = map(float, re.findall(r"\b[01]\.\d{3}\b", said.getvalue()))
+    assert before < 0.5 < held_out <= fitted == 1
+    assert policy_of(Workspace.objects.get()).weights.meaning > -30
+
+
+def test_publishing_to_an_unknown_workspace_is_refused_before_the_work(db, tmp_path):
+    (path := tmp_path / "suite.jsonl").write_text(LINES[0], encoding="utf-8")
+    with pytest.raises(CommandError, match="no workspace named 'nowhere'"):
+        call_command("fit_weights", path, publish="nowhere")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\r\n\r\n".join(LINES).encode("utf-8-sig"),
+        "\n".join(LINES).encode("utf-16"),
+        gzip.compress("\n".join(LINES).encode()),
+    ],
+    ids=["bom-crlf-blank-lines", "utf-16", "gzip"],
+)
+def test_a_suite_reads_the_same_however_it_was_saved(tmp_path, content):
+    (path := tmp_path / "suite").write_bytes(content)
+    assert [one.questions[-1].query for one in read_suite(path)] == ["我住在哪里？"] * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        (f"{LINES[0]}\n{{".encode(), "line 2: Invalid JSON"),
+        (LINES[0].replace('"evidence": [0]', '"evidence": [99]').encode(), "evidence '99'"),
+        (LINES[0].replace('"role": "user", ', "", 1).encode(), "messages.0.role"),
+        (LINES[0].encode("gbk"), "Save it as UTF-8"),
+        (gzip.compress(LINES[0].encode())[:-9], "cannot be read"),
+        (b"", "no questions"),
+    ],
+    ids=["json", "evidence", "field", "encoding", "cut-off", "empty"],
+)
+def test_a_broken_suite_is_refused_with_the_place_and_cause(tmp_path, content, told):
+    (path := tmp_path / "suite").write_bytes(content)
+    with pytest.raises(InvalidInput, match=told):
+        read_suite(path)
