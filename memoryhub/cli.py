@@ -32,8 +32,6 @@ WITHOUT_DATABASE = {
 def main() -> None:
     # Not a default: a variable left over from another Django project must not point our commands at its database.
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryhub.settings"
-    # ONNX Runtime has telemetry on by default, which nobody expects of a server that they host themselves.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     signal.signal(signal.SIGTERM, _unwind)
     try:
         _run(sys.argv[1:])

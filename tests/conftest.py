@@ -21,7 +21,7 @@ HOME.prepare()
 for name in list(os.environ):
     if name in {"DATABASE_URL", "CELERY_BROKER_URL"} or (name.startswith("MEMORYHUB_") and name != "MEMORYHUB_CACHE"):
         del os.environ[name]
-os.environ.update(MEMORYHUB_HOME=str(HOME.path), DJANGO_SETTINGS_MODULE="memoryhub.settings", ORT_DISABLE_TELEMETRY="1")
+os.environ.update(MEMORYHUB_HOME=str(HOME.path), DJANGO_SETTINGS_MODULE="memoryhub.settings")
 django.setup()
 
 

@@ -9,14 +9,16 @@ import numpy as np
 
 from layers.core import inference
 from layers.core.models import Memory, Passage
+from layers.core.models.owners import owned_by
 from layers.core.spaces import current_space
 from layers.language.runtime import Vector
 from layers.language.sentences import Span, sentence_spans
-from layers.language.terms import fold, terms
-from layers.language.traits import Trait, read_traits
+from layers.language.terms import canonical, terms
+from layers.language.traits import read_traits
 
-# Beside `Trait`'s bits, one that the text cannot tell.
+# Beside `Trait`'s bits, those that the text cannot tell.
 BY_ASSISTANT = 1 << 16
+IN_LONG_REPLY = 1 << 17
 
 # One vector blurs a longer text, in which a fact is often an aside; its sentences then get vectors of their own.
 SENTENCES_FROM_TOKENS = 40
@@ -31,7 +33,6 @@ class Indexing:
     thread: int | None = None
     position: int | None = None
     entities: Sequence[str] = ()
-    by_assistant: bool = False
     by_sentence: bool = False
     traits: int = 0
 
@@ -61,7 +62,7 @@ class Embeddings:
 
     def _fetch(self, digests: set[int]) -> None:
         stored = Passage.objects.filter(
-            workspace_id=self.workspace_id, subject_id=self.subject_id, space_id=self.space_id, digest__in=digests
+            owned_by(self.workspace_id, self.subject_id), space=self.space_id, digest__in=digests
         )
         for digest, vector in stored.distinct("digest").values_list("digest", "vector"):
             self._known[digest] = np.asarray(vector, dtype=np.float32)
@@ -79,7 +80,7 @@ def term_keys(words: Iterable[str], *, workspace_id: int, subject_id: int | None
 
 def entity_term(name: str) -> str:
     """No word begins with this mark, so names and words share one index."""
-    return f"@{fold(name)}"
+    return f"@{canonical(name)}"
 
 
 def build_passages(memories: Sequence[tuple[Memory, Indexing]], embeddings: Embeddings) -> list[Passage]:
@@ -95,7 +96,7 @@ def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
     words = terms(memory.text)
     whole = _passage(memory, indexing, Span(0, len(memory.text)), whole=True)
     whole.length = len(words)
-    whole.traits = int(read_traits(memory.text)) | indexing.traits | (BY_ASSISTANT if indexing.by_assistant else 0)
+    whole.traits = int(read_traits(memory.text)) | indexing.traits
     whole.terms = term_keys(
         [*words, *map(entity_term, indexing.entities)], workspace_id=memory.workspace_id, subject_id=memory.subject_id
     )

@@ -30,30 +30,30 @@ class Budget(Section):
 
 
 class Weights(Section):
-    """What each signal of `layers.recall.signals` counts for."""
+    """What each signal of `layers.recall.signals` counts for. docs/recall.md says how these were found."""
 
-    meaning: float = 9.5
-    keywords: float = 3.8
-    coverage: float = 0.0
+    meaning: float = 7.6
+    keywords: float = 1.5
+    coverage: float = 1.6
     entities: float = 0.3
-    conversation_keywords: float = 3.2
-    dates: float = 3.9
-    speaker: float = 2.1
-    preference: float = 2.0
-    advice_keywords: float = -1.8
-    time_word: float = 2.0
-    question_meaning: float = 1.6
-    question_keywords: float = 1.0
-    earlier_keywords: float = 1.2
-    next_meaning: float = 0.4
-    first_person: float = 1.3
-    length: float = 0.3
-    only_asks: float = 0.0
-    ends_in_question: float = -0.6
-    assistant: float = -7.0
-    asks_assistant: float = 0.1
+    conversation_keywords: float = 2.1
+    dates: float = 3.6
+    speaker: float = 2.6
+    preference: float = 3.6
+    time_word: float = 2.4
+    question_meaning: float = 1.5
+    question_keywords: float = 1.6
+    earlier_keywords: float = 1.4
+    next_meaning: float = 0.7
+    first_person: float = 0.45
+    opening: float = 1.1
+    only_asks: float = -1.5
+    ends_in_question: float = -0.4
+    assistant: float = -2.0
+    long_reply: float = -3.7
+    asks_assistant: float = 2.5
     recency: float = 0.1
-    importance: float = 0.3
+    importance: float = 0.4
     use: float = 0.1
     last_conversation: float = 20.0
     reranker: float = 0.4
@@ -62,7 +62,13 @@ class Weights(Section):
 class Threshold(Section):
     """See `layers.recall.threshold`."""
 
-    floor: Share = 0.35
+    floor: Share = 0.3
+    """The relevance that a leading candidate needs for anything to load, for a user with one memory."""
+    rise: Share = 0.055
+    """What each tenfold of memories adds to the floor."""
+    least_relevance: Share = 0.22
+    margin: Annotated[float, Field(ge=0)] = 5.5
+    """How far below the best score a memory may be."""
 
 
 class Policy(Section):

@@ -1,5 +1,6 @@
 """Turning a conversation's next messages into episodes."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from django.db import transaction
 from layers.core import inference
 from layers.core.memories import store_memories
 from layers.core.models import Layer, Memory, Passage, Subject
-from layers.core.passages import Embeddings, Indexing, build_passages
+from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, Embeddings, Indexing, build_passages
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, read_message
 from layers.language import salience
@@ -45,7 +46,9 @@ def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings:
         message.outcome, message.error, previous = reading.outcome, "", message
         for part in reading.parts:
             episodes.append((_episode(subject, message, part, position + len(episodes)), message))
-    passages = build_passages([(episode.memory, _indexing(episode)) for episode, _ in episodes], embeddings)
+    parts = Counter(message.pk for episode, message in episodes if episode.memory.kind != Kind.ACTION)
+    indexed = [(episode.memory, _indexing(episode, parts=parts[message.pk])) for episode, message in episodes]
+    passages = build_passages(indexed, embeddings)
     return Draft(messages, episodes, passages, speakers)
 
 
@@ -108,13 +111,17 @@ def _episode(subject: Subject, message: Message, part: Part, position: int) -> E
     )
 
 
-def _indexing(episode: Episode) -> Indexing:
+def _indexing(episode: Episode, *, parts: int) -> Indexing:
+    """`parts` is how many episodes its message made."""
+    traits = 0
+    if episode.memory.kind == Kind.OBSERVATION:  # a tool's result means little without the call before it
+        traits = Trait.LEANS_BACK.value
+    elif episode.role == Role.ASSISTANT and episode.memory.kind == Kind.CONVERSATION:
+        traits = BY_ASSISTANT | (IN_LONG_REPLY if parts > 1 else 0)
     return Indexing(
         thread=episode.conversation_id,
         position=episode.position,
         entities=episode.entities,
-        by_assistant=episode.role == Role.ASSISTANT and episode.memory.kind == Kind.CONVERSATION,
         by_sentence=episode.role == Role.USER,
-        # A tool's result means little without the call before it.
-        traits=Trait.LEANS_BACK.value if episode.memory.kind == Kind.OBSERVATION else 0,
+        traits=traits,
     )

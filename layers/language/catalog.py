@@ -43,7 +43,7 @@ def _folder_name(purpose: Purpose, name: str) -> str:
 def _convert(purpose: Purpose, name: str, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    command = [sys.executable, "-m", "layers.language.convert", purpose, name, str(folder)]
+    command = [sys.executable, "-P", "-m", "layers.language.convert", purpose, name, str(folder)]
     status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.__stderr__, check=False).returncode
     if status == 0:
         return

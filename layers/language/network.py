@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -32,8 +33,8 @@ class Network(torch.nn.Module):
         if "token_type_ids" in self.original.tokenizer.model_input_names:
             inputs["token_type_ids"] = token_type_ids
         if self.purpose is Purpose.EMBEDDER:
-            return torch.as_tensor(self.original(inputs)["sentence_embedding"])
-        return torch.as_tensor(self.original.model(**inputs).logits)
+            return cast(torch.Tensor, self.original(inputs)["sentence_embedding"])
+        return cast(torch.Tensor, cast(torch.nn.Module, self.original.model)(**inputs).logits)
 
     def run(self, encoded: Encoded) -> Vector:
         inputs = {name: torch.from_numpy(value) for name, value in model_inputs(encoded).items()}

@@ -20,7 +20,7 @@ _LONGEST = 80
 _stemmers = threading.local()
 
 
-def fold(text: str) -> str:
+def canonical(text: str) -> str:
     """One spelling for every case, width and apostrophe."""
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
@@ -28,7 +28,7 @@ def fold(text: str) -> str:
 def terms(text: str) -> list[str]:
     """Stems, Chinese characters and their pairs, in order and with repeats. `v2.1` counts whole and in parts."""
     found: list[str] = []
-    for token in _TOKEN.finditer(fold(text)):
+    for token in _TOKEN.finditer(canonical(text)):
         found += _chinese_terms(token[0]) if token["han"] else _word_terms(token[0][:_LONGEST])
     return found
 

@@ -1,4 +1,4 @@
-"""Fitting ranked items into a token budget: each layer gets its share first, and then what the others left."""
+"""Fitting ranked items into a token budget: each layer is sure of its share, and may use what the others leave."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -34,10 +34,15 @@ def shares(total: int, proportions: Mapping[str, int]) -> dict[str, int]:
 
 
 def pack(bundles: Sequence[Bundle[Key]], *, total: int, proportions: Mapping[str, int]) -> Packing[Key]:
-    packing: Packing[Key] = Packing()
+    """Take bundles in their order. A layer may spend whatever no other layer would fill within its own share."""
     share = shares(total, proportions)
+    within_shares: Packing[Key] = Packing()
     for bundle in bundles:
-        packing.add(bundle, share[bundle.layer] - packing.used[bundle.layer])
+        within_shares.add(bundle, share[bundle.layer] - within_shares.used[bundle.layer])
+    packing: Packing[Key] = Packing()
+    for bundle in bundles:
+        held = within_shares.used - packing.used
+        packing.add(bundle, total - packing.used.total() - (held.total() - held[bundle.layer]))
     for bundle in bundles:
         packing.add(bundle, total - packing.used.total())
     return packing

@@ -40,12 +40,10 @@ class Row(NamedTuple):
 
     memory_id: UUID
     passage: int
-    layer: str
     thread: int
     position: int
     cosine: float
     best_sentence: float | None
-    length: int
     traits: int
     speaker: str
     importance: float
@@ -54,6 +52,10 @@ class Row(NamedTuple):
     happened_on: date | None
     happened_until: date | None
     loads: int
+
+    @property
+    def best_cosine(self) -> float:
+        return self.cosine if self.best_sentence is None else max(self.cosine, self.best_sentence)
 
 
 def vector_literal(vector: Vector) -> str:
@@ -121,8 +123,8 @@ def describe(scope: Scope, vector: str, seeds: Sequence[int]) -> list[Row]:
             SELECT memory_id FROM seeds UNION SELECT memory_id FROM near
             UNION SELECT p.memory_id FROM near t, {turn.format(companion)}
         )
-        SELECT m.id, p.id, p.layer, coalesce(p.thread, -p.id), coalesce(p.position, 0), c.whole, c.sentence,
-            p.length, p.traits, m.speaker, m.importance, m.at, m.said_on, m.happened_on, m.happened_until,
+        SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0), c.whole, c.sentence,
+            p.traits, m.speaker, m.importance, m.at, m.said_on, m.happened_on, m.happened_until,
             coalesce((SELECT loads FROM core_usage WHERE memory_id = m.id), 0)
         FROM chosen,
             LATERAL (

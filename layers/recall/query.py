@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from layers.language.cues import excerpt
 from layers.language.dates import Period, find_periods
 from layers.language.entities import find_entities
 from layers.language.noise import strip_blobs, strip_recalled
 from layers.language.queries import Intent, clean_query, complete_query, is_follow_up, read_intent
 from layers.language.smalltalk import is_small_talk
-from layers.language.terms import fold, terms
+from layers.language.terms import canonical, terms
 
 MOST_TERMS = 64
 MOST_PERIODS = 4
@@ -32,7 +33,7 @@ class Query:
 
 
 def own_words(query: str) -> str:
-    return strip_blobs(strip_recalled(query)).strip()
+    return excerpt(strip_blobs(strip_recalled(query)).strip())
 
 
 def is_gated(query: str, speakers: Collection[str]) -> bool:
@@ -51,7 +52,7 @@ def read_query(query: str, *, at: datetime, speakers: Collection[str], earlier: 
     text = clean_query(words)
     if earlier:
         text = complete_query(text, earlier)
-    named = [name for name in speakers if fold(name) in fold(text) and _mention(name).search(text)]
+    named = [name for name in speakers if canonical(name) in canonical(text) and _mention(name).search(text)]
     gist = text
     for name in named:
         gist = _mention(name).sub("", gist)
@@ -63,7 +64,7 @@ def read_query(query: str, *, at: datetime, speakers: Collection[str], earlier: 
         intent=read_intent(words),
         completed=bool(earlier),
         terms=_both_ends(list(dict.fromkeys(terms(gist)))),
-        entities=[entity for entity in find_entities(text) if fold(entity) not in map(fold, named)],
+        entities=[entity for entity in find_entities(text) if canonical(entity) not in map(canonical, named)],
         speakers=named,
         periods=find_periods(text, at.date())[:MOST_PERIODS],
     )

@@ -38,7 +38,7 @@ class Candidate:
     record: Record
     contributions: dict[str, float]
     cosine: float
-    coverage: float
+    relevance: float
     companion: "Record | None" = None
     """The turn before or after it, if it makes no sense alone."""
     score: float = field(init=False)
@@ -66,15 +66,15 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
     rows, names = measured.pool.rows, list(measured.signals)
     weighted = np.column_stack([measured.signals[name] * getattr(policy.weights, name) for name in names]).round(3)
     best = np.argsort(-weighted.sum(axis=1), kind="stable")[:limit].tolist()
-    companions = _companions(rows, best)
+    companions, relevance = _companions(rows, best), signals.relevance(measured.pool, measured.signals)
     places = list(dict.fromkeys([*best, *companions.values()]))
     records = current_records(ask.workspace.pk, [rows[place].memory_id for place in places])
     candidates = [
         Candidate(
             record=records[rows[place].memory_id],
             contributions={name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part},
-            cosine=round(max(rows[place].cosine, rows[place].best_sentence or -1), 3),
-            coverage=round(float(measured.signals["coverage"][place]), 3),
+            cosine=round(rows[place].best_cosine, 3),
+            relevance=round(float(relevance[place]), 3),
             companion=records.get(rows[companions[place]].memory_id) if place in companions else None,
         )
         for place in places

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from layers.core.policy import Policy
 from layers.language.splitting import Count
-from layers.language.terms import fold
+from layers.language.terms import canonical
 from layers.recall import block, threshold
 from layers.recall.asks import Ask
 from layers.recall.budget import Bundle, pack, shares
@@ -27,7 +27,6 @@ class Outcome(StrEnum):
 class Decision:
     candidate: Candidate
     outcome: Outcome
-    relevance: float
     tokens: int = 0
     because_of: UUID | None = None
     """The memory that it repeats, or the one that it was loaded to make sense of."""
@@ -47,7 +46,7 @@ def select(
 ) -> Selection:
     echoes = {candidate.record.id for candidate in candidates if _is_echo(candidate.record, ask)}
     bar = threshold.set_bar([c for c in candidates if c.record.id not in echoes], policy.threshold, memories=memories)
-    decisions = {c.record.id: _screen(c, bar, policy, is_echo=c.record.id in echoes) for c in candidates}
+    decisions = {c.record.id: _screen(c, bar, is_echo=c.record.id in echoes) for c in candidates}
     _mark_duplicates(list(decisions.values()))
     wanted = [decision for decision in decisions.values() if decision.outcome is Outcome.OVER_BUDGET]
     groups = [[decision, *_companion(decision, decisions)] for decision in wanted]
@@ -79,13 +78,11 @@ def _is_echo(record: Record, ask: Ask) -> bool:
     return in_conversation and record.text == ask.query.strip()
 
 
-def _screen(candidate: Candidate, bar: threshold.Bar, policy: Policy, *, is_echo: bool) -> Decision:
+def _screen(candidate: Candidate, bar: threshold.Bar, *, is_echo: bool) -> Decision:
     """A candidate that passes counts as over budget until it has been packed."""
-    relevance = threshold.relevance(candidate, policy.threshold)
     if is_echo:
-        return Decision(candidate, Outcome.ECHO, relevance)
-    passes = bar.on_topic and candidate.score >= bar.least_score and relevance >= bar.least_relevance
-    return Decision(candidate, Outcome.OVER_BUDGET if passes else Outcome.BELOW_THRESHOLD, relevance)
+        return Decision(candidate, Outcome.ECHO)
+    return Decision(candidate, Outcome.OVER_BUDGET if bar.admits(candidate) else Outcome.BELOW_THRESHOLD)
 
 
 def _mark_duplicates(decisions: list[Decision]) -> None:
@@ -94,7 +91,7 @@ def _mark_duplicates(decisions: list[Decision]) -> None:
     for decision in decisions:
         if decision.outcome is Outcome.OVER_BUDGET:
             record, companion = decision.candidate.record, decision.candidate.companion
-            key = (fold(record.text), record.speaker, record.happened_on, companion and companion.text)
+            key = (canonical(record.text), record.speaker, record.happened_on, companion and companion.text)
             if first.setdefault(key, record.id) != record.id:
                 decision.outcome, decision.because_of = Outcome.DUPLICATE, first[key]
 

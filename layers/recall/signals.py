@@ -1,62 +1,62 @@
 """The named signals whose weighted sum is a memory's score. Each is a column of numbers, one for each candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from layers.core.passages import BY_ASSISTANT
+from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY
 from layers.language.dates import Period
 from layers.language.queries import Intent
 from layers.language.traits import Trait
 from layers.recall.candidates import Pool
 from layers.recall.index import Row
-from layers.recall.keywords import Floats, Scores, turn_key
+from layers.recall.keywords import Floats, Ints, Scores, turn_key
 from layers.recall.query import Query
 
 # The mean cosine of a few memories says little, so it is blended with this many typical unrelated ones.
 PRIOR_COSINE, PRIOR_MEMORIES = 0.15, 20
 RECENCY_HALF_LIFE_DAYS = 30
 FULL_USE = 5
+# What a signal adds to the raw cosine in `relevance`.
+COVERAGE_RELEVANCE = 0.4
+OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "last_conversation": 1.0}
 
 
 def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     rows = pool.rows
-    turns = turn_key(np.array([row.thread for row in rows]), np.array([row.position for row in rows], dtype=np.int64))
+    threads, positions = _threads_and_positions(rows)
+    turns = turn_key(threads, positions)
     traits = np.array([row.traits for row in rows], dtype=np.int64)
 
     def having(trait: int) -> Floats:
         return (traits & trait > 0).astype(np.float64)
 
     typical = (pool.mean_cosine * pool.memories + PRIOR_COSINE * PRIOR_MEMORIES) / (pool.memories + PRIOR_MEMORIES)
-    meaning = np.array([similarity(row) for row in rows]) - typical
+    meaning = np.array([_similarity(row) for row in rows]) - typical
     meaning_at, keywords_at = Scores.summed(turns, meaning).at, pool.words.turns.at
     answers = Scores.summed(turns, having(Trait.ENDS_IN_QUESTION)).at(turns - 1)
-    advice, asks_when, asks_assistant = (
-        Intent.ADVICE in query.intent,
-        Intent.WHEN in query.intent,
-        Intent.ASSISTANT_SAID in query.intent,
-    )
+    asks_assistant = Intent.ASSISTANT_SAID in query.intent
     age = np.array([abs((query.at - row.at).total_seconds()) / 86_400 for row in rows])
     return {
         "meaning": meaning,
         "keywords": keywords_at(turns),
         "coverage": pool.words.coverage.at(turns),
         "entities": pool.names.coverage.at(turns),
-        "conversation_keywords": pool.words.conversations.at(np.array([row.thread for row in rows], dtype=np.int64)),
+        "conversation_keywords": pool.words.conversations.at(threads),
         "dates": np.array([float(_falls_in(row, query.periods)) for row in rows]),
         "speaker": np.array([float(row.speaker in query.speakers) for row in rows]),
-        "preference": advice * having(Trait.PREFERENCE),
-        "advice_keywords": advice * keywords_at(turns),
-        "time_word": asks_when * having(Trait.TIME_WORD),
+        "preference": (Intent.ADVICE in query.intent) * having(Trait.PREFERENCE),
+        "time_word": (Intent.WHEN in query.intent) * having(Trait.TIME_WORD),
         "question_meaning": answers * meaning_at(turns - 1),
         "question_keywords": answers * keywords_at(turns - 1),
         "earlier_keywords": keywords_at(turns - 2),
         "next_meaning": meaning_at(turns + 1),
         "first_person": having(Trait.FIRST_PERSON),
-        "length": np.log1p([row.length for row in rows]),
+        "opening": 1 / (1 + positions),
         "only_asks": having(Trait.ONLY_ASKS),
         "ends_in_question": having(Trait.ENDS_IN_QUESTION),
         "assistant": (not asks_assistant) * having(BY_ASSISTANT),
+        "long_reply": (not asks_assistant) * having(IN_LONG_REPLY),
         "asks_assistant": asks_assistant * having(BY_ASSISTANT),
         "recency": 0.5 ** (age / RECENCY_HALF_LIFE_DAYS),
         "importance": np.array([row.importance for row in rows]),
@@ -65,7 +65,20 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     }
 
 
-def similarity(row: Row) -> float:
+def relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
+    """How surely each candidate bears on the query at all. Unlike a score, it means the same for every query."""
+    turns = turn_key(*_threads_and_positions(pool.rows))
+    own = np.array([row.best_cosine for row in pool.rows]) + COVERAGE_RELEVANCE * signals["coverage"]
+    of_its_question = Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)
+    bonus = sum(share * signals[name] for name, share in OTHER_RELEVANCE.items())
+    return np.asarray(np.maximum(own, of_its_question) + bonus)
+
+
+def _threads_and_positions(rows: Sequence[Row]) -> tuple[Ints, Ints]:
+    return np.array([row.thread for row in rows], np.int64), np.array([row.position for row in rows], np.int64)
+
+
+def _similarity(row: Row) -> float:
     return row.cosine if row.best_sentence is None else (row.cosine + row.best_sentence) / 2
 
 

@@ -1,12 +1,12 @@
 """One line that an app can show its user about what was recalled."""
 
-import re
 from collections.abc import Sequence
 
 from django.utils import translation
 from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 
+from layers.language.cues import has_chinese
 from layers.recall.records import Record
 
 QUOTED_CHARACTERS = 80
@@ -14,7 +14,7 @@ QUOTED_CHARACTERS = 80
 
 def summarise(records: Sequence[Record], query: str) -> str:
     """In the query's language, quoting the best memory. It is plain text, which the app must escape."""
-    with translation.override("zh-hans" if re.search("[\u4e00-\u9fff]", query) else "en"):
+    with translation.override("zh-hans" if has_chinese(query) else "en"):
         if not records:
             return gettext("Nothing recalled.")
         best = {

@@ -1,10 +1,13 @@
 """Which candidates are good enough to load. A score orders memories but has no absolute scale, so this is apart."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from layers.core.policy import Threshold
 from layers.recall.ranking import Candidate
+
+LEADERS = 5
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,17 @@ class Bar:
     def on_topic(self) -> bool:
         return self.best_relevance >= self.needed_relevance
 
-
-def relevance(candidate: Candidate, rules: Threshold) -> float:
-    return round(candidate.cosine + 0.3 * candidate.coverage, 3)
+    def admits(self, candidate: Candidate) -> bool:
+        return self.on_topic and candidate.relevance >= self.least_relevance and candidate.score >= self.least_score
 
 
 def set_bar(candidates: Sequence[Candidate], rules: Threshold, *, memories: int) -> Bar:
-    best = max((relevance(candidate, rules) for candidate in candidates[:5]), default=0)
-    return Bar(best, rules.floor, 0.1, (candidates[0].score if candidates else 0) - 8)
+    """`candidates` come best first. The more memories there are, the better the best chance match, so the bar rises."""
+    relevant = [candidate for candidate in candidates if candidate.relevance >= rules.least_relevance]
+    leaders = (relevant or candidates)[:LEADERS]
+    return Bar(
+        best_relevance=max((candidate.relevance for candidate in leaders), default=0),
+        needed_relevance=round(rules.floor + rules.rise * math.log10(max(memories, 1)), 3),
+        least_relevance=rules.least_relevance,
+        least_score=round(leaders[0].score - rules.margin, 3) if leaders else 0,
+    )

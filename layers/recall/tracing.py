@@ -42,7 +42,7 @@ def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
             decision.because_of and str(decision.because_of),
             decision.tokens,
             decision.candidate.cosine,
-            decision.relevance,
+            decision.candidate.relevance,
             [decision.candidate.contributions.get(name, 0) for name in names],
         ]
         for decision in decisions

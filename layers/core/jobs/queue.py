@@ -11,6 +11,7 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.jobs.handlers import handler_of
 from layers.core.models import Job, Subject
+from layers.core.models.owners import owned_by
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def retry(*, job: Job, actor: str) -> bool:
 
 def open_jobs(workspace_id: int, subject_id: int | None) -> QuerySet[Job]:
     """An owner's unfinished jobs, the next one first."""
-    return Job.objects.filter(workspace_id=workspace_id, subject_id=subject_id, state__in=Job.OPEN_STATES).order_by(
+    return Job.objects.filter(owned_by(workspace_id, subject_id), state__in=Job.OPEN_STATES).order_by(
         "created_at", "id"
     )
 

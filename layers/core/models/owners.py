@@ -12,6 +12,11 @@ from django.utils.translation import gettext_lazy as _
 ID_LENGTH = 255
 
 
+def owned_by(workspace_id: int, subject_id: int | None) -> models.Q:
+    """Rows of one end user or, with None, of the workspace as a whole."""
+    return models.Q(workspace_id=workspace_id, subject_id=subject_id)
+
+
 def validate_time_zone(name: str) -> None:
     if name not in available_timezones():
         raise ValidationError(_("Give a time zone such as UTC, Europe/Oslo or Asia/Shanghai."))
