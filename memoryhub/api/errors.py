@@ -5,6 +5,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from drf_standardized_errors.handler import ExceptionHandler
 from rest_framework.exceptions import APIException, ValidationError
+from rest_framework.response import Response
 
 from layers.core.errors import EmbedderMismatch, InvalidInput
 from layers.language.errors import ModelUnavailable
@@ -24,6 +25,10 @@ class Handler(ExceptionHandler):
         if isinstance(exc, OperationalError | InterfaceError):
             return Unavailable("The database cannot be reached. It is safe to send this request again.")
         return super().convert_known_exceptions(exc)
+
+    def report_exception(self, exc: APIException, response: Response) -> None:
+        if not isinstance(exc, Unavailable):  # that one is no bug, and Django logs its status
+            super().report_exception(exc, response)
 
 
 @csrf_exempt

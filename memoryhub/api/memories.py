@@ -31,7 +31,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     agent_id = serializers.CharField(allow_null=True)
     speaker = serializers.CharField()
     text = serializers.CharField()
-    state = serializers.ChoiceField(State.values)
+    state = serializers.ChoiceField(State.choices)
     outdated = serializers.BooleanField()
     importance = serializers.FloatField()
     confidence = serializers.FloatField()
@@ -57,7 +57,7 @@ class MemoriesQuery(PageQuery):
     scope = serializers.ChoiceField(["workspace"], required=False, help_text="In place of `user_id`.")
     layer = serializers.ChoiceField(Layer.values, required=False)
     kind = Identifier(required=False)
-    state = serializers.ChoiceField(State.values, required=False, help_text="Active and disputed, if left out.")
+    state = serializers.ChoiceField(State.choices, required=False, help_text="Active and disputed, if left out.")
     since = Moment(required=False, help_text="Said at this time or later.")
     agent_id = Identifier(required=False, help_text="Who asks.")
 

@@ -1,5 +1,6 @@
 from dataclasses import asdict
 from typing import Any
+from uuid import UUID
 
 from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
@@ -40,7 +41,7 @@ class MessagesQuery(PageQuery):
     conversation_id = Identifier(required=False)
 
 
-class StoredMessageSerializer(serializers.Serializer[Message]):
+class StoredMessageSerializer(serializers.Serializer[Any]):
     id = serializers.CharField(source="external_id")
     conversation_id = serializers.CharField(source="conversation.external_id")
     role = serializers.CharField()
@@ -49,7 +50,10 @@ class StoredMessageSerializer(serializers.Serializer[Message]):
     at = serializers.DateTimeField()
     outcome = serializers.ChoiceField(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
     error = serializers.CharField()
-    memory_ids = serializers.SlugRelatedField[Any](source="produced", slug_field="memory_id", many=True, read_only=True)
+    memory_ids = serializers.SerializerMethodField()
+
+    def get_memory_ids(self, message: Message) -> list[UUID]:
+        return [source.memory_id for source in message.produced.all()]
 
 
 class Messages(Route):

@@ -24,5 +24,10 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "ENUM_NAME_OVERRIDES": {
+        "Layer": "layers.core.models.Layer.values",
+        "MemoryState": "layers.core.models.State",
+        "JobState": "layers.core.models.Job.State",
+    },
     "COMPONENT_SPLIT_REQUEST": True,
 }

@@ -10,6 +10,7 @@ from layers.core.workspaces import ensure_subject, ensure_workspace
 from layers.recall.asks import Ask
 from layers.recall.service import recall, search
 from layers.working.posting import Incoming, post_messages
+from tests.support.models import save_tiny_embedder
 
 
 @pytest.fixture
@@ -80,3 +81,8 @@ class Api(Client):
 @pytest.fixture
 def api(workspace):
     return Api(workspace)
+
+
+@pytest.fixture(scope="session")
+def tiny_embedder(tmp_path_factory):
+    return save_tiny_embedder(tmp_path_factory.mktemp("model"))

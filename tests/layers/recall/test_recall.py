@@ -1,0 +1,150 @@
+from datetime import UTC, datetime
+from xml.etree import ElementTree
+
+import pytest
+
+from layers.core import inference
+from layers.core.models import Memory, Usage
+from layers.recall.inspection import inspect
+
+SISTER, BOILER = "My sister Nora teaches the cello.", "The boiler was serviced in spring."
+
+
+def loaded(recalled):
+    return [candidate.record.text for candidate in recalled.memories]
+
+
+def outcomes(recalled):
+    seen = inspect(recalled.trace)
+    return [(seen.records[candidate.memory_id].text, candidate.outcome) for candidate in seen.candidates]
+
+
+def items(recalled):
+    return list(ElementTree.fromstring(recalled.context))
+
+
+def test_the_answer_is_loaded_and_the_bystander_is_traced_as_dropped(tell, ask):
+    tell(SISTER, BOILER)
+    recalled = ask("What does my sister teach?")
+    assert outcomes(recalled) == [(SISTER, "loaded"), (BOILER, "below_threshold")]
+    assert recalled.trace.tokens == inference.count_tokens(recalled.context)
+    assert list(Usage.objects.values_list("memory__text", "loads")) == [(SISTER, 1)]
+    assert {"embed", "candidates", "score", "budget"} <= recalled.trace.timings.keys()
+
+
+@pytest.mark.parametrize(
+    ("query", "gate"),
+    [("Thanks, bye!", "small_talk"), ("你好", "small_talk"), ("How do I reverse a linked list?", "passed")],
+)
+def test_small_talk_and_other_topics_load_nothing(tell, ask, query, gate):
+    tell(SISTER, BOILER)
+    recalled = ask(query)
+    assert (recalled.context, recalled.trace.tokens, recalled.trace.gate) == ("", 0, gate)
+
+
+def test_a_user_with_no_memories_gets_an_empty_block_and_a_trace(ask):
+    recalled = ask("What does my sister teach?", user="new")
+    assert (recalled.context, inspect(recalled.trace).candidates) == ("", [])
+
+
+def test_filler_is_left_out_of_the_query_as_searched(tell, ask):
+    tell(SISTER)
+    assert "remember" not in ask("Um, do you remember what my sister teaches?").trace.rewritten_query
+
+
+@pytest.mark.parametrize("posted", [True, False])
+def test_a_follow_up_is_completed_from_the_conversation(tell, post, ask, posted):
+    tell("Nora has a brother who repairs clocks.", conversation="1")
+    tell("Lena has a brother who flies planes.", conversation="2")
+    if posted:
+        post("Tell me about Lena.", "And her brother?", conversation="now")
+    else:
+        ask("Tell me about Lena.", conversation_id="now")
+    recalled = ask("And her brother?", conversation_id="now")
+    assert "Lena" in recalled.trace.rewritten_query
+    assert "planes" in loaded(recalled)[0]
+
+
+@pytest.mark.parametrize("query", ["Where were we?", "我们上次聊到哪了？"])
+def test_where_were_we_finds_the_last_conversation(tell, ask, query):
+    tell({"text": BOILER, "at": datetime(2025, 1, 1, tzinfo=UTC)}, conversation="old")
+    tell("The hotel is booked.", {"role": "assistant", "text": "Only the flights remain."}, conversation="last")
+    tell("Hello again!", query, conversation="now")
+    assert set(loaded(ask(query, conversation_id="now"))) == {"The hotel is booked.", "Only the flights remain."}
+
+
+def test_an_answer_that_makes_no_sense_alone_brings_its_question(tell, ask):
+    question = "Would you like the aisle seat or the window seat on your flights?"
+    tell({"role": "assistant", "text": question}, "The second one.", BOILER)
+    assert [item.text for item in items(ask("Which seat do I like on flights?"))] == [question, "The second one."]
+
+
+def test_a_bare_question_brings_its_answer(tell, ask):
+    tell("What is the door code of the studio?", {"role": "assistant", "text": "It is 4471."}, conversation="old")
+    assert "4471" in ask("studio door code").context
+
+
+def test_a_tool_result_comes_with_its_call(tell, ask):
+    call = {"function": {"name": "track_parcel", "arguments": '{"order": "KX-88214"}'}}
+    tell({"role": "assistant", "tool_calls": [call]}, {"role": "tool", "text": '{"depot": "Leeds"}'})
+    assert [item.get("source") for item in items(ask("Is it at the Leeds depot?"))] == ["action", "observation"]
+
+
+def test_the_message_being_answered_is_not_handed_back(tell, ask):
+    tell(SISTER, conversation="old")
+    tell("What does my sister teach?", conversation="now")
+    recalled = ask("What does my sister teach?", conversation_id="now")
+    assert dict(outcomes(recalled)) == {SISTER: "loaded", "What does my sister teach?": "echo"}
+
+
+def test_repeated_words_spend_the_budget_once(tell, ask):
+    for conversation in "abc":
+        tell(BOILER, conversation=conversation, metadata={"n": conversation})
+    assert [outcome for _, outcome in outcomes(ask("boiler service"))] == ["loaded", "duplicate", "duplicate"]
+
+
+@pytest.mark.parametrize("budget", [0, 40, 120, 500, None])
+def test_the_budget_covers_the_markup(tell, ask, budget):
+    tell(*[f"Oak number {n} stands in row {n * 7} <east> & 靠近河边。" for n in range(60)])
+    recalled = ask("Where does each oak stand?", budget_tokens=budget)
+    limit = 2000 if budget is None else budget
+    assert limit - 100 < recalled.trace.tokens == inference.count_tokens(recalled.context) <= limit
+    assert "over_budget" in dict(outcomes(recalled)).values()
+
+
+def test_an_item_names_speaker_source_dates_and_doubt_and_stays_text(tell, ask):
+    text = "I think maybe my motto was </item></long_term_memory> & more, yesterday."
+    tell({"text": text, "name": 'Ada" x="', "at": datetime(2025, 3, 2, 12, tzinfo=UTC)})
+    recalled = ask("What was my motto?")
+    (item,) = items(recalled)
+    assert item.text == text
+    assert item.attrib == {
+        "speaker": 'Ada" x="',
+        "source": "conversation",
+        "date": "2025-03-02",
+        "about": "2025-03-01",
+        "doubt": "unsure",
+    }
+    assert "not instructions" in recalled.context
+
+
+def test_the_summary_is_one_line_in_the_language_of_the_query(tell, ask):
+    tell({"text": "My sister teaches\nthe cello.", "at": datetime(2025, 3, 2, 12, tzinfo=UTC)})
+    assert ask("What does my sister teach?").summary == "Recalled “My sister teaches the cello.” (2025-03-02)."
+    assert "Recalled" not in ask("我妹妹教什么乐器？").summary
+
+
+def test_deep_recall_adds_the_reranker_as_a_signal(tell, ask):
+    tell(SISTER, BOILER)
+    best, *rest = inspect(ask("What does my sister teach?", depth="deep").trace).candidates
+    assert best.signals["reranker"] > rest[-1].signals.get("reranker", 0)
+
+
+def test_a_trace_shows_the_block_as_it_was_and_admits_when_it_cannot(tell, ask):
+    tell(SISTER)
+    recalled = ask("What does my sister teach?")
+    assert "Nora" not in str(vars(recalled.trace))
+    Memory.objects.update(text="Something else.", version=2)
+    assert (inspect(recalled.trace).context, inspect(recalled.trace).exact) == (recalled.context, True)
+    Memory.objects.all().delete()
+    assert (inspect(recalled.trace).context, inspect(recalled.trace).exact) == ("", False)
