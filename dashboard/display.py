@@ -47,7 +47,7 @@ def moment(value: datetime) -> str:
 
 
 def badge(value: str, label: object) -> str:
-    tone = next((tone for tone, values in TONES.items() if value in values), "plain")
+    tone = next((tone for tone, values in TONES.items() if value in values), "neutral")
     return format_html('<span class="badge {}">{}</span>', tone, label)
 
 

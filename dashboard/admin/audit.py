@@ -1,5 +1,8 @@
+from typing import Any
+
 from django.apps import apps
 from django.contrib import admin
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
@@ -24,6 +27,9 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
     search_help_text = _("An action, an actor or a target")
     filters = [filters.exact("actor", _("Actor"), "actor"), *filters.days("created_at")]
     facts = ["action", "actor", "target_link", "created_at", "details"]
+
+    def detail_context(self, request: HttpRequest, row: AuditEntry) -> dict[str, Any]:
+        return {"title": row.action}
 
     @admin.display(description=_("target"))
     def target_link(self, entry: AuditEntry) -> str:

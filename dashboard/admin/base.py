@@ -84,8 +84,9 @@ class ConsoleAdmin(ModelAdmin[Row]):
         self, request: HttpRequest, queryset: QuerySet[Row], search_term: str
     ) -> tuple[QuerySet[Row], bool]:
         """An id from the API finds its row."""
-        if isinstance(self.opts.pk, UUIDField) and (pk := _as_uuid(search_term)):
-            return queryset.filter(pk=pk) | super().get_search_results(request, queryset, search_term)[0], False
+        pk = _as_uuid(search_term) if isinstance(self.opts.pk, UUIDField) else None
+        if pk and (found := queryset.filter(pk=pk)).exists():
+            return found, False
         return super().get_search_results(request, queryset, search_term)
 
     def find(self, request: HttpRequest, pk: str) -> Row:

@@ -47,6 +47,7 @@ class AskForm(forms.Form):
         super().__init__(data, initial=initial)
         self.workspace = workspace
         self.fields["budget"].widget.attrs["placeholder"] = policy_of(workspace).budget.total
+        self.fields["query"].widget.attrs["autofocus"] = bool(initial["user"] and "query" not in initial)
 
     def clean_user(self) -> str:
         """A recall makes the user that it names, which a slip of the keyboard must not do."""

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from dashboard.admin.base import ScopedAdmin
-from dashboard.display import badge
+from dashboard.display import badge, show
 from dashboard.labels import layer_label
 from dashboard.site import console
 from dashboard.turns.signals import signal_named
@@ -25,6 +25,9 @@ SECTIONS = {
 MEANINGS = {
     "agents_share_memories": _("Whether an agent can recall what another agent wrote."),
     "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
+    "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
+    "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
+    "threshold.margin": _("How far below the best score a loaded memory may be."),
 }
 
 
@@ -33,8 +36,8 @@ class Setting:
     section: StrOrPromise
     name: str
     meaning: StrOrPromise
-    value: object
-    default: object
+    value: str
+    default: str
 
 
 @admin.register(PolicyVersion, site=console)
@@ -68,11 +71,11 @@ class PolicyAdmin(ScopedAdmin[PolicyVersion]):
 
 def _settings(row: PolicyVersion) -> list[Setting]:
     """The defaults with this version's changes. It is not validated, so that an old version stays readable."""
-    defaults = dict(_flattened(Policy().model_dump()))
-    values = defaults | dict(_flattened(row.overrides))
+    defaults = {key: _in_full(value) for key, value in _flattened(Policy().model_dump())}
+    values = defaults | {key: _in_full(value) for key, value in _flattened(row.overrides)}
     order = list(dict.fromkeys([*SECTIONS, *(section for section, _name in values)]))
     return [
-        Setting(SECTIONS.get(section, section), name, _meaning(section, name), value, defaults.get((section, name)))
+        Setting(SECTIONS.get(section, section), name, _meaning(section, name), value, defaults.get((section, name), ""))
         for (section, name), value in sorted(values.items(), key=lambda item: order.index(item[0][0]))
     ]
 
@@ -83,6 +86,10 @@ def _flattened(policy: dict[str, Any]) -> Iterator[tuple[tuple[str, str], object
             yield from (((key, name), inner) for name, inner in value.items())
         else:
             yield ("", key), value
+
+
+def _in_full(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else show(value)
 
 
 def _meaning(section: str, name: str) -> StrOrPromise:

@@ -25,7 +25,9 @@ def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) 
         case Outcome.LOADED if other:
             return _("It came along with #%(rank)s, which makes no sense without it.") % other
         case Outcome.LOADED:
-            return _("Its relevance is %(relevance)s, and it takes %(tokens)s tokens.") % _numbers(candidate)
+            return _(
+                "It cleared the threshold with a relevance of %(relevance)s, and takes %(tokens)s tokens."
+            ) % _numbers(candidate)
         case Outcome.DUPLICATE:
             return _("It says the same as #%(rank)s.") % other
         case Outcome.ECHO:
@@ -67,9 +69,9 @@ def _over_budget(candidate: TracedCandidate, trace: Trace) -> str:
     budget = trace.budget
     left = max(budget["total"] - budget["frame"] - sum(budget["used"].values()), 0)
     if candidate.tokens > left:
-        wording = _("It is relevant, but takes %(tokens)s tokens, and only %(left)s were left.")
+        wording = _("It is relevant, but takes %(tokens)s tokens, with only %(left)s left.")
     elif trace.loaded:
-        wording = _("It takes %(tokens)s tokens and needs a neighbouring message; %(left)s were too few for both.")
+        wording = _("It takes %(tokens)s tokens and needs a neighbouring message too, with only %(left)s left.")
     else:
         wording = _("It takes %(tokens)s tokens, and with what must come with it, more than the budget of %(left)s.")
     return wording % (_numbers(candidate) | {"left": f"{left:,}"})

@@ -33,12 +33,8 @@ SIGNALS = {
     "keywords": Signal(WORDS, _("Keywords"), _("It has the query's words; rare ones count more.")),
     "coverage": Signal(WORDS, _("Coverage"), _("How much of the query its words cover.")),
     "entities": Signal(WORDS, _("Names"), _("It mentions the people, places or things that the query names.")),
-    "advice_keywords": Signal(WORDS, _("Keywords, for advice"), _("Shared words count less when advice is sought.")),
     "conversation_keywords": Signal(
         CONTEXT, _("Conversation's keywords"), _("Its conversation as a whole has the query's words.")
-    ),
-    "conversation_meaning": Signal(
-        CONTEXT, _("Conversation's meaning"), _("Something in its conversation is close to the query in meaning.")
     ),
     "opening": Signal(CONTEXT, _("Opening"), _("It comes early in its conversation.")),
     "question_meaning": Signal(CONTEXT, _("Question's meaning"), _("It answers a question that is like the query.")),
@@ -56,12 +52,12 @@ SIGNALS = {
     "speaker": Signal(ITSELF, _("Speaker"), _("The query names its speaker.")),
     "preference": Signal(ITSELF, _("Preference"), _("The query seeks advice, and it states a preference.")),
     "first_person": Signal(ITSELF, _("First person"), _("The speaker talks about themselves.")),
-    "length": Signal(ITSELF, _("Length"), _("A longer memory tends to say more.")),
     "only_asks": Signal(ITSELF, _("Only asks"), _("It asks something and states nothing.")),
     "ends_in_question": Signal(ITSELF, _("Ends in a question"), _("Its last sentence is a question.")),
     "assistant": Signal(
         ITSELF, _("Assistant's words"), _("The assistant said it, and the query does not ask for that.")
     ),
+    "long_reply": Signal(ITSELF, _("Long reply"), _("It is one part of a long reply by the assistant.")),
     "asks_assistant": Signal(
         ITSELF, _("Assistant's words, asked for"), _("The assistant said it, and the query asks for that.")
     ),

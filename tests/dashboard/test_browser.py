@@ -1,0 +1,98 @@
+"""A real browser on a real hub with the demo workspace."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+# Not for the whole run: while Playwright's event loop is running, Django refuses to query in this thread.
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(hub, browser):
+    """Logged in, in the demo workspace. A script's error or a request to another host fails the test."""
+    problems = []
+    with browser.new_context(base_url=hub.url, locale="en-GB", color_scheme="light") as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("request", lambda request: request.url.startswith((hub.url, "data:")) or problems.append(request.url))
+        page.goto("/")
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(hub.password)
+        page.keyboard.press("Enter")
+        page.locator("summary", has_text="Workspace").click()
+        page.get_by_role("link", name="demo", exact=True).click()
+        page.wait_for_url(re.compile("workspace="))
+        yield page
+    assert problems == []
+
+
+def test_from_login_to_a_turn_to_its_memory_and_back(page):
+    page.keyboard.press("/")
+    page.keyboard.type("instrument")
+    page.get_by_label("Asked by").select_option("Agent")
+    page.get_by_role("button", name="Search").click()
+    page.wait_for_url(re.compile(r"\?workspace=\d+&q=instrument&origin=api$"))
+    page.get_by_role("link", name="what instrument my sister teaches").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(re.compile(r"Loaded \d+ of \d+ candidates"))
+    expect(page.locator("#block")).to_contain_text("teaches the cello")
+    turn = page.url
+
+    cello = page.locator("#loaded .candidate", has_text="teaches the cello")
+    cello.locator("summary").press("Enter")
+    expect(cello.get_by_role("rowheader", name="Keywords", exact=True)).to_be_visible()
+
+    cello.get_by_role("link").click()
+    expect(page.locator(".transcript .focus")).to_contain_text("I moved to Bristol")
+    page.locator("#turns").get_by_role("link", name="what instrument my sister teaches").click()
+    page.wait_for_url(turn)
+    page.keyboard.press("j")
+    expect(page.locator(".exchange")).to_contain_text("And her husband?")
+
+
+def test_the_playground_suggests_a_user_and_shows_the_result(page):
+    page.get_by_role("link", name="Playground").click()
+    page.wait_for_url("**/playground/")
+    page.get_by_label("End user").fill("omar")
+    expect(page.locator("#user-ids option")).to_have_text(["sample-omar"])
+    page.get_by_label("End user").fill("sample-omar")
+    page.get_by_label("Query").fill("What is wrong with my espresso machine?")
+    page.keyboard.press("Enter")
+    page.wait_for_url(re.compile(r"/playground/[0-9a-f-]{36}/"))
+    expect(page.locator("#loaded")).to_contain_text("leaking again")
+
+
+def test_theme_and_language_are_kept(page):
+    page.get_by_role("button", name="Dark theme").click()
+    page.get_by_role("button", name="简体中文").click()
+    page.get_by_role("link", name="终端用户").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("终端用户")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_pages_fit_a_phone(page):
+    page.set_viewport_size({"width": 400, "height": 800})
+    for name in ["Turns", "Memories", "Messages", "Jobs", "Policy"]:
+        page.get_by_role("button", name="Menu").click()
+        page.get_by_role("navigation", name="Console").get_by_role("link", name=name).click()
+        page.wait_for_url(re.compile(f"/{name.lower()}/$"))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400, name
+        page.get_by_role("rowheader").first.get_by_role("link").click()
+        page.wait_for_url(re.compile(f"/{name.lower()}/.+/$"))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400, name
+
+
+def test_the_api_docs_are_served_by_the_hub(page):
+    page.get_by_role("link", name="API docs").click()
+    expect(page.get_by_text("/api/v1/recall")).to_be_visible()

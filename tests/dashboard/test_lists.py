@@ -1,0 +1,144 @@
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from dashboard import listing
+from dashboard.links import url_of
+from layers.core.keys import create_key
+from layers.core.models import Subject, Trace
+from layers.core.policy import Budget, Policy, Threshold, publish_policy
+from layers.working.models import Message
+from tests.dashboard.pages import SCOPED, listed, read
+
+MARKUP = '"><img src=x onerror=alert(1)>'
+
+
+@pytest.fixture
+def fill(workspace, tell, ask):
+    """Add rows to every list."""
+
+    def fill(name):
+        said = {"text": f"My sister {name} teaches the cello in Bath.", "name": name}
+        tell(said, user=name, conversation=name, agent_id=name, metadata={name: name})
+        trace = ask(f"What does my sister {name} teach?", user=name, conversation_id=name, agent_id=name).trace
+        call = {"function": {"name": name, "arguments": "{}"}}
+        reply = {"role": "assistant", "text": name, "trace_id": trace.pk, "tool_calls": [call]}
+        tell(reply, user=name, conversation=name)
+        create_key(workspace=workspace, role="agent", actor=name, name=name)
+        publish_policy(workspace=workspace, policy=Policy(), actor=name, reason=name)
+
+    return fill
+
+
+def every_page(client):
+    for slug in SCOPED:
+        yield f"/console/{slug}/"
+        yield from map(url_of, listed(client, slug))
+    yield "/console/playground/"
+    yield f"/console/playground/{Trace.objects.get().pk}/"
+
+
+def queries(client, url):
+    with CaptureQueriesContext(connection) as captured:
+        assert client.get(url).status_code == 200
+    return len(captured)
+
+
+@pytest.mark.parametrize("language", ["en", "zh-hans"])
+def test_every_page_shows_markup_as_text_and_runs_no_inline_script(staff, fill, language):
+    fill(MARKUP)
+    pages = [staff.get(url, headers={"Accept-Language": language}) for url in every_page(staff)]
+    for page in pages:
+        assert page.status_code == 200
+        assert "<img src=x" not in page.text
+        assert not re.search(r'<script(?! src="/static/)|<style| (style|on[a-z]+)="', page.text)
+    assert sum("&lt;img src=x" in page.text for page in pages) > len(SCOPED)
+
+
+def test_a_list_takes_as_many_queries_for_many_rows_as_for_few(staff, fill):
+    fill("Nora")
+    staff.get("/console/turns/")
+    few = {slug: queries(staff, f"/console/{slug}/") for slug in SCOPED}
+    for name in ("Maud", "Iris", "Vera"):
+        fill(name)
+    assert {slug: queries(staff, f"/console/{slug}/") for slug in SCOPED} == few
+
+
+def test_a_turn_and_a_memory_take_as_many_queries_however_much_they_show(staff, tell, ask):
+    (memory,) = tell("I am allergic to peanuts.")
+    small = ask("What am I allergic to?").trace
+    staff.get("/console/turns/")
+    few = queries(staff, url_of(small)), queries(staff, url_of(memory))
+    tell(*(f"I planted {count} apple trees." for count in range(2, 22)))
+    large = [ask("What am I allergic to?").trace for _ in range(3)][-1]
+    assert (queries(staff, url_of(large)), queries(staff, url_of(memory))) == few
+
+
+def test_memories_are_searched_and_filtered(staff, tell):
+    (bees,) = tell("I keep bees.", agent_id="garden")
+    (angry,) = tell("I am furious, this machine is terrible.", user="bob")
+    assert listed(staff, "memories", q="BEES") == listed(staff, "memories", q=bees.pk) == [bees]
+    assert listed(staff, "memories", agent="garden") == listed(staff, "memories", user="ada") == [bees]
+    assert listed(staff, "memories", emotion="negative", layer="episodic", kind="conversation") == [angry]
+    assert "Nothing matches" in read(staff, "/console/memories/", state="archived")
+
+
+def test_turns_are_filtered(staff, tell, ask):
+    (memory,) = tell("I am allergic to peanuts.")
+    loaded = ask("What am I allergic to?", conversation_id="lunch").trace
+    greeting = ask("Hello!").trace
+    stranger = ask("What am I allergic to?", user="bob").trace
+    assert listed(staff, "turns") == [stranger, greeting, loaded]
+    assert listed(staff, "turns", conversation="lunch") == listed(staff, "turns", memory=memory.pk) == [loaded]
+    assert listed(staff, "turns", user="bob") == listed(staff, "turns", result="nothing") == [stranger]
+    assert listed(staff, "turns", result="small_talk") == [greeting]
+
+
+@pytest.mark.parametrize("query", [{"since": "soon"}, {"until": "9999-12-31"}, {"user": "a\0"}, {"layer": "x"}])
+def test_a_bad_filter_is_explained_and_matches_nothing(staff, tell, query):
+    tell("I keep bees.")
+    changelist = staff.get("/console/memories/", query).context["cl"]
+    assert (list(changelist.form.errors), changelist.result_count) == (list(query), 0)
+
+
+def test_a_url_cannot_make_up_a_lookup(staff, workspace):
+    create_key(workspace=workspace, role="agent", actor="test")
+    assert len(listed(staff, "keys", digest__startswith="no digest does")) == 1
+
+
+def test_a_long_list_is_paged_with_its_filters_and_counted_only_so_far(staff, workspace, monkeypatch):
+    monkeypatch.setattr(listing, "MOST_COUNTED", 100)
+    Subject.objects.bulk_create(Subject(workspace=workspace, external_id=f"u{number}") for number in range(120))
+    page = staff.get("/console/users/", {"q": "u"}).text
+    assert "The first 100 results" in page
+    assert f'href="?q=u&amp;p=2&amp;workspace={workspace.pk}"' in page
+    assert not set(listed(staff, "users")) & set(listed(staff, "users", p=2))
+
+
+def test_a_message_says_what_it_produced_or_why_not(staff, tell):
+    tell({"role": "system", "text": "You are helpful."}, "I keep bees.")
+    skipped, kept = Message.objects.order_by("position")
+    assert "Made 1 memory" in read(staff, "/console/messages/")
+    assert listed(staff, "messages", outcome="system_prompt") == [skipped]
+    assert "Skipped: a system prompt Instructions to the model are not" in read(staff, url_of(skipped))
+    assert "What it produced I keep bees." in read(staff, url_of(kept))
+
+
+def test_a_memory_leads_to_its_source_and_to_the_turns_that_loaded_it(staff, tell, ask):
+    memory, _ = tell("I am allergic to peanuts.", "Hello!", "The car is due for a service.")
+    loading, passing = ask("What am I allergic to?").trace, ask("Thanks!").trace
+    page = staff.get(url_of(memory)).text
+    assert url_of(memory.sources.get().message) in page
+    assert "The car is due" in page
+    assert url_of(loading) in page
+    assert url_of(passing) not in page
+
+
+def test_a_policy_version_shows_what_is_in_effect(staff, workspace):
+    policy = Policy(budget=Budget(semantic=750), threshold=Threshold(floor=0.125))
+    page = read(staff, url_of(publish_policy(workspace=workspace, policy=policy, actor="test")))
+    assert "episodic Episodic 1,200" in page
+    assert "semantic Semantic Default: 500 750" in page
+    assert "0.125" in page

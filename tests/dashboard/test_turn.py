@@ -1,0 +1,126 @@
+from dataclasses import asdict, replace
+from uuid import uuid4
+
+import pytest
+
+from dashboard.links import url_of
+from dashboard.turns.bars import Scale
+from dashboard.turns.reasons import OUTCOMES, reason
+from dashboard.turns.signals import SIGNALS, Family, signal_named
+from layers.core.models import Memory, Trace
+from layers.core.policy import Weights
+from layers.recall.asks import Filters
+from layers.recall.selection import Outcome
+from layers.recall.threshold import Bar
+from layers.recall.tracing import TracedCandidate
+from tests.dashboard.pages import read
+
+PEANUTS, QUESTION = "I am allergic to peanuts.", "What am I allergic to?"
+
+
+def test_a_turn_shows_what_was_loaded_what_was_dropped_and_the_reply(staff, tell, ask):
+    peanuts, car = tell(PEANUTS, "The car is due for a service.")
+    recalled = ask(QUESTION)
+    tell({"role": "assistant", "text": "Peanuts, as I recall.", "trace_id": recalled.trace.pk})
+    page = read(staff, url_of(recalled.trace))
+    assert f"Loaded 1 of 2 candidates, {recalled.trace.tokens} of 2,000 tokens" in page
+    assert " ".join(recalled.context.split()) in page
+    assert "Reply Peanuts, as I recall." in page
+    loaded, dropped = page.split("Loaded 1 ")[-1].split("Dropped 1 ")
+    assert peanuts.text in loaded
+    assert f"{recalled.memories[0].contributions['meaning']:+.3f}" in loaded
+    assert car.text in dropped
+    assert "Below the threshold" in dropped
+    assert "not exactly" not in page
+
+
+@pytest.mark.parametrize(
+    ("asked", "why"),
+    [
+        ({"query": "Thanks, bye!"}, "the query was small talk"),
+        ({"query": QUESTION, "user": "bob"}, "there were no memories to search"),
+        ({"query": QUESTION, "filters": Filters(kinds=["action"])}, "no memory passed the filters"),
+        ({"query": "How do I compile a Linux kernel?"}, "no memory was relevant enough The best relevance"),
+        ({"query": QUESTION, "budget_tokens": 20}, "a budget of 20 tokens was too small"),
+        ({"query": PEANUTS, "conversation_id": "c"}, "the only memory was the query itself"),
+    ],
+)
+def test_a_turn_that_loaded_nothing_says_why(staff, tell, ask, asked, why):
+    tell(PEANUTS)
+    assert f"Loaded nothing: {why}" in read(staff, url_of(ask(**asked).trace))
+
+
+def test_a_turn_shows_how_its_query_was_read(staff, tell, ask):
+    tell("My sister Nora teaches the cello.")
+    trace = ask("And her husband?", conversation_id="c", filters=Filters(agent_id="tutor")).trace
+    page = read(staff, url_of(trace))
+    assert f"Searched as {trace.rewritten_query}" in page
+    assert "A follow-up, completed from the conversation" in page
+    assert "Filters Agent tutor" in page
+
+
+def test_a_turn_shows_a_memory_as_it_was_then(staff, tell, ask):
+    tell(PEANUTS)
+    trace = ask(QUESTION).trace
+    Memory.objects.update(text="I am allergic to figs.", version=2)
+    page = read(staff, url_of(trace))
+    assert PEANUTS in page
+    assert "figs" not in page
+
+
+def test_a_turn_owns_up_when_its_block_can_no_longer_be_shown_exactly(staff, tell, ask):
+    tell(PEANUTS)
+    trace = ask(QUESTION).trace
+    Memory.objects.all().delete()
+    page = read(staff, url_of(trace))
+    assert "not exactly what the agent was given" in page
+    assert "This memory has been deleted since." in page
+
+
+def test_previous_and_next_stay_in_the_conversation(staff, ask):
+    first, _, second, _ = (
+        ask("Hello!", user=user, conversation_id=conversation).trace
+        for user, conversation in [("ada", "c"), ("ada", "d"), ("ada", "c"), ("bob", "c")]
+    )
+    for trace, expected in [(first, (None, second)), (second, (first, None))]:
+        context = staff.get(url_of(trace)).context
+        assert (context["previous"], context["next"]) == expected
+
+
+OTHER = uuid4()
+BAR = Bar(best_relevance=0.8, needed_relevance=0.4, least_relevance=0.2, least_score=3.5)
+CANDIDATE = TracedCandidate(uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, 40, 0.3, 0.35, {"meaning": 2.25})
+
+
+@pytest.mark.parametrize(
+    ("changes", "bar", "expected"),
+    [
+        ({}, BAR, "score of 2.25 is too far behind the best: this query needed 3.5"),
+        ({"relevance": 0.199}, BAR, "relevance is 0.199, and this query needed 0.2"),
+        ({}, replace(BAR, best_relevance=0.35), "no leading candidate reached 0.4"),
+        ({"outcome": Outcome.OVER_BUDGET}, BAR, "takes 40 tokens, with only 15 left"),
+        ({"outcome": Outcome.OVER_BUDGET, "tokens": 10}, BAR, "needs a neighbouring message too"),
+        ({"outcome": Outcome.DUPLICATE, "because_of": OTHER}, BAR, "says the same as #2"),
+        ({"outcome": Outcome.LOADED, "because_of": OTHER}, BAR, "came along with #2"),
+    ],
+)
+def test_a_reason_gives_the_numbers_that_decided(changes, bar, expected):
+    trace = Trace(threshold=asdict(bar), budget={"total": 100, "frame": 35, "used": {"episodic": 50}}, loaded=[OTHER])
+    assert expected in reason(replace(CANDIDATE, **changes), trace, {OTHER: 2})
+
+
+def test_every_weight_and_outcome_has_a_label():
+    assert SIGNALS.keys() == Weights.model_fields.keys()
+    assert OUTCOMES.keys() == set(Outcome)
+
+
+def test_a_signal_of_an_older_release_is_still_shown():
+    signal = signal_named("moon_phase")
+    assert (signal.label, signal.family) == ("Moon phase", Family.OTHER)
+
+
+def test_bars_share_one_scale_with_losses_left_of_zero():
+    best, worst = {"meaning": 4, "keywords": 3, "entities": 1}, {"meaning": 1, "assistant": -2}
+    scale = Scale.fitting([best, worst])
+    drawn = [[(part.family, part.start, part.width) for part in scale.segments(each)] for each in (best, worst)]
+    assert drawn == [[("meaning", 20, 40), ("words", 60, 40)], [("meaning", 20, 10), ("itself", 0, 20)]]
