@@ -8,11 +8,11 @@ from django.db.models import F
 from django.db.models.functions import Length
 
 from layers.core import inference
+from layers.core.embeddings import Embeddings
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED, describe
 from layers.core.models import Job
-from layers.core.passages import Embeddings
 from layers.episodic.episodes import draft_episodes, store_episodes
 from layers.working.models import Message
 

@@ -1,17 +1,12 @@
 """Turning a memory's text into the passages that search reads."""
 
-import hashlib
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-
-import numpy as np
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from layers.core import inference
+from layers.core.embeddings import Embeddings, text_digest
 from layers.core.models import Memory, Passage
-from layers.core.models.owners import owned_by
-from layers.core.spaces import current_space
-from layers.language.runtime import Vector
 from layers.language.sentences import Span, sentence_spans
 from layers.language.terms import canonical, terms
 from layers.language.traits import read_traits
@@ -37,41 +32,6 @@ class Indexing:
     traits: int = 0
 
 
-@dataclass
-class Embeddings:
-    """Vectors for one owner's texts. What the owner has already stored is not embedded again."""
-
-    workspace_id: int
-    subject_id: int | None
-    keep_alive: Callable[[], None] = lambda: None
-    space_id: int = field(default_factory=current_space)
-    computed: int = 0
-    cached: int = 0
-    _known: dict[int, Vector] = field(default_factory=dict)
-
-    def of(self, texts: Sequence[str]) -> list[Vector]:
-        digests = [text_digest(text) for text in texts]
-        self._fetch(set(digests) - set(self._known))
-        new = {digest: text for text, digest in zip(texts, digests, strict=True) if digest not in self._known}
-        for digest, vector in zip(new, inference.embedder().embed_passages(new.values()), strict=True):
-            self._known[digest] = vector
-            self.keep_alive()
-        self.computed += len(new)
-        self.cached += len(texts) - len(new)
-        return [self._known[digest] for digest in digests]
-
-    def _fetch(self, digests: set[int]) -> None:
-        stored = Passage.objects.filter(
-            owned_by(self.workspace_id, self.subject_id), space=self.space_id, digest__in=digests
-        )
-        for digest, vector in stored.distinct("digest").values_list("digest", "vector"):
-            self._known[digest] = np.asarray(vector, dtype=np.float32)
-
-
-def text_digest(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
-
-
 def term_keys(words: Iterable[str], *, workspace_id: int, subject_id: int | None) -> list[int]:
     """Terms as 31-bit hashes seeded by their owner, so that an entry of the index lists one owner's passages."""
     seed = zlib.crc32(f"{workspace_id}/{subject_id}/".encode())
@@ -88,8 +48,17 @@ def build_passages(memories: Sequence[tuple[Memory, Indexing]], embeddings: Embe
     passages = [passage for memory, indexing in memories for passage in _passages(memory, indexing)]
     texts = [passage.memory.text[passage.start : passage.end] for passage in passages]
     for passage, text, vector in zip(passages, texts, embeddings.of(texts), strict=True):
-        passage.digest, passage.vector, passage.space_id = text_digest(text), vector, embeddings.space_id
+        passage.digest, passage.vector, passage.space_id = (
+            text_digest(text),
+            vector,
+            embeddings.space_id,
+        )
     return passages
+
+
+def passage_texts(text: str, *, by_sentence: bool) -> list[str]:
+    """What `build_passages` will embed, for a caller that wants to start early."""
+    return [text, *(span.of(text) for span in (_telling_sentences(text) if by_sentence else []))]
 
 
 def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from django.db.models import QuerySet
 
+from layers.core.embeddings import Embeddings
 from layers.core.models import EmbeddingSpace, Passage
-from layers.core.passages import Embeddings
 
 BATCH = 128
 

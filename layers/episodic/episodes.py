@@ -1,22 +1,25 @@
 """Turning a conversation's next messages into episodes."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
 
 from layers.core import inference
+from layers.core.embeddings import Embeddings
 from layers.core.memories import store_memories
 from layers.core.models import Layer, Memory, Passage, Subject
-from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, Embeddings, Indexing, build_passages
+from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, Indexing, build_passages, passage_texts
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, read_message
 from layers.language import salience
 from layers.language.dates import find_periods
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
-from layers.language.traits import Trait, read_traits
+from layers.language.questions import is_question
+from layers.language.sentences import sentences
+from layers.language.traits import Trait
 from layers.working.models import Conversation, Message, Role, Source
 
 MOST_SPEAKERS = 200
@@ -34,18 +37,15 @@ class Draft:
 
 def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings: Embeddings) -> Draft:
     """Read and embed consecutive messages of one conversation, setting each one's outcome. Nothing is written."""
-    conversation = messages[0].conversation
     speakers = _speakers(subject, messages)
-    position = _next_position(conversation)
-    previous = conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
-    episodes: list[tuple[Episode, Message]] = []
-    for message in messages:
-        reading = read_message(
-            message, answers_question=_answers(message, previous), speakers=speakers, count=inference.count_tokens
-        )
-        message.outcome, message.error, previous = reading.outcome, "", message
-        for part in reading.parts:
-            episodes.append((_episode(subject, message, part, position + len(episodes)), message))
+    said = list(_parts(messages, speakers))
+    embeddings.start(
+        [text for part, message in said for text in passage_texts(part.text, by_sentence=message.role == Role.USER)]
+    )
+    episodes = [
+        (_episode(subject, message, part, position), message)
+        for position, (part, message) in enumerate(said, start=_next_position(messages[0].conversation))
+    ]
     parts = Counter(message.pk for episode, message in episodes if episode.memory.kind != Kind.ACTION)
     indexed = [(episode.memory, _indexing(episode, parts=parts[message.pk])) for episode, message in episodes]
     passages = build_passages(indexed, embeddings)
@@ -65,6 +65,16 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
         Subject.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
 
 
+def _parts(messages: Sequence[Message], speakers: list[str]) -> Iterator[tuple[Part, Message]]:
+    previous = messages[0].conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
+    for message in messages:
+        reading = read_message(
+            message, answers_question=_answers(message, previous), speakers=speakers, count=inference.count_tokens
+        )
+        message.outcome, previous = reading.outcome, message
+        yield from ((part, message) for part in reading.parts)
+
+
 def _speakers(subject: Subject, messages: Collection[Message]) -> list[str]:
     named = [message.name for message in messages if message.name and message.role in (Role.USER, Role.ASSISTANT)]
     return list(dict.fromkeys([*subject.speakers, *named]))[:MOST_SPEAKERS]
@@ -79,7 +89,7 @@ def _answers(message: Message, previous: Message | None) -> bool:
     """Whether the message follows someone else's question, and one that was worth remembering."""
     if previous is None or previous.speaker == message.speaker or previous.outcome != Message.Outcome.REMEMBERED:
         return False
-    return Trait.ENDS_IN_QUESTION in read_traits(previous.text[-300:])
+    return any(map(is_question, sentences(previous.text[-300:])[-1:]))
 
 
 def _episode(subject: Subject, message: Message, part: Part, position: int) -> Episode:

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from layers.core.errors import InvalidInput
 from layers.core.models.owners import ID_LENGTH
@@ -25,7 +25,9 @@ class Entry(BaseModel):
 class SuiteMessage(Entry):
     id: Id
     conversation_id: Id
-    role: Literal["user", "assistant", "system", "tool"]
+    role: Annotated[
+        Literal["user", "assistant", "system", "tool"], BeforeValidator(lambda role: str(role).strip().lower())
+    ]
     name: Id | None = None
     content: Text | None
     at: datetime | None = None
@@ -56,11 +58,13 @@ def read_suite(path: Path) -> list[History]:
     histories = []
     for number, line in enumerate(io.StringIO(_text(path), newline=None), start=1):
         try:
+            if line.lstrip().startswith("["):
+                raise InvalidInput("file", f"{path} is a JSON array. Write one history on each line instead.")
             if line.strip():
                 histories.append(History.model_validate_json(line))
         except ValidationError as error:
             first = error.errors()[0]
-            place = "".join(f"{part}: " for part in [".".join(map(str, first["loc"]))] if part)
+            place = ".".join(map(str, first["loc"])) + ": " if first["loc"] else ""
             raise InvalidInput("file", f"{path}, line {number}: {place}{first['msg']}.") from error
     if not any(history.questions for history in histories):
         raise InvalidInput("file", f"{path} holds no questions.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from layers.core.fields import vector_literal
 from layers.core.passages import entity_term
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
@@ -29,7 +30,7 @@ class Pool:
 
 
 def gather(query: Query, vector: Vector, scope: Scope, *, at_least: int, resume_thread: int | None) -> Pool:
-    literal = index.vector_literal(vector)
+    literal = vector_literal(vector)
     handicap, share = (0.0, 1.0) if Intent.ASSISTANT_SAID in query.intent else (ASSISTANT_HANDICAP, ASSISTANT_SHARE)
     scan = index.scan(scope, literal, limit=max(BY_MEANING, at_least), assistant_handicap=handicap)
     words, names = _match(query, scope, scan, share)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from layers.core.passages import BY_ASSISTANT, term_keys
 from layers.core.sql import fetch
-from layers.language.runtime import Vector
 from layers.language.traits import Trait
 from layers.recall.scope import Scope
 
@@ -56,10 +55,6 @@ class Row(NamedTuple):
     @property
     def best_cosine(self) -> float:
         return self.cosine if self.best_sentence is None else max(self.cosine, self.best_sentence)
-
-
-def vector_literal(vector: Vector) -> str:
-    return str(np.round(vector.astype(np.float64), 5).tolist())
 
 
 def scan(scope: Scope, vector: str, *, limit: int, assistant_handicap: float) -> Scan:

@@ -11,10 +11,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from layers.core import audit
+from layers.core.embeddings import text_digest
 from layers.core.errors import InvalidInput
 from layers.core.jobs.queue import enqueue
 from layers.core.models import Subject, Trace, Workspace
-from layers.core.passages import text_digest
 from layers.core.workspaces import ensure_subject
 from layers.working.models import Conversation, Message
 

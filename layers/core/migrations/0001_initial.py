@@ -4,10 +4,11 @@ import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.deletion
 import django.utils.timezone
-import pgvector.django.halfvec
+import pgvector.django
 import uuid6
 from django.db import migrations, models
 
+import layers.core.fields
 import layers.core.models.owners
 
 
@@ -235,7 +236,7 @@ class Migration(migrations.Migration):
                         size=None,
                     ),
                 ),
-                ("vector", pgvector.django.halfvec.HalfVectorField()),
+                ("vector", layers.core.fields.EmbeddingField()),
                 (
                     "memory",
                     models.ForeignKey(

@@ -4,8 +4,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.utils import timezone
-from pgvector.django import HalfVectorField
 
+from layers.core.fields import EmbeddingField
 from layers.core.models.memories import Layer, Memory, State
 from layers.core.models.owners import Subject, Workspace
 
@@ -47,7 +47,7 @@ class Passage(models.Model):
     length = models.PositiveIntegerField(help_text="The number of terms.")
     traits = models.PositiveIntegerField()
     terms = ArrayField(models.IntegerField(), help_text="Keys from `layers.core.passages.term_keys`, with repeats.")
-    vector = HalfVectorField()
+    vector = EmbeddingField()
 
     class Meta:
         indexes = [

@@ -82,8 +82,9 @@ def test_a_suite_reads_the_same_however_it_was_saved(tmp_path, content):
         (LINES[0].encode("gbk"), "Save it as UTF-8"),
         (gzip.compress(LINES[0].encode())[:-9], "cannot be read"),
         (b"", "no questions"),
+        (f"[{LINES[0]}]".encode(), "is a JSON array"),
     ],
-    ids=["json", "evidence", "field", "encoding", "cut-off", "empty"],
+    ids=["json", "evidence", "field", "encoding", "cut-off", "empty", "array"],
 )
 def test_a_broken_suite_is_refused_with_the_place_and_cause(tmp_path, content, told):
     (path := tmp_path / "suite").write_bytes(content)
