@@ -5,6 +5,7 @@ from django.db import connection, transaction
 from layers.core import inference
 from layers.core.errors import EmbedderMismatch
 from layers.core.models import EmbeddingSpace, Passage
+from layers.core.sql import fetch
 
 
 def current_space() -> int:
@@ -37,4 +38,7 @@ def open_space() -> EmbeddingSpace:
 
 
 def _latest() -> EmbeddingSpace | None:
-    return EmbeddingSpace.objects.order_by("pk").last()
+    rows = fetch(
+        "SELECT id, name, fingerprint, dimensions, complete FROM core_embeddingspace ORDER BY id DESC LIMIT 1", {}
+    )
+    return EmbeddingSpace(*rows[0]) if rows else None

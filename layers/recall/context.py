@@ -1,6 +1,6 @@
 """What a query leans on: the turns before it, or the conversation that it wants to take up again."""
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Right
 
 from layers.core.models import Subject, Trace
@@ -18,15 +18,17 @@ def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> list
     """The conversation's last turns, oldest first; or its last queries, if the agent has posted nothing yet."""
     if not ask.conversation_id:
         return []
-    of_agent = {} if only_agent is None else {"agent_id__in": ["", only_agent]}
+    visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
     messages = Message.objects.filter(
+        visible,
         conversation__subject=subject,
         conversation__external_id=ask.conversation_id,
         role__in=[Role.USER, Role.ASSISTANT],
-        **of_agent,
     )
     texts = messages.order_by("-position").values_list(Right("text", TURN_CHARACTERS), flat=True)
-    queries = Trace.objects.filter(subject=subject, conversation_id=ask.conversation_id, **of_agent)
+    queries = Trace.objects.filter(
+        visible, subject=subject, conversation_id=ask.conversation_id, origin=Trace.Origin.API
+    )
     for latest in (texts, queries.order_by("-created_at").values_list("rewritten_query", flat=True)):
         turns = [own_words(text) for text in latest[: 2 * EARLIER_TURNS] if text != ask.query]
         if turns := [turn for turn in turns if turn and not is_small_talk(turn, subject.speakers)]:

@@ -6,6 +6,7 @@ from typing import Any
 from layers.core import inference
 from layers.core.models import Layer, Subject, Trace
 from layers.core.policy import Policy, policy_of
+from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject, find_subject
 from layers.recall import block, tracing
 from layers.recall.asks import Ask
@@ -29,6 +30,7 @@ class Recalled:
     memories: list[Candidate]
 
 
+@lookups()
 def search(ask: Ask, *, limit: int) -> list[Candidate]:
     """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
     policy, watch = policy_of(ask.workspace), Stopwatch()
@@ -36,6 +38,7 @@ def search(ask: Ask, *, limit: int) -> list[Candidate]:
     return rank(ask, measured, policy, watch, limit=max(limit, SHORTLIST))[:limit]
 
 
+@lookups()
 def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Origin.API) -> Recalled:
     policy, watch = policy_of(ask.workspace), Stopwatch()
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)

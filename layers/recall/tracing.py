@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
-
 from layers.core.models import Trace
 from layers.core.sql import fetch
 from layers.recall.selection import Decision, Outcome
@@ -72,7 +70,6 @@ def checksum(block: str) -> int:
     return zlib.crc32(block.encode())
 
 
-@transaction.atomic
 def save_trace(trace: Trace) -> None:
     """Store it, and count its loads as use unless a person was only trying the query out."""
     trace.save(force_insert=True)

@@ -5,7 +5,9 @@ import pytest
 
 from layers.core import inference
 from layers.core.models import Memory, Usage
+from layers.recall.asks import Ask
 from layers.recall.inspection import inspect
+from layers.recall.service import recall
 
 SISTER, BOILER = "My sister Nora teaches the cello.", "The boiler was serviced in spring."
 
@@ -63,6 +65,12 @@ def test_a_follow_up_is_completed_from_the_conversation(tell, post, ask, posted)
     recalled = ask("And her brother?", conversation_id="now")
     assert "Lena" in recalled.trace.rewritten_query
     assert "planes" in loaded(recalled)[0]
+
+
+def test_a_query_tried_in_the_playground_completes_no_follow_up(workspace, ask):
+    tried = Ask(workspace=workspace, user_id="ada", query="Tell me about Lena.", conversation_id="now")
+    recall(tried, origin="playground")
+    assert "Lena" not in ask("And her brother?", conversation_id="now").trace.rewritten_query
 
 
 @pytest.mark.parametrize("query", ["Where were we?", "我们上次聊到哪了？"])
