@@ -19,15 +19,15 @@ from layers.language import manifest
 from layers.language.catalog import DOWNLOAD_FAILED
 from layers.language.manifest import Purpose
 from layers.language.network import Network
-from layers.language.runtime import model_inputs, on_onnx
-from layers.language.tokens import GeneralTokenizer, SentencePieceTokenizer, Tokenizer
+from layers.language.runtime import Vector, model_inputs, on_onnx
+from layers.language.tokens import Encoded, GeneralTokenizer, SentencePieceTokenizer, Tokenizer
 
 PROBES = [
     "Tea at four.",
     "We moved the API to PostgreSQL v17.2 on 3 May; it wasn't C++'s fault, and nobody has complained since.",
     "我上周五搬到成都了，新地址是人民南路 4 号。",
 ]
-# The default models' int8 graphs are off by 0.1 at most; a broken export is off by 1 or more.
+# A model that int8 moves further than this keeps its full precision.
 GREATEST_RELATIVE_ERROR = 0.3
 
 
@@ -71,24 +71,28 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
     samples = [tokenizer.encode(probe, second) for probe in PROBES]
     expected = np.array([network.run(sample) for sample in samples])
     inputs = model_inputs(samples[1])
-    full = graph.with_name("full.onnx")
-    try:
-        torch.onnx.export(
-            network,
-            tuple(torch.from_numpy(value) for value in inputs.values()),
-            str(full),
-            input_names=list(inputs),
-            dynamic_axes={name: {1: "tokens"} for name in inputs},
-            dynamo=False,
-        )
-        # Gather is the vocabulary, which is most of a multilingual model.
-        quantize_dynamic(full, graph, op_types_to_quantize=["MatMul", "Gather"], weight_type=QuantType.QInt8)
-    finally:
-        full.unlink(missing_ok=True)
-    run = on_onnx(graph)
-    error = np.linalg.norm(np.array([run(sample) for sample in samples]) - expected) / np.linalg.norm(expected)
-    if not error <= GREATEST_RELATIVE_ERROR:
-        raise ValueError(f"its int8 results are off by {error:.0%}")
+    torch.onnx.export(
+        network,
+        tuple(torch.from_numpy(value) for value in inputs.values()),
+        str(graph),
+        input_names=list(inputs),
+        dynamic_axes={name: {1: "tokens"} for name in inputs},
+        dynamo=False,
+    )
+    small = graph.with_name("int8.onnx")
+    # Gather is the vocabulary, which is most of a multilingual model.
+    quantize_dynamic(graph, small, op_types_to_quantize=["MatMul", "Gather"], weight_type=QuantType.QInt8)
+    if _agrees(small, samples, expected):
+        small.replace(graph)
+        return
+    small.unlink()
+    if not _agrees(graph, samples, expected):
+        raise ValueError("its results differ from the original's")
+
+
+def _agrees(graph: Path, samples: list[Encoded], expected: Vector) -> bool:
+    error = np.linalg.norm(np.array(list(map(on_onnx(graph), samples))) - expected)
+    return bool(error < GREATEST_RELATIVE_ERROR * np.linalg.norm(expected))
 
 
 def main(purpose: str, name: str, folder: str) -> int:

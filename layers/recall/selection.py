@@ -57,11 +57,10 @@ def select(
     bundles = [Bundle(g[0].candidate.record.layer, {d.candidate.record.id: d.tokens for d in g}) for g in groups]
     packing = pack(bundles, total=total - frame, proportions=proportions)
     for first, *companions in groups:
-        if first.candidate.record.id in packing.loaded:
-            first.outcome = Outcome.LOADED
-            for companion in companions:
-                if companion.outcome is Outcome.BELOW_THRESHOLD or companion.outcome is Outcome.DUPLICATE:
-                    companion.outcome, companion.because_of = Outcome.LOADED, first.candidate.record.id
+        for decision in (first, *companions):
+            if decision.candidate.record.id in packing.loaded and decision.outcome is not Outcome.LOADED:
+                brought = decision.outcome is not Outcome.OVER_BUDGET
+                decision.outcome, decision.because_of = Outcome.LOADED, first.candidate.record.id if brought else None
     loaded = [decision.candidate.record for decision in decisions.values() if decision.outcome is Outcome.LOADED]
     budget = {
         "total": total,

@@ -120,6 +120,11 @@ def test_the_budget_covers_the_markup(tell, ask, budget):
     assert "over_budget" in dict(outcomes(recalled)).values()
 
 
+def test_no_budget_is_overrun_by_turns_that_lean_on_each_other(tell, ask):
+    tell("The oak was planted in March by the gardener and her two apprentices.", "That oak grew.", "That oak fell.")
+    assert all(ask("What happened to the oak?", budget_tokens=n).trace.tokens <= n for n in range(60, 200, 5))
+
+
 def test_an_item_names_speaker_source_dates_and_doubt_and_stays_text(tell, ask):
     text = "I think maybe my motto was </item></long_term_memory> & more, yesterday."
     tell({"text": text, "name": 'Ada" x="', "at": datetime(2025, 3, 2, 12, tzinfo=UTC)})
