@@ -12,6 +12,7 @@ from django.conf import settings
 from layers.language.catalog import obtain
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
+from layers.language.heads import Heads, load_heads
 from layers.language.manifest import Manifest, Purpose
 from layers.language.reranker import Reranker
 
@@ -24,10 +25,12 @@ def prepare(announce: Callable[[str], None]) -> None:
     _folder(Purpose.EMBEDDER, settings.MEMORYHUB_EMBEDDER, announce)
     if settings.MEMORYHUB_RERANKER:
         _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
+    heads()
 
 
 def warm_up() -> None:
     embedder().embed_query("ready")
+    heads()
 
 
 def embedder() -> Embedder:
@@ -37,6 +40,10 @@ def embedder() -> Embedder:
 def embedder_identity() -> Manifest:
     """Which embedder this process uses, without loading it."""
     return _manifest(settings.MEMORYHUB_EMBEDDER)
+
+
+def heads() -> Heads:
+    return _heads(settings.MEMORYHUB_EMBEDDER)
 
 
 def reranker() -> Reranker:
@@ -64,6 +71,11 @@ def _once(load: Callable[[str], T]) -> Callable[[str], T]:
 @_once
 def _embedder(name: str) -> Embedder:
     return Embedder(_folder(Purpose.EMBEDDER, name), settings.MEMORYHUB_THREADS)
+
+
+@_once
+def _heads(name: str) -> Heads:
+    return load_heads(_embedder(name), settings.MEMORYHUB_CACHE)
 
 
 @_once

@@ -1,0 +1,65 @@
+"""Life domains, which bring "hates cilantro" to mind for "recommend a dinner place" though no word is shared."""
+
+import re
+from collections import defaultdict
+from functools import cache
+
+from layers.language import lexicon
+from layers.language.cues import excerpt, fold, has_chinese
+from layers.language.heads import Heads
+from layers.language.runtime import Vector
+
+DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
+
+_WORD = re.compile(r"[a-z]+")
+_KEYWORD = 0.3
+_STATEMENT_FLOOR, _STATEMENT_MOST = 0.2, 4
+_QUERY_FLOOR, _QUERY_MOST = 0.33, 3
+
+
+def statement_domains(text: str, vector: Vector, heads: Heads) -> list[str]:
+    """The domains in which a fact should come to mind, likeliest first."""
+    scores = _scores(text, vector, heads)
+    for domain in _named(text, "bears_on"):
+        scores[domain] += _KEYWORD
+    return _best(scores, _STATEMENT_FLOOR, _STATEMENT_MOST)
+
+
+def query_domains(text: str, vector: Vector, heads: Heads) -> list[str]:
+    """The domains that a request touches, likeliest first. General knowledge touches none."""
+    return _best(_scores(text, vector, heads), _QUERY_FLOOR, _QUERY_MOST)
+
+
+def _scores(text: str, vector: Vector, heads: Heads) -> dict[str, float]:
+    scores = heads.domain.probabilities(vector)
+    for domain in _named(text, "words"):
+        scores[domain] += _KEYWORD
+    return scores
+
+
+def _best(scores: dict[str, float], floor: float, most: int) -> list[str]:
+    likely = [domain for domain, score in scores.items() if score >= floor]
+    return sorted(likely, key=scores.__getitem__, reverse=True)[:most]
+
+
+def _named(text: str, table: str) -> set[str]:
+    folded = fold(excerpt(text))
+    words = {form for word in _WORD.findall(folded) for form in (word, word.removesuffix("s"))}
+    if has_chinese(folded):
+        words.update(_chinese_keywords(table).findall(folded))
+    index = _index(table)
+    return {domain for word in words & index.keys() for domain in index[word]}
+
+
+@cache
+def _index(table: str) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for domain, words in lexicon.table("domains")[table].items():
+        for word in words.split():
+            index[word].append(domain)
+    return dict(index)
+
+
+@cache
+def _chinese_keywords(table: str) -> re.Pattern[str]:
+    return re.compile("|".join(sorted(filter(has_chinese, _index(table)), key=len, reverse=True)))
