@@ -14,7 +14,8 @@ DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
 _WORD = re.compile(r"[a-z]+")
 _KEYWORD = 0.3
 _STATEMENT_FLOOR, _STATEMENT_MOST = 0.2, 4
-_QUERY_FLOOR, _QUERY_MOST = 0.33, 3
+_LAST_RESORT_FLOOR = 0.12  # a fact with no domain is found only by its own words
+_QUERY_FLOOR, _QUERY_MOST = 0.3, 3
 
 
 def statement_domains(text: str, vector: Vector, heads: Heads) -> list[str]:
@@ -22,7 +23,7 @@ def statement_domains(text: str, vector: Vector, heads: Heads) -> list[str]:
     scores = _scores(text, vector, heads)
     for domain in _named(text, "bears_on"):
         scores[domain] += _KEYWORD
-    return _best(scores, _STATEMENT_FLOOR, _STATEMENT_MOST)
+    return _best(scores, _STATEMENT_FLOOR, _STATEMENT_MOST) or _best(scores, _LAST_RESORT_FLOOR, 1)
 
 
 def query_domains(text: str, vector: Vector, heads: Heads) -> list[str]:

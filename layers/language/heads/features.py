@@ -7,7 +7,7 @@ from layers.language.cues import cue, plain
 from layers.language.runtime import Vector
 
 # Beside a unit vector, a cue at full strength would escape the penalty on weights and decide alone.
-_CUE_STRENGTH = 0.3
+_CUE_STRENGTH = 0.5
 
 
 def with_cues(sentence: str, vector: Vector) -> Vector:

@@ -13,7 +13,7 @@ from layers.language.heads.features import with_cues
 from layers.language.heads.linear import Head, Heads
 from layers.language.runtime import Vector
 
-_PENALTY = 0.08
+_PENALTY = 0.15
 _DOMAIN_PENALTY = 0.03
 
 Row = tuple[Vector, Collection[str]]

@@ -10,8 +10,8 @@ from layers.language.sentences import Span, sentence_spans, trimmed
 from layers.language.smalltalk import is_small_talk
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*|\[(?:photo|image):[^\]]*\]?", re.DOTALL | re.MULTILINE)
-_QUOTED = re.compile(r"\"[^\"]*\"|「[^」]*」|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w))*'(?!\w)")
-_CODE = re.compile(r"[{}]|[=!<>+]=|=>|->|\w\(\)|\);|</?\w+>|\w = \S|^(?:#|//|--|\$ )")
+_QUOTED = re.compile(r"\"[^\"]*\"|(?<!\S)\"\w[^\"]*\Z|「[^」]*」|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w))*'(?!\w)")
+_CODE = re.compile(r"[{}]|[=!<>+]=|=>|->|\w\(\)|\);|</?\w+>|\w = \S|___|\?[a-z0-9]|^(?:#|//|--|\$ )")
 _LETTERS = re.compile(r"[^\W_].*[^\W_]")
 _CLAUSE_EDGES = " ,;:-–—"
 _LONGEST_TITLE = 50
@@ -50,6 +50,8 @@ def _own_voice(text: str) -> str:
 def _unless_a_title(quoted: re.Match[str]) -> str:
     """A title or a name in quotation marks is part of the speaker's own sentence."""
     words = quoted[0]
+    if words == quoted.string:  # nobody else is named, so the marks are decoration
+        return f"\n{words[1:-1]}\n"
     is_speech = len(words) > _LONGEST_TITLE or cue("traits", "first_person").is_in(words) or words[-2] in ".!?。"
     is_named = len(words) <= _LONGEST_TITLE and _cue("before_a_title").is_in(quoted.string[: quoted.start()][-30:])
     return "\n" * len(words) if is_speech and not is_named else words

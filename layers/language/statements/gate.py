@@ -12,6 +12,13 @@ from layers.language.statements.kinds import Kind
 __all__ = ["Verdict", "asserted_sentences", "judge"]
 
 LASTING = 0.5
+_FIRM_CUES = (
+    *("taste", "limit", "identity", "life_event", "third_party", "telegraphic", "habit"),
+    *("standing", "rule", "new_value", "appointment", "decided"),
+)
+_LOOSE_CUES = ("long", "toys_with", "feeling", "vague_subject", "at_the_keyboard")
+_FIRM_ODDS = 2.0
+_LOOSE_ODDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -26,19 +33,37 @@ class Verdict:
 def judge(sentence: str, vector: Vector, heads: Heads, asked: str = "") -> Verdict:
     """`vector` is the sentence's own passage embedding, without the question."""
     features = with_cues(sentence, vector)
-    alone = heads.lasting.probability(features)
-    implied = _kind_asked_for(asked) if alone < LASTING else None
+    odds = _prior_odds(plain(sentence))
+    alone = _with_odds(heads.lasting.probability(features), odds)
+    stands_alone = alone >= LASTING and odds == _FIRM_ODDS
+    implied = None if stands_alone else _kind_asked_for(asked)
     if implied and (as_answer := heads.answer.probability(features)) >= LASTING:
         return Verdict(implied, as_answer, needs_question=True)
     return Verdict(_kind(sentence, heads.kind.ranked(features)), alone, needs_question=False)
+
+
+def _prior_odds(folded: str) -> float:
+    """Half of the examples last. In real talk most sentences with a firm cue do, and few of the loose ones without."""
+    if _has_any(folded, *_FIRM_CUES):
+        return _FIRM_ODDS
+    narrates = _has_any(folded, "one_off", "in_progress") and not _has_any(folded, "plain_and_short", "for_a_while")
+    return _LOOSE_ODDS if narrates or _has_any(folded, *_LOOSE_CUES) else 1.0
+
+
+def _has_any(folded: str, *keys: str) -> bool:
+    return any(cue("lasting", key).is_in(folded) for key in keys)
+
+
+def _with_odds(probability: float, odds: float) -> float:
+    return probability * odds / (probability * odds + 1 - probability)
 
 
 def _kind(sentence: str, ranked: list[str]) -> Kind:
     """An instruction is loaded into every prompt and a state expires, so neither is taken on the head's word alone."""
     folded = plain(sentence)
     allowed = {
-        Kind.INSTRUCTION: cue("lasting", "manner").is_in(folded),
-        Kind.STATE: cue("lasting", "for_a_while").is_in(folded),
+        Kind.INSTRUCTION: _has_any(folded, "manner"),
+        Kind.STATE: _has_any(folded, "for_a_while"),
     }
     return next(kind for kind in map(Kind, ranked) if allowed.get(kind, True))
 
