@@ -4,8 +4,8 @@ A message's outcome is the job's cursor. Its tries are counted before the work b
 is found out just like one that raises: it is tried alone, then given up on, and the rest go on without it.
 """
 
-from django.db.models import F
-from django.db.models.functions import Length
+from django.db.models import F, TextField
+from django.db.models.functions import Cast, Length
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
@@ -44,7 +44,9 @@ def _next_batch(job: Job) -> list[Message]:
     pending = job.messages.filter(outcome=Outcome.PENDING).order_by("position")
     ids: list[int] = []
     characters = 0
-    for pk, tries, length in pending.values_list("pk", "tries", Length("text"))[:BATCH_MESSAGES]:
+    for pk, tries, length in pending.values_list(
+        "pk", "tries", Length("text") + Length(Cast("tool_calls", TextField()))
+    )[:BATCH_MESSAGES]:
         characters += length
         if ids and (tries or characters > BATCH_CHARACTERS):
             break
@@ -67,7 +69,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         with lease.commit():
             store_episodes(subject=subject, draft=draft, actor=f"job:{job.pk}")
             lease.count(
-                messages=len(batch),
+                messages=sum(message.outcome != Outcome.PENDING for message in batch),
                 episodes=len(draft.episodes),
                 embeddings_computed=embeddings.computed,
                 embeddings_cached=embeddings.cached,

@@ -14,6 +14,7 @@ from layers.language.traits import read_traits
 # Beside `Trait`'s bits, those that the text cannot tell.
 BY_ASSISTANT = 1 << 16
 IN_LONG_REPLY = 1 << 17
+SHORT_ANSWER = 1 << 18
 
 # One vector blurs a longer text, in which a fact is often an aside; its sentences then get vectors of their own.
 SENTENCES_FROM_TOKENS = 40

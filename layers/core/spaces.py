@@ -38,7 +38,6 @@ def open_space() -> EmbeddingSpace:
 
 
 def _latest() -> EmbeddingSpace | None:
-    rows = fetch(
-        "SELECT id, name, fingerprint, dimensions, complete FROM core_embeddingspace ORDER BY id DESC LIMIT 1", {}
-    )
-    return EmbeddingSpace(*rows[0]) if rows else None
+    names = ["id", "name", "fingerprint", "dimensions", "complete"]
+    rows = fetch(f"SELECT {', '.join(names)} FROM core_embeddingspace ORDER BY id DESC LIMIT 1", {})
+    return EmbeddingSpace.from_db("default", names, rows[0]) if rows else None

@@ -1,8 +1,8 @@
 """Turning a conversation's next messages into episodes."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
 
@@ -10,19 +10,31 @@ from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.memories import store_memories
 from layers.core.models import Layer, Memory, Passage, Subject
-from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, Indexing, build_passages, passage_texts
+from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
 from layers.episodic.models import Episode, Kind
-from layers.episodic.reading import Part, read_message
+from layers.episodic.reading import Part, question_put, read_message
 from layers.language import salience
 from layers.language.dates import find_periods
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
-from layers.language.questions import is_question
-from layers.language.sentences import sentences
 from layers.language.traits import Trait
-from layers.working.models import Conversation, Message, Role, Source
+from layers.working.models import TOOL_ROLES, Conversation, Message, Role, Source
 
 MOST_SPEAKERS = 200
+# About a second of embedding. The rest of a longer message waits for the job's next step.
+MOST_EPISODES = 64
+SHORT_ANSWER_TOKENS = 6
+
+
+@dataclass(frozen=True)
+class Said:
+    """A part of a message, in its setting."""
+
+    part: Part
+    message: Message
+    asked: str
+    """The question that it answers, if it opens a reply to one."""
+    one_of_several: bool
 
 
 @dataclass(frozen=True)
@@ -30,25 +42,21 @@ class Draft:
     """Everything that a batch of messages produces, unsaved."""
 
     messages: Sequence[Message]
-    episodes: list[tuple[Episode, Message]]
+    episodes: list[tuple[Episode, Said]]
     passages: list[Passage]
     speakers: list[str]
 
 
 def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings: Embeddings) -> Draft:
-    """Read and embed consecutive messages of one conversation, setting each one's outcome. Nothing is written."""
+    """Read and embed consecutive messages of one conversation, noting on each how far it got. Nothing is written."""
     speakers = _speakers(subject, messages)
-    said = list(_parts(messages, speakers))
+    everything = list(_read(messages, speakers))
     embeddings.start(
-        [text for part, message in said for text in passage_texts(part.text, by_sentence=message.role == Role.USER)]
+        [text for said in everything for text in passage_texts(said.part.text, by_sentence=_is_users(said))]
     )
-    episodes = [
-        (_episode(subject, message, part, position), message)
-        for position, (part, message) in enumerate(said, start=_next_position(messages[0].conversation))
-    ]
-    parts = Counter(message.pk for episode, message in episodes if episode.memory.kind != Kind.ACTION)
-    indexed = [(episode.memory, _indexing(episode, parts=parts[message.pk])) for episode, message in episodes]
-    passages = build_passages(indexed, embeddings)
+    first = _next_position(messages[0].conversation)
+    episodes = [(_episode(subject, said, position), said) for position, said in enumerate(everything, start=first)]
+    passages = build_passages([(episode.memory, _indexing(episode, said)) for episode, said in episodes], embeddings)
     return Draft(messages, episodes, passages, speakers)
 
 
@@ -57,22 +65,40 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
     memories = [episode.memory for episode, _ in draft.episodes]
     store_memories(memories=memories, passages=draft.passages, actor=actor, reason="said")
     Episode.objects.bulk_create(episode for episode, _ in draft.episodes)
-    Source.objects.bulk_create(Source(memory=episode.memory, message=message) for episode, message in draft.episodes)
-    for outcome in {message.outcome for message in draft.messages}:
-        ids = [message.pk for message in draft.messages if message.outcome == outcome]
-        Message.objects.filter(pk__in=ids).update(outcome=outcome, error="")
+    Source.objects.bulk_create(Source(memory=episode.memory, message=said.message) for episode, said in draft.episodes)
+    for outcome, done in {(message.outcome, message.parts_done) for message in draft.messages}:
+        ids = [message.pk for message in draft.messages if (message.outcome, message.parts_done) == (outcome, done)]
+        Message.objects.filter(pk__in=ids).update(outcome=outcome, parts_done=done, tries=0, error="")
     if draft.speakers != subject.speakers:
         Subject.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
 
 
-def _parts(messages: Sequence[Message], speakers: list[str]) -> Iterator[tuple[Part, Message]]:
+def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:
     previous = messages[0].conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
+    room = MOST_EPISODES
     for message in messages:
+        asked = question_put(previous, message)
         reading = read_message(
-            message, answers_question=_answers(message, previous), speakers=speakers, count=inference.count_tokens
+            message, asked=asked, call=_call_of(message), speakers=speakers, count=inference.count_tokens
         )
+        several = sum(part.kind != Kind.ACTION for part in reading.parts) > 1
+        for part in reading.parts[message.parts_done :][:room]:
+            yield Said(part, message, "" if message.parts_done else asked, several)
+            message.parts_done += 1
+            room -= 1
+        if message.parts_done < len(reading.parts):
+            return
         message.outcome, previous = reading.outcome, message
-        yield from ((part, message) for part in reading.parts)
+
+
+def _call_of(message: Message) -> dict[str, Any] | None:
+    if message.role not in TOOL_ROLES or not message.tool_call_id:
+        return None
+    earlier = message.conversation.messages.filter(
+        position__lt=message.position, tool_calls__contains=[{"id": message.tool_call_id}]
+    )
+    calls = earlier.order_by("position").values_list("tool_calls", flat=True).last() or []
+    return next((call for call in calls if call["id"] == message.tool_call_id), None)
 
 
 def _speakers(subject: Subject, messages: Collection[Message]) -> list[str]:
@@ -85,14 +111,12 @@ def _next_position(conversation: Conversation) -> int:
     return 0 if last is None else last + 1
 
 
-def _answers(message: Message, previous: Message | None) -> bool:
-    """Whether the message follows someone else's question, and one that was worth remembering."""
-    if previous is None or previous.speaker == message.speaker or previous.outcome != Message.Outcome.REMEMBERED:
-        return False
-    return any(map(is_question, sentences(previous.text[-300:])[-1:]))
+def _is_users(said: Said) -> bool:
+    return said.message.role == Role.USER
 
 
-def _episode(subject: Subject, message: Message, part: Part, position: int) -> Episode:
+def _episode(subject: Subject, said: Said, position: int) -> Episode:
+    part, message = said.part, said.message
     period = next(iter(find_periods(part.text, message.said_on)), None)
     is_speech = part.kind in (Kind.CONVERSATION, Kind.REFLECTION)
     memory = Memory(
@@ -121,17 +145,22 @@ def _episode(subject: Subject, message: Message, part: Part, position: int) -> E
     )
 
 
-def _indexing(episode: Episode, *, parts: int) -> Indexing:
-    """`parts` is how many episodes its message made."""
+def _indexing(episode: Episode, said: Said) -> Indexing:
     traits = 0
-    if episode.memory.kind == Kind.OBSERVATION:  # a tool's result means little without the call before it
-        traits = Trait.LEANS_BACK.value
-    elif episode.role == Role.ASSISTANT and episode.memory.kind == Kind.CONVERSATION:
-        traits = BY_ASSISTANT | (IN_LONG_REPLY if parts > 1 else 0)
+    if episode.role == Role.ASSISTANT and said.part.kind == Kind.CONVERSATION:
+        traits |= BY_ASSISTANT | (IN_LONG_REPLY if said.one_of_several else 0)
+    if (
+        said.asked
+        and said.part.kind == Kind.CONVERSATION
+        and inference.count_tokens(said.part.text) <= SHORT_ANSWER_TOKENS
+    ):
+        traits |= SHORT_ANSWER | Trait.LEANS_BACK.value
+    if said.part.kind == Kind.OBSERVATION and not said.message.tool_call_id:  # all that can be known of its call
+        traits |= Trait.LEANS_BACK.value
     return Indexing(
         thread=episode.conversation_id,
         position=episode.position,
         entities=episode.entities,
-        by_sentence=episode.role == Role.USER,
+        by_sentence=_is_users(said),
         traits=traits,
     )

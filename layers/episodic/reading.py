@@ -3,21 +3,26 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+
+from django.utils.text import Truncator
 
 from layers.episodic.models import Kind
 from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.questions import is_question
 from layers.language.salience import is_reflection
+from layers.language.sentences import sentences
 from layers.language.smalltalk import is_small_talk, is_yes_or_no
 from layers.language.splitting import Count, split
 from layers.language.text import storable
-from layers.working.models import Message, Role
+from layers.working.models import PROMPT_ROLES, TOOL_ROLES, Message
 
 # The default embedder reads 128 tokens, two of them its own marks.
 PART_TOKENS = 126
+HEADING_CHARACTERS = 100
 
 Outcome = Message.Outcome
-TOOL_ROLES = (Role.TOOL, Role.FUNCTION)
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,28 @@ class Reading:
     parts: tuple[Part, ...] = ()
 
 
-def read_message(message: Message, *, answers_question: bool, speakers: Collection[str], count: Count) -> Reading:
-    if message.role in (Role.SYSTEM, Role.DEVELOPER):
+def read_message(
+    message: Message, *, asked: str, call: dict[str, Any] | None, speakers: Collection[str], count: Count
+) -> Reading:
+    """`asked` is the question that it follows, and `call` the tool call whose result it is."""
+    if message.role in PROMPT_ROLES:
         return Reading(Outcome.SYSTEM_PROMPT)
-    text, outcome = _words_worth_keeping(message, answers_question, speakers)
-    parts = [Part(piece, _kind(message, piece)) for piece in _pieces(text, count)]
-    for call in message.tool_calls:
-        parts += [Part(piece, Kind.ACTION) for piece in _pieces(strip_blobs(_describe_call(call)), count)]
+    text, outcome = _words_worth_keeping(message, bool(asked), speakers)
+    # Calls can run side by side, so the turn before a result need not be its call. Each part names the call instead.
+    heading = f"{Truncator(_describe_call(call)).chars(HEADING_CHARACTERS, truncate='…')} → " if call else ""
+    room = max(PART_TOKENS - count(heading), PART_TOKENS // 2)
+    parts = [Part(heading + piece, _kind(message, piece)) for piece in _pieces(text, count, room)]
+    for made in message.tool_calls:
+        parts += [Part(piece, Kind.ACTION) for piece in _pieces(_describe_call(made), count, PART_TOKENS)]
     return Reading(Outcome.REMEMBERED, tuple(parts)) if parts else Reading(outcome)
+
+
+def question_put(previous: Message | None, message: Message) -> str:
+    """The question that someone else left open just before this message. A remark or two may have followed it."""
+    if previous is None or previous.speaker == message.speaker or previous.role in (*PROMPT_ROLES, *TOOL_ROLES):
+        return ""
+    last = reversed(sentences(previous.text[-600:])[-3:])
+    return next((sentence for sentence in last if is_question(sentence) and not is_small_talk(sentence)), "")
 
 
 def _words_worth_keeping(message: Message, answers_question: bool, speakers: Collection[str]) -> tuple[str, Outcome]:
@@ -57,8 +76,9 @@ def _words_worth_keeping(message: Message, answers_question: bool, speakers: Col
     return text, Outcome.REMEMBERED
 
 
-def _pieces(text: str, count: Count) -> list[str]:
-    return [span.of(text) for span in split(text, count, PART_TOKENS)]
+@lru_cache(maxsize=2)  # a very long message is read once for each slice of its job
+def _pieces(text: str, count: Count, limit: int) -> list[str]:
+    return [span.of(text) for span in split(text, count, limit)]
 
 
 def _kind(message: Message, text: str) -> Kind:
@@ -69,7 +89,7 @@ def _kind(message: Message, text: str) -> Kind:
 
 def _describe_call(call: dict[str, Any]) -> str:
     function = call["function"]
-    return f"{function['name']}({_readable(function['arguments'])})"
+    return strip_blobs(f"{function['name']}({_readable(function['arguments'])})")
 
 
 def _readable(arguments: str) -> str:

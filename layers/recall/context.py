@@ -1,17 +1,20 @@
 """What a query leans on: the turns before it, or the conversation that it wants to take up again."""
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 from django.db.models.functions import Right
 
 from layers.core.models import Subject, Trace
-from layers.episodic.models import Episode
+from layers.core.sql import fetch
+from layers.language.cues import cue, plain
 from layers.language.smalltalk import is_small_talk
 from layers.recall.asks import Ask
 from layers.recall.query import own_words
-from layers.working.models import Conversation, Message, Role
+from layers.recall.scope import Scope
+from layers.working.models import Message, Role
 
 EARLIER_TURNS = 4
 TURN_CHARACTERS = 1000
+UNDER_WAY = 4
 
 
 def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> list[str]:
@@ -36,8 +39,15 @@ def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> list
     return []
 
 
-def conversation_to_resume(subject: Subject, ask: Ask) -> int | None:
-    """The latest conversation that left episodes. The current one counts only if more was said in it than the query."""
-    episodes = Episode.objects.filter(conversation=OuterRef("pk")).exclude(memory__text=ask.query.strip())
-    latest = Conversation.objects.filter(Exists(episodes), subject=subject).order_by("-last_message_at", "-pk")
-    return latest.values_list("pk", flat=True).first()
+def conversation_to_resume(ask: Ask, scope: Scope) -> int | None:
+    """The current conversation if it is under way and the query does not say "last time"; else the latest other."""
+    statement = f"""
+        SELECT c.id, c.external_id = %(current)s, turns FROM working_conversation c,
+            LATERAL (SELECT count(*) AS turns FROM core_passage p WHERE p.whole AND p.thread = c.id AND {scope.sql}) t
+        WHERE c.subject_id = %(subject)s AND turns > 0
+        ORDER BY 2 DESC, c.last_message_at DESC, c.id DESC LIMIT 2
+    """
+    found = fetch(statement, scope.parameters | {"current": ask.conversation_id})
+    means_another = cue("queries", "another_time").is_in(plain(ask.query))
+    fitting = [pk for pk, is_current, turns in found if not is_current or (turns >= UNDER_WAY and not means_another)]
+    return next(iter(fitting or [pk for pk, _, _ in found]), None)

@@ -6,6 +6,7 @@ import numpy as np
 
 from layers.core import inference
 from layers.core.models import Depth, Subject
+from layers.core.passages import SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.language.queries import Intent
 from layers.language.traits import Trait
@@ -52,11 +53,12 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
     if subject and needs_context(ask.query):
         earlier = context.earlier_turns(subject, ask, only_agent=None if policy.agents_share_memories else ask.agent_id)
     query = read_query(ask.query, at=ask.moment(), speakers=subject.speakers if subject else [], earlier=earlier)
-    resumed = context.conversation_to_resume(subject, ask) if subject and Intent.RESUME in query.intent else None
+    scope = Scope.of(ask, subject, policy)
+    resumed = context.conversation_to_resume(ask, scope) if subject and Intent.RESUME in query.intent else None
     watch.lap("query")
     vector = inference.embedder().embed_query(query.gist)
     watch.lap("embed")
-    pool = gather(query, vector, Scope.of(ask, subject, policy), at_least=at_least, resume_thread=resumed)
+    pool = gather(query, vector, scope, at_least=at_least, resume_thread=resumed)
     watch.lap("candidates")
     return Measured(query, pool, signals.measure(query, pool))
 
@@ -92,9 +94,11 @@ def _companions(rows: list[Row], places: list[int]) -> dict[int, int]:
     companions = {}
     for place in places:
         row = rows[place]
-        step = -1 if row.traits & Trait.LEANS_BACK else 1 if row.traits & Trait.ONLY_ASKS else 0
-        if step and (row.thread, row.position + step) in place_of:
-            companions[place] = place_of[row.thread, row.position + step]
+        before, after = (place_of.get((row.thread, row.position + step)) for step in (-1, 1))
+        if row.traits & Trait.LEANS_BACK and before is not None:
+            companions[place] = before
+        elif after is not None and (row.traits & Trait.ONLY_ASKS or rows[after].traits & SHORT_ANSWER):
+            companions[place] = after
     return companions
 
 

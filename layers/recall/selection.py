@@ -74,7 +74,7 @@ def select(
 def _is_echo(record: Record, ask: Ask) -> bool:
     """An agent that posts before it recalls would otherwise be handed the very message that it is answering."""
     in_conversation = any(source["conversation_id"] == ask.conversation_id for source in record.sources)
-    return in_conversation and record.text == ask.query.strip()
+    return in_conversation and record.text in ask.query
 
 
 def _screen(candidate: Candidate, bar: threshold.Bar, *, is_echo: bool) -> Decision:
@@ -85,9 +85,12 @@ def _screen(candidate: Candidate, bar: threshold.Bar, *, is_echo: bool) -> Decis
 
 
 def _mark_duplicates(decisions: list[Decision]) -> None:
-    """The same words by the same speaker about the same day. "I ran today", said on two days, is two events."""
+    """The same words by the same speaker about the same day. "I ran today", said on two days, is two events.
+
+    The latest stays: it may follow, and so overrule, something else that was said in between.
+    """
     first: dict[tuple[object, ...], UUID] = {}
-    for decision in decisions:
+    for decision in sorted(decisions, key=lambda decision: decision.candidate.record.at, reverse=True):
         if decision.outcome is Outcome.OVER_BUDGET:
             record, companion = decision.candidate.record, decision.candidate.companion
             key = (canonical(record.text), record.speaker, record.happened_on, companion and companion.text)

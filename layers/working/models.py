@@ -35,6 +35,10 @@ class Role(models.TextChoices):
     FUNCTION = "function", _("Function")
 
 
+PROMPT_ROLES = (Role.SYSTEM, Role.DEVELOPER)
+TOOL_ROLES = (Role.TOOL, Role.FUNCTION)
+
+
 class Message(models.Model):
     class Outcome(models.TextChoices):
         PENDING = "pending", _("Waiting for its job")
@@ -67,6 +71,7 @@ class Message(models.Model):
     )
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="messages", verbose_name=_("job"))
     outcome = models.CharField(_("outcome"), max_length=16, choices=Outcome, default=Outcome.PENDING)
+    parts_done = models.PositiveIntegerField(default=0, help_text="How far its job has got with a long message.")
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
     error = models.TextField(_("error"), blank=True)
     created_at = models.DateTimeField(_("received"), default=timezone.now)

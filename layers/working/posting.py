@@ -1,6 +1,7 @@
 """Taking messages in: commit them with the job that will remember them, and store a retry only once."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,7 +17,7 @@ from layers.core.errors import InvalidInput
 from layers.core.jobs.queue import enqueue
 from layers.core.models import Subject, Trace, Workspace
 from layers.core.workspaces import ensure_subject
-from layers.working.models import Conversation, Message
+from layers.working.models import PROMPT_ROLES, Conversation, Message
 
 REMEMBER_TASK = "remember_messages"
 
@@ -110,24 +111,30 @@ def _row(message: Incoming, conversation: Conversation, workspace: Workspace) ->
 def _name_unnamed(rows: list[Message], messages: Sequence[Incoming], conversation: Conversation) -> None:
     """Give each message without an id the one that it got before, if it was posted before, or else a new one.
 
-    With a time of its own, a message is known by its content. Without, it is known by its place: a post that
-    begins with what the conversation ends in is a retry, or comes from an agent that resends its whole history.
+    A system prompt, or a message with a time of its own, is known by its content. Any other is known by its place: a
+    post that begins with what the conversation ends in is a retry, or comes from an agent that resends its history.
     """
     if all(row.external_id for row in rows):
         return
-    tail = list(conversation.messages.order_by("-position").values_list("digest", "external_id")[: len(rows)])[::-1]
-    repeated = overlap([digest for digest, _ in tail], [row.digest for row in rows])
-    earlier_ids = [external_id for _, external_id in tail[len(tail) - repeated :]]
-    for index, (row, message) in enumerate(zip(rows, messages, strict=True)):
-        if row.external_id:
-            continue
-        if index < repeated:
-            row.external_id = earlier_ids[index]
-        else:
-            row.external_id = f"{row.digest % 2**64:016x}" if message.at else uuid4().hex[:16]
+    turns = [row for row in rows if row.role not in PROMPT_ROLES]
+    stored = conversation.messages.exclude(role__in=PROMPT_ROLES).only("conversation", "digest", "external_id", "trace")
+    for earlier, row in _overlap(list(stored.order_by("-position")[: len(turns)])[::-1], turns):
+        row.external_id = row.external_id or earlier.external_id
+    seen: Counter[int] = Counter()
+    for row, message in zip(rows, messages, strict=True):
+        seen[row.digest] += 1
+        by_content = f"{row.digest % 2**64:016x}-{seen[row.digest]}"
+        row.external_id = row.external_id or (
+            by_content if message.at or row.role in PROMPT_ROLES else uuid4().hex[:16]
+        )
 
 
-def overlap(stored: list[int], posted: list[int]) -> int:
-    """The length of the longest end of `stored` that `posted` begins with."""
-    longest = min(len(stored), len(posted))
-    return next((size for size in range(longest, 0, -1) if stored[-size:] == posted[:size]), 0)
+def _overlap(stored: list[Message], posted: list[Message]) -> list[tuple[Message, Message]]:
+    """The longest end of `stored` that `posted` begins with. A reply to another recall is another message."""
+    for size in range(len(stored), 0, -1):
+        if all(
+            old.digest == new.digest and new.trace_id in (None, old.trace_id)
+            for old, new in zip(stored[-size:], posted, strict=False)
+        ):
+            return list(zip(stored[-size:], posted, strict=False))
+    return []

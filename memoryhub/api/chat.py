@@ -76,6 +76,7 @@ class ChatMessageSerializer(Strict):
             if not {"content", "tool_calls", "function_call"} & data.keys():
                 raise serializers.ValidationError({"content": ["This field is required; it may be null."]})
             data = {name: value for name, value in data.items() if value != ""}
+            data = _with_tool_parts_lifted(data)
         given = super().to_internal_value(data)
         text, attachments = given.pop("content", ("", []))
         calls = [*given.pop("tool_calls", []), *filter(None, [given.pop("function_call", None)])]
@@ -85,3 +86,23 @@ class ChatMessageSerializer(Strict):
                 {"content": [f"A message's text and tool calls may hold {MOST_CHARACTERS:,} characters, not {size:,}."]}
             )
         return Incoming(text=text, attachments=attachments, tool_calls=calls, **given)
+
+
+def _with_tool_parts_lifted(message: dict[str, Any]) -> dict[str, Any]:
+    """Anthropic's shape has tool calls and results among the content parts, and sends results under the role `user`."""
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    uses, results = (
+        [p for p in parts if isinstance(p, dict) and p.get("type") == kind] for kind in ("tool_use", "tool_result")
+    )
+    if uses:
+        return message | {"content": [part for part in parts if part not in uses], "tool_calls": uses}
+    if not results or len(results) < len(parts):
+        return message
+    contents = [result.get("content") or [] for result in results]
+    inner = [part for content in contents for part in (content if isinstance(content, list) else [content])]
+    return message | {
+        "role": "tool",
+        "content": inner,
+        "tool_call_id": results[0].get("tool_use_id") if len(results) == 1 else None,
+    }

@@ -1,9 +1,8 @@
 """Strict input: nothing unknown is ignored, and nothing reaches the database that it cannot store."""
 
 import json
-import math
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.utils.dateparse import parse_datetime
@@ -66,11 +65,15 @@ class Moment(serializers.Field[datetime, Any, str, Any]):
             moment = parse_datetime(data) if isinstance(data, str) else None
         except ValueError:
             moment = None
-        if moment is None or not EARLIEST_YEAR <= moment.year <= LATEST_YEAR:
+        if moment is None or not EARLIEST_YEAR <= moment.year <= LATEST_YEAR or not _is_real(moment.utcoffset()):
             raise serializers.ValidationError(
                 "Expected an ISO 8601 time such as 2025-03-01T09:30:00+08:00. In a URL, write + as %2B."
             )
         return moment if moment.tzinfo else moment.replace(tzinfo=self.context["workspace"].zone)
+
+
+def _is_real(offset: timedelta | None) -> bool:
+    return offset is None or (abs(offset) <= timedelta(hours=15) and not offset % timedelta(minutes=1))
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
@@ -93,6 +96,6 @@ def storable_json(value: Any, depth: int = 0) -> Any:
         return {storable(key): storable_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [storable_json(item, depth + 1) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        raise serializers.ValidationError("A number is too large.")
+    if isinstance(value, int | float) and not abs(value) < 2**63:
+        raise serializers.ValidationError("A number does not fit in 64 bits. Send it as a string.")
     return storable(value) if isinstance(value, str) else value

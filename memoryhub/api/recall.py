@@ -36,7 +36,7 @@ class FiltersSerializer(Strict):
 
 class AskSerializer(Strict):
     user_id = Identifier()
-    query = Text(max_length=LONGEST_QUERY)
+    query = Text(max_length=LONGEST_QUERY, allow_blank=True)
     conversation_id = Identifier(required=False, help_text="Lets a follow-up be completed from the turns before it.")
     agent_id = Identifier(required=False, help_text="Who asks.")
     at = Moment(required=False, help_text='The moment of asking. It anchors "last week", and hides nothing.')

@@ -130,6 +130,17 @@ def test_a_long_job_gives_way_after_a_slice(post, monkeypatch, wake_ups):
     assert wake_ups == [[job.workspace_id, job.subject_id]]
 
 
+def test_a_very_long_message_gives_way_too_and_carries_on_where_it_stopped(post, monkeypatch):
+    monkeypatch.setattr(runner, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(episodes, "MOST_EPISODES", 2)
+    text = " ".join(f"Section {n} lists the freight volumes of the quarter." for n in range(70))
+    job = Job.objects.get(pk=post(text, "The report ends here.").job_id)
+    runner.work(job.workspace_id, job.subject_id)
+    assert len(episode_texts()) == 2
+    assert work_until_finished(job).state == "done"
+    assert " ".join(episode_texts()) == f"{text} The report ends here."
+
+
 def test_a_user_has_one_wake_up_in_the_broker_and_a_lost_one_is_sent_again(
     post, wake_ups, django_capture_on_commit_callbacks
 ):

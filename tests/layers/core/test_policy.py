@@ -1,5 +1,8 @@
+from io import StringIO
+
 import pydantic
 import pytest
+from django.core.management import CommandError, call_command
 
 from layers.core.policy import Budget, Policy, policy_of, publish_policy
 
@@ -21,3 +24,12 @@ def test_a_published_policy_is_the_next_version_and_traces_name_it(workspace, te
 def test_nonsense_is_no_policy(document):
     with pytest.raises(pydantic.ValidationError):
         Policy.model_validate(document)
+
+
+def test_the_command_changes_what_it_is_given_and_keeps_the_rest(workspace):
+    call_command("set_policy", "test", '{"budget": {"episodic": 800}}', stdout=StringIO())
+    call_command("set_policy", "test", '{"budget": {"semantic": 100}}', stdout=StringIO())
+    with pytest.raises(CommandError, match=r"budget\.semantik"):
+        call_command("set_policy", "test", '{"budget": {"semantik": 1}}')
+    workspace.refresh_from_db()
+    assert policy_of(workspace).budget == Budget(episodic=800, semantic=100)

@@ -54,6 +54,8 @@ def test_tool_use_and_lessons_have_kinds_of_their_own(tell):
     [
         ("Hello, how are you?", "small_talk"),
         ("好的，谢谢！", "small_talk"),
+        ("Hi, I'm back!", "small_talk"),
+        ({"role": "assistant", "text": "Welcome back! Ready when you are."}, "small_talk"),
         ({"role": "system", "text": "You are a tutor who loves opera."}, "system_prompt"),
         ({"role": "developer", "text": "Answer in French."}, "system_prompt"),
         (BLOB, "blob"),

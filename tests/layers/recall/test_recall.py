@@ -5,7 +5,7 @@ import pytest
 
 from layers.core import inference
 from layers.core.models import Memory, Usage
-from layers.recall.asks import Ask
+from layers.recall.asks import Ask, Filters
 from layers.recall.inspection import inspect
 from layers.recall.service import recall
 
@@ -19,6 +19,10 @@ def loaded(recalled):
 def outcomes(recalled):
     seen = inspect(recalled.trace)
     return [(seen.records[candidate.memory_id].text, candidate.outcome) for candidate in seen.candidates]
+
+
+def weather(call_id, city):
+    return {"id": call_id, "function": {"name": "get_weather", "arguments": f'{{"city": "{city}"}}'}}
 
 
 def items(recalled):
@@ -77,8 +81,16 @@ def test_a_query_tried_in_the_playground_completes_no_follow_up(workspace, ask):
 def test_where_were_we_finds_the_last_conversation(tell, ask, query):
     tell({"text": BOILER, "at": datetime(2025, 1, 1, tzinfo=UTC)}, conversation="old")
     tell("The hotel is booked.", {"role": "assistant", "text": "Only the flights remain."}, conversation="last")
-    tell("Hello again!", query, conversation="now")
+    tell("Hi, I'm back!", "The train was late.", query, conversation="now")
     assert set(loaded(ask(query, conversation_id="now"))) == {"The hotel is booked.", "Only the flights remain."}
+
+
+def test_a_conversation_under_way_is_resumed_unless_the_query_says_last_time(tell, ask):
+    tell(*[f"Shelf {n} is painted." for n in range(4)], conversation="shelves", agent_id="decorator")
+    tell(BOILER, conversation="boiler")
+    assert "Shelf" in loaded(ask("Where were we?", conversation_id="shelves"))[0]
+    assert "Shelf" in loaded(ask("Where were we?", filters=Filters(agent_id="decorator")))[0]
+    assert loaded(ask("What did we talk about last time?", conversation_id="shelves")) == [BOILER]
 
 
 def test_an_answer_that_makes_no_sense_alone_brings_its_question(tell, ask):
@@ -92,10 +104,28 @@ def test_a_bare_question_brings_its_answer(tell, ask):
     assert "4471" in ask("studio door code").context
 
 
-def test_a_tool_result_comes_with_its_call(tell, ask):
-    call = {"function": {"name": "track_parcel", "arguments": '{"order": "KX-88214"}'}}
-    tell({"role": "assistant", "tool_calls": [call]}, {"role": "tool", "text": '{"depot": "Leeds"}'})
-    assert [item.get("source") for item in items(ask("Is it at the Leeds depot?"))] == ["action", "observation"]
+def test_a_tool_result_names_its_own_call_among_several(tell, ask):
+    results = [{"role": "tool", "tool_call_id": n, "text": sky} for n, sky in [("1", "heavy snow"), ("2", "sunshine")]]
+    tell({"role": "assistant", "tool_calls": [weather("1", "Oslo"), weather("2", "Cairo")]}, *results)
+    assert loaded(ask("Where was there heavy snow?"))[0] == 'get_weather({"city": "Oslo"}) → heavy snow'
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "query"),
+    [
+        ("Shall I cancel your gym membership? It costs 40 euros a month.", "Yes please", "Did I cancel the gym?"),
+        ("需要帮您取消订单吗？取消后无法恢复。", "是的", "订单取消了吗？"),
+    ],
+)
+def test_a_question_and_its_bare_answer_load_together(tell, ask, question, answer, query):
+    tell({"role": "assistant", "text": question}, answer)
+    assert [item.text for item in items(ask(query))] == [question, answer]
+
+
+def test_of_repeated_words_the_latest_are_loaded(tell, ask):
+    for year, floor in [(2023, "third"), (2024, "first"), (2025, "third")]:
+        tell(BOILER, {"text": f"The printer stands on the {floor} floor.", "at": datetime(year, 1, 1, tzinfo=UTC)})
+    assert "third" in items(ask("Which floor is the printer on?"))[-1].text
 
 
 def test_the_message_being_answered_is_not_handed_back(tell, ask):
@@ -108,7 +138,7 @@ def test_the_message_being_answered_is_not_handed_back(tell, ask):
 def test_repeated_words_spend_the_budget_once(tell, ask):
     for conversation in "abc":
         tell(BOILER, conversation=conversation, metadata={"n": conversation})
-    assert [outcome for _, outcome in outcomes(ask("boiler service"))] == ["loaded", "duplicate", "duplicate"]
+    assert sorted(outcome for _, outcome in outcomes(ask("boiler service"))) == ["duplicate", "duplicate", "loaded"]
 
 
 @pytest.mark.parametrize("budget", [0, 40, 120, 500, None])
@@ -121,8 +151,9 @@ def test_the_budget_covers_the_markup(tell, ask, budget):
 
 
 def test_no_budget_is_overrun_by_turns_that_lean_on_each_other(tell, ask):
-    tell("The oak was planted in March by the gardener and her two apprentices.", "That oak grew.", "That oak fell.")
-    assert all(ask("What happened to the oak?", budget_tokens=n).trace.tokens <= n for n in range(60, 200, 5))
+    results = [{"role": "tool", "text": text} for text in ('{"sky": "sun"}', '{"sky": "snow"}')]
+    tell({"role": "assistant", "tool_calls": [weather("1", "Cairo"), weather("2", "Oslo")]}, *results)
+    assert all(ask("snow", budget_tokens=n).trace.tokens <= n for n in range(60, 200, 5))
 
 
 def test_an_item_names_speaker_source_dates_and_doubt_and_stays_text(tell, ask):

@@ -43,6 +43,23 @@ def test_an_agent_may_resend_its_whole_history(post):
     assert stored() == history
 
 
+def test_a_system_prompt_that_changes_each_turn_does_not_hide_a_resent_history(post):
+    history = ["I ski.", "I row.", "I sail.", "I dive."]
+    for end in range(1, 5):
+        post({"role": "system", "text": f"Prompt {end}"}, *history[max(end - 2, 0) : end])
+    assert [text for text in stored() if not text.startswith("Prompt")] == history
+
+
+def test_one_answer_given_twice_under_one_time_is_two_messages_and_still_safe_to_retry(post):
+    turns = [{"text": text, "at": NOON} for text in ("Any fish?", "No", "Any nuts?", "No")]
+    assert [post(*turns).accepted for _ in range(2)] == [4, 0]
+
+
+def test_the_same_exchange_after_another_recall_is_new(post, ask):
+    replies = [{"role": "assistant", "text": "Added.", "trace_id": ask("coffee").trace.pk} for _ in range(2)]
+    assert [post("One more coffee.", reply).accepted for reply in (*replies, replies[1])] == [2, 2, 0]
+
+
 def test_words_said_again_later_are_a_new_message(post):
     for text in ("Again.", "I row.", "Again."):
         post(text)

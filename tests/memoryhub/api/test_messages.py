@@ -47,6 +47,14 @@ def test_real_chat_messages_are_taken_as_providers_send_them(api):
     assert result.tool_call_id == "c1"
 
 
+def test_tool_calls_and_results_may_come_as_content_parts(api):
+    use = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "book", "input": {"seat": 4}}]}
+    api.send("messages", batch(use, said([{"type": "tool_result", "tool_use_id": "t", "content": "Booked."}])))
+    calling, result = Message.objects.order_by("position")
+    assert calling.tool_calls[0]["function"] == {"name": "book", "arguments": '{"seat": 4}'}
+    assert (result.role, result.tool_call_id, result.text) == ("tool", "t", "Booked.")
+
+
 def test_nul_and_half_an_emoji_are_mended_wherever_they_stand(api):
     reply = api.send("messages", batch(said("tea\0time \ud83c 🦜"), metadata={"a\0": ["\ud83c"]}))
     assert reply.status_code == 202
@@ -77,6 +85,8 @@ def nested(depth):
         (batch(said("I ski."), conversation_id="c" * 256), "conversation_id"),
         (batch(said("I ski."), metadata=nested(40)), "metadata"),
         (batch(said("I ski."), metadata={"a": "x" * 20_000}), "metadata"),
+        (batch(said("I ski."), metadata={"a": [1e20]}), "metadata"),
+        (batch(said("I ski.", at="2025-01-01T10:00+16:00")), "messages.0.at"),
         (batch(), "messages"),
         (batch(*[said("I ski.")] * 1001), "messages"),
         (batch(said("I ski."), "I row."), "messages.1"),
