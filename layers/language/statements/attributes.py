@@ -1,0 +1,107 @@
+"""What we know of attributes without being told: their usual names, and how many values each holds."""
+
+import re
+from enum import StrEnum
+from functools import cache
+
+from layers.language import lexicon
+from layers.language.cues import fold
+from layers.language.statements.grammar import role_words
+
+FILE = "attributes"
+_FAVOURITE = re.compile(r"^(?:favou?rite|preferred|go-to) |^最(?:喜欢|爱)[吃喝看听]?的")
+_NEWNESS = re.compile(r"\b(?:new|current|old|previous|former|correct|real|actual)\b ?|^新的?|^现在的")
+_COUNT = "number of "
+
+
+class Cardinality(StrEnum):
+    FIXED = "fixed"
+    CHANGING = "changing"
+    MANY = "many"
+
+
+def bare(phrase: str) -> str:
+    """A noun phrase without the words that only say which version is meant."""
+    return _NEWNESS.sub("", fold(phrase)).strip()
+
+
+def attribute_named(phrase: str) -> str:
+    """The attribute that "my <phrase>" names, or nothing if it names a thing."""
+    phrase = bare(phrase)
+    if _FAVOURITE.match(phrase):
+        return _FAVOURITE.sub("favourite ", phrase).replace("color", "colour")
+    if phrase in _synonyms():
+        return _synonyms()[phrase]
+    is_noun = phrase.rpartition(" ")[2] in lexicon.words(FILE, "nouns")
+    return phrase if is_noun or re.search(f"(?:{lexicon.table(FILE)['nouns_zh']})$", phrase) else ""
+
+
+def count_of(noun: str) -> str:
+    return _COUNT + noun
+
+
+def tool_category(value: str) -> str:
+    return next((category for category, names in _tools().items() if names.search(fold(value))), "")
+
+
+def is_tool(attribute: str) -> bool:
+    return attribute in _tools()
+
+
+@cache
+def cardinality(attribute: str) -> Cardinality:
+    table, roles = lexicon.table(FILE), lexicon.table("roles")
+    if attribute in table["fixed"] or attribute in ("mother", "father"):
+        return Cardinality.FIXED
+    if attribute in table["tools"] or (attribute in role_words() and attribute not in roles["only"]):
+        return Cardinality.MANY
+    known = (
+        attribute in lexicon.words(FILE, "changing") or attribute in table["single_tools"] or attribute in roles["only"]
+    )
+    is_one = known or attribute.startswith(_COUNT) or attribute_named(attribute)
+    return Cardinality.CHANGING if is_one else Cardinality.MANY
+
+
+def relation_for(attribute: str) -> tuple[str, str] | None:
+    """The type of relation that a value of this attribute stands in, and the type of entity that it is."""
+    if attribute in role_words():
+        return attribute, type_of_role(attribute)
+    if is_tool(attribute):
+        return "uses", "product"
+    relation = lexicon.table(FILE)["relations"].get(attribute)
+    return (relation[0], relation[1]) if relation else None
+
+
+def type_of_role(role: str) -> str:
+    if role in lexicon.table("roles")["pets"]:
+        return "pet"
+    return "person" if not role or role in role_words() else "thing"
+
+
+def is_one_of_many(role: str) -> bool:
+    return role in lexicon.table("roles")["many"]
+
+
+def is_region(place: str) -> bool:
+    return fold(place).removeprefix("the ").removesuffix("省") in lexicon.table(FILE)["regions"]["names"].split()
+
+
+def are_alternatives(one: str, other: str) -> bool:
+    def chosen(value: str, group: str) -> set[str]:
+        words = fold(value)
+        return {option for option in group.split() if re.search(rf"(?<![a-z])(?:{option.replace('/', '|')})", words)}
+
+    picks = ((chosen(one, group), chosen(other, group)) for group in lexicon.table(FILE)["alternatives"]["groups"])
+    return any(first and second and not first & second for first, second in picks)
+
+
+@cache
+def _synonyms() -> dict[str, str]:
+    return {word: name for name, words in lexicon.table(FILE)["synonyms"].items() for word in [name, *words]}
+
+
+@cache
+def _tools() -> dict[str, re.Pattern[str]]:
+    table = lexicon.table(FILE)
+    categories = table["single_tools"] | table["tools"]
+    return {name: re.compile(rf"(?<![a-z])(?:{names})(?![a-z]| (?:to|for a)\b)") for name, names in categories.items()}

@@ -1,0 +1,80 @@
+"""The days, times, amounts and numbers in a statement, which a partial change replaces one at a time."""
+
+import re
+from datetime import date
+from functools import cache
+
+from layers.language import lexicon
+from layers.language.cues import fold, narrow
+from layers.language.dates import find_periods
+from layers.language.sentences import Span
+from layers.language.statements.grammar import FILE, compiled
+
+_A_LEAP_YEARS_END = date(2024, 12, 31)
+_NUMERALS = dict(
+    zip(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"], range(1, 13), strict=True)
+)
+_NUMERALS |= dict(zip("一二三四五六七八九十", range(1, 11), strict=True)) | {"两": 2}
+_NUMERAL = re.compile(r"\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")
+# What a bare number may stand for, the likeliest first.
+_NUMERIC = ("time", "number", "amount", "day")
+
+
+def find_details(text: str) -> dict[str, Span]:
+    """The first detail of each type."""
+    remaining, found = narrow(text), {}
+    for name, pattern in _patterns().items():
+        if match := pattern.search(remaining):
+            found[name] = Span(*match.span())
+            remaining = pattern.sub(lambda taken: "\0" * len(taken[0]), remaining)
+    return found
+
+
+def detail_values(text: str) -> dict[str, str]:
+    """Each detail in one spelling, so that "3 May" is "May 3rd" and 五月三日."""
+    return {name: _spelled(name, fold(span.of(text))) for name, span in find_details(text).items()}
+
+
+def without_details(text: str) -> str:
+    for pattern in _patterns().values():
+        text = pattern.sub(" ", narrow(text))
+    return text
+
+
+def with_details(text: str, change: str) -> str | None:
+    """The text with the details of `change` in place of its own, or None if it has none to replace."""
+    old, new = find_details(text), find_details(change)
+    swaps = {old[name]: span.of(change) for name, span in new.items() if name in old}
+    if new.keys() == {"number"} and not without_details(change).strip(" .!。"):
+        swaps = _bare_number(text, old, new["number"].of(change))
+    elif "time" in new and "time" not in old and "number" in old and "number" not in new:
+        swaps[old["number"]] = new["time"].of(change)
+    for span, replacement in sorted(swaps.items(), reverse=True):
+        text = text[: span.start] + replacement + text[span.end :]
+    return text if swaps else None
+
+
+def _bare_number(text: str, old: dict[str, Span], number: str) -> dict[Span, str]:
+    """It takes the place of the digits alone, so that "7pm" becomes "9pm"."""
+    for span in (old[name] for name in _NUMERIC if name in old):
+        if digits := re.search(r"\d+(?:[:,.]\d+)*", span.of(text)):
+            return {Span(span.start + digits.start(), span.start + digits.end()): number}
+        if span != old.get("day"):
+            return {span: number}
+    return {}
+
+
+def _spelled(name: str, detail: str) -> str:
+    if (
+        name == "day"
+        and not re.search("day|周|星期|礼拜", detail)
+        and (days := find_periods(detail, _A_LEAP_YEARS_END))
+    ):
+        return f"{days[0].first:%m-%d}"
+    detail = _NUMERAL.sub(lambda word: str(_NUMERALS.get(word[0], word[0])), detail.removesuffix("s"))
+    return re.sub(r":00|o'clock|[ ,]|^(?:next|this)", "", detail)
+
+
+@cache
+def _patterns() -> dict[str, re.Pattern[str]]:
+    return {name: compiled(source) for name, source in lexicon.table(FILE)["details"].items()}

@@ -1,0 +1,147 @@
+"""From a sentence to its claims."""
+
+import re
+from dataclasses import replace
+
+from layers.language import lexicon
+from layers.language.cues import fold, has_chinese, narrow
+from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
+from layers.language.statements.grammar import FILE, first_shape, phrase, role_words, without
+from layers.language.statements.predicates import read_predicate
+from layers.language.statements.subjects import mentions, read_path, read_subject
+
+LONGEST_SENTENCE = 400
+_END = " .!。…~"
+_CONTRACTION = re.compile(r"(?i)\b(?:can't|won't|im|dont|(?:it|he|she|that|what|name)'s)\b|n't\b|'(?:m|re|ve|ll|d)\b")
+_MARKERS = (Marker.CORRECTION, Marker.SWITCH, Marker.CHANGE, Marker.CLARIFICATION)
+
+
+def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE) -> list[Claim]:
+    """One claim, or one for each clause where several have a shape of their own, so that each can change alone.
+
+    `before` is what the same turn said first, which may announce a correction.
+    """
+    text = _without_opening(sentence)
+    if len(text) > LONGEST_SENTENCE:
+        return [Claim(text, value=text)]
+    marker = read_marker(sentence) or read_marker(before[-60:], only=(Marker.CORRECTION,))
+    whole = _claim(text, marker, last_mentioned)
+    if whole.amends or whole.replaces:
+        return [whole]
+    claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)
+    shaped = [claim for claim in claims if claim.kind]
+    if len(shaped) > 1:
+        return claims
+    return [replace(shaped[0], text=whole.text, mentions=whole.mentions) if shaped else whole]
+
+
+def read_marker(text: str, only: tuple[Marker, ...] = _MARKERS) -> Marker:
+    words = spelled_out(text)
+    return next((marker for marker in only if phrase(marker.value).search(words)), Marker.NONE)
+
+
+def spelled_out(text: str) -> str:
+    """With ASCII punctuation, and without contractions."""
+    contractions: dict[str, str] = lexicon.table(FILE)["contractions"]
+    return _CONTRACTION.sub(lambda short: contractions.get(short[0].lower(), f"{short[0][:-2]} is"), narrow(text))
+
+
+def _without_opening(sentence: str) -> str:
+    narrowed, start = narrow(sentence), 0
+    while (opening := phrase("opening").match(narrowed, start)) and opening.end() < len(sentence) - 1:
+        start = opening.end()
+    return sentence[start:].strip()
+
+
+def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[Claim]:
+    """A clause that claims nothing by itself stays with the one before it."""
+    claims: list[Claim] = []
+    starts: list[int] = []
+    joints = [joint.span() for joint in phrase("joint").finditer(narrow(text))][:8]
+    for (_, start), (end, _) in zip([(0, 0), *joints], [*joints, (len(text), 0)], strict=True):
+        clause = text[start:end].strip()
+        lead = _lead(text[starts[-1] : start], clause, claims[-1]) if claims else ""
+        own = read_marker(text[max(start - 12, 0) : end]) if claims else read_marker(clause)
+        framing = marker if marker in (Marker.CORRECTION, Marker.CLARIFICATION) else Marker.NONE
+        claim = _claim(lead + clause, own or framing, last_mentioned)
+        if claims and not (claim.kind and claims[-1].kind):
+            joined = _claim(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
+            kept = (
+                claims[-1]
+                if claims[-1].kind and not joined.kind
+                else claim
+                if claim.kind and not joined.kind
+                else joined
+            )
+            claims[-1] = replace(kept, text=joined.text)
+            continue
+        claims.append(claim)
+        starts.append(start)
+        last_mentioned = claim.about or last_mentioned
+    return claims
+
+
+def _lead(previous_text: str, clause: str, previous: Claim) -> str:
+    """The subject that "I live in Oslo and work at Acme" leaves out of its second clause."""
+    found = read_subject(spelled_out(previous_text))
+    if not found or not previous.kind or clause[:1].isupper() or read_subject(spelled_out(clause)):
+        return ""
+    subject = spelled_out(previous_text).removesuffix(found[1])
+    return subject if has_chinese(subject) else f"{subject} "
+
+
+def _claim(text: str, marker: Marker, last_mentioned: Referent) -> Claim:
+    words = spelled_out(text).strip(_END)
+    claim = Claim(
+        text[:1].upper() + text[1:], marker=marker, past=bool(phrase("past").search(words)), mentions=mentions(words)
+    )
+    if context := phrase("context").search(words):
+        claim = replace(claim, context=fold(context[0]))
+        words = words.replace(context[0], "", 1).strip(" ,")
+    words, replaces = _without_old_value(without("adverb", without("hedge", words)))
+    if replaces:
+        claim = replace(claim, replaces=replaces, marker=marker if marker is Marker.CORRECTION else Marker.SWITCH)
+    words = re.sub(r"(?i)\bused to (be\b)?", lambda used: "am" if used[1] else "", words) if claim.past else words
+    claim = _shaped(claim, words, last_mentioned)
+    if claim.attribute:
+        return claim
+    denied = bool(phrase("negation").search(words))
+    return claim if claim.amends else replace(claim, value=without("negation", words), stance=-1 if denied else 1)
+
+
+def _without_old_value(words: str) -> tuple[str, str]:
+    if not (found := first_shape("replaces", words)):
+        return words, ""
+    groups = found.groupdict()
+    switched = f"switched to{groups['switched']}" if groups.get("switched") else ""
+    return groups["kept"] + (groups.get("rest") or switched), groups["old"].strip()
+
+
+def _shaped(claim: Claim, words: str, last_mentioned: Referent) -> Claim:
+    if (found := first_shape("amendment", words)) and (claim.marker or words[:4].lower() in ("make", "chan", "move")):
+        value = found["value"] or found["meant"]
+        return replace(claim, value=value, amends=True, marker=claim.marker or Marker.SWITCH)
+    if found := first_shape("role_first", words):
+        stance = -1 if re.search("no|was|不", found["verb"]) else 1
+        role = role_words()[fold(found["role"])]
+        return replace(
+            claim, about=_owner(found["owner"]), attribute=role, value=found["name"], stance=stance, kind="relation"
+        )
+    if found := first_shape("thing_second", words):
+        verb = found.groupdict().get("verb") or ("" if has_chinese(words) else "is")
+        marker = claim.marker or (Marker.NONE if verb == "is" else Marker.CHANGE)
+        return read_predicate(replace(claim, about=read_path(found["thing"]), marker=marker), f"{verb} {found['rest']}")
+    timeless = without("when", words[:24]) + words[24:] if phrase("when").match(words) else words
+    subject = read_subject(timeless.strip(" ,"), last_mentioned=last_mentioned)
+    if subject is None and has_chinese(words):  # Chinese leaves "I" unsaid
+        subject = SPEAKER, timeless
+    if subject is None:
+        return claim
+    claim = replace(claim, about=subject[0])
+    return claim if claim.about[:1] == SOMEONE else read_predicate(claim, subject[1])
+
+
+def _owner(possessor: str) -> Referent:
+    if found := re.fullmatch(r"(?i)(?:my|our|我们?的?) ?(.*?)(?:'s)?", possessor):
+        return read_path(found[1])
+    return (Step(name=possessor.removesuffix("'s")),)
