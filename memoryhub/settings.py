@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "layers.core",
     "layers.working",
     "layers.episodic",
+    "layers.semantic",
     "layers.consolidation",
     "django.contrib.admin",
     "django.contrib.auth",
@@ -150,4 +151,5 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "sweep jobs": {"task": "memoryhub.sweep_jobs", "schedule": 10, "options": {"expires": 30}},
+    "expire cards": {"task": "memoryhub.expire_cards", "schedule": 60, "options": {"expires": 120}},
 }

@@ -5,8 +5,9 @@ class ConsolidationConfig(AppConfig):
     name = "layers.consolidation"
 
     def ready(self) -> None:
-        from layers.consolidation import remembering
+        from layers.consolidation import expiring, remembering
         from layers.core.jobs.handlers import Handler, register
         from layers.working.posting import REMEMBER_TASK
 
         register(REMEMBER_TASK, Handler(step=remembering.step, reset=remembering.reset))
+        register(expiring.TASK, Handler(step=expiring.step))

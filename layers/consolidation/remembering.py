@@ -12,9 +12,14 @@ from layers.core.embeddings import Embeddings
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED, describe
-from layers.core.models import Job
-from layers.episodic.episodes import draft_episodes, store_episodes
-from layers.working.models import Message
+from layers.core.models import Job, Subject
+from layers.episodic.episodes import Draft, draft_episodes, store_episodes
+from layers.semantic.answers import statements_for
+from layers.semantic.cards import lock_owner
+from layers.semantic.extraction import Turn
+from layers.semantic.learning import learn
+from layers.semantic.statement import Statement
+from layers.working.models import Message, Role
 
 BATCH_MESSAGES = 64
 BATCH_CHARACTERS = 20_000
@@ -62,15 +67,20 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     # A missing or wrong embedder is no fault of the messages, so it must show before their tries are counted.
     embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
     inference.embedder()
+    inference.heads()
     rows = Message.objects.filter(pk__in=[message.pk for message in batch])
     rows.update(tries=F("tries") + 1)
     try:
         draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
+        statements = _statements_in(draft, subject, embeddings)
         with lease.commit():
-            store_episodes(subject=subject, draft=draft, actor=f"job:{job.pk}")
+            lock_owner(job.workspace_id, job.subject_id)
+            store_episodes(subject=subject, draft=draft, actor=job.actor)
+            cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
             lease.count(
                 messages=sum(message.outcome != Outcome.PENDING for message in batch),
                 episodes=len(draft.episodes),
+                statements=len(cards),
                 embeddings_computed=embeddings.computed,
                 embeddings_cached=embeddings.cached,
             )
@@ -80,6 +90,13 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         if len(batch) == 1:
             rows.update(error=describe(error))
         raise
+
+
+def _statements_in(draft: Draft, subject: Subject, embeddings: Embeddings) -> list[Statement]:
+    turns = [
+        Turn(episode.memory, said.message, said.asked) for episode, said in draft.episodes if episode.role == Role.USER
+    ]
+    return statements_for(subject, turns, embeddings)
 
 
 def _report_of_failures(job: Job) -> str:

@@ -17,3 +17,7 @@ class EmbedderMismatch(HubError):
 
 class LeaseLost(HubError):
     """Another worker has taken the job over, so this one must not commit."""
+
+
+class AlreadyDecided(HubError):
+    """Another reviewer, or newer evidence, got there first."""

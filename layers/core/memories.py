@@ -1,6 +1,7 @@
 """The one write path for long-term memories of every layer."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import transaction
 
@@ -23,6 +24,26 @@ def store_memories(*, memories: Sequence[Memory], passages: Sequence[Passage], a
         action="memory.create",
         target=memories[0],
         ids=[str(memory.pk) for memory in memories],
+    )
+
+
+@transaction.atomic
+def revise_memory(
+    *, memory: Memory, actor: str, reason: str, passages: Sequence[Passage] | None = None, **changes: Any
+) -> None:
+    """Store the next version of a memory that was read under its owner's lock. New text needs new `passages`."""
+    for name, value in changes.items():
+        setattr(memory, name, value)
+    memory.version += 1
+    memory.save(update_fields=["version", *changes])
+    _revision(memory, actor, reason).save(force_insert=True)
+    if passages is not None:
+        memory.passages.all().delete()
+        Passage.objects.bulk_create(passages)
+    if "state" in changes:
+        memory.passages.update(state=memory.state)
+    audit.record(
+        workspace_id=memory.workspace_id, actor=actor, action="memory.revise", target=memory, fields=list(changes)
     )
 
 

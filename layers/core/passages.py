@@ -29,6 +29,7 @@ class Indexing:
     thread: int | None = None
     position: int | None = None
     entities: Sequence[str] = ()
+    domains: Sequence[str] = ()
     by_sentence: bool = False
     traits: int = 0
 
@@ -42,6 +43,10 @@ def term_keys(words: Iterable[str], *, workspace_id: int, subject_id: int | None
 def entity_term(name: str) -> str:
     """No word begins with this mark, so names and words share one index."""
     return f"@{canonical(name)}"
+
+
+def domain_term(domain: str) -> str:
+    return f"#{domain}"
 
 
 def build_passages(memories: Sequence[tuple[Memory, Indexing]], embeddings: Embeddings) -> list[Passage]:
@@ -68,7 +73,9 @@ def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
     whole.length = len(words)
     whole.traits = int(read_traits(memory.text)) | indexing.traits
     whole.terms = term_keys(
-        [*words, *map(entity_term, indexing.entities)], workspace_id=memory.workspace_id, subject_id=memory.subject_id
+        [*words, *map(entity_term, indexing.entities), *map(domain_term, indexing.domains)],
+        workspace_id=memory.workspace_id,
+        subject_id=memory.subject_id,
     )
     spans = _telling_sentences(memory.text) if indexing.by_sentence else []
     return [whole, *(_passage(memory, indexing, span, whole=False) for span in spans)]

@@ -71,10 +71,18 @@ class Threshold(Section):
     """How far below the best score a memory may be."""
 
 
+class Cards(Section):
+    least_probability: Share = 0.5
+    """How sure the classifier must be that a sentence is a lasting statement."""
+    drift_after_days: Annotated[int, Field(ge=1, le=36_500)] = 180
+    """After this long, a new value for something that does change replaces the old one without a conflict."""
+
+
 class Policy(Section):
     budget: Budget = Budget()
     weights: Weights = Weights()
     threshold: Threshold = Threshold()
+    cards: Cards = Cards()
     agents_share_memories: bool = True
 
 

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
-from layers.core.memories import store_memories
+from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Subject
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
 from layers.episodic.models import Episode, Kind
@@ -71,6 +71,31 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
         Message.objects.filter(pk__in=ids).update(outcome=outcome, parts_done=done, tries=0, error="")
     if draft.speakers != subject.speakers:
         Subject.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
+
+
+@transaction.atomic
+def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor: str, reason: str) -> None:
+    """The message keeps what was really said."""
+    episode, old = memory.episode, memory.passages.get(whole=True)
+    period = next(iter(find_periods(text, memory.said_on)), None)
+    memory.text, episode.entities, episode.emotion = text, find_entities(text), read_emotion(text)
+    episode.save(update_fields=["entities", "emotion"])
+    indexing = Indexing(
+        thread=old.thread,
+        position=old.position,
+        entities=episode.entities,
+        by_sentence=episode.role == Role.USER,
+        traits=old.traits & (BY_ASSISTANT | IN_LONG_REPLY),
+    )
+    revise_memory(
+        memory=memory,
+        actor=actor,
+        reason=reason,
+        passages=build_passages([(memory, indexing)], embeddings),
+        text=text,
+        happened_on=period.first if period else None,
+        happened_until=period.last if period else None,
+    )
 
 
 def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:

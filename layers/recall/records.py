@@ -24,6 +24,9 @@ class Record:
     text: str
     state: str
     outdated: bool
+    pinned: bool
+    to_ask: bool
+    valid_until: datetime | None
     confidence: float
     said_on: date
     happened_on: date | None
@@ -31,12 +34,15 @@ class Record:
     entities: list[str]
     emotion: str | None
     sources: list[dict[str, str]]
+    card: dict[str, Any] | None
+    """What a card has beyond other memories, as it stands today whatever the version."""
 
 
 _RECORDS = """
     SELECT m.id, m.layer, m.kind, (SELECT external_id FROM core_subject WHERE id = m.subject_id),
         nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata,
-        v.version, v.text, v.state, v.outdated, v.confidence, v.said_on, v.happened_on, v.happened_until,
+        v.version, v.text, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
+        v.confidence, v.said_on, v.happened_on, v.happened_until,
         coalesce(e.entities, '{{}}'), e.emotion,
         (
             SELECT coalesce(json_agg(json_build_object(
@@ -45,6 +51,18 @@ _RECORDS = """
             ) ORDER BY said.at, said.id), '[]')
             FROM working_source s, LATERAL (SELECT * FROM working_message WHERE id = s.message_id OFFSET 0) said
             WHERE s.memory_id = m.id
+        ),
+        (
+            SELECT json_build_object(
+                'entity_id', c.entity_id, 'entity', (SELECT name FROM semantic_entity WHERE id = c.entity_id),
+                'attribute', c.attribute, 'value', c.value, 'stance', c.stance, 'context', c.context,
+                'domains', c.domains, 'details', c.details, 'origin', c.origin, 'confirmed', c.confirmed,
+                'stability', c.stability, 'ending', nullif(c.ending, ''), 'replaced_by', c.replaced_by_id,
+                'episodes', ARRAY(
+                    SELECT DISTINCT episode_id FROM semantic_evidence WHERE card_id = m.id AND episode_id IS NOT NULL
+                )
+            )
+            FROM semantic_card c WHERE m.layer = 'semantic' AND c.memory_id = m.id
         )
     FROM unnest(%(ids)s::uuid[], %(versions)s::int4[]) AS wanted (id, version)
     CROSS JOIN LATERAL (SELECT * FROM core_memory WHERE id = wanted.id AND workspace_id = %(workspace)s OFFSET 0) m

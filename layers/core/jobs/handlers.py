@@ -13,7 +13,7 @@ class Handler:
     step: Callable[[Lease], None]
     """Do a second or two of the work, and commit it through the lease. It is called until the job is finished."""
 
-    reset: Callable[[Job], None]
+    reset: Callable[[Job], None] = lambda job: None
     """Make whatever was given up on eligible again."""
 
 

@@ -48,6 +48,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("outdated", models.BooleanField(default=False, verbose_name="outdated")),
+                ("pinned", models.BooleanField(default=False, verbose_name="pinned")),
+                ("to_ask", models.BooleanField(default=False, verbose_name="the agent should ask")),
+                ("valid_until", models.DateTimeField(blank=True, null=True, verbose_name="valid until")),
                 ("confidence", models.FloatField(verbose_name="confidence")),
                 (
                     "said_on",
@@ -167,6 +170,81 @@ class Migration(migrations.Migration):
                 to="core.workspace",
                 verbose_name="workspace",
             ),
+        ),
+        migrations.CreateModel(
+            name="ReviewItem",
+            fields=[
+                ("id", models.UUIDField(default=uuid6.uuid7, editable=False, primary_key=True, serialize=False)),
+                ("kind", models.CharField(max_length=32, verbose_name="kind")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("asking", "The agent is asking"),
+                            ("notice", "Done automatically"),
+                            ("decided", "Decided"),
+                            ("moot", "Closed by newer evidence"),
+                        ],
+                        default="open",
+                        max_length=16,
+                        verbose_name="state",
+                    ),
+                ),
+                ("snoozed_until", models.DateTimeField(null=True, verbose_name="snoozed until")),
+                ("note", models.TextField(blank=True, verbose_name="note")),
+                ("decision", models.CharField(blank=True, max_length=32, verbose_name="decision")),
+                ("reason", models.CharField(blank=True, max_length=500, verbose_name="reason")),
+                ("decided_by", models.CharField(blank=True, max_length=200, verbose_name="decided by")),
+                ("decided_at", models.DateTimeField(null=True, verbose_name="decided")),
+                (
+                    "undo",
+                    models.JSONField(
+                        default=dict, editable=False, help_text="Ids and versions from before the decision."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="created")),
+                (
+                    "memory",
+                    models.ForeignKey(
+                        help_text="Of two, the older.",
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reviews",
+                        to="core.memory",
+                    ),
+                ),
+                (
+                    "other",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reviews_as_other",
+                        to="core.memory",
+                    ),
+                ),
+                (
+                    "subject",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="core.subject",
+                        verbose_name="end user",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="core.workspace",
+                        verbose_name="workspace",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "review item",
+                "verbose_name_plural": "review items",
+            },
         ),
         migrations.CreateModel(
             name="PolicyVersion",
@@ -391,6 +469,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("outdated", models.BooleanField(default=False, verbose_name="outdated")),
+                ("pinned", models.BooleanField(default=False, verbose_name="pinned")),
+                ("to_ask", models.BooleanField(default=False, verbose_name="the agent should ask")),
+                ("valid_until", models.DateTimeField(blank=True, null=True, verbose_name="valid until")),
                 ("confidence", models.FloatField(verbose_name="confidence")),
                 (
                     "said_on",
@@ -498,6 +579,10 @@ class Migration(migrations.Migration):
             model_name="subject",
             constraint=models.UniqueConstraint(fields=("workspace", "external_id"), name="subject_unique"),
         ),
+        migrations.AddIndex(
+            model_name="reviewitem",
+            index=models.Index(fields=["workspace", "state", "-created_at"], name="review_by_workspace"),
+        ),
         migrations.AddConstraint(
             model_name="policyversion",
             constraint=models.UniqueConstraint(fields=("workspace", "version"), name="policy_version_unique"),
@@ -531,6 +616,22 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="memory",
             index=models.Index(fields=["workspace", "-at", "-id"], name="memory_by_workspace"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(
+                condition=models.Q(("pinned", True), ("kind__in", ["instruction", "rule"]), _connector="OR"),
+                fields=["workspace", "subject"],
+                name="memory_standing",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(
+                condition=models.Q(("outdated", False), ("valid_until__isnull", False)),
+                fields=["valid_until"],
+                name="memory_running_out",
+            ),
         ),
         migrations.AddConstraint(
             model_name="memory",

@@ -3,6 +3,7 @@ from layers.core.models.jobs import Job
 from layers.core.models.memories import Layer, Memory, Revision, State, Usage
 from layers.core.models.owners import ApiKey, PolicyVersion, Subject, Workspace
 from layers.core.models.passages import EmbeddingSpace, Passage
+from layers.core.models.reviews import ReviewItem
 from layers.core.models.traces import Depth, Trace
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Memory",
     "Passage",
     "PolicyVersion",
+    "ReviewItem",
     "Revision",
     "State",
     "Subject",

@@ -54,3 +54,7 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def actor(self) -> str:
+        return f"job:{self.pk}"

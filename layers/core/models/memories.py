@@ -32,6 +32,9 @@ class Versioned(models.Model):
     text = models.TextField(_("text"))
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.ACTIVE)
     outdated = models.BooleanField(_("outdated"), default=False)
+    pinned = models.BooleanField(_("pinned"), default=False)
+    to_ask = models.BooleanField(_("the agent should ask"), default=False)
+    valid_until = models.DateTimeField(_("valid until"), null=True, blank=True)
     confidence = models.FloatField(_("confidence"))
     said_on = models.DateField(_("said on"), help_text=_("The date in the speaker's own time zone."))
     happened_on = models.DateField(_("points to"), null=True, blank=True)
@@ -65,6 +68,16 @@ class Memory(Versioned):
         indexes = [
             models.Index(fields=["subject", "-at", "-id"], name="memory_by_subject"),
             models.Index(fields=["workspace", "-at", "-id"], name="memory_by_workspace"),
+            models.Index(
+                fields=["workspace", "subject"],
+                condition=models.Q(pinned=True) | models.Q(kind__in=["instruction", "rule"]),
+                name="memory_standing",
+            ),
+            models.Index(
+                fields=["valid_until"],
+                condition=models.Q(valid_until__isnull=False, outdated=False),
+                name="memory_running_out",
+            ),
         ]
         constraints = [
             models.CheckConstraint(

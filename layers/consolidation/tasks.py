@@ -1,0 +1,10 @@
+"""The scheduler's entry points. Each only queues jobs."""
+
+from celery import shared_task
+
+from layers.consolidation import expiring
+
+
+@shared_task(name="memoryhub.expire_cards")
+def expire_cards() -> None:
+    expiring.queue_expiry()

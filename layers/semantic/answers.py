@@ -1,0 +1,64 @@
+"""An agent that was shown a conflict asks the user, whose answer is often one word: "York"."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from layers.core.embeddings import Embeddings
+from layers.core.models import ReviewItem, Subject
+from layers.core.policy import policy_of
+from layers.language.smalltalk import is_yes_or_no
+from layers.language.statements.claim import Marker
+from layers.language.statements.parsing import parse
+from layers.language.statements.replies import LONGEST_ANSWER, is_denial
+from layers.language.terms import terms
+from layers.semantic.bookkeeping import CONFLICT
+from layers.semantic.extraction import Turn, find_statements, statement_of
+from layers.semantic.facts import fact_of
+from layers.semantic.models import Card
+from layers.semantic.statement import Statement
+
+
+def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddings) -> list[Statement]:
+    """The turns' statements in order. An answer that picks one side of a conflict counts as saying that side again."""
+    disputes = _disputes(subject) if any(turn.asked for turn in turns) else []
+    picks = {id(turn): card for turn in turns for pair in disputes if (card := _picked(turn, *pair))}
+    least = policy_of(subject.workspace).cards.least_probability
+    statements = find_statements([turn for turn in turns if id(turn) not in picks], embeddings, least_probability=least)
+    for turn in turns:
+        if card := picks.get(id(turn)):
+            claim = replace(parse(card.memory.text)[0], text=card.memory.text, marker=Marker.CLARIFICATION)
+            statements.append(statement_of(turn, claim, card.memory.kind, embeddings))
+    order = {turn.episode.pk: place for place, turn in enumerate(turns)}
+    return sorted(statements, key=lambda statement: order[statement.episode.pk] if statement.episode else 0)
+
+
+def _disputes(subject: Subject) -> list[tuple[Card, Card]]:
+    items = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state__in=ReviewItem.UNSETTLED)
+    return [
+        (item.memory.card, item.other.card)
+        for item in items.select_related("memory__card", "other__card")
+        if item.other
+    ]
+
+
+def _picked(turn: Turn, old: Card, new: Card) -> Card | None:
+    answer = turn.episode.text
+    if not turn.asked or len(answer) > LONGEST_ANSWER:
+        return None
+    in_question = _named_in(turn.asked, old, new)
+    if is_yes_or_no(answer):
+        return in_question[0] if len(in_question) == 1 and not is_denial(answer) else None
+    in_answer = [] if is_denial(answer) else _named_in(answer, old, new)
+    return in_answer[0] if in_question and len(in_answer) == 1 else None
+
+
+def _named_in(text: str, old: Card, new: Card) -> list[Card]:
+    """Those of the two with a word in the text that the other lacks."""
+    words = set(terms(text))
+    first, second = fact_of(old), fact_of(new)
+    own = (
+        (first.key - second.key, second.key - first.key)
+        if first.key != second.key
+        else (first.words - second.words, second.words - first.words)
+    )
+    return [card for card, telling in zip((old, new), own, strict=True) if telling & words]

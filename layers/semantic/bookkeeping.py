@@ -1,0 +1,113 @@
+"""What follows from a change to cards: which are disputed, which items are moot, which episodes are outdated."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from layers.core.memories import revise_memory
+from layers.core.models import Memory, ReviewItem, State
+from layers.core.models.memories import CURRENT_STATES
+from layers.language.statements.attributes import are_alternatives
+from layers.semantic.comparison import SHAPELESS
+from layers.semantic.facts import fact_of
+from layers.semantic.models import Card, Evidence
+
+CONFLICT = "conflict"
+REPLACEMENT = "replacement"
+
+
+def file_item(kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN) -> ReviewItem:
+    return ReviewItem.objects.create(
+        workspace_id=old.memory.workspace_id,
+        subject_id=old.memory.subject_id,
+        kind=kind,
+        state=state,
+        memory=old.memory,
+        other=new.memory,
+    )
+
+
+def unsettled_conflicts(ids: Sequence[UUID]) -> QuerySet[ReviewItem]:
+    return ReviewItem.objects.filter(
+        Q(memory__in=ids) | Q(other__in=ids), kind=CONFLICT, state__in=ReviewItem.UNSETTLED
+    )
+
+
+def refresh(changed: Sequence[Card], *, actor: str) -> list[Card]:
+    """Return every card that this may have changed, read afresh: the caller's own objects are stale after it."""
+    conflicts = unsettled_conflicts([card.pk for card in changed])
+    ids = {card.pk for card in changed} | {pk for pair in conflicts.values_list("memory", "other") for pk in pair}
+    conflicts.exclude(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES).update(
+        state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now()
+    )
+    unsettled = list(unsettled_conflicts(list(ids)).values_list("state", "memory", "other"))
+    slots = Q(pk__in=ids)
+    for card in changed:
+        slots |= Q(entity=card.entity_id, attribute=card.attribute) if card.entity_id else Q()
+    cards = list(Card.objects.filter(slots).select_related("memory", "entity"))
+    for card in cards:
+        if card.pk in ids:
+            _mark_dispute(card.memory, {state for state, *pair in unsettled if card.pk in pair}, actor)
+    _mark_stability(cards)
+    _mark_episodes(list(ids), actor)
+    return cards
+
+
+def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None:
+    state = State.DISPUTED if conflict_states else State.ACTIVE
+    to_ask = ReviewItem.State.ASKING in conflict_states
+    if memory.state in CURRENT_STATES and (memory.state, memory.to_ask) != (state, to_ask):
+        reason = (
+            "the agent should ask" if to_ask else "a conflict is open" if conflict_states else "its conflict closed"
+        )
+        revise_memory(memory=memory, actor=actor, reason=reason, state=state, to_ask=to_ask)
+
+
+def _mark_episodes(ids: list[UUID], actor: str) -> None:
+    ended = Evidence.objects.filter(episode=OuterRef("pk")).exclude(
+        card__ending__in=["", Card.Ending.PAST, Card.Ending.MERGED]
+    )
+    episodes = Memory.objects.filter(pk__in=Evidence.objects.filter(card__in=ids).values("episode"))
+    for episode in episodes.annotate(is_outdated=Exists(ended)):
+        if episode.outdated != episode.is_outdated:
+            reason = "its statement ended" if episode.is_outdated else "its statement holds again"
+            revise_memory(memory=episode, actor=actor, reason=reason, outdated=episode.is_outdated)
+
+
+def _mark_stability(cards: list[Card]) -> None:
+    for card in cards:
+        if card.stability != (stability := _stability(card, cards)):
+            card.stability = stability
+            card.save(update_fields=["stability"])
+
+
+def _stability(card: Card, cards: list[Card]) -> str:
+    history = [card]
+    for later in history:
+        history += [
+            one
+            for one in cards
+            if one.replaced_by_id == later.pk
+            and one not in history
+            and one.ending not in (Card.Ending.CORRECTION, Card.Ending.MERGED)
+        ]
+    positions = [(fact_of(one).key, one.stance) for one in history]
+    if len(set(positions)) < len(positions):
+        return Card.Stability.FLIPPING
+    if any(_varies_by_context(card, other) for other in cards):
+        return Card.Stability.CONTEXTUAL
+    return Card.Stability.CHANGED if len(history) > 1 else Card.Stability.STABLE
+
+
+def _varies_by_context(card: Card, other: Card) -> bool:
+    if (
+        other.ending
+        or card.context == other.context
+        or (card.entity_id, card.attribute) != (other.entity_id, other.attribute)
+    ):
+        return False
+    if card.attribute in (*SHAPELESS, "likes", "prefers"):
+        return bool(fact_of(card).key & fact_of(other).key) or are_alternatives(card.value, other.value)
+    return True

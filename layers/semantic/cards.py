@@ -1,0 +1,143 @@
+"""Writing single cards. The caller holds `lock_owner`, and calls `bookkeeping.refresh` on what it has changed."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from layers.core.embeddings import Embeddings, text_digest
+from layers.core.memories import revise_memory, store_memories
+from layers.core.models import Layer, Memory, Passage, State, Subject, Workspace
+from layers.core.models.owners import owned_by
+from layers.core.passages import Indexing, build_passages
+from layers.language.dates import find_periods
+from layers.language.entities import find_entities
+from layers.language.salience import importance
+from layers.semantic.confidence import confidence
+from layers.semantic.models import Card, Entity, Evidence, Kind
+from layers.semantic.statement import Statement
+from layers.working.models import Source
+
+# Raise it when a change in reading statements is worth a `reextract`.
+EXTRACTOR = "rules-1"
+LEAST_IMPORTANCE = {Kind.INSTRUCTION: 0.9, Kind.CONSTRAINT: 0.85, Kind.RULE: 0.85, Kind.DECISION: 0.8, Kind.STATE: 0.4}
+
+
+def lock_owner(workspace_id: int, subject_id: int | None) -> None:
+    """Jobs, API calls and reviewers change one owner's cards one at a time. Call it first in the transaction."""
+    if subject_id is None:
+        Workspace.objects.select_for_update(no_key=True).only("pk").get(pk=workspace_id)
+    else:
+        Subject.objects.select_for_update(no_key=True).only("pk").get(pk=subject_id)
+
+
+def cards_of(workspace_id: int, subject_id: int | None) -> QuerySet[Card]:
+    owned = Memory.objects.filter(owned_by(workspace_id, subject_id), layer=Layer.SEMANTIC)
+    return Card.objects.filter(memory__in=owned).select_related("memory", "entity")
+
+
+def create_card(
+    *,
+    statement: Statement,
+    entity: Entity | None,
+    embeddings: Embeddings,
+    actor: str,
+    details: dict[str, Any] | None = None,
+) -> Card:
+    """A current card for the owner of `embeddings`. It is compared with no other: `learning.learn` does that."""
+    claim, by_person = statement.claim, statement.origin == Card.Origin.PERSON
+    period = next(iter(find_periods(claim.text, statement.said_on)), None)
+    memory = Memory(
+        workspace_id=embeddings.workspace_id,
+        subject_id=embeddings.subject_id,
+        layer=Layer.SEMANTIC,
+        kind=statement.kind,
+        text=claim.text,
+        speaker=statement.speaker or ("user" if embeddings.subject_id else "workspace"),
+        importance=max(importance(claim.text), LEAST_IMPORTANCE.get(Kind(statement.kind), 0.65)),
+        confidence=1.0 if by_person else confidence([(statement.at, statement.firmness)]),
+        at=statement.at,
+        said_on=statement.said_on,
+        happened_on=period.first if period else None,
+        happened_until=period.last if period else None,
+        valid_until=statement.valid_until,
+        agent_id=statement.agent_id,
+        metadata=statement.metadata,
+    )
+    card = Card(
+        memory=memory,
+        entity=entity,
+        attribute=claim.attribute,
+        value=claim.value,
+        stance=claim.stance,
+        context=claim.context,
+        domains=statement.domains,
+        details=details or {},
+        marker=claim.marker,
+        origin=statement.origin,
+        extractor=EXTRACTOR if statement.episode else "",
+        confirmed=by_person,
+        curated=by_person,
+        last_said_at=statement.at,
+    )
+    store_memories(memories=[memory], passages=passages_of(card, embeddings), actor=actor, reason=statement.origin)
+    card.save(force_insert=True)
+    add_evidence(card, statement)
+    return card
+
+
+def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
+    about = [card.entity.name] if card.entity and card.entity.named and not card.entity.is_user else []
+    indexing = Indexing(entities=[*find_entities(card.memory.text), *about], domains=card.domains)
+    return build_passages([(card.memory, indexing)], embeddings)
+
+
+def add_evidence(card: Card, statement: Statement) -> None:
+    Evidence.objects.create(
+        card=card,
+        episode=statement.episode,
+        origin=statement.origin,
+        digest=text_digest(statement.claim.text),
+        firmness=statement.firmness,
+        at=statement.at,
+    )
+    if statement.message_id:
+        Source.objects.bulk_create([Source(memory=card.memory, message_id=statement.message_id)], ignore_conflicts=True)
+
+
+def confirm_card(*, card: Card, statement: Statement, actor: str) -> None:
+    """It was said again."""
+    add_evidence(card, statement)
+    memory, is_latest = card.memory, statement.at >= card.last_said_at
+    mentions = list(card.evidence.values_list("at", "firmness"))
+    changes: dict[str, Any] = {"confidence": 1.0 if memory.confidence == 1 else confidence(mentions)}
+    if is_latest:
+        changes["said_on"] = statement.said_on
+    if is_latest and memory.valid_until and not card.ending:
+        changes["valid_until"] = statement.valid_until
+    revise_memory(memory=memory, actor=actor, reason="said again", at=min(memory.at, statement.at), **changes)
+    card.confirmed, card.last_said_at = True, max(card.last_said_at, statement.at)
+    card.save(update_fields=["confirmed", "last_said_at"])
+
+
+def end_card(
+    *,
+    card: Card,
+    ending: str,
+    at: datetime,
+    actor: str,
+    successor: Card | None = None,
+    state: str = State.SUPERSEDED,
+    reason: str = "",
+) -> None:
+    until = max(min(at, card.memory.valid_until or at), card.memory.at)
+    changes = {"state": state, "outdated": True, "valid_until": until, "to_ask": False}
+    revise_memory(memory=card.memory, actor=actor, reason=reason or ending, passages=None, **changes)
+    card.ending, card.replaced_by = ending, successor
+    card.save(update_fields=["ending", "replaced_by"])
+
+
+def revive_card(*, card: Card, actor: str, reason: str) -> None:
+    revise_memory(memory=card.memory, actor=actor, reason=reason, state=State.ACTIVE, outdated=False, valid_until=None)
+    card.ending, card.replaced_by = "", None
+    card.save(update_fields=["ending", "replaced_by"])

@@ -1,0 +1,144 @@
+"""What a person, or an app on their behalf, does to any memory: correct, pin, archive, restore."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core.embeddings import Embeddings
+from layers.core.errors import InvalidInput
+from layers.core.memories import revise_memory
+from layers.core.models import Memory, ReviewItem, State
+from layers.core.models.memories import CURRENT_STATES
+from layers.episodic.episodes import correct_episode
+from layers.language.statements.parsing import parse
+from layers.language.text import storable
+from layers.semantic import bookkeeping, cards
+from layers.semantic.comparison import Link, compare
+from layers.semantic.entities import World
+from layers.semantic.extraction import domains_of
+from layers.semantic.facts import fact_of, rules_for
+from layers.semantic.models import Card
+
+LONGEST_TEXT = 2000
+
+
+def checked_text(text: str) -> str:
+    if not 0 < len(text := storable(text).strip()) <= LONGEST_TEXT:
+        raise InvalidInput("text", f"A memory's text has 1 to {LONGEST_TEXT:,} characters.")
+    return text
+
+
+@transaction.atomic
+def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
+    """A card is read again, and disputes whatever it now clashes with."""
+    text, card = checked_text(text), _locked(memory)
+    if text == memory.text:
+        return
+    embeddings = Embeddings(memory.workspace_id, memory.subject_id)
+    if card is None:
+        correct_episode(memory=memory, text=text, embeddings=embeddings, actor=actor, reason=reason or "corrected")
+        return
+    memory.text, card.domains = text, domains_of(text, embeddings)
+    if memory.subject_id:
+        _read_again(card)
+    card.confirmed = True
+    card.save()
+    passages = cards.passages_of(card, embeddings)
+    revise_memory(
+        memory=memory, actor=actor, reason=reason or "corrected", passages=passages, text=text, confidence=1.0
+    )
+    _review_clashes(card, embeddings, actor)
+    memory.refresh_from_db()
+
+
+@transaction.atomic
+def pin(*, memory: Memory, pinned: bool, actor: str, reason: str = "") -> None:
+    """A pinned memory is loaded in every recall of its owner."""
+    _locked(memory)
+    if memory.pinned != pinned:
+        revise_memory(memory=memory, actor=actor, reason=reason or ("pinned" if pinned else "unpinned"), pinned=pinned)
+
+
+@transaction.atomic
+def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> None:
+    _locked(memory)
+    if memory.metadata != metadata:
+        revise_memory(memory=memory, actor=actor, reason="metadata changed", metadata=metadata)
+
+
+@transaction.atomic
+def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
+    card = _locked(memory)
+    if memory.state == State.ARCHIVED:
+        return
+    if card is None:
+        revise_memory(memory=memory, actor=actor, reason=reason or "archived", state=State.ARCHIVED)
+        return
+    cards.end_card(
+        card=card,
+        ending=Card.Ending.REVIEWED,
+        at=timezone.now(),
+        actor=actor,
+        state=State.ARCHIVED,
+        reason=reason or "archived",
+    )
+    bookkeeping.refresh([card], actor=actor)
+
+
+@transaction.atomic
+def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
+    """Make an archived or superseded memory current. A card then disputes whatever has taken its place."""
+    card = _locked(memory)
+    if memory.state in CURRENT_STATES:
+        return
+    if card is None:
+        revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
+        return
+    cards.revive_card(card=card, actor=actor, reason=reason or "restored")
+    _review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
+    memory.refresh_from_db()
+
+
+def _locked(memory: Memory) -> Card | None:
+    """Read the memory afresh under its owner's lock. Its card, if it has one, is a person's from now on."""
+    cards.lock_owner(memory.workspace_id, memory.subject_id)
+    memory.refresh_from_db()
+    Card.objects.filter(pk=memory.pk).update(curated=True)
+    if card := Card.objects.filter(pk=memory.pk).first():
+        card.memory = memory
+    return card
+
+
+def _read_again(card: Card) -> None:
+    memory, claim = card.memory, parse(card.memory.text)[0]
+    world = World(memory.workspace_id, memory.subject_id)
+    speaker = world.speaker("" if memory.speaker == "user" else memory.speaker)
+    entity, edges = world.resolve(speaker, claim.about)
+    card.relations.all().delete()
+    card.entity, card.marker = entity or card.entity, ""
+    card.attribute, card.value, card.stance, card.context = claim.attribute, claim.value, claim.stance, claim.context
+    world.link(card, claim, speaker, edges)
+
+
+def _review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
+    if card.ending or card.entity_id is None:
+        bookkeeping.refresh([card], actor=actor)
+        return
+    rules = rules_for(embeddings)
+    others = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(entity=card.entity_id, ending="")
+    pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in others.exclude(pk=card.pk)]
+    clashing = {
+        frozenset({old.pk, new.pk}): (old, new)
+        for old, new in pairs
+        if compare(fact_of(old), fact_of(new), rules) in (Link.CLASH, Link.UNSURE)
+    }
+    touched = [card, *(one for pair in clashing.values() for one in pair)]
+    for item in bookkeeping.unsettled_conflicts([card.pk]):
+        if not clashing.pop(frozenset({item.memory_id, item.other_id}), None):
+            item.state, item.decided_by, item.decided_at = ReviewItem.State.MOOT, actor, timezone.now()
+            item.save(update_fields=["state", "decided_by", "decided_at"])
+            touched += Card.objects.filter(pk__in=[item.memory_id, item.other_id])
+    for old, new in clashing.values():
+        bookkeeping.file_item(bookkeeping.CONFLICT, old, new)
+    bookkeeping.refresh(touched, actor=actor)

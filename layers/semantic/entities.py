@@ -1,0 +1,114 @@
+"""Finding, or making, the entity that a claim is about."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q
+
+from layers.core.models import State
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.models.owners import owned_by
+from layers.language.statements import attributes
+from layers.language.statements.claim import SOMEONE, Claim, Referent, Step
+from layers.language.terms import canonical, terms
+from layers.semantic.models import Card, Entity, Relation
+
+Edge = tuple[Entity, str, Entity]
+# The relations that hold now. One that was only taken for granted holds until a person archives its card.
+HOLDING = Q(card__memory__state__in=CURRENT_STATES) | Q(implied=True, card__memory__state=State.SUPERSEDED)
+OWNS = "has"
+
+
+class World:
+    """One owner's entities, and the relations that hold between them. Use it under `cards.lock_owner`."""
+
+    def __init__(self, workspace_id: int, subject_id: int | None) -> None:
+        self._owner = {"workspace_id": workspace_id, "subject_id": subject_id}
+        self.entities = {
+            one.pk: one for one in Entity.objects.filter(owned_by(workspace_id, subject_id)).order_by("pk")
+        }
+
+    def speaker(self, name: str = "") -> Entity:
+        if name:
+            return self.named(name, Entity.Type.PERSON)
+        user = next((entity for entity in self.entities.values() if entity.is_user), None)
+        return user or self._new("user", Entity.Type.PERSON, named=False, is_user=True)
+
+    def find(self, name: str) -> Entity | None:
+        key = canonical(name)
+        return next((one for one in self.entities.values() if one.named and canonical(one.name) == key), None)
+
+    def named(self, name: str, type: str) -> Entity:
+        return self.find(name) or self._new(name, type)
+
+    def resolve(self, speaker: Entity, about: Referent, *, loosely: bool = False) -> tuple[Entity | None, list[Edge]]:
+        """The entity at the end of the path, and the edges that the path takes for granted.
+
+        `loosely` lets "the review" mean "the design review", which is safe when a change is being stated.
+        """
+        if about[:1] == SOMEONE:
+            return None, []
+        entity, edges = speaker, []
+        for step in about:
+            target = self._follow(entity, step, loosely) if step.role else self.named(step.name, Entity.Type.PERSON)
+            if step.role:
+                edges.append((entity, OWNS if target.type == Entity.Type.THING else step.role, target))
+            entity = target
+        return entity, edges
+
+    def link(self, card: Card, claim: Claim, speaker: Entity, implied: Iterable[Edge]) -> None:
+        """Store the relation that the card states, and those that it takes for granted."""
+        taken = [*implied, *(edge for about in claim.mentions for edge in self.resolve(speaker, about)[1])]
+        edges = dict.fromkeys(taken, True)
+        relation = attributes.relation_for(claim.attribute)
+        if relation and card.entity and claim.stance > 0 and claim.value:
+            type, target_type = relation
+            if target_type in (Entity.Type.PERSON, Entity.Type.PET):
+                target = self._follow(card.entity, Step(type, claim.value), loosely=False)
+            else:
+                target = self.named(claim.value, target_type)
+            edges[card.entity, type, target] = False
+        Relation.objects.bulk_create(
+            [
+                Relation(source=source, type=type, target=target, card=card, implied=is_implied)
+                for (source, type, target), is_implied in edges.items()
+                if source != target
+            ],
+            ignore_conflicts=True,
+        )
+
+    def _follow(self, owner: Entity, step: Step, loosely: bool) -> Entity:
+        type = attributes.type_of_role(step.role)
+        holding = Relation.objects.filter(HOLDING, source=owner, type=OWNS if type == Entity.Type.THING else step.role)
+        ids = holding.order_by("implied", "-card__last_said_at").values_list("target_id", flat=True)
+        known = [self.entities[pk] for pk in dict.fromkeys(ids) if pk in self.entities]
+        if type == Entity.Type.THING:
+            return _thing_among(known, step.role, loosely) or self._new(step.role, type, named=False)
+        if step.name:
+            return self._by_name(step, type, unnamed=[] if attributes.is_one_of_many(step.role) else known)
+        is_clear = len(known) == 1 or (known and attributes.cardinality(step.role) != attributes.Cardinality.MANY)
+        if is_clear and (loosely or not attributes.is_one_of_many(step.role)):
+            return known[0]
+        return self._new(step.role, type, named=False)
+
+    def _by_name(self, step: Step, type: str, unnamed: list[Entity]) -> Entity:
+        """A sister who was known only as such gets her name."""
+        entity = (
+            self.find(step.name) or next((one for one in unnamed if not one.named), None) or self._new(step.name, type)
+        )
+        if not entity.named or step.role not in entity.aliases:
+            entity.name, entity.named, entity.type = entity.name if entity.named else step.name, True, type
+            entity.aliases = list(dict.fromkeys([*entity.aliases, step.role]))
+            entity.save(update_fields=["name", "named", "type", "aliases"])
+        return entity
+
+    def _new(self, name: str, type: str, *, named: bool = True, is_user: bool = False) -> Entity:
+        entity = Entity.objects.create(**self._owner, name=name, type=type, named=named, is_user=is_user)
+        self.entities[entity.pk] = entity
+        return entity
+
+
+def _thing_among(things: list[Entity], name: str, loosely: bool) -> Entity | None:
+    words = set(terms(name))
+    exact = (thing for thing in things if set(terms(thing.name)) == words)
+    near = (thing for thing in things if words and (words < set(terms(thing.name)) or words > set(terms(thing.name))))
+    return next(exact, None) or (next(near, None) if loosely else None)

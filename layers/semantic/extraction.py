@@ -1,0 +1,125 @@
+"""Finding the lasting statements in a user's own turns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+
+from layers.core import inference
+from layers.core.embeddings import Embeddings
+from layers.core.models import Memory
+from layers.language.domains import statement_domains
+from layers.language.salience import confidence
+from layers.language.sentences import sentence_spans
+from layers.language.statements.claim import SOMEONE, Claim, Marker, Referent
+from layers.language.statements.gate import Verdict, asserted_sentences, judge
+from layers.language.statements.parsing import parse
+from layers.language.statements.replies import read_reply, with_question
+from layers.language.statements.subjects import person_in
+from layers.semantic import validity
+from layers.semantic.models import Kind
+from layers.semantic.statement import Statement
+from layers.working.models import Message
+
+SHORT_TURN = 100
+# A sentence with a known shape needs this share of the usual probability. Tastes are often mere manners.
+SHAPED_SHARE = {Kind.PREFERENCE.value: 0.4, Kind.PLAN.value: 0.1, Kind.DECISION.value: 0.1}
+SHAPED_SHARE_OTHERWISE = 0.02
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An episode in a user's own words."""
+
+    episode: Memory
+    message: Message
+    asked: str = ""
+    """The question that it follows."""
+
+    @property
+    def at(self) -> datetime:
+        return self.message.at.astimezone(timezone(self.message.utc_offset))
+
+
+def find_statements(turns: Sequence[Turn], embeddings: Embeddings, *, least_probability: float) -> list[Statement]:
+    """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation."""
+    sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in turns]
+    embeddings.start([sentence for found in sentences for sentence in found])
+    found: list[tuple[Turn, Claim, str]] = []
+    for turn, asserted in zip(turns, sentences, strict=True):
+        last = _last_mentioned(found, turn)
+        found += [(turn, claim, kind) for claim, kind in _claims(turn, asserted, last, embeddings, least_probability)]
+    embeddings.start([claim.text for _, claim, _ in found if not claim.amends])
+    return [statement_of(turn, claim, kind, embeddings) for turn, claim, kind in found]
+
+
+def domains_of(text: str, embeddings: Embeddings) -> list[str]:
+    return statement_domains(text, embeddings.of([text])[0], inference.heads())
+
+
+def kind_of(claim: Claim, verdict: Verdict) -> str:
+    """A standing order may be worded like a taste: "I prefer short answers"."""
+    return verdict.kind if verdict.kind == Kind.INSTRUCTION or not claim.kind else claim.kind
+
+
+def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) -> Statement:
+    claim, kind, until = validity.timed(claim, kind, turn.at)
+    return Statement(
+        claim=claim,
+        kind=kind,
+        at=turn.at,
+        said_on=turn.message.said_on,
+        firmness=confidence(claim.text),
+        domains=[] if claim.amends else domains_of(claim.text, embeddings),
+        valid_until=until,
+        speaker=turn.message.name,
+        episode=turn.episode,
+        message_id=turn.message.pk,
+        agent_id=turn.message.agent_id,
+        metadata=turn.message.metadata,
+    )
+
+
+def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn) -> Referent:
+    """Whom "she" would mean: the person whom the same speaker has just talked about."""
+    for earlier, claim, _ in reversed(found[-2:]):
+        near = earlier.message.conversation_id == turn.message.conversation_id
+        if near and turn.message.position - earlier.message.position <= 2 and earlier.message.name == turn.message.name:
+            return person_in(claim) or SOMEONE
+    return SOMEONE
+
+
+def _claims(
+    turn: Turn, asserted: list[str], last: Referent, embeddings: Embeddings, least: float
+) -> Iterator[tuple[Claim, str]]:
+    text = turn.episode.text
+    if turn.asked and (reply := read_reply(text, turn.asked)):
+        yield reply, reply.kind
+        return
+    if amendment := _amendment(text):
+        yield amendment, Kind.PLAN
+        return
+    for sentence, vector in zip(asserted, embeddings.of(asserted), strict=True):
+        verdict = judge(sentence, vector, inference.heads(), turn.asked)
+        for claim in parse(sentence, before=text.partition(sentence)[0], last_mentioned=last):
+            last = person_in(claim) or last
+            share = SHAPED_SHARE.get(claim.kind, SHAPED_SHARE_OTHERWISE) if claim.kind else 1
+            if claim.amends or verdict.probability < least * share:
+                continue
+            if (verdict.needs_question and not claim.kind) or (turn.asked and claim.about == SOMEONE):
+                claim = replace(claim, text=with_question(turn.asked, claim.text))
+            yield _as_it_stands_now(claim), kind_of(claim, verdict)
+
+
+def _amendment(text: str) -> Claim | None:
+    """It is no statement by itself, so the gate is not asked: it counts only if it fits a card."""
+    if len(text) > SHORT_TURN:
+        return None
+    last = sentence_spans(text)[-1]
+    return next((claim for claim in parse(last.of(text), before=text[: last.start]) if claim.amends), None)
+
+
+def _as_it_stands_now(claim: Claim) -> Claim:
+    """ "I used to like opera" is a present fact about a taste."""
+    if claim.past and claim.attribute in ("likes", "prefers", "does"):
+        return replace(claim, past=False, stance=-claim.stance, marker=Marker.CHANGE)
+    return claim if claim.kind else replace(claim, past=False)

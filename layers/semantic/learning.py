@@ -1,0 +1,139 @@
+"""Taking statements in: each confirms a card or makes one, and may replace or dispute others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core.embeddings import Embeddings
+from layers.core.models import ReviewItem, State, Subject
+from layers.core.policy import policy_of
+from layers.language.statements.claim import Marker
+from layers.semantic import amending, bookkeeping, cards
+from layers.semantic.comparison import Fact, Link, Rules, compare
+from layers.semantic.entities import World
+from layers.semantic.facts import fact_of, rules_for
+from layers.semantic.models import Card, Entity
+from layers.semantic.reconciling import Held, Plan, reconcile
+from layers.semantic.statement import Statement
+
+Ending = Card.Ending
+
+
+@transaction.atomic
+def learn(*, subject: Subject, statements: Sequence[Statement], embeddings: Embeddings, actor: str) -> list[Card]:
+    """Return the card that each statement made or confirmed. An amendment that fits no card gives none."""
+    if not statements:
+        return []
+    cards.lock_owner(subject.workspace_id, subject.pk)
+    learner = _Learner(subject, embeddings, actor)
+    return [card for statement in statements if (card := learner.take(statement))]
+
+
+class _Learner:
+    def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+        self.embeddings, self.actor = embeddings, actor
+        self.policy = policy_of(subject.workspace)
+        self.rules: Rules = rules_for(embeddings)
+        self.world = World(subject.workspace_id, subject.pk)
+        kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(memory__state=State.ARCHIVED)
+        self.cards = {card.pk: card for card in kept.order_by("pk")}
+
+    def take(self, statement: Statement) -> Card | None:
+        visible = [
+            card
+            for card in self.cards.values()
+            if self.policy.agents_share_memories or card.memory.agent_id in ("", statement.agent_id)
+        ]
+        target = None
+        if statement.claim.amends:
+            if not (amended := amending.amend(statement, visible)):
+                return None
+            statement, target = amended
+        speaker = self.world.speaker(statement.speaker)
+        entity, edges = self.world.resolve(speaker, statement.claim.about, loosely=bool(statement.claim.marker))
+        entity = target.entity if target else entity
+        plan = self._plan(statement, entity, visible, target)
+        if len(plan.replaces) == 1 and not plan.confirms and (merged := amending.merge(statement, plan.replaces[0][0])):
+            statement, plan.replaces = merged, [(plan.replaces[0][0], Ending.PARTIAL)]
+
+        if card := plan.confirms:
+            cards.confirm_card(card=card, statement=statement, actor=self.actor)
+        else:
+            card = cards.create_card(statement=statement, entity=entity, embeddings=self.embeddings, actor=self.actor)
+            self.cards[card.pk] = card
+            self.world.link(card, statement.claim, speaker, edges)
+        self._carry_out(plan, card, statement)
+        return card
+
+    def _plan(
+        self, statement: Statement, entity: Entity | None, visible: list[Card], target: Card | None
+    ) -> Plan[Card]:
+        claim = statement.claim
+        new = Fact(
+            claim.text, entity and entity.pk, claim.attribute, claim.value, claim.stance, claim.context, claim.marker
+        )
+        if claim.past:
+            return self._plan_for_the_past(new, statement, visible)
+        held = [
+            Held(
+                card, fact_of(card), card.last_said_at, card.memory.state == State.DISPUTED, _ended_at(card, statement)
+            )
+            for card in visible
+        ]
+        drift_after = timedelta(days=self.policy.cards.drift_after_days)
+        plan = reconcile(new, statement.at, held, self.rules, drift_after=drift_after, replaces=claim.replaces)
+        if target and target is not plan.confirms:
+            ending = Ending.CORRECTION if claim.marker == Marker.CORRECTION else Ending.PARTIAL
+            plan.replaces = [(target, ending), *(pair for pair in plan.replaces[1:] if pair[0] is not target)]
+        return plan
+
+    def _plan_for_the_past(self, new: Fact, statement: Statement, visible: list[Card]) -> Plan[Card]:
+        """ "I used to live in Bergen" clashes with no other home, but ends a card that says that I still do."""
+        same = [card for card in visible if compare(fact_of(card), replace(new, marker=""), self.rules) is Link.SAME]
+        return Plan(
+            confirms=next((card for card in same if card.ending == Ending.PAST), None),
+            replaces=[(card, Ending.CHANGE) for card in same if not card.ending and card.last_said_at <= statement.at],
+        )
+
+    def _carry_out(self, plan: Plan[Card], card: Card, statement: Statement) -> None:
+        for old, ending in plan.replaces:
+            cards.end_card(card=old, ending=ending, at=statement.at, successor=card, actor=self.actor)
+            bookkeeping.file_item(bookkeeping.REPLACEMENT, old, card, state=ReviewItem.State.NOTICE)
+            if ending == Ending.PARTIAL:
+                amending.inherit_sources(card, old)
+        if not card.ending:
+            self._end_if_over(plan, card, statement)
+        if not card.ending:
+            for rival in plan.disputes:
+                bookkeeping.file_item(bookkeeping.CONFLICT, *sorted([rival, card], key=lambda one: one.last_said_at))
+        if card.ending or card.context or plan.replaces or plan.disputes:
+            touched = [card, *plan.disputes, *(old for old, _ in plan.replaces)]
+            for fresh in bookkeeping.refresh(touched, actor=self.actor):
+                self.cards[fresh.pk] = fresh
+
+    def _end_if_over(self, plan: Plan[Card], card: Card, statement: Statement) -> None:
+        until = card.memory.valid_until
+        if statement.claim.past:
+            cards.end_card(card=card, ending=Ending.PAST, at=statement.at, actor=self.actor)
+        elif plan.overtaken_by:
+            later, ending = min(plan.overtaken_by, key=lambda pair: pair[0].memory.at)
+            at = later.memory.at if later.memory.at > statement.at else later.last_said_at
+            cards.end_card(card=card, ending=ending, at=at, successor=later, actor=self.actor)
+            bookkeeping.file_item(bookkeeping.REPLACEMENT, card, later, state=ReviewItem.State.NOTICE)
+        elif until and until <= timezone.now():
+            cards.end_card(card=card, ending=Ending.EXPIRED, at=until, actor=self.actor)
+
+
+def _ended_at(card: Card, statement: Statement) -> datetime | None:
+    """A card that has since run out was still current for a statement from its own time."""
+    until = card.memory.valid_until
+    return (
+        until
+        if until
+        and (card.ending or until <= statement.at)
+        and not (card.ending == Ending.EXPIRED and statement.at < until)
+        else None
+    )

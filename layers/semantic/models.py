@@ -1,0 +1,161 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from uuid6 import uuid7
+
+from layers.core.models import Memory, Subject, Workspace
+
+
+class Kind(models.TextChoices):
+    PROFILE = "profile", _("Profile")
+    PREFERENCE = "preference", _("Preference")
+    CONSTRAINT = "constraint", _("Constraint")
+    INSTRUCTION = "instruction", _("Standing instruction")
+    DECISION = "decision", _("Decision")
+    PLAN = "plan", _("Plan")
+    RELATION = "relation", _("Relation")
+    STATE = "state", _("Passing state")
+    HABIT = "habit", _("Habit")
+    RULE = "rule", _("Business rule")
+    CASE = "case", _("Case")
+    EXPERTISE = "expertise", _("Who knows what")
+
+
+class Entity(models.Model):
+    """Someone or something in one user's world, or in the workspace's."""
+
+    class Type(models.TextChoices):
+        PERSON = "person", _("Person")
+        PET = "pet", _("Pet")
+        PLACE = "place", _("Place")
+        ORGANISATION = "organisation", _("Organisation")
+        PRODUCT = "product", _("Product")
+        TOPIC = "topic", _("Topic")
+        THING = "thing", _("Thing")
+
+    id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
+    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    type = models.CharField(_("type"), max_length=16, choices=Type)
+    name = models.TextField(_("name"), help_text=_("Its role, such as “sister”, until its name is known."))
+    named = models.BooleanField(default=True)
+    is_user = models.BooleanField(default=False, help_text="Whom “I” means in a message that names no speaker.")
+    aliases = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("aliases"))
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("entity")
+        verbose_name_plural = _("entities")
+        constraints = [
+            models.UniqueConstraint(fields=["subject"], condition=models.Q(is_user=True), name="entity_one_user")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Card(models.Model):
+    """One lasting statement. Its sentence, kind, state, confidence and validity are on its memory."""
+
+    class Origin(models.TextChoices):
+        SAID = "said", _("Said by the user")
+        APP = "app", _("Reported by an app")
+        PERSON = "person", _("Written by a reviewer")
+        DISTILLED = "distilled", _("Distilled from episodes")
+
+    class Stability(models.TextChoices):
+        STABLE = "stable", _("Stable")
+        CHANGED = "changed", _("Has changed")
+        FLIPPING = "flipping", _("Keeps flipping")
+        CONTEXTUAL = "contextual", _("Depends on context")
+
+    class Ending(models.TextChoices):
+        CHANGE = "change", _("The user stated a change")
+        CORRECTION = "correction", _("The user corrected it")
+        PARTIAL = "partial", _("The user changed a detail")
+        DRIFT = "drift", _("A new value came long after")
+        SETTLED = "settled", _("The user settled a conflict")
+        REVIEWED = "reviewed", _("A person decided")
+        EXPIRED = "expired", _("It ran out")
+        PAST = "past", _("It was said of the past")
+        MERGED = "merged", _("Merged with its duplicate")
+
+    memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="card")
+    entity = models.ForeignKey(Entity, models.SET_NULL, null=True, related_name="cards", verbose_name=_("about"))
+    attribute = models.TextField(_("attribute"), blank=True)
+    value = models.TextField(_("value"), blank=True)
+    stance = models.SmallIntegerField(_("stance"), default=1, help_text=_("-1 for a dislike or a denial."))
+    context = models.TextField(_("context"), blank=True)
+    domains = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("life domains"))
+    details = models.JSONField(
+        _("details"), default=dict, blank=True, help_text="The fields of a rule, case or expert."
+    )
+    marker = models.CharField(max_length=16, blank=True, help_text="How it was said to relate to earlier words.")
+    origin = models.CharField(_("origin"), max_length=16, choices=Origin)
+    extractor = models.CharField(_("extractor"), max_length=32, blank=True)
+    confirmed = models.BooleanField(_("confirmed"), default=False)
+    curated = models.BooleanField(default=False, help_text="A person decided about it, so no rebuild may undo that.")
+    stability = models.CharField(_("stability"), max_length=16, choices=Stability, default=Stability.STABLE)
+    last_said_at = models.DateTimeField(_("last said"))
+    ending = models.CharField(_("why it ended"), max_length=16, choices=Ending, blank=True)
+    replaced_by = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="replaces", verbose_name=_("replaced by")
+    )
+
+    class Meta:
+        verbose_name = _("card")
+        verbose_name_plural = _("cards")
+        constraints = [models.CheckConstraint(condition=models.Q(stance__in=[-1, 1]), name="card_stance")]
+
+    def __str__(self) -> str:
+        return str(self.memory)
+
+
+class Evidence(models.Model):
+    """One time that a card's statement was made."""
+
+    card = models.ForeignKey(Card, models.CASCADE, related_name="evidence")
+    episode = models.ForeignKey(Memory, models.CASCADE, null=True, related_name="supports")
+    origin = models.CharField(_("origin"), max_length=16, choices=Card.Origin)
+    digest = models.BigIntegerField(help_text="Of the statement's words, so that reading them again adds nothing.")
+    firmness = models.FloatField(_("firmness"))
+    at = models.DateTimeField(_("said at"))
+
+    def __str__(self) -> str:
+        return f"{self.episode_id} > {self.card_id}"
+
+
+class Relation(models.Model):
+    """An edge of the graph. Its confidence, validity and evidence are those of its card."""
+
+    source = models.ForeignKey(Entity, models.CASCADE, related_name="outgoing")
+    type = models.TextField(_("type"))
+    target = models.ForeignKey(Entity, models.CASCADE, related_name="incoming")
+    card = models.ForeignKey(Card, models.CASCADE, related_name="relations")
+    implied = models.BooleanField(
+        help_text="Only taken for granted, as “my sister moved” does a sister. It outlives its card's replacement."
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["card", "source", "type", "target"], name="relation_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.source_id} {self.type} {self.target_id}"
+
+
+class Attribute(models.Model):
+    """A workspace's word on how many values an attribute has. It overrides what we assume."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    key = models.CharField(_("key"), max_length=100)
+    many = models.BooleanField(_("many-valued"))
+    description = models.CharField(_("description"), max_length=500, blank=True)
+
+    class Meta:
+        verbose_name = _("attribute")
+        verbose_name_plural = _("attributes")
+        constraints = [models.UniqueConstraint(fields=["workspace", "key"], name="attribute_unique")]
+
+    def __str__(self) -> str:
+        return self.key

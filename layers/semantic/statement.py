@@ -1,0 +1,27 @@
+"""A claim as it was made: by whom, when and how firmly."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from layers.core.models import Memory
+from layers.language.statements.claim import Claim
+from layers.semantic.models import Card
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    claim: Claim
+    kind: str
+    at: datetime
+    said_on: date
+    origin: str = Card.Origin.SAID
+    firmness: float = 0.8
+    domains: list[str] = field(default_factory=list)
+    valid_until: datetime | None = None
+    speaker: str = ""
+    """The name of whom "I" means; empty for the user."""
+    episode: Memory | None = None
+    message_id: int | None = None
+    agent_id: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,63 @@
+"""When a statement stops holding by itself. Times are in the speaker's own zone."""
+
+import re
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+
+from layers.language.dates import find_periods
+from layers.language.statements.claim import Claim
+from layers.language.statements.grammar import phrase
+from layers.language.statements.parsing import spelled_out
+from layers.semantic.models import Kind
+
+# For a passing state that names no end.
+STATE_LASTS = timedelta(days=14)
+# Plans slip, and are asked about for a while afterwards.
+PLAN_OUTLASTS = timedelta(days=14)
+# For a plan that names no date.
+PLAN_LASTS = timedelta(days=180)
+_AN_EVENT = re.compile(r"(?i)\b(?:\w{2,}[^e\W]ed|got|bought|sold|became|began|took|went|left|quit)\b|了")
+_A_WEEKDAY = re.compile(r"(?i)day\b|周[一-龥]|星期|礼拜")
+
+
+def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime | None]:
+    """The claim and its kind, with its end if it has one. A passing state is a context, and replaces nothing lasting."""
+    if claim.attribute != "details" and kind != Kind.PLAN and (until := stated_end(claim.text, at)):
+        return (
+            replace(claim, context=f"until {until.date() - timedelta(days=1)}"),
+            kind if kind == Kind.INSTRUCTION else Kind.STATE,
+            until,
+        )
+    if kind == Kind.STATE:
+        return claim, kind, at + STATE_LASTS
+    return (
+        claim,
+        kind,
+        (plan_ends(claim.text, at) or (None if claim.kind else at + PLAN_LASTS)) if kind == Kind.PLAN else None,
+    )
+
+
+def stated_end(text: str, at: datetime) -> datetime | None:
+    """The end of "this week" or "until Friday". "I moved this week" is an event, and has none."""
+    words = spelled_out(text)
+    found = phrase("passing").search(words)
+    if not found or (_AN_EVENT.search(words) and not re.search(r"(?i)until|till|到", found[0])):
+        return None
+    named = next(filter(None, found.groups()))
+    wordings = (found[0], *(f"{word} {named}" for word in ("in", "this", "on")))
+    periods = next(filter(None, (find_periods(wording, at.date()) for wording in wordings)), None)
+    if not periods:
+        return None
+    last = periods[-1].last
+    if last < at.date():  # an end lies ahead, whatever the tense
+        last += timedelta(days=7 if _A_WEEKDAY.search(named) else 365)
+    return _end_of(last, at)
+
+
+def plan_ends(text: str, at: datetime) -> datetime | None:
+    last = max((period.last for period in find_periods(text, at.date())), default=None)
+    return _end_of(last, at) + PLAN_OUTLASTS if last and last >= at.date() else None
+
+
+def _end_of(day: date, at: datetime) -> datetime:
+    return datetime.combine(day + timedelta(days=1), time.min, at.tzinfo)

@@ -1,0 +1,63 @@
+"""A card for one user that an app or a reviewer states outright. It is evidence like the user's own words."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from layers.core import inference
+from layers.core.embeddings import Embeddings
+from layers.core.models import Subject
+from layers.language.salience import confidence
+from layers.language.statements.claim import Claim
+from layers.language.statements.gate import judge
+from layers.language.statements.parsing import parse
+from layers.semantic import validity
+from layers.semantic.editing import checked_text
+from layers.semantic.extraction import domains_of, kind_of
+from layers.semantic.learning import learn
+from layers.semantic.models import Card, Kind
+from layers.semantic.statement import Statement
+
+WORKSPACE_KINDS = (Kind.RULE, Kind.CASE, Kind.EXPERTISE)
+
+
+def write_card(
+    *,
+    subject: Subject,
+    text: str,
+    actor: str,
+    origin: str = Card.Origin.APP,
+    claim: Claim | None = None,
+    kind: str = "",
+    at: datetime | None = None,
+    valid_until: datetime | None = None,
+    agent_id: str = "",
+    metadata: dict[str, Any] | None = None,
+) -> Card:
+    """Return the card that it made, or the one that it confirmed. Without a `claim`, the text is read for one."""
+    text, at = checked_text(text), at or timezone.localtime(timezone=subject.workspace.zone)
+    embeddings = Embeddings(subject.workspace_id, subject.pk)
+    if claim is None:
+        claims = parse(text)
+        is_one = len(claims) == 1 and not claims[0].amends
+        claim = replace(claims[0], text=text, past=False) if is_one else Claim(text, value=text)
+    guessed = kind_of(claim, judge(text, embeddings.of([text])[0], inference.heads()))
+    # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
+    lasting = guessed if guessed not in (Kind.STATE, Kind.PLAN) else Kind.PROFILE
+    claim, timed_kind, until = validity.timed(claim, kind or lasting, at)
+    statement = Statement(
+        claim=claim,
+        kind=kind or (timed_kind if until else guessed),
+        at=at,
+        said_on=at.date(),
+        origin=origin,
+        firmness=confidence(text),
+        domains=domains_of(text, embeddings),
+        valid_until=valid_until or until,
+        agent_id=agent_id,
+        metadata=metadata or {},
+    )
+    (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+    return Card.objects.select_related("memory").get(pk=card.pk)

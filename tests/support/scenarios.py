@@ -1,0 +1,34 @@
+"""Plays a scenario to a new user, and says how the outcome differs from the expected one. See scenarios.toml."""
+
+from datetime import UTC, datetime, timedelta
+
+from layers.core.models import Memory, ReviewItem
+
+
+def faults(case, tell, ask):
+    for number, turn in enumerate(case["say"]):
+        turn = {"text": turn} if isinstance(turn, str) else dict(turn)
+        at = datetime.now(UTC) - timedelta(days=turn.pop("days_ago", len(case["say"]) - number))
+        at = datetime.fromisoformat(turn.pop("at")) if "at" in turn else at
+        conversation = turn.pop("conversation", str(number))
+        tell({"at": at, **turn}, conversation=conversation)
+    current = Memory.objects.filter(layer="semantic", state__in=["active", "disputed"])
+    cards = list(current.values_list("text", flat=True))
+    conflicts = ReviewItem.objects.filter(kind="conflict", state="open").count()
+    dates = {str(day) for day in Memory.objects.filter(layer="episodic").values_list("happened_on", flat=True)}
+    recalled = ask(case["ask"]).memories if "ask" in case else []
+    loaded = [candidate.record.text for candidate in recalled if not candidate.record.outdated]
+    found = [
+        *(f"no current card holds {word!r}" for word in case.get("cards", []) if not _holds(word, cards)),
+        *(f"a current card holds {word!r}" for word in case.get("no_cards", []) if _holds(word, cards)),
+        *(f"{word!r} was not loaded" for word in case.get("loaded", []) if not _holds(word, loaded)),
+        *(f"{word!r} was loaded as current" for word in case.get("not_loaded", []) if _holds(word, loaded)),
+        *([f"{len(cards)} cards"] if len(cards) != case.get("card_count", len(cards)) else []),
+        *([f"{conflicts} conflicts"] if conflicts != case.get("conflicts", 0) else []),
+        *([f"episodes point to {dates}"] if "happened_on" in case and case["happened_on"] not in dates else []),
+    ]
+    return found and [*found, f"cards: {cards}"]
+
+
+def _holds(word, texts):
+    return any(word.lower() in text.lower() for text in texts)
