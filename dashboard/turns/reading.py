@@ -17,6 +17,8 @@ INTENTS = {
     "advice": _("Seeks advice"),
     "when": _("Asks when"),
     "assistant_said": _("Asks what the assistant said"),
+    "past": _("Asks how things were"),
+    "recollection": _("Asks what happened"),
 }
 FILTERS = {
     "kinds": _("Kind"),
@@ -26,6 +28,8 @@ FILTERS = {
     "agent_id": _("Agent"),
     "metadata": _("Metadata"),
     "include_archived": _("Archived memories too"),
+    "as_of": _("As of"),
+    "facts": _("Facts"),
 }
 
 Note = tuple[StrOrPromise, str]
@@ -39,6 +43,9 @@ def reading_notes(trace: Trace) -> Iterator[Note]:
     yield from ((INTENTS.get(intent, intent), "") for intent in reading.get("intent", []))
     yield from ((_("Mentions"), entity) for entity in reading.get("entities", []))
     yield from ((_("Speaker"), speaker) for speaker in reading.get("speakers", []))
+    yield from ((_("Life domain"), domain) for domain in reading.get("domains", []))
+    if widened := reading.get("widened_by"):
+        yield _("Widened by the profile"), " ".join(widened)
     for first, last in reading.get("periods", []):
         yield _("Dates"), first if first == last else f"{first} – {last}"
 
@@ -53,7 +60,7 @@ def _filter_value(name: str, value: Any) -> str:
             return ", ".join(map(kind_label, value))
         case "layers":
             return ", ".join(map(layer_label, value))
-        case "since" | "until":
+        case "since" | "until" | "as_of":
             return f"{timezone.localtime(datetime.fromisoformat(value)):%Y-%m-%d %H:%M}"
         case "include_archived":
             return ""

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy
 
 from layers.core.models import Trace
 from layers.recall.selection import Outcome
+from layers.recall.standing import Ground
 from layers.recall.tracing import TracedCandidate
 
 OUTCOMES = {
@@ -16,6 +17,15 @@ OUTCOMES = {
     Outcome.OVER_BUDGET: gettext_lazy("Over budget"),
     Outcome.DUPLICATE: gettext_lazy("Duplicate"),
     Outcome.ECHO: gettext_lazy("The query itself"),
+    Outcome.COVERED: gettext_lazy("Covered"),
+    Outcome.RULED_OUT: gettext_lazy("Does not apply"),
+}
+GROUNDS = {
+    Ground.PINNED: gettext_lazy("It is pinned, so it loads whatever the query."),
+    Ground.INSTRUCTION: gettext_lazy("It is a standing instruction, so it loads whatever the query."),
+    Ground.RULE: gettext_lazy("It is a rule whose condition the facts of this recall meet."),
+    Ground.HOP: gettext_lazy("It says who a relative or colleague in the query is."),
+    Ground.DOMAIN: gettext_lazy("It is a card in a life domain that the query touches."),
 }
 
 
@@ -23,7 +33,13 @@ def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) 
     other = {"rank": ranks.get(candidate.because_of, "?")} if candidate.because_of else None
     match candidate.outcome:
         case Outcome.LOADED if other:
-            return _("It came along with #%(rank)s, which makes no sense without it.") % other
+            return _("It came along with #%(rank)s, which would mislead without it.") % other
+        case Outcome.LOADED if candidate.ground:
+            return str(GROUNDS[candidate.ground])
+        case Outcome.COVERED:
+            return _("A card and its source episode say the same, and #%(rank)s was chosen.") % other
+        case Outcome.RULED_OUT:
+            return _("The facts of this recall contradict its condition.")
         case Outcome.LOADED:
             return _(
                 "It cleared the threshold with a relevance of %(relevance)s, and takes %(tokens)s tokens."

@@ -61,6 +61,13 @@ SIGNALS = {
     "asks_assistant": Signal(
         ITSELF, _("Assistant's words, asked for"), _("The assistant said it, and the query asks for that.")
     ),
+    "card": Signal(ITSELF, _("Card"), _("It is a card, not an episode.")),
+    "domain": Signal(MEANING, _("Life domain"), _("It is a card in a life domain that the query touches.")),
+    "hop": Signal(CONTEXT, _("Graph"), _("It says who a relative or colleague in the query is.")),
+    "widened": Signal(WORDS, _("Profile"), _("It has a name or a tool that the profile adds to the query.")),
+    "outdated": Signal(TIME, _("Outdated"), _("Its statement has been replaced or has expired.")),
+    "past": Signal(TIME, _("The past"), _("The query asks how things were, and it has been replaced.")),
+    "replaces": Signal(TIME, _("Replaces"), _("It is put above the outdated memory that it replaces.")),
     "importance": Signal(ITSELF, _("Importance"), _("Decisions and constraints count more than remarks.")),
     "use": Signal(ITSELF, _("Use"), _("Earlier turns have loaded it.")),
 }

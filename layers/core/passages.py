@@ -30,6 +30,8 @@ class Indexing:
     position: int | None = None
     entities: Sequence[str] = ()
     domains: Sequence[str] = ()
+    implied: str = ""
+    """Words that it is about and may not have: "We switched to MySQL" is about a database."""
     by_sentence: bool = False
     traits: int = 0
 
@@ -72,8 +74,9 @@ def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
     whole = _passage(memory, indexing, Span(0, len(memory.text)), whole=True)
     whole.length = len(words)
     whole.traits = int(read_traits(memory.text)) | indexing.traits
+    implied = set(terms(indexing.implied)).difference(words)
     whole.terms = term_keys(
-        [*words, *map(entity_term, indexing.entities), *map(domain_term, indexing.domains)],
+        [*words, *sorted(implied), *map(entity_term, indexing.entities), *map(domain_term, indexing.domains)],
         workspace_id=memory.workspace_id,
         subject_id=memory.subject_id,
     )

@@ -52,6 +52,12 @@ class Weights(Section):
     assistant: float = -2.0
     long_reply: float = -3.7
     asks_assistant: float = 2.5
+    card: float = 0.0
+    domain: float = 1.5
+    hop: float = 1.5
+    widened: float = 3.0
+    outdated: float = -0.3
+    past: float = 1.0
     recency: float = 0.1
     importance: float = 0.4
     use: float = 0.1
@@ -76,6 +82,8 @@ class Cards(Section):
     """How sure the classifier must be that a sentence is a lasting statement."""
     drift_after_days: Annotated[int, Field(ge=1, le=36_500)] = 180
     """After this long, a new value for something that does change replaces the old one without a conflict."""
+    most_by_domain: Annotated[int, Field(ge=0, le=16)] = 6
+    """How many cards may load for no other reason than that they share a life domain with the query."""
 
 
 class Policy(Section):

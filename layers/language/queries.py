@@ -28,6 +28,8 @@ class Intent(Flag):
     ADVICE = auto()  # wants a recommendation, a plan or a choice
     WHEN = auto()  # wants a time, a duration or an order of events
     ASSISTANT_SAID = auto()  # wants something that the assistant said earlier
+    PAST = auto()  # wants how things were before they changed
+    RECOLLECTION = auto()  # wants what happened
 
 
 def read_intent(text: str) -> Intent:

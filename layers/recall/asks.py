@@ -1,6 +1,6 @@
 """What a caller asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -34,6 +34,10 @@ class Ask:
     layers: Sequence[str] = tuple(Layer.values)
     filters: Filters = field(default_factory=Filters)
     include_archived: bool = False
+    as_of: datetime | None = None
+    """See only what had been said, and still held, at this time."""
+    facts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What the workspace's rules are matched against."""
 
     def moment(self) -> datetime:
         """When it is asked, in the asker's own time zone."""

@@ -1,6 +1,7 @@
 """The prompt block. Traces render theirs again through this module, so a change here changes how they read."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from xml.sax.saxutils import escape
 
 from layers.core.models import Layer, State
@@ -15,8 +16,11 @@ _IN_ATTRIBUTE = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;"}
 
 
 def in_reading_order(records: Iterable[Record]) -> list[Record]:
-    """Oldest first within a layer, so that an answer follows its question and the latest word comes last."""
-    return sorted(records, key=lambda record: (_LAYER_ORDER[record.layer], record.at, record.id))
+    """Oldest first within a layer, so that an answer follows its question and the latest word comes last.
+
+    Rules stand before the other cards, by priority.
+    """
+    return sorted(records, key=lambda record: (_LAYER_ORDER[record.layer], -_priority(record), record.at, record.id))
 
 
 def render(records: Iterable[Record]) -> str:
@@ -30,6 +34,7 @@ def item(record: Record) -> str:
         "source": record.kind,
         "date": record.said_on.isoformat(),
         "about": _pointed_to(record),
+        "until": _last_day(record),
         "doubt": "; ".join(doubts(record)),
     }
     written = " ".join(f'{name}="{escape(value, _IN_ATTRIBUTE)}"' for name, value in attributes.items() if value)
@@ -40,9 +45,21 @@ def doubts(record: Record) -> list[str]:
     possible = {
         "outdated": record.outdated,
         record.state: record.state != State.ACTIVE,
+        "ask the user which is right": record.to_ask,
         "unsure": record.confidence < DOUBTFUL_BELOW,
     }
     return [doubt for doubt, applies in possible.items() if applies]
+
+
+def _priority(record: Record) -> float:
+    return float(record.card["details"].get("priority", "-inf") if record.card else "-inf")
+
+
+def _last_day(record: Record) -> str:
+    """A day runs out at midnight in its speaker's zone, which is within half a day of midnight in UTC."""
+    if record.valid_until is None or (record.kind == "plan" and not record.outdated):  # kept on past its date
+        return ""
+    return max((record.valid_until - timedelta(hours=12)).date(), record.said_on).isoformat()
 
 
 def _pointed_to(record: Record) -> str:

@@ -14,6 +14,8 @@ class Bundle(Generic[Key]):
 
     layer: str
     items: Mapping[Key, int]
+    standing: bool = False
+    """It is taken before any layer's share is set aside."""
 
 
 @dataclass
@@ -37,9 +39,12 @@ def pack(bundles: Sequence[Bundle[Key]], *, total: int, proportions: Mapping[str
     """Take bundles in their order. A layer may spend whatever no other layer would fill within its own share."""
     share = shares(total, proportions)
     within_shares: Packing[Key] = Packing()
+    packing: Packing[Key] = Packing()
+    for bundle in (bundle for bundle in bundles if bundle.standing):
+        for each in (within_shares, packing):
+            each.add(bundle, total - each.used.total())
     for bundle in bundles:
         within_shares.add(bundle, share[bundle.layer] - within_shares.used[bundle.layer])
-    packing: Packing[Key] = Packing()
     for bundle in bundles:
         held = within_shares.used - packing.used
         packing.add(bundle, total - packing.used.total() - (held.total() - held[bundle.layer]))

@@ -1,5 +1,6 @@
-"""Gathering the memories worth scoring: by meaning, keywords, names and dates, each with the turns around it."""
+"""Gathering the memories worth scoring: by meaning, words, names, dates and binding, with the turns around them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from layers.core.fields import vector_literal
@@ -7,6 +8,7 @@ from layers.core.passages import entity_term
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
 from layers.recall import index
+from layers.recall.binding import Binding, bind
 from layers.recall.keywords import Matches, match
 from layers.recall.query import Query
 from layers.recall.scope import Scope
@@ -22,6 +24,9 @@ class Pool:
     rows: list[index.Row]
     words: Matches
     names: Matches
+    implied: Matches
+    """Of the terms that the binding widens the query by."""
+    binding: Binding
     memories: int
     """How many were in scope."""
     mean_cosine: float
@@ -33,24 +38,25 @@ def gather(query: Query, vector: Vector, scope: Scope, *, at_least: int, resume_
     literal = vector_literal(vector)
     handicap, share = (0.0, 1.0) if Intent.ASSISTANT_SAID in query.intent else (ASSISTANT_HANDICAP, ASSISTANT_SHARE)
     scan = index.scan(scope, literal, limit=max(BY_MEANING, at_least), assistant_handicap=handicap)
-    words, names = _match(query, scope, scan, share)
+    binding = bind(query, vector, literal, scope)
+    groups = [query.terms, [entity_term(name) for name in query.entities], binding.widening]
+    words, names, implied = _match(groups, scope, scan, share)
     resumed = index.latest_turns(scope, resume_thread, TO_RESUME) if resume_thread else []
-    seeds = [*scan.nearest, *words.passages.best(BY_KEYWORDS), *names.passages.best(BY_NAME), *resumed]
+    seeds = [*scan.nearest, *words.passages.best(BY_KEYWORDS), *resumed, *binding.by_domain, *binding.hops]
+    seeds += [*names.passages.best(BY_NAME), *implied.passages.best(BY_NAME)]
     if query.periods:
         seeds += index.scan(scope.during(query.periods), literal, limit=BY_DATE, assistant_handicap=handicap).nearest
-    return Pool(index.describe(scope, literal, seeds), words, names, scan.memories, scan.mean_cosine, resumed)
+    rows = index.describe(scope, literal, seeds)
+    return Pool(rows, words, names, implied, binding, scan.memories, scan.mean_cosine, resumed)
 
 
-def _match(query: Query, scope: Scope, scan: index.Scan, assistant_share: float) -> tuple[Matches, Matches]:
-    """Words and names are looked up together and scored apart."""
-    postings = index.postings(scope, [*query.terms, *map(entity_term, query.entities)])
-    is_word = postings["term"] < len(query.terms)
-    of_names = postings[~is_word]
-    of_names["term"] -= len(query.terms)
-
-    def scored(found: index.Postings, terms: int) -> Matches:
-        return match(
-            found, terms=terms, memories=scan.memories, mean_length=scan.mean_length, assistant_share=assistant_share
+def _match(groups: list[list[str]], scope: Scope, scan: index.Scan, assistant_share: float) -> Iterator[Matches]:
+    """The groups of terms are looked up together and scored apart."""
+    postings, first = index.postings(scope, [term for group in groups for term in group]), 0
+    for group in groups:
+        own = postings[(postings["term"] >= first) & (postings["term"] < first + len(group))]
+        own["term"] -= first
+        first += len(group)
+        yield match(
+            own, terms=len(group), memories=scan.memories, mean_length=scan.mean_length, assistant_share=assistant_share
         )
-
-    return scored(postings[is_word], len(query.terms)), scored(of_names, len(query.entities))

@@ -51,6 +51,9 @@ class Row(NamedTuple):
     happened_on: date | None
     happened_until: date | None
     loads: int
+    layer: str
+    state: str
+    outdated: bool
 
     @property
     def best_cosine(self) -> float:
@@ -120,7 +123,7 @@ def describe(scope: Scope, vector: str, seeds: Sequence[int]) -> list[Row]:
         )
         SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0), c.whole, c.sentence,
             p.traits, m.speaker, m.importance, m.at, m.said_on, m.happened_on, m.happened_until,
-            coalesce((SELECT loads FROM core_usage WHERE memory_id = m.id), 0)
+            coalesce((SELECT loads FROM core_usage WHERE memory_id = m.id), 0), m.layer, m.state, m.outdated
         FROM chosen,
             LATERAL (
                 SELECT max(id) FILTER (WHERE whole) AS id,

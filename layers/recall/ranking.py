@@ -1,16 +1,17 @@
 """One ranking over all layers. A score is a sum of weighted signals, so that it can be explained and refitted."""
 
 from dataclasses import dataclass, field, replace
+from uuid import UUID
 
 import numpy as np
 
 from layers.core import inference
-from layers.core.models import Depth, Subject
+from layers.core.models import Depth, State, Subject
 from layers.core.passages import SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.language.queries import Intent
 from layers.language.traits import Trait
-from layers.recall import context, signals
+from layers.recall import context, signals, ties
 from layers.recall.asks import Ask
 from layers.recall.candidates import Pool, gather
 from layers.recall.index import Row
@@ -18,11 +19,14 @@ from layers.recall.keywords import Floats
 from layers.recall.query import Query, needs_context, read_query
 from layers.recall.records import Record, current_records
 from layers.recall.scope import Scope
+from layers.recall.standing import Ground
 from layers.recall.stopwatch import Stopwatch
 
 RERANKED = 24
 # A cross-encoder's logit is cut off here and shifted to start at zero, so that being reranked never costs a place.
 LOWEST_LOGIT = -8.0
+# How far a current card is put above the outdated memory that it replaces.
+LEAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Measured:
     """Candidates with their signals, before any weight."""
 
     query: Query
+    scope: Scope
     pool: Pool
     signals: dict[str, Floats]
 
@@ -37,11 +42,12 @@ class Measured:
 @dataclass(frozen=True)
 class Candidate:
     record: Record
-    contributions: dict[str, float]
-    cosine: float
-    relevance: float
-    companion: "Record | None" = None
-    """The turn before or after it, if it makes no sense alone."""
+    contributions: dict[str, float] = field(default_factory=dict)
+    cosine: float = 0.0
+    relevance: float = 0.0
+    companions: tuple[Record, ...] = ()
+    """What must load with it: the turn that it makes no sense without, or the cards that dispute it."""
+    ground: Ground | None = None
     score: float = field(init=False)
 
     def __post_init__(self) -> None:
@@ -54,52 +60,76 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
         earlier = context.earlier_turns(subject, ask, only_agent=None if policy.agents_share_memories else ask.agent_id)
     query = read_query(ask.query, at=ask.moment(), speakers=subject.speakers if subject else [], earlier=earlier)
     scope = Scope.of(ask, subject, policy)
+    if Intent.PAST in query.intent or any(period.last < query.at.date() for period in query.periods):
+        scope = scope.with_the_past()
     resumed = context.conversation_to_resume(ask, scope) if subject and Intent.RESUME in query.intent else None
     watch.lap("query")
     vector = inference.embedder().embed_query(query.gist)
     watch.lap("embed")
     pool = gather(query, vector, scope, at_least=at_least, resume_thread=resumed)
     watch.lap("candidates")
-    return Measured(query, pool, signals.measure(query, pool))
+    return Measured(query, scope, pool, signals.measure(query, pool))
 
 
 def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limit: int) -> list[Candidate]:
-    """The best `limit` candidates, best first, and after them any companion of theirs that ranks lower."""
+    """Best first: the best `limit` candidates, those that are bound to the query, and whatever is tied to either."""
     rows, names = measured.pool.rows, list(measured.signals)
     weighted = np.column_stack([measured.signals[name] * getattr(policy.weights, name) for name in names]).round(3)
-    best = np.argsort(-weighted.sum(axis=1), kind="stable")[:limit].tolist()
-    companions, relevance = _companions(rows, best), signals.relevance(measured.pool, measured.signals)
-    places = list(dict.fromkeys([*best, *companions.values()]))
-    records = current_records(ask.workspace.pk, [rows[place].memory_id for place in places])
-    candidates = [
-        Candidate(
-            record=records[rows[place].memory_id],
-            contributions={name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part},
-            cosine=round(rows[place].best_cosine, 3),
-            relevance=round(float(relevance[place]), 3),
-            companion=records.get(rows[companions[place]].memory_id) if place in companions else None,
-        )
-        for place in places
-        if rows[place].memory_id in records
-    ]
+    grounds = _grounds(measured.pool)
+    best = list(dict.fromkeys([*np.argsort(-weighted.sum(axis=1), kind="stable")[:limit].tolist(), *grounds]))
+    chosen = [rows[place] for place in best]
+    successors = ties.successors(measured.scope, [row.memory_id for row in chosen if row.outdated])
+    disputed = [row.memory_id for row in chosen if row.state == State.DISPUTED] + [new for _, new in successors]
+    pairs = [*_companions(rows, best), *ties.rivals(measured.scope, disputed)]
+    ids = [*(row.memory_id for row in chosen), *(other for _, other in [*successors, *pairs])]
+    records = current_records(ask.workspace.pk, ids)
+    place_of = {row.memory_id: place for place, row in enumerate(rows)}
+    relevance = signals.relevance(measured.pool, measured.signals)
+
+    def candidate(record: Record) -> Candidate:
+        companions = tuple(records[other] for own, other in pairs if own == record.id and other in records)
+        if (place := place_of.get(record.id)) is None:
+            return Candidate(record, companions=companions)
+        parts = {name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part}
+        closeness = round(rows[place].best_cosine, 3), round(float(relevance[place]), 3)
+        return Candidate(record, parts, *closeness, companions, grounds.get(place))
+
+    candidates = [candidate(record) for record in records.values()]
     watch.lap("score")
     if ask.depth == Depth.DEEP:
         candidates[:RERANKED] = _reranked(measured.query, candidates[:RERANKED], policy.weights.reranker)
         watch.lap("rerank")
+    if Intent.PAST not in measured.query.intent:
+        candidates = _with_successors_ahead(candidates, successors)
     return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
-def _companions(rows: list[Row], places: list[int]) -> dict[int, int]:
-    place_of = {(row.thread, row.position): place for place, row in enumerate(rows)}
-    companions = {}
-    for place in places:
-        row = rows[place]
-        before, after = (place_of.get((row.thread, row.position + step)) for step in (-1, 1))
-        if row.traits & Trait.LEANS_BACK and before is not None:
-            companions[place] = before
-        elif after is not None and (row.traits & Trait.ONLY_ASKS or rows[after].traits & SHORT_ANSWER):
-            companions[place] = after
-    return companions
+def _grounds(pool: Pool) -> dict[int, Ground]:
+    bound = dict.fromkeys(pool.binding.by_domain, Ground.DOMAIN) | dict.fromkeys(pool.binding.hops, Ground.HOP)
+    return {place: bound[row.passage] for place, row in enumerate(pool.rows) if row.passage in bound}
+
+
+def _with_successors_ahead(candidates: list[Candidate], successors: list[tuple[UUID, UUID]]) -> list[Candidate]:
+    """ "Where do I live?" is nearer to "I live in Porto" than to "I moved to Ghent", which must still come first."""
+    by_id = {candidate.record.id: candidate for candidate in candidates}
+    for old, new in ((by_id.get(old_id), new_id) for old_id, new_id in successors):
+        if old and (card := by_id.get(new)):
+            lift = card.contributions.get("replaces", 0) + max(old.score + LEAD - card.score, 0)
+            contributions = card.contributions | ({"replaces": round(lift, 3)} if lift else {})
+            by_id[new] = replace(card, contributions=contributions, relevance=max(card.relevance, old.relevance))
+    return list(by_id.values())
+
+
+def _companions(rows: list[Row], places: list[int]) -> list[tuple[UUID, UUID]]:
+    turns = {(row.thread, row.position): row for row in rows}
+    pairs = []
+    for row in (rows[place] for place in places):
+        before, after = (turns.get((row.thread, row.position + step)) for step in (-1, 1))
+        if row.traits & Trait.LEANS_BACK and before:
+            pairs.append((row.memory_id, before.memory_id))
+        elif after and (row.traits & Trait.ONLY_ASKS or after.traits & SHORT_ANSWER):
+            pairs.append((row.memory_id, after.memory_id))
+    return pairs
 
 
 def _reranked(query: Query, candidates: list[Candidate], weight: float) -> list[Candidate]:

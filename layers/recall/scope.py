@@ -24,6 +24,7 @@ _FILTERS = {
     "agent_id": "m.agent_id = %(agent_id)s",
     "metadata": "m.metadata @> %(metadata)s",
     "own_agent": "m.agent_id IN ('', %(own_agent)s)",
+    "as_of": """m.at <= %(as_of)s AND coalesce(m.valid_until > %(as_of)s, true)""",
     "firsts": """EXISTS (
         SELECT FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last)
         WHERE m.said_on BETWEEN first AND last OR (m.happened_on <= last AND m.happened_until >= first))""",
@@ -40,11 +41,13 @@ class Scope:
     def of(cls, ask: Ask, subject: Subject | None, policy: Policy) -> "Scope":
         subject_id = subject.pk if subject else None
         states = [*CURRENT_STATES, *([State.ARCHIVED] if ask.include_archived else [])]
+        states += [State.SUPERSEDED] if ask.as_of else []
         filters = {
             "kinds": list(ask.filters.kinds),
             "since": ask.filters.since,
             "until": ask.filters.until,
             "agent_id": ask.filters.agent_id,
+            "as_of": ask.as_of,
             "metadata": ask.filters.metadata and Jsonb(ask.filters.metadata),
         }
         parameters = {
@@ -57,6 +60,14 @@ class Scope:
             **({} if policy.agents_share_memories else {"own_agent": ask.agent_id}),
         }
         return cls(ask.workspace.pk, subject_id, parameters)
+
+    def with_the_past(self) -> "Scope":
+        return replace(self, parameters=self.parameters | {"states": [*self.parameters["states"], "superseded"]})
+
+    def current(self) -> "Scope":
+        """Without archived memories, though the query may ask for them."""
+        states = [state for state in self.parameters["states"] if state != State.ARCHIVED]
+        return replace(self, parameters=self.parameters | {"states": states})
 
     def during(self, periods: Sequence[Period]) -> "Scope":
         days = {"firsts": [period.first for period in periods], "lasts": [period.last for period in periods]}

@@ -1,18 +1,21 @@
 """Deciding each ranked candidate's fate. No database is involved."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from uuid import UUID
 
+from layers.core.models import State
 from layers.core.policy import Policy
+from layers.language.cues import fold
 from layers.language.splitting import Count
-from layers.language.terms import canonical
-from layers.recall import block, threshold
+from layers.recall import block, repeats, threshold
 from layers.recall.asks import Ask
 from layers.recall.budget import Bundle, pack, shares
 from layers.recall.ranking import Candidate
 from layers.recall.records import Record
+from layers.recall.standing import Ground, Standing
+from layers.semantic.models import Kind
 
 
 class Outcome(StrEnum):
@@ -20,7 +23,9 @@ class Outcome(StrEnum):
     BELOW_THRESHOLD = "below_threshold"
     OVER_BUDGET = "over_budget"
     DUPLICATE = "duplicate"
+    COVERED = "covered"
     ECHO = "echo"
+    RULED_OUT = "ruled_out"
 
 
 @dataclass
@@ -29,7 +34,7 @@ class Decision:
     outcome: Outcome
     tokens: int = 0
     because_of: UUID | None = None
-    """The memory that it repeats, or the one that it was loaded to make sense of."""
+    """The memory that it repeats, or the one that brought it along."""
 
 
 @dataclass(frozen=True)
@@ -42,62 +47,87 @@ class Selection:
 
 
 def select(
-    ask: Ask, candidates: Sequence[Candidate], *, policy: Policy, memories: int, total: int, count: Count
+    ask: Ask,
+    candidates: Sequence[Candidate],
+    standing: Standing,
+    *,
+    policy: Policy,
+    memories: int,
+    total: int,
+    count: Count,
 ) -> Selection:
-    echoes = {candidate.record.id for candidate in candidates if _is_echo(candidate.record, ask)}
-    bar = threshold.set_bar([c for c in candidates if c.record.id not in echoes], policy.threshold, memories=memories)
-    decisions = {c.record.id: _screen(c, bar, is_echo=c.record.id in echoes) for c in candidates}
-    _mark_duplicates(list(decisions.values()))
-    wanted = [decision for decision in decisions.values() if decision.outcome is Outcome.OVER_BUDGET]
-    groups = [[decision, *_companion(decision, decisions)] for decision in wanted]
-    for decision in (decision for group in groups for decision in group):
-        decision.tokens = decision.tokens or count(block.item(decision.candidate.record) + "\n")
+    barred = {c.record.id: Outcome.ECHO for c in candidates if _is_echo(c.record, ask)}
+    barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT)
+    candidates = _with_grounds(candidates, standing, barred, policy.cards.most_by_domain)
+    bar = threshold.set_bar([c for c in candidates if c.record.id not in barred], policy.threshold, memories=memories)
+    decisions = {c.record.id: Decision(c, barred.get(c.record.id) or _screen(c, bar)) for c in candidates}
+    for outcome, find in ((Outcome.COVERED, repeats.covered), (Outcome.DUPLICATE, repeats.duplicates)):
+        for pk, other in find([decision.candidate for decision in _wanted(decisions)]).items():
+            decisions[pk].outcome, decisions[pk].because_of = outcome, other
 
-    frame, proportions = count(f"{block.OPENING}\n{block.CLOSING}"), policy.budget.model_dump()
-    bundles = [Bundle(g[0].candidate.record.layer, {d.candidate.record.id: d.tokens for d in g}) for g in groups]
-    packing = pack(bundles, total=total - frame, proportions=proportions)
-    for first, *companions in groups:
-        for decision in (first, *companions):
-            if decision.candidate.record.id in packing.loaded and decision.outcome is not Outcome.LOADED:
-                brought = decision.outcome is not Outcome.OVER_BUDGET
-                decision.outcome, decision.because_of = Outcome.LOADED, first.candidate.record.id if brought else None
+    first = {pk: place for place, pk in enumerate(standing.grounds)}
+    wanted = sorted(_wanted(decisions), key=lambda decision: first.get(decision.candidate.record.id, len(first)))
+    frame = count(f"{block.OPENING}\n{block.CLOSING}")
+    used = _load(wanted, decisions, standing, total - frame, policy, count)
     loaded = [decision.candidate.record for decision in decisions.values() if decision.outcome is Outcome.LOADED]
     budget = {
         "total": total,
         "frame": frame if loaded else 0,
-        "shares": shares(total - frame, proportions),
-        "used": {layer: packing.used[layer] for layer in proportions},
+        "shares": shares(total - frame, policy.budget.model_dump()),
+        "used": used,
     }
     return Selection(list(decisions.values()), bar, budget, loaded)
 
 
 def _is_echo(record: Record, ask: Ask) -> bool:
     """An agent that posts before it recalls would otherwise be handed the very message that it is answering."""
-    in_conversation = any(source["conversation_id"] == ask.conversation_id for source in record.sources)
-    return in_conversation and record.text in ask.query
+    here = [source["conversation_id"] == ask.conversation_id for source in record.sources]
+    return bool(here) and all(here) and record.state != State.DISPUTED and fold(record.text) in fold(ask.query)
 
 
-def _screen(candidate: Candidate, bar: threshold.Bar, *, is_echo: bool) -> Decision:
+def _with_grounds(
+    candidates: Sequence[Candidate], standing: Standing, barred: Container[UUID], most_by_domain: int
+) -> list[Candidate]:
+    """Of the cards that are bound by domain, the constraints and then the best keep that ground."""
+    bound = [c.record for c in candidates if c.ground is Ground.DOMAIN and c.record.id not in barred]
+    surplus = {record.id for record in sorted(bound, key=lambda one: one.kind != Kind.CONSTRAINT)[most_by_domain:]}
+    changed: dict[UUID, Ground | None] = {**dict.fromkeys(surplus), **standing.grounds}
+    return [replace(c, ground=changed[c.record.id]) if c.record.id in changed else c for c in candidates]
+
+
+def _screen(candidate: Candidate, bar: threshold.Bar) -> Outcome:
     """A candidate that passes counts as over budget until it has been packed."""
-    if is_echo:
-        return Decision(candidate, Outcome.ECHO)
-    return Decision(candidate, Outcome.OVER_BUDGET if bar.admits(candidate) else Outcome.BELOW_THRESHOLD)
+    return Outcome.OVER_BUDGET if candidate.ground or bar.admits(candidate) else Outcome.BELOW_THRESHOLD
 
 
-def _mark_duplicates(decisions: list[Decision]) -> None:
-    """The same words by the same speaker about the same day. "I ran today", said on two days, is two events.
-
-    The latest stays: it may follow, and so overrule, something else that was said in between.
-    """
-    first: dict[tuple[object, ...], UUID] = {}
-    for decision in sorted(decisions, key=lambda decision: decision.candidate.record.at, reverse=True):
-        if decision.outcome is Outcome.OVER_BUDGET:
-            record, companion = decision.candidate.record, decision.candidate.companion
-            key = (canonical(record.text), record.speaker, record.happened_on, companion and companion.text)
-            if first.setdefault(key, record.id) != record.id:
-                decision.outcome, decision.because_of = Outcome.DUPLICATE, first[key]
+def _wanted(decisions: dict[UUID, Decision]) -> list[Decision]:
+    return [decision for decision in decisions.values() if decision.outcome is Outcome.OVER_BUDGET]
 
 
-def _companion(decision: Decision, decisions: dict[UUID, Decision]) -> list[Decision]:
-    companion = decision.candidate.companion and decisions[decision.candidate.companion.id]
-    return [companion] if companion and companion.outcome is not Outcome.ECHO else []
+def _load(
+    wanted: list[Decision], decisions: dict[UUID, Decision], standing: Standing, room: int, policy: Policy, count: Count
+) -> dict[str, int]:
+    """Mark those that fit, and return the tokens that each layer has used."""
+    groups = [[decision, *_companions(decision, decisions)] for decision in wanted]
+    for decision in (decision for group in groups for decision in group):
+        decision.tokens = decision.tokens or count(block.item(decision.candidate.record) + "\n")
+    bundles = [
+        Bundle(record.layer, {d.candidate.record.id: d.tokens for d in group}, record.id in standing.grounds)
+        for group in groups
+        for record in [group[0].candidate.record]
+    ]
+    proportions = policy.budget.model_dump()
+    packing = pack(bundles, total=room, proportions=proportions)
+    for first, *companions in groups:
+        for decision in (first, *companions):
+            if decision.candidate.record.id in packing.loaded and decision.outcome is not Outcome.LOADED:
+                brought = decision.outcome is not Outcome.OVER_BUDGET
+                decision.outcome, decision.because_of = Outcome.LOADED, first.candidate.record.id if brought else None
+    return {layer: packing.used[layer] for layer in proportions}
+
+
+def _companions(decision: Decision, decisions: dict[UUID, Decision]) -> list[Decision]:
+    """A card stands in for a neighbouring turn that it covers."""
+    found = [decisions[record.id] for record in decision.candidate.companions]
+    found = [decisions[d.because_of] if d.outcome is Outcome.COVERED and d.because_of else d for d in found]
+    return [one for one in found if one.outcome is not Outcome.ECHO]

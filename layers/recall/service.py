@@ -4,15 +4,18 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from layers.core import inference
-from layers.core.models import Layer, Subject, Trace
+from layers.core.models import Layer, State, Subject, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject, find_subject
-from layers.recall import block, tracing
+from layers.recall import block, ties, tracing
 from layers.recall.asks import Ask
-from layers.recall.query import Query, is_gated
-from layers.recall.ranking import Candidate, measure, rank
+from layers.recall.query import is_gated
+from layers.recall.ranking import Candidate, Measured, measure, rank
+from layers.recall.records import current_records
+from layers.recall.scope import Scope
 from layers.recall.selection import Outcome, select
+from layers.recall.standing import Standing, standing
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.summary import summarise
 
@@ -45,8 +48,13 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
     total = policy.budget.total if budget_tokens is None else budget_tokens
     gated = is_gated(ask.query, subject.speakers)
     watch.lap("gate")
-    query, candidates, memories = (None, [], 0) if gated else _shortlist(ask, subject, policy, watch, total)
-    selection = select(ask, candidates, policy=policy, memories=memories, total=total, count=inference.count_tokens)
+    measured, candidates = (None, []) if gated else _shortlist(ask, subject, policy, watch, total)
+    always = standing(Scope.of(ask, subject, policy), ask.facts)
+    candidates += _unranked(ask, subject, policy, always, candidates)
+    memories = measured.pool.memories if measured else 0
+    selection = select(
+        ask, candidates, always, policy=policy, memories=memories, total=total, count=inference.count_tokens
+    )
     records = block.in_reading_order(selection.loaded)
     context = block.render(records)
     tokens = inference.count_tokens(context)
@@ -58,20 +66,20 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
         agent_id=ask.agent_id,
         origin=origin,
         query=ask.query,
-        rewritten_query=query.text if query else "",
-        reading=_reading(query, memories) if query else {},
+        rewritten_query=measured.query.text if measured else "",
+        reading=_reading(measured) if measured else {},
         filters=_filters(ask),
         depth=ask.depth,
         gate=Trace.Gate.SMALL_TALK if gated else Trace.Gate.PASSED,
         policy_version=ask.workspace.policy_version,
-        threshold=asdict(selection.bar) if candidates else {},
+        threshold=asdict(selection.bar) if measured and candidates else {},
         budget=selection.budget,
         tokens=tokens,
         candidates=tracing.pack_candidates(selection.decisions),
         loaded=[record.id for record in records],
         block_checksum=tracing.checksum(context),
         timings=watch.laps,
-        at=query.at if query else ask.moment(),
+        at=measured.query.at if measured else ask.moment(),
     )
     tracing.save_trace(trace)
     loaded = [decision.candidate for decision in selection.decisions if decision.outcome is Outcome.LOADED]
@@ -80,20 +88,37 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
 
 def _shortlist(
     ask: Ask, subject: Subject, policy: Policy, watch: Stopwatch, total: int
-) -> tuple[Query, list[Candidate], int]:
+) -> tuple[Measured, list[Candidate]]:
     size = min(max(SHORTLIST, total // TOKENS_AN_ITEM), LONGEST_SHORTLIST)
     measured = measure(ask, subject, policy, watch, at_least=size)
-    return measured.query, rank(ask, measured, policy, watch, limit=size), measured.pool.memories
+    return measured, rank(ask, measured, policy, watch, limit=size)
 
 
-def _reading(query: Query, memories: int) -> dict[str, Any]:
+def _unranked(ask: Ask, subject: Subject, policy: Policy, always: Standing, ranked: list[Candidate]) -> list[Candidate]:
+    """What always loads though the ranking has not reached it, and whatever disputes that. None has a score."""
+    known = {candidate.record.id: candidate.record for candidate in ranked}
+    records = current_records(ask.workspace.pk, [pk for pk in always.grounds if pk not in known])
+    disputed = [pk for pk, record in records.items() if record.state == State.DISPUTED]
+    pairs = ties.rivals(Scope.of(ask, subject, policy), disputed)
+    records |= current_records(ask.workspace.pk, [rival for _, rival in pairs if rival not in known])
+    known |= records
+    return [
+        Candidate(record, companions=tuple(known[rival] for own, rival in pairs if own == pk and rival in known))
+        for pk, record in records.items()
+    ]
+
+
+def _reading(measured: Measured) -> dict[str, Any]:
+    query = measured.query
     return {
         "completed": query.completed,
         "intent": [str(intent.name).lower() for intent in query.intent],
         "entities": query.entities,
         "speakers": query.speakers,
         "periods": [[period.first.isoformat(), period.last.isoformat()] for period in query.periods],
-        "memories_searched": memories,
+        "domains": measured.pool.binding.domains,
+        "widened_by": measured.pool.binding.widening,
+        "memories_searched": measured.pool.memories,
     }
 
 
@@ -102,6 +127,8 @@ def _filters(ask: Ask) -> dict[str, Any]:
     given = asdict(ask.filters) | {
         "since": ask.filters.since and ask.filters.since.isoformat(),
         "until": ask.filters.until and ask.filters.until.isoformat(),
+        "as_of": ask.as_of and ask.as_of.isoformat(),
+        "facts": ask.facts,
         "include_archived": ask.include_archived,
         "layers": list(ask.layers) if set(ask.layers) != set(Layer.values) else None,
     }

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from layers.core.models import Layer
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY
 from layers.language.dates import Period
 from layers.language.queries import Intent
@@ -19,7 +20,7 @@ RECENCY_HALF_LIFE_DAYS = 30
 FULL_USE = 5
 # What a signal adds to the raw cosine in `relevance`.
 COVERAGE_RELEVANCE = 0.4
-OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "last_conversation": 1.0}
+OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0.2, "last_conversation": 1.0}
 
 
 def measure(query: Query, pool: Pool) -> dict[str, Floats]:
@@ -37,6 +38,8 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     answers = Scores.summed(turns, having(Trait.ENDS_IN_QUESTION)).at(turns - 1)
     asks_assistant = Intent.ASSISTANT_SAID in query.intent
     age = np.array([abs((query.at - row.at).total_seconds()) / 86_400 for row in rows])
+    is_card = np.array([float(row.layer == Layer.SEMANTIC) for row in rows])
+    outdated, asks_past = np.array([float(row.outdated) for row in rows]), Intent.PAST in query.intent
     return {
         "meaning": meaning,
         "keywords": keywords_at(turns),
@@ -52,12 +55,18 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "earlier_keywords": keywords_at(turns - 2),
         "next_meaning": meaning_at(turns + 1),
         "first_person": having(Trait.FIRST_PERSON),
-        "opening": 1 / (1 + positions),
+        "opening": (1 - is_card) / (1 + positions),
         "only_asks": having(Trait.ONLY_ASKS),
         "ends_in_question": having(Trait.ENDS_IN_QUESTION),
         "assistant": (not asks_assistant) * having(BY_ASSISTANT),
         "long_reply": (not asks_assistant) * having(IN_LONG_REPLY),
         "asks_assistant": asks_assistant * having(BY_ASSISTANT),
+        "card": is_card,
+        "domain": np.array([pool.binding.by_domain.get(row.passage, 0.0) for row in rows]),
+        "hop": np.array([float(row.passage in pool.binding.hops) for row in rows]),
+        "widened": pool.implied.turns.at(turns),
+        "outdated": (not asks_past) * outdated,
+        "past": asks_past * outdated,
         "recency": 0.5 ** (age / RECENCY_HALF_LIFE_DAYS),
         "importance": np.array([row.importance for row in rows]),
         "use": np.minimum([row.loads / FULL_USE for row in rows], 1.0),

@@ -9,6 +9,7 @@ from uuid import UUID
 from layers.core.models import Trace
 from layers.core.sql import fetch
 from layers.recall.selection import Decision, Outcome
+from layers.recall.standing import Ground
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class TracedCandidate:
     layer: str
     outcome: Outcome
     because_of: UUID | None
+    ground: Ground | None
     tokens: int
     cosine: float
     relevance: float
@@ -38,6 +40,7 @@ def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
             decision.candidate.record.layer,
             decision.outcome,
             decision.because_of and str(decision.because_of),
+            decision.candidate.ground,
             decision.tokens,
             decision.candidate.cosine,
             decision.candidate.relevance,
@@ -49,7 +52,7 @@ def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
 
 
 def candidates_of(trace: Trace) -> list[TracedCandidate]:
-    names = trace.candidates["signals"]
+    names, rows = trace.candidates["signals"], trace.candidates["rows"]
     return [
         TracedCandidate(
             memory_id=UUID(pk),
@@ -57,12 +60,13 @@ def candidates_of(trace: Trace) -> list[TracedCandidate]:
             layer=layer,
             outcome=Outcome(outcome),
             because_of=UUID(because_of) if because_of else None,
+            ground=Ground(ground) if ground else None,
             tokens=tokens,
             cosine=cosine,
             relevance=relevance,
             signals={name: part for name, part in zip(names, parts, strict=True) if part},
         )
-        for pk, version, layer, outcome, because_of, tokens, cosine, relevance, parts in trace.candidates["rows"]
+        for pk, version, layer, outcome, because_of, ground, tokens, cosine, relevance, parts in rows
     ]
 
 

@@ -13,6 +13,7 @@ from layers.core.passages import Indexing, build_passages
 from layers.language.dates import find_periods
 from layers.language.entities import find_entities
 from layers.language.salience import importance
+from layers.language.statements.attributes import asked_by
 from layers.semantic.confidence import confidence
 from layers.semantic.models import Card, Entity, Evidence, Kind
 from layers.semantic.statement import Statement
@@ -87,8 +88,13 @@ def create_card(
 
 
 def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
-    about = [card.entity.name] if card.entity and card.entity.named and not card.entity.is_user else []
-    indexing = Indexing(entities=[*find_entities(card.memory.text), *about], domains=card.domains)
+    other = card.entity if card.entity and not card.entity.is_user else None
+    other = other if other and other.name != card.memory.speaker else None
+    indexing = Indexing(
+        entities=[*find_entities(card.memory.text), *([other.name] if other and other.named else [])],
+        domains=card.domains,
+        implied=" ".join([asked_by(card.attribute), *([other.name, *other.aliases] if other else [])]),
+    )
     return build_passages([(card.memory, indexing)], embeddings)
 
 

@@ -6,15 +6,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Depth, Layer
-from layers.episodic.models import Kind
+from layers.episodic.models import Kind as EpisodeKind
 from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
 from layers.recall.ranking import Candidate
 from layers.recall.service import recall, search
+from layers.semantic.models import Kind as CardKind
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
 from memoryhub.api.memories import MemorySerializer
 
-KINDS = Kind.values
+KINDS = [*EpisodeKind.values, *CardKind.values]
 EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my sister teach?"}, request_only=True)
 
 
@@ -46,6 +47,7 @@ class AskSerializer(Strict):
     )
     filters = FiltersSerializer(required=False)
     include_archived = serializers.BooleanField(required=False)
+    as_of = Moment(required=False, help_text="See only what had been said, and still held, at this time.")
 
 
 class SearchSerializer(AskSerializer):
@@ -56,6 +58,16 @@ class RecallSerializer(AskSerializer):
     budget_tokens = serializers.IntegerField(
         min_value=0, max_value=LARGEST_BUDGET, required=False, help_text="Markup included. The default is 2,000."
     )
+    facts = Metadata(
+        required=False, help_text='What the workspace\'s rules are matched against, such as `{"plan": "pro"}`.'
+    )
+
+    def validate_facts(self, facts: dict[str, Any]) -> dict[str, list[str]]:
+        listed = {name: one if isinstance(one, list) else [one] for name, one in facts.items() if one is not None}
+        for name, values in listed.items():
+            if not all(isinstance(value, str | int | float) for value in values):
+                raise serializers.ValidationError({name[:80]: ["Expected a string, number or boolean, or a list."]})
+        return {name: [str(value) for value in values] for name, values in listed.items()}
 
 
 class ScoredMemorySerializer(MemorySerializer):

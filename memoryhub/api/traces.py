@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from layers.core.models import Trace
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.selection import Outcome
+from layers.recall.standing import Ground
 from memoryhub.api.base import Route
 
 
@@ -22,6 +23,9 @@ class CandidateSerializer(serializers.Serializer[Any]):
     tokens = serializers.IntegerField(help_text="0 if it never reached the budget.")
     outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
     because_of = serializers.UUIDField(allow_null=True, help_text="The memory that it repeats or came along with.")
+    ground = serializers.ChoiceField(
+        [ground.value for ground in Ground], allow_null=True, help_text="Why it need not clear the threshold."
+    )
 
 
 class TraceSerializer(serializers.Serializer[Inspection]):

@@ -36,6 +36,15 @@ def attribute_named(phrase: str) -> str:
     return phrase if is_noun or re.search(f"(?:{lexicon.table(FILE)['nouns_zh']})$", phrase) else ""
 
 
+def asked_by(attribute: str) -> str:
+    """The words that a question about this attribute is likely to have."""
+    table = lexicon.table(FILE)
+    if attribute in ("details", "does", "has", "is", "likes", "prefers", "wants"):
+        return ""
+    synonyms = [*table["synonyms"].get(attribute, []), *(w for w, role in role_words().items() if role == attribute)]
+    return " ".join([attribute, table["asked_by"].get(attribute, ""), *synonyms])
+
+
 def count_of(noun: str) -> str:
     return _COUNT + noun
 

@@ -12,7 +12,11 @@ from layers.language.statements.grammar import FILE, compiled
 
 _A_LEAP_YEARS_END = date(2024, 12, 31)
 _NUMERALS = dict(
-    zip(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"], range(1, 13), strict=True)
+    zip(
+        ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"],
+        range(1, 13),
+        strict=True,
+    )
 )
 _NUMERALS |= dict(zip("一二三四五六七八九十", range(1, 11), strict=True)) | {"两": 2}
 _NUMERAL = re.compile(r"\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")

@@ -1,0 +1,114 @@
+"""Cards that bear on a query though they share no word with it: by life domain, and along the graph."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from uuid import UUID
+
+from layers.core import inference
+from layers.core.passages import domain_term, term_keys
+from layers.core.sql import fetch
+from layers.language.domains import query_domains
+from layers.language.queries import Intent
+from layers.language.runtime import Vector
+from layers.language.statements.attributes import is_tool
+from layers.language.statements.subjects import chain_in
+from layers.language.terms import canonical, terms
+from layers.recall.query import Query
+from layers.recall.scope import Scope
+from layers.semantic.models import Kind
+
+BY_DOMAIN = 16
+# An allergy must not be crowded out by sixteen favourite dishes.
+CONSTRAINT_HEAD_START = 0.3
+SECOND_DOMAIN = 0.7
+MOST_WIDENING_TERMS = 12
+MOST_HOPS = 4
+# Such a query looks something up. No taste or rule bears on its answer.
+_LOOKS_UP = Intent.WHEN | Intent.ASSISTANT_SAID | Intent.RESUME | Intent.PAST | Intent.RECOLLECTION
+
+
+@dataclass
+class Binding:
+    domains: list[str] = field(default_factory=list)
+    by_domain: dict[int, float] = field(default_factory=dict)
+    """How closely each passage is bound, up to 1."""
+    hops: set[int] = field(default_factory=set)
+    """The passages of the cards that say who "my manager's manager" is."""
+    widening: list[str] = field(default_factory=list)
+    """Terms that the query implies: the name at the end of its hops, and the tools that its domains are about."""
+
+
+class _Edge(NamedTuple):
+    source: UUID
+    from_user: bool
+    source_name: str
+    type: str
+    target: UUID
+    target_name: str | None
+    implied: bool
+    passage: int | None
+
+
+def bind(query: Query, vector: Vector, literal: str, scope: Scope) -> Binding:
+    binding = Binding()
+    if scope.subject_id is None:
+        return binding
+    _follow_chain(binding, query, scope)
+    if Intent.ADVICE in query.intent or not (query.intent & _LOOKS_UP or query.speakers or binding.hops):
+        binding.domains = query_domains(query.text, vector, inference.heads())
+    if binding.domains:
+        _bind_domains(binding, literal, scope)
+    binding.widening = [term for term in dict.fromkeys(binding.widening) if term not in query.terms]
+    del binding.widening[MOST_WIDENING_TERMS:]
+    return binding
+
+
+def _bind_domains(binding: Binding, vector: str, scope: Scope) -> None:
+    keys = term_keys(map(domain_term, binding.domains), workspace_id=scope.workspace_id, subject_id=scope.subject_id)
+    statement = f"""
+        SELECT p.id, p.terms @> %(first)s::int4[], c.attribute, c.value, c.stance
+        FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
+            LATERAL (SELECT * FROM semantic_card WHERE memory_id = p.memory_id OFFSET 0) c,
+            LATERAL (SELECT kind FROM core_memory WHERE id = p.memory_id OFFSET 0) own
+        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND p.state <> 'superseded'
+        ORDER BY (p.vector <#> (SELECT %(vector)s::halfvec))
+            - CASE own.kind WHEN '{Kind.CONSTRAINT}' THEN {CONSTRAINT_HEAD_START} ELSE 0 END
+        LIMIT {BY_DOMAIN}
+    """
+    found = fetch(statement, scope.parameters | {"keys": keys, "first": keys[:1], "vector": vector})
+    for passage, in_first, attribute, value, stance in found:
+        binding.by_domain[passage] = 1.0 if in_first else SECOND_DOMAIN
+        if stance > 0 and is_tool(attribute):
+            binding.widening += terms(value)
+
+
+def _follow_chain(binding: Binding, query: Query, scope: Scope) -> None:
+    if not (chain := chain_in(query.text)):
+        return
+    root, steps = canonical(chain[0].name) if not chain[0].role else "", [step for step in chain if step.role]
+    edges = _edges(scope, [step.role for step in steps])
+    reached = {edge.source for edge in edges if (canonical(edge.source_name) == root if root else edge.from_user)}
+    taken: list[_Edge] = []
+    for step in steps[:MOST_HOPS]:
+        taken = [edge for edge in edges if edge.source in reached and edge.type == step.role]
+        reached = {edge.target for edge in taken}
+        # A relation that is only taken for granted needs no card, unless that card is where the name comes from.
+        stated = [edge for edge in taken if not edge.implied] or [edge for edge in taken if edge.target_name][:1]
+        binding.hops.update(edge.passage for edge in stated[:MOST_HOPS] if edge.passage)
+    binding.widening += [term for edge in taken for term in terms(edge.target_name or "")]
+
+
+def _edges(scope: Scope, types: list[str]) -> list[_Edge]:
+    """Those that hold, oldest first. An implied one may outlive its card, and then has no passage."""
+    statement = f"""
+        SELECT s.id, s.is_user, s.name, r.type, t.id, CASE WHEN t.named THEN t.name END, r.implied, seen.id
+        FROM semantic_entity s
+        JOIN semantic_relation r ON r.source_id = s.id AND r.type = ANY(%(types)s)
+        JOIN semantic_entity t ON t.id = r.target_id
+        LEFT JOIN LATERAL (
+            SELECT p.id FROM core_passage p WHERE p.memory_id = r.card_id AND p.whole AND {scope.sql} OFFSET 0
+        ) seen ON true
+        WHERE s.subject_id = %(subject)s AND (r.implied OR seen.id IS NOT NULL)
+        ORDER BY r.id
+    """
+    return [_Edge(*row) for row in fetch(statement, scope.parameters | {"types": types})]

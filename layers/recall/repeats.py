@@ -1,0 +1,57 @@
+"""Candidates that would say in the prompt what another already says. No database is involved."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from layers.core.models import State
+from layers.language.terms import canonical
+from layers.recall.ranking import Candidate
+from layers.recall.standing import Ground
+
+# Cards that hold this share of their episode's characters leave nothing of it worth its tokens.
+MOST_OF_IT = 0.7
+
+
+def duplicates(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
+    """The same words by the same speaker about the same day. "I ran today", said on two days, is two events.
+
+    The latest stays: it may follow, and so overrule, something else that was said in between.
+    """
+    first: dict[tuple[object, ...], UUID] = {}
+    found = {}
+    for candidate in sorted(wanted, key=lambda one: (bool(one.ground), one.record.at), reverse=True):
+        record, around = candidate.record, tuple(companion.text for companion in candidate.companions)
+        key = (record.layer, canonical(record.text), record.speaker, record.happened_on, around)
+        if first.setdefault(key, record.id) != record.id:
+            found[record.id] = first[key]
+    return found
+
+
+def covered(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
+    """Of a card and its source episode one is enough: each that gives way, with the one that stays."""
+    cards_of: dict[str, list[Candidate]] = {}
+    for card in wanted:
+        for episode_id in card.record.card["episodes"] if card.record.card else []:
+            cards_of.setdefault(episode_id, []).append(card)
+    found: dict[UUID, UUID] = {}
+    for episode in wanted:
+        if not (cards := cards_of.get(str(episode.record.id))):
+            continue
+        if _says_more(episode, cards):
+            for card in cards:
+                found.setdefault(card.record.id, episode.record.id)
+        else:
+            found[episode.record.id] = cards[0].record.id
+    return {pk: found.get(other, other) for pk, other in found.items()}
+
+
+def _says_more(episode: Candidate, cards: list[Candidate]) -> bool:
+    """It fits the query better than its cards do, and they carry no mark or promise that it lacks."""
+    if episode.ground is Ground.PINNED:
+        return not any(card.record.state == State.DISPUTED for card in cards)
+    if episode.record.outdated or any(
+        card.record.state == State.DISPUTED or card.ground not in (None, Ground.DOMAIN) for card in cards
+    ):
+        return False
+    held = sum(len(card.record.text) for card in cards)
+    return held < MOST_OF_IT * len(episode.record.text) and episode.score > max(card.score for card in cards)

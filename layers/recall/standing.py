@@ -1,0 +1,70 @@
+"""What loads whatever the query: pinned memories, standing instructions, and the rules that its facts match."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from uuid import UUID
+
+from layers.core.sql import fetch
+from layers.language.terms import canonical
+from layers.recall.scope import Scope
+from layers.semantic.models import Kind
+
+MOST_STANDING = 100
+
+Facts = Mapping[str, Sequence[str]]
+
+
+class Ground(StrEnum):
+    """Why a candidate need not clear the threshold."""
+
+    PINNED = "pinned"
+    INSTRUCTION = "instruction"
+    RULE = "rule"
+    HOP = "hop"
+    DOMAIN = "domain"
+
+
+@dataclass(frozen=True)
+class Standing:
+    grounds: dict[UUID, Ground]
+    """In the order in which they get the budget: by priority, then pinned, then the latest."""
+    ruled_out: set[UUID]
+    """Rules whose condition the facts contradict."""
+
+
+def standing(scope: Scope, facts: Facts) -> Standing:
+    def of_owner(condition: str) -> str:
+        return f"""
+            SELECT id, kind, pinned, at FROM core_memory
+            WHERE workspace_id = %(workspace)s AND {condition} AND (pinned OR kind IN ('instruction', 'rule'))"""
+
+    statement = f"""
+        SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}')
+        FROM ({of_owner("subject_id = %(subject)s")} UNION ALL {of_owner("subject_id IS NULL")}) own
+        LEFT JOIN LATERAL (SELECT details FROM semantic_card WHERE memory_id = own.id OFFSET 0) c ON true
+        WHERE EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
+        ORDER BY coalesce((c.details -> 'priority')::numeric, 0) DESC, own.pinned DESC, own.at DESC
+    """
+    found = Standing({}, set())
+    for pk, kind, pinned, condition in fetch(statement, scope.current().parameters):
+        verdict = applies(condition, facts)
+        ground = Ground.RULE if verdict else Ground.PINNED if pinned else None
+        ground = ground or (Ground.INSTRUCTION if kind == Kind.INSTRUCTION else None)
+        if verdict is False:
+            found.ruled_out.add(pk)
+        elif ground and len(found.grounds) < MOST_STANDING:
+            found.grounds[pk] = ground
+    return found
+
+
+def applies(condition: Facts, facts: Facts) -> bool | None:
+    """None if there is no condition, or the facts leave it open. Such a rule loads when it is relevant."""
+    known = {canonical(name): set(map(canonical, values)) for name, values in facts.items()}
+    verdicts = [
+        bool(known[canonical(name)] & set(map(canonical, allowed))) if canonical(name) in known else None
+        for name, allowed in condition.items()
+    ]
+    if False in verdicts:
+        return False
+    return True if verdicts and all(verdicts) else None
