@@ -1,0 +1,131 @@
+"""Attributes that a workspace declares, and a user's values of them, which an app reads and writes by key."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core import audit
+from layers.core.errors import InvalidInput
+from layers.core.models import Subject, Workspace
+from layers.language import lexicon
+from layers.language.cues import has_chinese, plain
+from layers.language.statements.attributes import attribute_named, bare
+from layers.language.statements.claim import Claim, Marker
+from layers.language.statements.grammar import role_words
+from layers.language.terms import canonical
+from layers.language.text import storable
+from layers.semantic import bookkeeping, cards
+from layers.semantic.comparison import SHAPELESS
+from layers.semantic.models import Attribute, Card, Kind
+from layers.semantic.profile import current_cards
+from layers.semantic.writing import write_card
+
+LONGEST_KEY = 100
+LONGEST_DESCRIPTION = 500
+LONGEST_VALUE = 500
+CLOCKS_DIFFER_BY = timedelta(minutes=5)
+_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
+
+
+def name_of(key: str) -> str:
+    """The attribute that a user's own words would fill: `shoe_size` is "shoe size", and `jobTitle` "occupation"."""
+    if not key.isprintable() or "/" in key or len(key) > LONGEST_KEY:
+        raise InvalidInput("key", f"A key has up to {LONGEST_KEY} printable characters, and no slash.")
+    words = plain(_WORD_BREAK.sub(" ", key)).removeprefix("current ")
+    # In a sentence "my previous employer" is an employer, but as a key it is an attribute of its own.
+    name = role_words().get(words) or (attribute_named(words) if bare(words) == words else "") or words
+    if name in (*SHAPELESS, "details") or len(name) > LONGEST_KEY:
+        raise InvalidInput("key", "This key names no attribute. Use a noun, such as plan or shoe_size.")
+    return name
+
+
+def find_attribute(*, workspace: Workspace, key: str) -> Attribute | None:
+    return Attribute.objects.filter(workspace=workspace, key=name_of(key)).first()
+
+
+@transaction.atomic
+def declare(*, workspace: Workspace, key: str, many: bool, actor: str, description: str | None = None) -> Attribute:
+    """Declare it, or change its declaration. The cards that users already have stay as they are."""
+    if description and len(description) > LONGEST_DESCRIPTION:
+        raise InvalidInput("description", f"A description may have {LONGEST_DESCRIPTION} characters.")
+    fields = {"many": many} | ({} if description is None else {"description": storable(description)})
+    attribute, _ = Attribute.objects.update_or_create(workspace=workspace, key=name_of(key), defaults=fields)
+    audit.record(workspace_id=workspace.pk, actor=actor, action="attribute.declare", target=attribute, many=many)
+    return attribute
+
+
+@transaction.atomic
+def undeclare(*, attribute: Attribute, actor: str) -> None:
+    """Its cards stay."""
+    audit.record(workspace_id=attribute.workspace_id, actor=actor, action="attribute.undeclare", target=attribute)
+    attribute.delete()
+
+
+def values_of(
+    *, subject: Subject, attributes: Sequence[Attribute], agent_id: str | None = None
+) -> dict[str, list[Card]]:
+    """The current cards under each key, the latest said first. A one-valued attribute has two while they dispute."""
+    found: dict[str, list[Card]] = {attribute.key: [] for attribute in attributes}
+    current = current_cards(workspace=subject.workspace, subject_id=subject.pk, agent_id=agent_id)
+    for card in current.filter(entity__is_user=True, attribute__in=found, stance=1):
+        found[card.attribute].append(card)
+    return found
+
+
+def write_value(
+    *,
+    subject: Subject,
+    attribute: Attribute,
+    value: str,
+    actor: str,
+    at: datetime | None = None,
+    agent_id: str = "",
+    metadata: dict[str, Any] | None = None,
+) -> Card:
+    """Return the card that it made or confirmed, which is already superseded if a later value is known."""
+    if not 0 < len(value := storable(value).strip()) <= LONGEST_VALUE:
+        raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
+    if at and at > timezone.now() + CLOCKS_DIFFER_BY:
+        raise InvalidInput("at", "This is in the future, so it would outrank every value written until then.")
+    text, kind = _sentence(attribute, value), _kind(attribute.key)
+    marker = Marker.NONE if attribute.many else Marker.CHANGE
+    claim = Claim(text, attribute=attribute.key, value=value, marker=marker, kind=kind)
+    return write_card(
+        subject=subject, text=text, claim=claim, kind=kind, at=at, actor=actor, agent_id=agent_id, metadata=metadata
+    )
+
+
+@transaction.atomic
+def remove_value(
+    *, subject: Subject, attribute: Attribute, actor: str, value: str | None = None, agent_id: str | None = None
+) -> list[Card]:
+    """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
+    cards.lock_owner(subject.workspace_id, subject.pk)
+    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    ended = [card for card in held if value is None or canonical(card.value) == canonical(value.strip())]
+    for card in ended:
+        cards.end_card(card=card, ending=Card.Ending.CHANGE, at=timezone.now(), actor=actor, reason="value removed")
+    Card.objects.filter(pk__in=[card.pk for card in ended]).update(curated=True)
+    bookkeeping.refresh(ended, actor=actor)
+    return ended
+
+
+def _sentence(attribute: Attribute, value: str) -> str:
+    name = attribute.key
+    if has_chinese(name):
+        return f"{name}：{value}" if attribute.many else f"我的{name}是{value}。"
+    return f"{name[0].upper()}{name[1:]}: {value}" if attribute.many else f"My {name} is {value.removesuffix('.')}."
+
+
+def _kind(name: str) -> str:
+    """The kind that the user's own words for it would get: an allergy is a constraint, whoever reports it."""
+    if name in role_words():
+        return Kind.RELATION
+    if name.startswith("favourite "):
+        return Kind.PREFERENCE
+    predicates = lexicon.table("predicates")["predicate"]
+    return next((one["kind"] for one in predicates if one["attribute"] == name and "kind" in one), Kind.PROFILE)

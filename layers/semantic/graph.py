@@ -1,0 +1,166 @@
+"""Reading one owner's graph: a user's, or the workspace's. A walk follows an edge in either direction."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice, pairwise, takewhile
+from uuid import UUID
+
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
+
+from layers.core.errors import InvalidInput
+from layers.core.models import State, Workspace
+from layers.core.models.owners import owned_by
+from layers.language.terms import canonical
+from layers.semantic import walks
+from layers.semantic.entities import HOLDING
+from layers.semantic.models import Card, Entity, Relation
+from layers.semantic.sharing import readable_by
+
+DEEPEST = 3
+MOST_NEIGHBOURS = 200
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One relation, however many cards give it."""
+
+    source: Entity
+    type: str
+    target: Entity
+    holds: bool
+    disputed: bool
+    confidence: float
+    valid_from: datetime
+    valid_until: datetime | None
+    cards: list[Card]
+    """Its evidence, oldest first. While it holds, only the cards by which it does."""
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    entities: list[Entity]
+    """The centre, then the others, nearest first."""
+    distances: dict[UUID, int]
+    edges: list[Edge]
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class Path:
+    entities: list[Entity]
+    """From start to goal; empty if nothing connects them."""
+    edges: list[Edge]
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A link that nobody has stated. It is never stored or recalled."""
+
+    entity: Entity
+    score: float
+    common_neighbours: list[Entity]
+    inferred: bool = True
+
+
+def known_entities(*, workspace: Workspace, agent_id: str | None = None) -> QuerySet[Entity]:
+    """Those of every owner that some card still tells of. Archiving a card takes away what only it knew."""
+    cards = Card.objects.filter(readable_by(workspace, agent_id, through="memory"), entity=OuterRef("pk"))
+    relations = _relations(workspace, agent_id, ended=True)
+    return Entity.objects.filter(
+        Exists(cards.exclude(memory__state=State.ARCHIVED))
+        | Exists(relations.filter(source=OuterRef("pk")))
+        | Exists(relations.filter(target=OuterRef("pk"))),
+        workspace=workspace,
+    )
+
+
+def neighbours(
+    *, entity: Entity, depth: int = 1, limit: int = MOST_NEIGHBOURS, ended: bool = False, agent_id: str | None = None
+) -> Neighbourhood:
+    """Up to `limit` entities around this one, with every edge among them. `ended` adds edges that no longer hold."""
+    if not 1 <= depth <= DEEPEST:
+        raise InvalidInput("depth", f"The depth is 1 to {DEEPEST}.")
+    if not 1 <= limit <= MOST_NEIGHBOURS:
+        raise InvalidInput("limit", f"The limit is 1 to {MOST_NEIGHBOURS}.")
+    relations = _relations_around(entity, agent_id, ended=ended)
+    within = takewhile(lambda one: one.distance <= depth, walks.outwards(_links(relations), entity.pk))
+    distances = {one.id: one.distance for one in islice(within, limit + 1)}
+    return Neighbourhood(
+        entities=_entities(entity, distances),
+        distances=distances,
+        edges=_edges(relations.filter(source__in=distances, target__in=distances)),
+        truncated=next(within, None) is not None,
+    )
+
+
+def shortest_path(*, start: Entity, goal: Entity, ended: bool = False, agent_id: str | None = None) -> Path:
+    relations = _relations_around(start, agent_id, ended=ended)
+    ids = walks.shortest(_links(relations), start.pk, goal.pk)
+    edges = _edges(relations.filter(source__in=ids, target__in=ids))
+    return Path(
+        entities=_entities(start, ids),
+        edges=[edge for hop in pairwise(ids) for edge in edges if {edge.source.pk, edge.target.pk} == set(hop)],
+    )
+
+
+def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None) -> list[Suggestion]:
+    """Everything in a user's world is linked to whoever spoke of it, so a speaker is no common neighbour."""
+    everyone = Entity.objects.filter(owned_by(entity.workspace_id, entity.subject_id)).in_bulk()
+    speakers = {canonical(name) for name in entity.subject.speakers} if entity.subject else set()
+    hubs = {pk for pk, one in everyone.items() if one.is_user or canonical(one.name) in speakers}
+    links = _links(_relations_around(entity, agent_id).filter(source__in=everyone, target__in=everyone))
+    return [
+        Suggestion(everyone[guess.id], guess.score, [everyone[pk] for pk in guess.common])
+        for guess in walks.guesses(links, entity.pk, hubs)[:limit]
+    ]
+
+
+def edges_of(*, entity: Entity, agent_id: str | None = None) -> list[Edge]:
+    """Those that hold now, to it and from it."""
+    return _edges(_relations_around(entity, agent_id).filter(Q(source=entity) | Q(target=entity)))
+
+
+def _relations(workspace: Workspace, agent_id: str | None, *, ended: bool) -> QuerySet[Relation]:
+    kept = ~Q(card__memory__state=State.ARCHIVED) if ended else HOLDING
+    return Relation.objects.filter(kept, readable_by(workspace, agent_id, through="card__memory"))
+
+
+def _relations_around(entity: Entity, agent_id: str | None, *, ended: bool = False) -> QuerySet[Relation]:
+    relations = _relations(entity.workspace, agent_id, ended=ended)
+    return relations.filter(source__workspace=entity.workspace_id, source__subject=entity.subject_id)
+
+
+def _links(relations: QuerySet[Relation]) -> walks.Links:
+    return walks.links_of(relations.values_list("source", "target").distinct())
+
+
+def _entities(beside: Entity, ids: Collection[UUID]) -> list[Entity]:
+    found = Entity.objects.filter(owned_by(beside.workspace_id, beside.subject_id)).in_bulk(list(ids))
+    return [found[pk] for pk in ids]
+
+
+def _edges(relations: QuerySet[Relation]) -> list[Edge]:
+    rows = relations.select_related("source", "target", "card__memory").order_by("card__memory__at", "pk")
+    groups = defaultdict(list)
+    for row in rows.annotate(holds=ExpressionWrapper(HOLDING, BooleanField())):
+        groups[row.source_id, row.type, row.target_id].append(row)
+    holding = {key: [row for row in group if row.holds] for key, group in groups.items()}
+    return [_edge(holding[key] or group, holds=bool(holding[key])) for key, group in groups.items()]
+
+
+def _edge(rows: list[Relation], *, holds: bool) -> Edge:
+    # What a card only takes for granted neither ends nor is disputed with it.
+    ends = [None if row.implied and holds else row.card.memory.valid_until for row in rows]
+    return Edge(
+        source=rows[0].source,
+        type=rows[0].type,
+        target=rows[0].target,
+        holds=holds,
+        disputed=any(row.card.memory.state == State.DISPUTED and not row.implied for row in rows),
+        confidence=max(row.card.memory.confidence for row in rows),
+        valid_from=rows[0].card.memory.at,
+        valid_until=None if None in ends else max(filter(None, ends)),
+        cards=[row.card for row in rows],
+    )
