@@ -15,6 +15,8 @@ class Entry:
     icon: str
     """The id of a symbol in static/console/icons.svg."""
     superusers_only: bool = False
+    counts_waiting: bool = False
+    """It shows how many review items need a person."""
 
     @property
     def url(self) -> str:
@@ -27,6 +29,7 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
         Entry(_("Playground"), "admin:playground", "playground"),
     ],
     _("Data"): [
+        Entry(_("Review"), "admin:review", "review", counts_waiting=True),
         Entry(_("Memories"), "admin:core_memory_changelist", "memories"),
         Entry(_("Messages"), "admin:working_message_changelist", "messages"),
         Entry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),

@@ -13,7 +13,8 @@ from django.utils import timezone
 from django.views.i18n import set_language
 
 from dashboard import navigation, scope
-from layers.core.models import Workspace
+from layers.core import reviews
+from layers.core.models import ReviewItem, Workspace
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -59,10 +60,12 @@ class Console(AdminSite):
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         if not self.has_permission(request):
             return {}
+        workspace = scope.chosen_workspace(request)
         return {
             "sections": navigation.sections_for(request),
             "current_entry": navigation.current_entry(request),
-            "workspace": scope.chosen_workspace(request),
+            "waiting": workspace and reviews.waiting(ReviewItem.objects.filter(workspace=workspace)).count(),
+            "workspace": workspace,
             "workspaces": Workspace.objects.all(),
         }
 

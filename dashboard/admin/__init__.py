@@ -14,3 +14,4 @@ from dashboard.admin import (  # noqa: F401
     turns,
     workspaces,
 )
+from dashboard.review import cards, views  # noqa: F401

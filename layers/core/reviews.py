@@ -6,13 +6,15 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce, Greatest, Ln
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from layers.core import audit
-from layers.core.errors import InvalidInput
+from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import ReviewItem, Workspace
 from layers.language.text import storable
 
 LONGEST_NOTE = 2000
+LONGEST_REASON = 500
 
 
 def by_consequence(workspace: Workspace) -> QuerySet[ReviewItem]:
@@ -28,10 +30,33 @@ def waiting(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
     return items.filter(state=ReviewItem.State.OPEN).exclude(snoozed_until__gt=timezone.now())
 
 
+def snoozed(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
+    return items.filter(state=ReviewItem.State.OPEN, snoozed_until__gt=timezone.now())
+
+
+def stamp(item: ReviewItem) -> str:
+    """It differs after any decision, so it shows whether what a reviewer saw still stands."""
+    return f"{item.state}@{item.decided_at.timestamp() if item.decided_at else ''}"
+
+
+def read_again(item: ReviewItem) -> None:
+    """Refresh the item under its kind's lock. Raise `AlreadyDecided` if it has moved on since the caller read it."""
+    seen = stamp(item)
+    try:
+        item.refresh_from_db()
+    except ReviewItem.DoesNotExist:
+        raise AlreadyDecided(gettext("This item has been deleted.")) from None
+    if stamp(item) != seen:
+        raise AlreadyDecided(gettext("Another reviewer, or newer evidence, got there first."))
+
+
 @transaction.atomic
 def snooze(*, item: ReviewItem, until: datetime | None, actor: str) -> None:
+    """Keep an open item out of the waiting ones until then. None wakes it."""
+    still_open = ReviewItem.objects.filter(workspace=item.workspace_id, pk=item.pk, state=ReviewItem.State.OPEN)
+    if not still_open.update(snoozed_until=until):
+        raise AlreadyDecided(gettext("Only an open item can be snoozed."))
     item.snoozed_until = until
-    item.save(update_fields=["snoozed_until"])
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.snooze", target=item)
 
 

@@ -4,18 +4,23 @@ from enum import StrEnum
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext
 
-from layers.core import audit
+from layers.core import audit, reviews
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, State
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.reviews import LONGEST_REASON
 from layers.language.text import storable
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.models import Attribute, Card
 
-LONGEST_REASON = 500
+# What a decision can change of a memory, besides its text.
+_STANDING = ("state", "outdated", "valid_until", "confidence")
 
 
 class Decision(StrEnum):
@@ -36,67 +41,84 @@ def can_be_many_valued(old: Card, new: Card) -> bool:
     return is_a_slot and old.stance == new.stance and len(old.attribute) <= 100
 
 
+def is_overtaken(item: ReviewItem, old: Card, new: Card) -> bool:
+    """Whether a replacement is no longer the last thing that happened to its cards, and so cannot be decided."""
+    return item.kind == bookkeeping.REPLACEMENT and (old.replaced_by_id != new.pk or bool(new.ending))
+
+
 @transaction.atomic
 def decide(
     *, item: ReviewItem, decision: Decision, actor: str, reason: str = "", text: str = "", many_valued: bool = False
 ) -> ReviewItem:
-    """Raise `AlreadyDecided` if another reviewer, or newer evidence, got there first."""
-    item, old, new = _locked(item)
+    """Raise `AlreadyDecided` if another reviewer, or newer evidence, got there since `item` was read."""
+    old, new = _locked(item)
     _check(item, decision, reason, old, new, many_valued)
-    before: dict[str, Any] = {"state": item.state, "cards": {str(card.pk): _standing(card) for card in (old, new)}}
-    item.state = ReviewItem.State.ASKING if decision is Decision.ASK else ReviewItem.State.DECIDED
-    item.decision, item.reason, item.decided_by, item.decided_at = decision, storable(reason), actor, timezone.now()
-    item.save()
+    text = editing.checked_text(text) if decision is Decision.EDIT else ""
+    before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in (old, new)}}
+    neighbours = list(bookkeeping.unsettled_conflicts([old.pk, new.pk]).exclude(pk=item.pk))
+    state = ReviewItem.State.ASKING if decision is Decision.ASK else ReviewItem.State.DECIDED
+    _set(item, state=state, decision=decision, reason=storable(reason), decided_by=actor, decided_at=timezone.now())
     if decision is not Decision.ASK:
         _keep(decision, old, new, actor, item.reason)
     if decision is Decision.EDIT:
         editing.correct(memory=new.memory, text=text, actor=actor, reason=item.reason)
     if many_valued:
-        before["many"] = (
-            Attribute.objects.filter(workspace=item.workspace, key=old.attribute).values_list("many", flat=True).first()
-        )
+        before["many"] = _declared(item, old).values_list("many", flat=True).first()
         Attribute.objects.update_or_create(workspace=item.workspace, key=old.attribute, defaults={"many": True})
     fresh = bookkeeping.refresh([old, new], actor=actor)
-    item.undo = before | {"after": {str(card.pk): card.memory.version for card in fresh if card.pk in (old.pk, new.pk)}}
-    item.save(update_fields=["undo"])
-    audit.record(workspace_id=item.workspace_id, actor=actor, action="review.decide", target=item, decision=decision)
+    left = set(bookkeeping.unsettled_conflicts([old.pk, new.pk]))
+    before["mooted"] = {str(one.pk): _record(one) for one in neighbours if one not in left}
+    after = {str(card.pk): card.memory.version for card in fresh if card in (old, new)}
+    _set(item, undo=before | {"after": after}, snoozed_until=None)
+    audit.record(
+        workspace_id=item.workspace_id,
+        actor=actor,
+        action="review.decide",
+        target=item,
+        decision=decision,
+        many_valued=many_valued,
+    )
     return item
 
 
 @transaction.atomic
 def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
-    """Put both cards and the item back as they were, unless either card has changed since."""
-    item, old, new = _locked(item)
-    if not item.undo or item.state not in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING):
-        raise AlreadyDecided("There is no decision to undo.")
-    if any(card.memory.version != item.undo["after"][str(card.pk)] for card in (old, new)):
-        raise AlreadyDecided("One of the cards has changed since that decision, so it cannot be undone.")
-    if "many" in item.undo:
-        declared = Attribute.objects.filter(workspace=item.workspace, key=old.attribute)
-        declared.delete() if item.undo["many"] is None else declared.update(many=item.undo["many"])
-    for card in (new, old):
-        _put_back(card, item.undo["cards"][str(card.pk)], actor)
-    item.state, item.undo = item.undo["state"], {}
-    item.decision = item.reason = item.decided_by = ""
-    item.decided_at = None
-    item.save()
-    bookkeeping.refresh([old, new], actor=actor)
+    """Put back both cards, the item and the conflicts that it closed, unless either card has changed since."""
+    old, new = _locked(item)
+    before = item.undo
+    if not before or item.state not in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING):
+        raise AlreadyDecided(gettext("There is no decision to undo."))
+    if not all(_is_as_at(card, before["after"][str(card.pk)]) for card in (old, new)):
+        raise AlreadyDecided(gettext("One of the cards has changed since that decision, so it cannot be undone."))
+    if before.get("many", True) is None:
+        _declared(item, old).filter(description="").delete()
+    elif "many" in before:
+        _declared(item, old).update(many=before["many"])
+    for card in (old, new):
+        _put_back(card, before["cards"][str(card.pk)], actor)
+    rivals = _put_back_wording(new, before["cards"][str(new.pk)], actor)
+    _set(item, **before["item"])
+    _reopen(item, before["mooted"])
+    bookkeeping.refresh([old, new, *rivals], actor=actor)
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
+    item.refresh_from_db()
     return item
 
 
-def _locked(item: ReviewItem) -> tuple[ReviewItem, Card, Card]:
+def _locked(item: ReviewItem) -> tuple[Card, Card]:
     cards.lock_owner(item.workspace_id, item.subject_id)
-    item = ReviewItem.objects.get(pk=item.pk)
-    found = Card.objects.select_related("memory", "entity")
-    return item, found.get(pk=item.memory_id), found.get(memory=item.other)
+    reviews.read_again(item)
+    owned = cards.cards_of(item.workspace_id, item.subject_id)
+    return owned.get(pk=item.memory_id), owned.get(memory=item.other)
 
 
 def _check(item: ReviewItem, decision: Decision, reason: str, old: Card, new: Card, many_valued: bool) -> None:
     if item.state not in (*ReviewItem.UNSETTLED, ReviewItem.State.NOTICE):
-        raise AlreadyDecided("This item has already been settled.")
-    if item.kind == bookkeeping.REPLACEMENT and (old.replaced_by_id != new.pk or new.replaced_by_id):
-        raise AlreadyDecided("These cards have changed again since this replacement.")
+        raise AlreadyDecided(gettext("This item has already been settled."))
+    if item.state == ReviewItem.State.ASKING and decision is Decision.ASK:
+        raise AlreadyDecided(gettext("The agent has already been told to ask."))
+    if is_overtaken(item, old, new):
+        raise AlreadyDecided(gettext("These cards have changed again since this replacement."))
     if item.kind == bookkeeping.REPLACEMENT and decision is Decision.ASK:
         raise InvalidInput("decision", "The agent can be told to ask only about a conflict.")
     if many_valued and not (decision is Decision.BOTH and can_be_many_valued(old, new)):
@@ -108,9 +130,7 @@ def _check(item: ReviewItem, decision: Decision, reason: str, old: Card, new: Ca
 def _keep(decision: Decision, old: Card, new: Card, actor: str, reason: str) -> None:
     kept = {Decision.OLD: [old], Decision.BOTH: [old, new], Decision.NEITHER: []}.get(decision, [new])
     for card in (old, new):
-        if card in kept and card.replaced_by_id in (old.pk, new.pk):
-            cards.revive_card(card=card, actor=actor, reason=reason or "kept in review")
-        elif card not in kept and not (card.ending and kept):
+        if card not in kept and not (card.ending and kept):
             cards.end_card(
                 card=card,
                 ending=Card.Ending.REVIEWED,
@@ -122,6 +142,35 @@ def _keep(decision: Decision, old: Card, new: Card, actor: str, reason: str) -> 
             )
         card.curated, card.confirmed = True, card.confirmed or card in kept
         card.save(update_fields=["curated", "confirmed"])
+    if old in kept and old.ending:
+        _revive(old, alone=new not in kept, actor=actor, reason=reason or "kept in review")
+
+
+def _revive(card: Card, *, alone: bool, actor: str, reason: str) -> None:
+    """Alone, it takes over its successor's disputes. Either way it runs out when it would have."""
+    last_current = card.memory.revisions.filter(state__in=CURRENT_STATES).latest("version")
+    if alone:
+        editing.restore(memory=card.memory, actor=actor, reason=reason)
+    else:
+        cards.revive_card(card=card, actor=actor, reason=reason)
+    if card.memory.valid_until != last_current.valid_until:
+        revise_memory(memory=card.memory, actor=actor, reason=reason, valid_until=last_current.valid_until)
+
+
+def _declared(item: ReviewItem, card: Card) -> QuerySet[Attribute]:
+    return Attribute.objects.filter(workspace=item.workspace_id, key=card.attribute)
+
+
+def _set(item: ReviewItem, **fields: Any) -> None:
+    """Only these fields are saved, since a note is written without the owner's lock."""
+    for name, value in fields.items():
+        setattr(item, name, value)
+    item.save(update_fields=list(fields))
+
+
+def _record(item: ReviewItem) -> dict[str, Any]:
+    fields = {name: getattr(item, name) for name in ("state", "decision", "reason", "decided_by", "undo")}
+    return fields | {"decided_at": item.decided_at and item.decided_at.isoformat()}
 
 
 def _standing(card: Card) -> dict[str, Any]:
@@ -134,11 +183,37 @@ def _standing(card: Card) -> dict[str, Any]:
     }
 
 
+def _is_as_at(card: Card, version: int) -> bool:
+    """By content, since a later decision that was itself undone leaves higher versions and no change."""
+    then = card.memory.revisions.get(version=version)
+    return all(getattr(card.memory, name) == getattr(then, name) for name in ("text", "said_on", *_STANDING))
+
+
 def _put_back(card: Card, standing: dict[str, Any], actor: str) -> None:
     fields = dict(standing)
     then = card.memory.revisions.get(version=fields.pop("version"))
-    editing.correct(memory=card.memory, text=then.text, actor=actor, reason="undone")
-    changes = {name: getattr(then, name) for name in ("state", "outdated", "valid_until", "confidence")}
-    if any(getattr(card.memory, name) != value for name, value in changes.items()):
+    changes = {name: getattr(then, name) for name in _STANDING if getattr(card.memory, name) != getattr(then, name)}
+    if changes:
         revise_memory(memory=card.memory, actor=actor, reason="undone", **changes)
     Card.objects.filter(pk=card.pk).update(**fields)
+
+
+def _put_back_wording(card: Card, standing: dict[str, Any], actor: str) -> list[Card]:
+    """Return the other cards that this has touched."""
+    text = card.memory.revisions.get(version=standing["version"]).text
+    if text == card.memory.text:
+        return []
+    known = list(bookkeeping.unsettled_conflicts([card.pk]).values_list("pk", flat=True))
+    editing.correct(memory=card.memory, text=text, actor=actor, reason="undone")
+    # A correction also makes a card sure, and files its clashes, though this wording's have all been filed before.
+    _put_back(card, standing, actor)
+    repeats = bookkeeping.unsettled_conflicts([card.pk]).exclude(pk__in=known)
+    rivals = list(Card.objects.filter(Q(memory__reviews__in=repeats) | Q(memory__reviews_as_other__in=repeats)))
+    repeats.delete()
+    return rivals
+
+
+def _reopen(item: ReviewItem, records: dict[str, Any]) -> None:
+    both_current = Q(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES)
+    for mooted in ReviewItem.objects.filter(both_current, workspace=item.workspace_id, pk__in=records):
+        _set(mooted, **records[str(mooted.pk)])

@@ -1,0 +1,1 @@
+"""The review inbox. It knows an item's kind only through `kinds.KINDS`."""

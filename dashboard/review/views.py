@@ -1,0 +1,118 @@
+"""The list, where several items are decided at once, and the page of one item."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext
+
+from dashboard import scope
+from dashboard.admin.base import posted
+from dashboard.listing import CappedPaginator
+from dashboard.review import actions, receipts
+from dashboard.review.entries import Entry, Seen
+from dashboard.review.forms import MOST_AT_ONCE, ActionForm, ItemForm
+from dashboard.review.queue import Queue, in_full
+from dashboard.site import console
+from layers.core import reviews
+from layers.core.errors import InvalidInput
+from layers.core.models import ReviewItem
+
+
+@console.page("review/", name="review")
+def list_view(request: HttpRequest) -> HttpResponse:
+    queue = Queue(scope.workspace_of(request), request.GET)
+    form, here = ActionForm(posted(request)), queue.url(p=request.GET.get("p"))
+    if form.is_valid() and _act(request, form, here):
+        return redirect(here)
+    page = CappedPaginator(in_full(queue.items()), MOST_AT_ONCE).get_page(request.GET.get("p"))
+    entries = [Entry(item) for item in page]
+    choices = {choice for entry in entries for choice in entry.offered if not choice.takes_text}
+    kinds = dict.fromkeys(entry.kind for entry in entries)
+    context = {
+        "title": gettext("Review"),
+        "page": page,
+        "here": here,
+        "rows": [(entry, queue.url(entry.item.pk), queue.url(user=entry.item.subject)) for entry in entries],
+        "selected": [*request.GET.getlist("selected"), *(str(seen.pk) for seen in _sent_items(form))],
+        "everyone_url": queue.url(user=None),
+        "cleared_url": queue.url(user=None, q=None, kind=None),
+        "choices": list(dict.fromkeys(choice for kind in kinds for choice in kind.choices if choice in choices)),
+        "can": {
+            ability: any(getattr(entry, ability) for entry in entries)
+            for ability in ("suggestion", "is_open", "is_snoozed", "taken")
+        },
+    }
+    return _render(request, "list", queue, form, context)
+
+
+@console.page("review/<uuid:pk>/", name="review_item")
+def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
+    item = get_object_or_404(in_full(ReviewItem.objects.select_related("workspace")), pk=pk)
+    scope.enter(request, item.workspace)
+    entry, queue = Entry(item), Queue(item.workspace, request.GET)
+    ids = queue.ids()
+    place = ids.index(pk) if pk in ids else None
+    earlier, later = ([], ids) if place is None else (ids[:place], ids[place + 1 :])
+    shown = entry.kind.context(item)
+    initial = {"note": item.note, "text": shown.get("draft", "")}
+    form = ItemForm(posted(request), initial=initial)
+    if form.is_valid():
+        if "note" in form.changed_data:
+            reviews.annotate(item=item, note=form.cleaned_data["note"], actor=scope.actor_of(request))
+            messages.success(request, gettext("The note is saved."))
+        if form.cleaned_data["action"] == actions.NOTE:
+            return redirect(queue.url(pk))
+        if outcome := _act(request, form, queue.url(pk)):
+            return redirect(queue.url(_where_next(queue, pk, [*later, *earlier], form, outcome)))
+    context = {
+        "title": entry.kind.question,
+        "entry": entry,
+        "item": item,
+        # A form that is sent back for mending still stands for what its reviewer first saw.
+        "seen": next(iter(_sent_items(form)), entry.seen),
+        "number": None if place is None else place + 1,
+        "total": len(ids),
+        "previous_url": earlier and queue.url(earlier[-1]),
+        "next_url": later and queue.url(later[0]),
+        "choices": entry.offered,
+    }
+    return _render(request, "item", queue, form, shown | context)
+
+
+def _act(request: HttpRequest, form: ActionForm, url: str) -> actions.Outcome | None:
+    """None if the form has gained an error."""
+    sent = form.cleaned_data
+    try:
+        outcome = actions.act(
+            workspace=scope.workspace_of(request),
+            action=sent["action"],
+            items=sent["items"],
+            actor=scope.actor_of(request),
+            reason=sent["reason"],
+            text=sent.get("text", ""),
+        )
+    except InvalidInput as error:
+        form.add_error(error.field if error.field in form.fields else None, str(error))
+        return None
+    receipts.leave(request, sent["action"], outcome, url)
+    return outcome
+
+
+def _where_next(queue: Queue, pk: UUID, others: list[UUID], form: ActionForm, outcome: actions.Outcome) -> UUID | None:
+    """Stay on an item that was refused or brought back. Otherwise go to the next that the action has not closed."""
+    if outcome.refusals or form.cleaned_data["action"] in (actions.UNDO, actions.WAKE):
+        return pk
+    left = set(queue.ids())
+    return next((other for other in others if other in left), None)
+
+
+def _sent_items(form: ActionForm) -> list[Seen]:
+    return list(form.cleaned_data.get("items", [])) if form.is_bound else []
+
+
+def _render(request: HttpRequest, page: str, queue: Queue, form: ActionForm, context: dict[str, Any]) -> HttpResponse:
+    shared = {"queue": queue, "form": form, "receipt": receipts.collect(request), "snoozes": actions.SNOOZES}
+    return console.render(request, f"console/review/{page}.html", shared | context, status=400 if form.errors else 200)

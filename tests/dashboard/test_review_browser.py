@@ -1,0 +1,119 @@
+"""The review inbox by keyboard, in a real browser on a real hub."""
+
+import re
+import shutil
+from uuid import uuid4
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture
+def agent(hub):
+    """Of a workspace in which ada, bo and cy, in that order, have each named two homes."""
+    name = f"review-{uuid4().hex[:8]}"
+    agent = hub.client(name)
+    for user in ("ada", "bo", "cy"):
+        agent.tell(user, "I live in Leeds.", "I live in York.")
+    agent.workspace = name
+    return agent
+
+
+@pytest.fixture
+def page(hub, agent):
+    """On that workspace's inbox. A script's error fails the test."""
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(base_url=hub.url, locale="en-GB")
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.goto("/console/login/?next=/console/review/")
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(hub.password)
+        page.keyboard.press("Enter")
+        page.locator("summary", has_text="Workspace").click()
+        page.get_by_role("link", name=agent.workspace).click()
+        page.wait_for_url(re.compile("workspace="))
+        yield page
+    assert problems == []
+
+
+def press(page, key):
+    """Press a key that leads to another page, and wait for it."""
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def homes(agent, user):
+    return {one["text"]: one["state"] for one in agent.get("memories", user_id=user, layer="semantic")["results"]}
+
+
+def test_conflicts_are_settled_by_keyboard(page, agent):
+    page.keyboard.press("j")
+    page.keyboard.press("j")
+    press(page, "Enter")
+    expect(page.locator(".crumbs")).to_contain_text("bo")
+    press(page, "k")
+    expect(page.locator(".statement blockquote")).to_have_text(["I live in Leeds.", "I live in York."])
+
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog")).to_contain_text("Keep neither")
+    page.keyboard.press("x")
+    page.keyboard.press("Escape")
+    page.keyboard.press("r")
+    page.keyboard.type("on no one's say-so")
+    page.keyboard.press("Enter")
+    press(page, "o")
+    assert homes(agent, "ada") == {"I live in Leeds.": "active"}
+    press(page, "u")
+    press(page, "n")
+    assert homes(agent, "ada") == {"I live in York.": "active"}
+
+    page.keyboard.press("e")
+    page.keyboard.type("I live in Bath.")
+    press(page, "Enter")
+    assert homes(agent, "bo") == {"I live in Bath.": "active"}
+
+    page.keyboard.press("c")
+    page.keyboard.type("Ask sales")
+    press(page, "Enter")
+    expect(page.get_by_label("Note for other reviewers")).to_have_value("Ask sales")
+    page.keyboard.press("s")
+    press(page, "2")
+    expect(page.get_by_role("heading", name="Nothing needs a person")).to_be_visible()
+    expect(page.get_by_role("link", name="Snoozed 1")).to_be_visible()
+
+
+def test_keys_are_ignored_while_the_next_item_loads_or_when_held_down(page, agent):
+    press(page, "f")
+    page.keyboard.down("n")
+    expect(page.locator(".receipt")).to_contain_text("Kept the newer")
+    page.wait_for_load_state()
+    page.keyboard.down("n")
+    page.keyboard.up("n")
+    # In one task, so that the later keys are sure to come before the next page does.
+    in_a_rush = "keys => keys.forEach(key => document.body.dispatchEvent(new KeyboardEvent('keydown', {key})))"
+    with page.expect_navigation():
+        page.evaluate(in_a_rush, ["o", "x", "l"])
+    expect(page.locator(".crumbs")).to_contain_text("cy")
+    assert homes(agent, "bo") == {"I live in Leeds.": "active"}
+    assert set(homes(agent, "cy").values()) == {"disputed"}
+
+
+def test_a_selection_lives_in_the_url_and_is_decided_with_one_key(page, agent):
+    for key in ("n", "j", "Space", "j", "j", "Space"):
+        page.keyboard.press(key)
+    page.reload()
+    expect(page.locator("output")).to_have_text("2")
+    press(page, "b")
+    expect(page.locator(".receipt")).to_contain_text("2 items are decided.")
+    assert [set(homes(agent, user).values()) for user in ("ada", "bo", "cy")] == [{"active"}, {"disputed"}, {"active"}]
+
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    press(page, "f")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
