@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from layers.core import audit
+from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.models import Subject, Workspace
 from layers.language import lexicon
@@ -20,9 +21,11 @@ from layers.language.terms import canonical
 from layers.language.text import storable
 from layers.semantic import bookkeeping, cards
 from layers.semantic.comparison import SHAPELESS
+from layers.semantic.extraction import domains_of
+from layers.semantic.learning import learn
 from layers.semantic.models import Attribute, Card, Kind
 from layers.semantic.profile import current_cards
-from layers.semantic.writing import write_card
+from layers.semantic.statement import Statement
 
 LONGEST_KEY = 100
 LONGEST_DESCRIPTION = 500
@@ -91,12 +94,29 @@ def write_value(
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
     if at and at > timezone.now() + CLOCKS_DIFFER_BY:
         raise InvalidInput("at", "This is in the future, so it would outrank every value written until then.")
-    text, kind = _sentence(attribute, value), _kind(attribute.key)
-    marker = Marker.NONE if attribute.many else Marker.CHANGE
-    claim = Claim(text, attribute=attribute.key, value=value, marker=marker, kind=kind)
-    return write_card(
-        subject=subject, text=text, claim=claim, kind=kind, at=at, actor=actor, agent_id=agent_id, metadata=metadata
+    at = at or timezone.localtime(timezone=subject.workspace.zone)
+    text, embeddings = _sentence(attribute, value), Embeddings(subject.workspace_id, subject.pk)
+    # Not `write_card`, which would read a value such as "this week" or "maybe" as the card's own end or doubt.
+    statement = Statement(
+        claim=Claim(
+            text, attribute=attribute.key, value=value, marker=Marker.NONE if attribute.many else Marker.CHANGE
+        ),
+        kind=_kind(attribute.key),
+        at=at,
+        said_on=at.date(),
+        origin=Card.Origin.APP,
+        firmness=1.0,
+        domains=domains_of(text, embeddings),
+        agent_id=agent_id,
+        metadata=metadata or {},
     )
+    with transaction.atomic():
+        (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+        if card.origin == Card.Origin.APP and canonical(card.value) != canonical(value):
+            raise InvalidInput(
+                "value", "This would be taken for another value that the user has. Remove that one first."
+            )
+    return cards.cards_of(subject.workspace_id, subject.pk).get(pk=card.pk)
 
 
 @transaction.atomic

@@ -13,9 +13,9 @@ from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, Workspace
+from layers.core.reviews import LONGEST_REASON
 from layers.language.statements.claim import Claim
 from layers.semantic import cards, editing
-from layers.semantic.conflicts import LONGEST_REASON
 from layers.semantic.entities import World
 from layers.semantic.extraction import domains_of
 from layers.semantic.knowhow import FORMS, Expertise, Knowhow, Rule

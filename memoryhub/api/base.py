@@ -5,11 +5,11 @@ from uuid import UUID
 
 from django.db.models import Model, QuerySet
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.exceptions import APIException, NotFound, ParseError, ValidationError
+from rest_framework.exceptions import APIException, NotFound, ParseError, PermissionDenied, ValidationError
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from layers.core.models import Workspace
+from layers.core.models import ApiKey, Workspace
 from memoryhub.api.authentication import KeyAuthentication, key_of
 from memoryhub.api.fields import Strict
 
@@ -20,16 +20,20 @@ class Route(APIView):
     """Everything that a route reads or writes is found through `workspace`, the workspace of the caller's key."""
 
     query_shape: ClassVar[type[Strict]] = Strict
-    """The parameters of a GET. No other method takes any."""
+    """The parameters of a GET."""
+    delete_shape: ClassVar[type[Strict]] = Strict
+    """The parameters of a DELETE. No other method takes any."""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         self.workspace: Workspace = key_of(request).workspace
         self.actor = key_of(request).actor
+        self.is_reviewer = key_of(request).role == ApiKey.Role.REVIEWER
         for name, values in request.query_params.lists():
             if len(values) > 1:
                 raise ValidationError({name: ["Give this parameter once."]})
-        shape = self.query_shape if request.method in ("GET", "HEAD") else Strict
+        shapes = {"GET": self.query_shape, "HEAD": self.query_shape, "DELETE": self.delete_shape}
+        shape = shapes.get(request.method or "", Strict)
         given = request.query_params.dict()
         self.parameters = self._validated(shape, given) if given or shape is not Strict else {}
 
@@ -40,9 +44,13 @@ class Route(APIView):
             raise ParseError("The body must be a JSON object.")
         return self._validated(shape, self.request.data)
 
-    def find(self, rows: QuerySet[Row], id: UUID) -> Row:
+    def require_reviewer(self, deed: str) -> None:
+        if not self.is_reviewer:
+            raise PermissionDenied(f"{deed} takes a key from `memoryhub create_key WORKSPACE --role reviewer`.")
+
+    def find(self, rows: QuerySet[Row], id: UUID, *, called: str = "") -> Row:
         if (row := rows.filter(workspace=self.workspace, pk=id).first()) is None:
-            raise NotFound(f"This workspace has no {rows.model._meta.model_name} with that id.")
+            raise NotFound(f"This workspace has no {called or rows.model._meta.model_name} with that id.")
         return row
 
     def _validated(self, shape: type[Strict], data: dict[str, Any]) -> dict[str, Any]:

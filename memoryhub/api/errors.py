@@ -7,7 +7,7 @@ from drf_standardized_errors.handler import ExceptionHandler
 from rest_framework.exceptions import APIException, ValidationError
 from rest_framework.response import Response
 
-from layers.core.errors import EmbedderMismatch, InvalidInput
+from layers.core.errors import AlreadyDecided, EmbedderMismatch, InvalidInput
 from layers.language.errors import ModelUnavailable
 
 
@@ -16,10 +16,17 @@ class Unavailable(APIException):
     default_code = "unavailable"
 
 
+class TooLate(APIException):
+    status_code = 409
+    default_code = "conflict"
+
+
 class Handler(ExceptionHandler):
     def convert_known_exceptions(self, exc: Exception) -> Exception:
         if isinstance(exc, InvalidInput):
             return ValidationError({exc.field: [str(exc)]})
+        if isinstance(exc, AlreadyDecided):
+            return TooLate(str(exc))
         if isinstance(exc, EmbedderMismatch | ModelUnavailable):
             return Unavailable(str(exc))
         if isinstance(exc, OperationalError | InterfaceError):

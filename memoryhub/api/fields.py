@@ -15,6 +15,7 @@ from layers.language.text import is_storable, storable
 
 DEEPEST_JSON = 32
 EARLIEST_YEAR, LATEST_YEAR = 1000, 9000
+SCALAR = {"oneOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
 
 
 class Strict(serializers.Serializer[Any]):
@@ -54,6 +55,16 @@ class Text(serializers.CharField):
 
     def to_internal_value(self, data: Any) -> str:
         return storable(super().to_internal_value(data))
+
+
+@extend_schema_field(SCALAR)
+class Scalar(serializers.Field[str, Any, str, Any]):
+    """A string, number or boolean, as text."""
+
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str | int | float):
+            raise serializers.ValidationError("Expected a string, number or boolean.")
+        return storable(data) if isinstance(data, str) else json.dumps(storable_json(data))
 
 
 @extend_schema_field(OpenApiTypes.DATETIME)

@@ -1,70 +1,84 @@
 from typing import Any
 from uuid import UUID
 
-from drf_spectacular.utils import extend_schema
+from django.db import transaction
+from django.utils import timezone
+from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.models import Layer, Memory, Revision, State
+from layers.core.models import Layer, Memory, State
 from layers.core.models.memories import CURRENT_STATES
-from layers.core.policy import policy_of
-from layers.recall.records import current_records
+from layers.core.reviews import LONGEST_REASON
+from layers.core.workspaces import ensure_subject
+from layers.recall.records import Record, current_records
+from layers.semantic import editing
+from layers.semantic.knowledge import write_knowledge
+from layers.semantic.models import Card, Kind
+from layers.semantic.patching import patch
+from layers.semantic.sharing import readable_by
+from layers.semantic.succession import held_at
+from layers.semantic.writing import WORKSPACE_KINDS, write_card
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier, Moment
+from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
+from memoryhub.api.owners import Asker, OneOwner, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
+from memoryhub.api.shapes import MemorySerializer as MemorySerializer
+
+EXAMPLE = OpenApiExample("A user's card", {"user_id": "ada", "text": "I am allergic to peanuts."}, request_only=True)
 
 
-class SourceSerializer(serializers.Serializer[Any]):
-    conversation_id = serializers.CharField()
-    message_id = serializers.CharField()
-
-
-class MemorySerializer(serializers.Serializer[Any]):
-    """A long-term memory of any layer."""
-
-    # This describes `Record` to the schema. Records are rendered directly, which is many times faster.
-    id = serializers.UUIDField()
-    layer = serializers.ChoiceField(Layer.values)
-    kind = serializers.CharField()
-    user_id = serializers.CharField(allow_null=True)
-    agent_id = serializers.CharField(allow_null=True)
-    speaker = serializers.CharField()
-    text = serializers.CharField()
-    state = serializers.ChoiceField(State.choices)
-    outdated = serializers.BooleanField()
-    importance = serializers.FloatField()
-    confidence = serializers.FloatField()
-    version = serializers.IntegerField()
-    at = serializers.DateTimeField(help_text="When it was said.")
-    said_on = serializers.DateField(help_text="The date of `at` in the speaker's time zone.")
-    happened_on = serializers.DateField(allow_null=True, help_text="The date that the text points to.")
-    happened_until = serializers.DateField(allow_null=True, help_text="The last day, if it points to several.")
-    entities = serializers.ListField(child=serializers.CharField())
-    emotion = serializers.CharField(allow_null=True)
-    sources = SourceSerializer(many=True)
-    metadata = serializers.DictField()
-
-
-class RevisionSerializer(serializers.ModelSerializer[Revision]):
-    class Meta:
-        model = Revision
-        fields = ["version", "text", "state", "outdated", "confidence", "actor", "reason", "created_at"]
-
-
-class MemoriesQuery(PageQuery):
-    user_id = Identifier(required=False)
-    scope = serializers.ChoiceField(["workspace"], required=False, help_text="In place of `user_id`.")
+class MemoriesQuery(OneOwner, Asker, PageQuery):
     layer = serializers.ChoiceField(Layer.values, required=False)
     kind = Identifier(required=False)
     state = serializers.ChoiceField(State.choices, required=False, help_text="Active and disputed, if left out.")
     since = Moment(required=False, help_text="Said at this time or later.")
-    agent_id = Identifier(required=False, help_text="Who asks.")
+    as_of = Moment(
+        required=False, help_text="What had been said and still held at this time, even if superseded since."
+    )
+
+
+class NewMemorySerializer(OneOwner):
+    text = Text(max_length=editing.LONGEST_TEXT)
+    kind = serializers.ChoiceField(Kind.choices, required=False, help_text="Read from a user's text, if left out.")
+    at = Moment(required=False, help_text="When it became so, which decides what it replaces. A user's card only.")
+    valid_until = Moment(required=False, help_text="When it runs out. A user's card only.")
+    pinned = serializers.BooleanField(default=False)
+    agent_id = Identifier(required=False)
+    metadata = Metadata(required=False)
+
+    def validate_kind(self, kind: str) -> str:
+        if kind in WORKSPACE_KINDS:
+            raise serializers.ValidationError("Rules, cases and experts have fields. Post them to /knowledge.")
+        return kind
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if ("user_id" in attrs) == ("scope" in attrs):
-            raise serializers.ValidationError({"user_id": ["Give either user_id or scope=workspace."]})
+        attrs = super().validate(attrs)
+        if "scope" in attrs and (timed := attrs.keys() & {"at", "valid_until"}):
+            raise serializers.ValidationError({name: ["Only a user's card takes this."] for name in timed})
+        if "valid_until" in attrs and attrs["valid_until"] <= attrs.get("at", timezone.now()):
+            raise serializers.ValidationError({"valid_until": ["This must be later than `at`, which defaults to now."]})
         return attrs
+
+
+class Edit(Strict):
+    version = serializers.IntegerField(required=False, help_text="If the memory is at another, the answer is a 409.")
+    reason = Text(max_length=LONGEST_REASON, required=False, allow_blank=True, help_text="Kept in the history.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs.keys() - {"version", "reason"}:
+            raise serializers.ValidationError("Give at least one field to change.")
+        return attrs
+
+
+class MemoryEditSerializer(Edit):
+    text = Text(max_length=editing.LONGEST_TEXT, required=False)
+    metadata = Metadata(required=False, help_text="Replaces all of the memory's metadata.")
+    pinned = serializers.BooleanField(required=False)
+    state = serializers.ChoiceField(
+        [State.ACTIVE, State.ARCHIVED], required=False, help_text="`active` restores a superseded memory too."
+    )
 
 
 class Memories(Route):
@@ -79,33 +93,57 @@ class Memories(Route):
     def get(self, request: Request) -> Response:
         """Newest first."""
         given = self.parameters
-        lookups = {"user_id": "subject__external_id", "layer": "layer", "kind": "kind", "since": "at__gte"}
+        lookups = {"layer": "layer", "kind": "kind", "since": "at__gte"}
+        states = [*CURRENT_STATES, State.SUPERSEDED] if "as_of" in given else CURRENT_STATES
         memories = Memory.objects.filter(
-            workspace=self.workspace,
-            subject__isnull="scope" in given,
-            state__in=[given["state"]] if "state" in given else CURRENT_STATES,
+            of_owner(self.workspace, given.get("user_id")),
+            readable_by(self.workspace, given["agent_id"]),
+            state__in=[given["state"]] if "state" in given else states,
             **{lookup: given[name] for name, lookup in lookups.items() if name in given},
         )
-        if "user_id" in given:
-            memories = memories.filter(subject__workspace=self.workspace)
-        if not policy_of(self.workspace).agents_share_memories:
-            memories = memories.filter(agent_id__in=["", given.get("agent_id", "")])
+        if "as_of" in given:
+            memories = memories.filter(held_at(given["as_of"]))
         page = page_of(memories.only("at"), request, given)
         return page.response(list(current_records(self.workspace.pk, [memory.pk for memory in page.rows]).values()))
+
+    @extend_schema(
+        summary="Write a card", request=NewMemorySerializer, responses={201: MemorySerializer}, examples=[EXAMPLE]
+    )
+    def post(self, request: Request) -> Response:
+        """A user's card is evidence like their own words: it may confirm a card, which is then the answer, or replace
+        or dispute others. `scope=workspace` takes a reviewer's key."""
+        given = self.body(NewMemorySerializer)
+        if given.pop("scope", None):
+            self.require_reviewer("Writing for the whole workspace")
+            card = write_knowledge(workspace=self.workspace, content=given.pop("text"), actor=self.actor, **given)
+        else:
+            card = self._write_for_user(**given)
+        return Response(record_of(card.memory), status=201)
+
+    @transaction.atomic
+    def _write_for_user(self, *, user_id: str, pinned: bool, **fields: Any) -> Card:
+        origin = Card.Origin.PERSON if self.is_reviewer else Card.Origin.APP
+        subject = ensure_subject(workspace=self.workspace, user_id=user_id)
+        card = write_card(subject=subject, origin=origin, actor=self.actor, **fields)
+        if pinned:
+            editing.pin(memory=card.memory, pinned=True, actor=self.actor)
+        return card
 
 
 class OneMemory(Route):
     @extend_schema(summary="Read a memory", responses=MemorySerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        memory = self.find(Memory.objects.only("pk"), id)
-        return Response(current_records(self.workspace.pk, [memory.pk])[id])
+        return Response(record_of(self.find(Memory.objects.only("workspace"), id)))
 
-
-class History(Route):
-    query_shape = PageQuery
-
-    @extend_schema(summary="List a memory's versions", parameters=[PageQuery], responses=paged(RevisionSerializer))
-    def get(self, request: Request, id: UUID) -> Response:
+    @extend_schema(summary="Edit a memory", request=MemoryEditSerializer, responses=MemorySerializer)
+    def patch(self, request: Request, id: UUID) -> Response:
+        """All of the changes are made, or none. A workspace-wide memory takes a reviewer's key."""
         memory = self.find(Memory.objects.all(), id)
-        page = page_of(memory.revisions.all(), request, self.parameters, time="created_at")
-        return page.response(RevisionSerializer(page.rows, many=True).data)
+        if memory.subject_id is None:
+            self.require_reviewer("Editing for the whole workspace")
+        patch(memory=memory, actor=self.actor, **self.body(MemoryEditSerializer))
+        return Response(record_of(memory))
+
+
+def record_of(memory: Memory) -> Record:
+    return current_records(memory.workspace_id, [memory.pk])[memory.pk]

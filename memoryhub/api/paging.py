@@ -32,6 +32,7 @@ class Page(Generic[Row]):
 
 
 def page_of(rows: QuerySet[Row], request: Request, parameters: dict[str, Any], time: str = "at") -> Page[Row]:
+    """`time` is the field to go by, which is "pk" for rows that have no time."""
     if "cursor" in parameters:
         try:
             moment, pk = signing.loads(parameters["cursor"], salt=request.path)
@@ -42,7 +43,7 @@ def page_of(rows: QuerySet[Row], request: Request, parameters: dict[str, Any], t
     if len(found) <= parameters["limit"]:
         return Page(found, None)
     last = found[-2]
-    cursor = signing.dumps([getattr(last, time).isoformat(), str(last.pk)], salt=request.path)
+    cursor = signing.dumps([str(getattr(last, time)), str(last.pk)], salt=request.path)
     return Page(found[:-1], replace_query_param(request.build_absolute_uri(), "cursor", cursor))
 
 

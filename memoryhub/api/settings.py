@@ -28,6 +28,9 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
         "Layer": "layers.core.models.Layer.values",
         "MemoryState": "layers.core.models.State",
         "JobState": "layers.core.models.Job.State",
+        "ConflictState": "layers.core.models.ReviewItem.State",
+        "CardKind": "layers.semantic.models.Kind",
+        "KnowledgeKind": "layers.semantic.writing.WORKSPACE_KINDS",
     },
     "COMPONENT_SPLIT_REQUEST": True,
 }
