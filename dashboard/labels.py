@@ -1,8 +1,106 @@
 """Names for values that are stored as plain strings. One that we do not know is shown as it is."""
 
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
 from layers.core.models import Layer
-from layers.episodic.models import Kind
+from layers.episodic.models import Kind as EpisodeKind
+from layers.semantic.models import Card, Entity
+from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
+
+KINDS = [*CardKind.choices, *EpisodeKind.choices]
+DOMAINS = {
+    "beauty": _("beauty"),
+    "books": _("books"),
+    "clothing": _("clothing"),
+    "databases": _("databases"),
+    "delivery": _("delivery"),
+    "family": _("family"),
+    "film": _("film"),
+    "food": _("food"),
+    "gadgets": _("gadgets"),
+    "games": _("games"),
+    "health": _("health"),
+    "home": _("housing"),
+    "learning": _("learning"),
+    "money": _("money"),
+    "music": _("music"),
+    "outings": _("outings"),
+    "pets": _("pets"),
+    "programming": _("programming"),
+    "schedule": _("schedule"),
+    "shopping": _("shopping"),
+    "sport": _("sport"),
+    "transport": _("transport"),
+    "travel": _("travel"),
+    "work": _("work"),
+    "writing": _("writing"),
+}
+# The commonest of the attributes and relations that cards are read into.
+TERMS = {
+    "address": _("address"),
+    "age": _("age"),
+    "allergy": _("allergy"),
+    "birthday": _("birthday"),
+    "blood type": _("blood type"),
+    "born_in": _("born in"),
+    "brother": _("brother"),
+    "cat": _("cat"),
+    "colleague": _("colleague"),
+    "comes_from": _("comes from"),
+    "database": _("database"),
+    "daughter": _("daughter"),
+    "details": _("details"),
+    "diet": _("diet"),
+    "does": _("does"),
+    "dog": _("dog"),
+    "employer": _("employer"),
+    "father": _("father"),
+    "friend": _("friend"),
+    "has": _("has"),
+    "home": _("home"),
+    "hometown": _("hometown"),
+    "husband": _("husband"),
+    "is": _("is"),
+    "likes": _("likes"),
+    "lives_in": _("lives in"),
+    "manager": _("manager"),
+    "mother": _("mother"),
+    "name": _("name"),
+    "occupation": _("occupation"),
+    "prefers": _("prefers"),
+    "sister": _("sister"),
+    "son": _("son"),
+    "studies_at": _("studies at"),
+    "uses": _("uses"),
+    "wife": _("wife"),
+    "works_at": _("works at"),
+    "younger brother": _("younger brother"),
+    "younger sister": _("younger sister"),
+}
+# The reasons that the hub itself gives for a new version. A person's own is shown as they wrote it.
+REASONS = {
+    **dict(Card.Origin.choices),
+    **dict(Card.Ending.choices),
+    "a conflict is open": _("A conflict opened"),
+    "archived": _("Archived"),
+    "corrected": _("Corrected"),
+    "its conflict closed": _("Its conflict closed"),
+    "its statement ended": _("Its statement no longer holds"),
+    "its statement holds again": _("Its statement holds again"),
+    "kept in review": _("Kept in review"),
+    "metadata changed": _("Its metadata changed"),
+    "pinned": _("Pinned"),
+    "restored": _("Restored"),
+    "revised": _("Edited"),
+    "value removed": _("An app removed the value"),
+    "said again": _("Said again"),
+    "the agent should ask": _("The agent is asking"),
+    "undone": _("A decision was undone"),
+    "unpinned": _("Unpinned"),
+}
 
 
 def layer_label(layer: str) -> str:
@@ -10,8 +108,26 @@ def layer_label(layer: str) -> str:
 
 
 def kind_label(kind: str) -> str:
-    return str(dict(Kind.choices).get(kind, kind))
+    return str(dict(KINDS).get(kind, kind))
 
 
 def speaker_label(speaker: str) -> str:
     return str(dict(Role.choices).get(speaker, speaker))
+
+
+def domain_label(domain: str) -> str:
+    return str(DOMAINS.get(domain, domain))
+
+
+def term_label(term: str) -> str:
+    return str(TERMS.get(term, term))
+
+
+def reason_label(reason: str) -> str:
+    return str(REASONS.get(reason, reason))
+
+
+def entity_label(entity: Entity) -> str:
+    if entity.is_user:
+        return gettext("The user")
+    return entity.name if entity.named else capfirst(term_label(entity.name))

@@ -1,6 +1,7 @@
 """What the console's lists have in common. None has admin's editing views: a write goes through a service."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any, ClassVar, TypeVar, cast
 from uuid import UUID
@@ -20,6 +21,7 @@ from dashboard.links import url_name
 from dashboard.listing import CappedPaginator, Listing, cell
 from dashboard.navigation import current_entry
 from dashboard.site import console
+from layers.core.errors import InvalidInput
 from layers.core.models import Workspace
 
 Row = TypeVar("Row", bound=Model)
@@ -94,8 +96,11 @@ class ConsoleAdmin(ModelAdmin[Row]):
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         row = self.find(request, pk)
-        context = {"row": row, "title": str(row), "facts": [cell(self, row, name) for name in self.facts]}
+        context = {"row": row, "title": str(row), "facts": [cell(self, row, name) for name in self.facts_of(row)]}
         return console.render(request, self.detail_template, context | self.detail_context(request, row))
+
+    def facts_of(self, row: Row) -> Sequence[str]:
+        return self.facts
 
     def detail_context(self, request: HttpRequest, row: Row) -> dict[str, Any]:
         return {}
@@ -124,6 +129,15 @@ class ScopedAdmin(ConsoleAdmin[Row]):
 def posted(request: HttpRequest) -> Any:
     """The data to bind a form to, or None for a form that has not been sent."""
     return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusals_shown(form: BaseForm) -> Iterator[None]:
+    """What a service refuses becomes an error of the form, and the view goes on after the block."""
+    try:
+        yield
+    except InvalidInput as error:
+        form.add_error(error.field if error.field in form.fields else None, str(error))
 
 
 def _row_or_404(rows: QuerySet[Row], pk: str) -> Row:

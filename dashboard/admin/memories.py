@@ -1,24 +1,39 @@
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from dashboard import filters
 from dashboard.admin.base import ScopedAdmin
 from dashboard.display import code
-from dashboard.labels import kind_label, speaker_label
+from dashboard.labels import DOMAINS, KINDS, kind_label, speaker_label
 from dashboard.links import anchor, list_url
+from dashboard.memories import edits
+from dashboard.memories.history import versions_of
+from dashboard.memories.lineage import cards_drawn_from, lineage_of
+from dashboard.memories.reading import reading_of
 from dashboard.site import console
 from dashboard.transcripts import excerpts
 from layers.core.models import Layer, Memory, State, Trace
-from layers.episodic.models import Episode, Kind
+from layers.episodic.models import Episode
+from layers.semantic.models import Card
 from layers.working.models import Message
 
 SHOWN_TURNS = 10
 SHOWN_SOURCES = 10
+MARKS = {
+    "pinned": (_("Pinned"), Q(pinned=True)),
+    "tentative": (_("Tentative"), Q(card__confirmed=False)),
+    "confirmed": (_("Confirmed"), Q(card__confirmed=True)),
+    "flipping": (Card.Stability.FLIPPING.label, Q(card__stability=Card.Stability.FLIPPING)),
+    "outdated": (_("Outdated"), Q(outdated=True)),
+}
 
 
 @admin.register(Memory, site=console)
@@ -38,24 +53,51 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         filters.end_user(),
         filters.exact("agent", _("Agent"), "agent_id"),
         filters.choice("layer", _("Layer"), Layer.choices),
-        filters.choice("kind", _("Kind"), Kind.choices),
+        filters.choice("kind", _("Kind"), KINDS),
         filters.choice("state", _("State"), State.choices),
+        filters.cases("mark", _("Marked as"), MARKS),
+        filters.cases(
+            "domain",
+            _("Life domain"),
+            {key: (label, Q(card__domains__contains=[key])) for key, label in DOMAINS.items()},
+        ),
+        filters.exact("attribute", _("Attribute"), "card__attribute"),
         filters.choice("emotion", _("Emotion"), Episode.Emotion.choices, "episode__emotion"),
         *filters.days("at"),
     ]
     facts = [
-        *["subject", "layer", "kind_name", "state", "outdated", "version", "said_by", "agent_id"],
+        *["subject", "layer", "kind_name", "state", "outdated", "pinned", "version", "said_by", "agent_id"],
         *["at", "said_on", "happened_on", "happened_until", "entities", "emotion", "importance", "confidence"],
         *["loads", "last_loaded", "created_at", "metadata", "identifier"],
     ]
 
+    def get_urls(self) -> list[URLPattern]:
+        writes = [
+            self.route(f"<pk>/{edit.name}/", partial(self.edit_view, edit=edit), edit.name) for edit in edits.EDITS
+        ]
+        return [*writes, *super().get_urls()]
+
+    def edit_view(self, request: HttpRequest, pk: str, edit: edits.Edit) -> HttpResponse:
+        return edits.carry_out(request, self.find(request, pk), edit)
+
+    def facts_of(self, row: Memory) -> Sequence[str]:
+        left_out = {"outdated", "entities", "emotion", "confidence"} if hasattr(row, "card") else set()
+        return [name for name in self.facts if name not in left_out]
+
     def detail_context(self, request: HttpRequest, row: Memory) -> dict[str, Any]:
         sources = Message.objects.filter(produced__memory=row).select_related("conversation").order_by("at", "pk")
         turns = list(_turns_that_loaded(row)[: SHOWN_TURNS + 1])
-        return {
+        layer: dict[str, Any] = (
+            {"card": row.card, "reading": reading_of(row.card), "lineage": lineage_of(row.card)}
+            if hasattr(row, "card")
+            else {"drawn": cards_drawn_from(row)}
+        )
+        return layer | {
+            "edits": edits.offered(row),
+            "editor_url": edits.has_fields(row) and edits.editor_url(row),
             "excerpts": excerpts(list(sources[:SHOWN_SOURCES])),
             "unshown_sources": max(sources.count() - SHOWN_SOURCES, 0),
-            "revisions": row.revisions.order_by("-version"),
+            "versions": versions_of(row),
             "turns": turns[:SHOWN_TURNS],
             "more_turns_url": len(turns) > SHOWN_TURNS and _turns_url(row),
         }

@@ -4,7 +4,7 @@ import shlex
 from django import template
 from django.http import HttpRequest
 from django.templatetags.static import static
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 
 from dashboard import display, labels, links
@@ -17,8 +17,12 @@ register.filter("badge", display.badge)
 register.filter("signed", display.signed)
 register.filter("figure", figure)
 register.filter("url", links.url_of)
+register.filter("entity_url", links.entity_url)
 register.filter("kind_label", labels.kind_label)
 register.filter("layer_label", labels.layer_label)
+register.filter("term_label", labels.term_label)
+register.filter("reason_label", labels.reason_label)
+register.filter("entity_label", labels.entity_label)
 register.filter("speaker_label", labels.speaker_label)
 
 
@@ -32,6 +36,13 @@ def percent(number: float) -> str:
 def icon(name: str) -> str:
     return format_html(
         '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("console/icons.svg"), name
+    )
+
+
+@register.simple_tag
+def stylesheets(*names: str) -> str:
+    return format_html_join(
+        "", '<link rel="stylesheet" href="{}">', ([static(f"console/{name}.css")] for name in names)
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+from django.db import transaction
 from django.utils import timezone
 
 from layers.core.jobs.runner import finish_jobs
@@ -15,11 +16,16 @@ from layers.core.models import Workspace
 from layers.core.workspaces import ensure_subject, ensure_workspace
 from layers.recall.asks import Ask
 from layers.recall.service import recall
+from layers.semantic.cards import cards_of
+from layers.semantic.declared import declare, write_value
+from layers.semantic.knowhow import FORMS
+from layers.semantic.knowledge import write_knowledge
 from layers.working.models import Message
 from layers.working.posting import Incoming, post_messages
 
 WORKSPACE = "demo"
 ACTOR = "demo"
+MARK = {"sample": True}
 SAMPLES = ["english", "chinese"]
 
 
@@ -27,10 +33,31 @@ def load(announce: Callable[[str], None]) -> None:
     """Loading it again adds only what is missing."""
     announce(f'Loading the sample workspace "{WORKSPACE}".')
     workspace = ensure_workspace(name=WORKSPACE, actor=ACTOR)
-    for name in SAMPLES:
-        sample = tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
+    _stock(workspace, _sample("knowledge"))
+    for sample in map(_sample, SAMPLES):
         for conversation in sample["conversation"]:
             _play(workspace, conversation, ZoneInfo(sample["time_zone"]))
+
+
+def _sample(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+@transaction.atomic
+def _stock(workspace: Workspace, sample: dict[str, Any]) -> None:
+    """Act as a reviewer and a CRM, once: a rule that someone has since edited or archived must not come back."""
+    if cards_of(workspace.pk, None).filter(memory__metadata=MARK).exists():
+        return
+    for kind, form in FORMS.items():
+        for fields in sample[kind]:
+            write_knowledge(workspace=workspace, content=form(**fields), actor=ACTOR, metadata=MARK)
+    for fields in sample["attribute"]:
+        reports = fields.pop("reported")
+        attribute = declare(workspace=workspace, actor=ACTOR, **fields)
+        for report in reports:
+            subject = ensure_subject(workspace=workspace, user_id=report["user"])
+            at = timezone.now() - timedelta(days=report["days_ago"])
+            write_value(subject=subject, attribute=attribute, value=report["value"], at=at, actor=ACTOR, metadata=MARK)
 
 
 def _play(workspace: Workspace, conversation: dict[str, Any], zone: ZoneInfo) -> None:
@@ -44,7 +71,7 @@ def _play(workspace: Workspace, conversation: dict[str, Any], zone: ZoneInfo) ->
 
     def remember() -> None:
         if unposted:
-            post_messages(workspace=workspace, messages=unposted, actor=ACTOR, metadata={"sample": True}, **names)
+            post_messages(workspace=workspace, messages=unposted, actor=ACTOR, metadata=MARK, **names)
             unposted.clear()
         finish_jobs(workspace.pk, subject.pk)
 
@@ -54,7 +81,7 @@ def _play(workspace: Workspace, conversation: dict[str, Any], zone: ZoneInfo) ->
         trace_id = None
         if turn.get("recall"):
             remember()
-            ask = Ask(workspace=workspace, query=turn["user"], at=at, **names)
+            ask = Ask(workspace=workspace, query=turn["user"], at=at, facts=conversation.get("facts", {}), **names)
             trace_id = recall(ask, budget_tokens=turn.get("budget")).trace.pk
         unposted.append(message)
     remember()

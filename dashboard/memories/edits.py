@@ -1,0 +1,151 @@
+"""What a person can do to a memory, and the forms that ask for it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from dashboard import scope
+from dashboard.admin.base import posted, refusals_shown
+from dashboard.links import url_of
+from dashboard.site import console
+from layers.core.errors import InvalidInput
+from layers.core.models import Memory
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.reviews import LONGEST_REASON
+from layers.semantic import editing
+from layers.semantic.cards import lock_owner
+from layers.semantic.knowhow import FORMS
+
+
+class Prose(forms.CharField):
+    widget = forms.Textarea({"rows": 3})
+
+    def to_python(self, value: Any) -> str:
+        """A browser sends every line break as two characters."""
+        return str(super().to_python(value)).replace("\r\n", "\n")
+
+
+class EditForm(forms.Form):
+    version = forms.IntegerField(widget=forms.HiddenInput)
+    reason = forms.CharField(
+        label=_("Reason (optional)"), required=False, max_length=LONGEST_REASON, help_text=_("Kept in its history.")
+    )
+
+    @contextmanager
+    def unless_stale(self, memory: Memory) -> Iterator[None]:
+        """Hold the memory for a write, or raise `InvalidInput` if it has changed since the form was shown."""
+        with transaction.atomic():
+            lock_owner(memory.workspace_id, memory.subject_id)
+            memory.refresh_from_db()
+            if memory.version != self.cleaned_data["version"]:
+                # Having seen the memory as it is now, the person may send the same again.
+                self.data = {**dict(self.data.items()), "version": memory.version}
+                raise InvalidInput(
+                    "", gettext("It has changed since you opened it, so nothing was saved. This is how it stands now.")
+                )
+            yield
+
+
+class CorrectionForm(EditForm):
+    text = Prose(label=_("Text"), max_length=editing.LONGEST_TEXT)
+    field_order = ["text"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    name: str
+    label: StrOrPromise
+    effect: StrOrPromise
+    done: StrOrPromise
+    service: Callable[..., None]
+    form: type[EditForm] = EditForm
+
+    def form_for(self, memory: Memory, data: Any = None) -> EditForm:
+        form = self.form(data, initial={"version": memory.version, "text": memory.text}, auto_id=f"{self.name}_%s")
+        form.visible_fields()[0].field.widget.attrs["autofocus"] = True
+        return form
+
+
+CORRECT = Edit(
+    "correct",
+    _("Correct"),
+    _("Agents get the new text from now on. The old one stays in the history, and the message is not changed."),
+    _("The memory is corrected."),
+    editing.correct,
+    CorrectionForm,
+)
+PIN = Edit(
+    "pin",
+    _("Pin"),
+    _("A pinned memory is loaded whatever the question, as far as the budget allows."),
+    _("The memory is pinned."),
+    partial(editing.pin, pinned=True),
+)
+UNPIN = Edit(
+    "unpin",
+    _("Unpin"),
+    _("It will be recalled like any other memory of its kind."),
+    _("The memory is no longer pinned."),
+    partial(editing.pin, pinned=False),
+)
+ARCHIVE = Edit(
+    "archive",
+    _("Archive"),
+    _("An archived memory is not recalled. Nothing is deleted, and it can be restored."),
+    _("The memory is archived."),
+    editing.archive,
+)
+RESTORE = Edit(
+    "restore",
+    _("Restore"),
+    _("It will be current again. If it contradicts a current card, the two go to review."),
+    _("The memory is restored."),
+    editing.restore,
+)
+EDITS = [CORRECT, PIN, UNPIN, ARCHIVE, RESTORE]
+
+
+def moves_of(memory: Memory) -> list[Edit]:
+    """What can be done to it as it stands, apart from correcting it."""
+    return [UNPIN if memory.pinned else PIN, ARCHIVE] if memory.state in CURRENT_STATES else [RESTORE]
+
+
+def offered(memory: Memory) -> list[tuple[Edit, EditForm]]:
+    correction = [] if has_fields(memory) else [CORRECT]
+    return [(edit, edit.form_for(memory)) for edit in (*correction, *moves_of(memory))]
+
+
+def has_fields(memory: Memory) -> bool:
+    """The text of a rule, case or expert follows from its fields, and so it is those that are edited."""
+    return memory.subject_id is None and memory.kind in FORMS
+
+
+def editor_url(memory: Memory) -> str:
+    return reverse("admin:knowledge_edit", args=[memory.pk]) if has_fields(memory) else url_of(memory, CORRECT.name)
+
+
+def carry_out(request: HttpRequest, memory: Memory, edit: Edit) -> HttpResponse:
+    if edit is CORRECT and has_fields(memory):
+        return redirect(editor_url(memory))
+    form = edit.form_for(memory, posted(request))
+    if form.is_valid():
+        with refusals_shown(form), form.unless_stale(memory):
+            arguments = {name: value for name, value in form.cleaned_data.items() if name != "version"}
+            edit.service(memory=memory, actor=scope.actor_of(request), **arguments)
+            messages.success(request, str(edit.done))
+            back = request.POST.get("next", "")
+            return redirect(back if back.startswith(reverse("admin:index")) and back.isprintable() else url_of(memory))
+    context = {"title": edit.label, "row": memory, "edit": edit, "form": form}
+    return console.render(request, "console/memory/edit.html", context)

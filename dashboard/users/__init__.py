@@ -1,0 +1,1 @@
+"""Finding an end user, and their profile, timeline and graph."""

@@ -1,0 +1,48 @@
+"""A user's profile, arranged for reading."""
+
+from dataclasses import dataclass
+
+from django.utils.translation import gettext
+
+from layers.core.models import Subject
+from layers.semantic.models import Card
+from layers.semantic.profile import Profile, profile_of
+
+# Of each section. The list of memories has the rest.
+SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    cards: list[Card]
+    unshown: int
+
+
+@dataclass(frozen=True)
+class Glance:
+    speaker: str
+    profile: Profile
+    sections: list[Section]
+
+
+def glance_at(subject: Subject, speaker: str) -> Glance:
+    """Where every message names its speaker, there is no profile of "the user", and the first speaker's is shown."""
+    speaker = speaker if speaker in subject.speakers else ""
+    profile = profile_of(subject=subject, speaker=speaker)
+    if not speaker and profile.entity is None and subject.speakers:
+        return glance_at(subject, subject.speakers[0])
+    sections = {
+        gettext("Standing instructions"): profile.instructions,
+        gettext("Constraints"): profile.constraints,
+        gettext("Likes"): profile.likes,
+        gettext("Dislikes"): profile.dislikes,
+        gettext("Plans"): profile.plans,
+        gettext("For the time being"): profile.states,
+        gettext("Also known"): profile.other,
+    }
+    return Glance(
+        speaker,
+        profile,
+        [Section(name, cards[:SHOWN], len(cards[SHOWN:])) for name, cards in sections.items() if cards],
+    )

@@ -1,0 +1,89 @@
+"""What a user said, and what the hub learned and changed, in the order in which it happened."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Case, Exists, F, IntegerChoices, OuterRef, QuerySet, Subquery, TextField, Value, When
+from django.db.models.functions import Cast, Coalesce
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from dashboard.memories.diff import marked_diff
+from layers.core.models import Layer, Memory, Revision, State, Subject
+from layers.working.models import Message, Role
+
+PAGE = 60
+LONGEST = 400
+
+
+class Happening(IntegerChoices):
+    """In the order in which they follow from one another at one moment."""
+
+    SAID = 1, _("Said")
+    LEARNED = 2, _("Learned")
+    CHANGED = 3, _("Changed")
+
+
+@dataclass(frozen=True)
+class Event:
+    happening: Happening
+    at: datetime
+    row: Message | Memory
+    words: str
+    revision: Revision | None = None
+    successor: Memory | None = None
+
+    @property
+    def day(self) -> date:
+        return timezone.localdate(self.at)
+
+
+def timeline(subject: Subject, only: Happening | None, page_number: str | None) -> tuple[Page[Any], list[Event]]:
+    """One page of it, the newest first."""
+    streams: dict[Happening, QuerySet[Any]] = {
+        Happening.SAID: Message.objects.filter(conversation__subject=subject, role=Role.USER).annotate(when=F("at")),
+        Happening.LEARNED: Memory.objects.filter(subject=subject, layer=Layer.SEMANTIC).annotate(when=F("at")),
+        Happening.CHANGED: _changes(subject),
+    }
+    first, *others = (
+        rows.annotate(happening=Value(happening.value), key=Cast("pk", TextField())).values_list(
+            "when", "happening", "key"
+        )
+        for happening, rows in streams.items()
+        if only in (None, happening)
+    )
+    ordered = first.union(*others, all=True).order_by("-when", "-happening", "-key")
+    page = Paginator(ordered, PAGE).get_page(page_number)
+    events = {
+        (happening, str(row.pk)): _event(happening, row)
+        for happening, rows in streams.items()
+        for row in rows.filter(pk__in=[key for _when, of, key in page if of == happening])
+    }
+    return page, [events[happening, key] for _when, happening, key in page if (happening, key) in events]
+
+
+def _changes(subject: Subject) -> QuerySet[Revision]:
+    """The versions that changed a text or a pin, ended a memory or brought it back."""
+    standing = Case(When(state=State.DISPUTED, then=Value(State.ACTIVE)), default="state")
+    revisions = Revision.objects.annotate(standing=standing)
+    before = revisions.filter(memory=OuterRef("memory"), version=OuterRef("version") - 1)
+    alike = before.filter(text=OuterRef("text"), pinned=OuterRef("pinned"), standing=OuterRef("standing"))
+    # A replacement happens when the user says so, however much later the hub hears of it.
+    replaced = When(Exists(before.filter(standing=State.ACTIVE)), state=State.SUPERSEDED, then="valid_until")
+    return (
+        revisions.filter(~Exists(alike), memory__subject=subject, version__gt=1)
+        .annotate(when=Coalesce(Case(replaced), "created_at"), text_before=Subquery(before.values("text")))
+        .select_related("memory__card__replaced_by__memory")
+    )
+
+
+def _event(happening: Happening, row: Any) -> Event:
+    if happening is not Happening.CHANGED:
+        return Event(happening, row.when, row, Truncator(row.text).chars(LONGEST) or "—")
+    card = getattr(row.memory, "card", None)
+    is_replaced = card and card.replaced_by and row.state == State.SUPERSEDED and row.text == row.text_before
+    successor = card.replaced_by.memory if card and is_replaced else None
+    return Event(happening, row.when, row.memory, marked_diff(row.text_before, row.text), row, successor)
