@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import django_stubs_ext
+from celery.schedules import crontab
 
 from memoryhub.api.settings import DRF_STANDARDIZED_ERRORS, REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: F401
 from memoryhub.database import database_settings
@@ -152,4 +153,6 @@ CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "sweep jobs": {"task": "memoryhub.sweep_jobs", "schedule": 10, "options": {"expires": 30}},
     "expire cards": {"task": "memoryhub.expire_cards", "schedule": 60, "options": {"expires": 120}},
+    # Hourly, because each workspace has its own night.
+    "distil": {"task": "memoryhub.distil", "schedule": crontab(minute=0), "options": {"expires": 3000}},
 }

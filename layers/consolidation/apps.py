@@ -5,9 +5,10 @@ class ConsolidationConfig(AppConfig):
     name = "layers.consolidation"
 
     def ready(self) -> None:
-        from layers.consolidation import expiring, remembering
+        from layers.consolidation import distilling, expiring, remembering
         from layers.core.jobs.handlers import Handler, register
         from layers.working.posting import REMEMBER_TASK
 
         register(REMEMBER_TASK, Handler(step=remembering.step, reset=remembering.reset))
         register(expiring.TASK, Handler(step=expiring.step))
+        register(distilling.TASK, Handler(step=distilling.step, reset=distilling.reset))

@@ -2,9 +2,14 @@
 
 from celery import shared_task
 
-from layers.consolidation import expiring
+from layers.consolidation import distilling, expiring
 
 
 @shared_task(name="memoryhub.expire_cards")
 def expire_cards() -> None:
     expiring.queue_expiry()
+
+
+@shared_task(name="memoryhub.distil")
+def distil() -> None:
+    distilling.queue_nightly()

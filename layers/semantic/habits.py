@@ -1,0 +1,113 @@
+"""Promoting to a card what a user reports on day after day, though no one report is a lasting statement."""
+
+from dataclasses import replace
+
+from django.db.models import F
+from pgvector import HalfVector
+from pgvector.django import CosineDistance
+
+from layers.core.embeddings import Embeddings
+from layers.core.models import Passage, Revision, State, Subject
+from layers.core.models.owners import owned_by
+from layers.core.passages import BY_ASSISTANT
+from layers.core.policy import policy_of
+from layers.language.salience import confidence
+from layers.language.statements.claim import Claim
+from layers.language.statements.grammar import without
+from layers.semantic import cards
+from layers.semantic.extraction import Turn, domains_of
+from layers.semantic.learning import learn
+from layers.semantic.models import Card, Kind
+from layers.semantic.rebuilding.decisions import is_withdrawn
+from layers.semantic.recurrence import Habit, Report, habit_behind
+from layers.semantic.statement import Statement
+from layers.semantic.turns import own_words, turns_of
+from layers.semantic.wording import activity, doings, timeless
+
+NEIGHBOURS = 40
+
+
+class Habits:
+    """One user's habits. `find` is slow and only reads; `keep` writes, under `cards.lock_owner`."""
+
+    def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+        self.subject, self.embeddings, self.actor = subject, embeddings, actor
+        self.shared = policy_of(subject.workspace).agents_share_memories
+
+    def reports_in(self, turn: Turn) -> list[Report]:
+        sentences = doings(turn.episode.text)
+        vectors = self.embeddings.of([timeless(sentence) for sentence in sentences]) if sentences else []
+        return [Report(turn, sentence, vector) for sentence, vector in zip(sentences, vectors, strict=True)]
+
+    def find(self, report: Report) -> Habit | None:
+        others = [other for turn in self._neighbours(report) for other in self.reports_in(turn)]
+        return habit_behind(report, sorted([report, *others], key=lambda one: (one.turn.at, one.turn.episode.pk)))
+
+    def keep(self, habit: Habit, report: Report) -> bool:
+        """Say whether it became a card. If one of its reports is a card already, the others confirm that."""
+        holders = self._holders(habit)
+        if any(card.curated or card.memory.state == State.ARCHIVED or not card.ending for card in holders):
+            for card in holders:
+                self._confirm(card, habit)
+            return False
+        # What the user gave up is a habit again only on the strength of later days.
+        ends = [card.memory.valid_until for card in holders if card.ending != Card.Ending.EXPIRED]
+        fresh = [one for one in habit.reports if not any(end and one.turn.at <= end for end in ends)]
+        if report not in fresh or not (again := habit_behind(report, fresh)):
+            return False
+        statements = [self._statement(again.typical.sentence, one) for one in again.reports]
+        once_each = {statement.episode: statement for statement in statements}
+        learn(subject=self.subject, statements=list(once_each.values()), embeddings=self.embeddings, actor=self.actor)
+        return True
+
+    def _neighbours(self, report: Report) -> list[Turn]:
+        episode = report.turn.episode
+        near = (
+            Passage.objects.filter(owned_by(episode.workspace_id, episode.subject_id), layer=episode.layer)
+            .alias(by_assistant=F("traits").bitand(BY_ASSISTANT))
+            .filter(by_assistant=0, space=self.embeddings.space_id)
+            .order_by(CosineDistance("vector", HalfVector(report.vector)))
+        )
+        found = own_words(self.subject).filter(pk__in=list(near.values_list("memory", flat=True)[:NEIGHBOURS]))
+        found = found.filter(speaker=episode.speaker).exclude(pk=episode.pk)
+        found = found if self.shared else found.filter(agent_id=episode.agent_id)
+        return turns_of(other for other in found if any(report.activity & activity(one) for one in doings(other.text)))
+
+    def _holders(self, habit: Habit) -> list[Card]:
+        """The cards that say it, or did before a person corrected them."""
+        episode = habit.typical.turn.episode
+        own = cards.cards_of(episode.workspace_id, episode.subject_id).filter(memory__speaker=episode.speaker)
+        own = own if self.shared else own.filter(memory__agent_id__in=["", episode.agent_id])
+        wordings = Revision.objects.filter(memory__card__in=own).values_list("memory", "text").distinct()
+        saying = own.filter(pk__in={pk for pk, text in wordings if habit.typical.activity <= activity(text)})
+        return [card for card in saying if not is_withdrawn(card)]
+
+    def _confirm(self, card: Card, habit: Habit) -> None:
+        text = card.memory.text
+        if card.ending or not doings(text):
+            return
+        words, vector = activity(text), self.embeddings.of([timeless(text)])[0]
+        known = set(card.evidence.values_list("episode", flat=True))
+        for report in habit.reports:
+            if report.turn.episode.pk not in known and report.bears_out(words, vector):
+                cards.confirm_card(card=card, statement=self._statement(text, report), actor=self.actor)
+                known.add(report.turn.episode.pk)
+
+    def _statement(self, text: str, report: Report) -> Statement:
+        claim, message = Claim(text, attribute="does", value=timeless(text)), report.turn.message
+        if "not" in report.activity:
+            claim = replace(claim, value=without("negation", claim.value), stance=-1)
+        return Statement(
+            claim=claim,
+            kind=Kind.HABIT,
+            at=report.turn.at,
+            said_on=message.said_on,
+            origin=Card.Origin.DISTILLED,
+            firmness=confidence(report.sentence),
+            domains=domains_of(text, self.embeddings),
+            speaker=message.name,
+            episode=report.turn.episode,
+            message_id=message.pk,
+            agent_id=message.agent_id,
+            metadata=message.metadata,
+        )

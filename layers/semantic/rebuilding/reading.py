@@ -1,0 +1,45 @@
+"""The slow half of a rebuild. It takes no lock and writes nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from layers.core.embeddings import Embeddings
+from layers.core.models import Subject
+from layers.core.policy import policy_of
+from layers.language.statements.replies import LONGEST_ANSWER
+from layers.semantic.extraction import Turn, find_statements
+from layers.semantic.statement import Statement
+from layers.semantic.turns import own_words, posts_of
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one episode says today."""
+
+    text: str
+    answers_a_question: bool
+    statements: list[Statement] = field(default_factory=list)
+
+
+def read_again(subject: Subject, embeddings: Embeddings, advance: Callable[[int], object]) -> dict[UUID, Reading]:
+    """By episode. `advance` is told of each batch's size."""
+    least = policy_of(subject.workspace).cards.least_probability
+    readings: dict[UUID, Reading] = {}
+    for turns in posts_of(subject):
+        readings |= {turn.episode.pk: _blank(turn) for turn in turns}
+        for statement in find_statements(turns, embeddings, least_probability=least):
+            if statement.episode:
+                readings[statement.episode.pk].statements.append(statement)
+        advance(len(turns))
+    return readings
+
+
+def still_true(subject: Subject, readings: dict[UUID, Reading]) -> dict[UUID, Reading]:
+    """Without the episodes that have been corrected or archived since they were read."""
+    texts = dict(own_words(subject).values_list("pk", "text"))
+    return {pk: reading for pk, reading in readings.items() if texts.get(pk) == reading.text}
+
+
+def _blank(turn: Turn) -> Reading:
+    return Reading(turn.episode.text, bool(turn.asked) and len(turn.episode.text) <= LONGEST_ANSWER)

@@ -1,0 +1,45 @@
+"""A user's stored episodes, as the turns that they were when they arrived."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from django.db.models import QuerySet
+
+from layers.core.models import Layer, Memory, State, Subject
+from layers.core.models.owners import owned_by
+from layers.episodic.reading import question_put
+from layers.semantic.extraction import Turn
+from layers.working.models import Message, Role, Source
+
+
+def own_words(subject: Subject) -> QuerySet[Memory]:
+    """The episodes that cards may be drawn from."""
+    episodes = Memory.objects.filter(owned_by(subject.workspace_id, subject.pk), layer=Layer.EPISODIC)
+    return episodes.filter(episode__role=Role.USER).exclude(state=State.ARCHIVED)
+
+
+def turns_of(episodes: Iterable[Memory]) -> list[Turn]:
+    """In the order given, and without the questions that they follow."""
+    episodes = list(episodes)
+    sources = Source.objects.filter(memory__in=episodes).select_related("message").defer("message__attachments")
+    messages = {source.memory_id: source.message for source in sources}
+    return [Turn(episode, messages[episode.pk]) for episode in episodes if episode.pk in messages]
+
+
+def posts_of(subject: Subject) -> Iterator[list[Turn]]:
+    """All of the user's turns with their questions, in the batches in which they were posted."""
+    posts = Message.objects.filter(conversation__subject=subject, role=Role.USER).values_list("conversation", "job")
+    for conversation, job in posts.distinct().order_by("job", "conversation"):
+        posted = own_words(subject).filter(episode__conversation=conversation, sources__message__job=job)
+        if turns := turns_of(posted.order_by("episode__position")):
+            yield _with_questions(turns, conversation)
+
+
+def _with_questions(turns: list[Turn], conversation: int) -> list[Turn]:
+    """Only the first episode of a message answers the question before it."""
+    places = [turn.message.position - 1 for turn in turns]
+    before = Message.objects.filter(conversation=conversation, position__in=places).defer("attachments")
+    previous = {message.position + 1: message for message in before}
+    return [
+        replace(turn, asked=question_put(previous.pop(turn.message.position, None), turn.message)) for turn in turns
+    ]

@@ -1,0 +1,317 @@
+import io
+import random
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+from django.apps import apps
+from django.core.management import CommandError, call_command
+
+from layers.consolidation import remembering
+from layers.core.models import Memory, ReviewItem, Usage
+from layers.core.workspaces import ensure_subject
+from layers.semantic import cards, conflicts, editing
+from layers.semantic.models import Card
+from layers.semantic.rebuilding import service
+from layers.semantic.writing import write_card
+from tests.support.days import current_cards, current_texts, said
+
+OSLO, BERGEN, ROME = "I live in Oslo.", "I live in Bergen.", "I moved to Rome."
+PEANUTS, JUNK = "I'm allergic to peanuts.", "What is the capital of Peru?"
+NOTHING = "0 added, 0 removed, 0 changed"
+
+
+@pytest.fixture
+def older_extractor(monkeypatch):
+    """While it is in force, it `misses` some texts, `misreads` fields of others, and `invents` statements."""
+
+    @contextmanager
+    def older_extractor(misses=(), misreads=None, invents=None):
+        def statements_for(subject, turns, embeddings):
+            found = []
+            for turn in turns:
+                text, turn.episode.text = turn.episode.text, (invents or {}).get(turn.episode.text, turn.episode.text)
+                for one in [] if text in misses else todays(subject, [turn], embeddings):
+                    found.append(replace(one, claim=replace(one.claim, **(misreads or {}).get(text, {}))))
+                turn.episode.text = text
+            return found
+
+        todays = remembering.statements_for
+        with monkeypatch.context() as patch:
+            patch.setattr(remembering, "statements_for", statements_for)
+            patch.setattr(cards, "EXTRACTOR", "older")
+            yield
+
+    return older_extractor
+
+
+@pytest.fixture
+def rebuild(workspace):
+    """Preview, apply, and apply again, holding each to its promise. Return what the first application printed."""
+
+    def run(*options):
+        call_command("reextract", workspace.name, *options, stdout=(printed := io.StringIO()))
+        return printed.getvalue()
+
+    def rebuild(*options):
+        before = everything()
+        preview = run(*options)
+        assert everything() == before
+        applied = run("--apply", *options)
+        assert preview.splitlines()[:-2] == applied.splitlines()[:-1]
+        after = everything()
+        assert NOTHING in run("--apply", *options)
+        assert everything() == after
+        assert all(before[name].keys() <= after[name].keys() for name in before if name != "Passage")
+        return applied
+
+    return rebuild
+
+
+def everything():
+    models = [model for app in ("core", "working", "semantic") for model in apps.get_app_config(app).get_models()]
+    return {
+        model.__name__: {row[0]: repr(row) for row in model.objects.values_list("pk", *_columns(model))}
+        for model in models
+    }
+
+
+def _columns(model):
+    return [field.attname for field in model._meta.fields if field.name != "vector"]
+
+
+def card_of(text):
+    return Card.objects.select_related("memory").filter(memory__text=text).latest("pk")
+
+
+def test_cards_that_come_out_the_same_keep_their_ids_use_and_history(tell, ask, older_extractor, rebuild):
+    with older_extractor():
+        tell(said(OSLO, 9), said(PEANUTS, 8), said(ROME, 7), said(PEANUTS, 6))
+        tell(said("The design review is on Monday at 10am in room 4.", 2), said("Make it 9 instead.", 2))
+        tell(said("The design review has moved to Friday.", 1))
+    ask("What am I allergic to?")
+    memories, loads = everything()["Memory"], everything()["Usage"]
+
+    assert NOTHING in rebuild()
+
+    assert Usage.objects.exists()
+    assert (everything()["Memory"], everything()["Usage"]) == (memories, loads)
+    assert set(Card.objects.values_list("extractor", flat=True)) == {cards.EXTRACTOR}
+
+
+def test_a_missed_statement_is_added_in_its_place_in_time(tell, older_extractor, rebuild):
+    with older_extractor(misses=[OSLO, PEANUTS]):
+        tell(said(OSLO, 9), said(PEANUTS, 8), said(ROME, 7))
+
+    assert f"added     {PEANUTS!r}" in rebuild()
+
+    assert current_texts() == [PEANUTS, ROME]
+    assert card_of(OSLO).replaced_by == card_of(ROME)
+
+
+def test_an_amendment_that_was_missed_is_made(tell, older_extractor, rebuild):
+    with older_extractor(misses=["Make it 9 instead."]):
+        tell(said("The design review is on Monday at 10am.", 1), said("Make it 9 instead.", 1))
+    rebuild()
+
+    assert current_texts() == ["The design review is on Monday at 9am."]
+
+
+def test_a_misread_card_is_archived_and_what_it_replaced_holds_again(tell, older_extractor, rebuild):
+    with older_extractor(invents={JUNK: ROME}):
+        tell(said(OSLO, 9), said(JUNK, 8))
+    oslo = card_of(OSLO)
+
+    assert f"removed   {ROME!r}" in rebuild()
+
+    assert current_cards() == [oslo]
+    assert card_of(ROME).memory.state == "archived"
+    assert not Memory.objects.filter(layer="episodic", outdated=True).exists()
+
+
+def test_a_revived_card_gives_way_to_what_was_really_said_later(tell, older_extractor, rebuild):
+    with older_extractor(invents={JUNK: "I moved to Lima."}):
+        tell(said(OSLO, 9), said(JUNK, 8), said(ROME, 7))
+    rebuild()
+
+    assert current_texts() == [ROME]
+    assert card_of(OSLO).replaced_by == card_of(ROME)
+
+
+def test_a_conflict_with_a_misread_card_closes(tell, older_extractor, rebuild):
+    with older_extractor(invents={JUNK: BERGEN}):
+        tell(said(OSLO, 9), said(JUNK, 8))
+    rebuild()
+
+    assert (ReviewItem.objects.get().state, card_of(OSLO).memory.state) == ("moot", "active")
+
+
+def test_a_card_that_reads_differently_leads_to_its_successor(tell, older_extractor, rebuild):
+    with older_extractor(misreads={PEANUTS: {"value": "pea"}}):
+        tell(said(PEANUTS, 9))
+    old = card_of(PEANUTS)
+
+    assert f"changed   {PEANUTS!r}; value 'pea' > 'peanuts'" in rebuild()
+
+    assert current_cards() == [Card.objects.get(pk=old.pk).replaced_by]
+
+
+def test_a_card_that_reads_differently_stays_replaced(tell, older_extractor, rebuild):
+    coffee, tea = "I drink coffee every morning.", "I switched to tea instead of coffee."
+    with older_extractor(misreads={coffee: {"value": "drink coffee daily"}}):
+        tell(said(coffee, 9), said(tea, 5))
+    assert current_texts() == [tea]
+
+    rebuild()
+
+    assert current_texts() == [tea]
+
+
+def test_an_old_trace_still_shows_a_removed_card(tell, api, older_extractor, rebuild):
+    with older_extractor(invents={JUNK: PEANUTS}):
+        tell(said(JUNK, 9))
+    trace = api.send("recall", {"user_id": "ada", "query": "What am I allergic to?"}).json()["trace_id"]
+    before = api.read(f"traces/{trace}").json()
+    rebuild()
+
+    assert str(card_of(PEANUTS).pk) in [one["memory_id"] for one in before["candidates"]]
+    assert api.read(f"traces/{trace}").json() == before
+
+
+@pytest.mark.parametrize(
+    "decide",
+    [
+        editing.archive,
+        lambda **edit: editing.pin(pinned=True, **edit),
+        lambda **edit: editing.correct(text="I'm allergic to cashews.", **edit),
+    ],
+)
+def test_what_a_person_did_to_a_card_stays_however_it_is_read_now(tell, older_extractor, rebuild, decide):
+    with older_extractor(misreads={PEANUTS: {"text": "Allergic to peanuts"}}, invents={JUNK: OSLO}):
+        tell(said(PEANUTS, 9), said(JUNK, 8))
+    for card in current_cards():
+        decide(memory=card.memory, actor="reviewer")
+    memories = everything()["Memory"]
+
+    assert NOTHING in rebuild()
+    assert everything()["Memory"] == memories
+
+
+def test_an_archived_card_does_not_come_back_from_a_mention_that_was_missed(tell, older_extractor, rebuild):
+    with older_extractor(misses=["I am allergic to peanuts!"]):
+        tell(said("I am allergic to peanuts!", 9), said(PEANUTS, 8))
+    editing.archive(memory=card_of(PEANUTS).memory, actor="reviewer")
+
+    assert "1 held back" in rebuild()
+    assert not current_cards()
+
+
+@pytest.mark.parametrize("decision", ["old", "new", "both", "neither", "ask"])
+def test_a_decided_conflict_is_neither_undone_nor_asked_again(tell, older_extractor, rebuild, decision):
+    third = "I live in Tromsø."
+    with older_extractor(misses=[third, PEANUTS], misreads={OSLO: {"value": "in Oslo city"}}):
+        tell(said(OSLO, 9), said(BERGEN, 8), said(third, 7), said(PEANUTS, 6))
+    conflicts.decide(item=ReviewItem.objects.get(), decision=conflicts.Decision(decision), actor="reviewer")
+    items, homes = everything()["ReviewItem"], current_texts()
+    rebuild()
+
+    assert everything()["ReviewItem"] == items
+    assert current_texts() == [*(homes or [third]), PEANUTS]
+
+
+def test_a_conflict_that_the_user_settled_stays_settled(tell, rebuild):
+    tell(said(OSLO, 9), said(BERGEN, 8))
+    tell(said("Do you live in Oslo or Bergen?", 7, role="assistant"), said("Oslo", 7))
+
+    assert NOTHING in rebuild()
+    assert current_texts() == [OSLO]
+
+
+def test_an_apps_card_is_neither_removed_nor_replaced(workspace, tell, older_extractor, rebuild):
+    subject = ensure_subject(workspace=workspace, user_id="ada")
+    reported = write_card(subject=subject, text=OSLO, at=said("", 9)["at"], actor="app")
+    with older_extractor(misses=[ROME]):
+        tell(said(ROME, 5))
+
+    assert f"held back {ROME!r}" in rebuild()
+    assert current_cards() == [reported]
+
+
+def test_an_archived_episode_gives_no_card_and_a_corrected_one_gives_its_new_words(tell, older_extractor, rebuild):
+    with older_extractor(misses=[PEANUTS]):
+        archived, corrected = tell(said(PEANUTS, 9), said(OSLO, 8))
+    editing.archive(memory=archived, actor="reviewer")
+    editing.correct(memory=corrected, text=BERGEN, actor="reviewer")
+    rebuild()
+
+    assert current_texts() == [BERGEN]
+
+
+def test_only_the_named_user_is_rebuilt(tell, older_extractor, rebuild):
+    with older_extractor(misses=[OSLO, BERGEN]):
+        tell(OSLO)
+        tell(BERGEN, user="bob")
+    rebuild("--user", "bob")
+
+    assert current_texts() == [BERGEN]
+
+
+def test_what_happens_while_the_episodes_are_read_is_respected(workspace, tell, older_extractor):
+    with older_extractor(misses=[OSLO]):
+        (episode,) = tell(OSLO)
+
+    def meanwhile(_):
+        editing.archive(memory=episode, actor="reviewer")
+        tell(PEANUTS)
+
+    assert service.reextract(subject=episode.subject, apply=True, actor="test", advance=meanwhile) == []
+    assert current_texts() == [PEANUTS]
+
+
+def test_an_interruption_leaves_a_users_cards_as_they_were(workspace, tell, older_extractor, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with older_extractor(misses=[OSLO], invents={JUNK: PEANUTS}):
+        tell(OSLO, JUNK)
+    before = everything()
+    monkeypatch.setattr(service, "changes_between", interrupt)
+
+    with pytest.raises(KeyboardInterrupt):
+        call_command("reextract", workspace.name, apply=True)
+
+    assert everything() == before
+
+
+def test_a_user_whose_words_break_the_extractor_is_named_and_the_others_are_rebuilt(
+    workspace, tell, older_extractor, monkeypatch
+):
+    def read_again(subject, *others):
+        return 1 / 0 if subject.external_id == "ada" else working(subject, *others)
+
+    with older_extractor(misses=[OSLO, BERGEN]):
+        tell(OSLO)
+        tell(BERGEN, user="bob")
+    working = service.read_again
+    monkeypatch.setattr(service, "read_again", read_again)
+
+    with pytest.raises(CommandError, match="'ada'"):
+        call_command("reextract", workspace.name, apply=True)
+
+    assert current_texts() == [BERGEN]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rebuild_ends_with_the_cards_that_a_fresh_start_would_have(tell, older_extractor, rebuild, seed):
+    chance = random.Random(seed)
+    texts = [OSLO, PEANUTS, "I love jazz.", ROME, JUNK, "I work at Acme.", "I don't like jazz any more.", PEANUTS]
+    texts += ["My sister Nora lives in Paris.", "I moved to Lisbon.", "我喜欢喝绿茶。"]
+    turns = [said(text, 50 - day) for day, text in enumerate(texts)]
+    misreads = {text: {"attribute": "", "value": text} for text in chance.sample(texts, 3)}
+    with older_extractor(chance.sample(texts, 3), misreads, {JUNK: "I moved to Lima."}):
+        tell(*turns)
+    tell(*turns, user="fresh")
+    rebuild()
+
+    rebuilt, fresh = (sorted(current_texts(memory__subject__external_id=user)) for user in ("ada", "fresh"))
+    assert rebuilt == fresh
