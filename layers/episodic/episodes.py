@@ -14,7 +14,7 @@ from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Inde
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, question_put, read_message
 from layers.language import salience
-from layers.language.dates import find_periods
+from layers.language.dates import pointed_to
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
 from layers.language.traits import Trait
@@ -77,7 +77,7 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
 def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor: str, reason: str) -> None:
     """The message keeps what was really said."""
     episode, old = memory.episode, memory.passages.get(whole=True)
-    period = next(iter(find_periods(text, memory.said_on)), None)
+    first_day, last_day = pointed_to(text, memory.said_on)
     memory.text, episode.entities, episode.emotion = text, find_entities(text), read_emotion(text)
     episode.save(update_fields=["entities", "emotion"])
     indexing = Indexing(
@@ -93,8 +93,8 @@ def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor:
         reason=reason,
         passages=build_passages([(memory, indexing)], embeddings),
         text=text,
-        happened_on=period.first if period else None,
-        happened_until=period.last if period else None,
+        happened_on=first_day,
+        happened_until=last_day,
     )
 
 
@@ -142,7 +142,7 @@ def _is_users(said: Said) -> bool:
 
 def _episode(subject: Subject, said: Said, position: int) -> Episode:
     part, message = said.part, said.message
-    period = next(iter(find_periods(part.text, message.said_on)), None)
+    first_day, last_day = pointed_to(part.text, message.said_on)
     is_speech = part.kind in (Kind.CONVERSATION, Kind.REFLECTION)
     memory = Memory(
         workspace_id=subject.workspace_id,
@@ -155,8 +155,8 @@ def _episode(subject: Subject, said: Said, position: int) -> Episode:
         confidence=salience.confidence(part.text if is_speech else ""),
         at=message.at,
         said_on=message.said_on,
-        happened_on=period.first if period else None,
-        happened_until=period.last if period else None,
+        happened_on=first_day,
+        happened_until=last_day,
         agent_id=message.agent_id,
         metadata=message.metadata,
     )

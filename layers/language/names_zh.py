@@ -35,7 +35,8 @@ def _suffixed(text: str) -> Iterator[Span]:
 
 @cache
 def _known() -> re.Pattern[str]:
-    return re.compile("|".join(sorted(lexicon.words("known_names", "chinese"), key=len, reverse=True)))
+    names = lexicon.words("known_names", "places_zh") | lexicon.words("known_names", "brands_zh")
+    return re.compile("|".join(sorted(names, key=len, reverse=True)))
 
 
 @cache

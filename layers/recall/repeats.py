@@ -7,6 +7,7 @@ from layers.core.models import State
 from layers.language.terms import canonical
 from layers.recall.ranking import Candidate
 from layers.recall.standing import Ground
+from layers.semantic.models import Card
 
 # Cards that hold this share of their episode's characters leave nothing of it worth its tokens.
 MOST_OF_IT = 0.7
@@ -49,6 +50,8 @@ def _says_more(episode: Candidate, cards: list[Candidate]) -> bool:
     """It fits the query better than its cards do, and they carry no mark or promise that it lacks."""
     if episode.ground is Ground.PINNED:
         return not any(card.record.state == State.DISPUTED for card in cards)
+    if all(card.record.card and card.record.card["ending"] == Card.Ending.PAST for card in cards):
+        return True  # "I used to live in Bergen" is still true, though its card has ended
     if episode.record.outdated or any(
         card.record.state == State.DISPUTED or card.ground not in (None, Ground.DOMAIN) for card in cards
     ):

@@ -9,6 +9,7 @@ from layers.language.statements.claim import Marker
 from layers.language.statements.details import with_details, without_details
 from layers.language.statements.parsing import parse
 from layers.language.terms import terms
+from layers.semantic.facts import fact_of
 from layers.semantic.models import Card
 from layers.semantic.statement import Statement
 from layers.semantic.validity import plan_ends
@@ -34,6 +35,20 @@ def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card]
         ):
             return _restated(statement, card, text), card
     return None
+
+
+def retarget(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card] | None:
+    """ "Yoga has moved to Thursday" amends "I do yoga on Tuesdays", though that was not said of yoga as such."""
+    claim = statement.claim
+    if claim.attribute != "details" or not claim.marker or not claim.about:
+        return None
+    thing = set(terms(claim.about[-1].role or claim.about[-1].name))
+    earlier = [card for card in cards if not card.ending and card.last_said_at <= statement.at]
+    fitting = [card for card in earlier if thing and thing <= fact_of(card).words]
+    if len(fitting) != 1 or fitting[0].attribute == "details":
+        return None
+    text = with_details(fitting[0].memory.text, claim.value)
+    return (_restated(statement, fitting[0], text), fitting[0]) if text and text != fitting[0].memory.text else None
 
 
 def merge(statement: Statement, old: Card) -> Statement | None:

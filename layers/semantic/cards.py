@@ -10,7 +10,7 @@ from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State, Subject, Workspace
 from layers.core.models.owners import owned_by
 from layers.core.passages import Indexing, build_passages
-from layers.language.dates import find_periods
+from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
 from layers.language.salience import importance
 from layers.language.statements.attributes import asked_by
@@ -47,7 +47,7 @@ def create_card(
 ) -> Card:
     """A current card for the owner of `embeddings`. It is compared with no other: `learning.learn` does that."""
     claim, by_person = statement.claim, statement.origin == Card.Origin.PERSON
-    period = next(iter(find_periods(claim.text, statement.said_on)), None)
+    first_day, last_day = pointed_to(claim.text, statement.said_on)
     memory = Memory(
         workspace_id=embeddings.workspace_id,
         subject_id=embeddings.subject_id,
@@ -59,8 +59,8 @@ def create_card(
         confidence=1.0 if by_person else confidence([(statement.at, statement.firmness)]),
         at=statement.at,
         said_on=statement.said_on,
-        happened_on=period.first if period else None,
-        happened_until=period.last if period else None,
+        happened_on=first_day,
+        happened_until=last_day,
         valid_until=statement.valid_until,
         agent_id=statement.agent_id,
         metadata=statement.metadata,

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import product
 
 from layers.language.cues import fold, has_chinese
 from layers.language.statements import attributes
@@ -12,12 +13,13 @@ from layers.language.statements.attributes import Cardinality
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import detail_values, without_details
 from layers.language.statements.grammar import without
+from layers.language.statements.parsing import side_claims
 from layers.language.terms import terms
 
 TASTES = ("likes", "prefers")
 SHAPELESS = ("", "does", "is", "has", "uses")
 TRANSLATION = 0.8
-_LETTER = re.compile(r"\b[A-HJ-Z]\b[+-]?")
+_LETTER = re.compile(r"\b[A-HJ-Z]\b[+-]?", re.ASCII)
 _SEVERAL = re.compile(r" (?:and|or) |[,和、]")
 
 
@@ -54,6 +56,12 @@ class Fact:
     def skeleton(self) -> frozenset[str]:
         return frozenset(terms(without("light", without_details(self.value))))
 
+    @cached_property
+    def sides(self) -> list["Fact"]:
+        """What it says in passing."""
+        given = side_claims(self.text) if self.attribute in ("occupation", "employer") else {}
+        return [replace(self, attribute=name, value=value) for name, value in given.items() if name != self.attribute]
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -77,6 +85,14 @@ def compare(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
         return None
     if _plain(earlier.text) == _plain(later.text):
         return Link.SAME
+    link = _by_claims(earlier, later, rules)
+    if link is not Link.CLASH and (earlier.sides or later.sides):
+        pairs = product([earlier, *earlier.sides], [later, *later.sides])
+        return Link.CLASH if any(_by_claims(*pair, rules) is Link.CLASH for pair in pairs) else link
+    return link
+
+
+def _by_claims(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if later.entity is None or not _contexts_meet(earlier, later):
         return None
     if earlier.stance != later.stance:
@@ -120,8 +136,12 @@ def _opposed(earlier: Fact, later: Fact) -> Link | None:
         and (not both_shapeless or later.marker or _same_verb(earlier, later))
     ):
         return Link.CLASH
-    if later.stance > 0 or not later.marker or (earlier.attribute in TASTES) != (later.attribute in TASTES):
+    if is_same_matter and earlier.attribute in TASTES and later.key < earlier.key and _SEVERAL.search(earlier.value):
+        return Link.UNSURE
+    if later.stance > 0 or not later.marker:
         return None
+    if (earlier.attribute in TASTES) != (later.attribute in TASTES):  # "I love jogging", and "I have stopped jogging"
+        return Link.CLASH if earlier.key == later.key and later.attribute == "does" else None
     if not (is_same_matter or later.attribute in SHAPELESS):
         return None
     # Something was given up: "I quit the choir" ends "I sing in a choir on Mondays", and "I sold my car" the car.

@@ -102,12 +102,17 @@ def _claims(
         verdict = judge(sentence, vector, inference.heads(), turn.asked)
         for claim in parse(sentence, before=text.partition(sentence)[0], last_mentioned=last):
             last = person_in(claim) or last
-            share = SHAPED_SHARE.get(claim.kind, SHAPED_SHARE_OTHERWISE) if claim.kind else 1
-            if claim.amends or verdict.probability < least * share:
+            if claim.amends or verdict.probability < least * _share_needed(claim):
                 continue
             if (verdict.needs_question and not claim.kind) or (turn.asked and claim.about == SOMEONE):
                 claim = replace(claim, text=with_question(turn.asked, claim.text))
             yield _as_it_stands_now(claim), kind_of(claim, verdict)
+
+
+def _share_needed(claim: Claim) -> float:
+    if not claim.kind:
+        return 1
+    return SHAPED_SHARE_OTHERWISE if claim.reworded else SHAPED_SHARE.get(claim.kind, SHAPED_SHARE_OTHERWISE)
 
 
 def _amendment(text: str) -> Claim | None:

@@ -52,6 +52,8 @@ class _Learner:
             if not (amended := amending.amend(statement, visible)):
                 return None
             statement, target = amended
+        elif amended := amending.retarget(statement, visible):
+            statement, target = amended
         speaker = self.world.speaker(statement.speaker)
         entity, edges = self.world.resolve(speaker, statement.claim.about, loosely=bool(statement.claim.marker))
         entity = target.entity if target else entity

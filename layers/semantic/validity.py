@@ -21,7 +21,7 @@ _A_WEEKDAY = re.compile(r"(?i)day\b|周[一-龥]|星期|礼拜")
 
 
 def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime | None]:
-    """The claim and its kind, with its end if it has one. A passing state is a context, and replaces nothing lasting."""
+    """The claim, its kind and its end, if any. A passing state is a context, and replaces nothing lasting."""
     if claim.attribute != "details" and kind != Kind.PLAN and (until := stated_end(claim.text, at)):
         return (
             replace(claim, context=f"until {until.date() - timedelta(days=1)}"),

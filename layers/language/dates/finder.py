@@ -33,6 +33,13 @@ class _Found:
     phrase: Phrase
 
 
+def pointed_to(text: str, today: date) -> tuple[date, date] | tuple[None, None]:
+    """The first and last day of what a statement tells of."""
+    if not (found := find_periods(text, today)):
+        return None, None
+    return found[0].likeliest or found[0].first, found[0].likeliest or found[0].last
+
+
 def find_periods(text: str, today: date) -> list[Period]:
     """The periods that a text names, in order of appearance, as meant by someone writing on `today`."""
     folded = plain(text)

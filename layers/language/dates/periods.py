@@ -1,7 +1,7 @@
 """Calendar arithmetic. Weeks begin on Monday, and seasons are those of the northern hemisphere."""
 
 from calendar import monthrange
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "fortnight": 14}
@@ -16,6 +16,8 @@ class Period:
 
     first: date
     last: date
+    likeliest: date | None = field(default=None, compare=False)
+    """The one day that is meant, where the others only allow for loose counting."""
 
 
 def single(day: date) -> Period:
@@ -62,7 +64,7 @@ def away(day: date, count: int, unit: str) -> Period:
     """Where "two weeks ago" lands. It is as loose as its unit: nobody means exactly fourteen days."""
     target = moved(day, count, unit)
     if unit in {"week", "fortnight"}:
-        return Period(target - timedelta(3), target + timedelta(3))
+        return Period(target - timedelta(3), target + timedelta(3), target)
     return containing(target, "month" if unit == "half_year" else unit)
 
 

@@ -51,7 +51,7 @@ def distance(phrase: Phrase) -> Period:
     """Two weekends ago, a few days from now, 三天前."""
     direction, unit = phrase.meaning("direction") or 1, phrase.meaning("unit")
     near, far = (periods.away(phrase.today, direction * count, unit) for count in phrase.counts())
-    return periods.spanning(near.first, near.last, far.first, far.last)
+    return near if near == far else periods.spanning(near.first, near.last, far.first, far.last)
 
 
 def distance_ahead(phrase: Phrase) -> Period | None:

@@ -11,6 +11,8 @@ from layers.language.statements.grammar import role_words
 FILE = "attributes"
 _FAVOURITE = re.compile(r"^(?:favou?rite|preferred|go-to) |^最(?:喜欢|爱)[吃喝看听]?的")
 _NEWNESS = re.compile(r"\b(?:new|current|old|previous|former|correct|real|actual)\b ?|^新的?|^现在的")
+_REMARK = re.compile(r"(?:so|very|too|not|to|that|[a-z]+ing)\b")
+_TOOL_WORDS = 4
 _COUNT = "number of "
 
 
@@ -36,6 +38,14 @@ def attribute_named(phrase: str) -> str:
     return phrase if is_noun or re.search(f"(?:{lexicon.table(FILE)['nouns_zh']})$", phrase) else ""
 
 
+def can_be_value(attribute: str, value: str) -> bool:
+    """A remark is no value: "My job is stressful" names no job."""
+    if _REMARK.match(value) and not attribute.startswith("favourite"):
+        return False
+    is_concrete = re.search(r"^(?:an?|the) |[\dA-Z@]", value) or not value.isascii()
+    return bool(is_concrete) or attribute.rpartition(" ")[2] not in lexicon.words(FILE, "concrete")
+
+
 def asked_by(attribute: str) -> str:
     """The words that a question about this attribute is likely to have."""
     table = lexicon.table(FILE)
@@ -50,7 +60,13 @@ def count_of(noun: str) -> str:
 
 
 def tool_category(value: str) -> str:
-    return next((category for category, names in _tools().items() if names.search(fold(value))), "")
+    """A tool's name stands early in the value. Many are also words, so in a longer value it needs its capital."""
+    opening = " ".join(value.split()[:_TOOL_WORDS])
+    for category, names in _tools().items():
+        found = names.search(fold(opening))
+        if found and (len(value.split()) < _TOOL_WORDS or not opening[found.start()].islower()):
+            return category
+    return ""
 
 
 def is_tool(attribute: str) -> bool:
@@ -89,6 +105,13 @@ def type_of_role(role: str) -> str:
 
 def is_one_of_many(role: str) -> bool:
     return role in lexicon.table("roles")["many"]
+
+
+def is_place(name: str) -> bool:
+    chinese = "|".join(lexicon.words("known_names", "places_zh"))
+    return fold(name) in lexicon.words("known_names", "places") or bool(
+        re.fullmatch(f"(?:(?:{chinese})[市省]?)+", name)
+    )
 
 
 def is_region(place: str) -> bool:

@@ -47,5 +47,7 @@ class Claim:
     """The kind of card, where the shape alone shows that the sentence is lasting."""
     amends: bool = False
     """It has no subject, and changes a detail of something said before: "Make it 9 instead"."""
+    reworded: bool = field(default=False, compare=False)
+    """It was read through a plainer wording of the whole, so its clauses mean nothing apart."""
     mentions: tuple[Referent, ...] = field(default=(), compare=False)
     """Relatives and the like whom it names in passing."""

@@ -11,14 +11,11 @@ from layers.language.sentences import Span
 from layers.language.statements.grammar import FILE, compiled
 
 _A_LEAP_YEARS_END = date(2024, 12, 31)
-_NUMERALS = dict(
-    zip(
-        ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"],
-        range(1, 13),
-        strict=True,
-    )
-)
-_NUMERALS |= dict(zip("一二三四五六七八九十", range(1, 11), strict=True)) | {"两": 2}
+_NUMERALS: dict[str, int] = {
+    word: number
+    for number, words in enumerate(lexicon.table(FILE)["numerals"]["words"], start=1)
+    for word in words.split()
+}
 _NUMERAL = re.compile(r"\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")
 # What a bare number may stand for, the likeliest first.
 _NUMERIC = ("time", "number", "amount", "day")
@@ -61,7 +58,7 @@ def with_details(text: str, change: str) -> str | None:
 def _bare_number(text: str, old: dict[str, Span], number: str) -> dict[Span, str]:
     """It takes the place of the digits alone, so that "7pm" becomes "9pm"."""
     for span in (old[name] for name in _NUMERIC if name in old):
-        if digits := re.search(r"\d+(?:[:,.]\d+)*", span.of(text)):
+        if digits := re.search(r"\d+(?:[:,.]\d+)*|[一二两三四五六七八九十百千万]+(?=[点元块个位人])", span.of(text)):
             return {Span(span.start + digits.start(), span.start + digits.end()): number}
         if span != old.get("day"):
             return {span: number}

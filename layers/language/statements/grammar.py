@@ -32,6 +32,14 @@ def first_shape(key: str, text: str) -> re.Match[str] | None:
     return next(filter(None, (shape.fullmatch(text) for shape in shapes(key))), None)
 
 
+def reworded(text: str) -> str:
+    """The plain form of a sentence, if data/rewordings.toml knows one."""
+    for shape, plain in _rewordings("en") if text.isascii() else (*_rewordings("zh"), *_rewordings("en")):
+        if found := shape.fullmatch(text):
+            return found.expand(plain)
+    return text
+
+
 def without(key: str, text: str) -> str:
     return " ".join(phrase(key).sub("", text).split()).replace(" ,", ",").strip(" ,")
 
@@ -41,6 +49,11 @@ def role_words() -> dict[str, str]:
     """Each word for a relative, colleague or pet, with the role that it stands for."""
     groups = lexicon.table("roles").values()
     return {word: role for group in groups for role, words in group.items() for word in [role, *words]}
+
+
+@cache
+def _rewordings(language: str) -> tuple[tuple[re.Pattern[str], str], ...]:
+    return tuple((compiled(source), plain) for source, plain in lexicon.table("rewordings")[language])
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import replace
 from layers.language import lexicon
 from layers.language.cues import fold, has_chinese, narrow
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
-from layers.language.statements.grammar import FILE, first_shape, phrase, role_words, without
+from layers.language.statements.grammar import FILE, first_shape, phrase, reworded, role_words, without
 from layers.language.statements.predicates import read_predicate
 from layers.language.statements.subjects import mentions, read_path, read_subject
 
@@ -26,13 +26,19 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
         return [Claim(text, value=text)]
     marker = read_marker(sentence) or read_marker(before[-60:], only=(Marker.CORRECTION,))
     whole = _claim(text, marker, last_mentioned)
-    if whole.amends or whole.replaces:
+    if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
     claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)
     shaped = [claim for claim in claims if claim.kind]
     if len(shaped) > 1:
         return claims
     return [replace(shaped[0], text=whole.text, mentions=whole.mentions) if shaped else whole]
+
+
+def side_claims(text: str) -> dict[str, str]:
+    """Values that a sentence gives in passing: "I am a nurse at Mercy" also names an employer."""
+    found = first_shape("side_claim", without("when", without("adverb", spelled_out(text).strip(_END))))
+    return {name: value for name, value in found.groupdict().items() if value} if found else {}
 
 
 def read_marker(text: str, only: tuple[Marker, ...] = _MARKERS) -> Marker:
@@ -43,7 +49,8 @@ def read_marker(text: str, only: tuple[Marker, ...] = _MARKERS) -> Marker:
 def spelled_out(text: str) -> str:
     """With ASCII punctuation, and without contractions."""
     contractions: dict[str, str] = lexicon.table(FILE)["contractions"]
-    return _CONTRACTION.sub(lambda short: contractions.get(short[0].lower(), f"{short[0][:-2]} is"), narrow(text))
+    words = phrase("short_is").sub(" is", phrase("short_has").sub(" has", narrow(text)))
+    return _CONTRACTION.sub(lambda short: contractions.get(short[0].lower(), f"{short[0][:-2]} is"), words)
 
 
 def _without_opening(sentence: str) -> str:
@@ -60,19 +67,14 @@ def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[
     joints = [joint.span() for joint in phrase("joint").finditer(narrow(text))][:8]
     for (_, start), (end, _) in zip([(0, 0), *joints], [*joints, (len(text), 0)], strict=True):
         clause = text[start:end].strip()
-        lead = _lead(text[starts[-1] : start], clause, claims[-1]) if claims else ""
+        lead = _lead(claims[-1].text, clause, claims[-1]) if claims else ""
         own = read_marker(text[max(start - 12, 0) : end]) if claims else read_marker(clause)
         framing = marker if marker in (Marker.CORRECTION, Marker.CLARIFICATION) else Marker.NONE
         claim = _claim(lead + clause, own or framing, last_mentioned)
         if claims and not (claim.kind and claims[-1].kind):
             joined = _claim(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
-            kept = (
-                claims[-1]
-                if claims[-1].kind and not joined.kind
-                else claim
-                if claim.kind and not joined.kind
-                else joined
-            )
+            kept = next((one for one in (claim, joined, claims[-1]) if one.kind), joined)
+            kept = replace(kept, marker=kept.marker or joined.marker)
             claims[-1] = replace(kept, text=joined.text)
             continue
         claims.append(claim)
@@ -84,7 +86,7 @@ def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[
 def _lead(previous_text: str, clause: str, previous: Claim) -> str:
     """The subject that "I live in Oslo and work at Acme" leaves out of its second clause."""
     found = read_subject(spelled_out(previous_text))
-    if not found or not previous.kind or clause[:1].isupper() or read_subject(spelled_out(clause)):
+    if not found or not previous.attribute or clause[:1].isupper() or read_subject(spelled_out(clause)):
         return ""
     subject = spelled_out(previous_text).removesuffix(found[1])
     return subject if has_chinese(subject) else f"{subject} "
@@ -95,10 +97,13 @@ def _claim(text: str, marker: Marker, last_mentioned: Referent) -> Claim:
     claim = Claim(
         text[:1].upper() + text[1:], marker=marker, past=bool(phrase("past").search(words)), mentions=mentions(words)
     )
+    words = without("adverb", without("hedge", words))
+    if (plain := reworded(words)) != words:
+        words, claim = plain, replace(claim, reworded=True, past=False, marker=marker or read_marker(plain))
     if context := phrase("context").search(words):
         claim = replace(claim, context=fold(context[0]))
         words = words.replace(context[0], "", 1).strip(" ,")
-    words, replaces = _without_old_value(without("adverb", without("hedge", words)))
+    words, replaces = _without_old_value(words)
     if replaces:
         claim = replace(claim, replaces=replaces, marker=marker if marker is Marker.CORRECTION else Marker.SWITCH)
     words = re.sub(r"(?i)\bused to (be\b)?", lambda used: "am" if used[1] else "", words) if claim.past else words
@@ -118,9 +123,19 @@ def _without_old_value(words: str) -> tuple[str, str]:
 
 
 def _shaped(claim: Claim, words: str, last_mentioned: Referent) -> Claim:
-    if (found := first_shape("amendment", words)) and (claim.marker or words[:4].lower() in ("make", "chan", "move")):
-        value = found["value"] or found["meant"]
+    stated = _stated(claim, words, last_mentioned)
+    is_whole = stated.kind and stated.attribute not in ("uses", "details")  # 是程序员 leaves only "I" unsaid
+    if (
+        not is_whole
+        and (found := first_shape("amendment", words))
+        and (claim.marker or phrase("amending").match(words))
+    ):
+        value = found.groupdict().get("meant") or found["value"]
         return replace(claim, value=value, amends=True, marker=claim.marker or Marker.SWITCH)
+    return stated
+
+
+def _stated(claim: Claim, words: str, last_mentioned: Referent) -> Claim:
     if found := first_shape("role_first", words):
         stance = -1 if re.search("no|was|不", found["verb"]) else 1
         role = role_words()[fold(found["role"])]
@@ -135,6 +150,10 @@ def _shaped(claim: Claim, words: str, last_mentioned: Referent) -> Claim:
     subject = read_subject(timeless.strip(" ,"), last_mentioned=last_mentioned)
     if subject is None and has_chinese(words):  # Chinese leaves "I" unsaid
         subject = SPEAKER, timeless
+    if subject is None or phrase("unsaid_subject").match(timeless):
+        readings = (read_predicate(claim, f"{verb}{timeless}") for verb in ("", "be "))  # "Finally quit smoking"
+        if told := next((reading for reading in readings if reading.kind and reading.attribute != "name"), None):
+            return told
     if subject is None:
         return claim
     claim = replace(claim, about=subject[0])

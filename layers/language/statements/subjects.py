@@ -3,13 +3,16 @@
 import re
 from functools import cache
 
-from layers.language.cues import fold
+from layers.language.cues import fold, has_chinese
+from layers.language.entities import find_entities
 from layers.language.names_en import is_ordinary
-from layers.language.statements.attributes import bare, type_of_role
+from layers.language.statements.attributes import attribute_named, bare, type_of_role
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Referent, Step
-from layers.language.statements.grammar import compiled, role_words, shapes
+from layers.language.statements.grammar import compiled, phrase, role_words, shapes
 
 _POSSESSIVE = re.compile(r"'s |的")
+# The time of a meeting is a detail of the meeting, and no thing of its own.
+_ITS_TIME = re.compile(r"(?:时间|日期|(?<!start)(?<!end) (?:time|date))$")
 
 
 def read_subject(clause: str, *, last_mentioned: Referent = SOMEONE) -> tuple[Referent, str] | None:
@@ -20,15 +23,24 @@ def read_subject(clause: str, *, last_mentioned: Referent = SOMEONE) -> tuple[Re
         groups = found.groupdict()
         root, path, rest = groups.get("root"), groups.get("path"), groups["rest"]
         start = last_mentioned if groups.get("pronoun") else SPEAKER
-        if root and root.isascii() and " " not in root and is_ordinary(root):  # "Dinner is at 7"
+        if root and phrase("pointer").match(root):  # "That is a great summary"
+            return None
+        if root and not is_a_name(root):  # "Dinner is at 7"
             path = f"{root}'s {path}" if path else root
         elif root:
             start = (Step(name=root),)
         about = (*start, *read_path(path or ""))
-        if rest.startswith("的") and (owned := read_subject("我" + rest)):  # 我妹妹的生日是…
+        if about and rest.startswith("的") and (owned := read_subject("我" + rest)):  # 我妹妹的生日是…
             return (*about, *owned[0]), owned[1]
         return about, rest
     return None
+
+
+def is_a_name(words: str) -> bool:
+    """Of words that have the shape of one: "Dinner" has a capital, and 周会 begins with a surname."""
+    if has_chinese(words):
+        return find_entities(f"是{words}") == [words] or words[0] in "小老阿"
+    return " " in words or not is_ordinary(words)
 
 
 def read_path(path: str) -> Referent:
@@ -39,8 +51,10 @@ def read_path(path: str) -> Referent:
     for part in filter(None, _POSSESSIVE.split(path)):
         if found := _named_role().fullmatch(part.strip(" ,")):
             steps.append(Step(role_words()[fold(found["role"])], (found["name"] or "").strip()))
+        elif (found := _role_then_noun().fullmatch(part)) and attribute_named(found["noun"]):  # 同事生日
+            steps += [Step(role_words()[found["role"]]), Step(found["noun"])]
         else:
-            steps.append(Step(bare(part)))
+            steps.append(Step(_ITS_TIME.sub("", bare(part)) if steps or len(part) > 2 else bare(part)))
     return tuple(step for step in steps if step != Step())
 
 
@@ -71,6 +85,11 @@ def chain_in(query: str) -> Referent | None:
 @cache
 def _named_role() -> re.Pattern[str]:
     return compiled(r"(?:(?:new|old|current|next-door) |新)?(?P<role>{role})(?:,? ?(?P<name>{name}|{name_zh}))?")
+
+
+@cache
+def _role_then_noun() -> re.Pattern[str]:
+    return compiled(r"(?P<role>(?![a-z]){role})(?P<noun>.{2,6})")
 
 
 @cache
