@@ -31,9 +31,10 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
     _("Data"): [
         Entry(_("Review"), "admin:review", "review", counts_waiting=True),
         Entry(_("Memories"), "admin:core_memory_changelist", "memories"),
+        Entry(_("Knowledge"), "admin:knowledge", "knowledge"),
         Entry(_("Messages"), "admin:working_message_changelist", "messages"),
         Entry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
-        Entry(_("End users"), "admin:core_subject_changelist", "users"),
+        Entry(_("Users"), "admin:core_subject_changelist", "users"),
     ],
     _("Operations"): [
         Entry(_("Jobs"), "admin:core_job_changelist", "jobs"),

@@ -14,4 +14,5 @@ from dashboard.admin import (  # noqa: F401
     turns,
     workspaces,
 )
+from dashboard.knowledge import views as knowledge  # noqa: F401
 from dashboard.review import cards, views  # noqa: F401

@@ -68,6 +68,7 @@ def decide(
     fresh = bookkeeping.refresh([old, new], actor=actor)
     left = set(bookkeeping.unsettled_conflicts([old.pk, new.pk]))
     before["mooted"] = {str(one.pk): _record(one) for one in neighbours if one not in left}
+    before["filed"] = [str(one.pk) for one in left - {item, *neighbours}]
     after = {str(card.pk): card.memory.version for card in fresh if card in (old, new)}
     _set(item, undo=before | {"after": after}, snoozed_until=None)
     audit.record(
@@ -96,7 +97,10 @@ def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
         _declared(item, old).update(many=before["many"])
     for card in (old, new):
         _put_back(card, before["cards"][str(card.pk)], actor)
-    rivals = _put_back_wording(new, before["cards"][str(new.pk)], actor)
+    filed = bookkeeping.unsettled_conflicts([old.pk, new.pk]).filter(pk__in=before["filed"])
+    rivals = _cards_in(filed)
+    filed.update(state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
+    rivals += _put_back_wording(new, before["cards"][str(new.pk)], actor)
     _set(item, **before["item"])
     _reopen(item, before["mooted"])
     bookkeeping.refresh([old, new, *rivals], actor=actor)
@@ -208,9 +212,13 @@ def _put_back_wording(card: Card, standing: dict[str, Any], actor: str) -> list[
     # A correction also makes a card sure, and files its clashes, though this wording's have all been filed before.
     _put_back(card, standing, actor)
     repeats = bookkeeping.unsettled_conflicts([card.pk]).exclude(pk__in=known)
-    rivals = list(Card.objects.filter(Q(memory__reviews__in=repeats) | Q(memory__reviews_as_other__in=repeats)))
+    rivals = _cards_in(repeats)
     repeats.delete()
     return rivals
+
+
+def _cards_in(items: QuerySet[ReviewItem]) -> list[Card]:
+    return list(Card.objects.filter(pk__in=[pk for pair in items.values_list("memory", "other") for pk in pair]))
 
 
 def _reopen(item: ReviewItem, records: dict[str, Any]) -> None:

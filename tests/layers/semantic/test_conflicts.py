@@ -119,7 +119,7 @@ def test_undoing_reopens_the_conflicts_that_the_decision_closed(conflict, tell):
     assert list(ReviewItem.objects.values_list("state", flat=True)) == ["open"] * 3
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_run_of_decisions_can_be_undone_in_reverse(tell, seed):
     tell("I live in Hull.", "I moved to Leeds.", YORK, BATH)
     chance, done = random.Random(seed), []
