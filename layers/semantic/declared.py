@@ -79,28 +79,35 @@ def values_of(
     return found
 
 
+@transaction.atomic
 def write_value(
     *,
     subject: Subject,
     attribute: Attribute,
     value: str,
     actor: str,
+    key: str = "",
     at: datetime | None = None,
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
 ) -> Card:
-    """Return the card that it made or confirmed, which is already superseded if a later value is known."""
+    """Return the card that it made or confirmed, which is already superseded if a later value is known.
+
+    `key` is the caller's own spelling of the attribute. A Chinese one gives a Chinese sentence.
+    """
     if not 0 < len(value := storable(value).strip()) <= LONGEST_VALUE:
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
     if at and at > timezone.now() + CLOCKS_DIFFER_BY:
         raise InvalidInput("at", "This is in the future, so it would outrank every value written until then.")
+    cards.lock_owner(subject.workspace_id, subject.pk)
+    # The clock is read under the lock, so that of two writes the one that comes second wins.
     at = at or timezone.localtime(timezone=subject.workspace.zone)
-    text, embeddings = _sentence(attribute, value), Embeddings(subject.workspace_id, subject.pk)
+    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    is_change = not attribute.many and not any(_has(card, value) for card in held)
+    text, embeddings = _sentence(attribute, key, value), Embeddings(subject.workspace_id, subject.pk)
     # Not `write_card`, which would read a value such as "this week" or "maybe" as the card's own end or doubt.
     statement = Statement(
-        claim=Claim(
-            text, attribute=attribute.key, value=value, marker=Marker.NONE if attribute.many else Marker.CHANGE
-        ),
+        claim=Claim(text, attribute=attribute.key, value=value, marker=Marker.CHANGE if is_change else Marker.NONE),
         kind=_kind(attribute.key),
         at=at,
         said_on=at.date(),
@@ -110,12 +117,9 @@ def write_value(
         agent_id=agent_id,
         metadata=metadata or {},
     )
-    with transaction.atomic():
-        (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
-        if card.origin == Card.Origin.APP and canonical(card.value) != canonical(value):
-            raise InvalidInput(
-                "value", "This would be taken for another value that the user has. Remove that one first."
-            )
+    (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+    if card.origin == Card.Origin.APP and not _has(card, value):
+        raise InvalidInput("value", "This would be taken for another value that the user has. Remove that one first.")
     return cards.cards_of(subject.workspace_id, subject.pk).get(pk=card.pk)
 
 
@@ -126,7 +130,7 @@ def remove_value(
     """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
     cards.lock_owner(subject.workspace_id, subject.pk)
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
-    ended = [card for card in held if value is None or canonical(card.value) == canonical(value.strip())]
+    ended = [card for card in held if value is None or _has(card, value)]
     for card in ended:
         cards.end_card(card=card, ending=Card.Ending.CHANGE, at=timezone.now(), actor=actor, reason="value removed")
     Card.objects.filter(pk__in=[card.pk for card in ended]).update(curated=True)
@@ -134,8 +138,12 @@ def remove_value(
     return ended
 
 
-def _sentence(attribute: Attribute, value: str) -> str:
-    name = attribute.key
+def _has(card: Card, value: str) -> bool:
+    return canonical(card.value) == canonical(value.strip())
+
+
+def _sentence(attribute: Attribute, key: str, value: str) -> str:
+    name = key if has_chinese(key) else attribute.key
     if has_chinese(name):
         return f"{name}：{value}" if attribute.many else f"我的{name}是{value}。"
     return f"{name[0].upper()}{name[1:]}: {value}" if attribute.many else f"My {name} is {value.removesuffix('.')}."

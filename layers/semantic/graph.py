@@ -1,7 +1,7 @@
 """Reading one owner's graph: a user's, or the workspace's. A walk follows an edge in either direction."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, pairwise, takewhile
@@ -150,7 +150,7 @@ def _edges(relations: QuerySet[Relation]) -> list[Edge]:
     return [_edge(holding[key] or group, holds=bool(holding[key])) for key, group in groups.items()]
 
 
-def _edge(rows: list[Relation], *, holds: bool) -> Edge:
+def _edge(rows: Sequence[Relation], *, holds: bool) -> Edge:
     # What a card only takes for granted neither ends nor is disputed with it.
     ends = [None if row.implied and holds else row.card.memory.valid_until for row in rows]
     return Edge(

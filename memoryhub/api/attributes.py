@@ -27,7 +27,7 @@ class AttributeSerializer(serializers.ModelSerializer[Attribute]):
 
 
 class DeclarationSerializer(Strict):
-    many = serializers.BooleanField(help_text="Whether a new value joins the others, or replaces the one before.")
+    many = serializers.BooleanField(help_text="If not, a new value replaces the old.")  # type: ignore[assignment]
     description = Text(max_length=declared.LONGEST_DESCRIPTION, required=False, allow_blank=True)
 
 
@@ -49,7 +49,7 @@ class NewValueSerializer(Strict):
 
 class ValuesSerializer(serializers.Serializer[Any]):
     key = serializers.CharField(source="attribute.key")
-    many = serializers.BooleanField(source="attribute.many")
+    many = serializers.BooleanField(source="attribute.many")  # type: ignore[assignment]
     values = BriefCardSerializer(many=True, help_text="The current ones, the latest said first.")
 
 
@@ -104,7 +104,7 @@ class Values(Route):
         attribute, given = _declared(self.workspace, key), self.body(NewValueSerializer)
         with transaction.atomic():
             subject = ensure_subject(workspace=self.workspace, user_id=given.pop("user_id"))
-            declared.write_value(subject=subject, attribute=attribute, actor=self.actor, **given)
+            declared.write_value(subject=subject, attribute=attribute, key=key, actor=self.actor, **given)
         return _values(subject, attribute, given["agent_id"])
 
     @extend_schema(summary="Remove values", parameters=[RemovalQuery], responses={200: ValuesSerializer})

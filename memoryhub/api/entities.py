@@ -44,15 +44,9 @@ class DescriptionSerializer(EntitySerializer):
     other = BriefCardSerializer(many=True, help_text="Its current cards that give no property.")
     relations = RelationSerializer(many=True)
 
-    class Meta(EntitySerializer.Meta):
-        fields = [*EntitySerializer.Meta.fields, "properties", "other", "relations"]
-
 
 class NeighbourSerializer(EntitySerializer):
     distance = serializers.IntegerField()
-
-    class Meta(EntitySerializer.Meta):
-        fields = [*EntitySerializer.Meta.fields, "distance"]
 
 
 class NeighbourhoodSerializer(serializers.Serializer[Any]):

@@ -109,7 +109,7 @@ class OneKnowledge(Route):
 
 def _pop_details(given: dict[str, Any], kind: str) -> dict[str, Any]:
     own = [one.name for one in fields(FORMS[kind])]
-    details = {name: given.pop(name) for name in Details().fields if name in given}
+    details = {name: given.pop(name) for name in Details().get_fields() if name in given}
     if foreign := [name for name in details if name not in own]:
         message = f"The kind {kind} has no such field. It has: {', '.join(own)}."
         raise serializers.ValidationError({name: [message] for name in foreign}, code="unknown")

@@ -80,10 +80,12 @@ class BriefCardSerializer(serializers.Serializer[Card]):
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
 
 
-class EntitySerializer(serializers.ModelSerializer[Entity]):
-    class Meta:
-        model = Entity
-        fields = ["id", "type", "name", "aliases", "is_user"]
+class EntitySerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    type = serializers.ChoiceField(Entity.Type.choices)
+    name = serializers.CharField(help_text='Its role, such as "sister", until its name is known.')
+    aliases = serializers.ListField(child=serializers.CharField())
+    is_user = serializers.BooleanField()
 
 
 class RelationSerializer(serializers.Serializer[Any]):

@@ -4,9 +4,14 @@ from uuid import uuid4
 import pytest
 from django.core.management import call_command
 
-from layers.core.models import Job
+from layers.core.models import Job, ReviewItem
 from layers.core.workspaces import ensure_workspace
+from layers.semantic.declared import declare
+from layers.semantic.knowhow import Rule
+from layers.semantic.knowledge import write_knowledge
+from layers.semantic.models import Entity
 from memoryhub.api import urls
+from tests.memoryhub.api.replies import refused
 from tests.support.fixtures import Api
 
 ROUTES = [
@@ -16,22 +21,62 @@ ROUTES = [
     for method in ("get", "post", "put", "patch", "delete")
     if hasattr(route.callback.cls, method)
 ]
+REVIEWERS_ONLY = {
+    ("post", "conflicts/<uuid:id>/resolve"),
+    ("put", "attributes/<str:key>"),
+    ("delete", "attributes/<str:key>"),
+    ("post", "knowledge"),
+    ("patch", "knowledge/<uuid:id>"),
+}
+
+
+@pytest.fixture
+def call(workspace, tell, ask):
+    """Call a route, with no body, on something that the workspace owns."""
+    episode, _ = tell("My birthday is on 3 May.", "My birthday is on 9 October.")
+    declare(workspace=workspace, key="plan", many=False, actor="test")
+    owned = {
+        "memories": episode,
+        "traces": ask("birthday").trace,
+        "jobs": Job.objects.first(),
+        "conflicts": ReviewItem.objects.get(kind="conflict"),
+        "entities": Entity.objects.get(),
+        "knowledge": write_knowledge(workspace=workspace, content=Rule(action="Be brief."), actor="test"),
+    }
+
+    def call(client, method, path):
+        pk = str(owned[path.split("/")[0]].pk) if "<uuid:id>" in path else ""
+        needed = {"path": f"?to={pk}", "values": "?user_id=ada" * (method != "post")}.get(path.split("/")[-1], "")
+        path = path.replace("<uuid:id>", pk).replace("<str:key>", "plan") + needed
+        return client.generic(method.upper(), f"/api/v1/{path}", "{}", "application/json").status_code
+
+    return call
 
 
 @pytest.mark.parametrize(("method", "path"), ROUTES)
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}])
 def test_no_route_answers_without_a_key(db, client, method, path, headers):
-    reply = getattr(client, method)(f"/api/v1/{path.replace('<uuid:id>', str(uuid4()))}", headers=headers)
+    path = path.replace("<uuid:id>", str(uuid4())).replace("<str:key>", "plan")
+    reply = getattr(client, method)(f"/api/v1/{path}", headers=headers)
     assert (reply.status_code, reply["WWW-Authenticate"]) == (401, "Bearer")
 
 
-@pytest.mark.parametrize(("method", "path"), [route for route in ROUTES if "<uuid:id>" in route[1]])
-def test_an_id_of_another_workspace_is_not_found(api, tell, ask, method, path):
-    owned = {"memories": tell("The oak was planted.")[0], "traces": ask("oak").trace, "jobs": Job.objects.get()}
-    path = path.replace("<uuid:id>", str(owned[path.split("/")[0]].pk))
+def test_an_id_or_key_of_another_workspace_is_not_found(api, call):
     stranger = Api(ensure_workspace(name="other", actor="test"), role="reviewer")
-    assert stranger.send(path, method=method).status_code == 404
-    assert api.send(path, method=method).status_code != 404
+    by_id = [(method, path) for method, path in ROUTES if "<" in path and method != "put"]
+    assert [route for route in by_id if call(stranger, *route) != 404] == []
+    assert [route for route in by_id if call(api, *route) not in (200, 400, 403)] == []
+
+
+def test_an_agent_is_refused_the_routes_of_reviewers_and_no_others(api, reviewer, call):
+    assert {route for route in ROUTES if call(api, *route) == 403} == REVIEWERS_ONLY
+    assert [route for route in ROUTES if call(reviewer, *route) == 403] == []
+
+
+def test_every_route_names_an_unknown_parameter(reviewer):
+    for method, path in ROUTES:
+        path = path.replace("<uuid:id>", str(uuid4())).replace("<str:key>", "plan")
+        assert refused(reviewer.generic(method.upper(), f"/api/v1/{path}?colour=red")) == "colour", path
 
 
 @pytest.mark.parametrize("path", ["recall/", "memories/7", "nothing"])
