@@ -62,7 +62,7 @@ def reset(job: Job) -> None:
 
 def step(lease: Lease) -> None:
     job = lease.job
-    subject = Subject.objects.select_related("workspace").get(workspace=job.workspace_id, pk=job.subject_id)
+    subject = Subject.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
     since = _finished().filter(workspace=job.workspace_id, subject=subject).values_list("finished_at", flat=True)
     # Archived episodes and the assistant's are counted too, so that archiving one does not move the cursor.
     news = Memory.objects.filter(subject=subject, layer=Layer.EPISODIC, created_at__gt=since.first() or NEVER)

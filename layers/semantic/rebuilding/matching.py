@@ -47,6 +47,11 @@ class Matcher:
 
     def differences(self, readings: dict[UUID, Reading]) -> Differences:
         found = Differences()
+        self._judge_cards(readings, found)
+        self._find_unlearned(readings, found)
+        return found
+
+    def _judge_cards(self, readings: dict[UUID, Reading], found: Differences) -> None:
         for episode, reading in readings.items():
             for evidence in self._evidence[episode]:
                 card = self._cards[evidence.card_id]
@@ -56,17 +61,18 @@ class Matcher:
                     found.same.append((card, source))
                 else:
                     found.misread[card] = episode
+
+    def _find_unlearned(self, readings: dict[UUID, Reading], found: Differences) -> None:
         may_be_amended = False
         for episode, statement in _in_order(readings):
             kept = [one for one in self._evidence[episode] if self._cards[one.card_id] not in found.misread]
-            card = next((self._cards[one.card_id] for one in kept if self._gives(statement, one)), None)
-            is_new = not card and not any(self._settles(one, readings[episode]) for one in kept)
+            holder = next((self._cards[one.card_id] for one in kept if self._gives(statement, one)), None)
+            is_new = not holder and not any(self._settles(one, readings[episode]) for one in kept)
             # "Make it 9" is about what was said just before. If that stands as it did, it has had its chance.
             is_new = is_new and (may_be_amended or not statement.claim.amends)
             if is_new:
                 found.unlearned.append(statement)
-            may_be_amended = is_new or bool(card and _is_open_to_amendment(card, statement))
-        return found
+            may_be_amended = is_new or bool(holder and _is_open_to_amendment(holder, statement))
 
     def _gives(self, statement: Statement, evidence: Evidence) -> bool:
         card, claim = self._cards[evidence.card_id], statement.claim

@@ -73,6 +73,7 @@ def test_a_report_of_ones_own_doing_is_found_in_its_own_words(text):
         "I had a great day",
         "Thanks, good morning!",
         "Got it",
+        "I couldn't agree more.",
         "我妈今天又去游泳了",
         "今天又下雨了",
         "今天去游泳了吗？",
