@@ -21,12 +21,17 @@ from dashboard.memories.reading import reading_of
 from dashboard.site import console
 from dashboard.transcripts import excerpts
 from layers.core.models import Layer, Memory, State, Trace
+from layers.core.models.memories import CURRENT_STATES
 from layers.episodic.models import Episode
 from layers.semantic.models import Card
 from layers.working.models import Message
 
 SHOWN_TURNS = 10
 SHOWN_SOURCES = 10
+STATES = {
+    "current": (_("Holds now"), Q(state__in=CURRENT_STATES)),
+    **{state.value: (state.label, Q(state=state)) for state in State},
+}
 MARKS = {
     "pinned": (_("Pinned"), Q(pinned=True)),
     "tentative": (_("Tentative"), Q(card__confirmed=False)),
@@ -54,7 +59,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         filters.exact("agent", _("Agent"), "agent_id"),
         filters.choice("layer", _("Layer"), Layer.choices),
         filters.choice("kind", _("Kind"), KINDS),
-        filters.choice("state", _("State"), State.choices),
+        filters.cases("state", _("State"), STATES),
         filters.cases("mark", _("Marked as"), MARKS),
         filters.cases(
             "domain",

@@ -8,7 +8,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters, knowledge, scope  # noqa: F401
+from dashboard import filters, scope
 from dashboard.admin.base import ScopedAdmin
 from dashboard.links import anchor, list_url, page_url
 from dashboard.site import console

@@ -35,7 +35,10 @@ def listing(request: HttpRequest) -> HttpResponse:
     attributes = list(Attribute.objects.filter(workspace=workspace).order_by("key"))
     cards = Card.objects.filter(CURRENT, memory__workspace=workspace, attribute__in=[one.key for one in attributes])
     counts = dict(cards.values_list("attribute").annotate(Count("pk")))
-    rows = [(one, counts.get(one.key, 0), list_url(Memory, workspace.pk, attribute=one.key)) for one in attributes]
+    rows = [
+        (one, counts.get(one.key, 0), list_url(Memory, workspace.pk, attribute=one.key, state="current"))
+        for one in attributes
+    ]
     context = {"title": gettext("Knowledge"), "tabs": tabs(workspace), "tab": "attributes", "rows": rows}
     return console.render(request, "console/knowledge/attributes.html", context)
 

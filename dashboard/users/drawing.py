@@ -7,9 +7,9 @@ from unicodedata import east_asian_width
 
 Key = TypeVar("Key", bound=Hashable)
 
-NODE_WIDTH, NODE_HEIGHT = 160, 44
-COLUMN, ROW = 340, 56
-MARGIN = 16
+NODE_WIDTH, NODE_HEIGHT = 150, 44
+COLUMN, ROW = 310, 56
+MARGIN = 14
 # How far an edge within one column swings out of it.
 SWING = 56
 
@@ -46,7 +46,7 @@ class Layout(Generic[Key]):
         if start.x == end.x:
             x = start.x + NODE_WIDTH
             path = f"M{x} {start.y + 10}C{x + SWING} {start.y + 10} {x + SWING} {end.y + 10} {x} {end.y + 10}"
-            return Curve(path, Spot(x + SWING - 10, (start.y + end.y) // 2 + 14), "start")
+            return Curve(path, Spot(x + 30, start.y + 20), "start")
         (near, left), (far, right) = sorted([(source, start), (target, end)], key=lambda pair: pair[1].x)
         x, bend = left.x + NODE_WIDTH, left.x + NODE_WIDTH + 40
         points = [(x, left.y), (bend, left.y), (bend, right.y), (bend + 40, right.y), (right.x, right.y)]

@@ -22,7 +22,9 @@ MOST_DRAWN = 60
 MOST_INFERRED = 5
 DEPTH = 2
 # In Latin letters.
-NODE_ROOM, EDGE_ROOM = 18, 16
+NODE_ROOM, EDGE_ROOM = 15, 16
+# An entity, and whether an inferred link leads to it. That gets a node of its own, so as not to bend the stated ones.
+Key = tuple[UUID, bool]
 
 
 class EntityField(forms.ModelChoiceField):  # type: ignore[type-arg]
@@ -46,6 +48,7 @@ class Node:
     entity: Entity
     name: str
     spot: Spot
+    inferred: bool
 
 
 @dataclass(frozen=True)
@@ -60,40 +63,47 @@ class Exploration:
     about: Description
     around: graph.Neighbourhood
     inferred: list[graph.Suggestion]
-    layout: Layout[UUID]
+    layout: Layout[Key]
 
     node_width = drawing.NODE_WIDTH
     node_height = drawing.NODE_HEIGHT
 
     def nodes(self) -> list[Node]:
-        entities = dict.fromkeys([*self.around.entities, *(guess.entity for guess in self.inferred)])
-        nodes = [Node(one, fitted(entity_label(one), NODE_ROOM), self.layout.spots[one.pk]) for one in entities]
+        placed = [(one, False) for one in self.around.entities] + [(guess.entity, True) for guess in self.inferred]
+        nodes = [
+            Node(one, fitted(entity_label(one), NODE_ROOM), self.layout.spots[one.pk, inferred], inferred)
+            for one, inferred in placed
+        ]
         # The order in which Tab reaches them.
         return sorted(nodes, key=lambda node: (node.spot.x, node.spot.y))
 
     def links(self) -> list[graph.Edge]:
         """Those of the entity in focus first."""
         away = self.around.distances
-        return sorted(self.around.edges, key=lambda edge: min(away[edge.source.pk], away[edge.target.pk]))
+        return sorted(
+            self.around.edges, key=lambda edge: (min(away[edge.source.pk], away[edge.target.pk]), not edge.holds)
+        )
 
     def lines(self) -> list[Line]:
         """Relations between the same two entities share a line."""
         by_pair: dict[frozenset[Entity], list[graph.Edge]] = {}
         for edge in sorted(self.around.edges, key=lambda edge: not edge.holds):
             by_pair.setdefault(frozenset({edge.source, edge.target}), []).append(edge)
-        focus = self.about.entity
         guessed = [
-            Line(gettext("inferred"), "inferred", self.layout.curve(focus.pk, guess.entity.pk))
+            Line(gettext("inferred"), "inferred", self.layout.curve(*_guessed(self.about.entity, guess)))
             for guess in self.inferred
-            if frozenset({focus, guess.entity}) not in by_pair
         ]
         return [*guessed, *map(self._line, by_pair.values())]
+
+    def labelled(self) -> list[Line]:
+        """Of lines whose labels would cover each other, one. The table names them all."""
+        return list({line.curve.label: line for line in self.lines()}.values())
 
     def _line(self, edges: list[graph.Edge]) -> Line:
         first, more = edges[0], f" +{len(edges) - 1}" if edges[1:] else ""
         style = "ended" if not first.holds else "disputed" if first.disputed else "holds"
         label = fitted(term_label(first.type), EDGE_ROOM - len(more)) + more
-        return Line(label, style, self.layout.curve(first.source.pk, first.target.pk))
+        return Line(label, style, self.layout.curve(*_stated(first)))
 
 
 def explore(subject: Subject, asked: dict[str, Any]) -> tuple[ViewForm, Exploration | None]:
@@ -107,6 +117,14 @@ def explore(subject: Subject, asked: dict[str, Any]) -> tuple[ViewForm, Explorat
     depth, ended = form.cleaned_data.get("depth", DEPTH), form.cleaned_data["ended"]
     around = graph.neighbours(entity=focus, depth=depth, ended=ended, limit=MOST_DRAWN)
     inferred = graph.suggestions(entity=focus, limit=MOST_INFERRED)
-    stated = [(edge.source.pk, edge.target.pk) for edge in around.edges]
-    layout = Layout(focus.pk, [*stated, *((focus.pk, guess.entity.pk) for guess in inferred)])
+    stated = map(_stated, sorted(around.edges, key=lambda edge: not edge.holds))
+    layout = Layout((focus.pk, False), [*stated, *(_guessed(focus, guess) for guess in inferred)])
     return form, Exploration(describe(entity=focus), around, inferred, layout)
+
+
+def _stated(edge: graph.Edge) -> tuple[Key, Key]:
+    return (edge.source.pk, False), (edge.target.pk, False)
+
+
+def _guessed(focus: Entity, guess: graph.Suggestion) -> tuple[Key, Key]:
+    return (focus.pk, False), (guess.entity.pk, True)

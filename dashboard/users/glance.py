@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext
 
 from layers.core.models import Subject
+from layers.semantic.graph import known_entities
 from layers.semantic.models import Card
 from layers.semantic.profile import Profile, profile_of
 
@@ -21,6 +22,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Glance:
+    speakers: list[str]
+    """Those who can have a profile. An empty name stands for the user."""
     speaker: str
     profile: Profile
     sections: list[Section]
@@ -28,10 +31,13 @@ class Glance:
 
 def glance_at(subject: Subject, speaker: str) -> Glance:
     """Where every message names its speaker, there is no profile of "the user", and the first speaker's is shown."""
-    speaker = speaker if speaker in subject.speakers else ""
+    has_own = (
+        not subject.speakers
+        or known_entities(workspace=subject.workspace).filter(subject=subject, is_user=True).exists()
+    )
+    speakers = ["", *subject.speakers] if has_own else subject.speakers
+    speaker = speaker if speaker in speakers else speakers[0]
     profile = profile_of(subject=subject, speaker=speaker)
-    if not speaker and profile.entity is None and subject.speakers:
-        return glance_at(subject, subject.speakers[0])
     sections = {
         gettext("Standing instructions"): profile.instructions,
         gettext("Constraints"): profile.constraints,
@@ -42,6 +48,7 @@ def glance_at(subject: Subject, speaker: str) -> Glance:
         gettext("Also known"): profile.other,
     }
     return Glance(
+        speakers,
         speaker,
         profile,
         [Section(name, cards[:SHOWN], len(cards[SHOWN:])) for name, cards in sections.items() if cards],

@@ -55,7 +55,7 @@ class Weights(Section):
     card: float = 0.0
     domain: float = 1.5
     hop: float = 1.5
-    widened: float = 3.0
+    widened: float = 1.5
     outdated: float = -0.3
     past: float = 1.0
     recency: float = 0.1

@@ -64,7 +64,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "card": is_card,
         "domain": np.array([pool.binding.by_domain.get(row.passage, 0.0) for row in rows]),
         "hop": np.array([float(row.passage in pool.binding.hops) for row in rows]),
-        "widened": pool.implied.turns.at(turns),
+        "widened": pool.implied.coverage.at(turns),
         "outdated": (not asks_past) * outdated,
         "past": asks_past * outdated,
         "recency": 0.5 ** (age / RECENCY_HALF_LIFE_DAYS),

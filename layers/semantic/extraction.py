@@ -14,7 +14,7 @@ from layers.language.statements.claim import SOMEONE, Claim, Marker, Referent
 from layers.language.statements.gate import Verdict, asserted_sentences, judge
 from layers.language.statements.parsing import parse
 from layers.language.statements.replies import read_reply, with_question
-from layers.language.statements.subjects import person_in
+from layers.language.statements.subjects import person_in, with_referent
 from layers.semantic import validity
 from layers.semantic.models import Kind
 from layers.semantic.statement import Statement
@@ -101,7 +101,7 @@ def _claims(
     for sentence, vector in zip(asserted, embeddings.of(asserted), strict=True):
         verdict = judge(sentence, vector, inference.heads(), turn.asked)
         for claim in parse(sentence, before=text.partition(sentence)[0], last_mentioned=last):
-            last = person_in(claim) or last
+            claim, last = with_referent(claim, last), person_in(claim) or last
             if claim.amends or verdict.probability < least * _share_needed(claim):
                 continue
             if (verdict.needs_question and not claim.kind) or (turn.asked and claim.about == SOMEONE):

@@ -102,6 +102,8 @@ class _Learner:
 
     def _carry_out(self, plan: Plan[Card], card: Card, statement: Statement) -> None:
         for old, ending in plan.replaces:
+            if old.ending and old.curated:  # a person ended it, and late news of an earlier end changes nothing
+                continue
             cards.end_card(card=old, ending=ending, at=statement.at, successor=card, actor=self.actor)
             bookkeeping.file_item(bookkeeping.REPLACEMENT, old, card, state=ReviewItem.State.NOTICE)
             if ending == Ending.PARTIAL:

@@ -52,7 +52,7 @@ def reconcile(
     if same and (same.ended_at or not (same.disputed or new.marker)):
         return plan
     for one, link in links:
-        if link in (Link.CLASH, Link.UNSURE) and (one.ended_at is None or at < one.last_said_at):
+        if link in (Link.CLASH, Link.UNSURE) and (one.ended_at is None or at < max(one.ended_at, one.last_said_at)):
             _settle(plan, new, at, one, link, rules, drift_after)
     if not plan.replaces:
         current = [one for one in held if one.ended_at is None and one.last_said_at <= at and one is not same]

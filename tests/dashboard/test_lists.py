@@ -1,4 +1,5 @@
 import re
+from urllib.parse import quote
 
 import pytest
 from django.db import connection
@@ -10,6 +11,7 @@ from layers.core.keys import create_key
 from layers.core.models import Subject, Trace
 from layers.core.policy import Budget, Policy, Threshold, publish_policy
 from layers.working.models import Message
+from tests.dashboard.memories import card
 from tests.dashboard.pages import SCOPED, listed, read
 
 MARKUP = '"><img src=x onerror=alert(1)>'
@@ -36,6 +38,8 @@ def every_page(client):
     for slug in SCOPED:
         yield f"/console/{slug}/"
         yield from map(url_of, listed(client, slug))
+    for user in listed(client, "users"):
+        yield from (url_of(user, "timeline"), url_of(user, "graph"), f"/console/users/?q={quote(user.external_id)}")
     yield "/console/playground/"
     yield f"/console/playground/{Trace.objects.get().pk}/"
 
@@ -79,14 +83,15 @@ def test_a_turn_and_a_memory_take_as_many_queries_however_much_they_show(staff, 
 def test_memories_are_searched_and_filtered(staff, tell):
     (bees,) = tell("I keep bees.", agent_id="garden")
     (angry,) = tell("I am furious, this machine is terrible.", user="bob")
-    assert listed(staff, "memories", q="BEES") == listed(staff, "memories", q=bees.pk) == [bees]
-    assert listed(staff, "memories", agent="garden") == listed(staff, "memories", user="ada") == [bees]
+    assert listed(staff, "memories", q="BEES", layer="episodic") == listed(staff, "memories", q=bees.pk) == [bees]
+    assert listed(staff, "memories", agent="garden") == listed(staff, "memories", user="ada") == [card("bees"), bees]
     assert listed(staff, "memories", emotion="negative", layer="episodic", kind="conversation") == [angry]
     assert "Nothing matches" in read(staff, "/console/memories/", state="archived")
 
 
 def test_turns_are_filtered(staff, tell, ask):
-    (memory,) = tell("I am allergic to peanuts.")
+    tell("I am allergic to peanuts.")
+    memory = card("peanuts")
     loaded = ask("What am I allergic to?", conversation_id="lunch").trace
     greeting = ask("Hello!").trace
     stranger = ask("What am I allergic to?", user="bob").trace
@@ -120,14 +125,15 @@ def test_a_long_list_is_paged_with_its_filters_and_counted_only_so_far(staff, wo
 def test_a_message_says_what_it_produced_or_why_not(staff, tell):
     tell({"role": "system", "text": "You are helpful."}, "I keep bees.")
     skipped, kept = Message.objects.order_by("position")
-    assert "Made 1 memory" in read(staff, "/console/messages/")
+    assert "Made 2 memories" in read(staff, "/console/messages/")
     assert listed(staff, "messages", outcome="system_prompt") == [skipped]
     assert "Skipped: a system prompt Instructions to the model are not" in read(staff, url_of(skipped))
     assert "What it produced I keep bees." in read(staff, url_of(kept))
 
 
 def test_a_memory_leads_to_its_source_and_to_the_turns_that_loaded_it(staff, tell, ask):
-    memory, _ = tell("I am allergic to peanuts.", "Hello!", "The car is due for a service.")
+    tell("I am allergic to peanuts.", "Hello!", "The car is due for a service.")
+    memory = card("peanuts")
     loading, passing = ask("What am I allergic to?").trace, ask("Thanks!").trace
     page = staff.get(url_of(memory)).text
     assert url_of(memory.sources.get().message) in page

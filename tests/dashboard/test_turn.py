@@ -89,7 +89,7 @@ def test_previous_and_next_stay_in_the_conversation(staff, ask):
 
 OTHER = uuid4()
 BAR = Bar(best_relevance=0.8, needed_relevance=0.4, least_relevance=0.2, least_score=3.5)
-CANDIDATE = TracedCandidate(uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, 40, 0.3, 0.35, {"meaning": 2.25})
+CANDIDATE = TracedCandidate(uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25})
 
 
 @pytest.mark.parametrize(

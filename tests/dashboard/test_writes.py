@@ -71,12 +71,12 @@ def test_a_bad_workspace_is_a_form_error(staff, workspace, bad):
     assert Workspace.objects.get().time_zone == "UTC"
 
 
-def test_not_even_a_superuser_edits_or_deletes_a_memory(superuser, tell):
+def test_not_even_a_superuser_changes_a_memory_through_admins_own_views(superuser, tell):
     (memory,) = tell("I keep bees.")
     superuser.post(url_of(memory), {"text": "I keep wasps."})
     superuser.post("/console/memories/", {"action": "delete_selected", "_selected_action": memory.pk, "post": "yes"})
     assert superuser.post(f"{url_of(memory)}delete/", {"post": "yes"}).status_code == 404
-    assert Memory.objects.get().text == "I keep bees."
+    assert Memory.objects.get(layer="episodic").text == "I keep bees."
 
 
 def test_only_superusers_manage_accounts(staff, workspace):

@@ -108,10 +108,7 @@ def is_one_of_many(role: str) -> bool:
 
 
 def is_place(name: str) -> bool:
-    chinese = "|".join(lexicon.words("known_names", "places_zh"))
-    return fold(name) in lexicon.words("known_names", "places") or bool(
-        re.fullmatch(f"(?:(?:{chinese})[市省]?)+", name)
-    )
+    return fold(name) in lexicon.words("known_names", "places") or bool(_chinese_places().fullmatch(name))
 
 
 def is_region(place: str) -> bool:
@@ -125,6 +122,11 @@ def are_alternatives(one: str, other: str) -> bool:
 
     picks = ((chosen(one, group), chosen(other, group)) for group in lexicon.table(FILE)["alternatives"]["groups"])
     return any(first and second and not first & second for first, second in picks)
+
+
+@cache
+def _chinese_places() -> re.Pattern[str]:
+    return re.compile(f"(?:(?:{'|'.join(lexicon.words('known_names', 'places_zh'))})[市省]?)+")
 
 
 @cache

@@ -1,6 +1,7 @@
 """Who or what a clause is about."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 from layers.language.cues import fold, has_chinese
@@ -54,7 +55,7 @@ def read_path(path: str) -> Referent:
         elif (found := _role_then_noun().fullmatch(part)) and attribute_named(found["noun"]):  # 同事生日
             steps += [Step(role_words()[found["role"]]), Step(found["noun"])]
         else:
-            steps.append(Step(_ITS_TIME.sub("", bare(part)) if steps or len(part) > 2 else bare(part)))
+            steps.append(Step(bare(part) if attribute_named(part) else _ITS_TIME.sub("", bare(part))))
     return tuple(step for step in steps if step != Step())
 
 
@@ -70,6 +71,14 @@ def person_in(claim: Claim) -> Referent:
     if claim.about and claim.about != SOMEONE and type_of_role(claim.about[-1].role) != "thing":
         return claim.about
     return claim.mentions[-1] if claim.mentions else ()
+
+
+def with_referent(claim: Claim, last_mentioned: Referent) -> Claim:
+    """A card stands alone in a prompt, where "She lives in Rome" must say who does."""
+    if last_mentioned == SOMEONE or not last_mentioned or not phrase("pronoun").match(claim.text):
+        return claim
+    who = "'s ".join(" ".join(filter(None, step)) for step in last_mentioned)
+    return replace(claim, text=f"({who}) {claim.text}")
 
 
 def chain_in(query: str) -> Referent | None:
