@@ -6,6 +6,7 @@ from uuid import UUID
 from layers.core.models import State
 from layers.language.terms import canonical
 from layers.recall.ranking import Candidate
+from layers.recall.records import Record
 from layers.recall.standing import Ground
 from layers.semantic.models import Card
 
@@ -44,6 +45,21 @@ def covered(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
         else:
             found[episode.record.id] = cards[0].record.id
     return {pk: found.get(other, other) for pk, other in found.items()}
+
+
+def said_once(ranked: Sequence[Candidate]) -> list[Candidate]:
+    """Without whichever ranks lower of a card and the episode that it was drawn from, if the better holds its words."""
+    kept: list[Candidate] = []
+    for candidate in ranked:
+        if not any(_holds(better.record, candidate.record) for better in kept):
+            kept.append(candidate)
+    return kept
+
+
+def _holds(better: Record, other: Record) -> bool:
+    if better.card and str(other.id) in better.card["episodes"]:
+        return len(better.text) >= MOST_OF_IT * len(other.text)
+    return bool(other.card and other.state == State.ACTIVE and other.card["episodes"] == [str(better.id)])
 
 
 def _says_more(episode: Candidate, cards: list[Candidate]) -> bool:

@@ -8,7 +8,7 @@ from layers.core.models import Layer, State, Subject, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject, find_subject
-from layers.recall import block, ties, tracing
+from layers.recall import block, repeats, ties, tracing
 from layers.recall.asks import Ask
 from layers.recall.query import is_gated
 from layers.recall.ranking import Candidate, Measured, measure, rank
@@ -38,7 +38,7 @@ def search(ask: Ask, *, limit: int) -> list[Candidate]:
     """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
     policy, watch = policy_of(ask.workspace), Stopwatch()
     measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
-    return rank(ask, measured, policy, watch, limit=max(limit, SHORTLIST))[:limit]
+    return repeats.said_once(rank(ask, measured, policy, watch, limit=max(2 * limit, SHORTLIST)))[:limit]
 
 
 @lookups()

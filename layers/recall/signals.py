@@ -20,7 +20,7 @@ RECENCY_HALF_LIFE_DAYS = 30
 FULL_USE = 5
 # What a signal adds to the raw cosine in `relevance`.
 COVERAGE_RELEVANCE = 0.4
-OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0.2, "last_conversation": 1.0}
+OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0.25, "last_conversation": 1.0}
 
 
 def measure(query: Query, pool: Pool) -> dict[str, Floats]:
@@ -79,7 +79,9 @@ def relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
     turns = turn_key(*_threads_and_positions(pool.rows))
     own = np.array([row.best_cosine for row in pool.rows]) + COVERAGE_RELEVANCE * signals["coverage"]
     of_its_question = Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)
-    bonus = sum(share * signals[name] for name, share in OTHER_RELEVANCE.items())
+    # If no card shares the query's domains, then no taste of this user's is likely to bear on it.
+    idle = "preference" if pool.binding.domains and not pool.binding.by_domain else ""
+    bonus = sum(share * signals[name] for name, share in OTHER_RELEVANCE.items() if name != idle)
     return np.asarray(np.maximum(own, of_its_question) + bonus)
 
 

@@ -75,8 +75,8 @@ def _amended_text(card: Card, value: str, old_value: str, *, is_latest: bool) ->
             rf"(?i)(?<![a-z0-9]){re.escape(old_value)}(?![a-z0-9])", lambda _: value, text, count=1
         )
         return changed if count else None
-    if changed := with_details(text, value):
-        return changed
+    if detailed := with_details(text, value):
+        return detailed
     # "Sorry, I meant Joan": a name for a name.
     is_like_for_like = (
         card.value in text and card.value[:1].isupper() and value[:1].isupper() and len(value.split()) <= 3

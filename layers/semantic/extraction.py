@@ -58,7 +58,7 @@ def domains_of(text: str, embeddings: Embeddings) -> list[str]:
 
 def kind_of(claim: Claim, verdict: Verdict) -> str:
     """A standing order may be worded like a taste: "I prefer short answers"."""
-    return verdict.kind if verdict.kind == Kind.INSTRUCTION or not claim.kind else claim.kind
+    return verdict.kind if verdict.kind == Kind.INSTRUCTION.value or not claim.kind else claim.kind
 
 
 def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) -> Statement:

@@ -112,7 +112,8 @@ class _Learner:
             self._end_if_over(plan, card, statement)
         if not card.ending:
             for rival in plan.disputes:
-                bookkeeping.file_item(bookkeeping.CONFLICT, *sorted([rival, card], key=lambda one: one.last_said_at))
+                older, newer = sorted([rival, card], key=lambda one: one.last_said_at)
+                bookkeeping.file_item(bookkeeping.CONFLICT, older, newer)
         if card.ending or card.context or plan.replaces or plan.disputes:
             touched = [card, *plan.disputes, *(old for old, _ in plan.replaces)]
             for fresh in bookkeeping.refresh(touched, actor=self.actor):

@@ -48,7 +48,7 @@ def reconcile(
         for one in held
     ]
     same = next((one for one, link in links if link is Link.SAME and (one.ended_at is None or at < one.ended_at)), None)
-    plan.confirms = same and same.card
+    plan.confirms = same.card if same else None
     if same and (same.ended_at or not (same.disputed or new.marker)):
         return plan
     for one, link in links:

@@ -76,8 +76,8 @@ def test_the_playground_suggests_a_user_and_shows_the_result(page):
 def test_theme_and_language_are_kept(page):
     page.get_by_role("button", name="Dark theme").click()
     page.get_by_role("button", name="简体中文").click()
-    page.get_by_role("link", name="终端用户").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("终端用户")
+    page.get_by_role("link", name="用户", exact=True).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("用户")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
 

@@ -19,7 +19,7 @@ def test_a_result_has_a_url_is_marked_and_counts_as_no_use(staff, ask):
     url = staff.post(URL, ASKED).url
     trace = Trace.objects.get()
     assert url == f"{URL}{trace.pk}/"
-    assert "Loaded 1 of 1 candidate" in read(staff, url)
+    assert "Loaded 1 of 2 candidates" in read(staff, url)
     assert not Usage.objects.exists()
     by_agent = ask("Hello!").trace
     assert (listed(staff, "turns", origin="playground"), listed(staff, "turns", origin="api")) == ([trace], [by_agent])

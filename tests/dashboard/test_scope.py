@@ -65,6 +65,6 @@ def test_times_and_days_are_the_workspaces(staff, workspace, other, tell):
     (memory,) = tell({"text": "I keep bees.", "at": datetime(2025, 3, 1, 20, tzinfo=UTC)}, workspace=other)
     staff.get("/console/turns/", {"workspace": workspace.pk})
     assert "Said at 2025-03-02 04:00" in read(staff, url_of(memory))
-    assert listed(staff, "memories", since="2025-03-02", until="2025-03-02") == [memory]
+    assert listed(staff, "memories", since="2025-03-02", until="2025-03-02", layer="episodic") == [memory]
     assert listed(staff, "memories", until="2025-03-01") == []
     assert timezone.get_current_timezone_name() == "UTC"

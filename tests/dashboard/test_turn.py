@@ -23,10 +23,10 @@ def test_a_turn_shows_what_was_loaded_what_was_dropped_and_the_reply(staff, tell
     recalled = ask(QUESTION)
     tell({"role": "assistant", "text": "Peanuts, as I recall.", "trace_id": recalled.trace.pk})
     page = read(staff, url_of(recalled.trace))
-    assert f"Loaded 1 of 2 candidates, {recalled.trace.tokens} of 2,000 tokens" in page
+    assert f"Loaded 1 of 3 candidates, {recalled.trace.tokens} of 2,000 tokens" in page
     assert " ".join(recalled.context.split()) in page
     assert "Reply Peanuts, as I recall." in page
-    loaded, dropped = page.split("Loaded 1 ")[-1].split("Dropped 1 ")
+    loaded, dropped = page.split("Loaded 1 ")[-1].split("Dropped 2 ")
     assert peanuts.text in loaded
     assert f"{recalled.memories[0].contributions['meaning']:+.3f}" in loaded
     assert car.text in dropped
@@ -89,7 +89,9 @@ def test_previous_and_next_stay_in_the_conversation(staff, ask):
 
 OTHER = uuid4()
 BAR = Bar(best_relevance=0.8, needed_relevance=0.4, least_relevance=0.2, least_score=3.5)
-CANDIDATE = TracedCandidate(uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25})
+CANDIDATE = TracedCandidate(
+    uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25}
+)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +112,7 @@ def test_a_reason_gives_the_numbers_that_decided(changes, bar, expected):
 
 
 def test_every_weight_and_outcome_has_a_label():
-    assert SIGNALS.keys() == Weights.model_fields.keys()
+    assert SIGNALS.keys() == {*Weights.model_fields, "replaces"}
     assert OUTCOMES.keys() == set(Outcome)
 
 

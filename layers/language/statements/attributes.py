@@ -112,7 +112,7 @@ def is_place(name: str) -> bool:
 
 
 def is_region(place: str) -> bool:
-    return fold(place).removeprefix("the ").removesuffix("省") in lexicon.table(FILE)["regions"]["names"].split()
+    return fold(place).removeprefix("the ").rstrip("省人的") in lexicon.table(FILE)["regions"]["names"].split()
 
 
 def are_alternatives(one: str, other: str) -> bool:

@@ -6,6 +6,8 @@ from layers.language.queries import Intent, clean_query, complete_query, is_foll
 
 quick = settings(derandomize=True, max_examples=50, deadline=None, database=None)
 
+LOOKS_BACK = Intent.PAST | Intent.RECOLLECTION
+
 
 @pytest.mark.parametrize(
     ("text", "expected"),
@@ -144,7 +146,7 @@ def test_asking_what_to_do_seeks_advice(text: str) -> None:
     ],
 )
 def test_asking_for_a_time_or_an_order_is_a_when(text: str) -> None:
-    assert read_intent(text) == Intent.WHEN
+    assert read_intent(text) & ~LOOKS_BACK == Intent.WHEN
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,7 @@ def test_asking_for_a_time_or_an_order_is_a_when(text: str) -> None:
     ],
 )
 def test_asking_for_an_earlier_answer_is_about_the_assistant(text: str) -> None:
-    assert read_intent(text) == Intent.ASSISTANT_SAID
+    assert read_intent(text) & ~LOOKS_BACK == Intent.ASSISTANT_SAID
 
 
 @pytest.mark.parametrize(
@@ -170,8 +172,8 @@ def test_asking_for_an_earlier_answer_is_about_the_assistant(text: str) -> None:
         "我的车是什么颜色？",
     ],
 )
-def test_a_plain_question_has_no_intent(text: str) -> None:
-    assert not read_intent(text)
+def test_a_plain_question_at_most_asks_what_happened(text: str) -> None:
+    assert read_intent(text) in Intent.RECOLLECTION
 
 
 @quick

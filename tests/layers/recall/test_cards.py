@@ -34,7 +34,10 @@ def outcomes(recalled):
 
 def test_a_card_loads_by_its_domain_and_only_there(say, ask):
     say("I can't stand aubergine.")
-    assert outcomes(ask("Where should we go for lunch?"))["semantic", "I can't stand aubergine."] == ("loaded", "domain")
+    assert outcomes(ask("Where should we go for lunch?"))["semantic", "I can't stand aubergine."] == (
+        "loaded",
+        "domain",
+    )
     assert ask("Write a function that parses a date").context == ""
 
 

@@ -32,7 +32,7 @@ def items(recalled):
 def test_the_answer_is_loaded_and_the_bystander_is_traced_as_dropped(tell, ask):
     tell(SISTER, BOILER)
     recalled = ask("What does my sister teach?")
-    assert outcomes(recalled) == [(SISTER, "loaded"), (BOILER, "below_threshold")]
+    assert outcomes(recalled) == [(SISTER, "loaded"), (SISTER, "covered"), (BOILER, "below_threshold")]
     assert recalled.trace.tokens == inference.count_tokens(recalled.context)
     assert list(Usage.objects.values_list("memory__text", "loads")) == [(SISTER, 1)]
     assert {"embed", "candidates", "score", "budget"} <= recalled.trace.timings.keys()
@@ -132,7 +132,8 @@ def test_the_message_being_answered_is_not_handed_back(tell, ask):
     tell(SISTER, conversation="old")
     tell("What does my sister teach?", conversation="now")
     recalled = ask("What does my sister teach?", conversation_id="now")
-    assert dict(outcomes(recalled)) == {SISTER: "loaded", "What does my sister teach?": "echo"}
+    assert loaded(recalled) == [SISTER]
+    assert ("What does my sister teach?", "echo") in outcomes(recalled)
 
 
 def test_repeated_words_spend_the_budget_once(tell, ask):

@@ -41,7 +41,7 @@ def test_a_named_speaker_outranks_the_one_who_addresses_them(tell, find):
 
 def test_an_answer_is_found_through_its_question(tell, find):
     tell(*CHORES, {"role": "assistant", "text": "What is your favourite film?"}, "Stalker, without a doubt.")
-    assert "Stalker, without a doubt." in find("What is my favourite film?", limit=2)
+    assert "Stalker, without a doubt." in find("What is my favourite film?", limit=2, layers=["episodic"])
 
 
 def test_the_assistants_words_lead_only_when_they_are_asked_for(tell, find):
