@@ -1,16 +1,17 @@
 """Names for values that are stored as plain strings. One that we do not know is shown as it is."""
 
 from django.utils.text import capfirst
-from django.utils.translation import gettext
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 from layers.core.models import Layer
 from layers.episodic.models import Kind as EpisodeKind
+from layers.procedural.models import SKILL_KIND
 from layers.semantic.models import Card, Entity
 from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
 
-KINDS = [*CardKind.choices, *EpisodeKind.choices]
+KINDS = [*CardKind.choices, *EpisodeKind.choices, (SKILL_KIND, _("Skill"))]
 DOMAINS = {
     "beauty": _("beauty"),
     "books": _("books"),
@@ -56,6 +57,8 @@ TERMS = {
     "diet": _("diet"),
     "does": _("does"),
     "dog": _("dog"),
+    "elder brother": _("elder brother"),
+    "elder sister": _("elder sister"),
     "employer": _("employer"),
     "father": _("father"),
     "friend": _("friend"),
@@ -68,7 +71,7 @@ TERMS = {
     "lives_in": _("lives in"),
     "manager": _("manager"),
     "mother": _("mother"),
-    "name": _("name"),
+    "name": pgettext_lazy("of a person", "name"),
     "occupation": _("occupation"),
     "prefers": _("prefers"),
     "sister": _("sister"),

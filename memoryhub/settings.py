@@ -36,6 +36,7 @@ INSTALLED_APPS = [
     "layers.working",
     "layers.episodic",
     "layers.semantic",
+    "layers.procedural",
     "layers.consolidation",
     "django.contrib.admin",
     "django.contrib.auth",

@@ -24,8 +24,8 @@ from layers.core.errors import InvalidInput
 from layers.core.models import Memory
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.reviews import LONGEST_REASON
+from layers.core.workspaces import lock_owner
 from layers.semantic import editing
-from layers.semantic.cards import lock_owner
 from layers.semantic.knowhow import FORMS
 
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from layers.core.models import Trace
+from layers.core.models import Layer, Trace
 from layers.recall.selection import Outcome
 from layers.recall.standing import Ground
 from layers.recall.tracing import TracedCandidate
@@ -19,6 +19,17 @@ OUTCOMES = {
     Outcome.ECHO: gettext_lazy("The query itself"),
     Outcome.COVERED: gettext_lazy("Covered"),
     Outcome.RULED_OUT: gettext_lazy("Does not apply"),
+    Outcome.OTHER_TASK: gettext_lazy("Another task"),
+    Outcome.LACKS_TOOLS: gettext_lazy("Tools missing"),
+    Outcome.OTHER_ARM: gettext_lazy("In the other arm"),
+}
+# The outcomes that have no numbers to give.
+PLAIN_REASONS = {
+    Outcome.RULED_OUT: gettext_lazy("The facts of this recall contradict its condition."),
+    Outcome.ECHO: gettext_lazy("It is the very message that the agent is answering."),
+    Outcome.OTHER_TASK: gettext_lazy("The query is nearer to another skill, or to another kind of task."),
+    Outcome.LACKS_TOOLS: gettext_lazy("It needs a tool that the agent did not list."),
+    Outcome.OTHER_ARM: gettext_lazy("A canary is running, and this user is in the arm without this version."),
 }
 GROUNDS = {
     Ground.PINNED: gettext_lazy("It is pinned, so it loads whatever the query."),
@@ -26,6 +37,7 @@ GROUNDS = {
     Ground.RULE: gettext_lazy("It is a rule whose condition the facts of this recall meet."),
     Ground.HOP: gettext_lazy("It says who a relative or colleague in the query is."),
     Ground.DOMAIN: gettext_lazy("It is a card in a life domain that the query touches."),
+    Ground.SKILL: gettext_lazy("It is a released skill whose trigger matches the query."),
 }
 
 
@@ -38,20 +50,18 @@ def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) 
             return str(GROUNDS[candidate.ground])
         case Outcome.COVERED:
             return _("A card and its source episode say the same, and #%(rank)s was chosen.") % other
-        case Outcome.RULED_OUT:
-            return _("The facts of this recall contradict its condition.")
         case Outcome.LOADED:
             return _(
                 "It cleared the threshold with a relevance of %(relevance)s, and takes %(tokens)s tokens."
             ) % _numbers(candidate)
         case Outcome.DUPLICATE:
             return _("It says the same as #%(rank)s.") % other
-        case Outcome.ECHO:
-            return _("It is the very message that the agent is answering.")
         case Outcome.OVER_BUDGET:
             return _over_budget(candidate, trace)
         case Outcome.BELOW_THRESHOLD:
             return _below_threshold(candidate, trace.threshold)
+        case _:
+            return str(PLAIN_REASONS[candidate.outcome])
 
 
 def off_topic(bar: Mapping[str, float]) -> str:
@@ -70,7 +80,9 @@ def figure(number: float) -> str:
 
 def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> str:
     numbers = _numbers(candidate) | {name: figure(value) for name, value in bar.items()}
-    if off_topic(bar):
+    if candidate.layer == Layer.PROCEDURAL:
+        wording = _("Its trigger's similarity to the query is %(relevance)s, and a skill needs %(skill_similarity)s.")
+    elif off_topic(bar):
         wording = _("Its relevance is %(relevance)s, and no leading candidate reached %(needed_relevance)s.")
     elif candidate.relevance < bar.get("least_relevance", candidate.relevance):
         wording = _("Its relevance is %(relevance)s, and this query needed %(least_relevance)s.")

@@ -55,7 +55,7 @@ def _loaded(trace: Trace, candidates: int, over_budget: int) -> Verdict:
 
 
 def _no_candidates(trace: Trace) -> Verdict:
-    if trace.filters.keys() - {"include_archived", "facts"}:
+    if trace.filters.keys() - {"include_archived", "facts", "tools"}:
         return Verdict(_("Loaded nothing: no memory passed the filters"))
     return Verdict(
         _("Loaded nothing: there were no memories to search"),

@@ -16,8 +16,8 @@ from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import enqueue
 from layers.core.models import Job, Layer, Memory, Subject, Workspace
+from layers.core.workspaces import lock_owner
 from layers.semantic import merging
-from layers.semantic.cards import lock_owner
 from layers.semantic.habits import Habits
 from layers.semantic.turns import own_words, turns_of
 

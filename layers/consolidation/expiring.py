@@ -7,6 +7,7 @@ from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import enqueue
 from layers.core.models import Job, Memory, Subject
 from layers.core.models.owners import owned_by
+from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards
 from layers.semantic.models import Card
 
@@ -24,7 +25,7 @@ def queue_expiry() -> None:
 def step(lease: Lease) -> None:
     job = lease.job
     with lease.commit():
-        cards.lock_owner(job.workspace_id, job.subject_id)
+        lock_owner(job.workspace_id, job.subject_id)
         due = list(cards.cards_of(job.workspace_id, job.subject_id).filter(memory__in=_run_out())[:BATCH])
         for card in due:
             cards.end_card(card=card, ending=Card.Ending.EXPIRED, at=timezone.now(), actor=job.actor)

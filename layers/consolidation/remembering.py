@@ -13,9 +13,9 @@ from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED, describe
 from layers.core.models import Job, Subject
+from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import Draft, draft_episodes, store_episodes
 from layers.semantic.answers import statements_for
-from layers.semantic.cards import lock_owner
 from layers.semantic.extraction import Turn
 from layers.semantic.learning import learn
 from layers.semantic.statement import Statement

@@ -53,7 +53,15 @@ def domain_term(domain: str) -> str:
 
 def build_passages(memories: Sequence[tuple[Memory, Indexing]], embeddings: Embeddings) -> list[Passage]:
     """Unsaved passages. This is the slow part of a write, so it belongs outside the transaction."""
-    passages = [passage for memory, indexing in memories for passage in _passages(memory, indexing)]
+    return _embedded([passage for memory, indexing in memories for passage in _passages(memory, indexing)], embeddings)
+
+
+def span_passages(memory: Memory, spans: Sequence[Span], embeddings: Embeddings) -> list[Passage]:
+    """For a memory that is found by the meaning of these parts alone."""
+    return _embedded([_passage(memory, Indexing(), span, whole=False) for span in spans], embeddings)
+
+
+def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
     texts = [passage.memory.text[passage.start : passage.end] for passage in passages]
     for passage, text, vector in zip(passages, texts, embeddings.of(texts), strict=True):
         passage.digest, passage.vector, passage.space_id = (

@@ -86,11 +86,29 @@ class Cards(Section):
     """How many cards may load for no other reason than that they share a life domain with the query."""
 
 
+class Skills(Section):
+    least_successes: Annotated[int, Field(ge=2, le=10_000)] = 3
+    least_success_rate: Share = 0.6
+    same_task: Share = 0.7
+    """The cosine at which a run's task joins a group of earlier ones."""
+    least_similarity: Share = 0.6
+    """The cosine to a skill's trigger that a query needs to load it."""
+    return_after: Annotated[int, Field(ge=1, le=100_000)] = 10
+    """A path that a person turned down returns after this many new successes, and as many again as it had then."""
+    ignored_tools: tuple[str, ...] = (
+        *("think", "think_tool", "thinking", "*_thinking", "sequentialthinking", "reason", "reflect", "scratchpad"),
+        *("calculate", "calculator", "noop", "no_op", "sleep", "wait", "log", "log_event", "log_message"),
+        *("todo_write", "todo_read", "write_todos", "update_plan", "final_answer", "get_current_time"),
+    )
+    """Bookkeeping, which is no part of a path. `*` stands for anything."""
+
+
 class Policy(Section):
     budget: Budget = Budget()
     weights: Weights = Weights()
     threshold: Threshold = Threshold()
     cards: Cards = Cards()
+    skills: Skills = Skills()
     agents_share_memories: bool = True
 
 

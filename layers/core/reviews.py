@@ -35,8 +35,8 @@ def snoozed(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
 
 
 def stamp(item: ReviewItem) -> str:
-    """It differs after any decision, so it shows whether what a reviewer saw still stands."""
-    return f"{item.state}@{item.decided_at.timestamp() if item.decided_at else ''}"
+    """It differs after any decision or change, so it shows whether what a reviewer saw still stands."""
+    return f"{item.state}.{item.revision}@{item.decided_at.timestamp() if item.decided_at else ''}"
 
 
 def read_again(item: ReviewItem) -> None:

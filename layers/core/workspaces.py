@@ -30,6 +30,14 @@ def set_time_zone(*, workspace: Workspace, time_zone: str, actor: str) -> None:
     audit.record(workspace_id=workspace.pk, actor=actor, action="workspace.time_zone", target=workspace, to=time_zone)
 
 
+def lock_owner(workspace_id: int, subject_id: int | None) -> None:
+    """Jobs, API calls and reviewers change one owner's memories one at a time. Call it first in the transaction."""
+    if subject_id is None:
+        Workspace.objects.select_for_update(no_key=True).only("pk").get(pk=workspace_id)
+    else:
+        Subject.objects.select_for_update(no_key=True).only("pk").get(pk=subject_id)
+
+
 def find_subject(*, workspace: Workspace, user_id: str) -> Subject | None:
     return Subject.objects.filter(workspace=workspace, external_id=user_id).first()
 

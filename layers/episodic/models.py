@@ -24,9 +24,11 @@ class Episode(models.Model):
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="episode")
     conversation = models.ForeignKey(
-        Conversation, models.CASCADE, related_name="episodes", db_index=False, verbose_name=_("conversation")
+        Conversation, models.CASCADE, null=True, related_name="episodes", db_index=False, verbose_name=_("conversation")
     )
-    position = models.PositiveIntegerField(_("position"), help_text=_("Its place among the conversation's episodes."))
+    position = models.PositiveIntegerField(
+        _("position"), null=True, help_text=_("Its place among the conversation's episodes.")
+    )
     role = models.CharField(_("role"), max_length=16, choices=Role)
     entities = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("entities"))
     emotion = models.CharField(_("emotion"), max_length=16, choices=Emotion)

@@ -1,6 +1,6 @@
 """What a caller asks for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -38,6 +38,8 @@ class Ask:
     """See only what had been said, and still held, at this time."""
     facts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """What the workspace's rules are matched against."""
+    tools: Collection[str] | None = None
+    """The agent's tools. If they are listed, a skill that needs another is withheld."""
 
     def moment(self) -> datetime:
         """When it is asked, in the asker's own time zone."""

@@ -10,6 +10,7 @@ from layers.core.models import Depth, State, Subject
 from layers.core.passages import SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.language.queries import Intent
+from layers.language.runtime import Vector
 from layers.language.traits import Trait
 from layers.recall import context, signals, ties
 from layers.recall.asks import Ask
@@ -34,6 +35,7 @@ class Measured:
     """Candidates with their signals, before any weight."""
 
     query: Query
+    vector: Vector
     scope: Scope
     pool: Pool
     signals: dict[str, Floats]
@@ -68,7 +70,7 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
     watch.lap("embed")
     pool = gather(query, vector, scope, at_least=at_least, resume_thread=resumed)
     watch.lap("candidates")
-    return Measured(query, scope, pool, signals.measure(query, pool))
+    return Measured(query, vector, scope, pool, signals.measure(query, pool))
 
 
 def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limit: int) -> list[Candidate]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from layers.core.models import State, Subject
+from layers.core.models import Layer, State, Subject
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import Policy
 from layers.core.spaces import current_space
@@ -55,11 +55,15 @@ class Scope:
             "subject": subject_id,
             "space": current_space(),
             "states": [str(state) for state in states],
-            "layers": [str(layer) for layer in ask.layers],
+            "layers": [str(layer) for layer in ask.layers if layer != Layer.PROCEDURAL],
             **{name: value for name, value in filters.items() if value},
             **({} if policy.agents_share_memories else {"own_agent": ask.agent_id}),
         }
         return cls(ask.workspace.pk, subject_id, parameters)
+
+    def of_skills(self) -> "Scope":
+        """They are in no other scope, since their release decides who may see them."""
+        return replace(self, parameters=self.parameters | {"layers": [str(Layer.PROCEDURAL)]})
 
     def with_the_past(self) -> "Scope":
         return replace(self, parameters=self.parameters | {"states": [*self.parameters["states"], "superseded"]})

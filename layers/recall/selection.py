@@ -1,6 +1,6 @@
 """Deciding each ranked candidate's fate. No database is involved."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from uuid import UUID
@@ -26,6 +26,9 @@ class Outcome(StrEnum):
     COVERED = "covered"
     ECHO = "echo"
     RULED_OUT = "ruled_out"
+    OTHER_TASK = "other_task"
+    LACKS_TOOLS = "lacks_tools"
+    OTHER_ARM = "other_arm"
 
 
 @dataclass
@@ -51,15 +54,17 @@ def select(
     candidates: Sequence[Candidate],
     standing: Standing,
     *,
+    withheld: Mapping[UUID, Outcome],
     policy: Policy,
     memories: int,
     total: int,
     count: Count,
 ) -> Selection:
     barred = {c.record.id: Outcome.ECHO for c in candidates if _is_echo(c.record, ask)}
-    barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT)
+    barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT) | dict(withheld)
     candidates = _with_grounds(candidates, standing, barred, policy.cards.most_by_domain)
-    bar = threshold.set_bar([c for c in candidates if c.record.id not in barred], policy.threshold, memories=memories)
+    judged = [c for c in candidates if c.record.id not in barred and c.ground is not Ground.SKILL]
+    bar = threshold.set_bar(judged, policy.threshold, memories=memories)
     decisions = {c.record.id: Decision(c, barred.get(c.record.id) or _screen(c, bar)) for c in candidates}
     for outcome, find in ((Outcome.COVERED, repeats.covered), (Outcome.DUPLICATE, repeats.duplicates)):
         for pk, other in find([decision.candidate for decision in _wanted(decisions)]).items():

@@ -8,7 +8,7 @@ from layers.core.models import Layer, State, Subject, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject, find_subject
-from layers.recall import block, repeats, ties, tracing
+from layers.recall import block, repeats, skills, ties, tracing
 from layers.recall.asks import Ask
 from layers.recall.query import is_gated
 from layers.recall.ranking import Candidate, Measured, measure, rank
@@ -18,6 +18,7 @@ from layers.recall.selection import Outcome, select
 from layers.recall.standing import Standing, standing
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.summary import summarise
+from layers.recall.threshold import Bar
 
 SHORTLIST = 50
 # About the smallest that an item gets, markup included. A large budget needs a longer shortlist to fill it.
@@ -38,7 +39,9 @@ def search(ask: Ask, *, limit: int) -> list[Candidate]:
     """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
     policy, watch = policy_of(ask.workspace), Stopwatch()
     measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
-    return repeats.said_once(rank(ask, measured, policy, watch, limit=max(2 * limit, SHORTLIST)))[:limit]
+    ranked = repeats.said_once(rank(ask, measured, policy, watch, limit=max(2 * limit, SHORTLIST)))
+    served = [match for match in skills.match_skills(ask, measured, policy) if not match.withheld]
+    return _best_first([*ranked, *skills.as_candidates(ask, served, policy)])[:limit]
 
 
 @lookups()
@@ -49,11 +52,19 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
     gated = is_gated(ask.query, subject.speakers)
     watch.lap("gate")
     measured, candidates = (None, []) if gated else _shortlist(ask, subject, policy, watch, total)
+    matches = skills.match_skills(ask, measured, policy) if measured else []
+    candidates = _best_first([*candidates, *skills.as_candidates(ask, matches, policy)])
     always = standing(Scope.of(ask, subject, policy), ask.facts)
     candidates += _unranked(ask, subject, policy, always, candidates)
-    memories = measured.pool.memories if measured else 0
     selection = select(
-        ask, candidates, always, policy=policy, memories=memories, total=total, count=inference.count_tokens
+        ask,
+        candidates,
+        always,
+        withheld={match.id: Outcome(match.withheld) for match in matches if match.withheld},
+        policy=policy,
+        memories=measured.pool.memories if measured else 0,
+        total=total,
+        count=inference.count_tokens,
     )
     records = block.in_reading_order(selection.loaded)
     context = block.render(records)
@@ -72,11 +83,12 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
         depth=ask.depth,
         gate=Trace.Gate.SMALL_TALK if gated else Trace.Gate.PASSED,
         policy_version=ask.workspace.policy_version,
-        threshold=asdict(selection.bar) if measured and candidates else {},
+        threshold=_threshold(selection.bar, policy) if measured and candidates else {},
         budget=selection.budget,
         tokens=tokens,
         candidates=tracing.pack_candidates(selection.decisions),
         loaded=[record.id for record in records],
+        skills=skills.arms_of(matches),
         block_checksum=tracing.checksum(context),
         timings=watch.laps,
         at=measured.query.at if measured else ask.moment(),
@@ -84,6 +96,14 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
     tracing.save_trace(trace)
     loaded = [decision.candidate for decision in selection.decisions if decision.outcome is Outcome.LOADED]
     return Recalled(trace, context, summarise(selection.loaded, ask.query), loaded)
+
+
+def _best_first(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def _threshold(bar: Bar, policy: Policy) -> dict[str, float]:
+    return asdict(bar) | {"skill_similarity": policy.skills.least_similarity}
 
 
 def _shortlist(
@@ -129,6 +149,7 @@ def _filters(ask: Ask) -> dict[str, Any]:
         "until": ask.filters.until and ask.filters.until.isoformat(),
         "as_of": ask.as_of and ask.as_of.isoformat(),
         "facts": ask.facts,
+        "tools": ask.tools and sorted(ask.tools),
         "include_archived": ask.include_archived,
         "layers": list(ask.layers) if set(ask.layers) != set(Layer.values) else None,
     }

@@ -23,6 +23,7 @@ class Ground(StrEnum):
     RULE = "rule"
     HOP = "hop"
     DOMAIN = "domain"
+    SKILL = "skill"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, State, Subject, Workspace
+from layers.core.models import Layer, Memory, Passage, State
 from layers.core.models.owners import owned_by
 from layers.core.passages import Indexing, build_passages
 from layers.language.dates import pointed_to
@@ -22,14 +22,6 @@ from layers.working.models import Source
 # Raise it when a change in reading statements is worth a `reextract`.
 EXTRACTOR = "rules-1"
 LEAST_IMPORTANCE = {Kind.INSTRUCTION: 0.9, Kind.CONSTRAINT: 0.85, Kind.RULE: 0.85, Kind.DECISION: 0.8, Kind.STATE: 0.4}
-
-
-def lock_owner(workspace_id: int, subject_id: int | None) -> None:
-    """Jobs, API calls and reviewers change one owner's cards one at a time. Call it first in the transaction."""
-    if subject_id is None:
-        Workspace.objects.select_for_update(no_key=True).only("pk").get(pk=workspace_id)
-    else:
-        Subject.objects.select_for_update(no_key=True).only("pk").get(pk=subject_id)
 
 
 def cards_of(workspace_id: int, subject_id: int | None) -> QuerySet[Card]:

@@ -14,6 +14,7 @@ from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, State
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.reviews import LONGEST_REASON
+from layers.core.workspaces import lock_owner
 from layers.language.text import storable
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.comparison import SHAPELESS
@@ -110,7 +111,7 @@ def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
 
 
 def _locked(item: ReviewItem) -> tuple[Card, Card]:
-    cards.lock_owner(item.workspace_id, item.subject_id)
+    lock_owner(item.workspace_id, item.subject_id)
     reviews.read_again(item)
     owned = cards.cards_of(item.workspace_id, item.subject_id)
     return owned.get(pk=item.memory_id), owned.get(memory=item.other)

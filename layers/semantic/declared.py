@@ -12,6 +12,7 @@ from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.models import Subject, Workspace
+from layers.core.workspaces import lock_owner
 from layers.language import lexicon
 from layers.language.cues import has_chinese, plain
 from layers.language.statements.attributes import attribute_named, bare
@@ -99,7 +100,7 @@ def write_value(
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
     if at and at > timezone.now() + CLOCKS_DIFFER_BY:
         raise InvalidInput("at", "This is in the future, so it would outrank every value written until then.")
-    cards.lock_owner(subject.workspace_id, subject.pk)
+    lock_owner(subject.workspace_id, subject.pk)
     # The clock is read under the lock, so that of two writes the one that comes second wins.
     at = at or timezone.localtime(timezone=subject.workspace.zone)
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
@@ -128,7 +129,7 @@ def remove_value(
     *, subject: Subject, attribute: Attribute, actor: str, value: str | None = None, agent_id: str | None = None
 ) -> list[Card]:
     """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
-    cards.lock_owner(subject.workspace_id, subject.pk)
+    lock_owner(subject.workspace_id, subject.pk)
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
     ended = [card for card in held if value is None or _has(card, value)]
     for card in ended:

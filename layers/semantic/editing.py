@@ -8,8 +8,9 @@ from django.utils import timezone
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.memories import revise_memory
-from layers.core.models import Memory, ReviewItem, State
+from layers.core.models import Layer, Memory, ReviewItem, State
 from layers.core.models.memories import CURRENT_STATES
+from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
 from layers.language.statements.parsing import parse
 from layers.language.text import storable
@@ -102,7 +103,9 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
 
 def _locked(memory: Memory) -> Card | None:
     """Read the memory afresh under its owner's lock. Its card, if it has one, is a person's from now on."""
-    cards.lock_owner(memory.workspace_id, memory.subject_id)
+    if memory.layer == Layer.PROCEDURAL:
+        raise InvalidInput("layer", "A skill changes only through review. Use /skills, or its page in the console.")
+    lock_owner(memory.workspace_id, memory.subject_id)
     memory.refresh_from_db()
     Card.objects.filter(pk=memory.pk).update(curated=True)
     if card := Card.objects.filter(pk=memory.pk).first():

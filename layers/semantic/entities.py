@@ -19,7 +19,7 @@ OWNS = "has"
 
 
 class World:
-    """One owner's entities, and the relations that hold between them. Use it under `cards.lock_owner`."""
+    """One owner's entities, and the relations that hold between them. Use it under `lock_owner`."""
 
     def __init__(self, workspace_id: int, subject_id: int | None) -> None:
         self._owner = {"workspace_id": workspace_id, "subject_id": subject_id}

@@ -28,7 +28,7 @@ NEIGHBOURS = 40
 
 
 class Habits:
-    """One user's habits. `find` is slow and only reads; `keep` writes, under `cards.lock_owner`."""
+    """One user's habits. `find` is slow and only reads; `keep` writes, under `lock_owner`."""
 
     def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
         self.subject, self.embeddings, self.actor = subject, embeddings, actor

@@ -14,6 +14,7 @@ from layers.core.errors import InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, Workspace
 from layers.core.reviews import LONGEST_REASON
+from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Claim
 from layers.semantic import cards, editing
 from layers.semantic.entities import World
@@ -56,7 +57,7 @@ def write_knowledge(
         metadata=metadata or {},
     )
     with transaction.atomic():
-        cards.lock_owner(workspace.pk, None)
+        lock_owner(workspace.pk, None)
         if not (card := _written_before(workspace, statement, details)):
             card = cards.create_card(
                 statement=statement, entity=None, embeddings=embeddings, actor=actor, details=details
@@ -76,7 +77,7 @@ def knowhow_of(card: Card) -> Knowhow | None:
 @transaction.atomic
 def revise_knowledge(*, memory: Memory, content: Knowhow, actor: str, reason: str = "") -> None:
     """Give a rule, case or expert new fields, and the text that follows from them."""
-    cards.lock_owner(memory.workspace_id, None)
+    lock_owner(memory.workspace_id, None)
     memory.refresh_from_db()
     if memory.subject_id or memory.kind != content.kind:
         raise InvalidInput("kind", "Knowledge keeps its kind. Archive it, and write the other.")

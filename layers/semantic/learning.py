@@ -10,6 +10,7 @@ from django.utils import timezone
 from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, State, Subject
 from layers.core.policy import policy_of
+from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Marker
 from layers.semantic import amending, bookkeeping, cards
 from layers.semantic.comparison import Fact, Link, Rules, compare
@@ -27,7 +28,7 @@ def learn(*, subject: Subject, statements: Sequence[Statement], embeddings: Embe
     """Return the card that each statement made or confirmed. An amendment that fits no card gives none."""
     if not statements:
         return []
-    cards.lock_owner(subject.workspace_id, subject.pk)
+    lock_owner(subject.workspace_id, subject.pk)
     learner = _Learner(subject, embeddings, actor)
     return [card for statement in statements if (card := learner.take(statement))]
 

@@ -30,7 +30,7 @@ def duplicates(subject: Subject) -> list[tuple[Card, Card]]:
 
 
 def merge(*, kept: Card, spare: Card, actor: str) -> None:
-    """Call it under `cards.lock_owner`. The spare card keeps its own rows, so that a person can restore it."""
+    """Call it under `lock_owner`. The spare card keeps its own rows, so that a person can restore it."""
     _copy_evidence(kept, spare)
     inherit_sources(kept, spare)
     Relation.objects.bulk_create(

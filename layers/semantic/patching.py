@@ -7,7 +7,8 @@ from django.db import transaction
 
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import Memory, State
-from layers.semantic import cards, editing, knowledge
+from layers.core.workspaces import lock_owner
+from layers.semantic import editing, knowledge
 from layers.semantic.knowhow import FORMS
 
 
@@ -25,7 +26,7 @@ def patch(
     state: str | None = None,
 ) -> None:
     """What is None stays as it is. `details` are some of the fields of a rule, case or expert."""
-    cards.lock_owner(memory.workspace_id, memory.subject_id)
+    lock_owner(memory.workspace_id, memory.subject_id)
     memory.refresh_from_db()
     if version not in (None, memory.version):
         raise AlreadyDecided(f"This memory is at version {memory.version}, not {version}. Read it again.")

@@ -1,12 +1,13 @@
 from typing import Any
 
-from drf_spectacular.utils import OpenApiExample, extend_schema
+from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Depth, Layer
 from layers.episodic.models import Kind as EpisodeKind
+from layers.procedural.models import SKILL_KIND
 from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
 from layers.recall.ranking import Candidate
 from layers.recall.service import recall, search
@@ -15,7 +16,8 @@ from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
 from memoryhub.api.memories import MemorySerializer
 
-KINDS = [*EpisodeKind.values, *CardKind.values]
+KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
+MOST_TOOLS = 1000
 EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my sister teach?"}, request_only=True)
 
 
@@ -35,6 +37,18 @@ class FiltersSerializer(Strict):
         return filters
 
 
+@extend_schema_field({"oneOf": [{"type": "string"}, {"type": "object"}]})
+class ToolName(Identifier):
+    """A name, or the definition that the agent gives its model."""
+
+    def to_internal_value(self, data: Any) -> str:
+        if isinstance(data, dict):
+            data = data["function"].get("name") if isinstance(data.get("function"), dict) else data.get("name")
+        if not isinstance(data, str):
+            raise serializers.ValidationError("Expected a tool's name, or a definition with a `name`.")
+        return super().to_internal_value(data)
+
+
 class AskSerializer(Strict):
     user_id = Identifier()
     query = Text(max_length=LONGEST_QUERY, allow_blank=True)
@@ -48,6 +62,9 @@ class AskSerializer(Strict):
     filters = FiltersSerializer(required=False)
     include_archived = serializers.BooleanField(required=False)
     as_of = Moment(required=False, help_text="See only what had been said, and still held, at this time.")
+    tools = serializers.ListField(
+        child=ToolName(), required=False, max_length=MOST_TOOLS, help_text="A skill that needs another is withheld."
+    )
 
 
 class SearchSerializer(AskSerializer):

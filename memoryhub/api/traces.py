@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Trace
+from layers.procedural.models import Arm
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.selection import Outcome
 from layers.recall.standing import Ground
@@ -28,6 +29,12 @@ class CandidateSerializer(serializers.Serializer[Any]):
     )
 
 
+class ArmSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    version = serializers.IntegerField()
+    arm = serializers.ChoiceField(Arm.choices, help_text="In `control`, the skill matched and was withheld.")
+
+
 class TraceSerializer(serializers.Serializer[Inspection]):
     id = serializers.UUIDField(source="trace.id")
     user_id = serializers.CharField(source="trace.subject.external_id")
@@ -47,6 +54,7 @@ class TraceSerializer(serializers.Serializer[Inspection]):
     context = serializers.CharField(help_text="The prompt block, rendered again.")  # type: ignore[assignment]
     exact = serializers.BooleanField(help_text="False if the block has changed, as when a memory was deleted.")
     candidates = CandidateSerializer(many=True)
+    skills = ArmSerializer(many=True, source="trace.skills", help_text="A run that names this trace credits these.")
     timings = serializers.DictField(source="trace.timings", child=serializers.FloatField(), help_text="Milliseconds.")
 
 

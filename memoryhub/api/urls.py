@@ -12,6 +12,8 @@ from memoryhub.api import (
     messages,
     profile,
     recall,
+    runs,
+    skills,
     traces,
 )
 from memoryhub.api.errors import no_such_route
@@ -39,6 +41,14 @@ urlpatterns = [
     path("v1/entities/<uuid:id>/neighbours", entities.Neighbours.as_view()),
     path("v1/entities/<uuid:id>/path", entities.ShortestPath.as_view()),
     path("v1/entities/<uuid:id>/suggestions", entities.Suggestions.as_view()),
+    path("v1/runs", runs.Runs.as_view()),
+    path("v1/skills", skills.Skills.as_view()),
+    path("v1/skills/<uuid:id>", skills.OneSkill.as_view()),
+    path("v1/skills/<uuid:id>/approve", skills.Approve.as_view()),
+    path("v1/skills/<uuid:id>/reject", skills.Reject.as_view()),
+    path("v1/skills/<uuid:id>/promote", skills.Promote.as_view()),
+    path("v1/skills/<uuid:id>/rollback", skills.Rollback.as_view()),
+    path("v1/skills/<uuid:id>/reopen", skills.Reopen.as_view()),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
     re_path("", no_such_route),

@@ -33,6 +33,7 @@ class ReviewItem(models.Model):
     decided_by = models.CharField(_("decided by"), max_length=200, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)
     undo = models.JSONField(default=dict, editable=False, help_text="Ids and versions from before the decision.")
+    revision = models.PositiveIntegerField(default=0, help_text="It rises when what is to be judged changes.")
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
     class Meta:

@@ -42,6 +42,7 @@ class Trace(models.Model):
     tokens = models.PositiveIntegerField(_("tokens"))
     candidates = models.JSONField(_("candidates"), default=dict)
     loaded = ArrayField(models.UUIDField(), default=list, help_text="Memory ids, in the order of the block.")
+    skills = models.JSONField(default=list, help_text="The id, version, arm and trial of each skill that matched.")
     block_checksum = models.BigIntegerField()
     timings = models.JSONField(_("timings"), default=dict)
     at = models.DateTimeField(_("asked at"))

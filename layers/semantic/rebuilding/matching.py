@@ -28,7 +28,7 @@ class Differences:
 
 
 class Matcher:
-    """A card stands or falls by the statement that made it. Use it under `cards.lock_owner`."""
+    """A card stands or falls by the statement that made it. Use it under `lock_owner`."""
 
     def __init__(self, subject: Subject, decisions: Decisions, rules: Rules) -> None:
         self._decided, self._rules = decisions.cards, rules

@@ -11,6 +11,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, State, Subject
 from layers.core.policy import policy_of
+from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards
 from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.learning import learn
@@ -31,7 +32,7 @@ def reextract(
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     readings = read_again(subject, embeddings, advance)
     with transaction.atomic():
-        cards.lock_owner(subject.workspace_id, subject.pk)
+        lock_owner(subject.workspace_id, subject.pk)
         changes = _Rebuild(subject, embeddings, actor).run(still_true(subject, readings))
         transaction.set_rollback(not apply)
     return changes

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 from tqdm import tqdm
 
+from layers.consolidation.practising import reembed_runs
 from layers.core import inference
 from layers.core.reembedding import left_to_move, reembed
 from layers.core.spaces import open_space
@@ -20,4 +21,7 @@ class Command(BaseCommand):
             for size in reembed(space):
                 moved += size
                 progress.update(size)
-        self.stdout.write(f"Embedded {moved} passages. All memories are now in the space of {space.name}.")
+        runs = sum(tqdm(reembed_runs(space.pk), unit=" kinds of task", delay=1))
+        self.stdout.write(
+            f"Embedded {moved} passages and {runs} runs. All memories are now in the space of {space.name}."
+        )

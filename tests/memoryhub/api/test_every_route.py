@@ -6,6 +6,7 @@ from django.core.management import call_command
 
 from layers.core.models import Job, ReviewItem
 from layers.core.workspaces import ensure_workspace
+from layers.procedural.skills import write_skill
 from layers.semantic.declared import declare
 from layers.semantic.knowhow import Rule
 from layers.semantic.knowledge import write_knowledge
@@ -13,6 +14,7 @@ from layers.semantic.models import Entity
 from memoryhub.api import urls
 from tests.memoryhub.api.replies import refused
 from tests.support.fixtures import Api
+from tests.support.runs import BY_HAND
 
 ROUTES = [
     (method, str(route.pattern).removeprefix("v1/"))
@@ -27,6 +29,9 @@ REVIEWERS_ONLY = {
     ("delete", "attributes/<str:key>"),
     ("post", "knowledge"),
     ("patch", "knowledge/<uuid:id>"),
+    ("post", "skills"),
+    ("patch", "skills/<uuid:id>"),
+    *(("post", f"skills/<uuid:id>/{move}") for move in ("approve", "reject", "promote", "rollback", "reopen")),
 }
 
 
@@ -42,6 +47,7 @@ def call(workspace, tell, ask):
         "conflicts": ReviewItem.objects.get(kind="conflict"),
         "entities": Entity.objects.get(),
         "knowledge": write_knowledge(workspace=workspace, content=Rule(action="Be brief."), actor="test"),
+        "skills": write_skill(workspace=workspace, content=BY_HAND, actor="test"),
     }
 
     def call(client, method, path):

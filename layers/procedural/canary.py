@@ -1,0 +1,82 @@
+"""Who gets a canary, and whether it does better than going without. No database is involved."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from math import sqrt
+from uuid import UUID
+
+FEWEST_RUNS = 10
+# The verdict is taken again after every run, so it needs more than the 1.96 of a single look.
+# benchmarks/canary.py shows how often it is then wrong.
+Z_VERDICT, Z_SHOWN = 2.9, 1.96
+# Users are drawn into the arms, not runs, and one user's runs resemble each other. So none counts for more than ten.
+SAME_USER_CORRELATION = 0.1
+
+
+class Verdict(StrEnum):
+    TOO_FEW = "too_few"
+    UNCLEAR = "unclear"
+    BETTER = "better"
+    WORSE = "worse"
+
+
+def gets_canary(skill_id: UUID, user_id: str, percent: int) -> bool:
+    """A user who is in at one share is in at every larger one. Each version draws its users afresh."""
+    digest = hashlib.sha256(skill_id.bytes + user_id.encode()).digest()
+    return int.from_bytes(digest[:8]) % 100 < percent
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One arm's runs."""
+
+    runs: int = 0
+    successes: int = 0
+    users: int = 0
+    evidence: float = 0.0
+    """As many independent runs as would tell as much."""
+    rate: float = 0.0
+    """With each user's runs weighted as in `evidence`."""
+
+    @classmethod
+    def of(cls, users: Iterable[tuple[int, int]]) -> "Tally":
+        """From each user's runs and successes."""
+        counted = [(runs, won, 1 / (1 + (runs - 1) * SAME_USER_CORRELATION)) for runs, won in users]
+        evidence = sum(runs * weight for runs, _, weight in counted)
+        rate = sum(won * weight for _, won, weight in counted) / evidence if counted else 0.0
+        return cls(sum(user[0] for user in counted), sum(user[1] for user in counted), len(counted), evidence, rate)
+
+    def interval(self, z: float = Z_SHOWN) -> tuple[float, float]:
+        """Wilson's."""
+        if not self.runs:
+            return 0.0, 1.0
+        n, rate = self.evidence, self.rate
+        middle, spread = rate + z * z / (2 * n), z * sqrt(max(rate * (1 - rate), 0) / n + z * z / (4 * n * n))
+        return max((middle - spread) / (1 + z * z / n), 0.0), min((middle + spread) / (1 + z * z / n), 1.0)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    canary: Tally
+    control: Tally
+
+    @property
+    def difference(self) -> float:
+        return self.canary.rate - self.control.rate
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Newcombe's, of the difference. The verdict is clear once it leaves out zero."""
+        (low, high), (control_low, control_high) = self.canary.interval(Z_VERDICT), self.control.interval(Z_VERDICT)
+        below = sqrt((self.canary.rate - low) ** 2 + (control_high - self.control.rate) ** 2)
+        above = sqrt((high - self.canary.rate) ** 2 + (self.control.rate - control_low) ** 2)
+        return self.difference - below, self.difference + above
+
+    @property
+    def verdict(self) -> Verdict:
+        if min(self.canary.runs, self.control.runs) < FEWEST_RUNS:
+            return Verdict.TOO_FEW
+        low, high = self.interval
+        return Verdict.WORSE if high < 0 else Verdict.BETTER if low > 0 else Verdict.UNCLEAR

@@ -1,0 +1,143 @@
+"""Writing a skill from the sketches of the runs that followed its path. No database is involved."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.utils.text import Truncator
+
+from layers.language.terms import terms
+from layers.procedural import wording
+from layers.procedural.content import LONGEST_NAME, LONGEST_TRIGGER, Content, PlannedStep, Source, phrasebook
+from layers.procedural.paths import Path, taken_steps, tool_words
+from layers.procedural.sketches import Argument, Sketch
+from layers.procedural.steps import Step
+
+MOST_CAUTIONS, LONGEST_ERROR = 3, 140
+_ERROR_LABEL = re.compile(r"(?i)^\W*(?:error|错误)\W+")
+_IS_A_NAME = re.compile(r"[^\W\d]{1,60}\d{0,2}|[^\W\d]+(?:-[^\W\d]+)+")
+Vote = TypeVar("Vote", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Example:
+    task: wording.Task
+    sketches: Sequence[Sketch]
+
+
+@dataclass(frozen=True)
+class _Use:
+    """An argument in one run, with the step of the path that each of that run's calls made."""
+
+    argument: Argument
+    step_of: dict[int, int]
+
+
+def draft(path: Path, successes: Sequence[Example], others: Sequence[Example]) -> Content:
+    """`successes` come most typical first. `others` are further runs of the task, which lend words and errors."""
+    everyone = [*successes, *others]
+    examples = wording.phrases([one.task for one in successes], [one.task for one in everyone], path)
+    steps, parameters = _planned(path, successes)
+    trigger = wording.trigger_of(examples, path)
+    return Content(
+        name=Truncator(wording.name_of(examples, path)).chars(LONGEST_NAME),
+        trigger=Truncator(trigger).chars(LONGEST_TRIGGER),
+        steps=steps,
+        parameters=parameters,
+        cautions=_cautions(path, everyone, phrasebook(trigger)["can_fail"]),
+    )
+
+
+def _planned(path: Path, runs: Sequence[Example]) -> tuple[list[PlannedStep], dict[str, Any]]:
+    steps: list[PlannedStep] = []
+    properties: dict[str, Any] = {}
+    required = []
+    for tool, uses_of in zip(path, _uses(path, runs), strict=True):
+        arguments, sources = {}, {}
+        for name, uses in uses_of.items():
+            if 2 * len(uses) <= len(runs) or not _IS_A_NAME.fullmatch(name):
+                continue
+            if (earlier := _repeated(uses)) is not None and name in steps[earlier].arguments:
+                arguments[name], sources[name] = steps[earlier].arguments[name], steps[earlier].sources[name]
+                continue
+            spare = [name, "_".join([*tool_words(tool), name]), f"{name}_{len(steps) + 1}"]
+            parameter = next(one for one in spare if one not in properties and not one[0].isdigit())
+            arguments[name], sources[name] = f"{{{parameter}}}", _source(uses)
+            properties[parameter] = _merged([use.argument["shape"] for use in uses])
+            required += [parameter] if len(uses) == len(runs) else []
+        steps.append(PlannedStep(tool=tool, arguments=arguments, sources=sources))
+    return steps, {"type": "object", "properties": properties, "required": required}
+
+
+def _uses(path: Path, runs: Sequence[Example]) -> list[dict[str, list[_Use]]]:
+    uses: list[dict[str, list[_Use]]] = [{} for _ in path]
+    for run in runs:
+        calls = taken_steps([Step(one["tool"], error=one["error"]) for one in run.sketches], path)
+        for number, call in enumerate(calls):
+            if call is None:
+                continue
+            # A step's repeats count as that step: any of five look-ups may have found the value.
+            step_of = {
+                at: path.index(one["tool"]) for at, one in enumerate(run.sketches) if one["tool"] in path[:number]
+            }
+            step_of |= {at: step for step, at in enumerate(calls[:number]) if at is not None}
+            for name, argument in run.sketches[call]["arguments"].items():
+                uses[number].setdefault(name, []).append(_Use(argument, step_of))
+    return uses
+
+
+def _repeated(uses: Sequence[_Use]) -> int | None:
+    """The earlier step that most runs gave the same value."""
+    return _commonest(
+        next((use.step_of[call] for call, _ in use.argument["repeats"] if call in use.step_of), None) for use in uses
+    )
+
+
+def _source(uses: Sequence[_Use]) -> Source:
+    origin, step = _commonest(map(_origin, uses))
+    keys = [key for use in uses for call, key in use.argument["held_by"] if use.step_of.get(call) == step]
+    key = _commonest(keys) if step is not None else ""
+    field = key if keys.count(key) > 1 and _IS_A_NAME.fullmatch(key) else ""
+    return Source.model_validate({"origin": origin, "step": None if step is None else step + 1, "field": field})
+
+
+def _origin(use: _Use) -> tuple[str, int | None]:
+    holders = [use.step_of[call] for call, _ in use.argument["held_by"] if call in use.step_of]
+    if holders and not use.argument["said_first"]:
+        return "step", holders[0]
+    return "user" if use.argument["said"] else "agent", None
+
+
+def _merged(shapes: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """An object keeps the keys that most runs gave it, since a rarer one may be someone's id."""
+    types = {shape["type"] for shape in shapes}
+    types -= {"integer"} if "number" in types else set()
+    merged: dict[str, Any] = {"type": sorted(types) if len(types) > 1 else min(types)}
+    if all("format" in shape for shape in shapes):
+        merged["format"] = shapes[0]["format"]
+    if items := [shape["items"] for shape in shapes if "items" in shape]:
+        merged["items"] = _merged(items)
+    objects = [shape["properties"] for shape in shapes if "properties" in shape]
+    counts = Counter(key for fields in objects for key in fields if _IS_A_NAME.fullmatch(key))
+    if keys := [key for key, count in counts.items() if count > max(len(objects) / 2, 1)]:
+        merged["properties"] = {key: _merged([fields[key] for fields in objects if key in fields]) for key in keys}
+    return merged
+
+
+def _cautions(path: Path, runs: Sequence[Example], template: str) -> list[str]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        errors = [(one["tool"], _ERROR_LABEL.sub("", one["error"]).rstrip(". 。")) for one in run.sketches]
+        seen.update(list(dict.fromkeys((tool, error) for tool, error in errors if tool in path and terms(error))))
+    unlike = {(tool, frozenset(terms(error))): error for (tool, error), _ in reversed(seen.most_common())}
+    return [
+        template.format(tool=tool, error=Truncator(error).chars(LONGEST_ERROR))
+        for (tool, error), _ in seen.most_common()
+        if unlike[tool, frozenset(terms(error))] == error
+    ][:MOST_CAUTIONS]
+
+
+def _commonest(votes: Iterable[Vote]) -> Vote:
+    return Counter(votes).most_common(1)[0][0]

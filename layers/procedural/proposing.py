@@ -1,0 +1,167 @@
+"""Keeping one topic's candidates in step with its runs. What a person has touched is only counted, never changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pgvector import HalfVector
+from pgvector.django import MaxInnerProduct
+
+from layers.core.models import Passage
+from layers.core.policy import Skills
+from layers.procedural import evidence, mining
+from layers.procedural.mining import NEAR_IDENTICAL, Pattern
+from layers.procedural.models import Skill, Topic
+from layers.procedural.paths import likeness
+from layers.procedural.release import move
+from layers.procedural.skills import create_skill, reword
+from layers.procedural.topics import routes_of, vector_of
+
+State = Skill.State
+# A candidate keeps its id, notes and place in the inbox while its path stays this alike.
+SAME_CANDIDATE = 0.6
+# It is worded again once its runs have grown by this factor.
+REDRAFT_AT = 1.2
+# Paths that end differently are two ways to do one task only if their runs' tasks are this close.
+SAME_PURPOSE = 0.8
+
+
+@dataclass(frozen=True)
+class Proposal:
+    pattern: Pattern
+    after: Skill | None = None
+    """The skill whose next version it would be."""
+
+
+def mine_topic(topic: Topic, rules: Skills, *, actor: str) -> None:
+    """Call it under the workspace's lock."""
+    _adopt(topic, rules)
+    miner = _Miner(topic, rules, actor)
+    miner.carry_out(miner.proposals())
+
+
+def _adopt(topic: Topic, rules: Skills) -> None:
+    """A skill that a person wrote joins the first sizeable topic that it matches, and is not proposed again there."""
+    if topic.size < rules.least_successes:
+        return
+    strays = Skill.objects.filter(workspace=topic.workspace_id, topic=None)
+    passages = Passage.objects.filter(memory__in=strays.values("pk"), space=topic.space_id)
+    distance = MaxInnerProduct("vector", HalfVector(vector_of(topic.centre)))
+    near = passages.alias(distance=distance).filter(distance__lte=-rules.same_task)
+    strays.filter(family__in=strays.filter(pk__in=near.values("memory")).values("family")).update(topic=topic)
+
+
+class _Miner:
+    def __init__(self, topic: Topic, rules: Skills, actor: str) -> None:
+        self.topic, self.rules, self.actor = topic, rules, actor
+        routes = routes_of(topic)
+        self.earned = mining.earned_patterns(routes, rules)
+        skills = list(topic.skills.select_related("memory").order_by("version", "pk"))
+        self.patterns = {skill: Pattern.among(routes, tuple(skill.tools)) for skill in skills}
+        self.curated = [skill for skill in skills if skill.curated]
+        self.own = [skill for skill in skills if not skill.curated]
+
+    def proposals(self) -> list[Proposal]:
+        found: list[Proposal] = []
+        for family in dict.fromkeys(skill.family for skill in self.curated):
+            versions = [skill for skill in self.curated if skill.family == family]
+            taken = {proposal.pattern.path for proposal in found}
+            if pattern := next((one for one in self._next_versions(versions) if one.path not in taken), None):
+                found.append(Proposal(pattern, after=versions[-1]))
+        known = [*(self.patterns[skill] for skill in self.curated), *(proposal.pattern for proposal in found)]
+        return found + [Proposal(pattern) for pattern in mining.distinct(self.earned, known, self.rules)]
+
+    def carry_out(self, proposals: list[Proposal]) -> None:
+        holders = self._holders(proposals)
+        for skill in self.own:
+            if skill.state == State.CANDIDATE and skill not in holders.values():
+                move(skill, State.RETIRED, actor=self.actor, reason="lapsed", by_person=False)
+        for proposal in proposals:
+            self._keep(holders.get(proposal), proposal)
+        for skill, pattern in self.patterns.items():
+            counts = (sorted(route.key for route in pattern.routes), pattern.successes, pattern.failures)
+            if counts != (skill.routes, skill.successes, skill.failures):
+                skill.routes, skill.successes, skill.failures = counts
+                skill.save(update_fields=["routes", "successes", "failures"])
+
+    def _next_versions(self, versions: list[Skill]) -> Iterator[Pattern]:
+        by_state = {skill.state: skill for skill in versions}
+        if State.CANDIDATE in by_state:
+            return
+        if live := by_state.get(State.CANARY) or by_state.get(State.ACTIVE):
+            better = mining.improvements(self.earned, self.patterns[live], self.rules)
+            yield from (one for one in better if self._is_free(one, live) and self._has_same_purpose(one, live))
+        else:
+            alike = [one for one in self.earned if likeness(one.path, tuple(versions[-1].tools)) >= NEAR_IDENTICAL]
+            yield from (one for one in sorted(alike, key=lambda one: -one.worth) if self._is_free(one, versions[-1]))
+
+    def _is_free(self, pattern: Pattern, rival: Skill) -> bool:
+        return not any(self._bars(skill, pattern, rival) for skill in self.patterns)
+
+    def _bars(self, skill: Skill, pattern: Pattern, rival: Skill) -> bool:
+        """Whether the path is that skill's own, or has not yet outlived a person's verdict on it."""
+        is_same = pattern.path == tuple(skill.tools)
+        is_alike = likeness(pattern.path, tuple(skill.tools)) >= NEAR_IDENTICAL
+        if skill.curated and skill.state in Skill.CLOSED:
+            was_turned_down = is_same or (is_alike and (skill.state == State.REJECTED or skill == rival))
+            needed = skill.closed_with + max(self.rules.return_after, skill.closed_with)
+            return was_turned_down and pattern.successes < needed
+        is_taken = is_same if skill.family == rival.family else is_alike
+        return is_taken and (skill.curated or self._waited_beside(skill, rival))
+
+    def _waited_beside(self, candidate: Skill, rival: Skill) -> bool:
+        """A reviewer who approves one of two candidates expects the other to stay what it was."""
+        if candidate.family == rival.family or candidate.state != State.CANDIDATE:
+            return False
+        return candidate.created_at < rival.transitions.latest("pk").created_at
+
+    def _has_same_purpose(self, pattern: Pattern, live: Skill) -> bool:
+        if pattern.path[-1] == live.tools[-1]:
+            return True
+        one, other = (
+            evidence.centre_on(self.topic, [route.key for route in each.routes])
+            for each in (pattern, self.patterns[live])
+        )
+        return one is not None and other is not None and float(one @ other) >= SAME_PURPOSE
+
+    def _holders(self, proposals: list[Proposal]) -> dict[Proposal, Skill]:
+        """The candidate of mining's own, waiting or lapsed, that each proposal goes on as."""
+        pairs = [
+            (likeness(proposal.pattern.path, tuple(skill.tools)), skill.state == State.CANDIDATE, proposal, skill)
+            for proposal in proposals
+            for skill in self.own
+            if (skill.family == proposal.after.family if proposal.after else skill.version == 1)
+        ]
+        holders: dict[Proposal, Skill] = {}
+        for alike, _, proposal, skill in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
+            is_latest = proposal.after is None or skill.version > proposal.after.version
+            fits = is_latest and (proposal.after is not None or alike >= SAME_CANDIDATE)
+            if fits and proposal not in holders and skill not in holders.values():
+                holders[proposal] = skill
+        return holders
+
+    def _keep(self, skill: Skill | None, proposal: Proposal) -> None:
+        pattern = proposal.pattern
+        runs = pattern.successes + pattern.failures
+        if (
+            skill is None
+            or tuple(skill.tools) != pattern.path
+            or not skill.drafted_from <= runs < skill.drafted_from * REDRAFT_AT
+        ):
+            content, centre = evidence.drafted(self.topic, pattern)
+            if proposal.after:  # a new version changes the path, and what it is for stays as it was approved
+                approved = proposal.after.content
+                content = content.model_copy(update={"name": approved.name, "trigger": approved.trigger})
+            skill = skill or create_skill(
+                workspace_id=self.topic.workspace_id,
+                content=content,
+                actor=self.actor,
+                origin=Skill.Origin.MINED,
+                after=proposal.after,
+                centre=centre,
+                topic=self.topic,
+            )
+            skill.drafted_from = runs
+            reword(skill, content, centre, actor=self.actor, reason=Skill.Origin.MINED)
+        if skill.state != State.CANDIDATE:
+            move(skill, State.CANDIDATE, actor=self.actor, reason=Skill.Origin.MINED, by_person=False)
+        self.patterns[skill] = pattern

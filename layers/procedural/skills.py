@@ -1,0 +1,152 @@
+"""Storing a skill's versions. Each begins as a candidate, whoever wrote it."""
+
+import re
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext
+
+from layers.core.embeddings import Embeddings
+from layers.core.errors import AlreadyDecided
+from layers.core.memories import revise_memory, store_memories
+from layers.core.models import Layer, Memory, Passage, State, Workspace
+from layers.core.passages import span_passages
+from layers.core.workspaces import lock_owner
+from layers.language.runtime import Vector
+from layers.language.sentences import Span, sentence_spans
+from layers.procedural import inbox
+from layers.procedural.content import Content
+from layers.procedural.models import SKILL_KIND, Skill, Topic, Transition
+from layers.procedural.topics import vector_of
+
+IMPORTANCE = 0.8
+MOST_TRIGGER_PASSAGES = 8
+# The digest of the one passage that embeds no text: the centre of the tasks that a skill was learned from.
+CENTRE = 0
+_EXAMPLE = re.compile(r'“([^“”]+)”|"([^"]+)"')
+
+
+@transaction.atomic
+def write_skill(
+    *,
+    workspace: Workspace,
+    content: Content,
+    actor: str,
+    origin: str = Skill.Origin.WRITTEN,
+    after: Skill | None = None,
+) -> Skill:
+    """A person's skill or, with `after`, their next version of one. It replaces a waiting proposal of mining's."""
+    lock_owner(workspace.pk, None)
+    if after and (waiting := after.versions().filter(state=Skill.State.CANDIDATE).first()):
+        if waiting.curated:
+            words = gettext("Version %(version)d of this skill is already waiting for review. Edit or reject that one.")
+            raise AlreadyDecided(words % {"version": waiting.version})
+        edit_skill(skill=waiting, content=content, actor=actor)
+        return waiting
+    centre = centre_of(after) if after and after.content.trigger == content.trigger else None
+    topic = after.versions().exclude(topic=None).first() if after else None
+    return create_skill(
+        workspace_id=workspace.pk,
+        content=content,
+        actor=actor,
+        origin=origin,
+        after=after,
+        centre=centre,
+        topic=topic.topic if topic else None,
+    )
+
+
+def create_skill(
+    *,
+    workspace_id: int,
+    content: Content,
+    actor: str,
+    origin: str,
+    after: Skill | None,
+    centre: Vector | None,
+    topic: Topic | None,
+) -> Skill:
+    """Call it under the workspace's lock."""
+    now = timezone.now()
+    memory = Memory(
+        workspace_id=workspace_id,
+        layer=Layer.PROCEDURAL,
+        kind=SKILL_KIND,
+        text=content.text,
+        state=State.ARCHIVED,
+        speaker="workspace",
+        importance=IMPORTANCE,
+        confidence=1,
+        at=now,
+        said_on=now.date(),
+    )
+    store_memories(memories=[memory], passages=_passages(memory, content, centre), actor=actor, reason=origin)
+    skill = Skill.objects.create(
+        memory=memory,
+        workspace_id=workspace_id,
+        family=after.family if after else memory.pk,
+        version=after.versions().count() + 1 if after else 1,
+        origin=origin,
+        curated=origin != Skill.Origin.MINED,
+        topic=topic,
+        **_columns(content),
+    )
+    Transition.objects.create(skill=skill, state=skill.state, canary_percent=0, actor=actor, reason=origin)
+    inbox.open_item(inbox.CANDIDATE, skill)
+    return skill
+
+
+@transaction.atomic
+def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", revision: int | None = None) -> None:
+    """Only a candidate changes in place. With a new trigger, it is matched by that trigger alone."""
+    read_under_lock(skill, revision)
+    if skill.state != Skill.State.CANDIDATE:
+        raise AlreadyDecided(gettext("Only a candidate can be edited. Write a new version of this skill instead."))
+    centre = centre_of(skill) if content.trigger == skill.content.trigger else None
+    skill.curated = True
+    reword(skill, content, centre, actor=actor, reason=reason or "revised")
+
+
+def reword(skill: Skill, content: Content, centre: Vector | None, *, actor: str, reason: str) -> None:
+    """Call it under the workspace's lock. A reviewer who has the old words before them can no longer decide."""
+    memory, is_changed = skill.memory, content != skill.content
+    for name, value in _columns(content).items():
+        setattr(skill, name, value)
+    skill.save()
+    if is_changed:
+        memory.text = content.text
+        passages = _passages(memory, content, centre)
+        revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=memory.text)
+        inbox.mark_changed(skill)
+    elif centre is not None:
+        memory.passages.filter(digest=CENTRE).update(vector=centre)
+
+
+def read_under_lock(skill: Skill, revision: int | None = None) -> None:
+    """`revision` is that of the words which the caller has seen."""
+    lock_owner(skill.workspace_id, None)
+    skill.refresh_from_db(from_queryset=Skill.objects.select_related("memory"))
+    if revision not in (None, skill.memory.version):
+        raise AlreadyDecided(gettext("This skill has changed since you read it. Read it again."))
+
+
+def centre_of(skill: Skill) -> Vector | None:
+    stored = Passage.objects.filter(memory=skill.pk, digest=CENTRE).values_list("vector", flat=True).first()
+    return None if stored is None else vector_of(stored)
+
+
+def _columns(content: Content) -> dict[str, object]:
+    return {"name": content.name, "tools": list(content.path), "fields": content.model_dump(mode="json")}
+
+
+def _passages(memory: Memory, content: Content, centre: Vector | None) -> list[Passage]:
+    """A query is compared with the examples that the trigger quotes or, if it quotes none, with its sentences."""
+    trigger, start = content.trigger, memory.text.index("\n") + 1
+    spans = [Span(*found.span(found.lastindex or 0)) for found in _EXAMPLE.finditer(trigger)]
+    spans = [Span(start + span.start, start + span.end) for span in spans or sentence_spans(trigger)]
+    name = Span(start - 1 - len(content.name), start - 1)
+    embeddings = Embeddings(memory.workspace_id, None)
+    first, *rest = span_passages(memory, [name, *spans[:MOST_TRIGGER_PASSAGES]], embeddings)
+    if centre is not None:
+        first.digest, first.vector = CENTRE, centre
+    return [first, *rest]

@@ -1,0 +1,115 @@
+"""A run's tool calls, each with its result and whether it failed. No database is involved."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from layers.language import lexicon
+from layers.language.text import storable
+from layers.working.models import TOOL_ROLES, Role
+from layers.working.posting import Incoming
+
+LONGEST_ERROR = 500
+DEEPEST = 12
+
+
+@dataclass(frozen=True)
+class Step:
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    result: str | None = None
+    """None if the caller did not send it."""
+    error: str = ""
+    said: str = ""
+    """What the user said since the step before."""
+
+
+def steps_of(messages: Sequence[Incoming]) -> list[Step]:
+    """A result belongs to the earliest waiting call with its id or, if it names none, to the earliest waiting call."""
+    steps: list[Step] = []
+    waiting: list[tuple[str, int]] = []
+    said: list[str] = []
+    for message in messages:
+        if message.role == Role.USER:
+            said.append(message.text)
+        elif message.role in TOOL_ROLES and waiting:
+            place = next((at for at, (call, _) in enumerate(waiting) if call == message.tool_call_id), 0)
+            _, number = waiting.pop(place)
+            steps[number] = replace(steps[number], result=message.text, error=error_in(message.text))
+        elif message.tool_calls:
+            waiting = [(str(call["id"]), len(steps) + at) for at, call in enumerate(message.tool_calls)] + waiting
+            for call in message.tool_calls:
+                function = call["function"]
+                steps.append(Step(function["name"], arguments_in(function["arguments"]), said="\n".join(said)))
+                said = []
+    return steps
+
+
+def arguments_in(text: str) -> dict[str, Any]:
+    """A model wrote them, so they need not be a JSON object."""
+    parsed = _json_in(text)
+    return parsed if isinstance(parsed, dict) else {"input": text} if text.strip() else {}
+
+
+def error_in(result: str) -> str:
+    """The error that a result reports, if it is one."""
+    parsed = _json_in(result)
+    if isinstance(parsed, dict):
+        return _error_field(parsed)[:LONGEST_ERROR]
+    if not lexicon.pattern("tasks", "failed").match(result[:LONGEST_ERROR]):
+        return ""
+    lines = result.strip().splitlines()
+    return (lines[-1] if lines[0].startswith("Traceback") else " ".join(lines))[:LONGEST_ERROR]
+
+
+def fields_of(result: str) -> list[tuple[str, str]]:
+    """The plain values in a JSON result, each with the key that it stands under."""
+    return list(leaves(_json_in(result)))
+
+
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from leaves(item, inner)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, key)
+    elif value is not None and not isinstance(value, bool) and str(value).strip():
+        yield key, str(value)
+
+
+def _error_field(result: dict[str, Any]) -> str:
+    flagged = (
+        str(result.get("status")).lower() in ("error", "failed", "failure")
+        or any(result.get(key) is False for key in ("ok", "success"))
+        or any(result.get(key) is True for key in ("is_error", "isError"))
+    )
+    error = result.get("error") or result.get("errors")
+    if not (error or flagged):
+        return ""
+    told = error if isinstance(error, str | dict | list) else result
+    texts = list(leaves(told, "message"))
+    return next((text for key, text in texts if key in ("message", "msg", "detail", "reason", "text")), "failed")
+
+
+def _json_in(text: str) -> Any:
+    """None unless it is JSON that Postgres can store."""
+    try:
+        return _storable(json.loads(text, parse_constant=str, parse_float=_finite), DEEPEST)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _finite(number: str) -> float | str:
+    return number if abs(float(number)) == float("inf") else float(number)
+
+
+def _storable(value: Any, room: int) -> Any:
+    if isinstance(value, dict | list) and not room:
+        return storable(json.dumps(value, ensure_ascii=False))
+    if isinstance(value, dict):
+        return {storable(key): _storable(item, room - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item, room - 1) for item in value]
+    return storable(value) if isinstance(value, str) else value

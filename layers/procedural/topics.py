@@ -1,0 +1,108 @@
+"""Grouping runs by their task, one run at a time, so that a new run costs the same however many came before."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from django.db.models import Count, Min, Q, QuerySet
+from pgvector import HalfVector
+from pgvector.django import MaxInnerProduct
+
+from layers.core.embeddings import Embeddings, text_digest
+from layers.core.policy import Skills
+from layers.language.runtime import Vector
+from layers.procedural.mining import Route
+from layers.procedural.models import Run, Topic
+from layers.procedural.paths import only_looks
+from layers.procedural.reading import task_vector, unit
+
+# Two wordings of one task can be as far apart as two tasks. Having done the same thing makes up this much cosine.
+SAME_DEEDS = 0.22
+MOST_DEEDS, NEAREST, BATCH = 64, 8, 200
+
+
+def file_runs(runs: Sequence[Run], rules: Skills) -> list[Topic]:
+    """Put read runs of one workspace in their topics, under its lock, and return the topics that changed."""
+    everything = Topic.objects.filter(workspace=runs[0].workspace_id, space=runs[0].space_id)
+    known = list(everything if len(runs) > 1 else nearest(everything, vector_of(runs[0].vector))[:NEAREST])
+    centres = [vector_of(topic.centre) for topic in known]
+    filed: dict[int, list[Run]] = {}
+    for run in runs:
+        vector, deeds = vector_of(run.vector), _deeds_of(run)
+        fits = [
+            float(centre @ vector) + SAME_DEEDS * (deeds in one.deeds)
+            for one, centre in zip(known, centres, strict=True)
+        ]
+        if not fits or max(fits) < rules.same_task:
+            known.append(Topic(workspace_id=run.workspace_id, space_id=run.space_id, mass=0, size=0, deeds=[]))
+            centres.append(vector)
+            fits = [*fits, np.inf]
+        place = int(np.argmax(fits))
+        centres[place] = _grow(known[place], centres[place], vector, size=1, deeds=[deeds] if run.path else [])
+        filed.setdefault(place, []).append(run)
+    for place, own in filed.items():
+        known[place].save()
+        Run.objects.filter(pk__in=[run.pk for run in own]).update(topic=known[place])
+    return _merged([known[place] for place in filed], everything, rules)
+
+
+def nearest(topics: QuerySet[Topic], vector: Vector) -> QuerySet[Topic]:
+    return topics.order_by(MaxInnerProduct("centre", HalfVector(vector)))
+
+
+def routes_of(topic: Topic) -> list[Route]:
+    won = Q(outcome=Run.Outcome.SUCCESS)
+    counted = topic.runs.values_list("route", "broke").annotate(
+        taken=Min("path"), successes=Count("pk", filter=won), failures=Count("pk", filter=~won)
+    )
+    return [Route(key, tuple(path), broke, *counts) for key, broke, path, *counts in counted.order_by("route")]
+
+
+def vector_of(stored: object) -> Vector:
+    return np.asarray(stored.to_numpy() if isinstance(stored, HalfVector) else stored, dtype=np.float32)
+
+
+def move_topics(space_id: int) -> Iterator[Topic]:
+    """After a change of embedder, give every run and topic a vector in its space. A new call resumes."""
+    for topic in Topic.objects.exclude(space=space_id):
+        while runs := list(topic.runs.exclude(space=space_id).only("gist", "topic")[:BATCH]):
+            embeddings = Embeddings(topic.workspace_id, None, space_id=space_id)
+            for run in runs:
+                run.vector, run.space_id = task_vector(run.gist, embeddings), space_id
+            Run.objects.bulk_update(runs, ["vector", "space"])
+        if vectors := [vector_of(one) for one in topic.runs.values_list("vector", flat=True)]:
+            total = np.sum(vectors, axis=0)
+            topic.centre, topic.mass, topic.space_id = unit(total), float(np.linalg.norm(total)), space_id
+            yield topic
+            topic.save()
+        else:
+            topic.delete()
+
+
+def _deeds_of(run: Run) -> int:
+    return text_digest(json.dumps(sorted({tool for tool in run.path if not only_looks(tool)} or set(run.path))))
+
+
+def _grow(topic: Topic, centre: Vector, added: Vector, *, size: int, deeds: list[int]) -> Vector:
+    total = centre * topic.mass + added
+    topic.centre, topic.mass, topic.size = unit(total), float(np.linalg.norm(total)), topic.size + size
+    topic.deeds = list(dict.fromkeys([*topic.deeds, *deeds]))[:MOST_DEEDS]
+    return unit(total)
+
+
+def _merged(changed: list[Topic], everything: QuerySet[Topic], rules: Skills) -> list[Topic]:
+    """Topics that began with two odd wordings of one task drift together, and then become one."""
+    kept = {topic.pk: topic for topic in changed}
+    for pk in list(kept):
+        if (topic := kept.get(pk)) is None:
+            continue
+        centre = vector_of(topic.centre)
+        other = nearest(everything.exclude(pk=pk), centre).first()
+        if other and float(vector_of(other.centre) @ centre) >= (1 + rules.same_task) / 2:
+            _grow(topic, centre, vector_of(other.centre) * other.mass, size=other.size, deeds=other.deeds)
+            topic.save()
+            other.runs.update(topic=topic)
+            other.skills.update(topic=topic)
+            kept.pop(other.pk, None)
+            other.delete()
+    return list(kept.values())
