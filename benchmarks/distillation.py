@@ -7,17 +7,11 @@ are not needed.
 import argparse
 import gzip
 import json
-import os
 from collections import Counter
 from pathlib import Path
 from time import perf_counter
 
-import django
-from django.core.management import call_command
-
-from memoryhub.home import Home
-from memoryhub.local.connection import running_database
-from tests.support.hub import temporary_hub
+from benchmarks.scratch import scratch_database
 
 
 def measure(path: Path, most_histories: int | None, show: bool) -> str:
@@ -61,16 +55,9 @@ def main() -> None:
     parser.add_argument("--histories", type=int, metavar="N", help="only the first N of each file")
     parser.add_argument("--show", action="store_true", help="print every card")
     options = parser.parse_args()
-    with temporary_hub() as hub:
-        for name in ("DATABASE_URL", "CELERY_BROKER_URL"):
-            os.environ.pop(name, None)
-        os.environ.update(MEMORYHUB_HOME=str(hub.home), DJANGO_SETTINGS_MODULE="memoryhub.settings")
-        Home(hub.home).prepare()
-        django.setup()
-        with running_database():
-            call_command("migrate", verbosity=0)
-            for path in options.files:
-                print(measure(path, options.histories, options.show), flush=True)
+    with scratch_database():
+        for path in options.files:
+            print(measure(path, options.histories, options.show), flush=True)
 
 
 if __name__ == "__main__":

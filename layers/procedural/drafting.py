@@ -106,7 +106,8 @@ def _source(uses: Sequence[_Use]) -> Source:
 def _origin(use: _Use) -> tuple[str, int | None]:
     holders = [use.step_of[call] for call, _ in use.argument["held_by"] if call in use.step_of]
     if holders and not use.argument["said_first"]:
-        return "step", holders[0]
+        # A list that two results each hold much of is put together once the later one is in.
+        return "step", holders[-1 if use.argument["shape"]["type"] in ("array", "object") else 0]
     return "user" if use.argument["said"] else "agent", None
 
 

@@ -16,8 +16,9 @@ from layers.procedural.models import Run, Topic
 from layers.procedural.paths import only_looks
 from layers.procedural.reading import task_vector, unit
 
-# Two wordings of one task can be as far apart as two tasks. Having done the same thing makes up this much cosine.
-SAME_DEEDS = 0.22
+# Two wordings of one task can be as far apart as two tasks, so what a run did adds to its cosine or takes from it.
+# A failure is expected to have done something else.
+SAME_DEEDS, OTHER_DEEDS = 0.22, -0.08
 MOST_DEEDS, NEAREST, BATCH = 64, 8, 200
 
 
@@ -29,9 +30,10 @@ def file_runs(runs: Sequence[Run], rules: Skills) -> list[Topic]:
     filed: dict[int, list[Run]] = {}
     for run in runs:
         vector, deeds = vector_of(run.vector), _deeds_of(run)
+        unlike = OTHER_DEEDS if run.outcome == Run.Outcome.SUCCESS and run.path else 0
         fits = [
-            float(centre @ vector) + SAME_DEEDS * (deeds in one.deeds)
-            for one, centre in zip(known, centres, strict=True)
+            float(centre @ vector) + (SAME_DEEDS if deeds in topic.deeds else unlike)
+            for topic, centre in zip(known, centres, strict=True)
         ]
         if not fits or max(fits) < rules.same_task:
             known.append(Topic(workspace_id=run.workspace_id, space_id=run.space_id, mass=0, size=0, deeds=[]))
