@@ -13,6 +13,7 @@ from memoryhub.api import (
     profile,
     recall,
     runs,
+    skill_folders,
     skills,
     traces,
 )
@@ -43,7 +44,9 @@ urlpatterns = [
     path("v1/entities/<uuid:id>/suggestions", entities.Suggestions.as_view()),
     path("v1/runs", runs.Runs.as_view()),
     path("v1/skills", skills.Skills.as_view()),
+    path("v1/skills/import", skill_folders.Import.as_view()),
     path("v1/skills/<uuid:id>", skills.OneSkill.as_view()),
+    path("v1/skills/<uuid:id>/export", skill_folders.Export.as_view()),
     path("v1/skills/<uuid:id>/approve", skills.Approve.as_view()),
     path("v1/skills/<uuid:id>/reject", skills.Reject.as_view()),
     path("v1/skills/<uuid:id>/promote", skills.Promote.as_view()),

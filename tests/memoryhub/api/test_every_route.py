@@ -30,6 +30,7 @@ REVIEWERS_ONLY = {
     ("post", "knowledge"),
     ("patch", "knowledge/<uuid:id>"),
     ("post", "skills"),
+    ("post", "skills/import"),
     ("patch", "skills/<uuid:id>"),
     *(("post", f"skills/<uuid:id>/{move}") for move in ("approve", "reject", "promote", "rollback", "reopen")),
 }
