@@ -45,7 +45,7 @@ def _dumped(**fields: object) -> str:
 
 
 def _mended(text: str) -> str:
-    """With tabs as indents, and quotes around a value such as `Use when: order #7 is late`. Lines keep their numbers."""
+    """Spaces for tabs, and quotes around a value like `Use when: order #7 is late`. Lines keep their numbers."""
 
     def quoted(found: re.Match[str]) -> str:
         key, value = found.groups()

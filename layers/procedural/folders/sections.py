@@ -10,7 +10,7 @@ from layers.procedural.folders.notation import section_of
 
 _ITEM = re.compile(r"\s*(?:([0-9]{1,9})(?:[.)](?:\s+|(?=[^0-9]))|[、．]\s*)|[-*+•]\s+)(.*)")
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 
 
 @dataclass

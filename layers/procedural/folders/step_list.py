@@ -19,6 +19,7 @@ from layers.procedural.folders.notation import (
     write_value,
 )
 from layers.procedural.folders.sections import Item
+from layers.procedural.paths import LONGEST_PATH
 
 
 def _either(key: str) -> str:
@@ -46,6 +47,8 @@ def write(steps: Sequence[PlannedStep], words: dict[str, str]) -> Iterator[str]:
 def read(items: Sequence[Item]) -> list[dict[str, Any]]:
     """“From step 3” means the step written as 3, so one can be deleted without numbering the rest again."""
     numbers = [item.number for item in items if item.number is not None]
+    if len(numbers) > LONGEST_PATH:
+        raise Unreadable(gettext("A skill may have %(most)d steps at most.") % {"most": LONGEST_PATH})
     if len(set(numbers)) == 1:  # Markdown counts for those who write 1. throughout
         numbers = list(range(1, len(numbers) + 1))
     steps: list[dict[str, Any]] = []
