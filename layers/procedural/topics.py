@@ -17,8 +17,8 @@ from layers.procedural.paths import only_looks
 from layers.procedural.reading import task_vector, unit
 
 # Two wordings of one task can be as far apart as two tasks, so what a run did adds to its cosine or takes from it.
-# A failure is expected to have done something else.
 SAME_DEEDS, OTHER_DEEDS = 0.22, -0.08
+CLEARLY_NEARER = 0.05
 MOST_DEEDS, NEAREST, BATCH = 64, 8, 200
 
 
@@ -30,22 +30,27 @@ def file_runs(runs: Sequence[Run], rules: Skills) -> list[Topic]:
     filed: dict[int, list[Run]] = {}
     for run in runs:
         vector, deeds = vector_of(run.vector), _deeds_of(run)
-        unlike = OTHER_DEEDS if run.outcome == Run.Outcome.SUCCESS and run.path else 0
-        fits = [
-            float(centre @ vector) + (SAME_DEEDS if deeds in topic.deeds else unlike)
-            for topic, centre in zip(known, centres, strict=True)
-        ]
-        if not fits or max(fits) < rules.same_task:
+        cosines = [float(centre @ vector) for centre in centres]
+        is_telling = run.outcome == Run.Outcome.SUCCESS and bool(run.path)
+        place = choose_topic(cosines, [deeds in topic.deeds for topic in known], is_telling, rules)
+        if place is None:
+            place = len(known)
             known.append(Topic(workspace_id=run.workspace_id, space_id=run.space_id, mass=0, size=0, deeds=[]))
             centres.append(vector)
-            fits = [*fits, np.inf]
-        place = int(np.argmax(fits))
         centres[place] = _grow(known[place], centres[place], vector, size=1, deeds=[deeds] if run.path else [])
         filed.setdefault(place, []).append(run)
     for place, own in filed.items():
         known[place].save()
         Run.objects.filter(pk__in=[run.pk for run in own]).update(topic=known[place])
     return _merged([known[place] for place in filed], everything, rules)
+
+
+def choose_topic(cosines: Sequence[float], same_deeds: Sequence[bool], is_telling: bool, rules: Skills) -> int | None:
+    """A failure tells nothing by having done something else. No deed outweighs a topic that is clearly nearer."""
+    allowances = [SAME_DEEDS if same else OTHER_DEEDS * is_telling for same in same_deeds]
+    floor = max(cosines, default=0) - CLEARLY_NEARER
+    fitting = [at for at, cosine in enumerate(cosines) if cosine >= max(rules.same_task - allowances[at], floor)]
+    return max(fitting, key=cosines.__getitem__, default=None)
 
 
 def nearest(topics: QuerySet[Topic], vector: Vector) -> QuerySet[Topic]:
