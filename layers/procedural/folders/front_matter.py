@@ -66,7 +66,7 @@ def _fields(text: str, first_line: int) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         words = gettext("The front matter is not valid YAML. Check its indents, and put its values in quotes.")
         raise Unreadable(words, first_line + mark.line if mark else None) from None
-    if not isinstance(fields, dict):
+    if node is None or not isinstance(fields, dict):
         raise Unreadable(gettext("The front matter must have lines such as “name: …” and “description: …”."))
     if len(fields) != len(node.value):
         raise Unreadable(gettext("The front matter gives one of its fields twice."))
