@@ -9,13 +9,14 @@ from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.translation import gettext
 
 from dashboard.links import anchor, url_of
+from layers.procedural.models import Skill
 
 NOTHING = "—"
 TONES = {
-    "good": {"active", "remembered", "done", "loaded"},
-    "warning": {"disputed", "pending", "queued", "running", "over_budget"},
-    "bad": {"failed"},
-    "accent": {"playground"},
+    "good": {"active", "remembered", "done", "loaded", "success"},
+    "warning": {"disputed", "pending", "queued", "running", "over_budget", "candidate"},
+    "bad": {"failed", "failure", "rejected"},
+    "accent": {"playground", "canary"},
 }
 
 
@@ -49,6 +50,12 @@ def moment(value: datetime) -> str:
 def badge(value: str, label: object) -> str:
     tone = next((tone for tone, values in TONES.items() if value in values), "neutral")
     return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+def skill_badge(skill: Skill) -> str:
+    state = gettext("Lapsed") if skill.lapsed else skill.get_state_display()
+    share = f" {skill.canary_percent}%" if skill.state == Skill.State.CANARY else ""
+    return badge(skill.state, f"v{skill.version} · {state}{share}")
 
 
 def code(value: object) -> str:

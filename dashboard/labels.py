@@ -6,7 +6,8 @@ from django.utils.translation import gettext_lazy as _
 
 from layers.core.models import Layer
 from layers.episodic.models import Kind as EpisodeKind
-from layers.procedural.models import SKILL_KIND
+from layers.procedural.models import SKILL_KIND, Skill
+from layers.procedural.trials import WITHDRAWN
 from layers.semantic.models import Card, Entity
 from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
@@ -85,6 +86,8 @@ TERMS = {
 }
 # The reasons that the hub itself gives for a new version. A person's own is shown as they wrote it.
 REASONS = {
+    **dict(Skill.State.choices),
+    **dict(Skill.Origin.choices),
     **dict(Card.Origin.choices),
     **dict(Card.Ending.choices),
     "a conflict is open": _("A conflict opened"),
@@ -94,6 +97,7 @@ REASONS = {
     "its statement ended": _("Its statement no longer holds"),
     "its statement holds again": _("Its statement holds again"),
     "kept in review": _("Kept in review"),
+    "lapsed": _("The runs no longer support it, or another version took its place"),
     "metadata changed": _("Its metadata changed"),
     "pinned": _("Pinned"),
     "restored": _("Restored"),
@@ -103,6 +107,14 @@ REASONS = {
     "the agent should ask": _("The agent is asking"),
     "undone": _("A decision was undone"),
     "unpinned": _("Unpinned"),
+    WITHDRAWN: _("Withdrawn automatically, as clearly worse than the control"),
+}
+# The same for a change of a skill's state.
+SKILL_REASONS = {
+    **REASONS,
+    **dict(Skill.Origin.choices),
+    "replaced": _("Another version became active"),
+    "restored": _("The version that had replaced it was taken back"),
 }
 
 
@@ -128,6 +140,14 @@ def term_label(term: str) -> str:
 
 def reason_label(reason: str) -> str:
     return str(REASONS.get(reason, reason))
+
+
+def skill_reason_label(reason: str) -> str:
+    return str(SKILL_REASONS.get(reason, reason))
+
+
+def actor_label(actor: str) -> str:
+    return gettext("The hub") if actor.startswith("job:") else actor.removeprefix("user:")
 
 
 def entity_label(entity: Entity) -> str:

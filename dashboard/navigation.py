@@ -32,6 +32,8 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
         Entry(_("Review"), "admin:review", "review", counts_waiting=True),
         Entry(_("Memories"), "admin:core_memory_changelist", "memories"),
         Entry(_("Knowledge"), "admin:knowledge", "knowledge"),
+        Entry(_("Skills"), "admin:procedural_skill_changelist", "skills"),
+        Entry(_("Runs"), "admin:procedural_run_changelist", "runs"),
         Entry(_("Messages"), "admin:working_message_changelist", "messages"),
         Entry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
         Entry(_("Users"), "admin:core_subject_changelist", "users"),

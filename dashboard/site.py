@@ -12,7 +12,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.utils import timezone
 from django.views.i18n import set_language
 
-from dashboard import navigation, scope
+from dashboard import charts, navigation, scope
 from layers.core import reviews
 from layers.core.models import ReviewItem, Workspace
 
@@ -41,7 +41,11 @@ class Console(AdminSite):
     def get_urls(self) -> list[URLPattern | URLResolver]:
         inherited = [url for url in super().get_urls() if isinstance(url, URLPattern) and url.name in INHERITED_ROUTES]
         lists = [path("", include(model_admin.urls)) for model_admin in self._registry.values()]
-        return [*inherited, path("language/", set_language, name="language"), *self._pages, *lists]
+        public = [
+            path("language/", set_language, name="language"),
+            path(charts.LIBRARY_ROUTE, charts.library, name="plotly"),
+        ]
+        return [*inherited, *public, *self._pages, *lists]
 
     def admin_view(self, view: View, cacheable: bool = False) -> View:
         @wraps(view)

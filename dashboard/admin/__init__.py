@@ -10,9 +10,12 @@ from dashboard.admin import (  # noqa: F401
     messages,
     playground,
     policies,
+    runs,
+    skills,
     subjects,
     turns,
     workspaces,
 )
 from dashboard.knowledge import views as knowledge  # noqa: F401
 from dashboard.review import cards, views  # noqa: F401
+from dashboard.review import skills as skill_reviews  # noqa: F401

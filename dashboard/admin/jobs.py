@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
@@ -17,10 +18,11 @@ from dashboard.links import anchor, list_url, url_of
 from dashboard.site import console
 from layers.core.jobs.queue import retry
 from layers.core.models import Job
+from layers.procedural.runs import LEARN_TASK
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
 
-TASKS = {REMEMBER_TASK: _("Remember messages")}
+TASKS = {REMEMBER_TASK: _("Remember messages"), LEARN_TASK: _("Learn from a run")}
 # As many as one request can queue again without keeping its caller waiting.
 RETRIED_AT_ONCE = 500
 
@@ -28,7 +30,7 @@ RETRIED_AT_ONCE = 500
 @admin.register(Job, site=console)
 class JobAdmin(ScopedAdmin[Job]):
     slug = "jobs"
-    purpose = _("The background work that turns messages into memories.")
+    purpose = _("The background work that turns messages and runs into memories.")
     when_empty = _("Each post of new messages queues a job.")
     example = "messages"
     change_list_template = "console/jobs.html"
@@ -41,7 +43,17 @@ class JobAdmin(ScopedAdmin[Job]):
     search_help_text = _("Words of the error, or a job id")
     filters = [filters.end_user(), filters.choice("state", _("State"), Job.State.choices), *filters.days("created_at")]
     facts = [
-        *["state", "subject", "messages_link", "failures", "created_at", "due_at", "lease_until", "finished_at"],
+        *[
+            "state",
+            "subject",
+            "messages_link",
+            "run_link",
+            "failures",
+            "created_at",
+            "due_at",
+            "lease_until",
+            "finished_at",
+        ],
         *["counts", "identifier"],
     ]
 
@@ -54,6 +66,10 @@ class JobAdmin(ScopedAdmin[Job]):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         return super().changelist_view(request, {"failed": self._failed(request).count()})
+
+    def facts_of(self, row: Job) -> Sequence[str]:
+        left_out = "messages_link" if row.task == LEARN_TASK else "run_link"
+        return [name for name in self.facts if name != left_out]
 
     def detail_context(self, request: HttpRequest, row: Job) -> dict[str, Any]:
         return {"title": self.task_name(row)}
@@ -85,6 +101,10 @@ class JobAdmin(ScopedAdmin[Job]):
     @admin.display(description=_("messages"))
     def messages_link(self, job: Job) -> str:
         return anchor(list_url(Message, job.workspace_id, job=job.pk), f"{job.messages.count():,}")
+
+    @admin.display(description=_("run"))
+    def run_link(self, job: Job) -> object:
+        return job.runs.only("task", "job").first()
 
     @admin.display(description=_("id"))
     def identifier(self, job: Job) -> str:

@@ -23,6 +23,7 @@ from dashboard.transcripts import excerpts
 from layers.core.models import Layer, Memory, State, Trace
 from layers.core.models.memories import CURRENT_STATES
 from layers.episodic.models import Episode
+from layers.procedural.models import Run, Skill
 from layers.semantic.models import Card
 from layers.working.models import Message
 
@@ -87,6 +88,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
 
     def facts_of(self, row: Memory) -> Sequence[str]:
         left_out = {"outdated", "entities", "emotion", "confidence"} if hasattr(row, "card") else set()
+        if row.layer == Layer.PROCEDURAL:
+            left_out = set(self.facts) - {"layer", "kind_name", "loads", "last_loaded", "created_at", "identifier"}
         return [name for name in self.facts if name not in left_out]
 
     def detail_context(self, request: HttpRequest, row: Memory) -> dict[str, Any]:
@@ -98,6 +101,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             else {"drawn": cards_drawn_from(row)}
         )
         return layer | {
+            "skill": Skill.objects.filter(memory=row).first(),
+            "run": Run.objects.filter(episode=row).only("task", "outcome", "at").first(),
             "edits": edits.offered(row),
             "editor_url": edits.has_fields(row) and edits.editor_url(row),
             "excerpts": excerpts(list(sources[:SHOWN_SOURCES])),

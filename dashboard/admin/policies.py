@@ -20,6 +20,7 @@ SECTIONS = {
     "budget": _("Budget in tokens"),
     "threshold": _("Threshold"),
     "": _("General"),
+    "skills": _("Skills"),
     "weights": _("Weights of the signals"),
 }
 MEANINGS = {
@@ -28,6 +29,12 @@ MEANINGS = {
     "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
     "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
     "threshold.margin": _("How far below the best score a loaded memory may be."),
+    "skills.least_successes": _("How many runs must succeed by a path before it is proposed."),
+    "skills.least_success_rate": _("The share of a path's runs that must have succeeded."),
+    "skills.same_task": _("How alike two runs' tasks must be to count as one kind of task."),
+    "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
+    "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
+    "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path."),
 }
 
 
@@ -89,7 +96,9 @@ def _flattened(policy: dict[str, Any]) -> Iterator[tuple[tuple[str, str], object
 
 
 def _in_full(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else show(value)
+    if isinstance(value, float):
+        return f"{value:g}"
+    return show(list(value) if isinstance(value, tuple) else value)
 
 
 def _meaning(section: str, name: str) -> StrOrPromise:

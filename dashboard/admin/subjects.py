@@ -17,6 +17,7 @@ from dashboard.users.exploring import explore
 from dashboard.users.glance import glance_at
 from dashboard.users.timeline import Happening, timeline
 from layers.core.models import Layer, Memory, Subject, Trace
+from layers.procedural.models import Run
 from layers.working.models import Conversation, Message
 
 SUGGESTIONS = 20
@@ -70,6 +71,7 @@ class SubjectAdmin(ScopedAdmin[Subject]):
             Trace.objects.filter(subject=row),
             Conversation.objects.filter(subject=row),
             Message.objects.filter(conversation__subject=row),
+            Run.objects.filter(subject=row),
         ]
         return {
             "totals": [

@@ -21,7 +21,7 @@ from dashboard.admin.base import posted, refusals_shown
 from dashboard.links import url_of
 from dashboard.site import console
 from layers.core.errors import InvalidInput
-from layers.core.models import Memory
+from layers.core.models import Layer, Memory
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
@@ -123,6 +123,8 @@ def moves_of(memory: Memory) -> list[Edit]:
 
 
 def offered(memory: Memory) -> list[tuple[Edit, EditForm]]:
+    if memory.layer == Layer.PROCEDURAL:
+        return []
     correction = [] if has_fields(memory) else [CORRECT]
     return [(edit, edit.form_for(memory)) for edit in (*correction, *moves_of(memory))]
 
@@ -137,6 +139,8 @@ def editor_url(memory: Memory) -> str:
 
 
 def carry_out(request: HttpRequest, memory: Memory, edit: Edit) -> HttpResponse:
+    if memory.layer == Layer.PROCEDURAL:
+        return redirect(url_of(memory.skill))
     if edit is CORRECT and has_fields(memory):
         return redirect(editor_url(memory))
     form = edit.form_for(memory, posted(request))

@@ -1,7 +1,9 @@
 """Doing one thing to some items. Each is its own transaction, so one that is refused holds up no other."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -20,6 +22,8 @@ SNOOZES = {
     "week": (_("For a week"), timedelta(weeks=1)),
     "month": (_("For a month"), timedelta(days=30)),
 }
+# What a reviewer filled a choice's dialog with, or None if they were shown no dialog.
+Given = Mapping[str, Any] | None
 
 
 @dataclass
@@ -32,7 +36,7 @@ def names() -> list[str]:
     return [UNDO, WAKE, NOTE, SUGGESTED, *SNOOZES, *(one.value for kind in KINDS.values() for one in kind.choices)]
 
 
-def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, reason: str, text: str = "") -> Outcome:
+def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, reason: str, given: Given) -> Outcome:
     outcome, owned = Outcome(), in_full(ReviewItem.objects.filter(workspace=workspace))
     if action == UNDO:
         # A later decision may build on an earlier one.
@@ -45,15 +49,17 @@ def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, rea
             outcome.refusals.append(gettext("This item has been deleted."))
             continue
         try:
-            _apply(Entry(item), seen, action, actor, reason, text)
+            _apply(Entry(item), seen, action, actor, reason, given)
         except AlreadyDecided as refusal:
-            outcome.refusals.append(str(refusal) if reviews.stamp(item) == seen.stamp else _who_came_first(item))
+            outcome.refusals.append(
+                str(refusal) if reviews.stamp(item) == seen.stamp else _who_came_first(item, action)
+            )
         else:
             outcome.done.append(Entry(item))
     return outcome
 
 
-def _apply(entry: Entry, seen: Seen, action: str, actor: str, reason: str, text: str) -> None:
+def _apply(entry: Entry, seen: Seen, action: str, actor: str, reason: str, given: Given) -> None:
     item = entry.item
     if reviews.stamp(item) != seen.stamp:
         raise AlreadyDecided
@@ -65,16 +71,19 @@ def _apply(entry: Entry, seen: Seen, action: str, actor: str, reason: str, text:
         reviews.snooze(item=item, until=timezone.now() + SNOOZES[action][1], actor=actor)
     else:
         value = seen.suggested if action == SUGGESTED else action
-        if (choice := next((one for one in entry.offered if one.value == value), None)) is None:
+        choice = next((one for one in entry.offered if one.value == value), None)
+        if choice is None or (choice.dialog and given is None):
             raise AlreadyDecided(gettext("That choice is not open for this item."))
-        entry.kind.decide(item=item, choice=choice, actor=actor, reason=reason, text=text)
+        entry.kind.decide(item=item, choice=choice, actor=actor, reason=reason, given=given or {})
 
 
-def _who_came_first(item: ReviewItem) -> str:
+def _who_came_first(item: ReviewItem, action: str) -> str:
     entry = Entry(item)
     if entry.taken:
         words = gettext("%(who)s decided this first: “%(what)s”. Your choice was not applied.")
         return words % {"who": entry.decider, "what": entry.taken.done}
     if item.state == ReviewItem.State.MOOT:
         return gettext("Newer evidence or another decision closed this first. Your choice was not applied.")
-    return gettext("That decision has already been undone.")
+    if action == UNDO:
+        return gettext("That decision has already been undone.")
+    return gettext("This item has changed since you opened it. Your choice was not applied.")

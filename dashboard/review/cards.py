@@ -1,12 +1,15 @@
 """The two kinds of item that set one card against another: conflicts, and automatic replacements."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from django import forms
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from dashboard.links import list_url
+from dashboard.memories.edits import Prose
 from dashboard.review.kinds import Choice, Kind, Suggestion, register
 from dashboard.transcripts import Excerpt, excerpts
 from layers.core.models import ReviewItem, Trace
@@ -31,7 +34,12 @@ MANY = Choice(
 )
 NEITHER = Choice(Decision.NEITHER, "x", _("Keep neither"), _("Both statements are archived."), _("Kept neither"))
 EDIT = Choice(
-    Decision.EDIT, "e", _("Reword"), _("Your wording takes the place of both statements."), _("Reworded"), True
+    Decision.EDIT,
+    "e",
+    _("Reword"),
+    _("Your wording takes the place of both statements."),
+    _("Reworded"),
+    dialog="console/review/cards/wording.html",
 )
 ASK = Choice(
     Decision.ASK,
@@ -49,6 +57,14 @@ REVERSE = replace(
 ACCEPT = replace(NEW, label=_("Accept"), effect=_("The replacement stands."), done=_("Accepted"))
 
 
+class WordingForm(forms.Form):
+    text = Prose(
+        label=_("What is true"),
+        required=False,
+        widget=forms.Textarea({"rows": 3, "autofocus": True, "data-enter-presses": f"confirm-{EDIT.value}"}),
+    )
+
+
 @dataclass(frozen=True)
 class Side:
     label: StrOrPromise
@@ -63,6 +79,7 @@ class CardPair(Kind):
     summary_template = "console/review/cards/summary.html"
     template = "console/review/cards/statements.html"
     evidence_template = "console/review/cards/sources.html"
+    afterwards = _("Nothing is left to decide. Either memory can be changed on its own page.")
     related = ("memory__card", "other__card", "memory__usage", "other__usage")
 
     def offered(self, item: ReviewItem) -> list[Choice]:
@@ -75,9 +92,13 @@ class CardPair(Kind):
 
     def context(self, item: ReviewItem) -> dict[str, Any]:
         old, new = _cards(item)
-        return {"sides": [_side(_("Older"), old), _side(_("Newer"), new)], "draft": new.memory.text}
+        return {"sides": [_side(_("Older"), old), _side(_("Newer"), new)]}
 
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, text: str) -> None:
+    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> forms.BaseForm:
+        return WordingForm(data, initial={"text": _cards(item)[1].memory.text})
+
+    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+        text = given.get("text", "")
         decision = Decision.BOTH if choice is MANY else Decision(choice.value)
         conflicts.decide(
             item=item, decision=decision, actor=actor, reason=reason, text=text, many_valued=choice is MANY

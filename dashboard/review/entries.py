@@ -46,9 +46,13 @@ class Entry:
 
     @property
     def taken(self) -> Choice | None:
-        """The decision that stands, and so can be undone."""
+        """The decision that stands."""
         stands = self.item.state in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING)
         return self.kind.taken(self.item) if stands else None
+
+    @cached_property
+    def can_undo(self) -> bool:
+        return self.taken is not None and self.kind.can_undo(self.item)
 
     @property
     def decider(self) -> str:

@@ -45,9 +45,6 @@ class ActionForm(forms.Form):
 
 
 class ItemForm(ActionForm):
-    text = LinesField(
-        label=_("What is true"), required=False, widget=forms.Textarea({"rows": 3, "data-enter-presses": "reword"})
-    )
     # The hidden initial value keeps an untouched note from overwriting a colleague's newer one.
     note = LinesField(
         label=_("Note for other reviewers"),

@@ -1,9 +1,11 @@
 """What the inbox needs to know about one kind of item."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from django.forms import BaseForm, Form
 from django_stubs_ext import StrOrPromise
 
 from layers.core.models import ReviewItem
@@ -18,8 +20,8 @@ class Choice:
     """What choosing it will do."""
     done: StrOrPromise
     """What it did, for a closed item."""
-    takes_text: bool = False
-    """The reviewer words it, and so it is not offered in bulk."""
+    dialog: str = ""
+    """The template in which the reviewer fills in `Kind.form_for`. Such a choice is not offered in bulk."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Kind(ABC):
     """What an item's page shows above the choices. It is given `item` and `context`."""
     evidence_template = ""
     """What it shows below them."""
+    afterwards: StrOrPromise
+    """What the page of a closed item says, if it has no decision to undo."""
+    stylesheets: tuple[str, ...] = ()
     related: tuple[str, ...] = ()
     """What to fetch with each item."""
 
@@ -50,15 +55,23 @@ class Kind(ABC):
 
     @abstractmethod
     def context(self, item: ReviewItem) -> dict[str, Any]:
-        """For the templates. Its `draft` is where a choice that takes text starts from."""
+        """For the templates."""
 
     @abstractmethod
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, text: str) -> None:
-        """Update `item`, or raise `AlreadyDecided`."""
+    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+        """Update `item`, or raise `AlreadyDecided`. `given` is the cleaned data of the choice's dialog."""
 
     @abstractmethod
     def undo(self, *, item: ReviewItem, actor: str) -> None:
         """Update `item`, or raise `AlreadyDecided`."""
+
+    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> BaseForm:
+        """The fields of a choice's dialog."""
+        return Form(data)
+
+    def can_undo(self, item: ReviewItem) -> bool:
+        """Whether to offer it for the decision that stands."""
+        return True
 
     def suggestion(self, item: ReviewItem) -> Suggestion | None:
         return None

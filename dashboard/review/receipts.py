@@ -22,7 +22,7 @@ def leave(request: HttpRequest, action: str, outcome: Outcome, url: str) -> None
         request.session[SESSION_KEY] = {
             "url": url,
             "words": _words(action, outcome),
-            "opposite": "" if action in (UNDO, WAKE) else WAKE if action in SNOOZES else UNDO,
+            "opposite": _opposite(action, outcome),
             "items": [str(entry.seen) for entry in outcome.done],
         }
 
@@ -30,6 +30,12 @@ def leave(request: HttpRequest, action: str, outcome: Outcome, url: str) -> None
 def collect(request: HttpRequest) -> dict[str, Any] | None:
     receipt: dict[str, Any] | None = request.session.pop(SESSION_KEY, None)
     return receipt
+
+
+def _opposite(action: str, outcome: Outcome) -> str:
+    if action in SNOOZES:
+        return WAKE
+    return UNDO if any(entry.can_undo for entry in outcome.done) else ""
 
 
 def _words(action: str, outcome: Outcome) -> str:

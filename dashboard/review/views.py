@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
+from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext
@@ -29,7 +30,7 @@ def list_view(request: HttpRequest) -> HttpResponse:
         return redirect(here)
     page = CappedPaginator(in_full(queue.items()), MOST_AT_ONCE).get_page(request.GET.get("p"))
     entries = [Entry(item) for item in page]
-    choices = {choice for entry in entries for choice in entry.offered if not choice.takes_text}
+    choices = {choice for entry in entries for choice in entry.offered if not choice.dialog}
     kinds = dict.fromkeys(entry.kind for entry in entries)
     context = {
         "title": gettext("Review"),
@@ -42,7 +43,7 @@ def list_view(request: HttpRequest) -> HttpResponse:
         "choices": list(dict.fromkeys(choice for kind in kinds for choice in kind.choices if choice in choices)),
         "can": {
             ability: any(getattr(entry, ability) for entry in entries)
-            for ability in ("suggestion", "is_open", "is_snoozed", "taken")
+            for ability in ("suggestion", "is_open", "is_snoozed", "can_undo")
         },
     }
     return _render(request, "list", queue, form, context)
@@ -56,34 +57,44 @@ def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
     ids = queue.ids()
     place = ids.index(pk) if pk in ids else None
     earlier, later = ([], ids) if place is None else (ids[:place], ids[place + 1 :])
-    shown = entry.kind.context(item)
-    initial = {"note": item.note, "text": shown.get("draft", "")}
-    form = ItemForm(posted(request), initial=initial)
-    if form.is_valid():
+    form, action = ItemForm(posted(request), initial={"note": item.note}), request.POST.get("action")
+    dialogs = [
+        (choice, entry.kind.form_for(item, choice, request.POST if choice.value == action else None))
+        for choice in entry.offered
+        if choice.dialog
+    ]
+    filled = next((dialog for _choice, dialog in dialogs if dialog.is_bound), None)
+    # A form that is sent back for mending still stands for what its reviewer first saw.
+    seen = next(iter(_sent_items(form)), entry.seen)
+    if form.is_valid() and (filled is None or filled.is_valid()):
         if "note" in form.changed_data:
             reviews.annotate(item=item, note=form.cleaned_data["note"], actor=scope.actor_of(request))
             messages.success(request, gettext("The note is saved."))
         if form.cleaned_data["action"] == actions.NOTE:
             return redirect(queue.url(pk))
-        if outcome := _act(request, form, queue.url(pk)):
+        outcome = _act(request, form, queue.url(pk), filled)
+        if outcome and outcome.refusals and filled and _is_as_read(item):
+            # What was typed is kept, under the item as it now stands.
+            seen = entry.seen
+        elif outcome:
             return redirect(queue.url(_where_next(queue, pk, [*later, *earlier], form, outcome)))
     context = {
         "title": entry.kind.question,
         "entry": entry,
         "item": item,
-        # A form that is sent back for mending still stands for what its reviewer first saw.
-        "seen": next(iter(_sent_items(form)), entry.seen),
+        "seen": seen,
+        "dialogs": dialogs,
         "number": None if place is None else place + 1,
         "total": len(ids),
         "previous_url": earlier and queue.url(earlier[-1]),
         "next_url": later and queue.url(later[0]),
         "choices": entry.offered,
     }
-    return _render(request, "item", queue, form, shown | context)
+    return _render(request, "item", queue, form, entry.kind.context(item) | context, filled)
 
 
-def _act(request: HttpRequest, form: ActionForm, url: str) -> actions.Outcome | None:
-    """None if the form has gained an error."""
+def _act(request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | None = None) -> actions.Outcome | None:
+    """None if the form, or the dialog that was filled in, has gained an error."""
     sent = form.cleaned_data
     try:
         outcome = actions.act(
@@ -92,10 +103,11 @@ def _act(request: HttpRequest, form: ActionForm, url: str) -> actions.Outcome | 
             items=sent["items"],
             actor=scope.actor_of(request),
             reason=sent["reason"],
-            text=sent.get("text", ""),
+            given=filled.cleaned_data if filled else None,
         )
     except InvalidInput as error:
-        form.add_error(error.field if error.field in form.fields else None, str(error))
+        blamed = filled or form
+        blamed.add_error(error.field if error.field in blamed.fields else None, str(error))
         return None
     receipts.leave(request, sent["action"], outcome, url)
     return outcome
@@ -109,10 +121,22 @@ def _where_next(queue: Queue, pk: UUID, others: list[UUID], form: ActionForm, ou
     return next((other for other in others if other in left), None)
 
 
+def _is_as_read(item: ReviewItem) -> bool:
+    return reviews.stamp(item) in map(reviews.stamp, ReviewItem.objects.filter(pk=item.pk))
+
+
 def _sent_items(form: ActionForm) -> list[Seen]:
-    return list(form.cleaned_data.get("items", [])) if form.is_bound else []
+    return list(form.cleaned_data["items"]) if form.is_bound and "items" not in form.errors else []
 
 
-def _render(request: HttpRequest, page: str, queue: Queue, form: ActionForm, context: dict[str, Any]) -> HttpResponse:
+def _render(
+    request: HttpRequest,
+    page: str,
+    queue: Queue,
+    form: ActionForm,
+    context: dict[str, Any],
+    filled: BaseForm | None = None,
+) -> HttpResponse:
     shared = {"queue": queue, "form": form, "receipt": receipts.collect(request), "snoozes": actions.SNOOZES}
-    return console.render(request, f"console/review/{page}.html", shared | context, status=400 if form.errors else 200)
+    status = 400 if form.errors or (filled and filled.errors) else 200
+    return console.render(request, f"console/review/{page}.html", shared | context, status=status)

@@ -14,6 +14,7 @@ register = template.Library()
 
 register.filter("show", display.show)
 register.filter("badge", display.badge)
+register.filter("skill_badge", display.skill_badge)
 register.filter("signed", display.signed)
 register.filter("figure", figure)
 register.filter("url", links.url_of)
@@ -22,6 +23,8 @@ register.filter("kind_label", labels.kind_label)
 register.filter("layer_label", labels.layer_label)
 register.filter("term_label", labels.term_label)
 register.filter("reason_label", labels.reason_label)
+register.filter("skill_reason_label", labels.skill_reason_label)
+register.filter("actor_label", labels.actor_label)
 register.filter("entity_label", labels.entity_label)
 register.filter("speaker_label", labels.speaker_label)
 
@@ -30,6 +33,11 @@ register.filter("speaker_label", labels.speaker_label)
 def percent(number: float) -> str:
     """For an SVG attribute, and so never localized."""
     return f"{number:.2f}%"
+
+
+@register.filter
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 @register.simple_tag
@@ -50,9 +58,11 @@ def stylesheets(*names: str) -> str:
 def curl(request: HttpRequest, route: str, key: str = "") -> str:
     """A request that works as it stands, given a key."""
     said = [{"role": "user", "content": gettext("I am allergic to peanuts.")}]
+    steps = [{"tool": tool, "arguments": {"order_id": "1042"}} for tool in ("get_order", "refund_order")]
     bodies = {
         "messages": {"user_id": "ada", "conversation_id": "first", "messages": said},
         "recall": {"user_id": "ada", "query": gettext("What am I allergic to?")},
+        "runs": {"user_id": "ada", "task": gettext("Please refund order 1042."), "outcome": "success", "steps": steps},
     }
     lines = [
         f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{route}'))}",

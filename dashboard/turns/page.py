@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Q
 from django_stubs_ext import StrOrPromise
@@ -14,6 +15,7 @@ from dashboard.turns.reasons import OUTCOMES, reason
 from dashboard.turns.signals import Family, Signal, signal_named
 from dashboard.turns.verdict import verdict
 from layers.core.models import PolicyVersion, Trace
+from layers.procedural.models import Arm, Skill
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.records import Record
 from layers.recall.selection import Outcome
@@ -51,6 +53,8 @@ def turn_context(trace: Trace) -> dict[str, Any]:
         "reading": list(reading_notes(trace)),
         "narrowed_to": filter_notes(trace),
         "replies": trace.replies.order_by("position"),
+        "arms": _arms(trace),
+        "runs": trace.runs.only("task", "outcome", "trace").order_by("pk"),
         "conversation": Conversation.objects.filter(
             subject=trace.subject_id, external_id=trace.conversation_id
         ).first(),
@@ -72,6 +76,15 @@ def neighbours(trace: Trace) -> dict[str, Trace | None]:
         "previous": ids.filter(before).order_by("created_at", "pk").last(),
         "next": ids.filter(after).order_by("created_at", "pk").first(),
     }
+
+
+def _arms(trace: Trace) -> list[dict[str, Any]]:
+    """The skills that matched, each with its version and the arm that this user was in."""
+    skills = Skill.objects.filter(workspace=trace.workspace_id).in_bulk([entry["id"] for entry in trace.skills])
+    return [
+        entry | {"skill": skills.get(pk := UUID(entry["id"])), "arm": Arm(entry["arm"]), "loaded": pk in trace.loaded}
+        for entry in trace.skills
+    ]
 
 
 def _candidates(inspection: Inspection) -> dict[str, Any]:

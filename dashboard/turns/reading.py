@@ -30,6 +30,7 @@ FILTERS = {
     "include_archived": _("Archived memories too"),
     "as_of": _("As of"),
     "facts": _("Facts"),
+    "tools": _("Tools"),
 }
 
 Note = tuple[StrOrPromise, str]

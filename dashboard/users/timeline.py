@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard.memories.diff import marked_diff
 from layers.core.models import Layer, Memory, Revision, State, Subject
+from layers.procedural.models import Run
 from layers.working.models import Message, Role
 
 PAGE = 60
@@ -25,13 +26,14 @@ class Happening(IntegerChoices):
     SAID = 1, _("Said")
     LEARNED = 2, _("Learned")
     CHANGED = 3, _("Changed")
+    RAN = 4, _("Task")
 
 
 @dataclass(frozen=True)
 class Event:
     happening: Happening
     at: datetime
-    row: Message | Memory
+    row: Message | Memory | Run
     words: str
     revision: Revision | None = None
     successor: Memory | None = None
@@ -47,6 +49,7 @@ def timeline(subject: Subject, only: Happening | None, page_number: str | None) 
         Happening.SAID: Message.objects.filter(conversation__subject=subject, role=Role.USER).annotate(when=F("at")),
         Happening.LEARNED: Memory.objects.filter(subject=subject, layer=Layer.SEMANTIC).annotate(when=F("at")),
         Happening.CHANGED: _changes(subject),
+        Happening.RAN: Run.objects.filter(subject=subject).only("task", "outcome").annotate(when=F("at")),
     }
     first, *others = (
         rows.annotate(happening=Value(happening.value), key=Cast("pk", TextField())).values_list(
@@ -81,6 +84,8 @@ def _changes(subject: Subject) -> QuerySet[Revision]:
 
 
 def _event(happening: Happening, row: Any) -> Event:
+    if happening is Happening.RAN:
+        return Event(happening, row.when, row, Truncator(row.task).chars(LONGEST))
     if happening is not Happening.CHANGED:
         return Event(happening, row.when, row, Truncator(row.text).chars(LONGEST) or "—")
     card = getattr(row.memory, "card", None)

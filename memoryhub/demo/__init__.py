@@ -22,6 +22,7 @@ from layers.semantic.knowhow import FORMS
 from layers.semantic.knowledge import write_knowledge
 from layers.working.models import Message
 from layers.working.posting import Incoming, post_messages
+from memoryhub.demo.runs import practise
 
 WORKSPACE = "demo"
 ACTOR = "demo"
@@ -37,6 +38,7 @@ def load(announce: Callable[[str], None]) -> None:
     for sample in map(_sample, SAMPLES):
         for conversation in sample["conversation"]:
             _play(workspace, conversation, ZoneInfo(sample["time_zone"]))
+    practise(workspace, _sample("runs"), actor=ACTOR, mark=MARK)
 
 
 def _sample(name: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ for (const button of all("[data-opens]")) {
   button.addEventListener("click", () => {
     const dialog = document.getElementById(button.dataset.opens);
     dialog.showModal();
-    dialog.querySelector("textarea")?.select();
+    dialog.querySelector(":is(input, textarea)[autofocus]")?.select();
   });
 }
 for (const button of all("[data-closes]")) button.addEventListener("click", () => button.closest("dialog").close());

@@ -1,0 +1,132 @@
+from functools import partial
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import JSONObject
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
+from django.utils.html import format_html_join
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from dashboard import filters, scope
+from dashboard.admin.base import ScopedAdmin
+from dashboard.display import code, skill_badge
+from dashboard.links import anchor, list_url, url_of
+from dashboard.site import console
+from dashboard.skills import exchange, moves, page, writing
+from layers.core.models import Trace
+from layers.procedural.models import Run, Skill
+
+State = Skill.State
+LAPSED = Q(state=State.RETIRED, curated=False)
+FAMILY = Skill.objects.filter(family=OuterRef("family"))
+# The version that stands for its family in the list.
+PRECEDENCE = Case(
+    When(state=State.ACTIVE, then=0),
+    When(state=State.CANARY, then=1),
+    When(state=State.CANDIDATE, then=2),
+    When(LAPSED, then=4),
+    default=3,
+)
+STATES = {
+    **{state.value: (state.label, Q(Exists(FAMILY.filter(~LAPSED, state=state)))) for state in State},
+    "lapsed": (_("Lapsed"), LAPSED),
+}
+
+
+@admin.register(Skill, site=console)
+class SkillAdmin(ScopedAdmin[Skill]):
+    slug = "skills"
+    purpose = _("The procedures that agents have learned or been taught, and who gets each.")
+    when_empty = _("A skill is proposed once several runs of a task succeed by the same steps. You can also write one.")
+    example = "runs"
+    add_label = _("Write a skill")
+    change_list_template = "console/skill/list.html"
+    detail_template = "console/skill/page.html"
+    list_display = ["name", "versions", "evidence", "loads", "origin", "created_at"]
+    list_select_related = ["memory__usage"]
+    ordering = [PRECEDENCE.asc(), "-created_at"]  # type: ignore[list-item]
+    search_fields = ["memory__text"]
+    search_help_text = _("Words of its name, trigger or steps")
+    filters = [filters.cases("state", _("State"), STATES), filters.choice("origin", _("Origin"), Skill.Origin.choices)]
+    facts = ["version", "origin", "created_at", "wording", "identifier"]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("new/", writing.write, "add"),
+            self.route("import/", exchange.upload, "import"),
+            self.route("export/", self.export_active_view, "export_active"),
+            self.route("<pk>/export/", self.export_view, "export"),
+            self.route("<pk>/edit/", self.edit_view, "edit"),
+            self.route("<pk>/next/", self.next_view, "next"),
+            *(
+                self.route(f"<pk>/{move.name}/", require_POST(partial(self.move_view, move=move)), move.name)
+                for move in moves.MOVES
+            ),
+            *super().get_urls(),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Skill]:
+        foremost = FAMILY.order_by(PRECEDENCE, "-version").values("pk")[:1]
+        summary = JSONObject(pk="pk", version="version", state="state", canary_percent="canary_percent")
+        open_versions = FAMILY.exclude(state__in=Skill.CLOSED).order_by("version").values(summary=summary)
+        rows = super().get_queryset(request).filter(pk=Subquery(foremost))
+        rows = rows.annotate(open_versions=ArraySubquery(open_versions))
+        return rows if request.GET.get("state") == "lapsed" else rows.exclude(LAPSED)
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(request, {"has_active": _active(request).exists()})
+
+    def detail_context(self, request: HttpRequest, row: Skill) -> dict[str, Any]:
+        return page.standing_of(row) | page.evidence_for(row) | page.career_of(row) | {"moves": moves.offered(row)}
+
+    def export_active_view(self, request: HttpRequest) -> HttpResponse:
+        return exchange.download(list(_active(request)), f"{scope.workspace_of(request).name} skills")
+
+    def export_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        skill = self.find(request, pk)
+        return exchange.download([skill], f"{skill.name} v{skill.version}")
+
+    def edit_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        return writing.edit(request, self.find(request, pk))
+
+    def next_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        return writing.write(request, after=self.find(request, pk))
+
+    def move_view(self, request: HttpRequest, pk: str, move: moves.Move) -> HttpResponse:
+        return moves.carry_out(request, self.find(request, pk), move)
+
+    @admin.display(description=_("Versions"))
+    def versions(self, skill: Skill) -> str:
+        shown = [Skill(**fields) for fields in vars(skill)["open_versions"]] or [skill]
+        return format_html_join(" ", "{}", ([anchor(url_of(one), skill_badge(one))] for one in shown))
+
+    @admin.display(description=_("Runs on its path"))
+    def evidence(self, skill: Skill) -> str:
+        if not (runs := skill.successes + skill.failures):
+            return ""
+        words = gettext("%(won)s of %(runs)s succeeded") % {"won": f"{skill.successes:,}", "runs": f"{runs:,}"}
+        return anchor(list_url(Run, skill.workspace_id, skill=skill.pk), words)
+
+    @admin.display(description=_("loads"))
+    def loads(self, skill: Skill) -> str:
+        if not hasattr(skill.memory, "usage"):
+            return "0"
+        url = list_url(Trace, skill.workspace_id, memory=skill.pk, origin=Trace.Origin.API)
+        return anchor(url, f"{skill.memory.usage.loads:,}")
+
+    @admin.display(description=_("As an agent reads it"))
+    def wording(self, skill: Skill) -> str:
+        return anchor(url_of(skill.memory), gettext("See the memory"))
+
+    @admin.display(description=_("id"))
+    def identifier(self, skill: Skill) -> str:
+        return code(skill.pk)
+
+
+def _active(request: HttpRequest) -> QuerySet[Skill]:
+    return Skill.objects.filter(workspace=scope.workspace_of(request), state=State.ACTIVE).order_by("pk")
