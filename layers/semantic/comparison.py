@@ -12,9 +12,11 @@ from layers.language.statements import attributes
 from layers.language.statements.attributes import Cardinality
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import detail_values, without_details
+from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
 from layers.language.statements.grammar import without
-from layers.language.statements.parsing import side_claims
-from layers.language.terms import terms
+from layers.language.statements.orders import is_order
+from layers.language.statements.parsing import side_claims, spelled_out
+from layers.language.terms import canonical, terms
 
 TASTES = ("likes", "prefers")
 SHAPELESS = ("", "does", "is", "has", "uses")
@@ -39,6 +41,8 @@ class Fact:
     stance: int
     context: str
     marker: str
+    verbatim: bool = False
+    """An app wrote its value by key, so every character of it counts."""
 
     @cached_property
     def key(self) -> frozenset[str]:
@@ -55,6 +59,14 @@ class Fact:
     @cached_property
     def skeleton(self) -> frozenset[str]:
         return frozenset(terms(without("light", without_details(self.value))))
+
+    @cached_property
+    def letters(self) -> str:
+        return unpunctuated(self.text)
+
+    @cached_property
+    def is_order(self) -> bool:
+        return not self.attribute and is_order(spelled_out(self.text))
 
     @cached_property
     def sides(self) -> list["Fact"]:
@@ -83,7 +95,22 @@ def value_key(value: str) -> frozenset[str]:
 def compare(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if earlier.entity != later.entity:
         return None
-    if _plain(earlier.text) == _plain(later.text):
+    if earlier.verbatim and later.verbatim and earlier.attribute == later.attribute:
+        return Link.SAME if canonical(earlier.value) == canonical(later.value) else _as_rivals(later, rules)
+    link = _by_words(earlier, later, rules)
+    if link is Link.SAME and differ_in_sign_or_currency(earlier.text, later.text):
+        return _as_rivals(later, rules)
+    return link
+
+
+def _as_rivals(later: Fact, rules: Rules) -> Link | None:
+    """What two statements are that differ only in their value."""
+    is_one = later.attribute == "details" or rules.cardinality(later.attribute) is not Cardinality.MANY
+    return Link.CLASH if is_one and later.stance > 0 else None
+
+
+def _by_words(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
+    if earlier.letters == later.letters:
         return Link.SAME
     link = _by_claims(earlier, later, rules)
     if link is not Link.CLASH and (earlier.sides or later.sides):
@@ -104,10 +131,6 @@ def _by_claims(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if earlier.key == later.key and (later.attribute not in SHAPELESS or _same_verb(earlier, later)):
         return Link.SAME
     return _different_values(earlier, later, rules) if later.stance > 0 else None
-
-
-def _plain(text: str) -> str:
-    return "".join(character for character in fold(text) if character.isalnum() or character in "+#")
 
 
 def _family(fact: Fact) -> str:
@@ -165,6 +188,9 @@ def _different_values(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     changes = later.marker not in (Marker.NONE, Marker.CLARIFICATION)
     if earlier.attribute == later.attribute == "prefers" and not rules.declared_many.get("prefers"):
         return Link.CLASH if attributes.are_alternatives(earlier.value, later.value) else None
+    if earlier.is_order and later.is_order and attributes.are_alternatives(earlier.value, later.value):
+        first, second = (set(terms(attributes.without_alternatives(fact.value))) for fact in (earlier, later))
+        return Link.CLASH if first == second else None
     if rules.cardinality(later.attribute) is Cardinality.MANY:
         # "I swim on Thursdays now": the same words around another day, time or number.
         is_retimed = earlier.skeleton == later.skeleton and earlier.details.keys() == later.details.keys()
@@ -172,6 +198,9 @@ def _different_values(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if _is_respelled(earlier, later, rules):
         return Link.SAME
     if changes:
+        return Link.CLASH
+    first_figures, second_figures = figures(earlier.value).keys(), figures(later.value).keys()
+    if first_figures - second_figures and second_figures - first_figures:  # the 5 of 1.5 is no part of its value
         return Link.CLASH
     if later.key < earlier.key:
         return Link.SAME

@@ -124,6 +124,11 @@ def are_alternatives(one: str, other: str) -> bool:
     return any(first and second and not first & second for first, second in picks)
 
 
+def without_alternatives(value: str) -> str:
+    options = " ".join(lexicon.table(FILE)["alternatives"]["groups"]).replace("/", " ").split()
+    return re.sub(rf"(?<![a-z])(?:{'|'.join(options)})[a-z]*", " ", fold(value))
+
+
 @cache
 def _chinese_places() -> re.Pattern[str]:
     return re.compile(f"(?:(?:{'|'.join(lexicon.words('known_names', 'places_zh'))})[市省]?)+")

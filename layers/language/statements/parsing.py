@@ -7,6 +7,7 @@ from layers.language import lexicon
 from layers.language.cues import fold, has_chinese, narrow
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
 from layers.language.statements.grammar import FILE, first_shape, phrase, reworded, role_words, without
+from layers.language.statements.orders import is_order, read_order
 from layers.language.statements.predicates import read_predicate
 from layers.language.statements.subjects import mentions, read_path, read_subject
 
@@ -108,6 +109,9 @@ def _claim(text: str, marker: Marker, last_mentioned: Referent) -> Claim:
         claim = replace(claim, replaces=replaces, marker=marker if marker is Marker.CORRECTION else Marker.SWITCH)
     words = re.sub(r"(?i)\bused to (be\b)?", lambda used: "am" if used[1] else "", words) if claim.past else words
     claim = _shaped(claim, words, last_mentioned)
+    if is_order(spelled_out(text)) and not (claim.kind or claim.amends) and claim.about == SPEAKER:
+        value, stance = read_order(words)
+        return replace(claim, attribute="", value=value, stance=stance)
     if claim.attribute:
         return claim
     denied = bool(phrase("negation").search(words))
