@@ -20,7 +20,7 @@ from layers.semantic.statement import Statement
 from layers.working.models import Source
 
 # Raise it when a change in reading statements is worth a `reextract`.
-EXTRACTOR = "rules-1"
+EXTRACTOR = "rules-2"
 LEAST_IMPORTANCE = {Kind.INSTRUCTION: 0.9, Kind.CONSTRAINT: 0.85, Kind.RULE: 0.85, Kind.DECISION: 0.8, Kind.STATE: 0.4}
 
 
@@ -29,14 +29,7 @@ def cards_of(workspace_id: int, subject_id: int | None) -> QuerySet[Card]:
     return Card.objects.filter(memory__in=owned).select_related("memory", "entity")
 
 
-def create_card(
-    *,
-    statement: Statement,
-    entity: Entity | None,
-    embeddings: Embeddings,
-    actor: str,
-    details: dict[str, Any] | None = None,
-) -> Card:
+def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embeddings, actor: str) -> Card:
     """A current card for the owner of `embeddings`. It is compared with no other: `learning.learn` does that."""
     claim, by_person = statement.claim, statement.origin == Card.Origin.PERSON
     first_day, last_day = pointed_to(claim.text, statement.said_on)
@@ -65,7 +58,7 @@ def create_card(
         stance=claim.stance,
         context=claim.context,
         domains=statement.domains,
-        details=details or {},
+        details=statement.details,
         marker=claim.marker,
         origin=statement.origin,
         extractor=EXTRACTOR if statement.episode else "",
@@ -135,7 +128,12 @@ def end_card(
     card.save(update_fields=["ending", "replaced_by"])
 
 
-def revive_card(*, card: Card, actor: str, reason: str) -> None:
-    revise_memory(memory=card.memory, actor=actor, reason=reason, state=State.ACTIVE, outdated=False, valid_until=None)
+def own_end(card: Card) -> datetime | None:
+    """When an ended card would have run out, had nothing ended it."""
+    return card.memory.revisions.filter(outdated=False).latest("version").valid_until
+
+
+def revive_card(*, card: Card, until: datetime | None, actor: str, reason: str) -> None:
+    revise_memory(memory=card.memory, actor=actor, reason=reason, state=State.ACTIVE, outdated=False, valid_until=until)
     card.ending, card.replaced_by = "", None
     card.save(update_fields=["ending", "replaced_by"])

@@ -125,11 +125,11 @@ def _check(item: ReviewItem, decision: Decision, reason: str, old: Card, new: Ca
     if is_overtaken(item, old, new):
         raise AlreadyDecided(gettext("These cards have changed again since this replacement."))
     if item.kind == bookkeeping.REPLACEMENT and decision is Decision.ASK:
-        raise InvalidInput("decision", "The agent can be told to ask only about a conflict.")
+        raise InvalidInput("decision", gettext("The agent can be told to ask only about a conflict."))
     if many_valued and not (decision is Decision.BOTH and can_be_many_valued(old, new)):
-        raise InvalidInput("many_valued", "Only keeping two values of one attribute can make it many-valued.")
+        raise InvalidInput("many_valued", gettext("Only keeping two values of one attribute can make it many-valued."))
     if len(reason) > LONGEST_REASON:
-        raise InvalidInput("reason", f"A reason may have {LONGEST_REASON} characters.")
+        raise InvalidInput("reason", gettext("A reason may have %(most)d characters.") % {"most": LONGEST_REASON})
 
 
 def _keep(decision: Decision, old: Card, new: Card, actor: str, reason: str) -> None:
@@ -153,13 +153,13 @@ def _keep(decision: Decision, old: Card, new: Card, actor: str, reason: str) -> 
 
 def _revive(card: Card, *, alone: bool, actor: str, reason: str) -> None:
     """Alone, it takes over its successor's disputes. Either way it runs out when it would have."""
-    last_current = card.memory.revisions.filter(state__in=CURRENT_STATES).latest("version")
+    until = cards.own_end(card)
     if alone:
         editing.restore(memory=card.memory, actor=actor, reason=reason)
     else:
-        cards.revive_card(card=card, actor=actor, reason=reason)
-    if card.memory.valid_until != last_current.valid_until:
-        revise_memory(memory=card.memory, actor=actor, reason=reason, valid_until=last_current.valid_until)
+        cards.revive_card(card=card, until=until, actor=actor, reason=reason)
+    if card.memory.valid_until != until:
+        revise_memory(memory=card.memory, actor=actor, reason=reason, valid_until=until)
 
 
 def _declared(item: ReviewItem, card: Card) -> QuerySet[Attribute]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
@@ -20,30 +21,31 @@ from layers.language.statements.claim import Claim, Marker
 from layers.language.statements.grammar import role_words
 from layers.language.terms import canonical
 from layers.language.text import storable
-from layers.semantic import bookkeeping, cards
+from layers.semantic import bookkeeping, cards, validity
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.extraction import domains_of
 from layers.semantic.learning import learn
-from layers.semantic.models import Attribute, Card, Kind
+from layers.semantic.models import BY_KEY, Attribute, Card, Kind
 from layers.semantic.profile import current_cards
 from layers.semantic.statement import Statement
 
 LONGEST_KEY = 100
 LONGEST_DESCRIPTION = 500
 LONGEST_VALUE = 500
-CLOCKS_DIFFER_BY = timedelta(minutes=5)
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
 def name_of(key: str) -> str:
     """The attribute that a user's own words would fill: `shoe_size` is "shoe size", and `jobTitle` "occupation"."""
     if not key.isprintable() or "/" in key or len(key) > LONGEST_KEY:
-        raise InvalidInput("key", f"A key has up to {LONGEST_KEY} printable characters, and no slash.")
+        raise InvalidInput(
+            "key", gettext("A key has up to %(most)d printable characters, and no slash.") % {"most": LONGEST_KEY}
+        )
     words = plain(_WORD_BREAK.sub(" ", key)).removeprefix("current ")
     # In a sentence "my previous employer" is an employer, but as a key it is an attribute of its own.
     name = role_words().get(words) or (attribute_named(words) if bare(words) == words else "") or words
     if name in (*SHAPELESS, "details") or len(name) > LONGEST_KEY:
-        raise InvalidInput("key", "This key names no attribute. Use a noun, such as plan or shoe_size.")
+        raise InvalidInput("key", gettext("This key names no attribute. Use a noun, such as plan or shoe_size."))
     return name
 
 
@@ -98,14 +100,14 @@ def write_value(
     """
     if not 0 < len(value := storable(value).strip()) <= LONGEST_VALUE:
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
-    if at and at > timezone.now() + CLOCKS_DIFFER_BY:
-        raise InvalidInput("at", "This is in the future, so it would outrank every value written until then.")
+    validity.check_not_ahead(at)
     lock_owner(subject.workspace_id, subject.pk)
     # The clock is read under the lock, so that of two writes the one that comes second wins.
     at = at or timezone.localtime(timezone=subject.workspace.zone)
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
     is_change = not attribute.many and not any(_has(card, value) for card in held)
-    text, embeddings = _sentence(attribute, key, value), Embeddings(subject.workspace_id, subject.pk)
+    text = _sentence(attribute.key, key, value, many=attribute.many)
+    embeddings = Embeddings(subject.workspace_id, subject.pk)
     # Not `write_card`, which would read a value such as "this week" or "maybe" as the card's own end or doubt.
     statement = Statement(
         claim=Claim(text, attribute=attribute.key, value=value, marker=Marker.CHANGE if is_change else Marker.NONE),
@@ -115,6 +117,7 @@ def write_value(
         origin=Card.Origin.APP,
         firmness=1.0,
         domains=domains_of(text, embeddings),
+        details={BY_KEY: key or attribute.key},
         agent_id=agent_id,
         metadata=metadata or {},
     )
@@ -139,15 +142,24 @@ def remove_value(
     return ended
 
 
+def value_in(text: str, card: Card) -> str | None:
+    """The value in a new text for a card that was written by key, if it is worded as such cards are."""
+    for many in (True, False):
+        opening, _, closing = _sentence(card.attribute, card.details[BY_KEY], "\0", many=many).partition("\0")
+        if text[: len(opening)].lower() == opening.lower():
+            return text[len(opening) :].removesuffix(closing).strip()
+    return None
+
+
 def _has(card: Card, value: str) -> bool:
     return canonical(card.value) == canonical(value.strip())
 
 
-def _sentence(attribute: Attribute, key: str, value: str) -> str:
-    name = key if has_chinese(key) else attribute.key
+def _sentence(attribute: str, key: str, value: str, *, many: bool) -> str:
+    name = key if has_chinese(key) else attribute
     if has_chinese(name):
-        return f"{name}：{value}" if attribute.many else f"我的{name}是{value}。"
-    return f"{name[0].upper()}{name[1:]}: {value}" if attribute.many else f"My {name} is {value.removesuffix('.')}."
+        return f"{name}：{value}" if many else f"我的{name}是{value}。"
+    return f"{name[0].upper()}{name[1:]}: {value}" if many else f"My {name} is {value.removesuffix('.')}."
 
 
 def _kind(name: str) -> str:

@@ -1,9 +1,11 @@
 """What a person, or an app on their behalf, does to any memory: correct, pin, archive, restore."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
@@ -12,44 +14,49 @@ from layers.core.models import Layer, Memory, ReviewItem, State
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
-from layers.language.statements.parsing import parse
 from layers.language.text import storable
 from layers.semantic import bookkeeping, cards
 from layers.semantic.comparison import Link, compare
-from layers.semantic.entities import World
 from layers.semantic.extraction import domains_of
 from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.models import Card
+from layers.semantic.rebuilding.service import reextract
+from layers.semantic.rereading import read_again
 
 LONGEST_TEXT = 2000
 
 
 def checked_text(text: str) -> str:
     if not 0 < len(text := storable(text).strip()) <= LONGEST_TEXT:
-        raise InvalidInput("text", f"A memory's text has 1 to {LONGEST_TEXT:,} characters.")
+        raise InvalidInput(
+            "text", gettext("A memory's text has 1 to %(most)s characters.") % {"most": f"{LONGEST_TEXT:,}"}
+        )
     return text
 
 
 @transaction.atomic
 def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
-    """A card is read again, and disputes whatever it now clashes with."""
+    """A card is read again, and disputes whatever it now clashes with. The cards of an episode follow its words."""
     text, card = checked_text(text), _locked(memory)
     if text == memory.text:
         return
     embeddings = Embeddings(memory.workspace_id, memory.subject_id)
     if card is None:
         correct_episode(memory=memory, text=text, embeddings=embeddings, actor=actor, reason=reason or "corrected")
+        if memory.subject:
+            reextract(subject=memory.subject, apply=True, actor=actor, only=memory)
+            memory.refresh_from_db()
         return
-    memory.text, card.domains = text, domains_of(text, embeddings)
-    if memory.subject_id:
-        _read_again(card)
-    card.confirmed = True
+    before = fact_of(card)
+    changes = read_again(card, text) if memory.subject_id else {}
+    memory.text, card.domains, card.confirmed = text, domains_of(text, embeddings), True
     card.save()
     passages = cards.passages_of(card, embeddings)
-    revise_memory(
-        memory=memory, actor=actor, reason=reason or "corrected", passages=passages, text=text, confidence=1.0
-    )
-    _review_clashes(card, embeddings, actor)
+    changes |= {"text": text, "confidence": 1.0}
+    revise_memory(memory=memory, actor=actor, reason=reason or "corrected", passages=passages, **changes)
+    # Only a new claim can clash anew: mending a typo must not bring back a conflict that a reviewer has settled.
+    if replace(before, text=text, marker="") != fact_of(card):
+        _review_clashes(card, embeddings, actor)
     memory.refresh_from_db()
 
 
@@ -89,14 +96,19 @@ def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
 
 @transaction.atomic
 def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
-    """Make an archived or superseded memory current. A card then disputes whatever has taken its place."""
+    """Make an archived or superseded memory current. A card then disputes whatever has taken its place.
+
+    It keeps an end that still lies ahead.
+    """
     card = _locked(memory)
     if memory.state in CURRENT_STATES:
         return
     if card is None:
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
         return
-    cards.revive_card(card=card, actor=actor, reason=reason or "restored")
+    until = cards.own_end(card)
+    until = until if until and until > timezone.now() else None
+    cards.revive_card(card=card, until=until, actor=actor, reason=reason or "restored")
     _review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
     memory.refresh_from_db()
 
@@ -111,17 +123,6 @@ def _locked(memory: Memory) -> Card | None:
     if card := Card.objects.filter(pk=memory.pk).first():
         card.memory = memory
     return card
-
-
-def _read_again(card: Card) -> None:
-    memory, claim = card.memory, parse(card.memory.text)[0]
-    world = World(memory.workspace_id, memory.subject_id)
-    speaker = world.speaker("" if memory.speaker == "user" else memory.speaker)
-    entity, edges = world.resolve(speaker, claim.about)
-    card.relations.all().delete()
-    card.entity, card.marker = entity or card.entity, ""
-    card.attribute, card.value, card.stance, card.context = claim.attribute, claim.value, claim.stance, claim.context
-    world.link(card, claim, speaker, edges)
 
 
 def _review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:

@@ -4,14 +4,15 @@ from functools import lru_cache
 
 from layers.core.embeddings import Embeddings
 from layers.semantic.comparison import Fact, Rules
-from layers.semantic.models import Attribute, Card
+from layers.semantic.models import BY_KEY, Attribute, Card
 
 # A fact remembers its own terms, which would otherwise be worked out again for every new statement.
 _fact = lru_cache(maxsize=4096)(Fact)
 
 
 def fact_of(card: Card) -> Fact:
-    return _fact(card.memory.text, card.entity_id, card.attribute, card.value, card.stance, card.context, card.marker)
+    claimed = (card.attribute, card.value, card.stance, card.context, card.marker)
+    return _fact(card.memory.text, card.entity_id, *claimed, BY_KEY in card.details)
 
 
 def rules_for(embeddings: Embeddings) -> Rules:

@@ -53,15 +53,14 @@ def write_knowledge(
         origin=Card.Origin.PERSON,
         firmness=1.0,
         domains=domains_of(text, embeddings),
+        details=details,
         agent_id=agent_id,
         metadata=metadata or {},
     )
     with transaction.atomic():
         lock_owner(workspace.pk, None)
-        if not (card := _written_before(workspace, statement, details)):
-            card = cards.create_card(
-                statement=statement, entity=None, embeddings=embeddings, actor=actor, details=details
-            )
+        if not (card := _written_before(workspace, statement)):
+            card = cards.create_card(statement=statement, entity=None, embeddings=embeddings, actor=actor)
             if isinstance(content, Expertise):
                 _link(card, content)
         if pinned:
@@ -98,9 +97,9 @@ def revise_knowledge(*, memory: Memory, content: Knowhow, actor: str, reason: st
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=content.text)
 
 
-def _written_before(workspace: Workspace, statement: Statement, details: dict[str, Any]) -> Card | None:
+def _written_before(workspace: Workspace, statement: Statement) -> Card | None:
     same = current_cards(workspace=workspace, subject_id=None).filter(
-        details=details,
+        details=statement.details,
         memory__text=statement.claim.text,
         memory__kind=statement.kind,
         memory__agent_id=statement.agent_id,

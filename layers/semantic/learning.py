@@ -16,7 +16,7 @@ from layers.semantic import amending, bookkeeping, cards
 from layers.semantic.comparison import Fact, Link, Rules, compare
 from layers.semantic.entities import World
 from layers.semantic.facts import fact_of, rules_for
-from layers.semantic.models import Card, Entity
+from layers.semantic.models import BY_KEY, Card, Entity
 from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.statement import Statement
 
@@ -57,7 +57,7 @@ class _Learner:
             statement, target = amended
         speaker = self.world.speaker(statement.speaker)
         entity, edges = self.world.resolve(speaker, statement.claim.about, loosely=bool(statement.claim.marker))
-        entity = target.entity if target else entity
+        entity = target.entity if target else statement.entity or entity
         plan = self._plan(statement, entity, visible, target)
         if len(plan.replaces) == 1 and not plan.confirms and (merged := amending.merge(statement, plan.replaces[0][0])):
             statement, plan.replaces = merged, [(plan.replaces[0][0], Ending.PARTIAL)]
@@ -75,9 +75,8 @@ class _Learner:
         self, statement: Statement, entity: Entity | None, visible: list[Card], target: Card | None
     ) -> Plan[Card]:
         claim = statement.claim
-        new = Fact(
-            claim.text, entity and entity.pk, claim.attribute, claim.value, claim.stance, claim.context, claim.marker
-        )
+        claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
+        new = Fact(claim.text, entity and entity.pk, *claimed, BY_KEY in statement.details)
         if claim.past:
             return self._plan_for_the_past(new, statement, visible)
         held = [

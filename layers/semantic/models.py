@@ -6,6 +6,9 @@ from uuid6 import uuid7
 
 from layers.core.models import Memory, Subject, Workspace
 
+# In a card's details: the key under which an app wrote its value, as the app spelled it.
+BY_KEY = "key"
+
 
 class Kind(models.TextChoices):
     PROFILE = "profile", _("Profile")

@@ -6,7 +6,7 @@ from typing import Any
 
 from layers.core.models import Memory
 from layers.language.statements.claim import Claim
-from layers.semantic.models import Card
+from layers.semantic.models import Card, Entity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,9 @@ class Statement:
     valid_until: datetime | None = None
     speaker: str = ""
     """The name of whom "I" means; empty for the user."""
+    entity: Entity | None = None
+    """Whom it is about, where that is known without reading it."""
+    details: dict[str, Any] = field(default_factory=dict)
     episode: Memory | None = None
     message_id: int | None = None
     agent_id: str = ""

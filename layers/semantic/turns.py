@@ -26,9 +26,15 @@ def turns_of(episodes: Iterable[Memory]) -> list[Turn]:
     return [Turn(episode, messages[episode.pk]) for episode in episodes if episode.pk in messages]
 
 
-def posts_of(subject: Subject) -> Iterator[list[Turn]]:
-    """All of the user's turns with their questions, in the batches in which they were posted."""
-    posts = Message.objects.filter(conversation__subject=subject, role=Role.USER).values_list("conversation", "job")
+def posts_of(subject: Subject, holding: Memory | None = None) -> Iterator[list[Turn]]:
+    """All of the user's turns with their questions, in the batches in which they were posted.
+
+    With `holding`, only the batch of that episode.
+    """
+    messages = Message.objects.filter(conversation__subject=subject, role=Role.USER)
+    if holding:
+        messages = messages.filter(pk__in=Source.objects.filter(memory=holding).values("message"))
+    posts = messages.values_list("conversation", "job")
     for conversation, job in posts.distinct().order_by("job", "conversation"):
         posted = own_words(subject).filter(episode__conversation=conversation, sources__message__job=job)
         if turns := turns_of(posted.order_by("episode__position")):

@@ -4,6 +4,9 @@ import re
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
+from django.utils import timezone
+
+from layers.core.errors import InvalidInput
 from layers.language.dates import find_periods
 from layers.language.statements.claim import Claim
 from layers.language.statements.grammar import phrase
@@ -16,8 +19,14 @@ STATE_LASTS = timedelta(days=14)
 PLAN_OUTLASTS = timedelta(days=14)
 # For a plan that names no date.
 PLAN_LASTS = timedelta(days=180)
+CLOCKS_DIFFER_BY = timedelta(minutes=5)
 _AN_EVENT = re.compile(r"(?i)\b(?:\w{2,}[^e\W]ed|got|bought|sold|became|began|took|went|left|quit)\b|了")
 _A_WEEKDAY = re.compile(r"(?i)day\b|周[一-龥]|星期|礼拜")
+
+
+def check_not_ahead(at: datetime | None) -> None:
+    if at and at > timezone.now() + CLOCKS_DIFFER_BY:
+        raise InvalidInput("at", "This is in the future, so it would outrank everything said until then.")
 
 
 def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime | None]:

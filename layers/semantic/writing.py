@@ -1,6 +1,5 @@
 """A card for one user that an app or a reviewer states outright. It is evidence like the user's own words."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -12,12 +11,12 @@ from layers.core.models import Subject
 from layers.language.salience import confidence
 from layers.language.statements.claim import Claim
 from layers.language.statements.gate import judge
-from layers.language.statements.parsing import parse
 from layers.semantic import validity
 from layers.semantic.editing import checked_text
 from layers.semantic.extraction import domains_of, kind_of
 from layers.semantic.learning import learn
 from layers.semantic.models import Card, Kind
+from layers.semantic.rereading import claim_in
 from layers.semantic.statement import Statement
 
 WORKSPACE_KINDS = (Kind.RULE, Kind.CASE, Kind.EXPERTISE)
@@ -37,12 +36,10 @@ def write_card(
     metadata: dict[str, Any] | None = None,
 ) -> Card:
     """Return the card that it made, or the one that it confirmed. Without a `claim`, the text is read for one."""
+    validity.check_not_ahead(at)
     text, at = checked_text(text), at or timezone.localtime(timezone=subject.workspace.zone)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
-    if claim is None:
-        claims = parse(text)
-        is_one = len(claims) == 1 and not claims[0].amends
-        claim = replace(claims[0], text=text, past=False) if is_one else Claim(text, value=text)
+    claim = claim or claim_in(text)
     guessed = kind_of(claim, judge(text, embeddings.of([text])[0], inference.heads()))
     # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
     lasting = guessed if guessed not in (Kind.STATE, Kind.PLAN) else Kind.PROFILE

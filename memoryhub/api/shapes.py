@@ -23,7 +23,7 @@ class CardSerializer(serializers.Serializer[Any]):
     stance = serializers.IntegerField(help_text="1, or -1 for a dislike or a denial.")
     context = serializers.CharField(help_text='Where or when it holds, such as "at work".')  # type: ignore[assignment]
     domains = serializers.ListField(child=serializers.CharField())
-    details = serializers.DictField(help_text="The fields of a rule, case or expert.")
+    details = serializers.DictField(help_text="The fields of a rule, case or expert; or the `key` that an app wrote.")
     origin = serializers.ChoiceField(Card.Origin.choices)
     confirmed = serializers.BooleanField(help_text="False while it has been said only once.")
     stability = serializers.ChoiceField(Card.Stability.choices)

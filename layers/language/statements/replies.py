@@ -14,11 +14,12 @@ from layers.language.statements.subjects import read_subject
 
 LONGEST_ANSWER = 80
 LONGEST_REFUSAL = 160
+ANSWERED = " — "
 _END = " .!?。"
 
 
 def with_question(question: str, answer: str) -> str:
-    return f"{question} — {answer}"
+    return f"{question}{ANSWERED}{answer}"
 
 
 def read_reply(answer: str, question: str) -> Claim | None:

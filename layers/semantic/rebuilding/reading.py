@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from layers.core.embeddings import Embeddings
-from layers.core.models import Subject
+from layers.core.models import Memory, Subject
 from layers.core.policy import policy_of
 from layers.language.statements.replies import LONGEST_ANSWER
 from layers.semantic.extraction import Turn, find_statements
@@ -22,17 +22,19 @@ class Reading:
     statements: list[Statement] = field(default_factory=list)
 
 
-def read_again(subject: Subject, embeddings: Embeddings, advance: Callable[[int], object]) -> dict[UUID, Reading]:
+def read_again(
+    subject: Subject, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
+) -> dict[UUID, Reading]:
     """By episode. `advance` is told of each batch's size."""
     least = policy_of(subject.workspace).cards.least_probability
     readings: dict[UUID, Reading] = {}
-    for turns in posts_of(subject):
+    for turns in posts_of(subject, holding=only):
         readings |= {turn.episode.pk: _blank(turn) for turn in turns}
         for statement in find_statements(turns, embeddings, least_probability=least):
             if statement.episode:
                 readings[statement.episode.pk].statements.append(statement)
         advance(len(turns))
-    return readings
+    return {pk: reading for pk, reading in readings.items() if only is None or pk == only.pk}
 
 
 def still_true(subject: Subject, readings: dict[UUID, Reading]) -> dict[UUID, Reading]:

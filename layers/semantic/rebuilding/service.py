@@ -9,7 +9,7 @@ from django.db import transaction
 from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
-from layers.core.models import ReviewItem, State, Subject
+from layers.core.models import Memory, ReviewItem, State, Subject
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards
@@ -27,10 +27,16 @@ STATED_ENDINGS = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.PARTIA
 
 
 def reextract(
-    *, subject: Subject, apply: bool, actor: str, advance: Callable[[int], object] = lambda episodes: None
+    *,
+    subject: Subject,
+    apply: bool,
+    actor: str,
+    advance: Callable[[int], object] = lambda episodes: None,
+    only: Memory | None = None,
 ) -> list[Change]:
+    """From all of the user's episodes, or from `only` one."""
     embeddings = Embeddings(subject.workspace_id, subject.pk)
-    readings = read_again(subject, embeddings, advance)
+    readings = read_again(subject, embeddings, advance, only)
     with transaction.atomic():
         lock_owner(subject.workspace_id, subject.pk)
         changes = _Rebuild(subject, embeddings, actor).run(still_true(subject, readings))
@@ -91,10 +97,7 @@ class _Rebuild:
             )
         replaced = list(self.own.filter(replaced_by__in=misread, memory__state=State.SUPERSEDED))
         for card in replaced:
-            last_current = card.memory.revisions.filter(outdated=False).latest("version")
-            cards.revive_card(card=card, actor=self.actor, reason=self.reason)
-            if until := last_current.valid_until:
-                revise_memory(memory=card.memory, actor=self.actor, reason=self.reason, valid_until=until)
+            cards.revive_card(card=card, until=cards.own_end(card), actor=self.actor, reason=self.reason)
         bookkeeping.refresh([*misread, *replaced], actor=self.actor)
         return [card.pk for card in replaced]
 

@@ -1,10 +1,8 @@
 import random
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 
-from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
 from layers.core.workspaces import ensure_subject
 from layers.semantic import declared
@@ -85,11 +83,10 @@ def test_a_value_is_not_read_for_an_end_of_its_own(declare, write, read):
 
 
 @pytest.mark.parametrize(("first", "second"), [("1.5", "15"), ("-5", "5"), ("$5", "€5"), ("very high", "high")])
-def test_a_near_value_is_never_counted_as_the_one_before(declare, write, first, second):
+def test_a_near_value_is_never_counted_as_the_one_before(declare, write, read, first, second):
     card = write(balance := declare("balance"), first)
-    with suppress(InvalidInput):
-        assert write(balance, second).value == second
-    assert card.evidence.count() == 1
+    write(balance, second)
+    assert (read(balance), card.evidence.count()) == ([second], 1)
 
 
 def test_a_removed_value_stays_in_the_history_and_can_come_back(ada, declare, write, read):
