@@ -7,8 +7,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, Subject
 from layers.core.policy import policy_of
 from layers.language.smalltalk import is_yes_or_no
-from layers.language.statements.claim import Marker
-from layers.language.statements.parsing import parse
+from layers.language.statements.claim import Claim, Marker
 from layers.language.statements.replies import LONGEST_ANSWER, is_denial
 from layers.language.terms import terms
 from layers.semantic.bookkeeping import CONFLICT
@@ -26,10 +25,23 @@ def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddin
     statements = find_statements([turn for turn in turns if id(turn) not in picks], embeddings, least_probability=least)
     for turn in turns:
         if card := picks.get(id(turn)):
-            claim = replace(parse(card.memory.text)[0], text=card.memory.text, marker=Marker.CLARIFICATION)
-            statements.append(statement_of(turn, claim, card.memory.kind, embeddings))
+            statement = statement_of(turn, _claim_of(card), card.memory.kind, embeddings)
+            statements.append(replace(statement, entity=card.entity))
     order = {turn.episode.pk: place for place, turn in enumerate(turns)}
     return sorted(statements, key=lambda statement: order[statement.episode.pk] if statement.episode else 0)
+
+
+def _claim_of(card: Card) -> Claim:
+    """As it was filed. Its text alone may not show that, and its "I" may be another speaker."""
+    return Claim(
+        card.memory.text,
+        attribute=card.attribute,
+        value=card.value,
+        stance=card.stance,
+        context=card.context,
+        marker=Marker.CLARIFICATION,
+        kind=card.memory.kind,
+    )
 
 
 def _disputes(subject: Subject) -> list[tuple[Card, Card]]:

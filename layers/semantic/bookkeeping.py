@@ -92,6 +92,7 @@ def _stability(card: Card, cards: list[Card]) -> str:
             if one.replaced_by_id == later.pk
             and one not in history
             and one.ending not in (Card.Ending.CORRECTION, Card.Ending.MERGED)
+            and not _was_turned_down(one, later)
         ]
     positions = [(fact_of(one).key, one.stance) for one in history]
     if len(set(positions)) < len(positions):
@@ -99,6 +100,11 @@ def _stability(card: Card, cards: list[Card]) -> str:
     if any(_varies_by_context(card, other) for other in cards):
         return Card.Stability.CONTEXTUAL
     return Card.Stability.CHANGED if len(history) > 1 else Card.Stability.STABLE
+
+
+def _was_turned_down(card: Card, successor: Card) -> bool:
+    """It lost a conflict to an older card, which has therefore never changed."""
+    return card.ending in (Card.Ending.REVIEWED, Card.Ending.SETTLED) and card.memory.at > successor.memory.at
 
 
 def _varies_by_context(card: Card, other: Card) -> bool:

@@ -228,3 +228,20 @@ def test_a_settled_item_cannot_be_snoozed(conflict):
     decide(item=ReviewItem.objects.get(), decision=Decision.NEW, actor="lee")
     with pytest.raises(AlreadyDecided):
         reviews.snooze(item=conflict, until=timezone.now(), actor="kim")
+
+
+def test_an_answer_can_pick_a_card_that_was_itself_an_answer(tell):
+    tell({"role": "assistant", "text": "Where do you live?"}, "Leeds", YORK)
+    tell({"role": "assistant", "text": "Do you live in Leeds or York?"}, "Leeds")
+    assert states() == {"Where do you live? — Leeds": "active", YORK: "superseded"}
+
+
+def test_an_answer_by_another_speaker_is_still_about_the_first(tell):
+    tell({"text": LEEDS, "name": "Maya"}, {"text": YORK, "name": "Maya"})
+    tell({"role": "assistant", "text": "Does Maya live in Leeds or York?"}, {"text": "Leeds", "name": "Leo"})
+    assert [(card.entity.name, card.value) for card in Card.objects.filter(ending="")] == [("Maya", "Leeds")]
+
+
+def test_a_card_that_wins_against_a_newer_one_has_not_changed(conflict):
+    decide(item=conflict, decision=Decision.OLD, actor="lee")
+    assert Card.objects.get(pk=conflict.memory_id).stability == "stable"
