@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from django.utils.translation import gettext
+
 from layers.core.errors import InvalidInput
 from layers.language.cues import has_chinese
 from layers.language.terms import canonical
@@ -35,7 +37,9 @@ class Rule:
         self.condition = _checked_condition(self.condition)
         self.when, self.action = _checked("when", self.when, may_be_empty=True), _checked("action", self.action)
         if abs(self.priority) > HIGHEST_PRIORITY:
-            raise InvalidInput("priority", f"A priority is between -{HIGHEST_PRIORITY:,} and {HIGHEST_PRIORITY:,}.")
+            raise InvalidInput(
+                "priority", gettext("A priority is between -%(most)s and %(most)s.") % {"most": f"{HIGHEST_PRIORITY:,}"}
+            )
         _check_length("action", self.text)
 
     @property
@@ -85,7 +89,7 @@ class Expertise:
             _checked("topic", self.topic, LONGEST_NAME),
         )
         if canonical(self.person) == canonical(self.topic):
-            raise InvalidInput("topic", "The topic must differ from the person.")
+            raise InvalidInput("topic", gettext("The topic must differ from the person."))
 
     @property
     def text(self) -> str:
@@ -100,17 +104,23 @@ FORMS: dict[str, type[Knowhow]] = {form.kind: form for form in (Rule, Case, Expe
 def _checked(name: str, text: str, longest: int = LONGEST_TEXT, *, may_be_empty: bool = False) -> str:
     least = 0 if may_be_empty else 1
     if not least <= len(text := storable(text).strip()) <= longest:
-        raise InvalidInput(name, f"Expected {least} to {longest:,} characters.")
+        raise InvalidInput(
+            name, gettext("Expected %(least)d to %(most)s characters.") % {"least": least, "most": f"{longest:,}"}
+        )
     return text
 
 
 def _checked_condition(condition: dict[str, list[str]]) -> dict[str, list[str]]:
     if len(condition) > MOST_FACTS or not all(0 < len(values) <= MOST_VALUES for values in condition.values()):
         raise InvalidInput(
-            "condition", f"A condition has up to {MOST_FACTS} facts, with 1 to {MOST_VALUES} values each."
+            "condition",
+            gettext("A condition has up to %(facts)d facts, with 1 to %(values)d values each.")
+            % {"facts": MOST_FACTS, "values": MOST_VALUES},
         )
     if len({canonical(name.strip()) for name in condition}) < len(condition):
-        raise InvalidInput("condition", "Name each fact once, with all its values. Case does not tell two apart.")
+        raise InvalidInput(
+            "condition", gettext("Name each fact once, with all its values. Case does not tell two apart.")
+        )
     return {
         _checked("condition", name, LONGEST_NAME): [
             *dict.fromkeys(_checked("condition", value, LONGEST_NAME) for value in values)
@@ -122,7 +132,9 @@ def _checked_condition(condition: dict[str, list[str]]) -> dict[str, list[str]]:
 def _check_length(name: str, text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise InvalidInput(
-            name, f"Together the fields make {len(text):,} characters, and a card holds {LONGEST_TEXT:,}."
+            name,
+            gettext("Together the fields make %(length)s characters, and a card holds %(most)s.")
+            % {"length": f"{len(text):,}", "most": f"{LONGEST_TEXT:,}"},
         )
 
 
