@@ -79,7 +79,7 @@ class RunAdmin(ScopedAdmin[Run]):
             "credits": row.credits.select_related("skill"),
         }
 
-    @admin.display(description=_("task"))
+    @admin.display(description=_("Task"))
     def asked(self, run: Run) -> str:
         return Truncator(run.task).chars(140)
 

@@ -33,12 +33,15 @@ def standing_of(skill: Skill) -> dict[str, Any]:
 
 def evidence_for(skill: Skill) -> dict[str, Any]:
     rules, record = policy_of(skill.workspace).skills, verdicts.record_of(skill)
+    reach = reach_of(skill, rules)
+    # The tasks that a later version matches have mostly gone the earlier one's way.
+    overreaches = skill.version == 1 and 2 * len(reach.strays) > len(reach.hits)
     return {
         "record": record,
         "failures": record.runs - record.successes,
-        "finding": verdicts.of_record(record, rules),
+        "finding": verdicts.of_record(record, rules, overreaches=overreaches),
         "aligned": alignment.rows_of(skill, rules),
-        "reach": reach_of(skill, rules),
+        "reach": reach,
         "runs_url": list_url(Run, skill.workspace_id, skill=skill.pk),
         "matched_url": list_url(Run, skill.workspace_id, matched=skill.pk),
         "strayed_url": list_url(Run, skill.workspace_id, strayed=skill.pk),

@@ -24,7 +24,7 @@ def record_of(skill: Skill) -> Tally:
     return Tally.of(skill.runs().values("subject").annotate(runs=Count("pk"), won=won).values_list("runs", "won"))
 
 
-def of_record(record: Tally, rules: Skills) -> Finding:
+def of_record(record: Tally, rules: Skills, *, overreaches: bool) -> Finding:
     if not record.runs:
         return Finding("warning", _("No evidence yet"), _("No run is known to have followed these steps."))
     detail = ngettext(
@@ -36,6 +36,8 @@ def of_record(record: Tally, rules: Skills) -> Finding:
         return Finding("bad", _("It often fails"), detail)
     if record.users == 1:
         return Finding("warning", _("Seen with one user only"), detail)
+    if overreaches:
+        return Finding("warning", _("Most tasks that it matches went another way"), detail)
     if record.interval()[0] < rules.least_success_rate:
         return Finding("accent", _("Promising, but not proven"), detail)
     return Finding("good", _("Well supported"), detail)

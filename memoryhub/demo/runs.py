@@ -87,12 +87,12 @@ def _learn(agent: _Agent, task: dict[str, Any]) -> None:
     if skill is None or "release" not in task:
         return
     release.approve(skill=skill, actor=agent.actor, **task["release"])
+    if "next_version" in task:
+        content = skill.content.changed(task["next_version"])
+        write_skill(workspace=agent.workspace, content=content, after=skill, actor=agent.actor)
     for arm, is_in in (("given", True), ("withheld", False)):
         users = (task["user"].format(number) for number in count(1))
         drawn = (user for user in users if gets_canary(skill.pk, user, skill.canary_percent) == is_in)
         ways = task.get(arm, [])
         for way, user in zip(ways, cycle(islice(drawn, min(len(ways), USERS_IN_AN_ARM))), strict=False):
             agent.run(task, way, user, recalls=True)
-    if "next_version" in task:
-        content = skill.content.changed(task["next_version"])
-        write_skill(workspace=agent.workspace, content=content, after=skill, actor=agent.actor)

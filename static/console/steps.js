@@ -8,10 +8,13 @@ const fresh = (kind) => editor.querySelector(`template[data-${kind}]`).content.f
 const placeholderFor = (name) => `{${name.replace(/[^\p{L}\p{N}_-]/gu, "_").replace(/^(?=[\p{N}-])/u, "_")}}`;
 let keys = 0;
 
+// A long id would lose its last digits as a number.
+const exactly = (key, value, context) => (Math.abs(value) > 2 ** 53 && typeof value === "number" && context ? JSON.rawJSON(context.source) : value);
+
 // Text that is JSON stands for its value, and any other for itself.
 function read(text) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, exactly);
   } catch {
     return text;
   }

@@ -8,8 +8,12 @@ from django.test.utils import CaptureQueriesContext
 from dashboard import listing
 from dashboard.links import url_of
 from layers.core.keys import create_key
-from layers.core.models import Subject, Trace
+from layers.core.models import ReviewItem, Subject, Trace
 from layers.core.policy import Budget, Policy, Threshold, publish_policy
+from layers.procedural.content import Content
+from layers.procedural.release import approve
+from layers.procedural.skills import write_skill
+from layers.procedural.steps import Step
 from layers.working.models import Message
 from tests.dashboard.memories import card
 from tests.dashboard.pages import SCOPED, listed, read
@@ -18,7 +22,7 @@ MARKUP = '"><img src=x onerror=alert(1)>'
 
 
 @pytest.fixture
-def fill(workspace, tell, ask):
+def fill(workspace, tell, ask, run):
     """Add rows to every list."""
 
     def fill(name):
@@ -28,6 +32,12 @@ def fill(workspace, tell, ask):
         call = {"function": {"name": name, "arguments": "{}"}}
         reply = {"role": "assistant", "text": name, "trace_id": trace.pk, "tool_calls": [call]}
         tell(reply, user=name, conversation=name)
+        step = Step(name, {name: name}, result=name, error=name, said=name)
+        run([step], task=name, user=name, id=name, agent_id=name, trace_id=trace.pk)
+        content = Content(name=name, trigger=name, steps=[{"tool": name, "arguments": {name: name}}], cautions=[name])
+        skill = write_skill(workspace=workspace, content=content, actor=name)
+        approve(skill=skill, canary_percent=10, actor=name, reason=name)
+        write_skill(workspace=workspace, content=content.changed({"instructions": name}), after=skill, actor=name)
         create_key(workspace=workspace, role="agent", actor=name, name=name)
         publish_policy(workspace=workspace, policy=Policy(), actor=name, reason=name)
 
@@ -40,6 +50,8 @@ def every_page(client):
         yield from map(url_of, listed(client, slug))
     for user in listed(client, "users"):
         yield from (url_of(user, "timeline"), url_of(user, "graph"), f"/console/users/?q={quote(user.external_id)}")
+    yield "/console/review/"
+    yield from (f"/console/review/{item.pk}/" for item in ReviewItem.objects.all())
     yield "/console/playground/"
     yield f"/console/playground/{Trace.objects.get().pk}/"
 

@@ -7,14 +7,18 @@ from dashboard.links import url_of
 from layers.core.keys import create_key
 from layers.core.models import ApiKey
 from layers.core.workspaces import ensure_subject, set_time_zone
+from layers.procedural.skills import write_skill
 from tests.dashboard.pages import SCOPED, listed, read
+from tests.support.runs import BY_HAND
 
 
 @pytest.fixture
-def both_in_use(workspace, other, tell, ask):
+def both_in_use(workspace, other, tell, ask, run):
     for each in (workspace, other):
         tell("I am allergic to peanuts.", workspace=each)
         ask("What am I allergic to?", workspace=each)
+        run(workspace=each, user="ada")
+        write_skill(workspace=each, content=BY_HAND, actor="test")
         create_key(workspace=each, role="agent", actor="test")
 
 

@@ -31,12 +31,14 @@ def test_a_hub_without_workspaces_asks_for_one(staff):
     assert "Create the first one" in read(staff, "/console/")
 
 
-@pytest.mark.parametrize("slug", ["turns", "playground", "memories", "messages", "conversations", "users", "jobs"])
+@pytest.mark.parametrize(
+    "slug", ["turns", "playground", "memories", "messages", "conversations", "users", "jobs", "skills", "runs"]
+)
 def test_an_empty_page_gives_a_request_that_fills_it(staff, workspace, slug):
     assert "curl http://testserver/api/v1/" in read(staff, f"/console/{slug}/")
 
 
-@pytest.mark.parametrize("route", ["memories", "turns"])
+@pytest.mark.parametrize("route", ["memories", "turns", "runs"])
 def test_that_request_works(staff, api, route):
     path, body = re.search(r"curl http://testserver(\S+) .* -d '(.*)'", read(staff, f"/console/{route}/")).groups()
     assert api.post(path, body, content_type="application/json").status_code in {200, 202}
