@@ -26,6 +26,10 @@ def _one_line(text: str) -> str:
     return " ".join(storable(text).split())
 
 
+def _prose(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", storable(text))
+
+
 Line = Annotated[str, AfterValidator(_one_line)]
 
 
@@ -61,7 +65,7 @@ class Content(Part):
     cautions: list[Annotated[Line, Field(min_length=1, max_length=LONGEST_REMARK)]] = Field(
         [], max_length=MOST_CAUTIONS
     )
-    instructions: Annotated[str, AfterValidator(storable)] = Field("", max_length=LONGEST_INSTRUCTIONS)
+    instructions: Annotated[str, AfterValidator(_prose)] = Field("", max_length=LONGEST_INSTRUCTIONS)
 
     @classmethod
     def checked(cls, fields: dict[str, Any]) -> "Content":
@@ -136,6 +140,8 @@ def _completed_schema(schema: dict[str, Any], steps: list[PlannedStep]) -> dict[
     except SchemaError as error:
         place = "/".join(map(str, error.absolute_path))[:120]
         raise InvalidInput("parameters", storable(f"This is no JSON Schema: see /{place}.")) from None
+    except (OverflowError, RecursionError):
+        raise InvalidInput("parameters", "The schema, or a pattern in it, is too large or nested too deeply.") from None
     if schema.get("type", "object") != "object":
         raise InvalidInput("parameters", "The schema's type must be `object`.")
     properties = {name: {"type": "string"} for name in sorted(_placeholders(steps))} | schema.get("properties", {})

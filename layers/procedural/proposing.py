@@ -11,8 +11,8 @@ from layers.core.policy import Skills
 from layers.procedural import evidence, mining
 from layers.procedural.mining import NEAR_IDENTICAL, Pattern
 from layers.procedural.models import Skill, Topic
+from layers.procedural.moves import lapse, move
 from layers.procedural.paths import likeness
-from layers.procedural.release import move
 from layers.procedural.skills import create_skill, reword
 from layers.procedural.topics import routes_of, vector_of
 
@@ -74,7 +74,7 @@ class _Miner:
         holders = self._holders(proposals)
         for skill in self.own:
             if skill.state == State.CANDIDATE and skill not in holders.values():
-                move(skill, State.RETIRED, actor=self.actor, reason="lapsed", by_person=False)
+                lapse(skill, actor=self.actor)
         for proposal in proposals:
             self._keep(holders.get(proposal), proposal)
         for skill, pattern in self.patterns.items():

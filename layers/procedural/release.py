@@ -7,10 +7,9 @@ from django.utils.translation import gettext
 
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.core.memories import revise_memory
-from layers.core.models import State as MemoryState
 from layers.procedural import inbox
-from layers.procedural.models import Skill, Transition
+from layers.procedural.models import Skill
+from layers.procedural.moves import make_way, move
 from layers.procedural.skills import read_under_lock
 
 State = Skill.State
@@ -67,11 +66,7 @@ def rollback(*, skill: Skill, actor: str, reason: str = "") -> None:
 def reopen(*, skill: Skill, actor: str, reason: str = "") -> None:
     """Make any version a candidate again, which undoes its approval or rejection."""
     _expect(skill, *Skill.RELEASED, *Skill.CLOSED)
-    if waiting := skill.versions().filter(state=State.CANDIDATE).first():
-        if waiting.curated:
-            words = gettext("Version %(version)d of this skill is already waiting for review. Edit or reject that one.")
-            raise AlreadyDecided(words % {"version": waiting.version})
-        move(waiting, State.RETIRED, actor=actor, reason="lapsed", by_person=False)
+    make_way(skill, actor=actor)
     _step_down(skill, State.CANDIDATE, actor, reason)
 
 
@@ -81,24 +76,6 @@ def keep_testing(*, skill: Skill, actor: str, reason: str = "") -> None:
     _expect(skill, State.CANARY)
     inbox.close_item(inbox.PROMOTION, skill, actor=actor, decision=Decision.KEEP, reason=reason)
     audit.record(workspace_id=skill.workspace_id, actor=actor, action="skill.keep_testing", target=skill)
-
-
-def move(skill: Skill, state: str, *, actor: str, reason: str, percent: int = 0, by_person: bool = True) -> None:
-    """Call it under the workspace's lock."""
-    skill.state, skill.canary_percent, skill.curated = state, percent, skill.curated or by_person
-    skill.closed_with = skill.successes if state in Skill.CLOSED else 0
-    skill.save()
-    Transition.objects.create(skill=skill, state=state, canary_percent=percent, actor=actor, reason=reason)
-    audit.record(workspace_id=skill.workspace_id, actor=actor, action=f"skill.{state}", target=skill, percent=percent)
-    served = MemoryState.ACTIVE if state in Skill.RELEASED else MemoryState.ARCHIVED
-    if skill.memory.state != served:
-        revise_memory(memory=skill.memory, actor=actor, reason=reason or state, state=served)
-    if state == State.CANDIDATE:
-        inbox.open_item(inbox.CANDIDATE, skill)
-    else:
-        inbox.close_item(inbox.CANDIDATE, skill, actor=actor)
-    if state != State.CANARY:
-        inbox.close_item(inbox.PROMOTION, skill, actor=actor)
 
 
 def _activate(skill: Skill, actor: str, reason: str) -> None:

@@ -17,6 +17,7 @@ from layers.language.sentences import Span, sentence_spans
 from layers.procedural import inbox
 from layers.procedural.content import Content
 from layers.procedural.models import SKILL_KIND, Skill, Topic, Transition
+from layers.procedural.moves import make_way
 from layers.procedural.topics import vector_of
 
 IMPORTANCE = 0.8
@@ -37,12 +38,8 @@ def write_skill(
 ) -> Skill:
     """A person's skill or, with `after`, their next version of one. It replaces a waiting proposal of mining's."""
     lock_owner(workspace.pk, None)
-    if after and (waiting := after.versions().filter(state=Skill.State.CANDIDATE).first()):
-        if waiting.curated:
-            words = gettext("Version %(version)d of this skill is already waiting for review. Edit or reject that one.")
-            raise AlreadyDecided(words % {"version": waiting.version})
-        edit_skill(skill=waiting, content=content, actor=actor)
-        return waiting
+    if after:
+        make_way(after, actor=actor)
     centre = centre_of(after) if after and after.content.trigger == content.trigger else None
     topic = after.versions().exclude(topic=None).first() if after else None
     return create_skill(

@@ -2,11 +2,12 @@
 
 from django.db.models import Count, Q
 
+from layers.core.errors import AlreadyDecided
 from layers.core.models import ReviewItem, Trace
 from layers.procedural import inbox
 from layers.procedural.canary import Comparison, Tally, Verdict
 from layers.procedural.models import Arm, Credit, Run, Skill
-from layers.procedural.release import move
+from layers.procedural.moves import make_way, move
 
 WITHDRAWN = "withdrawn"
 
@@ -38,12 +39,12 @@ def compare(skill: Skill) -> Comparison:
 def _act_on_verdict(skill: Skill, actor: str) -> None:
     verdict = compare(skill).verdict
     if verdict is Verdict.WORSE:
-        # Only one version can wait for review, and a person's outranks this one.
-        waiting = skill.versions().filter(state=Skill.State.CANDIDATE).first()
-        if waiting and not waiting.curated:
-            move(waiting, Skill.State.RETIRED, actor=actor, reason="lapsed", by_person=False)
-        state = Skill.State.RETIRED if waiting and waiting.curated else Skill.State.CANDIDATE
-        move(skill, state, actor=actor, reason=WITHDRAWN)
+        try:
+            make_way(skill, actor=actor)
+        except AlreadyDecided:  # a person's newer version holds its place in the queue
+            move(skill, Skill.State.RETIRED, actor=actor, reason=WITHDRAWN)
+        else:
+            move(skill, Skill.State.CANDIDATE, actor=actor, reason=WITHDRAWN)
     elif verdict is not Verdict.BETTER:
         inbox.close_item(inbox.PROMOTION, skill, actor=actor)
     elif not _was_suggested(skill):

@@ -64,7 +64,10 @@ class Scalar(serializers.Field[str, Any, str, Any]):
     def to_internal_value(self, data: Any) -> str:
         if not isinstance(data, str | int | float):
             raise serializers.ValidationError("Expected a string, number or boolean.")
-        return storable(data) if isinstance(data, str) else json.dumps(storable_json(data))
+        value = storable_json(data)
+        if isinstance(value, float) and value.is_integer():  # 5.0 is 5 in JSON
+            value = int(value)
+        return value if isinstance(value, str) else json.dumps(value)
 
 
 @extend_schema_field(OpenApiTypes.DATETIME)

@@ -13,7 +13,7 @@ from layers.recall.ranking import Candidate
 from layers.recall.service import recall, search
 from layers.semantic.models import Kind as CardKind
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
+from memoryhub.api.fields import Identifier, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.memories import MemorySerializer
 
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
@@ -84,7 +84,7 @@ class RecallSerializer(AskSerializer):
         for name, values in listed.items():
             if not all(isinstance(value, str | int | float) for value in values):
                 raise serializers.ValidationError({name[:80]: ["Expected a string, number or boolean, or a list."]})
-        return {name: [str(value) for value in values] for name, values in listed.items()}
+        return {name: [Scalar().to_internal_value(value) for value in values] for name, values in listed.items()}
 
 
 class ScoredMemorySerializer(MemorySerializer):

@@ -10,6 +10,7 @@ from dashboard.links import url_of
 from layers.core.models import PolicyVersion, Trace
 from layers.procedural import release
 from layers.procedural.models import Run, Skill
+from layers.procedural.moves import lapse
 from layers.procedural.skills import edit_skill, write_skill
 from tests.dashboard.pages import listed, read, words
 from tests.dashboard.skills import as_typed, try_out
@@ -33,7 +34,7 @@ def test_the_registry_has_a_row_for_each_family_and_hides_what_lapsed(staff, wor
     assert listed(staff, "skills") == listed(staff, "skills", state="candidate") == [written, candidate]
     assert listed(staff, "skills", q="REFUND") == listed(staff, "skills", origin="mined") == [candidate]
     assert "v1 · Active v2 · Candidate" in read(staff, "/console/skills/")
-    release.move(candidate, "retired", actor="job:1", reason="lapsed", by_person=False)
+    lapse(candidate, actor="job:1")
     assert (listed(staff, "skills"), listed(staff, "skills", state="retired")) == ([written], [])
     assert listed(staff, "skills", state="lapsed") == [candidate]
     assert "The runs no longer support it, or another version took its place The hub" in read(staff, url_of(candidate))

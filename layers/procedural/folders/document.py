@@ -11,7 +11,6 @@ from layers.core.errors import InvalidInput
 from layers.language.cues import has_chinese
 from layers.procedural.content import LONGEST_INSTRUCTIONS, LONGEST_TRIGGER, Content
 from layers.procedural.folders import front_matter, step_list
-from layers.procedural.folders.decoding import with_unix_lines
 from layers.procedural.folders.faults import Unreadable
 from layers.procedural.folders.notation import CHINESE, ENGLISH, read_json, section_of
 from layers.procedural.folders.sections import sections_of
@@ -39,7 +38,7 @@ def write(content: Content, *, slug: str, family: str) -> str:
         "parameters": _schema_block(content),
     }
     blocks = [f"# {content.name}", *(f"## {words[name]}\n\n{text}" for name, text in sections.items() if text)]
-    if prose := with_unix_lines(content.instructions):
+    if prose := content.instructions:
         needs_heading = any(sections.values()) or any(map(section_of, prose.split("\n")))
         blocks.append(f"## {words['instructions']}\n\n{prose}" if needs_heading else prose)
     top = front_matter.write(name=slug, description=content.trigger, metadata={MARK: family})

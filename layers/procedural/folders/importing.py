@@ -15,7 +15,7 @@ from layers.core.workspaces import lock_owner
 from layers.language.text import storable
 from layers.procedural.content import Content
 from layers.procedural.folders import document, finding
-from layers.procedural.folders.decoding import text_of, with_unix_lines
+from layers.procedural.folders.decoding import text_of
 from layers.procedural.folders.document import Document
 from layers.procedural.folders.faults import Unreadable
 from layers.procedural.folders.finding import Found
@@ -62,7 +62,11 @@ def _import(workspace: Workspace, files: Sequence[Found], actor: str) -> Report:
             if after := _namesake(one, known, spoken_for):
                 spoken_for.add(after.family)
             try:
-                report.skills.append(_write(workspace, one.content, after, actor))
+                report.skills.append(
+                    write_skill(
+                        workspace=workspace, content=one.content, actor=actor, origin=Skill.Origin.IMPORTED, after=after
+                    )
+                )
             except AlreadyDecided as error:
                 report.notes.append(_about(file, str(error)))
                 report.refused += 1
@@ -87,14 +91,7 @@ def _read(files: Sequence[Found], report: Report) -> list[tuple[Found, Document]
 
 
 def _twin(content: Content, skills: Sequence[Skill]) -> Skill | None:
-    """The version that says the same. A file does not keep the kind of its line ends."""
-    wanted = content.model_dump(mode="json")
-    for skill in skills:
-        if skill.name == content.name:
-            stored = skill.fields | {"instructions": with_unix_lines(skill.fields["instructions"])}
-            if stored == wanted:
-                return skill
-    return None
+    return next((skill for skill in skills if skill.fields == content.model_dump(mode="json")), None)
 
 
 def _namesake(one: Document, skills: Sequence[Skill], spoken_for: set[UUID]) -> Skill | None:
@@ -102,14 +99,6 @@ def _namesake(one: Document, skills: Sequence[Skill], spoken_for: set[UUID]) -> 
     named = [skill for skill in skills if is_same_name(skill.name, one.content.name)]
     free = [skill for skill in named if skill.family not in spoken_for or str(skill.family) == one.family]
     return max(free, key=lambda skill: (str(skill.family) == one.family, skill.state in Skill.RELEASED), default=None)
-
-
-def _write(workspace: Workspace, content: Content, after: Skill | None, actor: str) -> Skill:
-    skill = write_skill(workspace=workspace, content=content, actor=actor, origin=Skill.Origin.IMPORTED, after=after)
-    if skill.origin != Skill.Origin.IMPORTED:  # it has taken the place of a waiting proposal of mining's
-        skill.origin = Skill.Origin.IMPORTED
-        skill.save(update_fields=["origin"])
-    return skill
 
 
 def _left_out(file: Found, one: Document) -> list[str]:

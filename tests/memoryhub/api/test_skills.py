@@ -93,6 +93,7 @@ def test_a_skill_is_written_and_edited_by_hand(reviewer):
     ("change", "field"),
     [
         ({"steps": []}, "steps"),
+        ({"parameters": {"pattern": "a{99999999999999999999}"}}, "parameters"),
         ({"name": "x" * 121}, "name"),
         ({"parameters": {"type": "colour"}}, "parameters"),
         (
