@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from html import escape
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -50,5 +51,5 @@ def library(request: HttpRequest) -> HttpResponse:
 
 @cache
 def _packed() -> bytes:
-    script = _PLOTLY.locate_file("plotly/package_data/plotly.min.js")
+    script = Path(str(_PLOTLY.locate_file("plotly/package_data/plotly.min.js")))
     return gzip.compress(script.read_bytes(), compresslevel=4)

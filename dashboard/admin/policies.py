@@ -20,6 +20,7 @@ SECTIONS = {
     "budget": _("Budget in tokens"),
     "threshold": _("Threshold"),
     "": _("General"),
+    "cards": _("Cards"),
     "skills": _("Skills"),
     "weights": _("Weights of the signals"),
 }
@@ -29,6 +30,9 @@ MEANINGS = {
     "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
     "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
     "threshold.margin": _("How far below the best score a loaded memory may be."),
+    "cards.least_probability": _("How sure the classifier must be that a sentence is a lasting statement."),
+    "cards.drift_after_days": _("After this many days, a new value replaces a changeable one without a conflict."),
+    "cards.most_by_domain": _("How many cards may load only because they share a life domain with the query."),
     "skills.least_successes": _("How many runs must succeed by a path before it is proposed."),
     "skills.least_success_rate": _("The share of a path's runs that must have succeeded."),
     "skills.same_task": _("How alike two runs' tasks must be to count as one kind of task."),

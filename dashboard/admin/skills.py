@@ -49,7 +49,7 @@ class SkillAdmin(ScopedAdmin[Skill]):
     detail_template = "console/skill/page.html"
     list_display = ["name", "versions", "evidence", "loads", "origin", "created_at"]
     list_select_related = ["memory__usage"]
-    ordering = [PRECEDENCE.asc(), "-created_at"]  # type: ignore[list-item]
+    ordering = [PRECEDENCE.asc(), "-created_at"]
     search_fields = ["memory__text"]
     search_help_text = _("Words of its name, trigger or steps")
     filters = [filters.cases("state", _("State"), STATES), filters.choice("origin", _("Origin"), Skill.Origin.choices)]

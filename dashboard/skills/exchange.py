@@ -25,8 +25,8 @@ class UploadForm(forms.Form):
         widget=forms.FileInput({"accept": ".md,.zip"}),
     )
 
-    def clean_file(self) -> UploadedFile:
-        file: UploadedFile = self.cleaned_data["file"]
+    def clean_file(self) -> "UploadedFile[bytes]":
+        file: UploadedFile[bytes] = self.cleaned_data["file"]
         if (file.size or 0) > (most := settings.DATA_UPLOAD_MAX_MEMORY_SIZE):
             raise forms.ValidationError(gettext("A file may have %(size)s.") % {"size": filesizeformat(most)})
         return file

@@ -52,7 +52,7 @@ def of_trial(comparison: Comparison) -> Finding:
     low, high = (f"{100 * end:+.0f}".replace("-", "−") for end in comparison.interval)
     detail = _(
         "%(canary)s of runs succeeded with it, and %(control)s without. "
-        "The true difference lies between %(low)s and %(high)s points."
+        "The true difference is very likely between %(low)s and %(high)s points."
     ) % {"canary": f"{canary.rate:.0%}", "control": f"{control.rate:.0%}", "low": low, "high": high}
     if comparison.verdict is Verdict.BETTER:
         return Finding("good", _("Clearly better than the control"), detail)

@@ -20,8 +20,8 @@ def steps_for(order):
 
 
 def skill_of(agent):
-    (skill,) = agent.get("skills")["results"]
-    return skill
+    """The first. Once its steps are edited, mining may propose the path that the runs took as another."""
+    return agent.get("skills")["results"][-1]
 
 
 def recall(agent):
@@ -61,7 +61,9 @@ def test_a_skill_goes_from_candidate_to_rollback_by_keyboard(page, agent):  # no
     page.get_by_role("button", name="Add a step").press("Enter")
     keys.type("send_receipt")
     page.get_by_role("button", name="Add an argument").last.press("Enter")
-    keys.type("account\tFixed\t12345678901234567891")
+    for typed in ("account", "Fixed", "12345678901234567891"):
+        keys.type(typed)
+        keys.press("Tab")
     press(page, "Control+Enter")
     edited = skill_of(agent)
     assert (edited["name"], edited["state"]) == ("Give a refund", "canary")
