@@ -1,12 +1,13 @@
 """A workspace's policy: every number that decides what is recalled, as one validated and versioned object."""
 
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.db import transaction
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from layers.core import audit
+from layers.core.errors import InvalidInput
 from layers.core.models import PolicyVersion, Workspace
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -113,12 +114,27 @@ class Policy(Section):
 
 
 def policy_of(workspace: Workspace) -> Policy:
-    return _stored_policy(workspace.pk, workspace.policy_version)
+    return policy_at(workspace.pk, workspace.policy_version)
 
 
 @lru_cache(maxsize=1024)
-def _stored_policy(workspace_id: int, version: int) -> Policy:
+def policy_at(workspace_id: int, version: int) -> Policy:
     return Policy.model_validate(PolicyVersion.objects.get(workspace_id=workspace_id, version=version).overrides)
+
+
+def changed_policy(policy: Policy, changes: Any) -> Policy:
+    """With these values changed and the others kept."""
+    try:
+        return Policy.model_validate(_merged(policy.model_dump(), changes))
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))[:80] or 'policy'}: {fault['msg']}" for fault in error.errors())
+        raise InvalidInput("policy", "; ".join(faults)) from None
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
 
 
 @transaction.atomic

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -40,6 +41,12 @@ class Ask:
     """What the workspace's rules are matched against."""
     tools: Collection[str] | None = None
     """The agent's tools. If they are listed, a skill that needs another is withheld."""
+    completed_as: str = ""
+    """For a replay: what this follow-up was completed to."""
+    stored_by: datetime | None = None
+    """For a diagnosis: see only what the hub had stored by then."""
+    also: UUID | None = None
+    """For a diagnosis: score this memory too, whatever its state and however far it is from the query."""
 
     def moment(self) -> datetime:
         """When it is asked, in the asker's own time zone."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from layers.core.fields import vector_literal
+from layers.core.models import Passage
 from layers.core.passages import entity_term
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
@@ -46,6 +47,8 @@ def gather(query: Query, vector: Vector, scope: Scope, *, at_least: int, resume_
     seeds += [*names.passages.best(BY_NAME), *implied.passages.best(BY_NAME)]
     if query.periods:
         seeds += index.scan(scope.during(query.periods), literal, limit=BY_DATE, assistant_handicap=handicap).nearest
+    if "also" in scope.parameters:
+        seeds += Passage.objects.filter(memory=scope.parameters["also"]).values_list("pk", flat=True)
     rows = index.describe(scope, literal, seeds)
     return Pool(rows, words, names, implied, binding, scan.memories, scan.mean_cosine, resumed)
 

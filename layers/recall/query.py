@@ -46,10 +46,12 @@ def needs_context(query: str) -> bool:
     return is_follow_up(words) and Intent.RESUME not in read_intent(words)
 
 
-def read_query(query: str, *, at: datetime, speakers: Collection[str], earlier: Sequence[str] = ()) -> Query:
+def read_query(
+    query: str, *, at: datetime, speakers: Collection[str], earlier: Sequence[str] = (), completed_as: str = ""
+) -> Query:
     """`earlier` is the conversation so far, and is given only for a query that `needs_context`."""
     words = own_words(query)
-    text = clean_query(words)
+    text = completed_as or clean_query(words)
     if earlier:
         text = complete_query(text, earlier)
     named = [name for name in speakers if canonical(name) in canonical(text) and _mention(name).search(text)]
@@ -62,7 +64,7 @@ def read_query(query: str, *, at: datetime, speakers: Collection[str], earlier: 
         gist=gist,
         at=at,
         intent=read_intent(words),
-        completed=bool(earlier),
+        completed=bool(earlier or completed_as),
         terms=_both_ends(list(dict.fromkeys(terms(gist)))),
         entities=[entity for entity in find_entities(text) if canonical(entity) not in map(canonical, named)],
         speakers=named,

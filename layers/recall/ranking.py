@@ -58,9 +58,10 @@ class Candidate:
 
 def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
     earlier = []
-    if subject and needs_context(ask.query):
+    if subject and not ask.completed_as and needs_context(ask.query):
         earlier = context.earlier_turns(subject, ask, only_agent=None if policy.agents_share_memories else ask.agent_id)
-    query = read_query(ask.query, at=ask.moment(), speakers=subject.speakers if subject else [], earlier=earlier)
+    speakers = subject.speakers if subject else []
+    query = read_query(ask.query, at=ask.moment(), speakers=speakers, earlier=earlier, completed_as=ask.completed_as)
     scope = Scope.of(ask, subject, policy)
     if Intent.PAST in query.intent or any(period.last < query.at.date() for period in query.periods):
         scope = scope.with_the_past()

@@ -15,7 +15,7 @@ from layers.recall.asks import Ask
 
 _OWN_OR_SHARED = """
     p.workspace_id = %(workspace)s AND (p.subject_id = %(subject)s OR p.subject_id IS NULL)
-    AND p.space_id = %(space)s AND p.state = ANY(%(states)s) AND p.layer = ANY(%(layers)s)
+    AND p.space_id = %(space)s AND (p.state = ANY(%(states)s) {also}) AND p.layer = ANY(%(layers)s)
 """
 _FILTERS = {
     "kinds": "m.kind = ANY(%(kinds)s)",
@@ -25,6 +25,7 @@ _FILTERS = {
     "metadata": "m.metadata @> %(metadata)s",
     "own_agent": "m.agent_id IN ('', %(own_agent)s)",
     "as_of": """m.at <= %(as_of)s AND coalesce(m.valid_until > %(as_of)s, true)""",
+    "stored_by": "m.created_at <= %(stored_by)s",
     "firsts": """EXISTS (
         SELECT FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last)
         WHERE m.said_on BETWEEN first AND last OR (m.happened_on <= last AND m.happened_until >= first))""",
@@ -48,6 +49,8 @@ class Scope:
             "until": ask.filters.until,
             "agent_id": ask.filters.agent_id,
             "as_of": ask.as_of,
+            "stored_by": ask.stored_by,
+            "also": ask.also,
             "metadata": ask.filters.metadata and Jsonb(ask.filters.metadata),
         }
         parameters = {
@@ -80,9 +83,13 @@ class Scope:
     @property
     def sql(self) -> str:
         """A condition on the passage `p`. It is made of constants only: every value is a parameter."""
-        filters = [condition for name, condition in _FILTERS.items() if name in self.parameters]
-        if not filters:
-            return _OWN_OR_SHARED
-        return f"""{_OWN_OR_SHARED} AND EXISTS (
+        visible = _OWN_OR_SHARED.format(also="OR p.memory_id = %(also)s" if "also" in self.parameters else "")
+        if not (filters := self.filters().values()):
+            return visible
+        return f"""{visible} AND EXISTS (
             SELECT FROM core_memory m WHERE m.id = p.memory_id AND m.workspace_id = %(workspace)s
             AND (m.subject_id = %(subject)s OR m.subject_id IS NULL) AND {" AND ".join(filters)})"""
+
+    def filters(self) -> dict[str, str]:
+        """Conditions on the memory `m`, by name."""
+        return {name: condition for name, condition in _FILTERS.items() if name in self.parameters}

@@ -1,4 +1,4 @@
-"""The down pipeline's two entry points."""
+"""The down pipeline's entry points."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -35,9 +35,9 @@ class Recalled:
 
 
 @lookups()
-def search(ask: Ask, *, limit: int) -> list[Candidate]:
+def search(ask: Ask, *, limit: int, policy: Policy | None = None) -> list[Candidate]:
     """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
-    policy, watch = policy_of(ask.workspace), Stopwatch()
+    policy, watch = policy or policy_of(ask.workspace), Stopwatch()
     measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
     ranked = repeats.said_once(rank(ask, measured, policy, watch, limit=max(2 * limit, SHORTLIST)))
     served = [match for match in skills.match_skills(ask, measured, policy) if not match.withheld]
@@ -46,7 +46,19 @@ def search(ask: Ask, *, limit: int) -> list[Candidate]:
 
 @lookups()
 def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Origin.API) -> Recalled:
-    policy, watch = policy_of(ask.workspace), Stopwatch()
+    recalled = _decide(ask, policy_of(ask.workspace), budget_tokens, origin)
+    tracing.save_trace(recalled.trace)
+    return recalled
+
+
+@lookups()
+def rehearse(ask: Ask, *, policy: Policy | None = None, budget_tokens: int | None = None) -> Recalled:
+    """A recall, under any policy, whose trace is not stored and whose loads count as no use."""
+    return _decide(ask, policy or policy_of(ask.workspace), budget_tokens, Trace.Origin.PLAYGROUND)
+
+
+def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
+    watch = Stopwatch()
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
     total = policy.budget.total if budget_tokens is None else budget_tokens
     gated = is_gated(ask.query, subject.speakers)
@@ -93,7 +105,6 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
         timings=watch.laps,
         at=measured.query.at if measured else ask.moment(),
     )
-    tracing.save_trace(trace)
     loaded = [decision.candidate for decision in selection.decisions if decision.outcome is Outcome.LOADED]
     return Recalled(trace, context, summarise(selection.loaded, ask.query), loaded)
 
@@ -131,6 +142,7 @@ def _unranked(ask: Ask, subject: Subject, policy: Policy, always: Standing, rank
 def _reading(measured: Measured) -> dict[str, Any]:
     query = measured.query
     return {
+        "at": query.at.isoformat(),
         "completed": query.completed,
         "intent": [str(intent.name).lower() for intent in query.intent],
         "entities": query.entities,
@@ -149,8 +161,8 @@ def _filters(ask: Ask) -> dict[str, Any]:
         "until": ask.filters.until and ask.filters.until.isoformat(),
         "as_of": ask.as_of and ask.as_of.isoformat(),
         "facts": ask.facts,
-        "tools": ask.tools and sorted(ask.tools),
         "include_archived": ask.include_archived,
         "layers": list(ask.layers) if set(ask.layers) != set(Layer.values) else None,
     }
-    return {name: value for name, value in given.items() if value}
+    tools = {} if ask.tools is None else {"tools": sorted(ask.tools)}
+    return {name: value for name, value in given.items() if value} | tools

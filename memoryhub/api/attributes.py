@@ -89,6 +89,7 @@ class OneAttribute(Route):
 
 
 class Values(Route):
+    writes = "attributes"
     query_shape = ValuesQuery
     delete_shape = RemovalQuery
 

@@ -7,9 +7,12 @@ from django.db.models import Model, QuerySet
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.exceptions import APIException, NotFound, ParseError, PermissionDenied, ValidationError
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from layers.core.errors import InvalidInput
 from layers.core.models import ApiKey, Workspace
+from layers.core.refusals import note_refusal
 from memoryhub.api.authentication import KeyAuthentication, key_of
 from memoryhub.api.fields import Strict
 
@@ -23,6 +26,9 @@ class Route(APIView):
     """The parameters of a GET."""
     delete_shape: ClassVar[type[Strict]] = Strict
     """The parameters of a DELETE. No other method takes any."""
+    writes: ClassVar[str] = ""
+    """What its POST stores for a user. A refusal of that is noted, for a later diagnosis."""
+    _sent: dict[str, Any] = {}
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -37,12 +43,22 @@ class Route(APIView):
         given = request.query_params.dict()
         self.parameters = self._validated(shape, given) if given or shape is not Strict else {}
 
+    def handle_exception(self, exc: Exception) -> Response:
+        response = super().handle_exception(exc)
+        user_id = self._sent.get("user_id")
+        if self.writes and isinstance(exc, ValidationError | InvalidInput) and isinstance(user_id, str | int):
+            error = response.data["errors"][0]
+            cause = {"field": error["attr"] or "", "code": error["code"]}
+            note_refusal(workspace=self.workspace, user_id=str(user_id), route=self.writes, **cause)
+        return response
+
     def body(self, shape: type[Strict]) -> dict[str, Any]:
         if "chunked" in self.request.headers.get("Transfer-Encoding", "").lower():
             raise LengthRequired
         if not isinstance(self.request.data, dict):
             raise ParseError("The body must be a JSON object.")
-        return self._validated(shape, self.request.data)
+        self._sent = self.request.data
+        return self._validated(shape, self._sent)
 
     def require_reviewer(self, deed: str) -> None:
         if not self.is_reviewer:

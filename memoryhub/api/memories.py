@@ -82,6 +82,7 @@ class MemoryEditSerializer(Edit):
 
 
 class Memories(Route):
+    writes = "memories"
     query_shape = MemoriesQuery
 
     @extend_schema(

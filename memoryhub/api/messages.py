@@ -57,6 +57,7 @@ class StoredMessageSerializer(serializers.Serializer[Any]):
 
 
 class Messages(Route):
+    writes = "messages"
     query_shape = MessagesQuery
 
     @extend_schema(

@@ -86,6 +86,8 @@ class RunReceiptSerializer(serializers.Serializer[Any]):
 
 
 class Runs(Route):
+    writes = "runs"
+
     @extend_schema(
         summary="Report a finished task",
         request=RunSerializer,

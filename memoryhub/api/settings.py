@@ -33,6 +33,8 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
         "SkillOrigin": "layers.procedural.models.Skill.Origin",
         "CardOrigin": "layers.semantic.models.Card.Origin",
         "RunOutcome": "layers.procedural.models.Run.Outcome",
+        "DiagnosisVerdict": "layers.recall.diagnosis.verdicts.Verdict",
+        "FeedbackVerdict": "layers.core.models.Feedback.Verdict",
         "CardKind": "layers.semantic.models.Kind",
         "KnowledgeKind": "layers.semantic.writing.WORKSPACE_KINDS",
     },

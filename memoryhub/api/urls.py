@@ -4,6 +4,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 from memoryhub.api import (
     attributes,
     conflicts,
+    diagnosis,
     entities,
     history,
     jobs,
@@ -26,6 +27,10 @@ urlpatterns = [
     path("v1/search", recall.Search.as_view()),
     path("v1/recall", recall.Recall.as_view()),
     path("v1/traces/<uuid:id>", traces.OneTrace.as_view()),
+    path("v1/traces/<uuid:id>/why-not", diagnosis.WhyNot.as_view()),
+    path("v1/traces/<uuid:id>/feedback", diagnosis.GiveFeedback.as_view()),
+    path("v1/traces/<uuid:id>/replay", diagnosis.Replay.as_view()),
+    path("v1/why-not", diagnosis.Complaint.as_view()),
     path("v1/memories", memories.Memories.as_view()),
     path("v1/memories/<uuid:id>", memories.OneMemory.as_view()),
     path("v1/memories/<uuid:id>/history", history.History.as_view()),

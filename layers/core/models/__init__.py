@@ -1,8 +1,10 @@
 from layers.core.models.audit import AuditEntry
+from layers.core.models.feedback import Feedback
 from layers.core.models.jobs import Job
 from layers.core.models.memories import Layer, Memory, Revision, State, Usage
 from layers.core.models.owners import ApiKey, PolicyVersion, Subject, Workspace
 from layers.core.models.passages import EmbeddingSpace, Passage
+from layers.core.models.refusals import Refusal
 from layers.core.models.reviews import ReviewItem
 from layers.core.models.traces import Depth, Trace
 
@@ -11,11 +13,13 @@ __all__ = [
     "AuditEntry",
     "Depth",
     "EmbeddingSpace",
+    "Feedback",
     "Job",
     "Layer",
     "Memory",
     "Passage",
     "PolicyVersion",
+    "Refusal",
     "ReviewItem",
     "Revision",
     "State",

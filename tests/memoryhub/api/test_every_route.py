@@ -27,6 +27,7 @@ REVIEWERS_ONLY = {
     ("post", "conflicts/<uuid:id>/resolve"),
     ("put", "attributes/<str:key>"),
     ("delete", "attributes/<str:key>"),
+    ("post", "why-not"),
     ("post", "knowledge"),
     ("patch", "knowledge/<uuid:id>"),
     ("post", "skills"),

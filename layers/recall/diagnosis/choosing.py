@@ -1,0 +1,126 @@
+"""Why a recall left out a memory that was current."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from layers.core import inference
+from layers.core.models import Layer, Memory, Trace
+from layers.core.policy import Policy
+from layers.core.sql import fetch, lookups
+from layers.recall import block, skills
+from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
+from layers.recall.ranking import measure, rank
+from layers.recall.replay import ask_of
+from layers.recall.scope import Scope
+from layers.recall.selection import Outcome
+from layers.recall.stopwatch import Stopwatch
+from layers.recall.tracing import TracedCandidate, candidates_of
+
+
+def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
+    pk, numbers = candidate.memory_id, {"score": candidate.score, "relevance": candidate.relevance}
+    barred = {
+        Outcome.ECHO: (_("It was the very message that the agent was answering."), ""),
+        Outcome.RULED_OUT: (_("The facts of this recall contradict its condition."), _("Check the recall's facts.")),
+        Outcome.LACKS_TOOLS: (_("It needs a tool that the agent did not list."), _("Check the recall's tools.")),
+        Outcome.OTHER_ARM: (_("A canary was running, and this user was in the other arm."), _("Promote the canary.")),
+    }
+    if candidate.outcome in barred:
+        return Diagnosis(Verdict.FILTERED_OUT, *barred[candidate.outcome], pk, evidence={"outcome": candidate.outcome})
+    if candidate.outcome in (Outcome.COVERED, Outcome.DUPLICATE):
+        stand_in = next(one for one in candidates_of(trace) if one.memory_id == candidate.because_of)
+        return of_candidate(stand_in, trace)
+    if candidate.outcome is Outcome.LOADED:
+        place = {"place": trace.loaded.index(pk) + 1, "count": len(trace.loaded)}
+        why = _("It was in the prompt block, as item %(place)d of %(count)d.") % place
+        fix = _("Check that the agent put the block in its prompt, and how the model used it.")
+        return Diagnosis(Verdict.LOADED, why, fix, pk, evidence=numbers | place)
+    if candidate.outcome is Outcome.OVER_BUDGET:
+        return _over_budget(candidate, trace)
+    return _below_threshold(candidate, trace.threshold)
+
+
+def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
+    """For a memory that the trace does not hold."""
+    if trace.gate == Trace.Gate.SMALL_TALK:
+        why = _("The query was small talk, so nothing was searched.")
+        return Diagnosis(Verdict.GATED, why, _("Recall with the user's real request, or pin the memory."), memory.pk)
+    if name := _filter_against(memory, trace, policy):
+        if name == "own_agent":
+            why, fix = (
+                _("Another agent wrote it, and the policy keeps agents apart."),
+                _("Turn on agents_share_memories."),
+            )
+        else:
+            why, fix = _("The recall's “%(filter)s” left it out.") % {"filter": name}, _("Widen or drop that filter.")
+        return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": name})
+    found = _below_threshold(_rescored(memory, trace, policy), trace.threshold)
+    return replace(found, evidence=found.evidence | {"rescored": True})
+
+
+def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
+    """Room for it alone is not enough: whatever was ahead of it and did not fit would take that room first."""
+    waiting = [one for one in candidates_of(trace) if one.outcome is Outcome.OVER_BUDGET]
+    ahead = [one for one in waiting if one.score >= candidate.score or one.ground]
+    frame = inference.count_tokens(f"{block.OPENING}\n{block.CLOSING}")
+    left = trace.budget["total"] - frame - sum(trace.budget["used"].values())
+    more = max(sum(one.tokens for one in ahead) - left, 1)
+    numbers = {"tokens": candidate.tokens, "total": trace.budget["total"], "more": more}
+    why = _("It was relevant, but its %(tokens)d tokens did not fit in the budget of %(total)d.") % numbers
+    fix = ngettext("It needed %(more)d more token.", "It needed %(more)d more tokens.", more) % numbers
+    return Diagnosis(Verdict.OVER_BUDGET, why, fix, candidate.memory_id, evidence=numbers)
+
+
+def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> Diagnosis:
+    numbers = {"score": candidate.score, "relevance": candidate.relevance, **bar}
+    fix = _("Ask in words nearer to the memory's, pin it, or lower %(setting)s.")
+    if candidate.outcome is Outcome.OTHER_TASK:
+        why, fix, setting = _("The query is nearer to another skill, or to another kind of task."), "", ""
+    elif candidate.layer == Layer.PROCEDURAL and bar:
+        why = _("Its trigger's similarity to the query is %(relevance)s, and a skill needs %(skill_similarity)s.")
+        setting = "skills.least_similarity"
+    elif bar and candidate.relevance < bar["least_relevance"]:
+        why = _("Its relevance is %(relevance)s, and this query needed %(least_relevance)s.")
+        setting = "threshold.least_relevance"
+    elif bar and bar["best_relevance"] < bar["needed_relevance"]:
+        why = _("Its relevance is %(relevance)s, and no leading candidate reached %(needed_relevance)s.")
+        setting = "threshold.floor"
+    elif bar and candidate.score < bar["least_score"]:
+        why = _("Its score of %(score)s is too far behind the best: this query needed %(least_score)s.")
+        fix, setting = _("Ask in words nearer to the memory's, pin it, or raise %(setting)s."), "threshold.margin"
+    else:
+        why = _("With a score of %(score)s, it was not among the best candidates, which alone are considered.")
+        fix, setting = _("Narrow the query, pin the memory, or raise %(setting)s."), "budget_tokens"
+    evidence = numbers | {"signals": candidate.signals}
+    return Diagnosis(
+        Verdict.BELOW_THRESHOLD, why % numbers, fix % {"setting": setting}, candidate.memory_id, evidence=evidence
+    )
+
+
+def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
+    ask = ask_of(trace)
+    if memory.layer not in ask.layers:
+        return "layers"
+    scope = Scope.of(ask, trace.subject, policy)
+    for name, condition in scope.filters().items():
+        statement = f"SELECT FROM core_memory m WHERE m.id = %(memory)s AND {condition}"
+        if not fetch(statement, scope.parameters | {"memory": memory.pk}):
+            return name
+    return ""
+
+
+@lookups()
+def _rescored(memory: Memory, trace: Trace, policy: Policy) -> TracedCandidate:
+    """Among the memories that had been stored by then, in today's wording."""
+    ask, watch = replace(ask_of(trace), depth="fast", stored_by=trace.created_at, also=memory.pk), Stopwatch()
+    measured = measure(ask, trace.subject, policy, watch)
+    if memory.layer == Layer.PROCEDURAL:
+        candidates = skills.as_candidates(ask, skills.match_skills(ask, measured, policy), policy)
+    else:
+        candidates = rank(ask, measured, policy, watch, limit=len(measured.pool.rows))
+    own = next((candidate for candidate in candidates if candidate.record.id == memory.pk), None)
+    closeness = (own.cosine, own.relevance, own.contributions) if own else (0.0, 0.0, {})
+    return TracedCandidate(memory.pk, memory.version, memory.layer, Outcome.BELOW_THRESHOLD, None, None, 0, *closeness)

@@ -1,0 +1,74 @@
+""" "Why didn't it remember?", asked of one turn. The answer is as things stood then."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.utils.translation import gettext as _
+
+from layers.core.errors import InvalidInput
+from layers.core.models import Layer, Memory, State, Trace
+from layers.core.policy import Policy, policy_at
+from layers.language.text import storable
+from layers.recall.diagnosis import choosing, storing
+from layers.recall.diagnosis.finding import LONGEST_TEXT, Found, Sought, find_said, meant
+from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
+from layers.recall.tracing import candidates_of
+from layers.working.models import Message
+
+MOST_COMPARED = 6
+
+
+def why_not_text(trace: Trace, text: str) -> Diagnosis:
+    found = find_said(trace.workspace, trace.subject_id, sought(text))
+    return why_not_any(trace, rows) if (rows := meant(found)) else never_said(found)
+
+
+def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy | None = None) -> Diagnosis:
+    """Of several rows that say one thing, the one that got furthest. `policy` is for a rehearsal under a draft."""
+    everything = {memory: None for row in rows[:MOST_COMPARED] for memory in _standing_for(row)}
+    traced = {candidate.memory_id for candidate in candidates_of(trace)}
+    likeliest = sorted(everything, key=lambda row: (row.pk not in trace.loaded, row.pk not in traced))[:MOST_COMPARED]
+    return max((why_not(trace, row, policy) for row in likeliest), key=lambda diagnosis: diagnosis.progress)
+
+
+def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -> Diagnosis:
+    if isinstance(row, Message):
+        return storing.of_message(row, trace.created_at)
+    if row.subject_id not in (None, trace.subject_id):
+        why = _("It is another user's memory.")
+        return Diagnosis(Verdict.OTHER_USER, why, _("Use one user_id for one person, in every call."), row.pk)
+    candidate = next((one for one in candidates_of(trace) if one.memory_id == row.pk), None)
+    then = row.revisions.get(version=candidate.version) if candidate else storing.version_at(row, trace.created_at)
+    if then is None:
+        return storing.of_unwritten(row, trace.created_at)
+    chosen = choosing.of_candidate(candidate, trace) if candidate else None
+    was_sought = (
+        then.state == State.ARCHIVED and trace.filters.get("include_archived") and row.layer != Layer.PROCEDURAL
+    )
+    if not (was_sought or (chosen and _looks_back(trace))) and (ended := storing.of_ended(row, then)):
+        if chosen and chosen.verdict is Verdict.LOADED:
+            return replace(ended, explanation=f"{ended.explanation} {_('It was loaded, marked as outdated.')}")
+        return ended
+    return chosen or choosing.of_outsider(row, trace, policy or policy_at(trace.workspace_id, trace.policy_version))
+
+
+def sought(text: str) -> Sought:
+    if not 0 < len(text := storable(text).strip()) <= LONGEST_TEXT:
+        raise InvalidInput("text", _("Type what it should have remembered, in up to 2,000 characters."))
+    return Sought(text)
+
+
+def never_said(found: Sequence[Found]) -> Diagnosis:
+    nearest = [str(one.row.pk) for one in found if isinstance(one.row, Memory)][:3]
+    why = _("Nothing that the hub holds for this user says that.")
+    fix = _("Check that the agent posts every message, and under this user_id.")
+    return Diagnosis(Verdict.NEVER_SAID, why, fix, evidence={"nearest": nearest})
+
+
+def _standing_for(row: Memory | Message) -> list[Memory | Message]:
+    made: list[Memory | Message] = list(Memory.objects.filter(sources__message=row)) if isinstance(row, Message) else []
+    return made or [row]
+
+
+def _looks_back(trace: Trace) -> bool:
+    return "past" in trace.reading.get("intent", ()) or "as_of" in trace.filters

@@ -1,0 +1,38 @@
+"""What a person or an agent thought of a memory that a turn loaded."""
+
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext
+
+from layers.core import audit
+from layers.core.errors import InvalidInput
+from layers.core.models import Feedback, Memory, ReviewItem, Trace
+from layers.core.workspaces import lock_owner
+
+REPORT = "report"
+NEEDS_REVIEW = (Feedback.Verdict.WRONG, Feedback.Verdict.OUTDATED)
+
+
+@transaction.atomic
+def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) -> Feedback:
+    """A later verdict on the same load takes the place of the earlier. The memory itself changes only in review."""
+    memory = Memory.objects.filter(workspace=trace.workspace_id, pk=memory_id).first()
+    if memory is None or memory_id not in trace.loaded:
+        raise InvalidInput("memory_id", gettext("This turn did not load a memory with that id."))
+    lock_owner(memory.workspace_id, memory.subject_id)
+    earlier = Feedback.objects.filter(trace=trace, memory=memory).first()
+    if earlier and earlier.verdict == verdict:
+        return earlier
+    fields = {"workspace_id": trace.workspace_id, "verdict": verdict, "actor": actor, "given_at": timezone.now()}
+    feedback, _ = Feedback.objects.update_or_create(trace=trace, memory=memory, defaults=fields)
+    audit.record(workspace_id=trace.workspace_id, actor=actor, action="feedback.give", target=feedback, verdict=verdict)
+    waiting = memory.reviews.filter(kind=REPORT, state=ReviewItem.State.OPEN)
+    if verdict in NEEDS_REVIEW and not waiting.exists():
+        ReviewItem.objects.create(
+            workspace_id=memory.workspace_id, subject_id=memory.subject_id, kind=REPORT, memory=memory
+        )
+    elif not memory.feedback.filter(verdict__in=NEEDS_REVIEW).exists():
+        waiting.update(state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
+    return feedback
