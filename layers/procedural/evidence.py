@@ -9,9 +9,9 @@ from layers.language.runtime import Vector
 from layers.procedural.content import Content
 from layers.procedural.drafting import Example, draft
 from layers.procedural.mining import Pattern
-from layers.procedural.models import Run, Topic
+from layers.procedural.models import Run, Skill, Topic
 from layers.procedural.reading import unit
-from layers.procedural.topics import vector_of
+from layers.procedural.topics import routes_of, vector_of
 from layers.procedural.wording import Task
 
 SAMPLE = 40
@@ -26,6 +26,19 @@ def drafted(topic: Topic, pattern: Pattern) -> tuple[Content, Vector]:
     rest = topic.runs.exclude(pk__in=[run.pk for run in won])
     others = {*_latest(rest), *_latest(following.filter(outcome=Run.Outcome.FAILURE))}
     return draft(pattern.path, _examples(won), _examples(sorted(others, key=lambda run: run.pk))), centre
+
+
+def count(skill: Skill, pattern: Pattern) -> None:
+    counts = (sorted(route.key for route in pattern.routes), pattern.successes, pattern.failures)
+    if counts != (skill.routes, skill.successes, skill.failures):
+        skill.routes, skill.successes, skill.failures = counts
+        skill.save(update_fields=["routes", "successes", "failures"])
+
+
+def recount(skill: Skill) -> None:
+    """After a person has given it its steps."""
+    if skill.topic:
+        count(skill, Pattern.among(routes_of(skill.topic), tuple(skill.tools)))
 
 
 def centre_on(topic: Topic, routes: Sequence[int]) -> Vector | None:

@@ -117,6 +117,7 @@ class Skill(models.Model):
     routes = ArrayField(models.BigIntegerField(), default=list, help_text="Those of the topic's runs that follow it.")
     successes = models.PositiveIntegerField(_("successes"), default=0)
     failures = models.PositiveIntegerField(_("failures"), default=0)
+    learned = ArrayField(models.TextField(), default=list, help_text="The path that mining proposed, before any edit.")
     drafted_from = models.PositiveIntegerField(default=0, help_text="Its runs when mining last worded it.")
     closed_with = models.PositiveIntegerField(default=0, help_text="Its successes when it was rejected or retired.")
     created_at = models.DateTimeField(_("created"), default=timezone.now)

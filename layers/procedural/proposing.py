@@ -58,6 +58,11 @@ class _Miner:
         skills = list(topic.skills.select_related("memory").order_by("version", "pk"))
         self.patterns = {skill: Pattern.among(routes, tuple(skill.tools)) for skill in skills}
         self.curated = [skill for skill in skills if skill.curated]
+        self.edited_away = {
+            skill: Pattern.among(routes, tuple(skill.learned))
+            for skill in self.curated
+            if skill.learned not in ([], skill.tools)
+        }
         self.own = [skill for skill in skills if not skill.curated]
 
     def proposals(self) -> list[Proposal]:
@@ -68,6 +73,7 @@ class _Miner:
             if pattern := next((one for one in self._next_versions(versions) if one.path not in taken), None):
                 found.append(Proposal(pattern, after=versions[-1]))
         known = [*(self.patterns[skill] for skill in self.curated), *(proposal.pattern for proposal in found)]
+        known += self.edited_away.values()
         return found + [Proposal(pattern) for pattern in mining.distinct(self.earned, known, self.rules)]
 
     def carry_out(self, proposals: list[Proposal]) -> None:
@@ -78,10 +84,7 @@ class _Miner:
         for proposal in proposals:
             self._keep(holders.get(proposal), proposal)
         for skill, pattern in self.patterns.items():
-            counts = (sorted(route.key for route in pattern.routes), pattern.successes, pattern.failures)
-            if counts != (skill.routes, skill.successes, skill.failures):
-                skill.routes, skill.successes, skill.failures = counts
-                skill.save(update_fields=["routes", "successes", "failures"])
+            evidence.count(skill, pattern)
 
     def _next_versions(self, versions: list[Skill]) -> Iterator[Pattern]:
         by_state = {skill.state: skill for skill in versions}
@@ -99,14 +102,18 @@ class _Miner:
 
     def _bars(self, skill: Skill, pattern: Pattern, rival: Skill) -> bool:
         """Whether the path is that skill's own, or has not yet outlived a person's verdict on it."""
+        if skill in self.edited_away and pattern.path == tuple(skill.learned):
+            return pattern.successes < self._to_return(skill.drafted_from)
         is_same = pattern.path == tuple(skill.tools)
         is_alike = likeness(pattern.path, tuple(skill.tools)) >= NEAR_IDENTICAL
         if skill.curated and skill.state in Skill.CLOSED:
             was_turned_down = is_same or (is_alike and (skill.state == State.REJECTED or skill == rival))
-            needed = skill.closed_with + max(self.rules.return_after, skill.closed_with)
-            return was_turned_down and pattern.successes < needed
+            return was_turned_down and pattern.successes < self._to_return(skill.closed_with)
         is_taken = is_same if skill.family == rival.family else is_alike
         return is_taken and (skill.curated or self._waited_beside(skill, rival))
+
+    def _to_return(self, had: int) -> int:
+        return had + max(self.rules.return_after, had)
 
     def _waited_beside(self, candidate: Skill, rival: Skill) -> bool:
         """A reviewer who approves one of two candidates expects the other to stay what it was."""
@@ -160,7 +167,7 @@ class _Miner:
                 centre=centre,
                 topic=self.topic,
             )
-            skill.drafted_from = runs
+            skill.learned, skill.drafted_from = list(pattern.path), runs
             reword(skill, content, centre, actor=self.actor, reason=Skill.Origin.MINED)
         if skill.state != State.CANDIDATE:
             move(skill, State.CANDIDATE, actor=self.actor, reason=Skill.Origin.MINED, by_person=False)

@@ -14,7 +14,7 @@ from layers.core.passages import span_passages
 from layers.core.workspaces import lock_owner
 from layers.language.runtime import Vector
 from layers.language.sentences import Span, sentence_spans
-from layers.procedural import inbox
+from layers.procedural import evidence, inbox
 from layers.procedural.content import Content
 from layers.procedural.models import SKILL_KIND, Skill, Topic, Transition
 from layers.procedural.moves import make_way
@@ -42,7 +42,7 @@ def write_skill(
         make_way(after, actor=actor)
     centre = centre_of(after) if after and after.content.trigger == content.trigger else None
     topic = after.versions().exclude(topic=None).first() if after else None
-    return create_skill(
+    skill = create_skill(
         workspace_id=workspace.pk,
         content=content,
         actor=actor,
@@ -51,6 +51,8 @@ def write_skill(
         centre=centre,
         topic=topic.topic if topic else None,
     )
+    evidence.recount(skill)
+    return skill
 
 
 def create_skill(
@@ -102,6 +104,7 @@ def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", 
     centre = centre_of(skill) if content.trigger == skill.content.trigger else None
     skill.curated = True
     reword(skill, content, centre, actor=actor, reason=reason or "revised")
+    evidence.recount(skill)
 
 
 def reword(skill: Skill, content: Content, centre: Vector | None, *, actor: str, reason: str) -> None:

@@ -147,7 +147,7 @@ def _trim(kept: list[str]) -> None:
 def _joined(tokens: Sequence[str]) -> str:
     text = re.sub(rf"(?<=[{HAN}]) (?=[{HAN}])", "", " ".join(tokens)).lstrip("的")
     text = re.sub(r"\ba (?=[aeio])", "an ", re.sub(r"\ban (?=[^aeiouh])", "a ", text))
-    return text[:1].lower() + text[1:]
+    return text if re.match(r"I\b", text) else text[:1].lower() + text[1:]
 
 
 def _capitalised(text: str) -> str:

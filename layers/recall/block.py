@@ -32,6 +32,7 @@ def item(record: Record) -> str:
     attributes = {
         "speaker": record.speaker,
         "source": record.kind,
+        "status": "approved by a reviewer" if record.layer == Layer.PROCEDURAL else "",
         "date": record.said_on.isoformat(),
         "about": _pointed_to(record),
         "until": _last_day(record),

@@ -23,6 +23,7 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
     if Layer.PROCEDURAL not in ask.layers:
         return []
     scope = measured.scope.of_skills()
+    # A skill with no topic has no rival, since any topic may be its own.
     statement = f"""
         SELECT s.memory_id, s.family, s.version, s.state, s.canary_percent, s.trial, s.tools,
             round(near.cosine::numeric, 3)::float8,

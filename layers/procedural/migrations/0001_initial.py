@@ -123,6 +123,15 @@ class Migration(migrations.Migration):
                 ("successes", models.PositiveIntegerField(default=0, verbose_name="successes")),
                 ("failures", models.PositiveIntegerField(default=0, verbose_name="failures")),
                 (
+                    "learned",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(),
+                        default=list,
+                        help_text="The path that mining proposed, before any edit.",
+                        size=None,
+                    ),
+                ),
+                (
                     "drafted_from",
                     models.PositiveIntegerField(default=0, help_text="Its runs when mining last worded it."),
                 ),

@@ -134,6 +134,15 @@ def test_a_candidate_follows_the_evidence_until_a_person_edits_it(run):
     assert [(one.name, one.successes) for one in waiting()] == [("Refunds", 10)]
 
 
+def test_a_path_that_a_person_edited_away_loses_its_runs_and_stays_away(candidate, run):
+    steps = [{"tool": tool} for tool in ["get_order", "ask_a_manager", "send_voucher"]]
+    edit_skill(skill=candidate, content=candidate.content.changed({"steps": steps}), actor="test")
+    assert (candidate.successes, candidate.runs().count()) == (0, 0)
+    release.approve(skill=candidate, canary_percent=100, actor="test")
+    run(times=2)
+    assert waiting() == []
+
+
 def test_a_better_path_is_the_next_version_and_the_live_one_stays(candidate, run):
     release.approve(skill=candidate, canary_percent=100, actor="test")
     run(outcome="failure", times=2)
