@@ -49,7 +49,8 @@ class Phrase:
         signs = [(sign.start(), 1) for sign in ahead.matches(sentence)]
         signs += [(sign.start(), -1) for sign in cue("dates", "back").matches(ahead.blank(sentence))]
         leading = [sign for sign in signs if sign[0] <= len(before)]
-        return max(leading)[1] if leading else min(signs, default=(0, 0))[1]
+        unmarked = int(cue("dates", "lasts_until").is_in(before))
+        return max(leading)[1] if leading else min(signs, default=(0, unmarked))[1]
 
 
 @cache

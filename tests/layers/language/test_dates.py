@@ -202,3 +202,9 @@ PIECES = (
 def test_any_jumble_of_date_words_on_any_day_gives_ordered_periods(pieces: list[str], today: date) -> None:
     for text in (" ".join(pieces), "".join(pieces)):
         assert all(period.first <= period.last for period in find_periods(text, today))
+
+
+def test_until_a_day_looks_ahead_unless_the_sentence_looks_back() -> None:
+    wednesday = date(2025, 3, 5)
+    assert find_periods("No meat for me until Sunday.", wednesday)[0].first == date(2025, 3, 9)
+    assert find_periods("I stayed until Sunday.", wednesday)[0].first == date(2025, 3, 2)
