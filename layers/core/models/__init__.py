@@ -1,4 +1,5 @@
 from layers.core.models.audit import AuditEntry
+from layers.core.models.drafts import FitCase, PolicyDraft, PolicyFit
 from layers.core.models.feedback import Feedback
 from layers.core.models.jobs import Job
 from layers.core.models.memories import Layer, Memory, Revision, State, Usage
@@ -14,10 +15,13 @@ __all__ = [
     "Depth",
     "EmbeddingSpace",
     "Feedback",
+    "FitCase",
     "Job",
     "Layer",
     "Memory",
     "Passage",
+    "PolicyDraft",
+    "PolicyFit",
     "PolicyVersion",
     "Refusal",
     "ReviewItem",
