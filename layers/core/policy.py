@@ -12,6 +12,8 @@ from layers.core.models import PolicyVersion, Workspace
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[int, Field(ge=0, le=100_000)]
+HEAVIEST_WEIGHT = 1000
+Weight = Annotated[float, Field(ge=-HEAVIEST_WEIGHT, le=HEAVIEST_WEIGHT)]
 
 
 class Section(BaseModel):
@@ -31,39 +33,39 @@ class Budget(Section):
 
 
 class Weights(Section):
-    """What each signal of `layers.recall.signals` counts for. docs/recall.md says how these were found."""
+    """What each signal of `layers.recall.signals` counts for. docs/tuning.md says how these were found."""
 
-    meaning: float = 7.6
-    keywords: float = 1.5
-    coverage: float = 1.6
-    entities: float = 0.3
-    conversation_keywords: float = 2.1
-    dates: float = 3.6
-    speaker: float = 2.6
-    preference: float = 3.6
-    time_word: float = 2.4
-    question_meaning: float = 1.5
-    question_keywords: float = 1.6
-    earlier_keywords: float = 1.4
-    next_meaning: float = 0.7
-    first_person: float = 0.45
-    opening: float = 1.1
-    only_asks: float = -1.5
-    ends_in_question: float = -0.4
-    assistant: float = -2.0
-    long_reply: float = -3.7
-    asks_assistant: float = 2.5
-    card: float = 0.0
-    domain: float = 1.5
-    hop: float = 1.5
-    widened: float = 1.5
-    outdated: float = -0.3
-    past: float = 1.0
-    recency: float = 0.1
-    importance: float = 0.4
-    use: float = 0.1
-    last_conversation: float = 20.0
-    reranker: float = 0.4
+    meaning: Weight = 7.6
+    keywords: Weight = 1.5
+    coverage: Weight = 1.6
+    entities: Weight = 0.3
+    conversation_keywords: Weight = 2.1
+    dates: Weight = 3.6
+    speaker: Weight = 2.6
+    preference: Weight = 3.6
+    time_word: Weight = 2.4
+    question_meaning: Weight = 1.5
+    question_keywords: Weight = 1.6
+    earlier_keywords: Weight = 1.4
+    next_meaning: Weight = 0.7
+    first_person: Weight = 0.45
+    opening: Weight = 1.1
+    only_asks: Weight = -1.5
+    ends_in_question: Weight = -0.4
+    assistant: Weight = -2.0
+    long_reply: Weight = -3.7
+    asks_assistant: Weight = 2.5
+    card: Weight = 0.0
+    domain: Weight = 1.5
+    hop: Weight = 1.5
+    widened: Weight = 1.5
+    outdated: Weight = -0.3
+    past: Weight = 1.0
+    recency: Weight = 0.1
+    importance: Weight = 0.4
+    use: Weight = 0.1
+    last_conversation: Weight = 20.0
+    reranker: Weight = 0.4
 
 
 class Threshold(Section):
