@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "layers.semantic",
     "layers.procedural",
     "layers.consolidation",
+    "layers.evaluation",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -156,4 +157,5 @@ CELERY_BEAT_SCHEDULE = {
     "expire cards": {"task": "memoryhub.expire_cards", "schedule": 60, "options": {"expires": 120}},
     # Hourly, because each workspace has its own night.
     "distil": {"task": "memoryhub.distil", "schedule": crontab(minute=0), "options": {"expires": 3000}},
+    "evaluate": {"task": "memoryhub.evaluate", "schedule": crontab(minute=10), "options": {"expires": 3000}},
 }

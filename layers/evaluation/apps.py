@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class EvaluationConfig(AppConfig):
+    name = "layers.evaluation"
+
+    def ready(self) -> None:
+        from layers.core.jobs.handlers import Handler, register
+        from layers.evaluation import runs
+
+        register(runs.TASK, Handler(step=runs.step))

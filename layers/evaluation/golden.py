@@ -1,0 +1,170 @@
+"""Golden questions: adding and changing them, and what answers one today."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from layers.core import audit
+from layers.core.errors import InvalidInput
+from layers.core.models import Memory, State, Subject, Trace, Workspace
+from layers.core.workspaces import lock_owner
+from layers.evaluation import equivalents
+from layers.evaluation.asking import Manner
+from layers.evaluation.models import SET_NAME_LENGTH, Expectation, GoldenQuestion, GoldenSet
+from layers.language.terms import canonical
+from layers.language.text import storable
+from layers.recall.asks import LONGEST_QUERY, Ask
+from layers.recall.replay import ask_of
+from layers.working.models import Message
+
+DEFAULT_SET = "default"
+
+
+@dataclass(frozen=True)
+class Answers:
+    should: dict[Expectation, frozenset[UUID]]
+    """For each expected thing, the memories of which any one will do. Empty if it made none, or was deleted."""
+    forbidden: frozenset[UUID]
+
+    @property
+    def expected(self) -> list[frozenset[UUID]]:
+        return list(self.should.values())
+
+
+def ensure_set(*, workspace: Workspace, name: str = DEFAULT_SET) -> GoldenSet:
+    name = " ".join(storable(name).split()) or DEFAULT_SET
+    if len(name) > SET_NAME_LENGTH:
+        raise InvalidInput("set", _("A set's name has at most 80 characters."))
+    return GoldenSet.objects.get_or_create(workspace=workspace, name=name)[0]
+
+
+@transaction.atomic
+def add_question(
+    *,
+    subject: Subject,
+    query: str,
+    actor: str,
+    should: Sequence[Memory | Message],
+    must_not: Sequence[Memory] = (),
+    golden_set: GoldenSet | None = None,
+    trace: Trace | None = None,
+    manner: Manner | None = None,
+) -> GoldenQuestion:
+    """A question that the user already has is extended, and the later word on a memory wins.
+
+    It is asked as `trace` was, or else in `manner`.
+    """
+    query = storable(query).strip()
+    _check(subject, query, should, must_not)
+    if trace:
+        manner = Manner.of(ask_of(trace))
+    manner = manner or Manner(at=timezone.localtime(timezone=subject.workspace.zone))
+    lock_owner(subject.workspace_id, subject.pk)
+    same = GoldenQuestion.objects.filter(subject=subject, digest=(digest := _digest(query, manner))).order_by("pk")
+    question = (same.filter(golden_set=golden_set) if golden_set else same).first() or GoldenQuestion.objects.create(
+        workspace_id=subject.workspace_id,
+        golden_set=golden_set or ensure_set(workspace=subject.workspace),
+        subject=subject,
+        query=query,
+        digest=digest,
+        asked=manner.stored(),
+        trace=trace,
+        created_by=actor,
+    )
+    if _expect(question, should, forbidden=False) + _expect(question, must_not, forbidden=True):
+        _revise(question, actor, "golden.extend" if question.revision else "golden.add")
+    return question
+
+
+@transaction.atomic
+def remove_expectation(*, expectation: Expectation, actor: str) -> None:
+    question = expectation.question
+    lock_owner(question.workspace_id, question.subject_id)
+    if not question.expectations.exclude(pk=expectation.pk).exists():
+        raise InvalidInput("expectation", _("A question needs at least one answer. Delete the question instead."))
+    expectation.delete()
+    _revise(question, actor, "golden.narrow")
+
+
+@transaction.atomic
+def delete_question(*, question: GoldenQuestion, actor: str) -> None:
+    """Its results go with it, and so does its set if that is then empty. The runs keep their figures."""
+    audit.record(workspace_id=question.workspace_id, actor=actor, action="golden.delete", target=question)
+    question.delete()
+    GoldenSet.objects.filter(pk=question.golden_set_id, questions=None).delete()
+
+
+@transaction.atomic
+def delete_set(*, golden_set: GoldenSet, actor: str) -> None:
+    audit.record(workspace_id=golden_set.workspace_id, actor=actor, action="golden.delete_set", target=golden_set)
+    golden_set.delete()
+
+
+def ask_for(question: GoldenQuestion) -> Ask:
+    manner = Manner.model_validate(question.asked)
+    return Ask(workspace=question.workspace, user_id=question.subject.external_id, query=question.query, **dict(manner))
+
+
+def answers_of(question: GoldenQuestion) -> Answers:
+    """What is named outright wins over what only stands for something else."""
+    expectations = list(question.expectations.all())
+    banned = {one.memory_id for one in expectations if one.forbidden and one.memory_id}
+    should = {one: frozenset(_satisfying(one) - banned) for one in expectations if not one.forbidden}
+    alike = {pk for one in banned for pk in equivalents.of_memory(one, follow=False)}
+    return Answers(should, frozenset(alike.difference(*should.values())))
+
+
+def _satisfying(expectation: Expectation) -> set[UUID]:
+    if expectation.memory_id:
+        return equivalents.of_memory(expectation.memory_id, follow=expectation.follows)
+    return equivalents.of_message(expectation.message_id) if expectation.message_id else set()
+
+
+def _check(subject: Subject, query: str, should: Sequence[Memory | Message], must_not: Sequence[Memory]) -> None:
+    if not 0 < len(query) <= LONGEST_QUERY:
+        raise InvalidInput("query", _("A question has 1 to 50,000 characters."))
+    if not should and not must_not:
+        raise InvalidInput("should", _("Name something that should load, or that must not."))
+    if set(should) & set(must_not):
+        raise InvalidInput("must_not", _("A memory cannot be both expected and forbidden."))
+    for field, rows in (("should", should), ("must_not", must_not)):
+        if not all(_is_visible(row, subject) for row in rows):
+            raise InvalidInput(field, _("That belongs to another user, so it could never load."))
+
+
+def _is_visible(row: Memory | Message, subject: Subject) -> bool:
+    if isinstance(row, Message):
+        return row.conversation.subject_id == subject.pk
+    return row.workspace_id == subject.workspace_id and row.subject_id in (None, subject.pk)
+
+
+def _digest(query: str, manner: Manner) -> str:
+    """ "And hers?" is another question after another turn, and so is one with other facts."""
+    words = " ".join(canonical(manner.completed_as or query).split()).rstrip("?.!。 ")
+    return hashlib.sha256(json.dumps([words, manner.facts], sort_keys=True).encode()).hexdigest()
+
+
+def _expect(question: GoldenQuestion, rows: Iterable[Memory | Message], *, forbidden: bool) -> int:
+    """How many of them were news."""
+    news = 0
+    for row in rows:
+        if isinstance(row, Message):
+            news += question.expectations.get_or_create(message=row)[1]
+        elif not question.expectations.filter(memory=row, forbidden=forbidden).exists():
+            follows = row.state != State.SUPERSEDED and not row.outdated
+            question.expectations.update_or_create(memory=row, defaults={"forbidden": forbidden, "follows": follows})
+            news += 1
+    return news
+
+
+def _revise(question: GoldenQuestion, actor: str, action: str) -> None:
+    GoldenQuestion.objects.filter(pk=question.pk).update(revision=F("revision") + 1)
+    question.refresh_from_db(fields=["revision"])
+    audit.record(workspace_id=question.workspace_id, actor=actor, action=action, target=question)
