@@ -113,6 +113,8 @@ class Policy(Section):
     cards: Cards = Cards()
     skills: Skills = Skills()
     agents_share_memories: bool = True
+    spot_check_size: Annotated[int, Field(ge=0, le=200)] = 10
+    """How many memories a week are drawn at random for a person to check. 0 draws none."""
 
 
 def policy_of(workspace: Workspace) -> Policy:
