@@ -17,7 +17,7 @@ Weight = Annotated[float, Field(ge=-HEAVIEST_WEIGHT, le=HEAVIEST_WEIGHT)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Budget(Section):
