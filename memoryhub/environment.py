@@ -52,6 +52,7 @@ class Environment(BaseModel):
     web_processes: PositiveInt = Field(alias="MEMORYHUB_WEB_PROCESSES", default=1)
     allowed_hosts: Names = Field(alias="MEMORYHUB_ALLOWED_HOSTS", default_factory=list)
     secret_key: str = Field(alias="MEMORYHUB_SECRET_KEY", default="", min_length=32, repr=False)
+    metrics_token: str = Field(alias="MEMORYHUB_METRICS_TOKEN", default="", min_length=32, repr=False)
     debug: bool = Field(alias="MEMORYHUB_DEBUG", default=False)
     database_url: str = Field(alias="DATABASE_URL", default="", repr=False)
     broker_url: str = Field(alias="CELERY_BROKER_URL", default="", repr=False)

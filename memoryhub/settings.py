@@ -24,6 +24,7 @@ MEMORYHUB_CACHE = _environment.cache
 MEMORYHUB_EMBEDDER = _environment.embedder
 MEMORYHUB_RERANKER = _environment.reranker
 MEMORYHUB_THREADS = _environment.threads
+MEMORYHUB_METRICS_TOKEN = _environment.metrics_token
 
 DEBUG = _environment.debug
 SECRET_KEY = _environment.secret_key or _home.secret_key()
@@ -38,6 +39,7 @@ INSTALLED_APPS = [
     "layers.semantic",
     "layers.procedural",
     "layers.consolidation",
+    "layers.observability",
     "layers.evaluation",
     "django.contrib.admin",
     "django.contrib.auth",
@@ -154,7 +156,10 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     "sweep jobs": {"task": "memoryhub.sweep_jobs", "schedule": 10, "options": {"expires": 30}},
+    "count events": {"task": "memoryhub.count_events", "schedule": 10, "options": {"expires": 30}},
     "expire cards": {"task": "memoryhub.expire_cards", "schedule": 60, "options": {"expires": 120}},
+    "close reviews": {"task": "memoryhub.close_overtaken_reviews", "schedule": 60, "options": {"expires": 120}},
+    "spot checks": {"task": "memoryhub.draw_spot_checks", "schedule": 900, "options": {"expires": 900}},
     # Hourly, because each workspace has its own night.
     "distil": {"task": "memoryhub.distil", "schedule": crontab(minute=0), "options": {"expires": 3000}},
     "evaluate": {"task": "memoryhub.evaluate", "schedule": crontab(minute=10), "options": {"expires": 3000}},

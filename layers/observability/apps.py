@@ -1,0 +1,5 @@
+from django.apps import AppConfig
+
+
+class ObservabilityConfig(AppConfig):
+    name = "layers.observability"

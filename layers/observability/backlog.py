@@ -1,0 +1,44 @@
+"""What is waiting at this moment, for a worker or for a person."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Min, Q
+from django.utils import timezone
+
+from layers.core import reviews
+from layers.core.models import Job, ReviewItem, Workspace
+
+
+@dataclass(frozen=True)
+class Backlog:
+    queued: int
+    running: int
+    failed: int
+    lag: timedelta
+    """How long the oldest unfinished job has been due."""
+    to_review: int
+    review_age: timedelta
+
+
+def backlog_of(workspace: Workspace) -> Backlog:
+    jobs = Job.objects.filter(workspace=workspace)
+    unfinished = jobs.filter(state__in=Job.OPEN_STATES).aggregate(
+        queued=Count("pk", filter=Q(state=Job.State.QUEUED)),
+        running=Count("pk", filter=Q(state=Job.State.RUNNING)),
+        since=Min("due_at"),
+    )
+    waiting = reviews.waiting(ReviewItem.objects.filter(workspace=workspace))
+    review = waiting.aggregate(items=Count("pk"), since=Min("created_at"))
+    return Backlog(
+        queued=unfinished["queued"],
+        running=unfinished["running"],
+        failed=jobs.filter(state=Job.State.FAILED).count(),
+        lag=_age(unfinished["since"]),
+        to_review=review["items"],
+        review_age=_age(review["since"]),
+    )
+
+
+def _age(since: datetime | None) -> timedelta:
+    return max(timezone.now() - since, timedelta()) if since else timedelta()

@@ -1,0 +1,62 @@
+"""Turns and memories whose figures are known in advance, stored at chosen moments."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from layers.core.memories import store_memories
+from layers.core.models import Memory, Trace
+from layers.core.workspaces import ensure_subject
+from layers.recall.ranking import Candidate
+from layers.recall.records import current_records
+from layers.recall.selection import Decision, Outcome
+from layers.recall.tracing import pack_candidates
+
+
+def moment(when):
+    return datetime.fromisoformat(when) if isinstance(when, str) else when or timezone.now()
+
+
+def memory_at(workspace, when=None, *, layer="episodic", kind="event", text="I bought a kayak.", **fields):
+    memory = Memory(
+        workspace=workspace,
+        subject=ensure_subject(workspace=workspace, user_id="ada"),
+        layer=layer,
+        kind=kind,
+        text=text,
+        speaker="user",
+        importance=0.5,
+        confidence=1,
+        at=moment("2020-01-01T00:00Z"),
+        said_on="2020-01-01",
+        created_at=moment(when),
+        **fields,
+    )
+    store_memories(memories=[memory], passages=[], actor="test", reason="said")
+    return memory
+
+
+def turn_at(workspace, when=None, *, loaded=None, dropped=(), took=20, tokens=0, gate="passed", **fields):
+    """`loaded` gives each memory's cosine."""
+    loaded = loaded or {}
+    records = current_records(workspace.pk, [memory.pk for memory in [*loaded, *dropped]])
+    decisions = [
+        *(Decision(Candidate(records[one.pk], cosine=cosine), Outcome.LOADED) for one, cosine in loaded.items()),
+        *(Decision(Candidate(records[one.pk], cosine=0.1), Outcome.BELOW_THRESHOLD) for one in dropped),
+    ]
+    return Trace.objects.create(
+        workspace=workspace,
+        subject=ensure_subject(workspace=workspace, user_id="ada"),
+        query="What did I buy?",
+        depth="fast",
+        gate=gate,
+        policy_version=1,
+        tokens=tokens,
+        candidates=pack_candidates(decisions),
+        loaded=[memory.pk for memory in loaded],
+        block_checksum=0,
+        timings={"embed": took / 4, "score": 3 * took / 4},
+        at=moment(when),
+        created_at=moment(when),
+        **fields,
+    )
