@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
@@ -35,7 +36,16 @@ def _split(names: str) -> list[str]:
     return names.replace(",", " ").split()
 
 
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    is_plain = url.isascii() and url.isprintable() and " " not in url and "@" not in parts.netloc
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not is_plain:
+        raise ValueError("give an http:// or https:// address in ASCII, without spaces or a password")
+    return url
+
+
 Folder = Annotated[Path, AfterValidator(_absolute)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 Names = Annotated[list[str], BeforeValidator(_split)]
 
 
@@ -54,6 +64,8 @@ class Environment(BaseModel):
     secret_key: str = Field(alias="MEMORYHUB_SECRET_KEY", default="", min_length=32, repr=False)
     metrics_token: str = Field(alias="MEMORYHUB_METRICS_TOKEN", default="", min_length=32, repr=False)
     debug: bool = Field(alias="MEMORYHUB_DEBUG", default=False)
+    webhook_url: WebAddress = Field(alias="MEMORYHUB_WEBHOOK_URL", default="", repr=False)
+    webhook_secret: str = Field(alias="MEMORYHUB_WEBHOOK_SECRET", default="", min_length=16, repr=False)
     database_url: str = Field(alias="DATABASE_URL", default="", repr=False)
     broker_url: str = Field(alias="CELERY_BROKER_URL", default="", repr=False)
 
@@ -61,6 +73,8 @@ class Environment(BaseModel):
 def read_environment(variables: Mapping[str, str] = os.environ) -> Environment:
     # Compose files and service units leave unset variables empty. Only for the reranker does empty mean something.
     given = {name: value for name, value in variables.items() if value or name == "MEMORYHUB_RERANKER"}
+    if "MEMORYHUB_WEBHOOK_URL" in given and "MEMORYHUB_WEBHOOK_SECRET" not in given:
+        raise StartupError("MEMORYHUB_WEBHOOK_SECRET: Set it too, so that the webhook's calls can be signed.")
     try:
         return Environment.model_validate(given)
     except ValidationError as error:

@@ -24,6 +24,8 @@ MEMORYHUB_CACHE = _environment.cache
 MEMORYHUB_EMBEDDER = _environment.embedder
 MEMORYHUB_RERANKER = _environment.reranker
 MEMORYHUB_THREADS = _environment.threads
+MEMORYHUB_WEBHOOK_URL = _environment.webhook_url
+MEMORYHUB_WEBHOOK_SECRET = _environment.webhook_secret
 MEMORYHUB_METRICS_TOKEN = _environment.metrics_token
 
 DEBUG = _environment.debug

@@ -48,7 +48,7 @@ class Drop(BaseModel):
 
 def find_drop(comparison: Comparison) -> Drop | None:
     causes = Counter(one.miss.verdict for pair in comparison.pairs for one in pair.lost if one.miss)
-    leaking = [pair for pair in comparison.pairs if set(pair.after.leaked) and not pair.before.leaked]
+    leaking = [pair for pair in comparison.pairs if pair.after.leaked and not pair.before.leaked]
     fallen = [metric for metric in WATCHED if _has_fallen(comparison, metric)]
     found = {Reason.TAKEN_OUT: causes.keys() & TAKEN_OUT, Reason.LEAKED: leaking, Reason.FELL: fallen}
     if not (reasons := [reason for reason, grounds in found.items() if grounds]):

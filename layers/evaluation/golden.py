@@ -116,14 +116,16 @@ def answers_of(question: GoldenQuestion) -> Answers:
     """What is named outright wins over what only stands for something else."""
     expectations = list(question.expectations.all())
     banned = {one.memory_id for one in expectations if one.forbidden and one.memory_id}
-    should = {one: frozenset(_satisfying(one) - banned) for one in expectations if not one.forbidden}
-    alike = {pk for one in banned for pk in equivalents.of_memory(one, follow=False)}
+    should = {one: frozenset(_standing_for(one) - banned) for one in expectations if not one.forbidden}
+    alike = {pk for one in expectations if one.forbidden for pk in _standing_for(one)}
     return Answers(should, frozenset(alike.difference(*should.values())))
 
 
-def _satisfying(expectation: Expectation) -> set[UUID]:
+def _standing_for(expectation: Expectation) -> set[UUID]:
+    """What replaces a forbidden card is the cure, and is not forbidden."""
     if expectation.memory_id:
-        return equivalents.of_memory(expectation.memory_id, follow=expectation.follows)
+        follow = expectation.follows and not expectation.forbidden
+        return equivalents.of_memory(expectation.memory_id, follow=follow, past=not expectation.follows)
     return equivalents.of_message(expectation.message_id) if expectation.message_id else set()
 
 

@@ -1,17 +1,20 @@
-"""Reading a suite: JSON Lines, gzipped or not, with one user's history and its labelled questions on each line."""
+"""Reading a suite, gzipped or not: JSON Lines with a history and its questions on each line, or LoCoMo's own file."""
 
 import codecs
 import gzip
 import io
+import json
 import zlib
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from layers.core.errors import InvalidInput
 from layers.core.models.owners import ID_LENGTH
+from layers.evaluation import locomo
+from layers.evaluation.json_values import values_in
 from layers.language.text import storable
 
 Text = Annotated[str, AfterValidator(storable)]
@@ -55,20 +58,52 @@ class History(Entry):
 
 
 def read_suite(path: Path) -> list[History]:
+    text = _text(path)
+    histories = _of_locomo(path, samples) if (samples := _samples(path, text)) else _of_lines(path, text)
+    if not any(history.questions for history in histories):
+        raise InvalidInput("file", f"{path} holds no questions.")
+    return histories
+
+
+def _samples(path: Path, text: str) -> list[Any]:
+    """LoCoMo's, if that is what the text holds: its array, one sample of it, or one on each line."""
+    if not ('"qa"' in text and '"dia_id"' in text):
+        return []
+    try:
+        found = [value for _, value in values_in(text)]
+    except json.JSONDecodeError as error:
+        raise InvalidInput("file", f"{path}, line {error.lineno}: {error.msg}.") from error
+    return found if any(isinstance(one, dict) and "qa" in one for one in found) else []
+
+
+def _of_locomo(path: Path, samples: list[Any]) -> list[History]:
     histories = []
-    for number, line in enumerate(io.StringIO(_text(path), newline=None), start=1):
+    for number, sample in enumerate(samples, start=1):
+        try:
+            histories.append(History.model_validate(locomo.history_of(sample, number)))
+        except ValidationError as error:
+            raise InvalidInput("file", f"{path}, sample {number}: {_fault(error)}.") from error
+        except InvalidInput as error:
+            raise InvalidInput("file", f"{path}, sample {number}: {error}") from error
+    return histories
+
+
+def _of_lines(path: Path, text: str) -> list[History]:
+    histories = []
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         try:
             if line.lstrip().startswith("["):
                 raise InvalidInput("file", f"{path} is a JSON array. Write one history on each line instead.")
             if line.strip():
                 histories.append(History.model_validate_json(line))
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) + ": " if first["loc"] else ""
-            raise InvalidInput("file", f"{path}, line {number}: {place}{first['msg']}.") from error
-    if not any(history.questions for history in histories):
-        raise InvalidInput("file", f"{path} holds no questions.")
+            raise InvalidInput("file", f"{path}, line {number}: {_fault(error)}.") from error
     return histories
+
+
+def _fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first["loc"] else first["msg"]
 
 
 def _text(path: Path) -> str:

@@ -2,9 +2,10 @@
 
 from celery import shared_task
 
-from layers.evaluation import runs
+from layers.evaluation import runs, webhook
 
 
 @shared_task(name="memoryhub.evaluate")
 def evaluate() -> None:
     runs.queue_weekly()
+    webhook.retry_failed()

@@ -1,0 +1,1 @@
+"""Golden questions in and out as CSV and JSON Lines."""

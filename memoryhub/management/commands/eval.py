@@ -1,0 +1,143 @@
+import json
+from argparse import ArgumentTypeError
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import connection
+from tqdm import tqdm
+
+from layers.core import inference
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Depth, Workspace
+from layers.evaluation import runs
+from layers.evaluation.benchmarking import score_suite
+from layers.evaluation.metrics import Figure, Metric, Scores, summarise
+from layers.evaluation.models import Alert
+from layers.evaluation.notices import notice_of
+from layers.evaluation.suites import History, read_suite
+from layers.language.text import storable
+
+# 1 is any other failure, and 2 a wrong argument.
+BELOW_THE_FLOOR = 3
+FLOORED = [metric for metric in Metric.values if metric != Metric.TOKENS]
+
+
+@dataclass
+class Outcome:
+    name: str
+    questions: int
+    figures: dict[str, Figure]
+    groups: dict[str, dict[str, Figure]]
+    """By golden set, or by a suite's kind of question."""
+    evaluation_id: str | None = None
+    alert: str | None = None
+    below_floor: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, scored: Iterable[tuple[str, Scores]]) -> "Outcome":
+        groups = defaultdict(list)
+        for group, scores in scored:
+            groups[group].append(scores)
+        everything = [scores for group in groups.values() for scores in group]
+        by_group = {group: summarise(groups[group]) for group in sorted(groups) if group}
+        return cls(name, len(everything), summarise(everything), by_group)
+
+
+def floor(given: str) -> tuple[str, float]:
+    metric, _, least = given.rpartition("=")
+    metric = metric.lower().replace("@", "_at_") or Metric.IN_PROMPT.value
+    if metric not in FLOORED:
+        raise ArgumentTypeError(f"the metric is one of {', '.join(FLOORED)}")
+    if not 0 <= float(least) <= 1:
+        raise ArgumentTypeError("a floor is between 0 and 1")
+    return metric, float(least)
+
+
+class Command(BaseCommand):
+    help = "Evaluate recall on a workspace's golden questions, or on suite files. See docs/evaluation.md."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "targets", nargs="+", metavar="WORKSPACE|FILE", help="a file is a suite in JSON Lines, or LoCoMo's own"
+        )
+        parser.add_argument("--depth", choices=Depth.values, default="", help="a workspace's run is then a trial")
+        parser.add_argument(
+            "--floor",
+            type=floor,
+            action="append",
+            default=[],
+            metavar="[METRIC=]VALUE",
+            help=f"exit with {BELOW_THE_FLOOR} below it; the metric is in_prompt unless named; may be repeated",
+        )
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+    def handle(self, *args: Any, targets: list[str], depth: str, **options: Any) -> None:
+        if Workspace._meta.db_table not in connection.introspection.table_names():
+            # A CI job starts from an empty home.
+            call_command("migrate", verbosity=0, interactive=False)
+        found = {target: _find(target) for target in targets}
+        inference.prepare(self.stderr.write)
+        outcomes = []
+        for name, target in found.items():
+            outcome = _run(target, depth) if isinstance(target, Workspace) else _run_suite(name, target, depth)
+            outcome.below_floor = _shortfalls(outcome.figures, options["floor"])
+            outcomes.append(outcome)
+            if not options["json"]:
+                self._print(outcome)
+        faults = [f"{outcome.name}: {fault}" for outcome in outcomes for fault in outcome.below_floor]
+        if options["json"]:
+            self.stdout.write(json.dumps({"passed": not faults, "results": list(map(asdict, outcomes))}, indent=2))
+        if faults:
+            raise CommandError("\n".join(faults), returncode=BELOW_THE_FLOOR)
+
+    def _print(self, outcome: Outcome) -> None:
+        self.stdout.write(f"{outcome.name}: {outcome.questions} questions, with 95% intervals")
+        for metric, figure in outcome.figures.items():
+            digits = 0 if metric == Metric.TOKENS else 3
+            value, low, high = (f"{number:.{digits}f}" for number in (figure.value, figure.low, figure.high))
+            self.stdout.write(f"  {metric:14}{value:>6}  {low} to {high}")
+        for group, figures in outcome.groups.items() if len(outcome.groups) > 1 else ():
+            shown = [f"{one} {figures[one].value:.3f}" for one in ("in_prompt", "recall_at_10") if one in figures]
+            self.stdout.write(f"  {group} ({figures[Metric.TOKENS].count}): {', '.join(shown)}")
+        if outcome.alert:
+            self.stdout.write(f"Alert: {outcome.alert}")
+
+
+def _find(target: str) -> Workspace | list[History]:
+    if workspace := Workspace.objects.filter(name=storable(target)).first():
+        return workspace
+    if not Path(target).exists():
+        raise CommandError(f"There is no workspace or file named {target!r}.")
+    return read_suite(Path(target))
+
+
+def _run(workspace: Workspace, depth: str) -> Outcome:
+    evaluation = runs.queue_evaluation(workspace=workspace, actor="command", depth=depth)
+    finish_jobs(workspace.pk, None)
+    outcome = Outcome.of(workspace.name, evaluation.results.values_list("question__golden_set__name", "scores"))
+    outcome.evaluation_id = str(evaluation.pk)
+    if alert := Alert.objects.filter(evaluation=evaluation).first():
+        outcome.alert = notice_of(alert).words
+    return outcome
+
+
+def _run_suite(name: str, histories: list[History], depth: str) -> Outcome:
+    total = sum(len(history.questions) for history in histories)
+    scored = tqdm(score_suite(histories, depth=depth), total=total, unit=" questions", leave=False, disable=None)
+    return Outcome.of(name, ((question.kind, scores) for question, scores in scored))
+
+
+def _shortfalls(figures: Mapping[str, Figure], floors: Iterable[tuple[str, float]]) -> list[str]:
+    """A floor that nothing measures must not pass."""
+    return [
+        f"{metric} is {figures[metric].value:.4f}, below the floor of {least:g}."
+        if metric in figures
+        else f"no question measures {metric}."
+        for metric, least in floors
+        if metric not in figures or round(figures[metric].value, 5) < least
+    ]
