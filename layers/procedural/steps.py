@@ -63,6 +63,16 @@ def error_in(result: str) -> str:
     return (lines[-1] if lines[0].startswith("Traceback") else " ".join(lines))[:LONGEST_ERROR]
 
 
+def error_told(error: str, result: str) -> str:
+    """What a caller's own `error` says: a message, an object that holds one, or a flag or a code."""
+    if error in ("false", "0", "{}", "[]"):
+        return ""
+    if error == "true":
+        return (error_in(result) or result or "failed")[:LONGEST_ERROR]
+    parsed = _json_in(error)
+    return (_error_field({"error": parsed}) if isinstance(parsed, dict | list) else error)[:LONGEST_ERROR]
+
+
 def fields_of(result: str) -> list[tuple[str, str]]:
     """The plain values in a JSON result, each with the key that it stands under."""
     return list(leaves(_json_in(result)))

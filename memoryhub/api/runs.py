@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from layers.procedural.content import LONGEST_TOOL
 from layers.procedural.models import Run
 from layers.procedural.runs import MOST_STEPS, record_run
-from layers.procedural.steps import LONGEST_ERROR, Step, arguments_in, error_in, steps_of
+from layers.procedural.steps import Step, arguments_in, error_in, error_told, steps_of
 from layers.recall.asks import LONGEST_QUERY
 from memoryhub.api.base import Route
 from memoryhub.api.chat import MOST_CHARACTERS, ChatMessageSerializer
@@ -50,8 +50,8 @@ class StepSerializer(Strict):
     def to_internal_value(self, data: Any) -> Step:
         given = super().to_internal_value(data)
         result, error = given.get("result"), given.get("error")
-        error = error_in(result or "") if error is None else {"false": "", "true": result or "failed"}.get(error, error)
-        return Step(given["tool"], arguments_in(given.get("arguments", "")), result, error[:LONGEST_ERROR])
+        error = error_in(result or "") if error is None else error_told(error, result or "")
+        return Step(given["tool"], arguments_in(given.get("arguments", "")), result, error)
 
 
 class RunSerializer(Strict):

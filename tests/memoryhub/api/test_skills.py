@@ -46,9 +46,12 @@ def test_a_steps_error_is_given_or_read_from_its_result(api):
         {"error": True, "result": "why"},
         {"result": "Error: x"},
         {"error": False, "result": "Error: x"},
+        {"error": 0},
+        {"error": {}},
+        {"error": {"code": 7, "message": "busy"}},
     ]
     api.send("runs", RUN | {"steps": [{"tool": "a", **step} for step in steps]})
-    assert [step.error for step in Run.objects.get().steps] == ["no", "why", "Error: x", ""]
+    assert [step.error for step in Run.objects.get().steps] == ["no", "why", "Error: x", "", "", "", "busy"]
 
 
 @pytest.mark.parametrize(
