@@ -9,6 +9,7 @@ from layers.procedural.mining import Pattern, Route
 from layers.procedural.models import Run, Skill, Topic
 from layers.procedural.serving import Match, screen
 from layers.procedural.topics import vector_of
+from layers.procedural.wording import open_example
 
 RECENT = 200
 SHOWN_OF_EACH = 4
@@ -49,6 +50,10 @@ def reach_of(skill: Skill, rules: Skills) -> Reach:
     others = Topic.objects.filter(workspace=skill.workspace_id, space=space, size__gte=rules.least_successes)
     rivals = list(others.exclude(pk=skill.topic_id).values_list("centre", flat=True)) if skill.topic_id else []
     similarities = _nearest(tasks, [vector for of, vector in passages if of == space])
+    trigger = skill.content.trigger
+    for place, run in enumerate(runs):
+        if (example := open_example(run.task)) and example in trigger:
+            similarities[place] = max(similarities[place], rules.least_similarity)
     hits = [
         Hit(run, similarity, _strayed(run, skill))
         for run, similarity, rival in zip(runs, similarities, _nearest(tasks, rivals), strict=True)

@@ -1,7 +1,7 @@
 """Writing a skill from the sketches of the runs that followed its path. No database is involved."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from django.utils.text import Truncator
 from layers.language.terms import terms
 from layers.procedural import wording
 from layers.procedural.content import LONGEST_NAME, LONGEST_TRIGGER, Content, PlannedStep, Source, phrasebook
+from layers.procedural.masking import GAP, LATIN_WORD, closed_up, is_common
 from layers.procedural.paths import Path, taken_steps, tool_words
 from layers.procedural.sketches import Argument, Sketch
 from layers.procedural.steps import Step
@@ -129,8 +130,9 @@ def _merged(shapes: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def _cautions(path: Path, runs: Sequence[Example], template: str) -> list[str]:
     seen: Counter[tuple[str, str]] = Counter()
+    private = _private_words(runs)
     for run in runs:
-        errors = [(one["tool"], _ERROR_LABEL.sub("", one["error"]).rstrip(". 。")) for one in run.sketches]
+        errors = [(one["tool"], _quotable(one["error"], private)) for one in run.sketches]
         seen.update(list(dict.fromkeys((tool, error) for tool, error in errors if tool in path and terms(error))))
     unlike = {(tool, frozenset(terms(error))): error for (tool, error), _ in reversed(seen.most_common())}
     return [
@@ -138,6 +140,22 @@ def _cautions(path: Path, runs: Sequence[Example], template: str) -> list[str]:
         for (tool, error), _ in seen.most_common()
         if unlike[tool, frozenset(terms(error))] == error
     ][:MOST_CAUTIONS]
+
+
+def _private_words(runs: Sequence[Example]) -> set[str]:
+    """The uncommon words in errors that only one user met, other than those of the agent's tools."""
+    users, agents = defaultdict(set), set[str]()
+    for run in runs:
+        for one in run.sketches:
+            agents.update(word for name in (one["tool"], *one["arguments"]) for word in tool_words(name))
+            for word in LATIN_WORD.findall(one["error"]):
+                users[word.lower()].add(run.task.user)
+    return {word for word, who in users.items() if len(who) == 1 and word not in agents and not is_common(word)}
+
+
+def _quotable(error: str, private: set[str]) -> str:
+    masked = LATIN_WORD.sub(lambda word: GAP if word[0].lower() in private else word[0], _ERROR_LABEL.sub("", error))
+    return closed_up(masked).rstrip(". 。")
 
 
 def _commonest(votes: Iterable[Vote]) -> Vote:

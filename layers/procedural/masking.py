@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from layers.language import lexicon
-from layers.language.cues import fold, narrow
+from layers.language.cues import expression, fold, narrow
 from layers.language.entities import find_entities
+from layers.language.names_en import is_ordinary
+from layers.language.terms import terms
 from layers.procedural.paths import tool_words
 from layers.procedural.steps import Step, fields_of, leaves
 
@@ -23,6 +26,8 @@ _CODED = re.compile(
 )
 _CAPITAL = re.compile(rf"(?<![{_LETTERS}'])(?!I\b)[A-ZÀ-Þ][{_LETTERS}]*(?:'s)?")
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:;]\s|\n)\W*$")
+LATIN_WORD = re.compile(rf"[{_LETTERS}]+(?:'[a-z]+)?")
+_EMAIL = re.compile(r"([^@\s]+)@[^@\s]+")
 _GAPS = re.compile(rf"\(?{GAP}(?:[\s,()-]*{GAP})*\)?")
 
 
@@ -37,6 +42,7 @@ class Mask:
         given = [value for step in steps for _, value in leaves(step.arguments)]
         own = [value for step in steps for key, value in fields_of(step.result or "") if personal.search(key)]
         own += [value for step in steps for key, value in leaves(step.arguments) if personal.search(key)]
+        own += [address[1] for value in given if (address := _EMAIL.fullmatch(value)) and not is_common(address[1])]
         parts = [part for value in (user_id, *own) for part in re.findall(r"[^\W\d_]{3,}", value[:LONGEST_VALUE])]
         parts = [part for part in parts if fold(part) not in lexicon.words("tasks", "harmless")]
         values = {fold(value.strip()) for value in (user_id, *given, *own, *parts) if len(value) <= LONGEST_VALUE}
@@ -48,7 +54,7 @@ class Mask:
         for start, end in self._spans(text):
             hidden[start:end] = [True] * (end - start)
         masked = "".join(GAP if is_hidden else letter for letter, is_hidden in zip(text, hidden, strict=True))
-        return " ".join(_GAPS.sub(GAP, masked).split())
+        return closed_up(masked)
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         folded = fold(text)
@@ -61,10 +67,38 @@ class Mask:
             for match in _CAPITAL.finditer(text)
             if not self._is_agents(match[0]) and not _OPENS_SENTENCE.search(text[: match.start()])
         ]
-        return found + _occurrences(folded, [*values, *named])
+        return found + _people(folded) + _occurrences(folded, [*values, *named])
 
     def _is_agents(self, words: str) -> bool:
         return words[0].isalpha() and not any(map(str.isdigit, words)) and self.agent_words >= set(tool_words(words))
+
+
+def is_common(word: str) -> bool:
+    """An everyday or a technical word, which tells nothing of who wrote it."""
+    word = fold(word)
+    forms = {word, word.partition("'")[0], word.removesuffix("s"), word.removesuffix("d"), word.removesuffix("ed")}
+    listed = (lexicon.words("tasks", key) for key in ("technical", "harmless", "dangling", "acts", "looks_up"))
+    return not terms(word) or word.endswith("n't") or any(map(is_ordinary, forms)) or any(forms & one for one in listed)
+
+
+def closed_up(text: str) -> str:
+    """With one gap where several stand together."""
+    return " ".join(_GAPS.sub(GAP, text).split())
+
+
+def _people(folded: str) -> list[tuple[int, int]]:
+    """The names that no capital gives away."""
+    spans = [word.span() for word in LATIN_WORD.finditer(folded) if word[0].removesuffix("'s") in _given_names()]
+    no_names = lexicon.words("names_zh", "common_words")
+    people = expression("names_zh", lexicon.table("tasks")["person_zh"]).finditer(folded)
+    return spans + [person.span("name") for person in people if person["name"][:2] not in no_names]
+
+
+@cache
+def _given_names() -> frozenset[str]:
+    """Less those that are words too, such as "bill" and "will"."""
+    lists = [("ordinary_words", "words"), ("entities", "never"), ("entities", "months"), ("tasks", "technical")]
+    return lexicon.words("known_names", "given").difference(*(lexicon.words(*one) for one in lists))
 
 
 def _half(text: str) -> int:

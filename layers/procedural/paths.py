@@ -25,6 +25,11 @@ def tool_words(tool: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(tool)]
 
 
+def own_name(tool: str) -> str:
+    """Without its server's or its module's, as in `mcp__shop__get_order`."""
+    return re.split(r"__|[./:]", tool)[-1] or tool
+
+
 def path_of(steps: Sequence[Step], ignored: Collection[str]) -> Path:
     """Without bookkeeping, errors that the run got past, and repeats of a step or of a loop of steps."""
     real = [step for step in steps if not is_ignored(step.tool, ignored)]
@@ -38,7 +43,7 @@ def path_of(steps: Sequence[Step], ignored: Collection[str]) -> Path:
 
 
 def is_ignored(tool: str, ignored: Collection[str]) -> bool:
-    name = "_".join(tool_words(re.split(r"__|[./:]", tool)[-1]))
+    name = "_".join(tool_words(own_name(tool)))
     return any(fnmatchcase(name, pattern) or fnmatchcase(tool, pattern) for pattern in ignored)
 
 

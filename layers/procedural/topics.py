@@ -11,33 +11,39 @@ from pgvector.django import MaxInnerProduct
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.policy import Skills
 from layers.language.runtime import Vector
+from layers.language.terms import terms
 from layers.procedural.mining import Route
 from layers.procedural.models import Run, Topic
-from layers.procedural.paths import only_looks
+from layers.procedural.paths import only_looks, own_name, tool_words
 from layers.procedural.reading import task_vector, unit
+from layers.procedural.wording import request_in
 
 # Two wordings of one task can be as far apart as two tasks, so what a run did adds to its cosine or takes from it.
 SAME_DEEDS, OTHER_DEEDS = 0.22, -0.08
 CLEARLY_NEARER = 0.05
-MOST_DEEDS, NEAREST, BATCH = 64, 8, 200
+MOST_DEEDS, NEAREST, BATCH = 128, 8, 200
 
 
 def file_runs(runs: Sequence[Run], rules: Skills) -> list[Topic]:
     """Put read runs of one workspace in their topics, under its lock, and return the topics that changed."""
     everything = Topic.objects.filter(workspace=runs[0].workspace_id, space=runs[0].space_id)
-    known = list(everything if len(runs) > 1 else nearest(everything, vector_of(runs[0].vector))[:NEAREST])
+    known = list(everything) if len(runs) > 1 else _within_reach(everything, runs[0])
     centres = [vector_of(topic.centre) for topic in known]
     filed: dict[int, list[Run]] = {}
     for run in runs:
-        vector, deeds = vector_of(run.vector), _deeds_of(run)
+        vector, deeds = vector_of(run.vector), _deeds_of(run.path)
         cosines = [float(centre @ vector) for centre in centres]
         is_telling = run.outcome == Run.Outcome.SUCCESS and bool(run.path)
         place = choose_topic(cosines, [deeds in topic.deeds for topic in known], is_telling, rules)
+        named = _named_deeds(run)
+        if place is None:
+            alike = [at for at, topic in enumerate(known) if not set(named).isdisjoint(topic.deeds)]
+            place = max(alike, key=cosines.__getitem__, default=None)
         if place is None:
             place = len(known)
             known.append(Topic(workspace_id=run.workspace_id, space_id=run.space_id, mass=0, size=0, deeds=[]))
             centres.append(vector)
-        centres[place] = _grow(known[place], centres[place], vector, size=1, deeds=[deeds] if run.path else [])
+        centres[place] = _grow(known[place], centres[place], vector, size=1, deeds=[deeds, *named] if run.path else [])
         filed.setdefault(place, []).append(run)
     for place, own in filed.items():
         known[place].save()
@@ -86,8 +92,21 @@ def move_topics(space_id: int) -> Iterator[Topic]:
             topic.delete()
 
 
-def _deeds_of(run: Run) -> int:
-    return text_digest(json.dumps(sorted({tool for tool in run.path if not only_looks(tool)} or set(run.path))))
+def _deeds_of(path: Sequence[str]) -> int:
+    return text_digest(json.dumps(sorted({tool for tool in path if not only_looks(tool)} or set(path))))
+
+
+def _named_deeds(run: Run) -> list[int]:
+    """Its path, with each word of its request that names a step. Nouns rule a short task's vector, and so
+    "return a blender" is far from "return my dress"; but both ask for `create_return`, and reach it the same way."""
+    doing = " ".join(word for tool in run.path if not only_looks(tool) for word in tool_words(own_name(tool)))
+    named = set(terms(doing)) & set(terms(request_in(run.gist))) if len(run.path) > 1 else set()
+    return [text_digest(json.dumps([word, run.path])) for word in sorted(named) if len(word) > 1]
+
+
+def _within_reach(topics: QuerySet[Topic], run: Run) -> list[Topic]:
+    ordered, named = nearest(topics, vector_of(run.vector)), _named_deeds(run)
+    return list(dict.fromkeys([*ordered[:NEAREST], *(ordered.filter(deeds__overlap=named)[:1] if named else [])]))
 
 
 def _grow(topic: Topic, centre: Vector, added: Vector, *, size: int, deeds: list[int]) -> Vector:
@@ -97,6 +116,17 @@ def _grow(topic: Topic, centre: Vector, added: Vector, *, size: int, deeds: list
     return unit(total)
 
 
+def _are_one(topic: Topic, other: Topic, rules: Skills) -> bool:
+    """Less likeness will do if all the runs of both did the same. Which run came first then matters less."""
+    cosine = float(vector_of(topic.centre) @ vector_of(other.centre))
+    if cosine >= (1 + rules.same_task) / 2:
+        return True
+    if cosine < rules.same_task - SAME_DEEDS / 2 or not topic.deeds or topic.deeds[:1] != other.deeds[:1]:
+        return False
+    paths = Run.objects.filter(topic__in=[topic, other]).values_list("path", flat=True).distinct()
+    return len(set(map(_deeds_of, paths))) == 1
+
+
 def _merged(changed: list[Topic], everything: QuerySet[Topic], rules: Skills) -> list[Topic]:
     """Topics that began with two odd wordings of one task drift together, and then become one."""
     kept = {topic.pk: topic for topic in changed}
@@ -104,8 +134,8 @@ def _merged(changed: list[Topic], everything: QuerySet[Topic], rules: Skills) ->
         if (topic := kept.get(pk)) is None:
             continue
         centre = vector_of(topic.centre)
-        other = nearest(everything.exclude(pk=pk), centre).first()
-        if other and float(vector_of(other.centre) @ centre) >= (1 + rules.same_task) / 2:
+        others = nearest(everything.exclude(pk=pk), centre)[:NEAREST]
+        if other := next((one for one in others if _are_one(topic, one, rules)), None):
             _grow(topic, centre, vector_of(other.centre) * other.mass, size=other.size, deeds=other.deeds)
             topic.save()
             other.runs.update(topic=topic)

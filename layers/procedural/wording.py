@@ -1,7 +1,7 @@
 """A skill's name and trigger, made of the words that its runs' tasks share. No database is involved."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,12 +12,14 @@ from layers.language.noise import strip_blobs, strip_recalled
 from layers.language.sentences import sentences
 from layers.language.terms import terms
 from layers.procedural.content import phrasebook
-from layers.procedural.masking import GAP, Mask
-from layers.procedural.paths import Path, only_looks, tool_words
+from layers.procedural.masking import GAP, LONGEST_MASKED, Mask, is_common
+from layers.procedural.paths import Path, only_looks, own_name, tool_words
 
 MOST_EXAMPLES = 3
 SHORT_PHRASE, MOST_WORDS = 6, 12
 MOST_SENTENCES = 3
+# A verb alone is an example if this share of the tasks have no more in common.
+TERSE_SHARE = 1 / 3
 _TOKEN = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+(?:['-][^\W\d_{HAN}]+)*|{GAP}")
 _CLAUSE_END = re.compile(r"[,.;:!?。、(]| [-–—] ")
 
@@ -50,24 +52,39 @@ def phrases(tasks: Sequence[Task], among: Sequence[Task], path: Path) -> list[st
     """How the tasks put their request, with only such words as several people have used. The tidiest come first."""
     shared = _shared_terms(among) | {term for tool in path for term in terms(" ".join(tool_words(tool)))}
     found: dict[frozenset[str], tuple[tuple[bool, ...], str]] = {}
+    terse: Counter[str] = Counter()
+    fragments = []
     for task in tasks:
         tokens = _TOKEN.findall(lexicon.pattern("tasks", "labelled_value").sub("", request_in(task.gist)))
         tokens[:1] = map(_as_an_order, tokens[:1])
         kept = _shareable(tokens, shared)
-        if len(key := frozenset(terms(phrase := _joined(kept)))) >= 2:
+        key = frozenset(terms(phrase := _joined(kept)))
+        if has_chinese(phrase) and 2 * len(kept) <= len(tokens):  # too little is left to say what was asked
+            fragments.append(phrase)
+        elif len(key) == 1 and kept[0] == tokens[0] and terms(kept[0]) and not has_chinese(phrase):
+            terse[f"{fold(kept[0])} {GAP}" if tokens[1:] else fold(kept[0])] += 1
+        elif len(key) >= 2:
             is_an_order = fold(kept[0]) not in lexicon.words("tasks", "dangling") and not kept[0].endswith("ing")
             flaws = (not is_an_order or kept[0][0] == "I", len(tokens) > 2 * len(kept), len(kept) > SHORT_PHRASE)
             found.setdefault(key, (flaws, phrase))
-    return [phrase for _, phrase in sorted(found.values(), key=lambda pair: pair[0])][:MOST_EXAMPLES]
+    verbs = [verb for verb, count in terse.most_common() if count >= max(2, TERSE_SHARE * len(tasks))]
+    fuller = [phrase for _, phrase in sorted(found.values(), key=lambda pair: pair[0])]
+    return [*verbs, *fuller][:MOST_EXAMPLES] or sorted(fragments, key=len)[-1:]
+
+
+def open_example(query: str) -> str | None:
+    """The example with a gap that a short order would fill: “deploy …” for "Please deploy the search service"."""
+    words = fold(request_in(strip_recalled(query)[:LONGEST_MASKED])).split()
+    return f"“{words[0]} {GAP}”" if 2 <= len(words) <= SHORT_PHRASE + 2 else None
 
 
 def name_of(examples: Sequence[str], path: Path) -> str:
     """What is asked, and what is done about it: "Cancel a flight: transfer to human agents"."""
-    deeds = [" ".join(tool_words(tool)) or tool for tool in dict.fromkeys(path) if not only_looks(tool)][-2:]
-    deeds = deeds or [" ".join(tool_words(path[-1])) or path[-1]]
+    deeds = [_spoken(tool) for tool in dict.fromkeys(path) if not only_looks(tool)][-2:]
+    deeds = deeds or [_spoken(path[-1])]
     if not examples:
         return _capitalised(", then ".join(deeds))
-    asked = re.sub(r"\b(?:my|our|your) ", "", examples[0])
+    asked = re.sub(r"\b(?:my|our|your) ", "", examples[0]).removesuffix(f" {GAP}")
     if has_chinese(asked) or all(set(terms(deed)) & set(terms(asked)[:1]) for deed in deeds):
         return _capitalised(asked)
     return _capitalised(f"{asked}: {', then '.join(deeds)}")
@@ -78,6 +95,10 @@ def trigger_of(examples: Sequence[str], path: Path) -> str:
     if not examples:
         return book["bare_trigger"].format(deed=name_of((), path).lower())
     return book["trigger"].format(examples=book["or"].join(f"“{example}”" for example in examples))
+
+
+def _spoken(tool: str) -> str:
+    return re.sub(r" (?=\d)", "", " ".join(tool_words(own_name(tool)))) or tool
 
 
 def _as_an_order(word: str) -> str:
@@ -91,11 +112,15 @@ def _verbs() -> frozenset[str]:
 
 
 def _shared_terms(tasks: Sequence[Task]) -> set[str]:
-    """Those of two users or, where all the tasks are one user's, of most of them."""
+    """Those of two users or, where all the tasks are one user's, of most of them, less what may be that user's own."""
     alone = len({task.user for task in tasks}) == 1
     writers = defaultdict(set)
     for number, task in enumerate(tasks):
-        for term in _marks(_TOKEN.findall(fold(task.gist))):
+        tokens = _TOKEN.findall(fold(task.gist))
+        if alone:
+            verb = _TOKEN.findall(fold(request_in(task.gist)))[:1]
+            tokens = [token if has_chinese(token) or token in verb or is_common(token) else GAP for token in tokens]
+        for term in _marks(tokens):
             writers[term].add(number if alone else task.user)
     return {term for term, who in writers.items() if len(who) >= (max(2, len(tasks) / 2) if alone else 2)}
 

@@ -8,6 +8,7 @@ from layers.core.models import Layer
 from layers.core.policy import Policy
 from layers.core.sql import fetch
 from layers.procedural.serving import Match, assign
+from layers.procedural.wording import open_example
 from layers.recall.asks import Ask
 from layers.recall.ranking import Candidate, Measured
 from layers.recall.records import current_records
@@ -23,6 +24,7 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
     if Layer.PROCEDURAL not in ask.layers:
         return []
     scope = measured.scope.of_skills()
+    # In "deploy payments" the noun rules the vector, so an example with a gap is matched by its words.
     # A skill with no topic has no rival, since any topic may be its own.
     statement = f"""
         SELECT s.memory_id, s.family, s.version, s.state, s.canary_percent, s.trial, s.tools,
@@ -33,7 +35,10 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
                 AND t.id <> s.topic_id AND near.cosine >= %(least)s
             )
         FROM procedural_skill s, LATERAL (
-            SELECT max(-(p.vector <#> (SELECT %(vector)s::halfvec))) AS cosine
+            SELECT max(greatest(
+                -(p.vector <#> (SELECT %(vector)s::halfvec)),
+                CASE WHEN strpos(s.fields ->> 'trigger', %(example)s::text) > 0 THEN %(least)s END
+            )) AS cosine
             FROM (SELECT * FROM core_passage WHERE memory_id = s.memory_id OFFSET 0) p WHERE {scope.sql}
         ) near
         WHERE s.workspace_id = %(workspace)s AND s.state IN ('canary', 'active') AND near.cosine >= %(traced)s
@@ -42,6 +47,7 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
     rules = policy.skills
     numbers = {
         "vector": vector_literal(measured.vector),
+        "example": open_example(ask.query),
         "sizeable": rules.least_successes,
         "least": rules.least_similarity,
         "traced": min(LEAST_TRACED, rules.least_similarity),
