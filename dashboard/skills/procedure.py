@@ -1,13 +1,19 @@
 """A skill's steps, and how its words differ from another version's."""
 
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
+from django.utils.html import format_html_join
 from django.utils.translation import gettext
 
 from dashboard.memories.diff import marked_diff
 from layers.procedural.content import PlannedStep, Source
 from layers.procedural.models import Skill
+
+_STEP = re.compile(r"\d+\. ([^(]+)\(")
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,23 @@ def steps_of(skill: Skill) -> list[tuple[PlannedStep, list[Supply]]]:
 
 def difference(skill: Skill, other: Skill) -> Difference:
     before, after = other.memory.text, skill.memory.text
-    return Difference(other, "" if before == after else marked_diff(before, after))
+    return Difference(other, "" if before == after else format_html_join("\n", "{}", zip(_marked(before, after))))
+
+
+def _marked(before: str, after: str) -> Iterator[str]:
+    """Steps are paired by their tools, so that a new one does not seem to change all those after it."""
+    old, new = before.splitlines(), after.splitlines()
+    keys = [[step[1] if (step := _STEP.match(line)) else line for line in lines] for lines in (old, new)]
+    for change, old_start, old_end, start, end in SequenceMatcher(None, keys[0], keys[1]).get_opcodes():
+        was, now = old[old_start:old_end], new[start:end]
+        if change == "equal":
+            yield from map(marked_diff, map(_renumbered, was, now), now)
+        else:
+            yield marked_diff("\n".join(was), "\n".join(now))
+
+
+def _renumbered(line: str, like: str) -> str:
+    return f"{like.partition('.')[0]}.{line.partition('.')[2]}" if _STEP.match(line) and _STEP.match(like) else line
 
 
 def _supplies(step: PlannedStep) -> list[Supply]:
