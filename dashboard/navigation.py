@@ -23,10 +23,19 @@ class Entry:
         return reverse(self.url_name)
 
 
+HOME = Entry(_("Overview"), "admin:index", "overview")
 SECTIONS: dict[StrOrPromise, list[Entry]] = {
+    "": [HOME],
     _("Recall"): [
         Entry(_("Turns"), "admin:core_trace_changelist", "turns"),
         Entry(_("Playground"), "admin:playground", "playground"),
+        Entry(_("Diagnosis"), "admin:diagnosis", "diagnosis"),
+        Entry(_("Feedback"), "admin:core_feedback_changelist", "feedback"),
+    ],
+    _("Quality"): [
+        Entry(_("Evaluations"), "admin:evaluation_evaluation_changelist", "evaluations"),
+        Entry(_("Golden questions"), "admin:evaluation_goldenquestion_changelist", "golden"),
+        Entry(_("Tuning"), "admin:tuning", "tuning"),
     ],
     _("Data"): [
         Entry(_("Review"), "admin:review", "review", counts_waiting=True),
@@ -60,5 +69,7 @@ def sections_for(request: HttpRequest) -> list[tuple[StrOrPromise, list[Entry]]]
 
 
 def current_entry(request: HttpRequest) -> Entry | None:
-    entries = (entry for section in SECTIONS.values() for entry in section)
+    if request.path == HOME.url:
+        return HOME
+    entries = (entry for section in SECTIONS.values() for entry in section if entry is not HOME)
     return next((entry for entry in entries if request.path.startswith(entry.url)), None)

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from layers.core.errors import InvalidInput
-from layers.core.models import Subject, Workspace
+from layers.core.models import Subject, Trace, Workspace
 from layers.core.workspaces import find_subject
 from layers.evaluation.asking import Manner
 from layers.evaluation.golden import add_question, ensure_set
@@ -70,6 +70,7 @@ def add_by_names(
     must_not: Sequence[str],
     actor: str,
     set_name: str = "",
+    trace: Trace | None = None,
     manner: Manner | None = None,
 ) -> tuple[GoldenQuestion, list[Named]]:
     """The question, and those of its answers that were found by meaning."""
@@ -82,6 +83,7 @@ def add_by_names(
         should=[named.row for named in wanted],
         must_not=[memory for named in banned for memory in memories_of(named.row, field="must_not")],
         golden_set=ensure_set(workspace=subject.workspace, name=set_name) if set_name else None,
+        trace=trace,
         manner=manner,
     )
     return question, [named for named in (*wanted, *banned) if named.guessed]

@@ -1,0 +1,1 @@
+"""Golden questions, and how recall does on them from week to week."""

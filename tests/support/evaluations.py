@@ -1,0 +1,19 @@
+"""Golden questions, and evaluations that run here."""
+
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Memory
+from layers.evaluation.golden import add_question
+from layers.evaluation.runs import queue_evaluation
+
+
+def expect(query, *should, must_not=(), **more):
+    first = [*should, *must_not][0]
+    subject = first.subject if isinstance(first, Memory) else first.conversation.subject
+    return add_question(subject=subject, query=query, should=should, must_not=must_not, actor="test", **more)
+
+
+def evaluate(workspace, **options):
+    evaluation = queue_evaluation(workspace=workspace, actor="test", **options)
+    finish_jobs(workspace.pk, None)
+    evaluation.refresh_from_db()
+    return evaluation
