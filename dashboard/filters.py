@@ -66,16 +66,38 @@ def linked(name: str, label: StrOrPromise, condition: Callable[[Any], Q]) -> Fil
     return Filter(name, forms.UUIDField(label=label, required=False), condition, by_link=True)
 
 
+def no_agent(lookup: str = "agent_id") -> Filter:
+    field = forms.BooleanField(label=_("No agent id"), required=False)
+    return Filter("no_agent", field, lambda _ticked: Q((lookup, "")), by_link=True)
+
+
 def days(lookup: str) -> list[Filter]:
     """Both ends are included, and are days in the workspace's time zone."""
-
-    def bound(comparison: str, edge: time) -> Callable[[date], Q]:
-        return lambda day: Q((f"{lookup}__{comparison}", timezone.make_aware(datetime.combine(day, edge))))
-
     return [
-        Filter("since", _day(_("From")), bound("gte", time.min)),
-        Filter("until", _day(_("To")), bound("lte", time.max)),
+        Filter("since", day_field(_("From")), _from_day(lookup)),
+        Filter("until", day_field(_("To")), _until_day(lookup)),
     ]
+
+
+def stored_days() -> list[Filter]:
+    """For a list whose own days are those on which something was said."""
+    return [
+        Filter("stored_since", day_field(_("Stored from")), _from_day("created_at"), by_link=True),
+        Filter("stored_until", day_field(_("Stored to")), _until_day("created_at"), by_link=True),
+    ]
+
+
+def day_field(label: StrOrPromise) -> forms.Field:
+    limits = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
+    return forms.DateField(label=label, required=False, validators=limits, widget=forms.DateInput({"type": "date"}))
+
+
+def _from_day(lookup: str) -> Callable[[date], Q]:
+    return lambda day: Q((f"{lookup}__gte", timezone.make_aware(datetime.combine(day, time.min))))
+
+
+def _until_day(lookup: str) -> Callable[[date], Q]:
+    return lambda day: Q((f"{lookup}__lte", timezone.make_aware(datetime.combine(day, time.max))))
 
 
 def _equal(lookup: str) -> Callable[[Any], Q]:
@@ -84,8 +106,3 @@ def _equal(lookup: str) -> Callable[[Any], Q]:
 
 def _select(label: StrOrPromise, choices: Iterable[tuple[str, StrOrPromise]]) -> forms.Field:
     return forms.ChoiceField(label=label, required=False, choices=[("", _("Any")), *choices])
-
-
-def _day(label: StrOrPromise) -> forms.Field:
-    limits = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
-    return forms.DateField(label=label, required=False, validators=limits, widget=forms.DateInput({"type": "date"}))

@@ -19,7 +19,7 @@ from layers.core.models import ReviewItem, Workspace
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 # The rest of admin's own routes, such as autocomplete, know nothing of workspaces.
-INHERITED_ROUTES = {"index", "login", "logout", "password_change", "password_change_done"}
+INHERITED_ROUTES = {"login", "logout", "password_change", "password_change_done"}
 
 
 class Console(AdminSite):
@@ -75,9 +75,6 @@ class Console(AdminSite):
 
     def render(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         return TemplateResponse(request, template, self.each_context(request) | context, status=status)
-
-    def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:  # type: ignore[override]
-        return redirect("admin:core_trace_changelist")
 
 
 console = Console()

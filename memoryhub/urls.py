@@ -3,10 +3,12 @@ from django.views.generic import RedirectView
 
 from dashboard.site import console
 from memoryhub.health import readyz
+from memoryhub.metrics import metrics
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/console/")),
     path("readyz", readyz),
+    path("metrics", metrics),
     path("api/", include("memoryhub.api.urls")),
     path("console/", console.urls),
 ]

@@ -14,8 +14,10 @@ application = get_wsgi_application()
 def _warm_up() -> None:
     """Do now what the first request would otherwise wait for."""
     from layers.core import inference  # needs the apps to be loaded
+    from memoryhub import telemetry
 
     import_module(settings.ROOT_URLCONF)
+    telemetry.configured()
     inference.warm_up()
 
 

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -18,11 +18,21 @@ from dashboard.links import anchor, list_url, url_of
 from dashboard.site import console
 from layers.core.jobs.queue import retry
 from layers.core.models import Job
+from layers.evaluation import runs, webhook
 from layers.procedural.runs import LEARN_TASK
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
 
-TASKS = {REMEMBER_TASK: _("Remember messages"), LEARN_TASK: _("Learn from a run")}
+TASKS = {
+    REMEMBER_TASK: _("Remember messages"),
+    LEARN_TASK: _("Learn from a run"),
+    runs.TASK: _("Evaluate the golden questions"),
+    webhook.TASK: _("Call the webhook"),
+}
+STATES = {
+    "unfinished": (_("Unfinished"), Q(state__in=Job.OPEN_STATES)),
+    **{state.value: (state.label, Q(state=state)) for state in Job.State},
+}
 # As many as one request can queue again without keeping its caller waiting.
 RETRIED_AT_ONCE = 500
 
@@ -41,7 +51,7 @@ class JobAdmin(ScopedAdmin[Job]):
     sortable_by = ["created_at"]
     search_fields = ["error", "task"]
     search_help_text = _("Words of the error, or a job id")
-    filters = [filters.end_user(), filters.choice("state", _("State"), Job.State.choices), *filters.days("created_at")]
+    filters = [filters.end_user(), filters.cases("state", _("State"), STATES), *filters.days("created_at")]
     facts = [
         *[
             "state",

@@ -13,6 +13,7 @@ from layers.evaluation.suites import History
 from layers.working.posting import Incoming, post_messages
 
 ACTOR = "evaluation"
+SCRATCH_NAME = r"^scratch-[0-9a-f]{8}$"
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
 from layers.recall.ranking import Candidate
 from layers.recall.service import recall, search
 from layers.semantic.models import Kind as CardKind
+from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.memories import MemorySerializer
@@ -109,7 +110,11 @@ class Search(Route):
         """One ranking over the layers, with no gate, threshold or budget. It leaves no trace and counts as no use."""
         given = self.body(SearchSerializer)
         limit = given.pop("limit")
-        return Response({"results": _scored(search(Ask(workspace=self.workspace, **given), limit=limit))})
+        ask = Ask(workspace=self.workspace, **given)
+        with telemetry.searching(ask, request.headers, route="search") as span:
+            found = search(ask, limit=limit)
+            span[telemetry.RECORD_COUNT] = len(found)
+        return Response({"results": _scored(found)})
 
 
 class Recall(Route):
@@ -118,7 +123,13 @@ class Recall(Route):
         """The few memories that belong in the next prompt, as a block to put in it. There may be none."""
         given = self.body(RecallSerializer)
         budget_tokens = given.pop("budget_tokens", None)
-        recalled = recall(Ask(workspace=self.workspace, **given), budget_tokens=budget_tokens)
+        ask = Ask(workspace=self.workspace, **given)
+        with telemetry.searching(ask, request.headers, route="recall") as span:
+            recalled = recall(ask, budget_tokens=budget_tokens)
+            span[telemetry.RECORD_COUNT] = len(recalled.memories)
+            span["memoryhub.trace.id"] = str(recalled.trace.pk)
+            span["memoryhub.gate"] = str(recalled.trace.gate)
+            span["memoryhub.tokens"] = recalled.trace.tokens
         return Response(
             {
                 "trace_id": recalled.trace.pk,

@@ -32,11 +32,20 @@ function draw(chart) {
   Plotly.react(chart, data, { template, ...layout }, { displayModeBar: false, responsive: true });
 }
 
+// A layout's `meta.links` gives an address for each x.
+function followLinks(chart) {
+  const links = chart.layout.meta?.links;
+  if (!links) return;
+  chart.classList.add("linked");
+  chart.on("plotly_click", ({ points }) => location.assign(links[points[0].x]));
+}
+
 const library = Object.assign(document.createElement("script"), { src: charts[0].dataset.library });
 library.addEventListener("load", () => {
   const drawAll = () => charts.forEach(draw);
   new MutationObserver(drawAll).observe(document.documentElement, { attributeFilter: ["data-theme"] });
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
   drawAll();
+  charts.forEach(followLinks);
 });
 document.head.append(library);

@@ -38,7 +38,16 @@ def page(hub, browser):
     assert problems == []
 
 
+def test_a_chart_of_the_overview_leads_to_its_turns(page):
+    expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
+    page.get_by_role("img", name="Recalls").locator(".bars .point").last.wait_for(state="attached")
+    page.get_by_role("img", name="Recalls").locator(".nsewdrag").click(delay=100)
+    page.wait_for_url(re.compile(r"/turns/\?workspace=\d+&origin=api&since=(.+)&until=\1$"))
+
+
 def test_from_login_to_a_turn_to_its_memory_and_back(page):
+    page.get_by_role("link", name="Turns", exact=True).click()
+    page.wait_for_url(re.compile("/turns/"))
     page.keyboard.press("/")
     page.keyboard.type("instrument")
     page.get_by_label("Asked by").select_option("Agent")

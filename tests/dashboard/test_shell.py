@@ -19,8 +19,10 @@ def test_only_active_staff_get_past_the_login(client, workspace, account):
         assert client.get(url).url.startswith("/console/login/"), url
 
 
-def test_home_is_the_turns(staff, workspace):
-    assert staff.get("/console/").url == "/console/turns/"
+def test_the_overview_is_the_current_entry_only_at_home(staff, workspace):
+    assert staff.get("/console/").context["current_entry"].label == "Overview"
+    assert staff.get("/console/turns/").context["current_entry"].label == "Turns"
+    assert staff.get("/console/password_change/").context["current_entry"] is None
 
 
 def test_every_list_is_in_the_navigation():
