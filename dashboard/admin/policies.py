@@ -1,60 +1,30 @@
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from django.contrib import admin
-from django.http import HttpRequest
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
-from django_stubs_ext import StrOrPromise
 
-from dashboard.admin.base import ScopedAdmin
-from dashboard.display import badge, show
-from dashboard.labels import layer_label
+from dashboard import scope
+from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
+from dashboard.display import badge
+from dashboard.links import url_of
 from dashboard.site import console
-from dashboard.turns.signals import signal_named
+from dashboard.tuning.forms import RollBackForm
+from dashboard.tuning.settings import all_settings, differences, in_full
+from layers.core.drafts import Settings, flattened, roll_back, settings_of
+from layers.core.errors import AlreadyDecided
 from layers.core.models import PolicyVersion
-from layers.core.policy import Policy
-
-SECTIONS = {
-    "budget": _("Budget in tokens"),
-    "threshold": _("Threshold"),
-    "": _("General"),
-    "cards": _("Cards"),
-    "skills": _("Skills"),
-    "weights": _("Weights of the signals"),
-}
-MEANINGS = {
-    "agents_share_memories": _("Whether an agent can recall what another agent wrote."),
-    "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
-    "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
-    "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
-    "threshold.margin": _("How far below the best score a loaded memory may be."),
-    "cards.least_probability": _("How sure the classifier must be that a sentence is a lasting statement."),
-    "cards.drift_after_days": _("After this many days, a new value replaces a changeable one without a conflict."),
-    "cards.most_by_domain": _("How many cards may load only because they share a life domain with the query."),
-    "skills.least_successes": _("How many runs must succeed by a path before it is proposed."),
-    "skills.least_success_rate": _("The share of a path's runs that must have succeeded."),
-    "skills.same_task": _("How alike two runs' tasks must be to count as one kind of task."),
-    "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
-    "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
-    "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path."),
-}
-
-
-@dataclass(frozen=True)
-class Setting:
-    section: StrOrPromise
-    name: str
-    meaning: StrOrPromise
-    value: str
-    default: str
+from layers.core.policy import Policy, policy_of
 
 
 @admin.register(PolicyVersion, site=console)
 class PolicyAdmin(ScopedAdmin[PolicyVersion]):
     slug = "policy"
     purpose = _("The budgets, weights and thresholds of recall. Each turn names the version that it ran under.")
+    change_list_template = "console/policies.html"
     detail_template = "console/policy.html"
     list_display = ["name", "status", "changes", "actor", "reason", "created_at"]
     list_select_related = ["workspace"]
@@ -63,8 +33,43 @@ class PolicyAdmin(ScopedAdmin[PolicyVersion]):
     search_help_text = _("A reason or an actor")
     facts = ["status", "actor", "reason", "created_at"]
 
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("<pk>/roll-back/", self.roll_back_view, "roll_back"), *super().get_urls()]
+
     def detail_context(self, request: HttpRequest, row: PolicyVersion) -> dict[str, Any]:
-        return {"title": self.name(row), "settings": _settings(row)}
+        values, defaults = _settings(row), settings_of(Policy())
+        previous = PolicyVersion.objects.filter(workspace=row.workspace, version=row.version - 1).first()
+        return {
+            "title": self.name(row),
+            "settings": [
+                {"setting": one, "value": in_full(values[one.name]), "default": in_full(defaults[one.name])}
+                for one in all_settings()
+            ],
+            "previous": previous,
+            "changed": previous and differences(_settings(previous), values),
+            "can_return": bool(differences(settings_of(policy_of(row.workspace)), values)),
+        }
+
+    def roll_back_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        row = self.find(request, pk)
+        form = RollBackForm(posted(request))
+        if form.is_valid():
+            try:
+                with refusals_shown(form):
+                    actor = scope.actor_of(request)
+                    new = roll_back(workspace=row.workspace, version=row.version, actor=actor, **form.cleaned_data)
+                    told = gettext("Version %(new)d is in force, with the settings of version %(old)d.")
+                    messages.success(request, told % {"new": new.version, "old": row.version})
+                    return redirect(url_of(new))
+            except AlreadyDecided as error:
+                form.add_error(None, str(error))
+        context = {
+            "title": gettext("Roll back to version %(number)d") % {"number": row.version},
+            "row": row,
+            "form": form,
+            "changed": differences(settings_of(policy_of(row.workspace)), _settings(row)),
+        }
+        return console.render(request, "console/tuning/roll_back.html", context)
 
     @admin.display(description=_("version"))
     def name(self, row: PolicyVersion) -> str:
@@ -77,37 +82,9 @@ class PolicyAdmin(ScopedAdmin[PolicyVersion]):
 
     @admin.display(description=_("changes from the defaults"))
     def changes(self, row: PolicyVersion) -> int:
-        return len(dict(_flattened(row.overrides)))
+        return len(flattened(row.overrides))
 
 
-def _settings(row: PolicyVersion) -> list[Setting]:
-    """The defaults with this version's changes. It is not validated, so that an old version stays readable."""
-    defaults = {key: _in_full(value) for key, value in _flattened(Policy().model_dump())}
-    values = defaults | {key: _in_full(value) for key, value in _flattened(row.overrides)}
-    order = list(dict.fromkeys([*SECTIONS, *(section for section, _name in values)]))
-    return [
-        Setting(SECTIONS.get(section, section), name, _meaning(section, name), value, defaults.get((section, name), ""))
-        for (section, name), value in sorted(values.items(), key=lambda item: order.index(item[0][0]))
-    ]
-
-
-def _flattened(policy: dict[str, Any]) -> Iterator[tuple[tuple[str, str], object]]:
-    for key, value in policy.items():
-        if isinstance(value, dict):
-            yield from (((key, name), inner) for name, inner in value.items())
-        else:
-            yield ("", key), value
-
-
-def _in_full(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:g}"
-    return show(list(value) if isinstance(value, tuple) else value)
-
-
-def _meaning(section: str, name: str) -> StrOrPromise:
-    if section == "weights":
-        return signal_named(name).explanation
-    if section == "budget":
-        return layer_label(name)
-    return MEANINGS.get(f"{section}.{name}" if section else name, "")
+def _settings(row: PolicyVersion) -> Settings:
+    """It is not validated, so that an old version stays readable."""
+    return settings_of(Policy()) | flattened(row.overrides)

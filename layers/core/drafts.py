@@ -18,6 +18,8 @@ from layers.core.policy import Policy, changed_policy, policy_of, publish_policy
 
 Settings = dict[str, Any]
 
+LONGEST_REASON = 500
+
 
 class ChangedMeanwhile(AlreadyDecided):
     def __init__(self, values: Settings) -> None:
@@ -43,19 +45,18 @@ def overtaken(workspace: Workspace) -> list[str]:
     return [name for name in live if name in row.values and live[name] not in (row.replaced[name], row.values[name])]
 
 
-def stamp_of(workspace: Workspace) -> str:
-    """It changes whenever the draft or the live policy does."""
-    draft = draft_of(workspace) or policy_of(workspace)
+def stamp_of(workspace: Workspace, draft: Policy) -> str:
+    """Names a draft as somebody saw it, and the version that it would replace."""
     return hashlib.sha256(f"{workspace.policy_version} {draft.model_dump_json()}".encode()).hexdigest()[:16]
 
 
 @transaction.atomic
-def edit_draft(*, workspace: Workspace, values: Settings, seen: Mapping[str, Any] | None = None, actor: str) -> None:
-    """Set these, and keep the rest. `seen` is what the editor took each of them to be."""
+def edit_draft(*, workspace: Workspace, changes: Any, seen: Settings | None = None, actor: str) -> None:
+    """Change these values, and keep the rest. `seen` is the settings as the editor was shown them."""
     lock_policy(workspace)
     live = settings_of(policy_of(workspace))
     old = draft_of(workspace) or policy_of(workspace)
-    before, after = settings_of(old), settings_of(changed_policy(old, nested(values)))
+    before, after = settings_of(old), settings_of(changed_policy(old, changes))
     edited = [name for name in after if after[name] != before[name]]
     if clashes := {name: before[name] for name in edited if seen and seen.get(name, before[name]) != before[name]}:
         raise ChangedMeanwhile(clashes)
@@ -83,6 +84,8 @@ def publish_draft(*, workspace: Workspace, stamp: str, reason: str, actor: str) 
 @transaction.atomic
 def publish_changes(*, workspace: Workspace, changes: Any, reason: str, actor: str) -> PolicyVersion:
     """Past the draft, which stays."""
+    if len(reason) > LONGEST_REASON:
+        raise InvalidInput("reason", f"A reason has at most {LONGEST_REASON} characters.")
     lock_policy(workspace)
     policy = changed_policy(policy_of(workspace), changes)
     return publish_policy(workspace=workspace, policy=policy, actor=actor, reason=reason)
@@ -115,6 +118,11 @@ def settings_of(policy: Policy) -> Settings:
     return flattened(policy.model_dump(mode="json"))
 
 
+def changes_between(old: Policy, new: Policy) -> Settings:
+    before = settings_of(old)
+    return {name: value for name, value in settings_of(new).items() if value != before[name]}
+
+
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> Settings:
     settings: Settings = {}
     for key, value in tree.items():
@@ -138,7 +146,7 @@ def _take_draft(workspace: Workspace, stamp: str) -> Policy:
     draft = draft_of(workspace)
     if draft is None:
         raise AlreadyDecided(gettext("There is no draft. It may have been published or discarded meanwhile."))
-    if stamp != stamp_of(workspace):
+    if stamp != stamp_of(workspace, draft):
         raise AlreadyDecided(gettext("The draft or the live policy has changed meanwhile. Look it over again."))
     PolicyDraft.objects.filter(workspace=workspace).delete()
     return draft

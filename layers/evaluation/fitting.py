@@ -1,7 +1,8 @@
 """Fitting the ranking's weights to labelled questions. No database is involved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,14 @@ from scipy.optimize import minimize
 
 from layers.recall.keywords import Floats
 
-# How hard a weight is held to its old value. One for which the questions say nothing does not move at all.
-CAUTION = 0.1
+Mask = NDArray[np.bool_]
+
+# What moving a weight costs, in log-likelihood. One question pulls with about 1 at most, so it moves nothing.
+FRICTION = 1.0
+CAUTION = 0.05
+# How much likelier its default must make the labels before a weight that somebody set goes back to it.
+LOYALTY = 1.0
+SHARPNESS = np.geomspace(0.25, 4, 9)
 
 
 @dataclass(frozen=True)
@@ -18,67 +25,141 @@ class Example:
     """One question's candidates."""
 
     group: str
-    """Questions about one history are held out together."""
+    """The questions of a group are held out together."""
     signals: Floats
     """A row for each candidate and a column for each signal."""
-    messages: Sequence[str]
-    """The message behind each candidate. A long message has several candidates."""
-    evidence: frozenset[str]
+    wanted: Sequence[Mask]
+    """For each thing that should be found, the candidates that hold it. There may be none."""
+    unwanted: Mask
+    """The candidates that should not be."""
+    judged_only: bool = False
+    """Nothing is known of the candidates that have no label."""
 
-    def masks(self) -> list[NDArray[np.bool_]]:
-        """For each piece of evidence among the candidates, which of them hold it."""
-        return [np.array(self.messages) == message for message in sorted(self.evidence.intersection(self.messages))]
+    def contests(self) -> Iterator[tuple[Mask, Mask, float]]:
+        """Each is a field, those who should win in it, and how much that counts."""
+        found = [mask for mask in self.wanted if mask.any()]
+        others = ~np.any([np.zeros_like(self.unwanted), *found], axis=0)
+        rivals = [self.unwanted] if self.judged_only else [others, self.unwanted]
+        for mask in found:
+            yield from ((mask | field, mask, 1 / len(found)) for field in rivals if field.any())
+        if not (found or self.judged_only) and self.unwanted.any() and not self.unwanted.all():
+            yield others, ~self.unwanted, 1.0
 
-
-def recall_at(limit: int, example: Example, weights: Floats) -> float:
-    """The share of the evidence that is among the first messages of the ranking."""
-    order = np.argsort(-example.signals @ weights, kind="stable")
-    first = list(dict.fromkeys(example.messages[place] for place in order))[:limit]
-    return len(example.evidence.intersection(first)) / len(example.evidence)
-
-
-def fit(examples: Sequence[Example], start: Floats) -> Floats:
-    """The weights under which a softmax over each question's candidates makes its evidence likeliest."""
-    labelled = [(example.signals, masks) for example in examples if (masks := example.masks())]
-    if not labelled:
-        return start
-    everything = _Groups([signals for signals, _ in labelled], [1.0] * len(labelled))
-    evidence = _Groups(
-        [signals[mask] for signals, masks in labelled for mask in masks],
-        [1 / len(masks) for _, masks in labelled for _ in masks],
-    )
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        (of_all, slope_of_all), (of_evidence, slope_of_evidence) = everything.mass(weights), evidence.mass(weights)
-        drift = weights - start
-        return of_all - of_evidence + CAUTION * float(
-            drift @ drift
-        ), slope_of_all - slope_of_evidence + 2 * CAUTION * drift
-
-    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x)
+    @property
+    def is_telling(self) -> bool:
+        return next(self.contests(), None) is not None
 
 
-def held_out_weights(examples: Sequence[Example], start: Floats, folds: int = 3) -> dict[str, Floats]:
-    """For each group, weights that were fitted without it. Empty if there is only one group."""
-    groups = list(dict.fromkeys(example.group for example in examples))
-    weights: dict[str, Floats] = {}
-    for fold in range(min(folds, len(groups)) if len(groups) > 1 else 0):
-        left_out = groups[fold::folds]
-        weights |= dict.fromkeys(left_out, fit([one for one in examples if one.group not in left_out], start))
-    return weights
+@dataclass(frozen=True)
+class Fitted:
+    weights: Floats
+    stretch: float
+    """How much wider the scores spread than they did. Whatever is in score units must grow by as much."""
+
+
+def merit(example: Example, weights: Floats) -> float:
+    """From 0 to 1: the mean reciprocal rank of what is wanted, averaged with how far down what is unwanted comes.
+
+    Wanted candidates take no places from each other, and a tie counts against the weights.
+    """
+    scores = example.signals @ weights
+    others = ~np.any([np.zeros_like(example.unwanted), *example.wanted], axis=0)
+    rivals = scores[example.unwanted if example.judged_only else others]
+    ranks = [1 + np.sum(rivals >= scores[mask].max()) if mask.any() else np.inf for mask in example.wanted]
+    parts = [fmean(1 / rank for rank in ranks)] if ranks else []
+    if example.unwanted.any() and not example.judged_only:
+        parts.append(1 - 1 / (1 + int(np.sum(scores > scores[example.unwanted].max()))))
+    return fmean(parts) if parts else 1.0
+
+
+def fit(examples: Sequence[Example], start: Floats, defaults: Floats, *, unfitted: Sequence[int] = ()) -> Fitted:
+    """The weights nearest to `start` under which a softmax over each question's candidates makes its labels likeliest.
+
+    A weight that the labels clearly reject sets out from its default instead, so a bad one need not be walked back.
+    That is all that can happen to the `unfitted` ones.
+    """
+    telling = [example for example in examples if example.is_telling]
+    if not telling:
+        return Fitted(start, 1.0)
+    labels = _Labels(telling)
+    anchor = _anchor(labels, start, defaults)
+    weights = _refined(labels, anchor, unfitted)
+    weights = np.where(np.abs(weights - anchor) < 0.01, anchor, weights.round(2))
+    before, after = (fmean(float(np.std(one.signals @ each)) for one in telling) for each in (anchor, weights))
+    return Fitted(weights, after / before if before and after else 1.0)
+
+
+def _anchor(labels: "_Labels", start: Floats, defaults: Floats) -> Floats:
+    """The defaults, with each of the starting weights that the labels have nothing against."""
+    anchor, least = defaults, labels.least_loss(defaults)
+    for place in np.flatnonzero(start != defaults):
+        trial = np.where(np.arange(len(start)) == place, start, anchor)
+        if (loss := labels.least_loss(trial)) < least + LOYALTY:
+            anchor, least = trial, loss
+    return anchor if least + LOYALTY < labels.least_loss(start) else start
+
+
+def _refined(labels: "_Labels", anchor: Floats, unfitted: Sequence[int]) -> Floats:
+    """The softmax has a sharpness of its own, so that clean or noisy labels do not swell or shrink all the weights.
+
+    A move is split into a rise and a fall, which makes its absolute size smooth.
+    """
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        rise, fall = point[1:].reshape(2, -1)
+        move = rise - fall
+        value, slope = labels.loss(point[0] * anchor + move)
+        pull = slope + 2 * CAUTION * move
+        cost = FRICTION * float(point[1:].sum()) + CAUTION * float(move @ move)
+        return value + cost, np.concatenate([[slope @ anchor], FRICTION + pull, FRICTION - pull])
+
+    moves = [(0.0, 0.0 if place in unfitted else np.inf) for place in range(len(anchor))]
+    bounds = [(SHARPNESS[0], SHARPNESS[-1]), *moves, *moves]
+    point = minimize(loss, np.eye(len(bounds))[0], jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x
+    rise, fall = point[1:].reshape(2, -1)
+    return np.asarray(anchor + (rise - fall) / point[0])
+
+
+class _Labels:
+    def __init__(self, examples: Sequence[Example]) -> None:
+        firsts = np.cumsum([0, *(len(example.signals) for example in examples)])
+        fields, winners, shares = zip(
+            *(
+                (np.flatnonzero(field) + first, np.flatnonzero(won) + first, share)
+                for example, first in zip(examples, firsts, strict=False)
+                for field, won, share in example.contests()
+            ),
+            strict=True,
+        )
+        self._signals = np.vstack([example.signals for example in examples])
+        self._fields, self._winners = _Groups(fields, shares), _Groups(winners, shares)
+
+    def loss(self, weights: Floats) -> tuple[float, Floats]:
+        """Minus the log-likelihood, and its gradient."""
+        scores = self._signals @ weights
+        (of_all, chances), (of_winners, deserved) = self._fields.mass(scores), self._winners.mass(scores)
+        return of_all - of_winners, (chances - deserved) @ self._signals
+
+    def least_loss(self, weights: Floats) -> float:
+        """At the sharpness that suits these weights best."""
+        scores = self._signals @ weights
+        return min(self._fields.mass(scores * by)[0] - self._winners.mass(scores * by)[0] for by in SHARPNESS)
 
 
 class _Groups:
     """Groups of candidates, stacked so that all their softmaxes are one calculation."""
 
-    def __init__(self, groups: Sequence[Floats], shares: Sequence[float]) -> None:
-        self._signals, self._shares = np.vstack(groups), np.array(shares)
+    def __init__(self, groups: Sequence[NDArray[np.intp]], shares: Sequence[float]) -> None:
+        self._rows, self._shares = np.concatenate(groups), np.array(shares)
         self._sizes = np.array([len(group) for group in groups])
         self._starts = np.cumsum(self._sizes) - self._sizes
 
-    def mass(self, weights: Floats) -> tuple[float, Floats]:
-        """The sum over groups of log(sum(exp(score))), and its gradient."""
-        scores = self._signals @ weights
-        totals = np.logaddexp.reduceat(scores, self._starts)
-        chances = np.exp(scores - np.repeat(totals, self._sizes)) * np.repeat(self._shares, self._sizes)
-        return float(totals @ self._shares), chances @ self._signals
+    def mass(self, all_scores: Floats) -> tuple[float, Floats]:
+        """The sum over groups of log(sum(exp(score))), and its gradient by each score."""
+        scores = all_scores[self._rows]
+        tops = np.maximum.reduceat(scores, self._starts)
+        odds = np.exp(scores - np.repeat(tops, self._sizes))
+        sums = np.add.reduceat(odds, self._starts)
+        chances = odds * np.repeat(self._shares / sums, self._sizes)
+        slope = np.asarray(np.bincount(self._rows, chances, len(all_scores)), dtype=np.float64)
+        return float((tops + np.log(sums)) @ self._shares), slope

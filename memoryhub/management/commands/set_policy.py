@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from layers.core.drafts import publish_changes
 from layers.core.errors import InvalidInput
-from layers.core.policy import changed_policy, policy_of, publish_policy
 from memoryhub.management.owners import workspace_named
 
 
@@ -14,11 +14,12 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="WORKSPACE")
         parser.add_argument("changes", metavar="JSON", type=json.loads, help='such as {"budget": {"episodic": 800}}')
+        parser.add_argument("--reason", default="", help="why, for the list of versions")
 
-    def handle(self, *args: Any, name: str, changes: Any, **options: Any) -> None:
+    def handle(self, *args: Any, name: str, changes: Any, reason: str, **options: Any) -> None:
         workspace = workspace_named(name)
         try:
-            policy = changed_policy(policy_of(workspace), changes)
+            published = publish_changes(workspace=workspace, changes=changes, reason=reason, actor="command")
         except InvalidInput as error:
             raise CommandError(str(error)) from error
-        self.stdout.write(f"Published policy {publish_policy(workspace=workspace, policy=policy, actor='command')}.")
+        self.stdout.write(f"Published policy {published}.")

@@ -3,15 +3,17 @@ import json
 import re
 from io import StringIO
 
-import numpy as np
 import pytest
 from django.core.management import CommandError, call_command
 
 from layers.core.errors import InvalidInput
-from layers.core.models import Workspace
+from layers.core.models import Memory, Workspace
 from layers.core.policy import Policy, Weights, policy_of, publish_policy
-from layers.evaluation.fitting import Example, fit, recall_at
-from layers.evaluation.suites import read_suite
+from layers.evaluation.examples import SIGNALS, examples_of
+from layers.evaluation.scratch import load_history
+from layers.evaluation.suites import History, read_suite
+from layers.semantic.knowhow import Rule
+from layers.semantic.knowledge import write_knowledge
 
 FACTS = {
     "What instrument do I play?": "I play the oboe.",
@@ -33,24 +35,32 @@ def history(name):
 LINES = [json.dumps(history(name), ensure_ascii=False) for name in "ab"]
 
 
-def test_a_fit_finds_the_telling_signal_and_leaves_a_silent_one_alone():
-    random = np.random.default_rng(0)
-    tables = [np.column_stack([random.random((20, 2)), np.zeros(20)]) for _ in range(40)]
-    names = [str(n) for n in range(20)]
-    examples = [Example("g", table, names, frozenset({str(table[:, 0].argmax())})) for table in tables]
-    fitted = fit(examples, np.array([0.0, 3.0, 5.0]))
-    assert np.mean([recall_at(3, example, fitted) for example in examples]) > 0.95
-    assert fitted[2] == 5.0
-
-
 def test_the_command_repairs_bad_weights_and_publishes_them(workspace, tmp_path):
     publish_policy(workspace=workspace, policy=Policy(weights=Weights(meaning=-30)), actor="test")
     (path := tmp_path / "suite.jsonl").write_text("\n".join(LINES), encoding="utf-8")
     call_command("fit_weights", path, publish="test", stdout=(said := StringIO()))
 
-    before, fitted, held_out = map(float, re.findall(r"\b[01]\.\d{3}\b", said.getvalue()))
-    assert before < 0.5 < held_out <= fitted == 1
-    assert policy_of(Workspace.objects.get()).weights.meaning > -30
+    before, held_out = map(float, re.search(r"now ([\d.]+), fitted ([\d.]+)", said.getvalue()).groups())
+    assert before < 0.5 < 0.9 < held_out
+    assert policy_of(Workspace.objects.get()).weights.meaning > 0
+
+
+def test_the_command_publishes_nothing_that_it_could_not_check(workspace, tmp_path):
+    (path := tmp_path / "suite.jsonl").write_text(LINES[0], encoding="utf-8")
+    with pytest.raises(CommandError, match="nothing was published"):
+        call_command("fit_weights", path, publish="test", stdout=StringIO())
+    assert Workspace.objects.get().policy_version == 1
+
+
+def test_a_card_stands_for_its_message_and_a_memory_without_one_is_only_a_rival(workspace, run):
+    suite = History.model_validate(history("ada"))
+    subject = load_history(workspace, "ada", suite)
+    write_knowledge(workspace=workspace, content=Rule(action="Ask which instrument they play."), actor="test")
+    run(user="ada")
+    assert Memory.objects.filter(subject=subject, sources=None).exists()
+
+    cat = list(examples_of(suite, subject, Policy()))[1]
+    assert sorted(cat.signals[cat.wanted[0], SIGNALS.index("card")]) == [0, 1]
 
 
 def test_publishing_to_an_unknown_workspace_is_refused_before_the_work(db, tmp_path):

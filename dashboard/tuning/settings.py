@@ -1,0 +1,101 @@
+"""The policy's settings as a person reads them. One that is not described here is described by its docstring."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from dashboard.display import show
+from dashboard.labels import layer_label
+from dashboard.turns.signals import signal_named
+from layers.core.drafts import Settings
+from layers.core.policy import Policy
+
+SECTIONS = {
+    "budget": _("Budget in tokens"),
+    "threshold": _("Threshold"),
+    "": _("General"),
+    "cards": _("Cards"),
+    "skills": _("Skills"),
+    "weights": _("Weights of the signals"),
+}
+MEANINGS = {
+    "agents_share_memories": _("Whether an agent can recall what another agent wrote."),
+    "spot_check_size": _("How many memories a week are drawn at random for a person to check. 0 draws none."),
+    "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
+    "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
+    "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
+    "threshold.margin": _("How far below the best score a loaded memory may be."),
+    "cards.least_probability": _("How sure the classifier must be that a sentence is a lasting statement."),
+    "cards.drift_after_days": _("After this many days, a new value replaces a changeable one without a conflict."),
+    "cards.most_by_domain": _("How many cards may load only because they share a life domain with the query."),
+    "skills.least_successes": _("How many runs must succeed by a path before it is proposed."),
+    "skills.least_success_rate": _("The share of a path's runs that must have succeeded."),
+    "skills.same_task": _("How alike two runs' tasks must be to count as one kind of task."),
+    "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
+    "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
+    "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path."),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    """Dotted."""
+    info: FieldInfo
+
+    @property
+    def section(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    @property
+    def key(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def heading(self) -> StrOrPromise:
+        return SECTIONS.get(self.section) or str(capfirst(self.section.replace("_", " ")))
+
+    @property
+    def meaning(self) -> StrOrPromise:
+        if self.section == "weights":
+            return signal_named(self.key).explanation
+        if self.section == "budget":
+            return layer_label(self.key)
+        return MEANINGS.get(self.name) or self.info.description or ""
+
+
+@dataclass(frozen=True)
+class Difference:
+    setting: Setting
+    old: str
+    new: str
+
+
+def all_settings() -> list[Setting]:
+    """Section by section, with the long list of weights last."""
+    found = list(_settings_in(Policy, ""))
+    order = list(dict.fromkeys([*SECTIONS, *(setting.section for setting in found)]))
+    return sorted(found, key=lambda setting: (setting.section == "weights", order.index(setting.section)))
+
+
+def differences(old: Settings, new: Settings) -> list[Difference]:
+    changed = [setting for setting in all_settings() if old[setting.name] != new[setting.name]]
+    return [Difference(setting, in_full(old[setting.name]), in_full(new[setting.name])) for setting in changed]
+
+
+def in_full(value: Any) -> str:
+    return f"{value:.10g}".replace("-", "−") if isinstance(value, float) else show(value)
+
+
+def _settings_in(model: type[BaseModel], prefix: str) -> Iterator[Setting]:
+    for key, info in model.model_fields.items():
+        if isinstance(info.annotation, type) and issubclass(info.annotation, BaseModel):
+            yield from _settings_in(info.annotation, f"{prefix}{key}.")
+        else:
+            yield Setting(prefix + key, info)

@@ -1,0 +1,127 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext
+from django.views.decorators.http import require_POST
+
+from dashboard import scope
+from dashboard.admin.base import posted
+from dashboard.links import page_url, url_of
+from dashboard.site import console
+from dashboard.tuning.fit import fit_of
+from dashboard.tuning.forms import DraftForm, PublishForm
+from dashboard.tuning.settings import differences
+from dashboard.tuning.trial import trial_of, untested
+from layers.core import drafts
+from layers.core.errors import AlreadyDecided, InvalidInput
+from layers.core.models import PolicyDraft, PolicyVersion
+from layers.core.policy import policy_of
+from layers.evaluation.models import GoldenQuestion
+from layers.evaluation.tuning import fits, labels, trials
+
+
+@console.page("tuning/", name="tuning")
+def tuning(request: HttpRequest) -> HttpResponse:
+    """Its own form publishes the draft."""
+    workspace, form = scope.workspace_of(request), PublishForm(posted(request))
+    if form.is_valid():
+        with _refusals_told(request):
+            new = drafts.publish_draft(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
+            messages.success(request, gettext("Version %(number)d is in force.") % {"number": new.version})
+            return redirect(url_of(new))
+    live, draft, fit = policy_of(workspace), drafts.draft_of(workspace), fit_of(workspace)
+    settings, questions = drafts.settings_of(live), GoldenQuestion.objects.filter(workspace=workspace).count()
+    context = {
+        "title": gettext("Tuning"),
+        "live": PolicyVersion.objects.get(workspace=workspace, version=workspace.policy_version),
+        "questions": questions,
+        "judged_turns": labels.judged_turns(workspace).count(),
+        "fit": fit,
+        "fitted": fit and fit.report and differences(settings, settings | fit.report.changes),
+    }
+    if draft:
+        context |= {
+            "form": form,
+            "draft": PolicyDraft.objects.filter(workspace=workspace).first(),
+            "stamp": drafts.stamp_of(workspace, draft),
+            "changed": differences(settings, drafts.settings_of(draft)),
+            "overtaken": drafts.overtaken(workspace),
+            "untested": untested(workspace, draft),
+            "trial": trial_of(workspace, draft, questions=questions),
+        }
+    return console.render(request, "console/tuning/page.html", context)
+
+
+@console.page("tuning/edit/", name="tuning_edit")
+def edit(request: HttpRequest) -> HttpResponse:
+    workspace = scope.workspace_of(request)
+    live = policy_of(workspace)
+    form = DraftForm(posted(request), draft=drafts.draft_of(workspace) or live, live=live)
+    if form.is_valid():
+        changes, seen = drafts.nested(form.edited()), form.cleaned_data["seen"]
+        try:
+            drafts.edit_draft(workspace=workspace, changes=changes, seen=seen, actor=scope.actor_of(request))
+        except drafts.ChangedMeanwhile as clash:
+            form.show_clashes(clash)
+        else:
+            messages.success(request, gettext("The draft is saved.") if changes else gettext("Nothing was changed."))
+            return _back(request)
+    rows = list(form.rows())
+    faulty = [row.field for row in rows if row.field.errors]
+    context = {"title": gettext("Edit the draft"), "form": form, "rows": rows, "faulty": faulty}
+    return console.render(request, "console/tuning/edit.html", context)
+
+
+@console.page("tuning/evaluate/", name="tuning_evaluate")
+@require_POST
+def evaluate(request: HttpRequest) -> HttpResponse:
+    with _refusals_told(request):
+        trials.queue_trial(workspace=scope.workspace_of(request), actor=scope.actor_of(request))
+    return _back(request)
+
+
+@console.page("tuning/discard/", name="tuning_discard")
+@require_POST
+def discard(request: HttpRequest) -> HttpResponse:
+    with _refusals_told(request):
+        stamp = request.POST.get("stamp", "")
+        drafts.discard_draft(workspace=scope.workspace_of(request), stamp=stamp, actor=scope.actor_of(request))
+        messages.success(request, gettext("The draft is discarded."))
+    return _back(request)
+
+
+@console.page("tuning/fit/", name="tuning_fit")
+@require_POST
+def start_fit(request: HttpRequest) -> HttpResponse:
+    fits.queue_fit(workspace=scope.workspace_of(request), actor=scope.actor_of(request))
+    return _back(request)
+
+
+@console.page("tuning/fit/adopt/", name="tuning_adopt")
+@require_POST
+def adopt_fit(request: HttpRequest) -> HttpResponse:
+    workspace = scope.workspace_of(request)
+    fit = fits.latest_fit(workspace)
+    report = fits.report_of(fit) if fit and str(fit.pk) == request.POST.get("fit") else None
+    if report is None:
+        messages.error(request, gettext("Another fit has been started since."))
+        return _back(request)
+    with _refusals_told(request):
+        fits.adopt(workspace=workspace, report=report, actor=scope.actor_of(request))
+        messages.success(request, gettext("The fitted weights are in the draft."))
+    return _back(request)
+
+
+@contextmanager
+def _refusals_told(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except (AlreadyDecided, InvalidInput) as error:
+        messages.error(request, str(error))
+
+
+def _back(request: HttpRequest) -> HttpResponse:
+    return redirect(page_url("tuning", scope.workspace_of(request).pk))
