@@ -93,6 +93,7 @@ REASONS = {
     "a conflict is open": _("A conflict opened"),
     "archived": _("Archived"),
     "corrected": _("Corrected"),
+    "doubted": _("Marked doubtful"),
     "its conflict closed": _("Its conflict closed"),
     "its statement ended": _("Its statement no longer holds"),
     "its statement holds again": _("Its statement holds again"),

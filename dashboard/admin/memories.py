@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard import filters
 from dashboard.admin.base import ScopedAdmin
+from dashboard.diagnosis.feedback import feedback_on, reached_url
 from dashboard.display import code
 from dashboard.labels import DOMAINS, KINDS, kind_label, speaker_label
-from dashboard.links import anchor, list_url
+from dashboard.links import anchor
 from dashboard.memories import edits
 from dashboard.memories.history import versions_of
 from dashboard.memories.lineage import cards_drawn_from, lineage_of
@@ -70,6 +71,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         filters.exact("attribute", _("Attribute"), "card__attribute"),
         filters.choice("emotion", _("Emotion"), Episode.Emotion.choices, "episode__emotion"),
         *filters.days("at"),
+        *filters.stored_days(),
+        filters.no_agent(),
     ]
     facts = [
         *["subject", "layer", "kind_name", "state", "outdated", "pinned", "version", "said_by", "agent_id"],
@@ -94,7 +97,6 @@ class MemoryAdmin(ScopedAdmin[Memory]):
 
     def detail_context(self, request: HttpRequest, row: Memory) -> dict[str, Any]:
         sources = Message.objects.filter(produced__memory=row).select_related("conversation").order_by("at", "pk")
-        turns = list(_turns_that_loaded(row)[: SHOWN_TURNS + 1])
         layer: dict[str, Any] = (
             {"card": row.card, "reading": reading_of(row.card), "lineage": lineage_of(row.card)}
             if hasattr(row, "card")
@@ -108,8 +110,9 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             "excerpts": excerpts(list(sources[:SHOWN_SOURCES])),
             "unshown_sources": max(sources.count() - SHOWN_SOURCES, 0),
             "versions": versions_of(row),
-            "turns": turns[:SHOWN_TURNS],
-            "more_turns_url": len(turns) > SHOWN_TURNS and _turns_url(row),
+            "turns": list(_turns_that_loaded(row)[:SHOWN_TURNS]),
+            "turns_url": reached_url(row),
+            "feedback": feedback_on(row),
         }
 
     @admin.display(description=_("text"))
@@ -136,7 +139,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     def loads(self, memory: Memory) -> str:
         if not hasattr(memory, "usage"):
             return "0"
-        return anchor(_turns_url(memory, origin=Trace.Origin.API), f"{memory.usage.loads:,}")
+        return anchor(reached_url(memory, origin=Trace.Origin.API), f"{memory.usage.loads:,}")
 
     @admin.display(description=_("last loaded"))
     def last_loaded(self, memory: Memory) -> object:
@@ -152,7 +155,3 @@ def _turns_that_loaded(memory: Memory) -> QuerySet[Trace]:
     # No index covers `loaded`, so the owner's is what keeps this quick.
     owned = turns.filter(subject=memory.subject_id) if memory.subject_id else turns
     return owned.only("query", "origin", "conversation_id", "created_at").order_by("-created_at")
-
-
-def _turns_url(memory: Memory, origin: str = "") -> str:
-    return list_url(Trace, memory.workspace_id, user=memory.subject, memory=memory.pk, origin=origin)

@@ -1,5 +1,6 @@
 """Asking as an agent would. The result is a turn like any other, but counts as no use of its memories."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -13,16 +14,17 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard import scope
 from dashboard.admin.base import posted
+from dashboard.diagnosis.asking import why_not_context
+from dashboard.diagnosis.forms import searching
 from dashboard.filters import FIRST_DAY, LAST_DAY, UserInput
 from dashboard.site import console
 from dashboard.turns.page import turn_context
-from layers.core.errors import EmbedderMismatch
 from layers.core.models import Depth, Subject, Trace, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.policy import policy_of
 from layers.core.workspaces import find_subject
-from layers.language.errors import ModelUnavailable
 from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask
+from layers.recall.replay import ask_of
 from layers.recall.service import recall
 
 OPTIONS = ["conversation", "agent", "depth", "budget", "at"]
@@ -42,6 +44,7 @@ class AskForm(forms.Form):
         required=False,
         widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}, format="%Y-%m-%dT%H:%M:%S"),
     )
+    again = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, workspace: Workspace, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
@@ -70,7 +73,7 @@ class AskForm(forms.Form):
 
     def ask(self) -> Ask:
         given = self.cleaned_data
-        return Ask(
+        ask = Ask(
             workspace=self.workspace,
             user_id=given["user"],
             query=given["query"].replace("\r\n", "\n"),
@@ -79,13 +82,19 @@ class AskForm(forms.Form):
             depth=given["depth"] or Depth.FAST,
             at=given["at"],
         )
+        # A follow-up that is asked again is completed as it was then, since its conversation has moved on.
+        same = {"subject__external_id": ask.user_id, "conversation_id": ask.conversation_id, "query": ask.query}
+        earlier = Trace.objects.filter(workspace=self.workspace, pk=given["again"], **same).first()
+        return replace(ask, completed_as=ask_of(earlier).completed_as) if earlier else ask
 
 
 @console.page("playground/", name="playground")
 def playground(request: HttpRequest) -> HttpResponse:
     form = AskForm(scope.workspace_of(request), posted(request), {"user": request.GET.get("user", "")})
-    if form.is_valid() and (trace := _recall(form)):
-        return redirect("admin:playground_turn", trace.pk)
+    if form.is_valid():
+        with searching(form):
+            recalled = recall(form.ask(), budget_tokens=form.cleaned_data["budget"], origin=Trace.Origin.PLAYGROUND)
+            return redirect("admin:playground_turn", recalled.trace.pk)
     return _page(request, form, {})
 
 
@@ -94,7 +103,8 @@ def playground_turn(request: HttpRequest, pk: UUID) -> HttpResponse:
     """The form as this turn would fill it, above the result if the turn was asked here."""
     trace = get_object_or_404(Trace.objects.select_related("workspace", "subject"), pk=pk)
     scope.enter(request, trace.workspace)
-    shown = turn_context(trace) if trace.origin == Trace.Origin.PLAYGROUND else {"copied": trace}
+    asked_here = trace.origin == Trace.Origin.PLAYGROUND
+    shown = turn_context(trace) | why_not_context(request, trace) if asked_here else {"copied": trace}
     return _page(request, AskForm(trace.workspace, None, _as_asked(trace)), shown)
 
 
@@ -104,22 +114,13 @@ def _page(request: HttpRequest, form: AskForm, shown: dict[str, Any]) -> HttpRes
     return console.render(request, "console/playground.html", context)
 
 
-def _recall(form: AskForm) -> Trace | None:
-    try:
-        return recall(form.ask(), budget_tokens=form.cleaned_data["budget"], origin=Trace.Origin.PLAYGROUND).trace
-    except ModelUnavailable as error:
-        form.add_error(None, gettext("A model that this recall needs is not available. %(why)s") % {"why": error})
-    except EmbedderMismatch as error:
-        form.add_error(None, gettext("The stored memories cannot be searched at present. %(why)s") % {"why": error})
-    return None
-
-
 def _as_asked(trace: Trace) -> dict[str, Any]:
     """Whatever was left at its default stays empty, and so keeps following the default."""
     asked_now = abs(trace.created_at - trace.at) < timedelta(minutes=1)
     total = trace.budget["total"]
     return {
         "user": trace.subject.external_id,
+        "again": trace.pk,
         "query": trace.query,
         "conversation": trace.conversation_id,
         "agent": trace.agent_id,

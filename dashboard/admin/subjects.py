@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard import filters, scope
 from dashboard.admin.base import ScopedAdmin
+from dashboard.diagnosis.asking import complaint_context
 from dashboard.links import anchor, list_url, page_url
 from dashboard.site import console
 from dashboard.users import finding
@@ -43,6 +44,7 @@ class SubjectAdmin(ScopedAdmin[Subject]):
             self.route("suggest/", self.suggest_view, "suggest"),
             self.route("<pk>/timeline/", self.timeline_view, "timeline"),
             self.route("<pk>/graph/", self.graph_view, "graph"),
+            self.route("<pk>/diagnosis/", self.diagnosis_view, "diagnosis"),
             *super().get_urls(),
         ]
 
@@ -94,6 +96,11 @@ class SubjectAdmin(ScopedAdmin[Subject]):
         row = self.find(request, pk)
         form, found = explore(row, request.GET.dict())
         return console.render(request, "console/user/graph.html", {"row": row, "form": form, "graph": found})
+
+    def diagnosis_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        row = self.find(request, pk)
+        context = complaint_context(request, user=row.external_id) | {"row": row}
+        return console.render(request, "console/user/diagnosis.html", context)
 
     @admin.display(description=_("known as"))
     def names(self, row: Subject) -> str:

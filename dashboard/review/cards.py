@@ -8,17 +8,15 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from dashboard.links import list_url
+from dashboard.diagnosis.feedback import reached_url
 from dashboard.memories.edits import Prose
 from dashboard.review.kinds import Choice, Kind, Suggestion, register
-from dashboard.transcripts import Excerpt, excerpts
+from dashboard.review.sources import Sources, sources_of
 from layers.core.models import ReviewItem, Trace
 from layers.semantic import bookkeeping, conflicts
 from layers.semantic.conflicts import Decision
 from layers.semantic.models import Card
-from layers.working.models import Message
 
-SHOWN_SOURCES = 3
 # A smaller lead in confidence is no reason to prefer a statement.
 CLEAR_LEAD = 0.15
 
@@ -71,8 +69,7 @@ class Side:
     card: Card
     mentions: int
     turns_url: str
-    excerpts: list[Excerpt]
-    unshown_sources: int
+    sources: Sources
 
 
 class CardPair(Kind):
@@ -142,13 +139,5 @@ def _cards(item: ReviewItem) -> tuple[Card, Card]:
 
 
 def _side(label: StrOrPromise, card: Card) -> Side:
-    memory = card.memory
-    sources = Message.objects.filter(produced__memory=memory).select_related("conversation").order_by("-at", "-pk")
-    return Side(
-        label=label,
-        card=card,
-        mentions=card.evidence.count(),
-        turns_url=list_url(Trace, memory.workspace_id, user=memory.subject, memory=memory.pk, origin=Trace.Origin.API),
-        excerpts=excerpts(list(sources[:SHOWN_SOURCES])),
-        unshown_sources=max(sources.count() - SHOWN_SOURCES, 0),
-    )
+    turns_url = reached_url(card.memory, Trace.Origin.API)
+    return Side(label, card, card.evidence.count(), turns_url, sources_of(card.memory))

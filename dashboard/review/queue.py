@@ -37,7 +37,7 @@ WAITING = Tab(
     _("Waiting"),
     reviews.waiting,
     _("What needs a person, the most consequential first."),
-    _("An item appears here when a skill awaits approval, or a user says two things that cannot both be true."),
+    _("An item appears here when a skill, a conflict, a reported memory or a spot check needs a decision."),
 )
 TABS = {
     "": WAITING,

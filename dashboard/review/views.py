@@ -17,6 +17,7 @@ from dashboard.review.entries import Entry, Seen
 from dashboard.review.forms import MOST_AT_ONCE, ActionForm, ItemForm
 from dashboard.review.queue import Queue, in_full
 from dashboard.site import console
+from layers.consolidation import judging
 from layers.core import reviews
 from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
@@ -25,6 +26,7 @@ from layers.core.models import ReviewItem
 @console.page("review/", name="review")
 def list_view(request: HttpRequest) -> HttpResponse:
     queue = Queue(scope.workspace_of(request), request.GET)
+    judging.close_overtaken(queue.workspace.pk)
     form, here = ActionForm(posted(request)), queue.url(p=request.GET.get("p"))
     if form.is_valid() and _act(request, form, here):
         return redirect(here)
@@ -51,6 +53,7 @@ def list_view(request: HttpRequest) -> HttpResponse:
 
 @console.page("review/<uuid:pk>/", name="review_item")
 def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
+    judging.close_overtaken(get_object_or_404(ReviewItem, pk=pk).workspace_id)
     item = get_object_or_404(in_full(ReviewItem.objects.select_related("workspace")), pk=pk)
     scope.enter(request, item.workspace)
     entry, queue = Entry(item), Queue(item.workspace, request.GET)

@@ -14,8 +14,9 @@ from dashboard.turns.reading import filter_notes, reading_notes
 from dashboard.turns.reasons import OUTCOMES, reason
 from dashboard.turns.signals import Family, Signal, signal_named
 from dashboard.turns.verdict import verdict
-from layers.core.models import PolicyVersion, Trace
+from layers.core.models import Feedback, PolicyVersion, ReviewItem, Trace
 from layers.procedural.models import Arm, Skill
+from layers.recall.feedback import REPORT
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.records import Record
 from layers.recall.selection import Outcome
@@ -33,6 +34,9 @@ class Explained:
     """None if the memory has since been deleted."""
     reason: str
     segments: list[Segment]
+    feedback: Feedback | None
+    report: UUID | None
+    """The review item that is open for it."""
 
     @property
     def outcome_label(self) -> StrOrPromise:
@@ -90,6 +94,9 @@ def _arms(trace: Trace) -> list[dict[str, Any]]:
 def _candidates(inspection: Inspection) -> dict[str, Any]:
     scale = Scale.fitting(candidate.signals for candidate in inspection.candidates)
     ranks = {candidate.memory_id: rank for rank, candidate in enumerate(inspection.candidates, start=1)}
+    feedback = {one.memory_id: one for one in inspection.trace.feedback.all()}
+    reported = ReviewItem.objects.filter(memory__in=inspection.trace.loaded, kind=REPORT, state=ReviewItem.State.OPEN)
+    reports = dict(reported.values_list("memory", "pk"))
     explained = [
         Explained(
             rank=ranks[candidate.memory_id],
@@ -97,6 +104,8 @@ def _candidates(inspection: Inspection) -> dict[str, Any]:
             record=inspection.records.get(candidate.memory_id),
             reason=reason(candidate, inspection.trace, ranks),
             segments=scale.segments(candidate.signals),
+            feedback=feedback.get(candidate.memory_id),
+            report=reports.get(candidate.memory_id),
         )
         for candidate in inspection.candidates
     ]
@@ -104,6 +113,7 @@ def _candidates(inspection: Inspection) -> dict[str, Any]:
     families = {segment.family for each in explained for segment in each.segments}
     return {
         "scale": scale,
+        "verdicts": Feedback.Verdict.choices,
         "families": [family for family in Family if family in families],
         "loaded": [each for each in explained if each.candidate.outcome is Outcome.LOADED],
         "dropped": dropped,

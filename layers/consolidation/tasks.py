@@ -1,8 +1,9 @@
-"""The scheduler's entry points. Each only queues jobs."""
+"""The scheduler's entry points. Each is brief, and queues a job for whatever is not."""
 
 from celery import shared_task
 
-from layers.consolidation import distilling, expiring
+from layers.consolidation import distilling, expiring, judging, spot_checks
+from layers.core.models import Workspace
 
 
 @shared_task(name="memoryhub.expire_cards")
@@ -13,3 +14,14 @@ def expire_cards() -> None:
 @shared_task(name="memoryhub.distil")
 def distil() -> None:
     distilling.queue_nightly()
+
+
+@shared_task(name="memoryhub.draw_spot_checks")
+def draw_spot_checks() -> None:
+    spot_checks.draw_weekly()
+
+
+@shared_task(name="memoryhub.close_overtaken_reviews")
+def close_overtaken_reviews() -> None:
+    for pk in Workspace.objects.values_list("pk", flat=True):
+        judging.close_overtaken(pk)

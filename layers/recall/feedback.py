@@ -9,6 +9,7 @@ from django.utils.translation import gettext
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import Feedback, Memory, ReviewItem, Trace
+from layers.core.models.memories import CURRENT_STATES
 from layers.core.workspaces import lock_owner
 
 REPORT = "report"
@@ -28,11 +29,17 @@ def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) ->
     fields = {"workspace_id": trace.workspace_id, "verdict": verdict, "actor": actor, "given_at": timezone.now()}
     feedback, _ = Feedback.objects.update_or_create(trace=trace, memory=memory, defaults=fields)
     audit.record(workspace_id=trace.workspace_id, actor=actor, action="feedback.give", target=feedback, verdict=verdict)
-    waiting = memory.reviews.filter(kind=REPORT, state=ReviewItem.State.OPEN)
-    if verdict in NEEDS_REVIEW and not waiting.exists():
-        ReviewItem.objects.create(
-            workspace_id=memory.workspace_id, subject_id=memory.subject_id, kind=REPORT, memory=memory
-        )
-    elif not memory.feedback.filter(verdict__in=NEEDS_REVIEW).exists():
-        waiting.update(state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
+    _file_or_withdraw(feedback)
     return feedback
+
+
+def _file_or_withdraw(feedback: Feedback) -> None:
+    """A current memory has one open report, for as long as a verdict that no reviewer has answered stands."""
+    memory = Memory.objects.get(pk=feedback.memory_id)
+    waiting = memory.reviews.filter(kind=REPORT, state=ReviewItem.State.OPEN)
+    if item := waiting.first():
+        if not memory.feedback.filter(verdict__in=NEEDS_REVIEW, given_at__gte=item.created_at).exists():
+            waiting.update(state=ReviewItem.State.MOOT, decided_by=feedback.actor, decided_at=feedback.given_at)
+    elif feedback.verdict in NEEDS_REVIEW and memory.state in CURRENT_STATES:
+        owner = {"workspace_id": memory.workspace_id, "subject_id": memory.subject_id}
+        ReviewItem.objects.create(**owner, kind=REPORT, memory=memory, created_at=feedback.given_at)

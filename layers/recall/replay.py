@@ -41,11 +41,12 @@ class Replay:
     """The differences first."""
 
 
-def replay(trace: Trace, policy: Policy | None = None) -> Replay:
-    """A turn that left its budget to the policy does so again."""
+def replay(trace: Trace, policy: Policy | None = None, *, budget_tokens: int | None = None) -> Replay:
+    """Without `budget_tokens`, a turn that left its budget to the policy does so again."""
     total = trace.budget["total"]
-    own_budget = None if total == policy_at(trace.workspace_id, trace.policy_version).budget.total else total
-    before, after = inspect(trace), inspect(rehearse(ask_of(trace), policy=policy, budget_tokens=own_budget).trace)
+    if budget_tokens is None and total != policy_at(trace.workspace_id, trace.policy_version).budget.total:
+        budget_tokens = total
+    before, after = inspect(trace), inspect(rehearse(ask_of(trace), policy=policy, budget_tokens=budget_tokens).trace)
     was, now = ({one.memory_id: one for one in side.candidates} for side in (before, after))
     changes = [
         Change(after.records.get(pk) or before.records.get(pk), pk, was.get(pk), now.get(pk))

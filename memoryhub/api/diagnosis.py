@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from layers.core.models import Feedback, Memory, Trace
 from layers.core.policy import changed_policy, policy_of
-from layers.recall.diagnosis.complaints import why_not_then
+from layers.recall.diagnosis.complaints import DAYS_BY_DEFAULT, why_not_then
 from layers.recall.diagnosis.finding import LONGEST_TEXT
 from layers.recall.diagnosis.turns import why_not, why_not_text
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
@@ -26,7 +26,6 @@ from memoryhub.api.traces import CandidateSerializer
 
 TRACES = Trace.objects.select_related("workspace", "subject")
 EXAMPLE = OpenApiExample("In your own words", {"text": "her sister teaches the cello"}, request_only=True)
-DAYS_BY_DEFAULT = 7
 
 
 class WhyNotSerializer(Strict):

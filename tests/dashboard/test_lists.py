@@ -10,13 +10,16 @@ from dashboard.links import url_of
 from layers.core.keys import create_key
 from layers.core.models import ReviewItem, Subject, Trace
 from layers.core.policy import Budget, Policy, Threshold, publish_policy
+from layers.evaluation.golden import ensure_set
 from layers.procedural.content import Content
 from layers.procedural.release import approve
 from layers.procedural.skills import write_skill
 from layers.procedural.steps import Step
+from layers.recall.feedback import give_feedback
 from layers.working.models import Message
 from tests.dashboard.memories import card
 from tests.dashboard.pages import SCOPED, listed, read
+from tests.support.evaluations import evaluate, expect
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 
@@ -29,6 +32,7 @@ def fill(workspace, tell, ask, run):
         said = {"text": f"My sister {name} teaches the cello in Bath.", "name": name}
         tell(said, user=name, conversation=name, agent_id=name, metadata={name: name})
         trace = ask(f"What does my sister {name} teach?", user=name, conversation_id=name, agent_id=name).trace
+        give_feedback(trace=trace, memory_id=trace.loaded[0], verdict="helpful", actor=name)
         call = {"function": {"name": name, "arguments": "{}"}}
         reply = {"role": "assistant", "text": name, "trace_id": trace.pk, "tool_calls": [call]}
         tell(reply, user=name, conversation=name)
@@ -38,6 +42,9 @@ def fill(workspace, tell, ask, run):
         skill = write_skill(workspace=workspace, content=content, actor=name)
         approve(skill=skill, canary_percent=10, actor=name, reason=name)
         write_skill(workspace=workspace, content=content.changed({"instructions": name}), after=skill, actor=name)
+        golden_set = ensure_set(workspace=workspace, name=name)
+        expect(name, Message.objects.get(name=name), golden_set=golden_set, trace=trace)
+        evaluate(workspace)
         create_key(workspace=workspace, role="agent", actor=name, name=name)
         publish_policy(workspace=workspace, policy=Policy(), actor=name, reason=name)
 

@@ -8,7 +8,9 @@ from layers.core.keys import create_key
 from layers.core.models import ApiKey
 from layers.core.workspaces import ensure_subject, set_time_zone
 from layers.procedural.skills import write_skill
+from layers.recall.feedback import give_feedback
 from tests.dashboard.pages import SCOPED, listed, read
+from tests.support.evaluations import evaluate, expect
 from tests.support.runs import BY_HAND
 
 
@@ -16,9 +18,12 @@ from tests.support.runs import BY_HAND
 def both_in_use(workspace, other, tell, ask, run):
     for each in (workspace, other):
         tell("I am allergic to peanuts.", workspace=each)
-        ask("What am I allergic to?", workspace=each)
+        trace = ask("What am I allergic to?", workspace=each).trace
+        give_feedback(trace=trace, memory_id=trace.loaded[0], verdict="helpful", actor="test")
         run(workspace=each, user="ada")
         write_skill(workspace=each, content=BY_HAND, actor="test")
+        expect("What must I avoid?", each.memory_set.filter(layer="semantic").first())
+        evaluate(each)
         create_key(workspace=each, role="agent", actor="test")
 
 

@@ -1,6 +1,7 @@
 """ "Why didn't it remember?", asked of a user's turns over some days, since a complaint comes with no trace id."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 
 from django.db.models import Max, Sum
@@ -13,11 +14,12 @@ from layers.core.errors import InvalidInput
 from layers.core.models import Memory, Subject, Trace, Workspace
 from layers.core.workspaces import find_subject
 from layers.recall.diagnosis import finding, storing
-from layers.recall.diagnosis.turns import never_said, sought, why_not_any
+from layers.recall.diagnosis.turns import never_said, sought, why_not_any, with_twins
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.working.models import Message
 
 MOST_TURNS_READ, MOST_TURNS_SHOWN = 200, 5
+DAYS_BY_DEFAULT = 7
 # A write that was refused may have been meant for these turns though it came this long before them.
 REFUSALS_BEFORE = timedelta(days=30)
 
@@ -30,16 +32,22 @@ class Answer:
     """Those whose queries are nearest to the text, the nearest first."""
 
 
-def why_not_then(*, workspace: Workspace, user_id: str, text: str, first: date, last: date) -> Answer:
-    """Both days are included. The user need not exist: all their writes may have been refused."""
+def why_not_then(
+    *, workspace: Workspace, user_id: str, text: str, first: date, last: date, memory: Memory | None = None
+) -> Answer:
+    """Both days are included. The user need not exist: all their writes may have been refused.
+
+    `memory` is what the text means, where the asker has picked it out.
+    """
     if last < first:
         raise InvalidInput("last", _("The last day is before the first."))
     start, end = (datetime.combine(day, time.min, workspace.zone) for day in (first, last + timedelta(days=1)))
     subject, wanted = find_subject(workspace=workspace, user_id=user_id), sought(text)
     found = finding.find_said(workspace, subject.pk if subject else None, wanted)
-    if not (rows := finding.meant(found)):
+    if not (rows := with_twins(memory) if memory else finding.meant(found)):
         elsewhere = _under_another_id(workspace, subject, wanted) or _refused(workspace, user_id, start, end)
-        return Answer(elsewhere or never_said(found))
+        unsaid = never_said(found)
+        return Answer(replace(elsewhere, evidence=unsaid.evidence | elsewhere.evidence) if elsewhere else unsaid)
     if not (traces := _nearest_turns(subject, wanted, start, end)):
         return Answer(_without_turns(rows, min(end, timezone.now())))
     turns = [(trace, why_not_any(trace, rows)) for trace in traces]
@@ -58,7 +66,7 @@ def _nearest_turns(subject: Subject | None, wanted: finding.Sought, start: datet
     return [chosen[row[0]] for row in latest[:MOST_TURNS_SHOWN]]
 
 
-def _without_turns(rows: list[Memory | Message], moment: datetime) -> Diagnosis:
+def _without_turns(rows: Sequence[Memory | Message], moment: datetime) -> Diagnosis:
     memory = next((row for row in rows if isinstance(row, Memory)), None)
     if memory is None and isinstance(rows[0], Message):
         return storing.of_message(rows[0], moment)

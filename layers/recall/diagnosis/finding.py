@@ -19,7 +19,11 @@ from layers.language.cues import has_chinese
 from layers.language.entities import find_entities
 from layers.language.queries import clean_query
 from layers.language.runtime import Vector
+from layers.language.statements.attributes import are_alternatives
+from layers.language.statements.claim import Claim
+from layers.language.statements.parsing import parse
 from layers.language.terms import canonical, terms
+from layers.recall.diagnosis.wording import claims_in
 from layers.working.models import Message
 
 LONGEST_TEXT = 2000
@@ -27,6 +31,9 @@ MOST_TERMS, MOST_BY_MEANING, MOST_BY_WORDS, MOST_MESSAGES = 12, 30, 30, 12
 MESSAGE_CHARACTERS = 20_000
 # A text is the thing meant if it has most of its words, or else much the same meaning.
 LEAST_COVERAGE, LEAST_COSINE_WITH_WORDS, LEAST_COSINE = 0.6, 0.2, 0.62
+LEAST_COSINE_WITH_A_WORD, LEAST_COSINE_OF_VALUES = 0.52, 0.7
+# A lone word and its translation are far apart, so across languages the whole sentence has the last say.
+SURE_TRANSLATION = 0.75
 # Those this near to the best say the same thing: a card and its episode, or a statement made twice.
 SAME_THING = 0.12
 
@@ -63,8 +70,22 @@ class Sought:
         coverage = len(held.intersection(self.words)) / len(self.words)
         is_translation = has_chinese(self.text) != has_chinese(row.text)
         by_words = coverage == 1 or (coverage >= LEAST_COVERAGE and cosine >= LEAST_COSINE_WITH_WORDS)
-        is_it = (by_words or cosine >= LEAST_COSINE) and (is_translation or self._names <= held)
-        return Found(row, (coverage + cosine) / 2, is_it)
+        by_both = (coverage > 0 or is_translation) and cosine >= LEAST_COSINE_WITH_A_WORD
+        is_near = (by_words or by_both or cosine >= LEAST_COSINE) and (is_translation or self._names <= held)
+        is_sure = coverage == 1 or (is_translation and cosine >= SURE_TRANSLATION)
+        return Found(row, (coverage + cosine) / 2, is_near and (is_sure or not self._has_another_value(row)))
+
+    @cached_property
+    def _claims(self) -> list[Claim]:
+        return claims_in(self.text)
+
+    def _has_another_value(self, row: Memory | Message) -> bool:
+        """Two allergies are near as sentences, so their values are compared alone."""
+        theirs = parse(row.text[:LONGEST_TEXT]) if self._claims else []
+        pairs = [
+            (own.value, other.value) for own in self._claims for other in theirs if own.attribute == other.attribute
+        ]
+        return bool(pairs) and not any(_are_alike(*pair) for pair in pairs)
 
 
 def find_said(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[Found]:
@@ -105,6 +126,14 @@ def _memories(workspace: Workspace, subject_id: int | None, sought: Sought) -> l
         for pk, distance in some.values_list("memory", "distance"):
             nearest[pk] = max(-distance, nearest.get(pk, -1))
     return [sought.judge(memory, nearest[memory.pk]) for memory in Memory.objects.filter(pk__in=nearest)]
+
+
+def _are_alike(value: str, other: str) -> bool:
+    words, others = set(terms(value)), set(terms(other))
+    if words <= others or others <= words:
+        return True
+    first, second = inference.embedder().embed_passages([value, other])
+    return not are_alternatives(value, other) and float(first @ second) >= LEAST_COSINE_OF_VALUES
 
 
 def _count(conditions: Sequence[Q]) -> Case:

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from layers.core.models import Layer, Memory, Revision, State
+from layers.core.models import AuditEntry, Layer, Memory, Revision, State
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.semantic.models import Card
 from layers.working.models import Message
@@ -30,6 +30,9 @@ def of_message(message: Message, moment: datetime) -> Diagnosis:
     elif message.outcome == Message.Outcome.PENDING and message.job and message.job.error:
         verdict, fix = Verdict.JOB_FAILED, _("Mend the cause, and retry its job.")
         why = _("Its message was stored, but its job has failed. %(error)s") % {"error": message.job.error}
+    elif _was_retried_after(message, moment):
+        verdict, fix = Verdict.JOB_FAILED, ""
+        why = _("Its message was stored, but its job failed, and was retried only afterwards.")
     else:
         verdict, fix = Verdict.NOT_YET_WRITTEN, _("Wait for the post's job before recalling, or check the queue's lag.")
         waited = {"seconds": f"{(moment - message.created_at).total_seconds():,.1f}"}
@@ -40,11 +43,7 @@ def of_message(message: Message, moment: datetime) -> Diagnosis:
 def of_unwritten(memory: Memory, moment: datetime) -> Diagnosis:
     """For a memory that was stored after that moment."""
     written = {"written_at": memory.created_at.isoformat()}
-    if (
-        message := Message.objects.filter(produced__memory=memory, outcome=Message.Outcome.REMEMBERED)
-        .order_by("pk")
-        .first()
-    ):
+    if message := Message.objects.filter(produced__memory=memory).order_by("pk").first():
         found = of_message(message, moment)
         return Diagnosis(found.verdict, found.explanation, found.fix, memory.pk, message.pk, found.evidence | written)
     why = _("It was written only afterwards, at %(time)s.") % {"time": clock(memory.created_at)}
@@ -80,6 +79,15 @@ def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
     why = _("A later statement or a reviewer had ended it, at %(time)s.") % when
     fix = _("If that was a mistake, reverse it in the review inbox, or restore its card.")
     return Diagnosis(Verdict.SUPERSEDED, why, fix, card.pk if card else memory.pk, evidence=evidence)
+
+
+def _was_retried_after(message: Message, moment: datetime) -> bool:
+    """A retry clears the job's error, so only the audit still knows."""
+    if (job := message.job) is None:
+        return False
+    meanwhile = (moment, job.finished_at or timezone.now())
+    retries = AuditEntry.objects.filter(workspace=job.workspace_id, action="job.retry", target=f"job:{job.pk}")
+    return retries.filter(created_at__range=meanwhile).exists()
 
 
 def clock(moment: datetime) -> str:

@@ -12,6 +12,7 @@ from layers.language.text import storable
 from layers.recall.diagnosis import choosing, storing
 from layers.recall.diagnosis.finding import LONGEST_TEXT, Found, Sought, find_said, meant
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
+from layers.recall.diagnosis.wording import fact_in
 from layers.recall.tracing import candidates_of
 from layers.working.models import Message
 
@@ -29,6 +30,12 @@ def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy |
     traced = {candidate.memory_id for candidate in candidates_of(trace)}
     likeliest = sorted(everything, key=lambda row: (row.pk not in trace.loaded, row.pk not in traced))[:MOST_COMPARED]
     return max((why_not(trace, row, policy) for row in likeliest), key=lambda diagnosis: diagnosis.progress)
+
+
+def with_twins(memory: Memory) -> list[Memory | Message]:
+    """It, and the card or episode that has the same words from the same message."""
+    twins = Memory.objects.filter(sources__message__produced__memory=memory, text=memory.text).exclude(pk=memory.pk)
+    return [memory, *twins.distinct()]
 
 
 def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -> Diagnosis:
@@ -55,11 +62,13 @@ def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -
 def sought(text: str) -> Sought:
     if not 0 < len(text := storable(text).strip()) <= LONGEST_TEXT:
         raise InvalidInput("text", _("Type what it should have remembered, in up to 2,000 characters."))
-    return Sought(text)
+    return Sought(fact_in(text))
 
 
 def never_said(found: Sequence[Found]) -> Diagnosis:
-    nearest = [str(one.row.pk) for one in found if isinstance(one.row, Memory)][:3]
+    # A card and its episode often have the same words.
+    worded = {one.row.text: str(one.row.pk) for one in found if isinstance(one.row, Memory)}
+    nearest = list(worded.values())[:3]
     why = _("Nothing that the hub holds for this user says that.")
     fix = _("Check that the agent posts every message, and under this user_id.")
     return Diagnosis(Verdict.NEVER_SAID, why, fix, evidence={"nearest": nearest})

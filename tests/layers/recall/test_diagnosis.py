@@ -48,6 +48,32 @@ def test_never_said(tell, ask, text):
     assert verdict(ask(QUESTION), text) == "never_said"
 
 
+COMPLAINTS = {
+    "I'm allergic to peanuts.": {
+        "The bot recommended satay even though I told it about my peanut allergy": True,
+        "他忘了我对花生过敏": True,
+        "She is allergic to shellfish": False,
+        "我对海鲜过敏": False,
+    },
+    "I work as a nurse at St Mary's, mostly nights.": {"Why didn't it remember that I'm a nurse?": True},
+    "I prefer window seats.": {
+        "The user told us last Tuesday that she likes the window seat": True,
+        "prefers aisle seats": False,
+    },
+    "我住在成都。": {"明明说过我住在成都，它却不记得": True, "It forgot she lives in Chengdu": True},
+    "我们家养了一只猫叫豆豆。": {"客户投诉说机器人不记得她的猫叫什么名字": True},
+    "我对花生过敏。": {"它忘了我对花生过敏": True, "我对青霉素过敏": False},
+    "I use Postgres at work.": {"didn't know we use Postgres": True, "I use MySQL": False},
+}
+
+
+def test_a_complaint_is_read_for_its_fact_and_another_value_is_another_fact(tell, ask):
+    for user, (said, complaints) in enumerate(COMPLAINTS.items()):
+        tell(said, user=str(user))
+        recalled = ask("Thanks!", user=str(user))
+        assert {text: verdict(recalled, text) != "never_said" for text in complaints} == complaints
+
+
 def test_skipped_on_writing(tell, ask):
     tell({"role": "system", "text": "The customer is deaf, so never suggest a call."})
     found = why_not_text(ask("How should I contact them?").trace, "customer is deaf")
@@ -172,7 +198,7 @@ def test_no_recall_was_made_on_those_days(tell, ask, complain):
 def test_it_was_said_under_another_user_id(tell, complain):
     tell(OBOE, user="Ada")
     found = complain("cousin oboe").diagnosis
-    assert (found.verdict, found.evidence) == ("other_user", {"user_id": "Ada"})
+    assert (found.verdict, found.evidence) == ("other_user", {"user_id": "Ada", "nearest": []})
 
 
 def test_the_write_was_refused(api, complain):

@@ -1,0 +1,138 @@
+"""A reviewer's decision on one memory, which was reported or drawn for a spot check, and taking it back."""
+
+from enum import StrEnum
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django.utils.translation import gettext
+
+from layers.consolidation.spot_checks import CONFIRMED, SPOT_CHECK
+from layers.core import audit, reviews
+from layers.core.errors import AlreadyDecided, InvalidInput
+from layers.core.memories import revise_memory
+from layers.core.models import Memory, ReviewItem, Revision
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.workspaces import lock_owner
+from layers.language.text import storable
+from layers.recall.block import DOUBTFUL_BELOW
+from layers.recall.feedback import REPORT
+from layers.semantic import editing
+from layers.semantic.models import Card
+
+DOUBTED = DOUBTFUL_BELOW / 2
+
+
+class Decision(StrEnum):
+    KEEP = "keep"
+    CONFIRM = CONFIRMED
+    CORRECT = "correct"
+    DOUBT = "doubt"
+    """The prompt block marks it as unsure."""
+    ARCHIVE = "archive"
+
+
+@transaction.atomic
+def decide(*, item: ReviewItem, decision: Decision, actor: str, reason: str = "", text: str = "") -> None:
+    """Raise `AlreadyDecided` if another reviewer, or a change to the memory, got there since `item` was read."""
+    memory = _locked(item)
+    if item.state != ReviewItem.State.OPEN or _overtaken().filter(pk=item.pk).exists():
+        raise AlreadyDecided(gettext("This item has already been settled."))
+    if decision is Decision.CORRECT and editing.checked_text(text) == memory.text:
+        raise InvalidInput("text", gettext("That is what it already says."))
+    reason = storable(reason)
+    touched = [memory, *(_twins(memory) if decision is Decision.DOUBT else [])]
+    before = [_standing(one) for one in touched]
+    if decision is Decision.CONFIRM:
+        Card.objects.filter(pk=memory.pk).update(confirmed=True)
+    elif decision is Decision.CORRECT:
+        editing.correct(memory=memory, text=text, actor=actor, reason=reason)
+    elif decision is Decision.ARCHIVE:
+        editing.archive(memory=memory, actor=actor, reason=reason)
+    elif decision is Decision.DOUBT:
+        for one in touched:
+            revise_memory(memory=one, actor=actor, reason=reason or "doubted", confidence=min(one.confidence, DOUBTED))
+    after = {str(one.pk): _content(one) for one in Memory.objects.filter(pk__in=[one.pk for one in touched])}
+    decided = {"decision": decision, "reason": reason, "decided_by": actor, "decided_at": timezone.now()}
+    _set(item, state=ReviewItem.State.DECIDED, undo={"before": before, "after": after}, snoozed_until=None, **decided)
+    audit.record(workspace_id=item.workspace_id, actor=actor, action="review.decide", target=item, decision=decision)
+
+
+@transaction.atomic
+def undo(*, item: ReviewItem, actor: str) -> None:
+    """Put back the memory and reopen the item, unless the memory has changed since."""
+    _locked(item)
+    if item.state != ReviewItem.State.DECIDED:
+        raise AlreadyDecided(gettext("There is no decision to undo."))
+    memories = {str(one.pk): one for one in Memory.objects.filter(pk__in=item.undo["after"])}
+    if any(_content(one) != item.undo["after"][pk] for pk, one in memories.items()):
+        raise AlreadyDecided(gettext("The memory has changed since that decision, so it cannot be undone."))
+    for standing in item.undo["before"]:
+        if standing["id"] in memories:
+            _put_back(memories[standing["id"]], standing, actor)
+    # Whatever was reported meanwhile belongs to this item again.
+    _close(item.memory.reviews.filter(kind=item.kind, state=ReviewItem.State.OPEN))
+    _set(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})
+    audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
+
+
+def close_overtaken(workspace_id: int) -> None:
+    """Close the open items whose memory has been replaced, archived or reworded since they were filed."""
+    _close(_overtaken().filter(workspace=workspace_id))
+
+
+def _overtaken() -> QuerySet[ReviewItem]:
+    filed = Revision.objects.filter(memory=OuterRef("memory"), created_at__lte=OuterRef("created_at"))
+    wording = Coalesce(Subquery(filed.order_by("-version").values("text")[:1]), "memory__text")
+    items = ReviewItem.objects.filter(kind__in=[REPORT, SPOT_CHECK], state=ReviewItem.State.OPEN).alias(then=wording)
+    return items.filter(~Q(memory__state__in=CURRENT_STATES) | ~Q(then=F("memory__text")))
+
+
+def _close(items: QuerySet[ReviewItem]) -> None:
+    still_open = ReviewItem.objects.filter(pk__in=items, state=ReviewItem.State.OPEN)
+    still_open.update(state=ReviewItem.State.MOOT, decided_at=timezone.now())
+
+
+def _locked(item: ReviewItem) -> Memory:
+    lock_owner(item.workspace_id, item.subject_id)
+    reviews.read_again(item)
+    return Memory.objects.get(pk=item.memory_id)
+
+
+def _twins(memory: Memory) -> QuerySet[Memory]:
+    """A recall loads either a card or its episode, so a doubt on one alone might never reach the prompt."""
+    cards = Memory.objects.filter(card__evidence__episode=memory)
+    episodes = Memory.objects.filter(supports__card=memory.pk)
+    return (episodes if hasattr(memory, "card") else cards).filter(state__in=CURRENT_STATES).distinct()
+
+
+def _standing(memory: Memory) -> dict[str, Any]:
+    marks = Card.objects.filter(pk=memory.pk).values("confirmed", "curated").first()
+    return {"id": str(memory.pk), "version": memory.version, "card": marks}
+
+
+def _content(memory: Memory) -> list[Any]:
+    """Without its words, which an item does not hold: the first version that had them stands for them."""
+    wording = memory.revisions.filter(text=memory.text).earliest("version").version
+    return [wording, memory.state in CURRENT_STATES, memory.confidence]
+
+
+def _put_back(memory: Memory, standing: dict[str, Any], actor: str) -> None:
+    then = memory.revisions.get(version=standing["version"])
+    if memory.state not in CURRENT_STATES:
+        editing.restore(memory=memory, actor=actor, reason="undone")
+    if memory.text != then.text:
+        editing.correct(memory=memory, text=then.text, actor=actor, reason="undone")
+    if memory.confidence != then.confidence:
+        revise_memory(memory=memory, actor=actor, reason="undone", confidence=then.confidence)
+    if standing["card"]:
+        Card.objects.filter(pk=memory.pk).update(**standing["card"])
+
+
+def _set(item: ReviewItem, **fields: Any) -> None:
+    """Only these fields are saved, since a note is written without the owner's lock."""
+    for name, value in fields.items():
+        setattr(item, name, value)
+    item.save(update_fields=list(fields))
