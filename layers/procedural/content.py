@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.text import Truncator
+from django.utils.translation import gettext
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -89,10 +90,8 @@ class Content(Part):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if not self.steps and not self.instructions:
-            raise InvalidInput("steps", "A skill needs steps or instructions.")
-        written = json.dumps([self.parameters, [step.model_dump() for step in self.steps]], default=_not_json)
-        if len(written) > MOST_BYTES or re.search(r"(?<!\\)(?:\\\\)*\\u0000", written):
-            raise InvalidInput("steps", f"Steps and parameters may hold {MOST_BYTES:,} bytes of JSON, and no NUL.")
+            raise InvalidInput("steps", gettext("A skill needs steps or instructions."))
+        _check_json([self.parameters, [step.model_dump() for step in self.steps]])
         for number, step in enumerate(self.steps):
             _complete_sources(step, number)
         self.parameters = _completed_schema(self.parameters, self.steps)
@@ -116,16 +115,26 @@ def phrasebook(sample: str) -> dict[str, str]:
     return dict(lexicon.table("tasks")["phrasebook"]["zh" if has_chinese(sample) else "en"])
 
 
-def _not_json(value: object) -> str:
-    raise InvalidInput("steps", f"Steps and parameters hold JSON values, which a {type(value).__name__} is not.")
+def _check_json(value: Any) -> None:
+    try:
+        written = json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except (TypeError, ValueError):  # half an emoji is one too
+        written = b""
+    if not 0 < len(written) <= MOST_BYTES or re.search(rb"(?<!\\)(?:\\\\)*\\u0000", written):
+        words = gettext("Steps and parameters must be plain JSON without NUL, of at most %(most)s bytes.")
+        raise InvalidInput("steps", words % {"most": f"{MOST_BYTES:,}"})
 
 
 def _complete_sources(step: PlannedStep, number: int) -> None:
     for name, source in step.sources.items():
         if name not in step.arguments:
-            raise InvalidInput(f"steps.{number}.sources", "A source names an argument that its step does not have.")
+            raise InvalidInput(
+                f"steps.{number}.sources", gettext("A source names an argument that its step does not have.")
+            )
         if (source.origin == "step") != (source.step is not None) or (source.step or 0) > number:
-            raise InvalidInput(f"steps.{number}.sources", "A value from a step must name an earlier step's number.")
+            raise InvalidInput(
+                f"steps.{number}.sources", gettext("A value from a step must name an earlier step's number.")
+            )
     open_ended = (name for name in step.arguments if step.placeholders(name))
     step.sources = {name: step.sources.get(name, Source()) for name in open_ended}
 
@@ -139,11 +148,15 @@ def _completed_schema(schema: dict[str, Any], steps: list[PlannedStep]) -> dict[
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         place = "/".join(map(str, error.absolute_path))[:120]
-        raise InvalidInput("parameters", storable(f"This is no JSON Schema: see /{place}.")) from None
+        raise InvalidInput(
+            "parameters", gettext("This is no JSON Schema: see /%(place)s.") % {"place": place}
+        ) from None
     except (OverflowError, RecursionError):
-        raise InvalidInput("parameters", "The schema, or a pattern in it, is too large or nested too deeply.") from None
+        raise InvalidInput(
+            "parameters", gettext("The schema, or a pattern in it, is too large or nested too deeply.")
+        ) from None
     if schema.get("type", "object") != "object":
-        raise InvalidInput("parameters", "The schema's type must be `object`.")
+        raise InvalidInput("parameters", gettext("The schema's type must be `object`."))
     properties = {name: {"type": "string"} for name in sorted(_placeholders(steps))} | schema.get("properties", {})
     return schema | {"type": "object", "properties": properties}
 
