@@ -42,7 +42,8 @@ def ensure_set(*, workspace: Workspace, name: str = DEFAULT_SET) -> GoldenSet:
     name = " ".join(storable(name).split()) or DEFAULT_SET
     if len(name) > SET_NAME_LENGTH:
         raise InvalidInput("set", _("A set's name has at most 80 characters."))
-    return GoldenSet.objects.get_or_create(workspace=workspace, name=name)[0]
+    known = GoldenSet.objects.filter(workspace=workspace, name__iexact=name).first()
+    return known or GoldenSet.objects.get_or_create(workspace=workspace, name=name)[0]
 
 
 @transaction.atomic

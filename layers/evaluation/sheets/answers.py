@@ -31,7 +31,7 @@ def resolve(subject: Subject, given: str, *, field: str) -> list[Named]:
     rows = [_by_id(subject, part, field) for part in parts] if all(map(_looks_like_an_id, parts)) else []
     if rows and all(rows):
         return [Named(part, row) for part, row in zip(parts, rows, strict=True) if row]
-    if row := _by_exact_words(subject, given):
+    if row := _by_exact_words(subject, given) or _by_exact_words(subject, " ".join(given.split())):
         return [Named(given, row)]
     if rows:
         raise InvalidInput(field, _("This user has no memory or message with that id."))

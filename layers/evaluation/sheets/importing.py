@@ -3,12 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.dateparse import parse_datetime
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
@@ -20,6 +18,7 @@ from layers.evaluation.golden import add_question, ensure_set
 from layers.evaluation.models import GoldenQuestion
 from layers.evaluation.sheets.answers import Named, memories_of, resolve
 from layers.evaluation.sheets.reading import Row, read_sheet
+from layers.evaluation.sheets.times import is_day_first, moment_of
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,10 @@ def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name:
     sheet = read_sheet(data)
     before = dict(GoldenQuestion.objects.filter(workspace=workspace).values_list("pk", "revision"))
     report, after = Report(notes=sheet.notes), dict[UUID, int]()
+    day_first = is_day_first(row.cells.get("at", "") for row in sheet.rows)
     for row in sheet.rows:
         try:
-            question, guesses = _import_row(workspace, row, actor, set_name)
+            question, guesses = _import_row(workspace, row, actor, set_name, day_first)
         except InvalidInput as error:
             column = "question" if error.field == "query" else error.field
             report.skipped.append(Skipped(row.number, str(error), column, row.cells.get("question", "")))
@@ -100,7 +100,9 @@ def subject_named(workspace: Workspace, user_id: str) -> Subject:
     return subject
 
 
-def _import_row(workspace: Workspace, row: Row, actor: str, set_name: str) -> tuple[GoldenQuestion, list[Named]]:
+def _import_row(
+    workspace: Workspace, row: Row, actor: str, set_name: str, day_first: bool | None
+) -> tuple[GoldenQuestion, list[Named]]:
     if row.fault:
         raise InvalidInput("", row.fault)
     return add_by_names(
@@ -110,27 +112,14 @@ def _import_row(workspace: Workspace, row: Row, actor: str, set_name: str) -> tu
         must_not=row.answers["must_not"],
         actor=actor,
         set_name=row.cells.get("set", set_name),
-        manner=_manner(workspace, row.cells),
+        manner=_manner(workspace, row.cells, day_first),
     )
 
 
-def _manner(workspace: Workspace, cells: dict[str, str]) -> Manner:
-    at = _moment(cells["at"], workspace) if "at" in cells else timezone.localtime(timezone=workspace.zone)
+def _manner(workspace: Workspace, cells: dict[str, str], day_first: bool | None) -> Manner:
+    zone = workspace.zone
+    at = moment_of(cells["at"], zone, day_first=day_first) if "at" in cells else timezone.localtime(timezone=zone)
     try:
         return Manner.read(cells.get("asked", "{}"), at=at, agent_id=cells.get("agent_id", ""))
     except (ValidationError, ValueError, TypeError, RecursionError) as error:
         raise InvalidInput("asked", _("Leave this column as it was exported, or empty.")) from error
-
-
-def _moment(written: str, workspace: Workspace) -> datetime:
-    """The year comes first: 01/02/2025 is another day in each country."""
-    if found := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[T\s]+(.+))?", written):
-        year, month, day, time = found.groups()
-        written = f"{year}-{month:0>2}-{day:0>2} {time or '12:00'}"
-    try:
-        moment = parse_datetime(written) if found else None
-    except ValueError:
-        moment = None
-    if moment is None or not 1900 <= moment.year <= 2999:
-        raise InvalidInput("at", _("Write the time with its year first, as 2025-03-01 or 2025-03-01 14:30."))
-    return moment if moment.tzinfo else moment.replace(tzinfo=workspace.zone)

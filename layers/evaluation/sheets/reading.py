@@ -24,6 +24,10 @@ MOST_ROWS = 2000
 MOST_ROWS_ABOVE_HEADER = 30
 SEPARATORS = ",;\t|"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+NOTHING = {"-", "—", "n/a", "#n/a", "none", "null", "nan", "无"}
+# Both leave their lines empty, so that the rows keep their numbers.
+_FENCE = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)
+_COMMENT = re.compile(r"^(#|//).*", re.MULTILINE)
 
 
 @dataclass
@@ -56,9 +60,9 @@ class Sheet:
 
 def read_sheet(data: bytes) -> Sheet:
     sheet = Sheet()
-    text = _decoded(data, sheet)
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', text):
-        _read_json(text, sheet)
+    text = _FENCE.sub(r"\1\2", _decoded(data, sheet))
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', bare := _COMMENT.sub("", text)):
+        _read_json(bare, sheet)
     else:
         _read_table(text, sheet)
     if not sheet.rows:
@@ -90,7 +94,7 @@ def _read_json(text: str, sheet: Sheet) -> None:
         if isinstance(value, dict):
             sheet.add(number, value.items())
         else:
-            sheet.rows.append(Row(number, fault=_("This is not a JSON object.")))
+            sheet.rows.append(Row(number, fault=_("This is not a valid JSON object.")))
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, Any]]:
@@ -159,4 +163,4 @@ def _listed(value: Any) -> list[str]:
     if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(parsed := _parsed(value), list):
         value = parsed
     parts = value if isinstance(value, list) else re.split(r"[\n|]", _text(value))
-    return [text for part in parts if (text := _text(part))]
+    return [text for part in parts if (text := _text(part)) and text.casefold() not in NOTHING]

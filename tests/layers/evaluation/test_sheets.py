@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from layers.core.errors import InvalidInput
 from layers.evaluation import golden
 from layers.evaluation.models import GoldenQuestion, GoldenSet
-from layers.evaluation.sheets import exporting, formulas
+from layers.evaluation.sheets import exporting, formulas, times
 from layers.evaluation.sheets.importing import import_questions
 from layers.evaluation.sheets.reading import read_sheet
 from layers.recall.asks import Filters
@@ -39,6 +40,7 @@ def upload(workspace):
         "question\tuser\tshould 1\tshould 2\tnotes\nTea, or coffee?\t zoé \tm1\tm2\tx".encode(),
         '用户,问题,应加载\nzoé,"Tea, or coffee?","[""m1"", ""m2""]"'.encode("gbk"),
         json.dumps(AS_JSON).encode(),
+        f"```json\n# ours\n{json.dumps(AS_JSON)}\n```".encode(),
         json.dumps([AS_JSON], indent=2).encode(),
     ],
 )
@@ -63,6 +65,22 @@ def test_a_sheet_reads_the_same_however_it_was_saved(data):
 def test_a_file_that_cannot_be_read_says_why(data, said):
     with pytest.raises(InvalidInput, match=said):
         read_sheet(data)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ["2025年3月1日 14:30"],
+        ["01.03.2025 14:30"],
+        ["1/3/2025 14:30", "14/3/2025"],
+        ["3/1/2025 2:30 PM", "3/14/2025"],
+        ["45717.6041666667"],
+        ["2025-03-01T22:30:00+08:00"],
+    ],
+)
+def test_a_time_is_read_as_its_column_shows(column):
+    moment = times.moment_of(column[0], UTC, day_first=times.is_day_first(column))
+    assert moment == datetime(2025, 3, 1, 14, 30, tzinfo=UTC)
 
 
 def test_a_broken_json_line_spoils_only_itself():

@@ -6,6 +6,7 @@ from django.core.management import call_command
 
 from layers.core.models import Job, ReviewItem
 from layers.core.workspaces import ensure_workspace
+from layers.evaluation.runs import queue_evaluation
 from layers.procedural.skills import write_skill
 from layers.semantic.declared import declare
 from layers.semantic.knowhow import Rule
@@ -13,6 +14,7 @@ from layers.semantic.knowledge import write_knowledge
 from layers.semantic.models import Entity
 from memoryhub.api import urls
 from tests.memoryhub.api.replies import refused
+from tests.support.evaluations import expect
 from tests.support.fixtures import Api
 from tests.support.runs import BY_HAND
 
@@ -30,6 +32,10 @@ REVIEWERS_ONLY = {
     ("post", "why-not"),
     ("post", "knowledge"),
     ("patch", "knowledge/<uuid:id>"),
+    *((method, "policy/draft") for method in ("get", "patch", "delete")),
+    ("post", "policy/publish"),
+    ("post", "policy/rollback"),
+    *(route for route in ROUTES if route[1].startswith(("golden-questions", "evaluations"))),
     ("post", "skills"),
     ("post", "skills/import"),
     ("patch", "skills/<uuid:id>"),
@@ -49,12 +55,15 @@ def call(workspace, tell, ask):
         "conflicts": ReviewItem.objects.get(kind="conflict"),
         "entities": Entity.objects.get(),
         "knowledge": write_knowledge(workspace=workspace, content=Rule(action="Be brief."), actor="test"),
+        "golden-questions": expect("When is my birthday?", episode),
+        "evaluations": queue_evaluation(workspace=workspace, actor="test"),
         "skills": write_skill(workspace=workspace, content=BY_HAND, actor="test"),
     }
 
     def call(client, method, path):
         pk = str(owned[path.split("/")[0]].pk) if "<uuid:id>" in path else ""
         needed = {"path": f"?to={pk}", "values": "?user_id=ada" * (method != "post")}.get(path.split("/")[-1], "")
+        needed += "?stamp=old" * ((method, path) == ("delete", "policy/draft"))
         path = path.replace("<uuid:id>", pk).replace("<str:key>", "plan") + needed
         return client.generic(method.upper(), f"/api/v1/{path}", "{}", "application/json").status_code
 
