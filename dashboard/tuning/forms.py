@@ -92,7 +92,7 @@ class RollBackForm(forms.Form):
 def _field_for(setting: Setting) -> forms.Field:
     kind: Any = Annotated[setting.info.annotation, *setting.info.metadata, setting.name]
     schema = TypeAdapter(kind).json_schema()
-    limits = {"min_value": schema.get("minimum"), "max_value": schema.get("maximum")}
+    limits: dict[str, Any] = {"min_value": schema.get("minimum"), "max_value": schema.get("maximum")}
     field: forms.Field
     match schema:
         case {"type": "boolean"}:

@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from dashboard.display import show
-from dashboard.labels import layer_label
 from dashboard.turns.signals import signal_named
 from layers.core.drafts import Settings
 from layers.core.policy import Policy
@@ -27,6 +26,9 @@ SECTIONS = {
 MEANINGS = {
     "agents_share_memories": _("Whether an agent can recall what another agent wrote."),
     "spot_check_size": _("How many memories a week are drawn at random for a person to check. 0 draws none."),
+    "budget.episodic": _("Tokens for what was said and done. What one layer leaves, the others use."),
+    "budget.semantic": _("Tokens for cards and the workspace's knowledge."),
+    "budget.procedural": _("Tokens for skills."),
     "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
     "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
     "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
@@ -39,7 +41,7 @@ MEANINGS = {
     "skills.same_task": _("How alike two runs' tasks must be to count as one kind of task."),
     "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
     "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
-    "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path."),
+    "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path. One to a line; * stands for anything."),
 }
 
 
@@ -65,8 +67,6 @@ class Setting:
     def meaning(self) -> StrOrPromise:
         if self.section == "weights":
             return signal_named(self.key).explanation
-        if self.section == "budget":
-            return layer_label(self.key)
         return MEANINGS.get(self.name) or self.info.description or ""
 
 

@@ -120,8 +120,10 @@ def _verdict(comparison: Comparison) -> Finding:
         return Finding("good", gettext("The draft helps"), detail)
     if loss:
         return Finding("bad", gettext("The draft makes recall worse"), detail)
-    if comparison.better or comparison.worse:
-        return Finding("warning", gettext("The difference could be chance"), detail)
+    if len(comparison.worse) > len(comparison.better):
+        return Finding("warning", gettext("The draft looks worse, though that could be chance"), detail)
+    if comparison.better:
+        return Finding("", gettext("Any gain could be chance"), detail)
     if tokens and tokens.is_gain:
         return Finding("good", gettext("The draft gives the same answers for fewer tokens"), detail)
     return Finding("", gettext("The draft changes no answer"), detail)

@@ -125,17 +125,19 @@ def test_rolling_back_makes_a_new_version_unless_another_came_first(staff, works
     ],
 )
 def test_the_page_says_whether_the_draft_helps(staff, workspace, tell, published, drafted, answer, why):
-    label(tell, "a")
+    label(tell, "ab")
     publish(workspace, threshold=published)
     draft(workspace, threshold=drafted)
     assert "has not been evaluated" in read(staff, PAGE)
     for _ in range(2):
         staff.post(f"{PAGE}evaluate/")
-    assert "0 of 8 answers are in" in read(staff, PAGE)
+    assert "0 of 16 answers are in" in read(staff, PAGE)
     assert Job.objects.filter(task="evaluate").count() == 2
     work(workspace)
     page = read(staff, PAGE)
-    assert (answer in page, why in page, "older" in page) == (True, True, False)
+    assert answer in page
+    assert why in page
+    assert "older" not in page
 
     draft(workspace, budget={"episodic": 800})
     assert "is for an older draft" in read(staff, PAGE)
