@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     "layers.consolidation",
     "layers.observability",
     "layers.evaluation",
+    "layers.evaluation.tuning",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
