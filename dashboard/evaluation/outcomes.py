@@ -18,7 +18,7 @@ class Answer:
     now: Finding
     before: Finding | None
     culprit: Memory | None
-    """The memory that the diagnosis is about, if that is another than `row`."""
+    """The memory that the diagnosis is about, if it says something else than `row`."""
 
     @property
     def is_lost(self) -> bool:
@@ -52,7 +52,7 @@ def outcomes_of(results: Sequence[Result], earlier: Mapping[UUID, Result]) -> li
         row = rows.get(now.expectation)
         was = next((one for one in findings_of(before) if one.expectation == now.expectation), None) if before else None
         culprit = memories.get(now.miss.memory_id) if now.miss and now.miss.memory_id else None
-        return Answer(row, now, was, None if culprit == row else culprit)
+        return Answer(row, now, was, None if row and culprit and row.text == culprit.text else culprit)
 
     return [
         Outcome(

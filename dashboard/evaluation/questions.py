@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.text import Truncator
@@ -53,11 +53,6 @@ class QuestionAdmin(ScopedAdmin[GoldenQuestion]):
         filters.end_user(),
         filters.exact("set", _("golden set"), "golden_set__name"),
         filters.cases("result", _("Last run"), LAST_RESULT),
-        filters.linked(
-            "memory",
-            _("Names the memory"),
-            lambda pk: Q(Exists(Expectation.objects.filter(question=OuterRef("pk"), memory=pk))),
-        ),
     ]
     facts = ["subject", "set_link", "trace", "asked_at", "manner", "added_by", "created_at", "identifier"]
 

@@ -55,8 +55,10 @@ class Score:
 
     @property
     def tone(self) -> str:
-        if self.difference is None or not self.difference.is_clear or self.metric is Metric.TOKENS:
+        if self.difference is None or not self.difference.is_clear:
             return "neutral"
+        if self.metric is Metric.TOKENS:
+            return "accent"
         return "good" if self.difference.is_gain else "bad"
 
     def _written(self, number: float) -> str:

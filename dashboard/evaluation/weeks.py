@@ -122,7 +122,14 @@ def _layout(mondays: list[date], activity: dict[str, list[int]]) -> dict[str, An
             "hoverformat": "%Y-%m-%d",
             "showgrid": False,
         },
-        "yaxis": {"domain": [0.5, 1], "range": [0, 1.03], "dtick": 0.25, "tickformat": ".2f"},
+        "yaxis": {
+            "domain": [0.5, 1],
+            "range": [0, 1.03],
+            "dtick": 0.25,
+            "tickformat": ".2f",
+            "zeroline": True,
+            "zerolinecolor": "var(--line)",
+        },
         **{
             name: axis | {"showline": False, "zeroline": True, "zerolinecolor": "var(--edge)"}
             for name, axis in rows.items()

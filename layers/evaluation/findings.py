@@ -41,7 +41,7 @@ class Miss(BaseModel):
     @property
     def diagnosis(self) -> Diagnosis:
         """In the language that is active."""
-        explanation, fix = self.words.get(translation.get_language()) or self.words[settings.LANGUAGE_CODE]
+        explanation, fix = self.words.get(translation.get_language() or "") or self.words[settings.LANGUAGE_CODE]
         return Diagnosis(self.verdict, explanation, fix, self.memory_id, self.message_id, self.evidence)
 
 

@@ -7,6 +7,7 @@ from django.utils.translation import ngettext
 
 from layers.evaluation.drops import Drop
 from layers.evaluation.models import Alert, Evaluation
+from layers.recall.diagnosis.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def _headline(drop: Drop) -> str:
 def _causes(drop: Drop) -> list[str]:
     said = [
         ngettext("%(count)d answer was lost: %(verdict)s.", "%(count)d answers were lost: %(verdict)s.", count)
-        % {"count": count, "verdict": verdict.label.lower()}
+        % {"count": count, "verdict": _stage(verdict)}
         for verdict, count in sorted(drop.causes.items(), key=lambda cause: -cause[1])
     ]
     if drop.leaks:
@@ -56,3 +57,7 @@ def _causes(drop: Drop) -> list[str]:
     if (old := drop.policies[0]) != (new := drop.policies[1]):
         said.append(_("The policy changed from v%(old)d to v%(new)d in between.") % {"old": old, "new": new})
     return said
+
+
+def _stage(verdict: Verdict) -> str:
+    return _("forgotten (archived or deleted)") if verdict is Verdict.FORGOTTEN else verdict.label.lower()

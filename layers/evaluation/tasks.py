@@ -8,4 +8,4 @@ from layers.evaluation import runs, webhook
 @shared_task(name="memoryhub.evaluate")
 def evaluate() -> None:
     runs.queue_weekly()
-    webhook.retry_failed()
+    webhook.send_unsent()

@@ -10,11 +10,11 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone, translation
 
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import enqueue, retry
-from layers.core.models import Job
 from layers.evaluation.models import Alert
 from layers.evaluation.notices import notice_of
 
@@ -30,11 +30,15 @@ def queue_delivery(alert: Alert) -> None:
         alert.save(update_fields=["delivery"])
 
 
-def retry_failed() -> None:
-    """A job's own tries are over within a minute, and an outage may not be."""
-    news = {"alert__created_at__gte": timezone.now() - WORTH_SENDING, "alert__acknowledged_at": None}
-    for job in Job.objects.filter(task=TASK, state=Job.State.FAILED, alert__recovered_at=None, **news):
-        retry(job=job, actor="schedule")
+@transaction.atomic
+def send_unsent() -> None:
+    """An outage may outlast a job's own tries, and a command that raised an alert may not have known the address."""
+    news = Alert.objects.filter(created_at__gte=timezone.now() - WORTH_SENDING, acknowledged_at=None, recovered_at=None)
+    for alert in news.select_for_update(no_key=True):
+        if alert.delivery:
+            retry(job=alert.delivery, actor="schedule")
+        else:
+            queue_delivery(alert)
 
 
 def step(lease: Lease) -> None:

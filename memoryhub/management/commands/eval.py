@@ -1,7 +1,7 @@
 import json
 from argparse import ArgumentTypeError
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from django.db import connection
 from tqdm import tqdm
 
 from layers.core import inference
+from layers.core.errors import HubError
 from layers.core.jobs.runner import finish_jobs
 from layers.core.models import Depth, Workspace
 from layers.evaluation import runs
@@ -84,7 +85,11 @@ class Command(BaseCommand):
         inference.prepare(self.stderr.write)
         outcomes = []
         for name, target in found.items():
-            outcome = _run(target, depth) if isinstance(target, Workspace) else _run_suite(name, target, depth)
+            outcome = (
+                _run(target, depth, self.stderr.write)
+                if isinstance(target, Workspace)
+                else _run_suite(name, target, depth)
+            )
             outcome.below_floor = _shortfalls(outcome.figures, options["floor"])
             outcomes.append(outcome)
             if not options["json"]:
@@ -116,9 +121,15 @@ def _find(target: str) -> Workspace | list[History]:
     return read_suite(Path(target))
 
 
-def _run(workspace: Workspace, depth: str) -> Outcome:
+def _run(workspace: Workspace, depth: str, warn: Callable[[str], None]) -> Outcome:
     evaluation = runs.queue_evaluation(workspace=workspace, actor="command", depth=depth)
-    finish_jobs(workspace.pk, None)
+    try:
+        finish_jobs(workspace.pk, None)
+    except HubError as error:
+        evaluation.refresh_from_db()
+        if not evaluation.finished_at:
+            raise
+        warn(f"The evaluation is done, but another job was not. {error}")
     outcome = Outcome.of(workspace.name, evaluation.results.values_list("question__golden_set__name", "scores"))
     outcome.evaluation_id = str(evaluation.pk)
     if alert := Alert.objects.filter(evaluation=evaluation).first():

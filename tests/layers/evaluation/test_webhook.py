@@ -97,7 +97,7 @@ def test_a_delivery_that_gave_up_is_taken_up_again_for_a_day(receiver, raise_ale
     for age, state in ((timedelta(hours=1), "queued"), (timedelta(days=2), "failed")):
         assert [deliver(alert).state for _ in range(MOST_FAILURES)][-1] == "failed"
         Alert.objects.update(created_at=timezone.now() - age)
-        webhook.retry_failed()
+        webhook.send_unsent()
         assert Job.objects.get(alert=alert).state == state
 
 
@@ -105,8 +105,13 @@ def test_an_alert_dated_in_the_past_is_not_sent(receiver, raise_alert):
     assert raise_alert(at=timezone.now() - timedelta(weeks=2)).delivery is None
 
 
-def test_without_an_address_nothing_is_sent(raise_alert):
-    assert raise_alert().delivery is None
+def test_an_alert_raised_without_the_address_is_sent_by_a_hub_that_has_it(receiver, raise_alert, settings):
+    address, settings.MEMORYHUB_WEBHOOK_URL = settings.MEMORYHUB_WEBHOOK_URL, ""
+    assert (alert := raise_alert()).delivery is None
+    settings.MEMORYHUB_WEBHOOK_URL = address
+    for _ in range(2):
+        webhook.send_unsent()
+        assert (deliver(alert).state, len(receiver.calls)) == ("done", 1)
 
 
 @pytest.mark.parametrize("url", ["hooks.example", "ftp://h.example", "https://a:hush@h.example", "http://h.example:x"])
