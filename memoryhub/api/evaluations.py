@@ -25,7 +25,7 @@ DEED = "Working with evaluations"
 
 class NewEvaluationSerializer(Strict):
     policy = Metadata(required=False, help_text="Changes to the live policy. The run is then a trial.")
-    depth = serializers.ChoiceField(Depth.choices, required=False, help_text="For every question, as a trial.")
+    depth = serializers.ChoiceField(Depth.values, required=False, help_text="For every question, as a trial.")
     baseline_id = serializers.UUIDField(required=False, help_text="The live run before it, if left out.")
 
 
@@ -45,7 +45,7 @@ class DifferenceSerializer(serializers.Serializer[Any]):
     count = serializers.IntegerField(help_text="The questions that both runs share.")
 
 
-class ComparisonSerializer(serializers.Serializer[Any]):
+class RunComparisonSerializer(serializers.Serializer[Any]):
     differences = serializers.DictField(child=DifferenceSerializer())
     worse = serializers.ListField(child=serializers.UUIDField(), help_text="Questions, the worst first.")
     better = serializers.ListField(child=serializers.UUIDField())
@@ -83,13 +83,13 @@ class ComparedEvaluationSerializer(EvaluationSerializer):
     class Meta(EvaluationSerializer.Meta):
         fields = [*EvaluationSerializer.Meta.fields, "comparison"]
 
-    @extend_schema_field(ComparisonSerializer(allow_null=True))
+    @extend_schema_field(RunComparisonSerializer(allow_null=True))
     def get_comparison(self, evaluation: Evaluation) -> dict[str, Any] | None:
         if not (evaluation.finished_at and evaluation.baseline and evaluation.baseline.finished_at):
             return None
         found = compare(evaluation.baseline, evaluation)
         worse, better = ([pair.question.pk for pair in pairs] for pairs in (found.worse, found.better))
-        return dict(ComparisonSerializer({"differences": found.differences, "worse": worse, "better": better}).data)
+        return dict(RunComparisonSerializer({"differences": found.differences, "worse": worse, "better": better}).data)
 
 
 class AnswerFindingSerializer(serializers.Serializer[Any]):
@@ -118,7 +118,12 @@ class QuestionResultSerializer(serializers.ModelSerializer[Result]):
 class Evaluations(Route):
     query_shape = PageQuery
 
-    @extend_schema(summary="List evaluations", parameters=[PageQuery], responses=paged(EvaluationSerializer))
+    @extend_schema(
+        summary="List evaluations",
+        operation_id="evaluations_list",
+        parameters=[PageQuery],
+        responses=paged(EvaluationSerializer),
+    )
     def get(self, request: Request) -> Response:
         self.require_reviewer(DEED)
         page = page_of(EVALUATIONS.filter(workspace=self.workspace), request, self.parameters)

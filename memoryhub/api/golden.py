@@ -102,7 +102,12 @@ class SheetReportSerializer(serializers.Serializer[Any]):
 class GoldenQuestions(Route):
     query_shape = GoldenQuery
 
-    @extend_schema(summary="List golden questions", parameters=[GoldenQuery], responses=paged(GoldenQuestionSerializer))
+    @extend_schema(
+        summary="List golden questions",
+        operation_id="golden_questions_list",
+        parameters=[GoldenQuery],
+        responses=paged(GoldenQuestionSerializer),
+    )
     def get(self, request: Request) -> Response:
         self.require_reviewer(DEED)
         lookups = {"user_id": "subject__external_id", "set": "golden_set__name"}

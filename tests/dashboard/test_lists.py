@@ -82,10 +82,11 @@ def test_every_page_shows_markup_as_text_and_runs_no_inline_script(staff, fill, 
 
 def test_a_list_takes_as_many_queries_for_many_rows_as_for_few(staff, fill):
     fill("Nora")
-    staff.get("/console/turns/")
+    staff.get("/console/evaluations/")  # its chart first counts what has happened
     few = {slug: queries(staff, f"/console/{slug}/") for slug in SCOPED}
     for name in ("Maud", "Iris", "Vera"):
         fill(name)
+    staff.get("/console/evaluations/")
     assert {slug: queries(staff, f"/console/{slug}/") for slug in SCOPED} == few
 
 
