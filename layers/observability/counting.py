@@ -19,12 +19,15 @@ Sums = dict[tuple[Any, ...], Counts]
 
 
 def catch_up(workspace_id: int, *, seconds: float = math.inf) -> bool:
-    """Count what is waiting, for about this long. Say whether that was all of it."""
+    """Count what is waiting, for about this long. Say whether that was all, or all but a batch in other hands.
+
+    A caller with a limit does not wait for another: the worker runs at the lowest priority.
+    """
     deadline = time.monotonic() + seconds
-    while _count_batch(workspace_id) == BATCH:
+    while (counted := _count_batch(workspace_id, wait=math.isinf(seconds))) == BATCH:
         if time.monotonic() >= deadline:
             return False
-    return True
+    return counted is not None or not Event.objects.filter(workspace=workspace_id)[BATCH:].exists()
 
 
 def catch_up_all(*, seconds: float) -> None:
@@ -36,7 +39,7 @@ def catch_up_all(*, seconds: float) -> None:
 @transaction.atomic
 def recount(workspace: Workspace) -> None:
     """Roll a workspace up again from its rows as they are now dated. What has been deleted is no longer counted."""
-    _lock(workspace.pk, workspace.time_zone)
+    _lock(workspace, wait=True)
     _drop_rollups(workspace.pk)
     Total.objects.filter(workspace=workspace).update(counts={})
     with connection.cursor() as cursor:
@@ -45,14 +48,15 @@ def recount(workspace: Workspace) -> None:
 
 
 @transaction.atomic
-def _count_batch(workspace_id: int) -> int:
+def _count_batch(workspace_id: int, *, wait: bool) -> int | None:
     waiting = Event.objects.filter(workspace=workspace_id)
     if (workspace := Workspace.objects.filter(pk=workspace_id).first()) is None:
         Total.objects.filter(workspace=workspace_id).delete()
         _drop_rollups(workspace_id)
         waiting.delete()
         return 0
-    total = _lock(workspace_id, workspace.time_zone)
+    if (total := _lock(workspace, wait=wait)) is None:
+        return None
     if total.time_zone != workspace.time_zone:
         _cut_days_again(workspace)
     elif not waiting.exists():
@@ -68,9 +72,9 @@ def _count_batch(workspace_id: int) -> int:
     return len(events)
 
 
-def _lock(workspace_id: int, time_zone: str) -> Total:
-    locking = Total.objects.select_for_update()
-    return locking.get_or_create(workspace_id=workspace_id, defaults={"time_zone": time_zone})[0]
+def _lock(workspace: Workspace, *, wait: bool) -> Total | None:
+    Total.objects.get_or_create(workspace=workspace, defaults={"time_zone": workspace.time_zone})
+    return Total.objects.select_for_update(skip_locked=not wait).filter(workspace=workspace).first()
 
 
 def _drop_rollups(workspace_id: int) -> None:

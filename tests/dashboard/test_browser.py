@@ -38,11 +38,11 @@ def page(hub, browser):
     assert problems == []
 
 
-def test_a_chart_of_the_overview_leads_to_its_turns(page):
+def test_a_chart_of_the_overview_leads_to_its_rows(page):
     expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
-    page.get_by_role("img", name="Recalls").locator(".bars .point").last.wait_for(state="attached")
-    page.get_by_role("img", name="Recalls").locator(".nsewdrag").click(delay=100)
-    page.wait_for_url(re.compile(r"/turns/\?workspace=\d+&origin=api&since=(.+)&until=\1$"))
+    expect(page.locator(".chart.linked")).to_have_count(4)
+    page.get_by_role("img", name="Current memories").locator(".point").last.click(force=True, delay=100)
+    page.wait_for_url(re.compile(r"/memories/\?workspace=\d+&stored_since=(.+)&stored_until=\1$"))
 
 
 def test_from_login_to_a_turn_to_its_memory_and_back(page):

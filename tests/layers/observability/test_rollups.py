@@ -168,6 +168,16 @@ def test_a_late_commit_and_counters_side_by_side_count_each_turn_once(workspace,
     assert recalls_by_day(workspace) == {9: 1, 10: 20}
 
 
+@pytest.mark.django_db(transaction=True)
+def test_a_reader_in_a_hurry_does_not_wait_for_another_counter(workspace):
+    counting.catch_up(workspace.pk)
+    turn_at(workspace)
+    with ThreadPoolExecutor(1) as pool, transaction.atomic():
+        counting.catch_up(workspace.pk)
+        assert pool.submit(on_own_connection, lambda: counting.catch_up(workspace.pk, seconds=1)).result(30)
+    assert total(workspace).recalls == 1
+
+
 def test_recounting_agrees_with_counting_and_follows_rows_that_were_dated_anew(workspace, tell, ask):
     [episode] = tell("I live in Porto.")
     tell("I moved to Ghent.")
