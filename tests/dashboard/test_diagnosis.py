@@ -67,7 +67,7 @@ def test_a_card_is_made_from_the_skipped_message_and_a_replay_then_loads_it(staf
     )
     made, message = card("sesame"), Message.objects.get()
     assert (made.sources.get().message, made.at, made.card.origin) == (message, message.at, "person")
-    assert "Added I am allergic to sesame. Then It had not been written" in read(
+    assert "Added I am allergic to sesame. Semantic Then It had not been written" in read(
         staff, url_of(recalled.trace, "replay")
     )
 

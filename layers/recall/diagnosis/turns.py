@@ -17,6 +17,8 @@ from layers.recall.tracing import candidates_of
 from layers.working.models import Message
 
 MOST_COMPARED = 6
+# How far behind the nearest memory another may be, and still be worth showing.
+NEARLY = 0.15
 
 
 def why_not_text(trace: Trace, text: str) -> Diagnosis:
@@ -67,7 +69,8 @@ def sought(text: str) -> Sought:
 
 def never_said(found: Sequence[Found]) -> Diagnosis:
     # A card and its episode often have the same words.
-    worded = {one.row.text: str(one.row.pk) for one in found if isinstance(one.row, Memory)}
+    memories = [one for one in found if isinstance(one.row, Memory)]
+    worded = {one.row.text: str(one.row.pk) for one in memories if one.closeness >= memories[0].closeness - NEARLY}
     nearest = list(worded.values())[:3]
     why = _("Nothing that the hub holds for this user says that.")
     fix = _("Check that the agent posts every message, and under this user_id.")
