@@ -1,16 +1,9 @@
-"""The sample's runs, and a reviewer's decisions on the skills that they earn."""
+"""The sample's runs, one a day for each task, and the decisions on the skills that they earn."""
 
-from datetime import timedelta
-from itertools import count, cycle, islice
-from typing import Any
-from uuid import UUID
-
-from django.db import transaction
-from django.utils import timezone
+from collections.abc import Iterator
+from itertools import count, cycle, islice, zip_longest
 
 from layers.core.jobs.runner import finish_jobs
-from layers.core.models import Workspace
-from layers.core.workspaces import ensure_subject
 from layers.procedural import release
 from layers.procedural.canary import gets_canary
 from layers.procedural.models import Run, Skill
@@ -19,80 +12,76 @@ from layers.procedural.skills import write_skill
 from layers.procedural.steps import Step, error_in
 from layers.recall.asks import Ask
 from layers.recall.service import recall
+from memoryhub.demo.clock import Script
+from memoryhub.demo.stage import ACTOR, MARK, Sample, Stage
 
-AGENT = "support"
+AGENT = "sample-support"
 USERS_IN_AN_ARM = 4
 
 
-@transaction.atomic
-def practise(workspace: Workspace, sample: dict[str, Any], *, actor: str, mark: dict[str, Any]) -> None:
-    """Once: a skill that someone has since rolled back must not be released again."""
-    if not Run.objects.filter(workspace=workspace, metadata=mark).exists():
-        agent = _Agent(workspace, actor, mark)
-        for task in sample["task"]:
-            _learn(agent, task)
+def scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
+    return (_learn(stage, task) for task in sample["task"])
 
 
-class _Agent:
-    def __init__(self, workspace: Workspace, actor: str, mark: dict[str, Any]) -> None:
-        self.workspace, self.actor, self.mark = workspace, actor, mark
-        self.orders = count(48_210, 37)
-
-    def run(self, task: dict[str, Any], way: str, user: str, *, days_ago: int = 0, recalls: bool = False) -> Run:
-        order = next(self.orders)
-
-        def filled(text: str) -> str:
-            return text.replace("#", str(order))
-
-        words, trace_id = filled(task["wordings"][order % len(task["wordings"])]), None
-        if recalls:
-            trace_id = self._recall(user, words)
-        calls = [task["calls"][name] for name in task["ways"][way]["calls"]]
-        steps = [
-            Step(
-                call["tool"],
-                {name: filled(value) for name, value in call["arguments"].items()},
-                filled(call["result"]),
-                error_in(filled(call["result"])),
-            )
-            for call in calls
-        ]
-        receipt = record_run(
-            workspace=self.workspace,
-            user_id=user,
-            task=words,
-            outcome=task["ways"][way]["outcome"],
-            steps=steps,
-            trace_id=trace_id,
-            at=timezone.now() - timedelta(days=days_ago),
-            agent_id=AGENT,
-            metadata=self.mark,
-            actor=self.actor,
-        )
-        finish_jobs(self.workspace.pk, ensure_subject(workspace=self.workspace, user_id=user).pk)
-        return Run.objects.get(job=receipt.job_id)
-
-    def _recall(self, user: str, query: str) -> UUID:
-        return recall(Ask(workspace=self.workspace, user_id=user, query=query, agent_id=AGENT)).trace.pk
-
-
-def _learn(agent: _Agent, task: dict[str, Any]) -> None:
-    first, *_rest = [
-        agent.run(task, way, task["user"].format(number), days_ago=len(task["before"]) + 1 - number)
-        for number, way in enumerate(task["before"], start=1)
-    ]
-    first.refresh_from_db()
-    skill = Skill.objects.filter(topic=first.topic_id, state=Skill.State.CANDIDATE).first()
+def _learn(stage: Stage, task: Sample) -> Script:
+    days = (stage.ago(days, minutes=90) for days in count(task["days_ago"], -1))
+    orders, earlier = count(task["first_order"], 37), []
+    for number, way in enumerate(task["before"], start=1):
+        yield next(days)
+        earlier.append(_run(stage, task, way, task["user"].format(number), next(orders)))
+    earlier[0].refresh_from_db()
+    skill = Skill.objects.filter(topic=earlier[0].topic_id, state=Skill.State.CANDIDATE).first()
     # Another embedder or policy may not have found the skill.
     if skill is None or "release" not in task:
         return
-    release.approve(skill=skill, actor=agent.actor, **task["release"])
+    yield next(days)
+    release.approve(skill=skill, actor=ACTOR, **task["release"])
+    arms = zip_longest(_arm(task, skill, "given"), _arm(task, skill, "withheld"))
+    for way, user in (one for pair in arms for one in pair if one):
+        yield next(days)
+        _run(stage, task, way, user, next(orders), recalls=True)
     if "next_version" in task:
-        content = skill.content.changed(task["next_version"])
-        write_skill(workspace=agent.workspace, content=content, after=skill, actor=agent.actor)
-    for arm, is_in in (("given", True), ("withheld", False)):
-        users = (task["user"].format(number) for number in count(1))
-        drawn = (user for user in users if gets_canary(skill.pk, user, skill.canary_percent) == is_in)
-        ways = task.get(arm, [])
-        for way, user in zip(ways, cycle(islice(drawn, min(len(ways), USERS_IN_AN_ARM))), strict=False):
-            agent.run(task, way, user, recalls=True)
+        yield stage.ago(task["next_version"]["days_ago"])
+        skill.refresh_from_db()
+        content = skill.content.changed(task["next_version"]["changes"])
+        write_skill(workspace=stage.workspace, content=content, after=skill, actor=ACTOR)
+
+
+def _arm(task: Sample, skill: Skill, arm: str) -> Iterator[tuple[str, str]]:
+    """Each of its ways, with a user whom the canary's own draw puts in it."""
+    users = (task["user"].format(number) for number in count(1))
+    drawn = (user for user in users if gets_canary(skill.pk, user, skill.canary_percent) == (arm == "given"))
+    ways = task.get(arm, [])
+    return zip(ways, cycle(islice(drawn, min(len(ways), USERS_IN_AN_ARM))), strict=False)
+
+
+def _run(stage: Stage, task: Sample, way: str, user: str, order: int, *, recalls: bool = False) -> Run:
+    def filled(text: str) -> str:
+        return text.replace("#", str(order))
+
+    words, trace_id = filled(task["wordings"][order % len(task["wordings"])]), None
+    if recalls:
+        trace_id = recall(Ask(workspace=stage.workspace, user_id=user, query=words, agent_id=AGENT)).trace.pk
+    calls = [task["calls"][name] for name in task["ways"][way]["calls"]]
+    steps = [
+        Step(
+            call["tool"],
+            {name: filled(value) for name, value in call["arguments"].items()},
+            filled(call["result"]),
+            error_in(filled(call["result"])),
+        )
+        for call in calls
+    ]
+    receipt = record_run(
+        workspace=stage.workspace,
+        user_id=user,
+        task=words,
+        outcome=task["ways"][way]["outcome"],
+        steps=steps,
+        trace_id=trace_id,
+        agent_id=AGENT,
+        metadata=MARK,
+        actor=ACTOR,
+    )
+    finish_jobs(stage.workspace.pk, stage.user(user).pk)
+    return Run.objects.get(job=receipt.job_id)

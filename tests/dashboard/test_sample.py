@@ -1,6 +1,18 @@
-from layers.core.models import AuditEntry, Memory, ReviewItem, Subject
+from datetime import timedelta
+
+import pytest
+from django.db.models import F, Max
+from django.utils import timezone
+
+from layers.consolidation import spot_checks
+from layers.core.models import AuditEntry, Feedback, Job, Memory, ReviewItem, Subject, Trace, Usage, Workspace
+from layers.core.policy import policy_of
+from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.evaluation import alerts, runs
+from layers.observability import rollups
 from layers.procedural import trials
 from layers.procedural.models import Skill
+from layers.recall.diagnosis.turns import why_not_any
 from layers.semantic.models import Attribute, Card, Relation
 from memoryhub import demo
 from tests.dashboard.memories import card, send
@@ -8,6 +20,39 @@ from tests.dashboard.memories import card, send
 
 def test_the_sample_has_something_for_every_page_and_loading_it_again_changes_nothing(staff):
     demo.load(print)
+    workspace = Workspace.objects.get(name="demo")
+    check_cards_and_skills()
+    check_days(workspace)
+    check_weeks(workspace)
+
+    send(staff, card("supervisor"), "archive")
+    before = AuditEntry.objects.count()
+    demo.load(print)
+    runs.queue_weekly()
+    spot_checks.draw_weekly()
+    assert AuditEntry.objects.count() == before
+
+
+def test_an_interrupted_load_leaves_nothing_and_puts_the_clock_right(db, monkeypatch):
+    def interrupt(*_):
+        assert Subject.objects.exists()
+        raise KeyboardInterrupt
+
+    before = timezone.now()
+    monkeypatch.setattr(demo.conversations, "finish_jobs", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        demo.load(print)
+    assert not Workspace.objects.filter(name="demo").exists()
+    assert timezone.now() >= before
+
+
+def test_a_workspace_of_that_name_which_is_in_use_is_left_alone(db):
+    ensure_subject(workspace=ensure_workspace(name="demo", actor="test"), user_id="mine")
+    demo.load(print)
+    assert not Memory.objects.exists()
+
+
+def check_cards_and_skills():
     for user in Subject.objects.filter(external_id__in=["sample-ada", "示例-小林"]):
         cards = Card.objects.filter(memory__subject=user)
         assert {"change", "partial"} <= set(cards.values_list("ending", flat=True))
@@ -27,7 +72,32 @@ def test_the_sample_has_something_for_every_page_and_loading_it_again_changes_no
     comparison = trials.compare(Skill.objects.get(state="canary"))
     assert (comparison.canary.runs, comparison.control.runs) == (7, 6)
 
-    send(staff, card("supervisor"), "archive")
-    before = AuditEntry.objects.count()
-    demo.load(print)
-    assert AuditEntry.objects.count() == before
+
+def check_days(workspace):
+    today = timezone.localdate(timezone=workspace.zone)
+    days = rollups.daily(workspace, today - timedelta(35), today)
+    for day, figures in days.items():
+        assert figures.recalls == Trace.objects.filter(created_at__date=day).count()
+        assert figures.writes == Memory.objects.filter(created_at__date=day).count()
+    assert sum(figures.recalls > 0 for figures in days.values()) >= 30
+    assert not Memory.objects.filter(created_at__lt=F("at") - timedelta(seconds=1)).exists()
+    assert not Memory.objects.filter(created_at__gt=F("at") + timedelta(hours=1)).exists()
+    assert not Job.objects.exclude(state="done").exists()
+    for usage in Usage.objects.all()[:20]:
+        turns = Trace.objects.filter(loaded__contains=[usage.pk])
+        assert usage.last_loaded_at == turns.aggregate(last=Max("created_at"))["last"]
+    assert set(Feedback.objects.values_list("verdict", flat=True)) == {"helpful", "irrelevant", "wrong"}
+    assert ReviewItem.objects.filter(kind="report", state="open").count() == 1
+
+
+def check_weeks(workspace):
+    assert runs.live_runs(workspace).count() >= 5
+    assert runs.live_runs(workspace)[0].questions >= 12
+    assert len(spot_checks.weeks_of(workspace, latest=8)) >= 4
+    assert set(ReviewItem.objects.filter(state="decided").values_list("decided_by", flat=True)) == {"demo"}
+    [notice] = alerts.open_alerts(workspace)
+    assert "2 answers were lost: forgotten" in notice.cause
+
+    archived = list(Memory.objects.filter(state="archived"))
+    earlier = Trace.objects.filter(loaded__overlap=[memory.pk for memory in archived]).latest("created_at")
+    assert why_not_any(earlier, archived, policy_of(workspace)).verdict == "loaded"
