@@ -38,7 +38,8 @@ def _headline(drop: Drop) -> str:
     if drop.after >= drop.before:
         return worse % numbers
     figures = {"metric": drop.metric.label, "before": f"{drop.before:.2f}", "after": f"{drop.after:.2f}"}
-    return f"{worse % numbers} {_('“%(metric)s” fell from %(before)s to %(after)s.') % figures}"
+    fell = _("“%(metric)s” fell from %(before)s to %(after)s.")
+    return f"{worse % numbers} {fell % figures}"
 
 
 def _causes(drop: Drop) -> list[str]:

@@ -1,3 +1,4 @@
+import ast
 import re
 
 from dashboard import catalogue
@@ -34,3 +35,17 @@ def test_the_compiled_catalogue_is_current():
 
 def test_the_layers_are_translated_by_it_too():
     assert summarise([], "我住在哪里？") == "没有想起相关的记忆。"
+
+
+def test_no_string_is_marked_inside_an_f_string_where_extraction_cannot_see_it():
+    hidden = [
+        f"{path}:{call.lineno}"
+        for pattern in catalogue.SOURCES
+        for path in catalogue.ROOT.glob(pattern)
+        if path.suffix == ".py"
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.JoinedStr)
+        for call in ast.walk(node)
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id in catalogue.KEYWORDS
+    ]
+    assert hidden == []

@@ -56,7 +56,8 @@ def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -
     )
     if not (was_sought or (chosen and _looks_back(trace))) and (ended := storing.of_ended(row, then)):
         if chosen and chosen.verdict is Verdict.LOADED:
-            return replace(ended, explanation=f"{ended.explanation} {_('It was loaded, marked as outdated.')}")
+            loaded = _("It was loaded, marked as outdated.")
+            return replace(ended, explanation=f"{ended.explanation} {loaded}")
         return ended
     return chosen or choosing.of_outsider(row, trace, policy or policy_at(trace.workspace_id, trace.policy_version))
 
