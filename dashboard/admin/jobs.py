@@ -16,9 +16,11 @@ from dashboard.admin.base import ScopedAdmin
 from dashboard.display import code
 from dashboard.links import anchor, list_url, url_of
 from dashboard.site import console
+from layers.consolidation import distilling, expiring
 from layers.core.jobs.queue import retry
 from layers.core.models import Job
 from layers.evaluation import runs, webhook
+from layers.evaluation.tuning import fits
 from layers.procedural.runs import LEARN_TASK
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
@@ -26,6 +28,9 @@ from layers.working.posting import REMEMBER_TASK
 TASKS = {
     REMEMBER_TASK: _("Remember messages"),
     LEARN_TASK: _("Learn from a run"),
+    distilling.TASK: _("Distil episodes into cards"),
+    expiring.TASK: _("Expire cards"),
+    fits.TASK: _("Fit the ranking weights"),
     runs.TASK: _("Evaluate the golden questions"),
     webhook.TASK: _("Call the webhook"),
 }

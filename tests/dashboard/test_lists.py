@@ -6,7 +6,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from dashboard import listing
+from dashboard.admin.jobs import TASKS
 from dashboard.links import url_of
+from layers.core.jobs import handlers
 from layers.core.keys import create_key
 from layers.core.models import ReviewItem, Subject, Trace
 from layers.core.policy import Budget, Policy, Threshold, publish_policy
@@ -165,6 +167,10 @@ def test_a_memory_leads_to_its_source_and_to_the_turns_that_loaded_it(staff, tel
 def test_a_policy_version_shows_what_is_in_effect(staff, workspace):
     policy = Policy(budget=Budget(semantic=750), threshold=Threshold(floor=0.125))
     page = read(staff, url_of(publish_policy(workspace=workspace, policy=policy, actor="test")))
-    assert "episodic Episodic 1,200" in page
-    assert "semantic Semantic Default: 500 750" in page
+    assert re.search(r"episodic \D+ 1,200 semantic \D+ Default: 500 750", page)
     assert "0.125" in page
+
+
+def test_every_task_has_a_name_in_words():
+    own = {task for task, handler in handlers._handlers.items() if handler.step.__module__.startswith("layers.")}
+    assert own == TASKS.keys()
