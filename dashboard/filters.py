@@ -89,7 +89,9 @@ def stored_days() -> list[Filter]:
 
 def day_field(label: StrOrPromise) -> forms.Field:
     limits = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
-    return forms.DateField(label=label, required=False, validators=limits, widget=forms.DateInput({"type": "date"}))
+    # A browser's date input drops a value in any other format, such as the Chinese one.
+    widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+    return forms.DateField(label=label, required=False, validators=limits, widget=widget)
 
 
 def _from_day(lookup: str) -> Callable[[date], Q]:

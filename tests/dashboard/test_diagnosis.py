@@ -174,3 +174,9 @@ def test_a_follow_up_that_is_asked_again_is_completed_as_it_was(staff, tell, ask
     press(staff, staff.get(f"/console/playground/{trace.pk}/"), "/playground/", **fields)
     assert "Nora" in trace.rewritten_query
     assert Trace.objects.get(origin="playground").rewritten_query == trace.rewritten_query
+
+
+@pytest.mark.parametrize("query", [{}, {"user": "ada", "missing": OBOE}])
+def test_a_complaints_days_are_filled_in_as_a_browser_reads_them_in_chinese_too(staff, workspace, query):
+    page = staff.get(DIAGNOSIS, query, headers={"Accept-Language": "zh-CN"}).text
+    assert re.findall(r'type="date" name="(\w+)" value="\d{4}-\d\d-\d\d"', page) == ["since", "until"]
