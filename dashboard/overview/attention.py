@@ -42,7 +42,7 @@ class Concern:
 
 def concerns(workspace: Workspace, backlog: Backlog) -> list[Concern]:
     today = timezone.localdate()
-    return [
+    found = [
         *_processes(),
         *_jobs(workspace, backlog),
         *_refusals(workspace, today),
@@ -51,6 +51,7 @@ def concerns(workspace: Workspace, backlog: Backlog) -> list[Concern]:
         *_canaries(workspace),
         *_review(workspace, backlog),
     ]
+    return sorted(found, key=lambda concern: concern.tone != "bad")
 
 
 def _processes() -> Iterator[Concern]:

@@ -91,3 +91,15 @@ def test_an_upload_reports_by_row(staff, tell):
     page = upload(f"user_id;question;should\nada;Where is the key?;{KEY}\neve;Who?;x")
     assert "1 added" in page and "Row 3 user_id This workspace has no user" in page
     assert "No header was found" in upload("ada,Where?,m1")
+
+
+def test_an_alert_and_its_run_read_in_chinese(staff, fallen):
+    page = words(staff.get(url_of(fallen), headers={"Accept-Language": "zh-CN"}).text)
+    assert "“进入提示词”从 1.00 降至 0.50。" in page
+    assert "指标 均值 变化" in page
+
+
+def test_on_the_overview_an_alert_comes_before_mere_warnings(staff, api, fallen):
+    api.send("messages", {"user_id": "ada", "conversation_id": "c", "messages": [{"role": "cat", "content": "Hi"}]})
+    page = read(staff, "/console/")
+    assert page.index("golden questions got worse") < page.index("write was refused")
