@@ -160,3 +160,14 @@ def test_a_fit_says_when_there_are_too_few_labels_and_when_it_helps(staff, works
     assert "They are not in the draft" in page.text
     staff.post(f"{PAGE}fit/adopt/", {"fit": page.context["fit"].row.pk})
     assert draft_of(workspace).weights.meaning > 1
+
+
+def test_a_fit_that_changed_no_weight_casts_no_doubt_on_the_evaluation(staff, workspace, tell):
+    label(tell, "a")
+    draft(workspace, budget={"episodic": 800})
+    staff.post(f"{PAGE}fit/")
+    staff.post(f"{PAGE}evaluate/")
+    work(workspace)
+    page = read(staff, PAGE)
+    assert "Too few labels" in page and "The draft changes no answer" in page
+    assert "were fitted to these questions" not in page
