@@ -13,6 +13,7 @@ from layers.core import inference, refusals
 from layers.core.errors import InvalidInput
 from layers.core.models import Memory, Subject, Trace, Workspace
 from layers.core.workspaces import find_subject
+from layers.language.terms import terms
 from layers.recall.diagnosis import finding, storing
 from layers.recall.diagnosis.turns import never_said, sought, why_not_any, with_twins
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
@@ -58,10 +59,15 @@ def _nearest_turns(subject: Subject | None, wanted: finding.Sought, start: datet
     turns = Trace.objects.filter(subject=subject, origin=Trace.Origin.API, created_at__gte=start, created_at__lt=end)
     latest = list(turns.order_by("-created_at").values_list("pk", "rewritten_query", "query")[:MOST_TURNS_READ])
     texts = list(dict.fromkeys((searched or query)[: finding.LONGEST_TEXT] for _, searched, query in latest))
-    near = dict(
-        zip(texts, (float(one @ wanted.vector) for one in inference.embedder().embed_passages(texts)), strict=True)
-    )
-    latest.sort(key=lambda row: -near[(row[1] or row[2])[: finding.LONGEST_TEXT]])
+    vectors = dict(zip(texts, inference.embedder().embed_passages(texts), strict=True))
+
+    def nearness(searched: str, query: str) -> tuple[bool, float]:
+        """A greeting's vector is fairly near to any few words, so small talk comes last unless it shares one."""
+        text = (searched or query)[: finding.LONGEST_TEXT]
+        coverage = len(set(terms(text)).intersection(wanted.words)) / len(wanted.words)
+        return bool(searched or coverage), coverage + float(vectors[text] @ wanted.vector)
+
+    latest.sort(key=lambda row: nearness(*row[1:]), reverse=True)
     chosen = turns.select_related("workspace", "subject").in_bulk([row[0] for row in latest[:MOST_TURNS_SHOWN]])
     return [chosen[row[0]] for row in latest[:MOST_TURNS_SHOWN]]
 

@@ -189,6 +189,15 @@ def test_a_complaint_finds_the_turn_that_it_is_about(tell, ask, complain):
     assert (answer.diagnosis.verdict, answer.turns[0][0], len(answer.turns)) == ("over_budget", asked, 2)
 
 
+@pytest.mark.parametrize("text", ["dog Biscuit", "Biscuit"])
+def test_a_greeting_is_not_taken_for_the_turn_that_a_complaint_is_about(tell, ask, complain, text):
+    tell("My dog is called Biscuit.")
+    ask("hello")
+    assert complain(text).diagnosis.verdict == "gated"
+    ask("What is my dog called?", budget_tokens=10)
+    assert [diagnosis.verdict for _, diagnosis in complain(text).turns] == ["over_budget", "gated"]
+
+
 def test_no_recall_was_made_on_those_days(tell, ask, complain):
     tell(OBOE)
     ask(QUESTION)
