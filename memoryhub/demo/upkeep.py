@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 
-from layers.consolidation import judging, spot_checks
+from layers.consolidation import expiring, judging, spot_checks
+from layers.core.jobs.queue import enqueue
 from layers.core.jobs.runner import finish_jobs
 from layers.core.models import Memory, ReviewItem
 from layers.evaluation import equivalents, runs
@@ -21,9 +22,20 @@ def scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
     zone = stage.workspace.zone
     days = [stage.ago(back).astimezone(zone).date() for back in range(sample["days_ago"] - 1, -1, -1)]
     mondays = [datetime.combine(day, time(runs.WEEKLY_HOUR), zone) for day in days if day.weekday() == MONDAY]
+    yield _expire(stage, sample["days_ago"])
     yield _evaluate_weekly(stage, mondays)
     yield _spot_check(stage, mondays)
     yield _archive_by_mistake(stage, sample["mistake"])
+
+
+def _expire(stage: Stage, days_ago: int) -> Script:
+    for days in range(days_ago, 0, -1):
+        yield stage.ago(days)
+        due = Memory.objects.filter(workspace=stage.workspace, outdated=False, valid_until__lte=stage.ago(days - 1))
+        for memory in due.order_by("valid_until"):
+            yield memory.valid_until or stage.ago(days)
+            enqueue(workspace_id=stage.workspace.pk, subject=memory.subject, task=expiring.TASK)
+            finish_jobs(stage.workspace.pk, memory.subject_id)
 
 
 def _evaluate_weekly(stage: Stage, mondays: list[datetime]) -> Script:

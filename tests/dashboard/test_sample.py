@@ -82,6 +82,7 @@ def check_days(workspace):
     assert sum(figures.recalls > 0 for figures in days.values()) >= 30
     assert not Memory.objects.filter(created_at__lt=F("at") - timedelta(seconds=1)).exists()
     assert not Memory.objects.filter(created_at__gt=F("at") + timedelta(hours=1)).exists()
+    assert not Memory.objects.filter(valid_until__lt=timezone.now() - timedelta(minutes=5), outdated=False).exists()
     assert not Job.objects.exclude(state="done").exists()
     for usage in Usage.objects.all()[:20]:
         turns = Trace.objects.filter(loaded__contains=[usage.pk])
