@@ -52,6 +52,7 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
         Entry(_("Policy"), "admin:core_policyversion_changelist", "policy"),
         Entry(_("Audit"), "admin:core_auditentry_changelist", "audit"),
     ],
+    # The last section folds into the footer, so that the rest fit a laptop's window.
     _("Settings"): [
         Entry(_("API keys"), "admin:core_apikey_changelist", "keys"),
         Entry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),

@@ -90,6 +90,11 @@ def test_theme_and_language_are_kept(page):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
 
+def test_the_whole_sidebar_fits_a_laptop(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    assert page.get_by_role("navigation", name="Console").evaluate("nav => nav.scrollHeight - nav.clientHeight") == 0
+
+
 def test_pages_fit_a_phone(page):
     page.set_viewport_size({"width": 400, "height": 800})
     for name in ["Turns", "Memories", "Messages", "Jobs", "Policy"]:
@@ -103,5 +108,6 @@ def test_pages_fit_a_phone(page):
 
 
 def test_the_api_docs_are_served_by_the_hub(page):
+    page.locator("summary", has_text="Settings").click()
     page.get_by_role("link", name="API docs").click()
     expect(page.get_by_text("/api/v1/recall")).to_be_visible()
