@@ -14,9 +14,10 @@ from dashboard.charts import Chart
 from dashboard.links import page_url
 from dashboard.site import console
 from layers.consolidation import spot_checks
-from layers.consolidation.spot_checks import SPOT_CHECK, Week
+from layers.consolidation.spot_checks import Week
 from layers.core.models import ReviewItem, Workspace
 from layers.core.policy import policy_of
+from layers.core.reviews import SPOT_CHECK
 
 WEEKS_SHOWN = 26
 LEAST_WEEKS_WIDE = 6

@@ -13,8 +13,8 @@ from dashboard.review.kinds import Choice, Kind, register
 from dashboard.review.sources import sources_of
 from layers.consolidation import judging
 from layers.consolidation.judging import Decision
-from layers.consolidation.spot_checks import SPOT_CHECK
 from layers.core.models import Layer, ReviewItem
+from layers.core.reviews import SPOT_CHECK
 from layers.procedural.models import Run, Skill
 from layers.recall.feedback import NEEDS_REVIEW, REPORT
 

@@ -9,12 +9,13 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from layers.consolidation.spot_checks import CONFIRMED, SPOT_CHECK
+from layers.consolidation.spot_checks import CONFIRMED
 from layers.core import audit, reviews
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, ReviewItem, Revision
 from layers.core.models.memories import CURRENT_STATES
+from layers.core.reviews import SPOT_CHECK
 from layers.core.workspaces import lock_owner
 from layers.language.text import storable
 from layers.recall.block import DOUBTFUL_BELOW

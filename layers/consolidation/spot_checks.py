@@ -11,9 +11,9 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.models import Layer, Memory, ReviewItem, State, Workspace
 from layers.core.policy import policy_of
+from layers.core.reviews import SPOT_CHECK
 from layers.core.workspaces import lock_owner
 
-SPOT_CHECK = "spot_check"
 CONFIRMED = "confirm"
 ACTOR = "job:spot_check"
 # One page in a hundred of the table is read. That will do if it holds this many memories for each that is drawn:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Case, F, QuerySet, When
 from django.db.models.functions import Coalesce, Greatest, Ln
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -15,12 +15,16 @@ from layers.language.text import storable
 
 LONGEST_NOTE = 2000
 LONGEST_REASON = 500
+SPOT_CHECK = "spot_check"
+# Nothing is known to be wrong with a memory that was drawn at random.
+ROUTINE = 0.1
 
 
 def by_consequence(workspace: Workspace) -> QuerySet[ReviewItem]:
     """Every item, those about important memories that reach many prompts first."""
     loads = Coalesce("memory__usage__loads", 0) + Coalesce("other__usage__loads", 0)
     consequence = Greatest("memory__importance", "other__importance") * (Ln(loads + 1.0) + 1.0)
+    consequence *= Case(When(kind=SPOT_CHECK, then=ROUTINE), default=1.0)
     items = ReviewItem.objects.filter(workspace=workspace).annotate(consequence=consequence)
     return items.order_by(F("consequence").desc(), "created_at", "pk")
 
