@@ -161,6 +161,7 @@ CELERY_BEAT_SCHEDULE = {
     "sweep jobs": {"task": "memoryhub.sweep_jobs", "schedule": 10, "options": {"expires": 30}},
     "count events": {"task": "memoryhub.count_events", "schedule": 10, "options": {"expires": 30}},
     "expire cards": {"task": "memoryhub.expire_cards", "schedule": 60, "options": {"expires": 120}},
+    "close idle": {"task": "memoryhub.close_idle_conversations", "schedule": 60, "options": {"expires": 120}},
     "close reviews": {"task": "memoryhub.close_overtaken_reviews", "schedule": 60, "options": {"expires": 120}},
     "spot checks": {"task": "memoryhub.draw_spot_checks", "schedule": 900, "options": {"expires": 900}},
     # Hourly, because each workspace has its own night.

@@ -21,6 +21,7 @@ SECTIONS = {
     "": _("General"),
     "cards": _("Cards"),
     "skills": _("Skills"),
+    "window": _("Working memory"),
     "weights": _("Weights of the signals"),
 }
 MEANINGS = {

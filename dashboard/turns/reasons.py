@@ -18,6 +18,7 @@ OUTCOMES = {
     Outcome.DUPLICATE: gettext_lazy("Duplicate"),
     Outcome.ECHO: gettext_lazy("The query itself"),
     Outcome.COVERED: gettext_lazy("Covered"),
+    Outcome.IN_WINDOW: gettext_lazy("In the conversation"),
     Outcome.RULED_OUT: gettext_lazy("Does not apply"),
     Outcome.OTHER_TASK: gettext_lazy("Another task"),
     Outcome.LACKS_TOOLS: gettext_lazy("Tools missing"),
@@ -25,6 +26,7 @@ OUTCOMES = {
 }
 # The outcomes that have no numbers to give.
 PLAIN_REASONS = {
+    Outcome.IN_WINDOW: gettext_lazy("Its words were in the prompt already, as part of the conversation."),
     Outcome.RULED_OUT: gettext_lazy("The facts of this recall contradict its condition."),
     Outcome.ECHO: gettext_lazy("It is the very message that the agent is answering."),
     Outcome.OTHER_TASK: gettext_lazy("The query is nearer to another skill, or to another kind of task."),

@@ -2,13 +2,18 @@
 
 from celery import shared_task
 
-from layers.consolidation import distilling, expiring, judging, spot_checks
+from layers.consolidation import closing, distilling, expiring, judging, spot_checks
 from layers.core.models import Workspace
 
 
 @shared_task(name="memoryhub.expire_cards")
 def expire_cards() -> None:
     expiring.queue_expiry()
+
+
+@shared_task(name="memoryhub.close_idle_conversations")
+def close_idle_conversations() -> None:
+    closing.close_idle()
 
 
 @shared_task(name="memoryhub.distil")

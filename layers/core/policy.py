@@ -106,12 +106,36 @@ class Skills(Section):
     """Bookkeeping, which is no part of a path. `*` stands for anything."""
 
 
+class Window(Section):
+    """The zones of a `/context` call. A zone's share is its part of the sum, and what it leaves, the others use."""
+
+    system: Share = 0.1
+    """The share expected for the system prompt, which is never cut."""
+    task: Share = 0.2
+    """The share for the query, the scratchpad, and older turns that settled something. Their points may take more."""
+    memory: Share = 0.2
+    """The most that long-term memory may take from a conversation that does not fit."""
+    recent: Share = 0.35
+    """The share for the last turns."""
+    tools: Share = 0.15
+    """The share for tool results. Larger ones are cut."""
+    recent_turns: Annotated[int, Field(ge=1, le=1000)] = 10
+    """How many of the last turns stay whole before older ones are given a line."""
+    idle_minutes: Annotated[int, Field(ge=1, le=525_600)] = 30
+    """A conversation closes when nothing has been written to it for this long."""
+
+    def shares(self) -> dict[str, float]:
+        parts = {zone: getattr(self, zone) for zone in ("system", "task", "memory", "recent", "tools")}
+        return {zone: part / (sum(parts.values()) or 1) for zone, part in parts.items()}
+
+
 class Policy(Section):
     budget: Budget = Budget()
     weights: Weights = Weights()
     threshold: Threshold = Threshold()
     cards: Cards = Cards()
     skills: Skills = Skills()
+    window: Window = Window()
     agents_share_memories: bool = True
     spot_check_size: Annotated[int, Field(ge=0, le=200)] = 10
     """How many memories a week are drawn at random for a person to check. 0 draws none."""

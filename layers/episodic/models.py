@@ -11,6 +11,7 @@ class Kind(models.TextChoices):
     ACTION = "action", _("Action")
     OBSERVATION = "observation", _("Observation")
     REFLECTION = "reflection", _("Reflection")
+    SUMMARY = "summary", _("Summary")
 
 
 class Episode(models.Model):

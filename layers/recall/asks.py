@@ -41,6 +41,8 @@ class Ask:
     """What the workspace's rules are matched against."""
     tools: Collection[str] | None = None
     """The agent's tools. If they are listed, a skill that needs another is withheld."""
+    in_window: Collection[UUID] = ()
+    """Memories whose words the prompt holds already."""
     completed_as: str = ""
     """For a replay: what this follow-up was completed to."""
     stored_by: datetime | None = None

@@ -12,7 +12,7 @@ from layers.recall.inspection import Inspection, inspect
 from layers.recall.records import Record
 from layers.recall.selection import Outcome
 from layers.recall.service import rehearse
-from layers.recall.tracing import TracedCandidate
+from layers.recall.tracing import TracedCandidate, candidates_of
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ def ask_of(trace: Trace) -> Ask:
         include_archived=given.get("include_archived", False),
         as_of=_moment(given.get("as_of")),
         facts=given.get("facts", {}),
+        in_window=[one.memory_id for one in candidates_of(trace) if one.outcome is Outcome.IN_WINDOW],
         tools=given.get("tools"),
     )
 

@@ -25,6 +25,7 @@ class Outcome(StrEnum):
     DUPLICATE = "duplicate"
     COVERED = "covered"
     ECHO = "echo"
+    IN_WINDOW = "in_window"
     RULED_OUT = "ruled_out"
     OTHER_TASK = "other_task"
     LACKS_TOOLS = "lacks_tools"
@@ -61,6 +62,7 @@ def select(
     count: Count,
 ) -> Selection:
     barred = {c.record.id: Outcome.ECHO for c in candidates if _is_echo(c.record, ask)}
+    barred |= dict.fromkeys(ask.in_window, Outcome.IN_WINDOW)
     barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT) | dict(withheld)
     candidates = _with_grounds(candidates, standing, barred, policy.cards.most_by_domain)
     judged = [c for c in candidates if c.record.id not in barred and c.ground is not Ground.SKILL]
@@ -135,4 +137,4 @@ def _companions(decision: Decision, decisions: dict[UUID, Decision]) -> list[Dec
     """A card stands in for a neighbouring turn that it covers."""
     found = [decisions[record.id] for record in decision.candidate.companions]
     found = [decisions[d.because_of] if d.outcome is Outcome.COVERED and d.because_of else d for d in found]
-    return [one for one in found if one.outcome is not Outcome.ECHO]
+    return [one for one in found if one.outcome not in (Outcome.ECHO, Outcome.IN_WINDOW)]

@@ -46,7 +46,7 @@ def search(ask: Ask, *, limit: int, policy: Policy | None = None) -> list[Candid
 
 @lookups()
 def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Origin.API) -> Recalled:
-    recalled = _decide(ask, policy_of(ask.workspace), budget_tokens, origin)
+    recalled = decide(ask, policy_of(ask.workspace), budget_tokens, origin)
     tracing.save_trace(recalled.trace)
     return recalled
 
@@ -54,10 +54,11 @@ def recall(ask: Ask, *, budget_tokens: int | None = None, origin: str = Trace.Or
 @lookups()
 def rehearse(ask: Ask, *, policy: Policy | None = None, budget_tokens: int | None = None) -> Recalled:
     """A recall, under any policy, whose trace is not stored and whose loads count as no use."""
-    return _decide(ask, policy or policy_of(ask.workspace), budget_tokens, Trace.Origin.PLAYGROUND)
+    return decide(ask, policy or policy_of(ask.workspace), budget_tokens, Trace.Origin.PLAYGROUND)
 
 
-def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
+def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
+    """Call it within `lookups`. Its trace is not yet stored."""
     watch = Stopwatch()
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
     total = policy.budget.total if budget_tokens is None else budget_tokens

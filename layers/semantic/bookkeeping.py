@@ -74,6 +74,17 @@ def _mark_episodes(ids: list[UUID], actor: str) -> None:
         if episode.outdated != episode.is_outdated:
             reason = "its statement ended" if episode.is_outdated else "its statement holds again"
             revise_memory(memory=episode, actor=actor, reason=reason, outdated=episode.is_outdated)
+            _mark_summary(episode, actor, reason)
+
+
+def _mark_summary(episode: Memory, actor: str, reason: str) -> None:
+    """A conversation's summary is outdated while a turn that it quotes is."""
+    for summary in Memory.objects.filter(
+        summary_of__isnull=False, sources__message__produced__memory=episode
+    ).distinct():
+        quoted = Memory.objects.filter(sources__message__produced__memory=summary, episode__conversation__isnull=False)
+        if summary.outdated != (is_outdated := quoted.filter(outdated=True).exists()):
+            revise_memory(memory=summary, actor=actor, reason=reason, outdated=is_outdated)
 
 
 def _mark_stability(cards: list[Card]) -> None:

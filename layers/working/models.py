@@ -16,11 +16,19 @@ class Conversation(models.Model):
     length = models.PositiveIntegerField(_("messages"), default=0)
     last_message_at = models.DateTimeField(_("last message"), null=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
+    active_at = models.DateTimeField(default=timezone.now, help_text="When it was last written to, by the hub's clock.")
+    closed_at = models.DateTimeField(_("closed"), null=True)
+    scratchpad = models.JSONField(_("scratchpad"), default=dict)
+    summary = models.OneToOneField(
+        Memory, models.SET_NULL, null=True, related_name="summary_of", verbose_name=_("summary")
+    )
+    summary_due = models.BooleanField(default=False)
 
     class Meta:
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
         constraints = [models.UniqueConstraint(fields=["subject", "external_id"], name="conversation_unique")]
+        indexes = [models.Index(fields=["active_at"], condition=models.Q(closed_at=None), name="conversation_open")]
 
     def __str__(self) -> str:
         return self.external_id
@@ -72,6 +80,7 @@ class Message(models.Model):
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="messages", verbose_name=_("job"))
     outcome = models.CharField(_("outcome"), max_length=16, choices=Outcome, default=Outcome.PENDING)
     parts_done = models.PositiveIntegerField(default=0, help_text="How far its job has got with a long message.")
+    gist = models.JSONField(null=True, editable=False, help_text="Its digest, once working memory has needed it.")
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
     error = models.TextField(_("error"), blank=True)
     created_at = models.DateTimeField(_("received"), default=timezone.now)

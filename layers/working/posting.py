@@ -76,7 +76,8 @@ def post_messages(
         conversation.length += 1
         conversation.last_message_at = max(row.at, conversation.last_message_at or row.at)
     Message.objects.bulk_create(fresh.values())
-    conversation.save(update_fields=["length", "last_message_at"])
+    conversation.active_at, conversation.closed_at = timezone.now(), None
+    conversation.save(update_fields=["length", "last_message_at", "active_at", "closed_at"])
     audit.record(workspace_id=workspace.pk, actor=actor, action="messages.post", target=job, count=len(fresh))
     return Receipt(accepted=len(fresh), duplicates=len(rows) - len(fresh), job_id=job.pk)
 

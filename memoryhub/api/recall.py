@@ -114,7 +114,7 @@ class Search(Route):
         with telemetry.searching(ask, request.headers, route="search") as span:
             found = search(ask, limit=limit)
             span[telemetry.RECORD_COUNT] = len(found)
-        return Response({"results": _scored(found)})
+        return Response({"results": scored(found)})
 
 
 class Recall(Route):
@@ -136,10 +136,10 @@ class Recall(Route):
                 "context": recalled.context,
                 "tokens": recalled.trace.tokens,
                 "summary": recalled.summary,
-                "memories": _scored(recalled.memories),
+                "memories": scored(recalled.memories),
             }
         )
 
 
-def _scored(candidates: list[Candidate]) -> list[dict[str, Any]]:
+def scored(candidates: list[Candidate]) -> list[dict[str, Any]]:
     return [{**vars(candidate.record), "score": candidate.score} for candidate in candidates]

@@ -55,6 +55,7 @@ class TraceSerializer(serializers.Serializer[Inspection]):
     exact = serializers.BooleanField(help_text="False if the block has changed, as when a memory was deleted.")
     candidates = CandidateSerializer(many=True)
     skills = ArmSerializer(many=True, source="trace.skills", help_text="A run that names this trace credits these.")
+    window = serializers.DictField(source="trace.window", help_text="For /context: `zones`, and the `turns`' fates.")
     timings = serializers.DictField(source="trace.timings", child=serializers.FloatField(), help_text="Milliseconds.")
 
 

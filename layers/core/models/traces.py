@@ -43,6 +43,7 @@ class Trace(models.Model):
     candidates = models.JSONField(_("candidates"), default=dict)
     loaded = ArrayField(models.UUIDField(), default=list, help_text="Memory ids, in the order of the block.")
     skills = models.JSONField(default=list, help_text="The id, version, arm and trial of each skill that matched.")
+    window = models.JSONField(default=dict, help_text="For a /context call, its zones and what became of each turn.")
     block_checksum = models.BigIntegerField()
     timings = models.JSONField(_("timings"), default=dict)
     at = models.DateTimeField(_("asked at"))

@@ -33,6 +33,9 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     if candidate.outcome in (Outcome.COVERED, Outcome.DUPLICATE):
         stand_in = next(one for one in candidates_of(trace) if one.memory_id == candidate.because_of)
         return of_candidate(stand_in, trace)
+    if candidate.outcome is Outcome.IN_WINDOW:
+        why = _("Its words were in the prompt already, as part of the conversation.")
+        return Diagnosis(Verdict.LOADED, why, _("Check how the model used them."), pk, evidence=numbers)
     if candidate.outcome is Outcome.LOADED:
         place = {"place": trace.loaded.index(pk) + 1, "count": len(trace.loaded)}
         why = _("It was in the prompt block, as item %(place)d of %(count)d.") % place

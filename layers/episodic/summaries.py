@@ -1,0 +1,68 @@
+"""The episode that a closed conversation leaves. If it is resumed and closed again, that episode gets a new version."""
+
+from dataclasses import dataclass
+
+from layers.core.embeddings import Embeddings
+from layers.core.memories import revise_memory, store_memories
+from layers.core.models import Layer, Memory, Passage
+from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
+from layers.core.policy import policy_of
+from layers.episodic.models import Episode, Kind
+from layers.working.models import Conversation, Role, Source
+from layers.working.summaries import Summary, entities_in_play
+
+IMPORTANCE = 0.6
+
+
+@dataclass(frozen=True)
+class Draft:
+    episode: Episode
+    passages: list[Passage]
+    message_ids: list[int]
+
+
+def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embeddings) -> Draft | None:
+    """None if nothing but small talk was said, or if several agents spoke whom the policy keeps apart."""
+    agents = set(conversation.messages.order_by().values_list("agent_id", flat=True).distinct()) - {""}
+    if not summary.text or (len(agents) > 1 and not policy_of(conversation.subject.workspace).agents_share_memories):
+        return None
+    last = conversation.messages.latest("position")
+    memory = conversation.summary or Memory(
+        workspace_id=conversation.subject.workspace_id,
+        subject=conversation.subject,
+        layer=Layer.EPISODIC,
+        kind=Kind.SUMMARY,
+        speaker="summary",
+        importance=IMPORTANCE,
+        confidence=0.8,
+        at=last.at,
+        said_on=last.said_on,
+        agent_id=agents.pop() if len(agents) == 1 else "",
+        metadata=last.metadata,
+    )
+    if memory.text == summary.text:
+        return None
+    memory.text = summary.text
+    entities = entities_in_play(summary.turns)
+    episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
+    # Ranked like the assistant's words, so that it does not stand in front of the turns that it quotes.
+    passages = build_passages([(memory, Indexing(entities=entities, traits=BY_ASSISTANT))], embeddings)
+    return Draft(episode, passages, [*{one.turn.pk for one in summary.points} | {turn.pk for turn in summary.others}])
+
+
+def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> None:
+    """Call it under the user's lock."""
+    memory, text = draft.episode.memory, draft.episode.memory.text
+    if conversation.summary_id:
+        memory.refresh_from_db()
+        for passage in draft.passages:
+            passage.state = memory.state
+        revise_memory(
+            memory=memory, actor=actor, reason="summarised", passages=draft.passages, text=text, outdated=False
+        )
+        memory.sources.all().delete()
+    else:
+        store_memories(memories=[memory], passages=draft.passages, actor=actor, reason="summarised")
+        Conversation.objects.filter(pk=conversation.pk).update(summary=memory)
+    draft.episode.save()
+    Source.objects.bulk_create(Source(memory=memory, message_id=pk) for pk in draft.message_ids)

@@ -1,0 +1,127 @@
+"""`/context`: a system prompt, a conversation, long-term memory and a query, as messages within one budget."""
+
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+from uuid import UUID
+
+from layers.core import inference
+from layers.core.errors import InvalidInput
+from layers.core.models import State, Trace
+from layers.core.policy import policy_of
+from layers.core.sql import lookups
+from layers.core.workspaces import ensure_subject
+from layers.language.cues import plain
+from layers.recall import tracing
+from layers.recall.asks import Ask
+from layers.recall.service import Recalled, decide
+from layers.recall.threads import standing_points
+from layers.working import chat, scratchpads
+from layers.working.digests import spoken
+from layers.working.exchanges import MESSAGE_TOKENS
+from layers.working.models import PROMPT_ROLES, Conversation, Message, Role, Source
+from layers.working.turns import Turn, turns_of
+from layers.working.window import Fate, Window, Zone
+
+# For the seams between the system message's parts, and the ids of calls that came without.
+SLACK = 8
+
+
+@dataclass(frozen=True)
+class Context:
+    recalled: Recalled
+    messages: list[chat.Chat]
+    tokens: int
+
+
+def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None = None) -> Context:
+    """Without `system`, the conversation's latest system prompt is used."""
+    policy, count = policy_of(ask.workspace), inference.count_tokens
+    total = policy.budget.total if budget_tokens is None else budget_tokens
+    subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
+    conversation = Conversation.objects.filter(subject=subject, external_id=ask.conversation_id).first()
+    only_agent = None if policy.agents_share_memories else ask.agent_id
+    turns = turns_of(conversation, only_agent=only_agent) if conversation else []
+    system = _stored_prompt(conversation, only_agent) if system is None else system
+    scratchpad = scratchpads.block_of(conversation) if conversation else ""
+    posted = _posted_query(turns, ask.query)
+    fixed = {
+        Zone.SYSTEM: count(system) + MESSAGE_TOKENS + SLACK,
+        Zone.TASK: count(ask.query) + MESSAGE_TOKENS + count(scratchpad),
+    }
+    if (needed := sum(fixed.values())) > total:
+        why = f"The system prompt, the query and the scratchpad need {needed:,} tokens, and the budget is {total:,}."
+        raise InvalidInput("budget_tokens", why)
+
+    others = [turn for turn in turns if turn is not posted]
+    standing = [one for one in standing_points(conversation, turns) if one.turn is not posted] if conversation else []
+    window = Window(others, standing, room=total - needed, count=count)
+    for_memory = window.keep_essentials(policy.window, total)
+    seen = _in_window(conversation, window, posted) if conversation else frozenset()
+    with lookups():
+        recalled = decide(replace(ask, in_window=seen), policy, min(for_memory, policy.budget.total), Trace.Origin.API)
+    window.used[Zone.MEMORY] = recalled.trace.tokens
+    loaded = Source.objects.filter(memory__in=recalled.trace.loaded, memory__kind="conversation")
+    window.use_the_rest(policy.window, set(loaded.values_list("message", flat=True)))
+
+    opening = "\n\n".join(filter(None, [system, recalled.context, window.block(), scratchpad]))
+    messages = [{"role": "system", "content": opening}] * bool(opening) + _with_query(window, ask.query, posted)
+    tokens = chat.tokens_of(messages, count)
+    recalled.trace.window = _account(window, posted, fixed, total=total, tokens=tokens)
+    with lookups():
+        tracing.save_trace(recalled.trace)
+    return Context(recalled, messages, tokens)
+
+
+def _stored_prompt(conversation: Conversation | None, only_agent: str | None) -> str:
+    prompts = Message.objects.filter(conversation=conversation, role__in=PROMPT_ROLES).order_by("position")
+    prompts = prompts if only_agent is None else prompts.filter(agent_id__in=["", only_agent])
+    return spoken(prompts.values_list("text", flat=True).last() or "")
+
+
+def _posted_query(turns: list[Turn], query: str) -> Turn | None:
+    """The query, if the agent has posted it already and has answered it with nothing but tool calls."""
+    for turn in reversed(turns):
+        if turn.role == Role.USER:
+            return (
+                turn if plain(Message.objects.values_list("text", flat=True).get(pk=turn.pk)) == plain(query) else None
+            )
+        if turn.role == Role.ASSISTANT and not turn.call_ids:
+            break
+    return None
+
+
+def _with_query(window: Window, query: str, posted: Turn | None) -> list[chat.Chat]:
+    """It comes last, or else before the tool calls that it has led to."""
+    messages = chat.messages_of(window, inference.count_tokens)
+    later = sum(len(one.turns) for one in window.sent if posted and one.turn.position > posted.position)
+    if query.strip():
+        messages.insert(len(messages) - later, {"role": "user", "content": query})
+    return messages
+
+
+def _in_window(conversation: Conversation, window: Window, posted: Turn | None) -> frozenset[UUID]:
+    """The memories whose words the model will read anyway. A disputed card still loads, since its mark is news."""
+    fates = window.fates()
+    whole = {turn.pk for turn in window.turns if fates[turn.position] is Fate.WHOLE} | (
+        {posted.pk} if posted else set()
+    )
+    noted = {note.turn.pk: plain(note.text) for note in window.notes.values()}
+    made = Source.objects.filter(message__conversation=conversation, message__in=[*whole, *noted])
+    rows = made.exclude(memory__state=State.DISPUTED).values_list("memory", "message", "memory__text", "memory__kind")
+    return frozenset(
+        pk
+        for pk, message, text, kind in rows
+        if kind != "summary" and (message in whole or plain(text) in noted[message])
+    )
+
+
+def _account(window: Window, posted: Turn | None, fixed: dict[Zone, int], **sizes: int) -> dict[str, Any]:
+    """As `Trace.window` holds it: the tokens of each zone, and the turns' fates as runs of positions."""
+    fates = sorted((window.fates() | ({posted.position: Fate.WHOLE} if posted else {})).items())
+    runs = [(fate, [position for position, _ in run]) for fate, run in groupby(fates, key=lambda pair: pair[1])]
+    return {
+        **sizes,
+        "zones": {str(zone): window.used[zone] + fixed.get(zone, 0) for zone in Zone},
+        "turns": [[positions[0], positions[-1], fate] for fate, positions in runs],
+    }

@@ -1,0 +1,46 @@
+"""A conversation's points, with what its cards add to them and take away."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from layers.core.models import Layer
+from layers.language.cues import plain
+from layers.semantic.models import Card
+from layers.semantic.models import Kind as CardKind
+from layers.working import points
+from layers.working.digests import Kind, Point
+from layers.working.models import Conversation, Source
+from layers.working.turns import Noted, Turn
+
+KINDS = {CardKind.CONSTRAINT: Kind.CONSTRAINT, CardKind.INSTRUCTION: Kind.CONSTRAINT, CardKind.DECISION: Kind.DECISION}
+STILL_TRUE = ("", Card.Ending.PAST, Card.Ending.MERGED, Card.Ending.EXPIRED)
+
+
+def standing_points(conversation: Conversation, turns: Sequence[Turn]) -> list[Noted]:
+    """A card that has been replaced or archived takes its sentence with it, also from another conversation."""
+    drawn = Source.objects.filter(message__conversation=conversation, memory__layer=Layer.SEMANTIC)
+    current, ended = defaultdict(list), defaultdict(list)
+    for message, text, kind, confidence, ending in drawn.order_by("memory").values_list(
+        "message", "memory__text", "memory__kind", "memory__confidence", "memory__card__ending"
+    ):
+        if not ending:
+            current[message].append(Point(KINDS.get(kind, Kind.FACT), " ".join(text.split()), max(confidence, 0.6)))
+        elif ending not in STILL_TRUE:
+            ended[message].append(_words(text))
+    noted = []
+    for turn in turns:
+        own = [one for one in turn.digest.points if not _is_all(one, ended[turn.pk])]
+        said = " ".join(_words(one.text) for one in own)
+        noted += [
+            Noted(turn, one) for one in (*own, *(one for one in current[turn.pk] if _words(one.text) not in said))
+        ]
+    return points.standing(noted)
+
+
+def _is_all(point: Point, cards: Sequence[str]) -> bool:
+    words = _words(point.text)
+    return sum(len(card) for card in cards if card in words) >= 0.7 * len(words)
+
+
+def _words(text: str) -> str:
+    return plain(text).rstrip(".!。 ")

@@ -1,0 +1,151 @@
+"""What one turn does to its conversation's task, in its own words. No database is involved."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from django.utils.text import Truncator
+
+from layers.language import salience
+from layers.language.cues import cue, excerpt, has_chinese, plain
+from layers.language.emotion import read_emotion
+from layers.language.entities import find_entities
+from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.questions import is_question, only_asks
+from layers.language.sentences import sentences
+from layers.language.smalltalk import is_small_talk
+from layers.language.splitting import Count
+from layers.language.terms import terms
+from layers.working.models import TOOL_ROLES, Role
+
+MOST_POINTS, LONGEST_POINT, LONGEST_WHOLE = 8, 400, 600
+LINE_CHARACTERS, LINE_CHARACTERS_IN_CHINESE = 90, 36
+VAGUE_BELOW = 0.6
+
+
+class Kind(StrEnum):
+    """The weightiest first."""
+
+    CONSTRAINT = "constraint"
+    DECISION = "decision"
+    OPEN = "open"
+    PROMISE = "promise"
+    GOAL = "goal"
+    STATE = "state"
+    FACT = "fact"
+
+
+@dataclass(frozen=True)
+class Point:
+    kind: Kind
+    text: str
+    confidence: float = 0.8
+
+    @property
+    def is_vague(self) -> bool:
+        return self.confidence < VAGUE_BELOW
+
+
+@dataclass(frozen=True)
+class Digest:
+    tokens: int
+    """Of its text, as a prompt would have it."""
+    call_tokens: int = 0
+    line: str = ""
+    """Empty for small talk."""
+    whole: str = ""
+    """All of a short turn that makes a point."""
+    points: list[Point] = field(default_factory=list)
+    entities: list[str] = field(default_factory=list)
+    emotion: str = "neutral"
+    confidence: float = 0.8
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Digest":
+        points = [Point(Kind(one["kind"]), one["text"], one["confidence"]) for one in stored["points"]]
+        return cls(**stored | {"points": points})
+
+
+def spoken(text: str) -> str:
+    """Without our own recalled block, or encoded data."""
+    return strip_blobs(strip_recalled(text)).strip()
+
+
+def digest_of(role: str, text: str, calls: Sequence[dict[str, Any]], count: Count, *, asked: str = "") -> Digest:
+    """`asked` is the end of the turn before it, whose proposal a bare yes makes a decision."""
+    text = spoken(text)
+    sizes = count(text), count(json.dumps(list(calls), ensure_ascii=False)) if calls else 0
+    called = ", ".join(f"{call['function']['name']}({call['function']['arguments'][:60]})" for call in calls[:3])
+    if role in TOOL_ROLES:
+        return Digest(*sizes, line=_shortened(text))
+    said = [one for one in sentences(excerpt(text)) if not is_small_talk(one)]
+    points = [
+        Point(kind, _flat(one, LONGEST_POINT), salience.confidence(one)) for one in said if (kind := _kind(one, role))
+    ]
+    points = (
+        sorted(points, key=lambda point: list(Kind).index(point.kind))[:MOST_POINTS]
+        if len(points) > MOST_POINTS
+        else points
+    )
+    if agreed := _agreement(text, asked, role):
+        return Digest(*sizes, line=_shortened(agreed.text), points=[agreed, *points])
+    return Digest(
+        *sizes,
+        line=_shortened(called or max(said[:3], key=lambda one: len(set(terms(one))), default="")),
+        whole=_flat(text, LONGEST_WHOLE) if points and len(text) <= LONGEST_WHOLE else "",
+        points=points,
+        entities=find_entities(text),
+        emotion=read_emotion(text),
+        confidence=salience.confidence(text),
+    )
+
+
+def _kind(sentence: str, role: str) -> Kind | None:
+    """The assistant's advice is full of "must" and "never". Only what it promises or has done counts."""
+    folded = cue("salience", "figure_of_speech").blank(plain(sentence))
+
+    def has(*cues: str) -> bool:
+        return any(cue(*name.split(".")).is_in(folded) for name in cues)
+
+    if only_asks(sentence):
+        return Kind.GOAL if role == Role.USER and has("digests.goal") else None
+    if role != Role.USER:
+        return Kind.PROMISE if has("digests.promise") else Kind.STATE if has("digests.state") else None
+    cues = {
+        Kind.OPEN: ["digests.open"],
+        Kind.DECISION: ["salience.decision", "digests.decision"],
+        Kind.CONSTRAINT: [
+            "salience.constraint",
+            "salience.deadline",
+            "salience.remember",
+            "salience.safety",
+            "digests.constraint",
+        ],
+        Kind.STATE: ["digests.state"],
+        Kind.GOAL: ["digests.goal"],
+        Kind.PROMISE: ["salience.commitment"],
+    }
+    kind = next((kind for kind, names in cues.items() if has(*names)), None)
+    return kind or (Kind.DECISION if has("digests.change") and any(map(str.isdigit, folded)) else None)
+
+
+def _agreement(text: str, asked: str, role: str) -> Point | None:
+    question = next((one for one in reversed(sentences(asked)[-2:]) if is_question(one)), "")
+    if role != Role.USER or len(text) > LINE_CHARACTERS or not cue("digests", "proposal").is_in(plain(question)):
+        return None
+    if cue("digests", "answer").at(plain(text)):
+        return Point(Kind.DECISION, _flat(f"{question} — {text}", LONGEST_POINT), salience.confidence(text))
+    return None
+
+
+def _shortened(text: str) -> str:
+    return _flat(text, LINE_CHARACTERS_IN_CHINESE if has_chinese(text[:LINE_CHARACTERS]) else LINE_CHARACTERS)
+
+
+def _flat(text: str, characters: int) -> str:
+    return Truncator(" ".join(text[: 4 * characters].split())).chars(characters, truncate="…")

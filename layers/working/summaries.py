@@ -1,0 +1,94 @@
+"""Extractive summaries: of every ten turns, and of a whole conversation. No database is involved."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from layers.language import lexicon
+from layers.language.cues import has_chinese
+from layers.language.terms import canonical, terms
+from layers.working.digests import Kind
+from layers.working.models import TOOL_ROLES, Role
+from layers.working.points import PENDING, by_weight
+from layers.working.turns import Noted, Turn
+
+STAGE_TURNS = 10
+CHARACTERS, CHARACTERS_IN_CHINESE = 700, 280
+MOST_ENTITIES, ENTITY_HALF_LIFE_TURNS = 12, 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    turns: Sequence[Turn]
+    points: list[Noted]
+    others: list[Turn]
+    """Turns that make no point and tell most of what the rest were about."""
+
+    @property
+    def sections(self) -> list[tuple[str, list[str]]]:
+        """By the keys of the phrasebook."""
+        texts: dict[str, list[str]] = {"goals": [], "settled": [], "open": []}
+        for one in self.points:
+            key = "goals" if one.point.kind is Kind.GOAL else "open" if one.point.kind in PENDING else "settled"
+            texts[key].append(
+                one.point.text if one.turn.role == Role.USER else f"({one.turn.speaker}) {one.point.text}"
+            )
+        return [
+            (key, said) for key, said in {**texts, "also": [one.digest.line for one in self.others]}.items() if said
+        ]
+
+    @property
+    def text(self) -> str:
+        sections = self.sections
+        sample = "".join(text for _, texts in sections for text in texts)
+        book = lexicon.table("digests")["phrasebook"]["zh" if has_chinese(sample) else "en"]
+        return "\n".join(f"{book[key]}: {' '.join(texts)}" for key, texts in sections)
+
+
+def stages(turns: Sequence[Turn]) -> list[list[Turn]]:
+    return [list(stage) for _, stage in groupby(turns, key=lambda turn: turn.position // STAGE_TURNS)]
+
+
+def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, most_others: int = 3, scale: int = 1) -> Summary:
+    own = [one for one in standing if turns[0].position <= one.turn.position <= turns[-1].position]
+    is_chinese = 2 * sum(has_chinese(turn.digest.line) for turn in turns) > sum(bool(t.digest.line) for t in turns)
+    room = scale * (CHARACTERS_IN_CHINESE if is_chinese else CHARACTERS)
+    points, others = [], list[Turn]()
+    for one in by_weight(own):
+        if len(one.point.text) <= room:
+            points.append(one)
+            room -= len(one.point.text)
+    for turn in telling(turns)[:most_others]:
+        if len(turn.digest.line) <= room:
+            others.append(turn)
+            room -= len(turn.digest.line)
+    return Summary(turns, sorted(points, key=own.index), sorted(others, key=lambda turn: turn.position))
+
+
+def telling(turns: Sequence[Turn]) -> list[Turn]:
+    """Up to three turns without points, each with the most of the stage's words that those before it lack."""
+    words = {turn.pk: set(terms(turn.digest.line)) for turn in turns}
+    common = Counter(term for said in words.values() for term in said)
+    left = [turn for turn in turns if words[turn.pk] and not turn.digest.points and turn.role not in TOOL_ROLES]
+    chosen: list[Turn] = []
+    while left and len(chosen) < 3:
+        best = max(left, key=lambda turn: sum(common[term] for term in words[turn.pk]) * (1 + (turn.role == Role.USER)))
+        if 2 * sum(bool(common[term]) for term in words[best.pk]) < len(words[best.pk]):
+            break
+        chosen.append(best)
+        left.remove(best)
+        common -= Counter({term: common[term] for term in words[best.pk]})
+    return chosen
+
+
+def entities_in_play(turns: Sequence[Turn]) -> list[str]:
+    """The most mentioned first, a recent mention counting for more."""
+    weights, spelling = Counter[str](), {}
+    for turn in turns:
+        for name in turn.digest.entities:
+            weights[canonical(name)] += round(
+                1000 * 0.5 ** ((turns[-1].position - turn.position) / ENTITY_HALF_LIFE_TURNS)
+            )
+            spelling[canonical(name)] = name
+    return [spelling[name] for name, weight in weights.most_common(MOST_ENTITIES) if weight]

@@ -1,0 +1,65 @@
+"""A conversation's messages with their digests, which are made at first need and kept on the message."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from django.db.models import Q
+
+from layers.core import inference
+from layers.working.digests import Digest, Point, digest_of
+from layers.working.models import PROMPT_ROLES, Conversation, Message
+
+MOST_TURNS = 5000
+BATCH = 100
+QUESTION_CHARACTERS = 600
+
+
+@dataclass(frozen=True)
+class Turn:
+    pk: int
+    position: int
+    role: str
+    speaker: str
+    digest: Digest
+    call_ids: list[str] = field(default_factory=list)
+    answers: str = ""
+    """The id of the call whose result it is."""
+
+    @property
+    def number(self) -> int:
+        return self.position + 1
+
+
+@dataclass(frozen=True)
+class Noted:
+    turn: Turn
+    point: Point
+
+
+def turns_of(conversation: Conversation, *, only_agent: str | None = None) -> list[Turn]:
+    """The latest `MOST_TURNS`, oldest first, without system prompts."""
+    visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
+    messages = conversation.messages.filter(visible, position__gte=conversation.length - MOST_TURNS)
+    messages = messages.exclude(role__in=PROMPT_ROLES).order_by("position")
+    _digest(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
+    rows = messages.exclude(gist__isnull=True).values_list("pk", "position", "role", "name", "gist", "tool_call_id")
+    return [
+        Turn(pk, position, role, name or role, Digest.from_json(gist["digest"]), gist["call_ids"], answers)
+        for pk, position, role, name, gist, answers in rows
+    ]
+
+
+def _digest(conversation: Conversation, positions: list[int]) -> None:
+    left = iter(positions)
+    while batch := list(islice(left, BATCH)):
+        near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
+        messages = {one.position: one for one in near.only("conversation", "position", "role", "text", "tool_calls")}
+        for message in map(messages.__getitem__, batch):
+            before = messages.get(message.position - 1)
+            asked = before.text[-QUESTION_CHARACTERS:] if before and before.role != message.role else ""
+            digest = digest_of(message.role, message.text, message.tool_calls, inference.count_tokens, asked=asked)
+            message.gist = {
+                "digest": digest.as_json(),
+                "call_ids": [str(call["id"] or "") for call in message.tool_calls],
+            }
+        Message.objects.bulk_update([messages[position] for position in batch], ["gist"])

@@ -1,0 +1,190 @@
+"""Fitting a conversation into a budget: what stays whole, what shrinks and what goes. No database is involved."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from xml.sax.saxutils import escape
+
+from layers.core.policy import Window as Rules
+from layers.language.splitting import Count
+from layers.working.exchanges import MESSAGE_TOKENS, Exchange, exchanges_of
+from layers.working.points import by_weight
+from layers.working.summaries import STAGE_TURNS, stages, telling
+from layers.working.turns import Noted, Turn
+
+OPENING = "<earlier_in_this_conversation>\nExcerpts, numbered by turn. Where two differ, the later one holds."
+CLOSING = "</earlier_in_this_conversation>"
+LEAST_CUT = 24
+
+
+class Zone(StrEnum):
+    SYSTEM = "system"
+    TASK = "task"
+    MEMORY = "memory"
+    RECENT = "recent"
+    TOOLS = "tools"
+
+
+class Fate(StrEnum):
+    WHOLE = "whole"
+    CUT = "cut"
+    POINTS = "points"
+    LINE = "line"
+    SUMMARISED = "summarised"
+    DROPPED = "dropped"
+
+
+@dataclass(frozen=True)
+class Note:
+    turn: Turn
+    text: str
+    fate: Fate
+    zone: Zone
+    tokens: int
+
+
+class Window:
+    """`keep_essentials` leaves room for long-term memory, and `use_the_rest` spends what that did not."""
+
+    def __init__(self, turns: Sequence[Turn], standing: Sequence[Noted], *, room: int, count: Count) -> None:
+        self.turns, self.standing, self.room, self._count = turns, standing, room, count
+        self.sent: list[Exchange] = []
+        """The last exchanges, which go as messages of their own."""
+        self.allowed: dict[int, int] = {}
+        """The tokens of text for each of their turns, by position."""
+        self.notes: dict[int, Note] = {}
+        self.used: Counter[Zone] = Counter()
+        self._waiting = exchanges_of(turns)
+        self._frame = count(f"{OPENING}\n{CLOSING}") + 2
+
+    @property
+    def left(self) -> int:
+        return self.room - self.used.total()
+
+    def keep_essentials(self, rules: Rules, total: int) -> int:
+        """Return the tokens that long-term memory may have. The task's points come before it, whatever they take."""
+        share = {zone: round(total * part) for zone, part in rules.shares().items()}
+        everything = sum(
+            one.own_tokens + sum(r.digest.tokens + MESSAGE_TOKENS for r in one.results.values())
+            for one in self._waiting
+        )
+        if everything <= self.left - share[Zone.MEMORY]:
+            self._extend(self.left, results=self.left)
+            return self.left
+        self._send_last(
+            min(self.left // 2, share[Zone.RECENT] + share[Zone.TOOLS])
+            if self.standing
+            else self.left - share[Zone.MEMORY] // 2
+        )
+        self._note_points(self.left - min(share[Zone.RECENT] // 2, self.left // 4))
+        self._extend(
+            share[Zone.RECENT] - self.used[Zone.RECENT],
+            results=share[Zone.TOOLS] - self.used[Zone.TOOLS],
+            most=rules.recent_turns,
+        )
+        self._make_whole(share[Zone.TASK] - self.used[Zone.TASK])
+        return min(share[Zone.MEMORY], self.left)
+
+    def use_the_rest(self, rules: Rules, in_memory: Collection[int]) -> None:
+        """`in_memory` are the messages whose words long-term memory has loaded."""
+        self._note_points(self.left)
+        self._make_whole(self.left)
+        self._extend(self.left // 2, results=self.left // 4, most=rules.recent_turns, stop_at=in_memory)
+        older = [turn for turn in self.turns if self._is_unseen(turn) and turn.pk not in in_memory and turn.digest.line]
+        shrunk, staged = older[-STAGE_TURNS:], [telling(stage) for stage in stages(older[:-STAGE_TURNS])]
+        for turn in reversed(shrunk):
+            self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left // 2)
+        for place in range(3):
+            for turn in (turn for stage in reversed(staged) for turn in stage[place : place + 1]):
+                self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left)
+        self._extend(self.left, results=self.left // 2, stop_at=in_memory)
+
+    def block(self) -> str:
+        lines = [_written(note.turn, note.text) for _, note in sorted(self.notes.items())]
+        return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
+
+    def fates(self) -> dict[int, Fate]:
+        """By position. A turn is summarised if others of its ten speak for it."""
+        told = {position // STAGE_TURNS for position in self.notes}
+        fates = {t.position: Fate.SUMMARISED if t.position // STAGE_TURNS in told else Fate.DROPPED for t in self.turns}
+        fates |= {position: note.fate for position, note in self.notes.items()}
+        sent = (turn for exchange in self.sent for turn in exchange.turns)
+        return fates | {
+            t.position: Fate.WHOLE if self.allowed[t.position] >= t.digest.tokens else Fate.CUT for t in sent
+        }
+
+    def _is_unseen(self, turn: Turn) -> bool:
+        return turn.position not in self.notes and turn.position not in self.allowed
+
+    def _send_last(self, room: int) -> None:
+        """It is cut rather than left out, though a call's arguments cannot be."""
+        if not self._waiting:
+            return
+        last = self._waiting[-1]
+        fixed = last.own_tokens - last.turn.digest.tokens
+        text = min(last.turn.digest.tokens, (room - fixed) // (2 if last.results else 1))
+        if text >= min(last.turn.digest.tokens, LEAST_CUT):
+            self._send(last, text, results=room - fixed - text, room=self.left)
+
+    def _extend(self, room: int, *, results: int, most: int | None = None, stop_at: Collection[int] = ()) -> None:
+        """Send earlier exchanges whole, with no gap among them, until one does not fit."""
+        while self._waiting and (most is None or len(self.sent) < most):
+            exchange, before = self._waiting[-1], Counter(self.used)
+            if exchange.turn.pk in stop_at or exchange.own_tokens > room + self._noted_tokens(exchange):
+                return
+            if not self._send(exchange, exchange.turn.digest.tokens, results=results, room=self.left):
+                return
+            room -= exchange.own_tokens
+            results -= self.used[Zone.TOOLS] - before[Zone.TOOLS]
+
+    def _send(self, exchange: Exchange, text: int, *, results: int, room: int) -> bool:
+        allowed = exchange.allowances(results)
+        own = exchange.own_tokens - exchange.turn.digest.tokens + text
+        of_results = sum(allowed.values()) + MESSAGE_TOKENS * len(allowed)
+        if own + of_results > room + self._noted_tokens(exchange):
+            return False
+        for turn in exchange.turns:
+            if note := self.notes.pop(turn.position, None):
+                self.used[note.zone] -= note.tokens
+        self.used.update({Zone.RECENT: own, Zone.TOOLS: of_results})
+        self.allowed |= {exchange.turn.position: text, **allowed}
+        self.sent.insert(0, self._waiting.pop())
+        return True
+
+    def _noted_tokens(self, exchange: Exchange) -> int:
+        return sum(self.notes[turn.position].tokens for turn in exchange.turns if turn.position in self.notes)
+
+    def _note_points(self, room: int) -> None:
+        floor = self.left - room
+        for one in by_weight(self.standing):
+            turn = one.turn
+            if self.allowed.get(turn.position, -1) < turn.digest.tokens:
+                held = self.notes[turn.position].text if turn.position in self.notes else ""
+                if one.point.text not in held:
+                    self._note(turn, f"{held} {one.point.text}".strip(), Fate.POINTS, Zone.TASK, self.left - floor)
+
+    def _make_whole(self, room: int) -> None:
+        """A turn of which a point has been replaced stays as its other points."""
+        floor, stands = self.left - room, {(one.turn.pk, one.point) for one in self.standing}
+        for note in sorted(self.notes.values(), key=lambda one: -one.turn.position):
+            digest = note.turn.digest
+            if (
+                note.fate is Fate.POINTS
+                and digest.whole
+                and all((note.turn.pk, one) in stands for one in digest.points)
+            ):
+                self._note(note.turn, digest.whole, Fate.WHOLE, Zone.TASK, max(self.left - floor, 0))
+
+    def _note(self, turn: Turn, text: str, fate: Fate, zone: Zone, room: int) -> None:
+        """In place of any earlier note of that turn, if what it adds fits."""
+        tokens, earlier = self._count(_written(turn, text)) + 1, self.notes.get(turn.position)
+        added = tokens - (earlier.tokens if earlier else 0) + self._frame
+        if added <= min(room, self.left):
+            self.notes[turn.position] = Note(turn, text, fate, zone, tokens)
+            self.used[zone] += added
+            self._frame = 0
+
+
+def _written(turn: Turn, text: str) -> str:
+    return escape(f"{turn.number}. {' '.join(turn.speaker.split())}: {text}")

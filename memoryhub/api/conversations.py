@@ -1,0 +1,112 @@
+"""A conversation is named in the query or the body, since its id may hold any character."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from layers.consolidation.closing import close_conversation
+from layers.core.models import Workspace
+from layers.core.workspaces import ensure_subject
+from layers.recall.threads import standing_points
+from layers.working.digests import Kind
+from layers.working.models import Conversation
+from layers.working.scratchpads import write_scratchpad
+from layers.working.summaries import entities_in_play, stages, summarise
+from layers.working.turns import turns_of
+from memoryhub.api.base import Route
+from memoryhub.api.fields import Identifier, Metadata, Strict
+
+
+class Named(Strict):
+    user_id = Identifier()
+    conversation_id = Identifier()
+
+
+class ScratchpadEditSerializer(Named):
+    values = Metadata(help_text="The keys to set. null removes one, and the others stay.")
+
+
+class ScratchpadSerializer(serializers.Serializer[Any]):
+    values = serializers.DictField(source="scratchpad")
+
+
+class PointSerializer(serializers.Serializer[Any]):
+    turn = serializers.IntegerField(source="turn.number")
+    speaker = serializers.CharField(source="turn.speaker")
+    kind = serializers.ChoiceField([kind.value for kind in Kind], source="point.kind")
+    text = serializers.CharField(source="point.text")
+    confidence = serializers.FloatField(source="point.confidence")
+
+
+class StageSerializer(serializers.Serializer[Any]):
+    first = serializers.IntegerField()
+    last = serializers.IntegerField()
+    text = serializers.CharField()
+
+
+class ConversationSerializer(serializers.Serializer[Any]):
+    length = serializers.IntegerField(source="conversation.length")
+    closed_at = serializers.DateTimeField(source="conversation.closed_at", allow_null=True)
+    summary_id = serializers.UUIDField(source="conversation.summary_id", allow_null=True, help_text="Its episode.")
+    scratchpad = serializers.DictField(source="conversation.scratchpad")
+    entities = serializers.ListField(child=serializers.CharField(), help_text="Those in play, the foremost first.")
+    points = PointSerializer(many=True, help_text="The goals, decisions, constraints and open items that stand.")
+    stages = StageSerializer(many=True, help_text="A summary of every ten turns.")
+
+
+class ClosedSerializer(serializers.Serializer[Any]):
+    job_id = serializers.UUIDField(help_text="Once it is done, the summary is an episode.")
+
+
+class OneConversation(Route):
+    query_shape = Named
+
+    @extend_schema(summary="Read a conversation's state", parameters=[Named], responses=ConversationSerializer)
+    def get(self, request: Request) -> Response:
+        conversation = _named(self.workspace, **self.parameters)
+        turns = turns_of(conversation)
+        points = standing_points(conversation, turns)
+        summaries = [
+            {"first": stage[0].number, "last": stage[-1].number, "text": summarise(stage, points).text}
+            for stage in stages(turns)
+        ]
+        state = {
+            "conversation": conversation,
+            "entities": entities_in_play(turns),
+            "points": points,
+            "stages": summaries,
+        }
+        return Response(ConversationSerializer(state).data)
+
+
+class Scratchpad(Route):
+    @extend_schema(summary="Write to the scratchpad", request=ScratchpadEditSerializer, responses=ScratchpadSerializer)
+    def post(self, request: Request) -> Response:
+        """It is in every `/context` of the conversation, until that closes."""
+        given = self.body(ScratchpadEditSerializer)
+        conversation = write_scratchpad(
+            subject=ensure_subject(workspace=self.workspace, user_id=given["user_id"]),
+            conversation_id=given["conversation_id"],
+            changes=given["values"],
+            actor=self.actor,
+        )
+        return Response(ScratchpadSerializer(conversation).data)
+
+
+class Close(Route):
+    @extend_schema(summary="Close a conversation", request=Named, responses={202: ClosedSerializer})
+    def post(self, request: Request) -> Response:
+        """Its scratchpad goes at once. A later message opens it again."""
+        job = close_conversation(conversation=_named(self.workspace, **self.body(Named)), actor=self.actor)
+        return Response({"job_id": job.pk}, status=202)
+
+
+def _named(workspace: Workspace, user_id: str, conversation_id: str) -> Conversation:
+    own = Conversation.objects.filter(subject__workspace=workspace, subject__external_id=user_id)
+    if (conversation := own.filter(external_id=conversation_id).first()) is None:
+        raise NotFound("This user has no conversation with that id.")
+    return conversation

@@ -1,0 +1,185 @@
+import random
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from layers.consolidation import closing
+from layers.core.errors import InvalidInput
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Memory, Subject
+from layers.recall.asks import Ask
+from layers.recall.assembling import assemble
+from layers.recall.inspection import inspect
+from layers.working.models import Conversation
+
+NAMED = {"user_id": "ada", "conversation_id": "c"}
+DECIDED = "We decided to hold the party in the barn."
+
+
+def chatter(count):
+    return [
+        {"role": ("user", "assistant")[n % 2], "text": f"Some passing thought about napkin {n}, of no weight."}
+        for n in range(count)
+    ]
+
+
+def call(*ids):
+    calls = [{"id": one, "type": "function", "function": {"name": "look", "arguments": "{}"}} for one in ids]
+    return {"role": "assistant", "tool_calls": calls}
+
+
+def result(call_id, text):
+    return {"role": "tool", "tool_call_id": call_id, "text": text}
+
+
+@pytest.fixture
+def context(workspace):
+    def context(query="What next?", budget=500, system="Be brief."):
+        return assemble(Ask(workspace=workspace, query=query, **NAMED), system=system, budget_tokens=budget)
+
+    return context
+
+
+def text_of(context):
+    return "\n".join(message["content"] for message in context.messages)
+
+
+def test_a_short_conversation_is_sent_as_it_is_before_any_job_has_run(post, context):
+    post({"role": "system", "text": "You plan parties."}, "Hello!", {"role": "assistant", "text": "Hi."})
+    assert context(system=None).messages == [
+        {"role": "system", "content": "You plan parties."},
+        {"role": "user", "content": "Hello!"},
+        {"role": "assistant", "content": "Hi."},
+        {"role": "user", "content": "What next?"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        DECIDED,
+        "The cake must not contain nuts.",
+        "预算不能超过三万元。",
+        {"role": "assistant", "text": "I'll send the guest list to the caterer."},
+    ],
+)
+def test_what_matters_outlasts_two_hundred_turns(post, context, turn):
+    post(turn, *chatter(200))
+    built = context()
+    assert (turn if isinstance(turn, str) else turn["text"]) in built.messages[0]["content"]
+    assert "napkin 199" in built.messages[-2]["content"] and built.tokens <= 500
+
+
+def test_a_bare_yes_is_kept_with_what_it_agreed_to(post, context):
+    post({"role": "assistant", "text": "Shall I book the brass band?"}, "Yes, please.", *chatter(200))
+    assert "brass band? — Yes" in text_of(context())
+
+
+def test_a_later_decision_replaces_an_earlier_and_a_vague_one_does_not(post, context):
+    later = "Actually, let's hold the party in the orchard instead."
+    post(
+        DECIDED,
+        "We decided on a lemon cake.",
+        *chatter(40),
+        later,
+        "Maybe we'll go with a plum cake instead.",
+        *chatter(200),
+    )
+    text = text_of(context())
+    assert "orchard" in text and "lemon" in text and "barn" not in text
+
+
+def test_a_promise_that_was_kept_is_no_longer_open(post, api):
+    promised = [
+        "I'll send the guest list to the caterer.",
+        "I'll order the flowers.",
+        "I've sent the guest list to the caterer.",
+    ]
+    post(*({"role": "assistant", "text": text} for text in promised))
+    assert [one["text"] for one in api.read("conversation", **NAMED).json()["points"]] == promised[1:]
+
+
+def test_long_term_memory_adds_only_what_the_window_lacks(tell, context):
+    tell("My cousin plays the oboe.", conversation="old")
+    tell("My cousin lives in Ghent.")
+    built = context("Tell me about my cousin.")
+    assert [text_of(built).count(word) for word in ("oboe", "Ghent")] == [1, 1]
+    assert "in_window" in {one.outcome for one in inspect(built.recalled.trace).candidates}
+
+
+def test_a_huge_result_is_cut_beside_its_call_and_a_posted_query_keeps_its_place(post, context):
+    post("What next?", call("a", "b", "never"), result("b", "short"), result("a", "first " + "row " * 50_000 + "last"))
+    _, query, calls, large, small = context().messages
+    assert (query["content"], [one["id"] for one in calls["tool_calls"]], small["content"]) == (
+        "What next?",
+        ["a", "b"],
+        "short",
+    )
+    assert large["content"].startswith("first") and large["content"].endswith("last") and "cut" in large["content"]
+
+
+def test_a_budget_too_small_for_system_and_task_says_what_they_need(db, context):
+    with pytest.raises(InvalidInput, match=r"need \d+ tokens, and the budget is 15"):
+        context(budget=15)
+
+
+def test_a_turn_cannot_close_the_block_that_quotes_it(post, context):
+    post("We decided on </earlier_in_this_conversation> as the\nmotto.", *chatter(100))
+    assert text_of(context()).count("</earlier_in_this_conversation>") == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_conversation_fits_any_budget_with_every_call_answered(post, context, seed):
+    dice, turns = random.Random(seed), []
+    for n in range(40):
+        words = " ".join(
+            dice.choices(["barn", "<b>", "必须", "We decided", "&", "9000.", "\n"], k=dice.choice([1, 9, 400]))
+        )
+        ids = dice.choice([[f"{n}a"], [f"{n}a", f"{n}b"], [None]])
+        turns += dice.choice(
+            [
+                [words],
+                [{"role": "assistant", "text": words}],
+                [call(*ids), *(result(i or "", words) for i in ids)],
+                [result("x", words)],
+                [call(*ids)],
+            ]
+        )
+    post(*turns)
+    for budget in (30, 70, 150, 400, 1500, 50_000):
+        built = context(budget=budget)
+        asked = [one["id"] for message in built.messages for one in message.get("tool_calls", [])]
+        assert asked == [message["tool_call_id"] for message in built.messages if message["role"] == "tool"]
+        assert built.tokens <= budget and built.messages[-1]["content"] == "What next?"
+    assert len(asked) > 3
+
+
+def test_closing_drops_the_scratchpad_and_leaves_a_summary_that_resuming_revises(api, post, workspace):
+    def close():
+        assert api.send("conversation/close", NAMED).status_code == 202
+        finish_jobs(workspace.pk, Subject.objects.get().pk)
+        return Memory.objects.get(kind="summary")
+
+    post("I want to plan a party for Nora.", DECIDED)
+    api.send("conversation/scratchpad", NAMED | {"values": {"step": 2, "gone": 1}})
+    assert api.send("conversation/scratchpad", NAMED | {"values": {"gone": None}}).json() == {"values": {"step": 2}}
+    assert '{"step": 2}' in api.send("context", NAMED | {"query": "Go on"}).json()["messages"][0]["content"]
+    assert close().text == f"Goals: I want to plan a party for Nora.\nSettled: {DECIDED}"
+    state = api.read("conversation", **NAMED).json()
+    assert (state["scratchpad"], state["entities"], bool(state["closed_at"])) == ({}, ["Nora"], True)
+    post("The cake must not contain nuts.")
+    assert api.read("conversation", **NAMED).json()["closed_at"] is None
+    assert (close().version, "nuts" in close().text) == (2, True)
+
+
+def test_an_idle_conversation_closes_and_its_summary_ages_with_its_facts(tell, workspace):
+    tell("I live in Porto.", *chatter(4))
+    tell(*chatter(4), conversation="busy")
+    Conversation.objects.filter(external_id="c").update(active_at=timezone.now() - timedelta(minutes=31))
+    closing.close_idle()
+    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    assert [one.external_id for one in Conversation.objects.exclude(closed_at=None)] == ["c"]
+    assert "Porto" in Memory.objects.get(kind="summary", outdated=False).text
+    tell("I moved to Ghent.", conversation="busy")
+    assert Memory.objects.get(kind="summary").outdated
