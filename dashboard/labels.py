@@ -13,6 +13,7 @@ from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
 
 KINDS = [*CardKind.choices, *EpisodeKind.choices, (SKILL_KIND, _("Skill"))]
+SPEAKERS = {**dict(Role.choices), "summary": _("Conversation summary")}
 DOMAINS = {
     "beauty": _("beauty"),
     "books": _("books"),
@@ -105,6 +106,7 @@ REASONS = {
     "revised": _("Edited"),
     "value removed": _("An app removed the value"),
     "said again": _("Said again"),
+    "summarised": _("Its conversation closed"),
     "the agent should ask": _("The agent is asking"),
     "undone": _("A decision was undone"),
     "unpinned": _("Unpinned"),
@@ -128,7 +130,7 @@ def kind_label(kind: str) -> str:
 
 
 def speaker_label(speaker: str) -> str:
-    return str(dict(Role.choices).get(speaker, speaker))
+    return str(SPEAKERS.get(speaker, speaker))
 
 
 def domain_label(domain: str) -> str:

@@ -16,6 +16,7 @@ from dashboard.admin.base import ScopedAdmin
 from dashboard.display import code
 from dashboard.links import anchor, list_url, url_of
 from dashboard.site import console
+from layers.consolidation import closing
 from layers.core.jobs.queue import retry
 from layers.core.models import Job
 from layers.evaluation import runs, webhook
@@ -26,6 +27,7 @@ from layers.working.posting import REMEMBER_TASK
 TASKS = {
     REMEMBER_TASK: _("Remember messages"),
     LEARN_TASK: _("Learn from a run"),
+    closing.TASK: _("Summarise closed conversations"),
     runs.TASK: _("Evaluate the golden questions"),
     webhook.TASK: _("Call the webhook"),
 }
@@ -78,8 +80,8 @@ class JobAdmin(ScopedAdmin[Job]):
         return super().changelist_view(request, {"failed": self._failed(request).count()})
 
     def facts_of(self, row: Job) -> Sequence[str]:
-        left_out = "messages_link" if row.task == LEARN_TASK else "run_link"
-        return [name for name in self.facts if name != left_out]
+        links = {"messages_link": REMEMBER_TASK, "run_link": LEARN_TASK}
+        return [name for name in self.facts if links.get(name, row.task) == row.task]
 
     def detail_context(self, request: HttpRequest, row: Job) -> dict[str, Any]:
         return {"title": self.task_name(row)}

@@ -26,7 +26,7 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
 from layers.semantic.models import Card
-from layers.working.models import Message
+from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
 SHOWN_SOURCES = 10
@@ -102,13 +102,16 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             if hasattr(row, "card")
             else {"drawn": cards_drawn_from(row)}
         )
+        summarised = Conversation.objects.filter(summary=row).first()
         return layer | {
+            "summarised": summarised,
+            "quoted": list(sources) if summarised else [],
             "skill": Skill.objects.filter(memory=row).first(),
             "run": Run.objects.filter(episode=row).only("task", "outcome", "at").first(),
             "edits": edits.offered(row),
             "editor_url": edits.has_fields(row) and edits.editor_url(row),
-            "excerpts": excerpts(list(sources[:SHOWN_SOURCES])),
-            "unshown_sources": max(sources.count() - SHOWN_SOURCES, 0),
+            "excerpts": [] if summarised else excerpts(list(sources[:SHOWN_SOURCES])),
+            "unshown_sources": 0 if summarised else max(sources.count() - SHOWN_SOURCES, 0),
             "versions": versions_of(row),
             "turns": list(_turns_that_loaded(row)[:SHOWN_TURNS]),
             "turns_url": reached_url(row),

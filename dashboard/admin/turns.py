@@ -91,7 +91,7 @@ class TurnAdmin(ScopedAdmin[Trace]):
 
     @admin.display(description=_("query"))
     def asked(self, trace: Trace) -> str:
-        return Truncator(trace.query).chars(140)
+        return Truncator(trace.query.strip()).chars(140) or gettext("(no text)")
 
     @admin.display(description=_("Result"))
     def result(self, trace: Trace) -> str:

@@ -43,6 +43,13 @@ MEANINGS = {
     "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
     "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
     "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path. One to a line; * stands for anything."),
+    "window.system": _("The share of a /context budget expected for the system prompt, which is never cut."),
+    "window.task": _("The share for the query, the scratchpad and turns that settled something. It may take more."),
+    "window.memory": _("The largest share that long-term memory may take from a conversation that does not fit."),
+    "window.recent": _("The share for the last turns. What one zone leaves, the others use."),
+    "window.tools": _("The share for tool results. Larger ones are cut."),
+    "window.recent_turns": _("How many of the last turns stay whole before older ones are given a line."),
+    "window.idle_minutes": _("A conversation closes when nothing has been written to it for this many minutes."),
 }
 
 

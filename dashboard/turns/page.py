@@ -14,6 +14,7 @@ from dashboard.turns.reading import filter_notes, reading_notes
 from dashboard.turns.reasons import OUTCOMES, reason
 from dashboard.turns.signals import Family, Signal, signal_named
 from dashboard.turns.verdict import verdict
+from dashboard.turns.window import prompt_of
 from layers.core.models import Feedback, PolicyVersion, ReviewItem, Trace
 from layers.procedural.models import Arm, Skill
 from layers.recall.feedback import REPORT
@@ -50,18 +51,19 @@ class Explained:
 
 def turn_context(trace: Trace) -> dict[str, Any]:
     inspection = inspect(trace)
+    conversation = Conversation.objects.filter(subject=trace.subject_id, external_id=trace.conversation_id).first()
+    prompt = prompt_of(trace, conversation)
     return {
         "trace": trace,
         "inspection": inspection,
-        "verdict": verdict(trace, inspection.candidates),
+        "verdict": verdict(trace, inspection.candidates, prompt),
+        "prompt": prompt,
         "reading": list(reading_notes(trace)),
         "narrowed_to": filter_notes(trace),
         "replies": trace.replies.order_by("position"),
         "arms": _arms(trace),
         "runs": trace.runs.only("task", "outcome", "trace").order_by("pk"),
-        "conversation": Conversation.objects.filter(
-            subject=trace.subject_id, external_id=trace.conversation_id
-        ).first(),
+        "conversation": conversation,
         "policy": PolicyVersion.objects.get(workspace=trace.workspace_id, version=trace.policy_version),
         "layer_uses": costs.layer_uses(trace),
         "stages": costs.stages(trace),

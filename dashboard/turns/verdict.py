@@ -8,9 +8,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from dashboard.turns.reasons import off_topic
+from dashboard.turns.window import Prompt
 from layers.core.models import Trace
 from layers.recall.selection import Outcome
 from layers.recall.tracing import TracedCandidate
+from layers.working.window import Fate
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,30 @@ class Verdict:
     detail: str = ""
 
 
-def verdict(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
+def verdict(trace: Trace, candidates: Sequence[TracedCandidate], prompt: Prompt | None) -> Verdict:
+    recalled = _recalled(trace, candidates)
+    if prompt is None:
+        return recalled
+    sizes = {"tokens": f"{trace.window['tokens']:,}", "total": f"{prompt.total:,}"}
+    of_memory = _("Long-term memory — %(verdict)s.") % {"verdict": recalled.headline}
+    return Verdict(_("Built a prompt with %(tokens)s of %(total)s tokens") % sizes, f"{_kept(prompt)} {of_memory}")
+
+
+def _kept(prompt: Prompt) -> str:
+    if not prompt.messages:
+        return _("The conversation had no messages yet.")
+    counts = Counter({share.fate: share.count for share in prompt.shares})
+    whole, dropped = counts[Fate.WHOLE], counts[Fate.DROPPED]
+    if whole == prompt.messages:
+        return _("The whole conversation fitted.")
+    return ngettext(
+        "Of %(count)d message, it kept %(whole)d whole, shortened or summarised %(shrunk)d and dropped %(dropped)d.",
+        "Of %(count)d messages, it kept %(whole)d whole, shortened or summarised %(shrunk)d and dropped %(dropped)d.",
+        prompt.messages,
+    ) % {"count": prompt.messages, "whole": whole, "shrunk": prompt.messages - whole - dropped, "dropped": dropped}
+
+
+def _recalled(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
     outcomes = Counter(candidate.outcome for candidate in candidates)
     if trace.loaded:
         return _loaded(trace, len(candidates), outcomes[Outcome.OVER_BUDGET])
@@ -34,6 +59,8 @@ def verdict(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
         return _no_room(trace, candidates)
     if outcomes[Outcome.ECHO] == len(candidates):
         return Verdict(_("Loaded nothing: the only memory was the query itself"))
+    if outcomes[Outcome.IN_WINDOW]:
+        return Verdict(_("Loaded nothing: no relevant memory added to what the conversation held"))
     return Verdict(_("Loaded nothing: no memory was relevant enough"), off_topic(trace.threshold))
 
 
