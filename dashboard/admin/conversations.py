@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -33,7 +34,7 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
     detail_template = "console/conversation.html"
     list_display = ["external_id", "subject", "standing", "messages_link", "created_at", "last_message_at"]
     list_select_related = ["subject"]
-    ordering = ["-last_message_at"]
+    ordering = [F("last_message_at").desc(nulls_last=True)]
     sortable_by = ["messages_link", "created_at", "last_message_at"]
     search_fields = ["external_id"]
     search_help_text = _("Part of a conversation id")

@@ -26,7 +26,7 @@ FATES = {
     Fate.POINTS: (_("Shrunk to its points"), _("Only its goals, decisions, constraints and open items.")),
     Fate.LINE: (_("Shrunk to a line"), _("One short excerpt.")),
     Fate.SUMMARISED: (_("Summarised"), _("Left out, but others of its ten speak for it.")),
-    Fate.DROPPED: (pgettext_lazy("of a message", "Dropped"), _("Nothing of it was given.")),
+    Fate.DROPPED: (pgettext_lazy("of a message", "Dropped"), _("Left out, unless long-term memory loaded it.")),
 }
 
 

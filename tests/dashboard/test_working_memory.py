@@ -19,7 +19,7 @@ from layers.recall.asks import Ask
 from layers.recall.assembling import assemble
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
-from tests.dashboard.pages import read
+from tests.dashboard.pages import listed, read
 
 DECIDED = "We decided to hold the party in the barn."
 
@@ -75,7 +75,8 @@ def test_a_prompts_zones_lie_end_to_end_against_its_budget(staff, post, build):
     assert float(drawn[-1][1]) + float(drawn[-1][2]) == pytest.approx(sum(zones.values()) / 5)
     said = read(staff, url_of(trace))
     assert f"Built a prompt with {trace.window['tokens']} of 500 tokens Of 61 messages, it kept" in said
-    assert f"Unused {500 - sum(zones.values())}" in said
+    roomy = build(budget=9000)
+    assert f"Unused {9000 - sum(roomy.window['zones'].values()):,}" in read(staff, url_of(roomy))
 
 
 def test_each_fates_count_opens_just_those_messages(staff, post, build):
@@ -159,8 +160,10 @@ def test_the_state_is_shown_as_text(staff, post, jot):
     assert "Summary of messages 1–10 Settled We decided to invite Marta" in said
 
 
-def test_a_conversation_with_only_a_scratchpad_has_a_page(staff, jot):
+def test_a_conversation_with_only_a_scratchpad_has_a_page_and_is_listed_last(staff, post, jot):
+    post("Hello!", conversation="d")
     assert "No messages" in read(staff, url_of(jot(step=1)))
+    assert [one.external_id for one in listed(staff, "conversations")] == ["d", "c"]
 
 
 def test_a_long_conversation_takes_no_more_queries_than_a_short_one(staff, post):
@@ -192,6 +195,9 @@ def test_closing_leaves_a_summary_whose_page_leads_back(staff, workspace, post, 
     said = read(staff, url_of(conversation.summary))
     assert "Speaker Conversation summary" in said and "Its conversation closed" in said
     assert f'<a href="{address()}">See the conversation' in staff.get(url_of(conversation.summary)).text
+
+    staff.post(url_of(conversation.summary, "correct"), {"text": "The party is in the loft.", "version": 1})
+    assert "See the episode The party is in the loft." in read(staff, address())
 
 
 def test_the_windows_settings_are_described_and_an_evaluation_says_that_it_cannot_test_them(workspace):
