@@ -33,7 +33,7 @@ def fill(workspace, tell, ask, run):
         tell(said, user=name, conversation=name, agent_id=name, metadata={name: name})
         trace = ask(f"What does my sister {name} teach?", user=name, conversation_id=name, agent_id=name).trace
         give_feedback(trace=trace, memory_id=trace.loaded[0], verdict="helpful", actor=name)
-        call = {"function": {"name": name, "arguments": "{}"}}
+        call = {"id": name, "function": {"name": name, "arguments": "{}"}}
         reply = {"role": "assistant", "text": name, "trace_id": trace.pk, "tool_calls": [call]}
         tell(reply, user=name, conversation=name)
         step = Step(name, {name: name}, result=name, error=name, said=name)
