@@ -29,7 +29,7 @@ def lens_of(conversation: Conversation, query: QueryDict) -> Lens | None:
         return None
     own = Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
     try:
-        trace = own.exclude(window={}).defer("candidates").get(pk=query["turn"])
+        trace = own.exclude(window={}).defer("candidates").get(pk=str(query["turn"]))
         only = Fate(str(query["fate"])) if query.get("fate") else None
     except (Trace.DoesNotExist, ValidationError, ValueError) as error:
         raise Http404 from error
