@@ -12,6 +12,7 @@ from layers.working.models import Conversation, Role, Source
 from layers.working.summaries import Summary, entities_in_play
 
 IMPORTANCE = 0.6
+REASON = "summarised"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
         agent_id=agents.pop() if len(agents) == 1 else "",
         metadata=last.metadata,
     )
-    if memory.text == summary.text:
+    written = memory.revisions.filter(reason=REASON).order_by("version").last() if conversation.summary else None
+    if memory.text == summary.text or (written and written.text != memory.text):  # a person's correction stays
         return None
     memory.text = summary.text
     entities = entities_in_play(summary.turns)
@@ -57,12 +59,10 @@ def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> No
         memory.refresh_from_db()
         for passage in draft.passages:
             passage.state = memory.state
-        revise_memory(
-            memory=memory, actor=actor, reason="summarised", passages=draft.passages, text=text, outdated=False
-        )
+        revise_memory(memory=memory, actor=actor, reason=REASON, passages=draft.passages, text=text, outdated=False)
         memory.sources.all().delete()
     else:
-        store_memories(memories=[memory], passages=draft.passages, actor=actor, reason="summarised")
+        store_memories(memories=[memory], passages=draft.passages, actor=actor, reason=REASON)
         Conversation.objects.filter(pk=conversation.pk).update(summary=memory)
     draft.episode.save()
     Source.objects.bulk_create(Source(memory=memory, message_id=pk) for pk in draft.message_ids)

@@ -13,7 +13,7 @@ from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject
 from layers.language.cues import plain
 from layers.recall import tracing
-from layers.recall.asks import Ask
+from layers.recall.asks import LONGEST_QUERY, Ask
 from layers.recall.service import Recalled, decide
 from layers.recall.threads import standing_points
 from layers.working import chat, scratchpads
@@ -44,7 +44,8 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     turns = turns_of(conversation, only_agent=only_agent) if conversation else []
     system = _stored_prompt(conversation, only_agent) if system is None else system
     scratchpad = scratchpads.block_of(conversation) if conversation else ""
-    posted = _posted_query(turns, ask.query)
+    posted, query = _posted_query(turns, ask.query)
+    ask = replace(ask, query=query)
     fixed = {
         Zone.SYSTEM: count(system) + MESSAGE_TOKENS + SLACK,
         Zone.TASK: count(ask.query) + MESSAGE_TOKENS + count(scratchpad),
@@ -76,19 +77,19 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
 def _stored_prompt(conversation: Conversation | None, only_agent: str | None) -> str:
     prompts = Message.objects.filter(conversation=conversation, role__in=PROMPT_ROLES).order_by("position")
     prompts = prompts if only_agent is None else prompts.filter(agent_id__in=["", only_agent])
-    return spoken(prompts.values_list("text", flat=True).last() or "")
+    latest = (prompts.filter(role=role).values_list("text", flat=True).last() for role in PROMPT_ROLES)
+    return "\n\n".join(spoken(text) for text in latest if text)
 
 
-def _posted_query(turns: list[Turn], query: str) -> Turn | None:
-    """The query, if the agent has posted it already and has answered it with nothing but tool calls."""
-    for turn in reversed(turns):
-        if turn.role == Role.USER:
-            return (
-                turn if plain(Message.objects.values_list("text", flat=True).get(pk=turn.pk)) == plain(query) else None
-            )
-        if turn.role == Role.ASSISTANT and not turn.call_ids:
-            break
-    return None
+def _posted_query(turns: list[Turn], query: str) -> tuple[Turn | None, str]:
+    """The turn that is the query, if that has been posted and not yet answered. A blank query means that turn."""
+    asked = next((turn for turn in reversed(turns) if turn.role == Role.USER), None)
+    if asked is None or (turns[-1].role == Role.ASSISTANT and not turns[-1].call_ids):
+        return None, query
+    text = Message.objects.values_list("text", flat=True).get(pk=asked.pk)
+    if not query.strip() and len(text) <= LONGEST_QUERY:
+        return asked, spoken(text)
+    return asked if plain(text) == plain(query) else None, query
 
 
 def _with_query(window: Window, query: str, posted: Turn | None) -> list[chat.Chat]:

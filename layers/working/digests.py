@@ -1,6 +1,7 @@
 """What one turn does to its conversation's task, in its own words. No database is involved."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
@@ -23,6 +24,7 @@ from layers.working.models import TOOL_ROLES, Role
 MOST_POINTS, LONGEST_POINT, LONGEST_WHOLE = 8, 400, 600
 LINE_CHARACTERS, LINE_CHARACTERS_IN_CHINESE = 90, 36
 VAGUE_BELOW = 0.6
+_FIGURE = re.compile(r"\d|[百千万]")
 
 
 class Kind(StrEnum):
@@ -56,7 +58,7 @@ class Digest:
     line: str = ""
     """Empty for small talk."""
     whole: str = ""
-    """All of a short turn that makes a point."""
+    """All of a short turn that makes a point, or is the user's."""
     points: list[Point] = field(default_factory=list)
     entities: list[str] = field(default_factory=list)
     emotion: str = "neutral"
@@ -73,13 +75,15 @@ class Digest:
 
 def spoken(text: str) -> str:
     """Without our own recalled block, or encoded data."""
-    return strip_blobs(strip_recalled(text)).strip()
+    unquoted = strip_recalled(text).strip()
+    plain_text = strip_blobs(unquoted).strip()
+    return plain_text if plain_text == unquoted else f"{plain_text} [encoded data left out]".strip()
 
 
 def digest_of(role: str, text: str, calls: Sequence[dict[str, Any]], count: Count, *, asked: str = "") -> Digest:
-    """`asked` is the end of the turn before it, whose proposal a bare yes makes a decision."""
+    """`asked` is the end of the turn before it, which a bare yes or "the second one" makes no sense without."""
     text = spoken(text)
-    sizes = count(text), count(json.dumps(list(calls), ensure_ascii=False)) if calls else 0
+    sizes: tuple[int, int] = count(text), count(json.dumps(list(calls), ensure_ascii=False)) if calls else 0
     called = ", ".join(f"{call['function']['name']}({call['function']['arguments'][:60]})" for call in calls[:3])
     if role in TOOL_ROLES:
         return Digest(*sizes, line=_shortened(text))
@@ -93,11 +97,13 @@ def digest_of(role: str, text: str, calls: Sequence[dict[str, Any]], count: Coun
         else points
     )
     if agreed := _agreement(text, asked, role):
-        return Digest(*sizes, line=_shortened(agreed.text), points=[agreed, *points])
+        return Digest(*sizes, line=_shortened(agreed.text), points=[agreed])
     return Digest(
         *sizes,
         line=_shortened(called or max(said[:3], key=lambda one: len(set(terms(one))), default="")),
-        whole=_flat(text, LONGEST_WHOLE) if points and len(text) <= LONGEST_WHOLE else "",
+        whole=_flat(text, LONGEST_WHOLE)
+        if (points or (said and role == Role.USER)) and len(text) <= LONGEST_WHOLE
+        else "",
         points=points,
         entities=find_entities(text),
         emotion=read_emotion(text),
@@ -131,10 +137,12 @@ def _kind(sentence: str, role: str) -> Kind | None:
         Kind.PROMISE: ["salience.commitment"],
     }
     kind = next((kind for kind, names in cues.items() if has(*names)), None)
-    return kind or (Kind.DECISION if has("digests.change") and any(map(str.isdigit, folded)) else None)
+    return kind or (Kind.DECISION if has("digests.change") and _FIGURE.search(folded) else None)
 
 
 def _agreement(text: str, asked: str, role: str) -> Point | None:
+    if role == Role.USER and asked and len(text) <= LINE_CHARACTERS and cue("digests", "picks").is_in(plain(text)):
+        return Point(Kind.DECISION, f"{_flat(asked, LONGEST_WHOLE)} — {_flat(text, LINE_CHARACTERS)}")
     question = next((one for one in reversed(sentences(asked)[-2:]) if is_question(one)), "")
     if role != Role.USER or len(text) > LINE_CHARACTERS or not cue("digests", "proposal").is_in(plain(question)):
         return None

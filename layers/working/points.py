@@ -29,6 +29,12 @@ def standing(noted: Sequence[Noted]) -> list[Noted]:
     return list(kept.values())
 
 
+def binding(noted: Sequence[Noted]) -> list[Noted]:
+    """What the task cannot do without: its first and latest goal, what is settled, and what is open."""
+    goals = [one for one in noted if one.point.kind is Kind.GOAL]
+    return [one for one in noted if one.point.kind in (*SETTLED, *PENDING) or one in (*goals[:1], *goals[-1:])]
+
+
 def by_weight(noted: Sequence[Noted]) -> list[Noted]:
     """The conversation's first goal, then by kind, the firm before the vague and the later before the earlier."""
     first_goal = next((one for one in noted if one.point.kind is Kind.GOAL), None)
@@ -58,8 +64,9 @@ def _overtaken(earlier: Sequence[Noted], later: Noted, rarity: Counter[str]) -> 
             return 2
         if one.point.kind in PENDING:
             return 0.55 if later.point.kind in (Kind.STATE, Kind.DECISION) else 2
-        if one.point.kind is later.point.kind and one.point.kind in SETTLED:
-            return 0.3 if changes else 0.5 if one.point.is_vague else 2
+        if one.point.kind in SETTLED and later.point.kind in SETTLED:
+            same_kind = one.point.kind is later.point.kind
+            return (0.3 if same_kind else 0.7) if changes else 0.5 if one.point.is_vague else 2
         return 2
 
     fitting = sorted((one for one in earlier if shared(one) >= needed(one)), key=shared, reverse=True)

@@ -15,6 +15,7 @@ from layers.working.turns import Noted, Turn
 
 STAGE_TURNS = 10
 CHARACTERS, CHARACTERS_IN_CHINESE = 700, 280
+NOTE_TOKENS = 8
 MOST_ENTITIES, ENTITY_HALF_LIFE_TURNS = 12, 20
 
 
@@ -59,7 +60,8 @@ def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, most_others: 
         if len(one.point.text) <= room:
             points.append(one)
             room -= len(one.point.text)
-    for turn in telling(turns)[:most_others]:
+    quoted = {one.turn.pk for one in own}
+    for turn in telling([turn for turn in turns if turn.pk not in quoted])[:most_others]:
         if len(turn.digest.line) <= room:
             others.append(turn)
             room -= len(turn.digest.line)
@@ -80,6 +82,17 @@ def telling(turns: Sequence[Turn]) -> list[Turn]:
         left.remove(best)
         common -= Counter({term: common[term] for term in words[best.pk]})
     return chosen
+
+
+def by_news(turns: Sequence[Turn]) -> list[Turn]:
+    """The turns that can be quoted whole. First those with the most words, for their length, that no other has."""
+    words = {turn.pk: set(terms(turn.digest.whole or turn.digest.line)) for turn in turns}
+    common = Counter(term for said in words.values() for term in said)
+
+    def news(turn: Turn) -> float:
+        return sum(1 / common[term] for term in words[turn.pk]) / (turn.digest.tokens + NOTE_TOKENS)
+
+    return sorted((turn for turn in turns if turn.digest.whole), key=news, reverse=True)
 
 
 def entities_in_play(turns: Sequence[Turn]) -> list[str]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from xml.sax.saxutils import escape
 
+from layers.core.errors import InvalidInput
 from layers.core.policy import Window as Rules
 from layers.language.splitting import Count
 from layers.working.exchanges import MESSAGE_TOKENS, Exchange, exchanges_of
-from layers.working.points import by_weight
-from layers.working.summaries import STAGE_TURNS, stages, telling
+from layers.working.points import binding, by_weight
+from layers.working.summaries import STAGE_TURNS, by_news, stages, telling
 from layers.working.turns import Noted, Turn
 
 OPENING = "<earlier_in_this_conversation>\nExcerpts, numbered by turn. Where two differ, the later one holds."
@@ -55,6 +56,7 @@ class Window:
         """The tokens of text for each of their turns, by position."""
         self.notes: dict[int, Note] = {}
         self.used: Counter[Zone] = Counter()
+        self._standing = {(one.turn.pk, one.point) for one in standing}
         self._waiting = exchanges_of(turns)
         self._frame = count(f"{OPENING}\n{CLOSING}") + 2
 
@@ -77,24 +79,30 @@ class Window:
             if self.standing
             else self.left - share[Zone.MEMORY] // 2
         )
-        self._note_points(self.left - min(share[Zone.RECENT] // 2, self.left // 4))
+        self._note_points(binding(self.standing), self.left - min(share[Zone.RECENT] // 2, self.left // 4))
         self._extend(
             share[Zone.RECENT] - self.used[Zone.RECENT],
             results=share[Zone.TOOLS] - self.used[Zone.TOOLS],
             most=rules.recent_turns,
         )
+        self._note_points(self.standing, share[Zone.TASK] // 2 - self.used[Zone.TASK])
         self._make_whole(share[Zone.TASK] - self.used[Zone.TASK])
         return min(share[Zone.MEMORY], self.left)
 
     def use_the_rest(self, rules: Rules, in_memory: Collection[int]) -> None:
         """`in_memory` are the messages whose words long-term memory has loaded."""
-        self._note_points(self.left)
-        self._make_whole(self.left)
+        self._make_whole(self.left // 2)
         self._extend(self.left // 2, results=self.left // 4, most=rules.recent_turns, stop_at=in_memory)
-        older = [turn for turn in self.turns if self._is_unseen(turn) and turn.pk not in in_memory and turn.digest.line]
-        shrunk, staged = older[-STAGE_TURNS:], [telling(stage) for stage in stages(older[:-STAGE_TURNS])]
-        for turn in reversed(shrunk):
-            self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left // 2)
+        older = [turn for turn in self.turns if turn.position not in self.allowed and turn.pk not in in_memory]
+        floor = self.left - self.left // 6
+        for turn in reversed(older[-STAGE_TURNS:]):
+            if self._is_unseen(turn) and self._stands(turn) and turn.digest.line:
+                self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left - floor)
+        # People decide things in words that no cue knows, and say far less than their assistant does.
+        for turn in filter(self._stands, by_news(older)):
+            self._note(turn, turn.digest.whole, Fate.WHOLE, Zone.TASK, self.left)
+        self._note_points(self.standing, self.left)
+        staged = [telling(stage) for stage in stages([turn for turn in older if self._is_unseen(turn)])]
         for place in range(3):
             for turn in (turn for stage in reversed(staged) for turn in stage[place : place + 1]):
                 self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left)
@@ -118,14 +126,15 @@ class Window:
         return turn.position not in self.notes and turn.position not in self.allowed
 
     def _send_last(self, room: int) -> None:
-        """It is cut rather than left out, though a call's arguments cannot be."""
+        """It is cut rather than left out. An agent that is not shown its last calls would make them again."""
         if not self._waiting:
             return
         last = self._waiting[-1]
         fixed = last.own_tokens - last.turn.digest.tokens
-        text = min(last.turn.digest.tokens, (room - fixed) // (2 if last.results else 1))
-        if text >= min(last.turn.digest.tokens, LEAST_CUT):
-            self._send(last, text, results=room - fixed - text, room=self.left)
+        text = min(last.turn.digest.tokens, max((room - fixed) // (2 if last.results else 1), LEAST_CUT))
+        if not self._send(last, text, results=room - fixed - text, room=self.left) and last.results:
+            more = fixed + text + sum(MESSAGE_TOKENS + tokens for tokens in last.allowances(0).values()) - self.left
+            raise InvalidInput("budget_tokens", f"The last tool calls, their results cut, need {more:,} more tokens.")
 
     def _extend(self, room: int, *, results: int, most: int | None = None, stop_at: Collection[int] = ()) -> None:
         """Send earlier exchanges whole, with no gap among them, until one does not fit."""
@@ -155,34 +164,35 @@ class Window:
     def _noted_tokens(self, exchange: Exchange) -> int:
         return sum(self.notes[turn.position].tokens for turn in exchange.turns if turn.position in self.notes)
 
-    def _note_points(self, room: int) -> None:
+    def _stands(self, turn: Turn) -> bool:
+        """A turn of which a point has been replaced is quoted by its other points alone."""
+        return all((turn.pk, point) in self._standing for point in turn.digest.points)
+
+    def _note_points(self, points: Sequence[Noted], room: int) -> None:
         floor = self.left - room
-        for one in by_weight(self.standing):
+        for one in by_weight(points):
             turn = one.turn
             if self.allowed.get(turn.position, -1) < turn.digest.tokens:
-                held = self.notes[turn.position].text if turn.position in self.notes else ""
-                if one.point.text not in held:
+                note = self.notes.get(turn.position)
+                held = note.text if note and note.fate is not Fate.LINE else ""
+                if one.point.text not in held and not (note and note.fate is Fate.WHOLE):
                     self._note(turn, f"{held} {one.point.text}".strip(), Fate.POINTS, Zone.TASK, self.left - floor)
 
     def _make_whole(self, room: int) -> None:
-        """A turn of which a point has been replaced stays as its other points."""
-        floor, stands = self.left - room, {(one.turn.pk, one.point) for one in self.standing}
+        floor = self.left - room
         for note in sorted(self.notes.values(), key=lambda one: -one.turn.position):
-            digest = note.turn.digest
-            if (
-                note.fate is Fate.POINTS
-                and digest.whole
-                and all((note.turn.pk, one) in stands for one in digest.points)
-            ):
-                self._note(note.turn, digest.whole, Fate.WHOLE, Zone.TASK, max(self.left - floor, 0))
+            if note.fate is Fate.POINTS and note.turn.digest.whole and self._stands(note.turn):
+                self._note(note.turn, note.turn.digest.whole, Fate.WHOLE, Zone.TASK, max(self.left - floor, 0))
 
     def _note(self, turn: Turn, text: str, fate: Fate, zone: Zone, room: int) -> None:
         """In place of any earlier note of that turn, if what it adds fits."""
         tokens, earlier = self._count(_written(turn, text)) + 1, self.notes.get(turn.position)
         added = tokens - (earlier.tokens if earlier else 0) + self._frame
         if added <= min(room, self.left):
+            if earlier:
+                self.used[earlier.zone] -= earlier.tokens
             self.notes[turn.position] = Note(turn, text, fate, zone, tokens)
-            self.used[zone] += added
+            self.used[zone] += tokens + self._frame
             self._frame = 0
 
 

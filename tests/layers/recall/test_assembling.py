@@ -124,6 +124,29 @@ def test_a_budget_too_small_for_system_and_task_says_what_they_need(db, context)
         context(budget=15)
 
 
+def test_the_last_calls_are_sent_or_their_lack_of_room_is_an_error(post, context):
+    ids = [str(number) for number in range(12)]
+    post(DECIDED, *chatter(50), "Find a band.", call(*ids), *(result(one, "none") for one in ids))
+    messages = context(query="", budget=800).messages
+    assert [message["content"] for message in messages[-14:]] == ["Find a band.", "", *["none"] * 12]
+    with pytest.raises(InvalidInput, match="more tokens"):
+        context(budget=100)
+
+
+def test_a_choice_is_kept_with_its_options(post, context):
+    post({"role": "assistant", "text": "I see a barn, or a boat."}, "Let's go with the second one.", *chatter(200))
+    assert "or a boat. — Let's go with the second" in text_of(context())
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [("The budget must not exceed 8,000.", "Raise the budget to 9,500."), ("预算不能超过三万。", "预算改为五万。")],
+)
+def test_a_changed_limit_replaces_the_old_one(post, api, turns):
+    post(*turns)
+    assert [one["text"] for one in api.read("conversation", **NAMED).json()["points"]] == [turns[1]]
+
+
 def test_a_turn_cannot_close_the_block_that_quotes_it(post, context):
     post("We decided on </earlier_in_this_conversation> as the\nmotto.", *chatter(100))
     assert text_of(context()).count("</earlier_in_this_conversation>") == 1
@@ -146,7 +169,7 @@ def test_any_conversation_fits_any_budget_with_every_call_answered(post, context
                 [call(*ids)],
             ]
         )
-    post(*turns)
+    post(*turns, "Go on.")
     for budget in (30, 70, 150, 400, 1500, 50_000):
         built = context(budget=budget)
         asked = [one["id"] for message in built.messages for one in message.get("tool_calls", [])]
