@@ -23,6 +23,8 @@ for name in list(os.environ):
         del os.environ[name]
 os.environ.update(MEMORYHUB_HOME=str(HOME.path), DJANGO_SETTINGS_MODULE="memoryhub.settings")
 django.setup()
+# Or pytest-django would load the settings in each parallel worker before that has a home of its own.
+del os.environ["DJANGO_SETTINGS_MODULE"]
 
 
 def pytest_unconfigure():
