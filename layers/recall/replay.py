@@ -78,7 +78,7 @@ def ask_of(trace: Trace) -> Ask:
         include_archived=given.get("include_archived", False),
         as_of=_moment(given.get("as_of")),
         facts=given.get("facts", {}),
-        in_window=[one.memory_id for one in candidates_of(trace) if one.outcome is Outcome.IN_WINDOW],
+        in_window=tuple(one.memory_id for one in candidates_of(trace) if one.outcome is Outcome.IN_WINDOW),
         tools=given.get("tools"),
     )
 
