@@ -27,6 +27,13 @@ django.setup()
 del os.environ["DJANGO_SETTINGS_MODULE"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process has all the tests of the shared hub, which is slow to start. Any other file stays together."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("hub" if "hub" in item.fixturenames else item.path.stem))
+
+
 def pytest_unconfigure():
     shutil.rmtree(HOME.path)
 

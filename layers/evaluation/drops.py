@@ -9,8 +9,8 @@ from collections import Counter
 from enum import StrEnum
 from uuid import UUID
 
+import scipy  # its slow submodules load at first use
 from pydantic import BaseModel, ConfigDict
-from scipy.special import bdtr
 
 from layers.evaluation.comparing import Comparison
 from layers.evaluation.metrics import Metric
@@ -76,4 +76,6 @@ def _has_fallen(comparison: Comparison, metric: Metric) -> bool:
         return False
     moves = [change for pair in comparison.pairs if (change := pair.change(metric))]
     rises = sum(change > 0 for change in moves)
-    return bool(bdtr(rises, len(moves), 0.5) <= MOST_CHANCE) or (not rises and difference.change <= -STEEP_FALL)
+    return bool(scipy.special.bdtr(rises, len(moves), 0.5) <= MOST_CHANCE) or (
+        not rises and difference.change <= -STEEP_FALL
+    )

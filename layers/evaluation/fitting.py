@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
+import scipy  # its slow submodules load at first use
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from layers.recall.keywords import Floats
 
@@ -115,7 +115,9 @@ def _refined(labels: "_Labels", anchor: Floats, unfitted: Sequence[int]) -> Floa
 
     moves = [(0.0, 0.0 if place in unfitted else np.inf) for place in range(len(anchor))]
     bounds = [(SHARPNESS[0], SHARPNESS[-1]), *moves, *moves]
-    point = minimize(loss, np.eye(len(bounds))[0], jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x
+    point = scipy.optimize.minimize(
+        loss, np.eye(len(bounds))[0], jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}
+    ).x
     rise, fall = point[1:].reshape(2, -1)
     return np.asarray(anchor + (rise - fall) / point[0])
 

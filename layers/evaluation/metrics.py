@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from uuid import UUID
 
+import scipy  # its slow submodules load at first use
 from django.db import models
 from django.utils.translation import gettext_lazy as _
-from scipy.special import stdtrit
 
 DEPTH = 10
 Z = 1.96
@@ -80,7 +80,7 @@ def summarise(results: Iterable[Scores]) -> dict[str, Figure]:
 def mean_with_interval(values: Sequence[float]) -> Figure:
     """Student's interval. One value has no spread to show."""
     mean, count = fmean(values), len(values)
-    reach = float(stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count) if count > 1 else 0
+    reach = float(scipy.special.stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count) if count > 1 else 0
     return Figure(mean, mean - reach, mean + reach, count)
 
 

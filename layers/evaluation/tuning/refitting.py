@@ -7,7 +7,7 @@ from math import sqrt
 from statistics import fmean
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # its slow submodules load at first use
 
 from layers.core.policy import HEAVIEST_WEIGHT, Policy, Weights
 from layers.evaluation.examples import SIGNALS
@@ -80,7 +80,7 @@ def gain_of(examples: Sequence[Example], policy: Policy, unseen: dict[str, Float
     reach = 2.0
     if (groups := len(surprises)) > 1:
         error = sqrt(groups / (groups - 1) * sum(each**2 for each in surprises.values())) / len(examples)
-        reach = float(stdtrit(groups - 1, 0.975)) * error
+        reach = float(scipy.special.stdtrit(groups - 1, 0.975)) * error
     better, worse = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
     return Gain(fmean(before), fmean(before) + mean, max(mean - reach, -1), min(mean + reach, 1), better, worse)
 
