@@ -7,6 +7,7 @@ from pathlib import Path
 
 import django
 import pytest
+from django.utils import translation
 
 from memoryhub.home import Home
 from memoryhub.local.connection import running_database
@@ -36,6 +37,12 @@ def pytest_collection_modifyitems(items):
 
 def pytest_unconfigure():
     shutil.rmtree(HOME.path)
+
+
+@pytest.fixture(autouse=True)
+def english():
+    """A request in Chinese leaves that language active on its thread."""
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")
