@@ -24,7 +24,8 @@ TASK_CHARACTERS, STEPS_CHARACTERS, ERROR_CHARACTERS, VALUE_CHARACTERS = 300, 400
 
 def read_run(run: Run, rules: Skills, embeddings: Embeddings) -> None:
     """Fill in `READ_FIELDS`. Nothing is written."""
-    steps, mask = run.steps, Mask(run.subject.external_id, run.steps)
+    steps = run.steps
+    mask = Mask(run.subject.external_id, steps)
     run.gist = gist_of(run.task, mask)
     run.sketches = sketch(run.task, run.subject.external_id, steps, mask)
     run.vector, run.space_id = task_vector(run.gist, embeddings), embeddings.space_id

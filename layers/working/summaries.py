@@ -51,7 +51,7 @@ def stages(turns: Sequence[Turn]) -> list[list[Turn]]:
     return [list(stage) for _, stage in groupby(turns, key=lambda turn: turn.position // STAGE_TURNS)]
 
 
-def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, most_others: int = 3, scale: int = 1) -> Summary:
+def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, scale: int = 1) -> Summary:
     own = [one for one in standing if turns[0].position <= one.turn.position <= turns[-1].position]
     is_chinese = 2 * sum(has_chinese(turn.digest.line) for turn in turns) > sum(bool(t.digest.line) for t in turns)
     room = scale * (CHARACTERS_IN_CHINESE if is_chinese else CHARACTERS)
@@ -61,7 +61,7 @@ def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, most_others: 
             points.append(one)
             room -= len(one.point.text)
     quoted = {one.turn.pk for one in own}
-    for turn in telling([turn for turn in turns if turn.pk not in quoted])[:most_others]:
+    for turn in telling([turn for turn in turns if turn.pk not in quoted]):
         if len(turn.digest.line) <= room:
             others.append(turn)
             room -= len(turn.digest.line)
