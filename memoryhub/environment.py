@@ -66,6 +66,12 @@ class Environment(BaseModel):
     debug: bool = Field(alias="MEMORYHUB_DEBUG", default=False)
     webhook_url: WebAddress = Field(alias="MEMORYHUB_WEBHOOK_URL", default="", repr=False)
     webhook_secret: str = Field(alias="MEMORYHUB_WEBHOOK_SECRET", default="", min_length=16, repr=False)
+    llm_url: WebAddress = Field(alias="MEMORYHUB_LLM_URL", default="")
+    llm_model: str = Field(alias="MEMORYHUB_LLM_MODEL", default="")
+    llm_key: str = Field(alias="MEMORYHUB_LLM_KEY", default="", pattern=r"^[!-~]*$", repr=False)
+    llm_timeout: float = Field(alias="MEMORYHUB_LLM_TIMEOUT", default=60, gt=0, le=600)
+    llm_reply_tokens: PositiveInt = Field(alias="MEMORYHUB_LLM_REPLY_TOKENS", default=2000)
+    llm_concurrency: PositiveInt = Field(alias="MEMORYHUB_LLM_CONCURRENCY", default=4, le=32)
     database_url: str = Field(alias="DATABASE_URL", default="", repr=False)
     broker_url: str = Field(alias="CELERY_BROKER_URL", default="", repr=False)
 
@@ -75,6 +81,8 @@ def read_environment(variables: Mapping[str, str] = os.environ) -> Environment:
     given = {name: value for name, value in variables.items() if value or name == "MEMORYHUB_RERANKER"}
     if "MEMORYHUB_WEBHOOK_URL" in given and "MEMORYHUB_WEBHOOK_SECRET" not in given:
         raise StartupError("MEMORYHUB_WEBHOOK_SECRET: Set it too, so that the webhook's calls can be signed.")
+    if ("MEMORYHUB_LLM_URL" in given) != ("MEMORYHUB_LLM_MODEL" in given):
+        raise StartupError("MEMORYHUB_LLM_URL and MEMORYHUB_LLM_MODEL: Set both to use an LLM, or neither.")
     try:
         return Environment.model_validate(given)
     except ValidationError as error:

@@ -27,6 +27,11 @@ MEMORYHUB_THREADS = _environment.threads
 MEMORYHUB_WEBHOOK_URL = _environment.webhook_url
 MEMORYHUB_WEBHOOK_SECRET = _environment.webhook_secret
 MEMORYHUB_METRICS_TOKEN = _environment.metrics_token
+MEMORYHUB_LLM_URL = _environment.llm_url
+MEMORYHUB_LLM_MODEL = _environment.llm_model
+MEMORYHUB_LLM_KEY = _environment.llm_key
+MEMORYHUB_LLM_TIMEOUT = _environment.llm_timeout
+MEMORYHUB_LLM_REPLY_TOKENS = _environment.llm_reply_tokens
 
 DEBUG = _environment.debug
 SECRET_KEY = _environment.secret_key or _home.secret_key()
@@ -40,6 +45,7 @@ INSTALLED_APPS = [
     "layers.episodic",
     "layers.semantic",
     "layers.procedural",
+    "layers.refinement",
     "layers.consolidation",
     "layers.observability",
     "layers.evaluation",

@@ -13,7 +13,7 @@ from memoryhub.home import Home
 from memoryhub.local.connection import running_database
 from tests.support.hub import temporary_hub
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.runs"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.runs", "tests.support.llm_fixtures"]
 
 # Done on import, because the plugins above import models.
 HOME = Home(Path(tempfile.mkdtemp(prefix="memoryhub-tests-", dir="/tmp")).resolve())

@@ -22,6 +22,7 @@ from layers.core.models import Job
 from layers.evaluation import runs, webhook
 from layers.evaluation.tuning import fits
 from layers.procedural.runs import LEARN_TASK
+from layers.refinement import errands
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
 
@@ -32,6 +33,7 @@ TASKS = {
     expiring.TASK: _("Expire cards"),
     fits.TASK: _("Fit the ranking weights"),
     closing.TASK: _("Summarise closed conversations"),
+    errands.TASK: _("Refine with the LLM"),
     runs.TASK: _("Evaluate the golden questions"),
     webhook.TASK: _("Call the webhook"),
 }

@@ -20,7 +20,13 @@ from layers.working.summaries import STAGE_TURNS, stages, summarise
 from layers.working.turns import Turn
 
 MOST_RECALLS = 150
-SECTIONS = {"goals": _("Goals"), "settled": _("Settled"), "open": _("Still open"), "also": _("Also said")}
+SECTIONS = {
+    "goals": _("Goals"),
+    "settled": _("Settled"),
+    "open": _("Still open"),
+    "also": _("Also said"),
+    "summary": _("Written by the LLM"),
+}
 
 
 @dataclass(frozen=True)

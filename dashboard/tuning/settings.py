@@ -22,6 +22,7 @@ SECTIONS = {
     "cards": _("Cards"),
     "skills": _("Skills"),
     "window": _("Working memory"),
+    "llm": _("LLM"),
     "weights": _("Weights of the signals"),
 }
 MEANINGS = {
@@ -43,6 +44,8 @@ MEANINGS = {
     "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
     "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
     "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path. One to a line; * stands for anything."),
+    "llm.enabled": _("Whether this workspace's text may be sent to the hub's LLM, if it has one."),
+    "llm.daily_tokens": _("Once this many tokens are used, the LLM's work waits for the next day. 0 sets no cap."),
     "window.system": _("The share of a /context budget expected for the system prompt, which is never cut."),
     "window.task": _("The share for the query, the scratchpad and turns that settled something. It may take more."),
     "window.memory": _("The largest share that long-term memory may take from a conversation that does not fit."),

@@ -14,6 +14,7 @@ STAGES = {
     "embed": _("Embedding"),
     "candidates": _("Finding candidates"),
     "score": _("Scoring"),
+    "rewrite": _("Rewriting by the LLM"),
     "rerank": _("Reranking"),
     "budget": _("Packing the block"),
 }

@@ -39,6 +39,7 @@ GROUNDS = {
     Ground.RULE: gettext_lazy("It is a rule whose condition the facts of this recall meet."),
     Ground.HOP: gettext_lazy("It says who a relative or colleague in the query is."),
     Ground.DOMAIN: gettext_lazy("It is a card in a life domain that the query touches."),
+    Ground.PORTRAIT: gettext_lazy("It is the user's short profile, which loads when their cards do not all fit."),
     Ground.SKILL: gettext_lazy("It is a released skill whose trigger matches the query."),
 }
 

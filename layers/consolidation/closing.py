@@ -1,5 +1,6 @@
 """Closing conversations, when told or when idle: the scratchpad goes, and the summary becomes an episode."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
@@ -15,6 +16,7 @@ from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.episodic.summaries import draft_summary, store_summary
 from layers.recall.threads import standing_points
+from layers.refinement import errands
 from layers.working.models import Conversation
 from layers.working.summaries import STAGE_TURNS, summarise
 from layers.working.turns import turns_of
@@ -62,11 +64,14 @@ def step(lease: Lease) -> None:
     if turns:
         scale = 1 if len(turns) <= 3 * STAGE_TURNS else 2
         summary = summarise(turns, standing_points(conversation, turns), scale=scale)
-        draft = draft_summary(conversation, summary, Embeddings(job.workspace_id, job.subject_id, lease.keep_alive))
+        draft = draft_summary(
+            conversation, replace(summary, written=""), Embeddings(job.workspace_id, job.subject_id, lease.keep_alive)
+        )
     with lease.commit():
         lock_owner(job.workspace_id, job.subject_id)
         if draft:
             store_summary(conversation, draft, actor=job.actor)
+            errands.after_closing(conversation.subject, draft.episode.memory)
         due.filter(pk=conversation.pk, length=conversation.length).update(summary_due=False)
         lease.count(conversations=1, episodes=int(draft is not None))
 

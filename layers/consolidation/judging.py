@@ -57,7 +57,9 @@ def decide(*, item: ReviewItem, decision: Decision, actor: str, reason: str = ""
             revise_memory(memory=one, actor=actor, reason=reason or "doubted", confidence=min(one.confidence, DOUBTED))
     after = {str(one.pk): _content(one) for one in Memory.objects.filter(pk__in=[one.pk for one in touched])}
     decided = {"decision": decision, "reason": reason, "decided_by": actor, "decided_at": timezone.now()}
-    _set(item, state=ReviewItem.State.DECIDED, undo={"before": before, "after": after}, snoozed_until=None, **decided)
+    reviews.update(
+        item, state=ReviewItem.State.DECIDED, undo={"before": before, "after": after}, snoozed_until=None, **decided
+    )
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.decide", target=item, decision=decision)
 
 
@@ -75,7 +77,7 @@ def undo(*, item: ReviewItem, actor: str) -> None:
             _put_back(memories[standing["id"]], standing, actor)
     # Whatever was reported meanwhile belongs to this item again.
     _close(item.memory.reviews.filter(kind=item.kind, state=ReviewItem.State.OPEN))
-    _set(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})
+    reviews.update(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
 
 
@@ -130,10 +132,3 @@ def _put_back(memory: Memory, standing: dict[str, Any], actor: str) -> None:
         revise_memory(memory=memory, actor=actor, reason="undone", confidence=then.confidence)
     if standing["card"]:
         Card.objects.filter(pk=memory.pk).update(**standing["card"])
-
-
-def _set(item: ReviewItem, **fields: Any) -> None:
-    """Only these fields are saved, since a note is written without the owner's lock."""
-    for name, value in fields.items():
-        setattr(item, name, value)
-    item.save(update_fields=list(fields))

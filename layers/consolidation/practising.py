@@ -14,6 +14,7 @@ from layers.procedural import evidence, reading, topics, trials
 from layers.procedural.models import Run, Topic
 from layers.procedural.proposing import mine_topic
 from layers.procedural.skills import CENTRE
+from layers.refinement import errands
 
 BATCH = 2000
 
@@ -43,6 +44,7 @@ def step(lease: Lease) -> None:
         trials.credit(run, actor=job.actor)
         for topic in topics.file_runs([run], rules):
             mine_topic(topic, rules, actor=job.actor)
+        errands.after_mining(run.workspace)
         lease.count(runs=1, episodes=1, embeddings_computed=embeddings.computed, embeddings_cached=embeddings.cached)
         lease.finish()
 
@@ -63,6 +65,7 @@ def mine_all(workspace: Workspace, *, actor: str) -> int:
     everything = list(Topic.objects.filter(workspace=workspace))
     for topic in everything:
         mine_topic(topic, rules, actor=actor)
+    errands.after_mining(workspace)
     return len(everything)
 
 

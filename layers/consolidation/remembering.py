@@ -12,13 +12,13 @@ from layers.core.embeddings import Embeddings
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED, describe
-from layers.core.models import Job, Subject
+from layers.core.models import Job
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import Draft, draft_episodes, store_episodes
+from layers.refinement import errands
 from layers.semantic.answers import statements_for
 from layers.semantic.extraction import Turn
 from layers.semantic.learning import learn
-from layers.semantic.statement import Statement
 from layers.working.models import Message, Role
 
 BATCH_MESSAGES = 64
@@ -72,11 +72,15 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     rows.update(tries=F("tries") + 1)
     try:
         draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
-        statements = _statements_in(draft, subject, embeddings)
+        turns = _users_turns(draft)
+        statements = statements_for(subject, turns, embeddings)
         with lease.commit():
             lock_owner(job.workspace_id, job.subject_id)
             store_episodes(subject=subject, draft=draft, actor=job.actor)
             cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
+            errands.after_remembering(subject, turns, batch)
+            if cards:
+                errands.after_cards(subject)
             lease.count(
                 messages=sum(message.outcome != Outcome.PENDING for message in batch),
                 episodes=len(draft.episodes),
@@ -92,11 +96,10 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         raise
 
 
-def _statements_in(draft: Draft, subject: Subject, embeddings: Embeddings) -> list[Statement]:
-    turns = [
+def _users_turns(draft: Draft) -> list[Turn]:
+    return [
         Turn(episode.memory, said.message, said.asked) for episode, said in draft.episodes if episode.role == Role.USER
     ]
-    return statements_for(subject, turns, embeddings)
 
 
 def _report_of_failures(job: Job) -> str:

@@ -129,6 +129,15 @@ class Window(Section):
         return {zone: part / (sum(parts.values()) or 1) for zone, part in parts.items()}
 
 
+class Llm(Section):
+    """It matters only on a hub that has an LLM."""
+
+    enabled: bool = True
+    """Whether this workspace's text may be sent to it."""
+    daily_tokens: Annotated[int, Field(ge=0, le=10**12)] = 0
+    """Once this many are used, its work waits for the next day. 0 sets no cap."""
+
+
 class Policy(Section):
     budget: Budget = Budget()
     weights: Weights = Weights()
@@ -136,6 +145,7 @@ class Policy(Section):
     cards: Cards = Cards()
     skills: Skills = Skills()
     window: Window = Window()
+    llm: Llm = Llm()
     agents_share_memories: bool = True
     spot_check_size: Annotated[int, Field(ge=0, le=200)] = 10
     """How many memories a week are drawn at random for a person to check. 0 draws none."""

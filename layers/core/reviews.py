@@ -1,6 +1,7 @@
 """The review inbox, whatever the kind of its items."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Case, F, QuerySet, When
@@ -41,6 +42,13 @@ def snoozed(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
 def stamp(item: ReviewItem) -> str:
     """It differs after any decision or change, so it shows whether what a reviewer saw still stands."""
     return f"{item.state}.{item.revision}@{item.decided_at.timestamp() if item.decided_at else ''}"
+
+
+def update(item: ReviewItem, **fields: Any) -> None:
+    """Only these fields are saved, since a note is written without the owner's lock."""
+    for name, value in fields.items():
+        setattr(item, name, value)
+    item.save(update_fields=list(fields))
 
 
 def read_again(item: ReviewItem) -> None:

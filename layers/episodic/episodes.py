@@ -10,6 +10,7 @@ from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Subject
+from layers.core.models.memories import VERBATIM
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, question_put, read_message
@@ -93,6 +94,7 @@ def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor:
         reason=reason,
         passages=build_passages([(memory, indexing)], embeddings),
         text=text,
+        extractor=VERBATIM,
         happened_on=first_day,
         happened_until=last_day,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage
+from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
 from layers.core.policy import policy_of
 from layers.episodic.models import Episode, Kind
@@ -33,6 +34,7 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
         subject=conversation.subject,
         layer=Layer.EPISODIC,
         kind=Kind.SUMMARY,
+        extractor=BY_RULES,
         speaker="summary",
         importance=IMPORTANCE,
         confidence=0.8,
@@ -41,14 +43,13 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
         agent_id=agents.pop() if len(agents) == 1 else "",
         metadata=last.metadata,
     )
-    written = memory.revisions.filter(reason=REASON).order_by("version").last() if conversation.summary else None
-    if memory.text == summary.text or (written and written.text != memory.text):  # a person's correction stays
+    is_known = conversation.summary and summary.text in (memory.text, _last_extract(memory))
+    if is_known or memory.extractor == VERBATIM:  # a person's correction stays
         return None
     memory.text = summary.text
     entities = entities_in_play(summary.turns)
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
-    # Ranked like the assistant's words, so that it does not stand in front of the turns that it quotes.
-    passages = build_passages([(memory, Indexing(entities=entities, traits=BY_ASSISTANT))], embeddings)
+    passages = _passages(memory, entities, embeddings)
     return Draft(episode, passages, [*{one.turn.pk for one in summary.points} | {turn.pk for turn in summary.others}])
 
 
@@ -59,10 +60,34 @@ def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> No
         memory.refresh_from_db()
         for passage in draft.passages:
             passage.state = memory.state
-        revise_memory(memory=memory, actor=actor, reason=REASON, passages=draft.passages, text=text, outdated=False)
+        revise_memory(
+            memory=memory,
+            actor=actor,
+            reason=REASON,
+            passages=draft.passages,
+            text=text,
+            extractor=BY_RULES,
+            outdated=False,
+        )
         memory.sources.all().delete()
     else:
         store_memories(memories=[memory], passages=draft.passages, actor=actor, reason=REASON)
         Conversation.objects.filter(pk=conversation.pk).update(summary=memory)
     draft.episode.save()
     Source.objects.bulk_create(Source(memory=memory, message_id=pk) for pk in draft.message_ids)
+
+
+def reword_summary(memory: Memory, text: str, *, extractor: str, actor: str, reason: str) -> None:
+    """Call it under the user's lock."""
+    memory.text = text
+    passages = _passages(memory, memory.episode.entities, Embeddings(memory.workspace_id, memory.subject_id))
+    revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=text, extractor=extractor)
+
+
+def _last_extract(memory: Memory) -> str:
+    return memory.revisions.filter(extractor=BY_RULES).order_by("version").values_list("text", flat=True).last() or ""
+
+
+def _passages(memory: Memory, entities: list[str], embeddings: Embeddings) -> list[Passage]:
+    # Ranked like the assistant's words, so that it does not stand in front of the turns that it quotes.
+    return build_passages([(memory, Indexing(entities=entities, traits=BY_ASSISTANT))], embeddings)

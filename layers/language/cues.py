@@ -55,6 +55,9 @@ class Cue:
     def is_in(self, folded: str) -> bool:
         return any(pattern.search(folded) for pattern in self._patterns_for(folded))
 
+    def split(self, folded: str) -> list[str]:
+        return [part for piece in self.english.split(folded) for part in self.chinese.split(piece) if part]
+
     def at(self, folded: str, position: int = 0) -> re.Match[str] | None:
         return self.english.match(folded, position) or self.chinese.match(folded, position)
 

@@ -119,6 +119,7 @@ class Skill(models.Model):
     failures = models.PositiveIntegerField(_("failures"), default=0)
     learned = ArrayField(models.TextField(), default=list, help_text="The path that mining proposed, before any edit.")
     drafted_from = models.PositiveIntegerField(default=0, help_text="Its runs when mining last worded it.")
+    shown_to_llm = models.PositiveIntegerField(default=0, help_text="The revision that an LLM was last asked to word.")
     closed_with = models.PositiveIntegerField(default=0, help_text="Its successes when it was rejected or retired.")
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 

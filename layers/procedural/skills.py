@@ -10,6 +10,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.errors import AlreadyDecided
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State, Workspace
+from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.passages import span_passages
 from layers.core.workspaces import lock_owner
 from layers.language.runtime import Vector
@@ -72,6 +73,7 @@ def create_skill(
         layer=Layer.PROCEDURAL,
         kind=SKILL_KIND,
         text=content.text,
+        extractor=BY_RULES if origin == Skill.Origin.MINED else VERBATIM,
         state=State.ARCHIVED,
         speaker="workspace",
         importance=IMPORTANCE,
@@ -103,11 +105,13 @@ def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", 
         raise AlreadyDecided(gettext("Only a candidate can be edited. Write a new version of this skill instead."))
     centre = centre_of(skill) if content.trigger == skill.content.trigger else None
     skill.curated = True
-    reword(skill, content, centre, actor=actor, reason=reason or "revised")
+    reword(skill, content, centre, actor=actor, reason=reason or "revised", extractor=VERBATIM)
     evidence.recount(skill)
 
 
-def reword(skill: Skill, content: Content, centre: Vector | None, *, actor: str, reason: str) -> None:
+def reword(
+    skill: Skill, content: Content, centre: Vector | None, *, actor: str, reason: str, extractor: str = BY_RULES
+) -> None:
     """Call it under the workspace's lock. A reviewer who has the old words before them can no longer decide."""
     memory, is_changed = skill.memory, content != skill.content
     for name, value in _columns(content).items():
@@ -116,7 +120,9 @@ def reword(skill: Skill, content: Content, centre: Vector | None, *, actor: str,
     if is_changed:
         memory.text = content.text
         passages = _passages(memory, content, centre)
-        revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=memory.text)
+        revise_memory(
+            memory=memory, actor=actor, reason=reason, passages=passages, text=memory.text, extractor=extractor
+        )
         inbox.mark_changed(skill)
     elif centre is not None:
         memory.passages.filter(digest=CENTRE).update(vector=centre)

@@ -5,19 +5,19 @@ from uuid import UUID
 
 import numpy as np
 
-from layers.core import inference
+from layers.core import inference, llm
 from layers.core.models import Depth, State, Subject
 from layers.core.passages import SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
 from layers.language.traits import Trait
-from layers.recall import context, signals, ties
+from layers.recall import context, rewriting, signals, ties
 from layers.recall.asks import Ask
 from layers.recall.candidates import Pool, gather
 from layers.recall.index import Row
 from layers.recall.keywords import Floats
-from layers.recall.query import Query, needs_context, read_query
+from layers.recall.query import Query, needs_context, own_words, read_query
 from layers.recall.records import Record, current_records
 from layers.recall.scope import Scope
 from layers.recall.standing import Ground
@@ -39,6 +39,7 @@ class Measured:
     scope: Scope
     pool: Pool
     signals: dict[str, Floats]
+    rewrite: rewriting.Rewrite
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
         earlier = context.earlier_turns(subject, ask, only_agent=None if policy.agents_share_memories else ask.agent_id)
     speakers = subject.speakers if subject else []
     query = read_query(ask.query, at=ask.moment(), speakers=speakers, earlier=earlier, completed_as=ask.completed_as)
+    rewrite = rewriting.Rewrite()
+    if ask.depth == Depth.DEEP and not ask.completed_as and llm.is_on(ask.workspace):
+        if (rewrite := rewriting.rewrite(ask.workspace, own_words(ask.query), earlier)).text:
+            query = read_query(ask.query, at=query.at, speakers=speakers, completed_as=rewrite.text)
+        watch.lap("rewrite")
     scope = Scope.of(ask, subject, policy)
     if Intent.PAST in query.intent or any(period.last < query.at.date() for period in query.periods):
         scope = scope.with_the_past()
@@ -71,7 +77,7 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
     watch.lap("embed")
     pool = gather(query, vector, scope, at_least=at_least, resume_thread=resumed)
     watch.lap("candidates")
-    return Measured(query, vector, scope, pool, signals.measure(query, pool))
+    return Measured(query, vector, scope, pool, signals.measure(query, pool), rewrite)
 
 
 def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limit: int) -> list[Candidate]:

@@ -22,6 +22,7 @@ class Record:
     metadata: dict[str, Any]
     version: int
     text: str
+    extractor: str
     state: str
     outdated: bool
     pinned: bool
@@ -41,7 +42,7 @@ class Record:
 _RECORDS = """
     SELECT m.id, m.layer, m.kind, (SELECT external_id FROM core_subject WHERE id = m.subject_id),
         nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata,
-        v.version, v.text, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
+        v.version, v.text, v.extractor, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
         v.confidence, v.said_on, v.happened_on, v.happened_until,
         coalesce(e.entities, '{{}}'), e.emotion,
         (

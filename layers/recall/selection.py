@@ -49,6 +49,9 @@ class Selection:
     loaded: list[Record]
     """Best first."""
 
+    def overflows(self, layer: str) -> bool:
+        return any(one.outcome is Outcome.OVER_BUDGET and one.candidate.record.layer == layer for one in self.decisions)
+
 
 def select(
     ask: Ask,

@@ -1,9 +1,10 @@
 """The down pipeline's entry points."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
-from layers.core import inference
+from layers.core import inference, llm
 from layers.core.models import Layer, State, Subject, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sql import lookups
@@ -15,7 +16,7 @@ from layers.recall.ranking import Candidate, Measured, measure, rank
 from layers.recall.records import current_records
 from layers.recall.scope import Scope
 from layers.recall.selection import Outcome, select
-from layers.recall.standing import Standing, standing
+from layers.recall.standing import Standing, standing, with_portrait
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.summary import summarise
 from layers.recall.threshold import Bar
@@ -69,16 +70,18 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     candidates = _best_first([*candidates, *skills.as_candidates(ask, matches, policy)])
     always = standing(Scope.of(ask, subject, policy), ask.facts)
     candidates += _unranked(ask, subject, policy, always, candidates)
-    selection = select(
+    choose = partial(
+        select,
         ask,
-        candidates,
-        always,
         withheld={match.id: Outcome(match.withheld) for match in matches if match.withheld},
         policy=policy,
         memories=measured.pool.memories if measured else 0,
         total=total,
         count=inference.count_tokens,
     )
+    selection = choose(candidates, always)
+    if selection.overflows(Layer.SEMANTIC) and (wider := with_portrait(Scope.of(ask, subject, policy), always)):
+        selection = choose(candidates + _unranked(ask, subject, policy, wider, candidates), wider)
     records = block.in_reading_order(selection.loaded)
     context = block.render(records)
     tokens = inference.count_tokens(context)
@@ -145,6 +148,8 @@ def _reading(measured: Measured) -> dict[str, Any]:
     return {
         "at": query.at.isoformat(),
         "completed": query.completed,
+        "rewritten_by": llm.extractor() if measured.rewrite.text else "",
+        "rewrite_failure": measured.rewrite.failure,
         "intent": [str(intent.name).lower() for intent in query.intent],
         "entities": query.entities,
         "speakers": query.speakers,

@@ -24,6 +24,7 @@ class Ground(StrEnum):
     HOP = "hop"
     DOMAIN = "domain"
     SKILL = "skill"
+    PORTRAIT = "portrait"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,16 @@ def standing(scope: Scope, facts: Facts) -> Standing:
         elif ground and len(found.grounds) < MOST_STANDING:
             found.grounds[pk] = ground
     return found
+
+
+def with_portrait(scope: Scope, always: Standing) -> Standing | None:
+    """For a recall whose cards do not all fit. None if the user has no short profile."""
+    statement = f"""
+        SELECT id FROM core_memory own WHERE subject_id = %(subject)s AND kind = 'portrait' AND state = 'active'
+        AND EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
+    """
+    found = {pk: Ground.PORTRAIT for (pk,) in fetch(statement, scope.current().parameters)}
+    return Standing(always.grounds | found, always.ruled_out) if found else None
 
 
 def applies(condition: Facts, facts: Facts) -> bool | None:

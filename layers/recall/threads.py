@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from layers.core.models import Layer
+from django.db.models import Case, OuterRef, Subquery, When
+
+from layers.core.models import Layer, Revision
+from layers.core.models.memories import BY_LLM
 from layers.language.cues import plain
 from layers.semantic.models import Card
 from layers.semantic.models import Kind as CardKind
@@ -24,8 +27,11 @@ def standing_points(conversation: Conversation, turns: Sequence[Turn]) -> list[N
     """A card that has been replaced or archived takes its sentence with it, also from another conversation."""
     drawn = Source.objects.filter(message__conversation=conversation, memory__layer=Layer.SEMANTIC)
     current, ended = defaultdict(list), defaultdict(list)
+    # A card that an LLM has reworded is known in its turn by its first words.
+    first = Revision.objects.filter(memory=OuterRef("memory"), version=1).values("text")
+    words = Case(When(memory__extractor__startswith=BY_LLM, then=Subquery(first)), default="memory__text")
     for message, text, kind, confidence, ending in drawn.order_by("memory").values_list(
-        "message", "memory__text", "memory__kind", "memory__confidence", "memory__card__ending"
+        "message", words, "memory__kind", "memory__confidence", "memory__card__ending"
     ):
         if not ending:
             current[message].append(Point(KINDS.get(kind, Kind.FACT), " ".join(text.split()), max(confidence, 0.6)))

@@ -10,9 +10,10 @@ from layers.core.memories import revise_memory
 from layers.core.models import Memory, ReviewItem, State
 from layers.core.models.memories import CURRENT_STATES
 from layers.language.statements.attributes import are_alternatives
+from layers.semantic.cards import end_card
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.facts import fact_of
-from layers.semantic.models import Card, Evidence
+from layers.semantic.models import Card, Evidence, Kind
 
 CONFLICT = "conflict"
 REPLACEMENT = "replacement"
@@ -52,7 +53,33 @@ def refresh(changed: Sequence[Card], *, actor: str) -> list[Card]:
             _mark_dispute(card.memory, {state for state, *pair in unsettled if card.pk in pair}, actor)
     _mark_stability(cards)
     _mark_episodes(list(ids), actor)
+    retire_portraits([card for card in cards if card.pk in ids and card.memory.state != State.ACTIVE], actor=actor)
     return cards
+
+
+def retire_portraits(changed: Sequence[Card], *, actor: str) -> None:
+    """A short profile holds only while every card that it was written from does."""
+    if changed and (subject_id := changed[0].memory.subject_id):
+        portraits = Card.objects.filter(
+            memory__subject=subject_id, memory__kind=Kind.PORTRAIT, memory__state=State.ACTIVE
+        )
+        for portrait in portraits.filter(details__cards__has_any_keys=[str(card.pk) for card in changed]):
+            withdraw(portrait, actor=actor)
+
+
+def withdraw_llm_cards(episode: Memory, *, actor: str) -> None:
+    """Those that were written from the words which the episode no longer has."""
+    own = Card.objects.filter(origin=Card.Origin.LLM, curated=False, confirmed=False, evidence__episode=episode)
+    stale = list(own.exclude(memory__state=State.ARCHIVED))
+    for card in stale:
+        withdraw(card, actor=actor)
+    if stale:
+        Evidence.objects.filter(card__in=stale).update(episode=None)
+        refresh(stale, actor=actor)
+
+
+def withdraw(card: Card, *, actor: str) -> None:
+    end_card(card=card, ending=Card.Ending.STALE, at=timezone.now(), actor=actor, state=State.ARCHIVED)
 
 
 def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None:

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State
+from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.passages import Indexing, build_passages
 from layers.language.dates import pointed_to
@@ -20,8 +21,12 @@ from layers.semantic.statement import Statement
 from layers.working.models import Source
 
 # Raise it when a change in reading statements is worth a `reextract`.
-EXTRACTOR = "rules-2"
+EXTRACTOR = f"{BY_RULES}-2"
 LEAST_IMPORTANCE = {Kind.INSTRUCTION: 0.9, Kind.CONSTRAINT: 0.85, Kind.RULE: 0.85, Kind.DECISION: 0.8, Kind.STATE: 0.4}
+
+
+def is_by_older_rules(card: Card) -> bool:
+    return card.memory.extractor != EXTRACTOR and card.memory.extractor.startswith(BY_RULES)
 
 
 def cards_of(workspace_id: int, subject_id: int | None) -> QuerySet[Card]:
@@ -39,6 +44,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         layer=Layer.SEMANTIC,
         kind=statement.kind,
         text=claim.text,
+        extractor=statement.extractor or (EXTRACTOR if statement.episode else VERBATIM),
         speaker=statement.speaker or ("user" if embeddings.subject_id else "workspace"),
         importance=max(importance(claim.text), LEAST_IMPORTANCE.get(Kind(statement.kind), 0.65)),
         confidence=1.0 if by_person else confidence([(statement.at, statement.firmness)]),
@@ -61,7 +67,6 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         details=statement.details,
         marker=claim.marker,
         origin=statement.origin,
-        extractor=EXTRACTOR if statement.episode else "",
         confirmed=by_person,
         curated=by_person,
         last_said_at=statement.at,

@@ -58,7 +58,9 @@ def decide(
     before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in (old, new)}}
     neighbours = list(bookkeeping.unsettled_conflicts([old.pk, new.pk]).exclude(pk=item.pk))
     state = ReviewItem.State.ASKING if decision is Decision.ASK else ReviewItem.State.DECIDED
-    _set(item, state=state, decision=decision, reason=storable(reason), decided_by=actor, decided_at=timezone.now())
+    reviews.update(
+        item, state=state, decision=decision, reason=storable(reason), decided_by=actor, decided_at=timezone.now()
+    )
     if decision is not Decision.ASK:
         _keep(decision, old, new, actor, item.reason)
     if decision is Decision.EDIT:
@@ -71,7 +73,7 @@ def decide(
     before["mooted"] = {str(one.pk): _record(one) for one in neighbours if one not in left}
     before["filed"] = [str(one.pk) for one in left - {item, *neighbours}]
     after = {str(card.pk): card.memory.version for card in fresh if card in (old, new)}
-    _set(item, undo=before | {"after": after}, snoozed_until=None)
+    reviews.update(item, undo=before | {"after": after}, snoozed_until=None)
     audit.record(
         workspace_id=item.workspace_id,
         actor=actor,
@@ -102,7 +104,7 @@ def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
     rivals = _cards_in(filed)
     filed.update(state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
     rivals += _put_back_wording(new, before["cards"][str(new.pk)], actor)
-    _set(item, **before["item"])
+    reviews.update(item, **before["item"])
     _reopen(item, before["mooted"])
     bookkeeping.refresh([old, new, *rivals], actor=actor)
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
@@ -166,13 +168,6 @@ def _declared(item: ReviewItem, card: Card) -> QuerySet[Attribute]:
     return Attribute.objects.filter(workspace=item.workspace_id, key=card.attribute)
 
 
-def _set(item: ReviewItem, **fields: Any) -> None:
-    """Only these fields are saved, since a note is written without the owner's lock."""
-    for name, value in fields.items():
-        setattr(item, name, value)
-    item.save(update_fields=list(fields))
-
-
 def _record(item: ReviewItem) -> dict[str, Any]:
     fields = {name: getattr(item, name) for name in ("state", "decision", "reason", "decided_by", "undo")}
     return fields | {"decided_at": item.decided_at and item.decided_at.isoformat()}
@@ -225,4 +220,4 @@ def _cards_in(items: QuerySet[ReviewItem]) -> list[Card]:
 def _reopen(item: ReviewItem, records: dict[str, Any]) -> None:
     both_current = Q(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES)
     for mooted in ReviewItem.objects.filter(both_current, workspace=item.workspace_id, pk__in=records):
-        _set(mooted, **records[str(mooted.pk)])
+        reviews.update(mooted, **records[str(mooted.pk)])

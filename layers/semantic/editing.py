@@ -11,7 +11,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import Layer, Memory, ReviewItem, State
-from layers.core.models.memories import CURRENT_STATES
+from layers.core.models.memories import CURRENT_STATES, VERBATIM
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
 from layers.language.text import storable
@@ -44,6 +44,7 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
     if card is None:
         correct_episode(memory=memory, text=text, embeddings=embeddings, actor=actor, reason=reason or "corrected")
         if memory.subject:
+            bookkeeping.withdraw_llm_cards(memory, actor=actor)
             reextract(subject=memory.subject, apply=True, actor=actor, only=memory)
             memory.refresh_from_db()
         return
@@ -52,8 +53,9 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
     memory.text, card.domains, card.confirmed = text, domains_of(text, embeddings), True
     card.save()
     passages = cards.passages_of(card, embeddings)
-    changes |= {"text": text, "confidence": 1.0}
+    changes |= {"text": text, "extractor": VERBATIM, "confidence": 1.0}
     revise_memory(memory=memory, actor=actor, reason=reason or "corrected", passages=passages, **changes)
+    bookkeeping.retire_portraits([card], actor=actor)
     # Only a new claim can clash anew: mending a typo must not bring back a conflict that a reviewer has settled.
     if replace(before, text=text, marker="") != fact_of(card):
         _review_clashes(card, embeddings, actor)

@@ -59,6 +59,10 @@ class _Learner:
         entity, edges = self.world.resolve(speaker, statement.claim.about, loosely=bool(statement.claim.marker))
         entity = target.entity if target else statement.entity or entity
         plan = self._plan(statement, entity, visible, target)
+        if statement.origin == Card.Origin.LLM:
+            if plan.confirms:  # reading the same words twice is no evidence
+                return plan.confirms
+            plan = _only_proposing(plan)
         if len(plan.replaces) == 1 and not plan.confirms and (merged := amending.merge(statement, plan.replaces[0][0])):
             statement, plan.replaces = merged, [(plan.replaces[0][0], Ending.PARTIAL)]
 
@@ -130,6 +134,12 @@ class _Learner:
             bookkeeping.file_item(bookkeeping.REPLACEMENT, card, later, state=ReviewItem.State.NOTICE)
         elif until and until <= timezone.now():
             cards.end_card(card=card, ending=Ending.EXPIRED, at=until, actor=self.actor)
+
+
+def _only_proposing(plan: Plan[Card]) -> Plan[Card]:
+    """An LLM's card ends no other. What it would have replaced, it disputes."""
+    rivals = [*plan.disputes, *(card for card, _ in plan.replaces if not card.ending)]
+    return Plan(disputes=rivals, overtaken_by=plan.overtaken_by)
 
 
 def _ended_at(card: Card, statement: Statement) -> datetime | None:

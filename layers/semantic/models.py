@@ -23,6 +23,7 @@ class Kind(models.TextChoices):
     RULE = "rule", _("Business rule")
     CASE = "case", _("Case")
     EXPERTISE = "expertise", _("Who knows what")
+    PORTRAIT = "portrait", _("Short profile")
 
 
 class Entity(models.Model):
@@ -66,6 +67,7 @@ class Card(models.Model):
         APP = "app", _("Reported by an app")
         PERSON = "person", _("Written by a reviewer")
         DISTILLED = "distilled", _("Distilled from episodes")
+        LLM = "llm", _("Written by the LLM")
 
     class Stability(models.TextChoices):
         STABLE = "stable", _("Stable")
@@ -83,6 +85,7 @@ class Card(models.Model):
         EXPIRED = "expired", _("It ran out")
         PAST = "past", _("It was said of the past")
         MERGED = "merged", _("Merged with its duplicate")
+        STALE = "stale", _("What it was written from has changed")
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="card")
     entity = models.ForeignKey(Entity, models.SET_NULL, null=True, related_name="cards", verbose_name=_("about"))
@@ -96,7 +99,6 @@ class Card(models.Model):
     )
     marker = models.CharField(max_length=16, blank=True, help_text="How it was said to relate to earlier words.")
     origin = models.CharField(_("origin"), max_length=16, choices=Origin)
-    extractor = models.CharField(_("extractor"), max_length=32, blank=True)
     confirmed = models.BooleanField(_("confirmed"), default=False)
     curated = models.BooleanField(default=False, help_text="A person decided about it, so no rebuild may undo that.")
     stability = models.CharField(_("stability"), max_length=16, choices=Stability, default=Stability.STABLE)

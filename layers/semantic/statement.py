@@ -16,6 +16,8 @@ class Statement:
     at: datetime
     said_on: date
     origin: str = Card.Origin.SAID
+    extractor: str = ""
+    """The LLM that worded it, if one did."""
     firmness: float = 0.8
     domains: list[str] = field(default_factory=list)
     valid_until: datetime | None = None

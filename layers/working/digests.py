@@ -63,6 +63,8 @@ class Digest:
     entities: list[str] = field(default_factory=list)
     emotion: str = "neutral"
     confidence: float = 0.8
+    stage: str = ""
+    """On the last turn of a stage, an LLM's summary of all of it."""
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)

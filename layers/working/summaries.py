@@ -25,10 +25,14 @@ class Summary:
     points: list[Noted]
     others: list[Turn]
     """Turns that make no point and tell most of what the rest were about."""
+    written: str = ""
+    """An LLM's words, which stand in for both."""
 
     @property
     def sections(self) -> list[tuple[str, list[str]]]:
         """By the keys of the phrasebook."""
+        if self.written:
+            return [("summary", [self.written])]
         texts: dict[str, list[str]] = {"goals": [], "settled": [], "open": []}
         for one in self.points:
             key = "goals" if one.point.kind is Kind.GOAL else "open" if one.point.kind in PENDING else "settled"
@@ -41,6 +45,8 @@ class Summary:
 
     @property
     def text(self) -> str:
+        if self.written:
+            return self.written
         sections = self.sections
         sample = "".join(text for _, texts in sections for text in texts)
         book = lexicon.table("digests")["phrasebook"]["zh" if has_chinese(sample) else "en"]
@@ -65,7 +71,17 @@ def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, scale: int = 
         if len(turn.digest.line) <= room:
             others.append(turn)
             room -= len(turn.digest.line)
-    return Summary(turns, sorted(points, key=own.index), sorted(others, key=lambda turn: turn.position))
+    others.sort(key=lambda turn: turn.position)
+    return Summary(turns, sorted(points, key=own.index), others, written_summary(turns, own))
+
+
+def written_summary(turns: Sequence[Turn], standing: Sequence[Noted]) -> str:
+    """An LLM's summary of exactly this stage, unless one of its points has been replaced since."""
+    is_whole = turns[0].position // STAGE_TURNS == turns[-1].position // STAGE_TURNS and turns[-1].digest.stage
+    if not is_whole:
+        return ""
+    held = {(one.turn.pk, one.point) for one in standing}
+    return turns[-1].digest.stage if all((t.pk, point) in held for t in turns for point in t.digest.points) else ""
 
 
 def telling(turns: Sequence[Turn]) -> list[Turn]:

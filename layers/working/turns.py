@@ -36,10 +36,11 @@ class Noted:
     point: Point
 
 
-def turns_of(conversation: Conversation, *, only_agent: str | None = None) -> list[Turn]:
-    """The latest `MOST_TURNS`, oldest first, without system prompts."""
+def turns_of(conversation: Conversation, *, only_agent: str | None = None, within: range | None = None) -> list[Turn]:
+    """The latest `MOST_TURNS`, or those at the positions `within`; oldest first, without system prompts."""
     visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
-    messages = conversation.messages.filter(visible, position__gte=conversation.length - MOST_TURNS)
+    places = Q(position__in=within) if within else Q(position__gte=conversation.length - MOST_TURNS)
+    messages = conversation.messages.filter(visible, places)
     messages = messages.exclude(role__in=PROMPT_ROLES).order_by("position")
     _digest(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
     rows = messages.values_list("pk", "position", "role", "name", "gist", "tool_call_id")
@@ -48,6 +49,10 @@ def turns_of(conversation: Conversation, *, only_agent: str | None = None) -> li
         for pk, position, role, name, gist, answers in rows
         if gist  # or else it was posted this moment
     ]
+
+
+def keep_digest(turn: Turn, digest: Digest) -> None:
+    Message.objects.filter(pk=turn.pk).update(gist={"digest": digest.as_json(), "call_ids": turn.call_ids})
 
 
 def _digest(conversation: Conversation, positions: list[int]) -> None:

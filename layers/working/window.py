@@ -11,7 +11,7 @@ from layers.core.policy import Window as Rules
 from layers.language.splitting import Count
 from layers.working.exchanges import MESSAGE_TOKENS, Exchange, exchanges_of
 from layers.working.points import binding, by_weight
-from layers.working.summaries import STAGE_TURNS, by_news, stages, telling
+from layers.working.summaries import STAGE_TURNS, by_news, stages, telling, written_summary
 from layers.working.turns import Noted, Turn
 
 OPENING = "<earlier_in_this_conversation>\nExcerpts, numbered by turn. Where two differ, the later one holds."
@@ -102,14 +102,16 @@ class Window:
         for turn in filter(self._stands, by_news(older)):
             self._note(turn, turn.digest.whole, Fate.WHOLE, Zone.TASK, self.left)
         self._note_points(self.standing, self.left)
-        staged = [telling(stage) for stage in stages([turn for turn in older if self._is_unseen(turn)])]
+        unseen = [turn for turn in older if self._is_unseen(turn)]
+        summed_up = self._note_written_summaries(unseen)
+        staged = [telling(stage) for stage in stages(unseen) if stage[0].position // STAGE_TURNS not in summed_up]
         for place in range(3):
             for turn in (turn for stage in reversed(staged) for turn in stage[place : place + 1]):
                 self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left)
         self._extend(self.left, results=self.left // 2, stop_at=in_memory)
 
     def block(self) -> str:
-        lines = [_written(note.turn, note.text) for _, note in sorted(self.notes.items())]
+        lines = [_written(note.turn, note.text, note.fate) for _, note in sorted(self.notes.items())]
         return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
 
     def fates(self) -> dict[int, Fate]:
@@ -178,6 +180,15 @@ class Window:
                 if one.point.text not in held and not (note and note.fate is Fate.WHOLE):
                     self._note(turn, f"{held} {one.point.text}".strip(), Fate.POINTS, Zone.TASK, self.left - floor)
 
+    def _note_written_summaries(self, unseen: Sequence[Turn]) -> set[int]:
+        """Each takes the place of its stage's last turn that has no note. Return the stages that got one."""
+        free = {turn.position // STAGE_TURNS: turn for turn in unseen}
+        for stage in reversed(stages(self.turns)):
+            turn = free.get(stage[0].position // STAGE_TURNS)
+            if turn and stage[-1].position not in self.allowed and (text := written_summary(stage, self.standing)):
+                self._note(turn, text, Fate.SUMMARISED, Zone.RECENT, self.left)
+        return {place // STAGE_TURNS for place, note in self.notes.items() if note.fate is Fate.SUMMARISED}
+
     def _make_whole(self, room: int) -> None:
         floor = self.left - room
         for note in sorted(self.notes.values(), key=lambda one: -one.turn.position):
@@ -186,7 +197,7 @@ class Window:
 
     def _note(self, turn: Turn, text: str, fate: Fate, zone: Zone, room: int) -> None:
         """In place of any earlier note of that turn, if what it adds fits."""
-        tokens, earlier = self._count(_written(turn, text)) + 1, self.notes.get(turn.position)
+        tokens, earlier = self._count(_written(turn, text, fate)) + 1, self.notes.get(turn.position)
         added = tokens - (earlier.tokens if earlier else 0) + self._frame
         if added <= min(room, self.left):
             if earlier:
@@ -196,5 +207,8 @@ class Window:
             self._frame = 0
 
 
-def _written(turn: Turn, text: str) -> str:
+def _written(turn: Turn, text: str, fate: Fate) -> str:
+    if fate is Fate.SUMMARISED:
+        first = turn.position // STAGE_TURNS * STAGE_TURNS + 1
+        return escape(f"{first}-{first + STAGE_TURNS - 1}. summary: {text}")
     return escape(f"{turn.number}. {' '.join(turn.speaker.split())}: {text}")

@@ -41,7 +41,11 @@ class MemoriesQuery(OneOwner, Asker, PageQuery):
 
 class NewMemorySerializer(OneOwner):
     text = Text(max_length=editing.LONGEST_TEXT)
-    kind = serializers.ChoiceField(Kind.choices, required=False, help_text="Read from a user's text, if left out.")
+    kind = serializers.ChoiceField(
+        [one for one in Kind.choices if one[0] != Kind.PORTRAIT],
+        required=False,
+        help_text="Read from a user's text, if left out.",
+    )
     at = Moment(required=False, help_text="When it became so, which decides what it replaces. A user's card only.")
     valid_until = Moment(required=False, help_text="When it runs out. A user's card only.")
     pinned = serializers.BooleanField(default=False)

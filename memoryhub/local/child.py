@@ -50,12 +50,24 @@ def web(descriptor: str) -> None:
 
 
 def worker() -> None:
+    # The solo pool does not fork, which is unsafe on macOS, and acknowledges a task as soon as it ends.
+    _work("--pool=solo")
+
+
+def llm_worker() -> None:
+    """It mostly waits, and so has threads. Being apart, it can hold up no other job."""
+    django.setup()
+    from layers.core.jobs.queue import LLM_QUEUE  # needs the apps to be loaded
+
+    _work("--pool=threads", f"--concurrency={read_environment().llm_concurrency}", f"--queues={LLM_QUEUE}")
+
+
+def _work(*options: str) -> None:
     # Recalls come first when both want the processor.
     os.nice(19)
     # Celery warns root against pickled tasks, and ours are JSON.
     warnings.simplefilter("ignore", SecurityWarning)
-    # The solo pool does not fork, which is unsafe on macOS, and acknowledges a task as soon as it ends.
-    app.start(["--quiet", "worker", "--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"])
+    app.start(["--quiet", "worker", *options, "--without-gossip", "--without-mingle", "--without-heartbeat"])
 
 
 def scheduler() -> None:
@@ -69,7 +81,13 @@ def demo() -> None:
     load(announce)
 
 
-ROLES: dict[str, Callable[..., None]] = {"web": web, "worker": worker, "scheduler": scheduler, "demo": demo}
+ROLES: dict[str, Callable[..., None]] = {
+    "web": web,
+    "worker": worker,
+    "llm": llm_worker,
+    "scheduler": scheduler,
+    "demo": demo,
+}
 
 
 def _stop_when_orphaned() -> None:

@@ -70,6 +70,7 @@ def _servers(listener: Listener, environment: Environment) -> list[Child]:
     return [
         Child("The web server", ("web", str(descriptor)), descriptors=(descriptor,), environment=hosts),
         Child("The worker", ("worker",)),
+        *([Child("The LLM's worker", ("llm",))] if environment.llm_url else []),
         Child("The scheduler", ("scheduler",)),
     ]
 

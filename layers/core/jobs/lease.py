@@ -43,13 +43,17 @@ class Lease:
         if time.monotonic() - self._renewed > RENEW_EVERY_SECONDS:
             self._renew()
 
+    def hold_for(self, seconds: float) -> None:
+        """Before a wait that may outlast the lease."""
+        self._update(lease_until=timezone.now() + LEASE + timedelta(seconds=seconds))
+
     @contextmanager
     def commit(self) -> Iterator[None]:
         """A transaction that makes progress. It locks the job's row first, so nobody can take over meanwhile."""
         with transaction.atomic():
             self._renew()
             yield
-            if self.job.failures and self.job.state == Job.State.RUNNING:
+            if (self.job.failures or self.job.error) and self.job.state == Job.State.RUNNING:
                 self._update(failures=0, error="")
 
     def count(self, **amounts: int) -> None:
@@ -63,17 +67,20 @@ class Lease:
     def pause(self) -> None:
         self._let_go(state=Job.State.QUEUED)
 
-    def fail(self, error: str) -> None:
+    def postpone(self, wait: timedelta, why: str) -> None:
+        self._let_go(state=Job.State.QUEUED, error=why, due_at=timezone.now() + wait)
+
+    def fail(self, error: str, *, least_seconds: float = 0) -> None:
         """Try again after 1, 2, 4 and 8 seconds, and then give up."""
         failures = self.job.failures + 1
         if failures >= MOST_FAILURES:
             self._let_go(state=Job.State.FAILED, failures=failures, error=error, finished_at=timezone.now())
         else:
-            due_at = timezone.now() + timedelta(seconds=2 ** (failures - 1))
+            due_at = timezone.now() + timedelta(seconds=max(2 ** (failures - 1), least_seconds))
             self._let_go(state=Job.State.QUEUED, failures=failures, error=error, due_at=due_at)
 
-    def _renew(self, **changes: Any) -> None:
-        self._update(lease_until=timezone.now() + LEASE, **changes)
+    def _renew(self) -> None:
+        self._update(lease_until=timezone.now() + LEASE)
         self._renewed = time.monotonic()
 
     def _let_go(self, **changes: Any) -> None:

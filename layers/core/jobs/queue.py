@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from layers.core import audit
+from layers.core import audit, llm
 from layers.core.jobs.handlers import handler_of
 from layers.core.models import Job, Subject
 from layers.core.models.owners import owned_by
@@ -16,13 +16,18 @@ from layers.core.models.owners import owned_by
 logger = logging.getLogger(__name__)
 
 WORK_TASK = "memoryhub.work"
+LLM_QUEUE = "llm"
 # How long a wake-up may go unanswered before it is taken for lost.
 WAKE_AGAIN_AFTER = timedelta(seconds=20)
 
 
-def enqueue(*, workspace_id: int, subject: Subject | None, task: str) -> Job:
-    job = Job.objects.create(workspace_id=workspace_id, subject=subject, task=task)
-    transaction.on_commit(lambda: wake(workspace_id, job.subject_id), robust=True)
+def enqueue(
+    *, workspace_id: int, subject: Subject | None, task: str, lane: str = Job.Lane.MAIN, wait: timedelta = timedelta()
+) -> Job:
+    job = Job.objects.create(
+        workspace_id=workspace_id, subject=subject, task=task, lane=lane, due_at=timezone.now() + wait
+    )
+    transaction.on_commit(lambda: wake(workspace_id, job.subject_id, lane), robust=True)
     return job
 
 
@@ -35,30 +40,32 @@ def retry(*, job: Job, actor: str) -> bool:
     if retried:
         handler_of(job).reset(job)
         audit.record(workspace_id=job.workspace_id, actor=actor, action="job.retry", target=job)
-        transaction.on_commit(lambda: wake(job.workspace_id, job.subject_id), robust=True)
+        transaction.on_commit(lambda: wake(job.workspace_id, job.subject_id, job.lane), robust=True)
     return bool(retried)
 
 
-def open_jobs(workspace_id: int, subject_id: int | None) -> QuerySet[Job]:
+def open_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> QuerySet[Job]:
     """An owner's unfinished jobs, the next one first."""
-    return Job.objects.filter(owned_by(workspace_id, subject_id), state__in=Job.OPEN_STATES).order_by(
-        "created_at", "id"
-    )
+    unfinished = Job.objects.filter(owned_by(workspace_id, subject_id), lane=lane, state__in=Job.OPEN_STATES)
+    return unfinished.order_by("created_at", "id")
 
 
-def wake(workspace_id: int, subject_id: int | None) -> None:
-    """Ask a worker to take the owner's next job.
+def wake(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
+    """Ask a worker to take the owner's next job. The sweeper sees to one that is not due for some time.
 
-    An owner has one message in the broker however many jobs it has, so that owners take turns.
+    An owner has one message in the broker for each lane however many jobs it has, so that owners take turns.
     """
-    job, now = open_jobs(workspace_id, subject_id).first(), timezone.now()
-    if job is None:
+    job, now = open_jobs(workspace_id, subject_id, lane).first(), timezone.now()
+    if job is None or job.due_at > now + WAKE_AGAIN_AFTER:
         return
     unanswered = Q(woken_at=None) | Q(woken_at__lt=now - WAKE_AGAIN_AFTER)
     if not Job.objects.filter(unanswered, pk=job.pk, state=Job.State.QUEUED).update(woken_at=now):
         return
     wait = (job.due_at - now).total_seconds()
+    # Without an LLM no worker reads its queue, and a job that is left over must still come to an end.
+    queue = LLM_QUEUE if lane == Job.Lane.LLM and llm.is_configured() else None
     try:
-        current_app.send_task(WORK_TASK, args=[workspace_id, subject_id], countdown=wait if wait > 0 else None)
+        arguments = [workspace_id, subject_id, str(lane)]
+        current_app.send_task(WORK_TASK, args=arguments, countdown=wait if wait > 0 else None, queue=queue)
     except Exception:
         logger.warning("The broker did not take job %s; the sweeper will send it again.", job.pk, exc_info=True)

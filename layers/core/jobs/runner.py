@@ -14,6 +14,7 @@ from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import open_jobs, wake
 from layers.core.models import Job
 from layers.language.errors import ModelUnavailable
+from layers.language.llm.failures import LlmFailure
 
 logger = logging.getLogger(__name__)
 
@@ -21,19 +22,19 @@ SLICE_SECONDS = 1.5
 WORKER_DIED = "The worker stopped while it held this job."
 
 
-def work(workspace_id: int, subject_id: int | None) -> None:
+def work(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
     """Run one slice of an owner's jobs, and then go to the back of the queue."""
     deadline = time.monotonic() + SLICE_SECONDS
-    while (job := open_jobs(workspace_id, subject_id).first()) and (lease := Lease.claim(job)):
+    while (job := open_jobs(workspace_id, subject_id, lane).first()) and (lease := Lease.claim(job)):
         _run(lease, deadline)
         if time.monotonic() >= deadline:
             break
-    wake(workspace_id, subject_id)
+    wake(workspace_id, subject_id, lane)
 
 
-def finish_jobs(workspace_id: int, subject_id: int | None) -> None:
+def finish_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
     """See an owner's jobs through in this process, for a command that cannot count on a running worker."""
-    waiting = open_jobs(workspace_id, subject_id)
+    waiting = open_jobs(workspace_id, subject_id, lane)
     ids = list(waiting.values_list("pk", flat=True))
     while job := waiting.first():
         if lease := Lease.claim(job):
@@ -48,14 +49,14 @@ def finish_jobs(workspace_id: int, subject_id: int | None) -> None:
 def sweep() -> None:
     """Take back the jobs whose lease ran out, and wake a worker for every owner who is waiting."""
     _reclaim()
-    waiting = Job.objects.filter(state=Job.State.QUEUED).values_list("workspace_id", "subject_id").distinct()
-    for workspace_id, subject_id in waiting:
-        wake(workspace_id, subject_id)
+    waiting = Job.objects.filter(state=Job.State.QUEUED).values_list("workspace_id", "subject_id", "lane").distinct()
+    for workspace_id, subject_id, lane in waiting:
+        wake(workspace_id, subject_id, lane)
 
 
 def describe(error: Exception) -> str:
     """An unexpected error's own message may quote a user's words, so only its type is told."""
-    if isinstance(error, HubError | ModelUnavailable):
+    if isinstance(error, HubError | ModelUnavailable | LlmFailure):
         return str(error)
     return f"Unexpected {type(error).__name__}. The worker's log has the traceback."
 

@@ -2,6 +2,7 @@ from layers.core.models.audit import AuditEntry
 from layers.core.models.drafts import FitCase, PolicyDraft, PolicyFit
 from layers.core.models.feedback import Feedback
 from layers.core.models.jobs import Job
+from layers.core.models.llm import LlmUse
 from layers.core.models.memories import Layer, Memory, Revision, State, Usage
 from layers.core.models.owners import ApiKey, PolicyVersion, Subject, Workspace
 from layers.core.models.passages import EmbeddingSpace, Passage
@@ -18,6 +19,7 @@ __all__ = [
     "FitCase",
     "Job",
     "Layer",
+    "LlmUse",
     "Memory",
     "Passage",
     "PolicyDraft",

@@ -15,12 +15,19 @@ class Job(models.Model):
         DONE = "done", _("Done")
         FAILED = "failed", _("Failed")
 
+    class Lane(models.TextChoices):
+        """An owner's jobs run one at a time within a lane, and no lane waits for another."""
+
+        MAIN = "main", _("Main")
+        LLM = "llm", _("LLM")
+
     OPEN_STATES = (State.QUEUED, State.RUNNING)
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
     task = models.CharField(_("task"), max_length=64)
+    lane = models.CharField(_("lane"), max_length=8, choices=Lane, default=Lane.MAIN)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.QUEUED)
     failures = models.PositiveSmallIntegerField(_("failures in a row"), default=0)
     error = models.TextField(_("error"), blank=True)
@@ -45,7 +52,7 @@ class Job(models.Model):
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["workspace", "subject"],
+                fields=["workspace", "subject", "lane"],
                 condition=models.Q(state="running"),
                 nulls_distinct=False,
                 name="job_one_running_per_owner",

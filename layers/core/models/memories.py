@@ -24,12 +24,17 @@ class State(models.TextChoices):
 
 CURRENT_STATES = (State.ACTIVE, State.DISPUTED)
 
+# Extractors: none but whoever said or wrote the text; our rules; or an LLM, whose name follows.
+VERBATIM, BY_RULES, BY_LLM = "verbatim", "rules", "llm:"
+EXTRACTOR_LENGTH = 200
+
 
 class Versioned(models.Model):
     """What can differ between two versions of a memory."""
 
     version = models.PositiveIntegerField(_("version"), default=1)
     text = models.TextField(_("text"))
+    extractor = models.CharField(_("extractor"), max_length=EXTRACTOR_LENGTH, default=VERBATIM)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.ACTIVE)
     outdated = models.BooleanField(_("outdated"), default=False)
     pinned = models.BooleanField(_("pinned"), default=False)
@@ -72,6 +77,9 @@ class Memory(Versioned):
                 fields=["workspace", "subject"],
                 condition=models.Q(pinned=True) | models.Q(kind__in=["instruction", "rule"]),
                 name="memory_standing",
+            ),
+            models.Index(
+                fields=["subject"], condition=models.Q(kind="portrait", state="active"), name="memory_portrait"
             ),
             models.Index(
                 fields=["valid_until"],

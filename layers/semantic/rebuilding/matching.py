@@ -127,4 +127,4 @@ def _is_about(statement: Statement, entity: Entity | None) -> bool:
 
 
 def _is_open_to_amendment(card: Card, statement: Statement) -> bool:
-    return card.extractor != cards.EXTRACTOR and not card.ending and card.last_said_at == statement.at
+    return cards.is_by_older_rules(card) and not card.ending and card.last_said_at == statement.at

@@ -75,8 +75,8 @@ class _Rebuild:
         return changes + [Change(Verb.HELD_BACK, statement.claim.text) for statement in held_back]
 
     def _keep(self, same: Sequence[tuple[Card, Statement]]) -> None:
-        older = [card.pk for card, _ in same if card.extractor != cards.EXTRACTOR]
-        Card.objects.filter(pk__in=older).update(extractor=cards.EXTRACTOR)
+        older = [card.pk for card, _ in same if cards.is_by_older_rules(card)]
+        Memory.objects.filter(pk__in=older).update(extractor=cards.EXTRACTOR)
         for card, statement in same:
             if card.memory.text == statement.claim.text and set(card.domains) != set(statement.domains):
                 card.domains = statement.domains

@@ -39,7 +39,7 @@ def older_extractor(monkeypatch):
         todays = remembering.statements_for
         with monkeypatch.context() as patch:
             patch.setattr(remembering, "statements_for", statements_for)
-            patch.setattr(cards, "EXTRACTOR", "older")
+            patch.setattr(cards, "EXTRACTOR", "rules-1")
             yield
 
     return older_extractor
@@ -96,7 +96,7 @@ def test_cards_that_come_out_the_same_keep_their_ids_use_and_history(tell, ask, 
 
     assert Usage.objects.exists()
     assert (everything()["Memory"], everything()["Usage"]) == (memories, loads)
-    assert set(Card.objects.values_list("extractor", flat=True)) == {cards.EXTRACTOR}
+    assert set(Card.objects.values_list("memory__extractor", flat=True)) == {cards.EXTRACTOR}
 
 
 def test_a_missed_statement_is_added_in_its_place_in_time(tell, older_extractor, rebuild):

@@ -1,0 +1,1 @@
+"""Talking to any OpenAI-compatible chat endpoint, and doubting what it says."""

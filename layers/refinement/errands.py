@@ -1,0 +1,70 @@
+"""Leaving work for the LLM. Each function is called under the owner's lock, and does nothing without an LLM."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef
+
+from layers.core import llm
+from layers.core.jobs.queue import enqueue, open_jobs
+from layers.core.llm import Purpose
+from layers.core.models import Job, Memory, ReviewItem, Subject, Workspace
+from layers.core.models.memories import BY_RULES
+from layers.language.statements.gate import asserted_sentences
+from layers.procedural.models import Skill
+from layers.refinement.models import Errand
+from layers.semantic.bookkeeping import CONFLICT
+from layers.semantic.extraction import Turn
+from layers.working.models import Message
+from layers.working.summaries import STAGE_TURNS
+
+TASK = "refine"
+# What a user says within this time goes into one call.
+GATHERING = timedelta(seconds=5)
+
+
+def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequence[Message]) -> None:
+    """The write gate comes first: a turn that asserts nothing costs no call."""
+    if not llm.is_on(subject.workspace):
+        return
+    read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
+    asserting = [turn for turn in turns if asserted_sentences(turn.episode.text, turn.asked)]
+    errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in asserting]
+    errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
+    _leave(subject.workspace_id, subject, errands)
+
+
+def after_cards(subject: Subject) -> None:
+    """The user's cards have changed, by rules or by the LLM."""
+    if llm.is_on(subject.workspace):
+        conflicts = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None)
+        unasked = conflicts.exclude(Exists(Errand.objects.filter(item=OuterRef("pk"))))
+        errands = [Errand(purpose=Purpose.CLASHES, item=item) for item in unasked]
+        waiting = Errand.objects.filter(job__in=open_jobs(subject.workspace_id, subject.pk, Job.Lane.LLM), tries=0)
+        errands += [] if waiting.filter(purpose=Purpose.PROFILE).exists() else [Errand(purpose=Purpose.PROFILE)]
+        _leave(subject.workspace_id, subject, errands)
+
+
+def after_closing(subject: Subject, summary: Memory) -> None:
+    if llm.is_on(subject.workspace):
+        _leave(subject.workspace_id, subject, [Errand(purpose=Purpose.SUMMARY, memory=summary)])
+
+
+def after_mining(workspace: Workspace) -> None:
+    """For each candidate that mining has worded since the LLM last saw it. A later version keeps its approved name."""
+    if llm.is_on(workspace):
+        mined = Skill.objects.filter(workspace=workspace, state=Skill.State.CANDIDATE, curated=False, version=1)
+        fresh = mined.filter(memory__extractor=BY_RULES).exclude(shown_to_llm=F("memory__version"))
+        unasked = fresh.exclude(Exists(Errand.objects.filter(memory=OuterRef("pk"))))
+        _leave(workspace.pk, None, [Errand(purpose=Purpose.SKILL, memory_id=skill.pk) for skill in unasked])
+
+
+def _leave(workspace_id: int, subject: Subject | None, errands: Sequence[Errand]) -> None:
+    if not errands:
+        return
+    job = open_jobs(workspace_id, subject.pk if subject else None, Job.Lane.LLM).last() or enqueue(
+        workspace_id=workspace_id, subject=subject, task=TASK, lane=Job.Lane.LLM, wait=GATHERING
+    )
+    for errand in errands:
+        errand.job = job
+    Errand.objects.bulk_create(errands)

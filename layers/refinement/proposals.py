@@ -1,0 +1,130 @@
+"""What the LLM wrote and its source does not bear out waits here for a person."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext
+
+from layers.core import audit, llm, reviews
+from layers.core.errors import AlreadyDecided
+from layers.core.llm import Purpose
+from layers.core.models import Memory, ReviewItem, State, Subject
+from layers.core.models.memories import VERBATIM
+from layers.core.workspaces import lock_owner
+from layers.episodic.summaries import reword_summary
+from layers.language.llm.grounding import Fault
+from layers.language.text import storable
+from layers.refinement.keeping import keep_card, keep_portrait
+from layers.refinement.models import Proposal
+from layers.semantic import bookkeeping, editing
+from layers.semantic.models import Card
+from layers.semantic.turns import turns_of
+
+PROPOSAL = "proposal"
+
+
+class Decision(StrEnum):
+    ACCEPT = "accept"
+    EDIT = "edit"
+    """Accept it in the reviewer's words."""
+    REJECT = "reject"
+
+
+def propose(
+    source: Memory, purpose: Purpose, text: str, faults: Sequence[Fault], *, kind: str = "", also: Sequence[Memory] = ()
+) -> None:
+    """A user has one open profile at most, and a conversation one summary. Call it under the user's lock."""
+    own = Proposal.objects.filter(item__subject=source.subject_id, purpose=purpose)
+    if own.filter(item__memory=source, text=text).exists():
+        return
+    if purpose != Purpose.CARDS:
+        older = own if purpose == Purpose.PROFILE else own.filter(item__memory=source)
+        ReviewItem.objects.filter(proposal__in=older, state=ReviewItem.State.OPEN).update(
+            state=ReviewItem.State.MOOT, decided_at=timezone.now()
+        )
+    Proposal.objects.create(
+        item=ReviewItem.objects.create(
+            workspace_id=source.workspace_id, subject_id=source.subject_id, kind=PROPOSAL, memory=source
+        ),
+        purpose=purpose,
+        text=text,
+        kind=kind,
+        faults=[[fault.cause, fault.what] for fault in faults],
+        extractor=llm.extractor(),
+        sources={str(one.pk): one.version for one in (source, *also)},
+    )
+
+
+def is_overtaken(proposal: Proposal) -> bool:
+    """Whether what it was written from has been reworded, has ended or is gone. It can then only be rejected."""
+    standing = Memory.objects.filter(pk__in=proposal.sources, state=State.ACTIVE, outdated=False)
+    same = [one for one in standing if one.revisions.get(version=proposal.sources[str(one.pk)]).text == one.text]
+    return len(same) < len(proposal.sources)
+
+
+@transaction.atomic
+def decide(*, item: ReviewItem, decision: Decision, actor: str, reason: str = "", text: str = "") -> None:
+    _lock(item)
+    if item.state != ReviewItem.State.OPEN:
+        raise AlreadyDecided(gettext("This item has already been settled."))
+    proposal, undone = item.proposal, {}
+    if decision is not Decision.REJECT:
+        if is_overtaken(proposal):
+            raise AlreadyDecided(gettext("What this was written from has changed since, so it can only be rejected."))
+        is_edited = decision is Decision.EDIT
+        words = editing.checked_text(text) if is_edited else proposal.text
+        if made := _accept(proposal, words, VERBATIM if is_edited else proposal.extractor, actor):
+            undone = {"memory": str(made.pk), "version": made.version}
+    decided = {"decision": decision, "reason": storable(reason), "decided_by": actor, "decided_at": timezone.now()}
+    reviews.update(item, state=ReviewItem.State.DECIDED, undo=undone, snoozed_until=None, **decided)
+    audit.record(workspace_id=item.workspace_id, actor=actor, action="review.decide", target=item, decision=decision)
+
+
+@transaction.atomic
+def undo(*, item: ReviewItem, actor: str) -> None:
+    _lock(item)
+    if item.state != ReviewItem.State.DECIDED:
+        raise AlreadyDecided(gettext("There is no decision to undo."))
+    if item.undo:
+        _take_back(item.undo, actor)
+    reviews.update(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})
+    audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
+
+
+def _lock(item: ReviewItem) -> None:
+    lock_owner(item.workspace_id, item.subject_id)
+    reviews.read_again(item)
+
+
+def _accept(proposal: Proposal, text: str, extractor: str, actor: str) -> Memory | None:
+    """The memory that it made or changed. None if a card said as much already."""
+    source, began = Memory.objects.get(pk=proposal.item.memory_id), timezone.now()
+    card: Card | None
+    if proposal.purpose == Purpose.SUMMARY:
+        reword_summary(source, text, extractor=extractor, actor=actor, reason="accepted in review")
+        return source
+    if proposal.purpose == Purpose.PROFILE:
+        subject = Subject.objects.get(memory=source)
+        card = keep_portrait(subject, text, proposal.sources, extractor=extractor, actor=actor)
+    else:
+        card = keep_card(turns_of([source])[0], text, proposal.kind, extractor=extractor, actor=actor)
+    if card is None or card.memory.created_at < began:
+        return None
+    Card.objects.filter(pk=card.pk).update(curated=True, confirmed=True)
+    return Memory.objects.get(pk=card.pk)
+
+
+def _take_back(made: dict[str, Any], actor: str) -> None:
+    memory = Memory.objects.filter(pk=made["memory"], version=made["version"]).first()
+    if memory is None:
+        raise AlreadyDecided(gettext("The memory has changed since that decision, so it cannot be undone."))
+    if card := Card.objects.filter(pk=memory.pk).first():
+        bookkeeping.withdraw(card, actor=actor)
+        card.evidence.update(episode=None)
+        bookkeeping.refresh([card], actor=actor)
+    else:
+        then = memory.revisions.get(version=memory.version - 1)
+        reword_summary(memory, then.text, extractor=then.extractor, actor=actor, reason="undone")

@@ -1,0 +1,13 @@
+import pytest
+
+from layers.recall import rewriting
+from tests.support.llm import ScriptedLlm
+
+
+@pytest.fixture
+def llm(settings, monkeypatch):
+    server = ScriptedLlm()
+    settings.MEMORYHUB_LLM_URL, settings.MEMORYHUB_LLM_MODEL, settings.MEMORYHUB_LLM_KEY = server.url, "scripted", "k"
+    monkeypatch.setattr(rewriting, "_resting_until", 0)
+    yield server
+    server.stop()
