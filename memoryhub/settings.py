@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "layers.procedural",
     "layers.refinement",
     "layers.consolidation",
+    "layers.lifecycle",
     "layers.observability",
     "layers.evaluation",
     "layers.evaluation.tuning",
@@ -169,6 +170,7 @@ CELERY_BEAT_SCHEDULE = {
     "expire cards": {"task": "memoryhub.expire_cards", "schedule": 60, "options": {"expires": 120}},
     "close idle": {"task": "memoryhub.close_idle_conversations", "schedule": 60, "options": {"expires": 120}},
     "close reviews": {"task": "memoryhub.close_overtaken_reviews", "schedule": 60, "options": {"expires": 120}},
+    "sweep memories": {"task": "memoryhub.sweep_memories", "schedule": 60, "options": {"expires": 120}},
     "spot checks": {"task": "memoryhub.draw_spot_checks", "schedule": 900, "options": {"expires": 900}},
     # Hourly, because each workspace has its own night.
     "distil": {"task": "memoryhub.distil", "schedule": crontab(minute=0), "options": {"expires": 3000}},

@@ -21,6 +21,7 @@ from layers.core.jobs.queue import retry
 from layers.core.models import Job
 from layers.evaluation import runs, webhook
 from layers.evaluation.tuning import fits
+from layers.lifecycle import sweeping
 from layers.procedural.runs import LEARN_TASK
 from layers.refinement import errands
 from layers.working.models import Message
@@ -34,6 +35,7 @@ TASKS = {
     fits.TASK: _("Fit the ranking weights"),
     closing.TASK: _("Summarise closed conversations"),
     errands.TASK: _("Refine with the LLM"),
+    sweeping.TASK: _("Forget and clean up"),
     runs.TASK: _("Evaluate the golden questions"),
     webhook.TASK: _("Call the webhook"),
 }

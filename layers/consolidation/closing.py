@@ -37,6 +37,12 @@ def close_conversation(*, conversation: Conversation, actor: str) -> Job:
     return enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
 
 
+def summarise_again(conversation: Conversation) -> None:
+    """For a closed conversation whose summary is being removed."""
+    if Conversation.objects.filter(pk=conversation.pk, closed_at__isnull=False).update(summary_due=True):
+        enqueue(workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=TASK)
+
+
 def close_idle() -> None:
     """Idle time runs from when the hub was last posted to, whatever the messages' own times."""
     still_open = Conversation.objects.filter(closed_at=None)

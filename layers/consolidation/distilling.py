@@ -5,24 +5,22 @@ count of episodes says how far into that it has got: no other job of theirs adds
 """
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
 from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import enqueue
 from layers.core.models import Job, Layer, Memory, Subject, Workspace
-from layers.core.workspaces import lock_owner
+from layers.core.workspaces import last_night, lock_owner
 from layers.semantic import merging
 from layers.semantic.habits import Habits
 from layers.semantic.turns import own_words, turns_of
 
 TASK = "distil"
-NIGHT_HOUR = 3
 BATCH_EPISODES = 200
 BATCH_MERGES = 25
 STEP_SECONDS = 1.0
@@ -32,8 +30,7 @@ NEVER = datetime.min.replace(tzinfo=UTC)
 def queue_nightly() -> None:
     """Queue what each workspace's latest night left to do, so that a hub which was off at that hour catches up."""
     for workspace in Workspace.objects.all():
-        night = timezone.localtime(timezone=workspace.zone) - timedelta(hours=NIGHT_HOUR)
-        night = night.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)
+        night = last_night(workspace)
         tried = Job.objects.filter(subject=OuterRef("pk"), task=TASK, created_at__gte=night)
         for subject in with_news(workspace, until=night).exclude(Exists(tried)).iterator():
             queue_distillation(subject)

@@ -6,8 +6,9 @@ from typing import Any
 from django.db import transaction
 
 from layers.core import audit
-from layers.core.models import Memory, Passage, Revision
+from layers.core.models import Forgotten, Memory, Passage, Revision, State
 from layers.core.models.memories import VERSIONED_FIELDS
+from layers.core.models.passages import DORMANT
 
 
 @transaction.atomic
@@ -41,7 +42,10 @@ def revise_memory(
         memory.passages.all().delete()
         Passage.objects.bulk_create(passages)
     if "state" in changes:
+        Forgotten.objects.filter(memory=memory).delete()
         memory.passages.update(state=memory.state)
+    elif passages is not None and memory.state == State.ARCHIVED:
+        memory.passages.filter(memory__forgotten__isnull=False).update(state=DORMANT)
     audit.record(
         workspace_id=memory.workspace_id, actor=actor, action="memory.revise", target=memory, fields=list(changes)
     )

@@ -12,6 +12,7 @@ from layers.core.models import PolicyVersion, Workspace
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[int, Field(ge=0, le=100_000)]
+Days = Annotated[int, Field(ge=0, le=36_500)]
 HEAVIEST_WEIGHT = 1000
 Weight = Annotated[float, Field(ge=-HEAVIEST_WEIGHT, le=HEAVIEST_WEIGHT)]
 
@@ -129,6 +130,35 @@ class Window(Section):
         return {zone: part / (sum(parts.values()) or 1) for zone, part in parts.items()}
 
 
+class Forgetting(Section):
+    """See `layers.lifecycle.retention`. A period of 0 days never ends."""
+
+    enabled: bool = True
+    importance: Share = 0.4
+    time: Share = 0.3
+    use: Share = 0.3
+    full_use: Annotated[int, Field(ge=1, le=1000)] = 5
+    """How many loads count as full use."""
+    line: Share = 0.4
+    """A memory whose retention is below it is archived, once it has been idle long enough."""
+    important: Share = 0.7
+    """An episode of this importance stays."""
+    project_half_life: Days = 7
+    project_idle_days: Days = 30
+    experience_half_life: Days = 14
+    experience_idle_days: Days = 90
+    attribute_half_lives: dict[Annotated[str, Field(min_length=1, max_length=100)], Days] = Field(
+        {"address": 180, "price sensitivity": 30}, max_length=200
+    )
+    """A card of such an attribute may go after one half-life of idleness."""
+    wake_relevance: Share = 0.45
+    """The relevance at which a query counts as asking for a forgotten memory."""
+    grace_days: Days = 365
+    """How long a forgotten memory can come back before it is purged."""
+    message_days: Days = 365
+    trace_days: Days = 90
+
+
 class Llm(Section):
     """It matters only on a hub that has an LLM."""
 
@@ -145,6 +175,7 @@ class Policy(Section):
     cards: Cards = Cards()
     skills: Skills = Skills()
     window: Window = Window()
+    forgetting: Forgetting = Forgetting()
     llm: Llm = Llm()
     agents_share_memories: bool = True
     spot_check_size: Annotated[int, Field(ge=0, le=200)] = 10

@@ -4,9 +4,9 @@ import re
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 
 from layers.core.models import Refusal, Workspace
+from layers.core.workspaces import keyed_hash
 from layers.language.text import storable
 
 
@@ -14,7 +14,7 @@ def note_refusal(*, workspace: Workspace, user_id: str, route: str, field: str, 
     """`messages.7.role` and `messages.8.role` are one cause."""
     refusal, created = Refusal.objects.get_or_create(
         workspace=workspace,
-        user=_hashed(workspace, user_id),
+        user=keyed_hash(workspace, user_id),
         day=timezone.localdate(timezone=workspace.zone),
         route=route,
         field=re.sub(r"\.\d+\b", "", storable(field))[:120],
@@ -25,8 +25,4 @@ def note_refusal(*, workspace: Workspace, user_id: str, route: str, field: str, 
 
 
 def of_user(workspace: Workspace, user_id: str) -> QuerySet[Refusal]:
-    return Refusal.objects.filter(workspace=workspace, user=_hashed(workspace, user_id))
-
-
-def _hashed(workspace: Workspace, user_id: str) -> str:
-    return salted_hmac(f"refusal/{workspace.pk}", storable(user_id), algorithm="sha256").hexdigest()
+    return Refusal.objects.filter(workspace=workspace, user=keyed_hash(workspace, user_id))

@@ -1,11 +1,18 @@
 """Workspaces and their end users."""
 
+from datetime import datetime, timedelta
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import PolicyVersion, Subject, Workspace
+from layers.language.text import storable
+
+NIGHT_HOUR = 3
 
 
 @transaction.atomic
@@ -43,6 +50,21 @@ def find_subject(*, workspace: Workspace, user_id: str) -> Subject | None:
 
 
 def ensure_subject(*, workspace: Workspace, user_id: str) -> Subject:
-    subject, _ = Subject.objects.get_or_create(workspace=workspace, external_id=user_id)
+    """Within a transaction, an erasure of the user waits for it, and it for an erasure."""
+    statement = "SELECT * FROM core_subject WHERE workspace_id = %s AND external_id = %s FOR KEY SHARE"
+    subject: Subject | None = next(iter(Subject.objects.raw(statement, [workspace.pk, user_id])), None)
+    if subject is None:
+        subject, _ = Subject.objects.get_or_create(workspace=workspace, external_id=user_id)
     subject.workspace = workspace  # spares its readers a query
     return subject
+
+
+def keyed_hash(workspace: Workspace, user_id: str) -> str:
+    """Stands for a user where their id must not. Only the holder of the secret key can tell whose it is."""
+    return salted_hmac(f"refusal/{workspace.pk}", storable(user_id), algorithm="sha256").hexdigest()
+
+
+def last_night(workspace: Workspace) -> datetime:
+    """When the workspace's nightly work last became due."""
+    evening = timezone.localtime(timezone=workspace.zone) - timedelta(hours=NIGHT_HOUR)
+    return evening.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)

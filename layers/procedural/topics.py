@@ -83,13 +83,20 @@ def move_topics(space_id: int) -> Iterator[Topic]:
             for run in runs:
                 run.vector, run.space_id = task_vector(run.gist, embeddings), space_id
             Run.objects.bulk_update(runs, ["vector", "space"])
-        if vectors := [vector_of(one) for one in topic.runs.values_list("vector", flat=True)]:
-            total = np.sum(vectors, axis=0)
-            topic.centre, topic.mass, topic.space_id = unit(total), float(np.linalg.norm(total)), space_id
+        if topic.runs.exists():
+            topic.space_id = space_id
             yield topic
-            topic.save()
-        else:
-            topic.delete()
+        centre_again(topic)
+
+
+def centre_again(topic: Topic) -> None:
+    """From its runs as they are now. Without any, it goes."""
+    if vectors := [vector_of(one) for one in topic.runs.values_list("vector", flat=True)]:
+        total = np.sum(vectors, axis=0)
+        topic.centre, topic.mass, topic.size = unit(total), float(np.linalg.norm(total)), len(vectors)
+        topic.save()
+    else:
+        topic.delete()
 
 
 def _deeds_of(path: Sequence[str]) -> int:

@@ -35,6 +35,8 @@ class Ask:
     layers: Sequence[str] = tuple(Layer.values)
     filters: Filters = field(default_factory=Filters)
     include_archived: bool = False
+    wakes: bool = False
+    """See forgotten memories too, which load only if they are asked for. A recall sets it."""
     as_of: datetime | None = None
     """See only what had been said, and still held, at this time."""
     facts: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from psycopg.types.json import Jsonb
 
 from layers.core.models import Layer, State, Subject
 from layers.core.models.memories import CURRENT_STATES
+from layers.core.models.passages import DORMANT
 from layers.core.policy import Policy
 from layers.core.spaces import current_space
 from layers.language.dates import Period
@@ -41,7 +42,8 @@ class Scope:
     @classmethod
     def of(cls, ask: Ask, subject: Subject | None, policy: Policy) -> "Scope":
         subject_id = subject.pk if subject else None
-        states = [*CURRENT_STATES, *([State.ARCHIVED] if ask.include_archived else [])]
+        states: list[str] = [*CURRENT_STATES, *([State.ARCHIVED] if ask.include_archived else [])]
+        states += [DORMANT] if ask.wakes or ask.include_archived else []
         states += [State.SUPERSEDED] if ask.as_of else []
         filters = {
             "kinds": list(ask.filters.kinds),
@@ -73,7 +75,7 @@ class Scope:
 
     def current(self) -> "Scope":
         """Without archived memories, though the query may ask for them."""
-        states = [state for state in self.parameters["states"] if state != State.ARCHIVED]
+        states = [state for state in self.parameters["states"] if state not in (State.ARCHIVED, DORMANT)]
         return replace(self, parameters=self.parameters | {"states": states})
 
     def during(self, periods: Sequence[Period]) -> "Scope":

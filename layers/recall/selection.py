@@ -30,6 +30,7 @@ class Outcome(StrEnum):
     OTHER_TASK = "other_task"
     LACKS_TOOLS = "lacks_tools"
     OTHER_ARM = "other_arm"
+    FORGOTTEN = "forgotten"
 
 
 @dataclass
@@ -65,6 +66,9 @@ def select(
     count: Count,
 ) -> Selection:
     barred = {c.record.id: Outcome.ECHO for c in candidates if _is_echo(c.record, ask)}
+    if not ask.include_archived:
+        asleep = (c for c in candidates if c.record.state == State.ARCHIVED)
+        barred |= {c.record.id: Outcome.FORGOTTEN for c in asleep if c.relevance < policy.forgetting.wake_relevance}
     barred |= dict.fromkeys(ask.in_window, Outcome.IN_WINDOW)
     barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT) | dict(withheld)
     candidates = _with_grounds(candidates, standing, barred, policy.cards.most_by_domain)

@@ -1,14 +1,14 @@
 """The down pipeline's entry points."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from layers.core import inference, llm
+from layers.core import dormancy, inference, llm
 from layers.core.models import Layer, State, Subject, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sql import lookups
-from layers.core.workspaces import ensure_subject, find_subject
+from layers.core.workspaces import ensure_subject, find_subject, lock_owner
 from layers.recall import block, repeats, skills, ties, tracing
 from layers.recall.asks import Ask
 from layers.recall.query import is_gated
@@ -59,7 +59,18 @@ def rehearse(ask: Ask, *, policy: Policy | None = None, budget_tokens: int | Non
 
 
 def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
-    """Call it within `lookups`. Its trace is not yet stored."""
+    """Call it within `lookups`. Its trace is not yet stored. A forgotten memory that an agent loads wakes."""
+    ask = replace(ask, wakes=True)
+    recalled = _decide(ask, policy, budget_tokens, origin)
+    asked_for = [one.record.id for one in recalled.memories if one.record.state == State.ARCHIVED]
+    if asked_for and origin == Trace.Origin.API and not ask.include_archived and not ask.as_of:
+        lock_owner(ask.workspace.pk, recalled.trace.subject_id)
+        dormancy.wake_asked_for(asked_for, actor="recall")
+        return _decide(ask, policy, budget_tokens, origin)
+    return recalled
+
+
+def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
     watch = Stopwatch()
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
     total = policy.budget.total if budget_tokens is None else budget_tokens

@@ -66,6 +66,8 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
 def pin(*, memory: Memory, pinned: bool, actor: str, reason: str = "") -> None:
     """A pinned memory is loaded in every recall of its owner."""
     _locked(memory)
+    if pinned and hasattr(memory, "forgotten"):
+        restore(memory=memory, actor=actor)
     if memory.pinned != pinned:
         revise_memory(memory=memory, actor=actor, reason=reason or ("pinned" if pinned else "unpinned"), pinned=pinned)
 
@@ -80,7 +82,7 @@ def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> Non
 @transaction.atomic
 def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
     card = _locked(memory)
-    if memory.state == State.ARCHIVED:
+    if memory.state == State.ARCHIVED and not hasattr(memory, "forgotten"):
         return
     if card is None:
         revise_memory(memory=memory, actor=actor, reason=reason or "archived", state=State.ARCHIVED)
@@ -105,7 +107,7 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
     card = _locked(memory)
     if memory.state in CURRENT_STATES:
         return
-    if card is None:
+    if card is None or not card.ending:  # the sweep ends no card
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
         return
     until = cards.own_end(card)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from layers.core import dormancy
 from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, State, Subject
 from layers.core.policy import policy_of
@@ -39,7 +40,9 @@ class _Learner:
         self.policy = policy_of(subject.workspace)
         self.rules: Rules = rules_for(embeddings)
         self.world = World(subject.workspace_id, subject.pk)
-        kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(memory__state=State.ARCHIVED)
+        kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(
+            memory__state=State.ARCHIVED, memory__forgotten=None
+        )
         self.cards = {card.pk: card for card in kept.order_by("pk")}
 
     def take(self, statement: Statement) -> Card | None:
@@ -66,6 +69,9 @@ class _Learner:
         if len(plan.replaces) == 1 and not plan.confirms and (merged := amending.merge(statement, plan.replaces[0][0])):
             statement, plan.replaces = merged, [(plan.replaces[0][0], Ending.PARTIAL)]
 
+        for met in filter(None, [plan.confirms, *plan.disputes]):
+            if met.memory.state == State.ARCHIVED:
+                dormancy.wake(met.memory, actor=self.actor, reason="spoken of again")
         if card := plan.confirms:
             cards.confirm_card(card=card, statement=statement, actor=self.actor)
         else:

@@ -34,6 +34,8 @@ def posts_of(subject: Subject, holding: Memory | None = None) -> Iterator[list[T
     messages = Message.objects.filter(conversation__subject=subject, role=Role.USER)
     if holding:
         messages = messages.filter(pk__in=Source.objects.filter(memory=holding).values("message"))
+    else:  # the questions that expired messages answered are gone, so they would be misread
+        messages = messages.exclude(outcome=Message.Outcome.EXPIRED)
     posts = messages.values_list("conversation", "job")
     for conversation, job in posts.distinct().order_by("job", "conversation"):
         posted = own_words(subject).filter(episode__conversation=conversation, sources__message__job=job)

@@ -57,6 +57,8 @@ class Message(models.Model):
         RECALLED_BLOCK = "recalled_block", _("Skipped: our own recalled block")
         BLOB = "blob", _("Skipped: encoded data")
         NO_TEXT = "no_text", _("Skipped: no text")
+        DELETED = "deleted", _("Its words were deleted")
+        EXPIRED = "expired", _("Its words passed their retention period")
 
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="messages", db_index=False, verbose_name=_("conversation")

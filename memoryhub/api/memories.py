@@ -12,6 +12,7 @@ from layers.core.models import Layer, Memory, State
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import ensure_subject
+from layers.lifecycle.deleting import delete_memory
 from layers.recall.records import Record, current_records
 from layers.semantic import editing
 from layers.semantic.knowledge import write_knowledge
@@ -21,6 +22,7 @@ from layers.semantic.sharing import readable_by
 from layers.semantic.succession import held_at
 from layers.semantic.writing import WORKSPACE_KINDS, write_card
 from memoryhub.api.base import Route
+from memoryhub.api.erasures import DeletedSerializer
 from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
 from memoryhub.api.owners import Asker, OneOwner, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
@@ -148,6 +150,14 @@ class OneMemory(Route):
             self.require_reviewer("Editing for the whole workspace")
         patch(memory=memory, actor=self.actor, **self.body(MemoryEditSerializer))
         return Response(record_of(memory))
+
+    @extend_schema(summary="Delete a memory", responses=DeletedSerializer)
+    def delete(self, request: Request, id: UUID) -> Response:
+        """Its statement goes from its messages, episodes, revisions, summaries and traces too. It cannot be undone."""
+        memory = self.find(Memory.objects.all(), id)
+        if memory.subject_id is None:
+            self.require_reviewer("Deleting for the whole workspace")
+        return Response({"deleted": delete_memory(memory=memory, actor=self.actor)})
 
 
 def record_of(memory: Memory) -> Record:

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import timedelta
+from functools import partial
 
 from celery import current_app
 from django.db import transaction
@@ -42,6 +43,18 @@ def retry(*, job: Job, actor: str) -> bool:
         audit.record(workspace_id=job.workspace_id, actor=actor, action="job.retry", target=job)
         transaction.on_commit(lambda: wake(job.workspace_id, job.subject_id, job.lane), robust=True)
     return bool(retried)
+
+
+def interrupt(workspace_id: int, subject_id: int | None) -> None:
+    """Make the owner's jobs read their input again, after this transaction. Call it before `lock_owner`.
+
+    A running job loses its lease, and so cannot commit what it has read. No other is claimed until the commit.
+    """
+    unfinished = Job.objects.filter(owned_by(workspace_id, subject_id), state__in=Job.OPEN_STATES)
+    jobs = dict(unfinished.select_for_update(no_key=True).order_by("pk").values_list("pk", "lane"))
+    Job.objects.filter(pk__in=jobs).update(state=Job.State.QUEUED, lease=None, lease_until=None, woken_at=None)
+    for lane in set(jobs.values()):
+        transaction.on_commit(partial(wake, workspace_id, subject_id, lane), robust=True)
 
 
 def open_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> QuerySet[Job]:

@@ -1,6 +1,7 @@
 from layers.core.models.audit import AuditEntry
 from layers.core.models.drafts import FitCase, PolicyDraft, PolicyFit
 from layers.core.models.feedback import Feedback
+from layers.core.models.forgetting import Cleanup, Forgotten
 from layers.core.models.jobs import Job
 from layers.core.models.llm import LlmUse
 from layers.core.models.memories import Layer, Memory, Revision, State, Usage
@@ -13,10 +14,12 @@ from layers.core.models.traces import Depth, Trace
 __all__ = [
     "ApiKey",
     "AuditEntry",
+    "Cleanup",
     "Depth",
     "EmbeddingSpace",
     "Feedback",
     "FitCase",
+    "Forgotten",
     "Job",
     "Layer",
     "LlmUse",

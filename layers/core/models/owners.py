@@ -100,11 +100,13 @@ class Subject(models.Model):
         models.CharField(max_length=ID_LENGTH), default=list, blank=True, verbose_name=_("named speakers")
     )
     created_at = models.DateTimeField(_("first seen"), default=timezone.now)
+    swept_at = models.DateTimeField(default=timezone.now, editable=False, help_text="When the sweep last looked.")
 
     class Meta:
         verbose_name = _("end user")
         verbose_name_plural = _("end users")
         constraints = [models.UniqueConstraint(fields=["workspace", "external_id"], name="subject_unique")]
+        indexes = [models.Index(fields=["workspace", "swept_at"], name="subject_by_sweep")]
 
     def __str__(self) -> str:
         return self.external_id

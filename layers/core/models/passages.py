@@ -9,6 +9,9 @@ from layers.core.fields import EmbeddingField
 from layers.core.models.memories import Layer, Memory, State
 from layers.core.models.owners import Subject, Workspace
 
+# The state of the passages of a `Forgotten` memory. A recall reads them, in case it is asked for.
+DORMANT = "dormant"
+
 
 class EmbeddingSpace(models.Model):
     """An embedder's identity. The latest row is the one in force."""
@@ -40,7 +43,7 @@ class Passage(models.Model):
 
     # Copied here so that finding candidates needs no join.
     layer = models.CharField(max_length=16, choices=Layer)
-    state = models.CharField(max_length=16, choices=State)
+    state = models.CharField(max_length=16, choices=[*State.choices, (DORMANT, DORMANT)])
     thread = models.BigIntegerField(null=True, help_text="The conversation that the memory is a turn of.")
     position = models.PositiveIntegerField(null=True)
 

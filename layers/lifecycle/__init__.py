@@ -1,0 +1,1 @@
+"""How memories end: forgetting, deletion and erasure."""

@@ -1,0 +1,60 @@
+"""Erasing a user. All that is theirs hangs from their `Subject` row, and goes with it in one transaction."""
+
+from django.db import OperationalError, transaction
+from psycopg.errors import DeadlockDetected
+
+from layers.core import audit, refusals
+from layers.core.jobs.queue import interrupt
+from layers.core.models import Feedback, Job, Memory, Passage, ReviewItem, Revision, Subject, Trace, Workspace
+from layers.core.workspaces import find_subject, keyed_hash, lock_owner
+from layers.evaluation.models import GoldenQuestion
+from layers.lifecycle.runs import remove_runs
+from layers.procedural.models import Run
+from layers.semantic.models import Entity
+from layers.working.models import Conversation, Message
+
+TRIES = 3
+REPORTED = {
+    "memories": Memory,
+    "revisions": Revision,
+    "passages": Passage,
+    "messages": Message,
+    "conversations": Conversation,
+    "entities": Entity,
+    "traces": Trace,
+    "feedback": Feedback,
+    "review_items": ReviewItem,
+    "golden_questions": GoldenQuestion,
+    "jobs": Job,
+    "users": Subject,
+}
+
+
+def erase_user(*, workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
+    """Return how many of each kind of thing went; all are 0 for a user who is not known."""
+    for _ in range(TRIES - 1):
+        try:
+            return _erase(workspace, user_id, actor)
+        except OperationalError as error:
+            # A job that was posted while the locks were being taken has them in the other order.
+            if not isinstance(error.__cause__, DeadlockDetected):
+                raise
+    return _erase(workspace, user_id, actor)
+
+
+@transaction.atomic
+def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
+    counts = dict.fromkeys([*REPORTED, "runs"], 0)
+    if subject := find_subject(workspace=workspace, user_id=user_id):
+        interrupt(workspace.pk, subject.pk)
+        if (runs := Run.objects.filter(subject=subject)).exists():
+            lock_owner(workspace.pk, None)
+        own = Subject.objects.filter(pk=subject.pk)
+        list(own.select_for_update())
+        counts["runs"] = remove_runs(workspace, runs, actor=actor)
+        deleted = own.delete()[1]
+        counts |= {name: deleted.get(model._meta.label, 0) for name, model in REPORTED.items()}
+    refusals.of_user(workspace, user_id).delete()
+    user = keyed_hash(workspace, user_id)
+    audit.record(workspace_id=workspace.pk, actor=actor, action="user.erase", target=workspace, user=user, **counts)
+    return counts

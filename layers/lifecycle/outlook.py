@@ -1,0 +1,111 @@
+"""Which memories the sweep may take, and when. It is `retention` solved for time, in SQL, so that it can be sorted."""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import (
+    Case,
+    DateTimeField,
+    DurationField,
+    Exists,
+    ExpressionWrapper,
+    F,
+    FloatField,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
+from django.db.models.functions import Cast, Coalesce, Greatest, Least, Ln
+
+from layers.core.models import Layer, Memory, Revision, State, Workspace
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.policy import Forgetting
+from layers.evaluation.models import Expectation
+from layers.lifecycle.retention import Retention
+from layers.semantic.models import Evidence, Kind
+
+PROJECT_KINDS = (Kind.DECISION, Kind.PLAN, Kind.STATE)
+NEVER_DECAYING_KINDS = (Kind.CONSTRAINT, Kind.INSTRUCTION)
+LN_2 = 0.6931471805599453
+
+
+class Outlook(NamedTuple):
+    retention: Retention
+    idle_since: datetime
+    goes_at: datetime | None
+    """When the sweep will take it if it is not used again. None if never."""
+    hold: str
+    """Why the sweep leaves it whatever its retention, as a key of `holds`; or empty."""
+
+    def idle_days(self, at: datetime) -> float:
+        return (at - self.idle_since) / timedelta(days=1)
+
+
+def holds(rules: Forgetting) -> dict[str, Q]:
+    rested_on = Evidence.objects.filter(episode=OuterRef("pk"), card__memory__state__in=CURRENT_STATES)
+    return {
+        "shared": Q(subject=None),
+        "pinned": Q(pinned=True),
+        "golden": is_golden(),
+        "disputed": Q(state=State.DISPUTED),
+        "important": Q(layer=Layer.EPISODIC, importance__gte=rules.important),
+        "evidence": Q(Exists(rested_on)),
+        "own_expiry": Q(layer=Layer.SEMANTIC, valid_until__isnull=False),
+    }
+
+
+def is_golden() -> Q:
+    """A golden question expects it, its message, or the card that it replaced."""
+    wanted = Expectation.objects.filter(forbidden=False)
+    ways = ("memory", "message__produced__memory", "memory__card__replaced_by")
+    return Q(*(Exists(wanted.filter(**{way: OuterRef("pk")})) for way in ways), _connector=Q.OR)
+
+
+def with_outlook(memories: QuerySet[Memory], rules: Forgetting) -> QuerySet[Memory]:
+    """Give its rows to `outlook_of`. They can be filtered and ordered by `goes_at`."""
+    revised = Revision.objects.filter(memory=OuterRef("pk"), version=OuterRef("version")).values("created_at")
+    use = Least(Cast("loads", FloatField()) / rules.full_use, 1.0)
+    shortfall = rules.line - rules.importance * F("importance") - rules.use * use
+    halvings = Ln(Value(max(rules.time, 1e-9)) / F("shortfall")) / LN_2
+    days = Greatest(F("least_idle"), F("half_life") * halvings, output_field=FloatField())
+    wait = ExpressionWrapper(days * Value(timedelta(days=1)), DurationField())
+    can_go = Q(hold="", half_life__gt=0, least_idle__gt=0, shortfall__gt=1e-9)
+    annotated: QuerySet[Memory] = memories.annotate(
+        loads=Coalesce("usage__loads", 0),
+        idle_since=Greatest("created_at", "usage__last_loaded_at", Subquery(revised)),
+        half_life=_by_kind(rules, rules.project_half_life, rules.experience_half_life),
+        least_idle=_by_kind(rules, rules.project_idle_days, rules.experience_idle_days),
+        hold=Case(*(When(test, then=Value(name)) for name, test in holds(rules).items()), default=Value("")),
+        shortfall=ExpressionWrapper(shortfall, FloatField()),
+        goes_at=Case(When(can_go, then=F("idle_since") + wait), output_field=DateTimeField()),
+    )
+    return annotated
+
+
+def outlook_of(row: Any, rules: Forgetting) -> Outlook:
+    return Outlook(Retention(row.importance, row.loads, row.half_life, rules), row.idle_since, row.goes_at, row.hold)
+
+
+def going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[Memory]:
+    """The active memories that will have fallen below the line by then, the first to go first."""
+    soonest = min(
+        filter(None, [rules.project_idle_days, rules.experience_idle_days, *rules.attribute_half_lives.values()]),
+        default=0,
+    )
+    old = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, created_at__lte=by - timedelta(days=soonest))
+    due: dict[str, Any] = {"goes_at__lte": by}
+    return with_outlook(old if rules.enabled else old.none(), rules).filter(**due).order_by("goes_at", "pk")
+
+
+def _by_kind(rules: Forgetting, project: int, experience: int) -> Case:
+    """Days. A refusal, a limit and a standing instruction never decay, and a profile only by its attribute."""
+    return Case(
+        When(layer=Layer.EPISODIC, then=experience),
+        When(Q(card__stance=-1) | Q(kind__in=NEVER_DECAYING_KINDS), then=0),
+        *(When(card__attribute=name, then=days) for name, days in rules.attribute_half_lives.items()),
+        When(kind__in=PROJECT_KINDS, then=project),
+        default=0,
+    )

@@ -1,0 +1,122 @@
+"""The nightly sweep. A few users are looked at each minute, and each gets a job only if there is work for one."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from layers.core import dormancy
+from layers.core.jobs.lease import Lease
+from layers.core.jobs.queue import enqueue
+from layers.core.models import Job, Memory, Refusal, Subject, Trace, Workspace
+from layers.core.policy import Forgetting, policy_of
+from layers.core.workspaces import last_night, lock_owner
+from layers.evaluation.models import Expectation
+from layers.lifecycle import outlook
+from layers.lifecycle.removing import WORDLESS, remove_memories
+from layers.semantic import bookkeeping
+from layers.semantic.models import Card
+from layers.working.models import Message
+
+TASK = "sweep"
+USERS_A_MINUTE = 100
+BATCH = 100
+
+
+def queue_some() -> None:
+    room = USERS_A_MINUTE
+    for workspace in Workspace.objects.order_by("?"):
+        rules = policy_of(workspace).forgetting
+        unswept = Subject.objects.filter(workspace=workspace, swept_at__lt=last_night(workspace))
+        subjects = list(unswept.select_related("workspace").order_by("swept_at")[:room])
+        for subject in subjects:
+            _look_at(subject, rules)
+        if subjects:
+            Refusal.objects.filter(workspace=workspace, last_at__lt=_before(rules.trace_days)).delete()
+        if not (room := room - len(subjects)):
+            return
+
+
+def step(lease: Lease) -> None:
+    job = lease.job
+    with lease.commit():
+        lock_owner(job.workspace_id, job.subject_id)
+        subject = Subject.objects.select_related("workspace").get(job=job)
+        rules = policy_of(subject.workspace).forgetting
+        for name, deed in DEEDS.items():
+            if done := deed(subject, rules, job):
+                lease.count(**{name: done})
+                dormancy.count_cleanup(subject.workspace, **{name: done})
+                return
+        lease.finish()
+
+
+def to_archive(subject: Subject, rules: Forgetting) -> QuerySet[Memory]:
+    return outlook.going(subject.workspace, rules, by=timezone.now()).filter(subject=subject)
+
+
+def to_purge(subject: Subject, rules: Forgetting) -> QuerySet[Memory]:
+    asleep = Memory.objects.filter(subject=subject, forgotten__at__lt=_before(rules.grace_days if rules.enabled else 0))
+    return asleep.filter(pinned=False).exclude(outlook.is_golden())
+
+
+def old_messages(subject: Subject, rules: Forgetting) -> QuerySet[Message]:
+    """One that has not been remembered yet is all that there is of its words, and stays."""
+    old = Message.objects.filter(conversation__subject=subject, created_at__lt=_before(rules.message_days))
+    spared = (Message.Outcome.PENDING, Message.Outcome.FAILED, Message.Outcome.DELETED, Message.Outcome.EXPIRED)
+    return old.exclude(outcome__in=spared).exclude(Exists(Expectation.objects.filter(message=OuterRef("pk"))))
+
+
+def old_traces(subject: Subject, rules: Forgetting) -> QuerySet[Trace]:
+    return Trace.objects.filter(subject=subject, created_at__lt=_before(rules.trace_days))
+
+
+@transaction.atomic
+def _look_at(subject: Subject, rules: Forgetting) -> None:
+    still_there = Subject.objects.filter(pk=subject.pk).update(swept_at=timezone.now())
+    if still_there and any(find(subject, rules).exists() for find in (old_traces, to_archive, to_purge, old_messages)):
+        enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
+
+
+def _archive(subject: Subject, rules: Forgetting, job: Job) -> int:
+    due, now = list(to_archive(subject, rules)[:BATCH]), timezone.now()
+    for memory in due:
+        seen = outlook.outlook_of(memory, rules)
+        idle = seen.idle_days(now)
+        dormancy.forget(
+            memory, retention=seen.retention.after(idle), line=rules.line, idle_days=int(idle), actor=job.actor
+        )
+    bookkeeping.retire_portraits(list(Card.objects.filter(memory__in=due).select_related("memory")), actor=job.actor)
+    return len(due)
+
+
+def _purge(subject: Subject, rules: Forgetting, job: Job) -> int:
+    if ids := list(to_purge(subject, rules).values_list("pk", flat=True)[:BATCH]):
+        remove_memories(subject.workspace_id, subject.pk, ids, actor=job.actor, action="memory.purge")
+    return len(ids)
+
+
+def _expire_messages(subject: Subject, rules: Forgetting, job: Job) -> int:
+    """The row stays, so that memories keep their sources and a second post of it is still a duplicate."""
+    ids = list(old_messages(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
+    return Message.objects.filter(pk__in=ids).update(**WORDLESS, outcome=Message.Outcome.EXPIRED)
+
+
+def _delete_traces(subject: Subject, rules: Forgetting, job: Job) -> int:
+    ids = list(old_traces(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
+    Trace.objects.filter(pk__in=ids).only("pk").delete()
+    return len(ids)
+
+
+DEEDS: dict[str, Callable[[Subject, Forgetting, Job], int]] = {
+    "archived": _archive,
+    "purged": _purge,
+    "messages": _expire_messages,
+    "traces": _delete_traces,
+}
+
+
+def _before(days: int) -> datetime:
+    return timezone.now() - timedelta(days=days) if days else datetime.fromtimestamp(0, timezone.get_default_timezone())

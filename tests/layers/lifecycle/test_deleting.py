@@ -1,0 +1,118 @@
+import pytest
+
+from layers.consolidation.closing import close_conversation
+from layers.core.errors import LeaseLost
+from layers.core.jobs.lease import Lease
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Job, Memory, Subject
+from layers.procedural.models import Run
+from layers.semantic.rebuilding.service import reextract
+from layers.working.models import Conversation, Message
+from tests.support.tables import tables_holding
+
+
+def cards():
+    return set(Memory.objects.filter(layer="semantic").values_list("text", flat=True))
+
+
+@pytest.fixture
+def delete(api):
+    def delete(word, layer="semantic"):
+        (memory,) = [one for one in Memory.objects.filter(layer=layer).exclude(kind="summary") if word in one.text]
+        reply = api.send(f"memories/{memory.pk}", method="delete")
+        assert reply.status_code == 200, reply.json()
+        assert api.read(f"memories/{memory.pk}").status_code == 404
+        return reply.json()["deleted"]
+
+    return delete
+
+
+@pytest.mark.parametrize(
+    ("said", "word", "echo", "question", "rest"),
+    [
+        (
+            "I love quinces. I work at Acme.",
+            "quinces",
+            "Quinces, how nice! And Acme too.",
+            "Do I love quinces?",
+            "Acme",
+        ),
+        ("我喜欢吃榴莲。我住在成都。", "榴莲", "原来你喜欢吃榴莲！成都很好。", "我喜欢吃榴莲吗？", "成都"),
+    ],
+)
+def test_a_cards_statement_goes_from_every_table_and_the_rest_stays(
+    tell, ask, api, delete, workspace, said, word, echo, question, rest
+):
+    tell(said, {"role": "assistant", "text": echo}, "It's decided: the launch is on 14 March.")
+    tell({"role": "system", "text": ask(question).context}, conversation="other")
+    api.send("context", {"user_id": "ada", "conversation_id": "c", "query": said})
+    subject = Subject.objects.get()
+    close_conversation(conversation=Conversation.objects.get(external_id="c"), actor="test")
+    finish_jobs(workspace.pk, subject.pk)
+    assert word in Memory.objects.get(kind="summary").text
+
+    assert delete(word)["messages"] == 3
+    finish_jobs(workspace.pk, subject.pk)
+    reextract(subject=subject, apply=True, actor="test")
+    assert tables_holding(word) == []
+    assert rest in Message.objects.get(position=0, role="user").text and rest in str(cards())
+    assert "14 March" in Memory.objects.get(kind="summary").text
+
+
+def test_every_mention_and_earlier_wording_goes(tell, api, delete):
+    tell("My dog is called Zorblax.", conversation="1")
+    tell("As I said, my dog is called Zorblax!", conversation="2")
+    api.send(f"memories/{Memory.objects.get(layer='semantic').pk}", {"text": "My dog is called Rex."}, "patch")
+    delete("Rex")
+    assert tables_holding("zorblax") == tables_holding("called Rex") == []
+
+
+def test_deleting_an_episode_takes_the_cards_that_rest_on_it_alone(tell, delete):
+    tell("I love quinces. I love sailing.", conversation="1")
+    tell("I really love sailing.", conversation="2")
+    delete("quinces", "episodic")
+    assert tables_holding("quinces") == [] and Memory.objects.filter(text="I really love sailing.").exists()
+
+
+def test_a_short_answer_goes_only_from_its_own_message(tell, delete):
+    tell({"role": "assistant", "text": "Where do you live?"}, "York")
+    tell("My sister visited York last year.", conversation="2")
+    delete("live")
+    assert list(Message.objects.filter(role="user").order_by("pk").values_list("text", flat=True)) == [
+        "",
+        "My sister visited York last year.",
+    ]
+
+
+def test_a_repeated_post_and_a_job_in_flight_do_not_bring_it_back(tell, post, delete, workspace):
+    tell({"id": "m1", "text": "I love quinces."})
+    lease = Lease.claim(Job.objects.get(pk=post("I love quinces. I love chess.", conversation="2").job_id))
+    delete("quinces")
+    with pytest.raises(LeaseLost), lease.commit():
+        pass
+    assert post({"id": "m1", "text": "I love quinces."}).duplicates == 1
+    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    assert cards() == {"I love chess."} and tables_holding("quinces") == []
+
+
+def test_the_other_side_of_a_conflict_is_active_again(tell, delete):
+    tell("My birthday is on 3 May.", conversation="1")
+    tell("My birthday is on 9 October.", conversation="2")
+    delete("October")
+    assert Memory.objects.get(layer="semantic").state == "active"
+
+
+def test_a_tool_call_and_a_result_can_be_deleted(tell, delete):
+    call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": '{"who": "Zorblax"}'}}
+    tell({"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "1", "text": "Lives in Qarth"})
+    delete("Qarth", "episodic")
+    delete("Zorblax", "episodic")
+    assert tables_holding("qarth") == tables_holding("zorblax") == []
+
+
+def test_a_runs_episode_takes_its_run_and_a_skill_is_refused(candidate, run, api, delete):
+    run(task="Please refund my Zorblax order.")
+    delete("Zorblax", "episodic")
+    candidate.refresh_from_db()
+    assert (tables_holding("zorblax"), Run.objects.count(), candidate.successes) == ([], 3, 3)
+    assert api.send(f"memories/{candidate.pk}", method="delete").status_code == 403

@@ -1,0 +1,31 @@
+from datetime import timedelta
+
+from django.db.models import F
+
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Forgotten, Memory, Revision, Subject, Trace, Usage
+from layers.lifecycle import sweeping
+from layers.working.models import Message
+
+CLOCKS = {
+    Memory: "created_at",
+    Revision: "created_at",
+    Usage: "last_loaded_at",
+    Forgotten: "at",
+    Message: "created_at",
+    Trace: "created_at",
+    Subject: "swept_at",
+}
+
+
+def let_pass(days):
+    """Move everything that the hub has done into the past."""
+    for model, name in CLOCKS.items():
+        model.objects.update(**{name: F(name) - timedelta(days=days)})
+
+
+def sweep(after_days=0):
+    let_pass(after_days)
+    sweeping.queue_some()
+    for subject in Subject.objects.all():
+        finish_jobs(subject.workspace_id, subject.pk)
