@@ -1,6 +1,7 @@
 """The settings that come from environment variables, each checked before anything starts."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -44,6 +45,14 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _fernet_keys(keys: list[str]) -> list[str]:
+    if not all(re.fullmatch(r"[A-Za-z0-9+/_-]{43}=", key) for key in keys):
+        raise ValueError(
+            "give 32 bytes in base64, as `openssl rand -base64 32` prints them; of several, the newest first"
+        )
+    return keys
+
+
 Folder = Annotated[Path, AfterValidator(_absolute)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Names = Annotated[list[str], BeforeValidator(_split)]
@@ -62,6 +71,9 @@ class Environment(BaseModel):
     web_processes: PositiveInt = Field(alias="MEMORYHUB_WEB_PROCESSES", default=1)
     allowed_hosts: Names = Field(alias="MEMORYHUB_ALLOWED_HOSTS", default_factory=list)
     secret_key: str = Field(alias="MEMORYHUB_SECRET_KEY", default="", min_length=32, repr=False)
+    master_key: Annotated[Names, AfterValidator(_fernet_keys)] = Field(
+        alias="MEMORYHUB_MASTER_KEY", default_factory=list, repr=False
+    )
     metrics_token: str = Field(alias="MEMORYHUB_METRICS_TOKEN", default="", min_length=32, repr=False)
     debug: bool = Field(alias="MEMORYHUB_DEBUG", default=False)
     webhook_url: WebAddress = Field(alias="MEMORYHUB_WEBHOOK_URL", default="", repr=False)

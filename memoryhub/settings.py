@@ -27,6 +27,7 @@ MEMORYHUB_THREADS = _environment.threads
 MEMORYHUB_WEBHOOK_URL = _environment.webhook_url
 MEMORYHUB_WEBHOOK_SECRET = _environment.webhook_secret
 MEMORYHUB_METRICS_TOKEN = _environment.metrics_token
+MEMORYHUB_MASTER_KEY = _environment.master_key
 MEMORYHUB_LLM_URL = _environment.llm_url
 MEMORYHUB_LLM_MODEL = _environment.llm_model
 MEMORYHUB_LLM_KEY = _environment.llm_key

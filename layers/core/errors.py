@@ -21,3 +21,11 @@ class LeaseLost(HubError):
 
 class AlreadyDecided(HubError):
     """Another reviewer, or newer evidence, got there first."""
+
+
+class MasterKeyMissing(HubError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Encrypted text cannot be read: the master key that it was stored under is in neither "
+            "MEMORYHUB_MASTER_KEY nor the file master_key in MEMORYHUB_HOME."
+        )

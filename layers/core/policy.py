@@ -1,7 +1,7 @@
 """A workspace's policy: every number that decides what is recalled, as one validated and versioned object."""
 
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,6 +13,7 @@ from layers.core.models import PolicyVersion, Workspace
 Share = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[int, Field(ge=0, le=100_000)]
 Days = Annotated[int, Field(ge=0, le=36_500)]
+Level = Literal["normal", "medium", "high"]
 HEAVIEST_WEIGHT = 1000
 Weight = Annotated[float, Field(ge=-HEAVIEST_WEIGHT, le=HEAVIEST_WEIGHT)]
 
@@ -159,6 +160,17 @@ class Forgetting(Section):
     trace_days: Days = 90
 
 
+class Privacy(Section):
+    """The sensitivity of a text in which each kind of thing is found. See `layers.core.guarding`."""
+
+    phone: Level = "normal"
+    email: Level = "normal"
+    national_id: Level = "medium"
+    health: Level = "normal"
+    least: Level = "normal"
+    """That of every text."""
+
+
 class Llm(Section):
     """It matters only on a hub that has an LLM."""
 
@@ -176,6 +188,7 @@ class Policy(Section):
     skills: Skills = Skills()
     window: Window = Window()
     forgetting: Forgetting = Forgetting()
+    privacy: Privacy = Privacy()
     llm: Llm = Llm()
     agents_share_memories: bool = True
     spot_check_size: Annotated[int, Field(ge=0, le=200)] = 10

@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models import Memory, Subject, Workspace
+from layers.core.models.sealing import SealedTextField
 
 # In a card's details: the key under which an app wrote its value, as the app spelled it.
 BY_KEY = "key"
@@ -89,10 +90,10 @@ class Card(models.Model):
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="card")
     entity = models.ForeignKey(Entity, models.SET_NULL, null=True, related_name="cards", verbose_name=_("about"))
-    attribute = models.TextField(_("attribute"), blank=True)
-    value = models.TextField(_("value"), blank=True)
+    attribute = SealedTextField(_("attribute"), blank=True)
+    value = SealedTextField(_("value"), blank=True)
     stance = models.SmallIntegerField(_("stance"), default=1, help_text=_("-1 for a dislike or a denial."))
-    context = models.TextField(_("context"), blank=True)
+    context = SealedTextField(_("context"), blank=True)
     domains = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("life domains"))
     details = models.JSONField(
         _("details"), default=dict, blank=True, help_text="The fields of a rule, case or expert."
@@ -115,6 +116,14 @@ class Card(models.Model):
 
     def __str__(self) -> str:
         return str(self.memory)
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.memory.is_sealed
+
+    @property
+    def subject_id(self) -> int | None:
+        return self.memory.subject_id
 
 
 class Evidence(models.Model):

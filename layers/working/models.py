@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from layers.core.models import Job, Memory, Subject, Trace
 from layers.core.models.owners import ID_LENGTH
+from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
 
 
 class Conversation(models.Model):
@@ -47,7 +48,7 @@ PROMPT_ROLES = (Role.SYSTEM, Role.DEVELOPER)
 TOOL_ROLES = (Role.TOOL, Role.FUNCTION)
 
 
-class Message(models.Model):
+class Message(Sensitive):
     class Outcome(models.TextChoices):
         PENDING = "pending", _("Waiting for its job")
         REMEMBERED = "remembered", _("Remembered")
@@ -68,9 +69,9 @@ class Message(models.Model):
     digest = models.BigIntegerField(editable=False, help_text="Recognises a retry of a message that has no id.")
     role = models.CharField(_("role"), max_length=16, choices=Role)
     name = models.CharField(_("speaker"), max_length=ID_LENGTH, blank=True)
-    text = models.TextField(_("text"), blank=True)
-    attachments = models.JSONField(_("other content parts"), default=list, blank=True)
-    tool_calls = models.JSONField(_("tool calls"), default=list, blank=True)
+    text = SealedTextField(_("text"), blank=True)
+    attachments = SealedJSONField(_("other content parts"), default=list, blank=True)
+    tool_calls = SealedJSONField(_("tool calls"), default=list, blank=True)
     tool_call_id = models.CharField(_("answers tool call"), max_length=ID_LENGTH, blank=True)
     at = models.DateTimeField(_("said at"))
     utc_offset = models.DurationField(_("offset from UTC"))
@@ -82,7 +83,7 @@ class Message(models.Model):
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="messages", verbose_name=_("job"))
     outcome = models.CharField(_("outcome"), max_length=16, choices=Outcome, default=Outcome.PENDING)
     parts_done = models.PositiveIntegerField(default=0, help_text="How far its job has got with a long message.")
-    gist = models.JSONField(null=True, editable=False, help_text="Its digest, once working memory has needed it.")
+    gist = SealedJSONField(null=True, editable=False, help_text="Its digest, once working memory has needed it.")
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
     error = models.TextField(_("error"), blank=True)
     created_at = models.DateTimeField(_("received"), default=timezone.now)
@@ -101,6 +102,10 @@ class Message(models.Model):
     @property
     def said_on(self) -> date:
         return self.at.astimezone(fixed_zone(self.utc_offset)).date()
+
+    @property
+    def subject_id(self) -> int:
+        return self.conversation.subject_id
 
     @property
     def speaker(self) -> str:

@@ -7,7 +7,7 @@ from drf_standardized_errors.handler import ExceptionHandler
 from rest_framework.exceptions import APIException, ValidationError
 from rest_framework.response import Response
 
-from layers.core.errors import AlreadyDecided, EmbedderMismatch, InvalidInput
+from layers.core.errors import AlreadyDecided, EmbedderMismatch, InvalidInput, MasterKeyMissing
 from layers.language.errors import ModelUnavailable
 
 
@@ -27,7 +27,7 @@ class Handler(ExceptionHandler):
             return ValidationError({exc.field: [str(exc)]})
         if isinstance(exc, AlreadyDecided):
             return TooLate(str(exc))
-        if isinstance(exc, EmbedderMismatch | ModelUnavailable):
+        if isinstance(exc, EmbedderMismatch | MasterKeyMissing | ModelUnavailable):
             return Unavailable(str(exc))
         if isinstance(exc, OperationalError | InterfaceError):
             return Unavailable("The database cannot be reached. It is safe to send this request again.")

@@ -9,6 +9,7 @@ from layers.core.models.owners import ApiKey, PolicyVersion, Subject, Workspace
 from layers.core.models.passages import EmbeddingSpace, Passage
 from layers.core.models.refusals import Refusal
 from layers.core.models.reviews import ReviewItem
+from layers.core.models.sealing import Sensitivity, UserKey
 from layers.core.models.traces import Depth, Trace
 
 __all__ = [
@@ -31,9 +32,11 @@ __all__ = [
     "Refusal",
     "ReviewItem",
     "Revision",
+    "Sensitivity",
     "State",
     "Subject",
     "Trace",
     "Usage",
+    "UserKey",
     "Workspace",
 ]

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models.owners import ID_LENGTH, Subject, Workspace
+from layers.core.models.sealing import SealedTextField, Sensitive
 
 
 class Layer(models.TextChoices):
@@ -33,7 +34,7 @@ class Versioned(models.Model):
     """What can differ between two versions of a memory."""
 
     version = models.PositiveIntegerField(_("version"), default=1)
-    text = models.TextField(_("text"))
+    text = SealedTextField(_("text"))
     extractor = models.CharField(_("extractor"), max_length=EXTRACTOR_LENGTH, default=VERBATIM)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.ACTIVE)
     outdated = models.BooleanField(_("outdated"), default=False)
@@ -52,7 +53,7 @@ class Versioned(models.Model):
 VERSIONED_FIELDS = tuple(field.name for field in Versioned._meta.fields)
 
 
-class Memory(Versioned):
+class Memory(Versioned, Sensitive):
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     subject = models.ForeignKey(
@@ -112,6 +113,14 @@ class Revision(Versioned):
 
     def __str__(self) -> str:
         return f"v{self.version}"
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.memory.is_sealed
+
+    @property
+    def subject_id(self) -> int | None:
+        return self.memory.subject_id
 
 
 class Usage(models.Model):

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models.owners import ID_LENGTH, Subject, Workspace
+from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
 
 
 class Depth(models.TextChoices):
@@ -13,7 +14,7 @@ class Depth(models.TextChoices):
     DEEP = "deep", _("Deep")
 
 
-class Trace(models.Model):
+class Trace(Sensitive):
     """One recall. It holds no memory's text: `layers.recall.inspection` renders its block again from versions."""
 
     class Origin(models.TextChoices):
@@ -30,9 +31,9 @@ class Trace(models.Model):
     conversation_id = models.CharField(_("conversation"), max_length=ID_LENGTH, blank=True)
     agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
     origin = models.CharField(_("asked by"), max_length=16, choices=Origin, default=Origin.API)
-    query = models.TextField(_("query"))
-    rewritten_query = models.TextField(_("query as searched"))
-    reading = models.JSONField(_("how the query was read"), default=dict)
+    query = SealedTextField(_("query"))
+    rewritten_query = SealedTextField(_("query as searched"))
+    reading = SealedJSONField(_("how the query was read"), default=dict)
     filters = models.JSONField(_("filters"), default=dict)
     depth = models.CharField(_("depth"), max_length=8, choices=Depth)
     gate = models.CharField(_("gate"), max_length=16, choices=Gate)
