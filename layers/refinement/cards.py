@@ -20,7 +20,7 @@ from layers.refinement import errands as leaving
 from layers.refinement import proposals
 from layers.refinement.chores import Chore, Line, fitting
 from layers.refinement.keeping import keep_card
-from layers.refinement.models import Errand
+from layers.refinement.models import MOST_TRIES, Errand
 from layers.semantic import cards
 from layers.semantic.entities import World
 from layers.semantic.extraction import Turn
@@ -70,7 +70,7 @@ class Cards(Chore[Found]):
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         episodes = Memory.objects.filter(pk__in=[one.memory_id for one in errands], state=State.ACTIVE)
         turns = {turn.episode.pk: turn for turn in turns_of(episodes)}
-        shown = [_shown(turns[one.memory_id]) if one.memory_id in turns else None for one in errands]
+        shown = [_shown(turns[one.memory_id], one) if one.memory_id in turns else None for one in errands]
         count = fitting([f"{one.before}{2 * one.turn.episode.text}" if one else "" for one in shown])
         super().__init__(job, errands[:count])
         self.shown = dict(enumerate(filter(None, shown[:count]), start=1))
@@ -137,10 +137,11 @@ class Cards(Chore[Found]):
         return True
 
 
-def _shown(turn: Turn) -> Shown:
-    message = turn.message
+def _shown(turn: Turn, errand: Errand) -> Shown:
+    """On its last try a turn goes without those before it, which may be what derails the model."""
+    message, reach = turn.message, 0 if errand.tries == MOST_TRIES - 1 else TURNS_BEFORE
     earlier = message.conversation.messages.filter(
-        position__range=(message.position - TURNS_BEFORE, message.position - 1),
+        position__range=(message.position - reach, message.position - 1),
         role__in=[Role.USER, Role.ASSISTANT],
         agent_id=message.agent_id,
     )

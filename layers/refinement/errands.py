@@ -10,7 +10,7 @@ from layers.core.jobs.queue import enqueue, open_jobs
 from layers.core.llm import Purpose
 from layers.core.models import Job, Memory, ReviewItem, Subject, Workspace
 from layers.core.models.memories import BY_RULES
-from layers.language.statements.gate import asserted_sentences
+from layers.language.statements.assertions import tells_something
 from layers.procedural.models import Skill
 from layers.refinement.models import Errand
 from layers.semantic.bookkeeping import CONFLICT
@@ -24,12 +24,12 @@ GATHERING = timedelta(seconds=5)
 
 
 def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequence[Message]) -> None:
-    """The write gate comes first: a turn that asserts nothing costs no call."""
+    """The write gate comes first: a turn that tells nothing costs no call."""
     if not llm.is_on(subject.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
-    asserting = [turn for turn in turns if asserted_sentences(turn.episode.text, turn.asked)]
-    errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in asserting]
+    telling = [turn for turn in turns if tells_something(turn.episode.text)]
+    errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in telling]
     errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
     _leave(subject.workspace_id, subject, errands)
 

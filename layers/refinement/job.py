@@ -19,13 +19,12 @@ from layers.language.llm.failures import BadReply, Outage
 from layers.refinement.cards import Cards
 from layers.refinement.chores import Chore
 from layers.refinement.clashes import Clashes
-from layers.refinement.models import Errand
+from layers.refinement.models import MOST_TRIES, Errand
 from layers.refinement.portraits import Portrait
 from layers.refinement.skills import SkillWords
 from layers.refinement.stages import Stage
 from layers.refinement.summaries import ClosingSummary
 
-MOST_TRIES = 3
 SHRINK_BY = 4
 # How soon a job that has met the daily cap looks again, since the cap may be raised.
 CAP_PAUSE = timedelta(minutes=5)
@@ -83,13 +82,13 @@ def _store(lease: Lease, chore: Chore[Any], answer: Any, errands: QuerySet[Erran
 
 
 def _next_batch(job: Job) -> list[Errand]:
+    """The least tried first, so that sound errands break a run of failures before a poisonous one can end the job."""
     left = job.errands.filter(tries__lt=MOST_TRIES)
-    present = set(left.values_list("purpose", flat=True).distinct())
-    if not (purpose := next((one for one in CHORES if one in present), None)):
+    if not (present := set(left.values_list("tries", "purpose").distinct())):
         return []
-    batch = list(left.filter(purpose=purpose).order_by("pk")[: CHORES[purpose].batch])
-    size = max(len(batch) // SHRINK_BY ** batch[0].tries, 1) if batch else 0
-    return batch[:size]
+    tries, purpose = min(present, key=lambda pair: (pair[0], list(CHORES).index(pair[1])))
+    size = max(CHORES[purpose].batch // SHRINK_BY**tries, 1)
+    return list(left.filter(purpose=purpose, tries=tries).order_by("pk")[:size])
 
 
 def _finish(lease: Lease) -> None:

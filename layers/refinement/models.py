@@ -4,6 +4,8 @@ from layers.core.models import Job, Memory, ReviewItem
 from layers.core.models.memories import EXTRACTOR_LENGTH
 from layers.working.models import Message
 
+MOST_TRIES = 3
+
 
 class Errand(models.Model):
     """One thing that is left for the LLM to do. It goes when it is done, and holds no text."""

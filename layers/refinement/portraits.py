@@ -1,7 +1,7 @@
 """A short profile of a user whose cards are more than their budget holds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from pydantic import BaseModel, Field
 
@@ -61,7 +61,7 @@ class Portrait(Chore[Profile]):
         """Since the one in force and the one last proposed."""
         current = portrait_of(self.job.subject) if self.job.subject else None
         proposed = Proposal.objects.filter(item__subject=self.job.subject_id, purpose=Purpose.PROFILE)
-        told = [
+        told: list[Container[str]] = [
             current.details["cards"] if current else [],
             *proposed.order_by("-pk").values_list("sources", flat=True)[:1],
         ]

@@ -28,7 +28,7 @@ class ClosingSummary(Chore[Summary]):
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
-        wanted = [errand.memory_id for errand in errands]
+        wanted = [errand.memory_id for errand in errands if errand.memory_id]
         self.extracts = Memory.objects.filter(pk__in=wanted, extractor=BY_RULES, state=State.ACTIVE)
         self.text = self.extracts.values_list("text", flat=True).first()
 

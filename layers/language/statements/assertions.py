@@ -38,6 +38,18 @@ def asserted_sentences(text: str, asked: str = "") -> list[str]:
     return found
 
 
+def tells_something(text: str) -> bool:
+    """Whether a turn is more than small talk, questions, requests, and pasted code or quotations."""
+    voiced = _own_voice(_WRAP.sub(" ", text))
+    for span in sentence_spans(voiced):
+        sentence = span.of(voiced)
+        if _CODE.search(sentence) or not _LETTERS.search(sentence) or is_small_talk(sentence):
+            continue
+        if not _asks(sentence[_past_lead_in(sentence) :]) or any(_asserted_parts(sentence)):
+            return True
+    return False
+
+
 def _cue(key: str) -> Cue:
     return cue("assertions", key)
 

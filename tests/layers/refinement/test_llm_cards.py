@@ -65,10 +65,9 @@ def test_a_card_is_reworded_to_stand_alone_and_still_gives_way(writes, tell):
 
 def test_a_card_of_the_llms_disputes_and_never_replaces(writes, tell):
     tell({"text": "I live in Oslo."}, conversation="earlier")
-    writes("What with the movers and all, home turned into Lima in the end.", card("I moved home to Lima."))
-    assert set(Memory.objects.filter(layer="semantic").values_list("state", flat=True)) <= {"active", "disputed"}
-    writes("The movers got me and my boxes moved to Quito, finally.", card("I moved to Quito."))
-    assert Memory.objects.get(layer="semantic", text="I live in Oslo.").state == "disputed"
+    writes("The boxes have all moved to Lima, which is home from today.", card("I moved to Lima."))
+    states = dict(Memory.objects.filter(layer="semantic").values_list("text", "state"))
+    assert states == {"I live in Oslo.": "disputed", "I moved to Lima.": "disputed"}
 
 
 @pytest.mark.parametrize(
