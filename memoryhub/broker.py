@@ -1,5 +1,6 @@
 """Celery's queue, in the hub's own database."""
 
+import warnings
 from typing import Any
 
 from django.db import connection
@@ -8,6 +9,9 @@ from pgmq import PGMQueue
 from psycopg_pool import ConnectionPool
 
 PATIENCE_SECONDS = 0.5
+
+# Kombu silences this around each call, in a way that fails when two threads connect at once.
+warnings.filterwarnings("ignore", r"list_queues\(\) now returns", UserWarning)
 
 
 class Channel(pgmq.Channel):

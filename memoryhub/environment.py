@@ -44,8 +44,22 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _base_address(url: str) -> str:
+    if "?" in url or "#" in url or url.rstrip("/").endswith("/chat/completions"):
+        raise ValueError("give only the part before /chat/completions, which often ends in /v1")
+    return url
+
+
+def _header_value(key: str) -> str:
+    if not key.isascii() or not key.isprintable() or " " in key:
+        raise ValueError("give the key alone, in ASCII, without spaces or line breaks")
+    return key
+
+
 Folder = Annotated[Path, AfterValidator(_absolute)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
+BaseAddress = Annotated[WebAddress, AfterValidator(_base_address)]
+Key = Annotated[str, AfterValidator(_header_value)]
 Names = Annotated[list[str], BeforeValidator(_split)]
 
 
@@ -66,9 +80,9 @@ class Environment(BaseModel):
     debug: bool = Field(alias="MEMORYHUB_DEBUG", default=False)
     webhook_url: WebAddress = Field(alias="MEMORYHUB_WEBHOOK_URL", default="", repr=False)
     webhook_secret: str = Field(alias="MEMORYHUB_WEBHOOK_SECRET", default="", min_length=16, repr=False)
-    llm_url: WebAddress = Field(alias="MEMORYHUB_LLM_URL", default="")
+    llm_url: BaseAddress = Field(alias="MEMORYHUB_LLM_URL", default="")
     llm_model: str = Field(alias="MEMORYHUB_LLM_MODEL", default="")
-    llm_key: str = Field(alias="MEMORYHUB_LLM_KEY", default="", pattern=r"^[!-~]*$", repr=False)
+    llm_key: Key = Field(alias="MEMORYHUB_LLM_KEY", default="", repr=False)
     llm_timeout: float = Field(alias="MEMORYHUB_LLM_TIMEOUT", default=60, gt=0, le=600)
     llm_reply_tokens: PositiveInt = Field(alias="MEMORYHUB_LLM_REPLY_TOKENS", default=2000)
     llm_concurrency: PositiveInt = Field(alias="MEMORYHUB_LLM_CONCURRENCY", default=4, le=32)

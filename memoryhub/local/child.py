@@ -57,9 +57,13 @@ def worker() -> None:
 def llm_worker() -> None:
     """It mostly waits, and so has threads. Being apart, it can hold up no other job."""
     django.setup()
-    from layers.core.jobs.queue import LLM_QUEUE  # needs the apps to be loaded
+    # These need the apps to be loaded.
+    from layers.core.jobs.queue import LLM_QUEUE
+    from memoryhub.local.llm_pool import ImpatientPool, hand_back_jobs
 
-    _work("--pool=threads", f"--concurrency={read_environment().llm_concurrency}", f"--queues={LLM_QUEUE}")
+    app.conf.worker_pool = ImpatientPool
+    _work(f"--concurrency={read_environment().llm_concurrency}", f"--queues={LLM_QUEUE}")
+    hand_back_jobs()
 
 
 def _work(*options: str) -> None:
@@ -104,6 +108,8 @@ def main() -> None:
     # Should `up` be killed, the last of its children stops Postgres.
     with holding_database():
         ROLES[role](*arguments)
+    if role == "llm":
+        os._exit(0)  # Python would wait for the threads, and they for the LLM
 
 
 if __name__ == "__main__":

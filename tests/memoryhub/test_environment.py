@@ -31,6 +31,32 @@ def test_a_bad_value_is_refused_by_its_name(name, value):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("URL", "", "Set both"),
+        ("MODEL", "", "Set both"),
+        ("URL", "llm.example/v1", "http://"),
+        ("URL", "https://ada:hunter2@llm.example/v1", "password"),
+        ("URL", "https://llm.example/v1/chat/completions", "the part before"),
+        ("URL", "https://llm.example/v1?key=hunter2", "the part before"),
+        ("KEY", "Bearer hunter2", "the key alone"),
+        ("KEY", "hunter2\n", "line breaks"),
+        ("TIMEOUT", "0", "greater than 0"),
+        ("TIMEOUT", "nan", "600"),
+        ("REPLY_TOKENS", "many", "integer"),
+        ("CONCURRENCY", "33", "32"),
+    ],
+)
+def test_a_bad_llm_setting_is_refused_with_advice_and_without_the_key(name, value, advice):
+    sound = {"MEMORYHUB_LLM_URL": "https://llm.example/v1", "MEMORYHUB_LLM_MODEL": "m", "MEMORYHUB_LLM_KEY": "hunter2"}
+
+    with pytest.raises(StartupError, match=f"MEMORYHUB_LLM_{name}.*{advice}") as refusal:
+        read_environment(sound | {f"MEMORYHUB_LLM_{name}": value})
+
+    assert "hunter2" not in f"{refusal.value} {read_environment(sound)!r}"
+
+
 def test_empty_means_the_default_except_that_it_turns_the_reranker_off():
     environment = read_environment({"MEMORYHUB_EMBEDDER": "", "MEMORYHUB_HOME": "", "MEMORYHUB_RERANKER": ""})
 
