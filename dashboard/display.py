@@ -1,6 +1,7 @@
 """Values as HTML. Whatever is not markup of our own is escaped."""
 
 import json
+import re
 from datetime import date, datetime
 
 from django.db.models import Model
@@ -60,6 +61,14 @@ def skill_badge(skill: Skill) -> str:
 
 def code(value: object) -> str:
     return format_html("<code>{}</code>", value)
+
+
+def highlighted(text: str, pattern: str) -> str:
+    """With the matches marked, in any case. The pattern has no groups of its own."""
+    parts = enumerate(re.split(f"({pattern})", text, flags=re.I))
+    return format_html_join(
+        "", "{}", ([format_html("<mark>{}</mark>", part) if at % 2 else part] for at, part in parts)
+    )
 
 
 def signed(number: float) -> str:

@@ -4,7 +4,9 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
+from layers.core.llm import Purpose
 from layers.core.models import Layer
+from layers.core.models.memories import BY_LLM, BY_RULES, VERBATIM
 from layers.episodic.models import Kind as EpisodeKind
 from layers.procedural.models import SKILL_KIND, Skill
 from layers.procedural.trials import WITHDRAWN
@@ -92,6 +94,7 @@ REASONS = {
     **dict(Card.Origin.choices),
     **dict(Card.Ending.choices),
     "a conflict is open": _("A conflict opened"),
+    "accepted in review": _("Accepted in review"),
     "archived": _("Archived"),
     "corrected": _("Corrected"),
     "doubted": _("Marked doubtful"),
@@ -104,6 +107,7 @@ REASONS = {
     "pinned": _("Pinned"),
     "restored": _("Restored"),
     "revised": _("Edited"),
+    "reworded": _("Reworded"),
     "value removed": _("An app removed the value"),
     "said again": _("Said again"),
     "summarised": _("Its conversation closed"),
@@ -118,6 +122,15 @@ SKILL_REASONS = {
     **dict(Skill.Origin.choices),
     "replaced": _("Another version became active"),
     "restored": _("The version that had replaced it was taken back"),
+}
+PURPOSES = {
+    Purpose.CARDS.value: _("Cards"),
+    Purpose.CLASHES.value: _("Advice on conflicts"),
+    Purpose.STAGE.value: _("Digests and stage summaries"),
+    Purpose.SUMMARY.value: _("Conversation summary"),
+    Purpose.PROFILE.value: _("Short profile"),
+    Purpose.SKILL.value: _("Skills' names and cautions"),
+    Purpose.QUERY.value: _("Query rewrites"),
 }
 
 
@@ -151,6 +164,23 @@ def skill_reason_label(reason: str) -> str:
 
 def actor_label(actor: str) -> str:
     return gettext("The hub") if actor.startswith("job:") else actor.removeprefix("user:")
+
+
+def purpose_label(purpose: str) -> str:
+    return str(PURPOSES.get(purpose, purpose))
+
+
+def extractor_label(extractor: str) -> str:
+    if model := llm_model(extractor):
+        return gettext("The LLM (%(model)s)") % {"model": model}
+    if extractor.startswith(BY_RULES):
+        return gettext("The hub's rules (%(name)s)") % {"name": extractor}
+    return gettext("Its author, verbatim") if extractor == VERBATIM else extractor
+
+
+def llm_model(extractor: str) -> str:
+    """Empty for any other extractor."""
+    return extractor.removeprefix(BY_LLM) if extractor.startswith(BY_LLM) else ""
 
 
 def entity_label(entity: Entity) -> str:

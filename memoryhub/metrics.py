@@ -13,11 +13,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
+from layers.core import llm
 from layers.core.keys import find_key
-from layers.core.models import Feedback, Layer, Workspace
+from layers.core.models import Feedback, Layer, LlmUse, Workspace
+from layers.core.policy import policy_of
 from layers.evaluation.alerts import open_alerts
 from layers.evaluation.scratch import SCRATCH_NAME
-from layers.observability import histogram, pulses, rollups
+from layers.observability import histogram, llm_use, pulses, rollups
 from layers.observability.backlog import Backlog, backlog_of
 from layers.observability.counting import catch_up
 from layers.observability.figures import SIMILARITY_BINS, Figures
@@ -36,6 +38,10 @@ class Reading:
     ever: Figures
     backlog: Backlog
     alerts: int
+    llm: Mapping[str, llm_use.Use]
+    """By purpose."""
+    llm_tokens_today: int
+    llm_cap: int
 
 
 Samples = Callable[[Reading], Mapping[str, float]]
@@ -66,7 +72,16 @@ def _visible_to(request: HttpRequest) -> list[Workspace] | None:
 
 def _read(workspace: Workspace, seconds: float) -> Reading:
     catch_up(workspace.pk, seconds=seconds)
-    return Reading(workspace.name, rollups.total(workspace), backlog_of(workspace), len(open_alerts(workspace)))
+    used = llm_use.by_purpose(LlmUse.objects.filter(workspace=workspace))
+    return Reading(
+        workspace=workspace.name,
+        ever=rollups.total(workspace),
+        backlog=backlog_of(workspace),
+        alerts=len(open_alerts(workspace)),
+        llm={purpose.value: used.get(purpose, llm_use.Use()) for purpose in llm.Purpose},
+        llm_tokens_today=llm.tokens_today(workspace),
+        llm_cap=policy_of(workspace).llm.daily_tokens,
+    )
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,7 @@ class Readings(Collector):
         yield from self._memories()
         yield from self._recalls()
         yield from self._backlog()
+        yield from self._llm()
         seen, name = pulses.last_seen(), "memoryhub_process_up"
         up = GaugeMetricFamily(name, "Whether it has been seen in the last minute.", labels=["process"])
         for process in Pulse.Process.values:
@@ -165,6 +181,22 @@ class Readings(Collector):
             lambda one: {"": one.backlog.review_age.total_seconds()},
         )
         yield self._gauge("evaluation_alerts", "Open alerts of a drop in recall.", lambda one: {"": one.alerts})
+
+    def _llm(self) -> Iterator[Metric]:
+        def each(amount: str, label: str = "") -> Samples:
+            return lambda one: {f"{purpose}:{label}": getattr(use, amount) for purpose, use in one.llm.items()}
+
+        prompts, replies = each("prompt_tokens", "prompt"), each("completion_tokens", "completion")
+        yield self._counter("llm_calls", "Calls to the LLM, failed ones included.", each("calls"), "purpose")
+        yield self._counter("llm_failures", "Calls that brought no usable reply.", each("failures"), "purpose")
+        yield self._counter(
+            "llm_tokens", "Tokens of the LLM's calls.", lambda one: {**prompts(one), **replies(one)}, "purpose", "type"
+        )
+        yield self._gauge("llm_tokens_today", "Since the workspace's midnight.", lambda one: {"": one.llm_tokens_today})
+        yield self._gauge("llm_daily_token_cap", "0 if there is none.", lambda one: {"": one.llm_cap})
+        yield self._gauge(
+            "llm_failed_jobs", "Failed jobs that are the LLM's.", lambda one: {"": one.backlog.llm_failed}
+        )
 
     def _counter(self, name: str, meaning: str, samples: Samples, *labels: str) -> Metric:
         return self._filled(CounterMetricFamily(f"memoryhub_{name}", meaning, labels=["workspace", *labels]), samples)

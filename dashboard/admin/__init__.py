@@ -23,5 +23,6 @@ from dashboard.knowledge import views as knowledge  # noqa: F401
 from dashboard.overview import views as overview  # noqa: F401
 from dashboard.review import cards, views  # noqa: F401
 from dashboard.review import memories as memory_reviews  # noqa: F401
+from dashboard.review import proposals as proposal_reviews  # noqa: F401
 from dashboard.review import skills as skill_reviews  # noqa: F401
 from dashboard.tuning import views as tuning  # noqa: F401

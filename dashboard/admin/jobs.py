@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -17,6 +17,7 @@ from dashboard.display import code
 from dashboard.links import anchor, list_url, url_of
 from dashboard.site import console
 from layers.consolidation import closing, distilling, expiring
+from layers.core import llm
 from layers.core.jobs.queue import retry
 from layers.core.models import Job
 from layers.evaluation import runs, webhook
@@ -59,7 +60,12 @@ class JobAdmin(ScopedAdmin[Job]):
     sortable_by = ["created_at"]
     search_fields = ["error", "task"]
     search_help_text = _("Words of the error, or a job id")
-    filters = [filters.end_user(), filters.cases("state", _("State"), STATES), *filters.days("created_at")]
+    filters = [
+        filters.end_user(),
+        filters.cases("state", _("State"), STATES),
+        filters.choice("lane", _("Lane"), Job.Lane.choices),
+        *filters.days("created_at"),
+    ]
     facts = [
         *[
             "state",
@@ -90,7 +96,12 @@ class JobAdmin(ScopedAdmin[Job]):
         return [name for name in self.facts if links.get(name, row.task) == row.task]
 
     def detail_context(self, request: HttpRequest, row: Job) -> dict[str, Any]:
-        return {"title": self.task_name(row)}
+        return {
+            "title": self.task_name(row),
+            "left": row.errands.values("purpose", "error").annotate(count=Count("pk")).order_by("purpose", "error"),
+            "llm_is_on": llm.is_on(row.workspace),
+            "llm_is_configured": llm.is_configured(),
+        }
 
     def retry_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         job = self.find(request, pk)
@@ -106,7 +117,9 @@ class JobAdmin(ScopedAdmin[Job]):
         return redirect("admin:core_job_changelist")
 
     def _failed(self, request: HttpRequest) -> QuerySet[Job]:
-        return self.get_queryset(request).filter(state=Job.State.FAILED)
+        """Of the lane that the URL names, if it names one."""
+        lanes = [lane for lane in Job.Lane if request.GET.get("lane", "") in ("", lane)]
+        return self.get_queryset(request).filter(state=Job.State.FAILED, lane__in=lanes)
 
     @admin.display(description=_("task"))
     def task_name(self, job: Job) -> str:

@@ -13,11 +13,11 @@ from dashboard import filters
 from dashboard.admin.base import ScopedAdmin
 from dashboard.diagnosis.feedback import feedback_on, reached_url
 from dashboard.display import code
-from dashboard.labels import DOMAINS, KINDS, kind_label, speaker_label
+from dashboard.labels import DOMAINS, KINDS, extractor_label, kind_label, speaker_label
 from dashboard.links import anchor
 from dashboard.memories import edits
 from dashboard.memories.history import versions_of
-from dashboard.memories.lineage import cards_drawn_from, lineage_of
+from dashboard.memories.lineage import cards_drawn_from, cards_portrayed_in, lineage_of
 from dashboard.memories.reading import reading_of
 from dashboard.site import console
 from dashboard.transcripts import excerpts
@@ -25,7 +25,7 @@ from layers.core.models import Layer, Memory, State, Trace
 from layers.core.models.memories import CURRENT_STATES
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
-from layers.semantic.models import Card
+from layers.semantic.models import Card, Kind
 from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
@@ -34,6 +34,7 @@ STATES = {
     "current": (_("Holds now"), Q(state__in=CURRENT_STATES)),
     **{state.value: (state.label, Q(state=state)) for state in State},
 }
+OF_A_SKILL = {"layer", "kind_name", "worded_by", "loads", "last_loaded", "created_at", "identifier"}
 MARKS = {
     "pinned": (_("Pinned"), Q(pinned=True)),
     "tentative": (_("Tentative"), Q(card__confirmed=False)),
@@ -75,7 +76,18 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         filters.no_agent(),
     ]
     facts = [
-        *["subject", "layer", "kind_name", "state", "outdated", "pinned", "version", "said_by", "agent_id"],
+        *[
+            "subject",
+            "layer",
+            "kind_name",
+            "state",
+            "outdated",
+            "pinned",
+            "version",
+            "said_by",
+            "worded_by",
+            "agent_id",
+        ],
         *["at", "said_on", "happened_on", "happened_until", "entities", "emotion", "importance", "confidence"],
         *["loads", "last_loaded", "created_at", "metadata", "identifier"],
     ]
@@ -91,8 +103,10 @@ class MemoryAdmin(ScopedAdmin[Memory]):
 
     def facts_of(self, row: Memory) -> Sequence[str]:
         left_out = {"outdated", "entities", "emotion", "confidence"} if hasattr(row, "card") else set()
+        if row.kind == Kind.PORTRAIT:
+            left_out |= {"said_by", "agent_id", "said_on", "happened_on", "happened_until"}
         if row.layer == Layer.PROCEDURAL:
-            left_out = set(self.facts) - {"layer", "kind_name", "loads", "last_loaded", "created_at", "identifier"}
+            left_out = set(self.facts) - OF_A_SKILL
         return [name for name in self.facts if name not in left_out]
 
     def detail_context(self, request: HttpRequest, row: Memory) -> dict[str, Any]:
@@ -104,6 +118,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         )
         summarised = Conversation.objects.filter(summary=row).first()
         return layer | {
+            "portrayed": cards_portrayed_in(row.card) if row.kind == Kind.PORTRAIT and "card" in layer else [],
             "summarised": summarised,
             "quoted": list(sources) if summarised else [],
             "skill": Skill.objects.filter(memory=row).first(),
@@ -129,6 +144,10 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     @admin.display(description=_("speaker"))
     def said_by(self, memory: Memory) -> str:
         return speaker_label(memory.speaker)
+
+    @admin.display(description=_("Worded by"))
+    def worded_by(self, memory: Memory) -> str:
+        return extractor_label(memory.extractor)
 
     @admin.display(description=_("entities"))
     def entities(self, memory: Memory) -> list[str]:

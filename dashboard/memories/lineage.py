@@ -37,6 +37,11 @@ def cards_drawn_from(episode: Memory) -> list[Memory]:
     return list(Memory.objects.filter(pk__in=episode.supports.values("card")).order_by("pk"))
 
 
+def cards_portrayed_in(portrait: Card) -> list[Memory]:
+    own = Memory.objects.filter(workspace=portrait.memory.workspace_id, subject=portrait.memory.subject_id)
+    return list(own.filter(pk__in=portrait.details.get("cards", [])).order_by("-importance", "pk"))
+
+
 def _rival(item: ReviewItem, card: Card) -> Memory:
     return item.other if item.other and item.memory_id == card.pk else item.memory
 

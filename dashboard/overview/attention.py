@@ -14,7 +14,9 @@ from dashboard.links import list_url, page_url, url_of
 from dashboard.overview.amounts import duration, share, whole
 from dashboard.overview.period import Period
 from dashboard.overview.rows import Rows
+from layers.core import llm
 from layers.core.models import Job, Refusal, Workspace
+from layers.core.policy import policy_of
 from layers.evaluation.alerts import open_alerts
 from layers.observability import pulses, rollups
 from layers.observability.backlog import Backlog
@@ -45,6 +47,7 @@ def concerns(workspace: Workspace, backlog: Backlog) -> list[Concern]:
     found = [
         *_processes(),
         *_jobs(workspace, backlog),
+        *_llm(workspace, backlog),
         *_refusals(workspace, today),
         *_evaluations(workspace),
         *_hit_rate(workspace, today),
@@ -70,14 +73,14 @@ def _processes() -> Iterator[Concern]:
 
 
 def _jobs(workspace: Workspace, backlog: Backlog) -> Iterator[Concern]:
-    if backlog.failed:
-        failed = ngettext("%(count)s job has failed.", "%(count)s jobs have failed.", backlog.failed)
+    if count := backlog.failed - backlog.llm_failed:
+        failed = ngettext("%(count)s job has failed.", "%(count)s jobs have failed.", count)
         yield Concern(
             "bad",
-            failed % {"count": whole(backlog.failed)},
+            failed % {"count": whole(count)},
             _("What a failed job was to remember is missing until it is retried."),
-            list_url(Job, workspace.pk, state=Job.State.FAILED),
-            (_("Retry all"), page_url("core_job_retry_failed", workspace.pk)),
+            list_url(Job, workspace.pk, state=Job.State.FAILED, lane=Job.Lane.MAIN),
+            (_("Retry all"), page_url("core_job_retry_failed", workspace.pk, lane=Job.Lane.MAIN)),
         )
     if backlog.lag > LONG_LAG:
         yield Concern(
@@ -85,6 +88,27 @@ def _jobs(workspace: Workspace, backlog: Backlog) -> Iterator[Concern]:
             _("The queue is %(time)s behind.") % {"time": duration(backlog.lag)},
             _("What was said since then may not be recalled yet."),
             list_url(Job, workspace.pk, state="unfinished"),
+        )
+
+
+def _llm(workspace: Workspace, backlog: Backlog) -> Iterator[Concern]:
+    if not llm.is_on(workspace):
+        return
+    if count := backlog.llm_failed:
+        failed = ngettext("%(count)s LLM job has failed.", "%(count)s LLM jobs have failed.", count)
+        yield Concern(
+            "warning",
+            failed % {"count": whole(count)},
+            _("What the hub stored without the LLM is in place. Only the LLM's improvements are missing."),
+            list_url(Job, workspace.pk, state=Job.State.FAILED, lane=Job.Lane.LLM),
+            (_("Retry all"), page_url("core_job_retry_failed", workspace.pk, lane=Job.Lane.LLM)),
+        )
+    if (cap := policy_of(workspace).llm.daily_tokens) and llm.tokens_today(workspace) >= cap:
+        yield Concern(
+            "warning",
+            _("The LLM has reached today's cap of %(cap)s tokens.") % {"cap": whole(cap)},
+            _("Its work waits for tomorrow, or for a higher llm.daily_tokens. The hub goes on without it."),
+            page_url("tuning", workspace.pk),
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import accumulate
@@ -48,9 +48,9 @@ def charts(points: Sequence[Point], *, before: dict[Layer, int], workspace_id: i
         return []
     each = [point.figures for point in points]
     results = [
-        _bars(_("Loaded something"), [one.hits() for one in each], "var(--accent)"),
-        _bars(_("Nothing loaded"), [one.searched - one.hits() for one in each], "var(--amber)"),
-        _bars(_("Small talk"), [one.recalls - one.searched for one in each], "var(--edge)"),
+        bars(_("Loaded something"), [one.hits() for one in each], "var(--accent)"),
+        bars(_("Nothing loaded"), [one.searched - one.hits() for one in each], "var(--amber)"),
+        bars(_("Small talk"), [one.recalls - one.searched for one in each], "var(--edge)"),
     ]
     rates = [_line(layer.label, [one.hit_rate(layer) for one in each], COLOURS[layer]) for layer in Layer]
     counts = [
@@ -65,15 +65,16 @@ def charts(points: Sequence[Point], *, before: dict[Layer, int], workspace_id: i
     ]
     rows = [Rows(workspace_id, Period(point.day, point.day)) for point in points]
     turns, memories = [one.turns() for one in rows], [one.memories() for one in rows]
+    days = {point.label: point.day for point in points}
     return [
-        _chart(_("Recalls"), results, points, turns, hoverformat=",d"),
-        _chart(_("Hit rate by layer"), rates, points, turns, tickformat=".0%", range=[0, 1.04]),
-        _chart(_("Current memories"), counts, points, memories, hoverformat=",d"),
-        _chart(_("Latency"), latencies, points, turns, hoverformat=",.0f", ticksuffix=" ms"),
+        chart(_("Recalls"), results, days, turns, hoverformat=",d"),
+        chart(_("Hit rate by layer"), rates, days, turns, tickformat=".0%", range=[0, 1.04]),
+        chart(_("Current memories"), counts, days, memories, hoverformat=",d"),
+        chart(_("Latency"), latencies, days, turns, hoverformat=",.0f", ticksuffix=" ms"),
     ]
 
 
-def _bars(name: str, values: Sequence[int], colour: str) -> dict[str, Any]:
+def bars(name: str, values: Sequence[int], colour: str) -> dict[str, Any]:
     return {"type": "bar", "name": as_text(name), "y": values, "marker": {"color": colour}}
 
 
@@ -82,12 +83,13 @@ def _line(name: object, values: Sequence[float | None], colour: str) -> dict[str
     return {"type": "scatter", "mode": "lines+markers", "name": as_text(name), "y": values, **style}
 
 
-def _chart(
-    title: str, series: list[dict[str, Any]], points: Sequence[Point], urls: list[str], **yaxis: object
+def chart(
+    title: str, series: list[dict[str, Any]], days: Mapping[str, date], urls: list[str], **yaxis: object
 ) -> Chart:
-    labels = [point.label for point in points]
+    """`days` has the day of each label along the x axis."""
+    labels = list(days)
     ticks = labels[:: math.ceil(len(labels) / MOST_TICKS)]
-    within_a_year = (points[-1].day - points[0].day).days < 365
+    within_a_year = (days[labels[-1]] - days[labels[0]]).days < 365
     layout = {
         "barmode": "stack",
         "hovermode": "x unified",

@@ -11,6 +11,7 @@ from dashboard import scope
 from dashboard.filters import LAST_DAY
 from dashboard.links import page_url
 from dashboard.overview import attention, tiles, trends
+from dashboard.overview.llm import llm_part
 from dashboard.overview.period import PRESETS, Period, chosen_period
 from dashboard.overview.rows import Rows
 from dashboard.site import console
@@ -61,6 +62,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "charts": trends.charts(trends.points_of(workspace, period, onwards), before=before, workspace_id=workspace.pk),
         "most_loaded": [(one, loads, rows.turns(user=one.subject, memory=one.pk)) for one, loads in most_loaded],
         "agents": [(agent, tiles.of_agent(agent, counted, rows)) for agent, counted in agents.items()],
+        "llm": llm_part(workspace, period),
         "agents_cut": len(agents) == SHOWN_AGENTS,
     }
     return console.render(request, "console/overview/page.html", context)

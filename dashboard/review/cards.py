@@ -13,6 +13,7 @@ from dashboard.memories.edits import Prose
 from dashboard.review.kinds import Choice, Kind, Suggestion, register
 from dashboard.review.sources import Sources, sources_of
 from layers.core.models import ReviewItem, Trace
+from layers.refinement.clashes import advice_on
 from layers.semantic import bookkeeping, conflicts
 from layers.semantic.conflicts import Decision
 from layers.semantic.models import Card
@@ -77,7 +78,7 @@ class CardPair(Kind):
     template = "console/review/cards/statements.html"
     evidence_template = "console/review/cards/sources.html"
     afterwards = _("Nothing is left to decide. Either memory can be changed on its own page.")
-    related = ("memory__card", "other__card", "memory__usage", "other__usage")
+    related: tuple[str, ...] = ("memory__card", "other__card", "memory__usage", "other__usage")
 
     def offered(self, item: ReviewItem) -> list[Choice]:
         old, new = _cards(item)
@@ -114,10 +115,14 @@ class Conflict(CardPair):
     label = _("Conflict")
     question = _("Which of these is true?")
     choices = (OLD, NEW, BOTH, MANY, NEITHER, EDIT, ASK)
+    related = (*CardPair.related, "advice")
 
     def suggestion(self, item: ReviewItem) -> Suggestion | None:
         if item.state != ReviewItem.State.OPEN:
             return None
+        if hasattr(item, "advice") and (advice := advice_on(item)):
+            choice = next(one for one in self.choices if one.value == advice.decision)
+            return Suggestion(choice, advice.reason, by_llm=True)
         old, new = _cards(item)
         lead = new.memory.confidence - old.memory.confidence
         if abs(lead) < CLEAR_LEAD:

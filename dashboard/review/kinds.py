@@ -28,6 +28,7 @@ class Choice:
 class Suggestion:
     choice: Choice
     why: StrOrPromise
+    by_llm: bool = False
 
 
 class Kind(ABC):

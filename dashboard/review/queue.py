@@ -135,7 +135,7 @@ class Queue:
         if kind := self.asked.get("kind"):
             items = items.filter(kind=kind)
         if words := self.asked.get("q"):
-            places = ("memory__text", "other__text", "note", "subject__external_id")
+            places = ("memory__text", "other__text", "proposal__text", "note", "subject__external_id")
             items = items.filter(Q(*((f"{place}__icontains", words) for place in places), _connector=Q.OR))
         return items if self.is_valid else items.none()
 

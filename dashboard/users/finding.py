@@ -4,8 +4,8 @@ import re
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import JSONObject
-from django.utils.html import format_html, format_html_join
 
+from dashboard.display import highlighted
 from layers.core.models import Layer, Memory, Subject
 from layers.core.models.memories import CURRENT_STATES
 from layers.semantic.models import Card
@@ -47,14 +47,11 @@ def matching(users: QuerySet[Subject], search: str) -> QuerySet[Subject]:
 
 def excerpt(text: str, search: str) -> str:
     """HTML of the text around its first match, with the matches marked."""
-    wanted = re.compile("({})".format("|".join(map(re.escape, sorted(_words(search), key=len, reverse=True)))), re.I)
-    first = wanted.search(text)
+    wanted = "|".join(map(re.escape, sorted(_words(search), key=len, reverse=True)))
+    first = re.search(wanted, text, re.I)
     start = max(first.start() - LEAD, 0) if first and len(text) > EXCERPT else 0
     shown = ("…" if start else "") + text[start : start + EXCERPT] + ("…" if start + EXCERPT < len(text) else "")
-    parts = enumerate(wanted.split(shown))
-    return format_html_join(
-        "", "{}", ([format_html("<mark>{}</mark>", part) if at % 2 else part] for at, part in parts)
-    )
+    return highlighted(shown, wanted)
 
 
 def _words(search: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext
 
 from layers.core.models import Subject
+from layers.refinement.keeping import portrait_of
 from layers.semantic.graph import known_entities
 from layers.semantic.models import Card
 from layers.semantic.profile import Profile, profile_of
@@ -27,6 +28,7 @@ class Glance:
     speaker: str
     profile: Profile
     sections: list[Section]
+    portrait: Card | None
 
 
 def glance_at(subject: Subject, speaker: str) -> Glance:
@@ -52,4 +54,5 @@ def glance_at(subject: Subject, speaker: str) -> Glance:
         speaker,
         profile,
         [Section(name, cards[:SHOWN], len(cards[SHOWN:])) for name, cards in sections.items() if cards],
+        None if speaker else portrait_of(subject),
     )

@@ -15,8 +15,10 @@ class Backlog:
     queued: int
     running: int
     failed: int
+    llm_failed: int
+    """Those of the failed that are the LLM's."""
     lag: timedelta
-    """How long the oldest unfinished job has been due."""
+    """How long the oldest unfinished job has been due. The LLM's hold up nothing, and are left out."""
     to_review: int
     review_age: timedelta
 
@@ -26,14 +28,18 @@ def backlog_of(workspace: Workspace) -> Backlog:
     unfinished = jobs.filter(state__in=Job.OPEN_STATES).aggregate(
         queued=Count("pk", filter=Q(state=Job.State.QUEUED)),
         running=Count("pk", filter=Q(state=Job.State.RUNNING)),
-        since=Min("due_at"),
+        since=Min("due_at", filter=Q(lane=Job.Lane.MAIN)),
+    )
+    failed = jobs.filter(state=Job.State.FAILED).aggregate(
+        all=Count("pk"), llm=Count("pk", filter=Q(lane=Job.Lane.LLM))
     )
     waiting = reviews.waiting(ReviewItem.objects.filter(workspace=workspace))
     review = waiting.aggregate(items=Count("pk"), since=Min("created_at"))
     return Backlog(
         queued=unfinished["queued"],
         running=unfinished["running"],
-        failed=jobs.filter(state=Job.State.FAILED).count(),
+        failed=failed["all"],
+        llm_failed=failed["llm"],
         lag=_age(unfinished["since"]),
         to_review=review["items"],
         review_age=_age(review["since"]),
