@@ -13,6 +13,7 @@ from layers.core.models import Layer, Memory, ReviewItem, State, Workspace
 from layers.core.policy import policy_of
 from layers.core.reviews import SPOT_CHECK
 from layers.core.workspaces import lock_owner
+from layers.semantic.models import Kind
 
 CONFIRMED = "confirm"
 ACTOR = "job:spot_check"
@@ -74,10 +75,11 @@ def weeks_of(workspace: Workspace, *, latest: int) -> list[Week]:
 
 
 def _sample(workspace: Workspace, size: int, stored_by: datetime) -> list[Memory]:
-    """Skills and disputed cards have reviews of their own, and no memory is checked twice."""
+    """Skills and disputed cards have reviews of their own, a profile repeats cards, and no memory is checked twice."""
     checked = checks_of(workspace).filter(memory=OuterRef("pk")).exclude(state=ReviewItem.State.MOOT)
     current = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, outdated=False, created_at__lte=stored_by)
-    shuffled = current.exclude(layer=Layer.PROCEDURAL).exclude(Exists(checked)).only("subject").order_by("?")
+    own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind=Kind.PORTRAIT)
+    shuffled = own.exclude(Exists(checked)).only("subject").order_by("?")
     with connection.cursor() as cursor:
         cursor.execute(_POOL, [SAMPLED_PERCENT, workspace.pk, size * POOL_FOR_EACH])
         pool = [pk for (pk,) in cursor]

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import F, Sum
 from django.utils import timezone
 
@@ -88,6 +89,13 @@ def tokens_today(workspace: Workspace) -> int:
 
 
 def _count(workspace: Workspace, purpose: Purpose, spent: Spent, *, failed: bool) -> None:
+    if purpose is Purpose.QUERY:  # within a recall's transaction, the row's lock would make deep recalls take turns
+        transaction.on_commit(lambda: _add(workspace, purpose, spent, failed=failed), robust=True)
+    else:
+        _add(workspace, purpose, spent, failed=failed)
+
+
+def _add(workspace: Workspace, purpose: Purpose, spent: Spent, *, failed: bool) -> None:
     day = timezone.localdate(timezone=workspace.zone)
     row, _ = LlmUse.objects.get_or_create(workspace=workspace, day=day, purpose=purpose)
     LlmUse.objects.filter(pk=row.pk).update(

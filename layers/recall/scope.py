@@ -23,7 +23,7 @@ _FILTERS = {
     "until": "m.at < %(until)s",
     "agent_id": "m.agent_id = %(agent_id)s",
     "metadata": "m.metadata @> %(metadata)s",
-    "own_agent": "m.agent_id IN ('', %(own_agent)s)",
+    "own_agent": "m.agent_id IN ('', %(own_agent)s) AND m.kind <> 'portrait'",
     "as_of": """m.at <= %(as_of)s AND coalesce(m.valid_until > %(as_of)s, true)""",
     "stored_by": "m.created_at <= %(stored_by)s",
     "firsts": """EXISTS (

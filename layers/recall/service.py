@@ -20,6 +20,7 @@ from layers.recall.standing import Standing, standing, with_portrait
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.summary import summarise
 from layers.recall.threshold import Bar
+from layers.semantic.models import Kind
 
 SHORTLIST = 50
 # About the smallest that an item gets, markup included. A large budget needs a longer shortlist to fill it.
@@ -40,7 +41,7 @@ def search(ask: Ask, *, limit: int, policy: Policy | None = None) -> list[Candid
     """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
     policy, watch = policy or policy_of(ask.workspace), Stopwatch()
     measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
-    ranked = repeats.said_once(rank(ask, measured, policy, watch, limit=max(2 * limit, SHORTLIST)))
+    ranked = repeats.said_once(_ranked(ask, measured, policy, watch, max(2 * limit, SHORTLIST)))
     served = [match for match in skills.match_skills(ask, measured, policy) if not match.withheld]
     return _best_first([*ranked, *skills.as_candidates(ask, served, policy)])[:limit]
 
@@ -126,7 +127,12 @@ def _shortlist(
 ) -> tuple[Measured, list[Candidate]]:
     size = min(max(SHORTLIST, total // TOKENS_AN_ITEM), LONGEST_SHORTLIST)
     measured = measure(ask, subject, policy, watch, at_least=size)
-    return measured, rank(ask, measured, policy, watch, limit=size)
+    return measured, _ranked(ask, measured, policy, watch, size)
+
+
+def _ranked(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, limit: int) -> list[Candidate]:
+    """A short profile stands in for cards that do not fit, and competes with none."""
+    return [one for one in rank(ask, measured, policy, watch, limit=limit) if one.record.kind != Kind.PORTRAIT]
 
 
 def _unranked(ask: Ask, subject: Subject, policy: Policy, always: Standing, ranked: list[Candidate]) -> list[Candidate]:

@@ -13,8 +13,6 @@ from layers.refinement.models import Errand
 
 # Ollama silently cuts a prompt at 4,096 tokens, and a Chinese character may take more than one.
 MATERIAL_BYTES = 7000
-# The share of a summary's terms that its source must have. It is freer with words than a card may be.
-SUMMARY_SUPPORT = 0.35
 
 Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
 

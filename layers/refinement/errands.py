@@ -40,7 +40,9 @@ def after_cards(subject: Subject) -> None:
         conflicts = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None)
         unasked = conflicts.exclude(Exists(Errand.objects.filter(item=OuterRef("pk"))))
         errands = [Errand(purpose=Purpose.CLASHES, item=item) for item in unasked]
-        waiting = Errand.objects.filter(job__in=open_jobs(subject.workspace_id, subject.pk, Job.Lane.LLM), tries=0)
+        # A running job may have read the cards already.
+        queued = open_jobs(subject.workspace_id, subject.pk, Job.Lane.LLM).filter(state=Job.State.QUEUED)
+        waiting = Errand.objects.filter(job__in=queued, tries=0)
         errands += [] if waiting.filter(purpose=Purpose.PROFILE).exists() else [Errand(purpose=Purpose.PROFILE)]
         _leave(subject.workspace_id, subject, errands)
 

@@ -9,12 +9,12 @@ from layers.core import inference, llm
 from layers.core.llm import Purpose
 from layers.core.models import Job, Layer, Memory, State
 from layers.core.policy import policy_of
-from layers.language.llm.grounding import faults_of
+from layers.language.llm.grounding import summary_faults
 from layers.refinement import proposals
-from layers.refinement.chores import SUMMARY_SUPPORT, Chore, Line, fitting
-from layers.refinement.keeping import keep_portrait, portrait_of
+from layers.refinement.chores import Chore, Line, fitting
+from layers.refinement.keeping import keep_portrait
 from layers.refinement.models import Errand, Proposal
-from layers.semantic.models import Kind
+from layers.semantic.models import Card, Kind
 
 MOST_CARDS = 60
 # What the prompt block spends on a card besides its words.
@@ -35,7 +35,7 @@ class Portrait(Chore[Profile]):
         super().__init__(job, errands)
         self.own = Memory.objects.filter(
             subject=job.subject_id, layer=Layer.SEMANTIC, state=State.ACTIVE, kind__in=LASTING, speaker="user"
-        )
+        ).filter(valid_until=None)
         foremost = list(self.own.order_by("-importance", "-confidence", "-at")[:MOST_CARDS])
         self.cards = foremost[: fitting([card.text for card in foremost])]
 
@@ -48,9 +48,10 @@ class Portrait(Chore[Profile]):
 
     def store(self, answer: Profile) -> Counter[str]:
         texts = {card.pk: card.text for card in self.cards}
-        if not self.job.subject or dict(self.own.filter(pk__in=texts).values_list("pk", "text")) != texts:
+        are_the_same = dict(self.own.filter(pk__in=texts).values_list("pk", "text")) == texts
+        if not self.job.subject or not are_the_same or not self._has_news():
             return Counter()
-        if faults := faults_of(answer.summary, "\n".join(texts.values()), least_support=SUMMARY_SUPPORT):
+        if faults := summary_faults(answer.summary, "\n".join(texts.values())):
             proposals.propose(self.cards[0], Purpose.PROFILE, answer.summary, faults, also=self.cards[1:])
             return Counter(proposals=1)
         ids = map(str, texts)
@@ -58,11 +59,14 @@ class Portrait(Chore[Profile]):
         return Counter(profiles=1)
 
     def _has_news(self) -> bool:
-        """Since the one in force and the one last proposed."""
-        current = portrait_of(self.job.subject) if self.job.subject else None
+        """Since the last one written and the last proposed. One that a person has edited or pinned stays."""
+        written = Card.objects.filter(memory__subject=self.job.subject_id, memory__kind=Kind.PORTRAIT)
+        last = written.order_by("pk").last()
+        if last and last.curated and not last.ending:
+            return False
         proposed = Proposal.objects.filter(item__subject=self.job.subject_id, purpose=Purpose.PROFILE)
         told: list[Container[str]] = [
-            current.details["cards"] if current else [],
+            last.details["cards"] if last and last.ending != Card.Ending.STALE else [],
             *proposed.order_by("-pk").values_list("sources", flat=True)[:1],
         ]
         return all(sum(str(card.pk) not in ids for card in self.cards) >= NEWS * len(self.cards) for ids in told)

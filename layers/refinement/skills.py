@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from layers.core import llm
 from layers.core.models import Job
-from layers.language.llm.grounding import faults_of
+from layers.language.llm.grounding import summary_faults
 from layers.procedural.content import LONGEST_NAME, LONGEST_REMARK, MOST_CAUTIONS
 from layers.procedural.models import Skill
 from layers.procedural.skills import centre_of, reword
-from layers.refinement.chores import SUMMARY_SUPPORT, Chore, Line, fitting
+from layers.refinement.chores import Chore, Line, fitting
 from layers.refinement.models import Errand
 
 
@@ -47,7 +47,7 @@ class SkillWords(Chore[Words]):
         content, source = skill.content, json.dumps(self.material(), ensure_ascii=False)
 
         def holds(text: str) -> bool:
-            return bool(text.strip()) and not faults_of(text, source, least_support=SUMMARY_SUPPORT)
+            return bool(text.strip()) and not summary_faults(text, source)
 
         # In a name, capitals are no sign of other names.
         name = answer.name if holds(answer.name.lower()) else content.name

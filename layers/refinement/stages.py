@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from layers.core.models import Job
 from layers.core.policy import policy_of
-from layers.language.llm.grounding import faults_of, statement_faults
-from layers.refinement.chores import MATERIAL_BYTES, SUMMARY_SUPPORT, Chore, Line
+from layers.language.llm.grounding import statement_faults, summary_faults
+from layers.refinement.chores import MATERIAL_BYTES, Chore, Line
 from layers.refinement.models import Errand
 from layers.working.digests import LONGEST_POINT, VAGUE_BELOW, Kind, Point, spoken
 from layers.working.models import Message, Role
@@ -69,7 +69,7 @@ class Stage(Chore[Digests]):
                 digests[number] = replace(turn.digest, points=points)
                 done["points"] += len(points)
         source = "\n".join(f"{turn.speaker}: {self.said[number]}" for number, turn in self.turns.items())
-        is_sound = not faults_of(answer.summary, source, least_support=SUMMARY_SUPPORT)
+        is_sound = not summary_faults(answer.summary, source)
         if is_sound:
             digests[max(digests)] = replace(digests[max(digests)], stage=answer.summary)
         for number, turn in self.turns.items():

@@ -10,9 +10,9 @@ from layers.core.llm import Purpose
 from layers.core.models import Job, Memory, State
 from layers.core.models.memories import BY_RULES
 from layers.episodic.summaries import reword_summary
-from layers.language.llm.grounding import faults_of
+from layers.language.llm.grounding import summary_faults
 from layers.refinement import proposals
-from layers.refinement.chores import SUMMARY_SUPPORT, Chore, Line
+from layers.refinement.chores import Chore, Line
 from layers.refinement.models import Errand
 from layers.working.summaries import CHARACTERS
 
@@ -38,7 +38,7 @@ class ClosingSummary(Chore[Summary]):
     def store(self, answer: Summary) -> Counter[str]:
         if not (memory := self.extracts.filter(text=self.text or "").first()):
             return Counter()
-        if faults := faults_of(answer.summary, memory.text, least_support=SUMMARY_SUPPORT):
+        if faults := summary_faults(answer.summary, memory.text):
             proposals.propose(memory, Purpose.SUMMARY, answer.summary, faults)
             return Counter(proposals=1)
         reword_summary(memory, answer.summary, extractor=llm.extractor(), actor=self.job.actor, reason="reworded")

@@ -17,6 +17,7 @@ from layers.semantic.models import Card, Evidence, Kind
 
 CONFLICT = "conflict"
 REPLACEMENT = "replacement"
+_OVERTAKEN = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Card.Ending.PARTIAL)
 
 
 def file_item(kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN) -> ReviewItem:
@@ -96,6 +97,8 @@ def _mark_episodes(ids: list[UUID], actor: str) -> None:
     ended = Evidence.objects.filter(episode=OuterRef("pk")).exclude(
         card__ending__in=["", Card.Ending.PAST, Card.Ending.MERGED]
     )
+    # The LLM may have misread the turn, so only the user's own later words outdate it through such a card.
+    ended = ended.filter(~Q(origin=Card.Origin.LLM) | Q(card__ending__in=_OVERTAKEN))
     episodes = Memory.objects.filter(pk__in=Evidence.objects.filter(card__in=ids).values("episode"))
     for episode in episodes.annotate(is_outdated=Exists(ended)):
         if episode.outdated != episode.is_outdated:

@@ -19,7 +19,7 @@ from layers.semantic import bookkeeping, cards
 from layers.semantic.comparison import Link, compare
 from layers.semantic.extraction import domains_of
 from layers.semantic.facts import fact_of, rules_for
-from layers.semantic.models import Card
+from layers.semantic.models import Card, Kind
 from layers.semantic.rebuilding.service import reextract
 from layers.semantic.rereading import read_again
 
@@ -49,7 +49,7 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
             memory.refresh_from_db()
         return
     before = fact_of(card)
-    changes = read_again(card, text) if memory.subject_id else {}
+    changes = read_again(card, text) if memory.subject_id and memory.kind != Kind.PORTRAIT else {}
     memory.text, card.domains, card.confirmed = text, domains_of(text, embeddings), True
     card.save()
     passages = cards.passages_of(card, embeddings)
@@ -108,6 +108,8 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
     if card is None:
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
         return
+    if memory.kind == Kind.PORTRAIT:
+        raise InvalidInput("state", gettext("A short profile cannot be restored, since its cards may have changed."))
     until = cards.own_end(card)
     until = until if until and until > timezone.now() else None
     cards.revive_card(card=card, until=until, actor=actor, reason=reason or "restored")

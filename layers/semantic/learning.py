@@ -16,7 +16,7 @@ from layers.semantic import amending, bookkeeping, cards
 from layers.semantic.comparison import Fact, Link, Rules, compare
 from layers.semantic.entities import World
 from layers.semantic.facts import fact_of, rules_for
-from layers.semantic.models import BY_KEY, Card, Entity
+from layers.semantic.models import BY_KEY, Card, Entity, Kind
 from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.statement import Statement
 
@@ -40,7 +40,7 @@ class _Learner:
         self.rules: Rules = rules_for(embeddings)
         self.world = World(subject.workspace_id, subject.pk)
         kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(memory__state=State.ARCHIVED)
-        self.cards = {card.pk: card for card in kept.order_by("pk")}
+        self.cards = {card.pk: card for card in kept.exclude(memory__kind=Kind.PORTRAIT).order_by("pk")}
 
     def take(self, statement: Statement) -> Card | None:
         visible = [

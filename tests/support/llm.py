@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,6 +22,8 @@ class Raw:
     status: int = 200
     body: str = ""
     headers: dict = field(default_factory=dict)
+    drips: bool = False
+    """Blank lines follow it, until the server stops."""
 
 
 class Silence:
@@ -75,7 +78,10 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in {"Content-Type": "application/json", **reply.headers}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(reply.body.encode())
+            with suppress(ConnectionError):  # the client may have given up
+                self.wfile.write(reply.body.encode())
+                while reply.drips and not self.server.stopping.wait(0.01):
+                    self.wfile.write(b"\n")
 
     def log_message(self, *arguments):
         pass

@@ -1,7 +1,10 @@
 """One chat completion that must be a JSON object of a given shape. Retrying later is the caller's business."""
 
 import json
+import logging
 import math
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
@@ -14,6 +17,10 @@ from layers.language.llm.replies import Shape, read_reply
 FORMATS = ("json_schema", "json_object", "text")
 LONGEST_PAUSE = 300
 CHARACTERS_A_TOKEN = 3
+LARGEST_ANSWER = 2_000_000
+
+# With OPENAI_LOG=debug in the environment, some of its versions log whole requests.
+logging.getLogger("openai").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)
@@ -65,17 +72,38 @@ class Client:
         dialect: Dialect | None = self.dialect
         while dialect:
             options: dict[str, Any] = {"messages": messages, dialect.limit: self.most_tokens}
+            create, began = self._api.chat.completions.with_streaming_response.create, time.monotonic()
             try:
-                completions = self._api.chat.completions.with_raw_response
-                reply = completions.create(model=self.model, timeout=seconds, **options, **_format(dialect, schema))
+                with create(model=self.model, timeout=seconds, **options, **_format(dialect, schema)) as reply:
+                    content = _read(reply.iter_bytes(), began, seconds)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 dialect = dialect.after(error.response.text)
             except openai.APIError as error:
                 raise _failure(error, seconds) from None
             else:
                 self.dialect = dialect
-                return _json(reply.content)
+                return _json(content)
         raise BadReply("The endpoint refused the request (400) in every format. It may be too long for the model.")
+
+
+def _read(pieces: Iterator[bytes], began: float, seconds: float) -> bytes:
+    """The library times each piece alone, and a busy DeepSeek sends blank lines for minutes."""
+    content = bytearray()
+    try:
+        for piece in pieces:
+            content += piece
+            if len(content) > LARGEST_ANSWER or time.monotonic() - began > seconds:
+                break
+        else:
+            return bytes(content)
+    except Exception:  # noqa: BLE001 - they come from the library's transport, which differs between its versions
+        if time.monotonic() - began < seconds:
+            raise Outage("The LLM's answer broke off.") from None
+    raise BadReply("The LLM's answer is too large.") if len(content) > LARGEST_ANSWER else _too_slow(seconds)
+
+
+def _too_slow(seconds: float) -> BadReply:
+    return BadReply(f"The LLM did not answer within {seconds:g} seconds.")
 
 
 def _format(dialect: Dialect, schema: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +129,7 @@ def _flat_schema(shape: type[Shape]) -> dict[str, Any]:
 def _failure(error: openai.APIError, seconds: float) -> Outage | BadReply:
     """The endpoint's own message may quote the prompt, so only its status is told."""
     if isinstance(error, openai.APITimeoutError):
-        return BadReply(f"The LLM did not answer within {seconds:g} seconds.")
+        return _too_slow(seconds)
     if not isinstance(error, openai.APIStatusError):
         return Outage("The LLM could not be reached. Check MEMORYHUB_LLM_URL.")
     status = error.status_code

@@ -1,26 +1,28 @@
 """Whether a model's sentence is borne out by the words that it was written from."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import HAN, cue, has_chinese, plain
 from layers.language.entities import find_entities
+from layers.language.llm.quantities import unsupported, without_numbers
 from layers.language.names_en import is_ordinary
 from layers.language.sentences import sentences
+from layers.language.smalltalk import is_yes_or_no
 from layers.language.statements.figures import differ_in_sign_or_currency
 from layers.language.terms import canonical, terms
 
-# The share of a text's terms that its source must have.
-LEAST_SUPPORT = 0.5
+# The share of a text's telling words that its source must have. A summary is freer with words than a card may be.
+CARD_SUPPORT, SUMMARY_SUPPORT = 0.7, 0.35
+# A clause that has this share of its words from one of the source's must agree with it on what is denied.
+SAME_CLAUSE = 0.75
 _HAN = re.compile(f"[{HAN}]")
 _WORD = re.compile(rf"[^\W\d_{HAN}]+")
-_DIGITS = re.compile(r"\d+(?:\.\d+)?")
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_NUMERALS = re.compile("[零一二两三四五六七八九十百千万]+")
-_CAPITALISED = re.compile(r"\b[A-Z][A-Za-z]+")
+_SUBJECT = re.compile(r"[A-Z][A-Za-z]*[a-rt-z](?= (?:[a-z]+[a-rt-z]s|can|must|should)\b)")
+_CLAUSE_END = re.compile("[,;:，；：]")
 
 
 class Cause(StrEnum):
@@ -38,30 +40,39 @@ class Fault:
 
 
 def inventions(text: str, source: str) -> list[Fault]:
-    """The names and numbers of the text that its source lacks, or that it is in another language."""
+    """The names, numbers and dates of the text that its source lacks, or that it is in another language."""
     if _is_translated(text, source):
         return [Fault(Cause.LANGUAGE)]
-    known = _numbers(source, loosely=True)
     faults = [Fault(Cause.NAME, name) for name in _names(text) if not mentions(source, name)]
-    faults += [Fault(Cause.NUMBER, written) for value, written in _numbers(text).items() if value not in known]
+    faults += [Fault(Cause.NUMBER, written) for written in unsupported(text, source)]
     return faults + [Fault(Cause.NUMBER)] * differ_in_sign_or_currency(text, source)
 
 
-def faults_of(text: str, source: str, *, least_support: float = LEAST_SUPPORT) -> list[Fault]:
-    """Its inventions or else, if most of its words come from elsewhere, that."""
-    return inventions(text, source) or [Fault(Cause.WORDS)] * (support(text, source) < least_support)
-
-
 def statement_faults(text: str, said: str, *, setting: str = "") -> list[Fault]:
-    """For one statement, which must also deny what the nearest sentence denies, and nothing else.
+    """For one statement, which must also deny what the nearest clause denies, and nothing else.
 
-    `setting` may lend it names and words, as the question does to its answer.
+    `setting` may lend it names and words, as a question does to its answer. Only to a yes or a no may it lend all.
     """
-    if faults := faults_of(text, f"{setting}\n{said}"):
+    source, clauses = f"{setting}\n{said}", _clauses(said)
+    if faults := inventions(text, source):
         return faults
-    clauses = [clause for sentence in sentences(said) for clause in cue("llm", "clause").split(plain(sentence))]
-    nearest = max(clauses, key=lambda clause: support(text, clause, ignoring=("not",)), default="")
-    return [Fault(Cause.DENIAL)] * (_denies(text) != _denies(nearest))
+    is_own = support(text, said) or any(map(is_yes_or_no, clauses[:1]))
+    if not is_own or _share(_telling(text), source) < CARD_SUPPORT:
+        return [Fault(Cause.WORDS)]
+    return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=0) for own in _clauses(text))
+
+
+def summary_faults(text: str, source: str) -> list[Fault]:
+    """For several sentences. Names and numbers do not count as shared words, since a translation keeps them."""
+    if faults := inventions(text, source):
+        return faults
+    words = _telling(text) - set(terms(" ".join(find_entities(text))))
+    if not support(text, source) or _share(words, source) < SUMMARY_SUPPORT:
+        return [Fault(Cause.WORDS)]
+    if any(_is_stray(sentence, source) for sentence in sentences(text)):
+        return [Fault(Cause.WORDS)]
+    claims, clauses = filter(_makes_a_claim, _clauses(text)), _clauses(source)
+    return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=SAME_CLAUSE) for own in claims)
 
 
 def mentions(source: str, name: str) -> bool:
@@ -71,44 +82,39 @@ def mentions(source: str, name: str) -> bool:
     return set(terms(name)) <= set(terms(source))
 
 
-def support(text: str, source: str, *, ignoring: Iterable[str] = ()) -> float:
-    own = set(terms(text)).difference(ignoring)
-    return len(own & set(terms(source))) / len(own) if own else 0
+def support(text: str, source: str) -> float:
+    """The share of the text's terms that the source has."""
+    own = set(terms(text))
+    return _share(own, source) if own else 0
+
+
+def _share(own: set[str], source: str) -> float:
+    return len(own.intersection(terms(source))) / len(own) if own else 1
+
+
+def _telling(text: str) -> set[str]:
+    """Its stems and Chinese characters, less numbers, denials, and words such as "prefers" that any rewording adds."""
+    bare = without_numbers(cue("llm", "framing").blank(cue("llm", "denial").blank(plain(text))))
+    return {term for term in terms(bare) if term.isalpha() and (len(term) == 1 or not has_chinese(term))} - _framing()
+
+
+@cache
+def _framing() -> frozenset[str]:
+    table = lexicon.table("llm")
+    return frozenset(terms(" ".join([table["framing_words"], table["usual_words"], *table["months"]])))
+
+
+def _is_stray(sentence: str, source: str) -> bool:
+    """It tells something, and has no word and no figure of the source's."""
+    return bool(_telling(sentence)) and not support(sentence, source) and without_numbers(sentence) == plain(sentence)
 
 
 def _names(text: str) -> list[str]:
-    """The finder of entities passes over a sentence's first word, which is where a model likes to put a name."""
+    """The finder of entities passes over an unknown name that opens a sentence, and over small letters in Chinese."""
+    subjects = [found[0] for one in sentences(text) if (found := _SUBJECT.match(one)) and not is_ordinary(found[0])]
+    foreign = [word for word in _WORD.findall(text) if len(word) > 2] if _share_of_chinese(text) > 0.5 else []
     usual = lexicon.words("llm", "usual_words")
-    first = (found[0] for one in sentences(text) if (found := _CAPITALISED.match(one)))
-    leading = [word for word in first if canonical(word) not in usual and _is_name_when_inside(word)]
-    return [name for name in dict.fromkeys([*leading, *find_entities(text)]) if canonical(name) not in usual]
-
-
-def _is_name_when_inside(word: str) -> bool:
-    return not word.endswith(("ed", "ing", "ly")) and bool(terms(word)) and not is_ordinary(word)
-
-
-def _numbers(text: str, *, loosely: bool = False) -> dict[float, str]:
-    """By value. "One" and 一 are mostly no numbers, so they may bear a 1 out, and never need bearing out."""
-    folded = _THOUSANDS.sub("", plain(text))
-    spelled: dict[str, int] = lexicon.table("llm")["numbers"]
-    words = {float(spelled[word]): word for word in _WORD.findall(folded) if word in spelled}
-    numerals = {float(_value_of(run)): run for run in _NUMERALS.findall(folded)}
-    found = {value: word for value, word in (words | numerals).items() if loosely or value > 1}
-    return found | {float(digits): digits for digits in _DIGITS.findall(folded)}
-
-
-def _value_of(numerals: str) -> int:
-    table: dict[str, int] = lexicon.table("llm")["numerals"]
-    total = section = digit = 0
-    for value in (table[character] for character in numerals[:20]):
-        if value == 10_000:
-            total, section, digit = (total + section + digit or 1) * value, 0, 0
-        elif value >= 10:
-            section, digit = section + (digit or 1) * value, 0
-        else:
-            digit = value
-    return total + section + digit
+    return [name for name in dict.fromkeys([*subjects, *find_entities(text), *foreign]) if canonical(name) not in usual]
 
 
 def _is_translated(text: str, source: str) -> bool:
@@ -122,5 +128,32 @@ def _share_of_chinese(text: str) -> float:
     return characters / (characters + len(_WORD.findall(text)) or 1)
 
 
-def _denies(text: str) -> bool:
-    return cue("llm", "denial").is_in(plain(text))
+def _clauses(text: str) -> list[str]:
+    parts = (part for sentence in sentences(text) for part in _CLAUSE_END.split(sentence))
+    return [clause.strip() for part in parts for clause in cue("llm", "clause").split(plain(part)) if clause.strip()]
+
+
+def _makes_a_claim(clause: str) -> bool:
+    """Unlike the item in "Open: the band", and a limit, which may be worded either way round."""
+    is_bare = len(terms(without_numbers(clause))) < (4 if has_chinese(clause) else 2) and not _negates(clause)
+    return not is_bare and not cue("llm", "unsettled").is_in(clause)
+
+
+def _contradicts(clause: str, others: list[str], *, least: float) -> bool:
+    """Whether each of the clauses that are most like it denies what it affirms, or the reverse."""
+    if not (own := _telling(clause)) or not others:
+        return False
+    shares = [_share(own, other) for other in others]
+    if (best := max(shares)) < least:
+        return False
+    if not best:  # its words are the question's, and the answer is a yes or a no
+        return _negates(others[0]) != _negates(clause)
+    return all(_denies(other) != _denies(clause) for other, share in zip(others, shares, strict=True) if share == best)
+
+
+def _negates(clause: str) -> bool:
+    return cue("llm", "denial").is_in(clause)
+
+
+def _denies(clause: str) -> bool:
+    return _negates(clause) != cue("llm", "aversion").is_in(clause)

@@ -65,7 +65,7 @@ def test_a_card_is_reworded_to_stand_alone_and_still_gives_way(writes, tell):
 
 def test_a_card_of_the_llms_disputes_and_never_replaces(writes, tell):
     tell({"text": "I live in Oslo."}, conversation="earlier")
-    writes("The boxes have all moved to Lima, which is home from today.", card("I moved to Lima."))
+    writes("The van ran late again, what with the move to Lima and all.", card("I moved to Lima."))
     states = dict(Memory.objects.filter(layer="semantic").values_list("text", "state"))
     assert states == {"I live in Oslo.": "disputed", "I moved to Lima.": "disputed"}
 
@@ -139,3 +139,9 @@ def test_a_clash_gets_advice_and_stays_for_a_reviewer(llm, tell):
     assert (item.state, advice_on(item).decision) == ("open", "new")
     editing.correct(memory=item.other, text="My birthday is on 19 October.", actor="rita")
     assert advice_on(item) is None
+
+
+def test_archiving_a_card_that_the_llm_misread_leaves_the_users_words_current(writes):
+    (episode,) = writes(ASIDE, card(CARD))
+    editing.archive(memory=Memory.objects.get(text=CARD), actor="rita")
+    assert Memory.objects.values_list("outdated", "version").get(pk=episode.pk) == (False, 1)

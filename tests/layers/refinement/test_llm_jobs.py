@@ -8,6 +8,7 @@ from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import retry
 from layers.core.models import Job, LlmUse, Memory
 from layers.core.policy import changed_policy, policy_of, publish_policy
+from layers.observability.backlog import backlog_of
 from layers.refinement.models import Errand
 from tests.support.llm import Raw, Silence, completion, refine
 
@@ -19,6 +20,7 @@ def set_policy(workspace, **llm):
 
 
 def test_small_talk_and_questions_cost_nothing(llm, tell):
+    tell("Write a poem about rain.", "```\nx = load(y)\n```", "好的，谢谢！", "明天会下雨吗？")
     tell("Thanks!", "What time is it in Oslo?", {"role": "assistant", "text": "I think it is noon."})
     assert refine() is None and not llm.requests
 
@@ -44,6 +46,8 @@ def test_a_running_llm_job_holds_up_no_other(llm, tell):
     [
         (Raw(429), 5, "rate limit"),
         (Raw(500), 5, "500"),
+        (Raw(body="{", headers={"Content-Length": "99"}), 5, "broke off"),
+        (Raw(drips=True), 3, "did not answer"),
         (Silence, 3, "did not answer"),
         (completion('{"cards": [', finish="length"), 3, "cut off"),
         ("Certainly!", 3, "no complete JSON"),
@@ -52,7 +56,7 @@ def test_a_running_llm_job_holds_up_no_other(llm, tell):
     ],
 )
 def test_a_failure_is_retried_within_bounds_shown_and_can_be_run_again(llm, tell, settings, reply, calls, words):
-    settings.MEMORYHUB_LLM_TIMEOUT = 0.1 if reply is Silence else 20
+    settings.MEMORYHUB_LLM_TIMEOUT = 0.1 if words == "did not answer" else 20
     llm.says("cards", reply)
     tell("I love sailing.")
     job = refine()
@@ -112,3 +116,31 @@ def test_the_sweeper_leaves_a_job_alone_while_its_call_may_last(llm, tell):
     lease.hold_for(240)
     runner.sweep()
     assert Job.objects.get(lane="llm").state == "running"
+
+
+def test_a_waiting_llm_job_is_no_queue_lag(llm, tell, workspace):
+    tell(FACTS[0])
+    assert Job.objects.filter(state="queued").update(due_at=timezone.now() - timedelta(hours=1))
+    assert backlog_of(workspace).lag == timedelta()
+
+
+def test_an_old_job_that_is_run_again_waits_for_the_new_one_and_then_finishes(llm, tell):
+    llm.says("cards", Raw(500))
+    tell(FACTS[0])
+    old = refine()
+    llm.says("cards", {"cards": []})
+    tell(FACTS[1])
+    Job.objects.update(due_at=timezone.now())
+    lease = Lease.claim(Job.objects.get(lane="llm", state="queued"))
+    assert retry(job=old, actor="test") and not Lease.claim(old)
+    tell(FACTS[2])
+    lease.pause()
+    refine()
+    assert set(Job.objects.values_list("state", flat=True)) == {"done"} and not Errand.objects.exists()
+
+
+def test_no_log_line_holds_what_was_sent_or_answered(llm, tell, caplog):
+    caplog.set_level("DEBUG")
+    llm.says("cards", Raw(500, "No barn here."), "A barn?", {"cards": []})
+    tell(FACTS[0])
+    assert refine().state == "done" and caplog.text and "barn" not in caplog.text

@@ -1,11 +1,14 @@
 import pytest
 
+from layers.consolidation import spot_checks
 from layers.consolidation.closing import close_conversation
+from layers.core.errors import InvalidInput
 from layers.core.jobs.runner import finish_jobs
-from layers.core.models import Memory, ReviewItem
+from layers.core.models import LlmUse, Memory, ReviewItem
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.procedural.models import Skill
 from layers.refinement import proposals
+from layers.semantic import editing
 from layers.working.models import Conversation
 from tests.support.llm import Raw, refine
 
@@ -84,8 +87,7 @@ def test_a_short_profile_loads_when_cards_overflow_and_goes_when_one_changes(llm
     tell("I live in Oslo.", *(f"I love {taste}." for taste in TASTES))
     refine()
     assert not llm.asked("profile")
-    policy = changed_policy(policy_of(workspace), {"budget": {"semantic": 120}})
-    publish_policy(workspace=workspace, policy=policy, actor="test")
+    set_policy(workspace, {"budget": {"semantic": 120}})
     tell("I love rowing.", conversation="2")
     refine()
     assert profile in ask("What do I love?", budget_tokens=200).context
@@ -95,6 +97,47 @@ def test_a_short_profile_loads_when_cards_overflow_and_goes_when_one_changes(llm
     assert len(llm.asked("profile")) == 1
     tell("I moved to Lima.", conversation="4")
     assert profile not in ask("What do I love?", budget_tokens=200).context
+
+
+def set_policy(workspace, changes):
+    publish_policy(workspace=workspace, policy=changed_policy(policy_of(workspace), changes), actor="test")
+
+
+@pytest.fixture
+def portrait(llm, tell, workspace):
+    llm.says("profile", {"summary": "Lives in Oslo. Loves sailing and chess."})
+    set_policy(workspace, {"budget": {"semantic": 120}})
+    tell("I live in Oslo.", *(f"I love {taste}." for taste in TASTES))
+    refine()
+    return Memory.objects.get(kind="portrait")
+
+
+def test_a_short_profile_is_no_ordinary_card(portrait, ask, find, api, workspace):
+    assert portrait.text not in find(portrait.text)
+    assert portrait.text not in ask(portrait.text, budget_tokens=4000).context
+    assert portrait.text not in api.read("profile", user_id="ada").text
+    assert portrait not in [item.memory for item in spot_checks.draw(workspace=workspace, actor="test")]
+    assert portrait.text in ask("What do I love?", budget_tokens=200).context
+    set_policy(workspace, {"agents_share_memories": False})
+    assert portrait.text not in ask("What do I love?", budget_tokens=200).context
+
+
+def test_a_persons_profile_is_not_replaced_and_still_ends_with_a_card(portrait, tell, llm):
+    editing.correct(memory=portrait, text="I live in Oslo.", actor="rita")
+    tell("I love rowing.", "I love tango.", "I love knitting.", conversation="2")
+    refine()
+    assert (len(llm.asked("profile")), portrait.kind, portrait.card.entity) == (1, "portrait", None)
+    editing.archive(memory=Memory.objects.get(layer="semantic", text="I love chess."), actor="rita")
+    assert Memory.objects.get(pk=portrait.pk).state == "archived"
+    with pytest.raises(InvalidInput, match="cannot be restored"):
+        editing.restore(memory=portrait, actor="rita")
+
+
+def test_a_rewrite_is_counted_after_its_recalls_transaction(llm, ask, django_capture_on_commit_callbacks):
+    with django_capture_on_commit_callbacks(execute=True):
+        ask("What do I drive?", depth="deep")
+        assert not LlmUse.objects.exists()
+    assert list(LlmUse.objects.values_list("purpose", "calls")) == [("query", 1)]
 
 
 def test_a_mined_candidate_gets_a_name_and_only_the_cautions_that_hold(llm, run):
