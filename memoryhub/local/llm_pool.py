@@ -1,5 +1,6 @@
 """The threads of the LLM's worker, which a hub that is stopping does not wait for."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from celery.concurrency import thread
@@ -12,6 +13,8 @@ from layers.core.models import Job
 
 
 class ImpatientPool(thread.TaskPool):
+    executor: ThreadPoolExecutor
+
     def on_stop(self) -> None:
         self.executor.shutdown(wait=False, cancel_futures=True)
 
