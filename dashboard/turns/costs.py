@@ -17,6 +17,7 @@ STAGES = {
     "rewrite": _("Rewriting by the LLM"),
     "rerank": _("Reranking"),
     "budget": _("Packing the block"),
+    "window": _("Fitting the conversation"),
 }
 
 

@@ -25,6 +25,11 @@ _SHORTEST_BLOB = 100
 _LONGEST_HASH = 128  # SHA-512, in hex
 
 
+def strip_noise(text: str) -> str:
+    """What was said: the text without either, or the space around it."""
+    return strip_blobs(strip_recalled(text)).strip()
+
+
 def strip_recalled(text: str) -> str:
     """The text without the memory blocks that an agent echoed back, which would otherwise be remembered twice."""
     blocks = []

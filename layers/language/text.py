@@ -1,4 +1,4 @@
-"""Text that Postgres and the tokenizer can take."""
+"""Text that Postgres and the tokenizer can take, and text that fits on a line."""
 
 import re
 
@@ -12,3 +12,9 @@ def storable(text: str) -> str:
 
 def is_storable(text: str) -> bool:
     return not _UNSTORABLE.search(text)
+
+
+def one_line(text: str, characters: int) -> str:
+    """With single spaces, and at most that long with its ellipsis."""
+    flat = " ".join(text.split(maxsplit=characters))
+    return flat if len(flat) <= characters else f"{flat[: characters - 1]}…"

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 
 import numpy as np
-from django.utils.text import Truncator
 
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.policy import Skills
-from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.noise import strip_noise
 from layers.language.runtime import Vector
+from layers.language.text import one_line
 from layers.procedural.content import phrasebook
 from layers.procedural.masking import Mask
 from layers.procedural.models import Run
@@ -53,7 +53,7 @@ def story_of(run: Run) -> str:
     """What was asked, what was tried, and how it ended."""
     book, steps = phrasebook(run.task), run.steps
     made = [steps[call] for call in taken_steps(steps, tuple(run.path)) if call is not None]
-    task = _cut(strip_recalled(run.task), TASK_CHARACTERS)
+    task = _cut(run.task, TASK_CHARACTERS)
     lines = [book["task"].format(task=task)]
     lines += [book["tried"].format(steps=_cut(_tried(made), STEPS_CHARACTERS))] if made else []
     lines += [book[run.outcome]]
@@ -73,4 +73,4 @@ def _tried(steps: Sequence[Step]) -> str:
 
 
 def _cut(text: str, characters: int) -> str:
-    return Truncator(" ".join(strip_blobs(text).split())).chars(characters, truncate="…")
+    return one_line(strip_noise(text), characters)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from layers.language import lexicon
 from layers.language.cues import HAN, cue, fold, has_chinese
-from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.noise import strip_noise, strip_recalled
 from layers.language.sentences import sentences
 from layers.language.terms import terms
 from layers.procedural.content import phrasebook
@@ -32,7 +32,7 @@ class Task:
 
 def gist_of(task: str, mask: Mask) -> str:
     """What a task asks, without its greetings and its values."""
-    said = [mask(sentence) for sentence in sentences(strip_blobs(strip_recalled(task))[:2000])]
+    said = [mask(sentence) for sentence in sentences(strip_noise(task)[:2000])]
     said = [one[greeting.end() :] if (greeting := cue("tasks", "greeting").at(fold(one))) else one for one in said]
     return " ".join([one for one in said if terms(one) and not cue("tasks", "courtesy").at(fold(one))][:MOST_SENTENCES])
 

@@ -11,20 +11,23 @@ from layers.core.models import State, Trace
 from layers.core.policy import policy_of
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject
+from layers.episodic.models import Kind
 from layers.language.cues import plain
 from layers.recall import tracing
 from layers.recall.asks import LONGEST_QUERY, Ask
 from layers.recall.service import Recalled, decide
+from layers.recall.stopwatch import Stopwatch
 from layers.recall.threads import standing_points
 from layers.working import chat, scratchpads
-from layers.working.digests import spoken
+from layers.working.digests import marked, spoken
 from layers.working.exchanges import MESSAGE_TOKENS
 from layers.working.models import PROMPT_ROLES, Conversation, Message, Role, Source
 from layers.working.turns import Turn, turns_of
 from layers.working.window import Fate, Window, Zone
 
-# For the seams between the system message's parts, and the ids of calls that came without.
+# For the seams between the system message's parts.
 SLACK = 8
+STAGE = "window"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Context:
 
 def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None = None) -> Context:
     """Without `system`, the conversation's latest system prompt is used."""
+    before = Stopwatch()
     policy, count = policy_of(ask.workspace), inference.count_tokens
     total = policy.budget.total if budget_tokens is None else budget_tokens
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
@@ -45,10 +49,10 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     system = _stored_prompt(conversation, only_agent) if system is None else system
     scratchpad = scratchpads.block_of(conversation) if conversation else ""
     posted, query = _posted_query(turns, ask.query)
-    ask = replace(ask, query=query)
+    ask, question = replace(ask, query=query), marked(query, posted.digest.left_out if posted else "")
     fixed = {
         Zone.SYSTEM: count(system) + MESSAGE_TOKENS + SLACK,
-        Zone.TASK: count(ask.query) + MESSAGE_TOKENS + count(scratchpad),
+        Zone.TASK: count(question) + MESSAGE_TOKENS + count(scratchpad),
     }
     if (needed := sum(fixed.values())) > total:
         why = f"The system prompt, the query and the scratchpad need {needed:,} tokens, and the budget is {total:,}."
@@ -59,16 +63,20 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     window = Window(others, standing, room=total - needed, count=count)
     for_memory = window.keep_essentials(policy.window, total)
     seen = _in_window(conversation, window, posted) if conversation else frozenset()
+    before.lap(STAGE)
     with lookups():
         recalled = decide(replace(ask, in_window=seen), policy, min(for_memory, policy.budget.total), Trace.Origin.API)
+    after = Stopwatch()
     window.used[Zone.MEMORY] = recalled.trace.tokens
-    loaded = Source.objects.filter(memory__in=recalled.trace.loaded, memory__kind="conversation")
+    loaded = Source.objects.filter(memory__in=recalled.trace.loaded, memory__kind=Kind.CONVERSATION)
     window.use_the_rest(policy.window, set(loaded.values_list("message", flat=True)))
 
     opening = "\n\n".join(filter(None, [system, recalled.context, window.block(), scratchpad]))
-    messages = [{"role": "system", "content": opening}] * bool(opening) + _with_query(window, ask.query, posted)
+    messages = [{"role": "system", "content": opening}] * bool(opening) + _with_query(window, question, posted)
     tokens = chat.tokens_of(messages, count)
     recalled.trace.window = _account(window, posted, fixed, total=total, tokens=tokens)
+    after.lap(STAGE)
+    recalled.trace.timings[STAGE] = round(before.laps[STAGE] + after.laps[STAGE], 2)
     with lookups():
         tracing.save_trace(recalled.trace)
     return Context(recalled, messages, tokens)
@@ -113,7 +121,7 @@ def _in_window(conversation: Conversation, window: Window, posted: Turn | None) 
     return frozenset(
         pk
         for pk, message, text, kind in rows
-        if kind != "summary" and (message in whole or plain(text) in noted[message])
+        if kind != Kind.SUMMARY and (message in whole or plain(text) in noted[message])
     )
 
 

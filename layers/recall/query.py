@@ -8,7 +8,7 @@ from datetime import datetime
 from layers.language.cues import excerpt
 from layers.language.dates import Period, find_periods
 from layers.language.entities import find_entities
-from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.noise import strip_noise
 from layers.language.queries import Intent, clean_query, complete_query, is_follow_up, read_intent
 from layers.language.smalltalk import is_small_talk
 from layers.language.terms import canonical, terms
@@ -33,7 +33,7 @@ class Query:
 
 
 def own_words(query: str) -> str:
-    return excerpt(strip_blobs(strip_recalled(query)).strip())
+    return excerpt(strip_noise(query))
 
 
 def is_gated(query: str, speakers: Collection[str]) -> bool:

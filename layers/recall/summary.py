@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from django.utils import translation
-from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 
 from layers.language.cues import has_chinese
+from layers.language.text import one_line
 from layers.recall.records import Record
 
 QUOTED_CHARACTERS = 80
@@ -18,7 +18,7 @@ def summarise(records: Sequence[Record], query: str) -> str:
         if not records:
             return gettext("Nothing recalled.")
         best = {
-            "quote": Truncator(" ".join(records[0].text.split())).chars(QUOTED_CHARACTERS, truncate="…"),
+            "quote": one_line(records[0].text, QUOTED_CHARACTERS),
             "date": records[0].said_on.isoformat(),
             "count": len(records) - 1,
         }

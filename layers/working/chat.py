@@ -5,9 +5,10 @@ import re
 from typing import Any
 
 from layers.language.splitting import Count
-from layers.working.digests import spoken
+from layers.working.digests import marked, spoken
 from layers.working.exchanges import MESSAGE_TOKENS, Exchange
 from layers.working.models import Message, Role
+from layers.working.turns import calls_of
 from layers.working.window import Window
 
 Chat = dict[str, Any]
@@ -18,9 +19,9 @@ _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 def messages_of(window: Window, count: Count) -> list[Chat]:
     ids = [turn.pk for exchange in window.sent for turn in exchange.turns]
-    stored = Message.objects.only("role", "name", "text", "tool_calls").in_bulk(ids)
+    stored = Message.objects.only("position", "role", "name", "text", "tool_calls").in_bulk(ids)
     texts = {
-        turn.pk: cut(spoken(stored[turn.pk].text), window.allowed[turn.position], count)
+        turn.pk: cut(marked(spoken(stored[turn.pk].text), turn.digest.left_out), window.allowed[turn.position], count)
         for exchange in window.sent
         for turn in exchange.turns
     }
@@ -51,10 +52,7 @@ def _messages(exchange: Exchange, message: Message, texts: dict[int, str]) -> li
     first: Chat = {"role": str(role), "content": texts[message.pk]}
     if _NAME.fullmatch(message.name):
         first["name"] = message.name
-    calls = {
-        place: message.tool_calls[place] | {"id": exchange.turn.call_ids[place] or f"c{exchange.turn.number}-{place}"}
-        for place in sorted(exchange.results)
-    }
+    calls = {place: call for place, call in enumerate(calls_of(message)) if place in exchange.results}
     results = [
         {"role": "tool", "tool_call_id": call["id"], "content": texts[exchange.results[place].pk]}
         for place, call in calls.items()

@@ -59,19 +59,26 @@ def _overtaken(earlier: Sequence[Noted], later: Noted, rarity: Counter[str]) -> 
             sum(1 / rarity[term] ** 0.5 for term in theirs) or 1
         )
 
-    def needed(one: Noted) -> float:
-        if one.turn == later.turn or _COMPOUND.search(one.point.text):
-            return 2
-        if one.point.kind in PENDING:
-            return 0.55 if later.point.kind in (Kind.STATE, Kind.DECISION) else 2
-        if one.point.kind in SETTLED and later.point.kind in SETTLED:
-            same_kind = one.point.kind is later.point.kind
-            return (0.3 if same_kind else 0.7) if changes else 0.5 if one.point.is_vague else 2
-        return 2
+    def fits(one: Noted) -> bool:
+        needed = _share_needed(one, later, changes=changes)
+        return needed is not None and shared(one) >= needed
 
-    fitting = sorted((one for one in earlier if shared(one) >= needed(one)), key=shared, reverse=True)
+    fitting = sorted(filter(fits, earlier), key=shared, reverse=True)
     is_clear = len(fitting) == 1 or (len(fitting) > 1 and shared(fitting[0]) > 1.3 * shared(fitting[1]))
     return fitting[0] if is_clear else None
+
+
+def _share_needed(earlier: Noted, later: Noted, *, changes: bool) -> float | None:
+    """How much of its subject the later point must have to take its place. None if it never can."""
+    if earlier.turn == later.turn or _COMPOUND.search(earlier.point.text):
+        return None
+    if earlier.point.kind in PENDING:
+        return 0.55 if later.point.kind in (Kind.STATE, Kind.DECISION) else None
+    if earlier.point.kind not in SETTLED or later.point.kind not in SETTLED:
+        return None
+    if changes:
+        return 0.3 if earlier.point.kind is later.point.kind else 0.7
+    return 0.5 if earlier.point.is_vague else None
 
 
 @lru_cache(maxsize=8192)

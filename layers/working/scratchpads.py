@@ -2,7 +2,6 @@
 
 import json
 from typing import Any
-from xml.sax.saxutils import escape
 
 from django.db import transaction
 from django.utils import timezone
@@ -11,6 +10,7 @@ from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import Subject
 from layers.working.models import Conversation
+from layers.working.quoting import defused
 
 MOST_BYTES = 16_384
 
@@ -34,4 +34,4 @@ def write_scratchpad(*, subject: Subject, conversation_id: str, changes: dict[st
 
 def block_of(conversation: Conversation) -> str:
     values = json.dumps(conversation.scratchpad, ensure_ascii=False, sort_keys=True)
-    return f"<scratchpad>{escape(values)}</scratchpad>" if conversation.scratchpad else ""
+    return f"<scratchpad>{defused(values)}</scratchpad>" if conversation.scratchpad else ""

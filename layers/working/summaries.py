@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 from layers.language import lexicon
@@ -36,9 +37,7 @@ class Summary:
         texts: dict[str, list[str]] = {"goals": [], "settled": [], "open": []}
         for one in self.points:
             key = "goals" if one.point.kind is Kind.GOAL else "open" if one.point.kind in PENDING else "settled"
-            texts[key].append(
-                one.point.text if one.turn.role == Role.USER else f"({one.turn.speaker}) {one.point.text}"
-            )
+            texts[key].append(self._attributed(one))
         return [
             (key, said) for key, said in {**texts, "also": [one.digest.line for one in self.others]}.items() if said
         ]
@@ -47,10 +46,17 @@ class Summary:
     def text(self) -> str:
         if self.written:
             return self.written
-        sections = self.sections
-        sample = "".join(text for _, texts in sections for text in texts)
-        book = lexicon.table("digests")["phrasebook"]["zh" if has_chinese(sample) else "en"]
-        return "\n".join(f"{book[key]}: {' '.join(texts)}" for key, texts in sections)
+        return "\n".join(f"{self._book[key]}: {' '.join(texts)}" for key, texts in self.sections)
+
+    @cached_property
+    def _book(self) -> dict[str, str]:
+        return dict(lexicon.table("digests")["phrasebook"]["zh" if _is_chinese(self.turns) else "en"])
+
+    def _attributed(self, one: Noted) -> str:
+        if one.turn.role == Role.USER:
+            return one.point.text
+        speaker = self._book["assistant"] if one.turn.speaker == Role.ASSISTANT else one.turn.speaker
+        return self._book["said_by"].format(speaker=speaker, text=one.point.text)
 
 
 def stages(turns: Sequence[Turn]) -> list[list[Turn]]:
@@ -59,8 +65,7 @@ def stages(turns: Sequence[Turn]) -> list[list[Turn]]:
 
 def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, scale: int = 1) -> Summary:
     own = [one for one in standing if turns[0].position <= one.turn.position <= turns[-1].position]
-    is_chinese = 2 * sum(has_chinese(turn.digest.line) for turn in turns) > sum(bool(t.digest.line) for t in turns)
-    room = scale * (CHARACTERS_IN_CHINESE if is_chinese else CHARACTERS)
+    room = scale * (CHARACTERS_IN_CHINESE if _is_chinese(turns) else CHARACTERS)
     points, others = [], list[Turn]()
     for one in by_weight(own):
         if len(one.point.text) <= room:
@@ -73,6 +78,12 @@ def summarise(turns: Sequence[Turn], standing: Sequence[Noted], *, scale: int = 
             room -= len(turn.digest.line)
     others.sort(key=lambda turn: turn.position)
     return Summary(turns, sorted(points, key=own.index), others, written_summary(turns, own))
+
+
+def _is_chinese(turns: Sequence[Turn]) -> bool:
+    """By most of what was said. Tool calls and results are in no one's language."""
+    lines = [turn.digest.line for turn in turns if turn.role not in TOOL_ROLES and not turn.call_ids]
+    return 2 * sum(map(has_chinese, lines)) > sum(map(bool, lines))
 
 
 def written_summary(turns: Sequence[Turn], standing: Sequence[Noted]) -> str:

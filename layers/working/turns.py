@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, Func, JSONField, Q, Value
 
 from layers.core import inference
-from layers.working.digests import Digest, Point, digest_of
+from layers.working.digests import Digest, Point, digest_of, mark_for
 from layers.working.models import PROMPT_ROLES, Conversation, Message
 
 MOST_TURNS = 5000
 BATCH = 100
 QUESTION_CHARACTERS = 600
+# The parts themselves may be megabytes.
+_PART_TYPES = Func(F("attachments"), Value("$[*].type"), function="jsonb_path_query_array", output_field=JSONField())
 
 
 @dataclass(frozen=True)
@@ -55,15 +58,27 @@ def keep_digest(turn: Turn, digest: Digest) -> None:
     Message.objects.filter(pk=turn.pk).update(gist={"digest": digest.as_json(), "call_ids": turn.call_ids})
 
 
+def calls_of(message: Message) -> list[dict[str, Any]]:
+    """As they are sent: one that came without an id is given one."""
+    return [
+        call | {"id": str(call["id"] or f"c{message.position + 1}-{place}")}
+        for place, call in enumerate(message.tool_calls)
+    ]
+
+
 def _digest(conversation: Conversation, positions: list[int]) -> None:
     left = iter(positions)
     while batch := list(islice(left, BATCH)):
         near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
         messages = {one.position: one for one in near.only("conversation", "position", "role", "text", "tool_calls")}
+        parts = dict(near.values_list("position", _PART_TYPES))
         for message in map(messages.__getitem__, batch):
             before = messages.get(message.position - 1)
             asked = before.text[-QUESTION_CHARACTERS:] if before and before.role != message.role else ""
-            digest = digest_of(message.role, message.text, message.tool_calls, inference.count_tokens, asked=asked)
+            calls, left_out = calls_of(message), mark_for(parts[message.position])
+            digest = digest_of(
+                message.role, message.text, calls, inference.count_tokens, asked=asked, left_out=left_out
+            )
             message.gist = {
                 "digest": digest.as_json(),
                 "call_ids": [str(call["id"] or "") for call in message.tool_calls],

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from xml.sax.saxutils import escape
 
 from layers.core.errors import InvalidInput
 from layers.core.policy import Window as Rules
 from layers.language.splitting import Count
 from layers.working.exchanges import MESSAGE_TOKENS, Exchange, exchanges_of
 from layers.working.points import binding, by_weight
+from layers.working.quoting import quoted
 from layers.working.summaries import STAGE_TURNS, by_news, stages, telling, written_summary
 from layers.working.turns import Noted, Turn
 
@@ -55,6 +55,8 @@ class Window:
         self.allowed: dict[int, int] = {}
         """The tokens of text for each of their turns, by position."""
         self.notes: dict[int, Note] = {}
+        self._summaries: dict[int, str] = {}
+        """An LLM's, as the block has them, by the first position of their ten turns."""
         self.used: Counter[Zone] = Counter()
         self._standing = {(one.turn.pk, one.point) for one in standing}
         self._waiting = exchanges_of(turns)
@@ -94,6 +96,7 @@ class Window:
         self._make_whole(self.left // 2)
         self._extend(self.left // 2, results=self.left // 4, most=rules.recent_turns, stop_at=in_memory)
         older = [turn for turn in self.turns if turn.position not in self.allowed and turn.pk not in in_memory]
+        self._note_written_summaries(older, self.left // 2)
         floor = self.left - self.left // 6
         for turn in reversed(older[-STAGE_TURNS:]):
             if self._is_unseen(turn) and self._stands(turn) and turn.digest.line:
@@ -102,22 +105,22 @@ class Window:
         for turn in filter(self._stands, by_news(older)):
             self._note(turn, turn.digest.whole, Fate.WHOLE, Zone.TASK, self.left)
         self._note_points(self.standing, self.left)
-        unseen = [turn for turn in older if self._is_unseen(turn)]
-        summed_up = self._note_written_summaries(unseen)
-        staged = [telling(stage) for stage in stages(unseen) if stage[0].position // STAGE_TURNS not in summed_up]
+        unseen = [turn for turn in older if self._is_unseen(turn) and _start(turn.position) not in self._summaries]
+        staged = [telling(stage) for stage in stages(unseen)]
         for place in range(3):
             for turn in (turn for stage in reversed(staged) for turn in stage[place : place + 1]):
                 self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left)
         self._extend(self.left, results=self.left // 2, stop_at=in_memory)
 
     def block(self) -> str:
-        lines = [_written(note.turn, note.text, note.fate) for _, note in sorted(self.notes.items())]
+        notes = [(position, _written(note.turn, note.text)) for position, note in self.notes.items()]
+        lines = [line for _, line in sorted([*self._summaries.items(), *notes], key=lambda pair: pair[0])]
         return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
 
     def fates(self) -> dict[int, Fate]:
-        """By position. A turn is summarised if others of its ten speak for it."""
-        told = {position // STAGE_TURNS for position in self.notes}
-        fates = {t.position: Fate.SUMMARISED if t.position // STAGE_TURNS in told else Fate.DROPPED for t in self.turns}
+        """By position. A turn is summarised if a summary, or others of its ten, speak for it."""
+        told = {*map(_start, self.notes), *self._summaries}
+        fates = {t.position: Fate.SUMMARISED if _start(t.position) in told else Fate.DROPPED for t in self.turns}
         fates |= {position: note.fate for position, note in self.notes.items()}
         sent = (turn for exchange in self.sent for turn in exchange.turns)
         return fates | {
@@ -180,14 +183,16 @@ class Window:
                 if one.point.text not in held and not (note and note.fate is Fate.WHOLE):
                     self._note(turn, f"{held} {one.point.text}".strip(), Fate.POINTS, Zone.TASK, self.left - floor)
 
-    def _note_written_summaries(self, unseen: Sequence[Turn]) -> set[int]:
-        """Each takes the place of its stage's last turn that has no note. Return the stages that got one."""
-        free = {turn.position // STAGE_TURNS: turn for turn in unseen}
+    def _note_written_summaries(self, older: Sequence[Turn], room: int) -> None:
+        """The latest first, for each ten turns of which any would be missing."""
+        floor, wanted = self.left - room, {_start(turn.position) for turn in older if self._is_unseen(turn)}
         for stage in reversed(stages(self.turns)):
-            turn = free.get(stage[0].position // STAGE_TURNS)
-            if turn and stage[-1].position not in self.allowed and (text := written_summary(stage, self.standing)):
-                self._note(turn, text, Fate.SUMMARISED, Zone.RECENT, self.left)
-        return {place // STAGE_TURNS for place, note in self.notes.items() if note.fate is Fate.SUMMARISED}
+            if (start := _start(stage[0].position)) in wanted and (text := written_summary(stage, self.standing)):
+                line = quoted(f"{start + 1}-{start + STAGE_TURNS}. summary", text)
+                if (tokens := self._count(line) + 1 + self._frame) <= self.left - floor:
+                    self._summaries[start] = line
+                    self.used[Zone.RECENT] += tokens
+                    self._frame = 0
 
     def _make_whole(self, room: int) -> None:
         floor = self.left - room
@@ -197,7 +202,7 @@ class Window:
 
     def _note(self, turn: Turn, text: str, fate: Fate, zone: Zone, room: int) -> None:
         """In place of any earlier note of that turn, if what it adds fits."""
-        tokens, earlier = self._count(_written(turn, text, fate)) + 1, self.notes.get(turn.position)
+        tokens, earlier = self._count(_written(turn, text)) + 1, self.notes.get(turn.position)
         added = tokens - (earlier.tokens if earlier else 0) + self._frame
         if added <= min(room, self.left):
             if earlier:
@@ -207,8 +212,9 @@ class Window:
             self._frame = 0
 
 
-def _written(turn: Turn, text: str, fate: Fate) -> str:
-    if fate is Fate.SUMMARISED:
-        first = turn.position // STAGE_TURNS * STAGE_TURNS + 1
-        return escape(f"{first}-{first + STAGE_TURNS - 1}. summary: {text}")
-    return escape(f"{turn.number}. {' '.join(turn.speaker.split())}: {text}")
+def _start(position: int) -> int:
+    return position - position % STAGE_TURNS
+
+
+def _written(turn: Turn, text: str) -> str:
+    return quoted(f"{turn.number}. {turn.speaker}", text)

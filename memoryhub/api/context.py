@@ -7,10 +7,11 @@ from rest_framework.response import Response
 
 from layers.recall.asks import Ask
 from layers.recall.assembling import assemble
+from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.chat import MOST_CHARACTERS
 from memoryhub.api.fields import Text
-from memoryhub.api.recall import RecallSerializer, ScoredMemorySerializer, scored
+from memoryhub.api.recall import RecallSerializer, ScoredMemorySerializer, scored, span_attributes
 
 LARGEST_BUDGET = 2_000_000
 EXAMPLE = {
@@ -53,7 +54,10 @@ class Context(Route):
         """The system prompt, long-term memory, the conversation so far and the query, ready for a chat model."""
         given = self.body(ContextAskSerializer)
         options = {name: given.pop(name, None) for name in ("system", "budget_tokens")}
-        context = assemble(Ask(workspace=self.workspace, **given), **options)
+        ask = Ask(workspace=self.workspace, **given)
+        with telemetry.searching(ask, request.headers, route="context") as span:
+            context = assemble(ask, **options)
+            span.update(span_attributes(context.recalled, tokens=context.tokens))
         trace = context.recalled.trace
         return Response(
             {

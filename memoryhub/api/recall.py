@@ -10,7 +10,7 @@ from layers.episodic.models import Kind as EpisodeKind
 from layers.procedural.models import SKILL_KIND
 from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
 from layers.recall.ranking import Candidate
-from layers.recall.service import recall, search
+from layers.recall.service import Recalled, recall, search
 from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
@@ -126,10 +126,7 @@ class Recall(Route):
         ask = Ask(workspace=self.workspace, **given)
         with telemetry.searching(ask, request.headers, route="recall") as span:
             recalled = recall(ask, budget_tokens=budget_tokens)
-            span[telemetry.RECORD_COUNT] = len(recalled.memories)
-            span["memoryhub.trace.id"] = str(recalled.trace.pk)
-            span["memoryhub.gate"] = str(recalled.trace.gate)
-            span["memoryhub.tokens"] = recalled.trace.tokens
+            span.update(span_attributes(recalled, tokens=recalled.trace.tokens))
         return Response(
             {
                 "trace_id": recalled.trace.pk,
@@ -139,6 +136,15 @@ class Recall(Route):
                 "memories": scored(recalled.memories),
             }
         )
+
+
+def span_attributes(recalled: Recalled, *, tokens: int) -> dict[str, str | int]:
+    return {
+        telemetry.RECORD_COUNT: len(recalled.memories),
+        "memoryhub.trace.id": str(recalled.trace.pk),
+        "memoryhub.gate": str(recalled.trace.gate),
+        "memoryhub.tokens": tokens,
+    }
 
 
 def scored(candidates: list[Candidate]) -> list[dict[str, Any]]:

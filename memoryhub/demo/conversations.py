@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from layers.core.jobs.runner import finish_jobs
 from layers.recall.asks import Ask
+from layers.recall.assembling import assemble
 from layers.recall.service import recall
 from layers.working.posting import Incoming, post_messages
 from memoryhub.demo.clock import Script
@@ -15,7 +16,7 @@ LONGEST_MINUTES = 30
 
 
 def converse(stage: Stage, conversation: Sample, zone: ZoneInfo) -> Script:
-    """Act as the agent: post what is said, and recall before answering a turn that is marked `recall`."""
+    """Act as the agent: post what is said, and before answering a turn marked `recall` or `context`, call that."""
     names = {"user_id": conversation["user"], "conversation_id": conversation["id"], "agent_id": conversation["agent"]}
     workspace, facts = stage.workspace, conversation.get("facts", {})
     start = stage.ago(conversation["days_ago"], minutes=LONGEST_MINUTES)
@@ -29,14 +30,20 @@ def converse(stage: Stage, conversation: Sample, zone: ZoneInfo) -> Script:
             finish_jobs(workspace.pk, stage.user(conversation["user"]).pk)
 
     for number, turn in enumerate(conversation["turns"]):
-        if turn.get("recall"):
+        if asks := turn.get("recall") or turn.get("context"):
             remember()
         yield (at := (start + timedelta(minutes=number)).astimezone(zone))
         unposted.append(_message(turn, number, at, trace_id))
         trace_id = None
-        if turn.get("recall"):
+        if asks:
             ask = Ask(workspace=workspace, query=turn["user"], at=at, facts=facts, **names)
-            trace_id = recall(ask, budget_tokens=turn.get("budget")).trace.pk
+            budget = turn.get("budget")
+            recalled = (
+                assemble(ask, budget_tokens=budget).recalled
+                if turn.get("context")
+                else recall(ask, budget_tokens=budget)
+            )
+            trace_id = recalled.trace.pk
     remember()
 
 

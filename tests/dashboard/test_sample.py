@@ -24,6 +24,8 @@ def test_the_sample_has_something_for_every_page_and_loading_it_again_changes_no
     check_cards_and_skills()
     check_days(workspace)
     check_weeks(workspace)
+    zones = Trace.objects.get(window__has_key="zones").window["zones"]
+    assert zones["task"] and zones["memory"] and zones["recent"]
 
     send(staff, card("supervisor"), "archive")
     before = AuditEntry.objects.count()

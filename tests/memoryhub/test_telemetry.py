@@ -52,6 +52,16 @@ def test_a_recall_joins_its_callers_trace_with_a_span_for_each_stage(api, tell, 
     assert_discreet(exported())
 
 
+def test_a_context_has_a_span_too_and_its_window_is_timed(api, tell, exported):
+    tell("I am allergic to peanuts.", user="ada-1815")
+    built = send(api, "context").json()
+    first, *_, last, whole = exported()
+    assert (whole.attributes["memoryhub.route"], whole.attributes["memoryhub.tokens"]) == ("context", built["tokens"])
+    assert first.name == last.name == "memoryhub.window"
+    assert api.read(f"traces/{whole.attributes['memoryhub.trace.id']}").json()["timings"]["window"] > 0
+    assert_discreet(exported())
+
+
 def test_a_search_with_a_garbled_traceparent_starts_a_trace_of_its_own(api, exported):
     assert send(api, "search", traceparent="nonsense").status_code == 200
     assert (exported()[-1].parent, exported()[-1].attributes["memoryhub.route"]) == (None, "search")
