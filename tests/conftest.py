@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import django
@@ -15,8 +16,22 @@ from tests.support.hub import temporary_hub
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.runs", "tests.support.llm_fixtures"]
 
+# The files that take longest. They start first, so that the processes finish together.
+SLOW = ["test_recovery", "test_sample", "test_outside_servers", "test_postgres"]
+# Fixtures that are slow to make. One process has all the tests of each.
+SHARED = ["hub", "tiny_embedder"]
+
+
+def scratch_folder():
+    """In memory where there is room, so that no Postgres waits for the disk."""
+    memory = Path("/dev/shm")
+    return memory if os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 8 * 2**30 else Path("/tmp")
+
+
+SCRATCH = scratch_folder()
+
 # Done on import, because the plugins above import models.
-HOME = Home(Path(tempfile.mkdtemp(prefix="memoryhub-tests-", dir="/tmp")).resolve())
+HOME = Home(Path(tempfile.mkdtemp(prefix="memoryhub-tests-", dir=SCRATCH)).resolve())
 HOME.path.chmod(0o711)
 HOME.prepare()
 for name in list(os.environ):
@@ -30,9 +45,19 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process has all the tests of the shared hub, which is slow to start. Any other file stays together."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("hub" if "hub" in item.fixturenames else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session):
+    """After pytest-django's own ordering, and before xdist reads the order."""
+    ranks = {group: rank for rank, group in enumerate([*SHARED, *SLOW])}
+    session.items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
+
+
+def group_of(item):
+    return next((name for name in SHARED if name in item.fixturenames), item.path.stem)
 
 
 def pytest_unconfigure():
@@ -59,14 +84,21 @@ def django_db_keepdb():
 
 
 @pytest.fixture(scope="session")
-def hub():
+def make_hub(django_db_blocker):
+    from tests.support.inside import OpenHub  # needs the apps to be loaded
+
+    return partial(temporary_hub, OpenHub, SCRATCH, blocker=django_db_blocker)
+
+
+@pytest.fixture(scope="session")
+def hub(make_hub):
     """A running hub with the demo workspace. Tests share it, so each writes to a workspace or user of its own."""
-    with temporary_hub() as hub:
+    with make_hub() as hub:
         yield hub.start("--demo")
 
 
 @pytest.fixture
-def new_hub():
+def new_hub(make_hub):
     """A hub with an empty home, not yet started."""
-    with temporary_hub() as hub:
+    with make_hub() as hub:
         yield hub

@@ -27,7 +27,8 @@ def page(hub, browser):
         page.on("pageerror", problems.append)
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("request", lambda request: request.url.startswith((hub.url, "data:")) or problems.append(request.url))
-        page.goto("/")
+        # Not the overview, whose charts take seconds to draw.
+        page.goto("/console/jobs/")
         page.get_by_label("Username").fill("admin")
         page.get_by_label("Password").fill(hub.password)
         page.keyboard.press("Enter")
@@ -39,6 +40,7 @@ def page(hub, browser):
 
 
 def test_a_chart_of_the_overview_leads_to_its_rows(page):
+    page.goto("/")
     expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
     expect(page.locator(".chart.linked")).to_have_count(4)
     page.get_by_role("img", name="Current memories").locator(".point").last.click(force=True, delay=100)

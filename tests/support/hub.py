@@ -175,12 +175,12 @@ class Hub:
 
 
 @contextmanager
-def temporary_hub(**options):
+def temporary_hub(kind=Hub, parent="/tmp", **options):
     """Yield a hub that has not been started, and leave nothing of it behind."""
     # Not pytest's tmp_path, which root's Postgres could not reach.
-    folder = Path(tempfile.mkdtemp(prefix="memoryhub-", dir="/tmp")).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="memoryhub-", dir=parent)).resolve()
     folder.chmod(0o711)
-    hub = Hub(folder, **options)
+    hub = kind(folder, **options)
     try:
         yield hub
     finally:
