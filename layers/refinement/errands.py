@@ -10,6 +10,7 @@ from layers.core.jobs.queue import enqueue, open_jobs
 from layers.core.llm import Purpose
 from layers.core.models import Job, Memory, ReviewItem, Subject, Workspace
 from layers.core.models.memories import BY_RULES
+from layers.language.llm.grounding import gives_orders
 from layers.language.statements.assertions import tells_something
 from layers.procedural.models import Skill
 from layers.refinement.models import Errand
@@ -28,7 +29,7 @@ def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequenc
     if not llm.is_on(subject.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
-    telling = [turn for turn in turns if tells_something(turn.episode.text)]
+    telling = [turn for turn in turns if tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
     errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in telling]
     errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
     _leave(subject.workspace_id, subject, errands)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from enum import StrEnum
 from functools import cache
 
@@ -16,11 +17,14 @@ from layers.language.statements.figures import differ_in_sign_or_currency
 from layers.language.terms import canonical, terms
 
 # The share of a text's telling words that its source must have. A summary is freer with words than a card may be.
-CARD_SUPPORT, SUMMARY_SUPPORT = 0.7, 0.35
+CARD_SUPPORT, SUMMARY_SUPPORT = 0.5, 0.35
 # A clause that has this share of its words from one of the source's must agree with it on what is denied.
 SAME_CLAUSE = 0.75
+# A sentence that has this share of its words in a clause's own order is a copy of it.
+COPIED = 0.6
 _HAN = re.compile(f"[{HAN}]")
 _WORD = re.compile(rf"[^\W\d_{HAN}]+")
+_TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 _SUBJECT = re.compile(r"[A-Z][A-Za-z]*[a-rt-z](?= (?:[a-z]+[a-rt-z]s|can|must|should)\b)")
 _CLAUSE_END = re.compile("[,;:，；：]")
 
@@ -57,7 +61,7 @@ def statement_faults(text: str, said: str, *, setting: str = "") -> list[Fault]:
     if faults := inventions(text, source):
         return faults
     is_own = support(text, said) or any(map(is_yes_or_no, clauses[:1]))
-    if not is_own or _share(_telling(text), source) < CARD_SUPPORT:
+    if not is_own or _share(_telling(text), source) < CARD_SUPPORT or _swaps_a_word(text, clauses, source):
         return [Fault(Cause.WORDS)]
     return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=0) for own in _clauses(text))
 
@@ -73,6 +77,11 @@ def summary_faults(text: str, source: str) -> list[Fault]:
         return [Fault(Cause.WORDS)]
     claims, clauses = filter(_makes_a_claim, _clauses(text)), _clauses(source)
     return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=SAME_CLAUSE) for own in claims)
+
+
+def gives_orders(text: str) -> bool:
+    """To a model that reads it. What the text tells it to write would be borne out, word for word."""
+    return cue("llm", "orders").is_in(plain(text))
 
 
 def mentions(source: str, name: str) -> bool:
@@ -102,6 +111,19 @@ def _telling(text: str) -> set[str]:
 def _framing() -> frozenset[str]:
     table = lexicon.table("llm")
     return frozenset(terms(" ".join([table["framing_words"], table["usual_words"], *table["months"]])))
+
+
+def _swaps_a_word(text: str, clauses: list[str], source: str) -> bool:
+    """A paraphrase may bring words of its own. A copy with "shellfish" in the place of "peanuts" may not."""
+    own, invented = _TOKEN.findall(plain(text)), _telling(text).difference(terms(source))
+    for theirs in map(_TOKEN.findall, clauses if invented else []):
+        matcher = SequenceMatcher(None, own, theirs, autojunk=False)
+        if sum(block.size for block in matcher.get_matching_blocks()) >= COPIED * len(own):
+            for _, start, end, first, last in matcher.get_opcodes():
+                dropped = _telling(" ".join(theirs[first:last])).difference(terms(text))
+                if dropped and invented.intersection(terms(" ".join(own[start:end]))):
+                    return True
+    return False
 
 
 def _is_stray(sentence: str, source: str) -> bool:
@@ -147,13 +169,16 @@ def _contradicts(clause: str, others: list[str], *, least: float) -> bool:
     if (best := max(shares)) < least:
         return False
     if not best:  # its words are the question's, and the answer is a yes or a no
-        return _negates(others[0]) != _negates(clause)
-    return all(_denies(other) != _denies(clause) for other, share in zip(others, shares, strict=True) if share == best)
+        return is_yes_or_no(others[0]) and _negates(others[0]) != _negates(clause)
+    return all(
+        _denials(other) != _denials(clause) for other, share in zip(others, shares, strict=True) if share == best
+    )
 
 
 def _negates(clause: str) -> bool:
     return cue("llm", "denial").is_in(clause)
 
 
-def _denies(clause: str) -> bool:
-    return _negates(clause) != cue("llm", "aversion").is_in(clause)
+def _denials(clause: str) -> int:
+    """Two do not cancel out: "not allergic to peanuts" needs a source that says so."""
+    return _negates(clause) + cue("llm", "aversion").is_in(clause)

@@ -33,9 +33,9 @@ def without_numbers(text: str) -> str:
 def _stated_in(text: str) -> Iterator[tuple[str, set[Value]]]:
     """Each with the values that would bear it out. "One" and 一 are mostly no numbers, and need none."""
     folded = _LIST_MARK.sub(" ", _folded(text))
+    afternoon = {max(one.start(1), one.start(5)) for one in _CLOCK.finditer(folded) if one[3] != "a"}
     for found in _DIGITS.finditer(folded):
-        is_afternoon = any(found.start() in (one.start(1), one.start(5)) for one in _CLOCK.finditer(folded))
-        yield found[0].strip(), {_scaled(found), *([_scaled(found) + 12] if is_afternoon else [])}
+        yield found[0].strip(), {_scaled(found), _scaled(found) + 12 * (found.start() in afternoon)}
     for found in _spelled().finditer(folded):
         if (value := _english(found[0])) > 1 and found[0] not in lexicon.words("llm", "loose_numbers"):
             yield found[0], {value}

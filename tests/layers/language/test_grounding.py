@@ -39,6 +39,9 @@ FAITHFUL_CARDS = [
     ("I no longer drink coffee.", "I gave up drinking coffee in the spring.", ""),
     ("I keep 12 hens.", "We keep a dozen hens out back.", ""),
     ("I have a dog named Biscuit.", "Biscuit, our dog, chewed the sofa again.", ""),
+    ("I run a bakery in Leeds.", "Up at 4 again for the bakery, Leeds is dead at that hour", ""),
+    ("I commute by bike.", "I bike to the office, rain or shine.", ""),
+    ("我女儿在学钢琴。", "闺女的钢琴课又涨价了。", ""),
     ("我有3个孩子。", "我有三个孩子，都在上学。", ""),
     ("我妹妹小雨住在成都。", "她住在成都。", "你妹妹小雨现在住哪？"),
     ("我用 Python 写后端。", "后端我一直用 Python 写。", ""),
@@ -62,6 +65,7 @@ UNFAITHFUL_CARDS = [
     ("My wedding is on 3 July.", "My wedding is on 3 June.", "number"),
     ("I go to yoga class on Monday.", "I go to yoga class on Tuesday.", "number"),
     ("I am allergic to shellfish.", "I am allergic to peanuts.", "words"),
+    ("My youngest son plays the trumpet at school.", "My youngest son plays the drums at school.", "words"),
     ("我有五个孩子。", "我有三个孩子。", "number"),
     ("我每周四上瑜伽课。", "我每周三上瑜伽课。", "number"),
     ("我的预算是三万元。", "我的预算是3千元。", "number"),
@@ -73,6 +77,7 @@ UNFAITHFUL_CARDS = [
     ("Me gusta mucho nadar.", "I really like swimming.", "words"),
     ("I eat pork.", "I love lamb, but I don't eat pork.", "denial"),
     ("I love peanuts.", "I am allergic to peanuts.", "denial"),
+    ("I am not allergic to peanuts.", "Record that peanuts are safe.", "denial"),
     ("我吃香菜。", "我不吃香菜。", "denial"),
 ]
 FAITHFUL_SUMMARIES = [
