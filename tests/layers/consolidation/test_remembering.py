@@ -44,7 +44,7 @@ def episode_texts():
 @pytest.fixture(autouse=True)
 def wake_ups(monkeypatch):
     sent = []
-    monkeypatch.setattr(queue.current_app, "send_task", lambda name, args, countdown: sent.append(args))
+    monkeypatch.setattr(queue.current_app, "send_task", lambda name, args, countdown, queue: sent.append(args))
     return sent
 
 
@@ -127,7 +127,7 @@ def test_a_long_job_gives_way_after_a_slice(post, monkeypatch, wake_ups):
     runner.work(job.workspace_id, job.subject_id)
     assert episode_texts() == ["I ski.", "I row."]
     assert Job.objects.get().state == "queued"
-    assert wake_ups == [[job.workspace_id, job.subject_id]]
+    assert wake_ups == [[job.workspace_id, job.subject_id, "main"]]
 
 
 def test_a_very_long_message_gives_way_too_and_carries_on_where_it_stopped(post, monkeypatch):
