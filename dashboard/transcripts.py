@@ -29,5 +29,9 @@ def excerpts(focused: Sequence[Message]) -> list[Excerpt]:
     return [Excerpt(focus, [message for message in nearby if _is_near(message, focus)]) for focus in focused]
 
 
+def lost_words(message: Message) -> bool:
+    return message.outcome in (Message.Outcome.DELETED, Message.Outcome.EXPIRED)
+
+
 def _is_near(message: Message, focus: Message) -> bool:
     return message.conversation_id == focus.conversation_id and abs(message.position - focus.position) <= REACH

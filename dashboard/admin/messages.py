@@ -11,7 +11,7 @@ from dashboard import filters
 from dashboard.admin.base import ScopedAdmin
 from dashboard.display import badge, code
 from dashboard.site import console
-from dashboard.transcripts import excerpts
+from dashboard.transcripts import excerpts, lost_words
 from layers.core.models import Memory, Subject
 from layers.working.models import Message, Role, Source
 
@@ -24,6 +24,8 @@ WHY = {
     Outcome.RECALLED_BLOCK.value: _("It held only memories that the hub had recalled, which it has already."),
     Outcome.BLOB.value: _("It held only encoded data, such as base64, which cannot be searched."),
     Outcome.NO_TEXT.value: _("It held no words to remember."),
+    Outcome.DELETED.value: _("A memory that was made from it has been deleted, and its words went with it."),
+    Outcome.EXPIRED.value: _("The policy keeps a message's words for a limited time. What was remembered of it stays."),
 }
 
 
@@ -88,6 +90,6 @@ class MessageAdmin(ScopedAdmin[Message]):
 
 
 def _outcome_in_words(message: Message, made: int) -> str:
-    if not made:
+    if not made or lost_words(message):
         return message.get_outcome_display()
     return ngettext("Made %(count)d memory", "Made %(count)d memories", made) % {"count": made}

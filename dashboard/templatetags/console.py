@@ -7,7 +7,7 @@ from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 
-from dashboard import display, labels, links
+from dashboard import display, labels, links, transcripts
 from dashboard.turns.reasons import figure
 
 register = template.Library()
@@ -19,6 +19,7 @@ register.filter("signed", display.signed)
 register.filter("figure", figure)
 register.filter("url", links.url_of)
 register.filter("entity_url", links.entity_url)
+register.filter("lost_words", transcripts.lost_words)
 register.filter("kind_label", labels.kind_label)
 register.filter("layer_label", labels.layer_label)
 register.filter("term_label", labels.term_label)

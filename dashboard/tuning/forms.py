@@ -1,6 +1,7 @@
 """The draft's form is built from the policy's own fields, so a new setting needs nothing here."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter, ValidationError
 
-from dashboard.tuning.settings import Setting, all_settings, in_full
+from dashboard.tuning.settings import Setting, all_settings, in_full, pairs
 from layers.core.drafts import LONGEST_REASON, ChangedMeanwhile, Settings, nested, settings_of
 from layers.core.policy import Policy
 
@@ -25,6 +26,21 @@ class Lines(forms.Field):
     def to_python(self, value: Any) -> list[str]:
         ProhibitNullCharactersValidator()(value or "")
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+class NamedNumbers(Lines):
+    def prepare_value(self, value: Any) -> Any:
+        return super().prepare_value(pairs(value) if isinstance(value, dict) else value)
+
+    def clean(self, value: Any) -> dict[str, int]:
+        numbers: dict[str, int] = {}
+        for line in super().clean(value):
+            found = re.fullmatch(r"(.+)=\s*(\d{1,9})", line)
+            if not found or found[1].strip() in numbers:
+                told = gettext("Each line needs a name of its own, then = and a whole number. Look at: %(line)s")
+                raise forms.ValidationError(told % {"line": line[:100]})
+            numbers[found[1].strip()] = int(found[2])
+        return numbers
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ class DraftForm(forms.Form):
     def __init__(self, data: Any, *, draft: Policy, live: Policy) -> None:
         self._draft, self._live = settings_of(draft), settings_of(live)
         super().__init__(data and data.copy(), initial=self._draft | {"seen": self._draft})
-        self.fields |= {setting.name: _field_for(setting) for setting in all_settings()}
+        self.fields |= {setting.name: field_for(setting) for setting in all_settings()}
 
     def rows(self) -> Iterator[Row]:
         defaults = settings_of(Policy())
@@ -60,7 +76,7 @@ class DraftForm(forms.Form):
             Policy.model_validate(nested(self._draft | self.edited()))
         except ValidationError as error:
             for fault in error.errors():
-                place = ".".join(part for part in fault["loc"] if isinstance(part, str))
+                place = ".".join(part for part in fault["loc"][:2] if isinstance(part, str))
                 self.add_error(place if place in self._draft else None, fault["msg"])
 
     def edited(self) -> Settings:
@@ -89,7 +105,7 @@ class RollBackForm(forms.Form):
     reason = forms.CharField(label=_("Reason"), max_length=LONGEST_REASON)
 
 
-def _field_for(setting: Setting) -> forms.Field:
+def field_for(setting: Setting) -> forms.Field:
     kind: Any = Annotated[setting.info.annotation, *setting.info.metadata, setting.name]
     schema = TypeAdapter(kind).json_schema()
     limits: dict[str, Any] = {"min_value": schema.get("minimum"), "max_value": schema.get("maximum")}
@@ -107,6 +123,8 @@ def _field_for(setting: Setting) -> forms.Field:
             field = forms.CharField(required=False)
         case {"type": "array", "items": {"type": "string"}}:
             field = Lines(required=False)
+        case {"type": "object", "additionalProperties": {"type": "integer"}}:
+            field = NamedNumbers(required=False)
         case _:
             field = forms.JSONField(required=False)
     field.help_text = setting.meaning

@@ -22,6 +22,8 @@ SECTIONS = {
     "cards": _("Cards"),
     "skills": _("Skills"),
     "window": _("Working memory"),
+    "forgetting": _("Forgetting"),
+    "fading": _("Fading within a conversation"),
     "llm": _("LLM"),
     "weights": _("Weights of the signals"),
 }
@@ -44,6 +46,27 @@ MEANINGS = {
     "skills.least_similarity": _("How near a query must be to a skill's trigger to load it."),
     "skills.return_after": _("The fewest new successes that bring back a path which a person turned down."),
     "skills.ignored_tools": _("Bookkeeping tools, which are no part of a path. One to a line; * stands for anything."),
+    "forgetting.enabled": _("Whether the nightly sweep forgets and purges memories. Messages and turns age anyway."),
+    "forgetting.importance": _("What a memory's importance counts for in its retention."),
+    "forgetting.time": _("What freshness counts for. It halves with every half-life that the memory lies idle."),
+    "forgetting.use": _("What being loaded counts for."),
+    "forgetting.full_use": _("How many loads count as full use."),
+    "forgetting.line": _("A memory whose retention is below this is forgotten, once it has been idle long enough."),
+    "forgetting.important": _("An episode of at least this importance stays."),
+    "forgetting.project_half_life": _("The half-life in days of decisions, plans and states. With 0 they stay."),
+    "forgetting.project_idle_days": _("The fewest idle days before a decision, plan or state goes. With 0 they stay."),
+    "forgetting.experience_half_life": _("The half-life in days of episodes. With 0 they stay."),
+    "forgetting.experience_idle_days": _("The fewest idle days before an episode goes. With 0 they stay."),
+    "forgetting.attribute_half_lives": _("Attributes with a half-life of their own, one to a line: address = 180."),
+    "forgetting.wake_relevance": _("The relevance at which a query brings a forgotten memory back."),
+    "forgetting.grace_days": _("How many days a forgotten memory can come back before it is purged. 0 never purges."),
+    "forgetting.message_days": _("After this many days, a message's words are deleted. 0 keeps them."),
+    "forgetting.trace_days": _("After this many days, a turn is deleted. 0 keeps it."),
+    "fading.enabled": _("Whether a conversation is spared memories that it has had often, or has understood."),
+    "fading.after_turns": _("A memory fades once this many of the conversation's recent turns have loaded it."),
+    "fading.within_turns": _("How many turns count as recent. Small talk is not counted."),
+    "fading.asked_relevance": _("At this relevance a query asks for a memory, which then loads though it has faded."),
+    "fading.important": _("A memory of this importance never fades. Safety and “remember this” have 0.9."),
     "llm.enabled": _("Whether this workspace's text may be sent to the hub's LLM, if it has one."),
     "llm.daily_tokens": _("Once this many tokens are used, the LLM's work waits for the next day. 0 sets no cap."),
     "window.system": _("The share of a /context budget expected for the system prompt, which is never cut."),
@@ -100,7 +123,13 @@ def differences(old: Settings, new: Settings) -> list[Difference]:
     return [Difference(setting, in_full(old[setting.name]), in_full(new[setting.name])) for setting in changed]
 
 
+def pairs(mapping: dict[str, Any]) -> list[str]:
+    return [f"{name} = {value}" for name, value in sorted(mapping.items())]
+
+
 def in_full(value: Any) -> str:
+    if isinstance(value, dict):
+        return show(pairs(value))
     return f"{value:.10g}".replace("-", "−") if isinstance(value, float) else show(value)
 
 

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from layers.core.models import Layer, Trace
+from layers.recall.diagnosis.choosing import of_candidate
 from layers.recall.selection import Outcome
 from layers.recall.standing import Ground
 from layers.recall.tracing import TracedCandidate
@@ -23,6 +24,9 @@ OUTCOMES = {
     Outcome.OTHER_TASK: gettext_lazy("Another task"),
     Outcome.LACKS_TOOLS: gettext_lazy("Tools missing"),
     Outcome.OTHER_ARM: gettext_lazy("In the other arm"),
+    Outcome.FORGOTTEN: gettext_lazy("Forgotten"),
+    Outcome.MASKED: gettext_lazy("Masked"),
+    Outcome.FORGOTTEN: gettext_lazy("Forgotten"),
 }
 # The outcomes that have no numbers to give.
 PLAIN_REASONS = {
@@ -32,6 +36,7 @@ PLAIN_REASONS = {
     Outcome.OTHER_TASK: gettext_lazy("The query is nearer to another skill, or to another kind of task."),
     Outcome.LACKS_TOOLS: gettext_lazy("It needs a tool that the agent did not list."),
     Outcome.OTHER_ARM: gettext_lazy("A canary is running, and this user is in the arm without this version."),
+    Outcome.FORGOTTEN: gettext_lazy("The sweep has forgotten it, and the query is not near enough to bring it back."),
 }
 GROUNDS = {
     Ground.PINNED: gettext_lazy("It is pinned, so it loads whatever the query."),
@@ -59,10 +64,15 @@ def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) 
             ) % _numbers(candidate)
         case Outcome.DUPLICATE:
             return _("It says the same as #%(rank)s.") % other
+        case Outcome.FORGOTTEN:
+            wording = _("It had been forgotten, and a relevance of %(relevance)s was too little to bring it back.")
+            return wording % _numbers(candidate)
         case Outcome.OVER_BUDGET:
             return _over_budget(candidate, trace)
         case Outcome.BELOW_THRESHOLD:
             return _below_threshold(candidate, trace.threshold)
+        case Outcome.MASKED:
+            return of_candidate(candidate, trace).explanation
         case _:
             return str(PLAIN_REASONS[candidate.outcome])
 

@@ -59,6 +59,10 @@ def _recalled(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
         return _no_room(trace, candidates)
     if outcomes[Outcome.ECHO] == len(candidates):
         return Verdict(_("Loaded nothing: the only memory was the query itself"))
+    if outcomes[Outcome.FORGOTTEN] == len(candidates):
+        return Verdict(_("Loaded nothing: every candidate had been forgotten, and the query asked for none of them"))
+    if outcomes[Outcome.MASKED]:
+        return Verdict(_("Loaded nothing: this conversation has had the relevant memories already"))
     if outcomes[Outcome.IN_WINDOW]:
         return Verdict(_("Loaded nothing: no relevant memory added to what the conversation held"))
     return Verdict(_("Loaded nothing: no memory was relevant enough"), off_topic(trace.threshold))

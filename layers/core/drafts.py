@@ -123,10 +123,11 @@ def changes_between(old: Policy, new: Policy) -> Settings:
     return {name: value for name, value in settings_of(new).items() if value != before[name]}
 
 
-def flattened(tree: Mapping[str, Any], prefix: str = "") -> Settings:
+def flattened(tree: Mapping[str, Any]) -> Settings:
+    """Sections do not nest, so a mapping within one is a single setting."""
     settings: Settings = {}
     for key, value in tree.items():
-        settings |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        settings |= {f"{key}.{name}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}
     return settings
 
 

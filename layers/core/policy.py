@@ -160,6 +160,16 @@ class Forgetting(Section):
     trace_days: Days = 90
 
 
+class Fading(Section):
+    """See `layers.recall.fading`."""
+
+    enabled: bool = True
+    after_turns: Annotated[int, Field(ge=1, le=100)] = 3
+    within_turns: Annotated[int, Field(ge=1, le=100)] = 10
+    asked_relevance: Share = 0.45
+    important: Share = 0.9
+
+
 class Privacy(Section):
     """The sensitivity of a text in which each kind of thing is found. See `layers.core.guarding`."""
 
@@ -188,6 +198,7 @@ class Policy(Section):
     skills: Skills = Skills()
     window: Window = Window()
     forgetting: Forgetting = Forgetting()
+    fading: Fading = Fading()
     privacy: Privacy = Privacy()
     llm: Llm = Llm()
     agents_share_memories: bool = True
@@ -207,15 +218,17 @@ def policy_at(workspace_id: int, version: int) -> Policy:
 def changed_policy(policy: Policy, changes: Any) -> Policy:
     """With these values changed and the others kept."""
     try:
-        return Policy.model_validate(_merged(policy.model_dump(), changes))
+        return Policy.model_validate(_merged(policy, changes))
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))[:80] or 'policy'}: {fault['msg']}" for fault in error.errors())
         raise InvalidInput("policy", "; ".join(faults)) from None
 
 
 def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    """A setting that is itself a mapping is replaced whole, or none of its keys could be removed."""
+    if isinstance(old, Section) and isinstance(new, dict):
+        kept = dict(old)
+        return kept | {key: _merged(kept.get(key), value) for key, value in new.items()}
     return new
 
 
