@@ -20,7 +20,13 @@ from layers.recall.feedback import REPORT
 
 SHOWN = 10
 Verdict = Feedback.Verdict
-TONES = {Verdict.HELPFUL: "good", Verdict.IRRELEVANT: "neutral", Verdict.WRONG: "bad", Verdict.OUTDATED: "warning"}
+TONES = {
+    Verdict.HELPFUL: "good",
+    Verdict.IRRELEVANT: "neutral",
+    Verdict.WRONG: "bad",
+    Verdict.OUTDATED: "warning",
+    Verdict.UNDERSTOOD: "neutral",
+}
 # A verdict outlives its turn, and is then taken for an agent's.
 ORIGINS = {
     "api": (Trace.Origin.API.label, ~Q(trace__origin=Trace.Origin.PLAYGROUND)),
@@ -32,7 +38,7 @@ ORIGINS = {
 class FeedbackAdmin(ScopedAdmin[Feedback]):
     slug = "feedback"
     purpose = _("What people and agents thought of the memories that turns loaded.")
-    when_empty = _("Open a turn, and mark a loaded memory as helpful, irrelevant, wrong or outdated.")
+    when_empty = _("Open a turn, and mark a loaded memory as helpful, irrelevant, wrong, outdated or understood.")
     list_display = ["words", "judged", "turn", "owner", "given_by", "given_at"]
     list_select_related = ["memory", "trace__subject"]
     ordering = ["-given_at", "-id"]

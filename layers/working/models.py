@@ -60,6 +60,7 @@ class Message(Sensitive):
         NO_TEXT = "no_text", _("Skipped: no text")
         DELETED = "deleted", _("Its words were deleted")
         EXPIRED = "expired", _("Its words passed their retention period")
+        PURGED = "purged", _("Its memory was forgotten and purged")
 
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="messages", db_index=False, verbose_name=_("conversation")

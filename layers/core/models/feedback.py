@@ -15,6 +15,7 @@ class Feedback(models.Model):
         IRRELEVANT = "irrelevant", _("Irrelevant")
         WRONG = "wrong", _("Wrong")
         OUTDATED = "outdated", _("Outdated")
+        UNDERSTOOD = "understood", _("Understood")
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     trace = models.ForeignKey(

@@ -56,6 +56,11 @@ class Trace(Sensitive):
         indexes = [
             models.Index(fields=["workspace", "-created_at"], name="trace_by_workspace"),
             models.Index(fields=["subject", "-created_at"], name="trace_by_subject"),
+            models.Index(
+                fields=["subject", "conversation_id", "-created_at"],
+                condition=~models.Q(conversation_id=""),
+                name="trace_by_conversation",
+            ),
         ]
 
     def __str__(self) -> str:
