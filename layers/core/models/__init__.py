@@ -4,6 +4,7 @@ from layers.core.models.feedback import Feedback
 from layers.core.models.forgetting import Cleanup, Forgotten
 from layers.core.models.jobs import Job
 from layers.core.models.llm import LlmUse
+from layers.core.models.members import Invitation, Membership, Role
 from layers.core.models.memories import Layer, Memory, Revision, State, Usage
 from layers.core.models.owners import ApiKey, PolicyVersion, Subject, Workspace
 from layers.core.models.passages import EmbeddingSpace, Passage
@@ -21,9 +22,11 @@ __all__ = [
     "Feedback",
     "FitCase",
     "Forgotten",
+    "Invitation",
     "Job",
     "Layer",
     "LlmUse",
+    "Membership",
     "Memory",
     "Passage",
     "PolicyDraft",
@@ -32,6 +35,7 @@ __all__ = [
     "Refusal",
     "ReviewItem",
     "Revision",
+    "Role",
     "Sensitivity",
     "State",
     "Subject",

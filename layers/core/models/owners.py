@@ -78,6 +78,10 @@ class ApiKey(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
     revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+    expires_at = models.DateTimeField(_("expires"), null=True, editable=False)
+    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
+    # The keyed hash of the one user id that it reaches. An erasure leaves it, so the key neither names them nor widens.
+    bound_to = models.CharField(max_length=64, blank=True, editable=False)
 
     class Meta:
         verbose_name = _("API key")
@@ -89,6 +93,10 @@ class ApiKey(models.Model):
     @property
     def actor(self) -> str:
         return f"key:{self.prefix}"
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class Subject(models.Model):

@@ -14,6 +14,9 @@ from tests.support.tables import tables_holding
 NOT_A_USERS = {
     "the console's own accounts and sessions": "admin.LogEntry auth.Permission auth.Group auth.User "
     "contenttypes.ContentType sessions.Session",
+    "failed logins to the console, by address": "axes.AccessAttempt axes.AccessAttemptExpiration axes.AccessLog "
+    "axes.AccessFailureLog",
+    "who may use the console": "core.Membership core.Invitation",
     "the workspace's settings": "core.Workspace core.PolicyVersion core.PolicyDraft core.ApiKey core.EmbeddingSpace "
     "semantic.Attribute evaluation.GoldenSet",
     "our own ids and counts": "core.AuditEntry core.LlmUse core.Cleanup evaluation.Evaluation evaluation.Alert "
