@@ -1,0 +1,1 @@
+"""Finding credentials and personal data in English and Chinese text, in time linear in its length."""

@@ -1,0 +1,58 @@
+"""What a detector reports, and the form of a text that it reads."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+from layers.language.lexicon import table
+
+_NARROW = {ord(wide): ord(wide) - 0xFEE0 for wide in map(chr, range(0xFF01, 0xFF5F)) if wide not in "，；？（）"}
+_NARROW |= dict.fromkeys(map(ord, "\u3000\u00a0\u2009\u202f"), ord(" "))
+_NARROW |= dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013"), ord("-"))
+_NARROW[ord("İ")] = ord("I")  # the one letter whose lower case is longer
+_WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]+")
+_CUE_REACH = 48
+
+
+class Finding(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+def narrowed(text: str) -> str:
+    """With full-width letters and digits as ASCII, each in its place, so that positions hold for the original."""
+    return text if text.isascii() else _WIDE.sub(lambda wide: wide[0].translate(_NARROW), text)
+
+
+@cache
+def expression(key: str, template: str = "{}") -> re.Pattern[str]:
+    """A list of `privacy.toml`, for lower-case text. A Chinese character is no letter to it, so it ends a word."""
+    return re.compile(template.format(f"(?:{'|'.join(table('privacy')[key])})"), re.ASCII)
+
+
+def introduced_as(key: str, text: str, start: int) -> bool:
+    """Whether one of these cues stands shortly before, with no other number or sentence in between."""
+    before = text[max(0, start - _CUE_REACH) : start].lower().replace("_", " ")
+    return bool(expression(key, r"{}(?:\bno\.|[^\d.。!?？;；,，\n]){{0,24}}\s*$").search(before))
+
+
+def replaced(text: str, findings: Iterable[Finding], substitute: Callable[[str, str], str]) -> str:
+    """`substitute` gets the kind and the words. Findings that overlap go as one, under the kind of the first."""
+    merged: list[Finding] = []
+    for finding in sorted(findings, key=lambda found: found.start):
+        if merged and finding.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(finding.end, merged[-1].end))
+        else:
+            merged.append(finding)
+    pieces, done = [], 0
+    for start, end, kind in merged:
+        pieces += text[done:start], substitute(kind, text[start:end])
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def after(skipped: int, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings in what follows the first characters of a text, with their places in that rest."""
+    return [Finding(max(0, start - skipped), end - skipped, kind) for start, end, kind in findings if end > skipped]

@@ -1,0 +1,99 @@
+"""Card, identity, account and phone numbers, told from other numbers by their checks and by the words before them."""
+
+import re
+from collections.abc import Iterator
+
+import phonenumbers
+from stdnum import iban, luhn
+from stdnum.cn import ric
+from stdnum.us import ssn
+
+from layers.language.privacy.findings import Finding, expression, introduced_as
+
+
+def _standing_alone(shape: str) -> re.Pattern[str]:
+    """Not a piece of a longer number, a decimal, a path, a UUID or a hash."""
+    return re.compile(rf"(?<![\w/*+])(?<!\w-)(?<!\d\.)(?:{shape})(?![\w*@]|-\w|\.\d)", re.ASCII)
+
+
+_CARD = _standing_alone(r"\d{13,19}|\d{4}([ .-])\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{4}([ -])\d{6}\2\d{4,5}")
+_RESIDENT = _standing_alone(r"\d{6} ?\d{8} ?\d{3}[\dXx]|\d{15}")
+_BIRTHDAY = re.compile(r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])\w{4}")
+_SSN = _standing_alone(r"\d{3}([ -]?)\d\d\1\d{4}")
+_DOCUMENT = _standing_alone(r"[A-Z]{0,2}\d{6,12}[A-Z]?|[A-Z]{2}(?: \d\d){3} [A-D]|\d{3} \d{3} \d{3,4}")
+_IBAN = _standing_alone(r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?")
+_PHONE = _standing_alone(r"\+?(?:\d{1,3}[ -]?)?(?:\(\d{1,4}\)[ -]?)?\d(?:[ .-]?\d){5,13}")
+_NOT_PHONE = re.compile(r"\d{4}([.-])\d\d?\1\d\d?(?: \d+)?|\d\d?([.-])\d\d?\2\d{4}|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}")
+_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}")
+_CHINESE = re.compile(r"(?:86[ -]?)?1\d\d[ -]?\d{4}[ -]?\d{4}|\(?0\d{2,3}[ )-]+\d{4}[ -]?\d{3,4}")
+_MANY_DIGITS = re.compile(r"\d(?:[ .()-]{0,2}\d){5}", re.ASCII)
+
+
+def has_long_number(text: str) -> bool:
+    return bool(_MANY_DIGITS.search(text))
+
+
+def cards(text: str) -> Iterator[Finding]:
+    for found in _CARD.finditer(text):
+        start, digits = found.start(), _digits(found[0])
+        if found[1] and len(digits) == 19 and not _is_card(digits) and _is_card(digits[:16]):
+            yield Finding(start, found.end() - 4, "card")
+            yield Finding(found.end() - 3, found.end(), "pin")
+        elif introduced_as("card_cues", text, start) or (_is_card(digits) and not _is_other(text, start)):
+            yield Finding(*found.span(), "card")
+
+
+def national_ids(text: str) -> Iterator[Finding]:
+    for found in _RESIDENT.finditer(text):
+        checks = _is_resident_id(found[0].replace(" ", "").upper()) and not _is_other(text, found.start())
+        if checks or introduced_as("id_cues", text, found.start()):
+            yield Finding(*found.span(), "national_id")
+    for found in _SSN.finditer(text):
+        checks = found[1] == "-" and ssn.is_valid(found[0]) and not _is_other(text, found.start())
+        if checks or introduced_as("id_cues", text, found.start()):
+            yield Finding(*found.span(), "national_id")
+    for found in _DOCUMENT.finditer(text):
+        if introduced_as("id_cues", text, found.start()):
+            yield Finding(*found.span(), "national_id")
+    for found in _IBAN.finditer(text):
+        for number in (found[0], found[0].rpartition(" ")[0]):  # a word in capitals may follow
+            if iban.is_valid(number, check_country=False):
+                yield Finding(found.start(), found.start() + len(number), "national_id")
+
+
+def phones(text: str) -> Iterator[Finding]:
+    for found in _PHONE.finditer(text):
+        number, start = found[0], found.start()
+        if len(_digits(number)) < 7 or _NOT_PHONE.fullmatch(number) or _is_other(text, start):
+            continue
+        if introduced_as("phone_cues", text, start) or _is_phone(number):
+            yield Finding(*found.span(), "phone")
+
+
+def _digits(number: str) -> str:
+    return re.sub(r"\D", "", number)
+
+
+def _is_other(text: str, start: int) -> bool:
+    return introduced_as("other_number_cues", text, start)
+
+
+def _is_card(digits: str) -> bool:
+    return bool(expression("card_issuers").fullmatch(digits)) and luhn.is_valid(digits) and not _is_resident_id(digits)
+
+
+def _is_resident_id(number: str) -> bool:
+    """`ric.is_valid` would also ask for a known county, and cards outlive counties."""
+    return bool(_BIRTHDAY.fullmatch(number)) and ric.calc_check_digit(number) == number[-1]
+
+
+def _is_phone(number: str) -> bool:
+    """Without a country code or a cue, only what is written as America or China writes its numbers."""
+    region = "US" if _AMERICAN.fullmatch(number) else "CN" if _CHINESE.fullmatch(number) else None
+    if not region and not number.startswith("+"):
+        return False
+    try:
+        parsed = phonenumbers.parse(number, region)
+    except phonenumbers.NumberParseException:
+        return False
+    return phonenumbers.is_valid_number(parsed) if region == "CN" else phonenumbers.is_possible_number(parsed)
