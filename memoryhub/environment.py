@@ -59,6 +59,13 @@ def _base_address(url: str) -> str:
     return url
 
 
+def _origin(url: str) -> str:
+    origin = url.lower().removesuffix("/").removesuffix(":443")
+    if not re.fullmatch(r"https://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?", origin):
+        raise ValueError("give https:// and the host that people type, with no path")
+    return origin
+
+
 def _header_value(key: str) -> str:
     if not key.isascii() or not key.isprintable() or " " in key:
         raise ValueError("give the key alone, in ASCII, without spaces or line breaks")
@@ -84,6 +91,8 @@ class Environment(BaseModel):
     threads: PositiveInt = Field(alias="MEMORYHUB_THREADS", default_factory=_default_threads)
     web_processes: PositiveInt = Field(alias="MEMORYHUB_WEB_PROCESSES", default=1)
     allowed_hosts: Names = Field(alias="MEMORYHUB_ALLOWED_HOSTS", default_factory=list)
+    public_url: Annotated[WebAddress, AfterValidator(_origin)] = Field(alias="MEMORYHUB_PUBLIC_URL", default="")
+    rate_limit: int = Field(alias="MEMORYHUB_RATE_LIMIT", default=60_000, ge=0)
     secret_key: str = Field(alias="MEMORYHUB_SECRET_KEY", default="", min_length=32, repr=False)
     master_key: Annotated[Names, AfterValidator(_fernet_keys)] = Field(
         alias="MEMORYHUB_MASTER_KEY", default_factory=list, repr=False
@@ -100,6 +109,11 @@ class Environment(BaseModel):
     llm_concurrency: PositiveInt = Field(alias="MEMORYHUB_LLM_CONCURRENCY", default=4, le=32)
     database_url: str = Field(alias="DATABASE_URL", default="", repr=False)
     broker_url: str = Field(alias="CELERY_BROKER_URL", default="", repr=False)
+
+    @property
+    def host_names(self) -> list[str]:
+        public = re.sub(r"^https://|:\d+$", "", self.public_url)
+        return [*self.allowed_hosts, public] if public else self.allowed_hosts
 
 
 def read_environment(variables: Mapping[str, str] = os.environ) -> Environment:

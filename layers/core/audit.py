@@ -1,14 +1,81 @@
-from django.db.models import Model
+"""Writing the audit, and finding a user in it. The database refuses to change or delete an entry."""
 
-from layers.core.models import AuditEntry
+from collections.abc import Mapping
+
+from django.db.models import Model, Q
+from django.utils import timezone
+from psycopg.types.json import Jsonb
+
+from layers.core import request_ids
+from layers.core.models import AuditEntry, Subject
+from layers.core.sql import fetch
+
+API_READ, CONSOLE_READ = "api.read", "console.read"
+SIGN_IN, SIGN_IN_FAILED, SIGN_OUT = "session.sign_in", "session.refuse", "session.sign_out"
+READS = Q(action__in=[API_READ, CONSOLE_READ])
+SESSIONS = Q(action__in=[SIGN_IN, SIGN_IN_FAILED, SIGN_OUT])
+CHANGES = ~READS & ~SESSIONS
 
 
-def record(*, workspace_id: int, actor: str, action: str, target: Model, **details: int | str | list[str]) -> None:
-    """Call it in the transaction of the change that it describes."""
+def record(
+    *,
+    workspace_id: int | None,
+    actor: str,
+    action: str,
+    target: Model | None,
+    user: str = "",
+    subject_id: int | None = None,
+    **details: int | str | list[str],
+) -> None:
+    """Call it in the transaction of the change that it describes.
+
+    It is about the target's end user, unless `subject_id` or a `keyed_hash` in `user` says whom it is about.
+    """
     AuditEntry.objects.create(
         workspace_id=workspace_id,
         actor=actor,
         action=action,
-        target=f"{target._meta.model_name}:{target.pk}",
+        target=name_of(target) if target else "",
+        request_id=request_ids.current(),
+        subject_id=subject_id or subject_of(target),
+        user_hash=user,
         details=details,
     )
+
+
+def record_read(
+    *,
+    workspace_id: int,
+    actor: str,
+    action: str,
+    target: str,
+    user: str = "",
+    subject_id: int | None = None,
+    details: Mapping[str, str],
+) -> None:
+    """One prepared statement, whose commit does not wait for the disk. Call it outside a transaction."""
+    statement = """
+        INSERT INTO core_auditentry
+            (workspace_id, actor, action, target, request_id, subject_id, user_hash, details, created_at)
+        VALUES
+            (%(workspace)s, %(actor)s, %(action)s, %(target)s, %(request)s, %(subject)s, %(user)s, %(details)s, %(at)s)
+        RETURNING set_config('synchronous_commit', 'off', true)
+    """
+    deed = {"actor": actor, "action": action, "target": target, "details": Jsonb(details), "at": timezone.now()}
+    whose = {"workspace": workspace_id, "subject": subject_id, "user": user, "request": request_ids.current()}
+    fetch(statement, deed | whose)
+
+
+def name_of(row: Model) -> str:
+    return f"{row._meta.model_name}:{row.pk}"
+
+
+def subject_of(row: Model | None) -> int | None:
+    return row.pk if isinstance(row, Subject) else getattr(row, "subject_id", None)
+
+
+def about(*, user: str, subject: Subject | None) -> Q:
+    """The entries about one end user. An erasure's entry has their hash beside the number that they had until then."""
+    erasures = AuditEntry.objects.filter(user_hash=user, subject_id__isnull=False)
+    numbers = {*erasures.values_list("subject_id", flat=True).distinct(), *([subject.pk] if subject else [])}
+    return Q(user_hash=user) | Q(subject_id__in=numbers)

@@ -5,6 +5,7 @@ from typing import Any
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["memoryhub.api.authentication.KeyAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["memoryhub.api.authentication.HasKey"],
+    "DEFAULT_THROTTLE_CLASSES": ["memoryhub.api.throttling.KeyRate"],
     "DEFAULT_PARSER_CLASSES": ["memoryhub.api.codec.Parser"],
     "DEFAULT_RENDERER_CLASSES": ["memoryhub.api.codec.Renderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",

@@ -25,6 +25,10 @@ from memoryhub.local.welcome import welcome
 from memoryhub.prerequisites import require_broker
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+PLAIN_HTTP = (
+    "Other machines can reach this hub, over plain HTTP. Put a TLS proxy in front and set MEMORYHUB_PUBLIC_URL."
+)
+ONLY_THE_PROXY = "This hub believes X-Forwarded headers. Let only your proxy reach its port."
 
 
 def up(*, host: str, port: int, demo: bool) -> None:
@@ -38,7 +42,7 @@ def up(*, host: str, port: int, demo: bool) -> None:
         announce(f"Starting MemoryHub in {home.path}")
         postgres = stack.enter_context(running_database())
         _prepare(environment)
-        welcome(listener.url)
+        welcome(environment.public_url or listener.url)
         connections.close_all()
 
         supervisor = stack.enter_context(closing(Supervisor(postgres=postgres, family_lock=family_lock)))
@@ -48,7 +52,7 @@ def up(*, host: str, port: int, demo: bool) -> None:
         if demo:
             supervisor.run_to_end(Child("Loading the demo", ("demo",)))
         if not listener.is_loopback:
-            announce("Other machines can reach this hub, over plain HTTP. Put a proxy with TLS in front of it.")
+            announce(ONLY_THE_PROXY if environment.public_url else PLAIN_HTTP)
         announce(f"Ready at {listener.url} (Ctrl-C stops it)")
         stack.callback(announce, "Stopping")
         supervisor.watch()
@@ -66,7 +70,7 @@ def _prepare(environment: Environment) -> None:
 
 def _servers(listener: Listener, environment: Environment) -> list[Child]:
     descriptor = listener.socket.fileno()
-    hosts = {"MEMORYHUB_ALLOWED_HOSTS": ",".join(listener.allowed_hosts(environment.allowed_hosts))}
+    hosts = {"MEMORYHUB_ALLOWED_HOSTS": ",".join(listener.allowed_hosts(environment.host_names))}
     return [
         Child("The web server", ("web", str(descriptor)), descriptors=(descriptor,), environment=hosts),
         Child("The worker", ("worker",)),

@@ -8,6 +8,7 @@ from contextlib import suppress
 from django.db import transaction
 from django.utils import timezone
 
+from layers.core import request_ids
 from layers.core.errors import HubError, LeaseLost
 from layers.core.jobs.handlers import handler_of
 from layers.core.jobs.lease import Lease
@@ -72,7 +73,8 @@ def _reclaim() -> None:
 def _run(lease: Lease, deadline: float) -> None:
     try:
         while lease.job.state == Job.State.RUNNING:
-            handler_of(lease.job).step(lease)
+            with request_ids.serving(lease.job.actor):
+                handler_of(lease.job).step(lease)
             if lease.job.state == Job.State.RUNNING and time.monotonic() >= deadline:
                 lease.pause()
     except LeaseLost:
