@@ -10,6 +10,7 @@ from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.translation import gettext
 
 from dashboard.links import anchor, url_of
+from layers.core.models.sealing import Sensitive, Sensitivity
 from layers.procedural.models import Skill
 
 NOTHING = "—"
@@ -17,7 +18,7 @@ TONES = {
     "good": {"active", "remembered", "done", "loaded", "success"},
     "warning": {"disputed", "pending", "queued", "running", "over_budget", "candidate"},
     "bad": {"failed", "failure", "rejected"},
-    "accent": {"playground", "canary"},
+    "accent": {"playground", "canary", "high"},
 }
 
 
@@ -51,6 +52,13 @@ def moment(value: datetime) -> str:
 def badge(value: str, label: object) -> str:
     tone = next((tone for tone, values in TONES.items() if value in values), "neutral")
     return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+def sensitivity_badge(row: Sensitive) -> str:
+    """Nothing for the normal level."""
+    if row.sensitivity == Sensitivity.NORMAL:
+        return ""
+    return badge(row.sensitivity, Sensitivity(row.sensitivity).label)
 
 
 def skill_badge(skill: Skill) -> str:

@@ -1,5 +1,6 @@
 """Importing this module starts nothing and writes nothing. docs/operations.md lists the variables that it reads."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import django_stubs_ext
@@ -27,6 +28,7 @@ MEMORYHUB_THREADS = _environment.threads
 MEMORYHUB_WEBHOOK_URL = _environment.webhook_url
 MEMORYHUB_WEBHOOK_SECRET = _environment.webhook_secret
 MEMORYHUB_METRICS_TOKEN = _environment.metrics_token
+MEMORYHUB_RATE_LIMIT = _environment.rate_limit
 MEMORYHUB_MASTER_KEY = _environment.master_key
 MEMORYHUB_LLM_URL = _environment.llm_url
 MEMORYHUB_LLM_MODEL = _environment.llm_model
@@ -36,7 +38,16 @@ MEMORYHUB_LLM_REPLY_TOKENS = _environment.llm_reply_tokens
 
 DEBUG = _environment.debug
 SECRET_KEY = _environment.secret_key or _home.secret_key()
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_environment.allowed_hosts]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_environment.host_names]
+
+if _environment.public_url:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _environment.public_url.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = [r"^readyz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    CSRF_TRUSTED_ORIGINS = [_environment.public_url]
 
 INSTALLED_APPS = [
     "memoryhub",
@@ -49,6 +60,7 @@ INSTALLED_APPS = [
     "layers.refinement",
     "layers.consolidation",
     "layers.lifecycle",
+    "layers.transfer",
     "layers.observability",
     "layers.evaluation",
     "layers.evaluation.tuning",
@@ -60,6 +72,7 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -67,6 +80,8 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "memoryhub.security.headers.request_id",
+    "memoryhub.security.headers.protective",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -76,6 +91,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.unreadable.MissingKeyMiddleware",
+    "memoryhub.security.reads.audited",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "memoryhub.urls"
@@ -115,6 +133,21 @@ LANGUAGE_COOKIE_NAME = "memoryhub_language"
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 LOGIN_REDIRECT_URL = "admin:index"
 
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+# By address and never by account, so that a stranger can lock out only themselves.
+AXES_LOCKOUT_PARAMETERS = ["ip_address"]
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_CLIENT_IP_CALLABLE = "memoryhub.security.sign_ins.client_address"
+AXES_USERNAME_CALLABLE = "memoryhub.security.sign_ins.no_username"
+AXES_LOCKOUT_CALLABLE = "memoryhub.security.sign_ins.locked_out"
+# The page to go to next may name an end user.
+AXES_SENSITIVE_PARAMETERS = ["username", "next", "csrfmiddlewaretoken"]
+# The audit has the sign-ins.
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 TIME_ZONE = "UTC"
@@ -134,6 +167,8 @@ LOGGING = {
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
         # A 4xx is explained to its caller.
         "django.request": {"level": "ERROR"},
+        # The audit has each failed sign-in.
+        "axes": {"level": "ERROR"},
         # Celery reports the same outage, once and not for every attempt.
         "psycopg.pool": {"level": "ERROR"},
     },

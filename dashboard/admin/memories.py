@@ -12,16 +12,18 @@ from django.utils.translation import gettext_lazy as _
 from dashboard import filters
 from dashboard.admin.base import ScopedAdmin
 from dashboard.diagnosis.feedback import feedback_on, reached_url
-from dashboard.display import code
+from dashboard.display import badge, code
+from dashboard.forgetting.parts import of_memory
 from dashboard.labels import DOMAINS, KINDS, extractor_label, kind_label, speaker_label
 from dashboard.links import anchor
 from dashboard.memories import edits
+from dashboard.memories.deleting import delete_view
 from dashboard.memories.history import versions_of
 from dashboard.memories.lineage import cards_drawn_from, cards_portrayed_in, lineage_of
 from dashboard.memories.reading import reading_of
 from dashboard.site import console
 from dashboard.transcripts import excerpts
-from layers.core.models import Layer, Memory, State, Trace
+from layers.core.models import Layer, Memory, Sensitivity, State, Trace
 from layers.core.models.memories import CURRENT_STATES
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
@@ -33,6 +35,7 @@ SHOWN_SOURCES = 10
 STATES = {
     "current": (_("Holds now"), Q(state__in=CURRENT_STATES)),
     **{state.value: (state.label, Q(state=state)) for state in State},
+    "forgotten": (_("Forgotten"), Q(forgotten__isnull=False)),
 }
 OF_A_SKILL = {"layer", "kind_name", "worded_by", "loads", "last_loaded", "created_at", "identifier"}
 MARKS = {
@@ -51,8 +54,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     when_empty = _("Memories are made from the messages that an agent posts.")
     example = "messages"
     detail_template = "console/memory.html"
-    list_display = ["words", "subject", "layer", "kind_name", "state", "importance", "loads", "at"]
-    list_select_related = ["subject", "usage"]
+    list_display = ["words", "subject", "layer", "kind_name", "status", "importance", "loads", "at"]
+    list_select_related = ["subject", "usage", "forgotten"]
     ordering = ["-at", "-id"]
     sortable_by = ["importance", "at"]
     search_fields = ["text"]
@@ -69,6 +72,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             _("Life domain"),
             {key: (label, Q(card__domains__contains=[key])) for key, label in DOMAINS.items()},
         ),
+        filters.choice("sensitivity", _("Sensitivity"), Sensitivity.choices),
         filters.exact("attribute", _("Attribute"), "card__attribute"),
         filters.choice("emotion", _("Emotion"), Episode.Emotion.choices, "episode__emotion"),
         *filters.days("at"),
@@ -80,7 +84,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             "subject",
             "layer",
             "kind_name",
-            "state",
+            "status",
             "outdated",
             "pinned",
             "version",
@@ -96,7 +100,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         writes = [
             self.route(f"<pk>/{edit.name}/", partial(self.edit_view, edit=edit), edit.name) for edit in edits.EDITS
         ]
-        return [*writes, *super().get_urls()]
+        delete = self.route("<pk>/delete/", lambda request, pk: delete_view(request, self.find(request, pk)), "delete")
+        return [*writes, delete, *super().get_urls()]
 
     def edit_view(self, request: HttpRequest, pk: str, edit: edits.Edit) -> HttpResponse:
         return edits.carry_out(request, self.find(request, pk), edit)
@@ -131,6 +136,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             "turns": list(_turns_that_loaded(row)[:SHOWN_TURNS]),
             "turns_url": reached_url(row),
             "feedback": feedback_on(row),
+            **of_memory(row),
         }
 
     @admin.display(description=_("text"))
@@ -140,6 +146,10 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     @admin.display(description=_("kind"))
     def kind_name(self, memory: Memory) -> str:
         return kind_label(memory.kind)
+
+    @admin.display(description=_("state"))
+    def status(self, memory: Memory) -> str:
+        return badge(memory.state, _("Forgotten") if hasattr(memory, "forgotten") else memory.get_state_display())
 
     @admin.display(description=_("speaker"))
     def said_by(self, memory: Memory) -> str:

@@ -12,7 +12,7 @@ from dashboard.admin.base import ScopedAdmin
 from dashboard.display import badge, code
 from dashboard.site import console
 from dashboard.transcripts import excerpts, lost_words
-from layers.core.models import Memory, Subject
+from layers.core.models import Memory, Sensitivity, Subject
 from layers.working.models import Message, Role, Source
 
 Outcome = Message.Outcome
@@ -25,6 +25,7 @@ WHY = {
     Outcome.BLOB.value: _("It held only encoded data, such as base64, which cannot be searched."),
     Outcome.NO_TEXT.value: _("It held no words to remember."),
     Outcome.DELETED.value: _("A memory that was made from it has been deleted, and its words went with it."),
+    Outcome.PURGED.value: _("Nobody asked for its memory again before the grace period ended."),
     Outcome.EXPIRED.value: _("The policy keeps a message's words for a limited time. What was remembered of it stays."),
 }
 
@@ -49,6 +50,7 @@ class MessageAdmin(ScopedAdmin[Message]):
         filters.exact("agent", _("Agent"), "agent_id"),
         filters.choice("role", _("Role"), Role.choices),
         filters.choice("outcome", _("Outcome"), Outcome.choices),
+        filters.choice("sensitivity", _("Sensitivity"), Sensitivity.choices),
         *filters.days("at"),
         filters.linked("job", _("Job"), lambda pk: Q(job=pk)),
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Max
+from django.db.models import F, Max
 
 from dashboard.transcripts import Excerpt, excerpts
 from layers.core.models import Memory, Revision
@@ -26,6 +26,6 @@ def sources_of(memory: Memory) -> Sources:
     first = memory.revisions.earliest("version")
     correction = None
     if first.text != memory.text:
-        last_unlike = memory.revisions.exclude(text=memory.text).aggregate(version=Max("version"))["version"]
+        last_unlike = memory.revisions.exclude(text=F("memory__text")).aggregate(version=Max("version"))["version"]
         correction = memory.revisions.filter(version__gt=last_unlike).order_by("version").first()
     return Sources(excerpts(list(messages[:SHOWN])), max(messages.count() - SHOWN, 0), correction, first.text)

@@ -14,6 +14,7 @@ register = template.Library()
 
 register.filter("show", display.show)
 register.filter("badge", display.badge)
+register.filter("sensitivity_badge", display.sensitivity_badge)
 register.filter("skill_badge", display.skill_badge)
 register.filter("signed", display.signed)
 register.filter("figure", figure)

@@ -15,9 +15,9 @@ from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, ReviewItem, Revision
 from layers.core.models.memories import CURRENT_STATES
+from layers.core.remarks import guarded_reason
 from layers.core.reviews import SPOT_CHECK
 from layers.core.workspaces import lock_owner
-from layers.language.text import storable
 from layers.recall.block import DOUBTFUL_BELOW
 from layers.recall.feedback import REPORT
 from layers.semantic import editing
@@ -43,7 +43,7 @@ def decide(*, item: ReviewItem, decision: Decision, actor: str, reason: str = ""
         raise AlreadyDecided(gettext("This item has already been settled."))
     if decision is Decision.CORRECT and editing.checked_text(text) == memory.text:
         raise InvalidInput("text", gettext("That is what it already says."))
-    reason = storable(reason)
+    reason = guarded_reason(reason, item.workspace)
     touched = [memory, *(_twins(memory) if decision is Decision.DOUBT else [])]
     before = [_standing(one) for one in touched]
     if decision is Decision.CONFIRM:
@@ -118,7 +118,7 @@ def _standing(memory: Memory) -> dict[str, Any]:
 
 def _content(memory: Memory) -> list[Any]:
     """Without its words, which an item does not hold: the first version that had them stands for them."""
-    wording = memory.revisions.filter(text=memory.text).earliest("version").version
+    wording = memory.revisions.filter(text=F("memory__text")).earliest("version").version
     return [wording, memory.state in CURRENT_STATES, memory.confidence]
 
 

@@ -12,6 +12,7 @@ from layers.core.workspaces import lock_owner
 from layers.episodic.deeds import draft_deed, store_deed
 from layers.procedural import evidence, reading, topics, trials
 from layers.procedural.models import Run, Topic
+from layers.procedural.paths import path_of
 from layers.procedural.proposing import mine_topic
 from layers.procedural.skills import CENTRE
 from layers.refinement import errands
@@ -26,7 +27,10 @@ def step(lease: Lease) -> None:
         return
     rules = policy_of(run.workspace).skills
     embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
-    reading.read_run(run, rules, embeddings)
+    if run.is_sealed:  # it is not mined, and only its story needs its path
+        run.path = list(path_of(run.steps, rules.ignored_tools))
+    else:
+        reading.read_run(run, rules, embeddings)
     deed = draft_deed(
         subject=run.subject,
         text=reading.story_of(run),
@@ -36,13 +40,14 @@ def step(lease: Lease) -> None:
         said_on=run.said_on,
         agent_id=run.agent_id,
         metadata=run.metadata,
+        sensitivity=run.sensitivity,
     )
     with lease.commit():
         lock_owner(job.workspace_id, None)
         run.episode = store_deed(deed, actor=job.actor)
-        run.save(update_fields=["episode", *reading.READ_FIELDS])
+        run.save(update_fields=["episode", *([] if run.is_sealed else reading.READ_FIELDS)])
         trials.credit(run, actor=job.actor)
-        for topic in topics.file_runs([run], rules):
+        for topic in [] if run.is_sealed else topics.file_runs([run], rules):
             mine_topic(topic, rules, actor=job.actor)
         errands.after_mining(run.workspace)
         lease.count(runs=1, episodes=1, embeddings_computed=embeddings.computed, embeddings_cached=embeddings.cached)

@@ -15,6 +15,7 @@ from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import PolicyDraft, PolicyVersion, Workspace
 from layers.core.policy import Policy, changed_policy, policy_of, publish_policy
+from layers.core.remarks import guarded_reason
 
 Settings = dict[str, Any]
 
@@ -78,6 +79,7 @@ def discard_draft(*, workspace: Workspace, stamp: str, actor: str) -> None:
 
 @transaction.atomic
 def publish_draft(*, workspace: Workspace, stamp: str, reason: str, actor: str) -> PolicyVersion:
+    reason = guarded_reason(reason, workspace)
     return publish_policy(workspace=workspace, policy=_take_draft(workspace, stamp), actor=actor, reason=reason)
 
 
@@ -88,7 +90,7 @@ def publish_changes(*, workspace: Workspace, changes: Any, reason: str, actor: s
         raise InvalidInput("reason", f"A reason has at most {LONGEST_REASON} characters.")
     lock_policy(workspace)
     policy = changed_policy(policy_of(workspace), changes)
-    return publish_policy(workspace=workspace, policy=policy, actor=actor, reason=reason)
+    return publish_policy(workspace=workspace, policy=policy, actor=actor, reason=guarded_reason(reason, workspace))
 
 
 @transaction.atomic
@@ -104,7 +106,9 @@ def roll_back(*, workspace: Workspace, version: int, live_version: int, reason: 
     policy = changed_policy(Policy(), earlier.overrides)
     if policy == policy_of(workspace):
         raise InvalidInput("version", gettext("That version's settings are already in force."))
-    published = publish_policy(workspace=workspace, policy=policy, actor=actor, reason=reason)
+    published = publish_policy(
+        workspace=workspace, policy=policy, actor=actor, reason=guarded_reason(reason, workspace)
+    )
     audit.record(workspace_id=workspace.pk, actor=actor, action="policy.roll_back", target=published, to=version)
     return published
 

@@ -9,6 +9,9 @@ from layers.core import audit
 from layers.core.models import Forgotten, Memory, Passage, Revision, State
 from layers.core.models.memories import VERSIONED_FIELDS
 from layers.core.models.passages import DORMANT
+from layers.core.models.sealing import highest, keyed
+
+_READ_FROM_TEXT = ("happened_on", "happened_until")
 
 
 @transaction.atomic
@@ -16,6 +19,9 @@ def store_memories(*, memories: Sequence[Memory], passages: Sequence[Passage], a
     """Save one workspace's new memories with their first revisions, and the passages from `build_passages`."""
     if not memories:
         return
+    for memory in memories:
+        if memory.is_sealed:
+            memory.happened_on = memory.happened_until = None
     Memory.objects.bulk_create(memories)
     Revision.objects.bulk_create(_revision(memory, actor, reason) for memory in memories)
     Passage.objects.bulk_create(passages)
@@ -33,6 +39,8 @@ def revise_memory(
     *, memory: Memory, actor: str, reason: str, passages: Sequence[Passage] | None = None, **changes: Any
 ) -> None:
     """Store the next version of a memory that was read under its owner's lock. New text needs new `passages`."""
+    if memory.is_sealed:
+        changes = {name: value for name, value in changes.items() if name not in _READ_FROM_TEXT}
     for name, value in changes.items():
         setattr(memory, name, value)
     memory.version += 1
@@ -49,6 +57,21 @@ def revise_memory(
     audit.record(
         workspace_id=memory.workspace_id, actor=actor, action="memory.revise", target=memory, fields=list(changes)
     )
+
+
+def raise_sensitivity(memory: Memory, level: str) -> None:
+    """It never falls. High seals every version so far. Call it under the owner's lock."""
+    if highest(memory.sensitivity, level) == memory.sensitivity:
+        return
+    memory.sensitivity = level
+    memory.save(update_fields=["sensitivity"])
+    if not memory.is_sealed:
+        return
+    for version in [memory, *memory.revisions.all()]:
+        version.happened_on = version.happened_until = None
+        version.save(update_fields=["text", *_READ_FROM_TEXT])
+    for pk, digest in memory.passages.values_list("pk", "digest"):
+        Passage.objects.filter(pk=pk).update(terms=[], digest=keyed(digest, memory.subject_id))
 
 
 def _revision(memory: Memory, actor: str, reason: str) -> Revision:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from layers.core import inference
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.models import Memory, Passage
+from layers.core.models.sealing import keyed
 from layers.language.sentences import Span, sentence_spans
 from layers.language.terms import canonical, terms
 from layers.language.traits import read_traits
@@ -69,6 +70,8 @@ def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
             vector,
             embeddings.space_id,
         )
+        if passage.memory.is_sealed:
+            passage.terms, passage.digest = [], keyed(passage.digest, passage.subject_id)
     return passages
 
 

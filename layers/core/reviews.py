@@ -12,6 +12,7 @@ from django.utils.translation import gettext
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import ReviewItem, Workspace
+from layers.core.remarks import in_the_clear
 from layers.language.text import storable
 
 LONGEST_NOTE = 2000
@@ -76,6 +77,6 @@ def snooze(*, item: ReviewItem, until: datetime | None, actor: str) -> None:
 def annotate(*, item: ReviewItem, note: str, actor: str) -> None:
     if len(note) > LONGEST_NOTE:
         raise InvalidInput("note", f"A note may have {LONGEST_NOTE} characters.")
-    item.note = storable(note)
+    item.note = in_the_clear(storable(note), item.workspace)
     item.save(update_fields=["note"])
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.note", target=item)

@@ -22,7 +22,7 @@ class Deed:
 
 
 def draft_deed(*, subject: Subject, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
-    """Nothing is written. `fields` are the memory's times, agent and metadata."""
+    """Nothing is written. `fields` are the memory's times, agent, metadata and sensitivity."""
     memory = Memory(
         workspace_id=subject.workspace_id,
         subject=subject,
@@ -35,7 +35,10 @@ def draft_deed(*, subject: Subject, text: str, succeeded: bool, embeddings: Embe
         **fields,
     )
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=find_entities(text), emotion=Episode.Emotion.NEUTRAL)
-    return Deed(episode, build_passages([(memory, Indexing(entities=episode.entities, by_sentence=True))], embeddings))
+    return Deed(
+        episode.discreet(),
+        build_passages([(memory, Indexing(entities=episode.entities, by_sentence=True))], embeddings),
+    )
 
 
 def store_deed(deed: Deed, *, actor: str) -> Memory:

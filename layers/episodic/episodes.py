@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, Subject
+from layers.core.models import Layer, Memory, Passage, Sensitivity, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
 from layers.episodic.models import Episode, Kind
@@ -25,6 +26,7 @@ MOST_SPEAKERS = 200
 # About a second of embedding. The rest of a longer message waits for the job's next step.
 MOST_EPISODES = 64
 SHORT_ANSWER_TOKENS = 6
+CALLERS_READ = 8
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor:
     episode, old = memory.episode, memory.passages.get(whole=True)
     first_day, last_day = pointed_to(text, memory.said_on)
     memory.text, episode.entities, episode.emotion = text, find_entities(text), read_emotion(text)
-    episode.save(update_fields=["entities", "emotion"])
+    episode.discreet().save(update_fields=["entities", "emotion"])
     indexing = Indexing(
         thread=old.thread,
         position=old.position,
@@ -121,11 +123,12 @@ def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:
 def _call_of(message: Message) -> dict[str, Any] | None:
     if message.role not in TOOL_ROLES or not message.tool_call_id:
         return None
-    earlier = message.conversation.messages.filter(
-        position__lt=message.position, tool_calls__contains=[{"id": message.tool_call_id}]
-    )
-    calls = earlier.order_by("position").values_list("tool_calls", flat=True).last() or []
-    return next((call for call in calls if call["id"] == message.tool_call_id), None)
+    making = Q(tool_calls__contains=[{"id": message.tool_call_id}])
+    if message.is_sealed:  # SQL cannot look into sealed calls, which only a sealed result may quote
+        making |= Q(sensitivity=Sensitivity.HIGH) & ~Q(tool_calls=[])
+    earlier = message.conversation.messages.filter(making, position__lt=message.position).order_by("-position")
+    latest = earlier.values_list("tool_calls", flat=True)[:CALLERS_READ]
+    return next((call for calls in latest for call in calls if call["id"] == message.tool_call_id), None)
 
 
 def _speakers(subject: Subject, messages: Collection[Message]) -> list[str]:
@@ -161,6 +164,7 @@ def _episode(subject: Subject, said: Said, position: int) -> Episode:
         happened_until=last_day,
         agent_id=message.agent_id,
         metadata=message.metadata,
+        sensitivity=message.sensitivity,
     )
     return Episode(
         memory=memory,
@@ -169,7 +173,7 @@ def _episode(subject: Subject, said: Said, position: int) -> Episode:
         role=message.role,
         entities=find_entities(part.text),
         emotion=read_emotion(part.text) if is_speech else Episode.Emotion.NEUTRAL,
-    )
+    ).discreet()
 
 
 def _indexing(episode: Episode, said: Said) -> Indexing:

@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -41,3 +43,9 @@ class Episode(models.Model):
 
     def __str__(self) -> str:
         return str(self.memory)
+
+    def discreet(self) -> Self:
+        """Without what was read from its text, if that is sealed."""
+        if self.memory.is_sealed:
+            self.entities, self.emotion = [], ""
+        return self

@@ -57,6 +57,8 @@ def question_put(previous: Message | None, message: Message) -> str:
     """The question that someone else left open just before this message. A remark or two may have followed it."""
     if previous is None or previous.speaker == message.speaker or previous.role in (*PROMPT_ROLES, *TOOL_ROLES):
         return ""
+    if not message.may_quote(previous):
+        return ""
     last = reversed(sentences(previous.text[-600:])[-3:])
     return next((sentence for sentence in last if is_question(sentence) and not is_small_talk(sentence)), "")
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from layers.core.embeddings import Embeddings
-from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage
+from layers.core.memories import raise_sensitivity, revise_memory, store_memories
+from layers.core.models import Layer, Memory, Passage, Sensitivity
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
 from layers.core.policy import policy_of
@@ -47,17 +49,23 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
     if is_known or memory.extractor == VERBATIM:  # a person's correction stays
         return None
     memory.text = summary.text
+    if _may_quote_sealed(conversation):
+        memory.sensitivity = Sensitivity.HIGH
     entities = entities_in_play(summary.turns)
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
     passages = _passages(memory, entities, embeddings)
-    return Draft(episode, passages, [*{one.turn.pk for one in summary.points} | {turn.pk for turn in summary.others}])
+    return Draft(
+        episode.discreet(), passages, [*{one.turn.pk for one in summary.points} | {turn.pk for turn in summary.others}]
+    )
 
 
 def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> None:
     """Call it under the user's lock."""
     memory, text = draft.episode.memory, draft.episode.memory.text
     if conversation.summary_id:
+        level = memory.sensitivity
         memory.refresh_from_db()
+        raise_sensitivity(memory, level)
         for passage in draft.passages:
             passage.state = memory.state
         revise_memory(
@@ -82,6 +90,12 @@ def reword_summary(memory: Memory, text: str, *, extractor: str, actor: str, rea
     memory.text = text
     passages = _passages(memory, memory.episode.entities, Embeddings(memory.workspace_id, memory.subject_id))
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=text, extractor=extractor)
+
+
+def _may_quote_sealed(conversation: Conversation) -> bool:
+    """A turn, or a card that was drawn from one."""
+    sealed = Q(sensitivity=Sensitivity.HIGH) | Q(produced__memory__sensitivity=Sensitivity.HIGH)
+    return conversation.messages.filter(sealed).exists()
 
 
 def _last_extract(memory: Memory) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.db import transaction
@@ -13,7 +13,10 @@ from django.utils.translation import gettext as _
 
 from layers.core import audit
 from layers.core.errors import InvalidInput
-from layers.core.models import Memory, State, Subject, Trace, Workspace
+from layers.core.guarding import guard_json
+from layers.core.models import Memory, Sensitivity, State, Subject, Trace, Workspace
+from layers.core.models.sealing import Sensitive, highest, keyed
+from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.evaluation import equivalents
 from layers.evaluation.asking import Manner
@@ -68,13 +71,17 @@ def add_question(
         manner = Manner.of(ask_of(trace))
     manner = manner or Manner(at=timezone.localtime(timezone=subject.workspace.zone))
     lock_owner(subject.workspace_id, subject.pk)
-    same = GoldenQuestion.objects.filter(subject=subject, digest=(digest := _digest(query, manner))).order_by("pk")
+    query, manner, level = _guarded(subject, query, manner, [*should, *must_not, *filter(None, [trace])])
+    digest = _digest(query, manner)
+    sealed_digest = str(keyed(int(digest, 16), subject.pk))
+    same = GoldenQuestion.objects.filter(subject=subject, digest__in=[digest, sealed_digest]).order_by("pk")
     question = (same.filter(golden_set=golden_set) if golden_set else same).first() or GoldenQuestion.objects.create(
         workspace_id=subject.workspace_id,
         golden_set=golden_set or ensure_set(workspace=subject.workspace),
         subject=subject,
         query=query,
-        digest=digest,
+        sensitivity=level,
+        digest=sealed_digest if level == Sensitivity.HIGH else digest,
         asked=manner.stored(),
         trace=trace,
         created_by=actor,
@@ -110,7 +117,8 @@ def delete_set(*, golden_set: GoldenSet, actor: str) -> None:
 
 def ask_for(question: GoldenQuestion) -> Ask:
     manner = Manner.model_validate(question.asked)
-    return Ask(workspace=question.workspace, user_id=question.subject.external_id, query=question.query, **dict(manner))
+    fields = dict(manner) | {"query": question.query, "sensitivity": question.sensitivity}
+    return Ask(workspace=question.workspace, user_id=question.subject.external_id, **fields)
 
 
 def answers_of(question: GoldenQuestion) -> Answers:
@@ -146,6 +154,17 @@ def _is_visible(row: Memory | Message, subject: Subject) -> bool:
     if isinstance(row, Message):
         return row.conversation.subject_id == subject.pk
     return row.workspace_id == subject.workspace_id and row.subject_id in (None, subject.pk)
+
+
+def _guarded(subject: Subject, query: str, manner: Manner, about: Sequence[Sensitive]) -> tuple[str, Manner, str]:
+    """A question gives its answers away, so it is as sensitive as they and its turn are."""
+    asked = highest(Sensitivity.NORMAL, *(row.sensitivity for row in about))
+    said = [query, manner.completed_as, manner.facts, manner.filters.metadata]
+    (query, completed, facts, metadata), level = guard_json(
+        said, rules=policy_of(subject.workspace).privacy, asked=asked
+    )
+    changes = {"completed_as": completed, "facts": facts, "filters": replace(manner.filters, metadata=metadata)}
+    return query, manner.model_copy(update=changes), level
 
 
 def _digest(query: str, manner: Manner) -> str:

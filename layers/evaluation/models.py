@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models import Depth, Job, Memory, Subject, Trace, Workspace
+from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
 from layers.working.models import Message
 
 SET_NAME_LENGTH = 80
@@ -26,7 +27,7 @@ class GoldenSet(models.Model):
         return self.name
 
 
-class GoldenQuestion(models.Model):
+class GoldenQuestion(Sensitive):
     """A query whose right answers are known. It belongs to its user, and goes when they do."""
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
@@ -35,9 +36,9 @@ class GoldenQuestion(models.Model):
         GoldenSet, models.CASCADE, related_name="questions", db_index=False, verbose_name=_("golden set")
     )
     subject = models.ForeignKey(Subject, models.CASCADE, verbose_name=_("end user"))
-    query = models.TextField(_("question"))
+    query = SealedTextField(_("question"))
     digest = models.CharField(max_length=64, editable=False, help_text="Recognises the same question.")
-    asked = models.JSONField(default=dict, help_text="How it is asked, as `layers.evaluation.asking` stores it.")
+    asked = SealedJSONField(default=dict, help_text="How it is asked, as `layers.evaluation.asking` stores it.")
     trace = models.ForeignKey(Trace, models.SET_NULL, null=True, related_name="golden", verbose_name=_("turn"))
     revision = models.PositiveIntegerField(default=0, help_text="It rises when the answers change.")
     created_by = models.CharField(_("added by"), max_length=200)

@@ -4,6 +4,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from layers.core.models import ReviewItem
+from layers.core.remarks import guarded_reason
 from layers.procedural.models import Skill
 
 CANDIDATE, PROMOTION = "skill", "promotion"
@@ -29,7 +30,7 @@ def close_item(kind: str, skill: Skill, *, actor: str, decision: str = "", reaso
     items_of(skill).filter(kind=kind, state=ReviewItem.State.OPEN).update(
         state=ReviewItem.State.DECIDED if decision else ReviewItem.State.MOOT,
         decision=decision,
-        reason=reason,
+        reason=guarded_reason(reason, skill.workspace),
         decided_by=actor,
         decided_at=timezone.now(),
     )

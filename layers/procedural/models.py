@@ -8,6 +8,7 @@ from uuid6 import uuid7
 from layers.core.fields import EmbeddingField
 from layers.core.models import EmbeddingSpace, Job, Memory, Subject, Trace, Workspace
 from layers.core.models.owners import ID_LENGTH
+from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
 from layers.procedural.content import Content
 from layers.procedural.steps import Step
 
@@ -28,8 +29,8 @@ class Topic(models.Model):
         return f"topic {self.pk}"
 
 
-class Run(models.Model):
-    """A task that an agent has finished. Its job fills in the fields from `episode` on."""
+class Run(Sensitive):
+    """A task that an agent has finished. Its job fills in the fields from `episode` on; if it is sealed, only that."""
 
     class Outcome(models.TextChoices):
         SUCCESS = "success", _("Succeeded")
@@ -39,9 +40,9 @@ class Run(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
     external_id = models.CharField(_("run id"), max_length=ID_LENGTH)
-    task = models.TextField(_("task"))
+    task = SealedTextField(_("task"))
     outcome = models.CharField(_("outcome"), max_length=8, choices=Outcome)
-    calls = models.JSONField(_("tool calls"), default=list, blank=True)
+    calls = SealedJSONField(_("tool calls"), default=list, blank=True)
     at = models.DateTimeField(_("finished"))
     said_on = models.DateField(help_text="The date of `at` in the caller's own time zone.")
     agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)

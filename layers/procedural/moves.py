@@ -6,6 +6,7 @@ from layers.core import audit
 from layers.core.errors import AlreadyDecided
 from layers.core.memories import revise_memory
 from layers.core.models import State as MemoryState
+from layers.core.remarks import guarded_reason
 from layers.procedural import inbox
 from layers.procedural.models import Skill, Transition
 
@@ -16,6 +17,7 @@ def move(skill: Skill, state: str, *, actor: str, reason: str, percent: int = 0,
     skill.state, skill.canary_percent, skill.curated = state, percent, skill.curated or by_person
     skill.closed_with = skill.successes if state in Skill.CLOSED else 0
     skill.save()
+    reason = guarded_reason(reason, skill.workspace)
     Transition.objects.create(skill=skill, state=state, canary_percent=percent, actor=actor, reason=reason)
     audit.record(workspace_id=skill.workspace_id, actor=actor, action=f"skill.{state}", target=skill, percent=percent)
     served = MemoryState.ACTIVE if state in Skill.RELEASED else MemoryState.ARCHIVED

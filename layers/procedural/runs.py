@@ -11,8 +11,11 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.errors import InvalidInput
+from layers.core.guarding import guard_json
 from layers.core.jobs.queue import enqueue
-from layers.core.models import Trace, Workspace
+from layers.core.models import Sensitivity, Trace, Workspace
+from layers.core.policy import policy_of
+from layers.core.remarks import in_the_clear
 from layers.core.workspaces import ensure_subject
 from layers.procedural.content import LONGEST_TOOL
 from layers.procedural.models import Run
@@ -44,6 +47,7 @@ def record_run(
     at: datetime | None = None,
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
+    sensitivity: str = Sensitivity.NORMAL,
 ) -> Receipt:
     """An id that the user's runs already have marks a duplicate. Without one, every post is a new run."""
     if len(steps) > MOST_STEPS:
@@ -54,6 +58,9 @@ def record_run(
     if trace_id and not Trace.objects.filter(subject=subject, pk=trace_id).exists():
         raise InvalidInput("trace_id", "No recall for this user has that trace_id.")
     at = at or timezone.localtime(timezone=workspace.zone)
+    said = [task, [[step.arguments, step.result, step.error, step.said] for step in steps]]
+    (task, guarded), level = guard_json(said, rules=policy_of(workspace).privacy, asked=sensitivity)
+    steps = [Step(step.tool, *rest) for step, rest in zip(steps, guarded, strict=True)]
     fields = {
         "workspace": workspace,
         "task": task,
@@ -62,7 +69,8 @@ def record_run(
         "at": at,
         "said_on": at.date(),
         "agent_id": agent_id,
-        "metadata": metadata or {},
+        "metadata": in_the_clear(metadata or {}, workspace, sensitivity),
+        "sensitivity": level,
         "trace_id": trace_id,
     }
     run, created = Run.objects.only("external_id", "job").get_or_create(

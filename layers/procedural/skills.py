@@ -12,6 +12,7 @@ from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State, Workspace
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.passages import span_passages
+from layers.core.remarks import guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
 from layers.language.runtime import Vector
 from layers.language.sentences import Span, sentence_spans
@@ -38,6 +39,7 @@ def write_skill(
     after: Skill | None = None,
 ) -> Skill:
     """A person's skill or, with `after`, their next version of one. It replaces a waiting proposal of mining's."""
+    content = _guarded(content, workspace)
     lock_owner(workspace.pk, None)
     if after:
         make_way(after, actor=actor)
@@ -103,6 +105,7 @@ def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", 
     read_under_lock(skill, revision)
     if skill.state != Skill.State.CANDIDATE:
         raise AlreadyDecided(gettext("Only a candidate can be edited. Write a new version of this skill instead."))
+    content, reason = _guarded(content, skill.workspace), guarded_reason(reason, skill.workspace)
     centre = centre_of(skill) if content.trigger == skill.content.trigger else None
     skill.curated = True
     reword(skill, content, centre, actor=actor, reason=reason or "revised", extractor=VERBATIM)
@@ -156,3 +159,8 @@ def _passages(memory: Memory, content: Content, centre: Vector | None) -> list[P
     if centre is not None:
         first.digest, first.vector = CENTRE, centre
     return [first, *rest]
+
+
+def _guarded(content: Content, workspace: Workspace) -> Content:
+    written = content.model_dump()
+    return content if (guarded := in_the_clear(written, workspace)) == written else Content.checked(guarded)

@@ -1,14 +1,17 @@
 """What a caller asks for."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
-from layers.core.models import Depth, Layer, Workspace
+from layers.core.guarding import guard
+from layers.core.models import Depth, Layer, Sensitivity, Workspace
+from layers.core.policy import policy_of
+from layers.core.remarks import in_the_clear
 
 LONGEST_QUERY = 50_000
 LARGEST_BUDGET = 100_000
@@ -23,6 +26,24 @@ class Filters:
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Heard:
+    """What a conversation has had already."""
+
+    loads: Mapping[UUID, int] = field(default_factory=dict)
+    """How many of its recent turns loaded each memory."""
+    understood: frozenset[UUID] = frozenset()
+
+    def as_json(self) -> dict[str, Any]:
+        loads = {str(pk): count for pk, count in self.loads.items()}
+        return {"loads": loads, "understood": sorted(map(str, self.understood))}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Heard":
+        loads = {UUID(pk): count for pk, count in stored.get("loads", {}).items()}
+        return cls(loads, frozenset(map(UUID, stored.get("understood", ()))))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ask:
     workspace: Workspace
@@ -35,6 +56,8 @@ class Ask:
     layers: Sequence[str] = tuple(Layer.values)
     filters: Filters = field(default_factory=Filters)
     include_archived: bool = False
+    sensitivity: str = Sensitivity.NORMAL
+    """The least that its trace gets."""
     wakes: bool = False
     """See forgotten memories too, which load only if they are asked for. A recall sets it."""
     as_of: datetime | None = None
@@ -45,12 +68,20 @@ class Ask:
     """The agent's tools. If they are listed, a skill that needs another is withheld."""
     in_window: Collection[UUID] = ()
     """Memories whose words the prompt holds already."""
+    heard: Heard = field(default_factory=Heard)
+    """For a replay: what the conversation had had of each candidate. An agent's recall looks it up."""
     completed_as: str = ""
     """For a replay: what this follow-up was completed to."""
     stored_by: datetime | None = None
     """For a diagnosis: see only what the hub had stored by then."""
     also: UUID | None = None
     """For a diagnosis: score this memory too, whatever its state and however far it is from the query."""
+
+    def guarded(self) -> "Ask":
+        """As it is searched for and traced, so that it matches what was guarded when it was stored."""
+        query = guard(self.query, rules=policy_of(self.workspace).privacy, asked=self.sensitivity)
+        filters = replace(self.filters, metadata=in_the_clear(self.filters.metadata, self.workspace))
+        return replace(self, query=query.text, sensitivity=query.sensitivity, filters=filters)
 
     def moment(self) -> datetime:
         """When it is asked, in the asker's own time zone."""

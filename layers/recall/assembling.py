@@ -7,7 +7,9 @@ from uuid import UUID
 
 from layers.core import inference
 from layers.core.errors import InvalidInput
+from layers.core.guarding import guard
 from layers.core.models import State, Trace
+from layers.core.models.sealing import highest
 from layers.core.policy import policy_of
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject
@@ -48,8 +50,8 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     turns = turns_of(conversation, only_agent=only_agent) if conversation else []
     system = _stored_prompt(conversation, only_agent) if system is None else system
     scratchpad = scratchpads.block_of(conversation) if conversation else ""
-    posted, query = _posted_query(turns, ask.query)
-    ask, question = replace(ask, query=query), marked(query, posted.digest.left_out if posted else "")
+    posted, ask = _posted_query(turns, ask)
+    question = marked(ask.query, posted.digest.left_out if posted else "")
     fixed = {
         Zone.SYSTEM: count(system) + MESSAGE_TOKENS + SLACK,
         Zone.TASK: count(question) + MESSAGE_TOKENS + count(scratchpad),
@@ -89,15 +91,19 @@ def _stored_prompt(conversation: Conversation | None, only_agent: str | None) ->
     return "\n\n".join(spoken(text) for text in latest if text)
 
 
-def _posted_query(turns: list[Turn], query: str) -> tuple[Turn | None, str]:
+def _posted_query(turns: list[Turn], ask: Ask) -> tuple[Turn | None, Ask]:
     """The turn that is the query, if that has been posted and not yet answered. A blank query means that turn."""
     asked = next((turn for turn in reversed(turns) if turn.role == Role.USER), None)
     if asked is None or (turns[-1].role == Role.ASSISTANT and not turns[-1].call_ids):
-        return None, query
-    text = Message.objects.values_list("text", flat=True).get(pk=asked.pk)
-    if not query.strip() and len(text) <= LONGEST_QUERY:
-        return asked, spoken(text)
-    return asked if plain(text) == plain(query) else None, query
+        return None, ask
+    text, level = Message.objects.values_list("text", "sensitivity").get(pk=asked.pk)
+    as_posted = replace(ask, sensitivity=highest(ask.sensitivity, level))
+    if not ask.query.strip() and len(text) <= LONGEST_QUERY:
+        return asked, replace(as_posted, query=spoken(text))
+    rules = policy_of(ask.workspace).privacy
+    if plain(text) == plain(ask.query) or plain(text) == plain(guard(ask.query, rules=rules, asked=level).text):
+        return asked, as_posted
+    return None, ask
 
 
 def _with_query(window: Window, query: str, posted: Turn | None) -> list[chat.Chat]:

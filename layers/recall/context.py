@@ -1,9 +1,10 @@
 """What a query leans on: the turns before it, or the conversation that it wants to take up again."""
 
-from django.db.models import Q
+from django.db.models import Case, Q, When
 from django.db.models.functions import Right
 
-from layers.core.models import Subject, Trace
+from layers.core.models import Sensitivity, Subject, Trace
+from layers.core.models.sealing import MARK, SealedTextField
 from layers.core.sql import fetch
 from layers.language.cues import cue, plain
 from layers.language.smalltalk import is_small_talk
@@ -17,10 +18,13 @@ TURN_CHARACTERS = 1000
 UNDER_WAY = 4
 
 
-def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> list[str]:
-    """The conversation's last turns, oldest first; or its last queries, if the agent has posted nothing yet."""
+def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
+    """The conversation's last turns, oldest first; or its last queries, if the agent has posted nothing yet.
+
+    With them comes the sensitivity that a query takes on by quoting them.
+    """
     if not ask.conversation_id:
-        return []
+        return [], ask.sensitivity
     visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
     messages = Message.objects.filter(
         visible,
@@ -28,15 +32,19 @@ def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> list
         conversation__external_id=ask.conversation_id,
         role__in=[Role.USER, Role.ASSISTANT],
     )
-    texts = messages.order_by("-position").values_list(Right("text", TURN_CHARACTERS), flat=True)
+    # Sealed text can only be read whole.
+    whole = Q(text__contains=MARK)
+    ending = Case(When(whole, then="text"), default=Right("text", TURN_CHARACTERS), output_field=SealedTextField())
+    texts = messages.order_by("-position").values_list(ending, "sensitivity")
     queries = Trace.objects.filter(
         visible, subject=subject, conversation_id=ask.conversation_id, origin=Trace.Origin.API
     )
-    for latest in (texts, queries.order_by("-created_at").values_list("rewritten_query", flat=True)):
-        turns = [own_words(text) for text in latest[: 2 * EARLIER_TURNS] if text != ask.query]
-        if turns := [turn for turn in turns if turn and not is_small_talk(turn, subject.speakers)]:
-            return turns[:EARLIER_TURNS][::-1]
-    return []
+    for latest in (texts, queries.order_by("-created_at").values_list("rewritten_query", "sensitivity")):
+        said = [(own_words(text), level) for text, level in latest[: 2 * EARLIER_TURNS] if text != ask.query]
+        if turns := [one for one in said if one[0] and not is_small_talk(one[0], subject.speakers)][:EARLIER_TURNS]:
+            is_sealed = any(level == Sensitivity.HIGH for _, level in turns)
+            return [text for text, _ in reversed(turns)], Sensitivity.HIGH if is_sealed else ask.sensitivity
+    return [], ask.sensitivity
 
 
 def conversation_to_resume(ask: Ask, scope: Scope) -> int | None:

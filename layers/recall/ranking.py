@@ -6,7 +6,7 @@ from uuid import UUID
 import numpy as np
 
 from layers.core import inference, llm
-from layers.core.models import Depth, State, Subject
+from layers.core.models import Depth, Sensitivity, State, Subject
 from layers.core.passages import SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.language.queries import Intent
@@ -40,6 +40,8 @@ class Measured:
     pool: Pool
     signals: dict[str, Floats]
     rewrite: rewriting.Rewrite
+    sensitivity: str
+    """The query's, or that of the turns which it was completed from."""
 
 
 @dataclass(frozen=True)
@@ -51,20 +53,27 @@ class Candidate:
     companions: tuple[Record, ...] = ()
     """What must load with it: the turn that it makes no sense without, or the cards that dispute it."""
     ground: Ground | None = None
+    own_relevance: float = 0.0
+    """By its words and meaning alone, without what a date or a wish for advice adds."""
     score: float = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "score", round(sum(self.contributions.values()), 3))
 
+    def is_asked_for(self, query: Query, least: float) -> bool:
+        """Only a question of fact asks by a date, a speaker or the graph. Other turns ask by words and meaning."""
+        return self.ground is Ground.HOP or (self.relevance if query.looks_up else self.own_relevance) >= least
+
 
 def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
-    earlier = []
+    earlier, level = list[str](), ask.sensitivity
     if subject and not ask.completed_as and needs_context(ask.query):
-        earlier = context.earlier_turns(subject, ask, only_agent=None if policy.agents_share_memories else ask.agent_id)
+        only_agent = None if policy.agents_share_memories else ask.agent_id
+        earlier, level = context.earlier_turns(subject, ask, only_agent=only_agent)
     speakers = subject.speakers if subject else []
     query = read_query(ask.query, at=ask.moment(), speakers=speakers, earlier=earlier, completed_as=ask.completed_as)
     rewrite = rewriting.Rewrite()
-    if ask.depth == Depth.DEEP and not ask.completed_as and llm.is_on(ask.workspace):
+    if ask.depth == Depth.DEEP and not ask.completed_as and level != Sensitivity.HIGH and llm.is_on(ask.workspace):
         if (rewrite := rewriting.rewrite(ask.workspace, own_words(ask.query), earlier)).text:
             query = read_query(ask.query, at=query.at, speakers=speakers, completed_as=rewrite.text)
         watch.lap("rewrite")
@@ -77,7 +86,7 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
     watch.lap("embed")
     pool = gather(query, vector, scope, at_least=at_least, resume_thread=resumed)
     watch.lap("candidates")
-    return Measured(query, vector, scope, pool, signals.measure(query, pool), rewrite)
+    return Measured(query, vector, scope, pool, signals.measure(query, pool), rewrite, level)
 
 
 def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limit: int) -> list[Candidate]:
@@ -94,6 +103,7 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
     records = current_records(ask.workspace.pk, ids)
     place_of = {row.memory_id: place for place, row in enumerate(rows)}
     relevance = signals.relevance(measured.pool, measured.signals)
+    direct = signals.own_relevance(measured.pool, measured.signals)
 
     def candidate(record: Record) -> Candidate:
         companions = tuple(records[other] for own, other in pairs if own == record.id and other in records)
@@ -101,7 +111,7 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
             return Candidate(record, companions=companions)
         parts = {name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part}
         closeness = round(rows[place].best_cosine, 3), round(float(relevance[place]), 3)
-        return Candidate(record, parts, *closeness, companions, grounds.get(place))
+        return Candidate(record, parts, *closeness, companions, grounds.get(place), float(direct[place]))
 
     candidates = [candidate(record) for record in records.values()]
     watch.lap("score")

@@ -1,11 +1,12 @@
 """A memory as callers and the prompt block see it, whatever its layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
+from layers.core.models.sealing import MARK, unseal, unseal_json
 from layers.core.sql import fetch
 
 
@@ -20,6 +21,7 @@ class Record:
     importance: float
     at: datetime
     metadata: dict[str, Any]
+    sensitivity: str
     version: int
     text: str
     extractor: str
@@ -41,10 +43,10 @@ class Record:
 
 _RECORDS = """
     SELECT m.id, m.layer, m.kind, (SELECT external_id FROM core_subject WHERE id = m.subject_id),
-        nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata,
+        nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata, m.sensitivity,
         v.version, v.text, v.extractor, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
         v.confidence, v.said_on, v.happened_on, v.happened_until,
-        coalesce(e.entities, '{{}}'), e.emotion,
+        coalesce(e.entities, '{{}}'), nullif(e.emotion, ''),
         (
             SELECT coalesce(json_agg(json_build_object(
                 'conversation_id', (SELECT external_id FROM working_conversation WHERE id = said.conversation_id),
@@ -85,5 +87,12 @@ def past_records(workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Rec
 
 def _records(statement: str, workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Record]:
     parameters = {"workspace": workspace_id, "ids": list(versions), "versions": list(versions.values())}
-    found = {row[0]: Record(*row) for row in fetch(statement, parameters)} if versions else {}
+    found = {row[0]: _unsealed(Record(*row)) for row in fetch(statement, parameters)} if versions else {}
     return {pk: found[pk] for pk in versions if pk in found}
+
+
+def _unsealed(record: Record) -> Record:
+    if card := record.card:
+        card |= {name: unseal(card[name]) for name in ("attribute", "value", "context")}
+        card["details"] = unseal_json(card["details"])
+    return replace(record, text=unseal(record.text)) if record.text.startswith(MARK) else record

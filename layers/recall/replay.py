@@ -7,7 +7,7 @@ from uuid import UUID
 
 from layers.core.models import Layer, Trace
 from layers.core.policy import Policy, policy_at
-from layers.recall.asks import Ask, Filters
+from layers.recall.asks import Ask, Filters, Heard
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.records import Record
 from layers.recall.selection import Outcome
@@ -62,6 +62,7 @@ def ask_of(trace: Trace) -> Ask:
         workspace=trace.workspace,
         user_id=trace.subject.external_id,
         query=trace.query,
+        sensitivity=trace.sensitivity,
         completed_as=trace.rewritten_query if trace.reading.get("completed") else "",
         conversation_id=trace.conversation_id,
         agent_id=trace.agent_id,
@@ -79,6 +80,7 @@ def ask_of(trace: Trace) -> Ask:
         as_of=_moment(given.get("as_of")),
         facts=given.get("facts", {}),
         in_window=tuple(one.memory_id for one in candidates_of(trace) if one.outcome is Outcome.IN_WINDOW),
+        heard=Heard.from_json(trace.reading.get("heard", {})),
         tools=given.get("tools"),
     )
 

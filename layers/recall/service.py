@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from layers.core import dormancy, inference, llm
+from layers.core import inference, llm
 from layers.core.models import Layer, State, Subject, Trace
 from layers.core.policy import Policy, policy_of
+from layers.core.remarks import in_the_clear
 from layers.core.sql import lookups
-from layers.core.workspaces import ensure_subject, find_subject, lock_owner
-from layers.recall import block, repeats, skills, ties, tracing
+from layers.core.workspaces import ensure_subject, find_subject
+from layers.recall import block, fading, repeats, skills, ties, tracing, waking
 from layers.recall.asks import Ask
 from layers.recall.query import is_gated
 from layers.recall.ranking import Candidate, Measured, measure, rank
@@ -39,7 +40,7 @@ class Recalled:
 @lookups()
 def search(ask: Ask, *, limit: int, policy: Policy | None = None) -> list[Candidate]:
     """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
-    policy, watch = policy or policy_of(ask.workspace), Stopwatch()
+    ask, policy, watch = ask.guarded(), policy or policy_of(ask.workspace), Stopwatch()
     measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
     ranked = repeats.said_once(_ranked(ask, measured, policy, watch, max(2 * limit, SHORTLIST)))
     served = [match for match in skills.match_skills(ask, measured, policy) if not match.withheld]
@@ -61,18 +62,7 @@ def rehearse(ask: Ask, *, policy: Policy | None = None, budget_tokens: int | Non
 
 def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
     """Call it within `lookups`. Its trace is not yet stored. A forgotten memory that an agent loads wakes."""
-    ask = replace(ask, wakes=True)
-    recalled = _decide(ask, policy, budget_tokens, origin)
-    asked_for = [one.record.id for one in recalled.memories if one.record.state == State.ARCHIVED]
-    if asked_for and origin == Trace.Origin.API and not ask.include_archived and not ask.as_of:
-        lock_owner(ask.workspace.pk, recalled.trace.subject_id)
-        dormancy.wake_asked_for(asked_for, actor="recall")
-        return _decide(ask, policy, budget_tokens, origin)
-    return recalled
-
-
-def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
-    watch = Stopwatch()
+    ask, watch = replace(ask.guarded(), wakes=True), Stopwatch()
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
     total = policy.budget.total if budget_tokens is None else budget_tokens
     gated = is_gated(ask.query, subject.speakers)
@@ -82,6 +72,9 @@ def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) ->
     candidates = _best_first([*candidates, *skills.as_candidates(ask, matches, policy)])
     always = standing(Scope.of(ask, subject, policy), ask.facts)
     candidates += _unranked(ask, subject, policy, always, candidates)
+    if measured and origin == Trace.Origin.API:
+        heard = fading.heard_in(subject.pk, ask.conversation_id, policy.fading)
+        ask = replace(ask, heard=fading.among(heard, candidates))
     choose = partial(
         select,
         ask,
@@ -90,10 +83,14 @@ def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) ->
         memories=measured.pool.memories if measured else 0,
         total=total,
         count=inference.count_tokens,
+        query=measured.query if measured else None,
     )
     selection = choose(candidates, always)
     if selection.overflows(Layer.SEMANTIC) and (wider := with_portrait(Scope.of(ask, subject, policy), always)):
-        selection = choose(candidates + _unranked(ask, subject, policy, wider, candidates), wider)
+        candidates, always = candidates + _unranked(ask, subject, policy, wider, candidates), wider
+        selection = choose(candidates, always)
+    if origin == Trace.Origin.API and not ask.include_archived and not ask.as_of:
+        selection = waking.awake(subject, candidates, selection, lambda woken: choose(woken, always))
     records = block.in_reading_order(selection.loaded)
     context = block.render(records)
     tokens = inference.count_tokens(context)
@@ -104,9 +101,10 @@ def _decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) ->
         conversation_id=ask.conversation_id,
         agent_id=ask.agent_id,
         origin=origin,
+        sensitivity=measured.sensitivity if measured else ask.sensitivity,
         query=ask.query,
         rewritten_query=measured.query.text if measured else "",
-        reading=_reading(measured) if measured else {},
+        reading=_reading(measured, ask) if measured else {},
         filters=_filters(ask),
         depth=ask.depth,
         gate=Trace.Gate.SMALL_TALK if gated else Trace.Gate.PASSED,
@@ -160,7 +158,7 @@ def _unranked(ask: Ask, subject: Subject, policy: Policy, always: Standing, rank
     ]
 
 
-def _reading(measured: Measured) -> dict[str, Any]:
+def _reading(measured: Measured, ask: Ask) -> dict[str, Any]:
     query = measured.query
     return {
         "at": query.at.isoformat(),
@@ -174,16 +172,18 @@ def _reading(measured: Measured) -> dict[str, Any]:
         "domains": measured.pool.binding.domains,
         "widened_by": measured.pool.binding.widening,
         "memories_searched": measured.pool.memories,
+        **({"heard": ask.heard.as_json()} if ask.heard.loads or ask.heard.understood else {}),
     }
 
 
 def _filters(ask: Ask) -> dict[str, Any]:
     """Only what narrows or widens the default."""
     given = asdict(ask.filters) | {
+        "metadata": in_the_clear(ask.filters.metadata, ask.workspace, ask.sensitivity),
         "since": ask.filters.since and ask.filters.since.isoformat(),
         "until": ask.filters.until and ask.filters.until.isoformat(),
         "as_of": ask.as_of and ask.as_of.isoformat(),
-        "facts": ask.facts,
+        "facts": in_the_clear(ask.facts, ask.workspace, ask.sensitivity),
         "include_archived": ask.include_archived,
         "layers": list(ask.layers) if set(ask.layers) != set(Layer.values) else None,
     }

@@ -12,7 +12,7 @@ from layers.core import llm
 from layers.core.embeddings import Embeddings
 from layers.core.llm import Purpose
 from layers.core.memories import revise_memory
-from layers.core.models import Job, Memory, State
+from layers.core.models import Job, Memory, Sensitivity, State
 from layers.language.cues import plain
 from layers.language.llm.failures import BadReply
 from layers.language.llm.grounding import mentions, statement_faults, support
@@ -69,7 +69,7 @@ class Cards(Chore[Found]):
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         episodes = Memory.objects.filter(pk__in=[one.memory_id for one in errands], state=State.ACTIVE)
-        turns = {turn.episode.pk: turn for turn in turns_of(episodes)}
+        turns = {turn.episode.pk: turn for turn in turns_of(episodes) if not turn.episode.is_sealed}
         shown = [_shown(turns[one.memory_id], one) if one.memory_id in turns else None for one in errands]
         count = fitting([f"{one.before}{2 * one.turn.episode.text}" if one else "" for one in shown])
         super().__init__(job, errands[:count])
@@ -119,7 +119,7 @@ class Cards(Chore[Found]):
                 keep_card(turn, text, written.kind, extractor=llm.extractor(), actor=self.job.actor),
                 "cards",
             )
-        if card and not card.ending:
+        if card and not card.ending and not card.is_sealed:
             _relate(card, written.relations, source=f"{setting}\n{turn.episode.text}", speaker=turn.message.name)
         return outcome
 
@@ -144,14 +144,14 @@ def _shown(turn: Turn, errand: Errand) -> Shown:
         position__range=(message.position - reach, message.position - 1),
         role__in=[Role.USER, Role.ASSISTANT],
         agent_id=message.agent_id,
-    )
+    ).exclude(sensitivity=Sensitivity.HIGH)
     lines = [f"{one.speaker}: {spoken(one.text)[-CHARACTERS_BEFORE:]}" for one in earlier.order_by("position")]
     return Shown(turn, "\n".join(lines), _cards_of(turn))
 
 
 def _cards_of(turn: Turn) -> list[Card]:
     drawn = Card.objects.filter(evidence__episode=turn.episode).select_related("memory", "entity")
-    return list(drawn.distinct().order_by("pk"))
+    return list(drawn.exclude(memory__sensitivity=Sensitivity.HIGH).distinct().order_by("pk"))
 
 
 def _says_the_same(card: Card, text: str) -> bool:

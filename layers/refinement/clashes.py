@@ -11,6 +11,7 @@ from layers.core.embeddings import text_digest
 from layers.core.models import Job, Memory, ReviewItem
 from layers.language.llm.failures import BadReply
 from layers.refinement.chores import Chore, Line, fitting
+from layers.refinement.errands import OF_SEALED
 from layers.refinement.models import Advice, Errand
 
 
@@ -29,6 +30,7 @@ class Clashes(Chore[Verdicts]):
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         still_open = ReviewItem.objects.filter(state=ReviewItem.State.OPEN).select_related("memory", "other")
+        still_open = still_open.exclude(OF_SEALED)
         items = [still_open.filter(pk=errand.item_id).first() if errand.item_id else None for errand in errands]
         count = fitting([_texts(item) if item else "" for item in items])
         super().__init__(job, errands[:count])

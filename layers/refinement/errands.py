@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, Q
 
 from layers.core import llm
 from layers.core.jobs.queue import enqueue, open_jobs
 from layers.core.llm import Purpose
-from layers.core.models import Job, Memory, ReviewItem, Subject, Workspace
+from layers.core.models import Job, Memory, ReviewItem, Sensitivity, Subject, Workspace
 from layers.core.models.memories import BY_RULES
 from layers.language.llm.grounding import gives_orders
 from layers.language.statements.assertions import tells_something
@@ -22,6 +22,7 @@ from layers.working.summaries import STAGE_TURNS
 TASK = "refine"
 # What a user says within this time goes into one call.
 GATHERING = timedelta(seconds=5)
+OF_SEALED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensitivity.HIGH)
 
 
 def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequence[Message]) -> None:
@@ -29,6 +30,7 @@ def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequenc
     if not llm.is_on(subject.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
+    turns = [turn for turn in turns if not turn.episode.is_sealed]
     telling = [turn for turn in turns if tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
     errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in telling]
     errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
@@ -39,6 +41,7 @@ def after_cards(subject: Subject) -> None:
     """The user's cards have changed, by rules or by the LLM."""
     if llm.is_on(subject.workspace):
         conflicts = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None)
+        conflicts = conflicts.exclude(OF_SEALED)
         unasked = conflicts.exclude(Exists(Errand.objects.filter(item=OuterRef("pk"))))
         errands = [Errand(purpose=Purpose.CLASHES, item=item) for item in unasked]
         # A running job may have read the cards already.
@@ -49,7 +52,7 @@ def after_cards(subject: Subject) -> None:
 
 
 def after_closing(subject: Subject, summary: Memory) -> None:
-    if llm.is_on(subject.workspace):
+    if llm.is_on(subject.workspace) and not summary.is_sealed:
         _leave(subject.workspace_id, subject, [Errand(purpose=Purpose.SUMMARY, memory=summary)])
 
 

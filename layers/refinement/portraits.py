@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
+from django.db.models import Q
 from pydantic import BaseModel, Field
 
 from layers.core import inference, llm
 from layers.core.llm import Purpose
-from layers.core.models import Job, Layer, Memory, State
+from layers.core.models import Job, Layer, Memory, Sensitivity, State
 from layers.core.policy import policy_of
 from layers.language.llm.grounding import summary_faults
 from layers.refinement import proposals
@@ -35,7 +36,7 @@ class Portrait(Chore[Profile]):
         super().__init__(job, errands)
         self.own = Memory.objects.filter(
             subject=job.subject_id, layer=Layer.SEMANTIC, state=State.ACTIVE, kind__in=LASTING, speaker="user"
-        ).filter(valid_until=None)
+        ).filter(~Q(sensitivity=Sensitivity.HIGH), valid_until=None)
         foremost = list(self.own.order_by("-importance", "-confidence", "-at")[:MOST_CARDS])
         self.cards = foremost[: fitting([card.text for card in foremost])]
 

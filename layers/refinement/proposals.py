@@ -9,14 +9,16 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from layers.core import audit, llm, reviews
-from layers.core.errors import AlreadyDecided
+from layers.core.errors import AlreadyDecided, InvalidInput
+from layers.core.guarding import guard
 from layers.core.llm import Purpose
-from layers.core.models import Memory, ReviewItem, State, Subject
+from layers.core.models import Memory, ReviewItem, Sensitivity, State, Subject
 from layers.core.models.memories import VERBATIM
+from layers.core.policy import policy_of
+from layers.core.remarks import guarded_reason
 from layers.core.workspaces import lock_owner
 from layers.episodic.summaries import reword_summary
 from layers.language.llm.grounding import Fault
-from layers.language.text import storable
 from layers.refinement.keeping import keep_card, keep_portrait
 from layers.refinement.models import Proposal
 from layers.semantic import bookkeeping, editing
@@ -70,15 +72,15 @@ def decide(*, item: ReviewItem, decision: Decision, actor: str, reason: str = ""
     _lock(item)
     if item.state != ReviewItem.State.OPEN:
         raise AlreadyDecided(gettext("This item has already been settled."))
-    proposal, undone = item.proposal, {}
+    proposal, undone, reason = item.proposal, {}, guarded_reason(reason, item.workspace)
     if decision is not Decision.REJECT:
         if is_overtaken(proposal):
             raise AlreadyDecided(gettext("What this was written from has changed since, so it can only be rejected."))
         is_edited = decision is Decision.EDIT
-        words = editing.checked_text(text) if is_edited else proposal.text
+        words = _edited(text, item) if is_edited else proposal.text
         if made := _accept(proposal, words, VERBATIM if is_edited else proposal.extractor, actor):
             undone = {"memory": str(made.pk), "version": made.version}
-    decided = {"decision": decision, "reason": storable(reason), "decided_by": actor, "decided_at": timezone.now()}
+    decided = {"decision": decision, "reason": reason, "decided_by": actor, "decided_at": timezone.now()}
     reviews.update(item, state=ReviewItem.State.DECIDED, undo=undone, snoozed_until=None, **decided)
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.decide", target=item, decision=decision)
 
@@ -92,6 +94,13 @@ def undo(*, item: ReviewItem, actor: str) -> None:
         _take_back(item.undo, actor)
     reviews.update(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
+
+
+def _edited(text: str, item: ReviewItem) -> str:
+    guarded = guard(editing.checked_text(text), rules=policy_of(item.workspace).privacy, asked=item.memory.sensitivity)
+    if guarded.sensitivity == Sensitivity.HIGH:
+        raise InvalidInput("text", gettext("This text would have to be encrypted. Write it as a card instead."))
+    return guarded.text
 
 
 def _lock(item: ReviewItem) -> None:

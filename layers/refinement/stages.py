@@ -51,6 +51,8 @@ class Stage(Chore[Digests]):
 
     def material(self) -> object:
         """Small talk costs nothing, and no summary mixes the turns of agents who are kept apart."""
+        if any(message.is_sealed for message in self.messages.values()):
+            return None
         agents = {message.agent_id for message in self.messages.values()}
         is_mixed = len(agents) > 1 and not policy_of(self.job.workspace).agents_share_memories
         if is_mixed or not any(turn.digest.line and turn.role == Role.USER for turn in self.turns.values()):

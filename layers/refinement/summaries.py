@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from layers.core import llm
 from layers.core.llm import Purpose
-from layers.core.models import Job, Memory, State
+from layers.core.models import Job, Memory, Sensitivity, State
 from layers.core.models.memories import BY_RULES
 from layers.episodic.summaries import reword_summary
 from layers.language.llm.grounding import summary_faults
@@ -29,7 +29,8 @@ class ClosingSummary(Chore[Summary]):
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
         wanted = [errand.memory_id for errand in errands if errand.memory_id]
-        self.extracts = Memory.objects.filter(pk__in=wanted, extractor=BY_RULES, state=State.ACTIVE)
+        extracts = Memory.objects.filter(pk__in=wanted, extractor=BY_RULES, state=State.ACTIVE)
+        self.extracts = extracts.exclude(sensitivity=Sensitivity.HIGH)
         self.text = self.extracts.values_list("text", flat=True).first()
 
     def material(self) -> object:

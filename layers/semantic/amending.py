@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from layers.core.models.sealing import highest
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import with_details, without_details
 from layers.language.statements.parsing import parse
@@ -90,5 +91,10 @@ def _restated(statement: Statement, old: Card, text: str) -> Statement:
         claim = replace(claim, attribute=old.attribute, about=statement.claim.about or claim.about)
     until = plan_ends(text, statement.at) if old.memory.valid_until else None
     return replace(
-        statement, claim=claim, kind=old.memory.kind, domains=old.domains, valid_until=until or statement.valid_until
+        statement,
+        claim=claim,
+        kind=old.memory.kind,
+        domains=old.domains,
+        valid_until=until or statement.valid_until,
+        sensitivity=highest(statement.sensitivity, old.memory.sensitivity),
     )

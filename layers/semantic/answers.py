@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, Subject
+from layers.core.models.sealing import highest
 from layers.core.policy import policy_of
 from layers.language.smalltalk import is_yes_or_no
 from layers.language.statements.claim import Claim, Marker
@@ -26,7 +27,8 @@ def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddin
     for turn in turns:
         if card := picks.get(id(turn)):
             statement = statement_of(turn, _claim_of(card), card.memory.kind, embeddings)
-            statements.append(replace(statement, entity=card.entity))
+            level = highest(statement.sensitivity, card.memory.sensitivity)
+            statements.append(replace(statement, entity=card.entity, about_id=card.about_id, sensitivity=level))
     order = {turn.episode.pk: place for place, turn in enumerate(turns)}
     return sorted(statements, key=lambda statement: order[statement.episode.pk] if statement.episode else 0)
 

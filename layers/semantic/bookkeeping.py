@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from layers.core.memories import revise_memory
-from layers.core.models import Memory, ReviewItem, State
+from layers.core.models import Memory, ReviewItem, Sensitivity, State
 from layers.core.models.memories import CURRENT_STATES
 from layers.language.statements.attributes import are_alternatives
 from layers.semantic.cards import end_card
@@ -47,8 +47,9 @@ def refresh(changed: Sequence[Card], *, actor: str) -> list[Card]:
     unsettled = list(unsettled_conflicts(list(ids)).values_list("state", "memory", "other"))
     slots = Q(pk__in=ids)
     for card in changed:
-        slots |= Q(entity=card.entity_id, attribute=card.attribute) if card.entity_id else Q()
+        slots |= Q(entity=card.about_id, attribute=card.attribute) if card.about_id else Q()
     cards = list(Card.objects.filter(slots).select_related("memory", "entity"))
+    cards += [card for card in _sealed_in_slots_of(changed) if card not in cards]
     for card in cards:
         if card.pk in ids:
             _mark_dispute(card.memory, {state for state, *pair in unsettled if card.pk in pair}, actor)
@@ -81,6 +82,15 @@ def withdraw_llm_cards(episode: Memory, *, actor: str) -> None:
 
 def withdraw(card: Card, *, actor: str) -> None:
     end_card(card=card, ending=Card.Ending.STALE, at=timezone.now(), actor=actor, state=State.ARCHIVED)
+
+
+def _sealed_in_slots_of(changed: Sequence[Card]) -> list[Card]:
+    """SQL cannot read their attributes."""
+    slots = {(card.about_id, card.attribute) for card in changed if card.about_id}
+    if not slots or changed[0].subject_id is None:
+        return []
+    sealed = Card.objects.filter(memory__subject=changed[0].subject_id, memory__sensitivity=Sensitivity.HIGH)
+    return [card for card in sealed.select_related("memory", "entity") if (card.about_id, card.attribute) in slots]
 
 
 def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None:
@@ -152,7 +162,7 @@ def _varies_by_context(card: Card, other: Card) -> bool:
     if (
         other.ending
         or card.context == other.context
-        or (card.entity_id, card.attribute) != (other.entity_id, other.attribute)
+        or (card.about_id, card.attribute) != (other.about_id, other.attribute)
     ):
         return False
     if card.attribute in (*SHAPELESS, "likes", "prefers"):

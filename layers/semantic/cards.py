@@ -10,6 +10,7 @@ from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.models.owners import owned_by
+from layers.core.models.sealing import keyed
 from layers.core.passages import Indexing, build_passages
 from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
@@ -55,15 +56,17 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         valid_until=statement.valid_until,
         agent_id=statement.agent_id,
         metadata=statement.metadata,
+        sensitivity=statement.sensitivity,
     )
     card = Card(
         memory=memory,
         entity=entity,
+        about=str(statement.about_id) if statement.about_id and not entity else "",
         attribute=claim.attribute,
         value=claim.value,
         stance=claim.stance,
         context=claim.context,
-        domains=statement.domains,
+        domains=[] if memory.is_sealed else statement.domains,
         details=statement.details,
         marker=claim.marker,
         origin=statement.origin,
@@ -89,11 +92,12 @@ def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
 
 
 def add_evidence(card: Card, statement: Statement) -> None:
+    digest = text_digest(statement.claim.text)
     Evidence.objects.create(
         card=card,
         episode=statement.episode,
         origin=statement.origin,
-        digest=text_digest(statement.claim.text),
+        digest=keyed(digest, card.subject_id) if statement.is_sealed or card.is_sealed else digest,
         firmness=statement.firmness,
         at=statement.at,
     )

@@ -13,9 +13,9 @@ from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, State
 from layers.core.models.memories import CURRENT_STATES
+from layers.core.remarks import guarded_reason
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
-from layers.language.text import storable
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.models import Attribute, Card
@@ -37,9 +37,14 @@ class Decision(StrEnum):
 
 
 def can_be_many_valued(old: Card, new: Card) -> bool:
-    """Two values of one attribute can; opposite stances, and two dates for one event, cannot."""
+    """Two values of one attribute can; opposite stances, and two dates for one event, cannot.
+
+    Declaring it would give away an attribute that only sealed cards have.
+    """
     is_a_slot = old.attribute == new.attribute and old.attribute not in (*SHAPELESS, "details", "likes")
-    return is_a_slot and old.stance == new.stance and len(old.attribute) <= 100
+    return (
+        is_a_slot and old.stance == new.stance and len(old.attribute) <= 100 and not (old.is_sealed and new.is_sealed)
+    )
 
 
 def is_overtaken(item: ReviewItem, old: Card, new: Card) -> bool:
@@ -58,9 +63,8 @@ def decide(
     before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in (old, new)}}
     neighbours = list(bookkeeping.unsettled_conflicts([old.pk, new.pk]).exclude(pk=item.pk))
     state = ReviewItem.State.ASKING if decision is Decision.ASK else ReviewItem.State.DECIDED
-    reviews.update(
-        item, state=state, decision=decision, reason=storable(reason), decided_by=actor, decided_at=timezone.now()
-    )
+    reason = guarded_reason(reason, item.workspace)
+    reviews.update(item, state=state, decision=decision, reason=reason, decided_by=actor, decided_at=timezone.now())
     if decision is not Decision.ASK:
         _keep(decision, old, new, actor, item.reason)
     if decision is Decision.EDIT:

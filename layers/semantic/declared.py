@@ -6,13 +6,17 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
-from layers.core.models import Subject, Workspace
+from layers.core.guarding import guard
+from layers.core.models import Sensitivity, Subject, Workspace
+from layers.core.policy import policy_of
+from layers.core.remarks import in_the_clear
 from layers.core.workspaces import lock_owner
 from layers.language import lexicon
 from layers.language.cues import has_chinese, plain
@@ -58,7 +62,7 @@ def declare(*, workspace: Workspace, key: str, many: bool, actor: str, descripti
     """Declare it, or change its declaration. The cards that users already have stay as they are."""
     if description and len(description) > LONGEST_DESCRIPTION:
         raise InvalidInput("description", f"A description may have {LONGEST_DESCRIPTION} characters.")
-    fields = {"many": many} | ({} if description is None else {"description": storable(description)})
+    fields = {"many": many} | ({} if description is None else {"description": _described(workspace, description)})
     attribute, _ = Attribute.objects.update_or_create(workspace=workspace, key=name_of(key), defaults=fields)
     audit.record(workspace_id=workspace.pk, actor=actor, action="attribute.declare", target=attribute, many=many)
     return attribute
@@ -77,8 +81,9 @@ def values_of(
     """The current cards under each key, the latest said first. A one-valued attribute has two while they dispute."""
     found: dict[str, list[Card]] = {attribute.key: [] for attribute in attributes}
     current = current_cards(workspace=subject.workspace, subject_id=subject.pk, agent_id=agent_id)
-    for card in current.filter(entity__is_user=True, attribute__in=found, stance=1):
-        found[card.attribute].append(card)
+    for card in current.filter(Q(attribute__in=found) | Q(memory__sensitivity=Sensitivity.HIGH), entity__is_user=True):
+        if card.stance > 0 and card.attribute in found:
+            found[card.attribute].append(card)
     return found
 
 
@@ -100,6 +105,7 @@ def write_value(
     """
     if not 0 < len(value := storable(value).strip()) <= LONGEST_VALUE:
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
+    value, level = _guarded(subject.workspace, attribute, value, key=key)
     validity.check_not_ahead(at)
     lock_owner(subject.workspace_id, subject.pk)
     # The clock is read under the lock, so that of two writes the one that comes second wins.
@@ -119,7 +125,8 @@ def write_value(
         domains=domains_of(text, embeddings),
         details={BY_KEY: key or attribute.key},
         agent_id=agent_id,
-        metadata=metadata or {},
+        metadata=in_the_clear(metadata or {}, subject.workspace),
+        sensitivity=level,
     )
     (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
     if card.origin == Card.Origin.APP and not _has(card, value):
@@ -134,7 +141,8 @@ def remove_value(
     """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
     lock_owner(subject.workspace_id, subject.pk)
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
-    ended = [card for card in held if value is None or _has(card, value)]
+    stored = value and _guarded(subject.workspace, attribute, value)[0]
+    ended = [card for card in held if value is None or _has(card, value) or _has(card, stored or value)]
     for card in ended:
         cards.end_card(card=card, ending=Card.Ending.CHANGE, at=timezone.now(), actor=actor, reason="value removed")
     Card.objects.filter(pk__in=[card.pk for card in ended]).update(curated=True)
@@ -149,6 +157,18 @@ def value_in(text: str, card: Card) -> str | None:
         if text[: len(opening)].lower() == opening.lower():
             return text[len(opening) :].removesuffix(closing).strip()
     return None
+
+
+def _described(workspace: Workspace, description: str) -> str:
+    return in_the_clear(storable(description), workspace)[:LONGEST_DESCRIPTION]
+
+
+def _guarded(workspace: Workspace, attribute: Attribute, value: str, *, key: str = "") -> tuple[str, str]:
+    """It is judged in its sentence, since only the key tells that "hunter2" is a password."""
+    opening = _sentence(attribute.key, key, "\0", many=attribute.many).partition("\0")[0]
+    rules = policy_of(workspace).privacy
+    whole = guard(opening + value, rules=rules)
+    return whole.text.removeprefix(opening), whole.sensitivity
 
 
 def _has(card: Card, value: str) -> bool:

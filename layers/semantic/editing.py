@@ -4,14 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 
+from layers.core import dormancy
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
-from layers.core.memories import revise_memory
-from layers.core.models import Layer, Memory, ReviewItem, State
+from layers.core.guarding import guard
+from layers.core.memories import raise_sensitivity, revise_memory
+from layers.core.models import Layer, Memory, ReviewItem, Sensitivity, State
 from layers.core.models.memories import CURRENT_STATES, VERBATIM
+from layers.core.policy import policy_of
+from layers.core.remarks import guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
 from layers.language.text import storable
@@ -22,6 +27,7 @@ from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.models import Card, Kind
 from layers.semantic.rebuilding.service import reextract
 from layers.semantic.rereading import read_again
+from layers.semantic.sealing import raise_card
 
 LONGEST_TEXT = 2000
 
@@ -40,6 +46,9 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
     text, card = checked_text(text), _locked(memory)
     if text == memory.text:
         return
+    text, reason = _guarded(memory, card, text, actor), guarded_reason(reason, memory.workspace)
+    if text == memory.text:
+        return
     embeddings = Embeddings(memory.workspace_id, memory.subject_id)
     if card is None:
         correct_episode(memory=memory, text=text, embeddings=embeddings, actor=actor, reason=reason or "corrected")
@@ -50,7 +59,8 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
         return
     before = fact_of(card)
     changes = read_again(card, text) if memory.subject_id and memory.kind != Kind.PORTRAIT else {}
-    memory.text, card.domains, card.confirmed = text, domains_of(text, embeddings), True
+    memory.text, card.confirmed = text, True
+    card.domains = [] if card.is_sealed else domains_of(text, embeddings)
     card.save()
     passages = cards.passages_of(card, embeddings)
     changes |= {"text": text, "extractor": VERBATIM, "confidence": 1.0}
@@ -69,19 +79,21 @@ def pin(*, memory: Memory, pinned: bool, actor: str, reason: str = "") -> None:
     if pinned and hasattr(memory, "forgotten"):
         restore(memory=memory, actor=actor)
     if memory.pinned != pinned:
+        reason = guarded_reason(reason, memory.workspace)
         revise_memory(memory=memory, actor=actor, reason=reason or ("pinned" if pinned else "unpinned"), pinned=pinned)
 
 
 @transaction.atomic
 def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> None:
     _locked(memory)
+    metadata = in_the_clear(metadata, memory.workspace, memory.sensitivity)
     if memory.metadata != metadata:
         revise_memory(memory=memory, actor=actor, reason="metadata changed", metadata=metadata)
 
 
 @transaction.atomic
 def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
-    card = _locked(memory)
+    card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
     if memory.state == State.ARCHIVED and not hasattr(memory, "forgotten"):
         return
     if card is None:
@@ -104,7 +116,7 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
 
     It keeps an end that still lies ahead.
     """
-    card = _locked(memory)
+    card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
     if memory.state in CURRENT_STATES:
         return
     if card is None or not card.ending:  # the sweep ends no card
@@ -131,13 +143,28 @@ def _locked(memory: Memory) -> Card | None:
     return card
 
 
+def _guarded(memory: Memory, card: Card | None, text: str, actor: str) -> str:
+    """The new text as it may be stored, once the memory has been raised to its level."""
+    if memory.subject_id is None:
+        return in_the_clear(text, memory.workspace)
+    guarded = guard(text, rules=policy_of(memory.workspace).privacy, asked=memory.sensitivity)
+    if memory.kind == Kind.PORTRAIT and guarded.sensitivity == Sensitivity.HIGH:
+        raise InvalidInput("text", gettext("A short profile cannot be encrypted. Write this as a card instead."))
+    if card:
+        raise_card(card, guarded.sensitivity, actor=actor)
+    else:
+        raise_sensitivity(memory, guarded.sensitivity)
+    return guarded.text
+
+
 def _review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
-    if card.ending or card.entity_id is None:
+    if card.ending or card.about_id is None:
         bookkeeping.refresh([card], actor=actor)
         return
     rules = rules_for(embeddings)
-    others = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(entity=card.entity_id, ending="")
-    pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in others.exclude(pk=card.pk)]
+    current = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(ending="").exclude(pk=card.pk)
+    others = [one for one in current.filter(Q(entity=card.about_id) | ~Q(about="")) if one.about_id == card.about_id]
+    pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in others]
     clashing = {
         frozenset({old.pk, new.pk}): (old, new)
         for old, new in pairs
@@ -150,5 +177,6 @@ def _review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
             item.save(update_fields=["state", "decided_by", "decided_at"])
             touched += Card.objects.filter(pk__in=[item.memory_id, item.other_id])
     for old, new in clashing.values():
+        dormancy.wake_asked_for([old.pk, new.pk], actor=actor)
         bookkeeping.file_item(bookkeeping.CONFLICT, old, new)
     bookkeeping.refresh(touched, actor=actor)

@@ -1,6 +1,7 @@
 """Finding, or making, the entity that a claim is about."""
 
 from collections.abc import Iterable
+from uuid import UUID, uuid4, uuid5
 
 from django.db.models import Q
 
@@ -55,8 +56,25 @@ class World:
             entity = target
         return entity, edges
 
+    def stand_in(self, speaker: Entity, about: Referent) -> UUID | None:
+        """For sealed words, which make no entity: the id of a known one, or else one that the same path always gets."""
+        if about[:1] == SOMEONE:
+            return None
+        reached, entity = speaker.pk, self.entities.get(speaker.pk)
+        for step in about:
+            is_clear = bool(step.role) and not attributes.is_one_of_many(step.role)
+            known = self._in_role(entity, step.role) if entity and is_clear else []
+            if attributes.type_of_role(step.role) == Entity.Type.THING:
+                known = list(filter(None, [_thing_among(known, step.role, loosely=False)]))
+            entity = self.find(step.name) if step.name else next(iter(known), None)
+            word = step.role if is_clear else step.name
+            reached = entity.pk if entity else uuid5(reached, canonical(word)) if word else uuid4()
+        return reached
+
     def link(self, card: Card, claim: Claim, speaker: Entity, implied: Iterable[Edge]) -> None:
         """Store the relation that the card states, and those that it takes for granted."""
+        if card.is_sealed:
+            return
         taken = [*implied, *(edge for about in claim.mentions for edge in self.resolve(speaker, about)[1])]
         edges = dict.fromkeys(taken, True)
         relation = attributes.relation_for(claim.attribute)
@@ -76,11 +94,14 @@ class World:
             ignore_conflicts=True,
         )
 
-    def _follow(self, owner: Entity, step: Step, loosely: bool) -> Entity:
-        type = attributes.type_of_role(step.role)
-        holding = Relation.objects.filter(HOLDING, source=owner, type=OWNS if type == Entity.Type.THING else step.role)
+    def _in_role(self, owner: Entity, role: str) -> list[Entity]:
+        is_owned = attributes.type_of_role(role) == Entity.Type.THING
+        holding = Relation.objects.filter(HOLDING, source=owner, type=OWNS if is_owned else role)
         ids = holding.order_by("implied", "-card__last_said_at").values_list("target_id", flat=True)
-        known = [self.entities[pk] for pk in dict.fromkeys(ids) if pk in self.entities]
+        return [self.entities[pk] for pk in dict.fromkeys(ids) if pk in self.entities]
+
+    def _follow(self, owner: Entity, step: Step, loosely: bool) -> Entity:
+        type, known = attributes.type_of_role(step.role), self._in_role(owner, step.role)
         if type == Entity.Type.THING:
             return _thing_among(known, step.role, loosely) or self._new(step.role, type, named=False)
         if step.name:

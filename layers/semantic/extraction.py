@@ -76,6 +76,7 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) ->
         message_id=turn.message.pk,
         agent_id=turn.message.agent_id,
         metadata=turn.message.metadata,
+        sensitivity=turn.episode.sensitivity,
     )
 
 
@@ -83,6 +84,7 @@ def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn) -> Referen
     """Whom "she" would mean: the person whom the same speaker has just talked about."""
     for earlier, claim, _ in reversed(found[-2:]):
         near = earlier.message.conversation_id == turn.message.conversation_id
+        near = near and (turn.episode.is_sealed or not earlier.episode.is_sealed)
         if near and turn.message.position - earlier.message.position <= 2 and earlier.message.name == turn.message.name:
             return person_in(claim) or SOMEONE
     return SOMEONE

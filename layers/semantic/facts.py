@@ -12,7 +12,7 @@ _fact = lru_cache(maxsize=4096)(Fact)
 
 def fact_of(card: Card) -> Fact:
     claimed = (card.attribute, card.value, card.stance, card.context, card.marker)
-    return _fact(card.memory.text, card.entity_id, *claimed, BY_KEY in card.details)
+    return _fact(card.memory.text, card.about_id, *claimed, BY_KEY in card.details)
 
 
 def rules_for(embeddings: Embeddings) -> Rules:

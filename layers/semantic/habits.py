@@ -6,9 +6,11 @@ from django.db.models import F
 from pgvector import HalfVector
 from pgvector.django import CosineDistance
 
+from layers.core import dormancy
 from layers.core.embeddings import Embeddings
 from layers.core.models import Passage, Revision, State, Subject
 from layers.core.models.owners import owned_by
+from layers.core.models.sealing import highest
 from layers.core.passages import BY_ASSISTANT
 from layers.core.policy import policy_of
 from layers.language.salience import confidence
@@ -55,7 +57,8 @@ class Habits:
         fresh = [one for one in habit.reports if not any(end and one.turn.at <= end for end in ends)]
         if report not in fresh or not (again := habit_behind(report, fresh)):
             return False
-        statements = [self._statement(again.typical.sentence, one) for one in again.reports]
+        level = highest(*(one.turn.episode.sensitivity for one in again.reports))
+        statements = [replace(self._statement(again.typical.sentence, one), sensitivity=level) for one in again.reports]
         once_each = {statement.episode: statement for statement in statements}
         learn(subject=self.subject, statements=list(once_each.values()), embeddings=self.embeddings, actor=self.actor)
         return True
@@ -91,6 +94,8 @@ class Habits:
         known = set(card.evidence.values_list("episode", flat=True))
         for report in habit.reports:
             if report.turn.episode.pk not in known and report.bears_out(words, vector):
+                if card.memory.state == State.ARCHIVED:
+                    dormancy.wake(card.memory, actor=self.actor, reason="spoken of again")
                 cards.confirm_card(card=card, statement=self._statement(text, report), actor=self.actor)
                 known.add(report.turn.episode.pk)
 
@@ -111,4 +116,5 @@ class Habits:
             message_id=message.pk,
             agent_id=message.agent_id,
             metadata=message.metadata,
+            sensitivity=report.turn.episode.sensitivity,
         )

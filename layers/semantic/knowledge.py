@@ -13,6 +13,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, Workspace
+from layers.core.remarks import guarded_reason, in_the_clear
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Claim
@@ -39,11 +40,12 @@ def write_knowledge(
 ) -> Card:
     """A rule, case or expert, or plain text, which may be given any other `kind`. A repeat returns the first card."""
     if not isinstance(content, str):
+        content = _guarded(content, workspace)
         text, kind, details = content.text, content.kind, asdict(content)
     elif kind in FORMS:
         raise InvalidInput("kind", "A rule, a case or an expert is written as knowledge, by its fields.")
     else:
-        text, kind, details = editing.checked_text(content), kind or Kind.PROFILE, {}
+        text, kind, details = in_the_clear(editing.checked_text(content), workspace), kind or Kind.PROFILE, {}
     now, embeddings = timezone.localtime(timezone=workspace.zone), Embeddings(workspace.pk, None)
     statement = Statement(
         claim=Claim(text),
@@ -55,7 +57,7 @@ def write_knowledge(
         domains=domains_of(text, embeddings),
         details=details,
         agent_id=agent_id,
-        metadata=metadata or {},
+        metadata=in_the_clear(metadata or {}, workspace),
     )
     with transaction.atomic():
         lock_owner(workspace.pk, None)
@@ -80,6 +82,7 @@ def revise_knowledge(*, memory: Memory, content: Knowhow, actor: str, reason: st
     memory.refresh_from_db()
     if memory.subject_id or memory.kind != content.kind:
         raise InvalidInput("kind", "Knowledge keeps its kind. Archive it, and write the other.")
+    content, reason = _guarded(content, memory.workspace), guarded_reason(reason, memory.workspace)
     card = Card.objects.get(pk=memory.pk)
     card.memory = memory
     before = knowhow_of(card)
@@ -95,6 +98,10 @@ def revise_knowledge(*, memory: Memory, content: Knowhow, actor: str, reason: st
         _link(card, content)
     passages = cards.passages_of(card, embeddings)
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=content.text)
+
+
+def _guarded(content: Knowhow, workspace: Workspace) -> Knowhow:
+    return type(content)(**in_the_clear(asdict(content), workspace))
 
 
 def _written_before(workspace: Workspace, statement: Statement) -> Card | None:

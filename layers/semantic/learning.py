@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,7 +16,7 @@ from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Marker
 from layers.semantic import amending, bookkeeping, cards
 from layers.semantic.comparison import Fact, Link, Rules, compare
-from layers.semantic.entities import World
+from layers.semantic.entities import Edge, World
 from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.models import BY_KEY, Card, Entity, Kind
 from layers.semantic.reconciling import Held, Plan, reconcile
@@ -46,11 +47,7 @@ class _Learner:
         self.cards = {card.pk: card for card in kept.exclude(memory__kind=Kind.PORTRAIT).order_by("pk")}
 
     def take(self, statement: Statement) -> Card | None:
-        visible = [
-            card
-            for card in self.cards.values()
-            if self.policy.agents_share_memories or card.memory.agent_id in ("", statement.agent_id)
-        ]
+        visible = self._visible_to(statement.agent_id)
         target = None
         if statement.claim.amends:
             if not (amended := amending.amend(statement, visible)):
@@ -59,9 +56,8 @@ class _Learner:
         elif amended := amending.retarget(statement, visible):
             statement, target = amended
         speaker = self.world.speaker(statement.speaker)
-        entity, edges = self.world.resolve(speaker, statement.claim.about, loosely=bool(statement.claim.marker))
-        entity = target.entity if target else statement.entity or entity
-        plan = self._plan(statement, entity, visible, target)
+        entity, about_id, edges = self._find_referent(statement, speaker, target)
+        plan = self._plan(statement, about_id, visible, target)
         if statement.origin == Card.Origin.LLM:
             if plan.confirms:  # reading the same words twice is no evidence
                 return plan.confirms
@@ -75,18 +71,38 @@ class _Learner:
         if card := plan.confirms:
             cards.confirm_card(card=card, statement=statement, actor=self.actor)
         else:
+            entity = speaker if about_id == speaker.pk else None if statement.is_sealed else entity
+            statement = replace(statement, about_id=about_id)
             card = cards.create_card(statement=statement, entity=entity, embeddings=self.embeddings, actor=self.actor)
             self.cards[card.pk] = card
             self.world.link(card, statement.claim, speaker, edges)
         self._carry_out(plan, card, statement)
         return card
 
+    def _visible_to(self, agent_id: str) -> list[Card]:
+        shared = self.policy.agents_share_memories
+        return [card for card in self.cards.values() if shared or card.memory.agent_id in ("", agent_id)]
+
+    def _find_referent(
+        self, statement: Statement, speaker: Entity, target: Card | None
+    ) -> tuple[Entity | None, UUID | None, list[Edge]]:
+        claim = statement.claim
+        if statement.is_sealed:
+            return (
+                None,
+                target.about_id if target else statement.about_id or self.world.stand_in(speaker, claim.about),
+                [],
+            )
+        entity, edges = self.world.resolve(speaker, claim.about, loosely=bool(claim.marker))
+        entity = target.entity if target else statement.entity or entity
+        return entity, entity.pk if entity else None, edges
+
     def _plan(
-        self, statement: Statement, entity: Entity | None, visible: list[Card], target: Card | None
+        self, statement: Statement, about_id: UUID | None, visible: list[Card], target: Card | None
     ) -> Plan[Card]:
         claim = statement.claim
         claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
-        new = Fact(claim.text, entity and entity.pk, *claimed, BY_KEY in statement.details)
+        new = Fact(claim.text, about_id, *claimed, BY_KEY in statement.details)
         if claim.past:
             return self._plan_for_the_past(new, statement, visible)
         held = [

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, Revision, State, Subject
 from layers.core.policy import policy_of
+from layers.language.dates import pointed_to
 from layers.semantic import bookkeeping, cards
 from layers.semantic.amending import inherit_sources
 from layers.semantic.confidence import confidence
@@ -78,7 +79,8 @@ def _meaning(card: Card) -> Hashable:
         gist(memory.text),
         (card.entity_id, memory.speaker, card.stance, card.context),
         # "Tomorrow" is another day each time.
-        (memory.happened_on, memory.valid_until),
+        (pointed_to(memory.text, memory.said_on) if memory.is_sealed else memory.happened_on, memory.valid_until),
+        memory.is_sealed,
         # These decide which recalls load it.
         (memory.kind == Kind.INSTRUCTION, json.dumps(memory.metadata, sort_keys=True)),
     )

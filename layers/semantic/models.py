@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
@@ -5,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models import Memory, Subject, Workspace
-from layers.core.models.sealing import SealedTextField
+from layers.core.models.sealing import SealedJSONField, SealedTextField
 
 # In a card's details: the key under which an app wrote its value, as the app spelled it.
 BY_KEY = "key"
@@ -90,14 +92,13 @@ class Card(models.Model):
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="card")
     entity = models.ForeignKey(Entity, models.SET_NULL, null=True, related_name="cards", verbose_name=_("about"))
+    about = SealedTextField(blank=True, help_text="A sealed card names no entity but its speaker. This id stands in.")
     attribute = SealedTextField(_("attribute"), blank=True)
     value = SealedTextField(_("value"), blank=True)
     stance = models.SmallIntegerField(_("stance"), default=1, help_text=_("-1 for a dislike or a denial."))
     context = SealedTextField(_("context"), blank=True)
     domains = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("life domains"))
-    details = models.JSONField(
-        _("details"), default=dict, blank=True, help_text="The fields of a rule, case or expert."
-    )
+    details = SealedJSONField(_("details"), default=dict, blank=True, help_text="The fields of a rule, case or expert.")
     marker = models.CharField(max_length=16, blank=True, help_text="How it was said to relate to earlier words.")
     origin = models.CharField(_("origin"), max_length=16, choices=Origin)
     confirmed = models.BooleanField(_("confirmed"), default=False)
@@ -116,6 +117,11 @@ class Card(models.Model):
 
     def __str__(self) -> str:
         return str(self.memory)
+
+    @property
+    def about_id(self) -> UUID | None:
+        """Cards with the same one are about the same person or thing."""
+        return UUID(self.about) if self.about else self.entity_id
 
     @property
     def is_sealed(self) -> bool:

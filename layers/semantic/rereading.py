@@ -76,6 +76,10 @@ def _file(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
         card.relations.filter(implied=False).delete()
         world.link(card, replace(claim, mentions=()), speaker, [])
         return
+    if card.is_sealed:
+        if about_id := world.stand_in(speaker, claim.about):
+            card.entity, card.about = (speaker, "") if about_id == speaker.pk else (None, str(about_id))
+        return
     entity, edges = world.resolve(speaker, claim.about)
     card.relations.all().delete()
     card.entity = entity or card.entity

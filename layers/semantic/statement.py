@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
+from uuid import UUID
 
-from layers.core.models import Memory
+from layers.core.models import Memory, Sensitivity
 from layers.language.statements.claim import Claim
 from layers.semantic.models import Card, Entity
 
@@ -30,3 +31,10 @@ class Statement:
     message_id: int | None = None
     agent_id: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
+    sensitivity: str = Sensitivity.NORMAL
+    about_id: UUID | None = None
+    """Like `entity`, as `Card.about_id` has it."""
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.sensitivity == Sensitivity.HIGH

@@ -3,13 +3,16 @@
 from datetime import datetime
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
-from layers.core.models import Subject
+from layers.core.guarding import guard
+from layers.core.models import Sensitivity, Subject
+from layers.core.policy import policy_of
+from layers.core.remarks import in_the_clear
 from layers.language.salience import confidence
-from layers.language.statements.claim import Claim
 from layers.language.statements.gate import judge
 from layers.semantic import validity
 from layers.semantic.editing import checked_text
@@ -17,6 +20,7 @@ from layers.semantic.extraction import domains_of, kind_of
 from layers.semantic.learning import learn
 from layers.semantic.models import Card, Kind
 from layers.semantic.rereading import claim_in
+from layers.semantic.sealing import raise_card
 from layers.semantic.statement import Statement
 
 WORKSPACE_KINDS = (Kind.RULE, Kind.CASE, Kind.EXPERTISE)
@@ -28,18 +32,19 @@ def write_card(
     text: str,
     actor: str,
     origin: str = Card.Origin.APP,
-    claim: Claim | None = None,
     kind: str = "",
     at: datetime | None = None,
     valid_until: datetime | None = None,
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
+    sensitivity: str = Sensitivity.NORMAL,
 ) -> Card:
-    """Return the card that it made, or the one that it confirmed. Without a `claim`, the text is read for one."""
+    """Return the card that it made, or the one that it confirmed."""
     validity.check_not_ahead(at)
-    text, at = checked_text(text), at or timezone.localtime(timezone=subject.workspace.zone)
+    guarded = guard(checked_text(text), rules=policy_of(subject.workspace).privacy, asked=sensitivity)
+    text, at = guarded.text, at or timezone.localtime(timezone=subject.workspace.zone)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
-    claim = claim or claim_in(text)
+    claim = claim_in(text)
     guessed = kind_of(claim, judge(text, embeddings.of([text])[0], inference.heads()))
     # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
     lasting = guessed if guessed not in (Kind.STATE, Kind.PLAN) else Kind.PROFILE
@@ -54,7 +59,11 @@ def write_card(
         domains=domains_of(text, embeddings),
         valid_until=valid_until or until,
         agent_id=agent_id,
-        metadata=metadata or {},
+        metadata=in_the_clear(metadata or {}, subject.workspace, sensitivity),
+        sensitivity=guarded.sensitivity,
     )
-    (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+    with transaction.atomic():
+        (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+        if statement.is_sealed:  # it may have confirmed a card that was not
+            raise_card(Card.objects.select_related("memory").get(pk=card.pk), statement.sensitivity, actor=actor)
     return Card.objects.select_related("memory").get(pk=card.pk)

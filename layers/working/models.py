@@ -108,6 +108,10 @@ class Message(Sensitive):
     def subject_id(self) -> int:
         return self.conversation.subject_id
 
+    def may_quote(self, other: "Message") -> bool:
+        """Whether what is made from it may hold the other's words."""
+        return self.is_sealed or not other.is_sealed
+
     @property
     def speaker(self) -> str:
         return self.name or self.role

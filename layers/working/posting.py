@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
@@ -14,8 +14,12 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.embeddings import text_digest
 from layers.core.errors import InvalidInput
+from layers.core.guarding import guard_json
 from layers.core.jobs.queue import enqueue
-from layers.core.models import Subject, Trace, Workspace
+from layers.core.models import Sensitivity, Subject, Trace, Workspace
+from layers.core.models.sealing import keyed
+from layers.core.policy import Privacy, policy_of
+from layers.core.remarks import in_the_clear
 from layers.core.workspaces import ensure_subject
 from layers.working.models import PROMPT_ROLES, Conversation, Message
 
@@ -53,13 +57,17 @@ def post_messages(
     actor: str,
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
+    sensitivity: str = Sensitivity.NORMAL,
 ) -> Receipt:
+    """`sensitivity` is the least that each message gets."""
+    guarded = [_guarded(message, policy_of(workspace).privacy, sensitivity) for message in messages]
+    metadata = in_the_clear(metadata, workspace, sensitivity)
     subject = ensure_subject(workspace=workspace, user_id=user_id)
     _check_traces(subject, messages)
     conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
         subject=subject, external_id=conversation_id
     )
-    rows = [_row(message, conversation, workspace) for message in messages]
+    rows = [_row(message, level, conversation, workspace) for message, level in guarded]
     _name_unnamed(rows, messages, conversation)
     stored = conversation.messages.filter(external_id__in=[row.external_id for row in rows]).order_by("position")
     jobs = dict(stored.values_list("external_id", "job_id"))
@@ -72,6 +80,7 @@ def post_messages(
 
     job = enqueue(workspace_id=workspace.pk, subject=subject, task=REMEMBER_TASK)
     for row in fresh.values():
+        row.digest = keyed(row.digest, subject.pk) if row.is_sealed else row.digest
         row.position, row.job, row.agent_id, row.metadata = conversation.length, job, agent_id, metadata or {}
         conversation.length += 1
         conversation.last_message_at = max(row.at, conversation.last_message_at or row.at)
@@ -90,7 +99,18 @@ def _check_traces(subject: Subject, messages: Sequence[Incoming]) -> None:
             raise InvalidInput(f"messages.{index}.trace_id", "No recall for this user has that trace_id.")
 
 
-def _row(message: Incoming, conversation: Conversation, workspace: Workspace) -> Message:
+def _guarded(message: Incoming, rules: Privacy, asked: str) -> tuple[Incoming, str]:
+    """Its parts have one level. Ids and the names of speakers and tools stay as they are."""
+    said = [message.text, list(message.attachments), [call["function"]["arguments"] for call in message.tool_calls]]
+    (text, attachments, arguments), level = guard_json(said, rules=rules, asked=asked)
+    calls = [
+        call | {"function": call["function"] | {"arguments": given}}
+        for call, given in zip(message.tool_calls, arguments, strict=True)
+    ]
+    return replace(message, text=text, attachments=attachments, tool_calls=calls), level
+
+
+def _row(message: Incoming, sensitivity: str, conversation: Conversation, workspace: Workspace) -> Message:
     at = message.at or timezone.localtime(timezone=workspace.zone)
     content = [message.role, message.name, message.text, message.attachments, message.tool_calls, message.tool_call_id]
     return Message(
@@ -106,6 +126,7 @@ def _row(message: Incoming, conversation: Conversation, workspace: Workspace) ->
         at=at,
         utc_offset=at.utcoffset() or timedelta(0),
         trace_id=message.trace_id,
+        sensitivity=sensitivity,
     )
 
 
@@ -122,20 +143,30 @@ def _name_unnamed(rows: list[Message], messages: Sequence[Incoming], conversatio
     for earlier, row in _overlap(list(stored.order_by("-position")[: len(turns)])[::-1], turns):
         row.external_id = row.external_id or earlier.external_id
     seen: Counter[int] = Counter()
+    by_content: list[tuple[Message, list[str]]] = []
     for row, message in zip(rows, messages, strict=True):
         seen[row.digest] += 1
-        by_content = f"{row.digest % 2**64:016x}-{seen[row.digest]}"
-        row.external_id = row.external_id or (
-            by_content if message.at or row.role in PROMPT_ROLES else uuid4().hex[:16]
-        )
+        if not row.external_id and (message.at or row.role in PROMPT_ROLES):
+            by_content.append((row, [f"{digest % 2**64:016x}-{seen[row.digest]}" for digest in _digests(row)]))
+        row.external_id = row.external_id or uuid4().hex[:16]
+    known = conversation.messages.filter(external_id__in=[name for _, names in by_content for name in names])
+    taken = set(known.values_list("external_id", flat=True))
+    for row, names in by_content:
+        row.external_id = next((name for name in names if name in taken), names[row.is_sealed])
+
+
+def _digests(posted: Message) -> tuple[int, int]:
+    """As it would be stored in the clear, and sealed: history may be resent at another sensitivity."""
+    return posted.digest, keyed(posted.digest, posted.subject_id)
 
 
 def _overlap(stored: list[Message], posted: list[Message]) -> list[tuple[Message, Message]]:
     """The longest end of `stored` that `posted` begins with. A reply to another recall is another message."""
+    digests = [_digests(new) for new in posted[: len(stored)]]
     for size in range(len(stored), 0, -1):
         if all(
-            old.digest == new.digest and new.trace_id in (None, old.trace_id)
-            for old, new in zip(stored[-size:], posted, strict=False)
+            old.digest in own and new.trace_id in (None, old.trace_id)
+            for old, new, own in zip(stored[-size:], posted, digests, strict=False)
         ):
             return list(zip(stored[-size:], posted, strict=False))
     return []

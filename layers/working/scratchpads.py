@@ -9,6 +9,7 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import Subject
+from layers.core.remarks import in_the_clear
 from layers.working.models import Conversation
 from layers.working.quoting import defused
 
@@ -21,6 +22,7 @@ def write_scratchpad(*, subject: Subject, conversation_id: str, changes: dict[st
     conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
         subject=subject, external_id=conversation_id
     )
+    changes = in_the_clear(changes, subject.workspace)
     values = {key: value for key, value in (conversation.scratchpad | changes).items() if value is not None}
     if len(json.dumps(values, ensure_ascii=False).encode()) > MOST_BYTES:
         raise InvalidInput(

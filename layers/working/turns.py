@@ -13,6 +13,7 @@ from layers.working.models import PROMPT_ROLES, Conversation, Message
 MOST_TURNS = 5000
 BATCH = 100
 QUESTION_CHARACTERS = 600
+_DIGESTED = ("conversation", "position", "role", "text", "tool_calls", "sensitivity")
 # The parts themselves may be megabytes.
 _PART_TYPES = Func(F("attachments"), Value("$[*].type"), function="jsonb_path_query_array", output_field=JSONField())
 
@@ -40,10 +41,10 @@ class Noted:
 
 
 def turns_of(conversation: Conversation, *, only_agent: str | None = None, within: range | None = None) -> list[Turn]:
-    """The latest `MOST_TURNS`, or those at the positions `within`; oldest first, without system prompts."""
+    """The latest `MOST_TURNS`, or those at the positions `within`; oldest first, without prompts or expired ones."""
     visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
     places = Q(position__in=within) if within else Q(position__gte=conversation.length - MOST_TURNS)
-    messages = conversation.messages.filter(visible, places)
+    messages = conversation.messages.filter(visible, places).exclude(outcome=Message.Outcome.EXPIRED)
     messages = messages.exclude(role__in=PROMPT_ROLES).order_by("position")
     _digest(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
     rows = messages.values_list("pk", "position", "role", "name", "gist", "tool_call_id")
@@ -70,10 +71,14 @@ def _digest(conversation: Conversation, positions: list[int]) -> None:
     left = iter(positions)
     while batch := list(islice(left, BATCH)):
         near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
-        messages = {one.position: one for one in near.only("conversation", "position", "role", "text", "tool_calls")}
+        messages = {one.position: one for one in near.only(*_DIGESTED)}
         parts = dict(near.values_list("position", _PART_TYPES))
+        if sealed := [one.pk for one in messages.values() if one.is_sealed]:
+            for position, attachments in near.filter(pk__in=sealed).values_list("position", "attachments"):
+                parts[position] = [part["type"] for part in attachments if "type" in part]
         for message in map(messages.__getitem__, batch):
             before = messages.get(message.position - 1)
+            before = before if before and message.may_quote(before) else None
             asked = before.text[-QUESTION_CHARACTERS:] if before and before.role != message.role else ""
             calls, left_out = calls_of(message), mark_for(parts[message.position])
             digest = digest_of(
@@ -83,4 +88,6 @@ def _digest(conversation: Conversation, positions: list[int]) -> None:
                 "digest": digest.as_json(),
                 "call_ids": [str(call["id"] or "") for call in message.tool_calls],
             }
-        Message.objects.bulk_update([messages[position] for position in batch], ["gist"])
+            if message.is_sealed:  # `bulk_update` seals nothing
+                message.save(update_fields=["gist"])
+        Message.objects.bulk_update([messages[place] for place in batch if not messages[place].is_sealed], ["gist"])

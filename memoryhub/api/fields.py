@@ -10,6 +10,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from layers.core.models import Sensitivity
 from layers.core.models.owners import ID_LENGTH
 from layers.language.text import is_storable, storable
 
@@ -113,3 +114,9 @@ def storable_json(value: Any, depth: int = 0) -> Any:
     if isinstance(value, int | float) and not abs(value) < 2**63:
         raise serializers.ValidationError("A number does not fit in 64 bits. Send it as a string.")
     return storable(value) if isinstance(value, str) else value
+
+
+class Level(serializers.ChoiceField):
+    def __init__(self, of: str) -> None:
+        help_text = f"The least for {of}; the policy may raise it. `medium` masks identifiers, and `high` encrypts."
+        super().__init__(Sensitivity.values, required=False, help_text=help_text)

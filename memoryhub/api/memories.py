@@ -23,7 +23,7 @@ from layers.semantic.succession import held_at
 from layers.semantic.writing import WORKSPACE_KINDS, write_card
 from memoryhub.api.base import Route
 from memoryhub.api.erasures import DeletedSerializer
-from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text
+from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Strict, Text
 from memoryhub.api.owners import Asker, OneOwner, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
 from memoryhub.api.shapes import MemorySerializer as MemorySerializer
@@ -53,6 +53,7 @@ class NewMemorySerializer(OneOwner):
     pinned = serializers.BooleanField(default=False)
     agent_id = Identifier(required=False)
     metadata = Metadata(required=False)
+    sensitivity = Level("a user's card")
 
     def validate_kind(self, kind: str) -> str:
         if kind in WORKSPACE_KINDS:
@@ -61,8 +62,8 @@ class NewMemorySerializer(OneOwner):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         attrs = super().validate(attrs)
-        if "scope" in attrs and (timed := attrs.keys() & {"at", "valid_until"}):
-            raise serializers.ValidationError({name: ["Only a user's card takes this."] for name in timed})
+        if "scope" in attrs and (personal := attrs.keys() & {"at", "valid_until", "sensitivity"}):
+            raise serializers.ValidationError({name: ["Only a user's card takes this."] for name in personal})
         if "valid_until" in attrs and attrs["valid_until"] <= attrs.get("at", timezone.now()):
             raise serializers.ValidationError({"valid_until": ["This must be later than `at`, which defaults to now."]})
         return attrs
@@ -88,6 +89,7 @@ class MemoryEditSerializer(Edit):
 
 
 class Memories(Route):
+    per_user = True
     writes = "memories"
     query_shape = MemoriesQuery
 
@@ -138,9 +140,11 @@ class Memories(Route):
 
 
 class OneMemory(Route):
+    per_user = True
+
     @extend_schema(summary="Read a memory", responses=MemorySerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(record_of(self.find(Memory.objects.only("workspace"), id)))
+        return Response(record_of(self.find(Memory.objects.only("workspace", "subject"), id)))
 
     @extend_schema(summary="Edit a memory", request=MemoryEditSerializer, responses=MemorySerializer)
     def patch(self, request: Request, id: UUID) -> Response:

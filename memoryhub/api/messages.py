@@ -7,11 +7,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from layers.core.models import Sensitivity
 from layers.working.models import Message
 from layers.working.posting import post_messages
 from memoryhub.api.base import Route
 from memoryhub.api.chat import ChatMessageSerializer
-from memoryhub.api.fields import Identifier, Metadata, Strict
+from memoryhub.api.fields import Identifier, Level, Metadata, Strict
 from memoryhub.api.paging import PageQuery, page_of, paged
 
 MOST_MESSAGES = 1000
@@ -28,6 +29,7 @@ class PostSerializer(Strict):
     messages = ChatMessageSerializer(many=True, allow_empty=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
     agent_id = Identifier(required=False)
     metadata = Metadata(required=False, help_text="Copied to the memories, for `filters` to match.")
+    sensitivity = Level("each message")
 
 
 class ReceiptSerializer(serializers.Serializer[Any]):
@@ -47,6 +49,7 @@ class StoredMessageSerializer(serializers.Serializer[Any]):
     role = serializers.CharField()
     speaker = serializers.CharField()
     text = serializers.CharField()
+    sensitivity = serializers.ChoiceField(Sensitivity.values)
     at = serializers.DateTimeField()
     outcome = serializers.ChoiceField(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
     error = serializers.CharField()
@@ -57,6 +60,7 @@ class StoredMessageSerializer(serializers.Serializer[Any]):
 
 
 class Messages(Route):
+    per_user = True
     writes = "messages"
     query_shape = MessagesQuery
 

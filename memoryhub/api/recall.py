@@ -14,7 +14,7 @@ from layers.recall.service import Recalled, recall, search
 from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier, Metadata, Moment, Scalar, Strict, Text
+from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.memories import MemorySerializer
 
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
@@ -79,6 +79,7 @@ class RecallSerializer(AskSerializer):
     facts = Metadata(
         required=False, help_text='What the workspace\'s rules are matched against, such as `{"plan": "pro"}`.'
     )
+    sensitivity = Level("the query in its trace")
 
     def validate_facts(self, facts: dict[str, Any]) -> dict[str, list[str]]:
         listed = {name: one if isinstance(one, list) else [one] for name, one in facts.items() if one is not None}
@@ -105,6 +106,8 @@ class RecalledSerializer(serializers.Serializer[Any]):
 
 
 class Search(Route):
+    per_user = True
+
     @extend_schema(summary="Search", request=SearchSerializer, responses=SearchResultsSerializer, examples=[EXAMPLE])
     def post(self, request: Request) -> Response:
         """One ranking over the layers, with no gate, threshold or budget. It leaves no trace and counts as no use."""
@@ -118,6 +121,8 @@ class Search(Route):
 
 
 class Recall(Route):
+    per_user = True
+
     @extend_schema(summary="Recall", request=RecallSerializer, responses=RecalledSerializer, examples=[EXAMPLE])
     def post(self, request: Request) -> Response:
         """The few memories that belong in the next prompt, as a block to put in it. There may be none."""

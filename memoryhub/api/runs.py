@@ -15,7 +15,7 @@ from layers.procedural.steps import Step, arguments_in, error_in, error_told, st
 from layers.recall.asks import LONGEST_QUERY
 from memoryhub.api.base import Route
 from memoryhub.api.chat import MOST_CHARACTERS, ChatMessageSerializer
-from memoryhub.api.fields import Identifier, Metadata, Moment, Strict, Text, storable_json
+from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Strict, Text, storable_json
 from memoryhub.api.messages import MOST_MESSAGES
 
 EXAMPLE = {
@@ -65,6 +65,7 @@ class RunSerializer(Strict):
     at = Moment(required=False, help_text="When it ended; now, if left out.")
     agent_id = Identifier(required=False)
     metadata = Metadata(required=False, help_text="Copied to the run's episode.")
+    sensitivity = Level("the run")
 
     def validate_task(self, task: str) -> str:
         if not task.strip():
@@ -86,6 +87,7 @@ class RunReceiptSerializer(serializers.Serializer[Any]):
 
 
 class Runs(Route):
+    per_user = True
     writes = "runs"
 
     @extend_schema(

@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from layers.core.models import Layer, State
+from layers.core.models import Layer, Sensitivity, State
 from layers.semantic.models import Card, Entity
 
 
@@ -60,6 +60,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     emotion = serializers.CharField(allow_null=True)
     sources = SourceSerializer(many=True)
     metadata = serializers.DictField()
+    sensitivity = serializers.ChoiceField(Sensitivity.values)
     card = CardSerializer(allow_null=True, help_text="Null outside the semantic layer.")
 
 

@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.models import Trace
+from layers.core.models import Sensitivity, Trace
 from layers.procedural.models import Arm
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.selection import Outcome
@@ -42,6 +42,7 @@ class TraceSerializer(serializers.Serializer[Inspection]):
     agent_id = serializers.CharField(source="trace.agent_id")
     at = serializers.DateTimeField(source="trace.at")
     query = serializers.CharField(source="trace.query")
+    sensitivity = serializers.ChoiceField(Sensitivity.values, source="trace.sensitivity")
     rewritten_query = serializers.CharField(source="trace.rewritten_query")
     reading = serializers.DictField(source="trace.reading")
     filters = serializers.DictField(source="trace.filters")
@@ -60,6 +61,8 @@ class TraceSerializer(serializers.Serializer[Inspection]):
 
 
 class OneTrace(Route):
+    per_user = True
+
     @extend_schema(summary="Read a trace", responses=TraceSerializer)
     def get(self, request: Request, id: UUID) -> Response:
         """Why a recall loaded what it did, and dropped the rest."""

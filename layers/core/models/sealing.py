@@ -1,12 +1,17 @@
-"""Text that is stored encrypted under its user's own key, and is read like any other."""
+"""Text that is stored encrypted under its user's own key, and is read like any other.
+
+The cipher is AES-SIV. One user's equal texts are stored alike, so SQL can still tell whether a version changed a text.
+"""
 
 import json
+from base64 import b64decode, b64encode
 from functools import lru_cache
 from typing import Any
 from uuid import UUID, uuid4
 
-from cryptography.fernet import Fernet
-from django.db import models
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from django.db import connection, models
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
 from layers.core import master_key
@@ -22,6 +27,10 @@ class Sensitivity(models.TextChoices):
     NORMAL = "normal", _("Normal")
     MEDIUM = "medium", _("Medium: identifiers masked")
     HIGH = "high", _("High: encrypted")
+
+
+def highest(*levels: str) -> Sensitivity:
+    return Sensitivity(max(levels, key=Sensitivity.values.index))
 
 
 class UserKey(models.Model):
@@ -65,8 +74,7 @@ class SealedJSONField(models.JSONField):  # type: ignore[type-arg]
         return _stored(instance, json.dumps(value)) if value and instance.is_sealed else value
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
-        value = super().from_db_value(value, expression, connection)
-        return json.loads(unseal(value)) if isinstance(value, str) and value.startswith(MARK) else value
+        return unseal_json(super().from_db_value(value, expression, connection))
 
 
 def unseal(stored: str) -> str:
@@ -74,25 +82,37 @@ def unseal(stored: str) -> str:
     if not stored.startswith(MARK):
         return stored
     key_id, _, token = stored[1:].partition(":")
-    return _cipher(UUID(key_id)).decrypt(token).decode() if key_id else token
+    return _cipher(UUID(key_id)).decrypt(b64decode(token), None).decode() if key_id else token
+
+
+def unseal_json(stored: Any) -> Any:
+    return json.loads(unseal(stored)) if isinstance(stored, str) and stored.startswith(MARK) else stored
+
+
+def keyed(digest: int, subject_id: int | None) -> int:
+    """A sealed text's digest, against which nobody without the hub's secret key can test a guess."""
+    mac = salted_hmac(f"sealed/{subject_id}", str(digest), algorithm="sha256")
+    return int.from_bytes(mac.digest()[:8], signed=True)
 
 
 def _stored(instance: Any, text: str) -> str:
     if not instance.is_sealed:
         return f"{MARK}:{text}" if text.startswith(MARK) else text
     key_id = _key_of(instance.subject_id)
-    return f"{MARK}{key_id.hex}:{_cipher(key_id).encrypt(text.encode()).decode()}"
+    return f"{MARK}{key_id.hex}:{b64encode(_cipher(key_id).encrypt(text.encode(), None)).decode()}"
 
 
 def _key_of(subject_id: int) -> UUID:
     def wrapped() -> str:
+        with connection.cursor() as cursor:  # a rotation and this wait for each other, so that it misses no key
+            cursor.execute("LOCK TABLE core_userkey IN ROW EXCLUSIVE MODE")
         if known := UserKey.objects.first():  # a second master key must not come into use beside the first
-            _cipher(known.pk)
-        return master_key.wrap(Fernet.generate_key())
+            master_key.unwrap(known.wrapped)
+        return master_key.wrap(AESSIV.generate_key(512))
 
     return UserKey.objects.get_or_create(subject_id=subject_id, defaults={"wrapped": wrapped})[0].pk
 
 
 @lru_cache(maxsize=4096)
-def _cipher(key_id: UUID) -> Fernet:
-    return Fernet(master_key.unwrap(UserKey.objects.get(pk=key_id).wrapped))
+def _cipher(key_id: UUID) -> AESSIV:
+    return AESSIV(master_key.unwrap(UserKey.objects.get(pk=key_id).wrapped))

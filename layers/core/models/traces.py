@@ -34,7 +34,7 @@ class Trace(Sensitive):
     query = SealedTextField(_("query"))
     rewritten_query = SealedTextField(_("query as searched"))
     reading = SealedJSONField(_("how the query was read"), default=dict)
-    filters = models.JSONField(_("filters"), default=dict)
+    filters = SealedJSONField(_("filters"), default=dict)
     depth = models.CharField(_("depth"), max_length=8, choices=Depth)
     gate = models.CharField(_("gate"), max_length=16, choices=Gate)
     policy_version = models.PositiveIntegerField(_("policy version"))

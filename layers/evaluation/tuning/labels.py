@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from django.db.models import QuerySet
 
-from layers.core.models import Feedback, Subject, Trace, Workspace
+from layers.core.models import Feedback, Sensitivity, Subject, Trace, Workspace
+from layers.core.models.sealing import keyed
 from layers.core.policy import Policy
 from layers.evaluation import golden
 from layers.evaluation.examples import example_of
@@ -88,4 +89,5 @@ def _of_turn(pk: str, policy: Policy) -> Example | None:
 def _group(subject: Subject, ask: Ask) -> str:
     """A question that was asked twice, or is both golden and judged, must not be on both sides of a split."""
     words = " ".join(canonical(ask.completed_as or ask.query).split()).rstrip("?.!。 ")
-    return f"{subject.pk}:{hashlib.sha256(words.encode()).hexdigest()[:12]}"
+    digest = hashlib.sha256(words.encode()).hexdigest()[:12]
+    return f"{subject.pk}:{keyed(int(digest, 16), subject.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"

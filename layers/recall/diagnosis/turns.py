@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from layers.core.errors import InvalidInput
 from layers.core.models import Layer, Memory, State, Trace
@@ -13,6 +14,7 @@ from layers.recall.diagnosis import choosing, storing
 from layers.recall.diagnosis.finding import LONGEST_TEXT, Found, Sought, find_said, meant
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.recall.diagnosis.wording import fact_in
+from layers.recall.selection import Outcome
 from layers.recall.tracing import candidates_of
 from layers.working.models import Message
 
@@ -23,7 +25,7 @@ NEARLY = 0.15
 
 def why_not_text(trace: Trace, text: str) -> Diagnosis:
     found = find_said(trace.workspace, trace.subject_id, sought(text))
-    return why_not_any(trace, rows) if (rows := meant(found)) else never_said(found)
+    return why_not_any(trace, rows) if (rows := meant(found)) else never_said(found, trace.subject_id)
 
 
 def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy | None = None) -> Diagnosis:
@@ -36,8 +38,8 @@ def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy |
 
 def with_twins(memory: Memory) -> list[Memory | Message]:
     """It, and the card or episode that has the same words from the same message."""
-    twins = Memory.objects.filter(sources__message__produced__memory=memory, text=memory.text).exclude(pk=memory.pk)
-    return [memory, *twins.distinct()]
+    near = Memory.objects.filter(sources__message__produced__memory=memory).exclude(pk=memory.pk).distinct()
+    return [memory, *(one for one in near if one.text == memory.text)]
 
 
 def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -> Diagnosis:
@@ -51,10 +53,11 @@ def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -
     if then is None:
         return storing.of_unwritten(row, trace.created_at)
     chosen = choosing.of_candidate(candidate, trace) if candidate else None
-    was_sought = (
-        then.state == State.ARCHIVED and trace.filters.get("include_archived") and row.layer != Layer.PROCEDURAL
-    )
-    if not (was_sought or (chosen and _looks_back(trace))) and (ended := storing.of_ended(row, then)):
+    is_asleep = bool(candidate and candidate.outcome is Outcome.FORGOTTEN)
+    # A forgotten memory that the query asked for was judged like any other.
+    was_let_in = trace.filters.get("include_archived") or (candidate and not is_asleep)
+    was_sought = then.state == State.ARCHIVED and was_let_in and row.layer != Layer.PROCEDURAL
+    if not (was_sought or (chosen and not is_asleep and _looks_back(trace))) and (ended := storing.of_ended(row, then)):
         if chosen and chosen.verdict is Verdict.LOADED:
             loaded = _("It was loaded, marked as outdated.")
             return replace(ended, explanation=f"{ended.explanation} {loaded}")
@@ -68,13 +71,20 @@ def sought(text: str) -> Sought:
     return Sought(fact_in(text))
 
 
-def never_said(found: Sequence[Found]) -> Diagnosis:
+def never_said(found: Sequence[Found], subject_id: int | None) -> Diagnosis:
     # A card and its episode often have the same words.
     memories = [one for one in found if isinstance(one.row, Memory)]
     worded = {one.row.text: str(one.row.pk) for one in memories if one.closeness >= memories[0].closeness - NEARLY}
     nearest = list(worded.values())[:3]
     why = _("Nothing that the hub holds for this user says that.")
     fix = _("Check that the agent posts every message, and under this user_id.")
+    if gone := Message.objects.filter(conversation__subject=subject_id, outcome__in=storing.WORDLESS).count():
+        doubt = ngettext(
+            "%(count)d message whose words have expired or been deleted may have said it.",
+            "%(count)d messages whose words have expired or been deleted may have said it.",
+            gone,
+        )
+        why = f"{why} {doubt % {'count': gone}}"
     return Diagnosis(Verdict.NEVER_SAID, why, fix, evidence={"nearest": nearest})
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from layers.core.embeddings import text_digest
 from layers.core.models import ReviewItem, Subject
+from layers.core.models.sealing import keyed
 from layers.language.statements.claim import SOMEONE, SPEAKER
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards
@@ -76,7 +77,8 @@ class Matcher:
 
     def _gives(self, statement: Statement, evidence: Evidence) -> bool:
         card, claim = self._cards[evidence.card_id], statement.claim
-        if text_digest(claim.text) != evidence.digest or claim.amends:
+        digest = text_digest(claim.text)
+        if evidence.digest not in (digest, keyed(digest, card.subject_id)) or claim.amends:
             # A partial change is stored in the words of the card that it changed.
             is_partial = claim.amends or claim.attribute == card.attribute == "details"
             return is_partial and card.pk in self._replacing
@@ -112,7 +114,7 @@ def _makes(statement: Statement, card: Card) -> bool:
         (claim.attribute, claim.value, claim.stance, claim.context, claim.marker, statement.kind)
         == (card.attribute, card.value, card.stance, card.context, card.marker, card.memory.kind)
         and claim.past == (card.ending == Card.Ending.PAST)
-        and _is_about(statement, card.entity)
+        and (bool(card.about) or _is_about(statement, card.entity))
     )
 
 

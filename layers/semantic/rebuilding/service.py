@@ -78,7 +78,8 @@ class _Rebuild:
         older = [card.pk for card, _ in same if cards.is_by_older_rules(card)]
         Memory.objects.filter(pk__in=older).update(extractor=cards.EXTRACTOR)
         for card, statement in same:
-            if card.memory.text == statement.claim.text and set(card.domains) != set(statement.domains):
+            is_stale = not card.is_sealed and set(card.domains) != set(statement.domains)
+            if card.memory.text == statement.claim.text and is_stale:
                 card.domains = statement.domains
                 card.save(update_fields=["domains"])
                 passages = cards.passages_of(card, self.embeddings)

@@ -2,9 +2,11 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import BaseCommand
+from django.core.management.base import BaseCommand, CommandError
+from django.db import connection, transaction
 
 from layers.core import master_key
+from layers.core.errors import MasterKeyMissing
 from layers.core.models import UserKey
 
 
@@ -18,16 +20,25 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, drop_old: bool, **options: Any) -> None:
         from_file = not settings.MEMORYHUB_MASTER_KEY
-        if first := UserKey.objects.first():  # before anything changes
-            master_key.unwrap(first.wrapped)
-        if from_file:
-            master_key.put_new_first()
-        done: set[object] = set()
-        while keys := [key for key in UserKey.objects.iterator() if key.pk not in done]:  # again, for new users
-            for key in keys:
-                UserKey.objects.filter(pk=key.pk).update(wrapped=master_key.wrap(master_key.unwrap(key.wrapped)))
-                done.add(key.pk)
-        if from_file and drop_old:
+        if drop_old and not from_file:
+            raise CommandError("--drop-old is for the file. Remove the older keys from MEMORYHUB_MASTER_KEY yourself.")
+        try:
+            count = _wrap_again(make_new=from_file)
+        except MasterKeyMissing as error:
+            raise CommandError(f"{error} Nothing was changed.") from None
+        if drop_old:
             master_key.drop_older()
         place = master_key.file() if from_file else "MEMORYHUB_MASTER_KEY"
-        self.stdout.write(f"{len(done):,} users' keys are now stored under the first key in {place}.")
+        self.stdout.write(f"Users' keys now stored under the first key in {place}: {count:,}.")
+
+
+@transaction.atomic
+def _wrap_again(*, make_new: bool) -> int:
+    with connection.cursor() as cursor:  # only a user's first sealed text waits for this
+        cursor.execute("LOCK TABLE core_userkey IN SHARE ROW EXCLUSIVE MODE")
+    opened = {key: master_key.unwrap(key.wrapped) for key in UserKey.objects.all()}
+    if make_new:
+        master_key.put_new_first()
+    for key, secret in opened.items():
+        key.wrapped = master_key.wrap(secret)
+    return UserKey.objects.bulk_update(list(opened), ["wrapped"], batch_size=1000)
