@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dashboard.tuning.settings import Setting, all_settings, in_full, pairs
 from layers.core.drafts import LONGEST_REASON, ChangedMeanwhile, Settings, nested, settings_of
+from layers.core.models.sealing import Sensitivity
 from layers.core.policy import Policy
 
 
@@ -117,6 +118,8 @@ def field_for(setting: Setting) -> forms.Field:
             field = forms.IntegerField(**limits)
         case {"type": "number"}:
             field = forms.FloatField(**limits)
+        case {"type": "string", "enum": Sensitivity.values}:
+            field = forms.ChoiceField(choices=Sensitivity.choices)
         case {"type": "string", "enum": choices}:
             field = forms.ChoiceField(choices=[(choice, choice) for choice in choices])
         case {"type": "string"}:

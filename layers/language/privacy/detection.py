@@ -19,6 +19,7 @@ def credentials(text: str) -> list[Finding]:
         *tokens.tokens(text, lower),
         *tokens.passwords_in_addresses(text),
         *passwords.named_secrets(text, lower),
+        *passwords.passwords_named_after(text, lower),
         *(numbers.cards(text) if numbers.has_long_number(text) else ()),
     ]
 
@@ -29,7 +30,7 @@ def personal_data(text: str, kinds: Collection[str]) -> Iterator[Finding]:
     if "email" in kinds and "@" in text:
         addresses = (found for found in _EMAIL.finditer(text) if not _NOT_EMAIL.fullmatch(found[0]))
         yield from (Finding(*found.span(), "email") for found in addresses)
-    if numbers.has_long_number(text):
+    if ("national_id" in kinds or "phone" in kinds) and numbers.has_long_number(text):
         yield from numbers.national_ids(text) if "national_id" in kinds else ()
         yield from numbers.phones(text) if "phone" in kinds else ()
     if "health" in kinds:

@@ -12,7 +12,6 @@ _NARROW |= dict.fromkeys(map(ord, "\u3000\u00a0\u2009\u202f"), ord(" "))
 _NARROW |= dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013"), ord("-"))
 _NARROW[ord("İ")] = ord("I")  # the one letter whose lower case is longer
 _WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]+")
-_CUE_REACH = 48
 
 
 class Finding(NamedTuple):
@@ -32,10 +31,11 @@ def expression(key: str, template: str = "{}") -> re.Pattern[str]:
     return re.compile(template.format(f"(?:{'|'.join(table('privacy')[key])})"), re.ASCII)
 
 
-def introduced_as(key: str, text: str, start: int) -> bool:
-    """Whether one of these cues stands shortly before, with no other number or sentence in between."""
-    before = text[max(0, start - _CUE_REACH) : start].lower().replace("_", " ")
-    return bool(expression(key, r"{}(?:\bno\.|[^\d.。!?？;；,，\n]){{0,24}}\s*$").search(before))
+@cache
+def choice(key: str) -> re.Pattern[str]:
+    """A table of such lists. A match's `lastgroup` names the one that matched."""
+    lists = table("privacy")[key].items()
+    return re.compile("|".join(f"(?P<{name}>{'|'.join(entries)})" for name, entries in lists), re.ASCII)
 
 
 def replaced(text: str, findings: Iterable[Finding], substitute: Callable[[str, str], str]) -> str:
@@ -46,7 +46,8 @@ def replaced(text: str, findings: Iterable[Finding], substitute: Callable[[str, 
             merged[-1] = merged[-1]._replace(end=max(finding.end, merged[-1].end))
         else:
             merged.append(finding)
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end, kind in merged:
         pieces += text[done:start], substitute(kind, text[start:end])
         done = end

@@ -8,7 +8,7 @@ from stdnum import iban, luhn
 from stdnum.cn import ric
 from stdnum.us import ssn
 
-from layers.language.privacy.findings import Finding, expression, introduced_as
+from layers.language.privacy.findings import Finding, choice, expression
 
 
 def _standing_alone(shape: str) -> re.Pattern[str]:
@@ -17,15 +17,18 @@ def _standing_alone(shape: str) -> re.Pattern[str]:
 
 
 _CARD = _standing_alone(r"\d{13,19}|\d{4}([ .-])\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{4}([ -])\d{6}\2\d{4,5}")
-_RESIDENT = _standing_alone(r"\d{6} ?\d{8} ?\d{3}[\dXx]|\d{15}")
-_BIRTHDAY = re.compile(r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])\w{4}")
-_SSN = _standing_alone(r"\d{3}([ -]?)\d\d\1\d{4}")
-_DOCUMENT = _standing_alone(r"[A-Z]{0,2}\d{6,12}[A-Z]?|[A-Z]{2}(?: \d\d){3} [A-D]|\d{3} \d{3} \d{3,4}")
+_BIRTHDAY = re.compile(r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])\d{3}[\dX]")
+_IDENTITY = _standing_alone(
+    r"\d{6} ?\d{8} ?\d{3}[\dXx]|\d{15}|\d{3}[ -]\d\d[ -]\d{4}"
+    r"|[A-Z]{0,2}\d{6,12}[A-Z]?|[A-Z]{2}(?: \d\d){3} [A-D]|\d{3} \d{3} \d{3,4}"
+)
 _IBAN = _standing_alone(r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?")
 _PHONE = _standing_alone(r"\+?(?:\d{1,3}[ -]?)?(?:\(\d{1,4}\)[ -]?)?\d(?:[ .-]?\d){5,13}")
 _NOT_PHONE = re.compile(r"\d{4}([.-])\d\d?\1\d\d?(?: \d+)?|\d\d?([.-])\d\d?\2\d{4}|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}")
-_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}")
+_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\([2-9]\d\d\)[ -]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}")
 _CHINESE = re.compile(r"(?:86[ -]?)?1\d\d[ -]?\d{4}[ -]?\d{4}|\(?0\d{2,3}[ )-]+\d{4}[ -]?\d{3,4}")
+_CLAUSE_BREAK = re.compile(r"[\d。!?？;；，,\n]|(?<!\bno)\.")
+_CUE_REACH = 40
 _MANY_DIGITS = re.compile(r"\d(?:[ .()-]{0,2}\d){5}", re.ASCII)
 
 
@@ -35,25 +38,20 @@ def has_long_number(text: str) -> bool:
 
 def cards(text: str) -> Iterator[Finding]:
     for found in _CARD.finditer(text):
-        start, digits = found.start(), _digits(found[0])
+        digits, cue = _digits(found[0]), _cue(found)
+        if cue == "other":
+            continue
         if found[1] and len(digits) == 19 and not _is_card(digits) and _is_card(digits[:16]):
-            yield Finding(start, found.end() - 4, "card")
+            yield Finding(found.start(), found.end() - 4, "card")
             yield Finding(found.end() - 3, found.end(), "pin")
-        elif introduced_as("card_cues", text, start) or (_is_card(digits) and not _is_other(text, start)):
+        elif cue == "card" or (cue != "id" and _is_card(digits)):
             yield Finding(*found.span(), "card")
 
 
 def national_ids(text: str) -> Iterator[Finding]:
-    for found in _RESIDENT.finditer(text):
-        checks = _is_resident_id(found[0].replace(" ", "").upper()) and not _is_other(text, found.start())
-        if checks or introduced_as("id_cues", text, found.start()):
-            yield Finding(*found.span(), "national_id")
-    for found in _SSN.finditer(text):
-        checks = found[1] == "-" and ssn.is_valid(found[0]) and not _is_other(text, found.start())
-        if checks or introduced_as("id_cues", text, found.start()):
-            yield Finding(*found.span(), "national_id")
-    for found in _DOCUMENT.finditer(text):
-        if introduced_as("id_cues", text, found.start()):
+    for found in _IDENTITY.finditer(text):
+        cue, number = _cue(found), found[0]
+        if cue == "id" or (cue != "other" and (_is_resident_id(number) or _is_ssn(number))):
             yield Finding(*found.span(), "national_id")
     for found in _IBAN.finditer(text):
         for number in (found[0], found[0].rpartition(" ")[0]):  # a word in capitals may follow
@@ -63,19 +61,23 @@ def national_ids(text: str) -> Iterator[Finding]:
 
 def phones(text: str) -> Iterator[Finding]:
     for found in _PHONE.finditer(text):
-        number, start = found[0], found.start()
-        if len(_digits(number)) < 7 or _NOT_PHONE.fullmatch(number) or _is_other(text, start):
+        if len(_digits(found[0])) < 7 or _NOT_PHONE.fullmatch(found[0]):
             continue
-        if introduced_as("phone_cues", text, start) or _is_phone(number):
+        cue = _cue(found)
+        if cue == "phone" or (cue != "other" and _is_phone(found[0])):
             yield Finding(*found.span(), "phone")
+
+
+def _cue(number: re.Match[str]) -> str | None:
+    """What the nearest words before it say it is, with no other number or clause in between."""
+    before = number.string[max(0, number.start() - _CUE_REACH) : number.start()]
+    clause = _CLAUSE_BREAK.split(before.lower().replace("_", " ").rstrip())[-1]
+    cues = [cue.lastgroup for cue in choice("cues").finditer(clause)]
+    return cues[-1] if cues else None
 
 
 def _digits(number: str) -> str:
     return re.sub(r"\D", "", number)
-
-
-def _is_other(text: str, start: int) -> bool:
-    return introduced_as("other_number_cues", text, start)
 
 
 def _is_card(digits: str) -> bool:
@@ -84,7 +86,12 @@ def _is_card(digits: str) -> bool:
 
 def _is_resident_id(number: str) -> bool:
     """`ric.is_valid` would also ask for a known county, and cards outlive counties."""
+    number = number.replace(" ", "").upper()
     return bool(_BIRTHDAY.fullmatch(number)) and ric.calc_check_digit(number) == number[-1]
+
+
+def _is_ssn(number: str) -> bool:
+    return number.count("-") == 2 and ssn.is_valid(number)
 
 
 def _is_phone(number: str) -> bool:

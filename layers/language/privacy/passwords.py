@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
-from layers.language.lexicon import table, words
-from layers.language.privacy.findings import Finding, expression
+from layers.language.lexicon import words
+from layers.language.privacy.findings import Finding, choice, expression
 
 _KINDS = ("password", "pin", "token")
 _VALUE = re.compile(
     r"""\\?(?:"([^"\n]{1,200}?)\\?"|'([^'\n]{1,200})'|`([^`\n]{1,200})`|\*\*([^*\s]{1,200})\*\*"""
     r"|[“‘「]([^”’」\n]{1,200})[”’」])"
-    r"|((?:(?!&\w{1,30}=|[;,]\w{1,30}[=:]|\\n|</)[!#-&(-_a-~]){1,4096})"
+    r"|((?:(?!&\w{1,30}=|[;,]\w{1,30}[=:]|\\n|</)[!#-&(-_a-~])++)"
 )
 _CLAUSE_END = re.compile(r" ?(?:[\n.,;!)\"，。；]|$|- |(?:and|but|so|if|btw|please|for|now)\b)")
 _PHRASE = re.compile(r"[a-z]+(?: [a-z]+){2,9}(?= ?(?:[\n.,;!]|$))")
 _CODE = re.compile(r"[A-Za-z_][A-Za-z_.]*(?:[(\[](?:$|[A-Za-z_)]).*)|[a-z_]+(?:\.[A-Za-z_]+)+|(?:https?:/|~)?/\w.*")
+_LAST_WORD = re.compile(r"([!#-&(-_a-~]++)[\"'`”]?$")
+_READ_AGAIN = 40  # of a long value that was no secret; reading all of it again for each name in it would be quadratic
 _PIN = re.compile(r"\d{3,8}|\d(?:[ -]\d){3,7}")
 
 
@@ -24,23 +25,32 @@ def named_secrets(text: str, lower: str) -> Iterator[Finding]:
     for name in expression("secret_stems").finditer(lower):
         if name.start() < done:
             continue
-        kind = kind_of_name(text[max(0, name.start() - 30) : name.end()])
-        link = kind and _link().match(lower, name.end())
-        value = link and _VALUE.match(text, link.end())
-        if not (kind and link and value):
+        link = choice("links").match(lower, name.end())
+        kind = link and kind_of_name(text[max(0, name.start() - 30) : name.end()])
+        value = link and kind and _VALUE.match(text, link.end())
+        if not (link and kind and value):
             continue
         start, end = value.span(value.lastindex or 0)
         quoted = value.lastindex != _VALUE.groups
         if not quoted:
             end = start + len(text[start:end].rstrip(".,;:?)]}>"))
-        if name[0] == "passphrase" and link.lastgroup != "bare" and (phrase := _PHRASE.match(lower, start)):
-            end = phrase.end()
-        if expression("units", " ?{}").match(lower, end):
-            continue
+        phrase = name[0] == "passphrase" and _PHRASE.match(lower, start)
+        end = phrase.end() if phrase else end
         closed = quoted or link.lastgroup == "assigned" or bool(_CLAUSE_END.match(lower, end))
-        if _is_secret(text[start:end], kind, link.lastgroup, quoted=quoted, closed=closed):
+        measure = expression("units", " ?{}").match(lower, end)
+        if not measure and _is_secret(text[start:end], kind, link.lastgroup, quoted=quoted, closed=closed):
             done = end
             yield Finding(start, end, kind)
+        else:
+            done = end - _READ_AGAIN
+
+
+def passwords_named_after(text: str, lower: str) -> Iterator[Finding]:
+    """As in "use X as the password"."""
+    for name in expression("named_after").finditer(lower) if "password" in lower or "密码" in lower else ():
+        value = _LAST_WORD.search(text, max(0, name.start() - 64), name.start())
+        if value and _is_secret(value[1], "password", "bare", quoted=False, closed=True):
+            yield Finding(*value.span(1), "password")
 
 
 def kind_of_name(name: str) -> str | None:
@@ -57,17 +67,13 @@ def kind_of_field(key: str, value: str) -> str | None:
     if kind == "pin":
         return kind if _PIN.fullmatch(value) else None
     count = kind == "token" and len(value) < 8 and value.isdigit()
-    return None if not kind or count or is_placeholder(value) else kind
+    folder = key.lower() == "pwd" and value.startswith("/")
+    return None if count or folder or is_placeholder(value) else kind
 
 
 def is_placeholder(value: str) -> bool:
     """`$TOKEN`, `<your key>`, `****`, or the mark left by an earlier removal."""
     return bool(expression("placeholders").fullmatch(value[:200].strip().lower()))
-
-
-@cache
-def _link() -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<{name}>{link})" for name, link in table("privacy")["links"].items()), re.ASCII)
 
 
 def _is_secret(value: str, kind: str, link: str | None, *, quoted: bool, closed: bool) -> bool:
@@ -88,7 +94,8 @@ def _is_secret(value: str, kind: str, link: str | None, *, quoted: bool, closed:
 
 def _describes(value: str, *, quoted: bool) -> bool:
     """Whether it says something about a password ("is wrong", "is expired") rather than being one."""
-    first = value.partition(" ")[0]
+    parts = value.split(" ")
+    ordinary = 3 * sum(part in words("privacy", "ordinary") for part in parts) >= len(parts)
     if quoted:
-        return " " in value and first in words("privacy", "ordinary")
-    return first in words("privacy", "ordinary") or bool(expression("descriptions").fullmatch(first))
+        return ordinary and len(parts) > 1
+    return ordinary or bool(expression("descriptions").fullmatch(parts[0]))

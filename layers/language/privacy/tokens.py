@@ -18,6 +18,7 @@ _SCHEME = re.compile(
 )
 _IN_ADDRESS = re.compile(r"://[^\s:/@\"'\[]{0,100}:([^\s/\"']{1,200})@(?=[\w\[])")
 _AFTER_CURL = re.compile(r" (?:-u|--user) +[\"']?[\w.@-]{1,100}:([^\s\"']+)")
+_AFTER_MYSQL = re.compile(r"mysql(?:dump)? [^\n]{0,100}?(?<= )-p[\"']?([!#-&(-~]+)")
 _BREAK = r"(?:\s|\\{1,4}[nr])"
 _KEY_NAME = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?"
 _KEY_START = re.compile(rf"(?:-{{1,5}} ?)?BEGIN {_KEY_NAME}(?: ?-{{1,5}})?|PuTTY-User-Key-File-\d: [\w-]+")
@@ -44,9 +45,11 @@ def tokens(text: str, lower: str) -> Iterator[Finding]:
 
 
 def passwords_in_addresses(text: str) -> Iterator[Finding]:
-    for found in (*_IN_ADDRESS.finditer(text), *(_AFTER_CURL.finditer(text) if "curl " in text else ())):
+    """And in the arguments of curl and mysql."""
+    after_curl = _AFTER_CURL.finditer(text) if "curl " in text else ()
+    for found in (*_IN_ADDRESS.finditer(text), *after_curl, *_AFTER_MYSQL.finditer(text)):
         if not is_placeholder(found[1]):
-            yield Finding(*found.span(1), "password")
+            yield Finding(found.start(1), found.end(1), "password")
 
 
 def private_keys(text: str) -> Iterator[Finding]:
