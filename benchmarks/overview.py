@@ -98,7 +98,7 @@ def time_pages() -> None:
 
     key = create_key(workspace=Workspace.objects.get(name="large"), role="agent", actor="benchmark")
     client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {key}"})
-    client.force_login(User.objects.create_user("benchmark", is_staff=True))
+    client.force_login(User.objects.create_superuser("benchmark"))
     for url in ("/console/?days=1", "/console/?days=30", "/console/?days=90", "/metrics"):
         assert client.get(url).status_code == 200
         print(f"{url:20} {median_ms(lambda url=url: client.get(url)):6.0f} ms")

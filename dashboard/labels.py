@@ -134,6 +134,11 @@ PURPOSES = {
     Purpose.SKILL.value: _("Skills' names and cautions"),
     Purpose.QUERY.value: _("Query rewrites"),
 }
+ROLE_MEANINGS = {
+    "viewer": _("Reads users' memories and conversations, and tries queries. Changes nothing."),
+    "reviewer": _("Also corrects memories, decides reviews, releases skills and drafts policy."),
+    "admin": _("Also publishes policy, erases and exports users, reads the audit, and manages keys and members."),
+}
 
 
 def layer_label(layer: str) -> str:

@@ -1,5 +1,6 @@
 """The sidebar."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.http import HttpRequest
@@ -14,7 +15,6 @@ class Entry:
     url_name: str
     icon: str
     """The id of a symbol in static/console/icons.svg."""
-    superusers_only: bool = False
     counts_waiting: bool = False
     """It shows how many review items need a person."""
 
@@ -49,22 +49,24 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
     ],
     _("Operations"): [
         Entry(_("Jobs"), "admin:core_job_changelist", "jobs"),
+        Entry(_("Forgetting"), "admin:forgetting", "forgetting"),
         Entry(_("Policy"), "admin:core_policyversion_changelist", "policy"),
         Entry(_("Audit"), "admin:core_auditentry_changelist", "audit"),
     ],
     # The last section folds into the footer, so that the rest fit a laptop's window.
     _("Settings"): [
+        Entry(_("Members"), "admin:core_membership_changelist", "users"),
         Entry(_("API keys"), "admin:core_apikey_changelist", "keys"),
         Entry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),
-        Entry(_("Accounts"), "admin:auth_user_changelist", "accounts", superusers_only=True),
+        Entry(_("Accounts"), "admin:auth_user_changelist", "accounts"),
         Entry(_("API docs"), "api-docs", "docs"),
     ],
 }
 
 
-def sections_for(request: HttpRequest) -> list[tuple[StrOrPromise, list[Entry]]]:
+def sections_for(is_open: Callable[[str], bool]) -> list[tuple[StrOrPromise, list[Entry]]]:
     return [
-        (heading, [entry for entry in entries if request.user.is_superuser or not entry.superusers_only])
+        (heading, [entry for entry in entries if is_open(entry.url_name)])
         for heading, entries in SECTIONS.items()
     ]
 

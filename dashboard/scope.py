@@ -1,9 +1,10 @@
 """Which workspace a console request is about."""
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import Http404, HttpRequest
 from django.utils import timezone
 
+from dashboard import access
 from layers.core.models import Subject, Workspace
 
 # Links to lists and every form carry it, so that a pasted link or an old tab means the workspace that it showed.
@@ -15,23 +16,31 @@ class NoWorkspace(Exception):
     """The hub has none yet."""
 
 
+def workspaces_of(request: HttpRequest) -> QuerySet[Workspace]:
+    """For this account, no other exists."""
+    everything = Workspace.objects.all()
+    return everything if request.user.is_superuser else everything.filter(pk__in=access.roles_of(request))
+
+
 def choose_workspace(request: HttpRequest) -> None:
     """Take the one that the URL names, or else the last one used, or else one that has something in it."""
+    own = workspaces_of(request)
     if named := request.GET.get(PARAMETER):
-        workspace = Workspace.objects.filter(pk=int(named)).first() if _is_id(named) else None
+        workspace = own.filter(pk=int(named)).first() if _is_id(named) else None
         if workspace is None:
             raise Http404
     else:
-        workspace = Workspace.objects.filter(pk=request.session.get(SESSION_KEY, 0)).first() or _first_in_use()
+        workspace = own.filter(pk=request.session.get(SESSION_KEY, 0)).first() or _first_in_use(own)
     if workspace:
-        enter(request, workspace)
+        _switch(request, workspace)
 
 
 def enter(request: HttpRequest, workspace: Workspace) -> None:
-    vars(request)["workspace"] = workspace
-    timezone.activate(workspace.zone)
-    if request.session.get(SESSION_KEY) != workspace.pk:
-        request.session[SESSION_KEY] = workspace.pk
+    """A view that finds a row by its id calls this with the row's workspace, before it does anything else."""
+    if access.role_in(request, workspace) is None:
+        raise Http404
+    _switch(request, workspace)
+    access.require_declared(request)
 
 
 def chosen_workspace(request: HttpRequest) -> Workspace | None:
@@ -41,6 +50,7 @@ def chosen_workspace(request: HttpRequest) -> Workspace | None:
 def workspace_of(request: HttpRequest) -> Workspace:
     if (workspace := chosen_workspace(request)) is None:
         raise NoWorkspace
+    access.require_declared(request)
     return workspace
 
 
@@ -52,6 +62,13 @@ def _is_id(text: str) -> bool:
     return text.isdecimal() and len(text) < 19
 
 
-def _first_in_use() -> Workspace | None:
+def _switch(request: HttpRequest, workspace: Workspace) -> None:
+    vars(request)["workspace"] = workspace
+    timezone.activate(workspace.zone)
+    if request.session.get(SESSION_KEY) != workspace.pk:
+        request.session[SESSION_KEY] = workspace.pk
+
+
+def _first_in_use(workspaces: QuerySet[Workspace]) -> Workspace | None:
     in_use = Exists(Subject.objects.filter(workspace=OuterRef("pk")))
-    return Workspace.objects.order_by(in_use.desc(), "pk").first()
+    return workspaces.order_by(in_use.desc(), "pk").first()

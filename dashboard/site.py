@@ -8,13 +8,16 @@ from django.contrib.admin import AdminSite
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import SimpleTemplateResponse, TemplateResponse
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, reverse
 from django.utils import timezone
+from django.utils.translation import gettext
+from django.views.decorators.cache import never_cache
 from django.views.i18n import set_language
 
-from dashboard import charts, navigation, scope
+from dashboard import access, charts, navigation, scope
+from dashboard.access import Needs
 from layers.core import reviews
-from layers.core.models import ReviewItem, Workspace
+from layers.core.models import ReviewItem, Role
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -28,15 +31,30 @@ class Console(AdminSite):
     def __init__(self) -> None:
         super().__init__()
         self._pages: list[URLPattern] = []
+        self.routes: dict[str, tuple[str, Needs]] = {}
+        """The pattern of each guarded route and what it needs, by name, in the order in which they are tried."""
 
-    def page(self, route: str, *, name: str) -> Callable[[View], View]:
+    def page(self, route: str, *, name: str, needs: Needs = access.USUAL) -> Callable[[View], View]:
         """Register a view that is not a model's list or detail. It is reversed as `admin:<name>`."""
 
         def register(view: View) -> View:
-            self._pages.append(path(route, self.admin_view(view), name=name))
+            self._pages.append(self.guarded(route, view, name=name, needs=needs))
             return view
 
         return register
+
+    def public_page(self, route: str, *, name: str) -> Callable[[View], View]:
+        """Register a view that takes no login."""
+
+        def register(view: View) -> View:
+            self._pages.append(path(route, never_cache(view), name=name))
+            return view
+
+        return register
+
+    def guarded(self, route: str, view: Callable[..., HttpResponseBase], *, name: str, needs: Needs) -> URLPattern:
+        self.routes[name] = (route, needs)
+        return path(route, self.admin_view(view, needs=needs), name=name)
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         inherited = [url for url in super().get_urls() if isinstance(url, URLPattern) and url.name in INHERITED_ROUTES]
@@ -47,31 +65,56 @@ class Console(AdminSite):
         ]
         return [*inherited, *public, *self._pages, *lists]
 
-    def admin_view(self, view: View, cacheable: bool = False) -> View:
+    def admin_view(self, view: View, cacheable: bool = False, needs: Needs = access.USUAL) -> View:
+        about_own_account = view in (self.logout, self.password_change, self.password_change_done)
+
         @wraps(view)
         def in_workspace(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
             # Rendered here, so that the workspace's time zone does not outlive the request on this thread.
             with timezone.override(None):
                 scope.choose_workspace(request)
                 try:
+                    if not about_own_account:
+                        access.admit(request, needs, names_a_row=bool(kwargs))
                     response = view(request, *args, **kwargs)
                 except scope.NoWorkspace:
                     return redirect("admin:core_workspace_changelist")
+                except access.NoMembership:
+                    context = {"title": gettext("You are not a member of any workspace yet")}
+                    response = self.render(request, "console/members/none.html", context, status=403)
+                except access.RoleNeeded as refusal:
+                    refused = {"title": gettext("This is not open to you"), "needed": refusal.role}
+                    response = self.render(request, "console/refused.html", refused, status=403)
                 return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
         return super().admin_view(cast(View, in_workspace), cacheable)
+
+    def may(self, request: HttpRequest, name: str, method: str = "GET") -> bool:
+        """Whether this account would be let in to the route of that name, in the current workspace."""
+        return name not in self.routes or access.may(request, self.routes[name][1], method)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         if not self.has_permission(request):
             return {}
         workspace = scope.chosen_workspace(request)
+        role = access.role_in(request, workspace)
         return {
-            "sections": navigation.sections_for(request),
+            "sections": navigation.sections_for(lambda name: self.may(request, name.removeprefix("admin:"))),
             "current_entry": navigation.current_entry(request),
             "waiting": workspace and reviews.waiting(ReviewItem.objects.filter(workspace=workspace)).count(),
             "workspace": workspace,
-            "workspaces": Workspace.objects.all(),
+            "workspaces": scope.workspaces_of(request),
+            "role": role,
+            "open_routes": None if role == Role.ADMIN else self._open_routes(request),
         }
+
+    def _open_routes(self, request: HttpRequest) -> dict[str, Any]:
+        """For access.js, which disables the controls that lead to the others."""
+        routes = [
+            (route, access.may(request, needs), access.may(request, needs, "POST"))
+            for route, needs in self.routes.values()
+        ]
+        return {"root": reverse("admin:index"), "routes": routes}
 
     def render(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         return TemplateResponse(request, template, self.each_context(request) | context, status=status)

@@ -14,7 +14,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from layers.core import llm
-from layers.core.keys import find_key
+from layers.core.keys import find_key, note_use
 from layers.core.models import Feedback, Layer, LlmUse, Workspace
 from layers.core.policy import policy_of
 from layers.evaluation.alerts import open_alerts
@@ -66,8 +66,10 @@ def _visible_to(request: HttpRequest) -> list[Workspace] | None:
         return None
     if constant_time_compare(secret, settings.MEMORYHUB_METRICS_TOKEN):
         return list(Workspace.objects.exclude(name__regex=SCRATCH_NAME))
-    key = find_key(secret)
-    return [key.workspace] if key else None
+    if (key := find_key(secret)) is None or key.bound_to:
+        return None
+    note_use(key)
+    return [key.workspace]
 
 
 def _read(workspace: Workspace, seconds: float) -> Reading:

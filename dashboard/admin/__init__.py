@@ -1,12 +1,13 @@
 """Importing a module registers its pages with the console."""
 
-from dashboard import spot_checks  # noqa: F401
+from dashboard import joining, spot_checks  # noqa: F401
 from dashboard.admin import (  # noqa: F401
     accounts,
     audit,
     conversations,
     jobs,
     keys,
+    members,
     memories,
     messages,
     playground,
@@ -19,6 +20,7 @@ from dashboard.admin import (  # noqa: F401
 )
 from dashboard.evaluation import questions  # noqa: F401
 from dashboard.evaluation import runs as evaluations  # noqa: F401
+from dashboard.forgetting import views as forgetting  # noqa: F401
 from dashboard.knowledge import views as knowledge  # noqa: F401
 from dashboard.overview import views as overview  # noqa: F401
 from dashboard.review import cards, views  # noqa: F401

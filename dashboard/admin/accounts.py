@@ -12,12 +12,14 @@ from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from dashboard import access, scope
 from dashboard.admin.base import ConsoleAdmin, posted
 from dashboard.links import anchor, url_of
 from dashboard.site import console
+from layers.core import audit
 
-LABELS = {"is_active": _("Can log in"), "is_superuser": _("Manages accounts")}
-NO_HELP = dict.fromkeys(LABELS, "")
+LABELS = {"is_active": _("Can log in"), "is_superuser": _("Superuser")}
+HELP = {"is_active": "", "is_superuser": _("Manages accounts and workspaces, and is an admin of each.")}
 
 
 class NewAccountForm(UserCreationForm[User]):
@@ -27,7 +29,7 @@ class NewAccountForm(UserCreationForm[User]):
         model = User
         fields = ["username", "is_superuser"]
         labels = LABELS
-        help_texts = NO_HELP
+        help_texts = HELP
 
 
 class AccountForm(forms.ModelForm[User]):
@@ -35,22 +37,20 @@ class AccountForm(forms.ModelForm[User]):
         model = User
         fields = ["is_active", "is_superuser"]
         labels = LABELS
-        help_texts = NO_HELP
+        help_texts = HELP
 
 
 @admin.register(User, site=console)
 class AccountAdmin(ConsoleAdmin[User]):
     slug = "accounts"
-    purpose = _("Who can log in to the console. Every account sees every workspace.")
+    needs = access.SUPERUSERS
+    purpose = _("Who can log in to the console. An account sees the workspaces that it has been invited to.")
     add_label = _("New account")
     list_display = ["username", "can_log_in", "manages_accounts", "last_login"]
     ordering = ["username"]
     sortable_by = ["username", "last_login"]
     search_fields = ["username"]
     search_help_text = _("Part of a name")
-
-    def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return request.user.is_superuser
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).filter(is_staff=True)
@@ -66,7 +66,7 @@ class AccountAdmin(ConsoleAdmin[User]):
         form = NewAccountForm(posted(request), instance=User(is_staff=True))
         if not form.is_valid():
             return self.form_page(request, form, title=self.add_label, submit=gettext("Create account"))
-        self.log_addition(request, form.save(), [{"added": {}}])
+        _record(request, "account.create", form.save())
         return _saved(request)
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
@@ -75,7 +75,7 @@ class AccountAdmin(ConsoleAdmin[User]):
         for field in form.fields.values():
             field.disabled = own
         if form.is_valid():
-            self.log_change(request, form.save(), [{"changed": {"fields": form.changed_data}}])
+            _record(request, "account.change", form.save())
             return _saved(request)
         return self.form_page(
             request,
@@ -93,7 +93,7 @@ class AccountAdmin(ConsoleAdmin[User]):
             return self.form_page(
                 request, form, title=gettext("Set a new password"), lead=account.username, submit=gettext("Save")
             )
-        self.log_change(request, form.save(), [{"changed": {"fields": ["password"]}}])
+        _record(request, "account.password", form.save())
         update_session_auth_hash(request, account)
         return _saved(request)
 
@@ -104,6 +104,11 @@ class AccountAdmin(ConsoleAdmin[User]):
     @admin.display(description=LABELS["is_superuser"])
     def manages_accounts(self, account: User) -> bool:
         return account.is_superuser
+
+
+def _record(request: HttpRequest, action: str, account: User) -> None:
+    rights = [name for name in LABELS if getattr(account, name)]
+    audit.record(workspace_id=None, actor=scope.actor_of(request), action=action, target=account, rights=rights)
 
 
 def _saved(request: HttpRequest) -> HttpResponse:

@@ -7,15 +7,16 @@ from typing import Any, ClassVar, TypeVar, cast
 from uuid import UUID
 
 from django.contrib.admin import ModelAdmin
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db.models import Model, QuerySet, UUIDField
 from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils.text import capfirst
 from django_stubs_ext import StrOrPromise
 
-from dashboard import scope
+from dashboard import access, scope
+from dashboard.access import Needs
 from dashboard.filters import Filter
 from dashboard.links import url_name
 from dashboard.listing import CappedPaginator, Listing, cell
@@ -33,6 +34,8 @@ class ConsoleAdmin(ModelAdmin[Row]):
     slug: str
     purpose: StrOrPromise
     """One line under the list's title."""
+    needs = access.USUAL
+    """For each of its routes that declares nothing else."""
     when_empty: StrOrPromise = ""
     example = ""
     """The API route that fills the list, for the empty page's curl line."""
@@ -55,7 +58,7 @@ class ConsoleAdmin(ModelAdmin[Row]):
         return True
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return bool(self.add_label)
+        return bool(self.add_label) and console.may(request, url_name(self.model, "add"), "POST")
 
     def has_change_permission(self, request: HttpRequest, obj: Row | None = None) -> bool:
         return False
@@ -66,13 +69,11 @@ class ConsoleAdmin(ModelAdmin[Row]):
     def get_urls(self) -> list[URLPattern]:
         return [self.route("", self.changelist_view, "changelist"), self.route("<pk>/", self.detail_view, "change")]
 
-    def route(self, pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
-        def permitted(request: HttpRequest, **arguments: Any) -> HttpResponse:
-            if not self.has_view_permission(request):
-                raise PermissionDenied
-            return view(request, **arguments)
-
-        return path(f"{self.slug}/{pattern}", console.admin_view(permitted), name=url_name(self.model, name))
+    def route(
+        self, pattern: str, view: Callable[..., HttpResponse], name: str, needs: Needs | None = None
+    ) -> URLPattern:
+        named = url_name(self.model, name)
+        return console.guarded(f"{self.slug}/{pattern}", view, name=named, needs=needs or self.needs)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Listing]:
         return Listing
@@ -120,7 +121,7 @@ class ScopedAdmin(ConsoleAdmin[Row]):
         return super().get_queryset(request).filter(**{self.workspace_path: scope.workspace_of(request)})
 
     def find(self, request: HttpRequest, pk: str) -> Row:
-        """A link to a row of another workspace switches to that workspace."""
+        """A link to a row of another workspace switches to that workspace, for a member of it."""
         row = _row_or_404(self.model._default_manager.select_related(self.workspace_path), pk)
         scope.enter(request, cast(Workspace, reduce(getattr, self.workspace_path.split("__"), row)))
         return row

@@ -1,8 +1,7 @@
-from typing import Any
-
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import Q
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -10,38 +9,65 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import filters, scope
-from dashboard.admin.base import ScopedAdmin, posted
+from dashboard import access, filters, scope
+from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
 from dashboard.display import badge, code
+from dashboard.links import url_of
+from dashboard.listing import cell
 from dashboard.site import console
-from layers.core.keys import create_key, revoke_key
+from layers.core.keys import create_key, revoke_key, set_expiry
 from layers.core.models import ApiKey
+from layers.core.workspaces import keyed_hash
 
-STATES = {"active": (_("Active"), Q(revoked_at=None)), "revoked": (_("Revoked"), ~Q(revoked_at=None))}
+EXPIRED = Q(expires_at__lte=Now())
+STATES = {
+    "active": (_("Active"), Q(revoked_at=None) & ~EXPIRED),
+    "expired": (_("Expired"), Q(revoked_at=None) & EXPIRED),
+    "revoked": (_("Revoked"), ~Q(revoked_at=None)),
+}
 
 
-class KeyForm(forms.Form):
+class ExpiryForm(forms.Form):
+    expires_at = forms.DateTimeField(
+        label=_("Expires"),
+        required=False,
+        widget=forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M"),
+        help_text=_("In the workspace's time zone. Leave it empty for a key that does not expire."),
+    )
+
+
+class KeyForm(ExpiryForm):
     name = forms.CharField(label=_("Name"), max_length=80, required=False, help_text=_("What will use it."))
     role = forms.ChoiceField(
         label=_("Role"),
         choices=ApiKey.Role.choices,
         help_text=_("An agent posts and recalls. A reviewer can also do what takes a person's judgement."),
     )
+    user_id = forms.CharField(
+        label=_("Only this end user"),
+        required=False,
+        strip=False,
+        empty_value=None,
+        widget=filters.UserInput,
+        help_text=_("For a key on someone's own device. Leave it empty to reach every user."),
+    )
+    field_order = ["name", "role", "user_id", "expires_at"]
 
 
 @admin.register(ApiKey, site=console)
 class KeyAdmin(ScopedAdmin[ApiKey]):
     slug = "keys"
+    needs = access.ADMINS
     purpose = _("A key lets a program use this workspace, and no other.")
     when_empty = _("Create a key, and give it to your agent.")
     detail_template = "console/key.html"
     add_label = _("New API key")
-    list_display = ["label", "starts_with", "role", "status", "created_at"]
+    list_display = ["label", "starts_with", "role", "reach", "status", "last_used_at", "expires_at"]
     ordering = ["-created_at"]
     search_fields = ["name", "prefix"]
-    search_help_text = _("A name, or how the key starts")
+    search_help_text = _("A name, how the key starts, or the whole id of its user")
     filters = [filters.choice("role", _("Role"), ApiKey.Role.choices), filters.cases("state", _("State"), STATES)]
-    facts = ["starts_with", "role", "status", "created_at", "revoked_at"]
+    facts = ["starts_with", "role", "reach", "status", "created_at", "last_used_at", "expires_at", "revoked_at"]
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -50,16 +76,33 @@ class KeyAdmin(ScopedAdmin[ApiKey]):
             *super().get_urls(),
         ]
 
-    def detail_context(self, request: HttpRequest, row: ApiKey) -> dict[str, Any]:
-        return {"title": self.label(row)}
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[ApiKey], search_term: str
+    ) -> tuple[QuerySet[ApiKey], bool]:
+        found, repeats = super().get_search_results(request, queryset, search_term)
+        return found | queryset.filter(bound_to=keyed_hash(scope.workspace_of(request), search_term)), repeats
+
+    def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        key = self.find(request, pk)
+        form = ExpiryForm(posted(request), initial={"expires_at": key.expires_at})
+        if form.is_valid():
+            with refusals_shown(form):
+                set_expiry(key=key, actor=scope.actor_of(request), **form.cleaned_data)
+                messages.success(request, gettext("Saved."))
+                return redirect(url_of(key))
+        facts = [cell(self, key, name) for name in self.facts]
+        context = {"row": key, "title": self.label(key), "facts": facts, "form": form}
+        return console.render(request, self.detail_template, context)
 
     def create_view(self, request: HttpRequest) -> HttpResponse:
         workspace, form = scope.workspace_of(request), KeyForm(posted(request))
-        if not form.is_valid():
-            return self.form_page(request, form, title=self.add_label, submit=gettext("Create key"))
-        secret = create_key(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
-        # No redirect: the key would have to wait somewhere for the next request.
-        return console.render(request, "console/key_created.html", {"title": gettext("Your new key"), "secret": secret})
+        if form.is_valid():
+            with refusals_shown(form):
+                secret = create_key(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
+                # No redirect: the key would have to wait somewhere for the next request.
+                context = {"title": gettext("Your new key"), "secret": secret, "bound": form.cleaned_data["user_id"]}
+                return console.render(request, "console/key_created.html", context)
+        return self.form_page(request, form, title=self.add_label, submit=gettext("Create key"))
 
     def revoke_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         key = self.find(request, pk)
@@ -75,7 +118,11 @@ class KeyAdmin(ScopedAdmin[ApiKey]):
     def starts_with(self, key: ApiKey) -> str:
         return code(key)
 
+    @admin.display(description=_("reaches"))
+    def reach(self, key: ApiKey) -> str:
+        return gettext("One user") if key.bound_to else gettext("Every user")
+
     @admin.display(description=_("state"))
     def status(self, key: ApiKey) -> str:
-        state = "revoked" if key.revoked_at else "active"
+        state = "revoked" if key.revoked_at else "expired" if key.is_expired else "active"
         return badge(state, STATES[state][0])

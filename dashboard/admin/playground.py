@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import posted
 from dashboard.diagnosis.asking import why_not_context
 from dashboard.diagnosis.forms import searching
@@ -88,7 +88,7 @@ class AskForm(forms.Form):
         return replace(ask, completed_as=ask_of(earlier).completed_as) if earlier else ask
 
 
-@console.page("playground/", name="playground")
+@console.page("playground/", name="playground", needs=access.VIEWERS)
 def playground(request: HttpRequest) -> HttpResponse:
     form = AskForm(scope.workspace_of(request), posted(request), {"user": request.GET.get("user", "")})
     if form.is_valid():

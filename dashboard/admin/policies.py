@@ -7,7 +7,7 @@ from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
 from dashboard.display import badge
 from dashboard.links import url_of
@@ -34,7 +34,7 @@ class PolicyAdmin(ScopedAdmin[PolicyVersion]):
     facts = ["status", "actor", "reason", "created_at"]
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("<pk>/roll-back/", self.roll_back_view, "roll_back"), *super().get_urls()]
+        return [self.route("<pk>/roll-back/", self.roll_back_view, "roll_back", access.ADMINS), *super().get_urls()]
 
     def detail_context(self, request: HttpRequest, row: PolicyVersion) -> dict[str, Any]:
         values, defaults = _settings(row), settings_of(Policy())

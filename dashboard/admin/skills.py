@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import filters, scope
+from dashboard import access, filters, scope
 from dashboard.admin.base import ScopedAdmin
 from dashboard.display import code, skill_badge
 from dashboard.links import anchor, list_url, url_of
@@ -57,12 +57,12 @@ class SkillAdmin(ScopedAdmin[Skill]):
 
     def get_urls(self) -> list[URLPattern]:
         return [
-            self.route("new/", writing.write, "add"),
-            self.route("import/", exchange.upload, "import"),
+            self.route("new/", writing.write, "add", access.REVIEWERS),
+            self.route("import/", exchange.upload, "import", access.REVIEWERS),
             self.route("export/", self.export_active_view, "export_active"),
             self.route("<pk>/export/", self.export_view, "export"),
-            self.route("<pk>/edit/", self.edit_view, "edit"),
-            self.route("<pk>/next/", self.next_view, "next"),
+            self.route("<pk>/edit/", self.edit_view, "edit", access.REVIEWERS),
+            self.route("<pk>/next/", self.next_view, "next", access.REVIEWERS),
             *(
                 self.route(f"<pk>/{move.name}/", require_POST(partial(self.move_view, move=move)), move.name)
                 for move in moves.MOVES

@@ -4,13 +4,14 @@ from zoneinfo import available_timezones
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import ConsoleAdmin, posted
 from dashboard.links import anchor, list_url
 from dashboard.site import console
@@ -47,6 +48,7 @@ class WorkspaceForm(TimeZoneForm):
 @admin.register(Workspace, site=console)
 class WorkspaceAdmin(ConsoleAdmin[Workspace]):
     slug = "workspaces"
+    needs = access.ADMINS_WRITE
     purpose = _("Each workspace has its own end users, memories, keys and policy.")
     when_empty = _("Everything that the hub stores belongs to a workspace. Create the first one.")
     add_label = _("New workspace")
@@ -55,8 +57,11 @@ class WorkspaceAdmin(ConsoleAdmin[Workspace]):
     search_fields = ["name"]
     search_help_text = _("Part of a name")
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Workspace]:
+        return scope.workspaces_of(request)
+
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("new/", self.create_view, "add"), *super().get_urls()]
+        return [self.route("new/", self.create_view, "add", access.SUPERUSERS), *super().get_urls()]
 
     def create_view(self, request: HttpRequest) -> HttpResponse:
         form = WorkspaceForm(posted(request))
@@ -67,6 +72,7 @@ class WorkspaceAdmin(ConsoleAdmin[Workspace]):
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         workspace = self.find(request, pk)
+        scope.enter(request, workspace)
         form = TimeZoneForm(posted(request), initial={"time_zone": workspace.time_zone})
         if not form.is_valid():
             return self.form_page(request, form, title=workspace.name, submit=gettext("Save"))

@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import filters, scope
+from dashboard import access, filters, scope
 from dashboard.admin.base import ScopedAdmin
 from dashboard.display import badge, code, show
 from dashboard.evaluation import edits, exchange
@@ -65,15 +65,15 @@ class QuestionAdmin(ScopedAdmin[GoldenQuestion]):
 
     def get_urls(self) -> list[URLPattern]:
         return [
-            self.route("new/", partial(edits.write_question, self), "add"),
-            self.route("upload/", exchange.upload, "upload"),
+            self.route("new/", partial(edits.write_question, self), "add", access.REVIEWERS),
+            self.route("upload/", exchange.upload, "upload", access.REVIEWERS),
             self.route("template.csv", exchange.template, "template"),
             self.route("export.csv", partial(self.export_view, write=exchange.as_csv), "csv"),
             self.route("export.jsonl", partial(self.export_view, write=exchange.as_json_lines), "jsonl"),
-            self.route("sets/<int:pk>/delete/", edits.delete_set, "delete_set"),
+            self.route("sets/<int:pk>/delete/", edits.delete_set, "delete_set", access.REVIEWERS),
             self.route("<pk>/answers/", require_POST(self.answers_view), "answers"),
             self.route("<pk>/remove/", require_POST(partial(self.about, view=edits.remove_answer)), "remove"),
-            self.route("<pk>/delete/", partial(self.about, view=edits.delete_question), "delete"),
+            self.route("<pk>/delete/", partial(self.about, view=edits.delete_question), "delete", access.REVIEWERS),
             *super().get_urls(),
         ]
 

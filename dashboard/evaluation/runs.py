@@ -122,6 +122,7 @@ class EvaluationAdmin(ScopedAdmin[Evaluation]):
 def acknowledge_view(request: HttpRequest, pk: UUID) -> HttpResponse:
     """It returns to `next`, or else to the alert's run."""
     alert = get_object_or_404(Alert, pk=pk)
+    scope.enter(request, alert.workspace)
     alerts.acknowledge(alert=alert, actor=scope.actor_of(request))
     messages.success(request, gettext("The alert is acknowledged."))
     back = request.POST.get("next", "")

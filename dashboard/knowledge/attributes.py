@@ -9,7 +9,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import posted, refusals_shown
 from dashboard.knowledge.shelves import CURRENT, tabs
 from dashboard.links import list_url, page_url
@@ -43,8 +43,8 @@ def listing(request: HttpRequest) -> HttpResponse:
     return console.render(request, "console/knowledge/attributes.html", context)
 
 
-@console.page("knowledge/attributes/new/", name="attribute_add")
-@console.page("knowledge/attributes/<int:pk>/", name="attribute_edit")
+@console.page("knowledge/attributes/new/", name="attribute_add", needs=access.REVIEWERS)
+@console.page("knowledge/attributes/<int:pk>/", name="attribute_edit", needs=access.REVIEWERS)
 def declare(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     workspace = scope.workspace_of(request)
     attribute = None if pk is None else get_object_or_404(Attribute, workspace=workspace, pk=pk)

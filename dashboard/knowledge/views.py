@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import posted, refusals_shown
 from dashboard.knowledge.shelves import CURRENT, SHELVES, Shelf, tabs
 from dashboard.memories import edits
@@ -51,7 +51,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     return console.render(request, "console/knowledge/list.html", context)
 
 
-@console.page("knowledge/new/<kind>/", name="knowledge_add")
+@console.page("knowledge/new/<kind>/", name="knowledge_add", needs=access.REVIEWERS)
 def write(request: HttpRequest, kind: str) -> HttpResponse:
     workspace, shelf = scope.workspace_of(request), _shelf(kind)
     form = _joined(shelf, NewForm)(posted(request))
@@ -66,7 +66,7 @@ def write(request: HttpRequest, kind: str) -> HttpResponse:
     return console.render(request, "console/knowledge/form.html", context)
 
 
-@console.page("knowledge/<uuid:pk>/", name="knowledge_edit")
+@console.page("knowledge/<uuid:pk>/", name="knowledge_edit", needs=access.REVIEWERS)
 def edit(request: HttpRequest, pk: UUID) -> HttpResponse:
     knowledge = Memory.objects.filter(subject=None, kind__in=list(FORMS)).select_related("workspace", "card")
     if (memory := knowledge.filter(pk=pk).first()) is None:

@@ -53,9 +53,9 @@ def list_view(request: HttpRequest) -> HttpResponse:
 
 @console.page("review/<uuid:pk>/", name="review_item")
 def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
-    judging.close_overtaken(get_object_or_404(ReviewItem, pk=pk).workspace_id)
+    scope.enter(request, get_object_or_404(ReviewItem, pk=pk).workspace)
+    judging.close_overtaken(scope.workspace_of(request).pk)
     item = get_object_or_404(in_full(ReviewItem.objects.select_related("workspace")), pk=pk)
-    scope.enter(request, item.workspace)
     entry, queue = Entry(item), Queue(item.workspace, request.GET)
     ids = queue.ids()
     place = ids.index(pk) if pk in ids else None

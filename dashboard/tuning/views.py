@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext
 from django.views.decorators.http import require_POST
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import posted
 from dashboard.links import page_url, url_of
 from dashboard.site import console
@@ -23,7 +23,7 @@ from layers.evaluation.models import GoldenQuestion
 from layers.evaluation.tuning import fits, labels, trials
 
 
-@console.page("tuning/", name="tuning")
+@console.page("tuning/", name="tuning", needs=access.ADMINS_WRITE)
 def tuning(request: HttpRequest) -> HttpResponse:
     """Its own form publishes the draft."""
     workspace, form = scope.workspace_of(request), PublishForm(posted(request))
@@ -55,7 +55,7 @@ def tuning(request: HttpRequest) -> HttpResponse:
     return console.render(request, "console/tuning/page.html", context)
 
 
-@console.page("tuning/edit/", name="tuning_edit")
+@console.page("tuning/edit/", name="tuning_edit", needs=access.REVIEWERS)
 def edit(request: HttpRequest) -> HttpResponse:
     workspace = scope.workspace_of(request)
     live = policy_of(workspace)

@@ -89,6 +89,7 @@ class OneAttribute(Route):
 
 
 class Values(Route):
+    per_user = True
     writes = "attributes"
     query_shape = ValuesQuery
     delete_shape = RemovalQuery

@@ -8,7 +8,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from layers.core.keys import find_key
+from layers.core.keys import expired_at, find_key, note_use
 from layers.core.models import ApiKey
 
 if TYPE_CHECKING:  # DRF's views import this module through the settings
@@ -21,7 +21,11 @@ class KeyAuthentication(BaseAuthentication):
         if scheme.lower() != "bearer" or not secret.strip():
             raise AuthenticationFailed("Send your API key in the header `Authorization: Bearer KEY`.")
         if (key := find_key(secret.strip())) is None:
+            if moment := expired_at(secret.strip()):
+                when = moment.isoformat(timespec="seconds")
+                raise AuthenticationFailed(f"This API key expired at {when}. An admin can extend it.", "key_expired")
             raise AuthenticationFailed("This API key is unknown or revoked. `memoryhub create_key` makes a new one.")
+        note_use(key)
         return AnonymousUser(), key
 
     def authenticate_header(self, request: Request) -> str:

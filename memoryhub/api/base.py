@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from layers.core.errors import InvalidInput
+from layers.core.keys import is_bound_to
 from layers.core.models import ApiKey, Workspace
 from layers.core.refusals import note_refusal
 from memoryhub.api.authentication import KeyAuthentication, key_of
@@ -28,6 +29,11 @@ class Route(APIView):
     """The parameters of a DELETE. No other method takes any."""
     writes: ClassVar[str] = ""
     """What its POST stores for a user. A refusal of that is noted, for a later diagnosis."""
+    per_user: ClassVar[bool] = False
+    """Each of its methods is about one user, named by `user_id` or by a row that `find` finds. A key that is bound to a
+    user is refused every other route."""
+    found: Model | None = None
+    """The first row that `find` found, which the audit names as what was read."""
     _sent: dict[str, Any] = {}
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -35,6 +41,9 @@ class Route(APIView):
         self.workspace: Workspace = key_of(request).workspace
         self.actor = key_of(request).actor
         self.is_reviewer = key_of(request).role == ApiKey.Role.REVIEWER
+        self._bound_key = key_of(request) if key_of(request).bound_to else None
+        if self._bound_key and not self.per_user:
+            raise WholeWorkspace
         for name, values in request.query_params.lists():
             if len(values) > 1:
                 raise ValidationError({name: ["Give this parameter once."]})
@@ -65,14 +74,32 @@ class Route(APIView):
             raise PermissionDenied(f"{deed} takes a key from `memoryhub create_key WORKSPACE --role reviewer`.")
 
     def find(self, rows: QuerySet[Row], id: UUID, *, called: str = "") -> Row:
-        if (row := rows.filter(workspace=self.workspace, pk=id).first()) is None:
+        row = rows.filter(workspace=self.workspace, pk=id).first()
+        if row is None or not self._reaches(row):
             raise NotFound(f"This workspace has no {called or rows.model._meta.model_name} with that id.")
+        self.found = self.found or row
         return row
+
+    def _reaches(self, row: Model) -> bool:
+        if self._bound_key is None:
+            return True
+        if (subject := getattr(row, "subject", None)) is None:
+            raise WholeWorkspace
+        return is_bound_to(self._bound_key, subject.external_id)
 
     def _validated(self, shape: type[Strict], data: dict[str, Any]) -> dict[str, Any]:
         serializer = shape(data=data, context={"workspace": self.workspace})
+        # Before validation, whose refusals are noted under the user that they name.
+        if self._bound_key and "user_id" in serializer.fields:
+            user_id = data.get("user_id")
+            if not isinstance(user_id, str | int) or not is_bound_to(self._bound_key, str(user_id)):
+                raise PermissionDenied("This key is bound to one user, whom `user_id` must name.")
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
+
+
+class WholeWorkspace(PermissionDenied):
+    default_detail = "This key is bound to one user, and that is the whole workspace's."
 
 
 class LengthRequired(APIException):

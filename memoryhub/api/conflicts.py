@@ -49,6 +49,7 @@ class ResolutionSerializer(Strict):
 
 
 class Conflicts(Route):
+    per_user = True
     query_shape = ConflictsQuery
 
     @extend_schema(summary="List open conflicts", parameters=[ConflictsQuery], responses=paged(ConflictSerializer))

@@ -44,6 +44,8 @@ class ContextSerializer(serializers.Serializer[Any]):
 
 
 class Context(Route):
+    per_user = True
+
     @extend_schema(
         summary="Build a prompt",
         request=ContextAskSerializer,

@@ -63,6 +63,7 @@ class ClosedSerializer(serializers.Serializer[Any]):
 
 
 class OneConversation(Route):
+    per_user = True
     query_shape = Named
 
     @extend_schema(summary="Read a conversation's state", parameters=[Named], responses=ConversationSerializer)
@@ -84,6 +85,8 @@ class OneConversation(Route):
 
 
 class Scratchpad(Route):
+    per_user = True
+
     @extend_schema(summary="Write to the scratchpad", request=ScratchpadEditSerializer, responses=ScratchpadSerializer)
     def post(self, request: Request) -> Response:
         """It is in every `/context` of the conversation, until that closes."""
@@ -98,6 +101,8 @@ class Scratchpad(Route):
 
 
 class Close(Route):
+    per_user = True
+
     @extend_schema(summary="Close a conversation", request=Named, responses={202: ClosedSerializer})
     def post(self, request: Request) -> Response:
         """Its scratchpad goes at once. A later message opens it again."""

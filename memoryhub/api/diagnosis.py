@@ -94,6 +94,8 @@ class ReplaySerializer(serializers.Serializer[Any]):
 
 
 class WhyNot(Route):
+    per_user = True
+
     @extend_schema(
         summary="Ask why a turn did not remember",
         request=WhyNotSerializer,
@@ -124,6 +126,8 @@ class Complaint(Route):
 
 
 class GiveFeedback(Route):
+    per_user = True
+
     @extend_schema(summary="Judge a loaded memory", request=FeedbackSerializer, responses=FeedbackSerializer)
     def post(self, request: Request, id: UUID) -> Response:
         """`wrong` and `outdated` send the memory to review. A second verdict replaces the first."""
@@ -132,6 +136,8 @@ class GiveFeedback(Route):
 
 
 class Replay(Route):
+    per_user = True
+
     @extend_schema(summary="Replay a turn", request=ReplayAskSerializer, responses=ReplaySerializer)
     def post(self, request: Request, id: UUID) -> Response:
         """Asks its query of today's memory, and says what differs. It leaves no trace and counts as no use."""

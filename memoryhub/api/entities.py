@@ -68,6 +68,7 @@ class SuggestionSerializer(serializers.Serializer[Any]):
 
 
 class Entities(Route):
+    per_user = True
     query_shape = EntitiesQuery
 
     @extend_schema(
@@ -90,6 +91,8 @@ class Entities(Route):
 
 
 class EntityRoute(Route):
+    per_user = True
+
     def entity(self, id: UUID) -> Entity:
         return self.find(graph.known_entities(workspace=self.workspace, agent_id=self.parameters["agent_id"]), id)
 

@@ -19,6 +19,8 @@ class DeletedSerializer(serializers.Serializer[Any]):
 
 
 class Erasures(Route):
+    per_user = True
+
     @extend_schema(summary="Erase a user", request=ErasureSerializer, responses=DeletedSerializer)
     def post(self, request: Request) -> Response:
         """All that the workspace holds of them goes before the answer. It cannot be undone, and may be repeated."""

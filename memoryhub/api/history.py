@@ -46,6 +46,7 @@ class HistorySerializer(serializers.Serializer[Any]):
 
 
 class History(Route):
+    per_user = True
     query_shape = PageQuery
 
     @extend_schema(summary="Read a memory's history", parameters=[PageQuery], responses=HistorySerializer)

@@ -22,6 +22,8 @@ class JobSerializer(serializers.ModelSerializer[Job]):
 
 
 class OneJob(Route):
+    per_user = True
+
     @extend_schema(summary="Read a job", responses=JobSerializer)
     def get(self, request: Request, id: UUID) -> Response:
         """`done` means that the job's memories can be recalled."""
@@ -29,6 +31,8 @@ class OneJob(Route):
 
 
 class RetryJob(Route):
+    per_user = True
+
     @extend_schema(summary="Retry a failed job", request=None, responses=JobSerializer)
     def post(self, request: Request, id: UUID) -> Response:
         """Reads again the messages that it gave up on. A job that has not failed is left as it is."""

@@ -39,6 +39,7 @@ class ProfileSerializer(serializers.Serializer[Profile]):
 
 
 class UserProfile(Route):
+    per_user = True
     query_shape = ProfileQuery
 
     @extend_schema(summary="Read a user's profile", parameters=[ProfileQuery], responses=ProfileSerializer)

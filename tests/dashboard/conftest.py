@@ -1,7 +1,9 @@
 import pytest
 from django.contrib.auth.models import User
+from django.db.models.signals import post_save
 from django.test import Client
 
+from layers.core.models import Membership, Workspace
 from layers.core.workspaces import ensure_workspace
 
 
@@ -12,10 +14,19 @@ def quick_passwords(settings):
 
 @pytest.fixture
 def staff(db):
-    """Logged in to an account with no permissions of Django's own."""
+    """Logged in as an admin of every workspace, present or to come, with no permissions of Django's own."""
+    account = User.objects.create_user("sam", password="the old password", is_staff=True)
+
+    def join(instance, **_):
+        Membership.objects.get_or_create(workspace=instance, account=account, defaults={"role": "admin"})
+
+    for workspace in Workspace.objects.all():
+        join(workspace)
+    post_save.connect(join, sender=Workspace)
     client = Client()
-    client.force_login(User.objects.create_user("sam", password="the old password", is_staff=True))
-    return client
+    client.force_login(account)
+    yield client
+    post_save.disconnect(join, sender=Workspace)
 
 
 @pytest.fixture

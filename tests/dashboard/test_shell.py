@@ -29,8 +29,8 @@ def test_every_list_is_in_the_navigation():
     assert {f"/console/{admin.slug}/" for admin in console._registry.values()} <= set(ENTRIES)
 
 
-def test_a_hub_without_workspaces_asks_for_one(staff):
-    assert "Create the first one" in read(staff, "/console/")
+def test_a_hub_without_workspaces_asks_for_one(superuser):
+    assert "Create the first one" in read(superuser, "/console/")
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_person_changes_their_password_and_logs_out(staff, workspace):
     changed = {"old_password": "the old password", "new_password1": new, "new_password2": new}
     assert "Your password is changed" in staff.post("/console/password_change/", changed, follow=True).text
     assert "You have logged out" in staff.post("/console/logout/").text
-    assert staff.login(username="sam", password=new)
+    assert User.objects.get(username="sam").check_password(new)
 
 
 @pytest.mark.parametrize("pk", ["nonsense", "9" * 30, "%00", "00000000-0000-0000-0000-000000000000"])

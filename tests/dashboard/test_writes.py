@@ -5,13 +5,14 @@ from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import User
 
 from dashboard.links import url_of
+from layers.core.audit import CHANGES
 from layers.core.keys import create_key, find_key
 from layers.core.models import AuditEntry, Job, Memory, Workspace
 from tests.dashboard.pages import read
 
 
 def done_by_sam():
-    return list(AuditEntry.objects.filter(actor="user:sam").order_by("pk").values_list("action", flat=True))
+    return list(AuditEntry.objects.filter(CHANGES, actor="user:sam").order_by("pk").values_list("action", flat=True))
 
 
 def test_a_new_key_works_and_is_shown_once(staff, workspace):
@@ -55,18 +56,19 @@ def test_retrying_all_leaves_other_workspaces_alone(staff, workspace, other, pos
     assert Job.objects.get(state="failed").workspace == other
 
 
-def test_a_workspace_is_created_entered_and_given_another_time_zone(staff, workspace):
-    response = staff.post("/console/workspaces/new/", {"name": "oslo", "time_zone": "Europe/Oslo"}, follow=True)
+def test_a_workspace_is_created_entered_and_given_another_time_zone(staff, superuser, workspace):
+    response = superuser.post("/console/workspaces/new/", {"name": "oslo", "time_zone": "Europe/Oslo"}, follow=True)
     created = response.context["workspace"]
     assert (created.name, created.time_zone) == ("oslo", "Europe/Oslo")
     staff.post(url_of(created), {"time_zone": "Asia/Tokyo"})
     assert Workspace.objects.get(name="oslo").time_zone == "Asia/Tokyo"
-    assert done_by_sam() == ["workspace.create", "workspace.time_zone", "workspace.time_zone"]
+    assert AuditEntry.objects.filter(actor="user:root", action__startswith="workspace.").count() == 2
+    assert done_by_sam() == ["workspace.time_zone"]
 
 
 @pytest.mark.parametrize("bad", [{"name": "test"}, {"name": "a\tb"}, {"time_zone": "Mars/Olympus"}])
-def test_a_bad_workspace_is_a_form_error(staff, workspace, bad):
-    response = staff.post("/console/workspaces/new/", {"name": "new", "time_zone": "Asia/Tokyo"} | bad)
+def test_a_bad_workspace_is_a_form_error(superuser, workspace, bad):
+    response = superuser.post("/console/workspaces/new/", {"name": "new", "time_zone": "Asia/Tokyo"} | bad)
     assert list(response.context["form"].errors) == list(bad)
     assert Workspace.objects.get().time_zone == "UTC"
 
@@ -92,8 +94,8 @@ def test_an_account_is_created_given_a_password_and_deactivated(superuser, clien
     superuser.post("/console/accounts/new/", {"username": "kim", "password1": first, "password2": first})
     kim = User.objects.get(username="kim")
     superuser.post(url_of(kim, "password"), {"new_password1": second, "new_password2": second})
-    assert client.login(username="kim", password=second)
-    assert client.get("/console/turns/").status_code == 200
+    assert client.post("/console/login/", {"username": "kim", "password": second}).status_code == 302
+    assert "not a member of any workspace" in client.get("/console/turns/").text
     superuser.post(url_of(kim), {})
     assert client.get("/console/turns/").status_code == 302
 

@@ -67,8 +67,8 @@ def find(workspace):
 class Api(Client):
     """Speaks JSON to /api/v1 with a key."""
 
-    def __init__(self, workspace, role="agent"):
-        key = create_key(workspace=workspace, role=role, actor="test")
+    def __init__(self, workspace, role="agent", **limits):
+        key = create_key(workspace=workspace, role=role, actor="test", **limits)
         super().__init__(headers={"Authorization": f"Bearer {key}"})
 
     def read(self, path, **parameters):

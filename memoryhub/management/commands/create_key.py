@@ -1,3 +1,5 @@
+from argparse import ArgumentTypeError
+from datetime import datetime
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser, call_command
@@ -15,12 +17,30 @@ class Command(BaseCommand):
         parser.add_argument("workspace")
         parser.add_argument("--role", choices=ApiKey.Role.values, default=ApiKey.Role.AGENT.value)
         parser.add_argument("--name", default="", help="a label that tells this key from others in the console")
+        parser.add_argument("--user", help="the id of the one end user that the key reaches")
+        parser.add_argument(
+            "--expires",
+            type=moment,
+            help="an ISO 8601 date or time; without an offset, it is in the workspace's time zone",
+        )
 
-    def handle(self, *, workspace: str, role: str, name: str, **options: Any) -> None:
+    def handle(
+        self, *, workspace: str, role: str, name: str, user: str | None, expires: datetime | None, **options: Any
+    ) -> None:
         if ApiKey._meta.db_table not in connection.introspection.table_names():
             # A key may be wanted before the first `up`.
             call_command("migrate", verbosity=0, interactive=False)
         with transaction.atomic():
             owner = ensure_workspace(name=workspace, actor="command")
-            secret = create_key(workspace=owner, role=role, actor="command", name=name)
+            expires_at = expires and expires.replace(tzinfo=expires.tzinfo or owner.zone)
+            secret = create_key(
+                workspace=owner, role=role, actor="command", name=name, expires_at=expires_at, user_id=user
+            )
         self.stdout.write(secret)
+
+
+def moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError as error:
+        raise ArgumentTypeError("give a date or a time, such as 2030-01-31 or 2030-01-31T18:00+08:00") from error
