@@ -12,9 +12,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter, ValidationError
 
-from dashboard.tuning.settings import Setting, all_settings, in_full, pairs
+from dashboard.tuning.settings import CHOICES, Setting, all_settings, in_full, pairs
 from layers.core.drafts import LONGEST_REASON, ChangedMeanwhile, Settings, nested, settings_of
-from layers.core.models.sealing import Sensitivity
 from layers.core.policy import Policy
 
 
@@ -118,10 +117,8 @@ def field_for(setting: Setting) -> forms.Field:
             field = forms.IntegerField(**limits)
         case {"type": "number"}:
             field = forms.FloatField(**limits)
-        case {"type": "string", "enum": Sensitivity.values}:
-            field = forms.ChoiceField(choices=Sensitivity.choices)
         case {"type": "string", "enum": choices}:
-            field = forms.ChoiceField(choices=[(choice, choice) for choice in choices])
+            field = forms.ChoiceField(choices=[(choice, CHOICES.get(choice, choice)) for choice in choices])
         case {"type": "string"}:
             field = forms.CharField(required=False)
         case {"type": "array", "items": {"type": "string"}}:

@@ -28,6 +28,7 @@ SECTIONS = {
     "llm": _("LLM"),
     "weights": _("Weights of the signals"),
 }
+CHOICES = {"normal": _("Normal"), "medium": _("Medium"), "high": _("High")}
 MEANINGS = {
     "agents_share_memories": _("Whether an agent can recall what another agent wrote."),
     "spot_check_size": _("How many memories a week are drawn at random for a person to check. 0 draws none."),
@@ -69,7 +70,7 @@ MEANINGS = {
     "fading.within_turns": _("How many turns count as recent. Small talk is not counted."),
     "fading.asked_relevance": _("At this relevance a query asks for a memory, which then loads though it has faded."),
     "fading.important": _("A memory of this importance never fades. Safety and “remember this” have 0.9."),
-    "privacy.phone": _("The level of a text that holds a phone number."),
+    "privacy.phone": _("The level of a text that holds a phone number. Medium masks it, high encrypts the text."),
     "privacy.email": _("The level of a text that holds an e-mail address."),
     "privacy.national_id": _("The level of a text that holds a national id, a passport number or an IBAN."),
     "privacy.health": _("The level of a text that names an illness or a treatment. Only high hides the words."),

@@ -173,8 +173,8 @@ def test_a_fit_that_changed_no_weight_casts_no_doubt_on_the_evaluation(staff, wo
     assert "were fitted to these questions" not in page
 
 
-def test_a_privacy_level_is_chosen_from_a_list_that_says_what_each_does(staff, workspace):
-    assert "Medium: identifiers masked" in read(staff, EDIT)
+def test_a_privacy_level_is_chosen_from_a_list(staff, workspace):
+    assert '<option value="medium" selected>Medium</option>' in staff.get(EDIT).text
     assert "privacy.phone" in staff.post(EDIT, opened(staff) | {"privacy.phone": "secret"}).context["form"].errors
     staff.post(EDIT, opened(staff) | {"privacy.health": "high"})
     assert draft_of(workspace).privacy.health == "high"
