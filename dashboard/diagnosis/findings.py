@@ -21,7 +21,7 @@ from layers.semantic.editing import LONGEST_TEXT
 from layers.working.models import Message
 
 ENDED = (Verdict.SUPERSEDED, Verdict.EXPIRED, Verdict.FORGOTTEN)
-PINNING_HELPS = (Verdict.GATED, Verdict.BELOW_THRESHOLD)
+PINNING_HELPS = (Verdict.GATED, Verdict.BELOW_THRESHOLD, Verdict.MASKED)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Finding:
 
     @property
     def card_form(self) -> CardForm | None:
-        if self.diagnosis.verdict is not Verdict.SKIPPED or self.memory or not self.message:
+        has_none = self.diagnosis.verdict in (Verdict.SKIPPED, Verdict.FORGOTTEN) and not self.memory
+        if not (has_none and self.message and self.message.text):
             return None
         return CardForm(initial={"text": Truncator(self.message.text).chars(LONGEST_TEXT)})
 

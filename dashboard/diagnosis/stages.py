@@ -14,7 +14,7 @@ STAGES = [
     (pgettext_lazy("stage", "Current"), {Verdict.SUPERSEDED, Verdict.EXPIRED, Verdict.FORGOTTEN}),
     (pgettext_lazy("stage", "Searched"), {Verdict.NO_RECALL, Verdict.GATED, Verdict.FILTERED_OUT}),
     (pgettext_lazy("stage", "Relevant"), {Verdict.BELOW_THRESHOLD}),
-    (pgettext_lazy("stage", "In the prompt"), {Verdict.OVER_BUDGET}),
+    (pgettext_lazy("stage", "In the prompt"), {Verdict.MASKED, Verdict.OVER_BUDGET}),
 ]
 
 

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext
 
-from dashboard import scope
+from dashboard import access, scope
 from dashboard.admin.base import posted
 from dashboard.diagnosis.forms import CardForm, FeedbackForm, GoldenForm, searching
 from dashboard.links import anchor, url_of
@@ -54,7 +54,7 @@ def make_golden(request: HttpRequest, trace: Trace) -> HttpResponse:
     return redirect(_back(request, url_of(trace)))
 
 
-@console.page("diagnosis/card/<int:pk>/", name="card_from_message")
+@console.page("diagnosis/card/<int:pk>/", name="card_from_message", needs=access.REVIEWERS)
 def card_view(request: HttpRequest, pk: int) -> HttpResponse:
     message = get_object_or_404(Message.objects.select_related("conversation__subject__workspace"), pk=pk)
     scope.enter(request, message.conversation.subject.workspace)
@@ -76,7 +76,7 @@ def _expected(trace: Trace, memory: UUID | None, message: int | None) -> tuple[l
         return list(memories.filter(pk=memory)), []
     if message:
         return list(Message.objects.filter(conversation__subject=trace.subject_id, pk=message)), []
-    verdicts = dict(trace.feedback.values_list("memory", "verdict"))
+    verdicts = dict(trace.feedback.exclude(verdict=Feedback.Verdict.UNDERSTOOD).values_list("memory", "verdict"))
     loaded = list(memories.filter(pk__in=trace.loaded))
     helpful = [one for one in loaded if verdicts.get(one.pk) == Feedback.Verdict.HELPFUL]
     unjudged = [one for one in loaded if one.pk not in verdicts]

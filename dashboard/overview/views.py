@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard import scope
 from dashboard.filters import LAST_DAY
+from dashboard.forgetting.parts import of_overview
 from dashboard.links import page_url
 from dashboard.overview import attention, tiles, trends
 from dashboard.overview.llm import llm_part
@@ -62,6 +63,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "charts": trends.charts(trends.points_of(workspace, period, onwards), before=before, workspace_id=workspace.pk),
         "most_loaded": [(one, loads, rows.turns(user=one.subject, memory=one.pk)) for one, loads in most_loaded],
         "agents": [(agent, tiles.of_agent(agent, counted, rows)) for agent, counted in agents.items()],
+        "forgetting": of_overview(workspace, period),
         "llm": llm_part(workspace, period),
         "agents_cut": len(agents) == SHOWN_AGENTS,
     }

@@ -10,9 +10,11 @@ from layers.core.memories import revise_memory
 from layers.core.models import Cleanup, Forgotten, Memory, State, Workspace
 from layers.core.models.passages import DORMANT
 
+REASON = "forgotten"
+
 
 def forget(memory: Memory, *, retention: float, line: float, idle_days: int, actor: str) -> None:
-    revise_memory(memory=memory, actor=actor, reason="forgotten", state=State.ARCHIVED)
+    revise_memory(memory=memory, actor=actor, reason=REASON, state=State.ARCHIVED)
     memory.passages.update(state=DORMANT)
     Forgotten.objects.create(
         memory=memory, workspace_id=memory.workspace_id, retention=retention, line=line, idle_days=idle_days

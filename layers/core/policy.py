@@ -152,10 +152,12 @@ class Forgetting(Section):
         {"address": 180, "price sensitivity": 30}, max_length=200
     )
     """A card of such an attribute may go after one half-life of idleness."""
-    wake_relevance: Share = 0.45
+    wake_relevance: Share = 0.3
     """The relevance at which a query counts as asking for a forgotten memory."""
     grace_days: Days = 365
     """How long a forgotten memory can come back before it is purged."""
+    purge_line: Share = 0.2
+    """Only what was forgotten with a retention below it is purged. The rest can always come back."""
     message_days: Days = 365
     trace_days: Days = 90
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -117,7 +118,7 @@ def delete_set(*, golden_set: GoldenSet, actor: str) -> None:
 
 def ask_for(question: GoldenQuestion) -> Ask:
     manner = Manner.model_validate(question.asked)
-    fields = dict(manner) | {"query": question.query, "sensitivity": question.sensitivity}
+    fields: dict[str, Any] = dict(manner) | {"query": question.query, "sensitivity": question.sensitivity}
     return Ask(workspace=question.workspace, user_id=question.subject.external_id, **fields)
 
 

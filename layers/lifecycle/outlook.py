@@ -18,18 +18,28 @@ from django.db.models import (
     Value,
     When,
 )
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Coalesce, Greatest, Least, Ln
 
 from layers.core.models import Layer, Memory, Revision, State, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import Forgetting
-from layers.evaluation.models import Expectation
 from layers.lifecycle.retention import Retention
 from layers.semantic.models import Evidence, Kind
 
 PROJECT_KINDS = (Kind.DECISION, Kind.PLAN, Kind.STATE)
 NEVER_DECAYING_KINDS = (Kind.CONSTRAINT, Kind.INSTRUCTION)
 LN_2 = 0.6931471805599453
+_GOLDEN = """
+    WITH RECURSIVE wanted AS (SELECT memory_id, message_id FROM evaluation_expectation WHERE NOT forbidden),
+    golden (id) AS (
+        SELECT memory_id FROM wanted
+        UNION SELECT s.memory_id FROM wanted JOIN working_source s USING (message_id)
+        UNION SELECT e.card_id FROM wanted JOIN semantic_evidence e ON e.episode_id = wanted.memory_id
+        UNION SELECT (SELECT replaced_by_id FROM semantic_card WHERE memory_id = golden.id) FROM golden
+    )
+    SELECT id FROM golden WHERE id IS NOT NULL
+"""
 
 
 class Outlook(NamedTuple):
@@ -45,37 +55,46 @@ class Outlook(NamedTuple):
 
 
 def holds(rules: Forgetting) -> dict[str, Q]:
-    rested_on = Evidence.objects.filter(episode=OuterRef("pk"), card__memory__state__in=CURRENT_STATES)
     return {
         "shared": Q(subject=None),
         "pinned": Q(pinned=True),
         "golden": is_golden(),
         "disputed": Q(state=State.DISPUTED),
         "important": Q(layer=Layer.EPISODIC, importance__gte=rules.important),
-        "evidence": Q(Exists(rested_on)),
+        "evidence": is_rested_on(),
         "own_expiry": Q(layer=Layer.SEMANTIC, valid_until__isnull=False),
     }
 
 
 def is_golden() -> Q:
-    """A golden question expects it, its message, or the card that it replaced."""
-    wanted = Expectation.objects.filter(forbidden=False)
-    ways = ("memory", "message__produced__memory", "memory__card__replaced_by")
-    return Q(*(Exists(wanted.filter(**{way: OuterRef("pk")})) for way in ways), _connector=Q.OR)
+    """A golden question expects it, its message or its episode, or a card that it is a later successor of."""
+    return Q(pk__in=RawSQL(_GOLDEN, []))
+
+
+def is_rested_on() -> Q:
+    return Q(Exists(Evidence.objects.filter(episode=OuterRef("pk"), card__memory__state__in=CURRENT_STATES)))
 
 
 def with_outlook(memories: QuerySet[Memory], rules: Forgetting) -> QuerySet[Memory]:
     """Give its rows to `outlook_of`. They can be filtered and ordered by `goes_at`."""
     revised = Revision.objects.filter(memory=OuterRef("pk"), version=OuterRef("version")).values("created_at")
+    # A recall loads a card or its episode, never both.
+    stood_in = Evidence.objects.filter(card=OuterRef("pk"), episode__usage__isnull=False)
+    last_stood_in = stood_in.order_by("-episode__usage__last_loaded_at").values("episode__usage__last_loaded_at")[:1]
     use = Least(Cast("loads", FloatField()) / rules.full_use, 1.0)
     shortfall = rules.line - rules.importance * F("importance") - rules.use * use
     halvings = Ln(Value(max(rules.time, 1e-9)) / F("shortfall")) / LN_2
     days = Greatest(F("least_idle"), F("half_life") * halvings, output_field=FloatField())
     wait = ExpressionWrapper(days * Value(timedelta(days=1)), DurationField())
-    can_go = Q(hold="", half_life__gt=0, least_idle__gt=0, shortfall__gt=1e-9)
+    can_go = Q(half_life__gt=0, least_idle__gt=0, shortfall__gt=1e-9) & Q(hold="")
     annotated: QuerySet[Memory] = memories.annotate(
         loads=Coalesce("usage__loads", 0),
-        idle_since=Greatest("created_at", "usage__last_loaded_at", Subquery(revised)),
+        idle_since=Greatest(
+            "created_at",
+            "usage__last_loaded_at",
+            Subquery(revised),
+            Case(When(layer=Layer.SEMANTIC, then=Subquery(last_stood_in))),
+        ),
         half_life=_by_kind(rules, rules.project_half_life, rules.experience_half_life),
         least_idle=_by_kind(rules, rules.project_idle_days, rules.experience_idle_days),
         hold=Case(*(When(test, then=Value(name)) for name, test in holds(rules).items()), default=Value("")),

@@ -18,7 +18,7 @@ from layers.lifecycle import outlook
 from layers.lifecycle.removing import WORDLESS, remove_memories
 from layers.semantic import bookkeeping
 from layers.semantic.models import Card
-from layers.working.models import Message
+from layers.working.models import PROMPT_ROLES, Message
 
 TASK = "sweep"
 USERS_A_MINUTE = 100
@@ -54,23 +54,41 @@ def step(lease: Lease) -> None:
 
 
 def to_archive(subject: Subject, rules: Forgetting) -> QuerySet[Memory]:
-    return outlook.going(subject.workspace, rules, by=timezone.now()).filter(subject=subject)
+    """In no order, so that a batch need not weigh all of a large user's memories."""
+    return outlook.going(subject.workspace, rules, by=timezone.now()).filter(subject=subject).order_by()
 
 
 def to_purge(subject: Subject, rules: Forgetting) -> QuerySet[Memory]:
-    asleep = Memory.objects.filter(subject=subject, forgotten__at__lt=_before(rules.grace_days if rules.enabled else 0))
-    return asleep.filter(pinned=False).exclude(outlook.is_golden())
+    return past_grace(rules).filter(subject=subject)
 
 
 def old_messages(subject: Subject, rules: Forgetting) -> QuerySet[Message]:
-    """One that has not been remembered yet is all that there is of its words, and stays."""
-    old = Message.objects.filter(conversation__subject=subject, created_at__lt=_before(rules.message_days))
-    spared = (Message.Outcome.PENDING, Message.Outcome.FAILED, Message.Outcome.DELETED, Message.Outcome.EXPIRED)
-    return old.exclude(outcome__in=spared).exclude(Exists(Expectation.objects.filter(message=OuterRef("pk"))))
+    return messages_past(rules).filter(conversation__subject=subject)
 
 
 def old_traces(subject: Subject, rules: Forgetting) -> QuerySet[Trace]:
-    return Trace.objects.filter(subject=subject, created_at__lt=_before(rules.trace_days))
+    return traces_past(rules).filter(subject=subject)
+
+
+def purgeable(rules: Forgetting) -> QuerySet[Memory]:
+    faint = Memory.objects.filter(forgotten__retention__lt=rules.purge_line, pinned=False)
+    return faint.exclude(outlook.is_golden() | outlook.is_rested_on())
+
+
+def past_grace(rules: Forgetting) -> QuerySet[Memory]:
+    return purgeable(rules).filter(forgotten__at__lt=_before(rules.grace_days if rules.enabled else 0))
+
+
+def messages_past(rules: Forgetting) -> QuerySet[Message]:
+    """One that has not been remembered yet is all that there is of its words, and stays. So does a prompt in use."""
+    old = Message.objects.filter(created_at__lt=_before(rules.message_days))
+    spared = (Message.Outcome.PENDING, Message.Outcome.FAILED, Message.Outcome.DELETED, Message.Outcome.EXPIRED)
+    old = old.exclude(role__in=PROMPT_ROLES, conversation__active_at__gte=_before(rules.message_days))
+    return old.exclude(outcome__in=spared).exclude(Exists(Expectation.objects.filter(message=OuterRef("pk"))))
+
+
+def traces_past(rules: Forgetting) -> QuerySet[Trace]:
+    return Trace.objects.filter(created_at__lt=_before(rules.trace_days))
 
 
 @transaction.atomic
@@ -94,7 +112,10 @@ def _archive(subject: Subject, rules: Forgetting, job: Job) -> int:
 
 def _purge(subject: Subject, rules: Forgetting, job: Job) -> int:
     if ids := list(to_purge(subject, rules).values_list("pk", flat=True)[:BATCH]):
+        said = Message.objects.filter(produced__memory__in=ids, outcome=Message.Outcome.REMEMBERED)
+        sources = list(said.values_list("pk", flat=True))
         remove_memories(subject.workspace_id, subject.pk, ids, actor=job.actor, action="memory.purge")
+        Message.objects.filter(pk__in=sources, produced=None).update(outcome=Message.Outcome.PURGED)
     return len(ids)
 
 

@@ -92,7 +92,8 @@ class Figures:
 
     @property
     def verdicts(self) -> int:
-        return sum(self.family("feedback").values())
+        """Without "understood", which judges nothing."""
+        return sum(self.family("feedback").values()) - self.counts[f"feedback:{Feedback.Verdict.UNDERSTOOD}"]
 
     @property
     def helpful(self) -> int:

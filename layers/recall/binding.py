@@ -5,6 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from layers.core import inference
+from layers.core.models.passages import DORMANT
 from layers.core.passages import domain_term, term_keys
 from layers.core.sql import fetch
 from layers.language.domains import query_domains
@@ -70,7 +71,7 @@ def _bind_domains(binding: Binding, vector: str, scope: Scope) -> None:
         FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
             LATERAL (SELECT * FROM semantic_card WHERE memory_id = p.memory_id OFFSET 0) c,
             LATERAL (SELECT kind FROM core_memory WHERE id = p.memory_id OFFSET 0) own
-        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND p.state <> 'superseded'
+        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND p.state NOT IN ('superseded', '{DORMANT}')
         ORDER BY (p.vector <#> (SELECT %(vector)s::halfvec))
             - CASE own.kind WHEN '{Kind.CONSTRAINT}' THEN {CONSTRAINT_HEAD_START} ELSE 0 END
         LIMIT {BY_DOMAIN}

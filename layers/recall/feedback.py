@@ -28,7 +28,14 @@ def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) ->
         return earlier
     fields = {"workspace_id": trace.workspace_id, "verdict": verdict, "actor": actor, "given_at": timezone.now()}
     feedback, _ = Feedback.objects.update_or_create(trace=trace, memory=memory, defaults=fields)
-    audit.record(workspace_id=trace.workspace_id, actor=actor, action="feedback.give", target=feedback, verdict=verdict)
+    audit.record(
+        workspace_id=trace.workspace_id,
+        actor=actor,
+        action="feedback.give",
+        target=feedback,
+        subject_id=trace.subject_id,
+        verdict=verdict,
+    )
     _file_or_withdraw(feedback)
     return feedback
 

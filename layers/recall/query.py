@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from layers.language.cues import excerpt
 from layers.language.dates import Period, find_periods
 from layers.language.entities import find_entities
 from layers.language.noise import strip_noise
 from layers.language.queries import Intent, clean_query, complete_query, is_follow_up, read_intent
+from layers.language.questions import only_asks
 from layers.language.smalltalk import is_small_talk
 from layers.language.terms import canonical, terms
 
@@ -30,6 +32,11 @@ class Query:
     entities: list[str]
     speakers: list[str]
     periods: list[Period]
+
+    @cached_property
+    def looks_up(self) -> bool:
+        """It wants a fact, and not advice that any taste might bear on."""
+        return Intent.ADVICE not in self.intent and (bool(self.intent) or only_asks(self.text))
 
 
 def own_words(query: str) -> str:

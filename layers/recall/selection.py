@@ -9,9 +9,10 @@ from layers.core.models import State
 from layers.core.policy import Policy
 from layers.language.cues import fold
 from layers.language.splitting import Count
-from layers.recall import block, repeats, threshold
+from layers.recall import block, fading, repeats, threshold
 from layers.recall.asks import Ask
 from layers.recall.budget import Bundle, pack, shares
+from layers.recall.query import Query
 from layers.recall.ranking import Candidate
 from layers.recall.records import Record
 from layers.recall.standing import Ground, Standing
@@ -31,6 +32,7 @@ class Outcome(StrEnum):
     LACKS_TOOLS = "lacks_tools"
     OTHER_ARM = "other_arm"
     FORGOTTEN = "forgotten"
+    MASKED = "masked"
 
 
 @dataclass
@@ -64,17 +66,21 @@ def select(
     memories: int,
     total: int,
     count: Count,
+    query: Query | None,
 ) -> Selection:
     barred = {c.record.id: Outcome.ECHO for c in candidates if _is_echo(c.record, ask)}
-    if not ask.include_archived:
-        asleep = (c for c in candidates if c.record.state == State.ARCHIVED)
-        barred |= {c.record.id: Outcome.FORGOTTEN for c in asleep if c.relevance < policy.forgetting.wake_relevance}
+    if query and not ask.include_archived:
+        asleep, least = (c for c in candidates if c.record.state == State.ARCHIVED), policy.forgetting.wake_relevance
+        barred |= {c.record.id: Outcome.FORGOTTEN for c in asleep if not c.is_asked_for(query, least)}
     barred |= dict.fromkeys(ask.in_window, Outcome.IN_WINDOW)
     barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT) | dict(withheld)
     candidates = _with_grounds(candidates, standing, barred, policy.cards.most_by_domain)
     judged = [c for c in candidates if c.record.id not in barred and c.ground is not Ground.SKILL]
     bar = threshold.set_bar(judged, policy.threshold, memories=memories)
     decisions = {c.record.id: Decision(c, barred.get(c.record.id) or _screen(c, bar)) for c in candidates}
+    if query and policy.fading.enabled:
+        for pk in fading.masked([one.candidate for one in _wanted(decisions)], ask.heard, policy.fading, query, bar):
+            decisions[pk].outcome = Outcome.MASKED
     for outcome, find in ((Outcome.COVERED, repeats.covered), (Outcome.DUPLICATE, repeats.duplicates)):
         for pk, other in find([decision.candidate for decision in _wanted(decisions)]).items():
             decisions[pk].outcome, decisions[pk].because_of = outcome, other
@@ -141,7 +147,7 @@ def _load(
 
 
 def _companions(decision: Decision, decisions: dict[UUID, Decision]) -> list[Decision]:
-    """A card stands in for a neighbouring turn that it covers."""
+    """A card stands in for a neighbouring turn that it covers. One that has faded or is forgotten is still needed."""
     found = [decisions[record.id] for record in decision.candidate.companions]
     found = [decisions[d.because_of] if d.outcome is Outcome.COVERED and d.because_of else d for d in found]
     return [one for one in found if one.outcome not in (Outcome.ECHO, Outcome.IN_WINDOW)]

@@ -74,10 +74,14 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     }
 
 
+def own_relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
+    return np.asarray(np.array([row.best_cosine for row in pool.rows]) + COVERAGE_RELEVANCE * signals["coverage"])
+
+
 def relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
     """How surely each candidate bears on the query at all. Unlike a score, it means the same for every query."""
     turns = turn_key(*_threads_and_positions(pool.rows))
-    own = np.array([row.best_cosine for row in pool.rows]) + COVERAGE_RELEVANCE * signals["coverage"]
+    own = own_relevance(pool, signals)
     of_its_question = Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)
     # If no card shares the query's domains, then no taste of this user's is likely to bear on it.
     idle = "preference" if pool.binding.domains and not pool.binding.by_domain else ""

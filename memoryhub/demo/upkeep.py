@@ -6,9 +6,11 @@ from datetime import datetime, time, timedelta
 from layers.consolidation import expiring, judging, spot_checks
 from layers.core.jobs.queue import enqueue
 from layers.core.jobs.runner import finish_jobs
-from layers.core.models import Memory, ReviewItem
+from layers.core.models import Memory, ReviewItem, Subject
+from layers.core.policy import policy_of
 from layers.evaluation import equivalents, runs
 from layers.evaluation.models import Evaluation
+from layers.lifecycle import outlook, sweeping
 from layers.semantic import editing
 from memoryhub.demo.clock import Script
 from memoryhub.demo.questions import saying
@@ -25,6 +27,7 @@ def scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
     yield _expire(stage, sample["days_ago"])
     yield _evaluate_weekly(stage, mondays)
     yield _spot_check(stage, mondays)
+    yield _sweep(stage, sample["swept_days_ago"])
     yield _archive_by_mistake(stage, sample["mistake"])
 
 
@@ -36,6 +39,14 @@ def _expire(stage: Stage, days_ago: int) -> Script:
             yield memory.valid_until or stage.ago(days)
             enqueue(workspace_id=stage.workspace.pk, subject=memory.subject, task=expiring.TASK)
             finish_jobs(stage.workspace.pk, memory.subject_id)
+
+
+def _sweep(stage: Stage, days_ago: int) -> Script:
+    yield (now := stage.ago(days_ago))
+    due = outlook.going(stage.workspace, policy_of(stage.workspace).forgetting, by=now)
+    for subject in Subject.objects.filter(pk__in=due.values("subject")):
+        enqueue(workspace_id=stage.workspace.pk, subject=subject, task=sweeping.TASK)
+        finish_jobs(stage.workspace.pk, subject.pk)
 
 
 def _evaluate_weekly(stage: Stage, mondays: list[datetime]) -> Script:

@@ -11,6 +11,7 @@ from layers.core.models import Layer, Memory, Trace
 from layers.core.policy import Policy
 from layers.core.sql import fetch, lookups
 from layers.recall import block, skills
+from layers.recall.asks import Heard
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.recall.ranking import measure, rank
 from layers.recall.replay import ask_of
@@ -43,6 +44,8 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
         return Diagnosis(Verdict.LOADED, why, fix, pk, evidence=numbers | place)
     if candidate.outcome is Outcome.OVER_BUDGET:
         return _over_budget(candidate, trace)
+    if candidate.outcome is Outcome.MASKED:
+        return _masked(candidate, trace)
     return _below_threshold(candidate, trace.threshold)
 
 
@@ -62,6 +65,17 @@ def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
         return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": name})
     found = _below_threshold(_rescored(memory, trace, policy), trace.threshold)
     return replace(found, evidence=found.evidence | {"rescored": True})
+
+
+def _masked(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
+    heard, pk = Heard.from_json(trace.reading["heard"]), candidate.memory_id
+    numbers = {"loads": heard.loads.get(pk, 0), "understood": pk in heard.understood}
+    if pk in heard.understood:
+        why = _("It had been marked as understood in this conversation, and the query did not ask for it.")
+    else:
+        why = _("It had loaded in %(loads)d of this conversation's recent turns, and the query did not ask for it.")
+    fix = _("Ask in words nearer to the memory's, pin it, or lower %(setting)s.")
+    return Diagnosis(Verdict.MASKED, why % numbers, fix % {"setting": "fading.asked_relevance"}, pk, evidence=numbers)
 
 
 def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:

@@ -47,7 +47,7 @@ def why_not_then(
     found = finding.find_said(workspace, subject.pk if subject else None, wanted)
     if not (rows := with_twins(memory) if memory else finding.meant(found)):
         elsewhere = _under_another_id(workspace, subject, wanted) or _refused(workspace, user_id, start, end)
-        unsaid = never_said(found)
+        unsaid = never_said(found, subject.pk if subject else None)
         return Answer(replace(elsewhere, evidence=unsaid.evidence | elsewhere.evidence) if elsewhere else unsaid)
     if not (traces := _nearest_turns(subject, wanted, start, end)):
         return Answer(_without_turns(rows, min(end, timezone.now())))

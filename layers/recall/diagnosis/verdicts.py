@@ -22,6 +22,7 @@ class Verdict(models.TextChoices):
     GATED = "gated", _("The query was gated")
     FILTERED_OUT = "filtered_out", _("Filtered out")
     BELOW_THRESHOLD = "below_threshold", _("Below the threshold")
+    MASKED = "masked", _("Masked in this conversation")
     OVER_BUDGET = "over_budget", _("Over budget")
     LOADED = "loaded", _("Loaded after all")
 

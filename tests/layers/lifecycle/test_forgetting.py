@@ -8,10 +8,17 @@ from layers.core.models import Cleanup, Forgotten, Job, Memory, Trace, Usage
 from layers.core.policy import Forgetting, changed_policy, policy_of, publish_policy
 from layers.evaluation.models import Expectation, GoldenQuestion, GoldenSet
 from layers.lifecycle import outlook
+from layers.lifecycle.deleting import delete_memory
 from layers.lifecycle.retention import PRESETS, Retention
+from layers.recall.asks import Ask
+from layers.recall.assembling import assemble
+from layers.recall.diagnosis.turns import why_not, why_not_text
+from layers.recall.inspection import inspect
 from layers.semantic import editing
+from layers.semantic.profile import current_cards
+from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Message
-from tests.support.ageing import sweep
+from tests.support.ageing import let_pass, sweep
 
 TRIFLE = "The boiler made an odd noise during the storm."
 DECISION = "We decided to use Postgres for the backend."
@@ -116,6 +123,17 @@ def test_purging_and_the_periods_of_messages_and_traces(tell, post, ask, workspa
     }
 
 
+def test_what_was_of_some_use_is_forgotten_but_purged_only_under_a_higher_line(tell, workspace):
+    (episode,) = tell(TRIFLE)
+    Usage.objects.create(memory=episode, loads=1, last_loaded_at=timezone.now())
+    sweep(91)
+    sweep(366)
+    assert forgotten()
+    set_rules(workspace, purge_line=1)
+    sweep(1)
+    assert not Memory.objects.exists()
+
+
 def test_forgetting_can_be_turned_off_or_hastened_by_a_preset(tell, workspace):
     tell(TRIFLE)
     set_rules(workspace, enabled=False, **PRESETS["news"])
@@ -147,3 +165,106 @@ def test_a_memory_goes_exactly_when_it_is_idle_enough_and_below_the_line(tell):
             assert is_due(seen.goes_at + timedelta(hours=1)) and not is_due(seen.goes_at - timedelta(hours=1))
         else:
             assert not is_due(seen.idle_since + timedelta(days=9999))
+
+
+def test_a_forgotten_question_comes_back_with_the_answer_that_needs_it_and_the_trace_is_exact(tell, ask):
+    question = {"role": "assistant", "text": "Shall I book the ferry or the night train?"}
+    tell(question, "The second one.")
+    sweep(91)
+    assert len(forgotten()) == 2
+    recalled = ask("Did I choose the ferry or the night train?")
+    assert "The second one." in recalled.context and "ferry" in recalled.context and not forgotten()
+    assert inspect(recalled.trace).exact and "archived" not in recalled.context
+
+
+def test_a_forgotten_card_leaves_the_profile_and_binds_nothing_but_still_clashes(tell, ask, workspace):
+    (episode,) = tell(DECISION)
+    card = Memory.objects.get(layer="semantic")
+    assert ask("How should I store our logs?").trace.reading["widened_by"]
+    Usage.objects.all().delete()
+    sweep(31)
+    assert not current_cards(workspace=workspace, subject_id=episode.subject_id)
+    assert not ask("How should I store our logs?").trace.reading["widened_by"] and forgotten()
+    tell("I live in Oslo.")
+    other = Memory.objects.get(layer="semantic", state="active")
+    editing.correct(memory=other, text="We decided to use MySQL for the backend.", actor="rita")
+    assert Memory.objects.get(pk=card.pk).state == "disputed"
+
+
+def test_a_card_is_not_idle_while_its_episode_loads_in_its_place(tell):
+    (episode,) = tell(DECISION)
+    let_pass(20)
+    Usage.objects.create(memory=episode, loads=1, last_loaded_at=timezone.now())
+    sweep(20)
+    assert not forgotten()
+
+
+def test_an_episode_follows_its_forgotten_card_and_outlasts_the_grace_if_the_card_returns(tell, workspace):
+    set_rules(workspace, purge_line=1)
+    (episode,) = tell("My address is 12 Elm Street.")
+    card = Memory.objects.get(layer="semantic")
+    sweep(400)
+    assert {layer for layer, _ in forgotten()} == {"semantic", "episodic"}
+    editing.pin(memory=card, pinned=True, actor="rita")
+    sweep(400)
+    assert Memory.objects.filter(pk=episode.pk).exists()
+
+
+def test_a_rebuild_neither_wakes_a_forgotten_card_nor_withdraws_one_whose_episode_sleeps(tell, workspace):
+    set_rules(workspace, message_days=0)
+    (episode,) = tell("My address is 12 Elm Street.")
+    sweep(400)
+    reextract(subject=episode.subject, apply=True, actor="test")
+    assert len(forgotten()) == Memory.objects.count() == 2
+    tell("My address is 12 Elm Street.", conversation="2")
+    reextract(subject=episode.subject, apply=True, actor="test")
+    assert Memory.objects.get(layer="semantic").state == "active"
+
+
+def test_the_last_successor_of_a_golden_answer_and_a_card_with_its_own_expiry_stay(tell, workspace):
+    (episode,) = tell(DECISION)
+    tell("We switched to MySQL for the backend.", conversation="2")
+    tell("We switched to SQLite for the backend.", conversation="3")
+    tell("We decided to use React for the frontend.", conversation="4")
+    expiring = Memory.objects.filter(layer="semantic", text__contains="React")
+    expiring.update(valid_until=timezone.now() + timedelta(days=9))
+    assert Memory.objects.filter(layer="semantic", state="superseded").count() == 2
+    rules, soon = Forgetting(), timezone.now() + timedelta(days=60)
+    assert [one.text for one in outlook.going(workspace, rules, by=soon)] == ["We switched to SQLite for the backend."]
+    golden_set = GoldenSet.objects.create(workspace=workspace, name="set")
+    question = GoldenQuestion.objects.create(
+        workspace=workspace, golden_set=golden_set, subject=episode.subject, query="?"
+    )
+    Expectation.objects.create(question=question, memory=episode)
+    assert not outlook.going(workspace, rules, by=soon)
+
+
+def test_a_prompt_keeps_its_system_text_and_recalls_what_its_expired_messages_said(tell, workspace):
+    tell({"role": "system", "text": "Be brief."}, "I live in Oslo.", {"role": "assistant", "text": "A fine city."})
+    sweep(366)
+    ask = Ask(workspace=workspace, user_id="ada", conversation_id="c", query="Where do I live?")
+    system, query = (message["content"] for message in assemble(ask).messages)
+    assert system.startswith("Be brief.") and "I live in Oslo." in system and query == ask.query
+
+
+def test_a_diagnosis_follows_a_memory_from_forgotten_to_purged_to_wordless(tell, ask, workspace):
+    def diagnosis(text=TRIFLE):
+        return why_not_text(ask("Where do I live?").trace, text)
+
+    set_rules(workspace, grace_days=30)
+    trifle, home = tell(TRIFLE, "I live in Oslo.")
+    sweep(91)
+    trace, found = ask("Where do I live?").trace, diagnosis()
+    assert (found.verdict, found.fix, found.evidence["line"]) == ("forgotten", "Restore it.", 0.4)
+    assert f"retention was {found.evidence['retention']}" in found.explanation
+    editing.restore(memory=trifle, actor="rita")
+    assert "The sweep had forgotten it" in why_not(trace, trifle).explanation
+    sweep(91)
+    sweep(31)
+    assert (found := diagnosis()).verdict == "forgotten" and "purged" in found.explanation and found.message_id
+    trace = ask("Where do I live?").trace
+    delete_memory(memory=home, actor="rita")
+    assert "1 message whose words" in why_not_text(trace, "I live in Oslo.").explanation
+    sweep(200)
+    assert "2 messages whose words" in diagnosis().explanation
+    assert {why_not(trace, message).verdict for message in Message.objects.all()} == {"forgotten"}

@@ -1,0 +1,51 @@
+from layers.core.models import ReviewItem, Trace
+from layers.core.policy import changed_policy, policy_of
+from layers.recall.diagnosis.turns import why_not_text
+from layers.recall.feedback import give_feedback
+from layers.recall.replay import replay
+from layers.recall.selection import Outcome
+from layers.recall.tracing import candidates_of
+from layers.semantic import editing
+
+TASTE, ALLERGY, MANNER = "I love Thai curries.", "I am allergic to peanuts.", "Always answer in French."
+DINNER = "Can you suggest a restaurant for tonight?"
+
+
+def test_what_loads_turn_after_turn_fades_until_it_is_asked_for_and_what_binds_never_does(tell, ask):
+    *_, pinned = tell(TASTE, ALLERGY, MANNER, "The kettle was descaled in spring.")
+    editing.pin(memory=pinned, pinned=True, actor="rita")
+    turns = [ask(DINNER, conversation_id="talk") for _ in range(5)]
+    assert [TASTE in turn.context for turn in turns] == [True, True, True, False, False]
+    assert all(text in turns[-1].context for text in (ALLERGY, MANNER, pinned.text))
+    assert Outcome.MASKED in {one.outcome for one in candidates_of(turns[-1].trace)}
+    for query in ("Which curries do I love?", "What food do I like?"):
+        assert TASTE in ask(query, conversation_id="talk").context
+    assert TASTE in ask(DINNER, conversation_id="another").context
+    assert all(TASTE in ask(DINNER).context for _ in range(4))
+
+
+def test_a_faded_memory_returns_once_it_has_been_away(tell, ask):
+    tell(TASTE)
+    loads = [bool(ask(DINNER, conversation_id="talk").context) for _ in range(12)]
+    assert loads == [True] * 3 + [False] * 8 + [True]
+
+
+def test_understood_quiets_it_for_that_conversation_and_a_replay_and_a_diagnosis_say_so(tell, ask, workspace):
+    tell(TASTE, ALLERGY)
+    first = ask(DINNER, conversation_id="talk").trace
+    for pk in first.loaded:
+        give_feedback(trace=first, memory_id=pk, verdict="understood", actor="agent")
+    quiet = ask(DINNER, conversation_id="talk")
+    assert TASTE not in quiet.context and ALLERGY in quiet.context and not ReviewItem.objects.exists()
+    assert TASTE in ask(DINNER, conversation_id="another").context
+    assert TASTE in ask("Which curries do I love?", conversation_id="talk").context
+    assert TASTE in replay(first).after.context
+
+    for pk in first.loaded:
+        give_feedback(trace=first, memory_id=pk, verdict="helpful", actor="agent")
+    assert TASTE in ask(DINNER, conversation_id="talk").context
+    trace = Trace.objects.get(pk=quiet.trace.pk)
+    assert replay(trace).after.context == quiet.context
+    assert TASTE in replay(trace, changed_policy(policy_of(workspace), {"fading": {"enabled": False}})).after.context
+    found = why_not_text(trace, TASTE)
+    assert found.verdict == "masked" and "understood" in found.explanation
