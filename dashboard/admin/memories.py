@@ -9,7 +9,7 @@ from django.urls import URLPattern
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters
+from dashboard import access, filters
 from dashboard.admin.base import ScopedAdmin
 from dashboard.diagnosis.feedback import feedback_on, reached_url
 from dashboard.display import badge, code
@@ -100,7 +100,9 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         writes = [
             self.route(f"<pk>/{edit.name}/", partial(self.edit_view, edit=edit), edit.name) for edit in edits.EDITS
         ]
-        delete = self.route("<pk>/delete/", lambda request, pk: delete_view(request, self.find(request, pk)), "delete")
+        delete = self.route(
+            "<pk>/delete/", lambda request, pk: delete_view(request, self.find(request, pk)), "delete", access.REVIEWERS
+        )
         return [*writes, delete, *super().get_urls()]
 
     def edit_view(self, request: HttpRequest, pk: str, edit: edits.Edit) -> HttpResponse:

@@ -2,18 +2,18 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters, scope
+from dashboard import access, filters, scope
 from dashboard.admin.base import ScopedAdmin
 from dashboard.diagnosis.asking import complaint_context
 from dashboard.links import anchor, list_url, page_url
 from dashboard.site import console
-from dashboard.users import finding
+from dashboard.users import finding, leaving
 from dashboard.users.exploring import explore
 from dashboard.users.glance import glance_at
 from dashboard.users.timeline import Happening, timeline
@@ -45,6 +45,8 @@ class SubjectAdmin(ScopedAdmin[Subject]):
             self.route("<pk>/timeline/", self.timeline_view, "timeline"),
             self.route("<pk>/graph/", self.graph_view, "graph"),
             self.route("<pk>/diagnosis/", self.diagnosis_view, "diagnosis"),
+            self.route("<pk>/export/", self.export_view, "export", access.ADMINS),
+            self.route("<pk>/erase/", self.erase_view, "erase", access.ADMINS),
             *super().get_urls(),
         ]
 
@@ -101,6 +103,12 @@ class SubjectAdmin(ScopedAdmin[Subject]):
         row = self.find(request, pk)
         context = complaint_context(request, user=row.external_id) | {"row": row}
         return console.render(request, "console/user/diagnosis.html", context)
+
+    def export_view(self, request: HttpRequest, pk: str) -> HttpResponseBase:
+        return leaving.export_view(request, self.find(request, pk))
+
+    def erase_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        return leaving.erase_view(request, self.find(request, pk))
 
     @admin.display(description=_("known as"))
     def names(self, row: Subject) -> str:

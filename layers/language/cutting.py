@@ -1,61 +1,112 @@
 """Cutting a statement out of texts that hold it."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 from xml.sax.saxutils import escape
 
-from layers.language.cues import has_chinese
+from layers.language.cues import HAN, fold, has_chinese
 from layers.language.sentences import sentence_spans, sentences
+from layers.language.statements.parsing import parse
+from layers.language.statements.replies import ANSWERED
 from layers.language.terms import terms
 
 _ENDING = ".!?。！？…;；,， \n"
 _GAPS = re.compile(r"[^\S\n]{2,}")
+_ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+# A phrase begins after a gap, after an escape of JSON's, or with 我, which begins a clause though nothing marks it.
+_START = r"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?=我))"
+_END = r"[了的啊呀吗呢吧啦哦]*(?![^\W_])"
 # With fewer terms a phrase is "Yes" or "York", which elsewhere means something else.
 FEWEST_TERMS, FEWEST_TERMS_IN_CHINESE = 2, 4
 
 
 class Phrases:
-    """They are found whatever their case and spacing, also as a prompt block escapes them."""
+    """The telling sentences of some texts, whatever their case and spacing, and as XML or JSON escapes them."""
 
-    def __init__(self, texts: Iterable[str], *, anywhere: bool = False) -> None:
-        """Unless `anywhere`, a phrase must be telling and must not be part of a longer run of Chinese."""
-        bare = {one.strip(_ENDING) for text in texts for one in sentences(text)} - {""}
-        kept = {spelling for one in bare if anywhere or _is_telling(one) for spelling in (one, escape(one))}
-        either = "|".join(r"\s+".join(map(re.escape, one.split())) for one in sorted(kept, key=len, reverse=True))
-        letter = "[A-Za-z0-9]" if anywhere else r"[^\W_]"
+    def __init__(self, texts: Iterable[str], *, sparing: Iterable[str] = (), within_runs: bool = False) -> None:
+        """A text of `sparing` is left whole. `within_runs` finds a phrase in a longer run of Chinese too."""
+        telling = {one for text in texts for one in _units(text) if _is_telling(one)}
+        start, end = (f"(?:{_START}|(?<=[{HAN}]))", f"(?:{_END}|(?=[{HAN}]))") if within_runs else (_START, _END)
         ending = f"[{re.escape(_ENDING.strip())}]*"
-        self._pattern = re.compile(f"(?<!{letter})(?:{either or '(?!)'})(?!{letter}){ending}", re.IGNORECASE)
-
-    def are_in(self, text: str) -> bool:
-        return self._pattern.search(text) is not None
+        spared = _either({one for text in sparing for one in _units(text)})
+        self._pattern = re.compile(f"(?P<spared>{spared}){_END}|{start}(?:{_either(telling)}){end}{ending}", re.I)
 
     def cut(self, text: str) -> str:
-        return _tidied(self._pattern.sub("", text)) if self.are_in(text) else text
-
-    def cut_within(self, value: Any) -> Any:
-        """From every string of a JSON value."""
-        if isinstance(value, dict):
-            return {key: self.cut_within(one) for key, one in value.items()}
-        if isinstance(value, list):
-            return [self.cut_within(one) for one in value]
-        return self.cut(value) if isinstance(value, str) else value
+        left = self._pattern.sub(lambda found: found[0] if found["spared"] else "", text)
+        return text if left == text else _tidied(left)
 
 
-def cut_sentences_with(text: str, words: frozenset[str]) -> str:
-    """Without each sentence that has all of these terms."""
-    doomed = [span for span in sentence_spans(text) if words and words <= set(terms(span.of(text)))]
-    for span in reversed(doomed):
-        text = text[: span.start] + text[span.end :]
-    return _tidied(text) if doomed else text
+def cut_within(value: Any, cut: Callable[[str], str]) -> Any:
+    """From every string of a JSON value."""
+    if isinstance(value, dict):
+        return {key: cut_within(one, cut) for key, one in value.items()}
+    if isinstance(value, list):
+        return [cut_within(one, cut) for one in value]
+    return cut(value) if isinstance(value, str) else value
 
 
-def sentences_stating(statement: str, text: str) -> list[str]:
-    """The sentence of the text that has most of the statement's terms, and any other that has them all."""
-    words = set(terms(statement))
-    shared = {one: len(words & set(terms(one))) for one in sentences(text)}
+def rewrite_sentences(text: str, rewrite: Callable[[str], str]) -> str:
+    left = text
+    for span in reversed(sentence_spans(text)):
+        if (new := rewrite(span.of(text))) != span.of(text):
+            left = left[: span.start] + new + left[span.end :]
+    return text if left == text else _tidied(left)
+
+
+def has_any(text: str, gists: Collection[frozenset[str]]) -> bool:
+    """Whether it has all the terms of one of the gists."""
+    words = set(terms(unescaped(text))) if gists else set()
+    return any(gist <= words for gist in gists)
+
+
+def clauses(sentence: str) -> list[str]:
+    """Each that claims something by itself, with the subject that it leaves unsaid; or else the whole sentence."""
+    claims = parse(sentence)
+    return [claim.text for claim in claims] if len(claims) > 1 else [sentence]
+
+
+def as_sentences(some_clauses: Iterable[str]) -> str:
+    ended = (one.rstrip(_ENDING) + ("。" if has_chinese(one) else ". ") for one in some_clauses)
+    return "".join(ended).strip()
+
+
+def clauses_stating(wordings: Collection[str], text: str, *, others: Collection[str] = ()) -> list[str]:
+    """The clause with most of the wordings' terms, and any that has all of one's. A lone "Yes" needs none.
+
+    `others` are the keys of clauses that are known to state something else.
+    """
+    gists = [gist for one in wordings if (gist := frozenset(terms(one)))]
+    words = frozenset[str]().union(*gists)
+    every = [clause for sentence in sentences(text) for clause in clauses(sentence)]
+    shared = {one: len(words.intersection(terms(one))) for one in every if key_of(one) not in others}
     best = max(shared, key=shared.__getitem__, default=None)
-    return [one for one, count in shared.items() if one == best or (words and count == len(words))]
+    return [one for one in shared if (one == best and (shared[one] or len(every) == 1)) or has_any(one, gists)]
+
+
+def key_of(sentence: str) -> str:
+    return " ".join(fold(sentence).split()).strip(_ENDING)
+
+
+def unescaped(text: str) -> str:
+    """Tool calls and their results are often JSON, in which 榴莲 is `\\u69b4\\u83b2`."""
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
+
+
+def _units(text: str) -> set[str]:
+    """A question and its answer are one, since the same question may have had other answers."""
+    return {one.strip(_ENDING) for one in ([text] if f"?{ANSWERED}" in fold(text) else sentences(text))} - {""}
+
+
+def _either(phrases: Iterable[str]) -> str:
+    spellings = {
+        spelling
+        for one in phrases
+        for spelling in (one, escape(one), json.dumps(one)[1:-1], json.dumps(one, ensure_ascii=False)[1:-1])
+    }
+    longest_first = sorted(spellings, key=len, reverse=True)
+    return "|".join(r"\s+".join(map(re.escape, one.split())) for one in longest_first) or "(?!)"
 
 
 def _is_telling(phrase: str) -> bool:

@@ -30,6 +30,18 @@ REPORTED = {
 }
 
 
+def held_of(subject: Subject) -> dict[str, int]:
+    """How many of the chief kinds of thing an erasure would take."""
+    return {
+        "memories": Memory.objects.filter(subject=subject).count(),
+        "messages": Message.objects.filter(conversation__subject=subject).count(),
+        "conversations": Conversation.objects.filter(subject=subject).count(),
+        "traces": Trace.objects.filter(subject=subject).count(),
+        "runs": Run.objects.filter(subject=subject).count(),
+        "golden_questions": GoldenQuestion.objects.filter(subject=subject).count(),
+    }
+
+
 def erase_user(*, workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
     """Return how many of each kind of thing went; all are 0 for a user who is not known."""
     for _ in range(TRIES - 1):
@@ -56,5 +68,13 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
         counts |= {name: deleted.get(model._meta.label, 0) for name, model in REPORTED.items()}
     refusals.of_user(workspace, user_id).delete()
     user = keyed_hash(workspace, user_id)
-    audit.record(workspace_id=workspace.pk, actor=actor, action="user.erase", target=workspace, user=user, **counts)
+    audit.record(
+        workspace_id=workspace.pk,
+        actor=actor,
+        action="user.erase",
+        target=workspace,
+        user=user,
+        subject_id=subject.pk if subject else None,
+        **counts,
+    )
     return counts

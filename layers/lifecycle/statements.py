@@ -1,5 +1,7 @@
 """What deleting a memory has to take out: its statement, in each wording and place that it has."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 from uuid import UUID
@@ -7,16 +9,25 @@ from uuid import UUID
 from django.db.models import Q
 
 from layers.core.models import Layer, Memory, Revision, Trace
+from layers.core.models.owners import owned_by
+from layers.episodic.models import Episode
 from layers.episodic.models import Kind as EpisodeKind
-from layers.language.cutting import Phrases, cut_sentences_with, sentences_stating
+from layers.language import cutting
+from layers.language.cutting import Phrases, key_of
+from layers.language.entities import find_entities
 from layers.language.noise import strip_recalled
+from layers.language.sentences import sentences
 from layers.language.terms import terms
 from layers.semantic.comparison import value_key
-from layers.semantic.models import Card, Evidence
+from layers.semantic.models import Card, Evidence, Kind
 from layers.working.models import Message, Role, Source
 
 # How far after a message its reply may end.
 REPLY_TURNS = 6
+# Between the call that an observation answers and its result.
+RESULT = " → "
+# A card that ended so is its successor in other words, or with another detail.
+SAME_STATEMENT = (Card.Ending.MERGED, Card.Ending.PARTIAL, Card.Ending.CORRECTION)
 
 
 @dataclass(frozen=True)
@@ -26,70 +37,145 @@ class Statement:
     sources: set[int]
     """The messages in which it was said."""
     replies: set[int]
-    """The assistant's messages that answered those, or that were written with it in their prompt."""
+    """The assistant's messages that asked for it or answered it, or that were written with it in their prompt."""
+    said: set[str]
+    """The keys of the sentences and clauses that say it in its sources, however short."""
     in_sources: Phrases
     elsewhere: Phrases
     gists: list[frozenset[str]]
-    """The terms by which a paraphrase of each of its cards is known."""
+    """The terms by which a paraphrase is known: its cards' values, and the names that no other card has."""
 
     def cut(self, text: str, *messages: int) -> str:
         """From a text of these messages or, with none, from any other."""
-        if (own := strip_recalled(text)) != text and self.cut_paraphrases(text) != text:
+        if (own := strip_recalled(text)) != text and (self.is_echoed_in(text) or self.elsewhere.cut(text) != text):
             text = own.strip()  # a prompt block of ours that was posted back
-        if not self.sources.isdisjoint(messages):
-            text = self.in_sources.cut(text)
-        text = self.elsewhere.cut(text)
-        return text if self.replies.isdisjoint(messages) else self.cut_paraphrases(text)
+        is_source = not self.sources.isdisjoint(messages)
+        phrases = self.in_sources if is_source else self.elsewhere
+        if is_source or phrases.cut(text) != text:
+            text = cutting.rewrite_sentences(text, lambda sentence: self._other_clauses(sentence, is_source))
+        text = phrases.cut(text)
+        return text if self.replies.isdisjoint(messages) else self._cut_paraphrases(text)
 
-    def cut_paraphrases(self, text: str) -> str:
-        for gist in self.gists:
-            text = cut_sentences_with(text, gist)
-        return text
+    def cut_loosely(self, text: str) -> str:
+        """For texts that are no memory, where cutting too much loses little."""
+        return self._cut_paraphrases(self.cut(text))
+
+    def is_echoed_in(self, text: str) -> bool:
+        return cutting.has_any(text, self.gists)
+
+    def _cut_paraphrases(self, text: str) -> str:
+        return cutting.rewrite_sentences(text, lambda sentence: "" if self.is_echoed_in(sentence) else sentence)
+
+    def _other_clauses(self, sentence: str, is_source: bool) -> str:
+        """They become sentences, since "and work at Acme" would no longer bear its card out."""
+        if is_source and key_of(sentence) in self.said:
+            return ""
+        if not is_source and self.elsewhere.cut(sentence) == sentence:
+            return sentence
+        clauses = cutting.clauses(sentence)
+        others = [one for one in clauses if not (is_source and key_of(one) in self.said) and self.elsewhere.cut(one)]
+        return sentence if others == clauses else cutting.as_sentences(others)
 
 
 def statement_of(memory: Memory) -> Statement:
     """A summary or a short profile only repeats others, so it stands for nothing but itself."""
-    is_own = memory.kind not in (EpisodeKind.SUMMARY, "portrait")
-    cards = _cards_of(memory) if is_own else []
+    if memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT) or memory.subject_id is None:
+        return Statement({memory.pk}, set(), set(), set(), Phrases([]), Phrases([]), [])
+    cards = _cards_of(memory)
     ids = {memory.pk, *(card.pk for card in cards)}
-    wordings = set(Revision.objects.filter(memory__in=ids if is_own else []).values_list("text", flat=True))
-    said = set()
+    own = Memory.objects.filter(owned_by(memory.workspace_id, memory.subject_id), layer=Layer.SEMANTIC)
+    others = _wordings(own.exclude(pk__in=ids).exclude(kind=Kind.PORTRAIT).values_list("pk", flat=True))
+    wordings = _wordings(ids)
+    written, known = (set[str]().union(*texts.values()) for texts in (wordings, others))
     if memory.layer == Layer.SEMANTIC:
-        episodes = Revision.objects.filter(memory__supports__card__in=ids).values_list("text", flat=True)
-        said = {one for text in episodes for wording in wordings for one in sentences_stating(wording, text)}
-    elif memory.kind == EpisodeKind.OBSERVATION:  # its text begins with the call that it answers
-        said = {text.partition(" → ")[2] for text in wordings}
-    sources = set(Source.objects.filter(memory__in=ids if is_own else []).values_list("message", flat=True))
+        said, shared = _clauses_of(wordings, others={key_of(text) for text in known - written}), set[str]()
+    else:
+        said, shared = _sentences_of(memory, wordings[memory.pk], others)
+        written = set[str]().union(*(wordings[card.pk] for card in cards))
+    everywhere = Phrases(phrases := written | {one for one in said if shared.isdisjoint(cutting.clauses(one))})
+    longer = {text for text in known if _says_more(text, everywhere)}
+    sources = set(Source.objects.filter(memory__in=ids).values_list("message", flat=True))
+    is_users = bool(cards) or Episode.objects.filter(memory=memory, role=Role.USER).exists()
     return Statement(
         memories=ids,
         sources=sources,
-        replies=_replies(memory, ids, sources) if is_own else set(),
-        in_sources=Phrases(wordings | said, anywhere=True),
-        elsewhere=Phrases(wordings | said),
-        gists=[_gist(card) for card in cards],
+        replies=_replies(memory, ids, sources),
+        said={key_of(one) for one in said},
+        in_sources=Phrases(written | said, sparing=longer, within_runs=True),
+        elsewhere=Phrases(phrases, sparing=longer),
+        gists=[*map(_gist, cards), *_names(phrases if is_users else [], known)],
     )
 
 
 def _cards_of(memory: Memory) -> list[Card]:
-    """Of a card, itself and those merged into it. Of an episode, those that rest on nothing else."""
-    if memory.layer == Layer.SEMANTIC:
-        own = Q(pk=memory.pk) | Q(replaced_by=memory.pk, ending=Card.Ending.MERGED)
-        return list(Card.objects.filter(own).select_related("memory"))
-    drawn = Card.objects.filter(evidence__episode=memory).select_related("memory").distinct()
-    elsewhere = Evidence.objects.filter(card__in=drawn).exclude(episode=memory)
-    return list(drawn.exclude(pk__in=elsewhere.values("card")))
+    """A card, or those that rest on an episode alone; and the cards that these took in, amended or corrected."""
+    every = Card.objects.select_related("memory")
+    drawn = every.filter(evidence__episode=memory)
+    said_elsewhere = Evidence.objects.filter(card__in=drawn).exclude(episode=memory)
+    if memory.layer != Layer.SEMANTIC:  # what an amendment changed was said in another episode, which stays
+        return list(drawn.exclude(pk__in=said_elsewhere.values("card")).distinct())
+    cards = list(every.filter(pk=memory.pk))
+    for card in cards:
+        cards += [one for one in every.filter(replaced_by=card, ending__in=SAME_STATEMENT) if one not in cards]
+    by_llm = every.filter(origin=Card.Origin.LLM, curated=False, evidence__episode__supports__card__in=cards)
+    gists = [_gist(card) for card in cards]
+    return cards + [one for one in by_llm.distinct() if one not in cards and cutting.has_any(one.memory.text, gists)]
+
+
+def _wordings(ids: Collection[UUID]) -> dict[UUID, set[str]]:
+    found = defaultdict(set)
+    for pk, text in Revision.objects.filter(memory__in=ids).values_list("memory", "text"):
+        found[pk].add(text)
+    return found
+
+
+def _clauses_of(cards: dict[UUID, set[str]], others: set[str]) -> set[str]:
+    """The user's own words for these cards."""
+    pairs = list(Evidence.objects.filter(card__in=cards).exclude(episode=None).values_list("card", "episode"))
+    episodes = _wordings([episode for _, episode in pairs])
+    return {
+        clause
+        for card, episode in pairs
+        for text in episodes[episode]
+        for clause in cutting.clauses_stating(cards[card], text, others=others)
+    }
+
+
+def _sentences_of(episode: Memory, texts: set[str], others: dict[UUID, set[str]]) -> tuple[set[str], set[str]]:
+    """Its sentences, and those of its clauses whose cards stay because they were said elsewhere too."""
+    if episode.kind == EpisodeKind.OBSERVATION:
+        texts = {text.partition(RESULT)[2] or text for text in texts}
+    staying = set(episode.supports.values_list("card", flat=True)) & others.keys()
+    shared = {one for card in staying for text in texts for one in cutting.clauses_stating(others[card], text)}
+    return {one for text in texts for one in sentences(text)}, shared
+
+
+def _says_more(text: str, phrases: Phrases) -> bool:
+    """ "I work at Acme Robotics" has the words of "I work at Acme", and is another statement."""
+    parts = (clause for sentence in sentences(text) for clause in cutting.clauses(sentence))
+    return phrases.cut(text) != text and all(terms(phrases.cut(one)) for one in parts)
 
 
 def _gist(card: Card) -> frozenset[str]:
-    key = value_key(card.value) if card.value else frozenset(terms(card.memory.text))
+    key = value_key(card.value or card.memory.text)
     return key & set(terms(card.memory.text)) or key
 
 
+def _names(texts: Collection[str], other_cards: Collection[str]) -> list[frozenset[str]]:
+    names = {frozenset(terms(name)) for text in texts for name in find_entities(text)}
+    known = [set(terms(text)) for text in other_cards] if names else []
+    return [name for name in names if name and not any(name <= words for words in known)]
+
+
 def _replies(memory: Memory, ids: set[UUID], sources: set[int]) -> set[int]:
-    prompted = Trace.objects.filter(subject=memory.subject_id, loaded__overlap=list(ids))
+    holders = Memory.objects.filter(Q(pk__in=ids) | Q(supports__card__in=ids), subject=memory.subject_id)
+    prompted = Trace.objects.filter(
+        subject=memory.subject_id, loaded__overlap=list(holders.values_list("pk", flat=True))
+    )
     found = set(Message.objects.filter(trace__in=prompted, role=Role.ASSISTANT).values_list("pk", flat=True))
     for conversation, position in Message.objects.filter(pk__in=sources).values_list("conversation", "position"):
-        later = Message.objects.filter(conversation=conversation, position__gt=position).order_by("position")
-        turns = later.values_list("pk", "role")[:REPLY_TURNS]
+        near = Message.objects.filter(conversation=conversation).order_by("position")
+        turns = near.filter(position__gt=position).values_list("pk", "role")[:REPLY_TURNS]
         found |= {pk for pk, _ in takewhile(lambda turn: turn[1] != Role.USER, turns)}
+        found |= set(near.filter(position=position - 1, role=Role.ASSISTANT).values_list("pk", flat=True))
     return found

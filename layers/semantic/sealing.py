@@ -12,7 +12,7 @@ def raise_card(card: Card, level: str, *, actor: str) -> None:
     raise_sensitivity(card.memory, level)
     if was_sealed or not card.is_sealed:
         return
-    named = {card.entity_id, *(pk for pair in card.relations.values_list("source", "target") for pk in pair)}
+    named = [pk for ids in [(card.entity_id,), *card.relations.values_list("source", "target")] for pk in ids if pk]
     if card.entity and not card.entity.is_user and card.entity.name != card.memory.speaker:
         card.about, card.entity = str(card.entity.pk), None
     card.domains = []

@@ -55,7 +55,7 @@ class Sensitive(models.Model):
         return self.sensitivity == Sensitivity.HIGH
 
 
-class SealedTextField(models.TextField):  # type: ignore[type-arg]
+class SealedTextField(models.TextField):
     """Its model has `is_sealed` and `subject_id`. `save` and `bulk_create` seal it; `update` and lookups do not."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
@@ -66,7 +66,7 @@ class SealedTextField(models.TextField):  # type: ignore[type-arg]
         return unseal(value) if value else value
 
 
-class SealedJSONField(models.JSONField):  # type: ignore[type-arg]
+class SealedJSONField(models.JSONField):
     """For a list or an object. Sealed, it is one string."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
@@ -110,7 +110,8 @@ def _key_of(subject_id: int) -> UUID:
             master_key.unwrap(known.wrapped)
         return master_key.wrap(AESSIV.generate_key(512))
 
-    return UserKey.objects.get_or_create(subject_id=subject_id, defaults={"wrapped": wrapped})[0].pk
+    made_at_need: dict[str, Any] = {"wrapped": wrapped}
+    return UserKey.objects.get_or_create(subject_id=subject_id, defaults=made_at_need)[0].pk
 
 
 @lru_cache(maxsize=4096)

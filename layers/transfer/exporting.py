@@ -1,0 +1,83 @@
+"""A user or a workspace as JSON Lines: a header, one object for each row, and a closing line of counts."""
+
+import json
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from datetime import date, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from layers.core import audit, master_key
+from layers.core.models import Subject, Workspace
+from layers.core.models.sealing import UserKey
+from layers.transfer.tables import FORMAT, TABLES, VERSION
+
+MEDIA_TYPE = "application/x-ndjson"
+# Rows held at a time. A message may be megabytes.
+CHUNK = 100
+
+
+def export(*, workspace: Workspace, subject: Subject | None, actor: str) -> Generator[bytes, None, None]:
+    """It is audited at once, so that a download which is broken off is too."""
+    _require_master_key(workspace, subject)
+    action = "user.export" if subject else "workspace.export"
+    audit.record(workspace_id=workspace.pk, actor=actor, action=action, target=subject or workspace)
+    return export_lines(workspace, subject)
+
+
+def file_name(subject: Subject | None) -> str:
+    """Browsers and proxies keep it, so it names nobody."""
+    return f"memoryhub-{'user' if subject else 'workspace'}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
+
+
+def export_lines(workspace: Workspace, subject: Subject | None = None) -> Generator[bytes, None, None]:
+    """It holds a transaction on this thread's connection until it is exhausted or closed."""
+    counts = Counter[str]()
+    with _snapshot():
+        settings = Workspace.objects.values("name", "time_zone", "policy_version").get(pk=workspace.pk)
+        scope = "user" if subject else "workspace"
+        yield _line("header", format=FORMAT, version=VERSION, scope=scope, at=timezone.now(), workspace=settings)
+        for table in TABLES:
+            columns = table.columns()
+            rows = table.rows(workspace, subject).values_list(*(field.attname for field in columns.values()))
+            for row in rows.iterator(CHUNK):
+                counts[table.type] += 1
+                yield _line(table.type, **dict(zip(columns, row, strict=True)))
+    yield _line("end", counts=counts)
+
+
+def _require_master_key(workspace: Workspace, subject: Subject | None) -> None:
+    """Once the first line is sent, it is too late for an error."""
+    keys = UserKey.objects.filter(subject=subject) if subject else UserKey.objects.filter(subject__workspace=workspace)
+    if key := keys.first():
+        master_key.unwrap(key.wrapped)
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """Within a caller's transaction, it is theirs that counts."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if is_outermost:
+            with connection.cursor() as sql:
+                sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
+
+
+def _line(kind: str, /, **values: Any) -> bytes:
+    # Not orjson, which refuses the integers beyond 64 bits that metadata may hold.
+    return json.dumps({"type": kind, **values}, ensure_ascii=False, default=_plain).encode() + b"\n"
+
+
+def _plain(value: object) -> str | int:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return int(value.total_seconds())
+    if isinstance(value, UUID):
+        return str(value)
+    raise TypeError(f"An export has no form for {type(value).__name__}.")

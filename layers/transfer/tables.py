@@ -1,0 +1,94 @@
+"""What an export holds, and in which order: a row comes after the rows of other types that it names."""
+
+import builtins
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Field, Model, Q, QuerySet
+
+from layers.core import models as core
+from layers.core.fields import EmbeddingField
+from layers.episodic.models import Episode
+from layers.evaluation import models as evaluation
+from layers.procedural import models as procedural
+from layers.refinement.models import Advice, Proposal
+from layers.semantic import models as semantic
+from layers.working import models as working
+
+FORMAT, VERSION = "memoryhub-export", 1
+# References to these mean nothing in another hub.
+LOCAL = (core.Workspace, core.EmbeddingSpace, core.Job)
+
+
+@dataclass(frozen=True)
+class Table:
+    type: str
+    model: builtins.type[Model]
+    to_workspace: str = "workspace"
+    to_user: tuple[str, ...] = ()
+    """The lookups by any of which a row is a user's. With none, only a workspace's export has the table."""
+
+    def columns(self) -> dict[str, "Field[Any, Any]"]:
+        """By their keys in the file, where `type` is taken. A reference is the id of the row that it names."""
+        renamed = {"type": f"{self.type}_type", "subject": "user"}
+        return {
+            renamed.get(field.name, field.name): field
+            for field in self.model._meta.concrete_fields
+            if not isinstance(field, EmbeddingField) and field.related_model not in LOCAL
+        }
+
+    def rows(self, workspace: core.Workspace, subject: core.Subject | None) -> QuerySet[Any]:
+        every = self.model._default_manager.all()
+        if subject is None:
+            return every.filter(**{self.to_workspace: workspace}).order_by("pk")
+        theirs = Q(pk__in=[])
+        for lookup in self.to_user:
+            theirs |= Q(pk__in=every.filter(**{lookup: subject.pk}).values("pk"))
+        return every.filter(theirs).order_by("pk")
+
+
+def _owned(name: str, model: type[Model], through: str = "") -> Table:
+    prefix = f"{through}__" if through else ""
+    return Table(name, model, f"{prefix}subject__workspace", (f"{prefix}subject",))
+
+
+def _shared(name: str, model: type[Model], through: str = "") -> Table:
+    """Its rows are a user's or the whole workspace's."""
+    prefix = f"{through}__" if through else ""
+    return Table(name, model, f"{prefix}workspace", (f"{prefix}subject",))
+
+
+TABLES = [
+    Table("policy_version", core.PolicyVersion),
+    Table("policy_draft", core.PolicyDraft),
+    Table("attribute", semantic.Attribute),
+    Table("user", core.Subject, to_user=("pk",)),
+    _shared("memory", core.Memory),
+    _shared("revision", core.Revision, "memory"),
+    _shared("usage", core.Usage, "memory"),
+    _shared("forgotten", core.Forgotten, "memory"),
+    _shared("trace", core.Trace),
+    Table("feedback", core.Feedback, to_user=("memory__subject", "trace__subject")),
+    _owned("conversation", working.Conversation),
+    _owned("message", working.Message, "conversation"),
+    _shared("source", working.Source, "memory"),
+    _shared("episode", Episode, "memory"),
+    _shared("entity", semantic.Entity),
+    _shared("card", semantic.Card, "memory"),
+    _shared("evidence", semantic.Evidence, "card__memory"),
+    _shared("relation", semantic.Relation, "card__memory"),
+    _shared("review_item", core.ReviewItem),
+    _shared("proposal", Proposal, "item"),
+    _shared("advice", Advice, "item"),
+    Table("topic", procedural.Topic),
+    _shared("run", procedural.Run),
+    Table("skill", procedural.Skill),
+    Table("transition", procedural.Transition, "skill__workspace"),
+    _shared("credit", procedural.Credit, "run"),
+    Table("golden_set", evaluation.GoldenSet, to_user=("questions__subject",)),
+    _shared("golden_question", evaluation.GoldenQuestion),
+    _shared("expectation", evaluation.Expectation, "question"),
+    Table("evaluation", evaluation.Evaluation),
+    _shared("result", evaluation.Result, "question"),
+    Table("alert", evaluation.Alert),
+]
