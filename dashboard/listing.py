@@ -15,7 +15,7 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 
 from dashboard.display import badge, show
-from dashboard.filters import FilterForm
+from dashboard.filters import Filter, FilterForm
 
 MOST_COUNTED = 10_000
 # Choices that say how a row is doing, and so are shown in colour.
@@ -54,8 +54,11 @@ class Listing(ChangeList):
         """Only the declared filters apply: a URL cannot make up a lookup of its own."""
         return {}
 
+    def filters_for(self, request: HttpRequest) -> list[Filter]:
+        return list(self.model_admin.filters)
+
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Any]:
-        self.form = FilterForm(self.model_admin.filters, request.GET)
+        self.form = FilterForm(self.filters_for(request), request.GET)
         rows: QuerySet[Any] = super().get_queryset(request)
         return rows.filter(*self.form.conditions()) if self.form.is_valid() else rows.none()
 

@@ -1,40 +1,145 @@
+import csv
+import io
+import json
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from django import forms
 from django.apps import apps
 from django.contrib import admin
-from django.http import HttpRequest
-from django.urls import reverse
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, reverse
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters
+from dashboard import access, filters, scope
 from dashboard.admin.base import ScopedAdmin
-from dashboard.display import code
-from dashboard.links import anchor, url_name
+from dashboard.display import NOTHING, code
+from dashboard.links import anchor, list_url, url_name
+from dashboard.listing import Listing
 from dashboard.site import console
-from layers.core.models import AuditEntry
+from layers.core import audit
+from layers.core.models import AuditEntry, Membership, Workspace
+from layers.core.workspaces import find_subject, keyed_hash
+from layers.evaluation.sheets.formulas import defused
+
+KINDS = {
+    "changes": (_("Changes"), audit.CHANGES),
+    "reads": (_("Reads"), audit.READS),
+    "logins": (_("Logins"), audit.SESSIONS),
+}
+COLUMNS = ["id", "created_at", "actor", "action", "target", "request_id", "subject_id", "user_hash", "details"]
+CHUNK = 64 * 1024
+
+
+class AuditListing(Listing):
+    def filters_for(self, request: HttpRequest) -> list[filters.Filter]:
+        """The user filter takes the workspace, since hashes differ from one to the next."""
+        workspace = scope.workspace_of(request)
+        user = forms.CharField(label=_("End user"), required=False, strip=False, widget=filters.UserInput)
+        return [filters.Filter("user", user, lambda user_id: _about(workspace, user_id)), *super().filters_for(request)]
 
 
 @admin.register(AuditEntry, site=console)
 class AuditAdmin(ScopedAdmin[AuditEntry]):
     slug = "audit"
-    purpose = _("Who changed what. It holds ids and counts, never anyone's words.")
-    when_empty = _("Every change to this workspace is recorded here.")
+    needs = access.ADMINS
+    purpose = _("Who read or changed what. It holds ids and counts, never anyone's words, and cannot be edited.")
+    when_empty = _("Every read and change of this workspace is recorded here.")
     example = "messages"
-    list_display = ["action", "actor", "target_link", "created_at"]
+    change_list_template = "console/audit.html"
+    list_display = ["action", "actor", "target_link", "request_link", "created_at"]
     ordering = ["-created_at"]
     sortable_by = ["created_at"]
-    search_fields = ["action", "actor", "target"]
-    search_help_text = _("An action, an actor or a target")
-    filters = [filters.exact("actor", _("Actor"), "actor"), *filters.days("created_at")]
-    facts = ["action", "actor", "target_link", "created_at", "details"]
+    search_fields = ["action", "actor", "target", "request_id"]
+    search_help_text = _("Part of an action, actor, target or request id")
+    filters = [
+        filters.cases("kind", _("Kind"), KINDS),
+        filters.exact("actor", _("Actor"), "actor"),
+        filters.exact("action", _("Action"), "action"),
+        filters.exact("target", _("Target"), "target"),
+        filters.exact("request", _("Request id"), "request_id"),
+        *filters.days("created_at"),
+    ]
+    facts = ["action", "actor", "target_link", "request_link", "user_hash", "created_at", "details"]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("export.csv", self.export_view, "csv"), *super().get_urls()]
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Listing]:
+        return AuditListing
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
+        """With what belongs to no workspace: all of it for a superuser, and for an admin their members' logins."""
+        workspace = scope.workspace_of(request)
+        of_the_hub = Q(workspace=None)
+        if not request.user.is_superuser:
+            members = Membership.objects.filter(workspace=workspace).values_list("account", flat=True)
+            of_the_hub &= audit.SESSIONS & Q(target__in=[f"user:{pk}" for pk in members])
+        return AuditEntry.objects.filter(Q(workspace=workspace) | of_the_hub)
+
+    def find(self, request: HttpRequest, pk: str) -> AuditEntry:
+        if pk.isdecimal() and AuditEntry.objects.filter(pk=pk, workspace=None).exists():
+            if (entry := self.get_queryset(request).filter(pk=pk).first()) is None:
+                raise Http404
+            return entry
+        return super().find(request, pk)
 
     def detail_context(self, request: HttpRequest, row: AuditEntry) -> dict[str, Any]:
         return {"title": row.action}
+
+    def export_view(self, request: HttpRequest) -> HttpResponseBase:
+        """What the list shows, without its limit. If that is an error, the list explains it."""
+        try:
+            listing = self.get_changelist_instance(request)
+        except IncorrectLookupParameters:
+            return _to_the_list(request)
+        assert isinstance(listing, Listing)
+        if not listing.form.is_valid():
+            return _to_the_list(request)
+        workspace = scope.workspace_of(request)
+        audit.record(workspace_id=workspace.pk, actor=scope.actor_of(request), action="audit.export", target=workspace)
+        headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
+        return StreamingHttpResponse(_as_csv(listing.queryset), "text/csv; charset=utf-8", headers=headers)
 
     @admin.display(description=_("target"))
     def target_link(self, entry: AuditEntry) -> str:
         model_name, _colon, pk = entry.target.partition(":")
         for model in apps.get_models():
-            if pk and model._meta.model_name == model_name and console.is_registered(model):
+            if pk and model._meta.model_name == model_name and console.is_registered(model) and entry.workspace_id:
                 return anchor(reverse(f"admin:{url_name(model, 'change')}", args=[pk]), code(entry.target))
-        return code(entry.target)
+        return code(entry.target) if entry.target else NOTHING
+
+    @admin.display(description=_("request id"))
+    def request_link(self, entry: AuditEntry) -> str:
+        if entry.request_id and entry.workspace_id:
+            return anchor(list_url(AuditEntry, entry.workspace_id, request=entry.request_id), code(entry.request_id))
+        return code(entry.request_id) if entry.request_id else NOTHING
+
+
+def _about(workspace: Workspace, user_id: str) -> Q:
+    return audit.about(user=keyed_hash(workspace, user_id), subject=find_subject(workspace=workspace, user_id=user_id))
+
+
+def _to_the_list(request: HttpRequest) -> HttpResponse:
+    return redirect(f"{reverse('admin:core_auditentry_changelist')}?{request.GET.urlencode()}")
+
+
+def _as_csv(entries: QuerySet[AuditEntry]) -> Iterator[str]:
+    out = io.StringIO()
+    out.write("\ufeff")  # or Excel would not take it for UTF-8
+    writer = csv.writer(out)
+    for row in chain([COLUMNS], entries.values_list(*COLUMNS).iterator()):
+        writer.writerow(defused(_as_text(value)) for value in row)
+        if out.tell() >= CHUNK:
+            yield out.getvalue()
+            out.seek(0)
+            out.truncate()
+    yield out.getvalue()
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else "" if value is None else str(value)

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 
 from dashboard.knowledge.conditions import ConditionField
 from dashboard.links import url_of
+from layers.core.audit import CHANGES
 from layers.core.models import AuditEntry, Memory
 from layers.semantic.models import Attribute
 from tests.dashboard.memories import card, send
@@ -104,7 +105,7 @@ def test_an_attribute_is_declared_once_changed_and_removed(staff, workspace, oth
     assert staff.post(f"{url}remove/?workspace={other.pk}").status_code == 404
     staff.post(f"{url}remove/?workspace={workspace.pk}")
     assert not Attribute.objects.exists()
-    assert AuditEntry.objects.filter(actor="user:sam").count() == 3
+    assert AuditEntry.objects.filter(CHANGES, actor="user:sam").count() == 3
 
 
 def test_a_condition_is_typed_with_either_kind_of_punctuation():

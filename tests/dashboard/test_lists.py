@@ -71,10 +71,9 @@ def queries(client, url):
     return len(captured)
 
 
-@pytest.mark.parametrize("language", ["en", "zh-hans"])
-def test_every_page_shows_markup_as_text_and_runs_no_inline_script(staff, fill, language):
+def test_every_page_shows_markup_as_text_in_chinese_too_and_runs_no_inline_script(staff, fill):
     fill(MARKUP)
-    pages = [staff.get(url, headers={"Accept-Language": language}) for url in every_page(staff)]
+    pages = [staff.get(url, headers={"Accept-Language": "zh-hans"}) for url in every_page(staff)]
     for page in pages:
         assert page.status_code == 200
         assert "<img src=x" not in page.text

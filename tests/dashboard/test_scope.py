@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 
 from dashboard.links import url_of
+from layers.core.audit import SESSIONS
 from layers.core.keys import create_key
 from layers.core.models import ApiKey
 from layers.core.workspaces import ensure_subject, set_time_zone
@@ -29,9 +30,11 @@ def both_in_use(workspace, other, tell, ask, run):
 
 def test_every_list_shows_the_chosen_workspace_alone(staff, workspace, other, both_in_use):
     for slug, model in SCOPED.items():
-        ours, theirs = (set(listed(staff, slug, workspace=each.pk)) for each in (workspace, other))
+        # A login is in the audit of each of the account's workspaces.
+        logins = set(model.objects.filter(SESSIONS)) if slug == "audit" else set()
+        ours, theirs = (set(listed(staff, slug, workspace=each.pk)) - logins for each in (workspace, other))
         assert ours and theirs and not ours & theirs, slug
-        assert ours | theirs == set(model.objects.all()), slug
+        assert ours | theirs | logins == set(model.objects.all()), slug
 
 
 def test_a_link_to_another_workspaces_row_switches_to_it(staff, workspace, other, both_in_use):
