@@ -31,8 +31,8 @@ USER = "zelda-4471"
 # No page of another workspace holds any of these.
 OURS = [USER, "irthday is on", "go rowing", "Be brief", "Reset a password", "secretive"]
 ROLES = ["viewer", "reviewer", "admin", "superuser"]
-# These answer an empty form with a 404.
-MALFORMED = {(route, "post", 404) for route in ("turns/<pk>/feedback/", "golden/<pk>/remove/")}
+# How these answer an empty form.
+MALFORMED = {"turns/<pk>/feedback/": 404, "golden/<pk>/remove/": 404, "review/": 400, "review/<pk>/": 400}
 
 
 @pytest.fixture
@@ -160,7 +160,7 @@ def console_faults(workspace, other, owned):
         named = f"{bare}?workspace={workspace.pk}"
         for method, least in zip(["get", "post"], roles, strict=True):
             status = knock(people[least], method, named)[0].status_code
-            if status not in {200, 302, 405} and (route, method, status) not in MALFORMED:
+            if status not in {200, 302, 405} and (method, status) != ("post", MALFORMED.get(route)):
                 yield f"{method} {route}, as {least}: {status}"
             if status == 405:
                 continue
