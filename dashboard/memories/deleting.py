@@ -1,7 +1,5 @@
 """Deleting a memory, after a page that shows what will go."""
 
-from os.path import commonprefix
-
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -47,7 +45,7 @@ def _difference(before: str, after: str) -> str:
     """Of a long text, the stretch from just before its first cut."""
     if len(before) <= LONGEST_DIFF:
         return marked_diff(before, after)
-    same = len(commonprefix([before, after]))
+    same = next((place for place, character in enumerate(after) if not before.startswith(character, place)), len(after))
     start = max(same - LONGEST_DIFF // 10, 0)
     end = start + LONGEST_DIFF
     return marked_diff(f"…{before[start:end]}…", f"…{after[start : max(end - len(before) + len(after), same)]}…")

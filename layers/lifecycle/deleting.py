@@ -12,9 +12,9 @@ from layers.core.jobs.queue import interrupt
 from layers.core.models import Layer, Memory
 from layers.core.workspaces import lock_owner
 from layers.lifecycle import echoes
-from layers.lifecycle.redacting import CHUNK, Cut, Redaction
+from layers.lifecycle.redacting import Cut, Redaction
 from layers.lifecycle.removing import remove_memories
-from layers.lifecycle.statements import Statement, statement_of
+from layers.lifecycle.statements import CHUNK, Statement, statement_of
 from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entities
 from layers.procedural.models import Run
 

@@ -12,9 +12,8 @@ from layers.core.models import Memory, ReviewItem, Revision, Subject, Trace
 from layers.evaluation.models import GoldenQuestion
 from layers.language.cutting import cut_within
 from layers.language.terms import terms
-from layers.lifecycle.redacting import CHUNK
 from layers.lifecycle.runs import remove_runs
-from layers.lifecycle.statements import Statement
+from layers.lifecycle.statements import CHUNK, Statement
 from layers.procedural.models import Run
 from layers.refinement.models import Advice, Proposal
 from layers.working.models import Conversation

@@ -19,13 +19,12 @@ from layers.language.llm.grounding import support
 from layers.language.terms import terms
 from layers.language.text import storable
 from layers.lifecycle.removing import WORDLESS
-from layers.lifecycle.statements import REPLY_TURNS, RESULT, Statement
+from layers.lifecycle.statements import CHUNK, REPLY_TURNS, RESULT, Statement
 from layers.semantic import editing
 from layers.semantic.models import Kind
 from layers.working.models import Conversation, Message, Source
 from layers.working.summaries import STAGE_TURNS
 
-CHUNK = 500
 # The share of an episode's terms that a tool call must have for the episode to be that call, or a piece of it.
 SAME_CALL = 0.8
 # How far after a message "she" or a bare answer may lean on it.

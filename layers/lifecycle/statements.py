@@ -22,12 +22,14 @@ from layers.semantic.comparison import value_key
 from layers.semantic.models import Card, Evidence, Kind
 from layers.working.models import Message, Role, Source
 
+CHUNK = 500
 # How far after a message its reply may end.
 REPLY_TURNS = 6
 # Between the call that an observation answers and its result.
 RESULT = " → "
 # A card that ended so is its successor in other words, or with another detail.
 SAME_STATEMENT = (Card.Ending.MERGED, Card.Ending.PARTIAL, Card.Ending.CORRECTION)
+_TURN = ("pk", "conversation", "position", "text", "tool_calls")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Statement:
     sources: set[int]
     """The messages in which it was said."""
     replies: set[int]
-    """The assistant's messages that asked for it or answered it, or that were written with it in their prompt."""
+    """The assistant's messages that asked for it, answered it, had it in their prompt or repeat it later."""
     said: set[str]
     """The keys of the sentences and clauses that say it in its sources, however short."""
     in_sources: Phrases
@@ -96,14 +98,16 @@ def statement_of(memory: Memory) -> Statement:
     longer = {text for text in known if _says_more(text, everywhere)}
     sources = set(Source.objects.filter(memory__in=ids).values_list("message", flat=True))
     is_users = bool(cards) or Episode.objects.filter(memory=memory, role=Role.USER).exists()
+    gists = [*map(_gist, cards), *_names(phrases if is_users else [], known), *_parts_of_names(cards, known)]
+    echoes = _later_echoes(memory, sources, _unshared(gists, known), _unshared(_wholes(cards), known))
     return Statement(
         memories=ids,
         sources=sources,
-        replies=_replies(memory, ids, sources),
+        replies=_replies(memory, ids, sources) | echoes,
         said={key_of(one) for one in said},
         in_sources=Phrases(written | said, sparing=longer, within_runs=True),
         elsewhere=Phrases(phrases, sparing=longer),
-        gists=[*map(_gist, cards), *_names(phrases if is_users else [], known)],
+        gists=gists,
     )
 
 
@@ -162,9 +166,18 @@ def _gist(card: Card) -> frozenset[str]:
 
 
 def _names(texts: Collection[str], other_cards: Collection[str]) -> list[frozenset[str]]:
-    names = {frozenset(terms(name)) for text in texts for name in find_entities(text)}
-    known = [set(terms(text)) for text in other_cards] if names else []
-    return [name for name in names if name and not any(name <= words for words in known)]
+    return _unshared({frozenset(terms(name)) for text in texts for name in find_entities(text)}, other_cards)
+
+
+def _parts_of_names(cards: list[Card], other_cards: Collection[str]) -> list[frozenset[str]]:
+    """Someone who gave their full name is addressed by a part of it."""
+    parts = {frozenset(terms(part)) for card in cards if card.attribute == "name" for part in card.value.split()}
+    return _unshared(parts, other_cards)
+
+
+def _unshared(gists: Collection[frozenset[str]], other_cards: Collection[str]) -> list[frozenset[str]]:
+    known = [set(terms(text)) for text in other_cards] if gists else []
+    return [gist for gist in gists if gist and not any(gist <= words for words in known)]
 
 
 def _replies(memory: Memory, ids: set[UUID], sources: set[int]) -> set[int]:
@@ -178,4 +191,26 @@ def _replies(memory: Memory, ids: set[UUID], sources: set[int]) -> set[int]:
         turns = near.filter(position__gt=position).values_list("pk", "role")[:REPLY_TURNS]
         found |= {pk for pk, _ in takewhile(lambda turn: turn[1] != Role.USER, turns)}
         found |= set(near.filter(position=position - 1, role=Role.ASSISTANT).values_list("pk", flat=True))
+    return found
+
+
+def _wholes(cards: list[Card]) -> list[frozenset[str]]:
+    """All of each card's terms but those with 我, which an echo turns into 你."""
+    wholes = (frozenset(term for term in terms(card.memory.text) if "我" not in term) for card in cards)
+    return [whole for whole in wholes if len(whole) >= cutting.FEWEST_TERMS]
+
+
+def _later_echoes(
+    memory: Memory, sources: set[int], gists: list[frozenset[str]], wholes: list[frozenset[str]]
+) -> set[int]:
+    """For the rest of its conversation the assistant had it in view, so a gist will do. Elsewhere, only a whole."""
+    places = Message.objects.filter(pk__in=sources).order_by("-position").values_list("conversation", "position")
+    first_said = dict(places)
+    turns = Message.objects.filter(conversation__subject=memory.subject_id, role=Role.ASSISTANT)
+    found = set()
+    for pk, conversation, position, text, calls in turns.values_list(*_TURN).iterator(CHUNK):
+        sought = gists + wholes if position > first_said.get(conversation, position) else wholes
+        parts = [*sentences(text), *(call["function"]["arguments"] for call in calls)] if sought else []
+        if any(cutting.has_any(part, sought) for part in parts):
+            found.add(pk)
     return found

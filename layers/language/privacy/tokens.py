@@ -11,6 +11,9 @@ from layers.language.privacy.passwords import is_placeholder
 
 _LONG_RUN = re.compile(r"(?<![\w.:/+=-])[\w.:/+=-]{20,}", re.ASCII)
 _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[23][0-9A-Fa-f])"
+# AWS's secret has no prefix, and is known by the key's id that comes with it.
+_AWS_ID = re.compile(r"(?:AKIA|ASIA)[A-Z0-9]{16}")
+_AWS_SECRET = re.compile(r"(?<![\w/+])(?=[\w/+]{0,39}[A-Z])[A-Za-z0-9/+]{40}(?![\w/+])", re.ASCII)
 _SCHEME = re.compile(
     r"bearer +(?=[\w.~+/-]{0,64}\d)([\w.~+/-]{12,}=*)"
     r"|authorization[\"']? ?[:=] ?[\"']?(?:bearer|basic|token) +([\w.~+/-]{8,}=*)",
@@ -36,6 +39,8 @@ def tokens(text: str, lower: str) -> Iterator[Finding]:
         for found in _providers().finditer(text, run.start(), run.end()):
             if not re.fullmatch(r"[a-z_-]+|.{0,14}[xX*_-]{12,}", found[0]):
                 yield Finding(*found.span(), "token")
+    if _AWS_ID.search(text):
+        yield from (Finding(*found.span(), "token") for found in _AWS_SECRET.finditer(text))
     if "bearer" in lower or "authorization" in lower:
         for found in _SCHEME.finditer(lower):
             start = found.start(found.lastindex or 0)

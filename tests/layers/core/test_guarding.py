@@ -26,6 +26,7 @@ TOKENS = [
 CREDENTIALS = [
     f'curl -H "Authorization: Bearer «token:{NOISE[:30]}»" -u bob:«password:letmein» localhost',
     f"aws_secret_access_key = «token:{NOISE[:20]}/{NOISE[:19]}»",
+    f"Use «token:AKIA{NOISE[:16].upper()}» and «token:{NOISE[:20]}/{NOISE[:19]}».",
     f"/back?access_token=«token:{NOISE[:30]}»&state=1",
     "postgres://app:«password:p@ss!w0rd»@db.example.com:5432/app",
     "mysql -u root -p«password:S3cretPw» shop",

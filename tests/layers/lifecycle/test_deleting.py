@@ -4,7 +4,7 @@ from layers.consolidation.closing import close_conversation
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import finish_jobs
-from layers.core.models import Job, Memory, Subject
+from layers.core.models import Job, Memory, Revision, Subject
 from layers.procedural.models import Run
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Conversation, Message
@@ -57,6 +57,34 @@ def test_a_cards_statement_goes_from_every_table_and_the_rest_stays(
     assert tables_holding(word) == []
     assert rest in Message.objects.get(position=0, role="user").text and rest in str(cards())
     assert "14 March" in Memory.objects.get(kind="summary").text
+
+
+def answer(text):
+    return {"role": "assistant", "text": text}
+
+
+@pytest.mark.parametrize(
+    ("said", "word", "later", "elsewhere", "level"),
+    [
+        ("I'm allergic to shellfish.", "shellfish", "It has no shellfish.", "You are allergic to shellfish.", "normal"),
+        ("我对花生过敏。", "花生", "我会备注不要花生。", "记得你对花生过敏。", "normal"),
+        ("My name is Adaeze Okonkwo.", "Okonkwo", "Enjoy, Ms Okonkwo.", "Your name is Adaeze Okonkwo.", "high"),
+    ],
+)
+def test_the_assistants_later_echoes_go_too(tell, delete, said, word, later, elsewhere, level):
+    tell(said, answer("Noted."), "Somewhere cheap, please.", answer(f"{later} Try Bundobust."), sensitivity=level)
+    tell("What do you know of me?", answer(elsewhere), conversation="2", sensitivity=level)
+    delete(word)
+    left = str([*Message.objects.values_list("text"), *Revision.objects.values_list("text")])
+    assert word not in left and "Try Bundobust." in left and tables_holding(word) == []
+
+
+def test_what_the_assistant_says_of_another_fact_with_the_same_words_stays(tell, delete):
+    kept = ["Leeds University is large.", "Leeds has a fine market."]
+    tell("I live in Leeds.", "I work at Leeds University.", answer(kept[0]))
+    tell("Name a market town.", answer(kept[1]), conversation="2")
+    delete("live")
+    assert list(Message.objects.filter(role="assistant").order_by("pk").values_list("text", flat=True)) == kept
 
 
 def test_every_mention_and_earlier_wording_goes(tell, api, delete):
