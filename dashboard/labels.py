@@ -136,8 +136,11 @@ PURPOSES = {
 }
 ROLE_MEANINGS = {
     "viewer": _("Reads users' memories and conversations, and tries queries. Changes nothing."),
-    "reviewer": _("Also corrects memories, decides reviews, releases skills and drafts policy."),
-    "admin": _("Also publishes policy, erases and exports users, reads the audit, and manages keys and members."),
+    "reviewer": _("Reads as a viewer does, corrects memories, decides reviews, releases skills and drafts policy."),
+    "admin": _(
+        "Does what a reviewer does, publishes policy, erases and exports users, reads the audit, "
+        "and manages keys and members."
+    ),
 }
 
 

@@ -51,15 +51,14 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
     when_empty = _("Every read and change of this workspace is recorded here.")
     example = "messages"
     change_list_template = "console/audit.html"
-    list_display = ["action", "actor", "target_link", "request_link", "created_at"]
+    list_display = ["deed", "actor", "target_link", "request_link", "created_at"]
     ordering = ["-created_at"]
     sortable_by = ["created_at"]
-    search_fields = ["action", "actor", "target", "request_id"]
-    search_help_text = _("Part of an action, actor, target or request id")
+    search_fields = ["action", "actor", "target", "request_id", "details__route"]
+    search_help_text = _("Part of an action, route, actor, target or request id")
     filters = [
         filters.cases("kind", _("Kind"), KINDS),
         filters.exact("actor", _("Actor"), "actor"),
-        filters.exact("action", _("Action"), "action"),
         filters.exact("target", _("Target"), "target"),
         filters.exact("request", _("Request id"), "request_id"),
         *filters.days("created_at"),
@@ -104,6 +103,11 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
         audit.record(workspace_id=workspace.pk, actor=scope.actor_of(request), action="audit.export", target=workspace)
         headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
         return StreamingHttpResponse(_as_csv(listing.queryset), "text/csv; charset=utf-8", headers=headers)
+
+    @admin.display(description=_("action"))
+    def deed(self, entry: AuditEntry) -> str:
+        """Every read has one of two actions, so its route says more."""
+        return str(entry.details.get("route", entry.action))
 
     @admin.display(description=_("target"))
     def target_link(self, entry: AuditEntry) -> str:

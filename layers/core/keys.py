@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -45,9 +46,7 @@ def create_key(
         bound_to="" if user_id is None else _binding(workspace, user_id, role),
     )
     details = {"expires": expires_at.isoformat()} if expires_at else {}
-    audit.record(
-        workspace_id=workspace.pk, actor=actor, action="key.create", target=key, user=key.bound_to, role=role, **details
-    )
+    _record(key, "key.create", actor, role=role, **details)
     return secret
 
 
@@ -58,13 +57,13 @@ def set_expiry(*, key: ApiKey, expires_at: datetime | None, actor: str) -> None:
     if not ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(expires_at=expires_at):
         raise InvalidInput("expires_at", gettext("This key is revoked."))
     expires = expires_at.isoformat() if expires_at else "never"
-    audit.record(workspace_id=key.workspace_id, actor=actor, action="key.expiry", target=key, expires=expires)
+    _record(key, "key.expiry", actor, expires=expires)
 
 
 @transaction.atomic
 def revoke_key(*, key: ApiKey, actor: str) -> None:
     if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
-        audit.record(workspace_id=key.workspace_id, actor=actor, action="key.revoke", target=key)
+        _record(key, "key.revoke", actor)
 
 
 def find_key(secret: str) -> ApiKey | None:
@@ -90,6 +89,10 @@ def is_bound_to(key: ApiKey, user_id: str) -> bool:
 
 def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _record(key: ApiKey, action: str, actor: str, **details: Any) -> None:
+    audit.record(workspace_id=key.workspace_id, actor=actor, action=action, target=key, user=key.bound_to, **details)
 
 
 def _unrevoked(secret: str) -> ApiKey | None:

@@ -9,10 +9,10 @@ from dashboard.admin import audit as audit_admin
 from dashboard.links import url_of
 from layers.core import audit
 from layers.core.jobs.runner import finish_jobs
-from layers.core.models import AuditEntry, Subject
+from layers.core.models import ApiKey, AuditEntry, Subject
 from layers.evaluation.scratch import scratch_workspace
 from tests.dashboard.memories import card
-from tests.dashboard.pages import listed
+from tests.dashboard.pages import listed, read
 from tests.support.members import member
 from tests.support.tables import tables_holding
 
@@ -65,6 +65,8 @@ def test_reads_are_recorded_without_words_and_a_user_is_found_even_after_their_e
     ]
     assert [reads[at].target for at in (0, 3, 4)] == [f"trace:{trace}", f"memory:{memory.pk}", f"memory:{memory.pk}"]
     assert [one.actor[:7] for one in reads] == ["key:mh_"] * 4 + ["user:ro"] * 2
+    assert listed(superuser, "audit", q="v1/recall") == reads[:1]
+    assert "GET /console/messages/ user:root" in read(superuser, "/console/audit/")
     theirs = listed(superuser, "audit", user="leaver-5521")
     assert {"messages.post", "memory.create"} <= {one.action for one in theirs} and set(reads) <= set(theirs)
     bobs = listed(superuser, "audit", user="bob")
@@ -76,12 +78,19 @@ def test_reads_are_recorded_without_words_and_a_user_is_found_even_after_their_e
     assert tables_holding("zorblax") == tables_holding("leaver-5521") == []
 
 
+def test_all_that_is_done_to_a_bound_key_is_found_by_its_user(superuser, workspace):
+    superuser.post("/console/keys/new/", {"role": "agent", "user_id": "ada"})
+    superuser.post(url_of(ApiKey.objects.get()), {"expires_at": "2999-01-01T00:00"})
+    superuser.post(url_of(ApiKey.objects.get(), "revoke"))
+    assert [one.action for one in listed(superuser, "audit", user="ada")] == ["key.revoke", "key.expiry", "key.create"]
+
+
 def test_the_export_streams_what_the_list_finds_with_no_live_formula(superuser, workspace, other, monkeypatch):
     monkeypatch.setattr(audit_admin, "CHUNK", 100)
     for owner, actor in [(workspace, "=1+1"), (workspace, "小林;@SUM(1)"), (other, "elsewhere")]:
         audit.record(workspace_id=owner.pk, actor=actor, action="key.revoke", target=owner, count=2)
 
-    response = superuser.get("/console/audit/export.csv", {"workspace": workspace.pk, "action": "key.revoke"})
+    response = superuser.get("/console/audit/export.csv", {"workspace": workspace.pk, "q": "key.revoke"})
     chunks = list(response.streaming_content)
     rows = list(csv.DictReader(io.StringIO(b"".join(chunks).decode("utf-8-sig"))))
     assert len(chunks) > 1
