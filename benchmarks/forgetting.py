@@ -62,14 +62,13 @@ class Trial:
                     self.ask(question)
             waiting = [question for question in waiting if not said.issuperset(question["evidence"])]
 
-    def ask(self, question: Question, conversation_id: str = "") -> tuple[float, int, float]:
+    def ask(self, question: Question) -> tuple[float, int, float]:
         """The share of its evidence that loads, the tokens, and the milliseconds."""
         from layers.recall.asks import Ask
         from layers.recall.service import recall
 
         at, began = question.get("at") and datetime.fromisoformat(question["at"]), perf_counter()
-        names = {"workspace": self.workspace, "user_id": USER, "conversation_id": conversation_id}
-        recalled = recall(Ask(query=question["query"], at=at, **names))
+        recalled = recall(Ask(workspace=self.workspace, user_id=USER, query=question["query"], at=at))
         found = {source["message_id"] for one in recalled.memories for source in one.record.sources}
         share = fmean(message in found for message in set(question["evidence"]))
         return share, recalled.trace.tokens, 1000 * (perf_counter() - began)
@@ -99,13 +98,6 @@ class Trial:
             f"asked before {fmean(self.alone(one)[0] for one in self.used):.3f}",
             flush=True,
         )
-
-    def fade(self) -> None:
-        for enabled in (False, True):
-            with undone():
-                self.set_policy(fading={"enabled": enabled})
-                figures = _summary([self.ask(one, "questions") for one in self.held_out])
-                print(f"in one conversation, fading {'on' if enabled else 'off'}: {figures}", flush=True)
 
     def forget(self, changes: dict[str, Any]) -> None:
         from layers.core.policy import Forgetting
@@ -171,7 +163,6 @@ def main() -> None:
             trial = Trial(json.loads(next(lines)))
         trial.live()
         trial.report("before")
-        trial.fade()
         for changes in ({}, *options.also):
             trial.forget(changes)
 

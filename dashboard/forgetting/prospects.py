@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from layers.core.models import Memory, State, Workspace
@@ -66,13 +66,22 @@ class Prospect:
             return str(HOLDS[self.outlook.hold])
         if not self.rules.enabled:
             return gettext("It stays, because forgetting is turned off.")
-        if not (self.outlook.retention.half_life and vars(self.memory)["least_idle"]):
+        if not (self.outlook.retention.half_life and self.outlook.least_idle):
             return gettext("It stays, because the policy never forgets a memory of its kind.")
         if self.goes_on is None:
             return gettext("It stays: its importance and use keep it above the line, however long it lies idle.")
         if self.is_due:
             return gettext("It is below the line and has been idle long enough, so the next sweep forgets it.")
-        return gettext("Unless it is used again, it is forgotten from %(day)s.") % {"day": self.goes_on.isoformat()}
+        when = gettext("Unless it is used again, it is forgotten from %(day)s.") % {"day": self.goes_on.isoformat()}
+        if self.retention >= self.rules.line:
+            return when
+        days = self.outlook.least_idle
+        why = ngettext(
+            "It is below the line, but is kept until it has been idle for %(count)d day.",
+            "It is below the line, but is kept until it has been idle for %(count)d days.",
+            days,
+        )
+        return f"{why % {'count': days}} {when}"
 
 
 def oldest_first(workspace: Workspace) -> QuerySet[Memory]:

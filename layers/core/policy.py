@@ -156,7 +156,7 @@ class Forgetting(Section):
     """The relevance at which a query counts as asking for a forgotten memory."""
     grace_days: Days = 365
     """How long a forgotten memory can come back before it is purged."""
-    purge_line: Share = 0.2
+    purge_line: Share = 0.12
     """Only what was forgotten with a retention below it is purged. The rest can always come back."""
     message_days: Days = 365
     trace_days: Days = 90
@@ -168,7 +168,7 @@ class Fading(Section):
     enabled: bool = True
     after_turns: Annotated[int, Field(ge=1, le=100)] = 3
     within_turns: Annotated[int, Field(ge=1, le=100)] = 10
-    asked_relevance: Share = 0.45
+    asked_relevance: Share = 0.35
     important: Share = 0.9
 
 

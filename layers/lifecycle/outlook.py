@@ -28,7 +28,7 @@ from layers.lifecycle.retention import Retention
 from layers.semantic.models import Evidence, Kind
 
 PROJECT_KINDS = (Kind.DECISION, Kind.PLAN, Kind.STATE)
-NEVER_DECAYING_KINDS = (Kind.CONSTRAINT, Kind.INSTRUCTION)
+NEVER_DECAYING_KINDS = (Kind.CONSTRAINT, Kind.INSTRUCTION, Kind.RULE)
 LN_2 = 0.6931471805599453
 _GOLDEN = """
     WITH RECURSIVE wanted AS (SELECT memory_id, message_id FROM evaluation_expectation WHERE NOT forbidden),
@@ -45,6 +45,8 @@ _GOLDEN = """
 class Outlook(NamedTuple):
     retention: Retention
     idle_since: datetime
+    least_idle: int
+    """The fewest idle days after which a memory of its kind goes."""
     goes_at: datetime | None
     """When the sweep will take it if it is not used again. None if never."""
     hold: str
@@ -105,7 +107,8 @@ def with_outlook(memories: QuerySet[Memory], rules: Forgetting) -> QuerySet[Memo
 
 
 def outlook_of(row: Any, rules: Forgetting) -> Outlook:
-    return Outlook(Retention(row.importance, row.loads, row.half_life, rules), row.idle_since, row.goes_at, row.hold)
+    retention = Retention(row.importance, row.loads, row.half_life, rules)
+    return Outlook(retention, row.idle_since, row.least_idle, row.goes_at, row.hold)
 
 
 def going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[Memory]:
@@ -120,7 +123,7 @@ def going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[
 
 
 def _by_kind(rules: Forgetting, project: int, experience: int) -> Case:
-    """Days. A refusal, a limit and a standing instruction never decay, and a profile only by its attribute."""
+    """Days. A refusal, a limit, a rule and a standing instruction never decay, and a profile only by its attribute."""
     return Case(
         When(layer=Layer.EPISODIC, then=experience),
         When(Q(card__stance=-1) | Q(kind__in=NEVER_DECAYING_KINDS), then=0),

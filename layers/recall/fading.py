@@ -55,7 +55,6 @@ def among(heard: Heard, candidates: Sequence[Candidate]) -> Heard:
 
 
 def masked(wanted: Sequence[Candidate], heard: Heard, rules: Fading, query: Query, bar: Bar) -> set[UUID]:
-    """`wanted` come best first."""
     worn = heard.understood | {pk for pk, loads in heard.loads.items() if loads >= rules.after_turns}
     worn -= _asked_for(wanted, rules, query, bar)
     quiet = {one.record.id: one.record for one in wanted if one.record.id in worn and _may_fade(one, rules)}
@@ -65,9 +64,9 @@ def masked(wanted: Sequence[Candidate], heard: Heard, rules: Fading, query: Quer
 
 
 def _asked_for(wanted: Sequence[Candidate], rules: Fading, query: Query, bar: Bar) -> set[UUID]:
-    """A question of fact asks for its best answer, however weak."""
-    best = [one.record.id for one in wanted if query.looks_up and bar.admits(one)][:1]
-    return {*best, *(one.record.id for one in wanted if one.is_asked_for(query, rules.asked_relevance))}
+    """A question of fact asks for every answer, however weak: "What pets do I have?" has several."""
+    answers = {one.record.id for one in wanted if query.looks_up and bar.admits(one)}
+    return answers | {one.record.id for one in wanted if one.is_asked_for(query, rules.asked_relevance)}
 
 
 def _may_fade(candidate: Candidate, rules: Fading) -> bool:

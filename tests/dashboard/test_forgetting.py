@@ -52,7 +52,8 @@ def test_the_page_says_what_goes_next_and_the_sweep_takes_just_that(staff, works
     assert PASSING[0] in page and "<i>ada</i>" in page and "peanuts" not in page
     assert "Nothing goes within 7 days" in read(staff, NEXT, days=7)
     assert "Nothing goes within" in read(staff, NEXT, user="bob", days="soon", memory="x", p="y")
-    assert f"it is forgotten from {day(20)}" in read(staff, url_of(passing[0]))
+    waiting = read(staff, url_of(passing[0]))
+    assert f"it is forgotten from {day(20)}" in waiting and "until it has been idle for 90 days" in waiting
     assert "never forgets a memory of its kind" in read(staff, url_of(card("peanuts")))
 
     context = staff.get(NEXT, {"memory": passing[1].pk}).context
@@ -77,6 +78,8 @@ def test_the_page_says_what_goes_next_and_the_sweep_takes_just_that(staff, works
 def test_what_was_forgotten_is_shown_as_such_and_can_be_restored(staff, workspace, passing, other, ask):
     assert "Nothing is forgotten" in read(staff, FORGOTTEN)
     sweep(after_days=91)
+    assert "and is not purged" in read(staff, url_of(passing[0]))
+    publish_changes(workspace=workspace, changes={"forgetting": {"purge_line": 1}}, reason="", actor="test")
     send(staff, card("peanuts"), "archive")
     page = read(staff, FORGOTTEN)
     assert PASSING[0] in page and day(365) in page and "peanuts" not in page

@@ -107,6 +107,7 @@ def test_a_forgotten_card_can_be_said_again_restored_or_replaced(tell, ask):
 
 
 def test_purging_and_the_periods_of_messages_and_traces(tell, post, ask, workspace):
+    set_rules(workspace, purge_line=1)
     tell({"id": "m1", "text": TRIFLE}, "I live in Oslo.")
     ask("Where do I live?")
     sweep(91)
@@ -123,12 +124,12 @@ def test_purging_and_the_periods_of_messages_and_traces(tell, post, ask, workspa
     }
 
 
-def test_what_was_of_some_use_is_forgotten_but_purged_only_under_a_higher_line(tell, workspace):
-    (episode,) = tell(TRIFLE)
-    Usage.objects.create(memory=episode, loads=1, last_loaded_at=timezone.now())
+def test_what_states_something_is_forgotten_but_purged_only_under_a_higher_line(tell, workspace):
+    assert len(tell(TRIFLE, "How deep is the canal behind the bakery?")) == 2
     sweep(91)
+    assert len(forgotten()) == 2
     sweep(366)
-    assert forgotten()
+    assert forgotten() == {("episodic", TRIFLE)} and Memory.objects.count() == 1
     set_rules(workspace, purge_line=1)
     sweep(1)
     assert not Memory.objects.exists()
@@ -251,7 +252,7 @@ def test_a_diagnosis_follows_a_memory_from_forgotten_to_purged_to_wordless(tell,
     def diagnosis(text=TRIFLE):
         return why_not_text(ask("Where do I live?").trace, text)
 
-    set_rules(workspace, grace_days=30)
+    set_rules(workspace, grace_days=30, purge_line=1)
     trifle, home = tell(TRIFLE, "I live in Oslo.")
     sweep(91)
     trace, found = ask("Where do I live?").trace, diagnosis()

@@ -24,6 +24,25 @@ def test_what_loads_turn_after_turn_fades_until_it_is_asked_for_and_what_binds_n
     assert all(TASTE in ask(DINNER).context for _ in range(4))
 
 
+def test_a_question_gets_all_its_answers_and_a_request_what_it_points_to(tell, ask):
+    cat, dog = "I have a cat named Biscuit.", "I have a dog named Rex."
+    hike, home, address = "I enjoy hiking.", "I live in Oslo.", "My address is 12 Elm Street."
+    tell(TASTE, "I like jazz.", cat, dog, hike, home, address)
+    needs = {
+        "What pets do I have?": [cat, dog],
+        "What do I like?": [TASTE, hike],
+        "Suggest a restaurant near where I live": [home],
+        "Send the parcel to my address": [address],
+        "Book a table, you know what food I like": [TASTE],
+    }
+    for query, texts in needs.items():
+        first = ask(query, conversation_id=query).trace
+        for pk in first.loaded:
+            give_feedback(trace=first, memory_id=pk, verdict="understood", actor="agent")
+        again = ask(query, conversation_id=query).context
+        assert [text for text in texts if text not in again] == [], query
+
+
 def test_a_faded_memory_returns_once_it_has_been_away(tell, ask):
     tell(TASTE)
     loads = [bool(ask(DINNER, conversation_id="talk").context) for _ in range(12)]
