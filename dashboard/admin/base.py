@@ -10,7 +10,7 @@ from django.contrib.admin import ModelAdmin
 from django.core.exceptions import ValidationError
 from django.db.models import Model, QuerySet, UUIDField
 from django.forms import BaseForm
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern
 from django.utils.text import capfirst
 from django_stubs_ext import StrOrPromise
@@ -70,7 +70,7 @@ class ConsoleAdmin(ModelAdmin[Row]):
         return [self.route("", self.changelist_view, "changelist"), self.route("<pk>/", self.detail_view, "change")]
 
     def route(
-        self, pattern: str, view: Callable[..., HttpResponse], name: str, needs: Needs | None = None
+        self, pattern: str, view: Callable[..., HttpResponseBase], name: str, needs: Needs | None = None
     ) -> URLPattern:
         named = url_name(self.model, name)
         return console.guarded(f"{self.slug}/{pattern}", view, name=named, needs=needs or self.needs)
