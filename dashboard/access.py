@@ -1,7 +1,9 @@
 """What an account may do in the workspace that a request is about."""
 
 from dataclasses import dataclass
+from typing import cast
 
+from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
@@ -82,7 +84,7 @@ def role_in(request: HttpRequest, workspace: Workspace | None) -> Role | None:
 def roles_of(request: HttpRequest) -> dict[int, Role]:
     """By workspace id. Read once for each request, so that a change of role holds from the next one."""
     if "roles" not in vars(request):
-        memberships = Membership.objects.filter(account__pk=request.user.pk).values_list("workspace", "role")
+        memberships = Membership.objects.filter(account=cast(User, request.user).pk).values_list("workspace", "role")
         vars(request)["roles"] = {workspace: Role(role) for workspace, role in memberships}
     roles: dict[int, Role] = vars(request)["roles"]
     return roles

@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -95,6 +96,6 @@ def _keep_an_admin(leaving: Membership) -> None:
         raise InvalidInput("role", gettext("This is the workspace's last admin. Make someone else an admin first."))
 
 
-def _record(member: Membership, action: str, actor: str, **details: int | str) -> None:
+def _record(member: Membership, action: str, actor: str, **details: Any) -> None:
     details |= {"account": member.account.username, "role": str(member.role)}
     audit.record(workspace_id=member.workspace_id, actor=actor, action=action, target=member, **details)

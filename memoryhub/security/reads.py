@@ -1,6 +1,7 @@
 """An audit entry for each answered read. A new route or page is audited unless it is listed here as impersonal."""
 
 import re
+from typing import Any
 
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponseBase
@@ -44,7 +45,7 @@ def _api_read(request: HttpRequest, response: HttpResponseBase, match: ResolverM
     if request.method not in ("GET", "HEAD") and not asks_by_post:
         return
     # A download has none of these.
-    route = getattr(response, "renderer_context", {}).get("view")
+    route: Any = getattr(response, "renderer_context", {}).get("view")
     answer, row = getattr(response, "data", None), getattr(route, "found", None)
     user_id = (route.request.data if asks_by_post else request.GET).get("user_id")
     trace = answer.get("trace_id") if not row and isinstance(answer, dict) else None

@@ -2,11 +2,12 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.apps.registry import Apps
 from django.conf import settings
 from django.db import migrations, models
 
 
-def keep_staff_working(apps, schema_editor):
+def keep_staff_working(apps: Apps, schema_editor: object) -> None:
     """Until now, every account could do everything in every workspace."""
     staff = apps.get_model(settings.AUTH_USER_MODEL).objects.filter(is_staff=True, is_superuser=False)
     membership = apps.get_model("core", "Membership")
