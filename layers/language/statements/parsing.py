@@ -89,6 +89,8 @@ def _lead(previous_text: str, clause: str, previous: Claim) -> str:
     found = read_subject(spelled_out(previous_text))
     if not found or not previous.attribute or clause[:1].isupper() or read_subject(spelled_out(clause)):
         return ""
+    if introduced := first_shape("introduction", spelled_out(f"{previous_text},{clause}")):
+        return f"{introduced['owner']}的{introduced['role']}"
     subject = spelled_out(previous_text).removesuffix(found[1])
     return subject if has_chinese(subject) else f"{subject} "
 

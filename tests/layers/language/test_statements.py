@@ -47,6 +47,20 @@ def test_a_sentence_about_someone_else_is_not_about_the_speaker(sentence, about)
 
 
 @pytest.mark.parametrize(
+    ("sentence", "attribute", "about"),
+    [
+        ("我养了一只猫，叫豆豆。", "cat", ()),
+        ("我有一个女儿，今年五岁，喜欢画画。", "likes", (Step("daughter"),)),
+        ("我有个妹妹，住在杭州。", "home", (Step("younger sister"),)),
+        ("我养了一只猫，住在杭州。", "home", ()),
+    ],
+)
+def test_a_chinese_clause_goes_on_about_whoever_was_just_introduced(sentence, attribute, about):
+    last = parse(sentence)[-1]
+    assert (last.attribute, last.about) == (attribute, about)
+
+
+@pytest.mark.parametrize(
     "sentence", ["My job is stressful.", "Painting is a fun way to express myself.", "I haven't tried it yet."]
 )
 def test_a_remark_has_no_lasting_shape(sentence):
