@@ -12,7 +12,7 @@ from layers.core import audit, llm, reviews
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.guarding import guard
 from layers.core.llm import Purpose
-from layers.core.models import Memory, ReviewItem, Sensitivity, State, Subject
+from layers.core.models import Memory, ReviewItem, Revision, Sensitivity, State, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.policy import policy_of
 from layers.core.remarks import guarded_reason
@@ -62,8 +62,12 @@ def propose(
 
 def is_overtaken(proposal: Proposal) -> bool:
     """Whether what it was written from has been reworded, has ended or is gone. It can then only be rejected."""
-    standing = Memory.objects.filter(pk__in=proposal.sources, state=State.ACTIVE, outdated=False)
-    same = [one for one in standing if one.revisions.get(version=proposal.sources[str(one.pk)]).text == one.text]
+    versions = Revision.objects.filter(memory__in=proposal.sources, memory__state=State.ACTIVE, memory__outdated=False)
+    same = [
+        then
+        for then in versions.select_related("memory")
+        if then.version == proposal.sources[str(then.memory_id)] and then.text == then.memory.text
+    ]
     return len(same) < len(proposal.sources)
 
 
