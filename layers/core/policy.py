@@ -156,7 +156,7 @@ class Forgetting(Section):
     """The relevance at which a query counts as asking for a forgotten memory."""
     grace_days: Days = 365
     """How long a forgotten memory can come back before it is purged."""
-    purge_line: Share = 0.12
+    purge_line: Share = 0.08
     """Only what was forgotten with a retention below it is purged. The rest can always come back."""
     message_days: Days = 365
     trace_days: Days = 90

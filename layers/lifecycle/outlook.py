@@ -118,8 +118,8 @@ def going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[
         default=0,
     )
     old = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, created_at__lte=by - timedelta(days=soonest))
-    due: dict[str, Any] = {"goes_at__lte": by}
-    return with_outlook(old if rules.enabled else old.none(), rules).filter(**due).order_by("goes_at", "pk")
+    weighed: QuerySet[Any] = with_outlook(old if rules.enabled else old.none(), rules)
+    return weighed.filter(goes_at__lte=by).order_by("goes_at", "pk")
 
 
 def _by_kind(rules: Forgetting, project: int, experience: int) -> Case:

@@ -139,7 +139,7 @@ def test_a_dry_run_changes_nothing_and_foretells_the_sweep(staff, workspace, pas
     assert "Its words passed their retention period" in read(staff, url_of(card("peanuts")))
     assert "keeps a message's words for a limited time" in read(staff, url_of(Message.objects.first()))
     let_pass(3)
-    assert "Forgotten memories purged 0 3 +3" in read(staff, DRY_RUN, grace_days=2)
+    assert "Forgotten memories purged 0 3 +3" in read(staff, DRY_RUN, grace_days=2, purge_line=1)
 
 
 def test_attributes_can_be_given_a_half_life_and_lose_it_in_the_policy_editor(staff, workspace):

@@ -124,8 +124,9 @@ def test_purging_and_the_periods_of_messages_and_traces(tell, post, ask, workspa
     }
 
 
-def test_what_states_something_is_forgotten_but_purged_only_under_a_higher_line(tell, workspace):
-    assert len(tell(TRIFLE, "How deep is the canal behind the bakery?")) == 2
+def test_what_is_of_some_importance_is_forgotten_but_purged_only_under_a_higher_line(tell, workspace):
+    _, chatter = tell(TRIFLE, "A heron was standing in the canal.")
+    Memory.objects.filter(pk=chatter.pk).update(importance=0.1)
     sweep(91)
     assert len(forgotten()) == 2
     sweep(366)
