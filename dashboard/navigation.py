@@ -65,10 +65,7 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
 
 
 def sections_for(is_open: Callable[[str], bool]) -> list[tuple[StrOrPromise, list[Entry]]]:
-    return [
-        (heading, [entry for entry in entries if is_open(entry.url_name)])
-        for heading, entries in SECTIONS.items()
-    ]
+    return [(heading, [entry for entry in entries if is_open(entry.url_name)]) for heading, entries in SECTIONS.items()]
 
 
 def current_entry(request: HttpRequest) -> Entry | None:

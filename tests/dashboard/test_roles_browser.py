@@ -32,7 +32,7 @@ def usable_controls(pages):
 
 def test_controls_that_take_a_higher_role_are_disabled_or_gone(workspace, tell):
     (memory,) = tell("I keep bees.")
-    edit_draft(workspace=workspace, changes={"budget": {"total": 1500}}, actor="test")
+    edit_draft(workspace=workspace, changes={"budget": {"episodic": 500}}, actor="test")
     viewer, reviewer = (member(role, {workspace: role}) for role in ("viewer", "reviewer"))
     visits = [(viewer, url_of(memory)), (reviewer, url_of(memory)), (reviewer, "/console/tuning/")]
     viewed, reviewed, tuned = usable_controls([(url, client.get(url).text) for client, url in visits])
