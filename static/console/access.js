@@ -26,7 +26,8 @@ for (const form of document.querySelectorAll('main form[method="post"]')) {
   const buttons = controls.filter((control) => control.type === "submit" && control.form === form);
   const refused = buttons.filter((button) => refuses(button.getAttribute("formaction") ?? action, "writes"));
   if (!refused.length) continue;
-  for (const control of refused.length === buttons.length ? controls : refused) {
+  const openers = document.querySelectorAll(`[popovertarget="${form.closest("[popover]")?.id}"]`);
+  for (const control of refused.length === buttons.length ? [...controls, ...openers] : refused) {
     control.disabled = true;
     control.title = notice.textContent;
   }

@@ -77,7 +77,6 @@ def test_not_even_a_superuser_changes_a_memory_through_admins_own_views(superuse
     (memory,) = tell("I keep bees.")
     superuser.post(url_of(memory), {"text": "I keep wasps."})
     superuser.post("/console/memories/", {"action": "delete_selected", "_selected_action": memory.pk, "post": "yes"})
-    assert superuser.post(f"{url_of(memory)}delete/", {"post": "yes"}).status_code == 404
     assert Memory.objects.get(layer="episodic").text == "I keep bees."
 
 

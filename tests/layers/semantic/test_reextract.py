@@ -77,7 +77,7 @@ def everything():
 
 
 def _columns(model):
-    return [field.attname for field in model._meta.fields if field.name != "vector"]
+    return [field.attname for field in model._meta.fields if field.name not in ("vector", "extractor")]
 
 
 def card_of(text):

@@ -7,6 +7,7 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
+from django.contrib.auth.models import User
 
 from tests.support.hub import Client
 
@@ -31,9 +32,7 @@ def test_the_printed_curl_lines_store_a_memory_and_recall_it(hub):
 
 
 def test_the_printed_password_is_the_admins(hub):
-    check = f"from django.contrib.auth import authenticate as a; print(a(username='admin', password={hub.password!r}))"
-
-    assert hub.command("shell", "--no-imports", "-c", check) == "admin"
+    assert hub.inside(lambda: User.objects.get(username="admin").check_password(hub.password))
 
 
 def test_static_files_are_served_with_debug_off(hub):
