@@ -27,6 +27,10 @@ class Home:
         return self.path / "postgres.log"
 
     @property
+    def files(self) -> Path:
+        return self.path / "files"
+
+    @property
     def sockets(self) -> Path:
         inside = self.path / "sockets"
         # Postgres and libpq both read a comma as the start of another folder.

@@ -118,6 +118,10 @@ TEMPLATES = [
     },
 ]
 
+MEDIA_ROOT = _home.files
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 # Files are served from where they were installed, so there is nothing to collect.
