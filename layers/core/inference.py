@@ -19,6 +19,9 @@ from layers.language.reranker import Reranker
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
+MOST_COUNTS = 50_000
+_counts: dict[int, int] = {}
+
 
 def prepare(announce: Callable[[str], None]) -> None:
     """Fill the machine's cache, so that no request has to wait for a download."""
@@ -53,7 +56,13 @@ def reranker() -> Reranker:
 
 
 def count_tokens(text: str) -> int:
-    return embedder().tokenizer.count(text)
+    """The same memories are counted for recall after recall. Counts are kept by hash, so that no text is."""
+    key = hash((settings.MEMORYHUB_EMBEDDER, text))
+    if (count := _counts.get(key)) is None:
+        if len(_counts) >= MOST_COUNTS:
+            _counts.clear()
+        count = _counts[key] = embedder().tokenizer.count(text)
+    return count
 
 
 def _once(load: Callable[[str], T]) -> Callable[[str], T]:

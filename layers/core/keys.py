@@ -13,6 +13,7 @@ from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import ApiKey, Workspace
 from layers.core.models.owners import ID_LENGTH
+from layers.core.sql import columns, fetch, instance
 from layers.core.workspaces import keyed_hash
 from layers.language.text import is_storable
 
@@ -96,7 +97,16 @@ def _record(key: ApiKey, action: str, actor: str, **details: Any) -> None:
 
 
 def _unrevoked(secret: str) -> ApiKey | None:
-    return ApiKey.objects.select_related("workspace").filter(digest=digest_of(secret), revoked_at=None).first()
+    statement = f"""
+        SELECT {columns(ApiKey)}, {columns(Workspace)}
+        FROM core_apikey JOIN core_workspace ON core_workspace.id = workspace_id
+        WHERE digest = %(digest)s AND revoked_at IS NULL
+    """
+    for row in fetch(statement, {"digest": digest_of(secret)}):
+        key = instance(ApiKey, row)
+        key.workspace = instance(Workspace, row[len(ApiKey._meta.concrete_fields) :])
+        return key
+    return None
 
 
 def _check_expiry(expires_at: datetime | None) -> None:

@@ -5,7 +5,7 @@ from django.db import connection, transaction
 from layers.core import inference
 from layers.core.errors import EmbedderMismatch
 from layers.core.models import EmbeddingSpace, Passage
-from layers.core.sql import fetch
+from layers.core.sql import columns, fetch, instance
 
 
 def current_space() -> int:
@@ -38,6 +38,5 @@ def open_space() -> EmbeddingSpace:
 
 
 def _latest() -> EmbeddingSpace | None:
-    names = ["id", "name", "fingerprint", "dimensions", "complete"]
-    rows = fetch(f"SELECT {', '.join(names)} FROM core_embeddingspace ORDER BY id DESC LIMIT 1", {})
-    return EmbeddingSpace.from_db("default", names, rows[0]) if rows else None
+    rows = fetch(f"SELECT {columns(EmbeddingSpace)} FROM core_embeddingspace ORDER BY id DESC LIMIT 1", {})
+    return instance(EmbeddingSpace, rows[0]) if rows else None

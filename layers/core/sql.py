@@ -1,11 +1,19 @@
 """Plain SQL for the recall path, where the ORM would cost more than the queries do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
+import orjson
 import psycopg
-from django.db import connection, transaction
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from psycopg.types.json import Jsonb, set_json_dumps, set_json_loads
+
+Row = TypeVar("Row", bound=models.Model)
+
+_cursors: WeakKeyDictionary[Any, psycopg.Cursor[Any]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -23,9 +31,58 @@ def lookups() -> Iterator[None]:
 
 
 def fetch(statement: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
-    """Run a prepared statement on Django's connection, with binary parameters and results."""
-    connection.close_if_health_check_failed()
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+    """Run a prepared statement on Django's connection, with binary results."""
+    database = connections[DEFAULT_DB_ALIAS]
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    with database.wrap_database_errors:
+        cursor = _cursors.get(database)
+        if cursor is None or cursor.connection is not database.connection:
+            cursor = _cursors[database] = _new_cursor(database.connection)
         cursor.execute(statement.encode(), parameters, prepare=True, binary=True)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def array_of(values: Iterable[object]) -> str:
+    """Numbers or UUIDs as a parameter. psycopg would inspect and quote each one."""
+    return f"{{{','.join(map(str, values))}}}"
+
+
+@cache
+def columns(model: type[models.Model]) -> str:
+    """For a SELECT whose rows go to `instance`. The model has no field that Django converts."""
+    return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in model._meta.concrete_fields)
+
+
+def instance(model: type[Row], values: Sequence[Any]) -> Row:
+    """From the first of these values."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    return model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
+
+
+def insert(row: models.Model) -> None:
+    """For a row that brings its own primary key."""
+    values = {}
+    for field in row._meta.concrete_fields:
+        value = field.pre_save(row, add=True)
+        values[field.attname] = Jsonb(value) if isinstance(field, models.JSONField) else value
+    fetch(_insertion(type(row)), values)
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+@cache
+def _insertion(model: type[models.Model]) -> str:
+    fields = model._meta.concrete_fields
+    names = ", ".join(f'"{field.column}"' for field in fields)
+    return f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({', '.join(f'%({one.attname})s' for one in fields)})"
+
+
+def _new_cursor(connection: psycopg.Connection[Any]) -> psycopg.Cursor[Any]:
+    cursor = psycopg.Cursor(connection)
+    set_json_loads(orjson.loads, cursor)
+    set_json_dumps(_as_json, cursor)
+    return cursor
+
+
+def _as_json(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)

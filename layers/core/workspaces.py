@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import PolicyVersion, Subject, Workspace
+from layers.core.sql import columns, fetch, instance
 from layers.language.text import storable
 
 NIGHT_HOUR = 3
@@ -46,17 +47,26 @@ def lock_owner(workspace_id: int, subject_id: int | None) -> None:
 
 
 def find_subject(*, workspace: Workspace, user_id: str) -> Subject | None:
-    return Subject.objects.filter(workspace=workspace, external_id=user_id).first()
+    return _subject(workspace, user_id, lock="")
 
 
 def ensure_subject(*, workspace: Workspace, user_id: str) -> Subject:
     """Within a transaction, an erasure of the user waits for it, and it for an erasure."""
-    statement = "SELECT * FROM core_subject WHERE workspace_id = %s AND external_id = %s FOR KEY SHARE"
-    subject: Subject | None = next(iter(Subject.objects.raw(statement, [workspace.pk, user_id])), None)
-    if subject is None:
+    if (subject := _subject(workspace, user_id, lock="FOR KEY SHARE")) is None:
         subject, _ = Subject.objects.get_or_create(workspace=workspace, external_id=user_id)
-    subject.workspace = workspace  # spares its readers a query
+        subject.workspace = workspace
     return subject
+
+
+def _subject(workspace: Workspace, user_id: str, *, lock: str) -> Subject | None:
+    statement = f"""
+        SELECT {columns(Subject)} FROM core_subject WHERE workspace_id = %(workspace)s AND external_id = %(id)s {lock}
+    """
+    for row in fetch(statement, {"workspace": workspace.pk, "id": user_id}):
+        subject = instance(Subject, row)
+        subject.workspace = workspace  # spares its readers a query
+        return subject
+    return None
 
 
 def keyed_hash(workspace: Workspace, user_id: str) -> str:

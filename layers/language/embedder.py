@@ -1,6 +1,7 @@
 """Text to unit vectors."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,11 @@ class Embedder:
         self.manifest = Manifest.read(folder)
         self.tokenizer = load_tokenizer(folder, self.manifest.max_tokens)
         self._runtime = Runtime(folder, threads)
+        # Apart from the runtime's threads, where a query would wait behind a long text's sentences.
+        self._queries = ThreadPoolExecutor(threads, thread_name_prefix="query")
+
+    def start_query(self, text: str) -> Future[Vector]:
+        return self._queries.submit(self.embed_query, text)
 
     def embed_query(self, text: str) -> Vector:
         return _unit(self._runtime.run(self.tokenizer.encode(self.manifest.query_prefix + text)))

@@ -1,16 +1,16 @@
 """Gathering the memories worth scoring: by meaning, words, names, dates and binding, with the turns around them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from layers.core.fields import vector_literal
 from layers.core.models import Passage
 from layers.core.passages import entity_term
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
-from layers.recall import index
+from layers.recall import index, scanning
 from layers.recall.binding import Binding, bind
-from layers.recall.keywords import Matches, match
+from layers.recall.keywords import Ints, Matches, match
 from layers.recall.query import Query
 from layers.recall.scope import Scope
 
@@ -35,31 +35,40 @@ class Pool:
     """The last passages of the conversation that the query wants to resume, the latest first."""
 
 
-def gather(query: Query, vector: Vector, scope: Scope, *, at_least: int, resume_thread: int | None) -> Pool:
+@dataclass(frozen=True)
+class Leads:
+    """What can be looked up without the query's vector, and so while that is being made."""
+
+    words: index.Postings
+    names: index.Postings
+    dated: Ints | None
+    resumed: list[int]
+
+
+def look_up(query: Query, scope: Scope, *, resume_thread: int | None) -> Leads:
+    postings = index.postings(scope, [*query.terms, *map(entity_term, query.entities)])
+    is_word = postings["term"] < len(query.terms)
+    names = postings[~is_word]
+    names["term"] -= len(query.terms)
+    dated = scanning.passages_in(scope.during(query.periods)) if query.periods else None
+    resumed = index.latest_turns(scope, resume_thread, TO_RESUME) if resume_thread else []
+    return Leads(postings[is_word], names, dated, resumed)
+
+
+def gather(query: Query, vector: Vector, scope: Scope, leads: Leads, *, at_least: int) -> Pool:
     literal = vector_literal(vector)
     handicap, share = (0.0, 1.0) if Intent.ASSISTANT_SAID in query.intent else (ASSISTANT_HANDICAP, ASSISTANT_SHARE)
-    scan = index.scan(scope, literal, limit=max(BY_MEANING, at_least), assistant_handicap=handicap)
+    scan = scanning.scan(scope, literal)
     binding = bind(query, vector, literal, scope)
-    groups = [query.terms, [entity_term(name) for name in query.entities], binding.widening]
-    words, names, implied = _match(groups, scope, scan, share)
-    resumed = index.latest_turns(scope, resume_thread, TO_RESUME) if resume_thread else []
-    seeds = [*scan.nearest, *words.passages.best(BY_KEYWORDS), *resumed, *binding.by_domain, *binding.hops]
-    seeds += [*names.passages.best(BY_NAME), *implied.passages.best(BY_NAME)]
-    if query.periods:
-        seeds += index.scan(scope.during(query.periods), literal, limit=BY_DATE, assistant_handicap=handicap).nearest
+    matched = partial(match, memories=scan.memories, mean_length=scan.mean_length, assistant_share=share)
+    words, names = matched(leads.words, terms=len(query.terms)), matched(leads.names, terms=len(query.entities))
+    implied = matched(index.postings(scope, binding.widening), terms=len(binding.widening))
+    seeds = scan.nearest(max(BY_MEANING, at_least), assistant_handicap=handicap)
+    seeds += [*words.passages.best(BY_KEYWORDS), *names.passages.best(BY_NAME), *implied.passages.best(BY_NAME)]
+    seeds += [*leads.resumed, *binding.by_domain, *binding.hops]
+    if leads.dated is not None:
+        seeds += scan.nearest(BY_DATE, assistant_handicap=handicap, among=leads.dated)
     if "also" in scope.parameters:
         seeds += Passage.objects.filter(memory=scope.parameters["also"]).values_list("pk", flat=True)
-    rows = index.describe(scope, literal, seeds)
-    return Pool(rows, words, names, implied, binding, scan.memories, scan.mean_cosine, resumed)
-
-
-def _match(groups: list[list[str]], scope: Scope, scan: index.Scan, assistant_share: float) -> Iterator[Matches]:
-    """The groups of terms are looked up together and scored apart."""
-    postings, first = index.postings(scope, [term for group in groups for term in group]), 0
-    for group in groups:
-        own = postings[(postings["term"] >= first) & (postings["term"] < first + len(group))]
-        own["term"] -= first
-        first += len(group)
-        yield match(
-            own, terms=len(group), memories=scan.memories, mean_length=scan.mean_length, assistant_share=assistant_share
-        )
+    rows = index.describe(scan.around(seeds))
+    return Pool(rows, words, names, implied, binding, scan.memories, scan.mean_cosine, leads.resumed)

@@ -41,6 +41,8 @@ def heard_in(subject_id: int, conversation_id: str, rules: Fading) -> Heard:
 
 def among(heard: Heard, candidates: Sequence[Candidate]) -> Heard:
     """For these candidates alone. A card, its episodes and a repeat of its words would each stand in for the others."""
+    if not heard.loads and not heard.understood:
+        return heard
     loads, understood = {}, set()
     records = [candidate.record for candidate in candidates]
     known = [record for record in records if record.id in heard.loads or record.id in heard.understood]
@@ -56,6 +58,8 @@ def among(heard: Heard, candidates: Sequence[Candidate]) -> Heard:
 
 def masked(wanted: Sequence[Candidate], heard: Heard, rules: Fading, query: Query, bar: Bar) -> set[UUID]:
     worn = heard.understood | {pk for pk, loads in heard.loads.items() if loads >= rules.after_turns}
+    if not worn:
+        return set()
     worn -= _asked_for(wanted, rules, query, bar)
     quiet = {one.record.id: one.record for one in wanted if one.record.id in worn and _may_fade(one, rules)}
     # An outdated memory must not be given without what has replaced it.

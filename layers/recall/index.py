@@ -1,6 +1,6 @@
-"""The queries that find candidates. Each reads one owner's passages exactly, so none can miss as an ANN index can."""
+"""Looking passages up by their terms, their thread or their ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -8,9 +8,8 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
-from layers.core.passages import BY_ASSISTANT, term_keys
-from layers.core.sql import fetch
-from layers.language.traits import Trait
+from layers.core.passages import term_keys
+from layers.core.sql import array_of, fetch
 from layers.recall.scope import Scope
 
 POSTING = np.dtype(
@@ -27,13 +26,6 @@ POSTING = np.dtype(
 Postings = NDArray[np.void]
 
 
-class Scan(NamedTuple):
-    nearest: list[int]
-    memories: int
-    mean_cosine: float
-    mean_length: float
-
-
 class Row(NamedTuple):
     """A memory as the signals see it."""
 
@@ -41,8 +33,6 @@ class Row(NamedTuple):
     passage: int
     thread: int
     position: int
-    cosine: float
-    best_sentence: float | None
     traits: int
     speaker: str
     importance: float
@@ -54,34 +44,18 @@ class Row(NamedTuple):
     layer: str
     state: str
     outdated: bool
+    cosine: float
+    best_sentence: float | None
 
     @property
     def best_cosine(self) -> float:
         return self.cosine if self.best_sentence is None else max(self.cosine, self.best_sentence)
 
 
-def scan(scope: Scope, vector: str, *, limit: int, assistant_handicap: float) -> Scan:
-    """The passages nearest to the query, and the averages that put a cosine or a length in proportion."""
-    statement = f"""
-        WITH scanned AS MATERIALIZED (
-            SELECT p.id, p.whole, p.length, p.traits, -(p.vector <#> (SELECT %(vector)s::halfvec)) AS cosine
-            FROM core_passage p WHERE {scope.sql}
-        )
-        SELECT
-            ARRAY(
-                SELECT id FROM scanned
-                ORDER BY cosine - CASE WHEN traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 ELSE 0 END DESC
-                LIMIT %(limit)s
-            ),
-            count(*), coalesce(avg(cosine), 0), coalesce(avg(length), 0)::float8
-        FROM scanned WHERE whole
-    """
-    extra = {"vector": vector, "limit": limit, "handicap": assistant_handicap}
-    return Scan(*fetch(statement, scope.parameters | extra)[0])
-
-
 def postings(scope: Scope, terms: Sequence[str]) -> Postings:
     """Every occurrence of these terms, packed: a common word has thousands, too many to read as rows."""
+    if not terms:
+        return np.empty(0, dtype=POSTING)
     owners = {scope.subject_id, None}
     keys = [key for owner in owners for key in term_keys(terms, workspace_id=scope.workspace_id, subject_id=owner)]
     statement = f"""
@@ -94,7 +68,7 @@ def postings(scope: Scope, terms: Sequence[str]) -> Postings:
             LATERAL (SELECT * FROM core_passage WHERE whole AND terms @> ARRAY[term.key] OFFSET 0) p
         WHERE {scope.sql}
     """
-    extra = {"keys": keys, "numbers": list(range(len(terms))) * len(owners)}
+    extra = {"keys": array_of(keys), "numbers": array_of([*range(len(terms))] * len(owners))}
     return np.frombuffer(fetch(statement, scope.parameters | extra)[0][0], dtype=POSTING)
 
 
@@ -106,36 +80,13 @@ def latest_turns(scope: Scope, thread: int, limit: int) -> list[int]:
     return [passage for (passage,) in fetch(statement, scope.parameters | {"thread": thread, "limit": limit})]
 
 
-def describe(scope: Scope, vector: str, seeds: Sequence[int]) -> list[Row]:
-    """The memories of these passages, the turns around them, and any turn that one of those makes no sense without."""
-    turn = "LATERAL (SELECT * FROM core_passage WHERE whole AND thread = t.thread AND position {} OFFSET 0) p"
-    companion = f"""= t.position + CASE
-        WHEN t.traits & {Trait.LEANS_BACK.value} > 0 THEN -1 WHEN t.traits & {Trait.ONLY_ASKS.value} > 0 THEN 1 END"""
-    statement = f"""
-        WITH seeds AS (
-            SELECT DISTINCT memory_id, thread, position FROM core_passage WHERE id = ANY(%(seeds)s::int8[])
-        ), near AS (
-            SELECT p.memory_id, p.thread, p.position, p.traits
-            FROM seeds t, {turn.format("BETWEEN t.position - 1 AND t.position + 2")}
-        ), chosen AS (
-            SELECT memory_id FROM seeds UNION SELECT memory_id FROM near
-            UNION SELECT p.memory_id FROM near t, {turn.format(companion)}
-        )
-        SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0), c.whole, c.sentence,
+def describe(cosines: Mapping[int, tuple[float, float | None]]) -> list[Row]:
+    """`cosines` are those of `Scan.around`."""
+    statement = """
+        SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0),
             p.traits, m.speaker, m.importance, m.at, m.said_on, m.happened_on, m.happened_until,
             coalesce((SELECT loads FROM core_usage WHERE memory_id = m.id), 0), m.layer, m.state, m.outdated
-        FROM chosen,
-            LATERAL (
-                SELECT max(id) FILTER (WHERE whole) AS id,
-                    max(cosine) FILTER (WHERE whole) AS whole, max(cosine) FILTER (WHERE NOT whole) AS sentence
-                FROM (
-                    SELECT id, whole, -(vector <#> (SELECT %(vector)s::halfvec)) AS cosine FROM core_passage
-                    WHERE memory_id = chosen.memory_id AND space_id = %(space)s
-                ) parts
-            ) c,
-            LATERAL (SELECT * FROM core_passage WHERE id = c.id OFFSET 0) p,
-            LATERAL (SELECT * FROM core_memory WHERE id = chosen.memory_id OFFSET 0) m
-        WHERE {scope.sql}
-        ORDER BY p.id
+        FROM core_passage p, LATERAL (SELECT * FROM core_memory WHERE id = p.memory_id OFFSET 0) m
+        WHERE p.id = ANY(%(ids)s::int8[]) ORDER BY p.id
     """
-    return [Row(*row) for row in fetch(statement, scope.parameters | {"vector": vector, "seeds": list(seeds)})]
+    return [Row._make(row + cosines[row[1]]) for row in fetch(statement, {"ids": array_of(cosines)})]

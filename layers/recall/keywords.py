@@ -17,6 +17,7 @@ LENGTH_PENALTY = 0.5
 SOFTENING = 2.0
 # A store of three memories cannot tell rare words from common ones; it is taken to be at least this large.
 SMALLEST_STORE = 30
+TURNS_A_THREAD = 2**24
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,17 @@ class Matches:
     """BM25 by passage id, for choosing candidates."""
 
 
+_NO_MATCHES = Matches(*[Scores(np.empty(0, np.int64), np.empty(0))] * 4)
+
+
 def turn_key(thread: Ints, position: Ints) -> Ints:
     """One number for a turn, such that its neighbours' numbers are its own plus or minus one."""
-    return thread.astype(np.int64) * 2**24 + position
+    return thread.astype(np.int64) * TURNS_A_THREAD + position
 
 
 def match(postings: Postings, *, terms: int, memories: int, mean_length: float, assistant_share: float) -> Matches:
+    if not len(postings):
+        return _NO_MATCHES
     term, count = postings["term"].astype(np.int64), postings["count"].astype(np.float64)
     thread = postings["thread"].astype(np.int64)
     holding = np.bincount(term, minlength=terms)

@@ -1,5 +1,7 @@
 """One ranking over all layers. A score is a sum of weighted signals, so that it can be explained and refitted."""
 
+from collections import defaultdict
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from uuid import UUID
 
@@ -14,7 +16,7 @@ from layers.language.runtime import Vector
 from layers.language.traits import Trait
 from layers.recall import context, rewriting, signals, ties
 from layers.recall.asks import Ask
-from layers.recall.candidates import Pool, gather
+from layers.recall.candidates import Pool, gather, look_up
 from layers.recall.index import Row
 from layers.recall.keywords import Floats
 from layers.recall.query import Query, needs_context, own_words, read_query
@@ -28,6 +30,16 @@ RERANKED = 24
 LOWEST_LOGIT = -8.0
 # How far a current card is put above the outdated memory that it replaces.
 LEAD = 0.1
+
+
+@dataclass(frozen=True)
+class Begun:
+    ask: Ask
+    query: Query
+    vector: Future[Vector]
+    scope: Scope
+    rewrite: rewriting.Rewrite
+    sensitivity: str
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,11 @@ class Candidate:
 
 
 def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
+    return finish_measuring(begin_measuring(ask, subject, policy, watch), watch, at_least=at_least)
+
+
+def begin_measuring(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch) -> Begun:
+    """It returns while the query is still being embedded, so that the caller can look other things up meanwhile."""
     earlier, level = list[str](), ask.sensitivity
     if subject and not ask.completed_as and needs_context(ask.query):
         only_agent = None if policy.agents_share_memories else ask.agent_id
@@ -77,16 +94,22 @@ def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch,
         if (rewrite := rewriting.rewrite(ask.workspace, own_words(ask.query), earlier)).text:
             query = read_query(ask.query, at=query.at, speakers=speakers, completed_as=rewrite.text)
         watch.lap("rewrite")
-    scope = Scope.of(ask, subject, policy)
+    vector = inference.embedder().start_query(query.gist)
+    watch.lap("query")
+    return Begun(ask, query, vector, Scope.of(ask, subject, policy), rewrite, level)
+
+
+def finish_measuring(begun: Begun, watch: Stopwatch, *, at_least: int) -> Measured:
+    query, scope = begun.query, begun.scope
     if Intent.PAST in query.intent or any(period.last < query.at.date() for period in query.periods):
         scope = scope.with_the_past()
-    resumed = context.conversation_to_resume(ask, scope) if subject and Intent.RESUME in query.intent else None
-    watch.lap("query")
-    vector = inference.embedder().embed_query(query.gist)
+    resumes = scope.subject_id and Intent.RESUME in query.intent
+    leads = look_up(query, scope, resume_thread=context.conversation_to_resume(begun.ask, scope) if resumes else None)
+    vector = begun.vector.result()
     watch.lap("embed")
-    pool = gather(query, vector, scope, at_least=at_least, resume_thread=resumed)
+    pool = gather(query, vector, scope, leads, at_least=at_least)
     watch.lap("candidates")
-    return Measured(query, vector, scope, pool, signals.measure(query, pool), rewrite, level)
+    return Measured(query, vector, scope, pool, signals.measure(query, pool), begun.rewrite, begun.sensitivity)
 
 
 def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limit: int) -> list[Candidate]:
@@ -104,9 +127,13 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
     place_of = {row.memory_id: place for place, row in enumerate(rows)}
     relevance = signals.relevance(measured.pool, measured.signals)
     direct = signals.own_relevance(measured.pool, measured.signals)
+    brought = defaultdict(list)
+    for own, other in pairs:
+        if other in records:
+            brought[own].append(records[other])
 
     def candidate(record: Record) -> Candidate:
-        companions = tuple(records[other] for own, other in pairs if own == record.id and other in records)
+        companions = tuple(brought.get(record.id, ()))
         if (place := place_of.get(record.id)) is None:
             return Candidate(record, companions=companions)
         parts = {name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part}
@@ -141,12 +168,12 @@ def _with_successors_ahead(candidates: list[Candidate], successors: list[tuple[U
 
 def _companions(rows: list[Row], places: list[int]) -> list[tuple[UUID, UUID]]:
     turns = {(row.thread, row.position): row for row in rows}
-    pairs = []
+    leans_back, only_asks, pairs = Trait.LEANS_BACK.value, Trait.ONLY_ASKS.value, []
     for row in (rows[place] for place in places):
         before, after = (turns.get((row.thread, row.position + step)) for step in (-1, 1))
-        if row.traits & Trait.LEANS_BACK and before:
+        if row.traits & leans_back and before:
             pairs.append((row.memory_id, before.memory_id))
-        elif after and (row.traits & Trait.ONLY_ASKS or after.traits & SHORT_ANSWER):
+        elif after and (row.traits & only_asks or after.traits & SHORT_ANSWER):
             pairs.append((row.memory_id, after.memory_id))
     return pairs
 

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from layers.core.models.sealing import MARK, unseal, unseal_json
-from layers.core.sql import fetch
+from layers.core.sql import array_of, fetch
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def past_records(workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Rec
 
 
 def _records(statement: str, workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Record]:
-    parameters = {"workspace": workspace_id, "ids": list(versions), "versions": list(versions.values())}
+    parameters = {"workspace": workspace_id, "ids": array_of(versions), "versions": array_of(versions.values())}
     found = {row[0]: _unsealed(Record(*row)) for row in fetch(statement, parameters)} if versions else {}
     return {pk: found[pk] for pk in versions if pk in found}
 

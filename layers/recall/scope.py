@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from psycopg.types.json import Jsonb
@@ -16,7 +17,7 @@ from layers.recall.asks import Ask
 
 _OWN_OR_SHARED = """
     p.workspace_id = %(workspace)s AND (p.subject_id = %(subject)s OR p.subject_id IS NULL)
-    AND p.space_id = %(space)s AND (p.state = ANY(%(states)s) {also}) AND p.layer = ANY(%(layers)s)
+    AND p.space_id = %(space)s AND (p.state = ANY('{{{states}}}') {also}) AND p.layer = ANY('{{{layers}}}')
 """
 _FILTERS = {
     "kinds": "m.kind = ANY(%(kinds)s)",
@@ -82,10 +83,14 @@ class Scope:
         days = {"firsts": [period.first for period in periods], "lasts": [period.last for period in periods]}
         return replace(self, parameters=self.parameters | days)
 
-    @property
+    @cached_property
     def sql(self) -> str:
-        """A condition on the passage `p`. It is made of constants only: every value is a parameter."""
-        visible = _OWN_OR_SHARED.format(also="OR p.memory_id = %(also)s" if "also" in self.parameters else "")
+        """A condition on the passage `p`. It is made of our own constants only: every other value is a parameter."""
+        visible = _OWN_OR_SHARED.format(
+            states=",".join(self.parameters["states"]),
+            layers=",".join(map(Layer, self.parameters["layers"])),
+            also="OR p.memory_id = %(also)s" if "also" in self.parameters else "",
+        )
         if not (filters := self.filters().values()):
             return visible
         return f"""{visible} AND EXISTS (

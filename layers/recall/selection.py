@@ -51,6 +51,8 @@ class Selection:
     budget: dict[str, object]
     loaded: list[Record]
     """Best first."""
+    tokens: int
+    """Of their block. No token spans two lines, so the parts add up."""
 
     def overflows(self, layer: str) -> bool:
         return any(one.outcome is Outcome.OVER_BUDGET and one.candidate.record.layer == layer for one in self.decisions)
@@ -96,7 +98,7 @@ def select(
         "shares": shares(total - frame, policy.budget.model_dump()),
         "used": used,
     }
-    return Selection(list(decisions.values()), bar, budget, loaded)
+    return Selection(list(decisions.values()), bar, budget, loaded, frame + sum(used.values()) if loaded else 0)
 
 
 def _is_echo(record: Record, ask: Ask) -> bool:

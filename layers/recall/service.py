@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from layers.core import inference, llm
-from layers.core.models import Layer, State, Subject, Trace
+from layers.core.models import Layer, State, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.remarks import in_the_clear
 from layers.core.sql import lookups
@@ -13,7 +13,7 @@ from layers.core.workspaces import ensure_subject, find_subject
 from layers.recall import block, fading, repeats, skills, ties, tracing, waking
 from layers.recall.asks import Ask
 from layers.recall.query import is_gated
-from layers.recall.ranking import Candidate, Measured, measure, rank
+from layers.recall.ranking import Begun, Candidate, Measured, begin_measuring, finish_measuring, measure, rank
 from layers.recall.records import current_records
 from layers.recall.scope import Scope
 from layers.recall.selection import Outcome, select
@@ -67,13 +67,17 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     total = policy.budget.total if budget_tokens is None else budget_tokens
     gated = is_gated(ask.query, subject.speakers)
     watch.lap("gate")
-    measured, candidates = (None, []) if gated else _shortlist(ask, subject, policy, watch, total)
-    matches = skills.match_skills(ask, measured, policy) if measured else []
+    begun = None if gated else begin_measuring(ask, subject, policy, watch)
+    scope = begun.scope if begun else Scope.of(ask, subject, policy)
+    always = standing(scope, ask.facts)
+    fades = begun is not None and origin == Trace.Origin.API
+    heard = fading.heard_in(subject.pk, ask.conversation_id, policy.fading) if fades else None
+    has_skills = begun is not None and skills.any_served(ask)
+    measured, candidates = _shortlist(begun, policy, watch, total) if begun else (None, [])
+    matches = skills.match_skills(ask, measured, policy) if measured and has_skills else []
     candidates = _best_first([*candidates, *skills.as_candidates(ask, matches, policy)])
-    always = standing(Scope.of(ask, subject, policy), ask.facts)
-    candidates += _unranked(ask, subject, policy, always, candidates)
-    if measured and origin == Trace.Origin.API:
-        heard = fading.heard_in(subject.pk, ask.conversation_id, policy.fading)
+    candidates += _unranked(scope, always, candidates)
+    if heard:
         ask = replace(ask, heard=fading.among(heard, candidates))
     choose = partial(
         select,
@@ -86,14 +90,13 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
         query=measured.query if measured else None,
     )
     selection = choose(candidates, always)
-    if selection.overflows(Layer.SEMANTIC) and (wider := with_portrait(Scope.of(ask, subject, policy), always)):
-        candidates, always = candidates + _unranked(ask, subject, policy, wider, candidates), wider
+    if selection.overflows(Layer.SEMANTIC) and (wider := with_portrait(scope, always)):
+        candidates, always = candidates + _unranked(scope, wider, candidates), wider
         selection = choose(candidates, always)
     if origin == Trace.Origin.API and not ask.include_archived and not ask.as_of:
         selection = waking.awake(subject, candidates, selection, lambda woken: choose(woken, always))
     records = block.in_reading_order(selection.loaded)
     context = block.render(records)
-    tokens = inference.count_tokens(context)
     watch.lap("budget")
     trace = Trace(
         workspace=ask.workspace,
@@ -111,7 +114,7 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
         policy_version=ask.workspace.policy_version,
         threshold=_threshold(selection.bar, policy) if measured and candidates else {},
         budget=selection.budget,
-        tokens=tokens,
+        tokens=selection.tokens,
         candidates=tracing.pack_candidates(selection.decisions),
         loaded=[record.id for record in records],
         skills=skills.arms_of(matches),
@@ -131,12 +134,10 @@ def _threshold(bar: Bar, policy: Policy) -> dict[str, float]:
     return asdict(bar) | {"skill_similarity": policy.skills.least_similarity}
 
 
-def _shortlist(
-    ask: Ask, subject: Subject, policy: Policy, watch: Stopwatch, total: int
-) -> tuple[Measured, list[Candidate]]:
+def _shortlist(begun: Begun, policy: Policy, watch: Stopwatch, total: int) -> tuple[Measured, list[Candidate]]:
     size = min(max(SHORTLIST, total // TOKENS_AN_ITEM), LONGEST_SHORTLIST)
-    measured = measure(ask, subject, policy, watch, at_least=size)
-    return measured, _ranked(ask, measured, policy, watch, size)
+    measured = finish_measuring(begun, watch, at_least=size)
+    return measured, _ranked(begun.ask, measured, policy, watch, size)
 
 
 def _ranked(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, limit: int) -> list[Candidate]:
@@ -144,13 +145,13 @@ def _ranked(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, limi
     return [one for one in rank(ask, measured, policy, watch, limit=limit) if one.record.kind != Kind.PORTRAIT]
 
 
-def _unranked(ask: Ask, subject: Subject, policy: Policy, always: Standing, ranked: list[Candidate]) -> list[Candidate]:
+def _unranked(scope: Scope, always: Standing, ranked: list[Candidate]) -> list[Candidate]:
     """What always loads though the ranking has not reached it, and whatever disputes that. None has a score."""
     known = {candidate.record.id: candidate.record for candidate in ranked}
-    records = current_records(ask.workspace.pk, [pk for pk in always.grounds if pk not in known])
+    records = current_records(scope.workspace_id, [pk for pk in always.grounds if pk not in known])
     disputed = [pk for pk, record in records.items() if record.state == State.DISPUTED]
-    pairs = ties.rivals(Scope.of(ask, subject, policy), disputed)
-    records |= current_records(ask.workspace.pk, [rival for _, rival in pairs if rival not in known])
+    pairs = ties.rivals(scope, disputed)
+    records |= current_records(scope.workspace_id, [rival for _, rival in pairs if rival not in known])
     known |= records
     return [
         Candidate(record, companions=tuple(known[rival] for own, rival in pairs if own == pk and rival in known))

@@ -30,7 +30,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     traits = np.array([row.traits for row in rows], dtype=np.int64)
 
     def having(trait: int) -> Floats:
-        return (traits & trait > 0).astype(np.float64)
+        return (traits & int(trait) > 0).astype(np.float64)
 
     typical = (pool.mean_cosine * pool.memories + PRIOR_COSINE * PRIOR_MEMORIES) / (pool.memories + PRIOR_MEMORIES)
     meaning = np.array([_similarity(row) for row in rows]) - typical

@@ -20,6 +20,11 @@ MOST_TRACED = 8
 LEAST_TRACED = 0.3
 
 
+def any_served(ask: Ask) -> bool:
+    statement = "SELECT FROM procedural_skill WHERE workspace_id = %(id)s AND state IN ('canary', 'active') LIMIT 1"
+    return bool(fetch(statement, {"id": ask.workspace.pk}))
+
+
 def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
     if Layer.PROCEDURAL not in ask.layers:
         return []

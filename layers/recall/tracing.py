@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from layers.core.models import Trace
-from layers.core.sql import fetch
+from layers.core.sql import array_of, fetch, insert
 from layers.recall.selection import Decision, Outcome
 from layers.recall.standing import Ground
 
@@ -76,7 +76,7 @@ def checksum(block: str) -> int:
 
 def save_trace(trace: Trace) -> None:
     """Store it, and count its loads as use unless a person was only trying the query out."""
-    trace.save(force_insert=True)
+    insert(trace)
     if trace.loaded and trace.origin == Trace.Origin.API:
         # In the order of their ids, so that two recalls cannot deadlock.
         statement = """
@@ -84,4 +84,4 @@ def save_trace(trace: Trace) -> None:
             SELECT id, 1, now() FROM core_memory WHERE id = ANY(%(ids)s::uuid[]) ORDER BY id FOR KEY SHARE
             ON CONFLICT (memory_id) DO UPDATE SET loads = core_usage.loads + 1, last_loaded_at = now()
         """
-        fetch(statement, {"ids": trace.loaded})
+        fetch(statement, {"ids": array_of(trace.loaded)})
