@@ -7,8 +7,8 @@ is found out just like one that raises: it is tried alone, then given up on, and
 from django.db.models import F, TextField
 from django.db.models.functions import Cast, Length
 
+from layers.consolidation import lookahead
 from layers.core import inference
-from layers.core.embeddings import Embeddings
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED, describe
@@ -65,7 +65,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     job = lease.job
     subject = batch[0].conversation.subject
     # A missing or wrong embedder is no fault of the messages, so it must show before their tries are counted.
-    embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
+    embeddings = lookahead.embeddings_for(lease)
     inference.embedder()
     inference.heads()
     rows = Message.objects.filter(pk__in=[message.pk for message in batch])
@@ -73,6 +73,8 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     try:
         draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
         turns = _users_turns(draft)
+        if not batch[0].tries:
+            lookahead.begin_next(lease, batch, embeddings)
         statements = statements_for(subject, turns, embeddings)
         with lease.commit():
             lock_owner(job.workspace_id, job.subject_id)

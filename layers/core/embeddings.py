@@ -1,8 +1,10 @@
 """Vectors for one owner's texts. What the owner has already stored is not embedded again."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -25,26 +27,40 @@ class Embeddings:
     space_id: int = field(default_factory=current_space)
     computed: int = 0
     cached: int = 0
-    _asked: set[int] = field(default_factory=set)
     _ready: dict[int, Vector] = field(default_factory=dict)
-    _coming: list[Iterator[tuple[int, Vector]]] = field(default_factory=list)
+    _coming: dict[int, Future[Vector]] = field(default_factory=dict)
 
     def start(self, texts: Sequence[str]) -> None:
         """Begin embedding in the background, so that the caller's own work overlaps with it."""
-        wanted = {digest: text for text in texts if (digest := text_digest(text)) not in self._asked}
-        self._asked.update(wanted)
-        stored = Passage.objects.filter(owned_by(self.workspace_id, self.subject_id), space=self.space_id)
-        for digest, vector in stored.filter(digest__in=wanted).distinct("digest").values_list("digest", "vector"):
+        wanted = {text_digest(text): text for text in texts}
+        wanted = {digest: text for digest, text in wanted.items() if digest not in self._ready}
+        if not (wanted := {digest: text for digest, text in wanted.items() if digest not in self._coming}):
+            return
+        for digest, vector in self._stored(wanted):
             self._ready[digest] = np.asarray(vector, dtype=np.float32)
             self.cached += 1
             del wanted[digest]
         self.computed += len(wanted)
-        self._coming.append(zip(wanted, inference.embedder().embed_passages(wanted.values()), strict=True))
+        self._coming |= {digest: inference.embedder().start_passage(text) for digest, text in wanted.items()}
 
     def of(self, texts: Sequence[str]) -> list[Vector]:
         self.start(texts)
-        while self._coming:
-            for digest, vector in self._coming.pop(0):
-                self._ready[digest] = vector
+        digests = list(map(text_digest, texts))
+        for digest, text in zip(digests, texts, strict=True):
+            if coming := self._coming.pop(digest, None):
+                # One that no thread has taken up may be queued behind texts that are needed later.
+                self._ready[digest] = inference.embedder().embed_passage(text) if coming.cancel() else coming.result()
                 self.keep_alive()
-        return [self._ready[text_digest(text)] for text in texts]
+        return [self._ready[digest] for digest in digests]
+
+    def for_later(self, texts: Sequence[str]) -> "Embeddings":
+        """Another that has begun on these texts, but for those which this one has given out and so will be stored."""
+        wanted = {digest: text for text in texts if (digest := text_digest(text)) not in self._ready}
+        begun = {digest: self._coming[digest] for digest in wanted if digest in self._coming}
+        later = Embeddings(self.workspace_id, self.subject_id, space_id=self.space_id, _coming=begun)
+        later.start(list(wanted.values()))
+        return later
+
+    def _stored(self, digests: Collection[int]) -> Iterable[tuple[int, Any]]:
+        stored = Passage.objects.filter(owned_by(self.workspace_id, self.subject_id), space=self.space_id)
+        return stored.filter(digest__in=digests).distinct("digest").values_list("digest", "vector")

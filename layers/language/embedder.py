@@ -25,9 +25,14 @@ class Embedder:
     def embed_query(self, text: str) -> Vector:
         return _unit(self._runtime.run(self.tokenizer.encode(self.manifest.query_prefix + text)))
 
+    def embed_passage(self, text: str) -> Vector:
+        return _unit(self._runtime.run(self.tokenizer.encode(self.manifest.passage_prefix + text)))
+
+    def start_passage(self, text: str) -> Future[Vector]:
+        return self._runtime.pool.submit(self.embed_passage, text)
+
     def embed_passages(self, texts: Iterable[str]) -> Iterator[Vector]:
-        encoded = (self.tokenizer.encode(self.manifest.passage_prefix + text) for text in texts)
-        return map(_unit, self._runtime.run_all(encoded))
+        return self._runtime.pool.map(self.embed_passage, texts)
 
 
 def _unit(vector: Vector) -> Vector:

@@ -21,7 +21,7 @@ class Runtime:
     """
 
     def __init__(self, folder: Path, threads: int) -> None:
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="inference")
+        self.pool = ThreadPoolExecutor(threads, thread_name_prefix="inference")
         if (folder / manifest.GRAPH).exists():
             self.run = on_onnx(folder / manifest.GRAPH)
         else:
@@ -30,7 +30,7 @@ class Runtime:
             self.run = on_torch(folder)
 
     def run_all(self, texts: Iterable[Encoded]) -> Iterator[Vector]:
-        return self._pool.map(self.run, texts)
+        return self.pool.map(self.run, texts)
 
 
 def model_inputs(encoded: Encoded) -> dict[str, NDArray[np.int64]]:
