@@ -30,9 +30,13 @@ def messages_behind(memories: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(source["message_id"] for memory in memories for source in memory["sources"]))
 
 
-def measure(agent: Client, path: Path, depth: str) -> str:
+def read_histories(path: Path) -> list[dict[str, Any]]:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
-        histories = [json.loads(line) for line in lines]
+        return [json.loads(line) for line in lines]
+
+
+def measure(agent: Client, path: Path, depth: str) -> str:
+    histories = read_histories(path)
     seconds, figures = 0.0, defaultdict(list)
     for history in histories:
         user_id = f"{path.name}/{history['id']}"

@@ -15,8 +15,7 @@ PRIVATE_PORT = 5432  # only names the socket file; set so that PGPORT cannot
 
 def database_settings(*, url: str, home: Home) -> dict[str, Any]:
     database = _outside(url) if url else _private(home)
-    # Django turns prepared statements off. Its own queries never use them; those of `layers.core.sql` ask for them.
-    options = {"connect_timeout": 10, "prepare_threshold": 5, **database.get("OPTIONS", {})}
+    options = {"connect_timeout": 10, **database.get("OPTIONS", {})}
     # Compiling a query takes longer than any of ours runs.
     options["options"] = f"-c jit=off {options.get('options', '')}".strip()
     return {**database, "OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}

@@ -39,7 +39,12 @@ def fetch(statement: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
         cursor = _cursors.get(database)
         if cursor is None or cursor.connection is not database.connection:
             cursor = _cursors[database] = _new_cursor(database.connection)
-        cursor.execute(statement.encode(), parameters, prepare=True, binary=True)
+        # Only for now: with a threshold, psycopg keeps the text of the ORM's last hundred statements, values and all.
+        cursor.connection.prepare_threshold = 0
+        try:
+            cursor.execute(statement.encode(), parameters, prepare=True, binary=True)
+        finally:
+            cursor.connection.prepare_threshold = None
         return cursor.fetchall() if cursor.rownumber is not None else []
 
 
