@@ -1,0 +1,1 @@
+"""Reading the files that people bring. No database and no Django."""
