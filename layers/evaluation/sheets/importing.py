@@ -18,7 +18,8 @@ from layers.evaluation.golden import add_question, ensure_set
 from layers.evaluation.models import GoldenQuestion
 from layers.evaluation.sheets.answers import Named, memories_of, resolve
 from layers.evaluation.sheets.reading import Row, read_sheet
-from layers.evaluation.sheets.times import is_day_first, moment_of
+from layers.evaluation.sheets.times import moment_of
+from layers.language.written_times import is_day_first
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from layers.core.errors import InvalidInput
 from layers.evaluation.json_values import values_in
 from layers.evaluation.sheets import formulas
 from layers.evaluation.sheets.columns import MANY, column_named
+from layers.language.encodings import may_be_western
 from layers.language.text import storable
 from layers.procedural.folders.decoding import text_of, with_unix_lines
 from layers.procedural.folders.faults import Unreadable
@@ -80,8 +81,8 @@ def _decoded(data: bytes, sheet: Sheet) -> str:
     try:
         return text_of(data)
     except Unreadable as error:
-        # Excel's plain "CSV" in the West. Other scripts would come out as runs of accented letters.
-        if b"\0" not in data and not re.search(rb"[\x80-\xff]{4}|(?:[\x80-\xff].){4}", data):
+        # Excel's plain "CSV" in the West.
+        if b"\0" not in data and may_be_western(data):
             with suppress(UnicodeDecodeError):
                 text = with_unix_lines(data.decode("cp1252"))
                 sheet.notes.append(_("The file is not UTF-8, and was read as Windows-1252. Check its accents."))

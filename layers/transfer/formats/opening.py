@@ -1,24 +1,153 @@
 """The way in: a file's format, and its records."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
-from layers.transfer.formats.records import Record
+from layers.transfer.formats import chatgpt, chats, claude, locomo, memories, sheets
+from layers.transfer.formats.items import items_in
+from layers.transfer.formats.reading import Reading
+from layers.transfer.formats.records import Record, Skipped, Unreadable
+from layers.transfer.formats.shapes import MESSAGE_LISTS, shape_of
+from layers.transfer.formats.sources import Source, sources_in
+from layers.transfer.formats.transcripts import Transcript
+from layers.transfer.formats.values import as_dict
+
+READERS: dict[str, Callable[[dict[str, Any], Reading], Iterator[Record]]] = {
+    "chatgpt": chatgpt.read,
+    "claude": claude.read,
+    "openai": chats.read,
+    "sharegpt": chats.read,
+    "locomo": locomo.read,
+    "mem0": memories.read_mem0,
+    "deerflow": memories.read_deerflow,
+    "mcp": memories.read_mcp,
+}
+ITEMS_LOOKED_AT = 100
+KNOWN = "ChatGPT, Claude, OpenAI chat, ShareGPT, LoCoMo, mem0, DeerFlow, the MCP memory server or MemoryHub"
+_JSON_START = re.compile(r'^[\s\0]*(?:\[\s*)*(?:\{\s*(?:["}]|$)|\[\s*\])', re.MULTILINE)
 
 
-class OpenFile(Protocol):
+class _Foreign(Unreadable):
+    """It is of no format that we read."""
+
+
+class _Empty(_Foreign):
+    """It holds nothing."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    source: Source
     format: str
-    """chatgpt, claude, openai, sharegpt, csv, mem0, deerflow, mcp, locomo, or memoryhub (which gives no records)."""
+    header: sheets.Header | None = None
+
+
+class OpenFile:
+    def __init__(self, parts: list[_Part], others: int, zone: tzinfo) -> None:
+        self.format = parts[0].format
+        """One of `READERS`, "csv", or "memoryhub", which gives no records."""
+        self._parts, self._others, self._zone = parts, others, zone
+        for part in parts:
+            part.source.read = 0
+        self._records = self._read()
 
     @property
-    def share_read(self) -> float: ...
+    def share_read(self) -> float:
+        return sum(part.source.read for part in self._parts) / sum(part.source.size for part in self._parts)
 
-    def __iter__(self) -> Iterator[Record]: ...
+    def __iter__(self) -> Iterator[Record]:
+        return self._records
+
+    def close(self) -> None:
+        self._records.close()
+
+    def _read(self) -> Generator[Record, None, None]:
+        if self.format == "memoryhub":
+            return
+        with closing(Reading(self._zone)) as reading:
+            for number, part in enumerate(self._parts, start=1):
+                prefix = f"file {number}, " if len(self._parts) > 1 else ""
+                for record in _records(part, reading):
+                    yield replace(record, where=prefix + record.where) if isinstance(record, Skipped) else record
+        if self._others:
+            yield Skipped("archive", "other_file", self._others)
 
 
-def open_file(path: Path, *, zone: tzinfo = UTC) -> AbstractContextManager[OpenFile]:
+@contextmanager
+def open_file(path: Path, *, zone: tzinfo = UTC) -> Iterator[OpenFile]:
     """`zone` is for times that name none. Opening, and iterating too, may raise `Unreadable`."""
-    raise NotImplementedError
+    with ExitStack() as stack:
+        sources, others = sources_in(path, stack)
+        parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
+        if not parts:
+            raise Unreadable("This archive has no conversations or memories in a known format.")
+        yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), zone)))
+
+
+def _part(source: Source, *, alone: bool) -> _Part | None:
+    """None for a file of an archive that is reported as left out."""
+    try:
+        return _detected(source)
+    except _Foreign as error:
+        if alone or (source.essential and not isinstance(error, _Empty)):
+            raise
+        return None
+
+
+def _detected(source: Source) -> _Part:
+    start = next((piece for piece in source.text() if piece.strip()), "")
+    if not start:
+        raise _Empty("This file is empty.")
+    if not _JSON_START.match(start) and (header := sheets.find_header(source)):
+        return _Part(source, "csv", header)
+    if not _JSON_START.search(start) or start.lstrip().startswith("<"):
+        raise _Foreign(
+            "This is neither JSON nor CSV with a header. A transcript needs columns such as role and content."
+        )
+    items = []
+    for item in islice(items_in(source.text()), ITEMS_LOOKED_AT):
+        if not isinstance(item, Skipped) and (shape := shape_of(item[1])):
+            return _Part(source, "openai" if shape == "message" else shape)
+        items.append(item if isinstance(item, Skipped) else None)
+    if not items:
+        raise _Empty("This file has no conversations or memories.")
+    if broken := items[0]:
+        raise _Foreign(f"This is not valid JSON, or it is cut off, from {broken.where} on.")
+    raise _Foreign(f"This JSON has no conversations or memories in the format of {KNOWN}.")
+
+
+def _records(part: _Part, reading: Reading) -> Iterator[Record]:
+    reading.day_first = None
+    yield from sheets.read(part.source, part.header, reading) if part.header else _from_json(part.source, reading)
+    yield from reading.skipped()
+
+
+def _from_json(source: Source, reading: Reading) -> Iterator[Record]:
+    transcript = Transcript(reading)
+    for item in items_in(source.text()):
+        if isinstance(item, Skipped):
+            yield item
+            continue
+        reading.where, value = item
+        try:
+            yield from _from_item(value, transcript, reading)
+        except RecursionError:
+            reading.skip("malformed")
+        yield from reading.skipped()
+    yield from transcript.flush()
+
+
+def _from_item(value: Any, transcript: Transcript, reading: Reading) -> Iterator[Record]:
+    fields = {"messages": value} if isinstance(value, list) else as_dict(value)
+    if (shape := shape_of(fields)) == "message":
+        yield from transcript.add(fields)
+    elif shape in READERS:
+        yield from READERS[shape](fields, reading)
+    else:
+        reading.skip("empty" if any(fields.get(key) == [] for key in MESSAGE_LISTS) else "malformed")

@@ -1,0 +1,131 @@
+"""The files to read: the one that was given, or those packed in it."""
+
+import gzip
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
+from typing import IO
+
+from layers.transfer.formats.decoding import decoded
+from layers.transfer.formats.records import Unreadable
+
+PIECE = 64 * 1024
+MOST_MEMBERS = 100_000
+MOST_UNPACKED = 20 * 10**9
+MOST_RATIO = 200
+ALWAYS_UNPACKED = 50 * 10**6
+TEXT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
+WORKBOOK = "This is a workbook or a document. Save the sheet as “CSV UTF-8”."
+_CONVERSATIONS = re.compile(r"conversations[-_ ()\d]*\.jsonl?", re.IGNORECASE)
+
+
+@dataclass
+class Source:
+    open: Callable[[], IO[bytes]]
+    size: int
+    gzipped: bool = False
+    essential: bool = True
+    """If it cannot be read, the whole is refused."""
+    read: int = 0
+
+    def text(self) -> Iterator[str]:
+        """From the start, each time."""
+        return decoded(self._pieces())
+
+    def _pieces(self) -> Iterator[bytes]:
+        with _unpacking(), self.open() as file:
+            stream = gzip.GzipFile(fileobj=file) if self.gzipped else file
+            while piece := stream.read(PIECE):
+                self.read = file.tell()
+                if self.gzipped:
+                    _check_growth(stream.tell(), self.read)
+                yield piece
+
+
+def sources_in(path: Path, stack: ExitStack) -> tuple[list[Source], int]:
+    """And how many other files an archive holds."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    size = path.stat().st_size
+    if start == b"\xd0\xcf\x11\xe0":
+        raise Unreadable(WORKBOOK)
+    if start not in (b"PK\x03\x04", b"PK\x05\x06"):
+        return [Source(lambda: path.open("rb"), size, gzipped=start.startswith(b"\x1f\x8b"))], 0
+    with _unpacking():
+        members = _members(stack.enter_context(zipfile.ZipFile(path)))
+        if not any(_holds_conversations(info) for _, info in members):
+            members = _with_inner_archives(members, size, stack)
+    wanted = _wanted(members)
+    _check_growth(sum(info.file_size for _, info in wanted), size)
+    sources = [
+        Source(partial(archive.open, info), info.file_size, essential=len(wanted) == 1 or _holds_conversations(info))
+        for archive, info in wanted
+    ]
+    return sources, len(members) - len(wanted)
+
+
+Member = tuple[zipfile.ZipFile, zipfile.ZipInfo]
+
+
+def _members(archive: zipfile.ZipFile) -> list[Member]:
+    if len(archive.filelist) > MOST_MEMBERS:
+        raise Unreadable(f"An archive may hold {MOST_MEMBERS:,} files. Import its conversations.json alone.")
+    if "[Content_Types].xml" in archive.NameToInfo or "content.xml" in archive.NameToInfo:
+        raise Unreadable(WORKBOOK)
+    files = [info for info in archive.filelist if not info.is_dir() and not _name(info).name.startswith(".")]
+    if any(info.flag_bits & 1 for info in files):
+        raise Unreadable("This archive has a password. Unpack it, and import the file in it.")
+    # Python unpacks the other methods without a bound on memory.
+    if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in files):
+        raise Unreadable("This archive is packed by an unusual method. Unpack it, and import the file in it.")
+    return [(archive, info) for info in sorted(files, key=lambda info: (len(info.filename), info.filename))]
+
+
+def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> list[Member]:
+    """OpenAI's privacy portal sends the export as zips within a zip."""
+    inner = [member for member in members if re.fullmatch(r"(?i)conversations.*\.zip", _name(member[1]).name)]
+    if len(inner) > 100:
+        raise Unreadable("An archive may hold 100 archives. Unpack it, and import them one by one.")
+    _check_growth(sum(info.file_size for _, info in inner), size)
+    found = [member for member in members if member not in inner]
+    for archive, info in inner:
+        copy = stack.enter_context(TemporaryFile())  # noqa: SIM115
+        with archive.open(info) as packed:
+            shutil.copyfileobj(packed, copy)
+        found += _members(stack.enter_context(zipfile.ZipFile(copy)))
+    return found
+
+
+def _wanted(members: list[Member]) -> list[Member]:
+    """An export also holds whatever its owner uploaded, which is not their history even if it looks like it."""
+    if export := [member for member in members if _holds_conversations(member[1])]:
+        return export + [member for member in members if _name(member[1]).name == "memories.json"]
+    return [member for member in members if _name(member[1]).suffix.lower() in TEXT_SUFFIXES]
+
+
+def _holds_conversations(info: zipfile.ZipInfo) -> bool:
+    return bool(_CONVERSATIONS.fullmatch(_name(info).name))
+
+
+def _name(info: zipfile.ZipInfo) -> PurePosixPath:
+    return PurePosixPath(info.filename.replace("\\", "/"))
+
+
+def _check_growth(unpacked: int, packed: int) -> None:
+    if unpacked > min(MOST_UNPACKED, max(ALWAYS_UNPACKED, MOST_RATIO * packed)):
+        raise Unreadable(f"An archive may unpack to {MOST_RATIO} times its size, and to {MOST_UNPACKED // 10**9} GB.")
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+        raise Unreadable("This archive is damaged or cut off. Download it again.") from error
