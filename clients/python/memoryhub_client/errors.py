@@ -21,3 +21,7 @@ class NotFound(Refused):
 
 class Unavailable(HubError):
     """The hub is down, slow or busy, and the tries that were safe are used up."""
+
+
+class JobFailed(HubError):
+    """The hub took the work, and then gave up on it."""

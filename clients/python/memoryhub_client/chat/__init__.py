@@ -1,0 +1,1 @@
+"""Memory for an OpenAI-style chat client."""
