@@ -6,15 +6,16 @@ from django.utils.translation import gettext_lazy as _
 
 from layers.core.llm import Purpose
 from layers.core.models import Layer
-from layers.core.models.memories import BY_LLM, BY_RULES, VERBATIM
+from layers.core.models.memories import BY_LLM, BY_RULES, ITEM_KIND, VERBATIM
 from layers.episodic.models import Kind as EpisodeKind
+from layers.media.models import BY_CAPTION, BY_OCR, BY_SPEECH
 from layers.procedural.models import SKILL_KIND, Skill
 from layers.procedural.trials import WITHDRAWN
 from layers.semantic.models import Card, Entity
 from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
 
-KINDS = [*CardKind.choices, *EpisodeKind.choices, (SKILL_KIND, _("Skill"))]
+KINDS = [*CardKind.choices, *EpisodeKind.choices, (SKILL_KIND, _("Skill")), (ITEM_KIND, _("Store item"))]
 SPEAKERS = {**dict(Role.choices), "summary": _("Conversation summary")}
 DOMAINS = {
     "beauty": _("beauty"),
@@ -133,6 +134,7 @@ PURPOSES = {
     Purpose.PROFILE.value: _("Short profile"),
     Purpose.SKILL.value: _("Skills' names and cautions"),
     Purpose.QUERY.value: _("Query rewrites"),
+    Purpose.IMAGE.value: _("Descriptions of images"),
 }
 ROLE_MEANINGS = {
     "viewer": _("Reads users' memories and conversations, and tries queries. Changes nothing."),
@@ -180,11 +182,21 @@ def purpose_label(purpose: str) -> str:
     return str(PURPOSES.get(purpose, purpose))
 
 
+READERS = {
+    BY_CAPTION: _("The caller's caption"),
+    BY_OCR: _("Text recognition (%(name)s)"),
+    BY_SPEECH: _("Speech recognition (%(name)s)"),
+}
+
+
 def extractor_label(extractor: str) -> str:
     if model := llm_model(extractor):
         return gettext("The LLM (%(model)s)") % {"model": model}
     if extractor.startswith(BY_RULES):
         return gettext("The hub's rules (%(name)s)") % {"name": extractor}
+    reader, _colon, name = extractor.partition(":")
+    if reader in READERS:
+        return READERS[reader] % {"name": name}
     return gettext("Its author, verbatim") if extractor == VERBATIM else extractor
 
 

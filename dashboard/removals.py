@@ -12,6 +12,7 @@ LABELS = {
     "cards_cut": _("cards shortened"),
     "revisions": _("revisions"),
     "messages": _("messages"),
+    "files": _("images and clips"),
     "conversations": _("conversations"),
     "entities": _("entities"),
     "traces": _("turns"),

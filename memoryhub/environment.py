@@ -88,6 +88,7 @@ class Environment(BaseModel):
         alias="MEMORYHUB_EMBEDDER", default="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     )
     reranker: str = Field(alias="MEMORYHUB_RERANKER", default="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1")
+    whisper: str = Field(alias="MEMORYHUB_WHISPER", default="openai/whisper-small")
     threads: PositiveInt = Field(alias="MEMORYHUB_THREADS", default_factory=_default_threads)
     web_processes: PositiveInt = Field(alias="MEMORYHUB_WEB_PROCESSES", default=1)
     allowed_hosts: Names = Field(alias="MEMORYHUB_ALLOWED_HOSTS", default_factory=list)
@@ -104,6 +105,7 @@ class Environment(BaseModel):
     llm_url: BaseAddress = Field(alias="MEMORYHUB_LLM_URL", default="")
     llm_model: str = Field(alias="MEMORYHUB_LLM_MODEL", default="")
     llm_key: Key = Field(alias="MEMORYHUB_LLM_KEY", default="", repr=False)
+    llm_vision: bool = Field(alias="MEMORYHUB_LLM_VISION", default=True)
     llm_timeout: float = Field(alias="MEMORYHUB_LLM_TIMEOUT", default=60, gt=0, le=600)
     llm_reply_tokens: PositiveInt = Field(alias="MEMORYHUB_LLM_REPLY_TOKENS", default=2000)
     llm_concurrency: PositiveInt = Field(alias="MEMORYHUB_LLM_CONCURRENCY", default=4, le=32)

@@ -24,6 +24,7 @@ MEMORYHUB_HOME = _environment.home
 MEMORYHUB_CACHE = _environment.cache
 MEMORYHUB_EMBEDDER = _environment.embedder
 MEMORYHUB_RERANKER = _environment.reranker
+MEMORYHUB_WHISPER = _environment.whisper
 MEMORYHUB_THREADS = _environment.threads
 MEMORYHUB_WEBHOOK_URL = _environment.webhook_url
 MEMORYHUB_WEBHOOK_SECRET = _environment.webhook_secret
@@ -33,6 +34,7 @@ MEMORYHUB_MASTER_KEY = _environment.master_key
 MEMORYHUB_LLM_URL = _environment.llm_url
 MEMORYHUB_LLM_MODEL = _environment.llm_model
 MEMORYHUB_LLM_KEY = _environment.llm_key
+MEMORYHUB_LLM_VISION = _environment.llm_vision
 MEMORYHUB_LLM_TIMEOUT = _environment.llm_timeout
 MEMORYHUB_LLM_REPLY_TOKENS = _environment.llm_reply_tokens
 
@@ -55,10 +57,12 @@ INSTALLED_APPS = [
     "layers.core",
     "layers.working",
     "layers.episodic",
+    "layers.media",
     "layers.semantic",
     "layers.procedural",
     "layers.refinement",
     "layers.consolidation",
+    "layers.store",
     "layers.lifecycle",
     "layers.transfer",
     "layers.observability",
@@ -211,6 +215,7 @@ CELERY_BEAT_SCHEDULE = {
     "close idle": {"task": "memoryhub.close_idle_conversations", "schedule": 60, "options": {"expires": 120}},
     "close reviews": {"task": "memoryhub.close_overtaken_reviews", "schedule": 60, "options": {"expires": 120}},
     "sweep memories": {"task": "memoryhub.sweep_memories", "schedule": 60, "options": {"expires": 120}},
+    "tidy imports": {"task": "memoryhub.tidy_imports", "schedule": 60, "options": {"expires": 120}},
     "spot checks": {"task": "memoryhub.draw_spot_checks", "schedule": 900, "options": {"expires": 900}},
     # Hourly, because each workspace has its own night.
     "distil": {"task": "memoryhub.distil", "schedule": crontab(minute=0), "options": {"expires": 3000}},

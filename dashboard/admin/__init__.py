@@ -1,6 +1,6 @@
 """Importing a module registers its pages with the console."""
 
-from dashboard import joining, spot_checks  # noqa: F401
+from dashboard import attachments, joining, spot_checks  # noqa: F401
 from dashboard.admin import (  # noqa: F401
     accounts,
     audit,

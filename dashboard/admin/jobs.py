@@ -23,6 +23,7 @@ from layers.core.models import Job
 from layers.evaluation import runs, webhook
 from layers.evaluation.tuning import fits
 from layers.lifecycle import sweeping
+from layers.media import remembering as media
 from layers.procedural.runs import LEARN_TASK
 from layers.refinement import errands
 from layers.working.models import Message
@@ -30,6 +31,7 @@ from layers.working.posting import REMEMBER_TASK
 
 TASKS = {
     REMEMBER_TASK: _("Remember messages"),
+    media.TASK: _("Read images and audio"),
     LEARN_TASK: _("Learn from a run"),
     distilling.TASK: _("Distil episodes into cards"),
     expiring.TASK: _("Expire cards"),

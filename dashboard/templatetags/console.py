@@ -7,7 +7,7 @@ from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 
-from dashboard import display, labels, links, transcripts
+from dashboard import attachments, display, labels, links, transcripts
 from dashboard.turns.reasons import figure
 
 register = template.Library()
@@ -32,6 +32,7 @@ register.filter("extractor_label", labels.extractor_label)
 register.filter("llm_model", labels.llm_model)
 register.filter("entity_label", labels.entity_label)
 register.filter("speaker_label", labels.speaker_label)
+register.inclusion_tag("console/parts/attachments.html", name="attachments")(attachments.shown_with)
 
 
 @register.filter

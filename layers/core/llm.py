@@ -30,6 +30,7 @@ class Purpose(StrEnum):
     PROFILE = "profile"
     SKILL = "skill"
     QUERY = "query"
+    IMAGE = "image"
 
 
 class CapReached(HubError):
@@ -56,6 +57,7 @@ def ask(
     shape: type[Shape],
     *,
     seconds: float = 0,
+    image: str = "",
     check: Callable[[Shape], None] = lambda answer: None,
 ) -> Shape:
     """Raise `LlmFailure` or `CapReached`. A call that begins under the cap may end above it."""
@@ -73,7 +75,9 @@ def ask(
     )
     instructions, spent = f"{prompts[purpose]}\n{prompts['common']}", None
     try:
-        answer = client.ask(instructions, material, shape, seconds=seconds or settings.MEMORYHUB_LLM_TIMEOUT)
+        answer = client.ask(
+            instructions, material, shape, seconds=seconds or settings.MEMORYHUB_LLM_TIMEOUT, image=image
+        )
         spent = answer.spent
         check(answer.value)
     except LlmFailure as failure:

@@ -7,6 +7,7 @@ from itertools import islice
 from django.db import transaction
 from django.utils.translation import gettext
 
+from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.jobs.queue import interrupt
 from layers.core.models import Layer, Memory
@@ -16,7 +17,10 @@ from layers.lifecycle.redacting import Cut, Redaction
 from layers.lifecycle.removing import remove_memories
 from layers.lifecycle.statements import CHUNK, Statement, statement_of
 from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entities
+from layers.media.discarding import behind, discard, of_the_same_file
+from layers.media.models import Attachment
 from layers.procedural.models import Run
+from layers.working.models import Message
 
 MOST_MENTIONS = 20
 
@@ -48,20 +52,34 @@ def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Memory]]:
     return deletion, mentions
 
 
-def _delete(memory: Memory, actor: str) -> Deletion | None:
-    """None if it has gone already."""
-    if memory.layer == Layer.PROCEDURAL:
-        raise InvalidInput("layer", gettext("A skill is not deleted: retire it, and no agent is given it again."))
-    workspace_id, subject_id = memory.workspace_id, memory.subject_id
+@transaction.atomic
+def delete_attachment(*, attachment: Attachment, actor: str) -> dict[str, int]:
+    """With the memories that were read from it."""
+    _lock(attachment.workspace_id, attachment.subject_id)
+    audit.record(workspace_id=attachment.workspace_id, actor=actor, action="media.delete", target=attachment)
+    if memory := Memory.objects.filter(extract__attachment=attachment).first():
+        return delete_memory(memory=memory, actor=actor)
+    return {"files": discard(Attachment.objects.filter(pk=attachment.pk))}
+
+
+def _lock(workspace_id: int, subject_id: int | None) -> None:
     if subject_id:
         interrupt(workspace_id, subject_id)
         if Run.objects.filter(subject=subject_id).exists():  # skills may have to be counted again
             lock_owner(workspace_id, None)
     lock_owner(workspace_id, subject_id)
+
+
+def _delete(memory: Memory, actor: str) -> Deletion | None:
+    """None if it has gone already."""
+    if memory.layer == Layer.PROCEDURAL:
+        raise InvalidInput("layer", gettext("A skill is not deleted: retire it, and no agent is given it again."))
+    workspace_id, subject_id = memory.workspace_id, memory.subject_id
+    _lock(workspace_id, subject_id)
     if not (found := Memory.objects.filter(pk=memory.pk).first()):
         return None
     deletion = Deletion(statement := statement_of(found))
-    doomed, cut_episodes = set(statement.memories), []
+    doomed, cut_episodes = statement.memories | of_the_same_file(found), []
     if subject := found.subject:
         redaction = Redaction(found, statement, actor)
         redaction.cut_all(subject)
@@ -71,6 +89,9 @@ def _delete(memory: Memory, actor: str) -> Deletion | None:
         deletion.counts.update(echoes.cut_echoes(subject, statement, doomed))
         deletion.cuts = redaction.cuts
         cut_episodes = redaction.episodes_near()
+        # Nothing can be cut out of a picture or a recording.
+        wordless = Attachment.objects.filter(subject=subject, message__outcome=Message.Outcome.DELETED)
+        deletion.counts["files"] = discard(behind(doomed | redaction.holding) | wordless)
     deletion.removed = list(Memory.objects.filter(pk__in=doomed).order_by("at", "pk"))
     entities = entities_of(doomed)
     keep_cards_near(cut_episodes, doomed, actor=actor)

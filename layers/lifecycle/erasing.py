@@ -9,6 +9,7 @@ from layers.core.models import Feedback, Job, Memory, Passage, ReviewItem, Revis
 from layers.core.workspaces import find_subject, keyed_hash, lock_owner
 from layers.evaluation.models import GoldenQuestion
 from layers.lifecycle.runs import remove_runs
+from layers.media.models import Attachment
 from layers.procedural.models import Run
 from layers.semantic.models import Entity
 from layers.working.models import Conversation, Message
@@ -19,6 +20,7 @@ REPORTED = {
     "revisions": Revision,
     "passages": Passage,
     "messages": Message,
+    "files": Attachment,
     "conversations": Conversation,
     "entities": Entity,
     "traces": Trace,
@@ -35,6 +37,7 @@ def held_of(subject: Subject) -> dict[str, int]:
     return {
         "memories": Memory.objects.filter(subject=subject).count(),
         "messages": Message.objects.filter(conversation__subject=subject).count(),
+        "files": Attachment.objects.filter(subject=subject).count(),
         "conversations": Conversation.objects.filter(subject=subject).count(),
         "traces": Trace.objects.filter(subject=subject).count(),
         "runs": Run.objects.filter(subject=subject).count(),

@@ -12,6 +12,7 @@ from django.db.models import Q
 from layers.consolidation.closing import summarise_again
 from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, ReviewItem, Revision, Subject
+from layers.core.models.memories import ITEM_KIND
 from layers.episodic.episodes import correct_episode
 from layers.episodic.models import Kind as EpisodeKind
 from layers.language.cutting import cut_within, unescaped
@@ -22,6 +23,7 @@ from layers.lifecycle.removing import WORDLESS
 from layers.lifecycle.statements import CHUNK, REPLY_TURNS, RESULT, Statement
 from layers.semantic import editing
 from layers.semantic.models import Kind
+from layers.store.writing import cut_items
 from layers.working.models import Conversation, Message, Source
 from layers.working.summaries import STAGE_TURNS
 
@@ -51,6 +53,8 @@ class Redaction:
     """The memories of which nothing is left. They are for the caller to remove."""
     counts: Counter[str] = field(default_factory=Counter)
     cuts: list[Cut] = field(default_factory=list)
+    holding: set[UUID] = field(default_factory=set)
+    """The other memories that had the statement in some version."""
     _touched: dict[int, tuple[int, int]] = field(default_factory=dict)
     """The conversation and position of each message that said it or was cut."""
     _headings: dict[UUID, str] = field(default_factory=dict)
@@ -60,6 +64,7 @@ class Redaction:
         self.doomed |= self.statement.memories
         self._cut_messages(subject)
         self._drop_digests_and_summaries()
+        self.counts["items_cut"] += cut_items(subject, self.statement.cut, actor=self.actor, reason=REASON)
         self._cut_memories(subject)
 
     def episodes_near(self) -> list[Memory]:
@@ -138,12 +143,15 @@ class Redaction:
             return self.statement.cut(text, *made_from.get(pk, ()))
 
         revisions = Revision.objects.filter(memory__subject=subject).exclude(memory__in=self.doomed)
-        holding = {pk for pk, text in revisions.values_list("memory", "text").iterator(CHUNK) if cut(pk, text) != text}
-        for memory in Memory.objects.filter(pk__in=holding):
+        self.holding = {
+            pk for pk, text in revisions.values_list("memory", "text").iterator(CHUNK) if cut(pk, text) != text
+        }
+        for memory in Memory.objects.filter(pk__in=self.holding):
             self._cut_memory(memory, partial(cut, memory.pk))
 
     def _cut_memory(self, memory: Memory, cut: Callable[[str], str]) -> None:
-        before, left = memory.text, cut(memory.text)
+        before = memory.text
+        left = before if memory.kind == ITEM_KIND else cut(before)  # an item's text has followed its value
         if left != before and (memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT) or not terms(left)):
             self.doomed.add(memory.pk)
             return

@@ -16,6 +16,8 @@ from layers.core.workspaces import last_night, lock_owner
 from layers.evaluation.models import Expectation
 from layers.lifecycle import outlook
 from layers.lifecycle.removing import WORDLESS, remove_memories
+from layers.media.discarding import discard, only_behind
+from layers.media.models import Attachment
 from layers.semantic import bookkeeping
 from layers.semantic.models import Card
 from layers.working.models import PROMPT_ROLES, Message
@@ -114,6 +116,7 @@ def _purge(subject: Subject, rules: Forgetting, job: Job) -> int:
     if ids := list(to_purge(subject, rules).values_list("pk", flat=True)[:BATCH]):
         said = Message.objects.filter(produced__memory__in=ids, outcome=Message.Outcome.REMEMBERED)
         sources = list(said.values_list("pk", flat=True))
+        discard(only_behind(ids))
         remove_memories(subject.workspace_id, subject.pk, ids, actor=job.actor, action="memory.purge")
         Message.objects.filter(pk__in=sources, produced=None).update(outcome=Message.Outcome.PURGED)
     return len(ids)
@@ -122,6 +125,7 @@ def _purge(subject: Subject, rules: Forgetting, job: Job) -> int:
 def _expire_messages(subject: Subject, rules: Forgetting, job: Job) -> int:
     """The row stays, so that memories keep their sources and a second post of it is still a duplicate."""
     ids = list(old_messages(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
+    Attachment.objects.filter(message__in=ids).delete()
     return Message.objects.filter(pk__in=ids).update(**WORDLESS, outcome=Message.Outcome.EXPIRED)
 
 

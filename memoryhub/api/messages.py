@@ -8,11 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Sensitivity
+from layers.media.posting import post_with_media
 from layers.working.models import Message
-from layers.working.posting import post_messages
 from memoryhub.api.base import Route
 from memoryhub.api.chat import ChatMessageSerializer
 from memoryhub.api.fields import Identifier, Level, Metadata, Strict
+from memoryhub.api.media import AttachmentSerializer
 from memoryhub.api.paging import PageQuery, page_of, paged
 
 MOST_MESSAGES = 1000
@@ -32,10 +33,17 @@ class PostSerializer(Strict):
     sensitivity = Level("each message")
 
 
+class SkippedMediaSerializer(serializers.Serializer[Any]):
+    message = serializers.IntegerField(help_text="Its place in `messages`.")
+    reason = serializers.CharField()
+
+
 class ReceiptSerializer(serializers.Serializer[Any]):
     accepted = serializers.IntegerField()
     duplicates = serializers.IntegerField()
     job_id = serializers.UUIDField(allow_null=True, help_text="On a retry, the job of the first post.")
+    media = AttachmentSerializer(many=True, required=False, help_text="The images and clips that were kept, if any.")
+    media_skipped = SkippedMediaSerializer(many=True, required=False, help_text="Those that will not be read, if any.")
 
 
 class MessagesQuery(PageQuery):
@@ -72,8 +80,13 @@ class Messages(Route):
     )
     def post(self, request: Request) -> Response:
         """Answers once the messages are committed; a job then turns them into memories. A retry is harmless."""
-        receipt = post_messages(workspace=self.workspace, actor=self.actor, **self.body(PostSerializer))
-        return Response(asdict(receipt), status=202)
+        posted = post_with_media(workspace=self.workspace, actor=self.actor, **self.body(PostSerializer))
+        answer = asdict(posted.receipt)
+        if posted.attachments:
+            answer["media"] = AttachmentSerializer(posted.attachments, many=True).data
+        if posted.skipped:
+            answer["media_skipped"] = list(map(asdict, posted.skipped))
+        return Response(answer, status=202)
 
     @extend_schema(summary="List messages", parameters=[MessagesQuery], responses=paged(StoredMessageSerializer))
     def get(self, request: Request) -> Response:

@@ -15,6 +15,7 @@ from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Scalar, Strict, Text
+from memoryhub.api.media import ByMedia, with_media_read
 from memoryhub.api.memories import MemorySerializer
 
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
@@ -68,7 +69,7 @@ class AskSerializer(Strict):
     )
 
 
-class SearchSerializer(AskSerializer):
+class SearchSerializer(ByMedia, AskSerializer):
     limit = serializers.IntegerField(min_value=1, max_value=200, default=10)
 
 
@@ -87,6 +88,10 @@ class RecallSerializer(AskSerializer):
             if not all(isinstance(value, str | int | float) for value in values):
                 raise serializers.ValidationError({name[:80]: ["Expected a string, number or boolean, or a list."]})
         return {name: [Scalar().to_internal_value(value) for value in values] for name, values in listed.items()}
+
+
+class RecallByMediaSerializer(ByMedia, RecallSerializer):
+    pass
 
 
 class ScoredMemorySerializer(MemorySerializer):
@@ -111,7 +116,7 @@ class Search(Route):
     @extend_schema(summary="Search", request=SearchSerializer, responses=SearchResultsSerializer, examples=[EXAMPLE])
     def post(self, request: Request) -> Response:
         """One ranking over the layers, with no gate, threshold or budget. It leaves no trace and counts as no use."""
-        given = self.body(SearchSerializer)
+        given = with_media_read(self, self.body(SearchSerializer))
         limit = given.pop("limit")
         ask = Ask(workspace=self.workspace, **given)
         with telemetry.searching(ask, request.headers, route="search") as span:
@@ -123,10 +128,10 @@ class Search(Route):
 class Recall(Route):
     per_user = True
 
-    @extend_schema(summary="Recall", request=RecallSerializer, responses=RecalledSerializer, examples=[EXAMPLE])
+    @extend_schema(summary="Recall", request=RecallByMediaSerializer, responses=RecalledSerializer, examples=[EXAMPLE])
     def post(self, request: Request) -> Response:
         """The few memories that belong in the next prompt, as a block to put in it. There may be none."""
-        given = self.body(RecallSerializer)
+        given = with_media_read(self, self.body(RecallByMediaSerializer))
         budget_tokens = given.pop("budget_tokens", None)
         ask = Ask(workspace=self.workspace, **given)
         with telemetry.searching(ask, request.headers, route="recall") as span:

@@ -29,6 +29,7 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
         "Layer": "layers.core.models.Layer.values",
         "MemoryState": "layers.core.models.State",
         "JobState": "layers.core.models.Job.State",
+        "MediaState": "layers.media.models.Attachment.State.values",
         "ConflictState": "layers.core.models.ReviewItem.State",
         "SkillState": "layers.procedural.models.Skill.State",
         "SkillOrigin": "layers.procedural.models.Skill.Origin",

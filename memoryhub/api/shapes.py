@@ -43,7 +43,9 @@ class MemorySerializer(serializers.Serializer[Any]):
     agent_id = serializers.CharField(allow_null=True)
     speaker = serializers.CharField()
     text = serializers.CharField()
-    extractor = serializers.CharField(help_text="What worded it: `verbatim`, `rules` and a version, or `llm:MODEL`.")
+    extractor = serializers.CharField(
+        help_text="What worded it: `verbatim`, `rules` and a version, `llm:MODEL`, `caption`, `ocr:…` or `speech:…`."
+    )
     state = serializers.ChoiceField(State.choices)
     outdated = serializers.BooleanField()
     pinned = serializers.BooleanField(help_text="It loads in every recall of its owner.")

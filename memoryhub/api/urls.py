@@ -15,6 +15,7 @@ from memoryhub.api import (
     history,
     jobs,
     knowledge,
+    media,
     memories,
     messages,
     policy,
@@ -23,12 +24,16 @@ from memoryhub.api import (
     runs,
     skill_folders,
     skills,
+    store,
     traces,
 )
 from memoryhub.api.errors import no_such_route
 
 urlpatterns = [
     path("v1/messages", messages.Messages.as_view()),
+    path("v1/media", media.Attachments.as_view()),
+    path("v1/media/<uuid:id>", media.OneAttachment.as_view()),
+    path("v1/media/<uuid:id>/file", media.AttachmentFile.as_view()),
     path("v1/jobs/<uuid:id>", jobs.OneJob.as_view()),
     path("v1/jobs/<uuid:id>/retry", jobs.RetryJob.as_view()),
     path("v1/search", recall.Search.as_view()),
@@ -45,6 +50,10 @@ urlpatterns = [
     path("v1/memories", memories.Memories.as_view()),
     path("v1/memories/<uuid:id>", memories.OneMemory.as_view()),
     path("v1/memories/<uuid:id>/history", history.History.as_view()),
+    path("v1/store/write", store.Write.as_view()),
+    path("v1/store/get", store.Get.as_view()),
+    path("v1/store/search", store.Search.as_view()),
+    path("v1/store/namespaces", store.Namespaces.as_view()),
     path("v1/erasures", erasures.Erasures.as_view()),
     path("v1/export", export.Export.as_view()),
     path("v1/conflicts", conflicts.Conflicts.as_view()),

@@ -66,6 +66,14 @@ def llm_worker() -> None:
     hand_back_jobs()
 
 
+def media_worker() -> None:
+    """Reading a clip can take minutes, and the models for it a gigabyte."""
+    django.setup()
+    from layers.core.jobs.queue import MEDIA_QUEUE  # needs the apps to be loaded
+
+    _work("--pool=solo", f"--queues={MEDIA_QUEUE}")
+
+
 def _work(*options: str) -> None:
     # Recalls come first when both want the processor.
     os.nice(19)
@@ -89,6 +97,7 @@ ROLES: dict[str, Callable[..., None]] = {
     "web": web,
     "worker": worker,
     "llm": llm_worker,
+    "media": media_worker,
     "scheduler": scheduler,
     "demo": demo,
 }

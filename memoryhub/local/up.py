@@ -13,6 +13,7 @@ from django.db import connections
 
 from layers.core import inference
 from layers.core.spaces import current_space
+from layers.media import files as media_files
 from memoryhub.environment import Environment, read_environment
 from memoryhub.errors import StartupError
 from memoryhub.home import Home
@@ -36,7 +37,7 @@ def up(*, host: str, port: int, demo: bool) -> None:
     home = Home(environment.home)
     _stop_on_signals()
     with ExitStack() as stack:
-        stack.enter_context(_only_hub(home))
+        stack.enter_context(only_hub(home))
         family_lock = stack.enter_context(_family_lock(home))
         listener = stack.enter_context(closing(Listener.open(host=host, port=port)))
         announce(f"Starting MemoryHub in {home.path}")
@@ -55,6 +56,9 @@ def up(*, host: str, port: int, demo: bool) -> None:
             announce(ONLY_THE_PROXY if environment.public_url else PLAIN_HTTP)
         announce(f"Ready at {listener.url} (Ctrl-C stops it)")
         stack.callback(announce, "Stopping")
+        # A hub that is never sent an image or a clip is spared this process.
+        supervisor.watch(until=(home.files / media_files.FOLDER).exists)
+        supervisor.start(Child("The media worker", ("media",)))
         supervisor.watch()
 
 
@@ -80,7 +84,7 @@ def _servers(listener: Listener, environment: Environment) -> list[Child]:
 
 
 @contextmanager
-def _only_hub(home: Home) -> Iterator[None]:
+def only_hub(home: Home) -> Iterator[None]:
     path = home.lock("up")
     with path.open("a") as lock:
         if not locks.try_exclusive(lock):

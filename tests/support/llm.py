@@ -54,6 +54,8 @@ class ScriptedLlm(ThreadingHTTPServer):
         instructions, material = (message["content"] for message in request["messages"])
         prompts = lexicon.table("prompts")
         request["purpose"] = next((name for name, text in prompts.items() if instructions.startswith(text)), "other")
+        if isinstance(material, list):
+            material, request["image"] = material[0]["text"], material[1]["image_url"]["url"]
         request["material"] = json.loads(material)
         self.requests.append(request)
         script = self.scripts.get(request["purpose"]) or [NOTHING_TO_SAY.get(request["purpose"], Raw(500))]

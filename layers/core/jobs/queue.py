@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 WORK_TASK = "memoryhub.work"
 LLM_QUEUE = "llm"
+MEDIA_QUEUE = "media"
 # How long a wake-up may go unanswered before it is taken for lost.
 WAKE_AGAIN_AFTER = timedelta(seconds=20)
 
@@ -71,14 +72,22 @@ def wake(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -
     job, now = open_jobs(workspace_id, subject_id, lane).first(), timezone.now()
     if job is None or job.due_at > now + WAKE_AGAIN_AFTER:
         return
+    if lane == Job.Lane.IMPORT and subject_id and open_jobs(workspace_id, None, lane).exists():
+        return  # an import runs its users' jobs itself
     unanswered = Q(woken_at=None) | Q(woken_at__lt=now - WAKE_AGAIN_AFTER)
     if not Job.objects.filter(unanswered, pk=job.pk, state=Job.State.QUEUED).update(woken_at=now):
         return
     wait = (job.due_at - now).total_seconds()
-    # Without an LLM no worker reads its queue, and a job that is left over must still come to an end.
-    queue = LLM_QUEUE if lane == Job.Lane.LLM and llm.is_configured() else None
+    queue = _queue_of(lane)
     try:
         arguments = [workspace_id, subject_id, str(lane)]
         current_app.send_task(WORK_TASK, args=arguments, countdown=wait if wait > 0 else None, queue=queue)
     except Exception:
         logger.warning("The broker did not take job %s; the sweeper will send it again.", job.pk, exc_info=True)
+
+
+def _queue_of(lane: str) -> str | None:
+    if lane == Job.Lane.MEDIA:
+        return MEDIA_QUEUE
+    # Without an LLM no worker reads its queue, and a job that is left over must still come to an end.
+    return LLM_QUEUE if lane == Job.Lane.LLM and llm.is_configured() else None

@@ -20,6 +20,8 @@ class Job(models.Model):
 
         MAIN = "main", _("Main")
         LLM = "llm", _("LLM")
+        IMPORT = "import", _("Import")
+        MEDIA = "media", _("Images and audio")
 
     OPEN_STATES = (State.QUEUED, State.RUNNING)
 

@@ -89,6 +89,14 @@ def unseal_json(stored: Any) -> Any:
     return json.loads(unseal(stored)) if isinstance(stored, str) and stored.startswith(MARK) else stored
 
 
+def seal_bytes(data: bytes, subject_id: int) -> bytes:
+    return _cipher(_key_of(subject_id)).encrypt(data, None)
+
+
+def unseal_bytes(stored: bytes, subject_id: int) -> bytes:
+    return _cipher(UserKey.objects.get(subject=subject_id).pk).decrypt(stored, None)
+
+
 def keyed(digest: int, subject_id: int | None) -> int:
     """A sealed text's digest, against which nobody without the hub's secret key can test a guess."""
     mac = salted_hmac(f"sealed/{subject_id}", str(digest), algorithm="sha256")

@@ -54,10 +54,19 @@ class Client:
     def __post_init__(self) -> None:
         self._api = openai.OpenAI(base_url=self.base_url, api_key=self.key or "none", max_retries=0)
 
-    def ask(self, instructions: str, material: object, shape: type[Shape], *, seconds: float) -> Answer[Shape]:
-        """`material` goes as JSON in a message of its own, so that nothing in it can pass for an instruction."""
+    def ask(
+        self, instructions: str, material: object, shape: type[Shape], *, seconds: float, image: str = ""
+    ) -> Answer[Shape]:
+        """`material` goes as JSON in a message of its own, so that nothing in it can pass for an instruction.
+
+        `image` is a data URL, which goes with it.
+        """
         given = json.dumps(material, ensure_ascii=False)
-        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": given}]
+        shown = [{"type": "text", "text": given}, {"type": "image_url", "image_url": {"url": image}}]
+        messages: list[dict[str, Any]] = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": shown if image else given},
+        ]
         body = self._complete(messages, _flat_schema(shape), seconds)
         content, finish = _choice(body)
         spent = _spent(body, sent=instructions + given, received=content)
@@ -68,7 +77,7 @@ class Client:
         except BadReply as failure:
             raise BadReply(str(failure), spent=spent) from None
 
-    def _complete(self, messages: list[dict[str, str]], schema: dict[str, Any], seconds: float) -> Any:
+    def _complete(self, messages: list[dict[str, Any]], schema: dict[str, Any], seconds: float) -> Any:
         dialect: Dialect | None = self.dialect
         while dialect:
             options: dict[str, Any] = {"messages": messages, dialect.limit: self.most_tokens}

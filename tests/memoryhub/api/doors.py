@@ -20,9 +20,11 @@ OWN_ACCOUNT = {"console/logout/", "console/password_change/", "console/password_
 API = {
     "user": """
         post:messages get:messages get:jobs/<id> post:jobs/<id>/retry post:search post:recall post:context
+        post:media get:media get:media/<id> delete:media/<id> get:media/<id>/file
         get:conversation post:conversation/scratchpad post:conversation/close
         get:traces/<id> post:traces/<id>/why-not post:traces/<id>/feedback post:traces/<id>/replay
         get:memories post:memories get:memories/<id> patch:memories/<id> delete:memories/<id> get:memories/<id>/history
+        post:store/write post:store/get post:store/search post:store/namespaces
         post:erasures get:export get:conflicts get:profile post:runs
         get:attributes/<key>/values post:attributes/<key>/values delete:attributes/<key>/values
         get:entities get:entities/<id> get:entities/<id>/neighbours get:entities/<id>/path get:entities/<id>/suggestions
@@ -56,7 +58,7 @@ CONSOLE = {
         knowledge/ knowledge/attributes/ knowledge/attributes/<pk>/remove/
         skills/ skills/<pk>/ skills/export/ skills/<pk>/export/ skills/<pk>/share/ skills/<pk>/promote/
         skills/<pk>/rollback/ skills/<pk>/reopen/ runs/ runs/<pk>/
-        messages/ messages/<pk>/ conversations/ conversations/<pk>/ conversations/<pk>/close/
+        messages/ messages/<pk>/ media/<pk>/ conversations/ conversations/<pk>/ conversations/<pk>/close/
         users/ users/suggest/ users/<pk>/ users/<pk>/timeline/ users/<pk>/graph/ users/<pk>/diagnosis/
         jobs/ jobs/retry/ jobs/<pk>/ jobs/<pk>/retry/
         forgetting/ forgetting/forgotten/ forgetting/restore/ forgetting/dry-run/ forgetting/draft/

@@ -24,6 +24,7 @@ from tests.memoryhub.api.doors import API_DOORS, CONSOLE_DOORS, METHODS, OWN_ACC
 from tests.memoryhub.api.replies import refused
 from tests.support.evaluations import evaluate, expect
 from tests.support.fixtures import Api
+from tests.support.media import attach, picture
 from tests.support.members import member
 from tests.support.runs import BY_HAND
 
@@ -55,6 +56,7 @@ def owned(workspace, api, tell, ask, run):
     return {
         "memories": episode,
         "jobs": job,
+        "media": attach(workspace, picture(), user=USER),
         "entities": entity,
         "users": episode.subject,
         "conversations": message.conversation,

@@ -1,0 +1,1 @@
+"""Images and audio: kept as encrypted files, and found by the text that is read from them."""

@@ -1,0 +1,128 @@
+"""Taking in messages that may hold images and audio: the files are kept apart, with a job that will read them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.db import transaction
+
+from layers.core.errors import InvalidInput
+from layers.core.jobs.queue import enqueue
+from layers.core.models import Job
+from layers.media import files, parts
+from layers.media.formats import Media, Unreadable
+from layers.media.models import Attachment
+from layers.media.remembering import TASK
+from layers.working.models import PROMPT_ROLES, Message
+from layers.working.posting import Incoming, Receipt, post_messages
+
+MOST_FILES = 500
+
+
+@dataclass(frozen=True)
+class Skipped:
+    message: int
+    """Its place in the post."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class Posted:
+    receipt: Receipt
+    attachments: list[Attachment]
+    """When nothing is new, those of the first post."""
+    skipped: list[Skipped]
+
+
+@dataclass
+class _Unpacking:
+    found: dict[str, Media] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
+    seen: int = 0
+
+    def message(self, message: Incoming, place: int) -> Incoming:
+        if message.role in PROMPT_ROLES:
+            return message
+        return replace(message, attachments=[self._part(part, place) for part in message.attachments])
+
+    def _part(self, part: parts.Part, place: int) -> parts.Part:
+        """One that cannot be kept as a file stays as it came, since a refusal would lose the turn's words too."""
+        if not parts.is_media(part):
+            return part
+        self.seen += 1
+        if self.seen > MOST_FILES:
+            raise InvalidInput("messages", f"A post may hold {MOST_FILES} images and clips at most.")
+        try:
+            media = parts.media_of(part)
+        except Unreadable as error:
+            self.skipped.append(Skipped(place, str(error)))
+            return part
+        self.found[media.fingerprint] = media
+        return parts.stand_in(media)
+
+
+def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> Posted:
+    """It takes what `post_messages` takes."""
+    unpacking = _Unpacking()
+    light = [unpacking.message(message, place) for place, message in enumerate(messages)]
+    return Posted(*_post(light, unpacking.found, post), unpacking.skipped)
+
+
+def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None:
+    """A message of its own holds it. None if that message was posted before, and has no file now."""
+    _post([replace(message, attachments=[parts.stand_in(media)])], {media.fingerprint: media}, post)
+    return Attachment.objects.filter(
+        workspace=post["workspace"],
+        subject__external_id=post["user_id"],
+        message__conversation__external_id=post["conversation_id"],
+        message__external_id=message.id,
+    ).first()
+
+
+def _post(messages: list[Incoming], found: dict[str, Media], post: dict[str, Any]) -> tuple[Receipt, list[Attachment]]:
+    if not found:
+        return post_messages(messages=messages, **post), []
+    new: list[tuple[Attachment, Media]] = []
+    try:
+        with transaction.atomic():
+            receipt = post_messages(messages=messages, **post)
+            new = _attach(receipt, found) if receipt.accepted else []
+            for attachment, media in new:
+                files.write(attachment, media.data)
+    except Exception:
+        for attachment, _ in new:
+            files.remove(attachment)
+        raise
+    posted = Attachment.objects.filter(message__job=receipt.job_id).order_by("message__position", "position")
+    posted = posted.select_related("message__conversation").prefetch_related("extracts")
+    return receipt, list(posted) if receipt.job_id else []
+
+
+def _attach(receipt: Receipt, found: dict[str, Media]) -> list[tuple[Attachment, Media]]:
+    new = [
+        (_attachment(message, position, media), media)
+        for message in Message.objects.filter(job=receipt.job_id).select_related("conversation__subject")
+        for position, part in enumerate(message.attachments)
+        if (media := found.get(str(part.get("fingerprint"))))
+    ]
+    if new:
+        subject = new[0][0].subject
+        job = enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK, lane=Job.Lane.MEDIA)
+        for attachment, _ in new:
+            attachment.job = job
+        Attachment.objects.bulk_create(attachment for attachment, _ in new)
+    return new
+
+
+def _attachment(message: Message, position: int, media: Media) -> Attachment:
+    subject = message.conversation.subject
+    return Attachment(
+        workspace_id=subject.workspace_id,
+        subject=subject,
+        message=message,
+        position=position,
+        kind=media.format.kind,
+        content_type=media.format.content_type,
+        size=len(media.data),
+        fingerprint="" if message.is_sealed else media.fingerprint,
+    )

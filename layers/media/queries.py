@@ -1,0 +1,36 @@
+"""An image or a clip as a query: its text is what is searched for."""
+
+from layers.core.errors import InvalidInput
+from layers.core.models import Memory, Workspace
+from layers.core.models.memories import CURRENT_STATES
+from layers.language.errors import ModelUnavailable
+from layers.media.episodes import without_heading
+from layers.media.formats import Media, Unreadable
+from layers.media.reading import read
+
+LONGEST_QUERY_SECONDS = 60
+MOST_KNOWN_PIECES = 3
+
+
+def words_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> tuple[str, str]:
+    """Its text, which may be empty, and the sensitivity of that. The file is not kept."""
+    if known := _known(media, workspace, user_id, agent_id):
+        return "\n".join(filter(None, [media.caption, *known])), sensitivity
+    reading = read(media, workspace=workspace, sensitivity=sensitivity, most_seconds=LONGEST_QUERY_SECONDS)
+    if reading.faults and not reading.texts:
+        fault = reading.faults[0]
+        raise InvalidInput("media", str(fault)) if isinstance(fault, Unreadable) else ModelUnavailable(str(fault))
+    return "\n".join(text.words for text in reading.texts), reading.sensitivity
+
+
+def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> list[str]:
+    """What the hub has of this very file. That takes no model, and finds a photo that has only a caption."""
+    memories = Memory.objects.filter(
+        extract__attachment__subject__workspace=workspace,
+        extract__attachment__subject__external_id=user_id,
+        extract__attachment__fingerprint=media.fingerprint,
+        agent_id__in=["", agent_id],  # the query goes into a trace, which must not show another agent's words
+        state__in=CURRENT_STATES,
+    )
+    texts = [without_heading(one.text) for one in memories.order_by("pk")[:MOST_KNOWN_PIECES] if not one.is_sealed]
+    return list(dict.fromkeys(texts))
