@@ -4,8 +4,8 @@ A request is answered with its response, or has its error thrown in. A number is
 """
 
 import asyncio
-import time
 from collections.abc import Generator
+from time import sleep
 from typing import Any, TypeAlias, TypeVar
 
 import httpx
@@ -19,7 +19,7 @@ def run(plan: Plan[T], http: httpx.Client) -> T:
         step = next(plan)
         while True:
             try:
-                outcome = http.send(step) if isinstance(step, httpx.Request) else time.sleep(step)
+                outcome = http.send(step) if isinstance(step, httpx.Request) else sleep(step)
             except httpx.RequestError as error:
                 step = plan.throw(error)
             else:

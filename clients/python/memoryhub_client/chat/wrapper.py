@@ -33,8 +33,8 @@ def with_memory(
     """Wrap an OpenAI-style client, sync or async, for one conversation of one user.
 
     Each call of `chat.completions` gets the user's memories in its system prompt, and its turn is stored once the reply
-    is whole. If the hub fails, or takes over `timeout` seconds, the chat goes on: a warning is logged, and `on_error` is
-    called. `recall` holds further options for each recall, such as `budget_tokens`.
+    is whole. If the hub fails, or takes over `timeout` seconds, the chat goes on: a warning is logged, and `on_error`
+    is called. `recall` holds further options for each recall, such as `budget_tokens`.
     """
     is_async = inspect.iscoroutinefunction(inspect.unwrap(cast(Any, llm).chat.completions.create))
     kind = AsyncClient if is_async else Client

@@ -54,14 +54,14 @@ class Tools:
     identify: Callable[[Context], Caller]
 
     async def remember(self, text: Fact, ctx: Context) -> Item:
-        """Keep a lasting fact, preference or decision of the user's. If they changed their mind, just state the new one."""
+        """Keep a lasting fact, preference or decision of the user's. If it has changed, just state the new one."""
         with self._caller(ctx) as caller:
             return _item(await caller.hub.add_memory(text, user_id=caller.user_id, agent_id=caller.agent_id))
 
     async def recall(
         self, query: Annotated[str, Field(description="The user's question or task, in their words.")], ctx: Context
     ) -> Found:
-        """Find what is known about the user, and any approved procedure, for a question or task. There may be nothing."""
+        """Find what is known about the user, and any approved procedure, for a question or task."""
         with self._caller(ctx) as caller:
             recalled = await caller.hub.recall(query, user_id=caller.user_id, agent_id=caller.agent_id)
         return Found(memories=[_item(memory) for memory in recalled["memories"]], trace_id=recalled["trace_id"])
