@@ -16,9 +16,9 @@ from layers.procedural.models import Skill
 NOTHING = "—"
 TONES = {
     "good": {"active", "remembered", "done", "loaded", "success"},
-    "warning": {"disputed", "pending", "queued", "running", "over_budget", "candidate"},
+    "warning": {"disputed", "pending", "queued", "running", "over_budget", "candidate", "reading"},
     "bad": {"failed", "failure", "rejected"},
-    "accent": {"playground", "canary", "high"},
+    "accent": {"playground", "canary", "high", "ready"},
 }
 
 

@@ -55,6 +55,7 @@ SECTIONS: dict[StrOrPromise, list[Entry]] = {
     ],
     # The last section folds into the footer, so that the rest fit a laptop's window.
     _("Settings"): [
+        Entry(_("Imports"), "admin:transfer_import_changelist", "imports"),
         Entry(_("Members"), "admin:core_membership_changelist", "users"),
         Entry(_("API keys"), "admin:core_apikey_changelist", "keys"),
         Entry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),

@@ -5,6 +5,7 @@ from dashboard.admin import (  # noqa: F401
     accounts,
     audit,
     conversations,
+    imports,
     jobs,
     keys,
     members,

@@ -96,9 +96,11 @@ class ConsoleAdmin(ModelAdmin[Row]):
         return _row_or_404(self.get_queryset(request), pk)
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
-        row = self.find(request, pk)
+        return self.detail_page(request, self.find(request, pk))
+
+    def detail_page(self, request: HttpRequest, row: Row, **more: object) -> HttpResponse:
         context = {"row": row, "title": str(row), "facts": [cell(self, row, name) for name in self.facts_of(row)]}
-        return console.render(request, self.detail_template, context | self.detail_context(request, row))
+        return console.render(request, self.detail_template, context | self.detail_context(request, row) | more)
 
     def facts_of(self, row: Row) -> Sequence[str]:
         return self.facts

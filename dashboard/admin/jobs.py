@@ -26,6 +26,7 @@ from layers.lifecycle import sweeping
 from layers.media import remembering as media
 from layers.procedural.runs import LEARN_TASK
 from layers.refinement import errands
+from layers.transfer.imports import service as imports
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
 
@@ -40,6 +41,7 @@ TASKS = {
     errands.TASK: _("Refine with the LLM"),
     sweeping.TASK: _("Forget and clean up"),
     runs.TASK: _("Evaluate the golden questions"),
+    imports.TASK: _("Import a file"),
     webhook.TASK: _("Call the webhook"),
 }
 STATES = {

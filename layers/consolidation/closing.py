@@ -37,6 +37,13 @@ def close_conversation(*, conversation: Conversation, actor: str) -> Job:
     return enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
 
 
+def close_as_idle(conversation: Conversation, *, lane: str) -> None:
+    """For one that ended long ago."""
+    _close(Conversation.objects.filter(pk=conversation.pk), least_turns=FEWEST_IDLE_TURNS)
+    if conversation.length >= FEWEST_IDLE_TURNS:
+        enqueue(workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=TASK, lane=lane)
+
+
 def summarise_again(conversation: Conversation) -> None:
     """For a closed conversation whose summary is being removed."""
     if Conversation.objects.filter(pk=conversation.pk, closed_at__isnull=False).update(summary_due=True):

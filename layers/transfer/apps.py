@@ -1,5 +1,15 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_delete
 
 
 class TransferConfig(AppConfig):
     name = "layers.transfer"
+
+    def ready(self) -> None:
+        from layers.core.jobs.handlers import Handler, register
+        from layers.transfer.imports import folders, job, service
+        from layers.transfer.models import Import
+
+        register(service.TASK, Handler(step=job.step))
+        # An erasure, in a lower layer, deletes the row by cascade and cannot know of its folder.
+        post_delete.connect(folders.remove_on_commit, sender=Import)

@@ -16,7 +16,7 @@ from layers.core.embeddings import text_digest
 from layers.core.errors import InvalidInput
 from layers.core.guarding import guard_json
 from layers.core.jobs.queue import enqueue
-from layers.core.models import Sensitivity, Subject, Trace, Workspace
+from layers.core.models import Job, Sensitivity, Subject, Trace, Workspace
 from layers.core.models.sealing import keyed
 from layers.core.policy import Privacy, policy_of
 from layers.core.remarks import in_the_clear
@@ -58,6 +58,7 @@ def post_messages(
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
     sensitivity: str = Sensitivity.NORMAL,
+    lane: str = Job.Lane.MAIN,
 ) -> Receipt:
     """`sensitivity` is the least that each message gets."""
     guarded = [_guarded(message, policy_of(workspace).privacy, sensitivity) for message in messages]
@@ -78,7 +79,7 @@ def post_messages(
     if not fresh:
         return Receipt(accepted=0, duplicates=len(rows), job_id=next(reversed(jobs.values()), None))
 
-    job = enqueue(workspace_id=workspace.pk, subject=subject, task=REMEMBER_TASK)
+    job = enqueue(workspace_id=workspace.pk, subject=subject, task=REMEMBER_TASK, lane=lane)
     for row in fresh.values():
         row.digest = keyed(row.digest, subject.pk) if row.is_sealed else row.digest
         row.position, row.job, row.agent_id, row.metadata = conversation.length, job, agent_id, metadata or {}
@@ -112,11 +113,10 @@ def _guarded(message: Incoming, rules: Privacy, asked: str) -> tuple[Incoming, s
 
 def _row(message: Incoming, sensitivity: str, conversation: Conversation, workspace: Workspace) -> Message:
     at = message.at or timezone.localtime(timezone=workspace.zone)
-    content = [message.role, message.name, message.text, message.attachments, message.tool_calls, message.tool_call_id]
     return Message(
         conversation=conversation,
         external_id=message.id,
-        digest=text_digest(json.dumps([*content, message.at and message.at.timestamp()], sort_keys=True)),
+        digest=content_digest(message, message.at),
         role=message.role,
         name=message.name,
         text=message.text,
@@ -128,6 +128,12 @@ def _row(message: Incoming, sensitivity: str, conversation: Conversation, worksp
         trace_id=message.trace_id,
         sensitivity=sensitivity,
     )
+
+
+def content_digest(message: Incoming | Message, at: datetime | None) -> int:
+    """`at` is the time that its sender gave it, if any."""
+    content = [message.role, message.name, message.text, message.attachments, message.tool_calls, message.tool_call_id]
+    return text_digest(json.dumps([*content, at and at.timestamp()], sort_keys=True))
 
 
 def _name_unnamed(rows: list[Message], messages: Sequence[Incoming], conversation: Conversation) -> None:

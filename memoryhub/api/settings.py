@@ -28,6 +28,7 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
     "ENUM_NAME_OVERRIDES": {
         "Layer": "layers.core.models.Layer.values",
         "MemoryState": "layers.core.models.State",
+        "ImportState": "layers.transfer.models.Import.State",
         "JobState": "layers.core.models.Job.State",
         "MediaState": "layers.media.models.Attachment.State.values",
         "ConflictState": "layers.core.models.ReviewItem.State",

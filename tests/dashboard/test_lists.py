@@ -22,6 +22,7 @@ from layers.working.models import Message
 from tests.dashboard.memories import card
 from tests.dashboard.pages import SCOPED, listed, read
 from tests.support.evaluations import evaluate, expect
+from tests.support.imports import finished, notes, upload
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 
@@ -47,6 +48,7 @@ def fill(workspace, tell, ask, run):
         golden_set = ensure_set(workspace=workspace, name=name)
         expect(name, Message.objects.get(name=name), golden_set=golden_set, trace=trace)
         evaluate(workspace)
+        finished(upload(workspace, notes(**{name: name}), user_id=name))
         create_key(workspace=workspace, role="agent", actor=name, name=name)
         publish_policy(workspace=workspace, policy=Policy(), actor=name, reason=name)
 

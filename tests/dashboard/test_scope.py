@@ -12,6 +12,7 @@ from layers.procedural.skills import write_skill
 from layers.recall.feedback import give_feedback
 from tests.dashboard.pages import SCOPED, listed, read
 from tests.support.evaluations import evaluate, expect
+from tests.support.imports import upload
 from tests.support.runs import BY_HAND
 
 
@@ -25,6 +26,7 @@ def both_in_use(workspace, other, tell, ask, run):
         write_skill(workspace=each, content=BY_HAND, actor="test")
         expect("What must I avoid?", each.memory_set.filter(layer="semantic").first())
         evaluate(each)
+        upload(each)
         create_key(workspace=each, role="agent", actor="test")
 
 

@@ -37,14 +37,21 @@ def finish_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.
     """See an owner's jobs through in this process, for a command that cannot count on a running worker."""
     waiting = open_jobs(workspace_id, subject_id, lane)
     ids = list(waiting.values_list("pk", flat=True))
-    while job := waiting.first():
-        if lease := Lease.claim(job):
-            _run(lease, deadline=math.inf)
-        else:
-            time.sleep(0.2)
-            _reclaim()
+    while waiting.exists():
+        take_turn(workspace_id, subject_id, lane, seconds=math.inf)
     if failed := Job.objects.filter(pk__in=ids, state=Job.State.FAILED).first():
         raise HubError(f"Job {failed.pk} failed: {failed.error}")
+
+
+def take_turn(
+    workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN, *, seconds: float = SLICE_SECONDS
+) -> None:
+    """Run one slice of an owner's next job in this process, or wait a moment if it cannot be had."""
+    if (job := open_jobs(workspace_id, subject_id, lane).first()) and (lease := Lease.claim(job)):
+        _run(lease, deadline=time.monotonic() + seconds)
+    elif job:
+        time.sleep(0.2)
+        _reclaim()
 
 
 def sweep() -> None:

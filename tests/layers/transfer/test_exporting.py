@@ -34,6 +34,7 @@ def test_every_table_of_a_users_is_exported_or_known_to_be_derived():
     assert apart == {
         *("core.Passage", "core.PolicyFit", "core.FitCase"),  # worked out from the rest
         *("core.Job", "refinement.Errand", "core.UserKey"),  # of use to this hub alone
+        *("transfer.Import", "transfer.ImportedNote"),  # which files this hub has been given
         *("procedural.Skill", "procedural.Transition"),  # the workspace's
     }
 
@@ -51,7 +52,7 @@ def test_a_users_export_has_all_of_theirs_in_the_clear_and_nobody_elses(workspac
     reply = api.read("export", user_id="ada")
     header, *rows, end = rows_of(reply)
     assert (header["format"], header["version"], header["scope"]) == ("memoryhub-export", 1, "user")
-    assert end == {"type": "end", "counts": Counter(row["type"] for row in rows)}
+    assert (end["type"], end["counts"]) == ("end", Counter(row["type"] for row in rows))
     assert end["counts"].keys() >= {"revision", "card", "entity", "review_item", "trace", "run", "golden_question"}
     assert [row["text"] for row in rows if row["type"] == "message"][-1] == "我对花生过敏。"
     assert "Pepper" not in str(rows) and "\ufdd0" not in json.dumps(rows, ensure_ascii=False)

@@ -40,6 +40,7 @@ API = {
         get:golden-questions/<id> delete:golden-questions/<id>
         get:evaluations post:evaluations get:evaluations/<id> get:evaluations/<id>/results
         post:evaluations/<id>/acknowledge
+        get:imports post:imports get:imports/<id> post:imports/<id>/start post:imports/<id>/cancel
     """,
 }
 
@@ -69,9 +70,9 @@ CONSOLE = {
         knowledge/new/<kind>/ knowledge/<pk>/ knowledge/attributes/new/ knowledge/attributes/<pk>/
         skills/new/ skills/import/ skills/<pk>/edit/ skills/<pk>/next/
     """,
-    ("viewer", "admin"): "tuning/ workspaces/ workspaces/<pk>/",
+    ("viewer", "admin"): "tuning/ workspaces/ workspaces/<pk>/ imports/ imports/<pk>/ imports/<pk>/cancel/",
     ("admin", "admin"): """
-        policy/<pk>/roll-back/ forgetting/publish/ users/<pk>/export/ users/<pk>/erase/
+        policy/<pk>/roll-back/ forgetting/publish/ users/<pk>/export/ users/<pk>/erase/ imports/new/
         audit/ audit/<pk>/ audit/export.csv keys/ keys/new/ keys/<pk>/ keys/<pk>/revoke/
         members/ members/new/ members/<pk>/ members/<pk>/remove/ members/invitations/<pk>/withdraw/
     """,

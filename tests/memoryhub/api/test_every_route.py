@@ -25,6 +25,7 @@ from tests.memoryhub.api.replies import refused
 from tests.support.evaluations import evaluate, expect
 from tests.support.fixtures import Api
 from tests.support.media import attach, picture
+from tests.support.imports import upload
 from tests.support.members import member
 from tests.support.runs import BY_HAND
 
@@ -71,6 +72,7 @@ def owned(workspace, api, tell, ask, run):
         "knowledge": write_knowledge(workspace=workspace, content=Rule(action="Be brief."), actor="test"),
         "knowledge/attributes": declare(workspace=workspace, key="plan", many=False, actor="test"),
         "skills": write_skill(workspace=workspace, content=BY_HAND, actor="test"),
+        "imports": upload(workspace, user_id=USER),
         "runs": run(user=USER),
         "policy": PolicyVersion.objects.get(),
         "audit": AuditEntry.objects.filter(workspace=workspace).first(),

@@ -1,0 +1,135 @@
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import filesizeformat
+from django.urls import URLPattern
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from dashboard import access, filters, scope
+from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
+from dashboard.labels import actor_label
+from dashboard.links import list_url, url_of
+from dashboard.site import console
+from layers.core.errors import AlreadyDecided
+from layers.core.jobs.queue import open_jobs
+from layers.core.models import Job, Memory
+from layers.core.models.owners import ID_LENGTH
+from layers.transfer.imports import reading, service
+from layers.transfer.imports.report import omissions
+from layers.transfer.models import Import
+from layers.working.models import Conversation
+
+State = Import.State
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        label=_("File"), help_text=_("The format is detected. You see what it holds before anything is stored.")
+    )
+
+
+class ConfirmForm(forms.Form):
+    user_id = forms.CharField(label=_("Import for the user"), max_length=ID_LENGTH, required=False)
+
+    def __init__(self, data: Any, run: Import) -> None:
+        super().__init__(data)
+        field, users = self.fields["user_id"], run.found.get("users", 0)
+        if run.needs_user:
+            field.required = True
+            field.help_text = _("The file does not say whose it is. Give the id that your agent uses for them.")
+        elif users == 1:
+            field.help_text = _("Optional. It takes the place of the id that the file has for its user.")
+        elif run.found.get("unnamed"):
+            field.help_text = _("Optional. They get what names no user, which is otherwise skipped.")
+        else:
+            del self.fields["user_id"]
+
+
+@admin.register(Import, site=console)
+class ImportAdmin(ScopedAdmin[Import]):
+    slug = "imports"
+    needs = access.ADMINS_WRITE
+    purpose = _("Chat history and memories brought from other products.")
+    when_empty = _("Bring a ChatGPT or Claude export, chat logs, a CSV transcript, or another memory product's file.")
+    add_label = _("Import a file")
+    detail_template = "console/imports/page.html"
+    list_display = ["name", "format", "state", "subject", "added", "created_at"]
+    list_select_related = ["subject"]
+    ordering = ["-created_at"]
+    sortable_by = ["created_at"]
+    search_fields = ["name"]
+    search_help_text = _("Words of the file's name")
+    filters = [filters.end_user(), filters.choice("state", _("State"), State.choices)]
+    facts = ["state", "format", "file_size", "subject", "by", "created_at", "finished_at"]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.route("new/", self.add_view, "add", access.ADMINS),
+            self.route("<pk>/cancel/", require_POST(self.cancel_view), "cancel"),
+            *super().get_urls(),
+        ]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        workspace, form = scope.workspace_of(request), UploadForm(posted(request), request.FILES or None)
+        if form.is_valid():
+            with refusals_shown(form):
+                run = service.receive(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
+                return redirect(url_of(run))
+        return console.render(request, "console/imports/new.html", {"title": self.add_label, "form": form})
+
+    def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        run = self.find(request, pk)
+        form = ConfirmForm(posted(request), run)
+        if form.is_valid():
+            with refusals_shown(form):
+                # After a second click, the page shows what the first one started.
+                with suppress(AlreadyDecided):
+                    service.start(run=run, actor=scope.actor_of(request), **form.cleaned_data)
+                return redirect(url_of(run))
+        return self.detail_page(request, run, form=form)
+
+    def detail_context(self, request: HttpRequest, row: Import) -> dict[str, Any]:
+        user = row.subject and row.subject.external_id
+        first = open_jobs(row.workspace_id, None, Job.Lane.IMPORT).first()
+        return {
+            "is_busy": row.state in Import.BUSY_STATES,
+            "is_behind": row.job_id and first and first.pk != row.job_id,
+            "added": self.added(row),
+            "percent": int(row.progress * 100),
+            "span": [
+                datetime.fromisoformat(at).date() for end in ("first_at", "last_at") if (at := row.found.get(end))
+            ],
+            "samples": reading.samples(row) if row.state == State.READY else [],
+            "omissions": omissions(row.skipped),
+            "memories_url": list_url(Memory, row.workspace_id, user=user),
+            "conversations_url": list_url(Conversation, row.workspace_id, user=user),
+        }
+
+    def facts_of(self, row: Import) -> Sequence[str]:
+        return [name for name in self.facts if getattr(row, name, True)]
+
+    def cancel_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        run = self.find(request, pk)
+        if not service.cancel(run=run, actor=scope.actor_of(request)):
+            messages.warning(request, gettext("This import had ended already."))
+        return redirect(url_of(run))
+
+    @admin.display(description=_("added"))
+    def added(self, run: Import) -> int:
+        return sum(count for name, count in run.counts.items() if name != "duplicates")
+
+    @admin.display(description=_("size"))
+    def file_size(self, run: Import) -> str:
+        return filesizeformat(run.size)
+
+    @admin.display(description=_("actor"))
+    def by(self, run: Import) -> str:
+        return actor_label(run.actor)

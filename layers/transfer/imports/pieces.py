@@ -1,0 +1,136 @@
+"""A file's records as small pieces, one a line. A job can resume at any line, which it could not in a zip of JSON."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from django.utils import timezone
+from pydantic import TypeAdapter
+
+from layers.semantic.validity import CLOCKS_DIFFER_BY
+from layers.transfer.formats.records import Note, Record, Skipped, Talk, Turn
+from layers.transfer.imports.report import note_skipped
+
+# A live message waits for one piece at most.
+PIECE_TURNS = 32
+
+
+@dataclass(frozen=True)
+class Piece:
+    talk: Talk | None = None
+    note: Note | None = None
+    is_last: bool = False
+    """Of its conversation."""
+
+    @property
+    def user_id(self) -> str:
+        record = self.talk or self.note
+        return record.user_id if record else ""
+
+    @property
+    def size(self) -> int:
+        return len(self.talk.turns) if self.talk else 1
+
+    @property
+    def is_unnamed(self) -> bool:
+        """What an agent knows about no user is the workspace's, and so has an owner."""
+        return not self.user_id and not (self.note and self.note.agent_id)
+
+    def continues(self, other: "Piece") -> bool:
+        return bool(self.talk and other.talk and (self.talk.id, self.user_id) == (other.talk.id, other.user_id))
+
+
+_JSON = TypeAdapter(Piece)
+
+
+def as_line(piece: Piece) -> bytes:
+    return _JSON.dump_json(piece, exclude_defaults=True) + b"\n"
+
+
+def read_pieces(path: Path, start: int = 0) -> Iterator[tuple[Piece, int]]:
+    """Each with the place at which the next begins."""
+    with path.open("rb") as lines:
+        lines.seek(start)
+        for line in lines:
+            start += len(line)
+            yield _JSON.validate_json(line), start
+
+
+@dataclass
+class Contents:
+    """Counts what passes through `pieces`. It keeps hashes of ids, and none of the words."""
+
+    messages: int = 0
+    notes: int = 0
+    unnamed: int = 0
+    undated: int = 0
+    first_at: datetime | None = None
+    last_at: datetime | None = None
+    users: set[int] = field(default_factory=set)
+    conversations: set[int] = field(default_factory=set)
+    skipped: dict[str, Any] = field(default_factory=dict)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "conversations": len(self.conversations),
+            "messages": self.messages,
+            "notes": self.notes,
+            "users": len(self.users),
+            "unnamed": self.unnamed,
+            "undated": self.undated,
+            "first_at": self.first_at and self.first_at.isoformat(),
+            "last_at": self.last_at and self.last_at.isoformat(),
+        }
+
+    def pieces(self, records: Iterable[Record]) -> Iterator[Piece]:
+        held: Piece | None = None
+        for record in records:
+            for piece in self._cut(record):
+                self._count(piece)
+                if held:
+                    yield replace(held, is_last=not piece.continues(held))
+                held = piece
+        if held:
+            yield replace(held, is_last=True)
+
+    def _cut(self, record: Record) -> Iterator[Piece]:
+        if isinstance(record, Skipped):
+            note_skipped(self.skipped, record.reason, record.count, record.where)
+        elif isinstance(record, Note):
+            yield Piece(note=replace(record, at=self._usable(record.at)))
+        else:
+            turns = self._dated(record.turns)
+            for start in range(0, len(turns), PIECE_TURNS):
+                yield Piece(talk=replace(record, turns=turns[start : start + PIECE_TURNS]))
+
+    def _dated(self, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+        """A turn without a time takes its neighbour's. Today's date would make an old statement the latest."""
+        times = [self._usable(turn.at) for turn in turns]
+        latest, dated = next(filter(None, times), None), []
+        for turn, at in zip(turns, times, strict=True):
+            latest = at or latest
+            dated.append(turn if turn.at == latest else replace(turn, at=latest))
+        return tuple(dated)
+
+    def _usable(self, at: datetime | None) -> datetime | None:
+        """A time in the future would outrank everything said until then."""
+        if at and at > timezone.now() + CLOCKS_DIFFER_BY:
+            note_skipped(self.skipped, "bad_time")
+            return None
+        return at
+
+    def _count(self, piece: Piece) -> None:
+        if piece.talk:
+            self.messages += piece.size
+            self.conversations.add(hash((piece.user_id, piece.talk.id)))
+        else:
+            self.notes += 1
+        if piece.user_id:
+            self.users.add(hash(piece.user_id))
+        self.unnamed += piece.size * piece.is_unnamed
+        given = [turn.at for turn in piece.talk.turns] if piece.talk else [piece.note.at if piece.note else None]
+        self.undated += given.count(None)
+        if times := [at for at in (*given, self.first_at, self.last_at) if at]:
+            self.first_at, self.last_at = min(times), max(times)

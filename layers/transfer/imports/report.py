@@ -1,0 +1,45 @@
+"""What an import left out, and why, in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+MOST_PLACES = 5
+REASONS = {
+    "empty": _("Messages with no text"),
+    "other_branch": _("Edited or regenerated messages, of a branch that was not kept"),
+    "hidden": _("The assistant's reasoning, or the product's own bookkeeping"),
+    "attachment": _("Images, sounds and files, which are not imported"),
+    "unknown_role": _("Messages whose speaker has an unknown role"),
+    "malformed": _("Entries that are not valid in this format"),
+    "too_large": _("Entries over the size limit"),
+    "cut_off": _("The file is cut off or broken here, and nothing after it could be read"),
+    "bad_time": _("Times that could not be used; their messages and notes are kept"),
+    "deleted": _("Marked as deleted or expired by the product they came from"),
+    "other_file": _("Files in the archive that hold no conversations or memories"),
+    "no_user": _("Messages and notes that name no user. Import the file again for a user to add them"),
+    "erased": _("Messages and notes of a user who was erased after the file was given"),
+    "not_remembered": _("Messages that are stored, but whose job failed. Retry it under Jobs"),
+}
+
+
+@dataclass(frozen=True)
+class Omission:
+    reason: str
+    explanation: str
+    count: int
+    places: list[str]
+
+
+def note_skipped(skipped: dict[str, Any], reason: str, count: int = 1, where: str = "") -> None:
+    entry = skipped.setdefault(reason, {"count": 0, "places": []})
+    entry["count"] += count
+    if where and where not in entry["places"] and len(entry["places"]) < MOST_PLACES:
+        entry["places"].append(where)
+
+
+def omissions(skipped: dict[str, Any]) -> list[Omission]:
+    """The commonest first."""
+    found = [Omission(reason, str(REASONS[reason]), **entry) for reason, entry in skipped.items()]
+    return sorted(found, key=lambda one: (-one.count, one.reason))

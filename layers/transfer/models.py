@@ -1,0 +1,90 @@
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from uuid6 import uuid7
+
+from layers.core.models import Job, Subject, Workspace
+
+NAME_LENGTH = 200
+
+
+class Import(models.Model):
+    """One file's way in. The row holds counts and places; the words wait in its folder until it ends."""
+
+    class State(models.TextChoices):
+        READING = "reading", _("Reading")
+        READY = "ready", _("Waiting for you")
+        RUNNING = "running", _("Importing")
+        DONE = "done", _("Done")
+        FAILED = "failed", _("Failed")
+        CANCELLED = "cancelled", _("Cancelled")
+
+    class Format(models.TextChoices):
+        CHATGPT = "chatgpt", _("ChatGPT export")
+        CLAUDE = "claude", _("Claude export")
+        OPENAI = "openai", _("OpenAI chat messages")
+        SHAREGPT = "sharegpt", _("ShareGPT")
+        CSV = "csv", _("CSV transcript")
+        MEM0 = "mem0", _("mem0 export")
+        DEERFLOW = "deerflow", _("DeerFlow memory file")
+        MCP = "mcp", _("MCP memory server file")
+        LOCOMO = "locomo", _("LoCoMo")
+        MEMORYHUB = "memoryhub", _("MemoryHub export")
+
+    BUSY_STATES = (State.READING, State.RUNNING)
+    OPEN_STATES = (State.READING, State.READY, State.RUNNING)
+
+    id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
+    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+", verbose_name=_("job"))
+    name = models.CharField(_("file"), max_length=NAME_LENGTH)
+    size = models.PositiveBigIntegerField(_("size"))
+    format = models.CharField(_("format"), max_length=16, choices=Format)
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.READING)
+    waits = models.BooleanField(default=True, help_text="Once read, it waits to be confirmed.")
+    progress = models.FloatField(_("progress"), default=0, help_text="Of the reading, and then of the storing.")
+    cursor = models.PositiveBigIntegerField(default=0, help_text="Where the next piece begins, in bytes.")
+    found = models.JSONField(default=dict, help_text="What the file holds: a `Contents`.")
+    counts = models.JSONField(default=dict, help_text="What has been stored.")
+    skipped = models.JSONField(default=dict, help_text="By reason: how many, and the first few places.")
+    error = models.TextField(_("error"), blank=True)
+    actor = models.CharField(_("actor"), max_length=200)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    began_at = models.DateTimeField(null=True, help_text="When its first piece was stored.")
+    finished_at = models.DateTimeField(_("finished"), null=True)
+
+    class Meta:
+        verbose_name = _("import")
+        verbose_name_plural = _("imports")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_export(self) -> bool:
+        return self.format == self.Format.MEMORYHUB
+
+    @property
+    def needs_user(self) -> bool:
+        """Nothing in the file says whose it is."""
+        unnamed = self.found.get("unnamed", 0)
+        return self.subject_id is None and 0 < unnamed == self.found["messages"] + self.found["notes"]
+
+
+class ImportedNote(models.Model):
+    """Outlives the note's card, so that importing the file again does not bring back what was deleted."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    subject = models.ForeignKey(Subject, models.CASCADE, null=True)
+    digest = models.CharField(max_length=64, help_text="A keyed hash of its id in the file.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "subject", "digest"], nulls_distinct=False, name="imported_note_unique"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.digest

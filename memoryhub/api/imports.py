@@ -1,0 +1,111 @@
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from layers.transfer.imports import service
+from layers.transfer.imports.report import omissions
+from layers.transfer.models import Import
+from memoryhub.api.base import Route
+from memoryhub.api.codec import Parser, TooLarge
+from memoryhub.api.fields import Identifier, Strict
+from memoryhub.api.paging import PageQuery, page_of, paged
+
+IMPORTS = Import.objects.select_related("subject")
+
+
+class StartImportSerializer(Strict):
+    user_id = Identifier(required=False, help_text="Whose it is, unless the file names several users.")
+
+
+class ImportUploadSerializer(StartImportSerializer):
+    file = serializers.FileField()
+    preview = serializers.BooleanField(default=False, help_text="Once it is read, wait in the state `ready`.")
+
+
+class OmissionSerializer(serializers.Serializer[Any]):
+    reason = serializers.CharField()
+    explanation = serializers.CharField()
+    count = serializers.IntegerField()
+    places = serializers.ListField(child=serializers.CharField(), help_text="The first few, such as `line 7`.")
+
+
+class ImportSerializer(serializers.ModelSerializer[Import]):
+    user_id = serializers.CharField(source="subject.external_id", allow_null=True)
+    skipped = serializers.SerializerMethodField()
+    error = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Import
+        fields = [
+            *["id", "name", "size", "format", "state", "progress", "user_id"],
+            *["found", "counts", "skipped", "error", "created_at", "finished_at"],
+        ]
+
+    @extend_schema_field(OmissionSerializer(many=True))
+    def get_skipped(self, run: Import) -> Any:
+        return OmissionSerializer(omissions(run.skipped), many=True).data
+
+    def get_error(self, run: Import) -> str | None:
+        return run.error or None
+
+
+class ImportRoute(Route):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.require_reviewer("Importing")
+
+
+class Imports(ImportRoute):
+    parser_classes = [MultiPartParser, Parser]
+    query_shape = PageQuery
+
+    @extend_schema(
+        summary="List imports", operation_id="imports_list", parameters=[PageQuery], responses=paged(ImportSerializer)
+    )
+    def get(self, request: Request) -> Response:
+        """Newest first."""
+        page = page_of(IMPORTS.filter(workspace=self.workspace), request, self.parameters, time="created_at")
+        return page.response(ImportSerializer(page.rows, many=True).data)
+
+    @extend_schema(
+        summary="Import a file",
+        request={"multipart/form-data": ImportUploadSerializer},
+        responses={202: ImportSerializer},
+    )
+    def post(self, request: Request) -> Response:
+        """Takes a reviewer's key. The format is detected; a job then reads the file and stores what is new."""
+        if int(request.headers.get("Content-Length") or 0) > service.LARGEST_UPLOAD:
+            raise TooLarge(service.too_large())
+        given = self.body(ImportUploadSerializer)
+        run = service.receive(workspace=self.workspace, actor=self.actor, waits=given.pop("preview"), **given)
+        return Response(ImportSerializer(run).data, status=202)
+
+
+class OneImport(ImportRoute):
+    @extend_schema(summary="Read an import", responses=ImportSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """`done` means that the file's memories can be recalled."""
+        return Response(ImportSerializer(self.find(IMPORTS, id)).data)
+
+
+class StartImport(ImportRoute):
+    @extend_schema(summary="Confirm an import", request=StartImportSerializer, responses={202: ImportSerializer})
+    def post(self, request: Request, id: UUID) -> Response:
+        """For one that was sent with `preview`. The answer is a 409 unless its state is `ready`."""
+        run = self.find(IMPORTS, id)
+        service.start(run=run, actor=self.actor, **self.body(StartImportSerializer))
+        return Response(ImportSerializer(run).data, status=202)
+
+
+class CancelImport(ImportRoute):
+    @extend_schema(summary="Cancel an import", request=None, responses=ImportSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """What has been stored stays, and the file is removed. An import that has ended is left as it is."""
+        run = self.find(IMPORTS, id)
+        service.cancel(run=run, actor=self.actor)
+        return Response(ImportSerializer(run).data)

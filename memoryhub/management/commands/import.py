@@ -1,0 +1,138 @@
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from layers.core import inference
+from layers.core.errors import HubError
+from layers.core.jobs.runner import take_turn
+from layers.core.models import Job, Workspace
+from layers.core.models.owners import ID_LENGTH
+from layers.core.workspaces import ensure_workspace
+from layers.language.text import is_storable, storable
+from layers.transfer.imports import reading, service
+from layers.transfer.imports.report import omissions
+from layers.transfer.models import Import
+from memoryhub.management.meter import Meter
+
+ACTOR = "command"
+
+
+class Command(BaseCommand):
+    help = "Import chat history or another product's memories. The format is detected, and a repeat adds nothing."
+    requires_migrations_checks = True
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--workspace", required=True, metavar="WORKSPACE", dest="name", help="made if it is new")
+        parser.add_argument("--user", metavar="USER_ID", help="whose it is, unless the file names several users")
+        parser.add_argument("--preview", action="store_true", help="say what the file holds, and store nothing")
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # As for the worker: recalls come first when both want the processor.
+        os.nice(19)
+        super().run_from_argv(argv)
+
+    def handle(self, *args: Any, file: Path, name: str, user: str | None, preview: bool, **options: Any) -> None:
+        if user is not None and not (0 < len(user) <= ID_LENGTH and is_storable(user)):
+            raise CommandError(f"A user id has 1 to {ID_LENGTH} characters of valid text.")
+        if not file.is_file():
+            raise CommandError(f"{file} is not a file." + " Give the zip, or a file in the folder." * file.is_dir())
+        workspace = Workspace.objects.filter(name=storable(name)).first()
+        try:
+            kind = Import.Format(reading.detect(file, UTC))
+            self.stdout.write(f"Format: {kind.label}.")
+            if preview:
+                self._preview(file, kind, workspace)
+            else:
+                self._import(file, workspace or self._new_workspace(name), user or "")
+        except OSError as error:
+            raise CommandError(f"Cannot import {file}: {error.strerror}.") from None
+
+    def _preview(self, file: Path, kind: str, workspace: Workspace | None) -> None:
+        if kind != Import.Format.MEMORYHUB:
+            with closing(Meter(self.stderr, "Reading")) as meter:
+                contents = reading.survey(file, workspace.zone if workspace else UTC, meter.show)
+            self._write_found(contents.summary())
+            self._write_skipped(contents.skipped)
+        self.stdout.write("Nothing was stored.")
+
+    def _new_workspace(self, name: str) -> Workspace:
+        workspace = ensure_workspace(name=name, actor=ACTOR)
+        self.stdout.write(f"Made the workspace {name!r}.")
+        return workspace
+
+    def _import(self, file: Path, workspace: Workspace, user: str) -> None:
+        inference.prepare(self.stderr.write)
+        run = service.open_path(workspace=workspace, path=file, user_id=user, actor=ACTOR)
+        with self._ending_on_errors(run):
+            if run.is_export:
+                service.restore(run, file)
+            else:
+                self._read(run, file)
+                self._store(run)
+        self._write_outcome(run)
+
+    def _read(self, run: Import, file: Path) -> None:
+        with closing(Meter(self.stderr, "Reading")) as meter:
+            service.finish_reading(run, reading.stage(run, file, meter.show))
+        if run.state != Import.State.READY:
+            return
+        self._write_found(run.found)
+        if run.needs_user:
+            raise HubError("The file does not say whose it is. Add --user USER_ID.")
+        if run.subject and run.found["users"] > 1:
+            self.stdout.write("The file's users keep their own ids; --user takes only what names nobody.")
+        service.start(run=run, actor=ACTOR)
+
+    def _store(self, run: Import) -> None:
+        """A running hub's worker may take turns at the job too."""
+        with closing(Meter(self.stderr, "Importing")) as meter:
+            while run.state == Import.State.RUNNING:
+                take_turn(run.workspace_id, None, Job.Lane.IMPORT)
+                service.end_failed_jobs()
+                try:
+                    run.refresh_from_db()
+                except Import.DoesNotExist:
+                    raise CommandError("The user was erased during the import.") from None
+                meter.show(run.progress)
+
+    @contextmanager
+    def _ending_on_errors(self, run: Import) -> Iterator[None]:
+        try:
+            yield
+        except (HubError, OSError) as error:
+            service.fail(run, str(error.strerror if isinstance(error, OSError) else error))
+            raise
+        except (KeyboardInterrupt, SystemExit):
+            service.cancel(run=run, actor=ACTOR)
+            self.stderr.write("Stopped. What was stored stays, and the same command adds the rest.")
+            raise
+
+    def _write_found(self, found: dict[str, Any]) -> None:
+        counts = (f"{name}: {found[name]:,}" for name in ("conversations", "messages", "notes", "users") if found[name])
+        span = f", from {found['first_at'][:10]} to {found['last_at'][:10]}" if found["first_at"] else ""
+        self.stdout.write(f"Found {', '.join(counts) or 'nothing'}{span}.")
+        if found["undated"]:
+            self.stdout.write(f"Without a time, and so dated now: {found['undated']:,}.")
+
+    def _write_skipped(self, skipped: dict[str, Any]) -> None:
+        if skipped:
+            self.stdout.write("Skipped:")
+        for one in omissions(skipped):
+            places = f" (first at {'; '.join(one.places)})" if one.places else ""
+            self.stdout.write(f"{one.count:>8,}  {one.explanation}{places}")
+
+    def _write_outcome(self, run: Import) -> None:
+        added = ", ".join(f"{name}: {n:,}" for name, n in run.counts.items() if n and name != "duplicates")
+        known = f" Already here: {run.counts['duplicates']:,}." if run.counts.get("duplicates") else ""
+        self.stdout.write(f"Added {added or 'nothing'}.{known}")
+        self._write_skipped(run.skipped)
+        if run.state != Import.State.DONE:
+            raise CommandError(run.error or "The import was cancelled.")
+        if "not_remembered" in run.skipped:
+            raise CommandError("Some messages could not be remembered.")

@@ -1,0 +1,34 @@
+import pytest
+
+from dashboard.links import url_of
+from layers.transfer.models import Import
+from tests.dashboard.pages import read
+from tests.support.imports import CHATS, as_upload, finished, upload
+
+KEY = "sk-" + "a1B2c3D4" * 6
+
+
+@pytest.fixture(autouse=True)
+def own_files(settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
+
+
+def test_a_file_is_previewed_confirmed_and_reported(staff, workspace):
+    text = CHATS + f"third,user,<b>Use</b> the key {KEY},2023-01-01\n"
+    url = staff.post("/console/imports/new/", {"file": as_upload(text)})["Location"]
+    assert "Reading the file" in read(staff, url)
+    run = finished(Import.objects.get())
+    preview = read(staff, url)
+    assert "Conversations 3 Messages 4" in preview and "Messages with no text" in preview
+    assert "My dog is called Zorblax." in preview and "<b>Use</b>" in preview and KEY not in preview
+    assert "required" in str(staff.post(url, {}).context["form"].errors)
+    assert [staff.post(url, {"user_id": "ada"}).status_code for _ in range(2)] == [302, 302]
+    finished(run)
+    assert "4 Messages added 0 Already here" in read(staff, url)
+
+
+def test_an_unknown_file_is_refused_and_an_upload_can_be_discarded(staff, workspace):
+    assert "neither JSON nor CSV" in staff.post("/console/imports/new/", {"file": as_upload("<html>")}).text
+    run = upload(workspace)
+    staff.post(url_of(run, "cancel"))
+    assert "nothing was stored" in read(staff, url_of(finished(run)))

@@ -1,0 +1,42 @@
+"""Small files to import, and running their jobs in this process."""
+
+import json
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Job
+from layers.transfer.imports import service
+
+CHATS = """conversation_id,role,content,timestamp
+first,user,My dog is called Zorblax.,2021-03-04T09:00:00+08:00
+first,assistant,What a fine name.,2021-03-04T09:01:00+08:00
+first,user,,2021-03-04T09:02:00+08:00
+second,user,We went rowing on the lake.,2022-06-01T10:00:00+08:00
+"""
+
+
+def notes(**by_user):
+    """A mem0 export."""
+    made = {"created_at": "2023-05-06T07:00:00Z"}
+    return json.dumps(
+        {"results": [{"id": user, "memory": text, "user_id": user, **made} for user, text in by_user.items()]}
+    )
+
+
+def as_upload(text=CHATS, name="history.csv"):
+    return SimpleUploadedFile(name, text.encode())
+
+
+def upload(workspace, text=CHATS, **options):
+    return service.receive(workspace=workspace, file=as_upload(text), actor="test", **options)
+
+
+def finished(run):
+    finish_jobs(run.workspace_id, None, Job.Lane.IMPORT)
+    run.refresh_from_db()
+    return run
+
+
+def imported(workspace, text=CHATS, **options):
+    return finished(upload(workspace, text, waits=False, **options))
