@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 LABELS = {
     "memories": _("memories"),
     "episodes_cut": _("episodes shortened"),
+    "items_cut": _("store items shortened"),
     "cards_cut": _("cards shortened"),
     "revisions": _("revisions"),
     "messages": _("messages"),

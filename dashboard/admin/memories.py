@@ -19,6 +19,7 @@ from dashboard.links import anchor
 from dashboard.memories import edits
 from dashboard.memories.deleting import delete_view
 from dashboard.memories.history import versions_of
+from dashboard.memories.items import stored_as
 from dashboard.memories.lineage import cards_drawn_from, cards_portrayed_in, lineage_of
 from dashboard.memories.reading import reading_of
 from dashboard.site import console
@@ -127,6 +128,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         return layer | {
             "portrayed": cards_portrayed_in(row.card) if row.kind == Kind.PORTRAIT and "card" in layer else [],
             "summarised": summarised,
+            "stored": stored_as(row),
             "quoted": list(sources) if summarised else [],
             "skill": Skill.objects.filter(memory=row).first(),
             "run": Run.objects.filter(episode=row).only("task", "outcome", "at").first(),

@@ -22,7 +22,7 @@ from dashboard.links import url_of
 from dashboard.site import console
 from layers.core.errors import InvalidInput
 from layers.core.models import Layer, Memory
-from layers.core.models.memories import CURRENT_STATES
+from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
 from layers.semantic import editing
@@ -125,7 +125,7 @@ def moves_of(memory: Memory) -> list[Edit]:
 def offered(memory: Memory) -> list[tuple[Edit, EditForm]]:
     if memory.layer == Layer.PROCEDURAL:
         return []
-    correction = [] if has_fields(memory) else [CORRECT]
+    correction = [] if has_fields(memory) or memory.kind == ITEM_KIND else [CORRECT]
     return [(edit, edit.form_for(memory)) for edit in (*correction, *moves_of(memory))]
 
 

@@ -31,6 +31,8 @@ FILTERS = {
     "as_of": _("As of"),
     "facts": _("Facts"),
     "tools": _("Tools"),
+    "namespace": _("Namespace"),
+    "filter": _("Filter"),
 }
 
 Note = tuple[StrOrPromise, str]

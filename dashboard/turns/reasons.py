@@ -26,10 +26,11 @@ OUTCOMES = {
     Outcome.OTHER_ARM: gettext_lazy("In the other arm"),
     Outcome.FORGOTTEN: gettext_lazy("Forgotten"),
     Outcome.MASKED: gettext_lazy("Masked"),
-    Outcome.FORGOTTEN: gettext_lazy("Forgotten"),
+    Outcome.PAST_LIMIT: gettext_lazy("Past the limit"),
 }
 # The outcomes that have no numbers to give.
 PLAIN_REASONS = {
+    Outcome.PAST_LIMIT: gettext_lazy("Nearer items filled the search's limit."),
     Outcome.IN_WINDOW: gettext_lazy("Its words were in the prompt already, as part of the conversation."),
     Outcome.RULED_OUT: gettext_lazy("The facts of this recall contradict its condition."),
     Outcome.ECHO: gettext_lazy("It is the very message that the agent is answering."),
@@ -45,6 +46,7 @@ GROUNDS = {
     Ground.HOP: gettext_lazy("It says who a relative or colleague in the query is."),
     Ground.DOMAIN: gettext_lazy("It is a card in a life domain that the query touches."),
     Ground.PORTRAIT: gettext_lazy("It is the user's short profile, which loads when their cards do not all fit."),
+    Ground.STORE: gettext_lazy("It is among the nearest items. A search of the store has no threshold."),
     Ground.SKILL: gettext_lazy("It is a released skill whose trigger matches the query."),
 }
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.models import Layer, Memory, ReviewItem, State, Workspace
+from layers.core.models.memories import ITEM_KIND
 from layers.core.policy import policy_of
 from layers.core.reviews import SPOT_CHECK
 from layers.core.workspaces import lock_owner
@@ -78,7 +79,7 @@ def _sample(workspace: Workspace, size: int, stored_by: datetime) -> list[Memory
     """Skills and disputed cards have reviews of their own, a profile repeats cards, and no memory is checked twice."""
     checked = checks_of(workspace).filter(memory=OuterRef("pk")).exclude(state=ReviewItem.State.MOOT)
     current = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, outdated=False, created_at__lte=stored_by)
-    own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind=Kind.PORTRAIT)
+    own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind__in=[Kind.PORTRAIT, ITEM_KIND])
     shuffled = own.exclude(Exists(checked)).only("subject").order_by("?")
     with connection.cursor() as cursor:
         cursor.execute(_POOL, [SAMPLED_PERCENT, workspace.pk, size * POOL_FOR_EACH])

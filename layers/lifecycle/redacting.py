@@ -58,13 +58,15 @@ class Redaction:
     _touched: dict[int, tuple[int, int]] = field(default_factory=dict)
     """The conversation and position of each message that said it or was cut."""
     _headings: dict[UUID, str] = field(default_factory=dict)
-    """For each result of a call whose arguments have gone."""
+    """For each result of a call whose arguments have gone, and each text of an image or a clip."""
 
     def cut_all(self, subject: Subject) -> None:
         self.doomed |= self.statement.memories
         self._cut_messages(subject)
         self._drop_digests_and_summaries()
-        self.counts["items_cut"] += cut_items(subject, self.statement.cut, actor=self.actor, reason=REASON)
+        for memory, before in cut_items(subject, self.statement.cut, actor=self.actor, reason=REASON):
+            self.cuts.append(Cut(memory, before, memory.text))
+            self.counts["items_cut"] += 1
         self._cut_memories(subject)
 
     def episodes_near(self) -> list[Memory]:
@@ -134,6 +136,9 @@ class Redaction:
         )
         for pk, message in near.values_list("memory", "message"):
             made_from[pk].append(message)
+
+        for pk, text in Memory.objects.filter(subject=subject, extract__isnull=False).values_list("pk", "text"):
+            self._headings[pk] = text.partition(RESULT)[0]
 
         def cut(pk: UUID, text: str) -> str:
             _, arrow, result = text.partition(RESULT)

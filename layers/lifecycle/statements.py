@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from layers.core.models import Layer, Memory, Revision, Trace
+from layers.core.models.memories import ITEM_KIND
 from layers.core.models.owners import owned_by
 from layers.episodic.models import Episode
 from layers.episodic.models import Kind as EpisodeKind
@@ -80,13 +81,14 @@ class Statement:
 
 
 def statement_of(memory: Memory) -> Statement:
-    """A summary or a short profile only repeats others, so it stands for nothing but itself."""
-    if memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT) or memory.subject_id is None:
+    """A summary or a short profile only repeats others, and an item was never said: each stands for itself alone."""
+    if memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT, ITEM_KIND) or memory.subject_id is None:
         return Statement({memory.pk}, set(), set(), set(), Phrases([]), Phrases([]), [])
     cards = _cards_of(memory)
     ids = {memory.pk, *(card.pk for card in cards)}
     own = Memory.objects.filter(owned_by(memory.workspace_id, memory.subject_id), layer=Layer.SEMANTIC)
-    others = _wordings(own.exclude(pk__in=ids).exclude(kind=Kind.PORTRAIT).values_list("pk", flat=True))
+    own = own.exclude(kind__in=[Kind.PORTRAIT, ITEM_KIND])
+    others = _wordings(own.exclude(pk__in=ids).values_list("pk", flat=True))
     wordings = _wordings(ids)
     written, known = (set[str]().union(*texts.values()) for texts in (wordings, others))
     if memory.layer == Layer.SEMANTIC:

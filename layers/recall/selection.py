@@ -33,6 +33,7 @@ class Outcome(StrEnum):
     OTHER_ARM = "other_arm"
     FORGOTTEN = "forgotten"
     MASKED = "masked"
+    PAST_LIMIT = "past_limit"
 
 
 @dataclass

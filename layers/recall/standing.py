@@ -25,6 +25,7 @@ class Ground(StrEnum):
     DOMAIN = "domain"
     SKILL = "skill"
     PORTRAIT = "portrait"
+    STORE = "store"
 
 
 @dataclass(frozen=True)

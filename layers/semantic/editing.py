@@ -14,7 +14,7 @@ from layers.core.errors import InvalidInput
 from layers.core.guarding import guard
 from layers.core.memories import raise_sensitivity, revise_memory
 from layers.core.models import Layer, Memory, ReviewItem, Sensitivity, State
-from layers.core.models.memories import CURRENT_STATES, VERBATIM
+from layers.core.models.memories import CURRENT_STATES, ITEM_KIND, VERBATIM
 from layers.core.policy import policy_of
 from layers.core.remarks import guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
@@ -46,6 +46,8 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
     text, card = checked_text(text), _locked(memory)
     if text == memory.text:
         return
+    if memory.kind == ITEM_KIND:
+        raise InvalidInput("text", gettext("This text is worded from a stored value. Put a new value, or archive it."))
     text, reason = _guarded(memory, card, text, actor), guarded_reason(reason, memory.workspace)
     if text == memory.text:
         return

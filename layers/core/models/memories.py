@@ -28,6 +28,8 @@ CURRENT_STATES = (State.ACTIVE, State.DISPUTED)
 # Extractors: none but whoever said or wrote the text; our rules; or an LLM, whose name follows.
 VERBATIM, BY_RULES, BY_LLM = "verbatim", "rules", "llm:"
 EXTRACTOR_LENGTH = 200
+# The kind of a semantic memory that has no card, and whose text is worded from a value in `layers.store`.
+ITEM_KIND = "item"
 
 
 class Versioned(models.Model):

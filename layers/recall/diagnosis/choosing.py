@@ -24,6 +24,7 @@ from layers.recall.tracing import TracedCandidate, candidates_of
 def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     pk, numbers = candidate.memory_id, {"score": candidate.score, "relevance": candidate.relevance}
     barred = {
+        Outcome.PAST_LIMIT: (_("Nearer items filled the search's limit."), _("Raise the limit.")),
         Outcome.ECHO: (_("It was the very message that the agent was answering."), ""),
         Outcome.RULED_OUT: (_("The facts of this recall contradict its condition."), _("Check the recall's facts.")),
         Outcome.LACKS_TOOLS: (_("It needs a tool that the agent did not list."), _("Check the recall's tools.")),
@@ -54,6 +55,9 @@ def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
     if trace.gate == Trace.Gate.SMALL_TALK:
         why = _("The query was small talk, so nothing was searched.")
         return Diagnosis(Verdict.GATED, why, _("Recall with the user's real request, or pin the memory."), memory.pk)
+    if "namespace" in trace.filters:
+        why = _("This was a search of the store, and it is not among the nearest items of that namespace and filter.")
+        return Diagnosis(Verdict.FILTERED_OUT, why, _("Widen the search."), memory.pk, evidence={"filter": "namespace"})
     if name := _filter_against(memory, trace, policy):
         if name == "own_agent":
             why, fix = (

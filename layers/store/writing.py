@@ -1,0 +1,154 @@
+"""Putting and deleting items."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core import audit
+from layers.core.embeddings import Embeddings
+from layers.core.guarding import guard_json
+from layers.core.memories import raise_sensitivity, revise_memory, store_memories
+from layers.core.models import Layer, Memory, Passage, Sensitivity, State, Subject, Workspace
+from layers.core.models.memories import ITEM_KIND
+from layers.core.passages import Indexing, build_passages, passage_texts, span_passages
+from layers.core.policy import Privacy, policy_of
+from layers.core.workspaces import ensure_subject, find_subject, lock_owner
+from layers.language.cutting import cut_within
+from layers.language.text import is_storable
+from layers.store.models import Item, address_of
+from layers.store.paths import WHOLE
+from layers.store.wording import Wording, wording_of
+
+IMPORTANCE = 0.5
+
+
+@dataclass(frozen=True)
+class Place:
+    namespace: Sequence[str]
+    key: str
+
+    @property
+    def address(self) -> str:
+        return address_of(self.namespace, self.key)
+
+
+@dataclass(frozen=True)
+class Put(Place):
+    value: dict[str, Any]
+    index: Sequence[str] = (WHOLE,)
+    sensitivity: str = Sensitivity.NORMAL
+
+
+def write_items(
+    *, workspace: Workspace, user_id: str, puts: Sequence[Put] = (), deletes: Sequence[Place] = (), actor: str
+) -> list[Put]:
+    """All or nothing, the deletions first. Return the puts whose values the privacy guard changed."""
+    known = find_subject(workspace=workspace, user_id=user_id)
+    if not known and not puts:
+        return []
+    guarded = [_guarded(put, policy_of(workspace).privacy) for put in puts]
+    wordings = [wording_of(put.value, put.index) for put in guarded]
+    embeddings = Embeddings(workspace.pk, known.pk if known else None)
+    embeddings.of([text for wording in wordings for text in _embedded_texts(wording)])  # slow, so before the lock
+    with transaction.atomic():
+        subject = ensure_subject(workspace=workspace, user_id=user_id)
+        lock_owner(workspace.pk, subject.pk)
+        _delete(subject, deletes, actor)
+        own = Item.objects.filter(subject=subject).select_related("memory")
+        for put in guarded:
+            if item := own.filter(address=put.address).first():
+                _overwrite(item, put, embeddings, actor=actor, reason="put")
+            else:
+                _create(subject, put, embeddings, actor)
+    return [put for put, stored in zip(puts, guarded, strict=True) if put.value != stored.value]
+
+
+def cut_items(subject: Subject, cut: Callable[[str], str], *, actor: str, reason: str) -> list[tuple[Memory, str]]:
+    """Take a deleted statement out of every value, under the user's lock. Return those cut, with their old texts."""
+    changed, embeddings = [], Embeddings(subject.workspace_id, subject.pk)
+    for item in Item.objects.filter(subject=subject).select_related("memory").iterator(100):
+        if (left := cut_within(item.value, cut)) != item.value:
+            changed.append((item.memory, item.memory.text))
+            put = Put(item.namespace, item.key, left, item.paths)
+            _overwrite(item, put, embeddings, actor=actor, reason=reason, state=item.memory.state)
+    return changed
+
+
+def passages_of(item: Item, embeddings: Embeddings) -> list[Passage]:
+    """An item is as near to a query as the nearest of its parts."""
+    parts = wording_of(item.value, item.paths).parts
+    if len(parts) > 1:
+        return build_passages([(item.memory, Indexing())], embeddings) + span_passages(item.memory, parts, embeddings)
+    return build_passages([(item.memory, Indexing(by_sentence=True))], embeddings) if parts else []
+
+
+def _embedded_texts(wording: Wording) -> list[str]:
+    if len(wording.parts) > 1:
+        return [wording.text, *(part.of(wording.text) for part in wording.parts)]
+    return passage_texts(wording.text, by_sentence=True) if wording.parts else []
+
+
+def _guarded(put: Put, rules: Privacy) -> Put:
+    value, level = guard_json(put.value, rules=rules, asked=put.sensitivity)
+    return replace(put, value=value, sensitivity=level)
+
+
+def _document(value: dict[str, Any]) -> str:
+    readable = json.dumps(value, ensure_ascii=False)
+    return readable if is_storable(readable) else json.dumps(value)
+
+
+def _create(subject: Subject, put: Put, embeddings: Embeddings, actor: str) -> None:
+    now = timezone.localtime(timezone=subject.workspace.zone)
+    memory = Memory(
+        workspace=subject.workspace,
+        subject=subject,
+        layer=Layer.SEMANTIC,
+        kind=ITEM_KIND,
+        text=wording_of(put.value, put.index).text,
+        sensitivity=put.sensitivity,
+        importance=IMPORTANCE,
+        confidence=1.0,
+        said_on=now.date(),
+        at=now,
+        created_at=now,
+    )
+    item = Item(
+        memory=memory,
+        subject=subject,
+        namespace=list(put.namespace),
+        key=put.key,
+        address=put.address,
+        document=_document(put.value),
+        paths=list(put.index),
+        updated_at=now,
+    )
+    store_memories(memories=[memory], passages=passages_of(item, embeddings), actor=actor, reason="put")
+    item.save(force_insert=True)
+
+
+def _overwrite(
+    item: Item, put: Put, embeddings: Embeddings, *, actor: str, reason: str, state: str = State.ACTIVE
+) -> None:
+    """The same again makes no version, so a repeated request does no harm."""
+    memory, before = item.memory, (item.document, item.paths, item.memory.state)
+    raise_sensitivity(memory, put.sensitivity)
+    item.document, item.paths, item.updated_at = _document(put.value), list(put.index), timezone.now()
+    item.save(update_fields=["document", "paths", "updated_at"])
+    if (item.document, item.paths, state) == before:
+        return
+    memory.text = wording_of(put.value, put.index).text
+    changes = {"text": memory.text, "state": state, "said_on": timezone.localdate(timezone=memory.workspace.zone)}
+    revise_memory(memory=memory, actor=actor, reason=reason, passages=passages_of(item, embeddings), **changes)
+
+
+def _delete(subject: Subject, places: Sequence[Place], actor: str) -> None:
+    memories = Memory.objects.filter(item__subject=subject, item__address__in=[place.address for place in places])
+    if doomed := list(memories.only("workspace", "subject")):
+        ids = [str(memory.pk) for memory in doomed]
+        audit.record(workspace_id=subject.workspace_id, actor=actor, action="memory.delete", target=doomed[0], ids=ids)
+        memories.delete()
