@@ -73,7 +73,7 @@ def add_question(
     manner = manner or Manner(at=timezone.localtime(timezone=subject.workspace.zone))
     lock_owner(subject.workspace_id, subject.pk)
     query, manner, level = _guarded(subject, query, manner, [*should, *must_not, *filter(None, [trace])])
-    digest = _digest(query, manner)
+    digest = question_digest(query, manner)
     sealed_digest = str(keyed(int(digest, 16), subject.pk))
     same = GoldenQuestion.objects.filter(subject=subject, digest__in=[digest, sealed_digest]).order_by("pk")
     question = (same.filter(golden_set=golden_set) if golden_set else same).first() or GoldenQuestion.objects.create(
@@ -168,7 +168,7 @@ def _guarded(subject: Subject, query: str, manner: Manner, about: Sequence[Sensi
     return query, manner.model_copy(update=changes), level
 
 
-def _digest(query: str, manner: Manner) -> str:
+def question_digest(query: str, manner: Manner) -> str:
     """ "And hers?" is another question after another turn, and so is one with other facts."""
     words = " ".join(canonical(manner.completed_as or query).split()).rstrip("?.!。 ")
     return hashlib.sha256(json.dumps([words, manner.facts], sort_keys=True).encode()).hexdigest()

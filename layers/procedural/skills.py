@@ -83,7 +83,7 @@ def create_skill(
         at=now,
         said_on=now.date(),
     )
-    store_memories(memories=[memory], passages=_passages(memory, content, centre), actor=actor, reason=origin)
+    store_memories(memories=[memory], passages=passages_of(memory, content, centre), actor=actor, reason=origin)
     skill = Skill.objects.create(
         memory=memory,
         workspace_id=workspace_id,
@@ -122,7 +122,7 @@ def reword(
     skill.save()
     if is_changed:
         memory.text = content.text
-        passages = _passages(memory, content, centre)
+        passages = passages_of(memory, content, centre)
         revise_memory(
             memory=memory, actor=actor, reason=reason, passages=passages, text=memory.text, extractor=extractor
         )
@@ -148,7 +148,7 @@ def _columns(content: Content) -> dict[str, object]:
     return {"name": content.name, "tools": list(content.path), "fields": content.model_dump(mode="json")}
 
 
-def _passages(memory: Memory, content: Content, centre: Vector | None) -> list[Passage]:
+def passages_of(memory: Memory, content: Content, centre: Vector | None) -> list[Passage]:
     """A query is compared with the examples that the trigger quotes or, if it quotes none, with its sentences."""
     trigger, start = content.trigger, memory.text.index("\n") + 1
     spans = [Span(*found.span(found.lastindex or 0)) for found in _EXAMPLE.finditer(trigger)]

@@ -1,9 +1,10 @@
-"""A user or a workspace as JSON Lines: a header, one object for each row, and a closing line of counts."""
+"""A user or a workspace as JSON Lines: a header, one object for each row, and a closing line with a checksum."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import date, timedelta
 from typing import Any
 from uuid import UUID
@@ -14,6 +15,8 @@ from django.utils import timezone
 from layers.core import audit, master_key
 from layers.core.models import Subject, Workspace
 from layers.core.models.sealing import UserKey
+from layers.media.models import Attachment
+from layers.transfer import contents
 from layers.transfer.tables import FORMAT, TABLES, VERSION
 
 MEDIA_TYPE = "application/x-ndjson"
@@ -36,18 +39,31 @@ def file_name(subject: Subject | None) -> str:
 
 def export_lines(workspace: Workspace, subject: Subject | None = None) -> Generator[bytes, None, None]:
     """It holds a transaction on this thread's connection until it is exhausted or closed."""
-    counts = Counter[str]()
-    with _snapshot():
+    counts, checksum = Counter[str](), hashlib.sha256()
+    with closing(_header_and_rows(workspace, subject, counts)) as lines:
+        for line in lines:
+            checksum.update(line)
+            yield line
+    yield _line("end", counts=counts, sha256=checksum.hexdigest())
+
+
+def _header_and_rows(
+    workspace: Workspace, subject: Subject | None, counts: Counter[str]
+) -> Generator[bytes, None, None]:
+    with snapshot():
         settings = Workspace.objects.values("name", "time_zone", "policy_version").get(pk=workspace.pk)
         scope = "user" if subject else "workspace"
         yield _line("header", format=FORMAT, version=VERSION, scope=scope, at=timezone.now(), workspace=settings)
         for table in TABLES:
             columns = table.columns()
-            rows = table.rows(workspace, subject).values_list(*(field.attname for field in columns.values()))
+            names = [column.attname for column in columns.values()]
+            rows = table.rows(workspace, subject).values_list(*names, *table.hints.values())
             for row in rows.iterator(CHUNK):
                 counts[table.type] += 1
-                yield _line(table.type, **dict(zip(columns, row, strict=True)))
-    yield _line("end", counts=counts)
+                values = dict(zip([*columns, *table.hints], row, strict=True))
+                if table.model is Attachment:
+                    values[contents.KEY] = contents.content_of(values["id"], values["user"])
+                yield _line(table.type, **values)
 
 
 def _require_master_key(workspace: Workspace, subject: Subject | None) -> None:
@@ -58,7 +74,7 @@ def _require_master_key(workspace: Workspace, subject: Subject | None) -> None:
 
 
 @contextmanager
-def _snapshot() -> Iterator[None]:
+def snapshot() -> Iterator[None]:
     """Within a caller's transaction, it is theirs that counts."""
     is_outermost = not connection.in_atomic_block
     with transaction.atomic():

@@ -1,18 +1,22 @@
 """What an export holds, and in which order: a row comes after the rows of other types that it names."""
 
 import builtins
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Field, Model, Q, QuerySet
+from django.db.models import Exists, Field, Model, OuterRef, Q, QuerySet, Subquery
 
 from layers.core import models as core
 from layers.core.fields import EmbeddingField
 from layers.episodic.models import Episode
 from layers.evaluation import models as evaluation
+from layers.media.models import Attachment, Extract
 from layers.procedural import models as procedural
+from layers.procedural.skills import CENTRE
 from layers.refinement.models import Advice, Proposal
 from layers.semantic import models as semantic
+from layers.store.models import Item
 from layers.working import models as working
 
 FORMAT, VERSION = "memoryhub-export", 1
@@ -27,15 +31,24 @@ class Table:
     to_workspace: str = "workspace"
     to_user: tuple[str, ...] = ()
     """The lookups by any of which a row is a user's. With none, only a workspace's export has the table."""
+    naming: tuple[str, ...] = ()
+    """The columns, other than references, in which UUIDs are ids of ours."""
+    hints: Mapping[str, Subquery] = field(default_factory=dict)
+    """Further keys in the file: what a restore must know of rows that are left out."""
 
     def columns(self) -> dict[str, "Field[Any, Any]"]:
         """By their keys in the file, where `type` is taken. A reference is the id of the row that it names."""
         renamed = {"type": f"{self.type}_type", "subject": "user"}
         return {
-            renamed.get(field.name, field.name): field
-            for field in self.model._meta.concrete_fields
-            if not isinstance(field, EmbeddingField) and field.related_model not in LOCAL
+            renamed.get(column.name, column.name): column
+            for column in self.model._meta.concrete_fields
+            if not isinstance(column, EmbeddingField) and column.related_model not in LOCAL
         }
+
+    def owners(self) -> list[str]:
+        """The references to the rows that a row is part of."""
+        references = {column.name for column in self.columns().values() if column.is_relation}
+        return sorted({lookup.partition("__")[0] for lookup in (self.to_workspace, *self.to_user)} & references)
 
     def rows(self, workspace: core.Workspace, subject: core.Subject | None) -> QuerySet[Any]:
         every = self.model._default_manager.all()
@@ -52,10 +65,16 @@ def _owned(name: str, model: type[Model], through: str = "") -> Table:
     return Table(name, model, f"{prefix}subject__workspace", (f"{prefix}subject",))
 
 
-def _shared(name: str, model: type[Model], through: str = "") -> Table:
+def _shared(name: str, model: type[Model], through: str = "", **more: Any) -> Table:
     """Its rows are a user's or the whole workspace's."""
     prefix = f"{through}__" if through else ""
-    return Table(name, model, f"{prefix}workspace", (f"{prefix}subject",))
+    return Table(name, model, f"{prefix}workspace", (f"{prefix}subject",), **more)
+
+
+_PASSAGES = core.Passage.objects.filter(memory=OuterRef("pk"))
+_TRAITS = Subquery(_PASSAGES.filter(whole=True).values("traits")[:1])
+_CENTRED = Exists(_PASSAGES.filter(digest=CENTRE))
+_WAITING = Exists(core.Job.objects.filter(pk=OuterRef("job")).exclude(state=core.Job.State.DONE))
 
 
 TABLES = [
@@ -67,28 +86,31 @@ TABLES = [
     _shared("revision", core.Revision, "memory"),
     _shared("usage", core.Usage, "memory"),
     _shared("forgotten", core.Forgotten, "memory"),
-    _shared("trace", core.Trace),
+    _shared("trace", core.Trace, naming=("reading", "candidates", "loaded", "skills")),
     Table("feedback", core.Feedback, to_user=("memory__subject", "trace__subject")),
     _owned("conversation", working.Conversation),
     _owned("message", working.Message, "conversation"),
     _shared("source", working.Source, "memory"),
-    _shared("episode", Episode, "memory"),
+    _shared("episode", Episode, "memory", hints={"traits": _TRAITS}),
+    _shared("attachment", Attachment),
+    _shared("extract", Extract, "memory"),
+    _owned("store_item", Item),
     _shared("entity", semantic.Entity),
-    _shared("card", semantic.Card, "memory"),
+    _shared("card", semantic.Card, "memory", naming=("about",)),
     _shared("evidence", semantic.Evidence, "card__memory"),
     _shared("relation", semantic.Relation, "card__memory"),
-    _shared("review_item", core.ReviewItem),
-    _shared("proposal", Proposal, "item"),
+    _shared("review_item", core.ReviewItem, naming=("undo",)),
+    _shared("proposal", Proposal, "item", naming=("sources",)),
     _shared("advice", Advice, "item"),
     Table("topic", procedural.Topic),
-    _shared("run", procedural.Run),
-    Table("skill", procedural.Skill),
+    _shared("run", procedural.Run, hints={"waiting": _WAITING}),
+    Table("skill", procedural.Skill, naming=("family",), hints={"centred": _CENTRED}),
     Table("transition", procedural.Transition, "skill__workspace"),
-    _shared("credit", procedural.Credit, "run"),
+    _shared("credit", procedural.Credit, "run", naming=("turn",)),
     Table("golden_set", evaluation.GoldenSet, to_user=("questions__subject",)),
     _shared("golden_question", evaluation.GoldenQuestion),
     _shared("expectation", evaluation.Expectation, "question"),
     Table("evaluation", evaluation.Evaluation),
-    _shared("result", evaluation.Result, "question"),
-    Table("alert", evaluation.Alert),
+    _shared("result", evaluation.Result, "question", naming=("answers", "leaked")),
+    Table("alert", evaluation.Alert, naming=("drop",)),
 ]

@@ -1,0 +1,107 @@
+"""Reading an export's lines, and making sure that they are all there and as they were written."""
+
+import codecs
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any, Literal
+
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from layers.transfer.formats.records import Unreadable
+from layers.transfer.tables import FORMAT, TABLES, VERSION, Table
+
+BATCH_ROWS, BATCH_BYTES = 500, 4 * 2**20
+CUT_SHORT = "The export is cut short: its last line is missing. Copy or download it again."
+ALTERED = "The export has been altered or damaged: {}."
+
+_TABLES = {table.type: table for table in TABLES}
+
+
+class Settings(BaseModel):
+    time_zone: str
+    policy_version: PositiveInt
+
+
+class Header(BaseModel):
+    scope: Literal["user", "workspace"]
+    workspace: Settings
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of one table."""
+
+    table: Table
+    first_line: int
+    rows: list[dict[str, Any]]
+
+    @property
+    def where(self) -> str:
+        last = self.first_line + len(self.rows) - 1
+        return f"line {last}" if last == self.first_line else f"lines {self.first_line} to {last}"
+
+
+def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
+    """Write the lines of the rows to `copy`. Line ends, a byte order mark and empty lines make no difference."""
+    stripped = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
+    numbered = enumerate(filter(None, stripped), start=1)
+    _, first = next(numbered, (0, b""))
+    header, counts, checksum = _header(first), Counter[str](), hashlib.sha256(first + b"\n")
+    for number, line in numbered:
+        if (row := _parsed(line)) is None:
+            raise Unreadable(ALTERED.format(f"line {number} is not a row") if next(numbered, None) else CUT_SHORT)
+        if row["type"] == "end":
+            break
+        if row["type"] not in _TABLES:
+            raise Unreadable(f"Line {number} is of a type that this release does not know. Upgrade MemoryHub.")
+        counts[row["type"]] += 1
+        checksum.update(line + b"\n")
+        copy.write(line + b"\n")
+    else:
+        raise Unreadable(CUT_SHORT)
+    if next(numbered, None):
+        raise Unreadable(f"The export ends at line {number}, and more follows. Import one export at a time.")
+    if row.get("counts") != counts:
+        raise Unreadable(ALTERED.format("its rows are not those that its last line counts"))
+    if row.get("sha256") not in (None, checksum.hexdigest()):
+        raise Unreadable(ALTERED.format("it does not match the checksum in its last line"))
+    return header
+
+
+def batches(copy: IO[bytes]) -> Iterator[Batch]:
+    copy.seek(0)
+    batch, size = None, 0
+    for number, line in enumerate(copy, start=2):
+        row = json.loads(line)
+        table = _TABLES[row.pop("type")]
+        if batch is None or batch.table is not table or len(batch.rows) == BATCH_ROWS or size > BATCH_BYTES:
+            yield from filter(None, [batch])
+            batch, size = Batch(table, number, []), 0
+        batch.rows.append(row)
+        size += len(line)
+    yield from filter(None, [batch])
+
+
+def _header(line: bytes) -> Header:
+    row = _parsed(line)
+    if row is None or (row["type"], row.get("format")) != ("header", FORMAT):
+        raise Unreadable("This is not an export of MemoryHub's as it was written: its first line is not the header.")
+    if isinstance(version := row.get("version"), int) and version > VERSION:
+        raise Unreadable(
+            f"The export has format version {version}, and this release reads {VERSION}. Upgrade MemoryHub."
+        )
+    try:
+        return Header.model_validate(row)
+    except ValidationError:
+        raise Unreadable(ALTERED.format("its header is incomplete")) from None
+
+
+def _parsed(line: bytes) -> dict[str, Any] | None:
+    try:
+        row = json.loads(line.decode())
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) and isinstance(row.get("type"), str) else None
