@@ -16,14 +16,16 @@ from memoryhub.errors import StartupError
 from memoryhub.home import Home
 from memoryhub.local.connection import running_database
 
-# `up` starts the database itself, after the checks that can fail sooner.
+# `up`, `backup` and `restore` start the database themselves, after the checks that can fail sooner.
 WITHOUT_DATABASE = {
+    "backup",
     "check",
     "compilemessages",
     "diffsettings",
     "findstatic",
     "help",
     "makemessages",
+    "restore",
     "spectacular",
     "up",
 }

@@ -14,7 +14,13 @@ from memoryhub.home import Home
 from memoryhub.local.connection import running_database
 from tests.support.hub import temporary_hub
 
-pytest_plugins = ["tests.support.chat", "tests.support.fixtures", "tests.support.runs", "tests.support.llm_fixtures"]
+pytest_plugins = [
+    "tests.support.chat",
+    "tests.support.fixtures",
+    "tests.support.runs",
+    "tests.support.outside",
+    "tests.support.llm_fixtures",
+]
 
 # The files that take longest. They start first, so that the processes finish together.
 SLOW = ["test_recovery", "test_sample", "test_outside_servers", "test_postgres"]

@@ -1,0 +1,92 @@
+"""The archive is a plain zip, so that it can be opened without us."""
+
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+from zipfile import BadZipFile, ZipFile
+
+from django.db.migrations.loader import MigrationLoader
+from pydantic import BaseModel, ValidationError
+
+from memoryhub.errors import StartupError
+
+VERSION = 1
+MANIFEST, DUMP, SECRET_KEY, MASTER_KEY, FILES = "manifest.json", "database.dump", "secret_key", "master_key", "files/"
+CHUNK = 2**20
+
+
+class Manifest(BaseModel):
+    format: Literal["memoryhub-backup"] = "memoryhub-backup"
+    version: int = VERSION
+    release: str
+    at: datetime
+    postgres: int
+    database_schema: str
+    migrations: list[tuple[str, str]]
+    embedder: str
+    wrapped_key: str
+    """One user's, if any has one. It tells whether a master key is the right one."""
+    counts: dict[str, int]
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(f"{name} {count:,}" for name, count in self.counts.items())
+        return f"Taken {self.at:%Y-%m-%d %H:%M} UTC by MemoryHub {self.release}: {counts}."
+
+
+@contextmanager
+def verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+    """It reads every byte first, so that nothing is touched for the sake of a damaged archive."""
+    try:
+        archive = ZipFile(path)
+    except OSError as error:
+        raise StartupError(f"Cannot read {path}: {error.strerror}.") from None
+    except BadZipFile:
+        raise StartupError(
+            f"{path} is not a backup, or is cut short. An export is opened with `memoryhub import`."
+        ) from None
+    with archive:
+        if not {MANIFEST, DUMP, SECRET_KEY} <= set(archive.namelist()):
+            raise StartupError(f"{path} is a zip, but not one that `memoryhub backup` wrote.")
+        _require_intact(archive)
+        yield archive, _manifest(archive)
+
+
+def extract_files(archive: ZipFile, folder: Path) -> None:
+    folder.mkdir(mode=0o700)
+    for name in archive.namelist():
+        if name.startswith(FILES) and not name.endswith("/"):
+            target = (folder / name.removeprefix(FILES)).resolve()
+            if not target.is_relative_to(folder):
+                raise StartupError(
+                    "The archive names a file outside its folder, so `memoryhub backup` did not write it."
+                )
+            for parent in reversed(target.relative_to(folder).parents):
+                (folder / parent).mkdir(mode=0o700, exist_ok=True)
+            target.touch(mode=0o600)
+            with archive.open(name) as stored, target.open("wb") as copy:
+                shutil.copyfileobj(stored, copy, CHUNK)
+
+
+def _require_intact(archive: ZipFile) -> None:
+    try:
+        damaged = archive.testzip()
+    except (zlib.error, EOFError, OSError, NotImplementedError, RuntimeError) as error:
+        damaged = str(error)
+    if damaged:
+        raise StartupError(f"{archive.filename} is damaged ({damaged}). Use another copy, or an earlier backup.")
+
+
+def _manifest(archive: ZipFile) -> Manifest:
+    try:
+        manifest = Manifest.model_validate_json(archive.read(MANIFEST))
+    except ValidationError:
+        raise StartupError(f"This release cannot read the manifest of {archive.filename}. Upgrade MemoryHub.") from None
+    known = MigrationLoader(None).disk_migrations
+    if manifest.version > VERSION or not set(manifest.migrations) <= known.keys():
+        raise StartupError(f"The backup is from a later MemoryHub ({manifest.release}). Upgrade, and then restore it.")
+    return manifest

@@ -1,0 +1,123 @@
+"""Dumping and loading the database, with Postgres's own programs."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connection
+from psycopg import pq, sql
+from psycopg.conninfo import make_conninfo
+
+from memoryhub.backups.archive import CHUNK, Manifest
+from memoryhub.errors import StartupError
+from memoryhub.local.programs import MAJOR_VERSION, postgres_programs
+
+Database = Mapping[str, Any]
+
+QUEUE_SCHEMA = "pgmq"
+# Postgres 17's programs begin with it, and older servers refuse it.
+_NEWER_SETTING = b"SET transaction_timeout = 0;\n"
+
+
+def dump(output: IO[bytes], *, snapshot: str, manifest: Manifest) -> None:
+    """Without the broker's messages: the sweeper sends one again for each job that waits."""
+    command = [
+        _program("pg_dump", manifest.postgres),
+        *("--format=custom", f"--snapshot={snapshot}", f"--exclude-table-data={QUEUE_SCHEMA}.[qa]_*"),
+        *(f"--schema={_quoted(schema)}" for schema in (manifest.database_schema, QUEUE_SCHEMA)),
+        *_address(connection.settings_dict),
+    ]
+    with _running(command, connection.settings_dict, stdout=subprocess.PIPE) as pg_dump:
+        shutil.copyfileobj(cast(IO[bytes], pg_dump.stdout), output, CHUNK)
+
+
+def load(file: Path, database: Database, manifest: Manifest) -> None:
+    """Replace the hub's tables in one transaction. It is ours, since pg_restore's own could not drop newer tables."""
+    schemas = (manifest.database_schema, QUEUE_SCHEMA)
+    reading = [
+        _program("pg_restore", manifest.postgres),
+        *("--clean", "--if-exists", "--no-owner", "--no-privileges", "--no-tablespaces", "--file=-"),
+        *(f"--schema={schema}" for schema in schemas),
+        file,
+    ]
+    writing = [
+        _program("psql", manifest.postgres),
+        *("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse", *_address(database)),
+    ]
+    with (
+        _running(writing, database, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as psql,
+        suppress(BrokenPipeError),  # psql has stopped, and says why
+        cast(IO[bytes], psql.stdin) as script,
+    ):
+        script.write(_opening(manifest.database_schema).encode())
+        with _running(reading, database, stdout=subprocess.PIPE) as pg_restore:
+            statements = cast(IO[bytes], pg_restore.stdout)
+            script.writelines(line for line in statements if line != _NEWER_SETTING)
+        script.write(b"COMMIT;\nANALYZE;\n")
+
+
+def holds_a_hub() -> bool:
+    return "django_migrations" in connection.introspection.table_names()
+
+
+def current_schema() -> str:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_schema()")
+        return str(cursor.fetchone()[0])
+
+
+def _opening(schema: str) -> str:
+    tables = ["django_migrations", *(model._meta.db_table for model in apps.get_models(include_auto_created=True))]
+    return f"""
+        BEGIN;
+        SET client_min_messages = error;
+        CREATE EXTENSION IF NOT EXISTS vector;
+        DROP TABLE IF EXISTS {", ".join(_quoted(schema, table) for table in tables)} CASCADE;
+        DROP SCHEMA IF EXISTS {QUEUE_SCHEMA} CASCADE;
+        CREATE SCHEMA {QUEUE_SCHEMA};
+    """
+
+
+def _quoted(*names: str) -> str:
+    return sql.Identifier(*names).as_string()
+
+
+def _address(database: Database) -> list[str]:
+    """Without the password, since every user of the machine can read a command line."""
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()} - {"password"}
+    options = {name: value for name, value in database["OPTIONS"].items() if name in known}
+    named = {"dbname": "NAME", "user": "USER", "host": "HOST", "port": "PORT"}
+    given = {name: database[key] for name, key in named.items() if database.get(key)}
+    return ["--no-password", f"--dbname={make_conninfo(**options | given)}"]
+
+
+def _program(name: str, postgres: int) -> Path:
+    """Ours will not dump a later server, or read its dump."""
+    if postgres <= MAJOR_VERSION:
+        return postgres_programs(settings.MEMORYHUB_CACHE) / name
+    if found := shutil.which(name):
+        said = subprocess.run([found, "--version"], capture_output=True, text=True, check=False).stdout
+        if (major := re.search(r"\d+", said)) and int(major[0]) >= postgres:
+            return Path(found)
+    raise StartupError(f"The database is Postgres {postgres}. Put its {name}, or a later one, on PATH.")
+
+
+@contextmanager
+def _running(command: Sequence[str | Path], database: Database, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
+    password = database.get("PASSWORD") or database["OPTIONS"].get("password")
+    environment = {**os.environ, **({"PGPASSWORD": password} if password else {})}
+    with tempfile.TemporaryFile() as complaints:
+        with subprocess.Popen(command, env=environment, stderr=complaints, **pipes) as process:
+            yield process
+        if process.returncode:
+            complaints.seek(0)
+            said = complaints.read().decode(errors="replace").strip() or f"it ended with status {process.returncode}"
+            raise StartupError(f"{Path(command[0]).name} failed: {said}")

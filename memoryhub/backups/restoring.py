@@ -1,0 +1,132 @@
+"""`memoryhub restore`. The new home is made beside the old one, which need not be in working order."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import ZipFile
+
+from django.db import connection
+from django.utils import timezone
+
+from memoryhub.backups import database, keys
+from memoryhub.backups.archive import DUMP, MASTER_KEY, SECRET_KEY, Manifest, extract_files
+from memoryhub.database import database_settings
+from memoryhub.environment import Environment
+from memoryhub.errors import StartupError
+from memoryhub.home import Home, make_folder
+from memoryhub.local import locks
+from memoryhub.local.connection import running_database
+from memoryhub.local.postgres import PrivatePostgres
+from memoryhub.local.progress import announce
+from memoryhub.local.up import only_hub
+from memoryhub.prerequisites import prepare_database
+
+
+def restore(*, archive: ZipFile, manifest: Manifest, environment: Environment, replace: bool) -> Path | None:
+    """Return the folder that holds what was replaced, if anything was."""
+    home = Home(environment.home)
+    keys.require_no_override(archive, manifest, environment)
+    with only_hub(home):
+        is_used = _holds_data(home, environment)
+        if is_used and not replace:
+            place = "The database in DATABASE_URL, or the home," if environment.database_url else home.path
+            raise StartupError(f"{place} holds a hub's data. Add --replace, or restore into an empty one.")
+        with _draft(home) as draft:
+            announce("Unpacking")
+            extract_files(archive, draft.files)
+            _write_keys(archive, draft, environment)
+            dump = Path(archive.extract(DUMP, draft.lock("")))
+            announce("Loading the database")
+            _load(dump, manifest, draft, environment)
+            with _left_alone(home, environment):
+                aside = _swap(home, draft)
+    if is_used:
+        return aside
+    shutil.rmtree(aside)  # a secret key that was never used
+    return None
+
+
+def _holds_data(home: Home, environment: Environment) -> bool:
+    has_files = home.files.is_dir() and any(home.files.iterdir())
+    if not environment.database_url:
+        return has_files or home.cluster.exists()
+    with running_database():
+        return has_files or database.holds_a_hub()
+
+
+@contextmanager
+def _draft(home: Home) -> Iterator[Home]:
+    draft = Home(home.path / "restoring")
+    if draft.path.exists():  # a restore was killed
+        _stop_if_unused(PrivatePostgres(home=draft, cache=draft.path))
+        shutil.rmtree(draft.path)
+    draft.prepare()
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft.path)
+
+
+def _write_keys(archive: ZipFile, draft: Home, environment: Environment) -> None:
+    """Keys that the operator gives in variables stay off the disk."""
+    if not environment.secret_key:
+        (draft.path / SECRET_KEY).write_bytes(archive.read(SECRET_KEY))
+    if not environment.master_key and (known := keys.master_keys_after(archive, environment)):
+        (draft.path / MASTER_KEY).touch(mode=0o600)
+        (draft.path / MASTER_KEY).write_text("\n".join(known) + "\n")
+
+
+def _load(dump: Path, manifest: Manifest, draft: Home, environment: Environment) -> None:
+    if not environment.database_url:
+        _require_schema("public", manifest)
+        with PrivatePostgres(home=draft, cache=environment.cache).in_use():
+            database.load(dump, database_settings(url="", home=draft), manifest)
+        return
+    _require_schema(database.current_schema(), manifest)
+    prepare_database()
+    connection.close()
+    database.load(dump, connection.settings_dict, manifest)
+
+
+def _require_schema(schema: str, manifest: Manifest) -> None:
+    if schema != manifest.database_schema:
+        raise StartupError(
+            f"The backup's tables are in the schema {manifest.database_schema}, and this database uses {schema}. "
+            "Set DATABASE_URL to one that has the backup's schema first in its search_path."
+        )
+
+
+@contextmanager
+def _left_alone(home: Home, environment: Environment) -> Iterator[None]:
+    """No Postgres may run in a cluster that is being moved."""
+    postgres = PrivatePostgres(home=home, cache=environment.cache)
+    _stop_if_unused(postgres)
+    with locks.exclusive(home.lock("postgres")):
+        if postgres.is_running():
+            raise StartupError(f"Another command is using the database in {home.path}. Let it end, and try again.")
+        yield
+
+
+def _stop_if_unused(postgres: PrivatePostgres) -> None:
+    """A killed process leaves its Postgres running, and the last to leave stops it."""
+    if postgres.is_running():
+        with postgres.in_use():
+            pass
+
+
+def _swap(home: Home, draft: Home) -> Path:
+    aside = home.path / f"replaced-{timezone.now():%Y%m%d-%H%M%S-%f}"
+    make_folder(aside, 0o700)
+    os.sync()
+    # The cluster last: without it, the home does not pass for a restored one.
+    names = [
+        name for name in (SECRET_KEY, MASTER_KEY, home.files.name, home.cluster.name) if (draft.path / name).exists()
+    ]
+    for name in reversed(names):
+        if os.path.lexists(home.path / name):
+            (home.path / name).rename(aside / name)
+    for name in names:
+        (draft.path / name).rename(home.path / name)
+    return aside
