@@ -9,6 +9,7 @@ urlpatterns = [
     path("", RedirectView.as_view(url="/console/")),
     path("readyz", readyz),
     path("metrics", metrics),
+    path("", include("memoryhub.api.mem0.urls")),
     path("api/", include("memoryhub.api.urls")),
     path("console/", console.urls),
 ]

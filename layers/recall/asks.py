@@ -55,6 +55,8 @@ class Ask:
     depth: str = Depth.FAST
     layers: Sequence[str] = tuple(Layer.values)
     filters: Filters = field(default_factory=Filters)
+    among: Sequence[UUID] | None = None
+    """See only these memories. A trace does not list them."""
     include_archived: bool = False
     sensitivity: str = Sensitivity.NORMAL
     """The least that its trace gets."""

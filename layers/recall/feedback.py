@@ -22,18 +22,36 @@ def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) ->
     memory = Memory.objects.filter(workspace=trace.workspace_id, pk=memory_id).first()
     if memory is None or memory_id not in trace.loaded:
         raise InvalidInput("memory_id", gettext("This turn did not load a memory with that id."))
+    return _judge(memory, trace, verdict, actor)
+
+
+@transaction.atomic
+def judge_memory(*, memory: Memory, verdict: str | None, actor: str) -> None:
+    """For a caller who knows of no turns: it is on the latest that loaded the memory, if any did. None withdraws."""
+    if verdict:
+        loading = Trace.objects.filter(subject=memory.subject_id, origin=Trace.Origin.API, loaded__contains=[memory.pk])
+        _judge(memory, loading.order_by("-created_at").first(), verdict, actor)
+        return
+    lock_owner(memory.workspace_id, memory.subject_id)
+    if memory.feedback.filter(actor=actor).delete()[0]:
+        audit.record(workspace_id=memory.workspace_id, actor=actor, action="feedback.give", target=memory, verdict="")
+        _file_or_withdraw(Feedback(memory=memory, actor=actor))
+
+
+def _judge(memory: Memory, trace: Trace | None, verdict: str, actor: str) -> Feedback:
     lock_owner(memory.workspace_id, memory.subject_id)
     earlier = Feedback.objects.filter(trace=trace, memory=memory).first()
     if earlier and earlier.verdict == verdict:
         return earlier
-    fields = {"workspace_id": trace.workspace_id, "verdict": verdict, "actor": actor, "given_at": timezone.now()}
-    feedback, _ = Feedback.objects.update_or_create(trace=trace, memory=memory, defaults=fields)
+    feedback = earlier or Feedback(workspace_id=memory.workspace_id, trace=trace, memory=memory)
+    feedback.verdict, feedback.actor, feedback.given_at = verdict, actor, timezone.now()
+    feedback.save()
     audit.record(
-        workspace_id=trace.workspace_id,
+        workspace_id=memory.workspace_id,
         actor=actor,
         action="feedback.give",
         target=feedback,
-        subject_id=trace.subject_id,
+        subject_id=(trace or memory).subject_id,
         verdict=verdict,
     )
     _file_or_withdraw(feedback)

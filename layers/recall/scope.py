@@ -24,6 +24,7 @@ _FILTERS = {
     "until": "m.at < %(until)s",
     "agent_id": "m.agent_id = %(agent_id)s",
     "metadata": "m.metadata @> %(metadata)s",
+    "among": "m.id IN (SELECT unnest(%(among)s::uuid[]))",
     "own_agent": "m.agent_id IN ('', %(own_agent)s) AND m.kind <> 'portrait'",
     "as_of": """m.at <= %(as_of)s AND coalesce(m.valid_until > %(as_of)s, true)""",
     "stored_by": "m.created_at <= %(stored_by)s",
@@ -62,6 +63,7 @@ class Scope:
             "states": [str(state) for state in states],
             "layers": [str(layer) for layer in ask.layers if layer != Layer.PROCEDURAL],
             **{name: value for name, value in filters.items() if value},
+            **({} if ask.among is None else {"among": list(ask.among)}),
             **({} if policy.agents_share_memories else {"own_agent": ask.agent_id}),
         }
         return cls(ask.workspace.pk, subject_id, parameters)

@@ -104,7 +104,7 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
         sensitivity=measured.sensitivity if measured else ask.sensitivity,
         query=ask.query,
         rewritten_query=measured.query.text if measured else "",
-        reading=_reading(measured, ask) if measured else {},
+        reading=reading_of(measured, ask) if measured else {},
         filters=_filters(ask),
         depth=ask.depth,
         gate=Trace.Gate.SMALL_TALK if gated else Trace.Gate.PASSED,
@@ -158,7 +158,7 @@ def _unranked(ask: Ask, subject: Subject, policy: Policy, always: Standing, rank
     ]
 
 
-def _reading(measured: Measured, ask: Ask) -> dict[str, Any]:
+def reading_of(measured: Measured, ask: Ask) -> dict[str, Any]:
     query = measured.query
     return {
         "at": query.at.isoformat(),

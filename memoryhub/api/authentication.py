@@ -16,10 +16,12 @@ if TYPE_CHECKING:  # DRF's views import this module through the settings
 
 
 class KeyAuthentication(BaseAuthentication):
+    scheme = "Bearer"
+
     def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey]:
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise AuthenticationFailed("Send your API key in the header `Authorization: Bearer KEY`.")
+        if scheme.lower() != self.scheme.lower() or not secret.strip():
+            raise AuthenticationFailed(f"Send your API key in the header `Authorization: {self.scheme} KEY`.")
         if (key := find_key(secret.strip())) is None:
             if moment := expired_at(secret.strip()):
                 when = moment.isoformat(timespec="seconds")
@@ -29,7 +31,7 @@ class KeyAuthentication(BaseAuthentication):
         return AnonymousUser(), key
 
     def authenticate_header(self, request: Request) -> str:
-        return "Bearer"
+        return self.scheme
 
 
 class HasKey(BasePermission):

@@ -26,7 +26,9 @@ class Route(APIView):
     query_shape: ClassVar[type[Strict]] = Strict
     """The parameters of a GET."""
     delete_shape: ClassVar[type[Strict]] = Strict
-    """The parameters of a DELETE. No other method takes any."""
+    """The parameters of a DELETE."""
+    post_shape: ClassVar[type[Strict]] = Strict
+    """The parameters of a POST. No other method takes any."""
     writes: ClassVar[str] = ""
     """What its POST stores for a user. A refusal of that is noted, for a later diagnosis."""
     per_user: ClassVar[bool] = False
@@ -34,7 +36,10 @@ class Route(APIView):
     user is refused every other route."""
     found: Model | None = None
     """The first row that `find` found, which the audit names as what was read."""
-    _sent: dict[str, Any] = {}
+    reads_by_post: ClassVar[bool] = False
+    """Its POST is audited as a read."""
+    sent: dict[str, Any] = {}
+    """The body, before validation."""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -47,14 +52,17 @@ class Route(APIView):
         for name, values in request.query_params.lists():
             if len(values) > 1:
                 raise ValidationError({name: ["Give this parameter once."]})
-        shapes = {"GET": self.query_shape, "HEAD": self.query_shape, "DELETE": self.delete_shape}
+        shapes = dict.fromkeys(["GET", "HEAD"], self.query_shape) | {
+            "DELETE": self.delete_shape,
+            "POST": self.post_shape,
+        }
         shape = shapes.get(request.method or "", Strict)
         given = request.query_params.dict()
         self.parameters = self._validated(shape, given) if given or shape is not Strict else {}
 
     def handle_exception(self, exc: Exception) -> Response:
         response = super().handle_exception(exc)
-        user_id = self._sent.get("user_id")
+        user_id = self.sent.get("user_id")
         if self.writes and isinstance(exc, ValidationError | InvalidInput) and isinstance(user_id, str | int):
             error = response.data["errors"][0]
             cause = {"field": error["attr"] or "", "code": error["code"]}
@@ -66,8 +74,8 @@ class Route(APIView):
             raise LengthRequired
         if not isinstance(self.request.data, dict):
             raise ParseError("The body must be a JSON object.")
-        self._sent = self.request.data
-        return self._validated(shape, self._sent)
+        self.sent = self.request.data
+        return self._validated(shape, self.sent)
 
     def require_reviewer(self, deed: str) -> None:
         if not self.is_reviewer:

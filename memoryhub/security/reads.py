@@ -17,9 +17,10 @@ from memoryhub.security.headers import Handler
 IMPERSONAL = {
     *("accounts", "audit", "jobs", "keys", "members", "policy", "workspaces"),
     *("logout", "password_change"),
+    *("ping", "event"),
 }
 # By the last part of the route.
-READING_POSTS = {"context", "recall", "replay", "search", "why-not"}
+READING_POSTS = {"context", "get", "namespaces", "recall", "replay", "search", "why-not"}
 OUR_ID = re.compile(r"[0-9a-f-]{1,36}")
 
 
@@ -37,17 +38,18 @@ def audited(get_response: Handler) -> Handler:
 
 
 def _section(match: ResolverMatch) -> str:
-    return match.route.removeprefix("api/v1/").removeprefix("console/").partition("/")[0]
+    return match.route.removeprefix("api/").removeprefix("v1/").removeprefix("console/").partition("/")[0]
 
 
 def _api_read(request: HttpRequest, response: HttpResponseBase, match: ResolverMatch, key: ApiKey) -> None:
-    asks_by_post = request.method == "POST" and match.route.rpartition("/")[2] in READING_POSTS
-    if request.method not in ("GET", "HEAD") and not asks_by_post:
-        return
     # A download has none of these.
     route: Any = getattr(response, "renderer_context", {}).get("view")
+    is_reading = match.route.rpartition("/")[2] in READING_POSTS or getattr(route, "reads_by_post", False)
+    asks_by_post = request.method == "POST" and is_reading
+    if request.method not in ("GET", "HEAD") and not asks_by_post:
+        return
     answer, row = getattr(response, "data", None), getattr(route, "found", None)
-    user_id = (route.request.data if asks_by_post else request.GET).get("user_id")
+    user_id = (route.sent if asks_by_post else request.GET).get("user_id")
     trace = answer.get("trace_id") if not row and isinstance(answer, dict) else None
     audit.record_read(
         workspace_id=key.workspace_id,

@@ -44,6 +44,20 @@ API = {
     """,
 }
 
+# mem0's routes, by what each is about. mem0/test_access.py tries them.
+MEM0 = {
+    "nobody": "get:v1/ping/",
+    "workspace": "get:v1/entities/",
+    "user": """
+        post:v3/memories/add/ post:v3/memories/ post:v3/memories/search/ delete:v1/memories/
+        delete:v2/entities/<type>/<path:name>/
+    """,
+    "row": """
+        get:v1/memories/<id>/ put:v1/memories/<id>/ delete:v1/memories/<id>/ get:v1/memories/<id>/history/
+        get:v1/event/<id>/ put:v1/batch/ delete:v1/batch/ post:v1/feedback/
+    """,
+}
+
 # By the least role that may read it, and the least that may post to it.
 CONSOLE = {
     ("viewer", "viewer"): "playground/",
@@ -80,6 +94,7 @@ CONSOLE = {
 }
 
 API_DOORS = {tuple(door.split(":")): key for key, doors in API.items() for door in doors.split()}
+MEM0_DOORS = {tuple(door.split(":", 1)): about for about, doors in MEM0.items() for door in doors.split()}
 CONSOLE_DOORS = {door.lstrip("/"): roles for roles, doors in CONSOLE.items() for door in doors.split()}
 
 

@@ -20,12 +20,12 @@ from layers.semantic.editing import archive
 from layers.semantic.knowhow import Rule
 from layers.semantic.knowledge import write_knowledge
 from layers.semantic.models import Entity
-from tests.memoryhub.api.doors import API_DOORS, CONSOLE_DOORS, METHODS, OWN_ACCOUNT, PUBLIC, addresses
+from tests.memoryhub.api.doors import API_DOORS, CONSOLE_DOORS, MEM0_DOORS, METHODS, OWN_ACCOUNT, PUBLIC, addresses
 from tests.memoryhub.api.replies import refused
 from tests.support.evaluations import evaluate, expect
 from tests.support.fixtures import Api
-from tests.support.media import attach, picture
 from tests.support.imports import upload
+from tests.support.media import attach, picture
 from tests.support.members import member
 from tests.support.runs import BY_HAND
 
@@ -191,6 +191,8 @@ def refusals(method, least, bare, named, by_id):
 
 def test_every_address_is_listed_with_who_may_use_it():
     found = dict(addresses())
+    mem0 = {route: found.pop(route) for route, view in addresses() if ".mem0." in view.__module__}
+    assert {(way, route) for route in mem0 for way in METHODS if hasattr(mem0[route].cls, way)} == set(MEM0_DOORS)
     api = {
         (method, route.removeprefix("api/v1/"))
         for route, view in found.items()
@@ -224,5 +226,5 @@ def test_an_unknown_route_is_a_404_in_json(api):
 
 def test_the_schema_is_valid_and_its_page_loads_nothing_from_elsewhere(db, client):
     call_command("spectacular", validate=True, fail_on_warn=True, stdout=StringIO())
-    assert len(client.get("/api/schema").json()["paths"]) == len({route for _, route in API_DOORS})
+    assert len(client.get("/api/schema").json()["paths"]) == len({route for _, route in API_DOORS | MEM0_DOORS})
     assert "//" not in client.get("/api/docs").text

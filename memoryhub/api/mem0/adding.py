@@ -1,0 +1,118 @@
+from dataclasses import replace
+from time import monotonic, sleep
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from uuid6 import uuid7
+
+from layers.core.errors import InvalidInput
+from layers.core.models import Job, Memory
+from layers.core.remarks import in_the_clear
+from layers.core.workspaces import ensure_subject
+from layers.semantic.verbatim import keep_verbatim
+from layers.working.models import PROMPT_ROLES
+from layers.working.posting import Incoming, post_messages
+from memoryhub.api.chat import ChatMessageSerializer
+from memoryhub.api.fields import Metadata
+from memoryhub.api.mem0.base import Dialect, Named, documented, our_id
+from memoryhub.api.mem0.filters import Time
+from memoryhub.api.mem0.ids import IN_METADATA, STAND_IN, ids_in, owner_of, with_ids
+from memoryhub.api.mem0.shelf import on_show, shown
+from memoryhub.api.messages import MOST_MESSAGES
+
+# Well within the ten seconds that DeerFlow gives a request.
+WAIT_SECONDS = 5.0
+POLL_SECONDS = 0.03
+STATUSES: dict[str, str] = {Job.State.DONE: "SUCCEEDED", Job.State.FAILED: "FAILED"}
+
+
+class Mem0AddSerializer(Named):
+    messages = ChatMessageSerializer(many=True, allow_empty=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
+    metadata = Metadata(default=dict)
+    infer = serializers.BooleanField(default=True, help_text="If false, each message is one memory, word for word.")
+    timestamp = Time(default=None, allow_null=True)
+    async_mode = serializers.BooleanField(default=False, help_text="Answer without waiting for the memories.")
+    version = serializers.CharField(required=False, help_text="Changes nothing.")
+    output_format = serializers.RegexField(r"^v1\.1$", required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs = super().validate(attrs)
+        if attrs.get("user_id", "").startswith(STAND_IN):
+            raise InvalidInput("user_id", f"Ids that begin with {STAND_IN} are the hub's own.")
+        for name in IN_METADATA.keys() & attrs.keys():
+            # Two masked ids would be one, and so would be found and deleted together.
+            if in_the_clear(kept := {IN_METADATA[name]: attrs[name]}, self.context["workspace"]) != kept:
+                raise InvalidInput(name, "The privacy guard would mask this id. Use another, such as a UUID.")
+        return attrs
+
+
+class Add(Dialect):
+    writes = "messages"
+
+    @documented("add", Mem0AddSerializer)
+    def post(self, request: Request) -> Response:
+        """It waits a few seconds for its job, so that a search that follows finds what was added."""
+        given = self.body(Mem0AddSerializer)
+        ids = ids_in(given)
+        messages = [replace(message, at=message.at or given["timestamp"]) for message in given["messages"]]
+        fields = {"agent_id": ids.get("agent_id", ""), "metadata": with_ids(given["metadata"], ids)}
+        if not given["infer"]:
+            kept = shown(self.workspace, self._keep(owner_of(ids), messages, fields))
+            return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
+        receipt = post_messages(
+            workspace=self.workspace,
+            user_id=owner_of(ids),
+            conversation_id=ids.get("run_id") or f"{STAND_IN}{uuid7()}",
+            messages=messages,
+            actor=self.actor,
+            **fields,
+        )
+        job = _awaited(receipt.job_id, 0 if given["async_mode"] else WAIT_SECONDS)
+        return Response(_event(job) | ({} if receipt.accepted else {"results": []}))
+
+    @transaction.atomic
+    def _keep(self, user_id: str, messages: list[Incoming], fields: dict[str, Any]) -> list[UUID]:
+        if any(message.attachments or message.tool_calls for message in messages):
+            raise InvalidInput("infer", "With infer=False, only text is supported.")
+        subject = ensure_subject(workspace=self.workspace, user_id=user_id)
+        return [
+            keep_verbatim(
+                subject=subject, text=one.text, speaker=one.name or one.role, at=one.at, actor=self.actor, **fields
+            ).pk
+            for one in messages
+            if one.role not in PROMPT_ROLES and one.text.strip()
+        ]
+
+
+class Event(Dialect):
+    @documented("event")
+    def get(self, request: Request, id: str) -> Response:
+        """How far an `add` has got."""
+        return Response(_event(self.find(Job.objects.all(), our_id(id, "event"), called="event")))
+
+
+def _awaited(job_id: UUID | None, seconds: float) -> Job | None:
+    deadline, jobs = monotonic() + seconds, Job.objects.filter(pk__in=[job_id])
+    while (job := jobs.first()) and job.state in Job.OPEN_STATES and monotonic() < deadline:
+        sleep(POLL_SECONDS)
+    return job
+
+
+def _event(job: Job | None) -> dict[str, Any]:
+    """Without a job, its work was done long ago."""
+    if job is None:
+        return {"event_id": None, "status": "SUCCEEDED", "results": []}
+    drawn = list(Memory.objects.filter(sources__message__job=job).values_list("pk", flat=True))
+    made = on_show(job.workspace, Q(pk__in=drawn)).order_by("pk").values_list("pk", flat=True)
+    results = _as_added(shown(job.workspace, made))
+    event = {"event_id": job.pk, "status": STATUSES.get(job.state, "PENDING"), "results": results}
+    return event | ({"error": job.error} if job.error else {})
+
+
+def _as_added(memories: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [memory | {"event": "ADD", "data": {"memory": memory["memory"]}} for memory in memories]

@@ -1,0 +1,165 @@
+"""mem0's filters, as a condition on the memories of `shelf.on_show`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.lookups import Contains, IContains
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from layers.core.models import Workspace
+from layers.core.remarks import in_the_clear
+from memoryhub.api.fields import Identifier, Moment, Text
+from memoryhub.api.mem0.ids import ANY, IDS, has_id
+
+MOST_BYTES = 65_536
+NOTHING = Q(pk__in=[])
+LOGIC = ("AND", "OR", "NOT")
+TIMES = {"created_at": "at", "timestamp": "at", "updated_at": "updated_at"}
+FIELDS = [*IDS, *TIMES, "categories", "metadata", "keywords", "memory_ids"]
+OPERATORS = {"eq", "ne", "in", "nin", "gt", "gte", "lt", "lte", "contains", "icontains"}
+DATE_LENGTH = len("2025-03-01")
+
+Test = Callable[[Any], Q]
+
+
+class Time(Moment):
+    """In ISO 8601, or in seconds since 1970."""
+
+    def to_internal_value(self, data: Any) -> datetime:
+        if isinstance(data, int | float) and not isinstance(data, bool):
+            with suppress(ValueError, OverflowError, OSError):
+                data = datetime.fromtimestamp(data, UTC).astimezone(self.context["workspace"].zone).isoformat()
+        return super().to_internal_value(data)
+
+
+def conjuncts(filters: Any) -> Iterator[tuple[str, Any]]:
+    """The conditions that must all hold, through any number of ANDs."""
+    for name, value in filters.items() if isinstance(filters, dict) else [("filters", filters)]:
+        if name == "AND" and isinstance(value, list) and value:
+            yield from (condition for part in value for condition in conjuncts(part))
+        else:
+            yield name, value
+
+
+def sole_id(name: str, value: Any) -> str | None:
+    """The one id that this condition lets through, if it is such a condition."""
+    if isinstance(value, dict) and value.keys() == {"eq"}:
+        value = value["eq"]
+    return str(value) if name in IDS and type(value) in (str, int) and value != ANY else None
+
+
+def names_an_id(filters: Any) -> bool:
+    if isinstance(filters, list):
+        return any(map(names_an_id, filters))
+    items = filters.items() if isinstance(filters, dict) else ()
+    return any(name in (*IDS, "memory_ids") or (name in LOGIC and names_an_id(value)) for name, value in items)
+
+
+def without_users(filters: Any) -> Any:
+    if isinstance(filters, list):
+        return [kept for part in filters if (kept := without_users(part))]
+    parts = {name: without_users(value) if name in LOGIC else value for name, value in filters.items()}
+    return {name: value for name, value in parts.items() if name != "user_id" and value}
+
+
+def condition_of(filters: Any, workspace: Workspace) -> Q:
+    if not isinstance(filters, dict) or not filters:
+        raise ValidationError("Expected an object with at least one condition.")
+    return Q(*(_condition(name, value, workspace) for name, value in filters.items()))
+
+
+def _condition(name: str, value: Any, workspace: Workspace) -> Q:
+    if name in LOGIC:
+        if not (parts := [condition_of(part, workspace) for part in _listed(value)]):
+            raise ValidationError(f"{name} needs at least one condition.")
+        return {"AND": Q(*parts), "OR": _any(parts), "NOT": ~_any(parts)}[name]
+    if name not in FIELDS:
+        raise ValidationError(f"Filtering by `{name[:80]}` is not supported. Use AND, OR, NOT, {', '.join(FIELDS)}.")
+    if name == "metadata":
+        if not isinstance(value, dict) or not value:
+            raise ValidationError('`metadata` takes an object, such as {"topic": "food"}.')
+        return Q(*(_of_metadata(key, one) for key, one in in_the_clear(value, workspace).items()))
+    if name in TIMES:
+        return _compared(name, value, _time_tests(TIMES[name], workspace))
+    if name in IDS:
+        return _compared(name, value, _equalities(lambda one: has_id(name, Identifier().run_validation(one))))
+    if name == "memory_ids":
+        return _compared(name, value, _equalities(lambda one: Q(pk=serializers.UUIDField().run_validation(one))))
+    if name == "categories":
+        return _compared(name, value, _equalities(_of_kind) | {"contains": _of_kind, "icontains": _of_kind})
+    tests: dict[str, Test] = {
+        "contains": lambda one: Q(text__contains=_text(one)),
+        "icontains": lambda one: Q(text__icontains=_text(one)),
+    }
+    return _compared(name, value if isinstance(value, dict) else {"icontains": value}, tests)
+
+
+def _compared(name: str, value: Any, tests: dict[str, Test]) -> Q:
+    asked = value if isinstance(value, dict) else {"in" if isinstance(value, list) else "eq": value}
+    if not asked or asked.keys() - tests.keys():
+        unknown = min(asked.keys() - tests.keys(), default="{}")
+        raise ValidationError(f"`{unknown[:80]}` is not supported on `{name}`, which takes {', '.join(tests)}.")
+    try:
+        return Q(*(tests[how](operand) for how, operand in asked.items()))
+    except ValidationError as error:
+        raise ValidationError([f"`{name}`: {reason}" for reason in error.detail]) from error
+
+
+def _equalities(equals: Test) -> dict[str, Test]:
+    def among(values: Any) -> Q:
+        return _any([equals(one) for one in _listed(values)])
+
+    return {"eq": equals, "ne": lambda one: ~equals(one), "in": among, "nin": lambda values: ~among(values)}
+
+
+def _of_kind(value: Any) -> Q:
+    """An imported memory has mem0's own categories too."""
+    if (name := _text(value)) == ANY:
+        return Q(pk__isnull=False)
+    return Q(kind=name.lower()) | Q(metadata__contains={"categories": [name]})
+
+
+def _of_metadata(key: str, value: Any) -> Q:
+    def equals(one: Any) -> Q:
+        return Q(metadata__has_key=key) if one == ANY else Q(metadata__contains={key: one})
+
+    def holding(lookup: type[Contains]) -> Test:
+        # With the key, since SQL's NOT would otherwise lose the memories that lack it.
+        return lambda one: Q(lookup(KeyTextTransform(key, "metadata"), _text(one)), metadata__has_key=key)
+
+    has_operators = isinstance(value, dict) and not OPERATORS.isdisjoint(value)
+    tests = _equalities(equals) | {"contains": holding(Contains), "icontains": holding(IContains)}
+    return _compared(f"metadata.{key[:80]}", value if has_operators else {"eq": value}, tests)
+
+
+def _time_tests(column: str, workspace: Workspace) -> dict[str, Test]:
+    """A date stands for the whole of its day."""
+    field = Time()
+    field.bind(column, serializers.Serializer(context={"workspace": workspace}))
+
+    def before(value: Any) -> Q:
+        return Q(**{f"{column}__lt": field.run_validation(value)})
+
+    def until(value: Any) -> Q:
+        is_date = isinstance(value, str) and len(value) <= DATE_LENGTH
+        return Q(**{f"{column}__lt": field.run_validation(value) + timedelta(days=is_date, microseconds=not is_date)})
+
+    equalities = _equalities(lambda value: until(value) & ~before(value))
+    return equalities | {"lt": before, "lte": until, "gt": lambda one: ~until(one), "gte": lambda one: ~before(one)}
+
+
+def _text(value: Any) -> str:
+    return str(Text().run_validation(value))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _any(conditions: list[Q]) -> Q:
+    return Q(*conditions, _connector=Q.OR) if conditions else NOTHING

@@ -1,0 +1,170 @@
+"""The calls that take a memory's id."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import transaction
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from layers.core.models import Feedback, Memory, Revision
+from layers.core.models.memories import CURRENT_STATES
+from layers.lifecycle.deleting import delete_memory
+from layers.recall.feedback import judge_memory
+from layers.semantic.editing import LONGEST_TEXT
+from layers.semantic.patching import patch
+from memoryhub.api.fields import Identifier, Metadata, Strict, Text
+from memoryhub.api.mem0.base import Dialect, documented
+from memoryhub.api.mem0.ids import split_metadata, with_ids
+from memoryhub.api.mem0.shelf import shown
+
+MOST_IN_A_BATCH = 1000
+VERDICTS = {
+    "POSITIVE": Feedback.Verdict.HELPFUL,
+    "NEGATIVE": Feedback.Verdict.IRRELEVANT,
+    "VERY_NEGATIVE": Feedback.Verdict.WRONG,
+}
+
+
+class Mem0UpdateSerializer(Strict):
+    text = Text(max_length=LONGEST_TEXT, required=False)
+    metadata = Metadata(required=False, help_text="Replaces all of the memory's metadata.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs.keys() & {"text", "metadata"}:
+            raise serializers.ValidationError("Give `text` or `metadata`.")
+        return attrs
+
+
+class Mem0ListedSerializer(Strict):
+    memory_id = Identifier()
+
+
+class Mem0ListedUpdateSerializer(Mem0ListedSerializer, Mem0UpdateSerializer):
+    pass
+
+
+class Mem0BatchUpdateSerializer(Strict):
+    memories = Mem0ListedUpdateSerializer(many=True, max_length=MOST_IN_A_BATCH)  # type: ignore[call-arg]
+
+
+class Mem0BatchDeleteSerializer(Strict):
+    memories = Mem0ListedSerializer(many=True, max_length=MOST_IN_A_BATCH)  # type: ignore[call-arg]
+
+
+class Mem0FeedbackSerializer(Mem0ListedSerializer):
+    feedback = serializers.ChoiceField(list(VERDICTS), required=False, help_text="Null withdraws this key's feedback.")
+    feedback_reason = Text(required=False, allow_blank=True, help_text="It is not kept.")
+
+
+class DeleteQuery(Strict):
+    delete_linked = serializers.BooleanField(required=False, help_text="Delete the cards that it replaced too.")
+
+
+class OneMemory(Dialect):
+    delete_shape = DeleteQuery
+
+    @documented("get")
+    def get(self, request: Request, id: str) -> Response:
+        return Response(_shown(self.memory(id)))
+
+    @documented("update", Mem0UpdateSerializer)
+    def put(self, request: Request, id: str) -> Response:
+        memory = self.memory(id, to_change=True)
+        _update(memory, self.body(Mem0UpdateSerializer), self.actor)
+        return Response(_shown(memory))
+
+    @documented("delete", parameters=[DeleteQuery])
+    @transaction.atomic
+    def delete(self, request: Request, id: str) -> Response:
+        memories = [self.memory(id, to_change=True)]
+        if self.parameters.get("delete_linked"):
+            for memory in memories:
+                memories += Memory.objects.filter(card__replaced_by=memory.pk).exclude(pk__in=[m.pk for m in memories])
+        for memory in memories:
+            delete_memory(memory=memory, actor=self.actor)
+        return Response({"message": "Memory deleted successfully!"})
+
+
+class History(Dialect):
+    @documented("history")
+    def get(self, request: Request, id: str) -> Response:
+        """Oldest first."""
+        memory = self.memory(id)
+        today = _shown(memory)
+        about = {"memory_id": memory.pk} | {name: today[name] for name in ("user_id", "metadata", "categories")}
+        return Response([about | change for change in _changes(memory)])
+
+
+class Batch(Dialect):
+    """All of a batch is done, or none of it."""
+
+    @documented("batch_update", Mem0BatchUpdateSerializer)
+    @transaction.atomic
+    def put(self, request: Request) -> Response:
+        listed = self._listed(Mem0BatchUpdateSerializer)
+        for memory, changes in listed:
+            _update(memory, changes, self.actor)
+        return Response({"message": f"Successfully updated {len(listed)} memories"})
+
+    @documented("batch_delete")
+    @transaction.atomic
+    def delete(self, request: Request) -> Response:
+        listed = self._listed(Mem0BatchDeleteSerializer)
+        for memory, _ in listed:
+            delete_memory(memory=memory, actor=self.actor)
+        return Response({"message": f"Successfully deleted {len(listed)} memories"})
+
+    def _listed(self, shape: type[Strict]) -> list[tuple[Memory, dict[str, Any]]]:
+        """By owner, so that two batches take their locks in the same order."""
+        found = []
+        for place, entry in enumerate(self.body(shape)["memories"]):
+            try:
+                found.append((self.memory(entry["memory_id"], to_change=True), entry))
+            except NotFound as error:
+                raise NotFound(f"memories.{place}: {error.detail} Nothing was changed.") from error
+        return sorted(found, key=lambda pair: pair[0].subject_id or 0)
+
+
+class GiveFeedback(Dialect):
+    @documented("feedback", Mem0FeedbackSerializer)
+    def post(self, request: Request) -> Response:
+        given = self.body(Mem0FeedbackSerializer)
+        memory, feedback = self.memory(given["memory_id"]), given.get("feedback", "")
+        judge_memory(memory=memory, verdict=VERDICTS.get(feedback), actor=self.actor)
+        note = " MemoryHub does not keep feedback_reason." if given.get("feedback_reason") else ""
+        return Response({"id": memory.pk, "feedback": feedback or None, "message": f"Feedback recorded.{note}"})
+
+
+def _shown(memory: Memory) -> dict[str, Any]:
+    if not (found := shown(memory.workspace, [memory.pk])):
+        raise NotFound("This memory has just been deleted.")
+    return found[0]
+
+
+def _update(memory: Memory, changes: dict[str, Any], actor: str) -> None:
+    _, ids = split_metadata(memory.metadata)
+    metadata = with_ids(changes["metadata"], ids) if "metadata" in changes else None
+    patch(memory=memory, text=changes.get("text"), metadata=metadata, actor=actor)
+
+
+def _changes(memory: Memory) -> Iterator[dict[str, Any]]:
+    """The versions that changed its words, or whether it holds."""
+    old = None
+    for revision in memory.revisions.order_by("version"):
+        if (new := _held_in(revision)) != old:
+            event = "ADD" if old is None else "DELETE" if new is None else "UPDATE"
+            times = {"created_at": memory.at, "updated_at": revision.created_at}
+            yield {
+                "id": f"{memory.pk}:{revision.version}",
+                "event": event,
+                "old_memory": old,
+                "new_memory": new,
+            } | times
+        old = new
+
+
+def _held_in(revision: Revision) -> str | None:
+    return revision.text if revision.state in CURRENT_STATES and not revision.outdated else None

@@ -1,0 +1,17 @@
+import pytest
+
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Job
+from tests.memoryhub.api.mem0.caller import Caller
+
+
+@pytest.fixture
+def mem0(workspace, monkeypatch):
+    """There is no worker, so the jobs run while `add` waits for them."""
+
+    def work(seconds):
+        for owner in Job.objects.filter(state="queued").values_list("workspace", "subject"):
+            finish_jobs(*owner)
+
+    monkeypatch.setattr("memoryhub.api.mem0.adding.sleep", work)
+    return Caller(workspace)
