@@ -148,7 +148,8 @@ def _overwrite(
 
 def _delete(subject: Subject, places: Sequence[Place], actor: str) -> None:
     memories = Memory.objects.filter(item__subject=subject, item__address__in=[place.address for place in places])
-    if doomed := list(memories.only("workspace", "subject")):
+    # A search counts its loads without the user's lock. Locked in its order, no count can slip in behind the cascade.
+    if doomed := list(memories.only("workspace", "subject").order_by("pk").select_for_update(of=["self"])):
         ids = [str(memory.pk) for memory in doomed]
         audit.record(workspace_id=subject.workspace_id, actor=actor, action="memory.delete", target=doomed[0], ids=ids)
         memories.delete()

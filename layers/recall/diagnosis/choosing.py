@@ -8,6 +8,7 @@ from django.utils.translation import ngettext
 
 from layers.core import inference
 from layers.core.models import Layer, Memory, Trace
+from layers.core.models.memories import ITEM_KIND
 from layers.core.policy import Policy
 from layers.core.sql import fetch, lookups
 from layers.recall import block, skills
@@ -55,6 +56,9 @@ def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
     if trace.gate == Trace.Gate.SMALL_TALK:
         why = _("The query was small talk, so nothing was searched.")
         return Diagnosis(Verdict.GATED, why, _("Recall with the user's real request, or pin the memory."), memory.pk)
+    if memory.kind == ITEM_KIND and not memory.passages.exists():
+        why, fix = _("It is a store item of which nothing is indexed."), _("Put it again, with an index.")
+        return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": "index"})
     if "namespace" in trace.filters:
         why = _("This was a search of the store, and it is not among the nearest items of that namespace and filter.")
         return Diagnosis(Verdict.FILTERED_OUT, why, _("Widen the search."), memory.pk, evidence={"filter": "namespace"})

@@ -1,6 +1,7 @@
 import asyncio
 from typing import TypedDict
 
+import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
@@ -25,9 +26,13 @@ async def look_up(turn: Turn, runtime: Runtime):
     return {"known": [item.value["text"] for item in found]}
 
 
-def test_a_graph_remembers_each_user_across_runs_and_event_loops(live_server):
+@pytest.fixture
+def store(live_server):
     key = create_key(workspace=ensure_workspace(name="graph", actor="test"), role="agent", actor="test")
-    store = MemoryHubStore(Client(live_server.url, key), user_namespaces=[("memories", "{user_id}")])
+    return MemoryHubStore(Client(live_server.url, key, retries=0), user_namespaces=[("memories", "{user_id}")])
+
+
+def test_a_graph_remembers_each_user_across_runs_and_event_loops(store):
     graph = StateGraph(Turn).add_sequence([look_up, remember]).add_edge(START, "look_up").compile(store=store)
 
     def known(user, said):
@@ -37,3 +42,14 @@ def test_a_graph_remembers_each_user_across_runs_and_event_loops(live_server):
     known("ada", "My sister lives in Oslo.")
     assert known("ada", "晚饭吃什么好？") == ["I love spicy noodles."]
     assert known("bob", "What should I cook?") == []
+
+
+def test_parallel_puts_deletions_and_searches_of_one_item_all_succeed(store):
+    async def crowd():
+        for n in range(5):
+            await asyncio.gather(*(store.aput(("n",), "k", {"n": n}) for _ in range(3)))
+            assert len(await store.asearch(("n",))) == 1
+            await asyncio.gather(*(store.asearch(("n",), query="n") for _ in range(3)), store.adelete(("n",), "k"))
+
+    asyncio.run(crowd())
+    assert store.list_namespaces() == []

@@ -47,6 +47,12 @@ def test_items_are_recalled_for_their_user_alone_and_nothing_replaces_them(store
     assert keys(store.search(ADA)) == ["a", "b", "quiet"]
 
 
+def test_why_not_says_when_an_item_is_not_indexed(store, ask, api):
+    store.put(ADA, "k", {"theme": "dark"}, index=False)
+    asked = f"traces/{ask('Which theme do I use?').trace.pk}/why-not"
+    assert "nothing is indexed" in api.send(asked, {"memory_id": str(Memory.objects.get().pk)}).json()["explanation"]
+
+
 def test_a_new_value_is_a_version_and_the_same_again_is_not(store):
     for food in ("pizza", "sushi", "sushi"):
         store.put(ADA, "k", {"favourite_food": food})

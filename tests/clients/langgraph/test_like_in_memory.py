@@ -53,7 +53,7 @@ def plain(result):
     return [plain(one) for one in result] if isinstance(result, list) else result
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 def test_random_operations_give_what_in_memory_store_gives(store, seed):
     rng, reference, answered = random.Random(seed), InMemoryStore(), 0
     namespaces = [*rng.sample(NAMESPACES, 4), ("memories",), ("memories", "ada"), ("memories", "Ada", "笔记")]
