@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
-from django.db.models import F, Max, Sum
+from django.db.models import Count, F, Max, Sum
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -73,14 +73,16 @@ def _processes() -> Iterator[Concern]:
 
 
 def _jobs(workspace: Workspace, backlog: Backlog) -> Iterator[Concern]:
-    if count := backlog.failed - backlog.llm_failed:
+    failures = Job.objects.filter(workspace=workspace, state=Job.State.FAILED).exclude(lane=Job.Lane.LLM)
+    by_lane = failures.values_list("lane").annotate(Count("pk")).order_by("lane")
+    for lane, count in by_lane if backlog.failed else []:
         failed = ngettext("%(count)s job has failed.", "%(count)s jobs have failed.", count)
         yield Concern(
             "bad",
             failed % {"count": whole(count)},
             _("What a failed job was to remember is missing until it is retried."),
-            list_url(Job, workspace.pk, state=Job.State.FAILED, lane=Job.Lane.MAIN),
-            (_("Retry all"), page_url("core_job_retry_failed", workspace.pk, lane=Job.Lane.MAIN)),
+            list_url(Job, workspace.pk, state=Job.State.FAILED, lane=lane),
+            (_("Retry all"), page_url("core_job_retry_failed", workspace.pk, lane=lane)),
         )
     if backlog.lag > LONG_LAG:
         yield Concern(

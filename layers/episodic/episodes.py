@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Max, Q
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
@@ -137,8 +137,8 @@ def _speakers(subject: Subject, messages: Collection[Message]) -> list[str]:
 
 
 def _next_position(conversation: Conversation) -> int:
-    last = conversation.episodes.order_by("position").values_list("position", flat=True).last()
-    return 0 if last is None else last + 1
+    last = conversation.episodes.aggregate(last=Max("position"))["last"]
+    return 0 if last is None else int(last) + 1
 
 
 def _is_users(said: Said) -> bool:

@@ -29,6 +29,7 @@ HEADINGS = {
     ("audio", Method.CAPTION): ("Audio", "音频"),
     ("audio", Method.TRANSCRIPT): ("Audio transcript", "音频转写"),
 }
+SHORT_CAPTION = 100
 ARROW = " → "
 _HAN = re.compile("[\u4e00-\u9fff]")
 
@@ -43,11 +44,12 @@ class Draft:
 def draft_episodes(attachment: Attachment, reading: Reading, embeddings: Embeddings) -> Draft:
     """Leave out the methods that an earlier try has stored. Nothing is written."""
     done = set(attachment.extracts.values_list("method", flat=True))
+    caption = next((text.words for text in reading.texts if text.method == Method.CAPTION), "")
     extracts = [
         Extract(attachment=attachment, method=text.method, memory=_memory(attachment, text, piece, reading.sensitivity))
         for text in reading.texts
         if text.method not in done
-        for piece in _pieces(attachment, text)
+        for piece in _pieces(attachment, text, caption)
     ]
     episodes = [_episode(attachment, extract.memory) for extract in extracts]
     indexed = [(episode.memory, Indexing(entities=episode.entities, by_sentence=True)) for episode in episodes]
@@ -66,11 +68,14 @@ def without_heading(text: str) -> str:
     return text.partition(ARROW)[2] or text
 
 
-def _pieces(attachment: Attachment, text: Text) -> list[str]:
+def _pieces(attachment: Attachment, text: Text, caption: str) -> list[str]:
+    """A short caption goes before the other texts: "Dinner with Grace" is how a bill's total will be asked for."""
+    is_led = text.method != Method.CAPTION and 0 < len(caption) <= SHORT_CAPTION
+    words = f"{caption}\n\n{text.words}" if is_led else text.words
     is_chinese = 5 * len(_HAN.findall(text.words)) > len(text.words)
     heading = HEADINGS[attachment.kind, text.method][is_chinese] + ARROW
-    spans = split(text.words, inference.count_tokens, PART_TOKENS - inference.count_tokens(heading))
-    return [heading + span.of(text.words) for span in spans]
+    spans = split(words, inference.count_tokens, PART_TOKENS - inference.count_tokens(heading))
+    return [heading + span.of(words) for span in spans]
 
 
 def _memory(attachment: Attachment, text: Text, piece: str, sensitivity: str) -> Memory:

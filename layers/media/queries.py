@@ -1,26 +1,46 @@
 """An image or a clip as a query: its text is what is searched for."""
 
+import threading
+from dataclasses import dataclass
+
 from layers.core.errors import InvalidInput
 from layers.core.models import Memory, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.language.errors import ModelUnavailable
 from layers.media.episodes import without_heading
-from layers.media.formats import Media, Unreadable
+from layers.media.formats import Media
 from layers.media.reading import read
 
 LONGEST_QUERY_SECONDS = 60
 MOST_KNOWN_PIECES = 3
+# So that most of a web process's threads stay free for text.
+_readers = threading.BoundedSemaphore(3)
 
 
-def words_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> tuple[str, str]:
-    """Its text, which may be empty, and the sensitivity of that. The file is not kept."""
+@dataclass(frozen=True)
+class Query:
+    words: str
+    sensitivity: str
+    error: str = ""
+    """Why some of its text is missing."""
+
+
+def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> Query:
+    """The file is not kept."""
     if known := _known(media, workspace, user_id, agent_id):
-        return "\n".join(filter(None, [media.caption, *known])), sensitivity
-    reading = read(media, workspace=workspace, sensitivity=sensitivity, most_seconds=LONGEST_QUERY_SECONDS)
-    if reading.faults and not reading.texts:
-        fault = reading.faults[0]
-        raise InvalidInput("media", str(fault)) if isinstance(fault, Unreadable) else ModelUnavailable(str(fault))
-    return "\n".join(text.words for text in reading.texts), reading.sensitivity
+        return Query("\n".join(filter(None, [media.caption, *known])), sensitivity)
+    if not _readers.acquire(blocking=False):
+        raise ModelUnavailable("The hub is busy reading other queries' images or clips. Send this one again shortly.")
+    try:
+        reading = read(media, workspace=workspace, sensitivity=sensitivity, most_seconds=LONGEST_QUERY_SECONDS)
+    finally:
+        _readers.release()
+    error = " ".join(map(str, reading.faults))
+    if reading.is_unreadable:
+        raise InvalidInput("media", error)
+    if error and not reading.texts:
+        raise ModelUnavailable(error)
+    return Query("\n".join(text.words for text in reading.texts), reading.sensitivity, error)
 
 
 def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> list[str]:

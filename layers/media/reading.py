@@ -61,11 +61,15 @@ class Reading:
             self.texts.append(Text(method, extractor[:EXTRACTOR_LENGTH], guarded.text))
 
     @property
+    def is_unreadable(self) -> bool:
+        """The file itself is at fault."""
+        return any(isinstance(fault, Unreadable) for fault in self.faults)
+
+    @property
     def may_go_to_the_llm(self) -> bool:
         """The picture still shows whatever the guard took out of its text."""
         is_plain = self.sensitivity == Sensitivity.NORMAL and not self.held_secrets
-        is_sound = not any(isinstance(fault, Unreadable) for fault in self.faults)
-        return is_plain and is_sound and settings.MEMORYHUB_LLM_VISION and llm.is_on(self.workspace)
+        return is_plain and not self.is_unreadable and settings.MEMORYHUB_LLM_VISION and llm.is_on(self.workspace)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

@@ -24,7 +24,7 @@ from layers.working.models import Message
 
 TASK = "read_media"
 MOST_TRIES = 3
-# For loading a model, or for one image or half a minute of speech, on a busy machine.
+# For loading a model, or for one image, on a busy machine.
 SLOWEST_PIECE_SECONDS = 120
 GIVEN_UP = f"Reading it went wrong {MOST_TRIES} times. The worker's log says why."
 

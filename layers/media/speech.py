@@ -27,8 +27,9 @@ def transcribe(media: Media, *, model: str, threads: int, most_seconds: int, kee
     heard = []
     for window in windows(_decoded(media, most_seconds)):
         if np.abs(window).max() > SILENCE:
-            keep_alive()
-            heard.append(_words(window, *_whisper(model, threads)))
+            processor, network = _whisper(model, threads)
+            with network.register_forward_hook(lambda *_: keep_alive()):  # at each token
+                heard.append(_words(window, processor, network))
     return " ".join(words for words in heard if any(letter.isalnum() for letter in words))
 
 

@@ -19,7 +19,7 @@ from layers.media import parts
 from layers.media.formats import Media, Unreadable, identify
 from layers.media.models import Attachment
 from layers.media.posting import upload
-from layers.media.queries import words_of
+from layers.media.queries import query_of
 from layers.recall.asks import LONGEST_QUERY
 from layers.working.models import Role
 from layers.working.posting import Incoming
@@ -76,21 +76,26 @@ class ByMedia(Strict):
         return attrs
 
 
-def with_media_read(route: Route, given: dict[str, Any]) -> dict[str, Any]:
-    """What `ByMedia` has validated, with the text of `media` in its query."""
+class AnswerByMedia(serializers.Serializer[Any]):
+    media_error = serializers.CharField(required=False, help_text="Why only some of the text of `media` was had.")
+
+
+def with_media_read(route: Route, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """What `ByMedia` has validated, with the text of `media` in its query; and what to add to the answer."""
     if (media := given.pop("media", None)) is None:
-        return given
-    words, level = words_of(
+        return given, {}
+    read = query_of(
         media,
         workspace=route.workspace,
         user_id=given["user_id"],
         agent_id=given.get("agent_id", ""),
         sensitivity=given.get("sensitivity", Sensitivity.NORMAL),
     )
-    query = "\n".join(filter(None, [given.get("query", ""), words]))
+    query = "\n".join(filter(None, [given.get("query", ""), read.words]))
     if not query.strip():
         raise serializers.ValidationError({"media": ["No text was found in it. Give it a `caption`, or add a query."]})
-    return given | {"query": query[:LONGEST_QUERY], "sensitivity": level}
+    asked = given | {"query": query[:LONGEST_QUERY], "sensitivity": read.sensitivity}
+    return asked, {"media_error": read.error} if read.error else {}
 
 
 class UploadSerializer(Strict):
@@ -151,7 +156,7 @@ class Attachments(Route):
         own = ATTACHMENTS.filter(workspace=self.workspace, subject__external_id=self.parameters["user_id"])
         if "conversation_id" in self.parameters:
             own = own.filter(message__conversation__external_id=self.parameters["conversation_id"])
-        page = page_of(own, request, self.parameters)
+        page = page_of(own, request, self.parameters, time="created_at")
         return page.response(AttachmentSerializer(page.rows, many=True).data)
 
 

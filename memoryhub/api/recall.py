@@ -15,7 +15,7 @@ from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Scalar, Strict, Text
-from memoryhub.api.media import ByMedia, with_media_read
+from memoryhub.api.media import AnswerByMedia, ByMedia, with_media_read
 from memoryhub.api.memories import MemorySerializer
 
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
@@ -98,11 +98,11 @@ class ScoredMemorySerializer(MemorySerializer):
     score = serializers.FloatField(help_text="Orders the memories of one query, and has no scale beyond it.")
 
 
-class SearchResultsSerializer(serializers.Serializer[Any]):
+class SearchResultsSerializer(AnswerByMedia):
     results = ScoredMemorySerializer(many=True)
 
 
-class RecalledSerializer(serializers.Serializer[Any]):
+class RecalledSerializer(AnswerByMedia):
     trace_id = serializers.UUIDField()
     context = serializers.CharField(help_text="The prompt block; empty when nothing is loaded.")  # type: ignore[assignment]
     tokens = serializers.IntegerField()
@@ -116,13 +116,13 @@ class Search(Route):
     @extend_schema(summary="Search", request=SearchSerializer, responses=SearchResultsSerializer, examples=[EXAMPLE])
     def post(self, request: Request) -> Response:
         """One ranking over the layers, with no gate, threshold or budget. It leaves no trace and counts as no use."""
-        given = with_media_read(self, self.body(SearchSerializer))
+        given, remarks = with_media_read(self, self.body(SearchSerializer))
         limit = given.pop("limit")
         ask = Ask(workspace=self.workspace, **given)
         with telemetry.searching(ask, request.headers, route="search") as span:
             found = search(ask, limit=limit)
             span[telemetry.RECORD_COUNT] = len(found)
-        return Response({"results": scored(found)})
+        return Response({"results": scored(found), **remarks})
 
 
 class Recall(Route):
@@ -131,7 +131,7 @@ class Recall(Route):
     @extend_schema(summary="Recall", request=RecallByMediaSerializer, responses=RecalledSerializer, examples=[EXAMPLE])
     def post(self, request: Request) -> Response:
         """The few memories that belong in the next prompt, as a block to put in it. There may be none."""
-        given = with_media_read(self, self.body(RecallByMediaSerializer))
+        given, remarks = with_media_read(self, self.body(RecallByMediaSerializer))
         budget_tokens = given.pop("budget_tokens", None)
         ask = Ask(workspace=self.workspace, **given)
         with telemetry.searching(ask, request.headers, route="recall") as span:
@@ -144,6 +144,7 @@ class Recall(Route):
                 "tokens": recalled.trace.tokens,
                 "summary": recalled.summary,
                 "memories": scored(recalled.memories),
+                **remarks,
             }
         )
 
