@@ -82,7 +82,8 @@ def step(lease: Lease) -> None:
         )
     with lease.commit():
         lock_owner(job.workspace_id, job.subject_id)
-        if draft:
+        # A job in another lane may have summarised it meanwhile.
+        if draft and due.filter(pk=conversation.pk, summary=conversation.summary_id).exists():
             store_summary(conversation, draft, actor=job.actor)
             errands.after_closing(conversation.subject, draft.episode.memory)
         due.filter(pk=conversation.pk, length=conversation.length).update(summary_due=False)

@@ -36,13 +36,13 @@ class Sample:
 
 
 def detect(path: Path, zone: tzinfo) -> str:
-    with _opened(path, zone) as file:
+    with refusing_unreadable(), open_file(path, zone=zone) as file:
         return file.format
 
 
 def survey(path: Path, zone: tzinfo, progress: Progress, keep: Callable[[Piece], object] = lambda _: None) -> Contents:
     contents = Contents()
-    with _opened(path, zone) as file:
+    with refusing_unreadable(), open_file(path, zone=zone) as file:
         for piece in contents.pieces(_reporting(file, progress)):
             keep(piece)
     return contents
@@ -89,9 +89,8 @@ def _reporting(file: OpenFile, progress: Progress) -> Iterator[Record]:
 
 
 @contextmanager
-def _opened(path: Path, zone: tzinfo) -> Iterator[OpenFile]:
+def refusing_unreadable() -> Iterator[None]:
     try:
-        with open_file(path, zone=zone) as file:
-            yield file
+        yield
     except Unreadable as error:
         raise InvalidInput("file", gettext("This file cannot be imported. %(why)s") % {"why": error}) from error

@@ -20,6 +20,7 @@ REASONS = {
     "other_file": _("Files in the archive that hold no conversations or memories"),
     "no_user": _("Messages and notes that name no user. Import the file again for a user to add them"),
     "erased": _("Messages and notes of a user who was erased after the file was given"),
+    "left_out": _("Rows that clash with what the workspace has, or that belong to something which is not here"),
     "not_remembered": _("Messages that are stored, but whose job failed. Retry it under Jobs"),
 }
 

@@ -21,8 +21,10 @@ from layers.language.text import one_line, storable
 from layers.transfer.imports import folders, reading
 from layers.transfer.imports.owners import erased_since, erasures_since
 from layers.transfer.imports.pieces import Contents
+from layers.transfer.imports.report import note_skipped
 from layers.transfer.models import NAME_LENGTH, Import
 from layers.transfer.restoring import restore_export
+from layers.transfer.restoring.rows import LEFT_OUT
 
 TASK = "import_file"
 LARGEST_UPLOAD = 4 * 2**30
@@ -102,13 +104,15 @@ def cancel(*, run: Import, actor: str) -> bool:
 @transaction.atomic
 def restore(run: Import, path: Path) -> None:
     """MemoryHub's own export goes in whole, or not at all."""
-    with path.open("rb") as lines:
+    with reading.refusing_unreadable(), path.open("rb") as lines:
         counts = restore_export(workspace=run.workspace, lines=lines, actor=run.actor)
     erased = set(erasures_since(run).values_list("user_hash", flat=True))
     users = Subject.objects.filter(workspace=run.workspace).values_list("external_id", flat=True)
     if erased and any(keyed_hash(run.workspace, user_id) in erased for user_id in users.iterator()):
         raise InvalidInput("file", gettext("It would bring back a user who was erased after the file was given."))
     if lock(run, *Import.OPEN_STATES):
+        if left_out := counts.pop(LEFT_OUT, 0):
+            note_skipped(run.skipped, "left_out", left_out)
         run.counts = counts
         end(run, State.DONE)
     else:

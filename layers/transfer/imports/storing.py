@@ -68,8 +68,7 @@ def _incoming(turn: Turn) -> Incoming:
 
 
 def _store_note(run: Import, subject: Subject | None, note: Note) -> Counter[str]:
-    # With its text, since products edit a note in place and number every file's notes alike.
-    digest = keyed_hash(run.workspace, f"{run.format}/{note.id}/{note.text}")
+    digest = keyed_hash(run.workspace, note.id)
     if not ImportedNote.objects.get_or_create(workspace=run.workspace, subject=subject, digest=digest)[1]:
         return Counter(duplicates=1)
     metadata = note.metadata | {"imported_from": run.format}

@@ -2,12 +2,13 @@ from argparse import ArgumentTypeError
 from datetime import datetime
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser, call_command
-from django.db import connection, transaction
+from django.core.management import BaseCommand, CommandParser
+from django.db import transaction
 
 from layers.core.keys import create_key
 from layers.core.models import ApiKey
 from layers.core.workspaces import ensure_workspace
+from memoryhub.management.first_use import migrate_if_new
 
 
 class Command(BaseCommand):
@@ -27,9 +28,7 @@ class Command(BaseCommand):
     def handle(
         self, *, workspace: str, role: str, name: str, user: str | None, expires: datetime | None, **options: Any
     ) -> None:
-        if ApiKey._meta.db_table not in connection.introspection.table_names():
-            # A key may be wanted before the first `up`.
-            call_command("migrate", verbosity=0, interactive=False)
+        migrate_if_new()
         with transaction.atomic():
             owner = ensure_workspace(name=workspace, actor="command")
             expires_at = expires and expires.replace(tzinfo=expires.tzinfo or owner.zone)

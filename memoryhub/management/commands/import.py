@@ -17,6 +17,7 @@ from layers.language.text import is_storable, storable
 from layers.transfer.imports import reading, service
 from layers.transfer.imports.report import omissions
 from layers.transfer.models import Import
+from memoryhub.management.first_use import migrate_if_new
 from memoryhub.management.meter import Meter
 
 ACTOR = "command"
@@ -24,7 +25,6 @@ ACTOR = "command"
 
 class Command(BaseCommand):
     help = "Import chat history or another product's memories. The format is detected, and a repeat adds nothing."
-    requires_migrations_checks = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
@@ -33,8 +33,8 @@ class Command(BaseCommand):
         parser.add_argument("--preview", action="store_true", help="say what the file holds, and store nothing")
 
     def run_from_argv(self, argv: list[str]) -> None:
-        # As for the worker: recalls come first when both want the processor.
-        os.nice(19)
+        # Recalls come first when both want the processor. It is less meek than the worker, since someone is waiting.
+        os.nice(10)
         super().run_from_argv(argv)
 
     def handle(self, *args: Any, file: Path, name: str, user: str | None, preview: bool, **options: Any) -> None:
@@ -42,6 +42,8 @@ class Command(BaseCommand):
             raise CommandError(f"A user id has 1 to {ID_LENGTH} characters of valid text.")
         if not file.is_file():
             raise CommandError(f"{file} is not a file." + " Give the zip, or a file in the folder." * file.is_dir())
+        migrate_if_new()
+        self.check_migrations()
         workspace = Workspace.objects.filter(name=storable(name)).first()
         try:
             kind = Import.Format(reading.detect(file, UTC))

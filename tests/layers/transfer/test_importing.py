@@ -195,6 +195,7 @@ def test_our_own_export_is_restored_unless_its_user_was_erased_meanwhile(workspa
     run = upload(other, text, waits=False)
     erase_user(workspace=other, user_id="ada", actor="test")
     assert "erased" in finished(run).error and not other.memory_set.exists()
+    assert "cannot be imported" in imported(other, text[: text.rindex("{", 0, -200)]).error
     assert imported(other, text).state == "done"
     assert other.memory_set.count() == workspace.memory_set.count()
 
