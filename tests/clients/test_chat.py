@@ -120,6 +120,26 @@ def test_a_wrong_key_is_reported_and_stops_no_chat(hub_client, chat_model, caplo
     assert caplog.text.count("HTTP 401") == 2
 
 
+def test_a_turn_that_breaks_the_hub_holds_up_no_other(chat_model):
+    posts = []
+
+    def answer(request):
+        posts.extend([request.content] if request.url.path.endswith("messages") else [])
+        return httpx.Response(500)
+
+    llm = with_memory(OpenAI(), Client("http://hub.test", "k", transport=httpx.MockTransport(answer)), user_id="ada")
+    for text in ("One", "Two"):
+        llm.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+    assert len(posts) == 2 and b"Two" in posts[1]
+
+
+def test_the_wrapper_passes_for_the_client_and_warns_where_it_adds_no_memory(chat_model):
+    llm = with_memory(original := OpenAI(), Client("http://hub.test", "mh_key"), user_id="ada")
+    assert isinstance(llm, OpenAI) and llm.base_url == original.base_url
+    with pytest.warns(UserWarning, match="no memory"):
+        assert llm.responses is original.responses
+
+
 def test_an_async_model_needs_the_async_client(chat_model):
     with pytest.raises(TypeError, match=r"memoryhub_client\.AsyncClient"):
         with_memory(AsyncOpenAI(), Client("http://hub.test", "mh_key"), user_id="ada")

@@ -19,7 +19,7 @@ def run(plan: Plan[T], http: httpx.Client) -> T:
         step = next(plan)
         while True:
             try:
-                outcome = http.send(step) if isinstance(step, httpx.Request) else sleep(step)
+                outcome = http.send(step) if isinstance(step, httpx.Request) else sleep(step)  # type: ignore[func-returns-value]
             except httpx.RequestError as error:
                 step = plan.throw(error)
             else:

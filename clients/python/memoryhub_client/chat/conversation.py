@@ -87,23 +87,24 @@ class Conversation:
         )
         try:
             yield from self._unless_down(post)
-        except Unavailable as error:
-            self._keep(messages, error)
-            return False
         except HubError as error:
+            # A 500 may be this turn's own doing, and keeping it would then hold up all that follow.
+            if isinstance(error, Unavailable) and error.status != 500:
+                self._keep(messages, error)
+                return False
             self._report("A turn was not stored", error)
         return True
 
     def _keep(self, messages: list[dict[str, Any]], error: HubError) -> None:
-        if len(self._unsent) >= MOST_UNSENT:
-            self._report(f"A turn was dropped, since {MOST_UNSENT} are waiting", error)
-        else:
-            self._unsent.appendleft(messages)
-            self._report("A turn is not stored yet, and will be sent with the next", error)
+        self._unsent.appendleft(messages)
         now = datetime.now().astimezone()
         for waiting in list(self._unsent):
             for message in waiting:
                 message.setdefault("at", now)
+        if len(self._unsent) > MOST_UNSENT and self._take():
+            self._report(f"The oldest of {MOST_UNSENT} waiting turns was dropped", error)
+        else:
+            self._report("A turn is not stored yet, and will be sent with the next", error)
 
     def _unless_down(self, plan: Plan[T]) -> Plan[T]:
         if time.monotonic() < self.hub.outage.until:

@@ -1,17 +1,27 @@
 """Stand-ins for a chat client and its streams. What they do not override is the original's."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 from .conversation import logger
 from .messages import Draft
 
+WITHOUT_MEMORY = ("responses", "with_raw_response", "with_streaming_response")
+
 
 class Proxy:
     def __init__(self, original: Any, **overrides: Any) -> None:
         vars(self).update(overrides, _original=original)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Frameworks ask `isinstance(llm, OpenAI)`."""
+        return type(self._original)
+
     def __getattr__(self, name: str) -> Any:
+        if name in WITHOUT_MEMORY:
+            warnings.warn(f"MemoryHub: calls through `{name}` have no memory. Use `chat.completions`.", stacklevel=2)
         return getattr(object.__getattribute__(self, "_original"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
