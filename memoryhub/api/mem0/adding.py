@@ -14,9 +14,10 @@ from layers.core.errors import InvalidInput
 from layers.core.models import Job, Memory
 from layers.core.remarks import in_the_clear
 from layers.core.workspaces import ensure_subject
+from layers.media.posting import post_with_media
 from layers.semantic.verbatim import keep_verbatim
 from layers.working.models import PROMPT_ROLES
-from layers.working.posting import Incoming, post_messages
+from layers.working.posting import Incoming
 from memoryhub.api.chat import ChatMessageSerializer
 from memoryhub.api.fields import Metadata
 from memoryhub.api.mem0.base import Dialect, Named, documented, our_id
@@ -64,14 +65,14 @@ class Add(Dialect):
         if not given["infer"]:
             kept = shown(self.workspace, self._keep(owner_of(ids), messages, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
-        receipt = post_messages(
+        receipt = post_with_media(
             workspace=self.workspace,
             user_id=owner_of(ids),
             conversation_id=ids.get("run_id") or f"{STAND_IN}{uuid7()}",
             messages=messages,
             actor=self.actor,
             **fields,
-        )
+        ).receipt
         job = _awaited(receipt.job_id, 0 if given["async_mode"] else WAIT_SECONDS)
         return Response(_event(job) | ({} if receipt.accepted else {"results": []}))
 
