@@ -25,7 +25,7 @@ from dashboard.memories.reading import reading_of
 from dashboard.site import console
 from dashboard.transcripts import excerpts
 from layers.core.models import Layer, Memory, Sensitivity, State, Trace
-from layers.core.models.memories import CURRENT_STATES
+from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
 from layers.semantic.models import Card, Kind
@@ -110,8 +110,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         return edits.carry_out(request, self.find(request, pk), edit)
 
     def facts_of(self, row: Memory) -> Sequence[str]:
-        left_out = {"outdated", "entities", "emotion", "confidence"} if hasattr(row, "card") else set()
-        if row.kind == Kind.PORTRAIT:
+        left_out = {"outdated", "entities", "emotion", "confidence"} if row.layer == Layer.SEMANTIC else set()
+        if row.kind in (Kind.PORTRAIT, ITEM_KIND):
             left_out |= {"said_by", "agent_id", "said_on", "happened_on", "happened_until"}
         if row.layer == Layer.PROCEDURAL:
             left_out = set(self.facts) - OF_A_SKILL

@@ -22,12 +22,20 @@ class Verdict:
 
 
 def verdict(trace: Trace, candidates: Sequence[TracedCandidate], prompt: Prompt | None) -> Verdict:
+    if "namespace" in trace.filters:
+        return _searched_store(len(trace.loaded))
     recalled = _recalled(trace, candidates)
     if prompt is None:
         return recalled
     sizes = {"tokens": f"{trace.window['tokens']:,}", "total": f"{prompt.total:,}"}
     of_memory = _("Long-term memory — %(verdict)s.") % {"verdict": recalled.headline}
     return Verdict(_("Built a prompt with %(tokens)s of %(total)s tokens") % sizes, f"{_kept(prompt)} {of_memory}")
+
+
+def _searched_store(count: int) -> Verdict:
+    headline = ngettext("Found %(count)d item in the store", "Found %(count)d items in the store", count)
+    detail = _("The graph got their values and made its own prompt. The block shows only their texts.")
+    return Verdict(headline % {"count": count}, detail if count else _("No item was in that namespace and filter."))
 
 
 def _kept(prompt: Prompt) -> str:
