@@ -28,7 +28,10 @@ def read_mem0(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
         at=first_of(fields, "created_at", "createdAt", "updated_at", "timestamp"),
         metadata=metadata,
         source_id=fields.get("id"),
-        **{key: fields[key] for key in ("run_id", "app_id", "categories", "expiration_date") if key in fields},
+        **{key: fields[key] for key in ("categories", "expiration_date") if key in fields},
+        # Where the filters of mem0's API look for them.
+        mem0_run_id=as_text(fields.get("run_id")),
+        mem0_app_id=as_text(fields.get("app_id")),
     )
 
 

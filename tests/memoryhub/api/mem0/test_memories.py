@@ -1,6 +1,11 @@
+import json
+
 from layers.core.models import Feedback, Memory, ReviewItem, Trace
+from layers.core.workspaces import ensure_subject
 from layers.recall.inspection import inspect
 from layers.recall.replay import replay
+from layers.semantic.writing import write_card
+from layers.transfer.formats.opening import open_file
 from layers.working.models import Message
 from tests.support.members import member
 
@@ -26,6 +31,34 @@ def test_what_was_replaced_or_updated_is_no_longer_found(mem0):
     mem0.add("I moved to Porto.", **ADA)
     assert mem0.texts(**ADA) == ["I moved to Porto."]
     assert [change["event"] for change in mem0.call("GET", f"{path}history/")] == ["ADD", "UPDATE", "DELETE"]
+
+
+def test_a_turn_keeps_what_else_it_said(mem0):
+    def turns():
+        return mem0.texts(**ADA, categories="conversation")
+
+    turn, _ = mem0.add(f"I live in Oslo. {ROWING}", **ADA)
+    mem0.add("I moved to Porto.", **ADA)
+    assert turns() == [ROWING]
+    assert (turn["id"], ROWING) in [(one["id"], one["memory"]) for one in mem0.search("rowing", ADA)]
+
+    turn, tea = mem0.add(f"{TEA} The printer jammed twice this morning.", **ADA)
+    mem0.call("PUT", f"/v1/memories/{tea['id']}/", {"text": "I love coffee."})
+    assert turns() == ["The printer jammed twice this morning.", ROWING]
+
+    turn, _ = mem0.add("I am allergic to nuts. The train was late again this morning.", **ADA)
+    mem0.call("PUT", f"/v1/memories/{turn['id']}/", {"text": "The bus was late."})
+    mem0.add("I used to live in Bergen.", **ADA)
+    assert turns()[:2] == ["I used to live in Bergen.", "The bus was late."]
+
+
+def test_what_was_imported_from_mem0_is_found_by_its_run_and_category(mem0, workspace, tmp_path):
+    path = tmp_path / "mem0.json"
+    path.write_text(json.dumps({"results": [{"id": "1", "memory": TEA, **ADA, "run_id": "r", "categories": ["food"]}]}))
+    with open_file(path, zone=workspace.zone) as file:
+        (note,) = file
+    write_card(subject=ensure_subject(workspace=workspace, **ADA), text=note.text, metadata=note.metadata, actor="test")
+    assert mem0.texts(run_id="r", categories={"in": ["food"]}) == [TEA]
 
 
 def test_what_was_deleted_can_be_added_again(mem0):
@@ -119,3 +152,11 @@ def test_deerflow_s_requests(mem0):
     assert [one["memory"] for one in mem0.search("drinks", liked, top_k=5, threshold=0.1)] == [TEA]
     mem0.call("DELETE", "/v1/memories/", user_id="ada", agent_id="lead")
     assert not Memory.objects.exists()
+
+
+def test_encrypted_memories_are_shown_like_any_other(mem0, post):
+    post(f"I live in Oslo. {ROWING} It rained on us from the first stroke to the last.", sensitivity="high")
+    post("I moved to Porto.", sensitivity="high")
+    mem0.add("Hello!", **ADA)
+    assert [text[:14] for text in mem0.texts(**ADA)] == ["I moved to Por", "We went rowing"]
+    assert mem0.search("Where do I live?", ADA)[0]["memory"] == "I moved to Porto."

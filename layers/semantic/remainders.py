@@ -1,0 +1,36 @@
+"""What an episode still says, once a statement in it has been replaced, corrected or has run out."""
+
+from collections import defaultdict
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
+
+from layers.core.models import Memory, Revision
+from layers.language import cutting
+from layers.language.terms import terms
+from layers.semantic.models import Card
+
+STILL_TRUE = ("", Card.Ending.PAST, Card.Ending.MERGED)
+
+
+def remainders(memories: QuerySet[Memory]) -> dict[UUID, str]:
+    """Of those that have such a statement, the text without it. It is empty if the statement cannot be told apart."""
+    lapsed = ~Q(memory__card__ending__in=STILL_TRUE) | ~Q(text=F("memory__text"))
+    as_said = Revision.objects.filter(lapsed, version=1, memory__card__evidence__episode__in=memories.values("pk"))
+    gists = defaultdict(list)
+    for episode_id, text, today, ending in as_said.values_list(
+        "memory__card__evidence__episode", "text", "memory__text", "memory__card__ending"
+    ):
+        if text != today or ending not in STILL_TRUE:  # SQL cannot compare sealed texts
+            gists[episode_id].append(frozenset(terms(text)))
+    return {episode.pk: _remainder(episode, gists[episode.pk]) for episode in Memory.objects.filter(pk__in=gists)}
+
+
+def _remainder(episode: Memory, gists: list[frozenset[str]]) -> str:
+    def other_clauses(sentence: str) -> str:
+        clauses = cutting.clauses(sentence)
+        kept = [clause for clause in clauses if not cutting.has_any(clause, gists)]
+        return sentence if kept == clauses else cutting.as_sentences(kept)
+
+    left = cutting.rewrite_sentences(episode.text, other_clauses)
+    return "" if episode.outdated and left == episode.text else left
