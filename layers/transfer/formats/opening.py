@@ -107,9 +107,7 @@ def _detected(source: Source) -> _Part:
     if not _JSON_START.match(start) and (header := sheets.find_header(source)):
         return _Part(source, "csv", header)
     if not _JSON_START.search(start) or start.lstrip().startswith("<"):
-        raise _Foreign(
-            "This is neither JSON nor CSV with a header. A transcript needs columns such as role and content."
-        )
+        raise _Foreign("This is neither JSON nor CSV under a header with columns such as role and content.")
     items = []
     for item in islice(items_in(source.text()), ITEMS_LOOKED_AT):
         if not isinstance(item, Skipped) and (shape := shape_of(item[1])):
