@@ -123,6 +123,7 @@ def _in_window(conversation: Conversation, window: Window, posted: Turn | None) 
     )
     noted = {note.turn.pk: plain(note.text) for note in window.notes.values()}
     made = Source.objects.filter(message__conversation=conversation, message__in=[*whole, *noted])
+    made = made.filter(memory__extract__isnull=True)  # the window has only a mark for an image or a clip
     rows = made.exclude(memory__state=State.DISPUTED).values_list("memory", "message", "memory__text", "memory__kind")
     return frozenset(
         pk
