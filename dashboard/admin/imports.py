@@ -19,8 +19,7 @@ from dashboard.labels import actor_label
 from dashboard.links import list_url, url_of
 from dashboard.site import console
 from layers.core.errors import AlreadyDecided
-from layers.core.jobs.queue import open_jobs
-from layers.core.models import Job, Memory
+from layers.core.models import Memory
 from layers.core.models.owners import ID_LENGTH
 from layers.transfer.imports import reading, service
 from layers.transfer.imports.report import omissions
@@ -98,10 +97,9 @@ class ImportAdmin(ScopedAdmin[Import]):
 
     def detail_context(self, request: HttpRequest, row: Import) -> dict[str, Any]:
         user = row.subject and row.subject.external_id
-        first = open_jobs(row.workspace_id, None, Job.Lane.IMPORT).first()
         return {
             "is_busy": row.state in Import.BUSY_STATES,
-            "is_behind": row.job_id and first and first.pk != row.job_id,
+            "is_behind": service.is_behind_another(row),
             "added": self.added(row),
             "percent": int(row.progress * 100),
             "span": [

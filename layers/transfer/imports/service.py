@@ -14,7 +14,7 @@ from django.utils.translation import gettext
 
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.core.jobs.queue import enqueue
+from layers.core.jobs.queue import enqueue, open_jobs
 from layers.core.models import Job, Subject, Workspace
 from layers.core.workspaces import ensure_subject, keyed_hash
 from layers.language.text import one_line, storable
@@ -143,6 +143,11 @@ def end(run: Import, state: str, error: str = "", *, actor: str = "") -> None:
         workspace_id=run.workspace_id, actor=actor or run.actor, action="import.end", target=run, outcome=str(state)
     )
     folders.remove_on_commit(run)
+
+
+def is_behind_another(run: Import) -> bool:
+    first = open_jobs(run.workspace_id, None, Job.Lane.IMPORT).first()
+    return bool(first and run.job_id and first.pk != run.job_id)
 
 
 def end_failed_jobs() -> None:

@@ -93,6 +93,8 @@ class Command(BaseCommand):
 
     def _store(self, run: Import) -> None:
         """A running hub's worker may take turns at the job too."""
+        if service.is_behind_another(run):
+            self.stderr.write("An earlier import of this workspace goes first.", style_func=str)
         with closing(Meter(self.stderr, "Importing")) as meter:
             while run.state == Import.State.RUNNING:
                 take_turn(run.workspace_id, None, Job.Lane.IMPORT)
