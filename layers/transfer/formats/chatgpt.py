@@ -29,7 +29,7 @@ def read(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     at, call_id = reading.moment(item.get("create_time")), ""
     for key in kept:
         at = reading.moment(messages[key].get("create_time")) or at
-        yield from _custom_instructions(messages[key], at and at.isoformat(), reading)
+        yield from _custom_instructions(messages[key], at.isoformat() if at else None, reading)
         if turn := _turn(as_label(key), messages[key], reading):
             call_id = turn.id if turn.tool_calls else call_id if turn.role == "tool" else ""
             turns.append(replace(turn, at=at, tool_call_id=call_id if turn.role == "tool" else ""))

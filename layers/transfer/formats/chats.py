@@ -26,7 +26,8 @@ def read(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     at, chain, call_ids = reading.moment(first_of(details, *TIME_KEYS)), "", list[str]()
     for message in _messages(item):
         # Each id follows from all that came before, so it holds when the conversation has grown.
-        chain = digest(chain, _canonical([first_of(message, *keys) for keys in (ROLE_KEYS, TEXT_KEYS)]))
+        said_by = first_of(message, *ROLE_KEYS)
+        chain = digest(chain, _canonical([role_named(said_by) or said_by, first_of(message, *TEXT_KEYS)]))
         at = reading.moment(first_of(message, *TIME_KEYS)) or at
         user = as_text(user_id or message.get("user_id")) or user
         talk_id = as_label(first_of(message, *CONVERSATION_KEYS))

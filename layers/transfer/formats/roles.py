@@ -1,5 +1,6 @@
 """What files call the four roles."""
 
+import unicodedata
 from typing import Any
 
 from layers.transfer.formats.records import Role
@@ -17,4 +18,4 @@ _ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
 
 
 def role_named(name: Any) -> Role | None:
-    return _ROLES.get(as_text(name).casefold().rstrip(":：").replace("-", "_"))
+    return _ROLES.get(unicodedata.normalize("NFKC", as_text(name)).casefold().rstrip(":.。").replace("-", "_"))
