@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from memoryhub.errors import StartupError
 
 MOST_THREADS = 4
+FERNET_KEY = r"[A-Za-z0-9+/_-]{43}="
 
 
 def _default_home() -> Path:
@@ -46,7 +47,7 @@ def _web_address(url: str) -> str:
 
 
 def _fernet_keys(keys: list[str]) -> list[str]:
-    if not all(re.fullmatch(r"[A-Za-z0-9+/_-]{43}=", key) for key in keys):
+    if not all(re.fullmatch(FERNET_KEY, key) for key in keys):
         raise ValueError(
             "give 32 bytes in base64, as `openssl rand -base64 32` prints them; of several, the newest first"
         )

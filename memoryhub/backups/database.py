@@ -21,6 +21,7 @@ from memoryhub.errors import StartupError
 from memoryhub.local.programs import MAJOR_VERSION, postgres_programs
 
 Database = Mapping[str, Any]
+Command = Sequence[str | Path]
 
 QUEUE_SCHEMA = "pgmq"
 # Postgres 17's programs begin with it, and older servers refuse it.
@@ -29,7 +30,7 @@ _NEWER_SETTING = b"SET transaction_timeout = 0;\n"
 
 def dump(output: IO[bytes], *, snapshot: str, manifest: Manifest) -> None:
     """Without the broker's messages: the sweeper sends one again for each job that waits."""
-    command = [
+    command: Command = [
         _program("pg_dump", manifest.postgres),
         *("--format=custom", f"--snapshot={snapshot}", f"--exclude-table-data={QUEUE_SCHEMA}.[qa]_*"),
         *(f"--schema={_quoted(schema)}" for schema in (manifest.database_schema, QUEUE_SCHEMA)),
@@ -42,13 +43,13 @@ def dump(output: IO[bytes], *, snapshot: str, manifest: Manifest) -> None:
 def load(file: Path, database: Database, manifest: Manifest) -> None:
     """Replace the hub's tables in one transaction. It is ours, since pg_restore's own could not drop newer tables."""
     schemas = (manifest.database_schema, QUEUE_SCHEMA)
-    reading = [
+    reading: Command = [
         _program("pg_restore", manifest.postgres),
         *("--clean", "--if-exists", "--no-owner", "--no-privileges", "--no-tablespaces", "--file=-"),
         *(f"--schema={schema}" for schema in schemas),
         file,
     ]
-    writing = [
+    writing: Command = [
         _program("psql", manifest.postgres),
         *("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse", *_address(database)),
     ]
@@ -111,7 +112,7 @@ def _program(name: str, postgres: int) -> Path:
 
 
 @contextmanager
-def _running(command: Sequence[str | Path], database: Database, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
+def _running(command: Command, database: Database, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
     password = database.get("PASSWORD") or database["OPTIONS"].get("password")
     environment = {**os.environ, **({"PGPASSWORD": password} if password else {})}
     with tempfile.TemporaryFile() as complaints:

@@ -1,13 +1,13 @@
 """The keys in an archive, and whether the restored hub will use them."""
 
+import re
 from collections.abc import Sequence
 from zipfile import ZipFile
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
-from layers.core import master_key
 from memoryhub.backups.archive import MASTER_KEY, SECRET_KEY, Manifest
-from memoryhub.environment import Environment
+from memoryhub.environment import FERNET_KEY, Environment
 from memoryhub.errors import StartupError
 
 
@@ -26,8 +26,10 @@ def master_keys_in(archive: ZipFile) -> list[str]:
 
 
 def master_keys_after(archive: ZipFile, environment: Environment) -> list[str]:
-    """A key that the home has is never dropped: other backups may need it."""
-    return environment.master_key or list(dict.fromkeys([*master_keys_in(archive), *master_key.keys()]))
+    """A key that the home has is never dropped: other backups may need it. The home's file may be damaged."""
+    file = environment.home / MASTER_KEY
+    own = re.findall(FERNET_KEY, file.read_text(errors="replace")) if file.exists() else []
+    return environment.master_key or list(dict.fromkeys([*master_keys_in(archive), *own]))
 
 
 def require_no_override(archive: ZipFile, manifest: Manifest, environment: Environment) -> None:

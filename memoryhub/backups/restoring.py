@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -124,9 +124,10 @@ def _swap(home: Home, draft: Home) -> Path:
     names = [
         name for name in (SECRET_KEY, MASTER_KEY, home.files.name, home.cluster.name) if (draft.path / name).exists()
     ]
-    for name in reversed(names):
-        if os.path.lexists(home.path / name):
-            (home.path / name).rename(aside / name)
-    for name in names:
-        (draft.path / name).rename(home.path / name)
+    out = [(home.path / name, aside / name) for name in reversed(names) if os.path.lexists(home.path / name)]
+    with ExitStack() as undoing:
+        for source, target in [*out, *((draft.path / name, home.path / name) for name in names)]:
+            source.rename(target)
+            undoing.callback(target.rename, source)
+        undoing.pop_all()
     return aside

@@ -68,6 +68,7 @@ def test_a_hub_is_restored_over_a_broken_one_with_its_files_and_encrypted_text(h
     Home(new_hub.home).prepare()
     (new_hub.home / "postgres").mkdir()
     (new_hub.home / "postgres" / "PG_VERSION").write_text("unreadable")
+    (new_hub.home / MASTER_KEY).write_bytes(b"\xff\x00 unreadable")
 
     new_hub.command("restore", backup, "--replace")
 

@@ -41,7 +41,7 @@ class Rows:
         made = []
         for line, row in enumerate(self._batch.rows, start=self._batch.first_line):
             if self._is_held(row, line):
-                self._counts[ALREADY_HERE] += 1
+                self._counts[LEFT_OUT if self._is_missing(row) else ALREADY_HERE] += 1
             elif (instance := self._instance(row, line)) is None:
                 self._counts[LEFT_OUT] += 1
             else:
@@ -70,6 +70,10 @@ class Rows:
         if self._has_own_id:
             self._ids.put(self._model, old, self._ids.get(self._model, old).id, Fate.PASSED)
         return True
+
+    def _is_missing(self, row: Row) -> bool:
+        """It is part of what is held, and was deleted here or is newer. Only a UUID can tell."""
+        return has_uuid(self._model) and self._ids.get(self._model, row.get(self._key)).fate is Fate.PASSED
 
     def _namesake(self, row: Row, line: int) -> Model | None:
         if not (name := NAMES.get(self._model)):

@@ -169,7 +169,7 @@ def test_what_was_deleted_stays_deleted(workspace, tell, api):
     (episode,) = tell("I keep bees.")
     lines = exported(workspace)
     assert api.delete(f"/api/v1/memories/{episode.pk}").status_code < 300
-    assert restore(workspace, lines).keys() == {"duplicates"}
+    assert restore(workspace, lines).keys() == {"duplicates", "left_out"}
     assert tables_holding("bees") == []
 
 
