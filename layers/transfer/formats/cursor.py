@@ -73,7 +73,7 @@ class Cursor:
 
     def recover(self) -> bool:
         """Goes on to the next line that begins an item, at the broken one's depth. False if there is none."""
-        opening = re.compile(rf"\n(?={re.escape(self._indent)}(?:\{{|\[\s?\{{))")
+        opening = re.compile(rf"\n(?={re.escape(self._indent)}(?:\{{|\[\s*\{{))")
         self._at = self._start
         while not (found := opening.search(self._text, self._at)):
             self._at = max(self._at, len(self._text) - len(self._indent) - _NEAR_END)

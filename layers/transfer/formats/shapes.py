@@ -21,6 +21,7 @@ SIGNS = [
     ("deerflow", {"user", "history", "version"}),
     ("mem0", {"source", "relationship"}),
     ("mem0", {"data", "hash"}),
+    ("mem0", {"id", "memory", "user_id"}),
 ]
 
 

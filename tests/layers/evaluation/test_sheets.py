@@ -13,6 +13,7 @@ from layers.evaluation.models import GoldenQuestion, GoldenSet
 from layers.evaluation.sheets import exporting, formulas, times
 from layers.evaluation.sheets.importing import import_questions
 from layers.evaluation.sheets.reading import read_sheet
+from layers.language.written_times import is_day_first
 from layers.recall.asks import Filters
 from layers.working.models import Message
 from tests.dashboard.memories import card
@@ -79,7 +80,7 @@ def test_a_file_that_cannot_be_read_says_why(data, said):
     ],
 )
 def test_a_time_is_read_as_its_column_shows(column):
-    moment = times.moment_of(column[0], UTC, day_first=times.is_day_first(column))
+    moment = times.moment_of(column[0], UTC, day_first=is_day_first(column))
     assert moment == datetime(2025, 3, 1, 14, 30, tzinfo=UTC)
 
 
