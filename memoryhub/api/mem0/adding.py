@@ -61,7 +61,7 @@ class Add(Dialect):
         given = self.body(Mem0AddSerializer)
         ids = ids_in(given)
         messages = [replace(message, at=message.at or given["timestamp"]) for message in given["messages"]]
-        fields = {"agent_id": ids.get("agent_id", ""), "metadata": with_ids(given["metadata"], ids)}
+        fields: dict[str, Any] = {"agent_id": ids.get("agent_id", ""), "metadata": with_ids(given["metadata"], ids)}
         if not given["infer"]:
             kept = shown(self.workspace, self._keep(owner_of(ids), messages, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})

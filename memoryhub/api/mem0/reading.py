@@ -134,7 +134,7 @@ def _by_user(memories: QuerySet[Memory], query: str, otherwise: str) -> dict[str
     for subject_id, pk in memories.values_list("subject", "pk"):
         owned[subject_id].append(pk)
     shared = owned.pop(None, [])
-    chosen = nearest_users(memories, query, most=MOST_USERS) if len(owned) > MOST_USERS else list(owned)
+    chosen = nearest_users(memories, query, most=MOST_USERS) if len(owned) > MOST_USERS else filter(None, owned)
     users = {one.external_id: owned[one.pk] for one in Subject.objects.filter(pk__in=chosen)} or {otherwise: []}
     next(iter(users.values())).extend(shared)
     return users

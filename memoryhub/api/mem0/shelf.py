@@ -35,7 +35,9 @@ def on_show(workspace: Workspace, condition: Q) -> QuerySet[Memory]:
     )
     same = ("subject", "said_on", "speaker", "text")
     latest = matching.filter(layer=Layer.EPISODIC).order_by(*same, "-pk").distinct(*same).values("pk")
-    once = matching.filter(Q(layer=Layer.SEMANTIC) | Q(pk__in=latest), ~Exists(_covering(matching)))
+    # Most turns have no card, and are spared the costly test.
+    uncovered = ~Exists(Evidence.objects.filter(episode=OuterRef("pk"))) | ~Exists(_covering(matching))
+    once = matching.filter(Q(layer=Layer.SEMANTIC) | Q(pk__in=latest), uncovered)
     return once.exclude(pk__in=[pk for pk, left in remainders(once).items() if not left])
 
 
