@@ -23,7 +23,9 @@ def remove_memories(
     own = Memory.objects.filter(owned_by(workspace_id, subject_id))
     names = list(map(str, ids))
     written_from = Q(kind=Kind.PORTRAIT, card__details__cards__has_any_keys=names)
-    doomed = list(own.filter(Q(pk__in=ids) | written_from).only("workspace"))
+    # Locked, in the order in which a recall locks them, so that none gets a use counted while it goes.
+    locked = own.select_for_update(of=["self"]).order_by("pk")
+    doomed = list(locked.filter(Q(pk__in=ids) | written_from).only("workspace"))
     if not doomed:
         return 0
     pairs = bookkeeping.unsettled_conflicts([memory.pk for memory in doomed]).values_list("memory", "other")
