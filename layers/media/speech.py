@@ -76,8 +76,8 @@ def _whisper(name: str, threads: int) -> tuple[Any, Any]:
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
     from transformers.utils import logging
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.set_num_threads(threads)
     try:
         network = WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
