@@ -122,7 +122,7 @@ class AttachmentSerializer(serializers.Serializer[Any]):
     caption = serializers.CharField()
     conversation_id = serializers.CharField(source="message.conversation.external_id")
     message_id = serializers.CharField(source="message.external_id")
-    state = serializers.ChoiceField(Attachment.State.values)
+    state = serializers.ChoiceField(Attachment.State.choices)
     error = serializers.CharField()
     job_id = serializers.UUIDField(allow_null=True, help_text="The job that reads it.")
     memory_ids = serializers.SerializerMethodField()
@@ -150,7 +150,12 @@ class Attachments(Route):
             raise AlreadyDecided("The conversation has a message with that message_id already, and it holds no file.")
         return Response(AttachmentSerializer(attachment).data, status=202)
 
-    @extend_schema(summary="List images and clips", parameters=[MediaQuery], responses=paged(AttachmentSerializer))
+    @extend_schema(
+        operation_id="media_list",
+        summary="List images and clips",
+        parameters=[MediaQuery],
+        responses=paged(AttachmentSerializer),
+    )
     def get(self, request: Request) -> Response:
         """Newest first."""
         own = ATTACHMENTS.filter(workspace=self.workspace, subject__external_id=self.parameters["user_id"])

@@ -30,7 +30,7 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
         "MemoryState": "layers.core.models.State",
         "ImportState": "layers.transfer.models.Import.State",
         "JobState": "layers.core.models.Job.State",
-        "MediaState": "layers.media.models.Attachment.State.values",
+        "MediaState": "layers.media.models.Attachment.State",
         "ConflictState": "layers.core.models.ReviewItem.State",
         "SkillState": "layers.procedural.models.Skill.State",
         "SkillOrigin": "layers.procedural.models.Skill.Origin",
