@@ -13,7 +13,8 @@ from pydantic import BaseModel, PositiveInt, ValidationError
 from layers.transfer.formats.records import Unreadable
 from layers.transfer.tables import FORMAT, TABLES, VERSION, Table
 
-BATCH_ROWS, BATCH_BYTES = 500, 4 * 2**20
+# psycopg keeps the text of a connection's last hundred statements.
+BATCH_ROWS, BATCH_BYTES = 500, 2**18
 CUT_SHORT = "The export is cut short: its last line is missing. Copy or download it again."
 ALTERED = "The export has been altered or damaged: {}."
 
@@ -67,7 +68,7 @@ def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
     if row.get("counts") != counts:
         raise Unreadable(ALTERED.format("its rows are not those that its last line counts"))
     if row.get("sha256") not in (None, checksum.hexdigest()):
-        raise Unreadable(ALTERED.format("it does not match the checksum in its last line"))
+        raise Unreadable(ALTERED.format("it does not match the checksum, `sha256`, in its last line"))
     return header
 
 
