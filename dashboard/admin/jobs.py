@@ -23,13 +23,16 @@ from layers.core.models import Job
 from layers.evaluation import runs, webhook
 from layers.evaluation.tuning import fits
 from layers.lifecycle import sweeping
+from layers.media import remembering as media
 from layers.procedural.runs import LEARN_TASK
 from layers.refinement import errands
+from layers.transfer.imports import service as imports
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
 
 TASKS = {
     REMEMBER_TASK: _("Remember messages"),
+    media.TASK: _("Read images and audio"),
     LEARN_TASK: _("Learn from a run"),
     distilling.TASK: _("Distil episodes into cards"),
     expiring.TASK: _("Expire cards"),
@@ -38,6 +41,7 @@ TASKS = {
     errands.TASK: _("Refine with the LLM"),
     sweeping.TASK: _("Forget and clean up"),
     runs.TASK: _("Evaluate the golden questions"),
+    imports.TASK: _("Import a file"),
     webhook.TASK: _("Call the webhook"),
 }
 STATES = {

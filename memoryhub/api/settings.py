@@ -28,7 +28,9 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
     "ENUM_NAME_OVERRIDES": {
         "Layer": "layers.core.models.Layer.values",
         "MemoryState": "layers.core.models.State",
+        "ImportState": "layers.transfer.models.Import.State",
         "JobState": "layers.core.models.Job.State",
+        "MediaState": "layers.media.models.Attachment.State",
         "ConflictState": "layers.core.models.ReviewItem.State",
         "SkillState": "layers.procedural.models.Skill.State",
         "SkillOrigin": "layers.procedural.models.Skill.Origin",

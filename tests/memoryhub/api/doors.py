@@ -20,9 +20,11 @@ OWN_ACCOUNT = {"console/logout/", "console/password_change/", "console/password_
 API = {
     "user": """
         post:messages get:messages get:jobs/<id> post:jobs/<id>/retry post:search post:recall post:context
+        post:media get:media get:media/<id> delete:media/<id> get:media/<id>/file
         get:conversation post:conversation/scratchpad post:conversation/close
         get:traces/<id> post:traces/<id>/why-not post:traces/<id>/feedback post:traces/<id>/replay
         get:memories post:memories get:memories/<id> patch:memories/<id> delete:memories/<id> get:memories/<id>/history
+        post:store/write post:store/get post:store/search post:store/namespaces
         post:erasures get:export get:conflicts get:profile post:runs
         get:attributes/<key>/values post:attributes/<key>/values delete:attributes/<key>/values
         get:entities get:entities/<id> get:entities/<id>/neighbours get:entities/<id>/path get:entities/<id>/suggestions
@@ -38,6 +40,21 @@ API = {
         get:golden-questions/<id> delete:golden-questions/<id>
         get:evaluations post:evaluations get:evaluations/<id> get:evaluations/<id>/results
         post:evaluations/<id>/acknowledge
+        get:imports post:imports get:imports/<id> post:imports/<id>/start post:imports/<id>/cancel
+    """,
+}
+
+# mem0's routes, by what each is about. mem0/test_access.py tries them.
+MEM0 = {
+    "nobody": "get:v1/ping/",
+    "workspace": "get:v1/entities/",
+    "user": """
+        post:v3/memories/add/ post:v3/memories/ post:v3/memories/search/ delete:v1/memories/
+        delete:v2/entities/<type>/<path:name>/
+    """,
+    "row": """
+        get:v1/memories/<id>/ put:v1/memories/<id>/ delete:v1/memories/<id>/ get:v1/memories/<id>/history/
+        get:v1/event/<id>/ put:v1/batch/ delete:v1/batch/ post:v1/feedback/
     """,
 }
 
@@ -56,7 +73,7 @@ CONSOLE = {
         knowledge/ knowledge/attributes/ knowledge/attributes/<pk>/remove/
         skills/ skills/<pk>/ skills/export/ skills/<pk>/export/ skills/<pk>/share/ skills/<pk>/promote/
         skills/<pk>/rollback/ skills/<pk>/reopen/ runs/ runs/<pk>/
-        messages/ messages/<pk>/ conversations/ conversations/<pk>/ conversations/<pk>/close/
+        messages/ messages/<pk>/ media/<pk>/ conversations/ conversations/<pk>/ conversations/<pk>/close/
         users/ users/suggest/ users/<pk>/ users/<pk>/timeline/ users/<pk>/graph/ users/<pk>/diagnosis/
         jobs/ jobs/retry/ jobs/<pk>/ jobs/<pk>/retry/
         forgetting/ forgetting/forgotten/ forgetting/restore/ forgetting/dry-run/ forgetting/draft/
@@ -67,9 +84,9 @@ CONSOLE = {
         knowledge/new/<kind>/ knowledge/<pk>/ knowledge/attributes/new/ knowledge/attributes/<pk>/
         skills/new/ skills/import/ skills/<pk>/edit/ skills/<pk>/next/
     """,
-    ("viewer", "admin"): "tuning/ workspaces/ workspaces/<pk>/",
+    ("viewer", "admin"): "tuning/ workspaces/ workspaces/<pk>/ imports/ imports/<pk>/ imports/<pk>/cancel/",
     ("admin", "admin"): """
-        policy/<pk>/roll-back/ forgetting/publish/ users/<pk>/export/ users/<pk>/erase/
+        policy/<pk>/roll-back/ forgetting/publish/ users/<pk>/export/ users/<pk>/erase/ imports/new/
         audit/ audit/<pk>/ audit/export.csv keys/ keys/new/ keys/<pk>/ keys/<pk>/revoke/
         members/ members/new/ members/<pk>/ members/<pk>/remove/ members/invitations/<pk>/withdraw/
     """,
@@ -77,6 +94,7 @@ CONSOLE = {
 }
 
 API_DOORS = {tuple(door.split(":")): key for key, doors in API.items() for door in doors.split()}
+MEM0_DOORS = {tuple(door.split(":", 1)): about for about, doors in MEM0.items() for door in doors.split()}
 CONSOLE_DOORS = {door.lstrip("/"): roles for roles, doors in CONSOLE.items() for door in doors.split()}
 
 
