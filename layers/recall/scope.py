@@ -12,6 +12,7 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.passages import DORMANT
 from layers.core.policy import Policy
 from layers.core.spaces import current_space
+from layers.core.sql import array_of
 from layers.language.dates import Period
 from layers.recall.asks import Ask
 
@@ -64,7 +65,7 @@ class Scope:
             "states": [str(state) for state in states],
             "layers": [str(layer) for layer in ask.layers if layer != Layer.PROCEDURAL],
             **{name: value for name, value in filters.items() if value},
-            **({} if ask.among is None else {"among": list(ask.among)}),
+            **({} if ask.among is None else {"among": array_of(ask.among)}),
             **({} if policy.agents_share_memories else {"own_agent": ask.agent_id}),
         }
         return cls(ask.workspace.pk, subject_id, parameters)

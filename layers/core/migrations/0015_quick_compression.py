@@ -10,6 +10,6 @@ END $$;
 
 
 class Migration(migrations.Migration):
-    dependencies = [("core", "0012_sealed_filters")]
+    dependencies = [("core", "0014_imports")]
 
     operations = [migrations.RunSQL(COMPRESS.format("lz4"), COMPRESS.format("default"))]
