@@ -11,14 +11,14 @@ from django.db.models.expressions import RawSQL
 
 from layers.core import inference
 from layers.core.fields import vector_literal
-from layers.core.models import Layer, Memory, Passage, Subject, Trace
+from layers.core.models import Memory, Passage, Subject, Trace
 from layers.core.policy import policy_of
 from layers.core.remarks import in_the_clear
 from layers.core.spaces import current_space
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject
-from layers.recall import block, tracing
 from layers.recall.asks import Ask
+from layers.recall.listing import save_listing
 from layers.recall.ranking import Candidate, Measured, measure, rank
 from layers.recall.selection import Decision, Outcome
 from layers.recall.service import SHORTLIST, reading_of
@@ -94,33 +94,15 @@ def _blank_trace(ask: Ask, subject: Subject, measured: Measured) -> Trace:
         rewritten_query=measured.query.text,
         reading=reading_of(measured, ask),
         depth=ask.depth,
-        gate=Trace.Gate.PASSED,
         policy_version=ask.workspace.policy_version,
         at=measured.query.at,
     )
 
 
 def _record(ranking: _Ranking, given: list[Candidate], least: float) -> None:
-    """As a recall whose budget was just what it took."""
     trace, candidates = ranking.trace, ranking.candidates
-    records = block.in_reading_order([candidate.record for candidate in given])
-    context = block.render(records)
-    costs = {record.id: inference.count_tokens(block.item(record) + "\n") for record in records}
-    used = dict.fromkeys(Layer.values, 0)
-    for record in records:
-        used[record.layer] += costs[record.id]
-    trace.loaded, trace.block_checksum = list(costs), tracing.checksum(context)
-    trace.tokens = inference.count_tokens(context)
-    frame = max(trace.tokens - sum(used.values()), 0)
-    trace.budget = {"total": frame + sum(used.values()), "frame": frame, "shares": used, "used": used}
     if candidates:
         trace.threshold = asdict(Bar(max(map(_share, candidates)), least, least, least_score=0))
     outcomes = {one.record.id: Outcome.PAST_LIMIT for one in candidates if _share(one) >= least}
-    outcomes |= dict.fromkeys(costs, Outcome.LOADED)
-    trace.candidates = tracing.pack_candidates(
-        [
-            Decision(one, outcomes.get(one.record.id, Outcome.BELOW_THRESHOLD), costs.get(one.record.id, 0))
-            for one in candidates
-        ]
-    )
-    tracing.save_trace(trace)
+    outcomes |= {one.record.id: Outcome.LOADED for one in given}
+    save_listing(trace, [Decision(one, outcomes.get(one.record.id, Outcome.BELOW_THRESHOLD)) for one in candidates])

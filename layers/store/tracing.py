@@ -7,13 +7,12 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from layers.core import inference
 from layers.core.guarding import Guarded
-from layers.core.models import Depth, Layer, Trace, Workspace
+from layers.core.models import Depth, Trace, Workspace
 from layers.core.models.memories import ITEM_KIND
 from layers.core.remarks import in_the_clear
 from layers.core.workspaces import ensure_subject
-from layers.recall import block, tracing
+from layers.recall.listing import save_listing
 from layers.recall.ranking import Candidate
 from layers.recall.records import Record, current_records
 from layers.recall.selection import Decision, Outcome
@@ -34,10 +33,7 @@ def trace_search(
     """`scores` has the best first, and the first `limit` of them were returned."""
     returned = set(list(scores)[:limit])
     records = current_records(workspace.pk, list(scores) if returned else [])
-    loaded = [record for pk, record in records.items() if pk in returned]
     decisions = [_decision(record, round(scores[pk], 3), pk in returned) for pk, record in records.items()]
-    context = block.render(loaded)
-    tokens = inference.count_tokens(context)
     given = in_the_clear(narrowed, workspace, query.sensitivity)
     trace = Trace(
         workspace=workspace,
@@ -47,22 +43,14 @@ def trace_search(
         rewritten_query=query.text,
         filters={"kinds": [ITEM_KIND], **given},
         depth=Depth.FAST,
-        gate=Trace.Gate.PASSED,
         policy_version=workspace.policy_version,
-        budget={"total": tokens, "shares": {Layer.SEMANTIC: tokens}, "used": {Layer.SEMANTIC: tokens}},
-        tokens=tokens,
-        candidates=tracing.pack_candidates(decisions),
-        loaded=[record.id for record in loaded],
-        block_checksum=tracing.checksum(context),
         timings=timings,
         at=timezone.now(),
     )
-    tracing.save_trace(trace)
+    save_listing(trace, decisions)
     return trace
 
 
 def _decision(record: Record, cosine: float, is_returned: bool) -> Decision:
     candidate = Candidate(record, {"meaning": cosine}, cosine, cosine, ground=Ground.STORE if is_returned else None)
-    if not is_returned:
-        return Decision(candidate, Outcome.PAST_LIMIT)
-    return Decision(candidate, Outcome.LOADED, inference.count_tokens(block.item(record)))
+    return Decision(candidate, Outcome.LOADED if is_returned else Outcome.PAST_LIMIT)
