@@ -1,10 +1,11 @@
-from dataclasses import replace
+import threading
+from dataclasses import asdict, replace
 from time import monotonic, sleep
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,6 +15,7 @@ from layers.core.errors import InvalidInput
 from layers.core.models import Job, Memory
 from layers.core.remarks import in_the_clear
 from layers.core.workspaces import ensure_subject
+from layers.media.models import Attachment
 from layers.media.posting import post_with_media
 from layers.semantic.verbatim import keep_verbatim
 from layers.working.models import PROMPT_ROLES
@@ -29,11 +31,25 @@ from memoryhub.api.messages import MOST_MESSAGES
 # Well within the ten seconds that DeerFlow gives a request.
 WAIT_SECONDS = 5.0
 POLL_SECONDS = 0.03
-STATUSES: dict[str, str] = {Job.State.DONE: "SUCCEEDED", Job.State.FAILED: "FAILED"}
+DOCUMENTS = ("pdf_url", "mdx_url")
+# So that most of a web process's threads stay free for recalls.
+_waiters = threading.BoundedSemaphore(3)
+
+
+class Mem0MessageSerializer(ChatMessageSerializer):
+    """In mem0's shape, an image or a document is the whole `content`, and not in a list."""
+
+    def to_internal_value(self, data: Any) -> Incoming:
+        if isinstance(data, dict) and isinstance(data.get("content"), dict):
+            data = data | {"content": [data["content"]]}
+        message = super().to_internal_value(data)
+        if kind := next((part["type"] for part in message.attachments if part["type"] in DOCUMENTS), None):
+            raise serializers.ValidationError({"content": [f"`{kind}` is not supported. Send the document's text."]})
+        return message
 
 
 class Mem0AddSerializer(Named):
-    messages = ChatMessageSerializer(many=True, allow_empty=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
+    messages = Mem0MessageSerializer(many=True, allow_empty=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
     metadata = Metadata(default=dict)
     infer = serializers.BooleanField(default=True, help_text="If false, each message is one memory, word for word.")
     timestamp = Time(default=None, allow_null=True)
@@ -65,16 +81,19 @@ class Add(Dialect):
         if not given["infer"]:
             kept = shown(self.workspace, self._keep(owner_of(ids), messages, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
-        receipt = post_with_media(
+        posted = post_with_media(
             workspace=self.workspace,
             user_id=owner_of(ids),
             conversation_id=ids.get("run_id") or f"{STAND_IN}{uuid7()}",
             messages=messages,
             actor=self.actor,
             **fields,
-        ).receipt
-        job = _awaited(receipt.job_id, 0 if given["async_mode"] else WAIT_SECONDS)
-        return Response(_event(job) | ({} if receipt.accepted else {"results": []}))
+        )
+        job = Job.objects.filter(pk__in=[posted.receipt.job_id]).first()
+        if job and not given["async_mode"]:
+            _wait_for(_work_of(job))
+        skipped = {"media_skipped": [asdict(one) for one in posted.skipped]} if posted.skipped else {}
+        return Response(_event(job) | ({} if posted.receipt.accepted else {"results": []}) | skipped)
 
     @transaction.atomic
     def _keep(self, user_id: str, messages: list[Incoming], fields: dict[str, Any]) -> list[UUID]:
@@ -97,22 +116,41 @@ class Event(Dialect):
         return Response(_event(self.find(Job.objects.all(), our_id(id, "event"), called="event")))
 
 
-def _awaited(job_id: UUID | None, seconds: float) -> Job | None:
-    deadline, jobs = monotonic() + seconds, Job.objects.filter(pk__in=[job_id])
-    while (job := jobs.first()) and job.state in Job.OPEN_STATES and monotonic() < deadline:
-        sleep(POLL_SECONDS)
-    return job
+def _work_of(job: Job) -> QuerySet[Job]:
+    """A post's job, and the one that reads its files."""
+    reading = Attachment.objects.filter(message__job=job).values_list("job", flat=True)
+    return Job.objects.filter(pk__in={job.pk, *reading})
+
+
+def _wait_for(jobs: QuerySet[Job]) -> None:
+    """Not at all if enough others are waiting."""
+    if not _waiters.acquire(blocking=False):
+        return
+    try:
+        deadline = monotonic() + WAIT_SECONDS
+        while jobs.filter(state__in=Job.OPEN_STATES).exists() and monotonic() < deadline:
+            sleep(POLL_SECONDS)
+    finally:
+        _waiters.release()
 
 
 def _event(job: Job | None) -> dict[str, Any]:
     """Without a job, its work was done long ago."""
     if job is None:
         return {"event_id": None, "status": "SUCCEEDED", "results": []}
+    work = list(_work_of(job))  # first, so that a finished event has all its results
     drawn = list(Memory.objects.filter(sources__message__job=job).values_list("pk", flat=True))
     made = on_show(job.workspace, Q(pk__in=drawn)).order_by("pk").values_list("pk", flat=True)
     results = _as_added(shown(job.workspace, made))
-    event = {"event_id": job.pk, "status": STATUSES.get(job.state, "PENDING"), "results": results}
-    return event | ({"error": job.error} if job.error else {})
+    event = {"event_id": job.pk, "status": _status({one.state for one in work}), "results": results}
+    error = " ".join(one.error for one in work if one.error)
+    return event | ({"error": error} if error else {})
+
+
+def _status(states: set[str]) -> str:
+    if not states.isdisjoint(Job.OPEN_STATES):
+        return "PENDING"
+    return "FAILED" if Job.State.FAILED in states else "SUCCEEDED"
 
 
 def _as_added(memories: list[dict[str, Any]]) -> list[dict[str, Any]]:

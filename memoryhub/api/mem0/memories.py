@@ -1,6 +1,7 @@
 """The calls that take a memory's id."""
 
 from collections.abc import Iterator
+from time import monotonic
 from typing import Any
 
 from django.db import transaction
@@ -9,6 +10,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from layers.core.errors import InvalidInput
 from layers.core.models import Feedback, Memory, Revision
 from layers.core.models.memories import CURRENT_STATES
 from layers.lifecycle.deleting import delete_memory
@@ -21,11 +23,17 @@ from memoryhub.api.mem0.ids import split_metadata, with_ids
 from memoryhub.api.mem0.shelf import shown
 
 MOST_IN_A_BATCH = 1000
+# Each deletion reads all of its user's texts.
+MOST_DELETIONS = 100
+# A batch holds its users' locks, and mem0's client gives up after five minutes.
+BATCH_SECONDS = 60
 VERDICTS = {
     "POSITIVE": Feedback.Verdict.HELPFUL,
     "NEGATIVE": Feedback.Verdict.IRRELEVANT,
     "VERY_NEGATIVE": Feedback.Verdict.WRONG,
 }
+
+Listed = tuple[Memory, dict[str, Any]]
 
 
 class Mem0UpdateSerializer(Strict):
@@ -52,6 +60,12 @@ class Mem0BatchUpdateSerializer(Strict):
 
 class Mem0BatchDeleteSerializer(Strict):
     memories = Mem0ListedSerializer(many=True, max_length=MOST_IN_A_BATCH)  # type: ignore[call-arg]
+
+    def validate_memories(self, listed: list[Any]) -> list[Any]:
+        if len(listed) > MOST_DELETIONS:
+            advice = "Send several batches, or use delete_all."
+            raise serializers.ValidationError(f"A batch may delete {MOST_DELETIONS} memories at most. {advice}")
+        return listed
 
 
 class Mem0FeedbackSerializer(Mem0ListedSerializer):
@@ -105,7 +119,7 @@ class Batch(Dialect):
     @transaction.atomic
     def put(self, request: Request) -> Response:
         listed = self._listed(Mem0BatchUpdateSerializer)
-        for memory, changes in listed:
+        for memory, changes in _in_time(listed):
             _update(memory, changes, self.actor)
         return Response({"message": f"Successfully updated {len(listed)} memories"})
 
@@ -113,11 +127,11 @@ class Batch(Dialect):
     @transaction.atomic
     def delete(self, request: Request) -> Response:
         listed = self._listed(Mem0BatchDeleteSerializer)
-        for memory, _ in listed:
+        for memory, _ in _in_time(listed):
             delete_memory(memory=memory, actor=self.actor)
         return Response({"message": f"Successfully deleted {len(listed)} memories"})
 
-    def _listed(self, shape: type[Strict]) -> list[tuple[Memory, dict[str, Any]]]:
+    def _listed(self, shape: type[Strict]) -> list[Listed]:
         """By owner, so that two batches take their locks in the same order."""
         found = []
         for place, entry in enumerate(self.body(shape)["memories"]):
@@ -136,6 +150,15 @@ class GiveFeedback(Dialect):
         judge_memory(memory=memory, verdict=VERDICTS.get(feedback), actor=self.actor)
         note = " MemoryHub does not keep feedback_reason." if given.get("feedback_reason") else ""
         return Response({"id": memory.pk, "feedback": feedback or None, "message": f"Feedback recorded.{note}"})
+
+
+def _in_time(listed: list[Listed]) -> Iterator[Listed]:
+    deadline = monotonic() + BATCH_SECONDS
+    for done, entry in enumerate(listed):
+        if done and monotonic() >= deadline:
+            late = f"A batch may take {BATCH_SECONDS} seconds, which was enough for {done} of these {len(listed)}."
+            raise InvalidInput("memories", f"{late} Nothing was changed. Send smaller batches.")
+        yield entry
 
 
 def _shown(memory: Memory) -> dict[str, Any]:

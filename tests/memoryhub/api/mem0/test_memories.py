@@ -7,6 +7,8 @@ from layers.recall.replay import replay
 from layers.semantic.writing import write_card
 from layers.transfer.formats.opening import open_file
 from layers.working.models import Message
+from memoryhub.api.mem0 import adding
+from tests.support.media import image_part, picture, read_files
 from tests.support.members import member
 
 ADA = {"user_id": "ada"}
@@ -105,6 +107,35 @@ def test_a_batch_with_one_unknown_id_changes_nothing(mem0):
     assert mem0.texts(**ADA) == [TEA]
 
 
+def test_a_batch_that_is_too_large_or_slow_changes_nothing(mem0, monkeypatch):
+    listed = [{"memory_id": mem0.add(text, **ADA, infer=False)[0]["id"]} for text in (TEA, ROWING)]
+    assert "100 memories at most" in mem0.refusal("DELETE", "/v1/batch/", {"memories": listed * 51})
+    monkeypatch.setattr("memoryhub.api.mem0.memories.BATCH_SECONDS", 0)
+    assert "1 of these 2" in mem0.refusal("DELETE", "/v1/batch/", {"memories": listed})
+    assert mem0.texts(**ADA) == [ROWING, TEA]
+
+
+def test_an_image_is_pending_until_it_is_read_and_a_link_or_document_is_named(mem0, monkeypatch, settings, tmp_path):
+    def body(content):
+        return {"messages": [{"role": "user", "content": content}], "async_mode": True, **ADA}
+
+    settings.MEDIA_ROOT = tmp_path
+    monkeypatch.setattr("layers.media.reading._writing", lambda media: ("ocr:scripted", "Locker 52"))
+    event = f"/v1/event/{mem0.call('POST', '/v3/memories/add/', body(image_part(picture())))['event_id']}/"
+    mem0.add("Hello!", **ADA)
+    assert mem0.call("GET", event)["status"] == "PENDING"
+    read_files()
+    done = mem0.call("GET", event)
+    assert (done["status"], [one["memory"] for one in done["results"]]) == (
+        "SUCCEEDED",
+        ["Text in an image → Locker 52"],
+    )
+
+    link = body({"type": "image_url", "image_url": {"url": "https://photos.invalid/a.png"}})
+    assert "never fetches" in mem0.call("POST", "/v3/memories/add/", link)["media_skipped"][0]["reason"]
+    assert "`pdf_url`" in mem0.refusal("POST", "/v3/memories/add/", body({"type": "pdf_url", "pdf_url": {}}))
+
+
 def test_a_search_leaves_a_trace_that_takes_its_feedback(mem0, workspace):
     mem0.add(TEA, **ADA, agent_id="cook")
     mem0.add(ROWING, **ADA, agent_id="cook")
@@ -135,6 +166,20 @@ def test_an_add_that_is_not_waited_for_can_be_followed_or_cleared(mem0):
     mem0.call("DELETE", "/v1/memories/", agent_id="bot")
     mem0.add("Hello!", **ADA)
     assert (mem0.call("GET", event)["status"], Memory.objects.count()) == ("SUCCEEDED", 0)
+
+
+def test_only_a_few_adds_wait_at_once_and_none_is_lost(mem0, monkeypatch):
+    work, statuses = adding.sleep, []
+
+    def add_another(seconds=None):
+        body = {"messages": [{"role": "user", "content": TEA}], **ADA}
+        statuses.append(mem0.call("POST", "/v3/memories/add/", body)["status"])
+        work(seconds)
+
+    monkeypatch.setattr(adding, "sleep", add_another)
+    add_another()
+    assert statuses == ["PENDING", "SUCCEEDED", "SUCCEEDED", "SUCCEEDED"]
+    assert Message.objects.filter(job__state="done").count() == 4
 
 
 def test_deerflow_s_requests(mem0):
