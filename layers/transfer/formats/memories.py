@@ -1,13 +1,16 @@
 """Memories that mem0, DeerFlow and the MCP memory server have made."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from layers.transfer.formats.mem0_ids import IN_METADATA, owner_of
 from layers.transfer.formats.reading import Reading
 from layers.transfer.formats.records import Record
 from layers.transfer.formats.values import as_dict, as_list, as_text, first_of
 
 GONE = ("deleted", "archived", "DELETE")
+OTHER_IDS = {"run_id": "runId", "agent_id": "agentId", "app_id": "appId"}
 
 
 def read_mem0(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
@@ -20,19 +23,19 @@ def read_mem0(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     if text is None and "relationship" in fields:
         ends = (fields.get("source"), fields["relationship"], first_of(fields, "target", "destination"))
         text = " ".join(as_text(end).replace("_", " ") for end in ends)
-    yield from reading.notes(
+    ids = {name: value for name, camel in OTHER_IDS.items() if (value := as_text(first_of(fields, name, camel)))}
+    notes = reading.notes(
         "mem0",
         text,
         user_id=first_of(fields, "user_id", "userId") or metadata.get("user_id"),
-        agent_id=first_of(fields, "agent_id", "agentId"),
+        agent_id=ids.get("agent_id"),
         at=first_of(fields, "created_at", "createdAt", "updated_at", "timestamp"),
         metadata=metadata,
         source_id=fields.get("id"),
         **{key: fields[key] for key in ("categories", "expiration_date") if key in fields},
-        # Where the filters of mem0's API look for them.
-        mem0_run_id=as_text(fields.get("run_id")),
-        mem0_app_id=as_text(fields.get("app_id")),
+        **{key: ids.get(name) for name, key in IN_METADATA.items()},
     )
+    yield from (replace(note, stand_in=owner_of(ids)) if ids else note for note in notes)
 
 
 def read_deerflow(item: dict[str, Any], reading: Reading) -> Iterator[Record]:

@@ -57,6 +57,8 @@ class Note:
     agent_id: str = ""
     at: datetime | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    stand_in: str = ""
+    """Whose it becomes if it names no user, and none is chosen."""
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,8 @@ class Piece:
 
     @property
     def is_unnamed(self) -> bool:
-        """What an agent knows about no user is the workspace's, and so has an owner."""
-        return not self.user_id and not (self.note and self.note.agent_id)
+        """What an agent knows about no user is a stand-in's or the workspace's, and so has an owner."""
+        return not self.user_id and not (self.note and (self.note.stand_in or self.note.agent_id))
 
     def continues(self, other: "Piece") -> bool:
         return bool(self.talk and other.talk and (self.talk.id, self.user_id) == (other.talk.id, other.user_id))

@@ -18,13 +18,14 @@ from layers.core.workspaces import ensure_subject
 from layers.media.models import Attachment
 from layers.media.posting import post_with_media
 from layers.semantic.verbatim import keep_verbatim
+from layers.transfer.formats.mem0_ids import IN_METADATA, STAND_IN, owner_of
 from layers.working.models import PROMPT_ROLES
 from layers.working.posting import Incoming
 from memoryhub.api.chat import ChatMessageSerializer
 from memoryhub.api.fields import Metadata
 from memoryhub.api.mem0.base import Dialect, Named, documented, our_id
 from memoryhub.api.mem0.filters import Time
-from memoryhub.api.mem0.ids import IN_METADATA, STAND_IN, ids_in, owner_of, with_ids
+from memoryhub.api.mem0.ids import ids_in, with_ids
 from memoryhub.api.mem0.shelf import on_show, shown
 from memoryhub.api.messages import MOST_MESSAGES
 

@@ -14,9 +14,10 @@ from layers.core.workspaces import find_subject
 from layers.lifecycle.clearing import clear_part
 from layers.lifecycle.deleting import delete_memory
 from layers.lifecycle.erasing import erase_user
+from layers.transfer.formats.mem0_ids import IN_METADATA, STAND_IN, owner_of
 from layers.working.models import Message
 from memoryhub.api.mem0.base import Dialect, Named, documented
-from memoryhub.api.mem0.ids import IN_METADATA, STAND_IN, has_id, ids_in, owner_of
+from memoryhub.api.mem0.ids import has_id, ids_in
 from memoryhub.api.mem0.shelf import reachable
 
 

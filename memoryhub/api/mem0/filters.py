@@ -13,8 +13,9 @@ from rest_framework.exceptions import ValidationError
 
 from layers.core.models import Workspace
 from layers.core.remarks import in_the_clear
+from layers.transfer.formats.mem0_ids import IDS
 from memoryhub.api.fields import Identifier, Moment, Text
-from memoryhub.api.mem0.ids import ANY, IDS, has_id
+from memoryhub.api.mem0.ids import ANY, has_id
 
 MOST_BYTES = 65_536
 NOTHING = Q(pk__in=[])

@@ -1,4 +1,4 @@
-"""mem0's four ids, and where each is kept."""
+"""mem0's four ids in requests, conditions and metadata."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,25 +6,13 @@ from typing import Any
 from django.db.models import Q
 
 from layers.core.errors import InvalidInput
-from layers.core.models.owners import ID_LENGTH
+from layers.transfer.formats.mem0_ids import IDS, IN_METADATA, STAND_IN
 
-IDS = ("user_id", "run_id", "agent_id", "app_id")
 ANY = "*"
-IN_METADATA = {"run_id": "mem0_run_id", "app_id": "mem0_app_id"}
-# What is added for no user is kept under a user who stands in, since the workspace's own memories reach every user.
-STAND_IN = "mem0:"
 
 
 def ids_in(given: Mapping[str, Any]) -> dict[str, str]:
     return {name: given[name] for name in IDS if name in given}
-
-
-def owner_of(ids: Mapping[str, str]) -> str:
-    """The user, or a stand-in named after the narrowest of the other ids."""
-    if "user_id" in ids:
-        return ids["user_id"]
-    named = (f"{name.removesuffix('_id')}:{ids[name]}" for name in IDS if name in ids)
-    return f"{STAND_IN}{next(named, 'anyone')}"[:ID_LENGTH]
 
 
 def has_id(name: str, value: str) -> Q:

@@ -13,12 +13,13 @@ from layers.core.models import Depth, Layer, Memory, Subject
 from layers.recall.asks import LONGEST_QUERY, Ask
 from layers.recall.nearest import nearest, nearest_users
 from layers.semantic.sharing import readable_by
+from layers.transfer.formats.mem0_ids import IDS, owner_of
 from layers.working.models import Role
 from memoryhub import telemetry
 from memoryhub.api.fields import Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Dialect, Scoped, documented
 from memoryhub.api.mem0.filters import Time, condition_of, names_an_id, without_users
-from memoryhub.api.mem0.ids import IDS, ids_in, owner_of
+from memoryhub.api.mem0.ids import ids_in
 from memoryhub.api.mem0.shelf import on_show, shaped, shown
 
 MOST_RESULTS = 1000

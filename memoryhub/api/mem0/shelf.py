@@ -16,7 +16,8 @@ from layers.recall.repeats import MOST_OF_IT
 from layers.semantic.models import Card, Evidence, Kind
 from layers.semantic.rebuilding.decisions import WITHDRAWN
 from layers.semantic.remainders import remainders
-from memoryhub.api.mem0.ids import STAND_IN, split_metadata
+from layers.transfer.formats.mem0_ids import STAND_IN
+from memoryhub.api.mem0.ids import split_metadata
 
 _LAST_REVISED = Subquery(Revision.objects.filter(memory=OuterRef("pk")).order_by("-version").values("created_at")[:1])
 

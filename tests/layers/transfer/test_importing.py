@@ -105,11 +105,16 @@ def test_notes_of_an_agent_of_nobody_and_of_great_length(workspace):
     long = "The roses need water. " * 100 + "The key is under the gnome."
     results = [
         {"id": "1", "memory": "Refunds take five days.", "agent_id": "shop"},
+        {"id": "4", "memory": "The door code is under the mat.", "agent_id": "shop", "run_id": "42"},
+        {"id": "5", "memory": "The parcel is late.", "run_id": "43"},
         {"id": "2", "memory": "Nobody's note."},
         {"id": "3", "memory": long, "user_id": "ada", "created_at": "2099-01-01T00:00:00Z"},
     ]
     run = imported(workspace, json.dumps(results))
-    assert run.counts == {"notes": 2} and set(run.skipped) == {"no_user", "bad_time"}
+    assert run.counts == {"notes": 4} and set(run.skipped) == {"no_user", "bad_time"}
+    owners = set(Memory.objects.values_list("subject__external_id", flat=True))
+    assert owners == {"ada", "mem0:agent:shop", "mem0:run:42", "mem0:run:43"}
+    imported(workspace, "memory,agent_id\nReturns are free.,shop\n")
     assert Memory.objects.get(subject=None).agent_id == "shop"
     assert Memory.objects.filter(subject__external_id="ada", text__contains="gnome").exists()
 
