@@ -79,6 +79,8 @@ def _turn(key: str, message: dict[str, Any], reading: Reading) -> Turn | None:
 def _custom_instructions(message: dict[str, Any], at: str | None, reading: Reading) -> Iterator[Record]:
     """The user's own words on themselves, which the export repeats in every conversation."""
     written = as_dict(as_dict(message.get("metadata")).get("user_context_message_data"))
-    for key in ("about_user_message", "about_model_message"):
-        if (text := as_text(written.get(key))) and reading.times_seen(key, text) == 1:
+    for key, prompt in (("about_user_message", "user_profile"), ("about_model_message", "user_instructions")):
+        # Where the metadata lacks them, they stand fenced in the prompt that was made of them.
+        fenced = as_text(as_dict(message.get("content")).get(prompt)).partition("```")[2].removesuffix("```")
+        if (text := as_text(written.get(key) or fenced)) and reading.times_seen(key, text) == 1:
             yield from reading.notes("chatgpt", text, at=at, section=key)

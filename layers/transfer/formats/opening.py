@@ -49,10 +49,10 @@ class _Part:
 
 
 class OpenFile:
-    def __init__(self, parts: list[_Part], others: int, zone: tzinfo) -> None:
+    def __init__(self, parts: list[_Part], others: int, zone: tzinfo, day_first: bool | None) -> None:
         self.format = parts[0].format
         """One of `READERS`, "csv", or "memoryhub", which gives no records."""
-        self._parts, self._others, self._zone = parts, others, zone
+        self._parts, self._others, self._zone, self._day_first = parts, others, zone, day_first
         for part in parts:
             part.source.read = 0
         self._records = self._read()
@@ -73,6 +73,7 @@ class OpenFile:
         with closing(Reading(self._zone)) as reading:
             for number, part in enumerate(self._parts, start=1):
                 prefix = f"file {number}, " if len(self._parts) > 1 else ""
+                reading.day_first = self._day_first
                 for record in _records(part, reading):
                     yield replace(record, where=prefix + record.where) if isinstance(record, Skipped) else record
         if self._others:
@@ -80,14 +81,14 @@ class OpenFile:
 
 
 @contextmanager
-def open_file(path: Path, *, zone: tzinfo = UTC) -> Iterator[OpenFile]:
+def open_file(path: Path, *, zone: tzinfo = UTC, day_first: bool | None = None) -> Iterator[OpenFile]:
     """`zone` is for times that name none. Opening, and iterating too, may raise `Unreadable`."""
     with ExitStack() as stack:
         sources, others = sources_in(path, stack)
         parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
         if not parts:
             raise Unreadable("This archive has no conversations or memories in a known format.")
-        yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), zone)))
+        yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), zone, day_first)))
 
 
 def _part(source: Source, *, alone: bool) -> _Part | None:
@@ -121,7 +122,6 @@ def _detected(source: Source) -> _Part:
 
 
 def _records(part: _Part, reading: Reading) -> Iterator[Record]:
-    reading.day_first = None
     yield from sheets.read(part.source, part.header, reading) if part.header else _from_json(part.source, reading)
     yield from reading.skipped()
 

@@ -17,6 +17,10 @@ LONGEST_TEXT = 500_000
 MOST_TOOL_CALLS = 128
 LONGEST_USER_ID = 255
 NO_TIME = {"", "0", "0.0", "-", "null", "none", "nan", "nat", "n/a"}
+UNCLEAR_DATE = (
+    "a date could have its day or its month first. Write dates with the year first, as 2025-03-01, "
+    "or run `memoryhub import` with --dates day-first or --dates month-first."
+)
 
 
 class Reading:
@@ -53,8 +57,7 @@ class Reading:
         try:
             return written_moment(written, self.zone, day_first=day_first)
         except UnclearDate:
-            fault = "a date could have its day or its month first. Write dates with the year first, as 2025-03-01."
-            raise Unreadable(f"{self.where.capitalize()}: {fault}") from None
+            raise Unreadable(f"{self.where.capitalize()}: {UNCLEAR_DATE}") from None
         except ValueError:
             self.skip("bad_time")
             return None

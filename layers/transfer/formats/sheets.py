@@ -18,6 +18,7 @@ from layers.transfer.formats.transcripts import Transcript
 SEPARATORS = ",;\t|，"
 MOST_LINES_ABOVE_HEADER = 30
 LONGEST_ROW = 5_000_000
+_WITH_DATE = re.compile(r"\d[-/年]\d+[-/月]\d|.{16}")
 Cells = dict[str, str]
 
 
@@ -42,13 +43,17 @@ def find_header(source: Source) -> Header | None:
 
 
 def read(source: Source, header: Header, reading: Reading) -> Iterator[Record]:
-    reading.day_first = _day_first(source, header)
+    if reading.day_first is None:
+        reading.day_first = _day_first(source, header)
     transcript, conversation, user = Transcript(reading), "", ""
     for row in _rows(source, header):
         if isinstance(row, Skipped):
             yield row
             continue
         reading.where, cells = row
+        if cells.keys().isdisjoint(("role", "name")) and "text" in cells and role_named(cells.get("user_id")):
+            # A column headed "user" may say who speaks, and the assistant is nobody's user id.
+            cells["role"] = cells.pop("user_id")
         if "memory" in cells:
             owner: dict[str, Any] = {key: cells.get(key) for key in ("user_id", "agent_id")}
             yield from reading.notes("csv", cells["memory"], at=_when(cells), source_id=cells.get("id"), **owner)
@@ -77,7 +82,7 @@ def _messages(cells: Cells) -> list[dict[str, Any]]:
 
 def _when(cells: Cells) -> str:
     date, time = cells.get("date", ""), cells.get("time", "")
-    return cells.get("at") or (time if len(time) > len("上午 12:00:00.000") else f"{date} {time}".strip())
+    return cells.get("at") or (time if _WITH_DATE.search(time) else f"{date} {time}".strip())
 
 
 def _day_first(source: Source, header: Header) -> bool | None:

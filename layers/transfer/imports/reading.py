@@ -40,18 +40,27 @@ def detect(path: Path, zone: tzinfo) -> str:
         return file.format
 
 
-def survey(path: Path, zone: tzinfo, progress: Progress, keep: Callable[[Piece], object] = lambda _: None) -> Contents:
+def survey(
+    path: Path,
+    zone: tzinfo,
+    progress: Progress,
+    keep: Callable[[Piece], object] = lambda _: None,
+    *,
+    day_first: bool | None = None,
+) -> Contents:
     contents = Contents()
-    with refusing_unreadable(), open_file(path, zone=zone) as file:
+    with refusing_unreadable(), open_file(path, zone=zone, day_first=day_first) as file:
         for piece in contents.pieces(_reporting(file, progress)):
             keep(piece)
     return contents
 
 
-def stage(run: Import, path: Path, progress: Progress) -> Contents:
+def stage(run: Import, path: Path, progress: Progress, *, day_first: bool | None = None) -> Contents:
     """Write the file's pieces to the import's folder, over those of a pass that was cut short."""
     with folders.pieces_of(run).open("wb") as lines:
-        return survey(path, run.workspace.zone, progress, lambda piece: lines.write(as_line(piece)))
+        return survey(
+            path, run.workspace.zone, progress, lambda piece: lines.write(as_line(piece)), day_first=day_first
+        )
 
 
 def samples(run: Import) -> list[Sample]:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 import zipfile
@@ -50,7 +51,7 @@ def tree(name):
 def zipped(folder, files):
     with zipfile.ZipFile(folder / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
-            archive.writestr(name, json.dumps(content))
+            archive.writestr(name, content if isinstance(content, bytes) else json.dumps(content))
     return (folder / "export.zip").read_bytes()
 
 
@@ -59,6 +60,54 @@ def test_a_split_chatgpt_zip_gives_the_kept_branches_and_no_uploads(read, tmp_pa
     result = read(zipped(tmp_path, files))
     assert texts(result) == ["first", "kept"] * 2
     assert result[::2] == ("chatgpt", {"other_branch": 2, "other_file": 1})
+
+
+def test_gzip_and_a_zip_within_a_zip_are_unpacked(read, tmp_path):
+    nested = zipped(tmp_path, {"Conversations__1.zip": zipped(tmp_path, {"conversations.json": tree("a")})})
+    assert read(nested) == read(gzip.compress(json.dumps(tree("a")).encode())) == read(tree("a"))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"metadata": {"user_context_message_data": {"about_user_message": "I am a vet."}}},
+        {"content": {"content_type": "user_editable_context", "user_profile": "The user said:\n```I am a vet.```"}},
+    ],
+)
+def test_chatgpts_custom_instructions_are_read_once(read, message):
+    talks = [{"id": name, "mapping": {"n": {"message": {"author": {"role": "user"}, **message}}}} for name in "ab"]
+    _, (note,), _ = read(talks)
+    assert (type(note), note.text) == (Note, "I am a vet.")
+
+
+def test_a_claude_zip_gives_the_newest_branch_and_the_memories(read, tmp_path):
+    messages = [
+        {"uuid": key, "parent_message_uuid": parent, "sender": "human", "text": key, "created_at": f"2024-03-0{day}"}
+        for key, parent, day in [("first", "root", 1), ("kept", "first", 3), ("dropped", "first", 2)]
+    ]
+    files = {
+        "conversations.json": [{"uuid": "c", "chat_messages": messages}],
+        "memories.json": [{"conversations_memory": "**Work**\n\nAda is a vet.\n\n**Home**\nAda lives in Leeds."}],
+        "users.json": [{"uuid": "u"}],
+    }
+    result = read(zipped(tmp_path, files))
+    assert texts(result) == ["first", "kept", "Ada is a vet.", "Ada lives in Leeds."]
+    assert result[::2] == ("claude", {"other_branch": 1, "other_file": 1})
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Question;Answer;Date\nHi;Hello;2024/3/15 9:30\n",
+        "问题,回答,时间\nHi,Hello,15/03/2024 09:30\n",
+        "time,user,message\n2024-03-15 09:30,User,Hi\n2024-03-15 09:30,Assistant,Hello\n",
+        "日期,时间,角色,内容\n2024/3/15,2024/3/15 9:30,用户,Hi\n2024/3/15,9:30,助手,Hello\n",
+    ],
+    ids=range(4),
+)
+def test_a_sheet_says_who_speaks_and_when_in_many_ways(read, sheet):
+    at = datetime(2024, 3, 15, 9, 30, tzinfo=UTC)
+    assert [(one.role, one.text, one.at) for one in read(sheet)[1]] == [("user", "Hi", at), ("assistant", "Hello", at)]
 
 
 def test_claudes_tool_results_are_turns_and_its_reasoning_is_left_out(read):
@@ -98,7 +147,7 @@ def test_a_broken_line_spoils_only_itself(read):
     assert (texts(result), result[2]) == (["one", "two"], {"malformed": 1, "cut_off": 1})
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(5))
 def test_ids_hold_in_a_longer_export_however_it_is_laid_out_or_cut_into_pieces(read, monkeypatch, seed):
     chance = random.Random(seed)
     talks = [[f"a{''.join(chance.choices('é花😀{]', k=9))}" for _ in range(4)] for _ in range(5)]

@@ -1,6 +1,7 @@
 import json
 import os
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from io import StringIO
 
 import pytest
@@ -18,6 +19,7 @@ from layers.transfer.exporting import export_lines
 from layers.transfer.imports import folders, job, pieces, reading, service
 from layers.transfer.models import Import
 from layers.working.models import Conversation, Message
+from memoryhub.management.meter import Meter
 from tests.support.fixtures import Api
 from tests.support.imports import CHATS, as_upload, finished, imported, notes, upload
 from tests.support.tables import tables_holding
@@ -69,6 +71,26 @@ def test_the_command_returns_with_the_memories_in_place_at_their_own_times(comma
 def test_a_preview_stores_nothing(command):
     assert "messages: 3" in command("--preview")
     assert not Workspace.objects.exists() and not folders.all_folders()
+
+
+def test_the_command_can_be_told_how_to_read_a_date(command):
+    sheet = "role;content;date\nuser;Hi;05/03/2024\n"
+    assert "from 2024-05-03" in command("--preview", "--dates", "month-first", text=sheet)
+    assert "from 2024-03-05" in command("--user", "ada", "--dates", "day-first", text=sheet)
+
+
+def test_ctrl_c_cancels_the_command_and_running_it_again_adds_the_rest(command, monkeypatch):
+    def interrupt(meter, share):
+        if Message.objects.exists():
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("memoryhub.management.commands.import.take_turn", partial(runner.take_turn, seconds=0))
+        patched.setattr(Meter, "show", interrupt)
+        command("--user", "ada")
+    assert Import.objects.get().state == "cancelled"
+    assert "Added messages: 1. Already here: 2." in command("--user", "ada")
+    assert not Message.objects.filter(outcome="pending").exists()
 
 
 def test_the_command_names_what_is_wrong(command):
