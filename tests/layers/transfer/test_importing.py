@@ -1,6 +1,7 @@
 import json
 import os
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from io import StringIO
 
 import pytest
@@ -18,6 +19,7 @@ from layers.transfer.exporting import export_lines
 from layers.transfer.imports import folders, job, pieces, reading, service
 from layers.transfer.models import Import
 from layers.working.models import Conversation, Message
+from memoryhub.management.meter import Meter
 from tests.support.fixtures import Api
 from tests.support.imports import CHATS, as_upload, finished, imported, notes, upload
 from tests.support.tables import tables_holding
@@ -71,6 +73,26 @@ def test_a_preview_stores_nothing(command):
     assert not Workspace.objects.exists() and not folders.all_folders()
 
 
+def test_the_command_can_be_told_how_to_read_a_date(command):
+    sheet = "role;content;date\nuser;Hi;05/03/2024\n"
+    assert "from 2024-05-03" in command("--preview", "--dates", "month-first", text=sheet)
+    assert "from 2024-03-05" in command("--user", "ada", "--dates", "day-first", text=sheet)
+
+
+def test_ctrl_c_cancels_the_command_and_running_it_again_adds_the_rest(command, monkeypatch):
+    def interrupt(meter, share):
+        if Message.objects.exists():
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("memoryhub.management.commands.import.take_turn", partial(runner.take_turn, seconds=0))
+        patched.setattr(Meter, "show", interrupt)
+        command("--user", "ada")
+    assert Import.objects.get().state == "cancelled"
+    assert "Added messages: 1. Already here: 2." in command("--user", "ada")
+    assert not Message.objects.filter(outcome="pending").exists()
+
+
 def test_the_command_names_what_is_wrong(command):
     with pytest.raises(HubError, match="Add --user"):
         command()
@@ -105,11 +127,16 @@ def test_notes_of_an_agent_of_nobody_and_of_great_length(workspace):
     long = "The roses need water. " * 100 + "The key is under the gnome."
     results = [
         {"id": "1", "memory": "Refunds take five days.", "agent_id": "shop"},
+        {"id": "4", "memory": "The door code is under the mat.", "agent_id": "shop", "run_id": "42"},
+        {"id": "5", "memory": "The parcel is late.", "run_id": "43"},
         {"id": "2", "memory": "Nobody's note."},
         {"id": "3", "memory": long, "user_id": "ada", "created_at": "2099-01-01T00:00:00Z"},
     ]
     run = imported(workspace, json.dumps(results))
-    assert run.counts == {"notes": 2} and set(run.skipped) == {"no_user", "bad_time"}
+    assert run.counts == {"notes": 4} and set(run.skipped) == {"no_user", "bad_time"}
+    owners = set(Memory.objects.values_list("subject__external_id", flat=True))
+    assert owners == {"ada", "mem0:agent:shop", "mem0:run:42", "mem0:run:43"}
+    imported(workspace, "memory,agent_id\nReturns are free.,shop\n")
     assert Memory.objects.get(subject=None).agent_id == "shop"
     assert Memory.objects.filter(subject__external_id="ada", text__contains="gnome").exists()
 
