@@ -3,6 +3,8 @@ import os
 from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
+# Django's checks import every view, which costs each worker time and memory.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("memoryhub")
 app.config_from_object("django.conf:settings", namespace="CELERY")

@@ -2,17 +2,21 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import django
 import pytest
+from django.conf import settings
 from django.utils import translation
+from filelock import FileLock
 
+from memoryhub.database import PRIVATE_NAME
 from memoryhub.home import Home
 from memoryhub.local.connection import running_database
-from tests.support.hub import temporary_hub
+from tests.support.hub import Hub, temporary_hub
 
 pytest_plugins = [
     "tests.support.chat",
@@ -40,6 +44,8 @@ SCRATCH = scratch_folder()
 HOME = Home(Path(tempfile.mkdtemp(prefix="memoryhub-tests-", dir=SCRATCH)).resolve())
 HOME.path.chmod(0o711)
 HOME.prepare()
+# Parallel workers inherit the variable, and so share one.
+TEMPLATE = Path(os.environ.setdefault("TESTS_TEMPLATE", str(HOME.path / "template")))
 for name in list(os.environ):
     if name in {"DATABASE_URL", "CELERY_BROKER_URL"} or (name.startswith("MEMORYHUB_") and name != "MEMORYHUB_CACHE"):
         del os.environ[name]
@@ -70,6 +76,16 @@ def pytest_unconfigure():
     shutil.rmtree(HOME.path)
 
 
+def copy_migrated_cluster(home):
+    """Migrating takes seconds, so a run does it once."""
+    with FileLock(f"{TEMPLATE}.lock"):
+        if not (TEMPLATE / "migrated").exists():
+            Hub(TEMPLATE.parent, home=TEMPLATE.name).command("migrate")
+            (TEMPLATE / "migrated").touch()
+    home.prepare()
+    subprocess.run(["cp", "-Rp", Home(TEMPLATE).cluster, home.cluster], check=True)  # it keeps the owner
+
+
 @pytest.fixture(autouse=True)
 def english():
     """A request in Chinese leaves that language active on its thread."""
@@ -79,6 +95,8 @@ def english():
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """pytest-django asks for this just before it creates the test database."""
+    copy_migrated_cluster(HOME)
+    settings.DATABASES["default"]["TEST"]["TEMPLATE"] = PRIVATE_NAME
     with running_database():
         yield
 
@@ -108,3 +126,10 @@ def new_hub(make_hub):
     """A hub with an empty home, not yet started."""
     with make_hub() as hub:
         yield hub
+
+
+@pytest.fixture
+def migrated_hub(new_hub):
+    """A hub with no data but its tables, not yet started."""
+    copy_migrated_cluster(Home(new_hub.home))
+    return new_hub

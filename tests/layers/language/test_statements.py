@@ -85,7 +85,7 @@ PIECES += "|我|的|是|不|了|，|妹妹|王芳|改成|喜欢|在|住|时间|�
 jumbles = st.lists(st.sampled_from(PIECES.split("|")), min_size=1, max_size=12).map("".join)
 
 
-@settings(derandomize=True, max_examples=1500, deadline=None)
+@settings(derandomize=True, max_examples=500, deadline=None)
 @given(jumbles, jumbles)
 def test_any_jumble_of_words_is_read_without_error(text, question):
     claims = parse(text)

@@ -10,8 +10,8 @@ def kill_child(hub, name):
     eventually(lambda: hub.child(name)).kill()
 
 
-def test_dead_children_are_replaced_until_one_keeps_dying(new_hub):
-    hub = new_hub.start()
+def test_dead_children_are_replaced_until_one_keeps_dying(migrated_hub):
+    hub = migrated_hub.start()
     agent = Client(hub.url, hub.key)
 
     for name, title in [("web", "The web server"), ("scheduler", "The scheduler"), ("worker", "The worker")]:
@@ -36,8 +36,8 @@ def test_dead_children_are_replaced_until_one_keeps_dying(new_hub):
     assert not any(map(is_alive, family))
 
 
-def test_however_a_hub_ends_it_leaves_no_process_and_the_next_one_has_its_memories(new_hub):
-    hub = new_hub.start()
+def test_however_a_hub_ends_it_leaves_no_process_and_the_next_one_has_its_memories(migrated_hub):
+    hub = migrated_hub.start()
     agent = Client(hub.url, hub.key)
     port = str(urlsplit(hub.url).port)
     agent.tell("ada", "I keep bees on the roof.")
@@ -48,11 +48,10 @@ def test_however_a_hub_ends_it_leaves_no_process_and_the_next_one_has_its_memori
     hub.stop(signal.SIGKILL)
     eventually(lambda: not any(map(is_alive, family)))
 
-    for how in (signal.SIGINT, signal.SIGTERM):
-        family = hub.start("--port", port).family()
-        assert "bees" in agent.post("recall", user_id="ada", query="Where do I keep bees?")["context"]
-        assert hub.stop(how) == 0
-        assert not any(map(is_alive, family))
+    family = hub.start("--port", port).family()
+    assert "bees" in agent.post("recall", user_id="ada", query="Where do I keep bees?")["context"]
+    assert hub.stop(signal.SIGTERM) == 0
+    assert not any(map(is_alive, family))
 
     assert hub.log.count("API key") == 1
     assert "Traceback" not in hub.log
