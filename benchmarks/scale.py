@@ -26,10 +26,11 @@ OWN = {
     "episodic_episode": {"memory_id": "c.id", "conversation_id": "NULL"},
     "core_passage": {
         "id": None,
+        "signs": None,
         "memory_id": "c.id",
         "subject_id": "c.subject",
         "thread": "t.thread + 1000 * c.number",
-        "terms": "CASE c.subject WHEN t.subject_id THEN t.terms ELSE ARRAY(SELECT x # c.salt FROM unnest(t.terms) x) END",
+        "terms": "ARRAY(SELECT x # CASE c.subject WHEN t.subject_id THEN 0 ELSE c.salt END FROM unnest(t.terms) x)",
     },
 }
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from django.db.models import Field
 from pgvector.django import HalfVectorField
 
 from layers.language.runtime import Vector
@@ -17,3 +18,10 @@ def vector_literal(vector: Vector) -> str:
 class EmbeddingField(HalfVectorField):
     def get_prep_value(self, value: Any) -> str | None:
         return vector_literal(value) if isinstance(value, np.ndarray) else super().get_prep_value(value)
+
+
+class BitsField(Field[str, str]):
+    """pgvector's own field needs a length, and ours depends on the embedder."""
+
+    def db_type(self, connection: Any) -> str:
+        return "varbit"

@@ -8,7 +8,7 @@ from layers.core.models import Passage
 from layers.core.passages import entity_term
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
-from layers.recall import index, scanning
+from layers.recall import index, scanning, surveying
 from layers.recall.binding import Binding, bind
 from layers.recall.keywords import Ints, Matches, match
 from layers.recall.query import Query
@@ -41,6 +41,7 @@ class Leads:
 
     words: index.Postings
     names: index.Postings
+    is_large: bool
     dated: Ints | None
     resumed: list[int]
 
@@ -50,25 +51,33 @@ def look_up(query: Query, scope: Scope, *, resume_thread: int | None) -> Leads:
     is_word = postings["term"] < len(query.terms)
     names = postings[~is_word]
     names["term"] -= len(query.terms)
-    dated = scanning.passages_in(scope.during(query.periods)) if query.periods else None
+    is_large = surveying.is_large(scope)
+    dated = scanning.passages_in(scope.during(query.periods)) if query.periods and not is_large else None
     resumed = index.latest_turns(scope, resume_thread, TO_RESUME) if resume_thread else []
-    return Leads(postings[is_word], names, dated, resumed)
+    return Leads(postings[is_word], names, is_large, dated, resumed)
 
 
 def gather(query: Query, vector: Vector, scope: Scope, leads: Leads, *, at_least: int) -> Pool:
     literal = vector_literal(vector)
     handicap, share = (0.0, 1.0) if Intent.ASSISTANT_SAID in query.intent else (ASSISTANT_HANDICAP, ASSISTANT_SHARE)
-    scan = scanning.scan(scope, literal)
+    scan = None if leads.is_large else scanning.scan(scope, literal)
+
+    def by_meaning(scope: Scope, limit: int, among: Ints | None = None) -> surveying.Survey:
+        if scan is None:
+            return surveying.survey(scope, literal, limit=limit, assistant_handicap=handicap)
+        nearest = scan.nearest(limit, assistant_handicap=handicap, among=among)
+        return surveying.Survey(nearest, scan.memories, scan.mean_cosine, scan.mean_length)
+
+    seeds, memories, mean_cosine, mean_length = by_meaning(scope, max(BY_MEANING, at_least))
     binding = bind(query, vector, literal, scope)
-    matched = partial(match, memories=scan.memories, mean_length=scan.mean_length, assistant_share=share)
+    matched = partial(match, memories=memories, mean_length=mean_length, assistant_share=share)
     words, names = matched(leads.words, terms=len(query.terms)), matched(leads.names, terms=len(query.entities))
     implied = matched(index.postings(scope, binding.widening), terms=len(binding.widening))
-    seeds = scan.nearest(max(BY_MEANING, at_least), assistant_handicap=handicap)
     seeds += [*words.passages.best(BY_KEYWORDS), *names.passages.best(BY_NAME), *implied.passages.best(BY_NAME)]
     seeds += [*leads.resumed, *binding.by_domain, *binding.hops]
-    if leads.dated is not None:
-        seeds += scan.nearest(BY_DATE, assistant_handicap=handicap, among=leads.dated)
+    if query.periods:
+        seeds += by_meaning(scope.during(query.periods), BY_DATE, leads.dated).nearest
     if "also" in scope.parameters:
         seeds += Passage.objects.filter(memory=scope.parameters["also"]).values_list("pk", flat=True)
-    rows = index.describe(scan.around(seeds))
-    return Pool(rows, words, names, implied, binding, scan.memories, scan.mean_cosine, leads.resumed)
+    rows = index.describe((scan or scanning.scan(scope, literal, near=seeds)).around(seeds))
+    return Pool(rows, words, names, implied, binding, memories, mean_cosine, leads.resumed)

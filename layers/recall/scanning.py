@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layers.core.passages import BY_ASSISTANT
-from layers.core.sql import fetch
+from layers.core.sql import array_of, fetch
 from layers.language.traits import Trait
 from layers.recall.keywords import TURNS_A_THREAD, Floats, Ints
 from layers.recall.scope import Scope
@@ -15,6 +15,14 @@ from layers.recall.scope import Scope
 _ARRAY_HEADER_BYTES = 20
 # The turns that are scored with one that was found.
 _AROUND = np.arange(-1, 3)
+_NEAR = """(
+    SELECT DISTINCT coalesce(turn.memory_id, found.memory_id) AS id FROM core_passage found
+    LEFT JOIN LATERAL (
+        SELECT memory_id FROM core_passage
+        WHERE whole AND thread = found.thread AND position BETWEEN found.position - 2 AND found.position + 3 OFFSET 0
+    ) turn ON true
+    WHERE found.id = ANY(%(near)s::int8[])
+) near, LATERAL (SELECT * FROM core_passage WHERE memory_id = near.id OFFSET 0) p"""
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,8 @@ class Scan:
         return {passage: (cosine, best.get(key)) for passage, key, cosine in zip(*columns, strict=True)}
 
 
-def scan(scope: Scope, vector: str) -> Scan:
+def scan(scope: Scope, vector: str, *, near: Iterable[int] | None = None) -> Scan:
+    """With `near`, of no more than `Scan.around` needs for these passages."""
     statement = f"""
         SELECT array_send(array_agg(p.id)),
             array_send(array_agg(coalesce(
@@ -68,9 +77,10 @@ def scan(scope: Scope, vector: str) -> Scan:
             array_send(array_agg(CASE WHEN p.whole THEN p.traits ELSE -1 END)),
             array_send(array_agg(p.vector <#> (SELECT %(vector)s::halfvec))),
             coalesce(avg(p.length) FILTER (WHERE p.whole), 0)::float8
-        FROM core_passage p WHERE {scope.sql}
+        FROM {"core_passage p" if near is None else _NEAR} WHERE {scope.sql}
     """
-    passages, keys, traits, distances, mean_length = fetch(statement, scope.parameters | {"vector": vector})[0]
+    extra = {"vector": vector, "near": array_of(near or ())}
+    passages, keys, traits, distances, mean_length = fetch(statement, scope.parameters | extra)[0]
     marks = _unpacked(traits, ">i4").astype(np.int64)
     return Scan(
         passages=_unpacked(passages, ">i8").astype(np.int64),

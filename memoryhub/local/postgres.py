@@ -26,6 +26,8 @@ POLL_SECONDS = 0.02
 SERVER_SETTINGS = {
     "port": PRIVATE_PORT,
     "listen_addresses": "",
+    # Twice the default: enough for a user with 100,000 memories. It is taken only as it fills.
+    "shared_buffers": "256MB",
     # Unlike the POSIX kind, these segments live in the cluster, where a kill cannot leak them.
     "dynamic_shared_memory_type": "mmap",
     # Errors, their details and the statements behind them quote users' text. The level "log" ranks above "error".

@@ -5,7 +5,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.utils import timezone
 
-from layers.core.fields import EmbeddingField
+from layers.core.fields import BitsField, EmbeddingField
 from layers.core.models.memories import Layer, Memory, State
 from layers.core.models.owners import Subject, Workspace
 
@@ -51,12 +51,22 @@ class Passage(models.Model):
     traits = models.PositiveIntegerField()
     terms = ArrayField(models.IntegerField(), help_text="Keys from `layers.core.passages.term_keys`, with repeats.")
     vector = EmbeddingField()
+    signs = models.GeneratedField(
+        expression=models.Func("vector", function="binary_quantize"), output_field=BitsField(), db_persist=True
+    )
 
     class Meta:
         indexes = [
             models.Index(fields=["subject", "digest"], name="passage_by_subject"),
             models.Index(fields=["workspace"], condition=models.Q(subject=None), name="passage_workspace_wide"),
             models.Index(fields=["thread", "position"], condition=models.Q(whole=True), name="passage_by_turn"),
+            # All that `layers.recall.surveying` reads, in a seventh of the table's bytes.
+            models.Index(
+                fields=["subject", "workspace"],
+                include=["id", "memory", "space", "layer", "state", "traits", "signs"],
+                condition=models.Q(whole=True),
+                name="passage_signs",
+            ),
             # A pending list would be read through by every recall.
             GinIndex(fields=["terms"], condition=models.Q(whole=True), fastupdate=False, name="passage_by_term"),
         ]

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
+import psycopg
 import pytest
 
 from layers.core import inference
@@ -193,3 +194,18 @@ def test_a_trace_shows_the_block_as_it_was_and_admits_when_it_cannot(tell, ask):
     assert (inspect(recalled.trace).context, inspect(recalled.trace).exact) == (recalled.context, True)
     Memory.objects.all().delete()
     assert (inspect(recalled.trace).context, inspect(recalled.trace).exact) == ("", False)
+
+
+def test_a_recall_takes_a_fixed_handful_of_statements(tell, ask, monkeypatch):
+    def statements():
+        sent = []
+        with monkeypatch.context() as patched:
+            patched.setattr(psycopg.Cursor, "execute", lambda *a, **k: sent.append(a[1]) or execute(*a, **k))
+            assert ask("Which boxes did I sort in the garage?", conversation_id="now").memories
+        return len(sent)
+
+    execute = psycopg.Cursor.execute
+    tell("I sorted a box in the garage.")
+    for_one = statements()
+    tell(*[f"I sorted box number {n} in the garage." for n in range(20)])
+    assert statements() == for_one <= 16

@@ -5,8 +5,16 @@ import pytest
 from layers.core.models import Memory, Passage, Subject, Trace, Usage
 from layers.core.policy import Policy, publish_policy
 from layers.core.workspaces import ensure_workspace
+from layers.recall import surveying
 
 CHORES = [f"I sorted box number {n} in the garage." for n in range(12)]
+
+
+@pytest.fixture(autouse=True, params=["scanned", "surveyed"])
+def either_way(request, monkeypatch):
+    """Every test holds for a user so large that their memories are shortlisted first."""
+    if request.param == "surveyed":
+        monkeypatch.setattr(surveying, "LARGE_FROM", 0)
 
 
 def on(month, day):
