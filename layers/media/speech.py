@@ -62,11 +62,13 @@ def _decoded(media: Media, most_seconds: int) -> Sound:
 
 
 def _words(window: Sound, processor: Any, network: Any) -> str:
-    inputs = processor(window, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True)
+    features = processor(window, sampling_rate=RATE, return_tensors="pt").input_features
+    # Given the sound itself, `generate` would encode it twice: once for its language, and again for its words.
+    encoded = network.get_encoder()(features)
     # Noise can make it repeat itself for as long as it is let.
     room = min(20 + 12 * len(window) // RATE, MOST_TOKENS)
     task = {"task": "transcribe"} if getattr(network.generation_config, "is_multilingual", False) else {}
-    tokens = network.generate(**inputs, **task, max_new_tokens=room)
+    tokens = network.generate(encoder_outputs=encoded, **task, max_new_tokens=room)
     return str(processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
 
 
@@ -80,7 +82,7 @@ def _whisper(name: str, threads: int) -> tuple[Any, Any]:
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.set_num_threads(threads)
     try:
-        network = WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
+        network = WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32).requires_grad_(False)
         return WhisperProcessor.from_pretrained(name), network
     except (OSError, ValueError) as error:
         raise ModelUnavailable(
