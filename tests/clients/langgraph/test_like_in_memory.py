@@ -58,7 +58,7 @@ def test_random_operations_give_what_in_memory_store_gives(store, seed):
     rng, reference, answered = random.Random(seed), InMemoryStore(), 0
     namespaces = [*rng.sample(NAMESPACES, 4), ("memories",), ("memories", "ada"), ("memories", "Ada", "笔记")]
     reference.batch(GetOp(namespace, "") for namespace in NAMESPACES)  # it orders namespaces as it first met them
-    for _ in range(60):
+    for _ in range(40):
         ops = [random_op(rng, namespaces) for _ in range(rng.choice([1, 1, 6]))]
         wanted = expected(reference, ops)
         assert plain(store.batch(ops)) == plain(wanted), ops

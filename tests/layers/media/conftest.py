@@ -7,6 +7,7 @@ from layers.media import reading
 def stored(settings, tmp_path):
     """The files on disk."""
     settings.MEDIA_ROOT, settings.MEMORYHUB_WHISPER = tmp_path, "openai/whisper-tiny"
+    settings.MEMORYHUB_THREADS = 1  # on a busy machine, a second thread mostly spins
     return lambda: [path for path in tmp_path.rglob("*") if path.is_file()]
 
 

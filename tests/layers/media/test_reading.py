@@ -55,7 +55,7 @@ def test_writing_is_found_by_words_and_by_another_image(say, tell, api):
 
 @pytest.mark.skipif(CHINESE_FONT is None, reason="no Chinese font is installed")
 def test_chinese_writing_is_read():
-    assert ocr.read(picture("成都到北京的火车票", font=CHINESE_FONT), threads=2) == "成都到北京的火车票"
+    assert ocr.read(picture("成都到北京的火车票", font=CHINESE_FONT), threads=1) == "成都到北京的火车票"
 
 
 def test_a_clip_is_found_by_words_and_by_another_clip(say, tell, api):
@@ -109,6 +109,7 @@ def test_a_conversation_goes_on_after_a_file_whose_text_its_prompt_can_recall(sa
 
 
 def test_without_the_extra_the_file_and_its_caption_are_kept_and_a_retry_reads_it(workspace, api, monkeypatch):
+    monkeypatch.setattr(ocr, "_lines", lambda band, threads: [(0, "Locker 52")])
     data = picture("Locker 52")
     attachment = attach(workspace, data, caption="Pepper on the beach")
     with monkeypatch.context() as bare:
@@ -130,7 +131,8 @@ def test_without_the_extra_the_file_and_its_caption_are_kept_and_a_retry_reads_i
     }
 
 
-def test_a_file_that_is_cut_off_or_kills_the_worker_fails_alone(say):
+def test_a_file_that_is_cut_off_or_kills_the_worker_fails_alone(say, monkeypatch):
+    monkeypatch.setattr(ocr, "_lines", lambda band, threads: [(0, "Locker 52")])
     say(image_part(picture("Cut off")[:400]), image_part(PNG), image_part(picture("Locker 52")))
     Attachment.objects.filter(position=1).update(tries=remembering.MOST_TRIES)
     with pytest.raises(HubError, match="2 of 3 files"):
