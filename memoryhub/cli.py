@@ -16,7 +16,7 @@ from memoryhub.errors import StartupError
 from memoryhub.home import Home
 from memoryhub.local.connection import running_database
 
-# `up`, `backup` and `restore` start the database themselves, after the checks that can fail sooner.
+# `up`, the roles, `backup` and `restore` see to the database themselves, after the checks that can fail sooner.
 WITHOUT_DATABASE = {
     "backup",
     "check",
@@ -26,8 +26,11 @@ WITHOUT_DATABASE = {
     "help",
     "makemessages",
     "restore",
+    "scheduler",
     "spectacular",
     "up",
+    "web",
+    "worker",
 }
 
 

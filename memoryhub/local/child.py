@@ -5,85 +5,20 @@ import signal
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable
-from typing import Any
 
 import django
-from celery.exceptions import SecurityWarning
-from django.core.servers.basehttp import get_internal_wsgi_application
-from gunicorn.app.base import BaseApplication
 
-from memoryhub.celery import app
-from memoryhub.environment import read_environment
 from memoryhub.local.connection import holding_database
 from memoryhub.local.progress import announce
 from memoryhub.local.supervisor import STOP_SECONDS
-
-WEB_THREADS = 8
-
-
-class WebServer(BaseApplication):
-    def __init__(self, **options: Any) -> None:
-        self.options = options
-        super().__init__()
-
-    def load_config(self) -> None:
-        for name, value in self.options.items():
-            self.cfg.set(name, value)
-
-    def load(self) -> Any:
-        return get_internal_wsgi_application()
+from memoryhub.roles import background, web
 
 
-def web(descriptor: str) -> None:
-    WebServer(
-        bind=f"fd://{descriptor}",
-        workers=read_environment().web_processes,
-        worker_class="gthread",
-        threads=WEB_THREADS,
-        timeout=120,  # includes loading the embedder, from a cold disk
-        graceful_timeout=STOP_SECONDS - 2,
-        loglevel="warning",
-        control_socket_disable=True,
-    ).run()
-
-
-def worker() -> None:
-    # The solo pool does not fork, which is unsafe on macOS, and acknowledges a task as soon as it ends.
-    _work("--pool=solo")
-
-
-def llm_worker() -> None:
-    """It mostly waits, and so has threads. Being apart, it can hold up no other job."""
-    django.setup()
-    # These need the apps to be loaded.
-    from layers.core.jobs.queue import LLM_QUEUE
-    from memoryhub.local.llm_pool import ImpatientPool, hand_back_jobs
-
-    app.conf.worker_pool = ImpatientPool
-    _work(f"--concurrency={read_environment().llm_concurrency}", f"--queues={LLM_QUEUE}")
-    hand_back_jobs()
-
-
-def media_worker() -> None:
-    """Reading a clip can take minutes, and the models for it a gigabyte."""
-    django.setup()
-    from layers.core.jobs.queue import MEDIA_QUEUE  # needs the apps to be loaded
-
-    _work("--pool=solo", f"--queues={MEDIA_QUEUE}")
-
-
-def _work(*options: str) -> None:
+def worker(queue: str) -> None:
     # Recalls come first when both want the processor.
     os.nice(19)
-    # Celery warns root against pickled tasks, and ours are JSON.
-    warnings.simplefilter("ignore", SecurityWarning)
-    app.start(["--quiet", "worker", *options, "--without-gossip", "--without-mingle", "--without-heartbeat"])
-
-
-def scheduler() -> None:
-    app.start(["--quiet", "beat"])
+    background.WORKERS[queue]()
 
 
 def demo() -> None:
@@ -94,11 +29,11 @@ def demo() -> None:
 
 
 ROLES: dict[str, Callable[..., None]] = {
-    "web": web,
-    "worker": worker,
-    "llm": llm_worker,
-    "media": media_worker,
-    "scheduler": scheduler,
+    "web": web.serve,
+    "worker": lambda: worker("main"),
+    "llm": lambda: worker("llm"),
+    "media": lambda: worker("media"),
+    "scheduler": background.scheduler,
     "demo": demo,
 }
 
@@ -117,8 +52,7 @@ def main() -> None:
     # Should `up` be killed, the last of its children stops Postgres.
     with holding_database():
         ROLES[role](*arguments)
-    if role == "llm":
-        os._exit(0)  # Python would wait for the threads, and they for the LLM
+    background.abandon_calls(role)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,8 @@ from contextlib import ExitStack, closing, contextmanager
 from types import FrameType
 from typing import IO
 
-from django.core.management import call_command
 from django.db import connections
 
-from layers.core import inference
-from layers.core.spaces import current_space
 from layers.media import files as media_files
 from memoryhub.environment import Environment, read_environment
 from memoryhub.errors import StartupError
@@ -23,7 +20,7 @@ from memoryhub.local.listener import Listener
 from memoryhub.local.progress import announce
 from memoryhub.local.supervisor import Child, Supervisor
 from memoryhub.local.welcome import welcome
-from memoryhub.prerequisites import require_broker
+from memoryhub.roles.preparing import prepare
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PLAIN_HTTP = (
@@ -42,7 +39,7 @@ def up(*, host: str, port: int, demo: bool) -> None:
         listener = stack.enter_context(closing(Listener.open(host=host, port=port)))
         announce(f"Starting MemoryHub in {home.path}")
         postgres = stack.enter_context(running_database())
-        _prepare(environment)
+        prepare(environment)
         welcome(environment.public_url or listener.url)
         connections.close_all()
 
@@ -60,16 +57,6 @@ def up(*, host: str, port: int, demo: bool) -> None:
         supervisor.watch(until=(home.files / media_files.FOLDER).exists)
         supervisor.start(Child("The media worker", ("media",)))
         supervisor.watch()
-
-
-def _prepare(environment: Environment) -> None:
-    if environment.broker_url:
-        require_broker()
-    announce("Checking migrations")
-    call_command("migrate", verbosity=0, interactive=False)
-    # Models first: the name of one that cannot be had must not be recorded as the hub's embedder.
-    inference.prepare(announce)
-    current_space()
 
 
 def _servers(listener: Listener, environment: Environment) -> list[Child]:

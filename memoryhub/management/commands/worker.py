@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+
+from memoryhub.environment import read_environment
+from memoryhub.local.progress import announce
+from memoryhub.roles import background, pulse
+from memoryhub.roles.preparing import require_prepared
+
+
+class Command(BaseCommand):
+    help = "Run a worker alone, on the database in DATABASE_URL. Each queue needs one, and may have any number."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--queue", choices=list(background.WORKERS), default="main", help="default: %(default)s")
+        parser.add_argument("--pulse", type=Path, help="a file to touch between tasks while the broker is connected")
+
+    def handle(self, *, queue: str, **options: Any) -> None:
+        require_prepared(read_environment())
+        if options["pulse"]:
+            pulse.while_consuming(options["pulse"])
+        announce(f"Working on the {queue} queue")
+        background.WORKERS[queue]()
+        background.abandon_calls(queue)
