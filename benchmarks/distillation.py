@@ -1,6 +1,6 @@
 """Cards left per 10,000 episodes after distillation: `.venv/bin/python -m benchmarks.distillation FILE...`.
 
-It runs the real jobs in this process, on a database of its own. docs/recall.md describes the files, whose questions
+It runs the real jobs in this process, on a database of its own. docs/formats.md describes the files, whose questions
 are not needed.
 """
 

@@ -1,6 +1,6 @@
 """Quality and speed over HTTP, on a fresh hub: `.venv/bin/python -m benchmarks.suites FILE... [--depth deep]`.
 
-docs/recall.md describes the files, and docs/measurements.md the figures.
+docs/formats.md describes the files, and docs/measurements.md the figures.
 """
 
 import argparse

@@ -1,1 +1,1 @@
-""" "Why didn't it remember?", replays and feedback. docs/diagnosis.md describes them."""
+""" "Why didn't it remember?", replays and feedback. docs/reviewer.md describes them."""

@@ -35,7 +35,7 @@ class Budget(Section):
 
 
 class Weights(Section):
-    """What each signal of `layers.recall.signals` counts for. docs/tuning.md says how these were found."""
+    """What each signal of `layers.recall.signals` counts for. docs/engineer.md says how these were found."""
 
     meaning: Weight = 7.6
     keywords: Weight = 1.5

@@ -20,7 +20,7 @@ class CandidateSerializer(serializers.Serializer[Any]):
     layer = serializers.CharField()
     score = serializers.FloatField()
     signals = serializers.DictField(child=serializers.FloatField(), help_text="Contributions, which sum to the score.")
-    relevance = serializers.FloatField(help_text="What the threshold judges: see docs/recall.md.")
+    relevance = serializers.FloatField(help_text="What the threshold judges: see docs/concepts.md.")
     tokens = serializers.IntegerField(help_text="0 if it never reached the budget.")
     outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
     because_of = serializers.UUIDField(allow_null=True, help_text="The memory that it repeats or came along with.")

@@ -1,1 +1,1 @@
-"""Skills as Agent Skills folders, each of which holds a SKILL.md. docs/skill-folders.md describes the format."""
+"""Skills as Agent Skills folders, each of which holds a SKILL.md. docs/formats.md describes the format."""

@@ -1,1 +1,1 @@
-"""mem0's hosted API, translated onto our services. See docs/mem0.md."""
+"""mem0's hosted API, translated onto our services. See docs/integrations.md."""

@@ -88,7 +88,7 @@ class Dialect(Route):
         return response
 
     def http_method_not_allowed(self, request: Request, *args: Any, **kwargs: Any) -> NoReturn:  # type: ignore[override]
-        detail = f"MemoryHub does not support mem0's {request.method} {request.path[:200]}. See docs/mem0.md."
+        detail = f"MemoryHub does not support mem0's {request.method} {request.path[:200]}. See docs/integrations.md."
         raise ValidationError(detail, "unsupported")
 
     def memory(self, id: str | UUID, *, to_change: bool = False) -> Memory:

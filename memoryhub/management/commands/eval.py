@@ -60,7 +60,7 @@ def floor(given: str) -> tuple[str, float]:
 
 
 class Command(BaseCommand):
-    help = "Evaluate recall on a workspace's golden questions, or on suite files. See docs/evaluation.md."
+    help = "Evaluate recall on a workspace's golden questions, or on suite files. See docs/engineer.md."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(

@@ -17,7 +17,7 @@ from memoryhub.management.owners import workspace_named
 
 
 class Command(BaseCommand):
-    help = "Fit the ranking's weights to labelled questions. docs/tuning.md describes the files."
+    help = "Fit the ranking's weights to labelled questions. docs/formats.md describes the files."
     requires_migrations_checks = True
 
     def add_arguments(self, parser: CommandParser) -> None:

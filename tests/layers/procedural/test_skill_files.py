@@ -83,7 +83,7 @@ def test_steps_read_as_sentences_in_the_language_of_the_skill():
 
 
 def test_the_manual_shows_a_file_as_it_is_written():
-    example = (Path(__file__).parents[3] / "docs/skill-folders.md").read_text().split("````")[1]
+    example = (Path(__file__).parents[3] / "docs/formats.md").read_text().split("````")[1]
     assert read(example.removeprefix("markdown")).steps == REFUND.steps
 
 
