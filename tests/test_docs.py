@@ -1,7 +1,11 @@
-"""The manual's links lead somewhere, and so do the code's mentions of it."""
+"""The manual's links lead somewhere, as do the code's mentions of it, and its first calls work."""
 
+import json
 import re
 from pathlib import Path
+
+from layers.core.jobs.runner import finish_jobs
+from layers.core.workspaces import ensure_subject
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
@@ -39,3 +43,15 @@ def test_every_page_that_the_code_names_exists():
     named = {name for file in files for name in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))}
     assert named
     assert [name for name in named if not resolves(name, ROOT / "README.md")] == []
+
+
+def test_the_builders_guide_can_be_followed(api, workspace):
+    guide = (ROOT / "docs/builder.md").read_text(encoding="utf-8")
+    answers = {}
+    for route, body in re.findall(r"^hub (\w+) '([^']+)'", guide, re.MULTILINE):
+        reply = api.send(route, json.loads(body))
+        assert reply.status_code < 300, reply.content
+        answers[route] = reply.json()
+        finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id="ada").pk)
+    assert "My sister teaches the cello." in answers["recall"]["context"]
+    assert answers["context"]["messages"][-1]["content"] == "Who could play at mine?"
