@@ -184,7 +184,13 @@ LOGGING = {
 
 CELERY_BROKER_URL = _environment.broker_url or "pgmq://database"
 if _environment.broker_url:
-    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 0.5, "visibility_timeout": 60}
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "max_retries": 0,
+        "socket_connect_timeout": 0.5,
+        # A frozen Redis still accepts connections.
+        "socket_timeout": 2,
+        "visibility_timeout": 60,
+    }
 else:
     CELERY_BROKER_TRANSPORT = "memoryhub.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {

@@ -2,7 +2,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from dashboard.site import console
-from memoryhub.health import readyz
+from memoryhub.health import readyz, server_error
 from memoryhub.metrics import metrics
 
 urlpatterns = [
@@ -13,3 +13,5 @@ urlpatterns = [
     path("api/", include("memoryhub.api.urls")),
     path("console/", console.urls),
 ]
+
+handler500 = server_error

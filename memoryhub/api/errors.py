@@ -1,5 +1,7 @@
 """The layers' errors as HTTP answers, all in drf-standardized-errors' format."""
 
+from typing import Any
+
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
@@ -9,6 +11,9 @@ from rest_framework.response import Response
 
 from layers.core.errors import AlreadyDecided, EmbedderMismatch, InvalidInput, MasterKeyMissing
 from layers.language.errors import ModelUnavailable
+from layers.language.text import storable
+
+NO_DATABASE = "The database cannot be reached. It is safe to send this request again."
 
 
 class Unavailable(APIException):
@@ -30,12 +35,24 @@ class Handler(ExceptionHandler):
         if isinstance(exc, EmbedderMismatch | MasterKeyMissing | ModelUnavailable):
             return Unavailable(str(exc))
         if isinstance(exc, OperationalError | InterfaceError):
-            return Unavailable("The database cannot be reached. It is safe to send this request again.")
+            return Unavailable(NO_DATABASE)
         return super().convert_known_exceptions(exc)
+
+    def format_exception(self, exc: APIException) -> dict[str, Any]:
+        """A refusal may quote half an emoji, which cannot be written as UTF-8."""
+        formatted = super().format_exception(exc)
+        for error in formatted["errors"]:
+            error.update(detail=storable(error["detail"]), attr=error["attr"] and storable(error["attr"]))
+        return formatted
 
     def report_exception(self, exc: APIException, response: Response) -> None:
         if not isinstance(exc, Unavailable):  # that one is no bug, and Django logs its status
             super().report_exception(exc, response)
+
+
+def database_is_away() -> JsonResponse:
+    error = {"code": Unavailable.default_code, "detail": NO_DATABASE, "attr": None}
+    return JsonResponse({"type": "server_error", "errors": [error]}, status=Unavailable.status_code)
 
 
 @csrf_exempt

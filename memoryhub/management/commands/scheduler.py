@@ -5,7 +5,7 @@ from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.environment import read_environment
 from memoryhub.local.progress import announce
-from memoryhub.roles import background, pulse
+from memoryhub.roles import background, heartbeat
 from memoryhub.roles.preparing import require_prepared
 
 
@@ -14,11 +14,11 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--pulse", type=Path, help="a file to touch whenever the broker takes a task")
+        parser.add_argument("--heartbeat", type=Path, help="a file to touch whenever the broker takes a task")
 
     def handle(self, **options: Any) -> None:
         require_prepared(read_environment())
-        if options["pulse"]:
-            pulse.while_publishing(options["pulse"])
+        if options["heartbeat"]:
+            heartbeat.while_publishing(options["heartbeat"])
         announce("Scheduling")
         background.scheduler()

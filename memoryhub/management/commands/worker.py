@@ -5,7 +5,7 @@ from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.environment import read_environment
 from memoryhub.local.progress import announce
-from memoryhub.roles import background, pulse
+from memoryhub.roles import background, heartbeat
 from memoryhub.roles.preparing import require_prepared
 
 
@@ -15,12 +15,14 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--queue", choices=list(background.WORKERS), default="main", help="default: %(default)s")
-        parser.add_argument("--pulse", type=Path, help="a file to touch between tasks while the broker is connected")
+        parser.add_argument(
+            "--heartbeat", type=Path, help="a file to touch between tasks while the broker is connected"
+        )
 
     def handle(self, *, queue: str, **options: Any) -> None:
         require_prepared(read_environment())
-        if options["pulse"]:
-            pulse.while_consuming(options["pulse"])
+        if options["heartbeat"]:
+            heartbeat.while_consuming(options["heartbeat"])
         announce(f"Working on the {queue} queue")
         background.WORKERS[queue]()
         background.abandon_calls(queue)

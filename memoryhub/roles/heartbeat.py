@@ -15,7 +15,7 @@ def while_consuming(file: Path) -> None:
     """A worker touches it between tasks, for as long as it is connected to the broker."""
     _clear(file)
 
-    class Pulse(bootsteps.StartStopStep):
+    class Heartbeat(bootsteps.StartStopStep):
         requires = ("celery.worker.consumer.tasks:Tasks",)
         entry: Any = None
 
@@ -27,7 +27,7 @@ def while_consuming(file: Path) -> None:
             if self.entry:
                 self.entry.cancel()
 
-    app.steps["consumer"].add(Pulse)
+    app.steps["consumer"].add(Heartbeat)
 
 
 def while_publishing(file: Path) -> None:
@@ -37,11 +37,11 @@ def while_publishing(file: Path) -> None:
 
 
 def _clear(file: Path) -> None:
-    """The last run's pulse says nothing of this one."""
+    """The last run's heartbeat says nothing of this one."""
     try:
         file.touch()
         if not file.is_file() or file.stat().st_size:
-            raise StartupError(f"{file} holds something else. Give --pulse the name of a new file.")
+            raise StartupError(f"{file} holds something else. Give --heartbeat the name of a new file.")
         file.unlink()
     except OSError as error:
-        raise StartupError(f"Cannot write the pulse file {file}: {error.strerror}.") from error
+        raise StartupError(f"Cannot write the heartbeat file {file}: {error.strerror}.") from error
