@@ -12,7 +12,7 @@ from layers.core.workspaces import lock_owner
 from layers.episodic.deeds import draft_deed, store_deed
 from layers.procedural import evidence, reading, topics, trials
 from layers.procedural.models import Run, Topic
-from layers.procedural.paths import path_of
+from layers.procedural.paths import path_of, real_steps
 from layers.procedural.proposing import mine_topic
 from layers.procedural.skills import CENTRE
 from layers.refinement import errands
@@ -28,7 +28,7 @@ def step(lease: Lease) -> None:
     rules = policy_of(run.workspace).skills
     embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
     if run.is_sealed:  # it is not mined, and only its story needs its path
-        run.path = list(path_of(run.steps, rules.ignored_tools))
+        run.path = list(path_of(real_steps(run.steps, rules.ignored_tools)))
     else:
         reading.read_run(run, rules, embeddings)
     deed = draft_deed(

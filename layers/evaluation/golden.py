@@ -168,9 +168,14 @@ def _guarded(subject: Subject, query: str, manner: Manner, about: Sequence[Sensi
     return query, manner.model_copy(update=changes), level
 
 
+def question_words(query: str) -> str:
+    """The same for every way of spacing, spelling and ending a question."""
+    return " ".join(canonical(query).split()).rstrip("?.!。 ")
+
+
 def question_digest(query: str, manner: Manner) -> str:
     """ "And hers?" is another question after another turn, and so is one with other facts."""
-    words = " ".join(canonical(manner.completed_as or query).split()).rstrip("?.!。 ")
+    words = question_words(manner.completed_as or query)
     return hashlib.sha256(json.dumps([words, manner.facts], sort_keys=True).encode()).hexdigest()
 
 

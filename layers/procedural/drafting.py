@@ -13,8 +13,7 @@ from layers.procedural import wording
 from layers.procedural.content import LONGEST_NAME, LONGEST_TRIGGER, Content, PlannedStep, Source, phrasebook
 from layers.procedural.masking import GAP, LATIN_WORD, closed_up, is_common
 from layers.procedural.paths import Path, taken_steps, tool_words
-from layers.procedural.sketches import Argument, Sketch
-from layers.procedural.steps import Step
+from layers.procedural.sketches import Argument, Sketch, steps_in
 
 MOST_CAUTIONS, LONGEST_ERROR = 3, 140
 _ERROR_LABEL = re.compile(r"(?i)^\W*(?:error|错误)\W+")
@@ -75,7 +74,7 @@ def _planned(path: Path, runs: Sequence[Example]) -> tuple[list[PlannedStep], di
 def _uses(path: Path, runs: Sequence[Example]) -> list[dict[str, list[_Use]]]:
     uses: list[dict[str, list[_Use]]] = [{} for _ in path]
     for run in runs:
-        calls = taken_steps([Step(one["tool"], error=one["error"]) for one in run.sketches], path)
+        calls = taken_steps(steps_in(run.sketches), path)
         for number, call in enumerate(calls):
             if call is None:
                 continue

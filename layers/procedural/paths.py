@@ -30,9 +30,13 @@ def own_name(tool: str) -> str:
     return re.split(r"__|[./:]", tool)[-1] or tool
 
 
-def path_of(steps: Sequence[Step], ignored: Collection[str]) -> Path:
-    """Without bookkeeping, errors that the run got past, and repeats of a step or of a loop of steps."""
-    real = [step for step in steps if not is_ignored(step.tool, ignored)]
+def real_steps(steps: Sequence[Step], ignored: Collection[str]) -> list[Step]:
+    """Without the agent's bookkeeping."""
+    return [step for step in steps if not is_ignored(step.tool, ignored)]
+
+
+def path_of(real: Sequence[Step]) -> Path:
+    """Without errors that the run got past, and repeats of a step or of a loop of steps."""
     path: list[str] = []
     for step in real:
         if not step.error or step is real[-1]:

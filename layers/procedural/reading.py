@@ -13,8 +13,8 @@ from layers.language.text import one_line
 from layers.procedural.content import phrasebook
 from layers.procedural.masking import Mask
 from layers.procedural.models import Run
-from layers.procedural.paths import is_ignored, only_looks, path_of, taken_steps
-from layers.procedural.sketches import sketch
+from layers.procedural.paths import only_looks, path_of, real_steps, taken_steps
+from layers.procedural.sketches import sketch, steps_in
 from layers.procedural.steps import Step, leaves
 from layers.procedural.wording import gist_of, request_in
 
@@ -33,9 +33,8 @@ def read_run(run: Run, rules: Skills, embeddings: Embeddings) -> None:
 
 
 def trace_path(run: Run, rules: Skills) -> None:
-    steps = [Step(one["tool"], error=one["error"]) for one in run.sketches]
-    real = [step for step in steps if not is_ignored(step.tool, rules.ignored_tools)]
-    run.path = list(path_of(steps, rules.ignored_tools))
+    real = real_steps(steps_in(run.sketches), rules.ignored_tools)
+    run.path = list(path_of(real))
     run.broke = run.outcome == Run.Outcome.FAILURE and bool(real and real[-1].error)
     run.route = text_digest(json.dumps([run.path, run.broke]))
 

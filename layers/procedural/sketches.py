@@ -33,6 +33,11 @@ class Sketch(TypedDict):
     arguments: dict[str, Argument]
 
 
+def steps_in(sketches: Sequence[Sketch]) -> list[Step]:
+    """Only their tools and errors, which is all that a path is made from."""
+    return [Step(one["tool"], error=one["error"]) for one in sketches]
+
+
 def sketch(task: str, user_id: str, steps: Sequence[Step], mask: Mask) -> list[Sketch]:
     history = _History(f"{user_id}\n{task}")
     sketches = []

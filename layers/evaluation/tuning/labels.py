@@ -14,7 +14,6 @@ from layers.evaluation import golden
 from layers.evaluation.examples import example_of
 from layers.evaluation.fitting import Example
 from layers.evaluation.models import GoldenQuestion
-from layers.language.terms import canonical
 from layers.recall.asks import Ask
 from layers.recall.query import is_gated
 from layers.recall.replay import ask_of
@@ -88,6 +87,6 @@ def _of_turn(pk: str, policy: Policy) -> Example | None:
 
 def _group(subject: Subject, ask: Ask) -> str:
     """A question that was asked twice, or is both golden and judged, must not be on both sides of a split."""
-    words = " ".join(canonical(ask.completed_as or ask.query).split()).rstrip("?.!。 ")
+    words = golden.question_words(ask.completed_as or ask.query)
     digest = hashlib.sha256(words.encode()).hexdigest()[:12]
     return f"{subject.pk}:{keyed(int(digest, 16), subject.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -15,7 +16,7 @@ from layers.recall.diagnosis.finding import LONGEST_TEXT, Found, Sought, find_sa
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.recall.diagnosis.wording import fact_in
 from layers.recall.selection import Outcome
-from layers.recall.tracing import candidates_of
+from layers.recall.tracing import TracedCandidate, candidates_of
 from layers.working.models import Message
 
 MOST_COMPARED = 6
@@ -31,9 +32,10 @@ def why_not_text(trace: Trace, text: str) -> Diagnosis:
 def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy | None = None) -> Diagnosis:
     """Of several rows that say one thing, the one that got furthest. `policy` is for a rehearsal under a draft."""
     everything = {memory: None for row in rows[:MOST_COMPARED] for memory in _standing_for(row)}
-    traced = {candidate.memory_id for candidate in candidates_of(trace)}
+    traced = _traced(trace)
     likeliest = sorted(everything, key=lambda row: (row.pk not in trace.loaded, row.pk not in traced))[:MOST_COMPARED]
-    return max((why_not(trace, row, policy) for row in likeliest), key=lambda diagnosis: diagnosis.progress)
+    diagnoses = (_diagnose(trace, row, traced.get(row.pk), policy) for row in likeliest)
+    return max(diagnoses, key=lambda diagnosis: diagnosis.progress)
 
 
 def with_twins(memory: Memory) -> list[Memory | Message]:
@@ -42,13 +44,22 @@ def with_twins(memory: Memory) -> list[Memory | Message]:
     return [memory, *(one for one in near if one.text == memory.text)]
 
 
-def why_not(trace: Trace, row: Memory | Message, policy: Policy | None = None) -> Diagnosis:
+def why_not(trace: Trace, row: Memory | Message) -> Diagnosis:
+    return _diagnose(trace, row, _traced(trace).get(row.pk), None)
+
+
+def _traced(trace: Trace) -> dict[UUID, TracedCandidate]:
+    return {candidate.memory_id: candidate for candidate in candidates_of(trace)}
+
+
+def _diagnose(
+    trace: Trace, row: Memory | Message, candidate: TracedCandidate | None, policy: Policy | None
+) -> Diagnosis:
     if isinstance(row, Message):
         return storing.of_message(row, trace.created_at)
     if row.subject_id not in (None, trace.subject_id):
         why = _("It is another user's memory.")
         return Diagnosis(Verdict.OTHER_USER, why, _("Use one user_id for one person, in every call."), row.pk)
-    candidate = next((one for one in candidates_of(trace) if one.memory_id == row.pk), None)
     then = row.revisions.get(version=candidate.version) if candidate else storing.version_at(row, trace.created_at)
     if then is None:
         return storing.of_unwritten(row, trace.created_at)

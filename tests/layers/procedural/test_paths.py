@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from layers.core.policy import Skills
 from layers.procedural.mining import Pattern, Route, distinct, earned_patterns, improvements
-from layers.procedural.paths import common, only_looks, path_of
+from layers.procedural.paths import common, only_looks, path_of, real_steps
 from layers.procedural.steps import Step, arguments_in, error_in, steps_of
 from layers.working.posting import Incoming
 
@@ -15,7 +15,7 @@ paths = st.lists(st.sampled_from(["get_a", "get_b", "set_c", "set_d", "set_e"]),
 
 def path(calls):
     steps = [Step(call.rstrip("!"), error="no" * call.endswith("!")) for call in calls.split()]
-    return " ".join(path_of(steps, RULES.ignored_tools))
+    return " ".join(path_of(real_steps(steps, RULES.ignored_tools)))
 
 
 def routes(*taken):
