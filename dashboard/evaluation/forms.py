@@ -1,12 +1,9 @@
 from django import forms
-from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
-from django.template.defaultfilters import filesizeformat
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from dashboard.filters import UserInput
+from dashboard.uploads import within_body_limit
 from layers.core.models.owners import ID_LENGTH
 from layers.evaluation.golden import DEFAULT_SET
 from layers.evaluation.models import SET_NAME_LENGTH
@@ -45,12 +42,8 @@ class QuestionForm(AnswersForm):
 
 class UploadForm(forms.Form):
     file = forms.FileField(
-        label=_("A CSV or JSON Lines file"), widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.jsonl,.ndjson,.json"})
+        label=_("A CSV or JSON Lines file"),
+        widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.jsonl,.ndjson,.json"}),
+        validators=[within_body_limit],
     )
     set = _set_field(_("For the rows that name none."))
-
-    def clean_file(self) -> "UploadedFile[bytes]":
-        file: UploadedFile[bytes] = self.cleaned_data["file"]
-        if (file.size or 0) > (most := settings.DATA_UPLOAD_MAX_MEMORY_SIZE):
-            raise forms.ValidationError(gettext("A file may have %(size)s.") % {"size": filesizeformat(most)})
-        return file

@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 
 from django import forms
-from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
-from django.template.defaultfilters import filesizeformat
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.utils.translation import gettext
@@ -15,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard import scope
 from dashboard.admin.base import posted, refusals_shown
 from dashboard.site import console
+from dashboard.uploads import within_body_limit
 from layers.procedural.folders import exporting, importing
 from layers.procedural.models import Skill
 
@@ -23,13 +21,8 @@ class UploadForm(forms.Form):
     file = forms.FileField(
         label=_("A SKILL.md, or a zip of skill folders"),
         widget=forms.FileInput({"accept": ".md,.zip"}),
+        validators=[within_body_limit],
     )
-
-    def clean_file(self) -> "UploadedFile[bytes]":
-        file: UploadedFile[bytes] = self.cleaned_data["file"]
-        if (file.size or 0) > (most := settings.DATA_UPLOAD_MAX_MEMORY_SIZE):
-            raise forms.ValidationError(gettext("A file may have %(size)s.") % {"size": filesizeformat(most)})
-        return file
 
 
 def download(skills: Sequence[Skill], name: str) -> HttpResponse:

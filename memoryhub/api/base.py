@@ -106,6 +106,12 @@ class Route(APIView):
         return dict(serializer.validated_data)
 
 
+class FileRoute(Route):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A caller may well accept only the file's type. Errors are JSON all the same."""
+        return super().perform_content_negotiation(request, force=True)
+
+
 class WholeWorkspace(PermissionDenied):
     default_detail = "This key is bound to one user, and that is the whole workspace's."
 

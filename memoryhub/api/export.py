@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
@@ -9,17 +7,13 @@ from rest_framework.request import Request
 
 from layers.core.workspaces import find_subject
 from layers.transfer.exporting import MEDIA_TYPE, export, file_name
-from memoryhub.api.base import Route
+from memoryhub.api.base import FileRoute
 from memoryhub.api.owners import OneOwner
 
 
-class Export(Route):
+class Export(FileRoute):
     per_user = True
     query_shape = OneOwner
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A caller may well accept only JSON Lines. Errors are JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
 
     @extend_schema(
         summary="Export a user or the workspace",

@@ -23,7 +23,7 @@ from layers.media.queries import query_of
 from layers.recall.asks import LONGEST_QUERY
 from layers.working.models import Role
 from layers.working.posting import Incoming
-from memoryhub.api.base import Route
+from memoryhub.api.base import FileRoute, Route
 from memoryhub.api.codec import Parser, TooLarge
 from memoryhub.api.erasures import DeletedSerializer
 from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Strict, Text, storable_json
@@ -179,12 +179,8 @@ class OneAttachment(Route):
         return Response({"deleted": delete_attachment(attachment=attachment, actor=self.actor)})
 
 
-class AttachmentFile(Route):
+class AttachmentFile(FileRoute):
     per_user = True
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A caller may well accept only images. Errors are JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
 
     @extend_schema(summary="Download an image or a clip", responses={(200, "*/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: UUID) -> HttpResponse:

@@ -13,7 +13,7 @@ from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.procedural.folders.exporting import FILE_NAME, as_zip
 from layers.procedural.folders.importing import import_upload
 from layers.procedural.folders.slugs import slug_of
-from memoryhub.api.base import Route
+from memoryhub.api.base import FileRoute, Route
 from memoryhub.api.fields import Strict, Text
 from memoryhub.api.skill_shapes import SkillSerializer
 from memoryhub.api.skills import SKILLS
@@ -28,11 +28,7 @@ class ImportReportSerializer(serializers.Serializer[Any]):
     notes = serializers.ListField(child=serializers.CharField(), help_text="What was skipped or left out, and why.")
 
 
-class Export(Route):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A caller may well accept only a zip. Errors are JSON all the same."""
-        return super().perform_content_negotiation(request, force=True)
-
+class Export(FileRoute):
     @extend_schema(summary="Export a skill", responses={(200, "application/zip"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: UUID) -> HttpResponse:
         """A zip of its Agent Skills folder."""
