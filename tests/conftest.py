@@ -19,6 +19,7 @@ from memoryhub.local.connection import running_database
 from tests.support.hub import Hub, temporary_hub
 
 pytest_plugins = [
+    "tests.support.browser",
     "tests.support.chat",
     "tests.support.fixtures",
     "tests.support.runs",

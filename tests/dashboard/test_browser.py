@@ -1,42 +1,8 @@
 """A real browser on a real hub with the demo workspace."""
 
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-
-PATIENCE_MS = 60_000
-expect.set_options(timeout=PATIENCE_MS)
-
-
-# Not for the whole run: while Playwright's event loop is running, Django refuses to query in this thread.
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(hub, browser):
-    """Logged in, in the demo workspace. A script's error or a request to another host fails the test."""
-    problems = []
-    with browser.new_context(base_url=hub.url, locale="en-GB", color_scheme="light") as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("request", lambda request: request.url.startswith((hub.url, "data:")) or problems.append(request.url))
-        # Not the overview, whose charts take seconds to draw.
-        page.goto("/console/jobs/")
-        page.get_by_label("Username").fill("admin")
-        page.get_by_label("Password").fill(hub.password)
-        page.keyboard.press("Enter")
-        page.locator("summary", has_text="Workspace").click()
-        page.get_by_role("link", name="demo", exact=True).click()
-        page.wait_for_url(re.compile("workspace="))
-        yield page
-    assert problems == []
+from playwright.sync_api import expect
 
 
 def test_a_chart_of_the_overview_leads_to_its_rows(page):

@@ -17,7 +17,7 @@ from layers.lifecycle.retention import PRESETS
 from layers.working.models import Message
 from tests.dashboard.memories import card, send
 from tests.dashboard.pages import listed, read
-from tests.dashboard.test_tuning import EDIT, live, opened
+from tests.dashboard.tuning import EDIT, live, opened
 from tests.support.ageing import let_pass, sweep
 
 NEXT = "/console/forgetting/"

@@ -8,22 +8,18 @@ from django.utils import timezone
 from dashboard.links import url_of
 from dashboard.review.faults import in_words, marked
 from layers.core.models import Job, LlmUse, Memory, ReviewItem, Subject
-from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.language.llm.grounding import Cause
 from layers.procedural.models import Skill
 from layers.semantic import editing
+from tests.dashboard.inbox import LIST, form_at, press_undo
 from tests.dashboard.memories import card
 from tests.dashboard.pages import listed, read
-from tests.dashboard.test_review import LIST, form_at, press_undo
 from tests.support.days import current_texts
 from tests.support.llm import Raw, refine
+from tests.support.policies import set_policy
 
 SAID, INVENTED = "I have two cats.", "Has 3 cats from Bruno."
 HOME = "/console/"
-
-
-def set_policy(workspace, **changes):
-    publish_policy(workspace=workspace, policy=changed_policy(policy_of(workspace), changes), actor="test")
 
 
 def writes(llm, *texts):

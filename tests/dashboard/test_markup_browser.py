@@ -9,10 +9,7 @@ from django.urls import resolve
 from dashboard import navigation
 from layers.core.dormancy import forget
 from layers.core.models import Memory, Workspace
-from tests.dashboard.test_browser import browser, page  # noqa: F401
 from tests.support.hub import eventually
-
-# ruff: noqa: F811
 
 # Plotly would draw the link, and a browser both.
 MARKUP = """'"><img src=x onerror=alert(1)><a href="/injected">a</a>"""

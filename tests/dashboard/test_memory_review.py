@@ -10,9 +10,9 @@ from layers.core.models import Memory, ReviewItem
 from layers.procedural import release
 from layers.recall.feedback import give_feedback
 from layers.semantic import editing
+from tests.dashboard.inbox import LIST, form_at, press_undo
 from tests.dashboard.memories import card
 from tests.dashboard.pages import read, words
-from tests.dashboard.test_review import LIST, form_at, press_undo
 from tests.support.runs import ASKS_FOR_A_REFUND
 
 LEEDS, WHERE = "I live in Leeds.", "Where do I live?"

@@ -1,6 +1,3 @@
-import re
-from html import unescape
-
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -10,9 +7,9 @@ from dashboard.review.actions import NOTE, SNOOZES, SUGGESTED, UNDO, WAKE
 from dashboard.review.kinds import KINDS
 from layers.core.models import Memory, ReviewItem, Usage
 from layers.semantic.models import Attribute
+from tests.dashboard.inbox import LIST, form_at, items_in, press_undo, url_of
 from tests.dashboard.pages import read, words
 
-LIST = "/console/review/"
 LEEDS, YORK = "I live in Leeds.", "I live in York."
 
 
@@ -28,28 +25,8 @@ def dispute(tell):
     return dispute
 
 
-def url_of(item):
-    return f"{LIST}{item.pk}/"
-
-
 def listed(client, **query):
     return [entry.item for entry, *_urls in client.get(LIST, query).context["rows"]]
-
-
-def items_in(html):
-    return [unescape(value) for value in re.findall(r'name="items" value="([^"]+)"', html)]
-
-
-def form_at(client, url):
-    """Load a page now, and return what presses one of its buttons later, with every item selected."""
-    items = items_in(client.get(url).text.split("</h1>")[1])
-    return lambda action, **fields: client.post(url, {"action": action, "items": items, **fields}, follow=True)
-
-
-def press_undo(client, response):
-    url, form = re.search(r'receipt" method="post" action="([^"]+)"(.*?)</form>', response.text, re.DOTALL).groups()
-    action = re.search(r'name="action" value="(\w+)"', form)[1]
-    return client.post(unescape(url), {"action": action, "items": items_in(form)}, follow=True)
 
 
 def states():

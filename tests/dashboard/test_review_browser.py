@@ -1,14 +1,11 @@
 """The review inbox by keyboard, in a real browser on a real hub."""
 
-import re
-import shutil
 from uuid import uuid4
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-PATIENCE_MS = 60_000
-expect.set_options(timeout=PATIENCE_MS)
+from tests.support.browser import inbox_of, press
 
 
 @pytest.fixture
@@ -24,28 +21,8 @@ def agent(hub):
 
 @pytest.fixture
 def page(hub, agent):
-    """On that workspace's inbox. A script's error fails the test."""
-    problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(base_url=hub.url, locale="en-GB")
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: problems.append(error))
-        page.goto("/console/login/?next=/console/review/")
-        page.get_by_label("Username").fill("admin")
-        page.get_by_label("Password").fill(hub.password)
-        page.keyboard.press("Enter")
-        page.locator("summary", has_text="Workspace").click()
-        page.get_by_role("link", name=agent.workspace).click()
-        page.wait_for_url(re.compile("workspace="))
+    with inbox_of(hub, agent.workspace) as page:
         yield page
-    assert problems == []
-
-
-def press(page, key):
-    """Press a key that leads to another page, and wait for it."""
-    with page.expect_navigation():
-        page.keyboard.press(key)
 
 
 def homes(agent, user):

@@ -1,13 +1,12 @@
 """What access.js makes of pages. They are rendered here and handed to the browser, so it takes no hub."""
 
-import shutil
 from urllib.parse import urlsplit
 
 from django.contrib.staticfiles import finders
-from playwright.sync_api import sync_playwright
 
 from dashboard.links import url_of
 from layers.core.drafts import edit_draft
+from tests.support.browser import chromium
 from tests.support.members import member
 
 
@@ -20,8 +19,8 @@ def usable_controls(pages):
             return route.fulfill(path=finders.find(path.removeprefix("/static/")))
         return route.fulfill(body=html if path == url else "", content_type="text/html")
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.route("**/*", serve)
         found = []
         for url, html in pages:  # noqa: B007

@@ -5,9 +5,9 @@ from layers.core.policy import Skills
 from layers.procedural import release
 from layers.procedural.models import Run, Skill
 from layers.procedural.skills import edit_skill, write_skill
+from tests.dashboard.inbox import LIST, form_at, items_in, press_undo, url_of
 from tests.dashboard.pages import read, words
 from tests.dashboard.skills import as_typed, try_out
-from tests.dashboard.test_review import LIST, form_at, items_in, press_undo, url_of
 from tests.support.runs import BY_HAND, REFUND, shop_step
 
 WON, LOST = ["success"] * 10, ["failure"] * 10

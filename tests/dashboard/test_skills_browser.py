@@ -5,7 +5,7 @@ from uuid import uuid4
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.test_review_browser import page, press  # noqa: F401
+from tests.support.browser import inbox_of, press
 from tests.support.runs import ASKS_FOR_A_REFUND, REFUND, WORDINGS, shop_step
 
 
@@ -39,7 +39,13 @@ def agent(hub):
     return agent
 
 
-def test_a_skill_goes_from_candidate_to_rollback_by_keyboard(page, agent):  # noqa: F811
+@pytest.fixture
+def page(hub, agent):
+    with inbox_of(hub, agent.workspace) as page:
+        yield page
+
+
+def test_a_skill_goes_from_candidate_to_rollback_by_keyboard(page, agent):
     mined, keys = skill_of(agent), page.keyboard
     press(page, "f")
     expect(page.locator("#runs tbody tr")).to_have_count(3)

@@ -7,23 +7,13 @@ from dashboard.links import url_of
 from dashboard.tuning import forms, settings
 from layers.core.drafts import draft_of, publish_changes
 from layers.core.models import Job, PolicyVersion
-from layers.core.policy import Policy, Section, policy_of
+from layers.core.policy import Policy, Section
 from tests.dashboard.pages import read, words
+from tests.dashboard.tuning import EDIT, live, opened
 from tests.support.labels import draft, label, work
 
-PAGE, EDIT = "/console/tuning/", "/console/tuning/edit/"
+PAGE = "/console/tuning/"
 SHUT = {"floor": 1, "rise": 1}
-
-
-def opened(client):
-    """What a browser would send back from the untouched form."""
-    fields = client.get(EDIT).context["form"]
-    return {field.name: field.value() for field in fields if field.value() is not False}
-
-
-def live(workspace):
-    workspace.refresh_from_db()
-    return policy_of(workspace)
 
 
 def publish(workspace, **changes):

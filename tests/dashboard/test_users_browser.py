@@ -4,10 +4,6 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.test_browser import browser, page  # noqa: F401
-
-# ruff: noqa: F811
-
 
 def test_from_something_said_to_the_graph_and_along_it_by_keyboard(page):
     page.goto("/console/users/")

@@ -20,15 +20,7 @@ from layers.recall.assembling import assemble
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
 from tests.dashboard.pages import listed, read
-
-DECIDED = "We decided to hold the party in the barn."
-
-
-def chatter(count):
-    return [
-        {"role": ("user", "assistant")[n % 2], "text": f"Some passing thought about napkin {n}, of no weight."}
-        for n in range(count)
-    ]
+from tests.support.conversations import DECIDED, chatter
 
 
 @pytest.fixture

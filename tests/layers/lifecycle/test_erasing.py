@@ -1,6 +1,5 @@
 import pytest
 from django.apps import apps
-from django.db import models
 
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
@@ -8,7 +7,7 @@ from layers.core.models import AuditEntry, Job, Subject
 from layers.core.workspaces import ensure_workspace, keyed_hash
 from layers.procedural.models import Skill
 from layers.procedural.release import approve
-from tests.support.tables import tables_holding
+from tests.support.tables import goes_with_a_user, tables_holding
 
 # Every model that no chain of cascades ties to a user, with the reason why it holds nothing of theirs.
 NOT_A_USERS = {
@@ -25,15 +24,6 @@ NOT_A_USERS = {
     "a keyed hash, by which erasure finds it": "core.Refusal",
     "worked out again from the runs that are left": "procedural.Topic",
 }
-
-
-def goes_with_a_user(model, seen=()):
-    owners = [
-        field.related_model
-        for field in model._meta.concrete_fields
-        if field.is_relation and field.remote_field.on_delete is models.CASCADE and field.related_model not in seen
-    ]
-    return model is Subject or any(goes_with_a_user(owner, (*seen, model)) for owner in owners)
 
 
 def test_every_model_goes_with_its_user_or_is_known_to_hold_nothing_of_theirs():

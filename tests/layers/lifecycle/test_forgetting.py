@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from layers.core.models import Cleanup, Forgotten, Job, Memory, Trace, Usage
-from layers.core.policy import Forgetting, changed_policy, policy_of, publish_policy
+from layers.core.policy import Forgetting
 from layers.evaluation.models import Expectation, GoldenQuestion, GoldenSet
 from layers.lifecycle import outlook
 from layers.lifecycle.deleting import delete_memory
@@ -19,6 +19,7 @@ from layers.semantic.profile import current_cards
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Message
 from tests.support.ageing import let_pass, sweep
+from tests.support.policies import set_policy
 
 TRIFLE = "The boiler made an odd noise during the storm."
 DECISION = "We decided to use Postgres for the backend."
@@ -29,8 +30,7 @@ def forgotten():
 
 
 def set_rules(workspace, **changes):
-    policy = changed_policy(policy_of(workspace), {"forgetting": changes})
-    publish_policy(workspace=workspace, policy=policy, actor="test")
+    set_policy(workspace, {"forgetting": changes})
 
 
 def test_retention_weighs_importance_time_and_use():

@@ -7,16 +7,16 @@ from layers.core.jobs import runner
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import retry
 from layers.core.models import Job, LlmUse, Memory
-from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.observability.backlog import backlog_of
 from layers.refinement.models import Errand
 from tests.support.llm import Raw, Silence, completion, refine
+from tests.support.policies import set_policy
 
 FACTS = [f"I planted oak number {number} behind the barn." for number in range(8)]
 
 
-def set_policy(workspace, **llm):
-    publish_policy(workspace=workspace, policy=changed_policy(policy_of(workspace), {"llm": llm}), actor="test")
+def set_llm_rules(workspace, **llm):
+    set_policy(workspace, {"llm": llm})
 
 
 def test_small_talk_and_questions_cost_nothing(llm, tell):
@@ -90,20 +90,20 @@ def test_nonsense_does_not_cost_a_call_for_each_message(llm, tell):
 
 
 def test_past_the_daily_cap_the_work_waits_and_says_why(llm, tell, workspace):
-    set_policy(workspace, daily_tokens=100)
+    set_llm_rules(workspace, daily_tokens=100)
     tell(FACTS[0])
     refine()
     tell(FACTS[1])
     job = refine(rounds=7)
     assert (job.state, len(llm.requests)) == ("queued", 1) and "llm.daily_tokens" in job.error
-    set_policy(workspace, daily_tokens=0)
+    set_llm_rules(workspace, daily_tokens=0)
     job = refine()
     assert (job.state, job.error, len(llm.requests)) == ("done", "", 2)
 
 
 def test_a_workspace_can_keep_its_text_from_the_llm(llm, tell, workspace):
     tell(FACTS[0])
-    set_policy(workspace, enabled=False)
+    set_llm_rules(workspace, enabled=False)
     tell(FACTS[1])
     assert "No LLM is turned on" in refine().error and not llm.requests
 

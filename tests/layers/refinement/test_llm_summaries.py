@@ -5,12 +5,12 @@ from layers.consolidation.closing import close_conversation
 from layers.core.errors import InvalidInput
 from layers.core.jobs.runner import finish_jobs
 from layers.core.models import LlmUse, Memory, ReviewItem
-from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.procedural.models import Skill
 from layers.refinement import proposals
 from layers.semantic import editing
 from layers.working.models import Conversation
 from tests.support.llm import Raw, refine
+from tests.support.policies import set_policy
 
 REMARKS = [f"Here is another remark about the layout of page {n}, nothing that matters much." for n in range(39)]
 STAGE = "The user wants teal for the cover, and made remarks about the layout of each page."
@@ -97,10 +97,6 @@ def test_a_short_profile_loads_when_cards_overflow_and_goes_when_one_changes(llm
     assert len(llm.asked("profile")) == 1
     tell("I moved to Lima.", conversation="4")
     assert profile not in ask("What do I love?", budget_tokens=200).context
-
-
-def set_policy(workspace, changes):
-    publish_policy(workspace=workspace, policy=changed_policy(policy_of(workspace), changes), actor="test")
 
 
 @pytest.fixture

@@ -1,87 +1,14 @@
-import io
 import random
-from contextlib import contextmanager
-from dataclasses import replace
 
 import pytest
-from django.apps import apps
 from django.core.management import CommandError, call_command
 
-from layers.consolidation import remembering
 from layers.core.models import Memory, ReviewItem, Usage
-from layers.core.workspaces import ensure_subject
-from layers.semantic import cards, conflicts, editing
+from layers.semantic import cards, editing
 from layers.semantic.models import Card
 from layers.semantic.rebuilding import service
-from layers.semantic.writing import write_card
+from tests.layers.semantic.rebuilds import BERGEN, JUNK, NOTHING, OSLO, PEANUTS, ROME, card_of, everything
 from tests.support.days import current_cards, current_texts, said
-
-OSLO, BERGEN, ROME = "I live in Oslo.", "I live in Bergen.", "I moved to Rome."
-PEANUTS, JUNK = "I'm allergic to peanuts.", "What is the capital of Peru?"
-NOTHING = "0 added, 0 removed, 0 changed"
-
-
-@pytest.fixture
-def older_extractor(monkeypatch):
-    """While it is in force, it `misses` some texts, `misreads` fields of others, and `invents` statements."""
-
-    @contextmanager
-    def older_extractor(misses=(), misreads=None, invents=None):
-        def statements_for(subject, turns, embeddings):
-            found = []
-            for turn in turns:
-                text, turn.episode.text = turn.episode.text, (invents or {}).get(turn.episode.text, turn.episode.text)
-                for one in [] if text in misses else todays(subject, [turn], embeddings):
-                    found.append(replace(one, claim=replace(one.claim, **(misreads or {}).get(text, {}))))
-                turn.episode.text = text
-            return found
-
-        todays = remembering.statements_for
-        with monkeypatch.context() as patch:
-            patch.setattr(remembering, "statements_for", statements_for)
-            patch.setattr(cards, "EXTRACTOR", "rules-1")
-            yield
-
-    return older_extractor
-
-
-@pytest.fixture
-def rebuild(workspace):
-    """Preview, apply, and apply again, holding each to its promise. Return what the first application printed."""
-
-    def run(*options):
-        call_command("reextract", workspace.name, *options, stdout=(printed := io.StringIO()))
-        return printed.getvalue()
-
-    def rebuild(*options):
-        before = everything()
-        preview = run(*options)
-        assert everything() == before
-        applied = run("--apply", *options)
-        assert preview.splitlines()[:-2] == applied.splitlines()[:-1]
-        after = everything()
-        assert NOTHING in run("--apply", *options)
-        assert everything() == after
-        assert all(before[name].keys() <= after[name].keys() for name in before if name != "Passage")
-        return applied
-
-    return rebuild
-
-
-def everything():
-    models = [model for app in ("core", "working", "semantic") for model in apps.get_app_config(app).get_models()]
-    return {
-        model.__name__: {row[0]: repr(row) for row in model.objects.values_list("pk", *_columns(model))}
-        for model in models
-    }
-
-
-def _columns(model):
-    return [field.attname for field in model._meta.fields if field.name not in ("vector", "extractor")]
-
-
-def card_of(text):
-    return Card.objects.select_related("memory").filter(memory__text=text).latest("pk")
 
 
 def test_cards_that_come_out_the_same_keep_their_ids_use_and_history(tell, ask, older_extractor, rebuild):
@@ -176,75 +103,6 @@ def test_an_old_trace_still_shows_a_removed_card(tell, api, older_extractor, reb
 
     assert str(card_of(PEANUTS).pk) in [one["memory_id"] for one in before["candidates"]]
     assert api.read(f"traces/{trace}").json() == before
-
-
-@pytest.mark.parametrize(
-    "decide",
-    [
-        editing.archive,
-        lambda **edit: editing.pin(pinned=True, **edit),
-        lambda **edit: editing.correct(text="I'm allergic to cashews.", **edit),
-    ],
-)
-def test_what_a_person_did_to_a_card_stays_however_it_is_read_now(tell, older_extractor, rebuild, decide):
-    with older_extractor(misreads={PEANUTS: {"text": "Allergic to peanuts"}}, invents={JUNK: OSLO}):
-        tell(said(PEANUTS, 9), said(JUNK, 8))
-    for card in current_cards():
-        decide(memory=card.memory, actor="reviewer")
-    memories = everything()["Memory"]
-
-    assert NOTHING in rebuild()
-    assert everything()["Memory"] == memories
-
-
-def test_an_archived_card_does_not_come_back_from_a_mention_that_was_missed(tell, older_extractor, rebuild):
-    with older_extractor(misses=["I am allergic to peanuts!"]):
-        tell(said("I am allergic to peanuts!", 9), said(PEANUTS, 8))
-    editing.archive(memory=card_of(PEANUTS).memory, actor="reviewer")
-
-    assert "1 held back" in rebuild()
-    assert not current_cards()
-
-
-@pytest.mark.parametrize("decision", ["old", "new", "both", "neither", "ask"])
-def test_a_decided_conflict_is_neither_undone_nor_asked_again(tell, older_extractor, rebuild, decision):
-    third = "I live in Tromsø."
-    with older_extractor(misses=[third, PEANUTS], misreads={OSLO: {"value": "in Oslo city"}}):
-        tell(said(OSLO, 9), said(BERGEN, 8), said(third, 7), said(PEANUTS, 6))
-    conflicts.decide(item=ReviewItem.objects.get(), decision=conflicts.Decision(decision), actor="reviewer")
-    items, homes = everything()["ReviewItem"], current_texts()
-    rebuild()
-
-    assert everything()["ReviewItem"] == items
-    assert current_texts() == [*(homes or [third]), PEANUTS]
-
-
-def test_a_conflict_that_the_user_settled_stays_settled(tell, rebuild):
-    tell(said(OSLO, 9), said(BERGEN, 8))
-    tell(said("Do you live in Oslo or Bergen?", 7, role="assistant"), said("Oslo", 7))
-
-    assert NOTHING in rebuild()
-    assert current_texts() == [OSLO]
-
-
-def test_an_apps_card_is_neither_removed_nor_replaced(workspace, tell, older_extractor, rebuild):
-    subject = ensure_subject(workspace=workspace, user_id="ada")
-    reported = write_card(subject=subject, text=OSLO, at=said("", 9)["at"], actor="app")
-    with older_extractor(misses=[ROME]):
-        tell(said(ROME, 5))
-
-    assert f"held back {ROME!r}" in rebuild()
-    assert current_cards() == [reported]
-
-
-def test_an_archived_episode_gives_no_card_and_a_corrected_one_gives_its_new_words(tell, older_extractor, rebuild):
-    with older_extractor(misses=[PEANUTS]):
-        archived, corrected = tell(said(PEANUTS, 9), said(OSLO, 8))
-    editing.archive(memory=archived, actor="reviewer")
-    editing.correct(memory=corrected, text=BERGEN, actor="reviewer")
-    rebuild()
-
-    assert current_texts() == [BERGEN]
 
 
 def test_only_the_named_user_is_rebuilt(tell, older_extractor, rebuild):

@@ -14,9 +14,9 @@ from layers.core.models import AuditEntry
 from layers.core.workspaces import ensure_workspace
 from layers.transfer import exporting
 from layers.transfer.tables import TABLES
-from tests.layers.lifecycle.test_erasing import goes_with_a_user
 from tests.support.evaluations import evaluate, expect
 from tests.support.fixtures import Api
+from tests.support.tables import goes_with_a_user
 
 
 def rows_of(reply):

@@ -1,11 +1,9 @@
-from contextlib import contextmanager
 from io import StringIO
 from urllib.parse import urlencode
 from uuid import uuid4
 
 import pytest
 from django.core.management import call_command
-from django.db import transaction
 from django.test import Client
 
 from dashboard.charts import LIBRARY_ROUTE
@@ -28,6 +26,7 @@ from tests.support.imports import upload
 from tests.support.media import attach, picture
 from tests.support.members import member
 from tests.support.runs import BY_HAND
+from tests.support.tables import undone
 
 USER = "zelda-4471"
 # No page of another workspace holds any of these.
@@ -82,14 +81,6 @@ def owned(workspace, api, tell, ask, run):
         "members": Membership.objects.get(),
         "members/invitations": find_invitation(invite(workspace=workspace, role="viewer", invited_by=owner, actor="x")),
     }
-
-
-@contextmanager
-def undone():
-    """So that one call's deletion or revocation does not decide the next one's answer."""
-    with transaction.atomic():
-        yield
-        transaction.set_rollback(True)
 
 
 def knock(client, method, url, *body):

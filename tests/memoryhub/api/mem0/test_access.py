@@ -5,7 +5,7 @@ from layers.core.workspaces import ensure_workspace
 from layers.semantic.knowledge import write_knowledge
 from tests.memoryhub.api.doors import MEM0_DOORS
 from tests.memoryhub.api.mem0.caller import Caller
-from tests.memoryhub.api.test_every_route import undone
+from tests.support.tables import undone
 
 ADA, TEA = {"user_id": "ada"}, "I love green tea."
 
