@@ -30,7 +30,10 @@ READERS: dict[str, Callable[[dict[str, Any], Reading], Iterator[Record]]] = {
 }
 ITEMS_LOOKED_AT = 100
 KNOWN = "ChatGPT, Claude, OpenAI chat, ShareGPT, LoCoMo, mem0, DeerFlow, the MCP memory server or MemoryHub"
-_JSON_START = re.compile(r'^[\s\0]*(?:\[\s*)*(?:\{\s*(?:["}]|$)|\[\s*\])', re.MULTILINE)
+_FIRST_VALUE = r'(?:\{\s*(?:["}]|$)|\[\s*\])'
+_JSON_START = re.compile(rf"[\s\0\[]*{_FIRST_VALUE}", re.MULTILINE)
+# It stays within the line, or each of many blank lines would be read to the end of them all.
+_JSON_LINE = re.compile(rf"^(?:[^\S\n]|[\0\[])*{_FIRST_VALUE}", re.MULTILINE)
 
 
 class _Foreign(Unreadable):
@@ -107,7 +110,7 @@ def _detected(source: Source) -> _Part:
         raise _Empty("This file is empty.")
     if not _JSON_START.match(start) and (header := sheets.find_header(source)):
         return _Part(source, "csv", header)
-    if not _JSON_START.search(start) or start.lstrip().startswith("<"):
+    if not _JSON_LINE.search(start) or start.lstrip().startswith("<"):
         raise _Foreign("This is neither JSON nor CSV under a header with columns such as role and content.")
     items = []
     for item in islice(items_in(source.text()), ITEMS_LOOKED_AT):

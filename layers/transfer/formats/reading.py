@@ -16,6 +16,7 @@ TURNS_IN_A_TALK = 500
 LONGEST_TEXT = 500_000
 MOST_TOOL_CALLS = 128
 LONGEST_USER_ID = 255
+DEEPEST_METADATA = 32
 NO_TIME = {"", "0", "0.0", "-", "null", "none", "nan", "nat", "n/a"}
 UNCLEAR_DATE = (
     "a date could have its day or its month first. Write dates with the year first, as 2025-03-01, "
@@ -100,11 +101,14 @@ class Reading:
         return user
 
 
-def _storable(value: Any) -> Any:
+def _storable(value: Any, depth: int = 0) -> Any:
+    """What is nested too deeply is kept as the text of its JSON."""
+    if depth == DEEPEST_METADATA and isinstance(value, dict | list):
+        return as_text(value)
     if isinstance(value, dict):
-        return {storable(key): _storable(inner) for key, inner in value.items()}
+        return {storable(key): _storable(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_storable(inner) for inner in value]
+        return [_storable(inner, depth + 1) for inner in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return storable(value) if isinstance(value, str) else value

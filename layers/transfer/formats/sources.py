@@ -1,5 +1,6 @@
 """The files to read: the one that was given, or those packed in it."""
 
+import errno
 import gzip
 import re
 import shutil
@@ -23,6 +24,7 @@ MOST_RATIO = 200
 ALWAYS_UNPACKED = 50 * 10**6
 TEXT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
 WORKBOOK = "This is a workbook or a document. Save the sheet as “CSV UTF-8”."
+DAMAGED = "This archive is damaged or cut off. Download it again."
 _CONVERSATIONS = re.compile(r"conversations[-_ ()\d]*\.jsonl?", re.IGNORECASE)
 
 
@@ -79,6 +81,8 @@ def _members(archive: zipfile.ZipFile) -> list[Member]:
         raise Unreadable(f"An archive may hold {MOST_MEMBERS:,} files. Import its conversations.json alone.")
     if "[Content_Types].xml" in archive.NameToInfo or "content.xml" in archive.NameToInfo:
         raise Unreadable(WORKBOOK)
+    if "" in archive.NameToInfo:
+        raise Unreadable(DAMAGED)
     files = [info for info in archive.filelist if not info.is_dir() and not _name(info).name.startswith(".")]
     if any(info.flag_bits & 1 for info in files):
         raise Unreadable("This archive has a password. Unpack it, and import the file in it.")
@@ -128,4 +132,8 @@ def _unpacking() -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
-        raise Unreadable("This archive is damaged or cut off. Download it again.") from error
+        raise Unreadable(DAMAGED) from error
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # a seek to before the start; any other is the disk's fault
+            raise
+        raise Unreadable(DAMAGED) from error

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.db.models import DurationField, Field, Model, prefetch_related_objects
 
@@ -99,9 +100,10 @@ class Rows:
                 if new is None and not column.null:
                     return None
             elif column.primary_key:
-                values[column.attname] = column.to_python(
-                    self._ids.get(self._model, row[key]).id if _is_id(column) else None
-                )
+                new = self._ids.get(self._model, row[key]).id if _is_id(column) else None
+                if _is_id(column) and new is None:
+                    raise _not_valid(key, line)
+                values[column.attname] = column.to_python(new)
             else:
                 values[column.attname] = self._value(key, row[key], line)
         return self._model(**values)
@@ -113,12 +115,18 @@ class Rows:
 
     def _value(self, key: str, given: Any, line: int) -> Any:
         column = self._columns[key]
+        if isinstance(column, ArrayField) and not isinstance(given, list | None):
+            raise _not_valid(key, line)
         try:
             if isinstance(column, DurationField):
                 return timedelta(seconds=given)
             return column.to_python(self._ids.renamed(given) if key in self._table.naming else given)
         except (ValidationError, TypeError, OverflowError):
-            raise Unreadable(ALTERED.format(f"`{key}` on line {line} is not valid")) from None
+            raise _not_valid(key, line) from None
+
+
+def _not_valid(key: str, line: int) -> Unreadable:
+    return Unreadable(ALTERED.format(f"`{key}` on line {line} is not valid"))
 
 
 def _local_values(table: Table, workspace: Workspace) -> dict[str, Any]:

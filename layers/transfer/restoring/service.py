@@ -44,6 +44,8 @@ _FAULTS = (
     ValueError,
     TypeError,
     KeyError,
+    AttributeError,
+    RecursionError,
 )
 
 
