@@ -92,3 +92,9 @@ def test_any_jumble_of_words_is_read_without_error(text, question):
     assert claims and all(claim.stance in (-1, 1) and len(claim.text) <= 2 * len(text) for claim in claims)
     assert set(side_claims(text)) <= {"occupation", "employer", "home"}
     assert (reply := read_reply(text, question)) is None or reply.text == f"{question} — {text}"
+
+
+@pytest.mark.parametrize("piece", ["1", "1.", "1,"])
+def test_a_very_long_figure_does_not_hide_the_details_after_it(piece):
+    text = f"{piece * 30_000} on Friday"
+    assert with_details(text, "Saturday") == text.replace("Friday", "Saturday")
