@@ -5,7 +5,9 @@ from importlib import import_module
 
 from django.core.wsgi import get_wsgi_application
 
+from memoryhub.security.charsets import with_readable_charset
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
 
-application = get_wsgi_application()
+application = with_readable_charset(get_wsgi_application())
 import_module("memoryhub.warming").warm_up()  # needs the apps to be loaded

@@ -6,10 +6,11 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from drf_standardized_errors.handler import ExceptionHandler
-from rest_framework.exceptions import APIException, ValidationError
+from rest_framework.exceptions import APIException, NotFound, ValidationError
 from rest_framework.response import Response
 
 from layers.core.errors import AlreadyDecided, EmbedderMismatch, InvalidInput, MasterKeyMissing
+from layers.core.models import Memory
 from layers.language.errors import ModelUnavailable
 from layers.language.text import storable
 
@@ -32,6 +33,8 @@ class Handler(ExceptionHandler):
             return ValidationError({exc.field: [str(exc)]})
         if isinstance(exc, AlreadyDecided):
             return TooLate(str(exc))
+        if isinstance(exc, Memory.DoesNotExist):  # the route had found it, before it waited for its owner's lock
+            return NotFound("This memory has just been deleted.")
         if isinstance(exc, EmbedderMismatch | MasterKeyMissing | ModelUnavailable):
             return Unavailable(str(exc))
         if isinstance(exc, OperationalError | InterfaceError):

@@ -28,9 +28,9 @@ class Strict(serializers.Serializer[Any]):
         if not isinstance(data, Mapping):
             return super().to_internal_value(data)
         if not self.ignores_unknown and (unknown := [name for name in data if name not in self.fields]):
-            known = ", ".join(self.fields)
+            known = f"The known ones are: {', '.join(self.fields)}." if self.fields else "This request takes none."
             raise serializers.ValidationError(
-                {storable(name[:80]): [f"Unknown field. The known ones are: {known}."] for name in unknown[:20]},
+                {storable(name[:80]): [f"Unknown field. {known}"] for name in unknown[:20]},
                 code="unknown",
             )
         return super().to_internal_value({name: value for name, value in data.items() if value is not None})
