@@ -42,12 +42,15 @@ class Call:
 
 
 class Load:
-    """Clients that take the web servers in turn, as a balancer would, and send again what was not acknowledged."""
+    """Clients that send again what was not acknowledged.
+
+    Like a balancer, they take the web servers in turn, and leave out one that has failed until it is healthy.
+    """
 
     def __init__(self, webs, key):
         self.clients = {web.name: Client(f"http://127.0.0.1:{web.port}", key) for web in webs}
         self.phase, self.calls, self.acknowledged = "no fault", [], set()
-        self._stopping = threading.Event()
+        self.left_out, self._stopping = set(), threading.Event()
 
     @contextmanager
     def running(self):
@@ -68,7 +71,7 @@ class Load:
             message = {"id": str(turn), "role": "user", "content": text}
             post = {**user, "conversation_id": str(turn // TURNS), "messages": [message]}
             while text not in self.acknowledged:
-                server = next(servers)
+                server = next(name for name in servers if name not in self.left_out or len(self.left_out) > 1)
                 if self._call(server, "messages", post) == 202:
                     self.acknowledged.add(text)
                 time.sleep(PAUSE_SECONDS)
@@ -88,6 +91,7 @@ class Load:
             status = self.clients[server].request("POST" if body else "GET", route, body, headers).status
         except (OSError, HTTPException):
             status = CUT_OFF
+            self.left_out.add(server)
         self.calls.append(Call(self.phase, server, route, status, time.monotonic() - started))
         return status
 
@@ -103,7 +107,8 @@ def kill_and_restart(stack, load, service):
     time.sleep(DOWN_SECONDS)
     service.start()
     started = time.monotonic()
-    eventually(service.is_healthy)
+    service.wait_until_healthy()
+    load.left_out.discard(service.name)
     print(
         f"{service.name} was killed, and was healthy {time.monotonic() - started:.1f} s after its restart", flush=True
     )
@@ -175,7 +180,7 @@ def judge_recovery(stack):
     for service in stack.roles:
         service.heartbeat.unlink(missing_ok=True)
     for service in stack.services.values():
-        eventually(service.is_healthy, seconds=30)
+        service.wait_until_healthy(seconds=30)
     for service in stack.roles:
         service.process.terminate()
     statuses = {service.name: service.process.wait(10) for service in stack.roles}

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -54,6 +55,10 @@ class Service:
         assert self.process.poll() is None, f"{self.name} has exited:\n{self.log.read_text()[-3000:]}"
         kind, *check = self._check
         return self.run(*(["sh", "-c", *check] if kind == "CMD-SHELL" else check)).returncode == 0
+
+    def wait_until_healthy(self, seconds=90):
+        # Each check starts a process, which takes processor time from the one that it waits for.
+        eventually(lambda: self.is_healthy() or time.sleep(0.5), seconds=seconds)
 
     def kill(self):
         """As when its container dies: every process of it at once."""
@@ -105,13 +110,13 @@ class Stack:
         self.redis.command += ["--bind", "127.0.0.1"]
         self.redis.start()
         self._start_new_postgres()
-        eventually(self.redis.is_healthy)
+        self.redis.wait_until_healthy()
         self._prepare.start()
         assert self._prepare.process.wait() == 0, self._prepare.log.read_text()
         for service in self.roles:
             service.start()
         for service in self.roles:
-            eventually(service.is_healthy)
+            service.wait_until_healthy()
         return re.search(r"API key +(\S+)", self._prepare.log.read_text())[1]
 
     def kill(self):
@@ -130,7 +135,7 @@ class Stack:
         options = postgres.environment["POSTGRES_INITDB_ARGS"].split()
         postgres.run("initdb", "--username=postgres", "--auth-host=scram-sha-256", *options, check=True)
         postgres.start()
-        eventually(postgres.is_healthy)
+        postgres.wait_until_healthy()
         postgres.run("psql", "--set=ON_ERROR_STOP=1", input=(ROOT / "deploy/database.sql").read_text(), check=True)
 
 
