@@ -34,7 +34,7 @@ def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy |
     everything = {memory: None for row in rows[:MOST_COMPARED] for memory in _standing_for(row)}
     traced = _traced(trace)
     likeliest = sorted(everything, key=lambda row: (row.pk not in trace.loaded, row.pk not in traced))[:MOST_COMPARED]
-    diagnoses = (_diagnose(trace, row, traced.get(row.pk), policy) for row in likeliest)
+    diagnoses = (_diagnose(trace, row, traced, policy) for row in likeliest)
     return max(diagnoses, key=lambda diagnosis: diagnosis.progress)
 
 
@@ -45,7 +45,7 @@ def with_twins(memory: Memory) -> list[Memory | Message]:
 
 
 def why_not(trace: Trace, row: Memory | Message) -> Diagnosis:
-    return _diagnose(trace, row, _traced(trace).get(row.pk), None)
+    return _diagnose(trace, row, _traced(trace), None)
 
 
 def _traced(trace: Trace) -> dict[UUID, TracedCandidate]:
@@ -53,13 +53,14 @@ def _traced(trace: Trace) -> dict[UUID, TracedCandidate]:
 
 
 def _diagnose(
-    trace: Trace, row: Memory | Message, candidate: TracedCandidate | None, policy: Policy | None
+    trace: Trace, row: Memory | Message, traced: dict[UUID, TracedCandidate], policy: Policy | None
 ) -> Diagnosis:
     if isinstance(row, Message):
         return storing.of_message(row, trace.created_at)
     if row.subject_id not in (None, trace.subject_id):
         why = _("It is another user's memory.")
         return Diagnosis(Verdict.OTHER_USER, why, _("Use one user_id for one person, in every call."), row.pk)
+    candidate = traced.get(row.pk)
     then = row.revisions.get(version=candidate.version) if candidate else storing.version_at(row, trace.created_at)
     if then is None:
         return storing.of_unwritten(row, trace.created_at)
