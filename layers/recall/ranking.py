@@ -14,7 +14,7 @@ from layers.core.policy import Policy
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
 from layers.language.traits import Trait
-from layers.recall import context, rewriting, signals, ties
+from layers.recall import context, reranking, rewriting, signals, ties
 from layers.recall.asks import Ask
 from layers.recall.candidates import Pool, gather, look_up
 from layers.recall.index import Row
@@ -26,8 +26,6 @@ from layers.recall.standing import Ground
 from layers.recall.stopwatch import Stopwatch
 
 RERANKED = 24
-# A cross-encoder's logit is cut off here and shifted to start at zero, so that being reranked never costs a place.
-LOWEST_LOGIT = -8.0
 # How far a current card is put above the outdated memory that it replaces.
 LEAD = 0.1
 
@@ -143,7 +141,7 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
     candidates = [candidate(record) for record in records.values()]
     watch.lap("score")
     if ask.depth == Depth.DEEP:
-        candidates[:RERANKED] = _reranked(measured.query, candidates[:RERANKED], policy.weights.reranker)
+        candidates[:RERANKED] = _reranked(measured, candidates[:RERANKED], policy.weights.reranker)
         watch.lap("rerank")
     if Intent.PAST not in measured.query.intent:
         candidates = _with_successors_ahead(candidates, successors)
@@ -178,10 +176,9 @@ def _companions(rows: list[Row], places: list[int]) -> list[tuple[UUID, UUID]]:
     return pairs
 
 
-def _reranked(query: Query, candidates: list[Candidate], weight: float) -> list[Candidate]:
+def _reranked(measured: Measured, candidates: list[Candidate], weight: float) -> list[Candidate]:
     records = [candidate.record for candidate in candidates]
-    texts = [f"{record.speaker}: {record.text}" if query.speakers else record.text for record in records]
-    gains = [max(logit, LOWEST_LOGIT) - LOWEST_LOGIT for logit in inference.reranker().logits(query.text, texts)]
+    gains = reranking.gains(measured.query, records, measured.pool.rows, measured.scope.workspace_id)
     return [
         replace(candidate, contributions=candidate.contributions | {"reranker": round(weight * gain, 3)})
         for candidate, gain in zip(candidates, gains, strict=True)
