@@ -31,7 +31,7 @@ from layers.lifecycle.retention import PRESETS
 
 PER_PAGE = 50
 # No index holds the day on which a memory goes, since that follows from the policy.
-MOST_WEIGHED = 50_000
+MOST_WEIGHED = 15_000
 DAYS_LISTED = 90
 # Given long enough, most policies forget the same memories, and a dry run would show no difference.
 DAYS_TRIED = 30
