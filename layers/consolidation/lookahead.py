@@ -1,6 +1,7 @@
 """Embedding a user's next messages while their last ones are being stored, so that no core waits for another."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from django.db.models.functions import Length
 
@@ -37,7 +38,10 @@ def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> N
     waiting = Message.objects.filter(job__in=jobs, outcome=Message.Outcome.PENDING, tries=0)
     short = waiting.alias(length=Length("text")).filter(length__lte=LONGEST_MESSAGE, tool_calls=[])
     coming = short.exclude(pk__in=[message.pk for message in batch]).order_by("pk").defer("attachments")
-    if texts := [text for message in coming[:MESSAGES_AHEAD] for text in _texts(message)]:
+    texts: list[str] = []
+    with suppress(Exception):  # a message that cannot be read fails, and is reported, when its own turn comes
+        texts.extend(text for message in coming[:MESSAGES_AHEAD] for text in _texts(message))
+    if texts:
         if len(_begun) >= MOST_USERS:
             _begun.clear()
         _begun[current.subject_id, current.space_id] = current.for_later(texts)

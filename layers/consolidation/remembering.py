@@ -73,7 +73,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     try:
         draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
         turns = _users_turns(draft)
-        if not batch[0].tries:
+        if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
             lookahead.begin_next(lease, batch, embeddings)
         statements = statements_for(subject, turns, embeddings)
         with lease.commit():

@@ -31,6 +31,7 @@ def survey(scope: Scope, vector: str, *, limit: int, assistant_handicap: float) 
     differing = f"""(p.signs <~> (SELECT binary_quantize(%(vector)s::halfvec)))
         + {handicap} * (SELECT vector_dims(%(vector)s::halfvec) / pi())"""
     distances = _of_each_owner(f"p.id, {differing} AS far", scope.sql)
+    lowest = _of_each_owner("p.*", f"{scope.sql} ORDER BY p.digest LIMIT {SAMPLE}")
     statement = f"""
         SELECT ARRAY(
             SELECT p.id FROM (SELECT id FROM ({distances}) p ORDER BY far LIMIT {SHORTLIST}) close,
@@ -39,10 +40,8 @@ def survey(scope: Scope, vector: str, *, limit: int, assistant_handicap: float) 
         ), (SELECT count(*) FROM ({_of_each_owner("", scope.sql)}) p), sample.*
         FROM (
             -- Digests are hashes, so the lowest are a fair sample.
-            SELECT coalesce(avg({cosine}), 0), coalesce(avg(p.length), 0)::float8 FROM (
-                SELECT * FROM core_passage p WHERE p.subject_id = %(subject)s AND p.whole
-                ORDER BY p.digest LIMIT {SAMPLE}
-            ) p
+            SELECT coalesce(avg({cosine}), 0), coalesce(avg(p.length), 0)::float8
+            FROM ({lowest} ORDER BY digest LIMIT {SAMPLE}) p
         ) sample
     """
     extra = {"vector": vector, "limit": limit, "handicap": assistant_handicap}
@@ -52,5 +51,5 @@ def survey(scope: Scope, vector: str, *, limit: int, assistant_handicap: float) 
 def _of_each_owner(columns: str, condition: str) -> str:
     """An OR would send Postgres to the table, where the index alone will do."""
     return " UNION ALL ".join(
-        f"SELECT {columns} FROM core_passage p WHERE p.whole AND {owner} AND {condition}" for owner in _OWNERS
+        f"(SELECT {columns} FROM core_passage p WHERE p.whole AND {owner} AND {condition})" for owner in _OWNERS
     )

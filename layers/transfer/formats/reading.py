@@ -102,7 +102,7 @@ class Reading:
 
 
 def _storable(value: Any, depth: int = 0) -> Any:
-    """What is nested too deeply is kept as the text of its JSON."""
+    """What is nested too deeply is kept as the text of its JSON, and so is a number beyond 64 bits."""
     if depth == DEEPEST_METADATA and isinstance(value, dict | list):
         return as_text(value)
     if isinstance(value, dict):
@@ -111,4 +111,6 @@ def _storable(value: Any, depth: int = 0) -> Any:
         return [_storable(inner, depth + 1) for inner in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return str(value)
     return storable(value) if isinstance(value, str) else value

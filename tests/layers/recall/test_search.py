@@ -6,6 +6,10 @@ from layers.core.models import Memory, Passage, Subject, Trace, Usage
 from layers.core.policy import Policy, publish_policy
 from layers.core.workspaces import ensure_workspace
 from layers.recall import surveying
+from layers.recall.asks import Ask
+from layers.recall.ranking import measure
+from layers.recall.stopwatch import Stopwatch
+from layers.semantic.knowledge import write_knowledge
 
 CHORES = [f"I sorted box number {n} in the garage." for n in range(12)]
 
@@ -94,3 +98,12 @@ def test_a_search_leaves_nothing_behind(tell, find):
     assert find("bees")
     assert find("bees", user="stranger") == []
     assert (Trace.objects.count(), Usage.objects.count(), Subject.objects.count()) == (0, 0, 1)
+
+
+def test_a_newcomer_is_scored_against_the_workspaces_knowledge(workspace):
+    for text in CHORES[:4]:
+        write_knowledge(workspace=workspace, content=text, actor="test")
+    measured = measure(Ask(workspace=workspace, user_id="new", query="garage boxes"), None, Policy(), Stopwatch())
+    cosines = [row.cosine for row in measured.pool.rows]
+    assert len(cosines) == 4
+    assert measured.pool.mean_cosine == pytest.approx(sum(cosines) / 4)
