@@ -18,6 +18,7 @@ from dashboard.display import badge, show
 from dashboard.filters import Filter, FilterForm
 
 MOST_COUNTED = 10_000
+FEW_FOUND = 500
 # Choices that say how a row is doing, and so are shown in colour.
 BADGED = {"state", "outcome"}
 
@@ -60,7 +61,11 @@ class Listing(ChangeList):
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Any]:
         self.form = FilterForm(self.filters_for(request), request.GET)
         rows: QuerySet[Any] = super().get_queryset(request)
-        return rows.filter(*self.form.conditions()) if self.form.is_valid() else rows.none()
+        rows = rows.filter(*self.form.conditions()) if self.form.is_valid() else rows.none()
+        # No index serves a search. For a rare word, the count and the page would each read the whole table.
+        if self.query and len(found := list(rows.order_by().values_list("pk", flat=True)[:FEW_FOUND])) < FEW_FOUND:
+            return rows.filter(pk__in=found)
+        return rows
 
     @property
     def narrowed(self) -> bool:

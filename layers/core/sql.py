@@ -65,13 +65,13 @@ def instance(model: type[Row], values: Sequence[Any]) -> Row:
     return model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
 
 
-def insert(row: models.Model) -> None:
-    """For a row that brings its own primary key."""
+def insert(row: models.Model, *, also: str = "") -> None:
+    """For a row that brings its own primary key. `also` is another write, whose parameters are the row's fields."""
     values = {}
     for field in row._meta.concrete_fields:
         value = field.pre_save(row, add=True)
         values[field.attname] = Jsonb(value) if isinstance(field, models.JSONField) else value
-    fetch(_insertion(type(row)), values)
+    fetch((f"WITH also AS ({also}) " if also else "") + _insertion(type(row)), values)
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 

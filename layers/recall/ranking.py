@@ -123,8 +123,8 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
     ids = [*(row.memory_id for row in chosen), *(other for _, other in [*successors, *pairs])]
     records = current_records(ask.workspace.pk, ids)
     place_of = {row.memory_id: place for place, row in enumerate(rows)}
-    relevance = signals.relevance(measured.pool, measured.signals)
     direct = signals.own_relevance(measured.pool, measured.signals)
+    relevance = signals.relevance(measured.pool, measured.signals, direct)
     brought = defaultdict(list)
     for own, other in pairs:
         if other in records:

@@ -24,7 +24,7 @@ OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0
 
 
 def measure(query: Query, pool: Pool) -> dict[str, Floats]:
-    rows = pool.rows
+    rows, nothing = pool.rows, np.zeros(len(pool.rows))
     threads, positions = _threads_and_positions(rows)
     turns = turn_key(threads, positions)
     traits = np.array([row.traits for row in rows], dtype=np.int64)
@@ -46,7 +46,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "coverage": pool.words.coverage.at(turns),
         "entities": pool.names.coverage.at(turns),
         "conversation_keywords": pool.words.conversations.at(threads),
-        "dates": np.array([float(_falls_in(row, query.periods)) for row in rows]),
+        "dates": np.array([float(_falls_in(row, query.periods)) for row in rows]) if query.periods else nothing,
         "speaker": np.array([float(row.speaker in query.speakers) for row in rows]),
         "preference": (Intent.ADVICE in query.intent) * having(Trait.PREFERENCE),
         "time_word": (Intent.WHEN in query.intent) * having(Trait.TIME_WORD),
@@ -70,7 +70,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "recency": 0.5 ** (age / RECENCY_HALF_LIFE_DAYS),
         "importance": np.array([row.importance for row in rows]),
         "use": np.minimum([row.loads / FULL_USE for row in rows], 1.0),
-        "last_conversation": np.array([_resumes(row, pool.resumed) for row in rows]),
+        "last_conversation": np.array([_resumes(row, pool.resumed) for row in rows]) if pool.resumed else nothing,
     }
 
 
@@ -78,10 +78,9 @@ def own_relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
     return np.asarray(np.array([row.best_cosine for row in pool.rows]) + COVERAGE_RELEVANCE * signals["coverage"])
 
 
-def relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
+def relevance(pool: Pool, signals: Mapping[str, Floats], own: Floats) -> Floats:
     """How surely each candidate bears on the query at all. Unlike a score, it means the same for every query."""
     turns = turn_key(*_threads_and_positions(pool.rows))
-    own = own_relevance(pool, signals)
     of_its_question = Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)
     # If no card shares the query's domains, then no taste of this user's is likely to bear on it.
     idle = "preference" if pool.binding.domains and not pool.binding.by_domain else ""

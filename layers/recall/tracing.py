@@ -7,9 +7,16 @@ from typing import Any
 from uuid import UUID
 
 from layers.core.models import Trace
-from layers.core.sql import array_of, fetch, insert
+from layers.core.sql import insert
 from layers.recall.selection import Decision, Outcome
 from layers.recall.standing import Ground
+
+# In the order of their ids, so that two recalls cannot deadlock.
+_COUNT_USE = """
+    INSERT INTO core_usage (memory_id, loads, last_loaded_at)
+    SELECT id, 1, now() FROM core_memory WHERE id = ANY(%(loaded)s::uuid[]) ORDER BY id FOR KEY SHARE
+    ON CONFLICT (memory_id) DO UPDATE SET loads = core_usage.loads + 1, last_loaded_at = now()
+"""
 
 
 @dataclass(frozen=True)
@@ -76,12 +83,4 @@ def checksum(block: str) -> int:
 
 def save_trace(trace: Trace) -> None:
     """Store it, and count its loads as use unless a person was only trying the query out."""
-    insert(trace)
-    if trace.loaded and trace.origin == Trace.Origin.API:
-        # In the order of their ids, so that two recalls cannot deadlock.
-        statement = """
-            INSERT INTO core_usage (memory_id, loads, last_loaded_at)
-            SELECT id, 1, now() FROM core_memory WHERE id = ANY(%(ids)s::uuid[]) ORDER BY id FOR KEY SHARE
-            ON CONFLICT (memory_id) DO UPDATE SET loads = core_usage.loads + 1, last_loaded_at = now()
-        """
-        fetch(statement, {"ids": array_of(trace.loaded)})
+    insert(trace, also=_COUNT_USE if trace.loaded and trace.origin == Trace.Origin.API else "")

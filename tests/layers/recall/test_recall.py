@@ -208,4 +208,4 @@ def test_a_recall_takes_a_fixed_handful_of_statements(tell, ask, monkeypatch):
     tell("I sorted a box in the garage.")
     for_one = statements()
     tell(*[f"I sorted box number {n} in the garage." for n in range(20)])
-    assert statements() == for_one <= 16
+    assert statements() == for_one <= 14
