@@ -20,9 +20,10 @@ PARTS = 5
 RECALL_EVERY = 20
 
 
-def megabytes(hub: Hub) -> float:
+def megabytes(hub: Hub) -> str:
     """Shared pages, such as Postgres's buffers, count once."""
-    return sum(process.memory_full_info().pss for process in hub.family()) / 2**20
+    sizes = [(process.name() == "postgres", process.memory_full_info().pss / 2**20) for process in hub.family()]
+    return f"{sum(size for _, size in sizes):.0f} ({sum(size for is_postgres, size in sizes if is_postgres):.0f})"
 
 
 def recall_times(http: httpx.Client, questions: list[dict[str, Any]]) -> tuple[float, float]:
@@ -69,7 +70,7 @@ def long_run(hub: Hub, http: httpx.Client, questions: list[dict[str, Any]], requ
             http.post("/recall", json={"user_id": "ada", "query": query}).raise_for_status()
         if number % (requests // PARTS) == 0:
             sizes.append(megabytes(hub))
-    print(f"Over {requests:,} requests: {', '.join(f'{size:.0f}' for size in sizes)} MB")
+    print(f"Over {requests:,} requests: {', '.join(sizes)} MB")
 
 
 def main() -> None:
@@ -87,7 +88,7 @@ def main() -> None:
         http = httpx.Client(base_url=f"{hub.url}/api/v1", headers={"Authorization": f"Bearer {agent.key}"})
         write(agent, "ada", history["messages"])
         recall_times(http, history["questions"])
-        print(f"All processes, after writes and recalls: {megabytes(hub):.0f} MB", flush=True)
+        print(f"All processes, after writes and recalls: {megabytes(hub)} MB, with Postgres's in brackets", flush=True)
         if options.requests:
             long_run(hub, http, history["questions"], options.requests)
         beside_an_import(hub, agent, http, history)
