@@ -51,7 +51,7 @@ def failed(llm, tell):
 
 @pytest.fixture
 def portrait(llm, tell, workspace):
-    set_policy(workspace, budget={"semantic": 50})
+    set_policy(workspace, {"budget": {"semantic": 50}})
     llm.says("profile", {"summary": "Lives in Oslo. Loves chess and jazz."})
     tell("I live in Oslo.", "I love chess.", "I love jazz.")
     refine()
@@ -138,7 +138,7 @@ def test_without_an_llm_the_overview_has_one_line_on_it(staff, tell):
 
 
 def test_a_workspace_that_has_turned_the_llm_off_is_told_how_to_turn_it_on(staff, failed, workspace):
-    set_policy(workspace, llm={"enabled": False})
+    set_policy(workspace, {"llm": {"enabled": False}})
     assert "llm.enabled in its policy" in read(staff, HOME) and "is off" in read(staff, url_of(failed))
 
 
@@ -158,14 +158,14 @@ def used(llm, tell, workspace, other):
 
 
 def test_the_overview_sums_the_periods_calls_by_purpose_and_day(staff, used, workspace):
-    set_policy(workspace, llm={"daily_tokens": 4000})
+    set_policy(workspace, {"llm": {"daily_tokens": 4000}})
     page = read(staff, HOME, workspace=workspace.pk)
     for figures in ("LLM calls 12", "Failed calls 3 25%", "LLM tokens 3,000", "today 1,000 25% of 4,000"):
         assert figures in page
     assert "Cards 8 2 1,800 200 Query rewrites 4 1 900 100" in page and "today's cap" not in page
     calls, _tokens = staff.get(HOME).context["llm"].charts
     assert [series["y"] for series in calls.data] == [[6, 0, 3], [2, 0, 1]]
-    set_policy(workspace, llm={"daily_tokens": 1000})
+    set_policy(workspace, {"llm": {"daily_tokens": 1000}})
     assert "The LLM has reached today's cap of 1,000 tokens." in read(staff, HOME)
 
 
