@@ -32,9 +32,12 @@ class Embeddings:
 
     def start(self, texts: Sequence[str]) -> None:
         """Begin embedding in the background, so that the caller's own work overlaps with it."""
-        wanted = {text_digest(text): text for text in texts}
-        wanted = {digest: text for digest, text in wanted.items() if digest not in self._ready}
-        if not (wanted := {digest: text for digest, text in wanted.items() if digest not in self._coming}):
+        wanted = {
+            digest: text
+            for text in texts
+            if (digest := text_digest(text)) not in self._ready and digest not in self._coming
+        }
+        if not wanted:
             return
         for digest, vector in self._stored(wanted):
             self._ready[digest] = np.asarray(vector, dtype=np.float32)

@@ -39,7 +39,7 @@ def fetch(statement: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
         cursor = _cursors.get(database)
         if cursor is None or cursor.connection is not database.connection:
             cursor = _cursors[database] = _new_cursor(database.connection)
-        # Only for now: with a threshold, psycopg keeps the text of the ORM's last hundred statements, values and all.
+        # Left set, it would make psycopg keep the text of the ORM's last hundred statements, values and all.
         cursor.connection.prepare_threshold = 0
         try:
             cursor.execute(statement.encode(), parameters, prepare=True, binary=True)

@@ -44,7 +44,7 @@ class Scan:
         return float(self.cosines[self.whole].sum()) / max(self.memories, 1)
 
     def nearest(self, limit: int, *, assistant_handicap: float, among: Ints | None = None) -> list[int]:
-        places = np.arange(len(self.keys)) if among is None else np.flatnonzero(np.isin(self.passages, among))
+        places = np.arange(len(self.keys)) if among is None else np.flatnonzero(_among(self.passages, among))
         if len(places) > limit:
             nearness = self.cosines[places] - assistant_handicap * (self.traits[places] & BY_ASSISTANT > 0)
             places = places[np.argpartition(-nearness, limit)[:limit]]
