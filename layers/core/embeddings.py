@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,7 +27,7 @@ class Embeddings:
     computed: int = 0
     cached: int = 0
     _ready: dict[int, Vector] = field(default_factory=dict)
-    _coming: dict[int, Future[Vector]] = field(default_factory=dict)
+    _coming: dict[int, Callable[[], Vector]] = field(default_factory=dict)
 
     def start(self, texts: Sequence[str]) -> None:
         """Begin embedding in the background, so that the caller's own work overlaps with it."""
@@ -44,15 +43,14 @@ class Embeddings:
             self.cached += 1
             del wanted[digest]
         self.computed += len(wanted)
-        self._coming |= {digest: inference.embedder().start_passage(text) for digest, text in wanted.items()}
+        self._coming |= zip(wanted, inference.embedder().start_passages(wanted.values()), strict=True)
 
     def of(self, texts: Sequence[str]) -> list[Vector]:
         self.start(texts)
         digests = list(map(text_digest, texts))
-        for digest, text in zip(digests, texts, strict=True):
+        for digest in digests:
             if coming := self._coming.pop(digest, None):
-                # One that no thread has taken up may be queued behind texts that are needed later.
-                self._ready[digest] = inference.embedder().embed_passage(text) if coming.cancel() else coming.result()
+                self._ready[digest] = coming()
                 self.keep_alive()
         return [self._ready[digest] for digest in digests]
 

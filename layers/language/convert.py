@@ -13,12 +13,13 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
-from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from layers.language import manifest
 from layers.language.catalog import DOWNLOAD_FAILED
+from layers.language.heads.examples import read_examples
 from layers.language.manifest import Purpose
 from layers.language.network import Network
+from layers.language.quantizing import quantize
 from layers.language.runtime import Vector, model_inputs, on_onnx
 from layers.language.tokens import Encoded, GeneralTokenizer, SentencePieceTokenizer, Tokenizer
 
@@ -29,6 +30,7 @@ PROBES = [
 ]
 # A model that int8 moves further than this keeps its full precision.
 GREATEST_RELATIVE_ERROR = 0.3
+SHORT_SAMPLES, LONG_SAMPLES = 64, 10
 
 
 def convert(network: Network, folder: Path) -> None:
@@ -69,19 +71,18 @@ def _sentencepiece_file(name: str) -> Path | None:
 def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
     second = PROBES[0] if network.purpose is Purpose.RERANKER else None
     samples = [tokenizer.encode(probe, second) for probe in PROBES]
-    expected = np.array([network.run(sample) for sample in samples])
-    inputs = model_inputs(samples[1])
+    expected = np.vstack([network.run([sample]) for sample in samples])
+    inputs = model_inputs(samples)
     torch.onnx.export(
         network,
         tuple(torch.from_numpy(value) for value in inputs.values()),
         str(graph),
         input_names=list(inputs),
-        dynamic_axes={name: {1: "tokens"} for name in inputs},
+        dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
         dynamo=False,
     )
     small = graph.with_name("int8.onnx")
-    # Gather is the vocabulary, which is most of a multilingual model.
-    quantize_dynamic(graph, small, op_types_to_quantize=["MatMul", "Gather"], weight_type=QuantType.QInt8)
+    quantize(graph, small, [[sample] for sample in (*samples, *_typical(tokenizer, network.purpose))])
     if _agrees(small, samples, expected):
         small.replace(graph)
         return
@@ -90,9 +91,21 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
         raise ValueError("its results differ from the original's")
 
 
+def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:
+    """Sentences and paragraphs in both languages. A reranker reads each after a query that fits it, or the last one."""
+    sentences = [example.text for example in read_examples()]
+    texts = sentences[:: len(sentences) // SHORT_SAMPLES]
+    texts += [" ".join(sentences[first :: len(sentences) // 8]) for first in range(LONG_SAMPLES)]
+    if purpose is Purpose.EMBEDDER:
+        return [tokenizer.encode(text) for text in texts]
+    return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]
+
+
 def _agrees(graph: Path, samples: list[Encoded], expected: Vector) -> bool:
-    error = np.linalg.norm(np.array(list(map(on_onnx(graph), samples))) - expected)
-    return bool(error < GREATEST_RELATIVE_ERROR * np.linalg.norm(expected))
+    """Both alone and padded into one batch."""
+    run = on_onnx(graph)
+    results = run(samples), np.vstack([run([sample]) for sample in samples])
+    return all(np.linalg.norm(one - expected) < GREATEST_RELATIVE_ERROR * np.linalg.norm(expected) for one in results)
 
 
 def main(purpose: str, name: str, folder: str) -> int:

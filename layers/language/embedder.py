@@ -1,13 +1,14 @@
 """Text to unit vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from layers.language.manifest import Manifest
-from layers.language.runtime import Runtime, Vector
+from layers.language.runtime import Coming, Runtime, Vector
 from layers.language.tokens import load_tokenizer
 
 
@@ -23,16 +24,19 @@ class Embedder:
         return self._queries.submit(self.embed_query, text)
 
     def embed_query(self, text: str) -> Vector:
-        return _unit(self._runtime.run(self.tokenizer.encode(self.manifest.query_prefix + text)))
+        return _unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
 
-    def embed_passage(self, text: str) -> Vector:
-        return _unit(self._runtime.run(self.tokenizer.encode(self.manifest.passage_prefix + text)))
+    def start_passages(self, texts: Iterable[str]) -> list[Callable[[], Vector]]:
+        """Each gives its text's vector, and waits for that if it has to."""
+        encoded = [self.tokenizer.encode(self.manifest.passage_prefix + text) for text in texts]
+        return [partial(_finished, coming) for coming in self._runtime.start(encoded)]
 
-    def start_passage(self, text: str) -> Future[Vector]:
-        return self._runtime.pool.submit(self.embed_passage, text)
+    def embed_passages(self, texts: Iterable[str]) -> list[Vector]:
+        return [vector() for vector in self.start_passages(texts)]
 
-    def embed_passages(self, texts: Iterable[str]) -> Iterator[Vector]:
-        return self._runtime.pool.map(self.embed_passage, texts)
+
+def _finished(coming: Coming) -> Vector:
+    return _unit(coming.result())
 
 
 def _unit(vector: Vector) -> Vector:

@@ -1,6 +1,7 @@
 """A sentence-transformers model as a plain torch module. Importing this imports torch, so servers avoid it."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -36,10 +37,10 @@ class Network(torch.nn.Module):
             return cast(torch.Tensor, self.original(inputs)["sentence_embedding"])
         return cast(torch.Tensor, cast(torch.nn.Module, self.original.model)(**inputs).logits)
 
-    def run(self, encoded: Encoded) -> Vector:
-        inputs = {name: torch.from_numpy(value) for name, value in model_inputs(encoded).items()}
+    def run(self, batch: Sequence[Encoded]) -> Vector:
+        inputs = {name: torch.from_numpy(value) for name, value in model_inputs(batch).items()}
         with torch.inference_mode():
-            return np.asarray(self(**inputs)[0].float().numpy(), dtype=np.float32)
+            return np.asarray(self(**inputs).float().numpy(), dtype=np.float32)
 
     def describe(self) -> Manifest:
         weights = hashlib.sha256()
@@ -51,7 +52,7 @@ class Network(torch.nn.Module):
             name=self.name,
             purpose=self.purpose,
             fingerprint=weights.hexdigest(),
-            dimensions=len(self.run(Encoded(sample, [0] * len(sample)))),
+            dimensions=self.run([Encoded(sample, [0] * len(sample))]).shape[1],
             max_tokens=self.original.max_seq_length if self.purpose is Purpose.EMBEDDER else RERANKER_TOKENS,
             query_prefix=prompts.get("query") or "",
             passage_prefix=prompts.get("document") or prompts.get("passage") or "",

@@ -15,5 +15,5 @@ class Reranker:
 
     def logits(self, query: str, texts: Iterable[str]) -> list[float]:
         """Above zero, a text more likely answers the query than not."""
-        pairs = (self._tokenizer.encode(query, text) for text in texts)
-        return [float(result[0]) for result in self._runtime.run_all(pairs)]
+        pairs = [self._tokenizer.encode(query, text) for text in texts]
+        return [float(coming.result()[0]) for coming in self._runtime.start(pairs)]

@@ -1,8 +1,9 @@
 """Running a converted model: on ONNX Runtime where it could be exported, and otherwise on torch."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +12,40 @@ from layers.language import manifest
 from layers.language.tokens import Encoded
 
 Vector = NDArray[np.float32]
-Run = Callable[[Encoded], Vector]
+Run = Callable[[Sequence[Encoded]], Vector]
+"""A row for each text of a batch."""
+
+# Reading the weights costs a run as much as ten tokens do, so a larger batch gains little.
+BATCH_TOKENS = 160
+MOST_PADDING = 10
+
+
+class Batch:
+    """Texts that have been handed to the runtime's threads."""
+
+    def __init__(self, runtime: "Runtime", texts: Sequence[Encoded]) -> None:
+        self._run, self._texts = runtime.run, texts
+        self._coming = runtime.pool.submit(runtime.run, texts)
+        self._rows: Vector | None = None
+
+    def rows(self) -> Vector:
+        if self._rows is None:
+            # One that no thread has taken up may be queued behind batches that are needed later.
+            self._rows = self._run(self._texts) if self._coming.cancel() else self._coming.result()
+            self._texts = ()
+        return self._rows
+
+
+class Coming(NamedTuple):
+    batch: Batch
+    place: int
+
+    def result(self) -> Vector:
+        return np.asarray(self.batch.rows()[self.place])
 
 
 class Runtime:
-    """Each text runs alone, on one thread, and several texts run side by side.
-
-    An int8 result shifts with its batch mates, and at this size two threads on one text gain almost nothing.
-    """
+    """Each batch runs on one thread, and several run side by side: at this size two threads on one gain little."""
 
     def __init__(self, folder: Path, threads: int) -> None:
         self.pool = ThreadPoolExecutor(threads, thread_name_prefix="inference")
@@ -29,14 +56,33 @@ class Runtime:
 
             self.run = on_torch(folder)
 
-    def run_all(self, texts: Iterable[Encoded]) -> Iterator[Vector]:
-        return self.pool.map(self.run, texts)
+    def start(self, texts: Sequence[Encoded]) -> list[Coming]:
+        coming = {}
+        for places in batches([len(text.ids) for text in texts]):
+            batch = Batch(self, [texts[place] for place in places])
+            coming |= {place: Coming(batch, row) for row, place in enumerate(places)}
+        return [coming[place] for place in range(len(texts))]
 
 
-def model_inputs(encoded: Encoded) -> dict[str, NDArray[np.int64]]:
-    ids = np.array([encoded.ids], dtype=np.int64)
-    types = np.array([encoded.type_ids], dtype=np.int64)
-    return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": types}
+def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """The places of texts of about one length, since each is padded to the longest of its batch."""
+    batch: list[int] = []
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        padding = sum(lengths[place] - lengths[other] for other in batch)
+        if batch and (lengths[place] * (len(batch) + 1) > BATCH_TOKENS or padding > MOST_PADDING):
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
+
+
+def model_inputs(batch: Sequence[Encoded]) -> dict[str, NDArray[np.int64]]:
+    ids, mask, types = np.zeros((3, len(batch), max(len(text.ids) for text in batch)), dtype=np.int64)
+    for row, text in enumerate(batch):
+        end = len(text.ids)
+        ids[row, :end], mask[row, :end], types[row, :end] = text.ids, 1, text.type_ids
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
 
 
 def on_onnx(graph: Path) -> Run:
@@ -50,8 +96,8 @@ def on_onnx(graph: Path) -> Run:
     )
     names = [entry.name for entry in session.get_inputs()]
 
-    def run(encoded: Encoded) -> Vector:
-        inputs = model_inputs(encoded)
-        return np.asarray(session.run(None, {name: inputs[name] for name in names})[0][0], dtype=np.float32)
+    def run(batch: Sequence[Encoded]) -> Vector:
+        inputs = model_inputs(batch)
+        return np.asarray(session.run(None, {name: inputs[name] for name in names})[0], dtype=np.float32)
 
     return run
