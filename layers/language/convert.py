@@ -40,7 +40,8 @@ def convert(network: Network, folder: Path) -> None:
         _export(network, tokenizer, folder / manifest.GRAPH)
     except Exception as error:  # noqa: BLE001 - exporters fail in many ways, and torch can serve any model
         print(f"{network.name} cannot run on ONNX Runtime ({error}). Using torch, which is slower.", file=sys.stderr)
-        (folder / manifest.GRAPH).unlink(missing_ok=True)
+        for graph in folder.glob("*.onnx"):
+            graph.unlink()
         network.original.save(str(folder / manifest.ORIGINAL))
     (folder / manifest.MANIFEST).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 

@@ -24,7 +24,8 @@ class Network(torch.nn.Module):
         super().__init__()
         self.name, self.purpose = name, purpose
         loader = SentenceTransformer if purpose is Purpose.EMBEDDER else CrossEncoder
-        self.original = loader(name, device="cpu", model_kwargs={"attn_implementation": "eager"})
+        # Many models are published in 16 bits, which ONNX Runtime cannot add on a CPU.
+        self.original = loader(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
         self.eval()
 
     def forward(
