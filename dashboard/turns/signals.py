@@ -33,6 +33,12 @@ SIGNALS = {
     "keywords": Signal(WORDS, _("Keywords"), _("It has the query's words; rare ones count more.")),
     "coverage": Signal(WORDS, _("Coverage"), _("How much of the query its words cover.")),
     "entities": Signal(WORDS, _("Names"), _("It mentions the people, places or things that the query names.")),
+    "nearby_coverage": Signal(
+        CONTEXT, _("Nearby words"), _("The messages around it have the query's words that it lacks.")
+    ),
+    "conversation_meaning": Signal(
+        CONTEXT, _("Conversation's meaning"), _("How close in meaning the best message of its conversation is.")
+    ),
     "conversation_keywords": Signal(
         CONTEXT, _("Conversation's keywords"), _("Its conversation as a whole has the query's words.")
     ),

@@ -37,28 +37,30 @@ class Budget(Section):
 class Weights(Section):
     """What each signal of `layers.recall.signals` counts for. docs/engineer.md says how these were found."""
 
-    meaning: Weight = 7.6
+    meaning: Weight = 5.5
     keywords: Weight = 1.5
-    coverage: Weight = 1.6
+    coverage: Weight = 2.6
     entities: Weight = 0.3
-    conversation_keywords: Weight = 2.1
+    nearby_coverage: Weight = 2.8
+    conversation_meaning: Weight = 5.0
+    conversation_keywords: Weight = 1.1
     dates: Weight = 3.6
     speaker: Weight = 2.6
     preference: Weight = 3.6
-    time_word: Weight = 2.4
-    question_meaning: Weight = 1.5
+    time_word: Weight = 2.6
+    question_meaning: Weight = 1.1
     question_keywords: Weight = 1.6
-    earlier_keywords: Weight = 1.4
-    next_meaning: Weight = 0.7
-    first_person: Weight = 0.45
-    opening: Weight = 1.1
-    only_asks: Weight = -1.5
-    ends_in_question: Weight = -0.4
+    earlier_keywords: Weight = 0.8
+    next_meaning: Weight = 0.2
+    first_person: Weight = 0.35
+    opening: Weight = 1.3
+    only_asks: Weight = -1.9
+    ends_in_question: Weight = -0.5
     assistant: Weight = -2.0
     long_reply: Weight = -3.7
     asks_assistant: Weight = 2.5
     card: Weight = 0.0
-    domain: Weight = 1.5
+    domain: Weight = 3.0
     hop: Weight = 1.5
     widened: Weight = 1.5
     outdated: Weight = -0.3
@@ -67,7 +69,7 @@ class Weights(Section):
     importance: Weight = 0.4
     use: Weight = 0.1
     last_conversation: Weight = 20.0
-    reranker: Weight = 0.4
+    reranker: Weight = 0.3
 
 
 class Threshold(Section):
@@ -78,7 +80,7 @@ class Threshold(Section):
     rise: Share = 0.055
     """What each tenfold of memories adds to the floor."""
     least_relevance: Share = 0.22
-    margin: Annotated[float, Field(ge=0)] = 5.5
+    margin: Annotated[float, Field(ge=0)] = 6.5
     """How far below the best score a memory may be."""
 
 

@@ -65,7 +65,7 @@ def gather(query: Query, vector: Vector, scope: Scope, leads: Leads, *, at_least
     def by_meaning(scope: Scope, limit: int, among: Ints | None = None) -> surveying.Survey:
         if scan is None:
             return surveying.survey(scope, literal, limit=limit, assistant_handicap=handicap)
-        nearest = scan.nearest(limit, assistant_handicap=handicap, among=among)
+        nearest = scan.nearest(limit, assistant_handicap=handicap, only=among)
         return surveying.Survey(nearest, scan.memories, scan.mean_cosine, scan.mean_length)
 
     seeds, memories, mean_cosine, mean_length = by_meaning(scope, max(BY_MEANING, at_least))

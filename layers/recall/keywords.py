@@ -18,6 +18,7 @@ SOFTENING = 2.0
 # A store of three memories cannot tell rare words from common ones; it is taken to be at least this large.
 SMALLEST_STORE = 30
 TURNS_A_THREAD = 2**24
+NEIGHBOURHOOD = np.arange(-2, 2)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,12 @@ class Scores:
     def summed(cls, keys: Ints, values: Floats) -> "Scores":
         distinct, groups = np.unique(keys, return_inverse=True)
         return cls(distinct, np.bincount(groups, values, len(distinct)).astype(np.float64))
+
+    @classmethod
+    def highest(cls, keys: Ints, values: Floats) -> "Scores":
+        falling = np.argsort(-values)
+        distinct, firsts = np.unique(keys[falling], return_index=True)
+        return cls(distinct, values[falling][firsts])
 
     def at(self, keys: Ints) -> Floats:
         if not len(self.keys):
@@ -54,9 +61,28 @@ class Matches:
     """By `turn_key`, the share of the query's weight that a turn holds. Unlike BM25 it has an absolute scale."""
     passages: Scores
     """BM25 by passage id, for choosing candidates."""
+    shares: Floats
+    """Each term's share of the query's weight."""
+    held: Ints
+    """For each posting, its `turn_key` times the number of terms, plus its term's number."""
+
+    def coverage_around(self, turns: Ints) -> Floats:
+        """Like `coverage`, for each turn with its neighbours: a talk names its subject once, and then says "it"."""
+        terms = len(self.shares)
+        pairs = (turns[:, None, None] + NEIGHBOURHOOD[:, None]) * terms + np.arange(terms)
+        return np.asarray(among(pairs, self.held).any(axis=1) @ self.shares)
 
 
-_NO_MATCHES = Matches(*[Scores(np.empty(0, np.int64), np.empty(0))] * 4)
+_NO_SCORES = Scores(np.empty(0, np.int64), np.empty(0))
+_NO_MATCHES = Matches(_NO_SCORES, _NO_SCORES, _NO_SCORES, _NO_SCORES, _NO_SCORES.values, _NO_SCORES.keys)
+
+
+def among(values: Ints, wanted: Ints) -> NDArray[np.bool_]:
+    """`np.isin`, which would sort the values as well."""
+    if not len(wanted):
+        return np.zeros(values.shape, np.bool_)
+    ordered = np.sort(wanted)
+    return np.asarray(ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values)
 
 
 def turn_key(thread: Ints, position: Ints) -> Ints:
@@ -79,9 +105,12 @@ def match(postings: Postings, *, terms: int, memories: int, mean_length: float, 
     width = max(terms, 1)
     in_thread = Scores.summed(thread * width + term, count * share)
     thread_gain = rarity[in_thread.keys % width] * in_thread.values * (SATURATION + 1) / (in_thread.values + SATURATION)
+    shares = rarity / max(rarity.sum(), 1e-9)
     return Matches(
         turns=Scores.summed(turn, gain).scaled(),
         conversations=Scores.summed(in_thread.keys // width, thread_gain).scaled(),
-        coverage=Scores.summed(turn, rarity[term] / max(rarity.sum(), 1e-9)),
+        coverage=Scores.summed(turn, shares[term]),
         passages=Scores.summed(postings["passage"].astype(np.int64), gain * share),
+        shares=shares,
+        held=turn * width + term,
     )

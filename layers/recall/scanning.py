@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from layers.core.passages import BY_ASSISTANT
 from layers.core.sql import array_of, fetch
 from layers.language.traits import Trait
-from layers.recall.keywords import TURNS_A_THREAD, Floats, Ints
+from layers.recall.keywords import TURNS_A_THREAD, Floats, Ints, among
 from layers.recall.scope import Scope
 
 _ARRAY_HEADER_BYTES = 20
@@ -43,8 +43,8 @@ class Scan:
     def mean_cosine(self) -> float:
         return float(self.cosines[self.whole].sum()) / max(self.memories, 1)
 
-    def nearest(self, limit: int, *, assistant_handicap: float, among: Ints | None = None) -> list[int]:
-        places = np.arange(len(self.keys)) if among is None else np.flatnonzero(_among(self.passages, among))
+    def nearest(self, limit: int, *, assistant_handicap: float, only: Ints | None = None) -> list[int]:
+        places = np.arange(len(self.keys)) if only is None else np.flatnonzero(among(self.passages, only))
         if len(places) > limit:
             nearness = self.cosines[places] - assistant_handicap * (self.traits[places] & BY_ASSISTANT > 0)
             places = places[np.argpartition(-nearness, limit)[:limit]]
@@ -55,11 +55,11 @@ class Scan:
 
         By whole passage, its cosine and that of its best sentence.
         """
-        found = self.keys[_among(self.passages, np.fromiter(seeds, np.int64))]
-        near = _among(self.keys, (found[:, None] + _AROUND).ravel())
+        found = self.keys[among(self.passages, np.fromiter(seeds, np.int64))]
+        near = among(self.keys, (found[:, None] + _AROUND).ravel())
         keys, traits = self.keys[near], self.traits[near]
         steps = np.where(traits & Trait.LEANS_BACK.value, -1, traits & Trait.ONLY_ASKS.value > 0)
-        chosen = near | _among(self.keys, keys + steps)
+        chosen = near | among(self.keys, keys + steps)
         parts, wholes = chosen & ~self.whole, chosen & self.whole
         rising = np.argsort(self.cosines[parts])
         best = dict(zip(self.keys[parts][rising].tolist(), self.cosines[parts][rising].tolist(), strict=True))
@@ -101,11 +101,3 @@ def _unpacked(array: bytes | None, kind: str) -> NDArray[np.generic]:
     """In Postgres's binary form of an array, each element follows its length."""
     elements = np.dtype([("length", ">i4"), ("value", kind)])
     return np.frombuffer(memoryview(array or b"")[_ARRAY_HEADER_BYTES:], dtype=elements)["value"]
-
-
-def _among(values: Ints, wanted: Ints) -> NDArray[np.bool_]:
-    """`np.isin`, which would sort the many values and not just the few that are wanted."""
-    if not len(wanted):
-        return np.zeros(len(values), np.bool_)
-    ordered = np.sort(wanted)
-    return np.asarray(ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values)

@@ -18,6 +18,8 @@ from layers.recall.query import Query
 PRIOR_COSINE, PRIOR_MEMORIES = 0.15, 20
 RECENCY_HALF_LIFE_DAYS = 30
 FULL_USE = 5
+# The meaning from which its neighbours' words count in full for a turn. In a list of facts they are about other things.
+ON_SUBJECT = 0.1
 # What a signal adds to the raw cosine in `relevance`.
 COVERAGE_RELEVANCE = 0.4
 OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0.25, "last_conversation": 1.0}
@@ -35,6 +37,8 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     typical = (pool.mean_cosine * pool.memories + PRIOR_COSINE * PRIOR_MEMORIES) / (pool.memories + PRIOR_MEMORIES)
     meaning = np.array([_similarity(row) for row in rows]) - typical
     meaning_at, keywords_at = Scores.summed(turns, meaning).at, pool.words.turns.at
+    coverage = pool.words.coverage.at(turns)
+    on_subject = np.clip(meaning / ON_SUBJECT, 0, 1)
     answers = Scores.summed(turns, having(Trait.ENDS_IN_QUESTION)).at(turns - 1)
     asks_assistant = Intent.ASSISTANT_SAID in query.intent
     age = np.array([abs((query.at - row.at).total_seconds()) / 86_400 for row in rows])
@@ -43,8 +47,10 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     return {
         "meaning": meaning,
         "keywords": keywords_at(turns),
-        "coverage": pool.words.coverage.at(turns),
+        "coverage": coverage,
         "entities": pool.names.coverage.at(turns),
+        "nearby_coverage": on_subject * (pool.words.coverage_around(turns) - coverage),
+        "conversation_meaning": Scores.highest(threads, meaning).at(threads),
         "conversation_keywords": pool.words.conversations.at(threads),
         "dates": np.array([float(_falls_in(row, query.periods)) for row in rows]) if query.periods else nothing,
         "speaker": np.array([float(row.speaker in query.speakers) for row in rows]),

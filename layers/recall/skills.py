@@ -64,10 +64,11 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
 
 def as_candidates(ask: Ask, matches: Sequence[Match], policy: Policy) -> list[Candidate]:
     records = current_records(ask.workspace.pk, [match.id for match in matches])
+    weight = policy.weights.meaning + policy.weights.conversation_meaning  # as for a card, which also stands alone
     return [
         Candidate(
             records[match.id],
-            {"meaning": round(policy.weights.meaning * (match.similarity - PRIOR_COSINE), 3)},
+            {"meaning": round(weight * (match.similarity - PRIOR_COSINE), 3)},
             cosine=match.similarity,
             relevance=match.similarity,
             ground=None if match.withheld else Ground.SKILL,

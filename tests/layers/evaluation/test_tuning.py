@@ -11,7 +11,7 @@ from layers.evaluation.tuning import fits, trials
 from layers.recall.feedback import give_feedback
 from tests.support.labels import ANSWERS, draft, label, work
 
-BAD = {"meaning": -30, "keywords": -5, "last_conversation": 12}
+BAD = {"meaning": -30, "conversation_meaning": -10, "keywords": -5, "coverage": -5, "last_conversation": 12}
 
 
 def publish(workspace, **changes):
