@@ -10,6 +10,7 @@ from layers.core.models import Forgotten, Memory, Passage, Revision, State
 from layers.core.models.memories import VERSIONED_FIELDS
 from layers.core.models.passages import DORMANT
 from layers.core.models.sealing import highest, keyed
+from layers.core.sql import insert_all
 
 _READ_FROM_TEXT = ("happened_on", "happened_until")
 
@@ -22,9 +23,9 @@ def store_memories(*, memories: Sequence[Memory], passages: Sequence[Passage], a
     for memory in memories:
         if memory.is_sealed:
             memory.happened_on = memory.happened_until = None
-    Memory.objects.bulk_create(memories)
-    Revision.objects.bulk_create(_revision(memory, actor, reason) for memory in memories)
-    Passage.objects.bulk_create(passages)
+    insert_all(memories)
+    insert_all([_revision(memory, actor, reason) for memory in memories])
+    insert_all(passages)
     audit.record(
         workspace_id=memories[0].workspace_id,
         actor=actor,
@@ -48,7 +49,7 @@ def revise_memory(
     _revision(memory, actor, reason).save(force_insert=True)
     if passages is not None:
         memory.passages.all().delete()
-        Passage.objects.bulk_create(passages)
+        insert_all(passages)
     if "state" in changes:
         Forgotten.objects.filter(memory=memory).delete()
         memory.passages.update(state=memory.state)

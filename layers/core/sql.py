@@ -1,15 +1,17 @@
-"""Plain SQL for the recall path, where the ORM would cost more than the queries do."""
+"""Plain SQL for recalling and remembering, where the ORM would cost more than the queries do."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
+from uuid import UUID
 from weakref import WeakKeyDictionary
 
 import orjson
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
-from psycopg.types.json import Jsonb, set_json_dumps, set_json_loads
+from psycopg.types.json import Json, Jsonb, set_json_dumps, set_json_loads
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -73,6 +75,33 @@ def insert(row: models.Model, *, also: str = "") -> None:
         values[field.attname] = Jsonb(value) if isinstance(field, models.JSONField) else value
     fetch((f"WITH also AS ({also}) " if also else "") + _insertion(type(row)), values)
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def insert_all(rows: Sequence[Row]) -> None:
+    """Like `bulk_create`, at a fifth of its cost in Python. A row does not learn a number that Postgres gives it."""
+    if not rows:
+        return
+    table, fields = rows[0]._meta.db_table, [field for field in rows[0]._meta.concrete_fields if _is_given(field)]
+    names = ", ".join(f'"{field.column}"' for field in fields)
+    values = [{field.column: _json_value(field, row) for field in fields} for row in rows]
+    fetch(
+        f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %(rows)s)",
+        {"rows": Json(values)},
+    )
+    for row in rows:
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def _is_given(field: models.Field[Any, Any]) -> bool:
+    return not isinstance(field, (models.AutoField, models.GeneratedField))
+
+
+def _json_value(field: models.Field[Any, Any], row: models.Model) -> Any:
+    value = field.pre_save(row, add=True)
+    if isinstance(value, UUID):  # orjson takes no subclass
+        return str(value)
+    # A caller's JSON may hold a number that is too long for orjson.
+    return orjson.Fragment(json.dumps(value)) if isinstance(field, models.JSONField) and value else value
 
 
 @cache

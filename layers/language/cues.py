@@ -53,7 +53,7 @@ class Cue:
     chinese: re.Pattern[str]
 
     def is_in(self, folded: str) -> bool:
-        return any(pattern.search(folded) for pattern in self._patterns_for(folded))
+        return bool(self.english.search(folded) or (not folded.isascii() and self.chinese.search(folded)))
 
     def split(self, folded: str) -> list[str]:
         return [part for piece in self.english.split(folded) for part in self.chinese.split(piece) if part]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import cache
+from typing import NamedTuple
 
 from layers.language import lexicon
 from layers.language.cues import HAN, expression, fold
@@ -51,15 +52,23 @@ def _addressees(names: Collection[str]) -> set[str]:
     return whole | parts | {part[:length] for part in parts for length in range(_SHORTEST_NICKNAME, len(part))}
 
 
+class _Phrases(NamedTuple):
+    each: tuple[re.Pattern[str], ...]
+    any: re.Pattern[str]
+    """One test that spares most words the others."""
+
+
 @cache
-def _phrases(*keys: str) -> tuple[re.Pattern[str], ...]:
+def _phrases(*keys: str) -> _Phrases:
     table = lexicon.table("smalltalk")
     english = [entry for key in keys for entry in table[key]["en"]]
     chinese = [f"(?:{entry}){{particle}}*" for key in keys for entry in table[key]["zh"]]
-    return tuple(expression("smalltalk", f"(?:{entry}){_WORD_END}") for entry in english + chinese)
+    entries = [*english, *chinese]
+    whole, *each = (expression("smalltalk", f"(?:{entry}){_WORD_END}") for entry in ["|".join(entries), *entries])
+    return _Phrases(tuple(each), whole)
 
 
-def _is_made_of(words: str, phrases: tuple[re.Pattern[str], ...], addressees: Collection[str] = ()) -> bool:
+def _is_made_of(words: str, phrases: _Phrases, addressees: Collection[str] = ()) -> bool:
     """Visits each offset once, where one repeated expression would try every way to divide the text."""
     reached = {0}
     for start in range(len(words)):
@@ -68,11 +77,12 @@ def _is_made_of(words: str, phrases: tuple[re.Pattern[str], ...], addressees: Co
     return len(words) in reached
 
 
-def _ends(words: str, start: int, phrases: tuple[re.Pattern[str], ...], addressees: Collection[str]) -> Iterator[int]:
+def _ends(words: str, start: int, phrases: _Phrases, addressees: Collection[str]) -> Iterator[int]:
     if words[start] == " ":
         yield start + 1
         return
-    yield from (match.end() for phrase in phrases if (match := phrase.match(words, start)))
+    if phrases.any.match(words, start):
+        yield from (match.end() for phrase in phrases.each if (match := phrase.match(words, start)))
     for name in addressees:
         end = start + len(name)
         splits_a_word = _LATIN_PAIR.match(words, end - 1)

@@ -64,7 +64,7 @@ def nearest_users(memories: QuerySet[Memory], query: str, *, most: int) -> list[
     """The owners of the passages that are nearest to the query, for when there are too many to rank for each."""
     vector = vector_literal(inference.embedder().embed_query(query))
     passages = Passage.objects.filter(memory__in=memories.values("pk"), subject__isnull=False, space=current_space())
-    by_distance = passages.order_by(RawSQL("vector <=> %s::halfvec", [vector], FloatField()).asc())
+    by_distance = passages.order_by(RawSQL("vector <#> %s::halfvec", [vector], FloatField()).asc())
     return list(dict.fromkeys(by_distance.values_list("subject", flat=True)[: most * PASSAGES_A_USER]))[:most]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from copy import copy, deepcopy
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -23,6 +24,13 @@ class Strict(serializers.Serializer[Any]):
     """Refuses unknown fields by name, and takes null for an optional field as leaving it out."""
 
     ignores_unknown = False
+
+    def get_fields(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:
+        """DRF would build every field afresh, though one that was not sent is only asked for its default."""
+        sent = getattr(self, "initial_data", None)
+        if not isinstance(sent, Mapping):
+            return super().get_fields()
+        return {name: deepcopy(one) if name in sent else copy(one) for name, one in self._declared_fields.items()}
 
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, Mapping):

@@ -1,7 +1,9 @@
 """From a sentence to its claims."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import fold, has_chinese, narrow
@@ -26,10 +28,11 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
     if len(text) > LONGEST_SENTENCE:
         return [Claim(text, value=text)]
     marker = read_marker(sentence) or read_marker(before[-60:], only=(Marker.CORRECTION,))
-    whole = _claim(text, marker, last_mentioned)
+    read = cache(_claim)  # a sentence's clauses, joined again, are often the whole of it
+    whole = read(text, marker, last_mentioned)
     if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
-    claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)
+    claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned, read)
     shaped = [claim for claim in claims if claim.kind]
     if len(shaped) > 1:
         return claims
@@ -61,7 +64,9 @@ def _without_opening(sentence: str) -> str:
     return sentence[start:].strip()
 
 
-def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[Claim]:
+def _clause_claims(
+    text: str, marker: Marker, last_mentioned: Referent, read: Callable[[str, Marker, Referent], Claim]
+) -> list[Claim]:
     """A clause that claims nothing by itself stays with the one before it."""
     claims: list[Claim] = []
     starts: list[int] = []
@@ -71,9 +76,9 @@ def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[
         lead = _lead(claims[-1].text, clause, claims[-1]) if claims else ""
         own = read_marker(text[max(start - 12, 0) : end]) if claims else read_marker(clause)
         framing = marker if marker in (Marker.CORRECTION, Marker.CLARIFICATION) else Marker.NONE
-        claim = _claim(lead + clause, own or framing, last_mentioned)
+        claim = read(lead + clause, own or framing, last_mentioned)
         if claims and not (claim.kind and claims[-1].kind):
-            joined = _claim(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
+            joined = read(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
             kept = next((one for one in (claim, joined, claims[-1]) if one.kind), joined)
             kept = replace(kept, marker=kept.marker or joined.marker)
             claims[-1] = replace(kept, text=joined.text)
