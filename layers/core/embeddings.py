@@ -11,6 +11,7 @@ from layers.core import inference
 from layers.core.models import Passage
 from layers.core.models.owners import owned_by
 from layers.core.spaces import current_space
+from layers.language.embedder import Begun, Blend
 from layers.language.runtime import Vector
 
 
@@ -24,10 +25,11 @@ class Embeddings:
     subject_id: int | None
     keep_alive: Callable[[], None] = lambda: None
     space_id: int = field(default_factory=current_space)
+    sentences: Begun = field(default_factory=dict)
     computed: int = 0
     cached: int = 0
     _ready: dict[int, Vector] = field(default_factory=dict)
-    _coming: dict[int, Callable[[], Vector]] = field(default_factory=dict)
+    _coming: dict[int, Blend] = field(default_factory=dict)
 
     def start(self, texts: Sequence[str]) -> None:
         """Begin embedding in the background, so that the caller's own work overlaps with it."""
@@ -43,24 +45,16 @@ class Embeddings:
             self.cached += 1
             del wanted[digest]
         self.computed += len(wanted)
-        self._coming |= zip(wanted, inference.embedder().start_passages(wanted.values()), strict=True)
+        self._coming |= zip(wanted, inference.embedder().start_passages(wanted.values(), self.sentences), strict=True)
 
     def of(self, texts: Sequence[str]) -> list[Vector]:
         self.start(texts)
         digests = list(map(text_digest, texts))
         for digest in digests:
             if coming := self._coming.pop(digest, None):
-                self._ready[digest] = coming()
+                self._ready[digest] = coming.vector()
                 self.keep_alive()
         return [self._ready[digest] for digest in digests]
-
-    def for_later(self, texts: Sequence[str]) -> "Embeddings":
-        """Another that has begun on these texts, but for those which this one has given out and so will be stored."""
-        wanted = {digest: text for text in texts if (digest := text_digest(text)) not in self._ready}
-        begun = {digest: self._coming[digest] for digest in wanted if digest in self._coming}
-        later = Embeddings(self.workspace_id, self.subject_id, space_id=self.space_id, _coming=begun)
-        later.start(list(wanted.values()))
-        return later
 
     def _stored(self, digests: Collection[int]) -> Iterable[tuple[int, Any]]:
         stored = Passage.objects.filter(owned_by(self.workspace_id, self.subject_id), space=self.space_id)

@@ -1,15 +1,37 @@
 """Text to unit vectors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from layers.language.manifest import Manifest
 from layers.language.runtime import Coming, Runtime, Vector
-from layers.language.tokens import load_tokenizer
+from layers.language.sentences import sentences
+from layers.language.tokens import Encoded, load_tokenizer
+
+
+class Sentence(NamedTuple):
+    tokens: int
+    coming: Coming
+
+
+Begun = dict[int, Sentence]
+"""By a hash of their tokens."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A passage's vector is the mean of its sentences', by length. Most of those are needed anyway."""
+
+    sentences: Begun
+
+    def vector(self) -> Vector:
+        parts = [np.float32(tokens) * _unit(coming.result()) for tokens, coming in self.sentences.values()]
+        return _unit(sum(parts[1:], parts[0]))
 
 
 class Embedder:
@@ -17,6 +39,7 @@ class Embedder:
         self.manifest = Manifest.read(folder)
         self.tokenizer = load_tokenizer(folder, self.manifest.max_tokens)
         self._runtime = Runtime(folder, threads)
+        self._marks = len(self.tokenizer.encode(self.manifest.passage_prefix).ids)
         # Apart from the runtime's threads, where a query would wait behind a long text's sentences.
         self._queries = ThreadPoolExecutor(threads, thread_name_prefix="query")
 
@@ -26,19 +49,29 @@ class Embedder:
     def embed_query(self, text: str) -> Vector:
         return _unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
 
-    def start_passages(self, texts: Iterable[str]) -> list[Callable[[], Vector]]:
-        """Each gives its text's vector, and waits for that if it has to."""
-        encoded = [self.tokenizer.encode(self.manifest.passage_prefix + text) for text in texts]
-        return [partial(_finished, coming) for coming in self._runtime.start(encoded)]
+    def start_passages(self, texts: Iterable[str], begun: Begun) -> list[Blend]:
+        """Sentences that are among `begun` are not run again, and the others are added to it."""
+        passages = [{hash(tuple(one.ids)): one for one in self._sentences(text)} for text in texts]
+        new = {key: one for passage in passages for key, one in passage.items() if key not in begun}
+        for key, coming in zip(new, self._runtime.start(list(new.values())), strict=True):
+            begun[key] = Sentence(self._tokens(new[key]), coming)
+        return [Blend({key: begun[key] for key in passage}) for passage in passages]
 
     def embed_passages(self, texts: Iterable[str]) -> list[Vector]:
-        return [vector() for vector in self.start_passages(texts)]
+        return [blend.vector() for blend in self.start_passages(texts, {})]
 
+    def _sentences(self, text: str) -> Iterator[Encoded]:
+        """About as much of the text as the model would read at once."""
+        room = self.manifest.max_tokens
+        for sentence in sentences(text) or [text]:
+            yield (encoded := self.tokenizer.encode(self.manifest.passage_prefix + sentence))
+            if (room := room - self._tokens(encoded)) <= 0:
+                return
 
-def _finished(coming: Coming) -> Vector:
-    return _unit(coming.result())
+    def _tokens(self, sentence: Encoded) -> int:
+        return max(len(sentence.ids) - self._marks, 1)
 
 
 def _unit(vector: Vector) -> Vector:
     """At unit length the inner product is the cosine, and unlike pgvector's cosine it is never NaN."""
-    return vector / np.float32(max(float(np.linalg.norm(vector)), 1e-12))
+    return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-12))

@@ -39,7 +39,7 @@ class _Range:
         divisors = np.maximum(widths, max(float(np.median(widths)), 1e-6)) ** SMOOTHING
         low, high = min(float((lowest / divisors).min()), 0), max(float((highest / divisors).max()), 1e-6)
         step = (high - low) / 255
-        return cls(divisors, step, round(-low / step))
+        return cls(divisors.astype(np.float32), step, round(-low / step))
 
 
 def quantize(source: Path, target: Path, samples: Sequence[Sequence[Encoded]]) -> None:
@@ -61,7 +61,7 @@ def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Sequence
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     del model.graph.output[results:]
-    ends = defaultdict(list)
+    ends: dict[str, list[Vector]] = defaultdict(list)
     for batch in samples:
         inputs = model_inputs(batch)
         seen = session.run(names, {entry.name: inputs[entry.name] for entry in session.get_inputs()})

@@ -57,7 +57,7 @@ class Runtime:
             self.run = on_torch(folder)
 
     def start(self, texts: Sequence[Encoded]) -> list[Coming]:
-        coming = {}
+        coming: dict[int, Coming] = {}
         for places in batches([len(text.ids) for text in texts]):
             batch = Batch(self, [texts[place] for place in places])
             coming |= {place: Coming(batch, row) for row, place in enumerate(places)}

@@ -55,7 +55,7 @@ def test_calls_are_laid_along_the_steps():
 
 
 def test_the_tasks_that_it_would_match_are_those_that_recall_loads_it_for(candidate, run, ask):
-    run(["get_order", "track_parcel"], task="Where is my order {order}?", times=3)
+    run(["get_order", "track_parcel"], task="Has parcel {order} left the depot?", times=3)
     run([], task="What a lovely morning it is.")
     matched = {hit.run.task for hit in reach_of(candidate, Skills()).hits}
     release.approve(skill=candidate, canary_percent=100, actor="test")

@@ -11,21 +11,23 @@ SAID = ["The kettle is on the top shelf.", "The ladder is in the shed.", "The sp
 def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, monkeypatch):
     embedder, embedded = inference.embedder(), Counter()
     inference.heads()
-    embed = embedder.embed_passage
-    monkeypatch.setattr(embedder, "embed_passage", lambda text: embedded.update([text]) or embed(text))
+    run = embedder._runtime.run
+    monkeypatch.setattr(
+        embedder._runtime, "run", lambda batch: embedded.update(str(one) for one in batch) or run(batch)
+    )
     first, *_ = [Job.objects.get(pk=post(text).job_id) for text in SAID]
 
     runner.take_turn(first.workspace_id, first.subject_id)
     assert first.subject_id in [subject_id for subject_id, _space in lookahead._begun]
     runner.finish_jobs(first.workspace_id, first.subject_id)
 
-    assert [embedded[text] for text in SAID] == [1, 1, 1]
+    assert [embedded[str(embedder.tokenizer.encode(text))] for text in SAID] == [1, 1, 1]
     for passage in Passage.objects.filter(layer="episodic"):
-        assert embed(passage.memory.text) @ passage.vector > 0.999
+        assert embedder.embed_passages([passage.memory.text])[0] @ passage.vector > 0.999
 
 
 def test_a_later_message_that_cannot_be_read_costs_an_earlier_one_nothing(post, monkeypatch):
-    monkeypatch.setattr(lookahead, "read_message", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(lookahead, "strip_noise", lambda *_, **__: 1 / 0)
     first, _ = [Job.objects.get(pk=post(text).job_id) for text in SAID[:2]]
     runner.take_turn(first.workspace_id, first.subject_id)
     first.refresh_from_db()

@@ -1,5 +1,8 @@
 import numpy as np
+import onnx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from layers.core import inference
 from layers.language import manifest
@@ -7,6 +10,7 @@ from layers.language.catalog import obtain
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
 from layers.language.manifest import Purpose
+from layers.language.runtime import BATCH_TOKENS, MOST_PADDING, batches
 
 
 def test_a_translation_is_nearer_than_another_topic():
@@ -15,10 +19,36 @@ def test_a_translation_is_nearer_than_another_topic():
     assert query @ cat > 0.7 > 0.3 > query @ tax
 
 
-def test_a_vector_does_not_depend_on_the_texts_beside_it():
-    (alone,) = inference.embedder().embed_passages(["Tea at four."])
-    _, together = inference.embedder().embed_passages(["A much longer text about other things. " * 9, "Tea at four."])
-    assert np.array_equal(alone, together)
+def test_a_vector_does_not_depend_on_the_texts_in_its_batch():
+    texts = ["Tea at four.", "我养了一只猫。", "def f(x): return 2", "The tax return is due on Friday."]
+    assert len(list(batches([len(inference.embedder().tokenizer.encode(text).ids) for text in texts]))) < len(texts)
+    for text, together in zip(texts, inference.embedder().embed_passages(texts), strict=True):
+        assert inference.embedder().embed_passages([text])[0] @ together > 0.9995
+
+
+def test_a_passage_lies_between_its_sentences_and_nearer_to_the_longer():
+    short, long = "Tea at four.", "The tax return for last year is due at the end of January."
+    whole, first, second = inference.embedder().embed_passages([f"{short} {long}", short, long])
+    assert whole @ second > whole @ first > first @ second + 0.1
+
+
+def test_no_more_of_a_long_passage_is_read_than_the_model_would_read():
+    (blend,) = inference.embedder().start_passages([" ".join(f"Box {n} is full." for n in range(2000))], {})
+    assert sum(one.tokens for one in blend.sentences.values()) < inference.embedder().manifest.max_tokens + 10
+
+
+@pytest.mark.parametrize("text", ["", " \n", "\u200b"])
+def test_a_passage_without_a_sentence_still_has_a_direction(text):
+    assert np.linalg.norm(inference.embedder().embed_passages([text])[0]) == pytest.approx(1, abs=1e-4)
+
+
+@given(st.lists(st.integers(2, 300), max_size=60))
+def test_every_text_is_in_one_batch_with_little_padding(lengths):
+    found = list(batches(lengths))
+    assert sorted(place for batch in found for place in batch) == list(range(len(lengths)))
+    for batch in (batch for batch in found if len(batch) > 1):
+        padded = len(batch) * max(lengths[place] for place in batch)
+        assert padded <= min(BATCH_TOKENS, sum(lengths[place] for place in batch) + MOST_PADDING)
 
 
 def test_the_reranker_prefers_the_answer():
@@ -31,13 +61,17 @@ def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_em
     from layers.language import convert
     from layers.language.network import Network
 
+    in_16_bits = tmp_path / "published"
+    Network(str(tiny_embedder), Purpose.EMBEDDER).original.bfloat16().save(str(in_16_bits))
     folders = [tmp_path / "onnx", tmp_path / "torch"]
     for folder, allowed_error in zip(folders, [convert.GREATEST_RELATIVE_ERROR, 0], strict=True):
         monkeypatch.setattr(convert, "GREATEST_RELATIVE_ERROR", allowed_error)
         folder.mkdir()
-        convert.convert(Network(str(tiny_embedder), Purpose.EMBEDDER), folder)
+        convert.convert(Network(str(in_16_bits), Purpose.EMBEDDER), folder)
 
     assert [(folder / manifest.GRAPH).exists() for folder in folders] == [True, False]
+    assert "MatMulIntegerToFloat" in {node.op_type for node in onnx.load(folders[0] / manifest.GRAPH).graph.node}
+    assert not list(folders[1].glob("*.onnx"))
     fast, fallback = (Embedder(folder, threads=1) for folder in folders)
     assert fast.manifest.fingerprint == fallback.manifest.fingerprint
     assert fast.embed_query("green tea") @ fallback.embed_query("green tea") > 0.99
