@@ -14,9 +14,9 @@ from layers.language.noise import strip_noise
 from layers.language.sentences import sentences
 from layers.working.models import Message, Role
 
-MESSAGES_AHEAD = 32
+MESSAGES_AHEAD = 64
 LONGEST_MESSAGE = 2000
-JOBS_AHEAD = 4
+JOBS_AHEAD = 8
 MOST_USERS = 16
 
 _begun: dict[tuple[int | None, int], Begun] = {}

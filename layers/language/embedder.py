@@ -30,7 +30,7 @@ class Blend:
     sentences: Begun
 
     def vector(self) -> Vector:
-        parts = [np.float32(tokens) * _unit(coming.result()) for tokens, coming in self.sentences.values()]
+        parts = [np.float32(tokens) * _unit(coming()) for tokens, coming in self.sentences.values()]
         return _unit(sum(parts[1:], parts[0]))
 
 

@@ -16,4 +16,4 @@ class Reranker:
     def logits(self, query: str, texts: Iterable[str]) -> list[float]:
         """Above zero, a text more likely answers the query than not."""
         pairs = [self._tokenizer.encode(query, text) for text in texts]
-        return [float(coming.result()[0]) for coming in self._runtime.start(pairs)]
+        return [float(coming()[0]) for coming in self._runtime.start(pairs)]

@@ -1,9 +1,10 @@
 """Running a converted model: on ONNX Runtime where it could be exported, and otherwise on torch."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,39 +17,40 @@ Run = Callable[[Sequence[Encoded]], Vector]
 """A row for each text of a batch."""
 
 # Reading the weights costs a run as much as ten tokens do, so a larger batch gains little.
-BATCH_TOKENS = 160
+BATCH_TOKENS = 256
 MOST_PADDING = 10
 
 
-class Batch:
-    """Texts that have been handed to the runtime's threads."""
+class _Batch:
+    def __init__(self, texts: Sequence[Encoded]) -> None:
+        self.rows: Future[Vector] = Future()
+        self._unclaimed = [texts]
 
-    def __init__(self, runtime: "Runtime", texts: Sequence[Encoded]) -> None:
-        self._run, self._texts = runtime.run, texts
-        self._coming = runtime.pool.submit(runtime.run, texts)
-        self._rows: Vector | None = None
+    def run(self, run: Run) -> None:
+        """Nothing happens if another thread has taken it up."""
+        try:
+            texts = self._unclaimed.pop()
+        except IndexError:
+            return
+        try:
+            self.rows.set_result(run(texts))
+        except BaseException as error:  # noqa: BLE001 - whoever asks for the rows gets it
+            self.rows.set_exception(error)
 
-    def rows(self) -> Vector:
-        if self._rows is None:
-            # One that no thread has taken up may be queued behind batches that are needed later.
-            self._rows = self._run(self._texts) if self._coming.cancel() else self._coming.result()
-            self._texts = ()
-        return self._rows
 
-
-class Coming(NamedTuple):
-    batch: Batch
-    place: int
-
-    def result(self) -> Vector:
-        return np.asarray(self.batch.rows()[self.place])
+Coming = Callable[[], Vector]
+"""Gives one text's result, and waits for that if it must."""
 
 
 class Runtime:
-    """Each batch runs on one thread, and several run side by side: at this size two threads on one gain little."""
+    """Each batch runs on one thread, and several run side by side: at this size two threads on one gain little.
+
+    A caller that waits runs batches meanwhile. So it counts as one of the threads, and its own work keeps a core.
+    """
 
     def __init__(self, folder: Path, threads: int) -> None:
-        self.pool = ThreadPoolExecutor(threads, thread_name_prefix="inference")
+        self._helpers = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="inference")
+        self._waiting: deque[_Batch] = deque()
         if (folder / manifest.GRAPH).exists():
             self.run = on_onnx(folder / manifest.GRAPH)
         else:
@@ -59,9 +61,24 @@ class Runtime:
     def start(self, texts: Sequence[Encoded]) -> list[Coming]:
         coming: dict[int, Coming] = {}
         for places in batches([len(text.ids) for text in texts]):
-            batch = Batch(self, [texts[place] for place in places])
-            coming |= {place: Coming(batch, row) for row, place in enumerate(places)}
+            self._waiting.append(batch := _Batch([texts[place] for place in places]))
+            self._helpers.submit(self._run_next)
+            coming |= {place: partial(self._result, batch, row) for row, place in enumerate(places)}
         return [coming[place] for place in range(len(texts))]
+
+    def _result(self, batch: _Batch, row: int) -> Vector:
+        batch.run(self.run)
+        while not batch.rows.done() and self._run_next():
+            pass
+        return np.asarray(batch.rows.result()[row])
+
+    def _run_next(self) -> bool:
+        try:
+            batch = self._waiting.popleft()
+        except IndexError:
+            return False
+        batch.run(self.run)
+        return True
 
 
 def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
