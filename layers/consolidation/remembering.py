@@ -58,7 +58,7 @@ def _next_batch(job: Job) -> list[Message]:
         ids.append(pk)
         if tries:
             break
-    return list(pending.filter(pk__in=ids).select_related("conversation"))
+    return list(pending.filter(pk__in=ids).select_related("conversation")) if ids else []
 
 
 def _remember(lease: Lease, batch: list[Message]) -> None:

@@ -16,9 +16,9 @@ Vector = NDArray[np.float32]
 Run = Callable[[Sequence[Encoded]], Vector]
 """A row for each text of a batch."""
 
-# Reading the weights costs a run as much as ten tokens do, so a larger batch gains little.
+# Reading the weights costs a run as much as twenty tokens do.
 BATCH_TOKENS = 256
-MOST_PADDING = 10
+MOST_PADDING = 20
 
 
 class _Batch:

@@ -48,6 +48,8 @@ def _claim_of(card: Card) -> Claim:
 
 def _disputes(subject: Subject) -> list[tuple[Card, Card]]:
     items = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state__in=ReviewItem.UNSETTLED)
+    if not items.exists():  # as nearly always, and the joins take longer to write than to run
+        return []
     return [
         (item.memory.card, item.other.card)
         for item in items.select_related("memory__card", "other__card")

@@ -102,6 +102,9 @@ def _claims(
         return
     for sentence, vector in zip(asserted, embeddings.of(asserted), strict=True):
         verdict = judge(sentence, vector, inference.heads(), turn.asked)
+        # An earlier sentence is read all the same, for whom a later "she" would mean.
+        if verdict.probability < least * SHAPED_SHARE_OTHERWISE and sentence is asserted[-1]:
+            return
         for claim in parse(sentence, before=text.partition(sentence)[0], last_mentioned=last):
             claim, last = with_referent(claim, last), person_in(claim) or last
             if claim.amends or verdict.probability < least * _share_needed(claim):

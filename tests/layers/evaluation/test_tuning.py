@@ -11,7 +11,7 @@ from layers.evaluation.tuning import fits, trials
 from layers.recall.feedback import give_feedback
 from tests.support.labels import ANSWERS, draft, label, work
 
-BAD = {"meaning": -30, "conversation_meaning": -10, "keywords": -5, "coverage": -5, "last_conversation": 12}
+BAD = {"meaning": -30, "keywords": -5, "last_conversation": 12}
 
 
 def publish(workspace, **changes):
@@ -41,8 +41,8 @@ def test_fitting_repairs_deliberately_bad_weights(workspace, tell, find):
     trial = trials.queue_trial(workspace=workspace, actor="test")
     work(workspace)
     trial.refresh_from_db()
-    in_prompt = runs.compare(trial.baseline, trial).differences["in_prompt"]
-    assert (in_prompt.is_clear, in_prompt.after) == (True, 1)
+    first = runs.compare(trial.baseline, trial).differences["recall_at_1"]
+    assert (first.is_clear, first.after) == (True, 1)
 
     drafts.publish_draft(workspace=workspace, stamp=drafts.stamp_of(workspace, repaired), reason="Fitted", actor="test")
     assert find(query, user="a", limit=1) == [answer]
