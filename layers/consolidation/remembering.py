@@ -65,7 +65,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     job = lease.job
     subject = batch[0].conversation.subject
     # A missing or wrong embedder is no fault of the messages, so it must show before their tries are counted.
-    embeddings = lookahead.embeddings_for(lease)
+    embeddings = lookahead.embeddings_for(lease, batch)
     inference.embedder()
     inference.heads()
     rows = Message.objects.filter(pk__in=[message.pk for message in batch])

@@ -6,7 +6,7 @@ from layers.language import lexicon
 from layers.language.cues import cue, excerpt, plain
 from layers.language.questions import only_asks
 from layers.language.sentences import sentences
-from layers.language.smalltalk import is_small_talk
+from layers.language.sifting import sift
 
 _SMALL_TALK, _QUESTION, _REACTION, _ORDINARY, _PREFERENCE = 0.1, 0.25, 0.3, 0.4, 0.65
 _DETAIL_BONUS = 0.05
@@ -16,10 +16,10 @@ _FIGURE = re.compile(r"\d")
 
 def importance(text: str) -> float:
     """From 0 to 1: the weight of the weightiest thing stated. Asking about a deadline sets none."""
-    said = [sentence for sentence in sentences(excerpt(text)) if not is_small_talk(sentence)]
-    if not said:
+    sifted = sift(excerpt(text))
+    if not sifted.said:
         return _SMALL_TALK
-    stated = [plain(sentence) for sentence in said if not only_asks(sentence)]
+    stated = [plain(sentence) for sentence in sifted.stated]
     if not stated:
         return _QUESTION
     folded = "\n".join(stated)
@@ -31,8 +31,7 @@ def importance(text: str) -> float:
 
 def confidence(text: str) -> float:
     """From 0 to 1: how firmly the text is stated, on average, so that one aside does not taint a long turn."""
-    stated = [plain(sentence) for sentence in sentences(excerpt(text)) if not only_asks(sentence)]
-    marked = [(_firmness(sentence), len(sentence)) for sentence in stated if not is_small_talk(sentence)]
+    marked = [(_firmness(sentence), len(sentence)) for sentence in map(plain, sift(excerpt(text)).stated)]
     if not marked:
         return _PLAIN
     return round(sum(firmness * length for firmness, length in marked) / sum(length for _, length in marked), 2)

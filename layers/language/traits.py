@@ -1,13 +1,14 @@
 """Marks that a turn gets once, when it is stored, and that ranking reads at every recall."""
 
 import re
+from collections.abc import Sequence
 from enum import IntFlag
 
 from layers.language.cues import HAN, cue, excerpt, plain
 from layers.language.dates import mentions_time
-from layers.language.questions import is_question, only_asks
-from layers.language.sentences import sentences
-from layers.language.smalltalk import is_small_talk, is_yes_or_no
+from layers.language.questions import is_question
+from layers.language.sifting import sift
+from layers.language.smalltalk import is_yes_or_no
 
 _UNIT = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}]+(?:'\w+)?")  # a word, or about a word's worth of Chinese
 _FRAGMENT_WORDS = 4
@@ -27,11 +28,9 @@ class Trait(IntFlag):
 
 def read_traits(text: str) -> Trait:
     text = excerpt(text)
-    every = sentences(text)
+    every, said, stated = sift(text)
     if not every:
         return Trait(0)
-    said = [sentence for sentence in every if not is_small_talk(sentence)]
-    stated = [sentence for sentence in said if not only_asks(sentence)]
     found = {
         Trait.FIRST_PERSON: cue("traits", "first_person").is_in(plain(text)),
         Trait.ENDS_IN_QUESTION: is_question(every[-1]),
@@ -48,7 +47,7 @@ def _states_preference(folded: str) -> bool:
     return preference.is_in(folded) and preference.is_in(cue("traits", "no_preference").blank(folded))
 
 
-def _leans_back(opening: str, said: list[str]) -> bool:
+def _leans_back(opening: str, said: Sequence[str]) -> bool:
     if not said:
         return is_yes_or_no(opening)
     folded = plain(" ".join(said))

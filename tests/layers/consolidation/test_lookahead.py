@@ -18,7 +18,7 @@ def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, monkeypatch
     first, *_ = [Job.objects.get(pk=post(text).job_id) for text in SAID]
 
     runner.take_turn(first.workspace_id, first.subject_id)
-    assert first.subject_id in [subject_id for subject_id, _space in lookahead._begun]
+    assert first.subject_id in [subject_id for subject_id, *_ in lookahead._begun]
     runner.finish_jobs(first.workspace_id, first.subject_id)
 
     assert [embedded[str(embedder.tokenizer.encode(text))] for text in SAID] == [1, 1, 1]
