@@ -4,7 +4,6 @@ from typing import Any
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -26,7 +25,7 @@ from layers.core import drafts
 from layers.core.models import Memory
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import policy_of
-from layers.lifecycle.outlook import going
+from layers.lifecycle.outlook import in_order_of_going
 from layers.lifecycle.retention import PRESETS
 
 PER_PAGE = 50
@@ -45,10 +44,10 @@ def going_next(request: HttpRequest) -> HttpResponse:
     rules, form = policy_of(workspace).forgetting, filters.FilterForm([filters.end_user()], request.GET)
     active = oldest_first(workspace)
     active = active.filter(*form.conditions()) if form.is_valid() else active.none()
-    due: QuerySet[Any] = going(workspace, rules, by=now + timedelta(days=asked["days"]))
-    due = due.filter(pk__in=active.values("pk")[:MOST_WEIGHED])
+    by = now + timedelta(days=asked["days"])
+    weighed = in_order_of_going(workspace, rules, by=by).filter(pk__in=active.values("pk")[:MOST_WEIGHED])
     # Sorting reads every candidate anyway, so one pass gives the counts and the page.
-    dated = list(due.values_list("pk", "goes_at")[:MOST_COUNTED])
+    dated = [(pk, at) for pk, at in weighed.values_list("pk", "goes_at")[:MOST_COUNTED] if at and at <= by]
     page = Paginator([pk for pk, _at in dated], PER_PAGE).get_page(request.GET.get("p"))
     rows = prospects_in_order(list(page), rules)
     picked = Memory.objects.filter(workspace=workspace, pk=asked["memory"], state__in=CURRENT_STATES)

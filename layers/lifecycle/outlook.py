@@ -113,13 +113,18 @@ def outlook_of(row: Any, rules: Forgetting) -> Outlook:
 
 def going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[Memory]:
     """The active memories that will have fallen below the line by then, the first to go first."""
+    return in_order_of_going(workspace, rules, by=by).filter(goes_at__lte=by)
+
+
+def in_order_of_going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[Any]:
+    """Those of `going`, followed by some that stay. Postgres works a memory's day out again for a filter on it."""
     soonest = min(
         filter(None, [rules.project_idle_days, rules.experience_idle_days, *rules.attribute_half_lives.values()]),
         default=0,
     )
     old = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, created_at__lte=by - timedelta(days=soonest))
     weighed: QuerySet[Any] = with_outlook(old if rules.enabled else old.none(), rules)
-    return weighed.filter(goes_at__lte=by).order_by("goes_at", "pk")
+    return weighed.order_by("goes_at", "pk")
 
 
 def _by_kind(rules: Forgetting, project: int, experience: int) -> Case:
