@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 from uuid import UUID
@@ -100,6 +101,8 @@ def _json_value(field: models.Field[Any, Any], row: models.Model) -> Any:
     value = field.pre_save(row, add=True)
     if isinstance(value, UUID):  # orjson takes no subclass
         return str(value)
+    if isinstance(value, datetime):  # it would also round an offset to minutes
+        return value.astimezone(UTC)
     # A caller's JSON may hold a number that is too long for orjson.
     return orjson.Fragment(json.dumps(value)) if isinstance(field, models.JSONField) and value else value
 

@@ -82,3 +82,13 @@ def test_a_model_that_cannot_be_had_is_named_with_the_way_out(tmp_path, monkeypa
     with pytest.raises(ModelUnavailable, match=r"nobody/nothing.*network.*MEMORYHUB_EMBEDDER"):
         obtain(tmp_path, Purpose.EMBEDDER, "nobody/nothing", print)
     assert not [path for path in (tmp_path / "models").iterdir() if path.is_dir()]
+
+
+def test_a_run_that_fails_is_raised_to_each_caller_and_spoils_no_later_one(monkeypatch):
+    embedder = inference.embedder()
+    with monkeypatch.context() as patched:
+        patched.setattr(embedder._runtime, "run", lambda batch: 1 / 0)
+        for blend in embedder.start_passages(["Tea at four.", "Tea at five."], {}):
+            with pytest.raises(ZeroDivisionError):
+                blend.vector()
+    assert len(embedder.embed_passages(["Tea at four."])) == 1

@@ -1,0 +1,81 @@
+"""Recall@10 under weights that have not seen the history: `.venv/bin/python -m benchmarks.held_out FILE [--deep]`.
+
+The default weights were fitted on the measured suites. Here each history is asked under weights that were fitted from
+zero on the file's other histories.
+"""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from benchmarks.scratch import scratch_database
+
+# The reranker reads only the best candidates, so its weight cannot be fitted over all of them.
+UNFITTED = "reranker"
+
+
+def unseen_policies(histories, subjects):
+    from layers.core.policy import Policy, Weights
+    from layers.evaluation.examples import SIGNALS, examples_of
+    from layers.evaluation.fitting import fit
+
+    examples = [example for pair in zip(histories, subjects, strict=True) for example in examples_of(*pair, Policy())]
+    for subject in subjects:
+        others = [example for example in examples if example.group != str(subject.pk)]
+        weights = fit(others, np.zeros(len(SIGNALS)), np.zeros(len(SIGNALS))).weights.tolist()
+        yield Policy(
+            weights=Weights(**{name: one for name, one in zip(SIGNALS, weights, strict=True) if name != UNFITTED})
+        )
+
+
+def recall_at_ten(subject, question, policy, depth):
+    from layers.evaluation.scratch import zoned
+    from layers.recall.asks import Ask
+    from layers.recall.service import search
+
+    ask = Ask(
+        workspace=subject.workspace,
+        user_id=subject.external_id,
+        query=question.query,
+        at=zoned(question.at),
+        depth=depth,
+    )
+    found = search(ask, limit=30, policy=policy)
+    first_ten = list(dict.fromkeys(source["message_id"] for one in found for source in one.record.sources))[:10]
+    return fmean(message in first_ten for message in set(question.evidence))
+
+
+def run(file, depths):
+    from layers.evaluation.scratch import load_history, scratch_workspace
+    from layers.evaluation.suites import read_suite
+
+    histories = read_suite(file)
+    if len(histories) < 2:
+        raise SystemExit("With one history nothing can be held out.")
+    with scratch_workspace() as workspace:
+        subjects = [load_history(workspace, str(number), history) for number, history in enumerate(histories)]
+        policies = list(unseen_policies(histories, subjects))
+        for depth in depths:
+            by_kind = defaultdict(list)
+            for history, subject, policy in zip(histories, subjects, policies, strict=True):
+                for question in history.questions:
+                    share = recall_at_ten(subject, question, policy, depth)
+                    for kind in ("all", question.kind):
+                        by_kind[kind].append(share)
+            print(f"{depth}:", ", ".join(f"{kind} {fmean(shares):.3f}" for kind, shares in by_kind.items()), flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--deep", action="store_true", help="also measure deep recall")
+    options = parser.parse_args()
+    with scratch_database():
+        run(options.file, ["fast", "deep"] if options.deep else ["fast"])
+
+
+if __name__ == "__main__":
+    main()
