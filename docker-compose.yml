@@ -12,6 +12,8 @@ x-hub: &hub
     DATABASE_URL: "postgres://hub:${HUB_DATABASE_PASSWORD:?put it in .env}@postgres:5432/hub"
     CELERY_BROKER_URL: "redis://:${REDIS_PASSWORD:?put it in .env}@redis:6379/0"
     # These are passed on if .env or the shell sets them.
+    HF_ENDPOINT:
+    HF_TOKEN:
     MEMORYHUB_ALLOWED_HOSTS:
     MEMORYHUB_EMBEDDER:
     MEMORYHUB_LLM_CONCURRENCY:
@@ -33,6 +35,8 @@ x-hub: &hub
     MEMORYHUB_WEB_PROCESSES:
     MEMORYHUB_WHISPER:
     OTEL_EXPORTER_OTLP_ENDPOINT:
+    OTEL_EXPORTER_OTLP_HEADERS:
+    OTEL_SERVICE_NAME:
 
 x-role: &role
   <<: *hub
@@ -67,7 +71,8 @@ services:
       HUB_DATABASE_PASSWORD: "${HUB_DATABASE_PASSWORD:?put it in .env}"
     volumes:
       - postgres:/var/lib/postgresql/data
-      - ./deploy/database.sql:/docker-entrypoint-initdb.d/database.sql:ro
+      # `z` lets the container read it under SELinux.
+      - ./deploy/database.sql:/docker-entrypoint-initdb.d/database.sql:ro,z
     healthcheck:
       # Over TCP: while the image sets the database up, only its socket answers.
       test: [CMD, pg_isready, --host=127.0.0.1, --port=5432, --username=hub]
