@@ -51,7 +51,7 @@ def _fernet_keys(keys: list[str]) -> list[str]:
         raise ValueError(
             "give 32 bytes in base64, as `openssl rand -base64 32` prints them; of several, the newest first"
         )
-    return keys
+    return [key.replace("+", "-").replace("/", "_") for key in keys]  # Fernet takes only the URL-safe alphabet
 
 
 def _base_address(url: str) -> str:

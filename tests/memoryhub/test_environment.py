@@ -1,6 +1,8 @@
+from base64 import b64decode, b64encode, urlsafe_b64encode
 from pathlib import Path
 
 import pytest
+from cryptography.fernet import Fernet
 
 from memoryhub.database import database_settings
 from memoryhub.environment import read_environment
@@ -85,3 +87,10 @@ def test_an_unusable_database_url_is_refused_without_being_repeated(url):
         database_settings(url=url, home=Home(Path("unused")))
 
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_master_key_works_as_openssl_prints_it():
+    printed = b64encode(bytes([0xFB, 0xFF] * 16)).decode()
+    assert {"+", "/"} <= set(printed)
+    (key,) = read_environment({"MEMORYHUB_MASTER_KEY": printed}).master_key
+    assert Fernet(key).decrypt(Fernet(urlsafe_b64encode(b64decode(printed))).encrypt(b"text")) == b"text"
