@@ -40,8 +40,7 @@ def convert(network: Network, folder: Path) -> None:
         _export(network, tokenizer, folder / manifest.GRAPH)
     except Exception as error:  # noqa: BLE001 - exporters fail in many ways, and torch can serve any model
         print(f"{network.name} cannot run on ONNX Runtime ({error}). Using torch, which is slower.", file=sys.stderr)
-        for graph in folder.glob("*.onnx"):
-            graph.unlink()
+        (folder / manifest.GRAPH).unlink(missing_ok=True)
         network.original.save(str(folder / manifest.ORIGINAL))
     (folder / manifest.MANIFEST).write_text(description.model_dump_json(indent=2), encoding="utf-8")
 
@@ -82,14 +81,16 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
         dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
         dynamo=False,
     )
-    small = graph.with_name("int8.onnx")
-    quantize(graph, small, [[sample] for sample in (*samples, *_typical(tokenizer, network.purpose))])
-    if _agrees(small, samples, expected):
-        small.replace(graph)
-        return
-    small.unlink()
     if not _agrees(graph, samples, expected):
         raise ValueError("its results differ from the original's")
+    small = graph.with_name("int8.onnx")
+    try:
+        quantize(graph, small, [[sample] for sample in _typical(tokenizer, network.purpose)])
+        if _agrees(small, samples, expected):
+            small.replace(graph)
+    except Exception as error:  # noqa: BLE001 - the graph works as it is
+        print(f"{network.name} cannot be put into 8 bits ({error}). Using 32, which is slower.", file=sys.stderr)
+    small.unlink(missing_ok=True)
 
 
 def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:

@@ -34,8 +34,10 @@ class _Batch:
             return
         try:
             self.rows.set_result(run(texts))
-        except BaseException as error:  # noqa: BLE001 - whoever asks for the rows gets it
+        except BaseException as error:
             self.rows.set_exception(error)
+            if not isinstance(error, Exception):  # such as Ctrl-C, which is meant for this thread
+                raise
 
 
 Coming = Callable[[], Vector]

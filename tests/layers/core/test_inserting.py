@@ -24,7 +24,7 @@ def test_a_row_is_read_back_as_it_was_given(workspace, fields):
         "confidence": 1,
         "importance": 0,
         "at": datetime.now(UTC),
-        "said_on": date.today(),
+        "said_on": date(2025, 1, 2),
     } | fields
     insert_all([memory := Memory(workspace=workspace, layer="episodic", kind="conversation", **given)])
     assert Memory.objects.values(*given).get(pk=memory.pk) == given
