@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain, islice
 
 from django.db.models.functions import Length
 
@@ -13,7 +12,7 @@ from layers.core.jobs.queue import open_jobs
 from layers.core.models import Job
 from layers.language.embedder import Begun
 from layers.language.noise import strip_noise
-from layers.language.sentences import sentences
+from layers.language.sifting import sift
 from layers.working.models import Message, Role
 
 MESSAGES_AT_ONCE, ENOUGH_AHEAD = 64, 32
@@ -43,14 +42,14 @@ def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> N
     key = (lease.job.subject_id, lease.job.lane, current.space_id)
     if len(ahead := _begun.get(key, {})) >= ENOUGH_AHEAD:
         return
-    texts: dict[int, list[str]] = {}
+    texts: dict[int, str] = {}
     with suppress(Exception):  # a message that cannot be read fails, and is reported, when its own turn comes
-        texts = {pk: sentences(strip_noise(text)) for pk, text in _waiting(lease.job, max([batch[-1].pk, *ahead]))}
+        texts = {pk: strip_noise(text) for pk, text in _waiting(lease.job, max([batch[-1].pk, *ahead]))}
+        texts = {pk: text for pk, text in texts.items() if sift(text).said}
     if not texts:
         return
-    blends = iter(inference.embedder().start_passages(chain(*texts.values()), current.sentences))
-    for pk, own in texts.items():
-        ahead[pk] = {name: one for blend in islice(blends, len(own)) for name, one in blend.sentences.items()}
+    blends = inference.embedder().start_passages(texts.values(), current.sentences, whole=True)
+    ahead |= {pk: blend.sentences for pk, blend in zip(texts, blends, strict=True)}
     if len(_begun) >= MOST_USERS:
         _begun.clear()
     _begun[key] = ahead

@@ -30,7 +30,7 @@ def step(lease: Lease) -> None:
     if run.is_sealed:  # it is not mined, and only its story needs its path
         run.path = list(path_of(real_steps(run.steps, rules.ignored_tools)))
     else:
-        reading.read_run(run, rules, embeddings)
+        reading.read_run(run, rules, embeddings.space_id)
     deed = draft_deed(
         subject=run.subject,
         text=reading.story_of(run),

@@ -1,5 +1,6 @@
 """Text to unit vectors."""
 
+import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 
 from layers.language.manifest import Manifest
 from layers.language.runtime import Coming, Runtime, Vector
-from layers.language.sentences import sentences
+from layers.language.sifting import telling
 from layers.language.tokens import Encoded, load_tokenizer
 
 
@@ -49,9 +50,13 @@ class Embedder:
     def embed_query(self, text: str) -> Vector:
         return _unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
 
-    def start_passages(self, texts: Iterable[str], begun: Begun) -> list[Blend]:
-        """Sentences that are among `begun` are not run again, and the others are added to it."""
-        passages = [{hash(tuple(one.ids)): one for one in self._sentences(text)} for text in texts]
+    def start_passages(self, texts: Iterable[str], begun: Begun, *, whole: bool = False) -> list[Blend]:
+        """Sentences that are among `begun` are not run again, and the others are added to it.
+
+        Unless it is wanted `whole`, about as much of a text is read as the model would read at once.
+        """
+        room = math.inf if whole else self.manifest.max_tokens
+        passages = [{hash(tuple(one.ids)): one for one in self._sentences(text, room)} for text in texts]
         new = {key: one for passage in passages for key, one in passage.items() if key not in begun}
         for key, coming in zip(new, self._runtime.start(list(new.values())), strict=True):
             begun[key] = Sentence(self._tokens(new[key]), coming)
@@ -60,10 +65,8 @@ class Embedder:
     def embed_passages(self, texts: Iterable[str]) -> list[Vector]:
         return [blend.vector() for blend in self.start_passages(texts, {})]
 
-    def _sentences(self, text: str) -> Iterator[Encoded]:
-        """About as much of the text as the model would read at once."""
-        room = self.manifest.max_tokens
-        for sentence in sentences(text) or [text]:
+    def _sentences(self, text: str, room: float) -> Iterator[Encoded]:
+        for sentence in telling(text):
             yield (encoded := self.tokenizer.encode(self.manifest.passage_prefix + sentence))
             if (room := room - self._tokens(encoded)) <= 0:
                 return

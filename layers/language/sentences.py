@@ -8,6 +8,8 @@ from layers.language import lexicon
 _CLOSERS = "\"'”’)）」』】"
 _BOUNDARY = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s|[\u4e00-\u9fff])|[。！？；]+[{_CLOSERS}]*|\n")
 _RUNS_ON = re.compile(r"\. [a-z0-9]")
+# A line that was wrapped in the middle of a sentence. Those who write one thought to a line end none with a stop.
+_WRAP = re.compile(r"(?<=[A-Za-z,])\r?\n(?!(?:i|my|we|our)\b)(?=[a-z](?:[^\n]|\n(?=[a-z])){0,400}?[.!?](?:\s|\Z))")
 _LAST_WORD = re.compile(r"[\w.]+$")
 
 
@@ -33,6 +35,10 @@ def sentence_spans(text: str) -> list[Span]:
 
 def sentences(text: str) -> list[str]:
     return [span.of(text) for span in sentence_spans(text)]
+
+
+def unwrapped(text: str) -> str:
+    return _WRAP.sub(" ", text) if "\n" in text else text
 
 
 def trimmed(text: str, start: int, end: int) -> Span:

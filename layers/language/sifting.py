@@ -3,8 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from layers.language.cues import excerpt
 from layers.language.questions import only_asks
-from layers.language.sentences import sentences
+from layers.language.sentences import sentences, unwrapped
 from layers.language.smalltalk import is_small_talk
 
 
@@ -16,8 +17,14 @@ class Sifted(NamedTuple):
     """Of those, the ones that do more than ask."""
 
 
-@lru_cache(maxsize=64)  # several readers go through the same batch of turns
+@lru_cache(maxsize=256)  # several readers go through the same batch of turns
 def sift(text: str) -> Sifted:
     every = tuple(sentences(text))
     said = tuple(sentence for sentence in every if not is_small_talk(sentence))
     return Sifted(every, said, tuple(sentence for sentence in said if not only_asks(sentence)))
+
+
+def telling(text: str) -> tuple[str, ...]:
+    """What a text is about: its sentences without the pleasantries, unless those are all there is."""
+    sifted = sift(unwrapped(excerpt(text)))
+    return sifted.said or sifted.every or (text,)

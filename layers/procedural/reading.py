@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from layers.core.embeddings import Embeddings, text_digest
+from layers.core import inference
+from layers.core.embeddings import text_digest
 from layers.core.policy import Skills
 from layers.language.noise import strip_noise
 from layers.language.runtime import Vector
@@ -22,13 +23,13 @@ READ_FIELDS = ["gist", "sketches", "path", "broke", "route", "space", "vector"]
 TASK_CHARACTERS, STEPS_CHARACTERS, ERROR_CHARACTERS, VALUE_CHARACTERS = 300, 400, 160, 40
 
 
-def read_run(run: Run, rules: Skills, embeddings: Embeddings) -> None:
+def read_run(run: Run, rules: Skills, space_id: int) -> None:
     """Fill in `READ_FIELDS`. Nothing is written."""
     steps = run.steps
     mask = Mask(run.subject.external_id, steps)
     run.gist = gist_of(run.task, mask)
     run.sketches = sketch(run.task, run.subject.external_id, steps, mask)
-    run.vector, run.space_id = task_vector(run.gist, embeddings), embeddings.space_id
+    run.vector, run.space_id = task_vector(run.gist), space_id
     trace_path(run, rules)
 
 
@@ -39,9 +40,12 @@ def trace_path(run: Run, rules: Skills) -> None:
     run.route = text_digest(json.dumps([run.path, run.broke]))
 
 
-def task_vector(gist: str, embeddings: Embeddings) -> Vector:
-    """Its request counts as much as all of it, or "cancel my flight" and "book a flight" would be one task."""
-    return unit(np.sum(embeddings.of([gist, request_in(gist) or gist]), axis=0))
+def task_vector(gist: str) -> Vector:
+    """Its request counts as much as all of it, or "cancel my flight" and "book a flight" would be one task.
+
+    It is embedded as the queries are that it will be matched with.
+    """
+    return unit(np.sum([inference.embedder().embed_query(text) for text in {gist, request_in(gist) or gist}], axis=0))
 
 
 def unit(vector: Vector) -> Vector:

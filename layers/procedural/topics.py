@@ -8,7 +8,7 @@ from django.db.models import Count, Min, Q, QuerySet
 from pgvector import HalfVector
 from pgvector.django import MaxInnerProduct
 
-from layers.core.embeddings import Embeddings, text_digest
+from layers.core.embeddings import text_digest
 from layers.core.policy import Skills
 from layers.language.runtime import Vector
 from layers.language.terms import terms
@@ -79,9 +79,8 @@ def move_topics(space_id: int) -> Iterator[Topic]:
     """After a change of embedder, give every run and topic a vector in its space. A new call resumes."""
     for topic in Topic.objects.exclude(space=space_id):
         while runs := list(topic.runs.exclude(space=space_id).only("gist", "topic")[:BATCH]):
-            embeddings = Embeddings(topic.workspace_id, None, space_id=space_id)
             for run in runs:
-                run.vector, run.space_id = task_vector(run.gist, embeddings), space_id
+                run.vector, run.space_id = task_vector(run.gist), space_id
             Run.objects.bulk_update(runs, ["vector", "space"])
         if topic.runs.exists():
             topic.space_id = space_id

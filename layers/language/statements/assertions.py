@@ -6,14 +6,12 @@ from itertools import groupby, pairwise
 
 from layers.language.cues import Cue, cue, fold, has_chinese, plain
 from layers.language.questions import is_question
-from layers.language.sentences import Span, sentence_spans, trimmed
+from layers.language.sentences import Span, sentence_spans, trimmed, unwrapped
 from layers.language.smalltalk import is_small_talk
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*|\[(?:photo|image):[^\]]*\]?", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(r"\"[^\"]*\"|(?<!\S)\"\w[^\"]*\Z|「[^」]*」|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w))*'(?!\w)")
 _CODE = re.compile(r"[{}]|[=!<>+]=|=>|->|\w\(\)|\);|</?\w+>|\w = \S|___|\?[a-z0-9]|^(?:#|//|--|\$ )")
-# A line that was wrapped in the middle of a sentence. Those who write one thought to a line end none with a stop.
-_WRAP = re.compile(r"(?<=[A-Za-z,])\r?\n(?!(?:i|my|we|our)\b)(?=[a-z](?:[^\n]|\n(?=[a-z])){0,400}?[.!?](?:\s|\Z))")
 _LETTERS = re.compile(r"[^\W_].*[^\W_]")
 _CLAUSE_EDGES = " ,;:-–—"
 _LONGEST_TITLE = 50
@@ -23,7 +21,7 @@ _GROUNDS = ("personal", "standing", "rule", "correction", "appointment", "telegr
 def asserted_sentences(text: str, asked: str = "") -> list[str]:
     """The parts of one turn that might be lasting statements. `asked` is the question that the turn replies to."""
     found = []
-    text = _WRAP.sub(" ", text)
+    text = unwrapped(text)
     voiced = _own_voice(text)
     is_reply = any(_cue(key).is_in(plain(asked)) for key in ("asks_taste", "asks_fact"))
     for span in sentence_spans(voiced):
@@ -40,7 +38,7 @@ def asserted_sentences(text: str, asked: str = "") -> list[str]:
 
 def tells_something(text: str) -> bool:
     """Whether a turn is more than small talk, questions, requests, and pasted code or quotations."""
-    voiced = _own_voice(_WRAP.sub(" ", text))
+    voiced = _own_voice(unwrapped(text))
     for span in sentence_spans(voiced):
         sentence = span.of(voiced)
         if _CODE.search(sentence) or not _LETTERS.search(sentence) or is_small_talk(sentence):

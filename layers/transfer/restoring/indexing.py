@@ -44,8 +44,7 @@ def index_items(made: Sequence[tuple[Item, Row]], embeddings_of: EmbeddingsOf) -
 def index_runs(made: Sequence[tuple[Run, Row]], embeddings_of: EmbeddingsOf) -> None:
     read = [run for run, _ in made if run.route]
     for run in read:
-        embeddings = embeddings_of(run.subject_id)
-        run.vector, run.space_id = reading.task_vector(run.gist, embeddings), embeddings.space_id
+        run.vector, run.space_id = reading.task_vector(run.gist), embeddings_of(run.subject_id).space_id
     Run.objects.bulk_update(read, ["vector", "space"])
 
 

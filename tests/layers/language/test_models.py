@@ -32,6 +32,13 @@ def test_a_passage_lies_between_its_sentences_and_nearer_to_the_longer():
     assert whole @ second > whole @ first > first @ second + 0.1
 
 
+def test_neither_pleasantries_nor_wrapped_lines_move_a_passage():
+    said = "The boiler in the cellar leaks."
+    texts = [said, f"Hi there! {said} Thanks a lot!", said.replace("in the", "in\nthe")]
+    plain, polite, wrapped = inference.embedder().embed_passages(texts)
+    assert min(plain @ polite, plain @ wrapped) > 0.9995
+
+
 def test_no_more_of_a_long_passage_is_read_than_the_model_would_read():
     (blend,) = inference.embedder().start_passages([" ".join(f"Box {n} is full." for n in range(2000))], {})
     assert sum(one.tokens for one in blend.sentences.values()) < inference.embedder().manifest.max_tokens + 10
