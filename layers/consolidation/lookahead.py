@@ -44,8 +44,8 @@ def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> N
         return
     texts: dict[int, str] = {}
     with suppress(Exception):  # a message that cannot be read fails, and is reported, when its own turn comes
-        texts = {pk: strip_noise(text) for pk, text in _waiting(lease.job, max([batch[-1].pk, *ahead]))}
-        texts = {pk: text for pk, text in texts.items() if sift(text).said}
+        waiting = {pk: strip_noise(text) for pk, text in _waiting(lease.job, max([batch[-1].pk, *ahead]))}
+        texts = {pk: text for pk, text in waiting.items() if sift(text).said}
     if not texts:
         return
     blends = inference.embedder().start_passages(texts.values(), current.sentences, whole=True)
