@@ -79,7 +79,7 @@ def insert(row: models.Model, *, also: str = "") -> None:
 
 
 def insert_all(rows: Sequence[Row]) -> None:
-    """Like `bulk_create`, at a fifth of its cost in Python. A row does not learn a number that Postgres gives it."""
+    """Like `bulk_create`, at less cost in Python. A row does not learn a number that Postgres gives it."""
     if not rows:
         return
     table, fields = rows[0]._meta.db_table, [field for field in rows[0]._meta.concrete_fields if _is_given(field)]
