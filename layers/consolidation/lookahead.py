@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from django.db.models.functions import Length
 
-from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import open_jobs
@@ -15,9 +14,10 @@ from layers.language.noise import strip_noise
 from layers.language.sifting import sift
 from layers.working.models import Message, Role
 
-MESSAGES_AT_ONCE, ENOUGH_AHEAD = 64, 32
+# More are begun while a whole batch is still ahead: texts run by length, so the first message may need the last run.
+MESSAGES_AT_ONCE, ENOUGH_AHEAD = 48, 64
 LONGEST_MESSAGE = 2000
-JOBS_AHEAD = 8
+JOBS_AHEAD = 16
 MOST_USERS = 16
 
 _begun: dict[tuple[int | None, str, int], dict[int, Begun]] = {}
@@ -48,8 +48,7 @@ def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> N
         texts = {pk: text for pk, text in waiting.items() if sift(text).said}
     if not texts:
         return
-    blends = inference.embedder().start_passages(texts.values(), current.sentences, whole=True)
-    ahead |= {pk: blend.sentences for pk, blend in zip(texts, blends, strict=True)}
+    ahead |= zip(texts, current.start_sentences(list(texts.values())), strict=True)
     if len(_begun) >= MOST_USERS:
         _begun.clear()
     _begun[key] = ahead

@@ -47,6 +47,13 @@ class Embeddings:
         self.computed += len(wanted)
         self._coming |= zip(wanted, inference.embedder().start_passages(wanted.values(), self.sentences), strict=True)
 
+    def start_sentences(self, texts: Sequence[str]) -> list[Begun]:
+        """For another `Embeddings` to take over as its `sentences`. None is begun for a text that is stored."""
+        stored = {digest for digest, _ in self._stored(list(map(text_digest, texts)))}
+        new = [text for text in texts if text_digest(text) not in stored]
+        blends = dict(zip(new, inference.embedder().start_passages(new, self.sentences, whole=True), strict=True))
+        return [blends[text].sentences if text in blends else {} for text in texts]
+
     def of(self, texts: Sequence[str]) -> list[Vector]:
         self.start(texts)
         digests = list(map(text_digest, texts))

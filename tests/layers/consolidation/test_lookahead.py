@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 from layers.consolidation import lookahead
 from layers.core import inference
 from layers.core.jobs import runner
@@ -8,22 +10,26 @@ from layers.core.models import Job, Passage
 SAID = ["The kettle is on the top shelf.", "The ladder is in the shed.", "The spare key is under the pot."]
 
 
-def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, monkeypatch):
-    embedder, embedded = inference.embedder(), Counter()
+@pytest.fixture
+def embedded(monkeypatch):
+    """How often a text has gone through the model."""
+    embedder, counts = inference.embedder(), Counter()
     inference.heads()
     run = embedder._runtime.run
-    monkeypatch.setattr(
-        embedder._runtime, "run", lambda batch: embedded.update(str(one) for one in batch) or run(batch)
-    )
+    monkeypatch.setattr(embedder._runtime, "run", lambda batch: counts.update(str(one) for one in batch) or run(batch))
+    return lambda text: counts[str(embedder.tokenizer.encode(text))]
+
+
+def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, embedded):
     first, *_ = [Job.objects.get(pk=post(text).job_id) for text in SAID]
 
     runner.take_turn(first.workspace_id, first.subject_id)
     assert first.subject_id in [subject_id for subject_id, *_ in lookahead._begun]
     runner.finish_jobs(first.workspace_id, first.subject_id)
 
-    assert [embedded[str(embedder.tokenizer.encode(text))] for text in SAID] == [1, 1, 1]
+    assert [embedded(text) for text in SAID] == [1, 1, 1]
     for passage in Passage.objects.filter(layer="episodic"):
-        assert embedder.embed_passages([passage.memory.text])[0] @ passage.vector > 0.999
+        assert inference.embedder().embed_passages([passage.memory.text])[0] @ passage.vector > 0.999
 
 
 def test_a_later_message_that_cannot_be_read_costs_an_earlier_one_nothing(post, monkeypatch):
@@ -32,3 +38,13 @@ def test_a_later_message_that_cannot_be_read_costs_an_earlier_one_nothing(post, 
     runner.take_turn(first.workspace_id, first.subject_id)
     first.refresh_from_db()
     assert (first.state, first.failures) == ("done", 0)
+
+
+def test_a_waiting_message_that_is_already_stored_is_not_embedded_again(post, embedded):
+    first = Job.objects.get(pk=post(SAID[0]).job_id)
+    runner.finish_jobs(first.workspace_id, first.subject_id)
+    post(SAID[1])
+    post(SAID[0], conversation="later")
+    runner.finish_jobs(first.workspace_id, first.subject_id)
+    assert Passage.objects.filter(layer="episodic").count() == 3
+    assert [embedded(text) for text in SAID[:2]] == [1, 1]
