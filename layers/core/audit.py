@@ -8,7 +8,7 @@ from psycopg.types.json import Jsonb
 
 from layers.core import request_ids
 from layers.core.models import AuditEntry, Subject
-from layers.core.sql import fetch
+from layers.core.sql import fetch, insert_all
 
 API_READ, CONSOLE_READ = "api.read", "console.read"
 SIGN_IN, SIGN_IN_FAILED, SIGN_OUT = "session.sign_in", "session.refuse", "session.sign_out"
@@ -31,7 +31,7 @@ def record(
 
     It is about the target's end user, unless `subject_id` or a `keyed_hash` in `user` says whom it is about.
     """
-    AuditEntry.objects.create(
+    entry = AuditEntry(
         workspace_id=workspace_id,
         actor=actor,
         action=action,
@@ -41,6 +41,7 @@ def record(
         user_hash=user,
         details=details,
     )
+    insert_all([entry])
 
 
 def record_read(

@@ -15,7 +15,7 @@ from layers.core.sql import insert_all
 _READ_FROM_TEXT = ("happened_on", "happened_until")
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store_memories(*, memories: Sequence[Memory], passages: Sequence[Passage], actor: str, reason: str) -> None:
     """Save one workspace's new memories with their first revisions, and the passages from `build_passages`."""
     if not memories:

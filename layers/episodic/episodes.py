@@ -64,7 +64,7 @@ def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings:
     return Draft(messages, episodes, passages, speakers)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
     memories = [episode.memory for episode, _ in draft.episodes]
     store_memories(memories=memories, passages=draft.passages, actor=actor, reason="said")

@@ -12,6 +12,7 @@ from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.models.sealing import keyed
 from layers.core.passages import Indexing, build_passages
+from layers.core.sql import insert_all
 from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
 from layers.language.salience import importance
@@ -75,7 +76,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         last_said_at=statement.at,
     )
     store_memories(memories=[memory], passages=passages_of(card, embeddings), actor=actor, reason=statement.origin)
-    card.save(force_insert=True)
+    insert_all([card])
     add_evidence(card, statement)
     return card
 
@@ -93,7 +94,7 @@ def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
 
 def add_evidence(card: Card, statement: Statement) -> None:
     digest = text_digest(statement.claim.text)
-    Evidence.objects.create(
+    evidence = Evidence(
         card=card,
         episode=statement.episode,
         origin=statement.origin,
@@ -101,6 +102,7 @@ def add_evidence(card: Card, statement: Statement) -> None:
         firmness=statement.firmness,
         at=statement.at,
     )
+    insert_all([evidence])
     if statement.message_id:
         Source.objects.bulk_create([Source(memory=card.memory, message_id=statement.message_id)], ignore_conflicts=True)
 
