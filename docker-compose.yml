@@ -92,7 +92,7 @@ services:
 
   prepare:
     <<: *hub
-    command: [memoryhub, prepare]
+    command: [memoryhub, prepare, --address, "${HUB_ADDRESS:-127.0.0.1:8000}"]
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
