@@ -12,6 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.scratch import scratch_database
+from benchmarks.suites import messages_behind, share_found
 
 # The reranker reads only the best candidates, so its weight cannot be fitted over all of them.
 UNFITTED = "reranker"
@@ -44,8 +45,7 @@ def recall_at_ten(subject, question, policy, depth):
         depth=depth,
     )
     found = search(ask, limit=30, policy=policy)
-    first_ten = list(dict.fromkeys(source["message_id"] for one in found for source in one.record.sources))[:10]
-    return fmean(message in first_ten for message in set(question.evidence))
+    return share_found(question.evidence, messages_behind([{"sources": one.record.sources} for one in found])[:10])
 
 
 def run(file, depths):

@@ -16,7 +16,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks.suites import messages_behind, read_histories, write
+from benchmarks.suites import messages_behind, read_histories, share_found, write
 from memoryhub.environment import read_environment
 from tests.support.hub import Client, temporary_hub
 
@@ -108,7 +108,7 @@ def compare(sides: dict[Ours | Theirs, Figures], history: dict[str, Any]) -> Non
             for question in questions[first : first + QUESTIONS_A_TURN]:
                 seconds, found = side.ask(user, question)
                 figures.milliseconds.append(1000 * seconds)
-                figures.recalls.append(fmean(message in found for message in set(question["evidence"])))
+                figures.recalls.append(share_found(question["evidence"], found))
 
 
 def main() -> None:

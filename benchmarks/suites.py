@@ -30,6 +30,10 @@ def messages_behind(memories: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(source["message_id"] for memory in memories for source in memory["sources"]))
 
 
+def share_found(evidence: list[str], found: list[str]) -> float:
+    return fmean(message in found for message in set(evidence))
+
+
 def read_histories(path: Path) -> list[dict[str, Any]]:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
@@ -49,7 +53,7 @@ def measure(agent: Client, path: Path, depth: str) -> str:
             figures["tokens"].append(recalled["tokens"])
             first_ten = messages_behind(agent.post("search", limit=30, **ask)["results"])[:10]
             for name, found in (("top", first_ten), ("prompt", messages_behind(recalled["memories"]))):
-                figures[name].append(fmean(message in found for message in set(question["evidence"])))
+                figures[name].append(share_found(question["evidence"], found))
     return (
         f"{path.name}: recall@10 {fmean(figures['top']):.3f}, in the prompt {fmean(figures['prompt']):.3f} "
         f"with {fmean(figures['tokens']):.0f} tokens, p50 {median(figures['ms']):.0f} ms, "

@@ -85,7 +85,7 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
         raise ValueError("its results differ from the original's")
     small = graph.with_name("int8.onnx")
     try:
-        quantize(graph, small, [[sample] for sample in _typical(tokenizer, network.purpose)])
+        quantize(graph, small, _typical(tokenizer, network.purpose))
         if _agrees(small, samples, expected):
             small.replace(graph)
     except Exception as error:  # noqa: BLE001 - the graph works as it is

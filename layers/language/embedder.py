@@ -31,8 +31,8 @@ class Blend:
     sentences: Begun
 
     def vector(self) -> Vector:
-        parts = [np.float32(tokens) * _unit(coming()) for tokens, coming in self.sentences.values()]
-        return _unit(sum(parts[1:], parts[0]))
+        parts = [np.float32(tokens) * unit(coming()) for tokens, coming in self.sentences.values()]
+        return unit(sum(parts[1:], parts[0]))
 
 
 class Embedder:
@@ -48,7 +48,7 @@ class Embedder:
         return self._queries.submit(self.embed_query, text)
 
     def embed_query(self, text: str) -> Vector:
-        return _unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
+        return unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
 
     def start_passages(self, texts: Iterable[str], begun: Begun, *, whole: bool = False) -> list[Blend]:
         """Sentences that are among `begun` are not run again, and the others are added to it.
@@ -75,6 +75,6 @@ class Embedder:
         return max(len(sentence.ids) - self._marks, 1)
 
 
-def _unit(vector: Vector) -> Vector:
+def unit(vector: Vector) -> Vector:
     """At unit length the inner product is the cosine, and unlike pgvector's cosine it is never NaN."""
     return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-12))

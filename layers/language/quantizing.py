@@ -42,8 +42,8 @@ class _Range:
         return cls(divisors.astype(np.float32), step, round(-low / step))
 
 
-def quantize(source: Path, target: Path, samples: Sequence[Sequence[Encoded]]) -> None:
-    """`samples` are batches of the kind of text that the model will read."""
+def quantize(source: Path, target: Path, samples: Sequence[Encoded]) -> None:
+    """`samples` are the kind of text that the model will read."""
     # Gather is the vocabulary, which is most of a multilingual model.
     quantize_dynamic(source, target, op_types_to_quantize=["Gather"], weight_type=QuantType.QInt8)
     model = onnx.load(target)
@@ -56,14 +56,14 @@ def quantize(source: Path, target: Path, samples: Sequence[Sequence[Encoded]]) -
     onnx.save(model, target)
 
 
-def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Sequence[Encoded]]) -> dict[str, _Range]:
+def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Encoded]) -> dict[str, _Range]:
     results = len(model.graph.output)
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     del model.graph.output[results:]
     ends: dict[str, list[Vector]] = defaultdict(list)
-    for batch in samples:
-        inputs = model_inputs(batch)
+    for sample in samples:
+        inputs = model_inputs([sample])
         seen = session.run(names, {entry.name: inputs[entry.name] for entry in session.get_inputs()})
         for name, values in zip(names, seen, strict=True):
             tokens = values.reshape(-1, values.shape[-1])

@@ -16,7 +16,7 @@ _FIGURE = re.compile(r"\d")
 
 def importance(text: str) -> float:
     """From 0 to 1: the weight of the weightiest thing stated. Asking about a deadline sets none."""
-    sifted = sift(excerpt(text))
+    sifted = sift(text)
     if not sifted.said:
         return _SMALL_TALK
     stated = [plain(sentence) for sentence in sifted.stated]
@@ -31,7 +31,7 @@ def importance(text: str) -> float:
 
 def confidence(text: str) -> float:
     """From 0 to 1: how firmly the text is stated, on average, so that one aside does not taint a long turn."""
-    marked = [(_firmness(sentence), len(sentence)) for sentence in map(plain, sift(excerpt(text)).stated)]
+    marked = [(_firmness(sentence), len(sentence)) for sentence in map(plain, sift(text).stated)]
     if not marked:
         return _PLAIN
     return round(sum(firmness * length for firmness, length in marked) / sum(length for _, length in marked), 2)

@@ -17,14 +17,19 @@ class Sifted(NamedTuple):
     """Of those, the ones that do more than ask."""
 
 
-@lru_cache(maxsize=256)  # several readers go through the same batch of turns
 def sift(text: str) -> Sifted:
-    every = tuple(sentences(text))
-    said = tuple(sentence for sentence in every if not is_small_talk(sentence))
-    return Sifted(every, said, tuple(sentence for sentence in said if not only_asks(sentence)))
+    """Of a very long text, only the two ends are read."""
+    return _sifted(excerpt(text))
 
 
 def telling(text: str) -> tuple[str, ...]:
     """What a text is about: its sentences without the pleasantries, unless those are all there is."""
-    sifted = sift(unwrapped(excerpt(text)))
+    sifted = _sifted(unwrapped(excerpt(text)))
     return sifted.said or sifted.every or (text,)
+
+
+@lru_cache(maxsize=256)  # several readers go through the same batch of turns
+def _sifted(text: str) -> Sifted:
+    every = tuple(sentences(text))
+    said = tuple(sentence for sentence in every if not is_small_talk(sentence))
+    return Sifted(every, said, tuple(sentence for sentence in said if not only_asks(sentence)))

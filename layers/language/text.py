@@ -1,6 +1,9 @@
 """Text that Postgres and the tokenizer can take, and text that fits on a line."""
 
+import json
+import math
 import re
+from typing import Any
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -8,6 +11,21 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 def storable(text: str) -> str:
     """With NUL and lone surrogates (half an emoji, from a cut-off stream) replaced by U+FFFD."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def mended_json(value: Any, deepest: int) -> Any:
+    """Storable whatever it held. What is nested deeper becomes the text of its JSON, as does a number past 64 bits."""
+    if isinstance(value, dict | list) and not deepest:
+        return storable(json.dumps(value, ensure_ascii=False))
+    if isinstance(value, dict):
+        return {storable(key): mended_json(inner, deepest - 1) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [mended_json(inner, deepest - 1) for inner in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return str(value)
+    return storable(value) if isinstance(value, str) else value
 
 
 def is_storable(text: str) -> bool:

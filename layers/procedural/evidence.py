@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from django.db.models import QuerySet
 
+from layers.language.embedder import unit
 from layers.language.runtime import Vector
 from layers.procedural.content import Content
 from layers.procedural.drafting import Example, draft
 from layers.procedural.mining import Pattern
 from layers.procedural.models import Run, Skill, Topic
-from layers.procedural.reading import unit
 from layers.procedural.topics import routes_of, vector_of
 from layers.procedural.wording import Task
 

@@ -8,6 +8,7 @@ import numpy as np
 from layers.core import inference
 from layers.core.embeddings import text_digest
 from layers.core.policy import Skills
+from layers.language.embedder import unit
 from layers.language.noise import strip_noise
 from layers.language.runtime import Vector
 from layers.language.text import one_line
@@ -46,10 +47,6 @@ def task_vector(gist: str) -> Vector:
     It is embedded as the queries are that it will be matched with.
     """
     return unit(np.sum([inference.embedder().embed_query(text) for text in {gist, request_in(gist) or gist}], axis=0))
-
-
-def unit(vector: Vector) -> Vector:
-    return np.asarray(vector / (np.linalg.norm(vector) or 1), dtype=np.float32)
 
 
 def story_of(run: Run) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from layers.language import lexicon
-from layers.language.text import storable
+from layers.language.text import mended_json
 from layers.working.models import TOOL_ROLES, Role
 from layers.working.posting import Incoming
 
@@ -106,20 +106,10 @@ def _error_field(result: dict[str, Any]) -> str:
 def _json_in(text: str) -> Any:
     """None unless it is JSON that Postgres can store."""
     try:
-        return _storable(json.loads(text, parse_constant=str, parse_float=_finite), DEEPEST)
+        return mended_json(json.loads(text, parse_constant=str, parse_float=_finite), DEEPEST)
     except (ValueError, RecursionError):
         return None
 
 
 def _finite(number: str) -> float | str:
     return number if abs(float(number)) == float("inf") else float(number)
-
-
-def _storable(value: Any, room: int) -> Any:
-    if isinstance(value, dict | list) and not room:
-        return storable(json.dumps(value, ensure_ascii=False))
-    if isinstance(value, dict):
-        return {storable(key): _storable(item, room - 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_storable(item, room - 1) for item in value]
-    return storable(value) if isinstance(value, str) else value

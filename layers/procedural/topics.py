@@ -10,12 +10,13 @@ from pgvector.django import MaxInnerProduct
 
 from layers.core.embeddings import text_digest
 from layers.core.policy import Skills
+from layers.language.embedder import unit
 from layers.language.runtime import Vector
 from layers.language.terms import terms
 from layers.procedural.mining import Route
 from layers.procedural.models import Run, Topic
 from layers.procedural.paths import only_looks, own_name, tool_words
-from layers.procedural.reading import task_vector, unit
+from layers.procedural.reading import task_vector
 from layers.procedural.wording import request_in
 
 # Two wordings of one task can be as far apart as two tasks, so what a run did adds to its cosine or takes from it.

@@ -9,13 +9,13 @@ from enum import StrEnum
 from typing import Any
 
 from layers.language import salience
-from layers.language.cues import cue, excerpt, has_chinese, plain
+from layers.language.cues import cue, has_chinese, plain
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
 from layers.language.noise import strip_noise, strip_recalled
 from layers.language.questions import is_question, only_asks
 from layers.language.sentences import sentences
-from layers.language.smalltalk import is_small_talk
+from layers.language.sifting import sift
 from layers.language.splitting import Count
 from layers.language.terms import terms
 from layers.language.text import one_line
@@ -109,7 +109,7 @@ def digest_of(
     called = ", ".join(f"{call['function']['name']}({call['function']['arguments'][:60]})" for call in calls[:3])
     if role in TOOL_ROLES:
         return replace(sized, line=_shortened(text))
-    said = [one for one in sentences(excerpt(text)) if not is_small_talk(one)]
+    said = sift(text).said
     points = [
         Point(kind, one_line(one, LONGEST_POINT), salience.confidence(one))
         for one in said

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from layers.language.llm.failures import BadReply
-from layers.language.text import storable
+from layers.language.text import mended_json
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
 LONGEST_REPLY = 100_000
 MOST_STARTS = 20
+DEEPEST = 20
 _OPENS, _CLOSES = re.compile(r"\s*<think(?:ing)?>", re.IGNORECASE), re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
 
@@ -26,7 +27,7 @@ def read_reply(content: str, shape: type[Shape]) -> Shape:
     fault = "The model's reply holds no complete JSON object."
     for found in _objects(answer):
         try:
-            return shape.model_validate(_storable(found))
+            return shape.model_validate(mended_json(found, DEEPEST))
         except ValidationError as error:
             fault = f"The model's reply is not of the shape that was asked for ({error.errors()[0]['type']})."
         except RecursionError:
@@ -53,11 +54,3 @@ def _objects(text: str) -> list[dict[str, Any]]:
             continue
         found.append(value)
     return found[::-1]
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {storable(key): _storable(one) for key, one in value.items()}
-    if isinstance(value, list):
-        return [_storable(one) for one in value]
-    return storable(value) if isinstance(value, str) else value

@@ -1,13 +1,12 @@
 """What the readers share while one file is read: its zone, what was left out, and what has been seen."""
 
-import math
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 from typing import Any
 
-from layers.language.text import storable
+from layers.language.text import mended_json
 from layers.language.written_times import UnclearDate, is_day_first, written_moment
 from layers.transfer.formats.records import Note, Reason, Skipped, Talk, Turn, Unreadable
 from layers.transfer.formats.values import as_label, as_text, digest
@@ -90,7 +89,7 @@ class Reading:
             agent, given = as_label(agent_id), metadata.pop("metadata", {}) | metadata
             kept = {key: value for key, value in given.items() if value not in (None, "", [], {})}
             note_id = f"{product}-{digest(user, agent, as_label(metadata.get('source_id')), said)}"
-            yield Note(note_id, said, user, agent, self.moment(at), _storable(kept))
+            yield Note(note_id, said, user, agent, self.moment(at), mended_json(kept, DEEPEST_METADATA))
 
     def _user(self, value: Any, records: int) -> str | None:
         """A shortened id would name someone whom nobody could ask for, or erase."""
@@ -99,18 +98,3 @@ class Reading:
             self.skip("too_large", records)
             return None
         return user
-
-
-def _storable(value: Any, depth: int = 0) -> Any:
-    """What is nested too deeply is kept as the text of its JSON, and so is a number beyond 64 bits."""
-    if depth == DEEPEST_METADATA and isinstance(value, dict | list):
-        return as_text(value)
-    if isinstance(value, dict):
-        return {storable(key): _storable(inner, depth + 1) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_storable(inner, depth + 1) for inner in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return str(value)
-    return storable(value) if isinstance(value, str) else value
