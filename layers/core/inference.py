@@ -84,7 +84,7 @@ def _embedder(name: str) -> Embedder:
 
 @_once
 def _heads(name: str) -> Heads:
-    return load_heads(_embedder(name), settings.MEMORYHUB_CACHE)
+    return load_heads(_manifest(name), lambda: _embedder(name), settings.MEMORYHUB_CACHE)
 
 
 @_once

@@ -1,6 +1,7 @@
 import copy
 
 import numpy as np
+import pytest
 
 from layers.core import inference
 from layers.language.domains import DOMAINS
@@ -10,7 +11,8 @@ from layers.language.statements.kinds import Kind
 
 
 def test_the_shipped_heads_were_fitted_to_the_present_examples_and_cues():
-    assert store.stamp_of(store.SHIPPED) == store.stamp(inference.embedder()), "run python -m layers.language.heads"
+    wanted = store.stamp(inference.embedder_identity())
+    assert store.stamp_of(store.SHIPPED) == wanted, "run python -m layers.language.heads"
 
 
 def test_the_examples_teach_every_kind_and_domain_and_no_other():
@@ -19,8 +21,8 @@ def test_the_examples_teach_every_kind_and_domain_and_no_other():
     assert set(heads.domain.labels) == set(DOMAINS)
 
 
-def test_the_default_embedder_needs_no_fitting(tmp_path):
-    load_heads(inference.embedder(), tmp_path)
+def test_the_default_embedder_needs_no_fitting_and_is_not_loaded_for_it(tmp_path):
+    load_heads(inference.embedder_identity(), lambda: pytest.fail("It was loaded."), tmp_path)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -28,8 +30,8 @@ def test_another_embedder_gets_heads_of_its_own_fitted_once(tmp_path, monkeypatc
     other = copy.copy(inference.embedder())
     other.manifest = other.manifest.model_copy(update={"fingerprint": "another"})
     monkeypatch.setattr(fitting, "read_examples", lambda: read_examples()[::12])
-    fitted = load_heads(other, tmp_path)
+    fitted = load_heads(other.manifest, lambda: other, tmp_path)
     assert not np.array_equal(fitted.lasting.weights, inference.heads().lasting.weights)
 
     monkeypatch.delattr(fitting, "fit_heads")
-    assert np.array_equal(load_heads(other, tmp_path).lasting.weights, fitted.lasting.weights)
+    assert np.array_equal(load_heads(other.manifest, lambda: other, tmp_path).lasting.weights, fitted.lasting.weights)
