@@ -186,6 +186,31 @@ def test_deep_recall_adds_the_reranker_as_a_signal(tell, ask):
     assert best.signals["reranker"] > rest[-1].signals.get("reranker", 0)
 
 
+@pytest.fixture
+def reranked(monkeypatch):
+    reranker, read = inference.reranker(), []
+    logits = reranker.logits
+    monkeypatch.setattr(reranker, "logits", lambda query, texts: read.extend(texts) or logits(query, texts))
+    return read
+
+
+@pytest.mark.parametrize(("first_role", "is_read_with_it"), [("assistant", True), ("user", False)])
+def test_the_reranker_reads_a_turn_after_another_speakers(tell, ask, reranked, first_role, is_read_with_it):
+    first, second = "The cello is a hard instrument to teach.", "Nora has done it for ten years."
+    tell({"role": first_role, "text": first}, second)
+    ask("Who teaches the cello?", depth="deep")
+    assert (f"{first} {second}" in reranked) == is_read_with_it
+    assert any(text.endswith(second) for text in reranked)
+
+
+def test_a_dense_turn_before_leaves_the_reranker_room_for_the_reply(tell, ask, reranked):
+    codes = ", ".join(f"x{number}-q{number * 37}" for number in range(20))
+    tell({"role": "assistant", "text": f"The codes so far are {codes}."}, reply := "The safe opens with the last one.")
+    ask("What is the code of the safe?", depth="deep")
+    longest = max(inference.count_tokens(text.removesuffix(reply)) for text in reranked if text.endswith(reply))
+    assert 40 < longest <= 64
+
+
 def test_a_trace_shows_the_block_as_it_was_and_admits_when_it_cannot(tell, ask):
     tell(SISTER)
     recalled = ask("What does my sister teach?")
