@@ -19,6 +19,7 @@ INTENTS = {
     "assistant_said": _("Asks what the assistant said"),
     "past": _("Asks how things were"),
     "recollection": _("Asks what happened"),
+    "tastes": _("Asks what the user likes"),
 }
 FILTERS = {
     "kinds": _("Kind"),

@@ -56,7 +56,7 @@ SIGNALS = {
     "time_word": Signal(TIME, _("Says when"), _("The query asks when, and it names a time.")),
     "recency": Signal(TIME, _("Recency"), _("It was said close to the time of asking.")),
     "speaker": Signal(ITSELF, _("Speaker"), _("The query names its speaker.")),
-    "preference": Signal(ITSELF, _("Preference"), _("The query seeks advice, and it states a preference.")),
+    "preference": Signal(ITSELF, _("Preference"), _("It states a taste, and the query seeks advice or tastes.")),
     "first_person": Signal(ITSELF, _("First person"), _("The speaker talks about themselves.")),
     "only_asks": Signal(ITSELF, _("Only asks"), _("It asks something and states nothing.")),
     "ends_in_question": Signal(ITSELF, _("Ends in a question"), _("Its last sentence is a question.")),

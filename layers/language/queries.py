@@ -30,6 +30,7 @@ class Intent(Flag):
     ASSISTANT_SAID = auto()  # wants something that the assistant said earlier
     PAST = auto()  # wants how things were before they changed
     RECOLLECTION = auto()  # wants what happened
+    TASTES = auto()  # wants what the user likes, of any kind
 
 
 def read_intent(text: str) -> Intent:

@@ -54,7 +54,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "conversation_keywords": pool.words.conversations.at(threads),
         "dates": np.array([float(_falls_in(row, query.periods)) for row in rows]) if query.periods else nothing,
         "speaker": np.array([float(row.speaker in query.speakers) for row in rows]),
-        "preference": (Intent.ADVICE in query.intent) * having(Trait.PREFERENCE),
+        "preference": bool(query.intent & (Intent.ADVICE | Intent.TASTES)) * having(Trait.PREFERENCE),
         "time_word": (Intent.WHEN in query.intent) * having(Trait.TIME_WORD),
         "question_meaning": answers * meaning_at(turns - 1),
         "question_keywords": answers * keywords_at(turns - 1),

@@ -183,3 +183,19 @@ def test_a_plain_question_at_most_asks_what_happened(text: str) -> None:
 )
 def test_a_query_is_never_cleaned_away(text: str) -> None:
     assert clean_query(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_general"),
+    [
+        ("What do I like?", True),
+        ("Do you know what I'm into?", True),
+        ("Tell me my likes and dislikes", True),
+        ("我平时都喜欢些什么？", True),
+        ("What do I like to drink?", False),
+        ("What music do I like?", False),
+        ("我喜欢什么颜色？", False),
+    ],
+)
+def test_only_a_question_without_a_subject_asks_for_every_taste(text, is_general):
+    assert (Intent.TASTES in read_intent(text)) == is_general

@@ -30,7 +30,7 @@ def test_a_question_gets_all_its_answers_and_a_request_what_it_points_to(tell, a
     tell(TASTE, "I like jazz.", cat, dog, hike, home, address)
     needs = {
         "What pets do I have?": [cat, dog],
-        "What do I like?": ["I like jazz.", hike],
+        "What do I like?": [TASTE, "I like jazz.", hike],
         "Suggest a restaurant near where I live": [home],
         "Send the parcel to my address": [address],
         "Book a table, you know what food I like": [TASTE],
