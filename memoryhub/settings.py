@@ -198,6 +198,7 @@ else:
         "visibility_timeout": 60,
         "wait_time_seconds": 1,
         "poll_interval_ms": 50,
+        # The pause between two tasks. An idle worker waits in the long poll.
         "polling_interval": 0.01,
     }
 # A task that could not be published is found by the sweeper, so no request waits for the broker to return.

@@ -14,8 +14,8 @@ from layers.language.noise import strip_noise
 from layers.language.sifting import sift
 from layers.working.models import Message, Role
 
-# More are begun while a whole batch is still ahead: texts run by length, so the first message may need the last run.
-MESSAGES_AT_ONCE, ENOUGH_AHEAD = 48, 64
+# More are begun before the last lot is used up: texts run by length, so its first message may need its last run.
+MESSAGES_AT_ONCE = 64
 LONGEST_MESSAGE = 2000
 JOBS_AHEAD = 16
 MOST_USERS = 16
@@ -40,7 +40,7 @@ def embeddings_for(lease: Lease, batch: Sequence[Message]) -> Embeddings:
 def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> None:
     """It is only a guess at the sentences that will be needed. A wrong one costs time, and changes nothing."""
     key = (lease.job.subject_id, lease.job.lane, current.space_id)
-    if len(ahead := _begun.get(key, {})) >= ENOUGH_AHEAD:
+    if len(ahead := _begun.get(key, {})) >= MESSAGES_AT_ONCE:
         return
     texts: dict[int, str] = {}
     with suppress(Exception):  # a message that cannot be read fails, and is reported, when its own turn comes
