@@ -14,6 +14,7 @@ from layers.core.passages import Indexing, build_passages
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import PART_TOKENS
 from layers.language import salience
+from layers.language.cues import HAN
 from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
 from layers.language.splitting import split
@@ -31,7 +32,7 @@ HEADINGS = {
 }
 SHORT_CAPTION = 100
 ARROW = " → "
-_HAN = re.compile("[\u4e00-\u9fff]")
+_HAN = re.compile(f"[{HAN}]")
 
 
 @dataclass(frozen=True)

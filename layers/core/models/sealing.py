@@ -56,7 +56,7 @@ class Sensitive(models.Model):
 
 
 class SealedTextField(models.TextField):
-    """Its model has `is_sealed` and `subject_id`. `save` and `bulk_create` seal it; `update` and lookups do not."""
+    """Its model has `is_sealed` and `subject_id`. An insert or a `save` seals it; `update` and lookups do not."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
         text = super().pre_save(instance, add)

@@ -12,7 +12,7 @@ from layers.language.statements.kinds import Kind
 
 def test_the_shipped_heads_were_fitted_to_the_present_examples_and_cues():
     wanted = store.stamp(inference.embedder_identity())
-    assert store.stamp_of(store.SHIPPED) == wanted, "run python -m layers.language.heads"
+    assert store.stamp_of(store.SHIPPED) == wanted, "run python -m layers.language.heads FOLDER"
 
 
 def test_the_examples_teach_every_kind_and_domain_and_no_other():
