@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from layers.language import lexicon
+from layers.language.recent import recent
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 
@@ -32,6 +33,7 @@ def fold(text: str) -> str:
     return narrow(text).lower()
 
 
+@recent
 def plain(text: str) -> str:
     """The text folded, with single spaces."""
     return _GAP.sub(" ", fold(text)).strip()

@@ -1,8 +1,10 @@
 """Telling the sentences that ask from those that state."""
 
 from layers.language.cues import cue, plain
+from layers.language.recent import recent
 
 
+@recent
 def is_question(sentence: str) -> bool:
     """Whether a sentence is a question, with or without its question mark."""
     folded = plain(sentence)

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from layers.language import lexicon
+from layers.language.recent import recent
 
 _CLOSERS = "\"'”’)）」』】"
 _BOUNDARY = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s|[\u4e00-\u9fff])|[。！？；]+[{_CLOSERS}]*|\n")
@@ -21,7 +22,8 @@ class Span(NamedTuple):
         return text[self.start : self.end]
 
 
-def sentence_spans(text: str) -> list[Span]:
+@recent
+def sentence_spans(text: str) -> tuple[Span, ...]:
     """The sentences and lines of a text, without the space around them."""
     spans, start = [], 0
     for boundary in _BOUNDARY.finditer(text):
@@ -30,7 +32,7 @@ def sentence_spans(text: str) -> list[Span]:
         spans.append(trimmed(text, start, boundary.end()))
         start = boundary.end()
     spans.append(trimmed(text, start, len(text)))
-    return [span for span in spans if span.start < span.end]
+    return tuple(span for span in spans if span.start < span.end)
 
 
 def sentences(text: str) -> list[str]:

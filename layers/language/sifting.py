@@ -1,10 +1,10 @@
 """A text's sentences, sorted by whether they say anything."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from layers.language.cues import excerpt
 from layers.language.questions import only_asks
+from layers.language.recent import recent
 from layers.language.sentences import sentences, unwrapped
 from layers.language.smalltalk import is_small_talk
 
@@ -28,7 +28,7 @@ def telling(text: str) -> tuple[str, ...]:
     return sifted.said or sifted.every or (text,)
 
 
-@lru_cache(maxsize=256)  # several readers go through the same batch of turns
+@recent
 def _sifted(text: str) -> Sifted:
     every = tuple(sentences(text))
     said = tuple(sentence for sentence in every if not is_small_talk(sentence))

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from layers.language import lexicon
 from layers.language.cues import HAN, expression, fold
+from layers.language.recent import recent
 
 _LONGEST = 300
 _SHORTEST_NICKNAME = 3
@@ -21,6 +22,11 @@ def is_small_talk(text: str, names: Collection[str] = ()) -> bool:
     """Whether the whole text is pleasantry. `names` are the speakers who may be addressed."""
     if len(text) > _LONGEST:
         return not _WORD.search(text)
+    return _is_small_talk(text, tuple(names))
+
+
+@recent
+def _is_small_talk(text: str, names: tuple[str, ...]) -> bool:
     words = _words(text)
     addressees = _addressees(names) | _greeted(text)
     if words in addressees:  # a name alone may answer "who?"
@@ -45,11 +51,13 @@ def _greeted(text: str) -> frozenset[str]:
     return lexicon.words("known_names", "given").intersection(_GREETED.findall(fold(text)))
 
 
-def _addressees(names: Collection[str]) -> set[str]:
+@lru_cache(maxsize=8)
+def _addressees(names: tuple[str, ...]) -> frozenset[str]:
     """Each name, its parts, and the nicknames made by clipping them: Mel for Melanie."""
     whole = {_words(name[:_LONGEST]) for name in names} - {""}
     parts = {part for name in whole for part in name.split() if part.isalpha()}
-    return whole | parts | {part[:length] for part in parts for length in range(_SHORTEST_NICKNAME, len(part))}
+    nicknames = {part[:length] for part in parts for length in range(_SHORTEST_NICKNAME, len(part))}
+    return frozenset(whole | parts | nicknames)
 
 
 class _Phrases(NamedTuple):

@@ -14,6 +14,9 @@ _MOST_CHARACTERS_A_TOKEN = 10
 
 def split(text: str, count: Count, limit: int) -> list[Span]:
     """Parts of at most `limit` tokens that hold all of the text but the space between them, cut between sentences."""
+    whole = trimmed(text, 0, len(text))
+    if whole.start < whole.end and _fits(text, whole, count, limit):
+        return [whole]
     parts: list[Span] = []
     used = 0
     for sentence in sentence_spans(text):

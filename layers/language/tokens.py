@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from layers.language import manifest
+from layers.language.recent import recent
 
 
 class Encoded(NamedTuple):
@@ -33,22 +34,23 @@ class SentencePieceTokenizer:
         from sentencepiece import SentencePieceProcessor
 
         self._pieces = SentencePieceProcessor(model_file=str(path))
+        self._ids = recent(self._read)
         self._max_tokens = max_tokens
 
     def count(self, text: str) -> int:
-        return len(self._pieces.encode(text))
+        return len(self._ids(text))
 
     def encode(self, text: str, second: str | None = None) -> Encoded:
         if second is None:
             ids = self._ids(text)[: self._max_tokens - 2]
         else:
             first = self._ids(text)[: self._max_tokens // 2]
-            ids = [*first, self.END, self.END, *self._ids(second)][: self._max_tokens - 2]
+            ids = (*first, self.END, self.END, *self._ids(second))[: self._max_tokens - 2]
         return Encoded([self.START, *ids, self.END], [0] * (len(ids) + 2))
 
-    def _ids(self, text: str) -> list[int]:
+    def _read(self, text: str) -> tuple[int, ...]:
         """The model's ids lie one above SentencePiece's own, in which 0 is the unknown piece."""
-        return [piece + 1 if piece else self.UNKNOWN for piece in self._pieces.encode(text)]
+        return tuple([piece + 1 if piece else self.UNKNOWN for piece in self._pieces.encode(text)])
 
 
 class GeneralTokenizer:

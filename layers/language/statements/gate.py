@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from layers.language.cues import cue, plain
 from layers.language.heads import Heads
-from layers.language.heads.features import with_cues
+from layers.language.heads.features import lasting_cues, with_cues
 from layers.language.runtime import Vector
 from layers.language.statements.assertions import asserted_sentences
 from layers.language.statements.kinds import Kind
@@ -33,38 +33,31 @@ class Verdict:
 def judge(sentence: str, vector: Vector, heads: Heads, asked: str = "") -> Verdict:
     """`vector` is the sentence's own passage embedding, without the question."""
     features = with_cues(sentence, vector)
-    odds = _prior_odds(plain(sentence))
+    cues = lasting_cues(sentence)
+    odds = _prior_odds(cues)
     alone = _with_odds(heads.lasting.probability(features), odds)
     stands_alone = alone >= LASTING and odds == _FIRM_ODDS
     implied = None if stands_alone else _kind_asked_for(asked)
     if implied and (as_answer := heads.answer.probability(features)) >= LASTING:
         return Verdict(implied, as_answer, needs_question=True)
-    return Verdict(_kind(sentence, heads.kind.ranked(features)), alone, needs_question=False)
+    return Verdict(_kind(cues, heads.kind.ranked(features)), alone, needs_question=False)
 
 
-def _prior_odds(folded: str) -> float:
+def _prior_odds(cues: frozenset[str]) -> float:
     """Half of the examples last. In real talk most sentences with a firm cue do, and few of the loose ones without."""
-    if _has_any(folded, *_FIRM_CUES):
+    if cues.intersection(_FIRM_CUES):
         return _FIRM_ODDS
-    narrates = _has_any(folded, "one_off", "in_progress") and not _has_any(folded, "plain_and_short", "for_a_while")
-    return _LOOSE_ODDS if narrates or _has_any(folded, *_LOOSE_CUES) else 1.0
-
-
-def _has_any(folded: str, *keys: str) -> bool:
-    return any(cue("lasting", key).is_in(folded) for key in keys)
+    narrates = cues & {"one_off", "in_progress"} and not cues & {"plain_and_short", "for_a_while"}
+    return _LOOSE_ODDS if narrates or cues.intersection(_LOOSE_CUES) else 1.0
 
 
 def _with_odds(probability: float, odds: float) -> float:
     return probability * odds / (probability * odds + 1 - probability)
 
 
-def _kind(sentence: str, ranked: list[str]) -> Kind:
+def _kind(cues: frozenset[str], ranked: list[str]) -> Kind:
     """An instruction is loaded into every prompt and a state expires, so neither is taken on the head's word alone."""
-    folded = plain(sentence)
-    allowed = {
-        Kind.INSTRUCTION: _has_any(folded, "manner"),
-        Kind.STATE: _has_any(folded, "for_a_while"),
-    }
+    allowed = {Kind.INSTRUCTION: "manner" in cues, Kind.STATE: "for_a_while" in cues}
     return next(kind for kind in map(Kind, ranked) if allowed.get(kind, True))
 
 

@@ -1,12 +1,11 @@
 """From a sentence to its claims."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import fold, has_chinese, narrow
+from layers.language.recent import recent
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
 from layers.language.statements.grammar import FILE, first_shape, phrase, reworded, role_words, without
 from layers.language.statements.orders import is_order, read_order
@@ -28,11 +27,10 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
     if len(text) > LONGEST_SENTENCE:
         return [Claim(text, value=text)]
     marker = read_marker(sentence) or read_marker(before[-60:], only=(Marker.CORRECTION,))
-    read = cache(_claim)  # a sentence's clauses, joined again, are often the whole of it
-    whole = read(text, marker, last_mentioned)
+    whole = _claim(text, marker, last_mentioned)
     if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
-    claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned, read)
+    claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)
     shaped = [claim for claim in claims if claim.kind]
     if len(shaped) > 1:
         return claims
@@ -45,11 +43,13 @@ def side_claims(text: str) -> dict[str, str]:
     return {name: value for name, value in found.groupdict().items() if value} if found else {}
 
 
+@recent
 def read_marker(text: str, only: tuple[Marker, ...] = _MARKERS) -> Marker:
     words = spelled_out(text)
     return next((marker for marker in only if phrase(marker.value).search(words)), Marker.NONE)
 
 
+@recent
 def spelled_out(text: str) -> str:
     """With ASCII punctuation, and without contractions."""
     contractions: dict[str, str] = lexicon.table(FILE)["contractions"]
@@ -64,9 +64,7 @@ def _without_opening(sentence: str) -> str:
     return sentence[start:].strip()
 
 
-def _clause_claims(
-    text: str, marker: Marker, last_mentioned: Referent, read: Callable[[str, Marker, Referent], Claim]
-) -> list[Claim]:
+def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[Claim]:
     """A clause that claims nothing by itself stays with the one before it."""
     claims: list[Claim] = []
     starts: list[int] = []
@@ -76,9 +74,9 @@ def _clause_claims(
         lead = _lead(claims[-1].text, clause, claims[-1]) if claims else ""
         own = read_marker(text[max(start - 12, 0) : end]) if claims else read_marker(clause)
         framing = marker if marker in (Marker.CORRECTION, Marker.CLARIFICATION) else Marker.NONE
-        claim = read(lead + clause, own or framing, last_mentioned)
+        claim = _claim(lead + clause, own or framing, last_mentioned)
         if claims and not (claim.kind and claims[-1].kind):
-            joined = read(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
+            joined = _claim(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
             kept = next((one for one in (claim, joined, claims[-1]) if one.kind), joined)
             kept = replace(kept, marker=kept.marker or joined.marker)
             claims[-1] = replace(kept, text=joined.text)
@@ -100,6 +98,7 @@ def _lead(previous_text: str, clause: str, previous: Claim) -> str:
     return subject if has_chinese(subject) else f"{subject} "
 
 
+@recent  # a sentence's clauses, joined again, are often the whole of it
 def _claim(text: str, marker: Marker, last_mentioned: Referent) -> Claim:
     words = spelled_out(text).strip(_END)
     claim = Claim(
