@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Model
 
 from layers.core import audit
 from layers.core.models import Forgotten, Memory, Passage, Revision, State
@@ -16,16 +17,19 @@ _READ_FROM_TEXT = ("happened_on", "happened_until")
 
 
 @transaction.atomic(savepoint=False)
-def store_memories(*, memories: Sequence[Memory], passages: Sequence[Passage], actor: str, reason: str) -> None:
-    """Save one workspace's new memories with their first revisions, and the passages from `build_passages`."""
+def store_memories(
+    *, memories: Sequence[Memory], passages: Sequence[Passage], actor: str, reason: str, parts: Sequence[Model] = ()
+) -> None:
+    """Save one workspace's new memories with their first revisions, and the passages from `build_passages`.
+
+    `parts` are the new rows that their layer keeps of them.
+    """
     if not memories:
         return
     for memory in memories:
         if memory.is_sealed:
             memory.happened_on = memory.happened_until = None
-    insert_all(memories)
-    insert_all([_revision(memory, actor, reason) for memory in memories])
-    insert_all(passages)
+    insert_all([*memories, *(_revision(memory, actor, reason) for memory in memories), *passages, *parts])
     audit.record(
         workspace_id=memories[0].workspace_id,
         actor=actor,

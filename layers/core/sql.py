@@ -1,10 +1,12 @@
 """Plain SQL for recalling and remembering, where the ORM would cost more than the queries do."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from functools import cache
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 from uuid import UUID
 from weakref import WeakKeyDictionary
@@ -78,23 +80,39 @@ def insert(row: models.Model, *, also: str = "") -> None:
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
-def insert_all(rows: Sequence[Row]) -> None:
-    """Like `bulk_create`, at less cost in Python. A row does not learn a number that Postgres gives it."""
-    if not rows:
-        return
-    table, fields = rows[0]._meta.db_table, [field for field in rows[0]._meta.concrete_fields if _is_given(field)]
-    names = ", ".join(f'"{field.column}"' for field in fields)
-    values = [{field.column: _json_value(field, row) for field in fields} for row in rows]
-    fetch(
-        f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %(rows)s)",
-        {"rows": Json(values)},
-    )
+def insert_all(rows: Iterable[models.Model]) -> None:
+    """A cheaper `bulk_create`, for any models at once. A row does not learn a number that Postgres gives it."""
+    by_model: dict[type[models.Model], list[models.Model]] = {}
     for row in rows:
+        by_model.setdefault(type(row), []).append(row)
+    if not by_model:
+        return
+    writes = ", ".join(f"new_{model._meta.db_table} AS ({_insertion_from_json(model)})" for model in by_model)
+    fetch(f"WITH {writes} SELECT", {model._meta.db_table: _records(own) for model, own in by_model.items()})
+    for row in chain(*by_model.values()):
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
-def _is_given(field: models.Field[Any, Any]) -> bool:
-    return not isinstance(field, (models.AutoField, models.GeneratedField))
+def _records(rows: Sequence[models.Model]) -> Json:
+    readers = _readers(type(rows[0]))
+    return Json([{column: read(row) for column, read in readers.items()} for row in rows])
+
+
+@cache
+def _readers(model: type[models.Model]) -> dict[str | None, Callable[[models.Model], Any]]:
+    """For each column that Postgres does not fill."""
+    return {
+        field.column: attrgetter(field.attname) if _is_plain(field) else partial(_json_value, field)
+        for field in model._meta.concrete_fields
+        if not isinstance(field, models.AutoField | models.GeneratedField)
+    }
+
+
+def _is_plain(field: models.Field[Any, Any]) -> bool:
+    if isinstance(field, models.ForeignKey):
+        return _is_plain(field.target_field)
+    converted = isinstance(field, models.UUIDField | models.JSONField | models.DurationField)
+    return not converted and type(field).pre_save is models.Field.pre_save
 
 
 def _json_value(field: models.Field[Any, Any], row: models.Model) -> Any:
@@ -103,8 +121,16 @@ def _json_value(field: models.Field[Any, Any], row: models.Model) -> Any:
         return str(value)
     if isinstance(value, datetime):  # it would also round an offset to minutes
         return value.astimezone(UTC)
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f} seconds"
     # A caller's JSON may hold a number that is too long for orjson.
     return orjson.Fragment(json.dumps(value)) if isinstance(field, models.JSONField) and value else value
+
+
+@cache
+def _insertion_from_json(model: type[models.Model]) -> str:
+    table, names = model._meta.db_table, ", ".join(f'"{column}"' for column in _readers(model))
+    return f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %({table})s)"
 
 
 @cache

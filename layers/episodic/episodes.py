@@ -13,7 +13,6 @@ from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Sensitivity, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
-from layers.core.sql import insert_all
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, question_put, read_message
 from layers.language import salience
@@ -66,10 +65,10 @@ def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings:
 
 @transaction.atomic(savepoint=False)
 def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
-    memories = [episode.memory for episode, _ in draft.episodes]
-    store_memories(memories=memories, passages=draft.passages, actor=actor, reason="said")
-    insert_all([episode for episode, _ in draft.episodes])
-    insert_all([Source(memory=episode.memory, message=said.message) for episode, said in draft.episodes])
+    episodes = [episode for episode, _ in draft.episodes]
+    sources = [Source(memory=episode.memory, message=said.message) for episode, said in draft.episodes]
+    memories = [episode.memory for episode in episodes]
+    store_memories(memories=memories, passages=draft.passages, parts=[*episodes, *sources], actor=actor, reason="said")
     for outcome, done in {(message.outcome, message.parts_done) for message in draft.messages}:
         ids = [message.pk for message in draft.messages if (message.outcome, message.parts_done) == (outcome, done)]
         Message.objects.filter(pk__in=ids).update(outcome=outcome, parts_done=done, tries=0, error="")

@@ -75,9 +75,9 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         curated=by_person,
         last_said_at=statement.at,
     )
-    store_memories(memories=[memory], passages=passages_of(card, embeddings), actor=actor, reason=statement.origin)
-    insert_all([card])
-    add_evidence(card, statement)
+    parts = [card, _evidence(card, statement), *_sources(card, statement)]
+    passages = passages_of(card, embeddings)
+    store_memories(memories=[memory], passages=passages, parts=parts, actor=actor, reason=statement.origin)
     return card
 
 
@@ -92,9 +92,9 @@ def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
     return build_passages([(card.memory, indexing)], embeddings)
 
 
-def add_evidence(card: Card, statement: Statement) -> None:
+def _evidence(card: Card, statement: Statement) -> Evidence:
     digest = text_digest(statement.claim.text)
-    evidence = Evidence(
+    return Evidence(
         card=card,
         episode=statement.episode,
         origin=statement.origin,
@@ -102,14 +102,16 @@ def add_evidence(card: Card, statement: Statement) -> None:
         firmness=statement.firmness,
         at=statement.at,
     )
-    insert_all([evidence])
-    if statement.message_id:
-        Source.objects.bulk_create([Source(memory=card.memory, message_id=statement.message_id)], ignore_conflicts=True)
+
+
+def _sources(card: Card, statement: Statement) -> list[Source]:
+    return [Source(memory=card.memory, message_id=statement.message_id)] if statement.message_id else []
 
 
 def confirm_card(*, card: Card, statement: Statement, actor: str) -> None:
     """It was said again."""
-    add_evidence(card, statement)
+    insert_all([_evidence(card, statement)])
+    Source.objects.bulk_create(_sources(card, statement), ignore_conflicts=True)
     memory, is_latest = card.memory, statement.at >= card.last_said_at
     mentions = list(card.evidence.values_list("at", "firmness"))
     changes: dict[str, Any] = {"confidence": 1.0 if memory.confidence == 1 else confidence(mentions)}

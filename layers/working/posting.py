@@ -20,6 +20,7 @@ from layers.core.models import Job, Sensitivity, Subject, Trace, Workspace
 from layers.core.models.sealing import keyed
 from layers.core.policy import Privacy, policy_of
 from layers.core.remarks import in_the_clear
+from layers.core.sql import insert_all
 from layers.core.workspaces import ensure_subject
 from layers.working.models import PROMPT_ROLES, Conversation, Message
 
@@ -85,7 +86,7 @@ def post_messages(
         row.position, row.job, row.agent_id, row.metadata = conversation.length, job, agent_id, metadata or {}
         conversation.length += 1
         conversation.last_message_at = max(row.at, conversation.last_message_at or row.at)
-    Message.objects.bulk_create(fresh.values())
+    insert_all(fresh.values())
     conversation.active_at, conversation.closed_at = timezone.now(), None
     conversation.save(update_fields=["length", "last_message_at", "active_at", "closed_at"])
     audit.record(workspace_id=workspace.pk, actor=actor, action="messages.post", target=job, count=len(fresh))
