@@ -15,7 +15,7 @@ from layers.language.manifest import MANIFEST, Purpose
 
 DOWNLOAD_FAILED = 3
 # Raise it when the converter's output changes, so that cached models are converted again.
-LAYOUT = 2
+LAYOUT = 3
 
 
 def obtain(cache: Path, purpose: Purpose, name: str, announce: Callable[[str], None]) -> Path:

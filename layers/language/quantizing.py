@@ -51,6 +51,10 @@ def quantize(source: Path, target: Path, samples: Sequence[Encoded]) -> None:
     products = [node for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in matrices]
     ranges = _ranges(model, list(dict.fromkeys(node.input[0] for node in products)), samples)
     _Rewriter(model.graph, ranges).replace(products)
+    for node in model.graph.node:
+        if node.op_type == "Gelu":  # by tanh it takes half the time, and errs less than the rounding after it
+            del node.attribute[:]
+            node.attribute.append(helper.make_attribute("approximate", "tanh"))
     if all(entry.domain != _CONTRIB for entry in model.opset_import):
         model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
     onnx.save(model, target)
