@@ -60,6 +60,7 @@ def copy_episodes(sql: psycopg.Connection, *, of: str, to: str, each: int, times
         """)
     sql.execute("DROP TABLE copies")
     sql.execute("VACUUM ANALYZE")
+    sql.execute("CHECKPOINT")  # or the copy's gigabytes are written out while recalls are timed
 
 
 def time_recalls(http: httpx.Client, user: str, questions: list[dict[str, Any]]) -> str:

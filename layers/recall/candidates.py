@@ -60,23 +60,24 @@ def look_up(query: Query, scope: Scope, *, resume_thread: int | None) -> Leads:
 def gather(query: Query, vector: Vector, scope: Scope, leads: Leads, *, at_least: int) -> Pool:
     literal = vector_literal(vector)
     handicap, share = (0.0, 1.0) if Intent.ASSISTANT_SAID in query.intent else (ASSISTANT_HANDICAP, ASSISTANT_SHARE)
-    scan = None if leads.is_large else scanning.scan(scope, literal)
-
-    def by_meaning(scope: Scope, limit: int, among: Ints | None = None) -> surveying.Survey:
-        if scan is None:
-            return surveying.survey(scope, literal, limit=limit, assistant_handicap=handicap)
-        nearest = scan.nearest(limit, assistant_handicap=handicap, only=among)
-        return surveying.Survey(nearest, scan.memories, scan.mean_cosine, scan.mean_length)
-
-    seeds, memories, mean_cosine, mean_length = by_meaning(scope, max(BY_MEANING, at_least))
+    scan, limit = None if leads.is_large else scanning.scan(scope, literal), max(BY_MEANING, at_least)
+    if scan is None:
+        shortlist, memories, mean_cosine, mean_length = surveying.survey(scope, literal, assistant_handicap=handicap)
+        seeds = shortlist[:limit]
+        if query.periods:
+            dated = scope.during(query.periods)
+            seeds += surveying.nearest_during(dated, literal, shortlist, limit=BY_DATE, assistant_handicap=handicap)
+    else:
+        memories, mean_cosine, mean_length = scan.memories, scan.mean_cosine, scan.mean_length
+        seeds = scan.nearest(limit, assistant_handicap=handicap)
+        if query.periods:
+            seeds += scan.nearest(BY_DATE, assistant_handicap=handicap, only=leads.dated)
     binding = bind(query, vector, literal, scope)
     matched = partial(match, memories=memories, mean_length=mean_length, assistant_share=share)
     words, names = matched(leads.words, terms=len(query.terms)), matched(leads.names, terms=len(query.entities))
     implied = matched(index.postings(scope, binding.widening), terms=len(binding.widening))
     seeds += [*words.passages.best(BY_KEYWORDS), *names.passages.best(BY_NAME), *implied.passages.best(BY_NAME)]
     seeds += [*leads.resumed, *binding.by_domain, *binding.hops]
-    if query.periods:
-        seeds += by_meaning(scope.during(query.periods), BY_DATE, leads.dated).nearest
     if "also" in scope.parameters:
         seeds += Passage.objects.filter(memory=scope.parameters["also"]).values_list("pk", flat=True)
     rows = index.describe((scan or scanning.scan(scope, literal, near=seeds)).around(seeds))

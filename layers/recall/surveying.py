@@ -1,19 +1,28 @@
 """In place of the exact scan, for a user with very many memories: shortlist by the vectors' signs, then look closer."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from layers.core.passages import BY_ASSISTANT
-from layers.core.sql import fetch
+from layers.core.sql import array_of, fetch
 from layers.recall.scope import Scope
 
 LARGE_FROM = 15_000
 SHORTLIST = 1500
 SAMPLE = 400
 _OWNERS = ("p.subject_id = %(subject)s", "p.subject_id IS NULL")
+_COSINE = "-(p.vector <#> (SELECT %(vector)s::halfvec))"
+_HANDICAP = f"CASE WHEN p.traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 ELSE 0 END"
+# Each has an index. A day in any time zone lies within a day of the same one in UTC.
+_IN_PERIOD = (
+    "p.at >= period.first - interval '1 day' AND p.at < period.last + interval '2 days'",
+    "p.happened_until >= period.first AND p.happened_on <= period.last",
+)
 
 
 class Survey(NamedTuple):
     nearest: list[int]
+    """The nearest first."""
     memories: int
     mean_cosine: float
     mean_length: float
@@ -24,28 +33,47 @@ def is_large(scope: Scope) -> bool:
     return bool(fetch(statement, scope.parameters | {"many": LARGE_FROM}))
 
 
-def survey(scope: Scope, vector: str, *, limit: int, assistant_handicap: float) -> Survey:
-    cosine = "-(p.vector <#> (SELECT %(vector)s::halfvec))"
-    handicap = f"CASE WHEN p.traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 ELSE 0 END"
+def survey(scope: Scope, vector: str, *, assistant_handicap: float) -> Survey:
     # Near a right angle, a cosine that is lower by one means that 1/π more of the signs differ.
     differing = f"""(p.signs <~> (SELECT binary_quantize(%(vector)s::halfvec)))
-        + {handicap} * (SELECT vector_dims(%(vector)s::halfvec) / pi())"""
+        + {_HANDICAP} * (SELECT vector_dims(%(vector)s::halfvec) / pi())"""
     distances = _of_each_owner(f"p.id, {differing} AS far", scope.sql)
     lowest = _of_each_owner("p.*", f"{scope.sql} ORDER BY p.digest LIMIT {SAMPLE}")
     statement = f"""
         SELECT ARRAY(
             SELECT p.id FROM (SELECT id FROM ({distances}) p ORDER BY far LIMIT {SHORTLIST}) close,
                 LATERAL (SELECT * FROM core_passage WHERE id = close.id OFFSET 0) p
-            ORDER BY {cosine} - {handicap} DESC LIMIT %(limit)s
+            ORDER BY {_COSINE} - {_HANDICAP} DESC
         ), (SELECT count(*) FROM ({_of_each_owner("", scope.sql)}) p), sample.*
         FROM (
             -- Digests are hashes, so the lowest are a fair sample.
-            SELECT coalesce(avg({cosine}), 0), coalesce(avg(p.length), 0)::float8
+            SELECT coalesce(avg({_COSINE}), 0), coalesce(avg(p.length), 0)::float8
             FROM ({lowest} ORDER BY digest LIMIT {SAMPLE}) p
         ) sample
     """
-    extra = {"vector": vector, "limit": limit, "handicap": assistant_handicap}
-    return Survey(*fetch(statement, scope.parameters | extra)[0])
+    return Survey(*fetch(statement, scope.parameters | {"vector": vector, "handicap": assistant_handicap})[0])
+
+
+def nearest_during(
+    scope: Scope, vector: str, shortlist: Sequence[int], *, limit: int, assistant_handicap: float
+) -> list[int]:
+    """For a scope of some periods. Short ones are read whole, and long ones have their nearest in the shortlist."""
+    dated = " UNION ".join(
+        f"""(SELECT found.id FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last), LATERAL (
+            SELECT id FROM core_memory p WHERE p.workspace_id = %(workspace)s AND {owner} AND {within} OFFSET 0
+        ) found LIMIT {SHORTLIST})"""
+        for owner in _OWNERS
+        for within in _IN_PERIOD
+    )
+    statement = f"""
+        SELECT p.id FROM (
+            SELECT unnest(%(shortlist)s::int8[]) AS id UNION
+            SELECT (SELECT id FROM core_passage WHERE memory_id = dated.id AND whole LIMIT 1) FROM ({dated}) dated
+        ) close, LATERAL (SELECT * FROM core_passage p WHERE p.id = close.id AND {scope.sql} OFFSET 0) p
+        ORDER BY {_COSINE} - {_HANDICAP} DESC LIMIT %(limit)s
+    """
+    extra = {"vector": vector, "shortlist": array_of(shortlist), "limit": limit, "handicap": assistant_handicap}
+    return [passage for (passage,) in fetch(statement, scope.parameters | extra)]
 
 
 def _of_each_owner(columns: str, condition: str) -> str:

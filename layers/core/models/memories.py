@@ -85,6 +85,11 @@ class Memory(Versioned, Sensitive):
                 fields=["subject"], condition=models.Q(kind="portrait", state="active"), name="memory_portrait"
             ),
             models.Index(
+                fields=["subject", "happened_until", "happened_on"],
+                condition=models.Q(happened_until__isnull=False),
+                name="memory_by_event",
+            ),
+            models.Index(
                 fields=["valid_until"],
                 condition=models.Q(valid_until__isnull=False, outdated=False),
                 name="memory_running_out",

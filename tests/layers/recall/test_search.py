@@ -5,7 +5,7 @@ import pytest
 from layers.core.models import Memory, Passage, Subject, Trace, Usage
 from layers.core.policy import Policy, publish_policy
 from layers.core.workspaces import ensure_workspace
-from layers.recall import surveying
+from layers.recall import candidates, surveying
 from layers.recall.asks import Ask
 from layers.recall.ranking import measure
 from layers.recall.stopwatch import Stopwatch
@@ -44,6 +44,21 @@ def test_the_dates_that_a_query_names_pick_between_like_memories(tell, find):
     tell({"text": "I went hiking in the forest yesterday.", "at": on(6, 11)}, conversation="2")
     assert "lake" in find("Where did I go hiking in February?", at=on(6, 20))[0]
     assert "forest" in find("Where did I go hiking last week?", at=on(6, 20))[0]
+
+
+def test_what_was_said_or_done_in_a_named_period_is_scored_however_unlike_the_query(monkeypatch, workspace, tell):
+    monkeypatch.setattr(surveying, "SHORTLIST", 3)
+    monkeypatch.setattr(candidates, "BY_MEANING", 3)
+    tell(*({"text": chore, "at": on(6, 1)} for chore in CHORES), conversation="1")
+    (done,) = tell({"text": "The dentist pulled a tooth yesterday.", "at": on(3, 1)}, conversation="2")
+    (said,) = tell({"text": "The choir sounded thin.", "at": on(4, 30)}, conversation="3")
+
+    def scored(month):
+        ask = Ask(workspace=workspace, user_id="ada", query=f"Which box did I sort in {month}?", at=on(6, 20))
+        rows = measure(ask, said.subject, Policy(), Stopwatch()).pool.rows
+        return {row.memory_id for row in rows} & {done.pk, said.pk}
+
+    assert (scored("January"), scored("February"), scored("April")) == (set(), {done.pk}, {said.pk})
 
 
 def test_a_named_speaker_outranks_the_one_who_addresses_them(tell, find):
