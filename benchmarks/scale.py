@@ -6,7 +6,7 @@ One history goes through the real pipeline. SQL then copies its episodes, so the
 import argparse
 from pathlib import Path
 from statistics import median, quantiles
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import httpx
@@ -59,8 +59,16 @@ def copy_episodes(sql: psycopg.Connection, *, of: str, to: str, each: int, times
             ORDER BY c.number
         """)
     sql.execute("DROP TABLE copies")
+    outlast_snapshots(sql)
     sql.execute("VACUUM ANALYZE")
     sql.execute("CHECKPOINT")  # or the copy's gigabytes are written out while recalls are timed
+
+
+def outlast_snapshots(sql: psycopg.Connection) -> None:
+    """While a long poll of the queue holds an older snapshot, a vacuum cannot mark the new pages as visible."""
+    (now,) = sql.execute("SELECT pg_current_xact_id()::xid::text").fetchone()
+    while sql.execute("SELECT FROM pg_stat_activity WHERE age(backend_xmin) > age(%s::xid)", [now]).rowcount:
+        sleep(0.2)
 
 
 def time_recalls(http: httpx.Client, user: str, questions: list[dict[str, Any]]) -> str:
