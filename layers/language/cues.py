@@ -49,6 +49,10 @@ def has_chinese(text: str) -> bool:
     return not text.isascii() and _HAN.search(text) is not None
 
 
+def count_chinese(text: str) -> int:
+    return len(_HAN.findall(text))
+
+
 @dataclass(frozen=True)
 class Cue:
     english: re.Pattern[str]

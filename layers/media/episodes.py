@@ -3,7 +3,6 @@
 They are observations, from which no card is drawn: a screenshot or a recording need not be its sender's own words.
 """
 
-import re
 from dataclasses import dataclass
 
 from layers.core import inference
@@ -14,7 +13,7 @@ from layers.core.passages import Indexing, build_passages
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import PART_TOKENS
 from layers.language import salience
-from layers.language.cues import HAN
+from layers.language.cues import count_chinese
 from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
 from layers.language.splitting import split
@@ -32,7 +31,6 @@ HEADINGS = {
 }
 SHORT_CAPTION = 100
 ARROW = " → "
-_HAN = re.compile(f"[{HAN}]")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ def _pieces(attachment: Attachment, text: Text, caption: str) -> list[str]:
     """A short caption goes before the other texts: "Dinner with Grace" is how a bill's total will be asked for."""
     is_led = text.method != Method.CAPTION and 0 < len(caption) <= SHORT_CAPTION
     words = f"{caption}\n\n{text.words}" if is_led else text.words
-    is_chinese = 5 * len(_HAN.findall(text.words)) > len(text.words)
+    is_chinese = 5 * count_chinese(text.words) > len(text.words)
     heading = HEADINGS[attachment.kind, text.method][is_chinese] + ARROW
     spans = split(words, inference.count_tokens, PART_TOKENS - inference.count_tokens(heading))
     return [heading + span.of(words) for span in spans]

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cache
 
 from layers.language import lexicon
-from layers.language.cues import HAN, cue, has_chinese, plain
+from layers.language.cues import HAN, count_chinese, cue, has_chinese, plain
 from layers.language.entities import find_entities
 from layers.language.llm.quantities import unsupported, without_numbers
 from layers.language.names_en import is_ordinary
@@ -22,7 +22,6 @@ CARD_SUPPORT, SUMMARY_SUPPORT = 0.5, 0.35
 SAME_CLAUSE = 0.75
 # A sentence that has this share of its words in a clause's own order is a copy of it.
 COPIED = 0.6
-_HAN = re.compile(f"[{HAN}]")
 _WORD = re.compile(rf"[^\W\d_{HAN}]+")
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 _SUBJECT = re.compile(r"[A-Z][A-Za-z]*[a-rt-z](?= (?:[a-z]+[a-rt-z]s|can|must|should)\b)")
@@ -146,7 +145,7 @@ def _is_translated(text: str, source: str) -> bool:
 
 
 def _share_of_chinese(text: str) -> float:
-    characters = len(_HAN.findall(text))
+    characters = count_chinese(text)
     return characters / (characters + len(_WORD.findall(text)) or 1)
 
 
