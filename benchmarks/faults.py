@@ -28,7 +28,8 @@ DOWN_SECONDS = 5
 CALM_SECONDS = 4
 SLOWEST_REFUSAL = 2
 SLOWEST_ANSWER = 10
-VICTIMS = ("worker-1", "web-1", "redis-1", "postgres-1")
+# Twice, since a process that has reconnected is not in the state that it started in.
+VICTIMS = ("worker-1", "web-1", "redis-1", "postgres-1") * 2
 CUT_OFF = "cut off"
 
 

@@ -1,6 +1,8 @@
 """Celery's queue, in the hub's own database."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection
@@ -19,6 +21,22 @@ class Channel(pgmq.Channel):
         # Every new connection declares the queue, and creating it again would wait out the worker's long poll.
         if not self._has_queue(queue):  # type: ignore[no-untyped-call]
             super()._new_queue(queue, **options)  # type: ignore[no-untyped-call]
+
+    def basic_ack(self, delivery_tag: Any, multiple: bool = False) -> None:
+        with self._releasing(delivery_tag):
+            super().basic_ack(delivery_tag, multiple)  # type: ignore[no-untyped-call]
+
+    def basic_reject(self, delivery_tag: Any, requeue: bool = False) -> None:
+        with self._releasing(delivery_tag):
+            super().basic_reject(delivery_tag, requeue)  # type: ignore[no-untyped-call]
+
+    @contextmanager
+    def _releasing(self, delivery_tag: Any) -> Iterator[None]:
+        """Kombu goes on counting a task that it failed to settle, so a full worker would never poll or reconnect."""
+        try:
+            yield
+        finally:
+            self.qos.ack(delivery_tag)
 
 
 class Transport(pgmq.Transport):

@@ -182,15 +182,17 @@ LOGGING = {
     },
 }
 
+REDIS_OPTIONS = {
+    "max_retries": 0,
+    "socket_connect_timeout": 0.5,
+    # A frozen Redis still accepts connections.
+    "socket_timeout": 2,
+    # Acknowledgements that fail in an outage would leave a busy worker full for good. A lost task is sent again anyway.
+    "ack_emulation": False,
+}
 CELERY_BROKER_URL = _environment.broker_url or "pgmq://database"
 if _environment.broker_url:
-    CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "max_retries": 0,
-        "socket_connect_timeout": 0.5,
-        # A frozen Redis still accepts connections.
-        "socket_timeout": 2,
-        "visibility_timeout": 60,
-    }
+    CELERY_BROKER_TRANSPORT_OPTIONS = REDIS_OPTIONS
 else:
     CELERY_BROKER_TRANSPORT = "memoryhub.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
