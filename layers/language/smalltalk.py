@@ -14,7 +14,9 @@ _SHORTEST_NICKNAME = 3
 _EMOTICON = re.compile(r"(?<!\S)(?:[:;=]-?[dpo3]|xd|<3|\+1)(?!\S)")
 _WORD = re.compile(r"[^\W_]+")
 _LATIN_PAIR = re.compile(r"[a-z0-9]{2}")
-_GREETED = re.compile(r"\b(?:hi|hey|hello|thanks|thank you|bye|take care|wow|congrats|worries),? ([a-z]+)")
+_GREETED = re.compile(r"\b(?:hi|hey|hello|thanks|bye) ([a-z]+)")
+# It ends its clause, or it may be the subject of the next, as in "Thanks, Laura will do".
+_ADDRESSED = re.compile(r"\b(?:hi|hey|hello|thanks|thank you|bye|take care|wow|congrats|worries),? ([a-z]+)\b(?! \w)")
 _WORD_END = rf"(?:(?![^ {HAN}])|(?<=[{HAN}]))"
 
 
@@ -48,7 +50,9 @@ def _words(text: str) -> str:
 
 def _greeted(text: str) -> frozenset[str]:
     """Given names straight after a greeting or thanks. Any other word there may be content, as in "Hello Kitty"."""
-    return lexicon.words("known_names", "given").intersection(_GREETED.findall(fold(text)))
+    folded = fold(text)
+    words = {*_GREETED.findall(folded), *_ADDRESSED.findall(folded)} - lexicon.words("entities", "months")
+    return lexicon.words("known_names", "given") & words
 
 
 @lru_cache(maxsize=8)
