@@ -13,9 +13,9 @@ SAMPLE = 400
 _OWNERS = ("p.subject_id = %(subject)s", "p.subject_id IS NULL")
 _COSINE = "-(p.vector <#> (SELECT %(vector)s::halfvec))"
 _HANDICAP = f"CASE WHEN p.traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 ELSE 0 END"
-# Each has an index. A day in any time zone lies within a day of the same one in UTC.
+# Each has an index.
 _IN_PERIOD = (
-    "p.at >= period.first - interval '1 day' AND p.at < period.last + interval '2 days'",
+    "p.said_on BETWEEN period.first AND period.last",
     "p.happened_until >= period.first AND p.happened_on <= period.last",
 )
 
@@ -57,23 +57,27 @@ def survey(scope: Scope, vector: str, *, assistant_handicap: float) -> Survey:
 def nearest_during(
     scope: Scope, vector: str, shortlist: Sequence[int], *, limit: int, assistant_handicap: float
 ) -> list[int]:
-    """For a scope of some periods. Short ones are read whole, and long ones have their nearest in the shortlist."""
+    """For a scope of some periods. A long one has its nearest in the shortlist, and any other is read whole."""
+    extra = {"vector": vector, "shortlist": array_of(shortlist), "limit": limit, "handicap": assistant_handicap}
+
+    def nearest(ids: str) -> list[int]:
+        statement = f"""
+            SELECT p.id FROM ({ids}) close (id),
+                LATERAL (SELECT * FROM core_passage p WHERE p.id = close.id AND {scope.sql} OFFSET 0) p
+            ORDER BY {_COSINE} - {_HANDICAP} DESC LIMIT %(limit)s
+        """
+        return [passage for (passage,) in fetch(statement, scope.parameters | extra)]
+
+    if len(found := nearest("SELECT unnest(%(shortlist)s::int8[])")) == limit:
+        return found
     dated = " UNION ".join(
-        f"""(SELECT found.id FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last), LATERAL (
+        f"""SELECT found.id FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last), LATERAL (
             SELECT id FROM core_memory p WHERE p.workspace_id = %(workspace)s AND {owner} AND {within} OFFSET 0
-        ) found LIMIT {SHORTLIST})"""
+        ) found"""
         for owner in _OWNERS
         for within in _IN_PERIOD
     )
-    statement = f"""
-        SELECT p.id FROM (
-            SELECT unnest(%(shortlist)s::int8[]) AS id UNION
-            SELECT (SELECT id FROM core_passage WHERE memory_id = dated.id AND whole LIMIT 1) FROM ({dated}) dated
-        ) close, LATERAL (SELECT * FROM core_passage p WHERE p.id = close.id AND {scope.sql} OFFSET 0) p
-        ORDER BY {_COSINE} - {_HANDICAP} DESC LIMIT %(limit)s
-    """
-    extra = {"vector": vector, "shortlist": array_of(shortlist), "limit": limit, "handicap": assistant_handicap}
-    return [passage for (passage,) in fetch(statement, scope.parameters | extra)]
+    return nearest(f"SELECT (SELECT id FROM core_passage WHERE memory_id = m.id AND whole LIMIT 1) FROM ({dated}) m")
 
 
 def _of_each_owner(columns: str, condition: str) -> str:

@@ -11,6 +11,10 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddIndex(
             model_name="memory",
+            index=models.Index(fields=["subject", "said_on"], name="memory_by_day"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
             index=models.Index(
                 condition=models.Q(("happened_until__isnull", False)),
                 fields=["subject", "happened_until", "happened_on"],

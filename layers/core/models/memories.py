@@ -84,6 +84,7 @@ class Memory(Versioned, Sensitive):
             models.Index(
                 fields=["subject"], condition=models.Q(kind="portrait", state="active"), name="memory_portrait"
             ),
+            models.Index(fields=["subject", "said_on"], name="memory_by_day"),
             models.Index(
                 fields=["subject", "happened_until", "happened_on"],
                 condition=models.Q(happened_until__isnull=False),

@@ -49,16 +49,20 @@ def test_the_dates_that_a_query_names_pick_between_like_memories(tell, find):
 def test_what_was_said_or_done_in_a_named_period_is_scored_however_unlike_the_query(monkeypatch, workspace, tell):
     monkeypatch.setattr(surveying, "SHORTLIST", 3)
     monkeypatch.setattr(candidates, "BY_MEANING", 3)
-    tell(*({"text": chore, "at": on(6, 1)} for chore in CHORES), conversation="1")
+    tell(*({"text": chore, "at": on(5, 1)} for chore in CHORES), conversation="1")
+    tell(*({"text": chore, "at": on(4, 2)} for chore in CHORES[:6]), conversation="4")
+    for day in (on(1, 10), on(4, 10)):
+        tell({"text": "I like jazz.", "at": day}, conversation=str(day))
+    said_again = Memory.objects.get(layer="semantic", text__contains="jazz")
     (done,) = tell({"text": "The dentist pulled a tooth yesterday.", "at": on(3, 1)}, conversation="2")
     (said,) = tell({"text": "The choir sounded thin.", "at": on(4, 30)}, conversation="3")
 
     def scored(month):
         ask = Ask(workspace=workspace, user_id="ada", query=f"Which box did I sort in {month}?", at=on(6, 20))
         rows = measure(ask, said.subject, Policy(), Stopwatch()).pool.rows
-        return {row.memory_id for row in rows} & {done.pk, said.pk}
+        return {row.memory_id for row in rows} & {done.pk, said.pk, said_again.pk}
 
-    assert (scored("January"), scored("February"), scored("April")) == (set(), {done.pk}, {said.pk})
+    assert (scored("January"), scored("February"), scored("April")) == (set(), {done.pk}, {said.pk, said_again.pk})
 
 
 def test_a_named_speaker_outranks_the_one_who_addresses_them(tell, find):
