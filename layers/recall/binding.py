@@ -5,6 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from layers.core import inference
+from layers.core.models import Layer
 from layers.core.models.passages import DORMANT
 from layers.core.passages import domain_term, term_keys
 from layers.core.sql import fetch
@@ -55,13 +56,27 @@ def bind(query: Query, vector: Vector, literal: str, scope: Scope) -> Binding:
     if scope.subject_id is None:
         return binding
     _follow_chain(binding, query, scope)
-    if Intent.ADVICE in query.intent or not (query.intent & _LOOKS_UP or query.speakers or binding.hops):
+    if Intent.TASTES in query.intent:
+        binding.by_domain = dict.fromkeys(_tastes(scope), 1.0)
+    elif Intent.ADVICE in query.intent or not (query.intent & _LOOKS_UP or query.speakers or binding.hops):
         binding.domains = query_domains(query.text, vector, inference.heads())
     if binding.domains:
         _bind_domains(binding, literal, scope)
     binding.widening = [term for term in dict.fromkeys(binding.widening) if term not in query.terms]
     del binding.widening[MOST_WIDENING_TERMS:]
     return binding
+
+
+def _tastes(scope: Scope) -> list[int]:
+    """The last said. "What do I like?" touches every domain."""
+    statement = f"""
+        SELECT p.id FROM core_passage p,
+            LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
+        WHERE {scope.sql} AND p.subject_id = %(subject)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
+            AND p.state NOT IN ('superseded', '{DORMANT}') AND own.kind = '{Kind.PREFERENCE}'
+        ORDER BY own.said_on DESC, p.id DESC LIMIT {BY_DOMAIN}
+    """
+    return [passage for (passage,) in fetch(statement, scope.parameters)]
 
 
 def _bind_domains(binding: Binding, vector: str, scope: Scope) -> None:

@@ -24,6 +24,17 @@ def test_what_loads_turn_after_turn_fades_until_it_is_asked_for_and_what_binds_n
     assert all(TASTE in ask(DINNER).context for _ in range(4))
 
 
+def test_a_question_about_tastes_finds_them_among_many_remarks_that_sound_more_like_it(tell, ask):
+    tastes = [TASTE, "I prefer aisle seats on long flights.", "My favourite author is Ursula Le Guin."]
+    for taste in tastes:
+        tell(taste, conversation=taste)
+    things = ["life", "work", "school", "money", "family", "time", "people", "home", "music", "food", "art", "fun"]
+    shapes = ("What is {} like?", "What does {} look like?", "What should I do about {}?", "I thought about {}.")
+    tell(*(shape.format(thing) for shape in shapes for thing in things))
+    context = ask("What do I like?").context
+    assert [taste for taste in tastes if taste not in context] == []
+
+
 def test_a_question_gets_all_its_answers_and_a_request_what_it_points_to(tell, ask):
     cat, dog = "I have a cat named Biscuit.", "I have a dog named Rex."
     hike, home, address = "I enjoy hiking.", "I live in Oslo.", "My address is 12 Elm Street."
