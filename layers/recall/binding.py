@@ -27,6 +27,7 @@ MOST_WIDENING_TERMS = 12
 MOST_HOPS = 4
 # Such a query looks something up. No taste or rule bears on its answer.
 _LOOKS_UP = Intent.WHEN | Intent.ASSISTANT_SAID | Intent.RESUME | Intent.PAST | Intent.RECOLLECTION
+_STILL_HOLDS = f"p.state NOT IN ('superseded', '{DORMANT}')"
 
 
 @dataclass
@@ -73,7 +74,7 @@ def _tastes(scope: Scope) -> list[int]:
         SELECT p.id FROM core_passage p,
             LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
         WHERE {scope.sql} AND p.subject_id = %(subject)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
-            AND p.state NOT IN ('superseded', '{DORMANT}') AND own.kind = '{Kind.PREFERENCE}'
+            AND {_STILL_HOLDS} AND own.kind = '{Kind.PREFERENCE}'
         ORDER BY own.said_on DESC, p.id DESC LIMIT {BY_DOMAIN}
     """
     return [passage for (passage,) in fetch(statement, scope.parameters)]
@@ -86,7 +87,7 @@ def _bind_domains(binding: Binding, vector: str, scope: Scope) -> None:
         FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
             LATERAL (SELECT * FROM semantic_card WHERE memory_id = p.memory_id OFFSET 0) c,
             LATERAL (SELECT kind FROM core_memory WHERE id = p.memory_id OFFSET 0) own
-        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND p.state NOT IN ('superseded', '{DORMANT}')
+        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND {_STILL_HOLDS}
         ORDER BY (p.vector <#> (SELECT %(vector)s::halfvec))
             - CASE own.kind WHEN '{Kind.CONSTRAINT}' THEN {CONSTRAINT_HEAD_START} ELSE 0 END
         LIMIT {BY_DOMAIN}

@@ -20,6 +20,12 @@ _OWN_OR_SHARED = """
     p.workspace_id = %(workspace)s AND (p.subject_id = %(subject)s OR p.subject_id IS NULL)
     AND p.space_id = %(space)s AND (p.state = ANY('{{{states}}}') {also}) AND p.layer = ANY('{{{layers}}}')
 """
+PERIODS = "unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last)"
+# The ways in which the memory `m` can fall in one of them. Each has an index.
+IN_PERIOD = (
+    "m.said_on BETWEEN period.first AND period.last",
+    "m.happened_until >= period.first AND m.happened_on <= period.last",
+)
 _FILTERS = {
     "kinds": "m.kind = ANY(%(kinds)s)",
     "since": "m.at >= %(since)s",
@@ -30,9 +36,7 @@ _FILTERS = {
     "own_agent": "m.agent_id IN ('', %(own_agent)s) AND m.kind <> 'portrait'",
     "as_of": """m.at <= %(as_of)s AND coalesce(m.valid_until > %(as_of)s, true)""",
     "stored_by": "m.created_at <= %(stored_by)s",
-    "firsts": """EXISTS (
-        SELECT FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last)
-        WHERE m.said_on BETWEEN first AND last OR (m.happened_on <= last AND m.happened_until >= first))""",
+    "firsts": f"EXISTS (SELECT FROM {PERIODS} WHERE {' OR '.join(IN_PERIOD)})",
 }
 
 

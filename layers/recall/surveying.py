@@ -5,19 +5,14 @@ from typing import NamedTuple
 
 from layers.core.passages import BY_ASSISTANT
 from layers.core.sql import array_of, fetch
-from layers.recall.scope import Scope
+from layers.recall.scope import IN_PERIOD, PERIODS, Scope
 
 LARGE_FROM = 15_000
 SHORTLIST = 1500
 SAMPLE = 400
-_OWNERS = ("p.subject_id = %(subject)s", "p.subject_id IS NULL")
+_OWNERS = ("subject_id = %(subject)s", "subject_id IS NULL")
 _COSINE = "-(p.vector <#> (SELECT %(vector)s::halfvec))"
 _HANDICAP = f"CASE WHEN p.traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 ELSE 0 END"
-# Each has an index.
-_IN_PERIOD = (
-    "p.said_on BETWEEN period.first AND period.last",
-    "p.happened_until >= period.first AND p.happened_on <= period.last",
-)
 
 
 class Survey(NamedTuple):
@@ -71,11 +66,11 @@ def nearest_during(
     if len(found := nearest("SELECT unnest(%(shortlist)s::int8[])")) == limit:
         return found
     dated = " UNION ".join(
-        f"""SELECT found.id FROM unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last), LATERAL (
-            SELECT id FROM core_memory p WHERE p.workspace_id = %(workspace)s AND {owner} AND {within} OFFSET 0
+        f"""SELECT found.id FROM {PERIODS}, LATERAL (
+            SELECT id FROM core_memory m WHERE m.workspace_id = %(workspace)s AND m.{owner} AND {within} OFFSET 0
         ) found"""
         for owner in _OWNERS
-        for within in _IN_PERIOD
+        for within in IN_PERIOD
     )
     return nearest(f"SELECT (SELECT id FROM core_passage WHERE memory_id = m.id AND whole LIMIT 1) FROM ({dated}) m")
 
@@ -83,5 +78,5 @@ def nearest_during(
 def _of_each_owner(columns: str, condition: str) -> str:
     """An OR would send Postgres to the table, where the index alone will do."""
     return " UNION ALL ".join(
-        f"(SELECT {columns} FROM core_passage p WHERE p.whole AND {owner} AND {condition})" for owner in _OWNERS
+        f"(SELECT {columns} FROM core_passage p WHERE p.whole AND p.{owner} AND {condition})" for owner in _OWNERS
     )
