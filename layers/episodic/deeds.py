@@ -42,6 +42,6 @@ def draft_deed(*, subject: Subject, text: str, succeeded: bool, embeddings: Embe
 
 
 def store_deed(deed: Deed, *, actor: str) -> Memory:
-    store_memories(memories=[deed.episode.memory], passages=deed.passages, actor=actor, reason="run")
-    deed.episode.save(force_insert=True)
-    return deed.episode.memory
+    memory = deed.episode.memory
+    store_memories(memories=[memory], passages=deed.passages, parts=[deed.episode], actor=actor, reason="run")
+    return memory

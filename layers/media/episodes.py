@@ -57,10 +57,9 @@ def draft_episodes(attachment: Attachment, reading: Reading, embeddings: Embeddi
 
 def store_episodes(attachment: Attachment, draft: Draft, *, actor: str) -> None:
     memories = [extract.memory for extract in draft.extracts]
-    store_memories(memories=memories, passages=draft.passages, actor=actor, reason="said")
-    Episode.objects.bulk_create(draft.episodes)
-    Extract.objects.bulk_create(draft.extracts)
-    Source.objects.bulk_create(Source(memory=memory, message=attachment.message) for memory in memories)
+    sources = [Source(memory=memory, message=attachment.message) for memory in memories]
+    parts = [*draft.episodes, *draft.extracts, *sources]
+    store_memories(memories=memories, passages=draft.passages, parts=parts, actor=actor, reason="said")
 
 
 def without_heading(text: str) -> str:
