@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import fmean, median, quantiles
 from time import perf_counter
@@ -17,6 +18,9 @@ from typing import Any
 import httpx
 
 from benchmarks.suites import messages_behind, read_histories, share_found, write
+from layers.language.catalog import obtain
+from layers.language.embedder import Embedder
+from layers.language.manifest import Purpose
 from memoryhub.environment import read_environment
 from tests.support.hub import Client, temporary_hub
 
@@ -52,12 +56,12 @@ class Figures:
 
 
 class Ours:
-    def __init__(self, agent: Client) -> None:
-        self._agent = agent
+    def __init__(self, agent: Client, *, singly: bool) -> None:
+        self._agent, self._singly = agent, singly
         self._http = httpx.Client(base_url=f"{agent.url}/api/v1", headers={"Authorization": f"Bearer {agent.key}"})
 
     def add(self, user: str, messages: list[dict[str, Any]]) -> float:
-        return write(self._agent, user, messages)
+        return write(self._agent, user, messages, singly=self._singly)
 
     def ask(self, user: str, question: dict[str, Any]) -> tuple[float, list[str]]:
         """The time is a whole recall's, with its trace. The ten best messages are those of a search."""
@@ -111,15 +115,30 @@ def compare(sides: dict[Ours | Theirs, Figures], history: dict[str, Any]) -> Non
                 figures.recalls.append(share_found(question["evidence"], found))
 
 
+def embedding_seconds(history: dict[str, Any]) -> float:
+    """What the hub's embedder takes when it has every core, and nothing is parsed or stored."""
+    embedder = _embedder()
+    began = perf_counter()
+    embedder.embed_passages(message["content"] for message in history["messages"])
+    return perf_counter() - began
+
+
+@cache
+def _embedder() -> Embedder:
+    environment = read_environment()
+    return Embedder(obtain(environment.cache, Purpose.EMBEDDER, environment.embedder, print), environment.threads)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--mem0-python", required=True, help="of an environment with benchmarks/mem0-requirements.txt")
     parser.add_argument("--histories", type=int, help="only the first so many")
+    parser.add_argument("--singly", action="store_true", help="post one message at a time, and not a conversation")
     options = parser.parse_args()
     histories = read_histories(options.file)[: options.histories]
     with temporary_hub(MEMORYHUB_RATE_LIMIT="0") as hub, running_mem0(options.mem0_python) as mem0:
-        memoryhub = Ours(hub.start().client("benchmark"))
+        memoryhub = Ours(hub.start().client("benchmark"), singly=options.singly)
         first = histories[0]
         warm_up = {
             "id": "warm-up",
@@ -128,12 +147,16 @@ def main() -> None:
         }
         compare({memoryhub: Figures(), mem0: Figures()}, warm_up)
         sides = {memoryhub: (ours := Figures()), mem0: (theirs := Figures())}
+        embedding = 0.0
         for history in histories:
             compare(sides, history)
+            embedding += embedding_seconds(history)
     print(f"{ours.messages} messages and {len(ours.recalls)} questions; mem0: {mem0.setup}")
     print(f"MemoryHub: {ours}\nmem0:      {theirs}")
     print(f"Recall is {theirs.p50 / ours.p50:.1f}x as fast, with a p95 of {ours.p95 / ours.p50:.1f}x its p50.")
     print(f"Writes are {ours.rate / theirs.rate:.1f}x as fast.")
+    ceiling = ours.messages / embedding
+    print(f"The embedder alone reads {ceiling:.1f} messages a second, which would be {ceiling / theirs.rate:.1f}x.")
 
 
 if __name__ == "__main__":

@@ -16,11 +16,12 @@ from typing import Any
 from tests.support.hub import Client, eventually, temporary_hub
 
 
-def write(agent: Client, user_id: str, messages: list[dict[str, Any]]) -> float:
-    """Seconds from the first post until the last job is done."""
+def write(agent: Client, user_id: str, messages: list[dict[str, Any]], *, singly: bool = False) -> float:
+    """Seconds from the first post until the last job is done. A post holds a conversation, or `singly` one message."""
     began = perf_counter()
     for conversation_id, turns in groupby(messages, key=lambda message: message["conversation_id"]):
-        job = agent.post("messages", user_id=user_id, conversation_id=conversation_id, messages=list(turns))["job_id"]
+        for post in [[turn] for turn in turns] if singly else [list(turns)]:
+            job = agent.post("messages", user_id=user_id, conversation_id=conversation_id, messages=post)["job_id"]
     eventually(lambda: agent.get(f"jobs/{job}")["state"] in ("done", "failed"), seconds=3600)
     agent.wait_for(job)
     return perf_counter() - began
