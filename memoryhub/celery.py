@@ -1,6 +1,7 @@
 import os
 
 from celery import Celery, signals
+from django.db import close_old_connections
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
 # Django's checks import every view, which costs each worker time and memory.
@@ -17,4 +18,10 @@ def keep_django_logging(**_: object) -> None:
     """Celery leaves logging alone as soon as this signal has a receiver."""
 
 
+def check_connections(**_: object) -> None:
+    """As before a request: a connection that was kept from the last task is tested, and replaced if it has died."""
+    close_old_connections()
+
+
 signals.setup_logging.connect(keep_django_logging)
+signals.task_prerun.connect(check_connections)

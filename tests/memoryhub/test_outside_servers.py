@@ -12,9 +12,12 @@ def test_an_ordinary_role_is_told_what_to_ask_for_and_can_then_run_a_hub(new_hub
 
     outside.administer("CREATE EXTENSION vector")
     agent = Client(new_hub.start().url, new_hub.key)
+    outside.administer("ALTER TABLE core_memory ADD COLUMN written_by integer DEFAULT pg_backend_pid()")
     agent.tell("ada", "My cello teacher is called Imogen.")
     assert "Imogen" in agent.post("recall", user_id="ada", query="Who is my cello teacher?")["context"]
     assert not (new_hub.home / "postgres").exists()
+    agent.tell("bo", "I keep bees.")
+    assert len(outside.administer("SELECT DISTINCT written_by FROM core_memory")) == 1, "the worker reconnected"
 
     outside.administer(f"ALTER ROLE {outside.name} NOLOGIN")
     outside.administer(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '{outside.name}'")

@@ -17,7 +17,8 @@ class Outside:
     def administer(self, statement, *, database=None):
         parameters = {"host": self.host, "port": 5432, "user": connection.settings_dict["USER"]}
         with psycopg.connect(**parameters, dbname=database or self.name, autocommit=True) as session:
-            session.execute(statement)
+            cursor = session.execute(statement)
+            return cursor.fetchall() if cursor.description else None
 
 
 @pytest.fixture
