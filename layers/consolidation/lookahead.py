@@ -40,7 +40,8 @@ def embeddings_for(lease: Lease, batch: Sequence[Message]) -> Embeddings:
 def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> None:
     """It is only a guess at the sentences that will be needed. A wrong one costs time, and changes nothing."""
     key = (lease.job.subject_id, lease.job.lane, current.space_id)
-    if len(ahead := _begun.get(key, {})) >= MESSAGES_AT_ONCE:
+    # Short posts wait until half of those in view are used up, or each would be run by itself.
+    if len(ahead := _begun.get(key, {})) >= min(MESSAGES_AT_ONCE, len(batch) * JOBS_AHEAD // 2):
         return
     texts: dict[int, str] = {}
     with suppress(Exception):  # a message that cannot be read fails, and is reported, when its own turn comes

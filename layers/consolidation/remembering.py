@@ -12,7 +12,7 @@ from layers.core import inference
 from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED, describe
-from layers.core.models import Job
+from layers.core.models import Job, Subject
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import Draft, draft_episodes, store_episodes
 from layers.refinement import errands
@@ -63,7 +63,7 @@ def _next_batch(job: Job) -> list[Message]:
 
 def _remember(lease: Lease, batch: list[Message]) -> None:
     job = lease.job
-    subject = batch[0].conversation.subject
+    subject = Subject.objects.select_related("workspace").get(pk=batch[0].conversation.subject_id)
     # A missing or wrong embedder is no fault of the messages, so it must show before their tries are counted.
     embeddings = lookahead.embeddings_for(lease, batch)
     inference.embedder()

@@ -30,7 +30,8 @@ def work(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -
         _run(lease, deadline)
         if time.monotonic() >= deadline:
             break
-    wake(workspace_id, subject_id, lane)
+    if job:
+        wake(workspace_id, subject_id, lane)
 
 
 def finish_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:

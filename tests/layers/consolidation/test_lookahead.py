@@ -4,6 +4,7 @@ import pytest
 
 from layers.consolidation import lookahead
 from layers.core import inference
+from layers.core.embeddings import Embeddings
 from layers.core.jobs import runner
 from layers.core.models import Job, Passage
 
@@ -30,6 +31,18 @@ def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, embedded):
     assert [embedded(text) for text in SAID] == [1, 1, 1]
     for passage in Passage.objects.filter(layer="episodic"):
         assert inference.embedder().embed_passages([passage.memory.text])[0] @ passage.vector > 0.999
+
+
+def test_posts_of_one_message_are_begun_in_lots(post, monkeypatch):
+    lots, start = [], Embeddings.start_sentences
+    monkeypatch.setattr(
+        Embeddings, "start_sentences", lambda self, texts: lots.append(len(texts)) or start(self, texts)
+    )
+    first, *_ = [Job.objects.get(pk=post(f"Box {number} is in the loft.").job_id) for number in range(24)]
+
+    runner.finish_jobs(first.workspace_id, first.subject_id)
+
+    assert lots == [15, 8]
 
 
 def test_a_later_message_that_cannot_be_read_costs_an_earlier_one_nothing(post, monkeypatch):
