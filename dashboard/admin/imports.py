@@ -33,6 +33,11 @@ class UploadForm(forms.Form):
     file = forms.FileField(
         label=_("File"), help_text=_("The format is detected. You see what it holds before anything is stored.")
     )
+    dates = forms.ChoiceField(
+        label=_("Read a date such as 05/03/2024"),
+        choices=[("", _("As the file's other dates show")), *Import.Dates.choices],
+        required=False,
+    )
 
 
 class ConfirmForm(forms.Form):

@@ -40,6 +40,11 @@ class Replay:
     changes: list[Change]
     """The differences first."""
 
+    @property
+    def unapplied(self) -> list[str]:
+        """The filters of a mem0 or store search, which a recall does not have."""
+        return [name for name in ("namespace", "filter") if name in self.before.trace.filters]
+
 
 def replay(trace: Trace, policy: Policy | None = None, *, budget_tokens: int | None = None) -> Replay:
     """Without `budget_tokens`, a turn that left its budget to the policy does so again."""

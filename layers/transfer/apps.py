@@ -1,5 +1,8 @@
 from django.apps import AppConfig
 from django.db.models.signals import post_delete
+from django.utils.translation import gettext
+
+from layers.transfer.formats.translation import translate_with
 
 
 class TransferConfig(AppConfig):
@@ -13,3 +16,4 @@ class TransferConfig(AppConfig):
         register(service.TASK, Handler(step=job.step))
         # An erasure, in a lower layer, deletes the row by cascade and cannot know of its folder.
         post_delete.connect(folders.remove_on_commit, sender=Import)
+        translate_with(gettext)

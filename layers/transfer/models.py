@@ -31,6 +31,10 @@ class Import(models.Model):
         LOCOMO = "locomo", _("LoCoMo")
         MEMORYHUB = "memoryhub", _("MemoryHub export")
 
+    class Dates(models.TextChoices):
+        DAY_FIRST = "day-first", _("Day first: 5 March")
+        MONTH_FIRST = "month-first", _("Month first: 3 May")
+
     BUSY_STATES = (State.READING, State.RUNNING)
     OPEN_STATES = (State.READING, State.READY, State.RUNNING)
 
@@ -42,6 +46,8 @@ class Import(models.Model):
     size = models.PositiveBigIntegerField(_("size"))
     format = models.CharField(_("format"), max_length=16, choices=Format)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.READING)
+    dates = models.CharField(max_length=16, choices=Dates, blank=True, help_text="How 05/03/2024 is to be read.")
+    language = models.CharField(max_length=16, blank=True, help_text="Its sender's, in which its faults are told.")
     waits = models.BooleanField(default=True, help_text="Once read, it waits to be confirmed.")
     progress = models.FloatField(_("progress"), default=0, help_text="Of the reading, and then of the storing.")
     cursor = models.PositiveBigIntegerField(default=0, help_text="Where the next piece begins, in bytes.")

@@ -91,6 +91,9 @@ class ReplaySerializer(serializers.Serializer[Any]):
     context = serializers.CharField(source="after.context")  # type: ignore[assignment]
     tokens = serializers.IntegerField(source="after.trace.tokens")
     changes = ChangeSerializer(many=True, help_text="Every memory that either recall loaded.")
+    unapplied = serializers.ListField(
+        child=serializers.CharField(), help_text="The filters of a mem0 or store search that this recall went without."
+    )
 
 
 class WhyNot(Route):

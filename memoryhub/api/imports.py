@@ -24,6 +24,9 @@ class StartImportSerializer(Strict):
 
 class ImportUploadSerializer(StartImportSerializer):
     file = serializers.FileField()
+    dates = serializers.ChoiceField(
+        Import.Dates.values, required=False, help_text="How to read 05/03/2024, if the file does not show."
+    )
     preview = serializers.BooleanField(default=False, help_text="Once it is read, wait in the state `ready`.")
 
 

@@ -1,4 +1,5 @@
 import pytest
+from django.utils import translation
 
 from dashboard.links import url_of
 from layers.transfer.models import Import
@@ -25,6 +26,30 @@ def test_a_file_is_previewed_confirmed_and_reported(staff, workspace):
     assert [staff.post(url, {"user_id": "ada"}).status_code for _ in range(2)] == [302, 302]
     finished(run)
     assert "4 Messages added 0 Already here" in read(staff, url)
+
+
+def test_a_file_whose_dates_are_unclear_is_read_once_the_form_says_how(staff, workspace):
+    def sent(dates):
+        staff.post(
+            "/console/imports/new/", {"file": as_upload("role;content;date\nuser;Hi;05/03/2024\n"), "dates": dates}
+        )
+        return finished(Import.objects.latest("created_at"))
+
+    assert "in the form" in sent("").error
+    assert [sent(dates).found["first_at"][:10] for dates in ("day-first", "month-first")] == [
+        "2024-03-05",
+        "2024-05-03",
+    ]
+
+
+def test_a_files_faults_are_told_in_the_language_of_whoever_sent_it(staff, workspace):
+    def send(text):
+        return staff.post("/console/imports/new/", {"file": as_upload(text)}, headers={"Accept-Language": "zh-CN"})
+
+    assert "它既不是 JSON" in send("<html>").text
+    send("角色,内容,时间\n用户,你好,05/03/2024\n")
+    translation.deactivate()  # the worker serves no request
+    assert "第 2 行：无法判断日期" in finished(Import.objects.get()).error
 
 
 def test_an_unknown_file_is_refused_and_an_upload_can_be_discarded(staff, workspace):

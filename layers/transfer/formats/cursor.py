@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from layers.transfer.formats.records import Unreadable
+from layers.transfer.formats.translation import gettext
 
 LONGEST_ITEM = 50_000_000
 # A number, a word or an escape that is cut off fails this close to the end.
@@ -91,7 +92,10 @@ class Cursor:
     def _more(self) -> bool:
         """Doubles what is held, so that a long item is parsed only a few times."""
         if (held := len(self._text) - self._start) > LONGEST_ITEM:
-            raise Unreadable(f"Line {self.line:,}: one conversation or memory may have {LONGEST_ITEM:,} characters.")
+            raise Unreadable(
+                gettext("Line %(line)s: one conversation or memory may have %(most)s characters.")
+                % {"line": f"{self.line:,}", "most": f"{LONGEST_ITEM:,}"}
+            )
         pieces, added = [], 0
         for piece in self._pieces:
             pieces.append(piece)

@@ -8,6 +8,7 @@ import charset_normalizer
 
 from layers.language.encodings import declared_encoding, may_be_western, reads_as_chinese
 from layers.transfer.formats.records import Unreadable
+from layers.transfer.formats.translation import gettext
 
 LEGACY = ["gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252"]
 
@@ -43,4 +44,4 @@ def _guessed(sample: bytes) -> str:
     telling = b"\n".join(line for line in sample.splitlines()[:-1] if not line.isascii()) or sample
     if best := charset_normalizer.from_bytes(telling, cp_isolation=LEGACY).best():
         return best.encoding
-    raise Unreadable("This is not text in a known encoding. Save it as JSON or CSV in UTF-8.")
+    raise Unreadable(gettext("This is not text in a known encoding. Save it as JSON or CSV in UTF-8."))

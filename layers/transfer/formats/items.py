@@ -7,6 +7,7 @@ from typing import Any
 from layers.transfer.formats.cursor import Broken, Cursor
 from layers.transfer.formats.records import Skipped
 from layers.transfer.formats.shapes import CONVERSATION_KEYS, shape_of
+from layers.transfer.formats.translation import gettext
 
 Item = tuple[str, Any] | Skipped
 """With where it is."""
@@ -17,7 +18,7 @@ DEEPEST_LIST = 2
 def items_in(text: Iterator[str]) -> Iterator[Item]:
     cursor = Cursor(text)
     while first := cursor.begin_item():
-        where = f"line {cursor.line}"
+        where = gettext("line %(number)d") % {"number": cursor.line}
         try:
             if first == "{":
                 yield from _object(cursor, where)

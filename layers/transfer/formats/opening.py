@@ -16,6 +16,7 @@ from layers.transfer.formats.records import Record, Skipped, Unreadable
 from layers.transfer.formats.shapes import MESSAGE_LISTS, shape_of
 from layers.transfer.formats.sources import Source, sources_in
 from layers.transfer.formats.transcripts import Transcript
+from layers.transfer.formats.translation import gettext
 from layers.transfer.formats.values import as_dict
 
 READERS: dict[str, Callable[[dict[str, Any], Reading], Iterator[Record]]] = {
@@ -29,7 +30,7 @@ READERS: dict[str, Callable[[dict[str, Any], Reading], Iterator[Record]]] = {
     "mcp": memories.read_mcp,
 }
 ITEMS_LOOKED_AT = 100
-KNOWN = "ChatGPT, Claude, OpenAI chat, ShareGPT, LoCoMo, mem0, DeerFlow, the MCP memory server or MemoryHub"
+KNOWN = "ChatGPT, Claude, OpenAI chat, ShareGPT, LoCoMo, mem0, DeerFlow, MCP memory server, MemoryHub"
 _FIRST_VALUE = r'(?:\{\s*(?:["}]|$)|\[\s*\])'
 _JSON_START = re.compile(rf"[\s\0\[]*{_FIRST_VALUE}", re.MULTILINE)
 # It stays within the line, or each of many blank lines would be read to the end of them all.
@@ -75,12 +76,12 @@ class OpenFile:
             return
         with closing(Reading(self._zone)) as reading:
             for number, part in enumerate(self._parts, start=1):
-                prefix = f"file {number}, " if len(self._parts) > 1 else ""
+                prefix = gettext("file %(number)d, ") % {"number": number} if len(self._parts) > 1 else ""
                 reading.day_first = self._day_first
                 for record in _records(part, reading):
                     yield replace(record, where=prefix + record.where) if isinstance(record, Skipped) else record
         if self._others:
-            yield Skipped("archive", "other_file", self._others)
+            yield Skipped(gettext("archive"), "other_file", self._others)
 
 
 @contextmanager
@@ -90,7 +91,7 @@ def open_file(path: Path, *, zone: tzinfo = UTC, day_first: bool | None = None) 
         sources, others = sources_in(path, stack)
         parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
         if not parts:
-            raise Unreadable("This archive has no conversations or memories in a known format.")
+            raise Unreadable(gettext("This archive has no conversations or memories in a known format."))
         yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), zone, day_first)))
 
 
@@ -107,21 +108,25 @@ def _part(source: Source, *, alone: bool) -> _Part | None:
 def _detected(source: Source) -> _Part:
     start = next((piece for piece in source.text() if piece.strip()), "")
     if not start:
-        raise _Empty("This file is empty.")
+        raise _Empty(gettext("This file is empty."))
     if not _JSON_START.match(start) and (header := sheets.find_header(source)):
         return _Part(source, "csv", header)
     if not _JSON_LINE.search(start) or start.lstrip().startswith("<"):
-        raise _Foreign("This is neither JSON nor CSV under a header with columns such as role and content.")
+        raise _Foreign(gettext("This is neither JSON nor CSV under a header with columns such as role and content."))
     items = []
     for item in islice(items_in(source.text()), ITEMS_LOOKED_AT):
         if not isinstance(item, Skipped) and (shape := shape_of(item[1])):
             return _Part(source, "openai" if shape == "message" else shape)
         items.append(item if isinstance(item, Skipped) else None)
     if not items:
-        raise _Empty("This file has no conversations or memories.")
+        raise _Empty(gettext("This file has no conversations or memories."))
     if broken := items[0]:
-        raise _Foreign(f"This is not valid JSON, or it is cut off, from {broken.where} on.")
-    raise _Foreign(f"This JSON has no conversations or memories in the format of {KNOWN}.")
+        raise _Foreign(
+            gettext("This is not valid JSON, or it is cut off, from %(place)s on.") % {"place": broken.where}
+        )
+    raise _Foreign(
+        gettext("This JSON has no conversations or memories in a known format: %(known)s.") % {"known": KNOWN}
+    )
 
 
 def _records(part: _Part, reading: Reading) -> Iterator[Record]:

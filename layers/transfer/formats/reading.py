@@ -9,6 +9,7 @@ from typing import Any
 from layers.language.text import mended_json
 from layers.language.written_times import UnclearDate, is_day_first, written_moment
 from layers.transfer.formats.records import Note, Reason, Skipped, Talk, Turn, Unreadable
+from layers.transfer.formats.translation import gettext
 from layers.transfer.formats.values import as_label, as_text, digest
 
 TURNS_IN_A_TALK = 500
@@ -17,10 +18,6 @@ MOST_TOOL_CALLS = 128
 LONGEST_USER_ID = 255
 DEEPEST_METADATA = 32
 NO_TIME = {"", "0", "0.0", "-", "null", "none", "nan", "nat", "n/a"}
-UNCLEAR_DATE = (
-    "a date could have its day or its month first. Write dates with the year first, as 2025-03-01, "
-    "or run `memoryhub import` with --dates day-first or --dates month-first."
-)
 
 
 class Reading:
@@ -57,7 +54,11 @@ class Reading:
         try:
             return written_moment(written, self.zone, day_first=day_first)
         except UnclearDate:
-            raise Unreadable(f"{self.where.capitalize()}: {UNCLEAR_DATE}") from None
+            fault = gettext(
+                "%(place)s: a date could have its day or its month first. Import the file again and say which: in the "
+                "form, or by giving `dates` (--dates for the command) as day-first or month-first."
+            )
+            raise Unreadable(fault % {"place": self.where.capitalize()}) from None
         except ValueError:
             self.skip("bad_time")
             return None

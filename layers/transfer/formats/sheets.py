@@ -14,6 +14,7 @@ from layers.transfer.formats.records import Record, Skipped, Unreadable
 from layers.transfer.formats.roles import role_named
 from layers.transfer.formats.sources import Source
 from layers.transfer.formats.transcripts import Transcript
+from layers.transfer.formats.translation import gettext
 
 SEPARATORS = ",;\t|，"
 MOST_LINES_ABOVE_HEADER = 30
@@ -100,7 +101,7 @@ def _rows(source: Source, header: Header) -> Iterator[tuple[str, Cells] | Skippe
     rows = csv.reader(islice(lines, header.above + 1, None), delimiter=header.separator, skipinitialspace=True)
     width, last = len(header.cells), header.places.get("text")
     for number, row in enumerate(rows, start=header.above + 2):
-        where, lines.in_row = f"row {number}", 0
+        where, lines.in_row = gettext("row %(number)d") % {"number": number}, 0
         if lines.ended:
             yield Skipped(where, "cut_off")
         elif row == header.cells or not any(cell.strip(" \t\n\x1a\0") for cell in row):
@@ -137,7 +138,9 @@ class _Lines:
                 self.in_row, number = self.in_row + len(line) + 1, number + 1
                 yield f"{line}\n"
             if self.in_row + len(rest) > LONGEST_ROW:
-                fault = f"a row may have {LONGEST_ROW:,} characters. Is a quotation mark left open above it?"
-                raise Unreadable(f"Line {number + 1:,}: {fault}")
+                fault = gettext(
+                    "Line %(line)s: a row may have %(most)s characters. Is a quotation mark left open above it?"
+                )
+                raise Unreadable(fault % {"line": f"{number + 1:,}", "most": f"{LONGEST_ROW:,}"})
         yield rest
         self.ended = True

@@ -16,6 +16,7 @@ from typing import IO
 
 from layers.transfer.formats.decoding import decoded
 from layers.transfer.formats.records import Unreadable
+from layers.transfer.formats.translation import gettext
 
 PIECE = 64 * 1024
 MOST_MEMBERS = 100_000
@@ -23,8 +24,6 @@ MOST_UNPACKED = 20 * 10**9
 MOST_RATIO = 200
 ALWAYS_UNPACKED = 50 * 10**6
 TEXT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
-WORKBOOK = "This is a workbook or a document. Save the sheet as “CSV UTF-8”."
-DAMAGED = "This archive is damaged or cut off. Download it again."
 _CONVERSATIONS = re.compile(r"conversations[-_ ()\d]*\.jsonl?", re.IGNORECASE)
 
 
@@ -57,7 +56,7 @@ def sources_in(path: Path, stack: ExitStack) -> tuple[list[Source], int]:
         start = file.read(4)
     size = path.stat().st_size
     if start == b"\xd0\xcf\x11\xe0":
-        raise Unreadable(WORKBOOK)
+        raise _workbook()
     if start not in (b"PK\x03\x04", b"PK\x05\x06"):
         return [Source(lambda: path.open("rb"), size, gzipped=start.startswith(b"\x1f\x8b"))], 0
     with _unpacking():
@@ -78,17 +77,20 @@ Member = tuple[zipfile.ZipFile, zipfile.ZipInfo]
 
 def _members(archive: zipfile.ZipFile) -> list[Member]:
     if len(archive.filelist) > MOST_MEMBERS:
-        raise Unreadable(f"An archive may hold {MOST_MEMBERS:,} files. Import its conversations.json alone.")
+        raise Unreadable(
+            gettext("An archive may hold %(most)s files. Import its conversations.json alone.")
+            % {"most": f"{MOST_MEMBERS:,}"}
+        )
     if "[Content_Types].xml" in archive.NameToInfo or "content.xml" in archive.NameToInfo:
-        raise Unreadable(WORKBOOK)
+        raise _workbook()
     if "" in archive.NameToInfo:
-        raise Unreadable(DAMAGED)
+        raise _damaged()
     files = [info for info in archive.filelist if not info.is_dir() and not _name(info).name.startswith(".")]
     if any(info.flag_bits & 1 for info in files):
-        raise Unreadable("This archive has a password. Unpack it, and import the file in it.")
+        raise Unreadable(gettext("This archive has a password. Unpack it, and import the file in it."))
     # Python unpacks the other methods without a bound on memory.
     if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in files):
-        raise Unreadable("This archive is packed by an unusual method. Unpack it, and import the file in it.")
+        raise Unreadable(gettext("This archive is packed by an unusual method. Unpack it, and import the file in it."))
     return [(archive, info) for info in sorted(files, key=lambda info: (len(info.filename), info.filename))]
 
 
@@ -96,7 +98,7 @@ def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> 
     """OpenAI's privacy portal sends the export as zips within a zip."""
     inner = [member for member in members if re.fullmatch(r"(?i)conversations.*\.zip", _name(member[1]).name)]
     if len(inner) > 100:
-        raise Unreadable("An archive may hold 100 archives. Unpack it, and import them one by one.")
+        raise Unreadable(gettext("An archive may hold 100 archives. Unpack it, and import them one by one."))
     _check_growth(sum(info.file_size for _, info in inner), size)
     found = [member for member in members if member not in inner]
     for archive, info in inner:
@@ -124,7 +126,10 @@ def _name(info: zipfile.ZipInfo) -> PurePosixPath:
 
 def _check_growth(unpacked: int, packed: int) -> None:
     if unpacked > min(MOST_UNPACKED, max(ALWAYS_UNPACKED, MOST_RATIO * packed)):
-        raise Unreadable(f"An archive may unpack to {MOST_RATIO} times its size, and to {MOST_UNPACKED // 10**9} GB.")
+        raise Unreadable(
+            gettext("An archive may unpack to %(ratio)d times its size, and to %(most)d GB.")
+            % {"ratio": MOST_RATIO, "most": MOST_UNPACKED // 10**9}
+        )
 
 
 @contextmanager
@@ -132,8 +137,16 @@ def _unpacking() -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
-        raise Unreadable(DAMAGED) from error
+        raise _damaged() from error
     except OSError as error:
         if error.errno != errno.EINVAL:  # a seek to before the start; any other is the disk's fault
             raise
-        raise Unreadable(DAMAGED) from error
+        raise _damaged() from error
+
+
+def _workbook() -> Unreadable:
+    return Unreadable(gettext("This is a workbook or a document. Save the sheet as “CSV UTF-8”."))
+
+
+def _damaged() -> Unreadable:
+    return Unreadable(gettext("This archive is damaged or cut off. Download it again."))

@@ -5,8 +5,10 @@ from collections import Counter
 from datetime import timedelta
 from functools import partial
 
+from django.conf import settings
 from django.db.models import QuerySet
-from django.utils import timezone
+from django.utils import timezone, translation
+from django.utils.translation import gettext
 
 from layers.core import inference
 from layers.core.errors import InvalidInput
@@ -39,7 +41,8 @@ def step(lease: Lease) -> None:
     elif run is None:
         lease.finish()
     else:
-        _advance(lease, run)
+        with translation.override(run.language or settings.LANGUAGE_CODE):
+            _advance(lease, run)
     if lease.job.state == Job.State.RUNNING and _live_jobs().exists():
         lease.postpone(GIVE_WAY_FOR, "")
 
@@ -58,7 +61,9 @@ def _advance(lease: Lease, run: Import) -> None:
     except InvalidInput as error:  # the file's fault, which trying again would not mend
         service.fail(run, str(error))
     except FileNotFoundError:
-        service.fail(run, "Its uploaded file is gone. The web server and the workers must share MEMORYHUB_HOME.")
+        service.fail(
+            run, gettext("Its uploaded file is gone. The web server and the workers must share MEMORYHUB_HOME.")
+        )
 
 
 def _read(lease: Lease, run: Import) -> None:

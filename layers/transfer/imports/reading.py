@@ -46,21 +46,19 @@ def survey(
     progress: Progress,
     keep: Callable[[Piece], object] = lambda _: None,
     *,
-    day_first: bool | None = None,
+    dates: str = "",
 ) -> Contents:
-    contents = Contents()
+    contents, day_first = Contents(), dates == Import.Dates.DAY_FIRST if dates else None
     with refusing_unreadable(), open_file(path, zone=zone, day_first=day_first) as file:
         for piece in contents.pieces(_reporting(file, progress)):
             keep(piece)
     return contents
 
 
-def stage(run: Import, path: Path, progress: Progress, *, day_first: bool | None = None) -> Contents:
+def stage(run: Import, path: Path, progress: Progress) -> Contents:
     """Write the file's pieces to the import's folder, over those of a pass that was cut short."""
     with folders.pieces_of(run).open("wb") as lines:
-        return survey(
-            path, run.workspace.zone, progress, lambda piece: lines.write(as_line(piece)), day_first=day_first
-        )
+        return survey(path, run.workspace.zone, progress, lambda piece: lines.write(as_line(piece)), dates=run.dates)
 
 
 def samples(run: Import) -> list[Sample]:

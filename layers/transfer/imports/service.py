@@ -10,7 +10,7 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import get_language, gettext
 
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
@@ -33,13 +33,16 @@ ABANDONED_AFTER = timedelta(hours=24)
 State = Import.State
 
 
-def receive(*, workspace: Workspace, file: "File[Any]", actor: str, user_id: str = "", waits: bool = True) -> Import:
+def receive(
+    *, workspace: Workspace, file: "File[Any]", actor: str, user_id: str = "", dates: str = "", waits: bool = True
+) -> Import:
     """Keep an upload, and queue its reading. Unless it `waits` to be confirmed, it is then stored."""
     if file.size > LARGEST_UPLOAD:
         raise InvalidInput("file", too_large())
-    run = _new(workspace, name=file.name or "", size=file.size, actor=actor)
+    run = _new(workspace, name=file.name or "", size=file.size, dates=dates, actor=actor)
     with _folder_kept_on_success(run):
         folders.save(run, folders.upload_of(run), file)
+        run.language = get_language() or ""
         run.format, run.waits = reading.detect(folders.upload_of(run), workspace.zone), waits
         with transaction.atomic():
             run.job = _queue(run)
@@ -47,9 +50,9 @@ def receive(*, workspace: Workspace, file: "File[Any]", actor: str, user_id: str
     return run
 
 
-def open_path(*, workspace: Workspace, path: Path, actor: str, user_id: str = "") -> Import:
+def open_path(*, workspace: Workspace, path: Path, actor: str, user_id: str = "", dates: str = "") -> Import:
     """For a command, which reads the file itself where it lies."""
-    run = _new(workspace, name=path.name, size=path.stat().st_size, actor=actor)
+    run = _new(workspace, name=path.name, size=path.stat().st_size, dates=dates, actor=actor)
     run.format = reading.detect(path, workspace.zone)
     with _folder_kept_on_success(run):
         _create(run, user_id)
@@ -168,8 +171,8 @@ def tidy() -> None:
             folders.remove(folder)
 
 
-def _new(workspace: Workspace, *, name: str, size: int, actor: str) -> Import:
-    return Import(workspace=workspace, name=one_line(storable(name), NAME_LENGTH), size=size, actor=actor)
+def _new(workspace: Workspace, *, name: str, size: int, dates: str, actor: str) -> Import:
+    return Import(workspace=workspace, name=one_line(storable(name), NAME_LENGTH), size=size, dates=dates, actor=actor)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, Literal
 
+from django.utils.translation import gettext, gettext_lazy
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from layers.transfer.formats.records import Unreadable
@@ -15,8 +16,7 @@ from layers.transfer.tables import FORMAT, TABLES, VERSION, Table
 
 # psycopg keeps the text of a connection's last hundred statements.
 BATCH_ROWS, BATCH_BYTES = 500, 2**18
-CUT_SHORT = "The export is cut short: its last line is missing. Copy or download it again."
-ALTERED = "The export has been altered or damaged: {}."
+CUT_SHORT = gettext_lazy("The export is cut short: its last line is missing. Copy or download it again.")
 
 _TABLES = {table.type: table for table in TABLES}
 
@@ -42,7 +42,13 @@ class Batch:
     @property
     def where(self) -> str:
         last = self.first_line + len(self.rows) - 1
-        return f"line {last}" if last == self.first_line else f"lines {self.first_line} to {last}"
+        if last == self.first_line:
+            return gettext("line %(number)d") % {"number": last}
+        return gettext("lines %(first)d to %(last)d") % {"first": self.first_line, "last": last}
+
+
+def altered(fault: str) -> Unreadable:
+    return Unreadable(gettext("The export has been altered or damaged: %(fault)s.") % {"fault": fault})
 
 
 def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
@@ -53,22 +59,32 @@ def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
     header, counts, checksum = _header(first), Counter[str](), hashlib.sha256(first + b"\n")
     for number, line in numbered:
         if (row := _parsed(line)) is None:
-            raise Unreadable(ALTERED.format(f"line {number} is not a row") if next(numbered, None) else CUT_SHORT)
+            raise (
+                altered(gettext("line %(line)d is not a row") % {"line": number})
+                if next(numbered, None)
+                else Unreadable(CUT_SHORT)
+            )
         if row["type"] == "end":
             break
         if row["type"] not in _TABLES:
-            raise Unreadable(f"Line {number} is of a type that this release does not know. Upgrade MemoryHub.")
+            raise Unreadable(
+                gettext("Line %(line)d is of a type that this release does not know. Upgrade MemoryHub.")
+                % {"line": number}
+            )
         counts[row["type"]] += 1
         checksum.update(line + b"\n")
         copy.write(line + b"\n")
     else:
         raise Unreadable(CUT_SHORT)
     if next(numbered, None):
-        raise Unreadable(f"The export ends at line {number}, and more follows. Import one export at a time.")
+        raise Unreadable(
+            gettext("The export ends at line %(line)d, and more follows. Import one export at a time.")
+            % {"line": number}
+        )
     if row.get("counts") != counts:
-        raise Unreadable(ALTERED.format("its rows are not those that its last line counts"))
+        raise altered(gettext("its rows are not those that its last line counts"))
     if row.get("sha256") not in (None, checksum.hexdigest()):
-        raise Unreadable(ALTERED.format("it does not match the checksum, `sha256`, in its last line"))
+        raise altered(gettext("it does not match the checksum, `sha256`, in its last line"))
     return header
 
 
@@ -89,15 +105,18 @@ def batches(copy: IO[bytes]) -> Iterator[Batch]:
 def _header(line: bytes) -> Header:
     row = _parsed(line)
     if row is None or (row["type"], row.get("format")) != ("header", FORMAT):
-        raise Unreadable("This is not an export of MemoryHub's as it was written: its first line is not the header.")
+        raise Unreadable(
+            gettext("This is not an export of MemoryHub's as it was written: its first line is not the header.")
+        )
     if isinstance(version := row.get("version"), int) and version > VERSION:
         raise Unreadable(
-            f"The export has format version {version}, and this release reads {VERSION}. Upgrade MemoryHub."
+            gettext("The export has format version %(given)d, and this release reads %(known)d. Upgrade MemoryHub.")
+            % {"given": version, "known": VERSION}
         )
     try:
         return Header.model_validate(row)
     except ValidationError:
-        raise Unreadable(ALTERED.format("its header is incomplete")) from None
+        raise altered(gettext("its header is incomplete")) from None
 
 
 def _parsed(line: bytes) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.db.models import DurationField, Field, Model, prefetch_related_objects
+from django.utils.translation import gettext
 
 from layers.core.models import Subject, Workspace
 from layers.evaluation.models import GoldenSet
@@ -14,7 +15,7 @@ from layers.semantic.models import Attribute
 from layers.transfer import contents
 from layers.transfer.formats.records import Unreadable
 from layers.transfer.restoring.ids import Fate, Ids, has_uuid
-from layers.transfer.restoring.lines import ALTERED, Batch
+from layers.transfer.restoring.lines import Batch, altered
 from layers.transfer.tables import Table
 
 ALREADY_HERE, LEFT_OUT = "duplicates", "left_out"
@@ -82,16 +83,20 @@ class Rows:
         found = self._model._default_manager.filter(workspace=self._workspace, **{name: row[name]}).first()
         # Two histories of one user would each have their own current cards, and their own turn at each position.
         if isinstance(found, Subject) and found.created_at != self._value("created_at", row["created_at"], line):
-            raise Unreadable(
-                f"The workspace has a user with the id on line {line}, and with a history of their own. "
+            clash = gettext(
+                "The workspace has a user with the id on line %(line)d, and with a history of their own. "
                 "Import into another workspace, or erase that user first."
             )
+            raise Unreadable(clash % {"line": line})
         return found
 
     def _instance(self, row: Row, line: int) -> Model | None:
         """None if it cannot stand without a row that is not here, as a user's credit to a workspace's skill."""
         if row.keys() - self._columns.keys() - {*self._table.hints, contents.KEY}:
-            raise Unreadable(f"Line {line} has a field that this release does not know. Upgrade MemoryHub.")
+            raise Unreadable(
+                gettext("Line %(line)d has a field that this release does not know. Upgrade MemoryHub.")
+                % {"line": line}
+            )
         values = _local_values(self._table, self._workspace)
         for key in row.keys() & self._columns.keys():
             column = self._columns[key]
@@ -126,7 +131,7 @@ class Rows:
 
 
 def _not_valid(key: str, line: int) -> Unreadable:
-    return Unreadable(ALTERED.format(f"`{key}` on line {line} is not valid"))
+    return altered(gettext("`%(key)s` on line %(line)d is not valid") % {"key": key, "line": line})
 
 
 def _local_values(table: Table, workspace: Workspace) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db import DataError, IntegrityError, connection, transaction
+from django.utils.translation import gettext
 
 from layers.core import audit, inference
 from layers.core.embeddings import Embeddings
@@ -23,11 +24,10 @@ from layers.media.models import Attachment
 from layers.procedural import topics
 from layers.procedural.models import Run, Topic
 from layers.transfer import contents
-from layers.transfer.formats.records import Unreadable
 from layers.transfer.restoring.digests import key_again
 from layers.transfer.restoring.ids import Ids
 from layers.transfer.restoring.indexing import INDEXERS
-from layers.transfer.restoring.lines import ALTERED, Batch, Header, batches, verify
+from layers.transfer.restoring.lines import Batch, Header, altered, batches, verify
 from layers.transfer.restoring.rows import ALREADY_HERE, LEFT_OUT, Row, Rows
 from layers.transfer.restoring.unread import queue_unread
 from layers.working.models import Message
@@ -91,14 +91,14 @@ class _Restore:
             if index := INDEXERS.get(model):
                 index(made, self._embeddings_of)
         except _FAULTS as error:
-            fault = f"the {batch.table.type} on {batch.where} cannot be stored ({type(error).__name__})"
-            raise Unreadable(ALTERED.format(fault)) from None
+            fault = {"type": batch.table.type, "place": batch.where, "error": type(error).__name__}
+            raise altered(gettext("the %(type)s on %(place)s cannot be stored (%(error)s)") % fault) from None
 
     def finish(self, actor: str) -> dict[str, int]:
         try:
             connection.check_constraints()
         except IntegrityError:
-            raise Unreadable(ALTERED.format("a row names another that it does not have")) from None
+            raise altered(gettext("a row names another that it does not have")) from None
         lock_owner(self._workspace.pk, None)
         self._settle_topics()
         if self._takes_settings:
@@ -149,7 +149,7 @@ class _Restore:
 
     def _adopt_settings(self, actor: str) -> None:
         if not PolicyVersion.objects.filter(workspace=self._workspace, version=self._policy_version).exists():
-            raise Unreadable(ALTERED.format("it lacks the policy that its header names"))
+            raise altered(gettext("it lacks the policy that its header names"))
         Workspace.objects.filter(pk=self._workspace.pk).update(policy_version=self._policy_version)
         if (zone := self._header.workspace.time_zone) != self._workspace.time_zone:
             set_time_zone(workspace=self._workspace, time_zone=zone, actor=actor)

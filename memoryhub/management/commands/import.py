@@ -21,7 +21,6 @@ from memoryhub.management.first_use import migrate_if_new
 from memoryhub.management.meter import Meter
 
 ACTOR = "command"
-DAY_FIRST = {"day-first": True, "month-first": False}
 
 
 class Command(BaseCommand):
@@ -31,7 +30,9 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
         parser.add_argument("--workspace", required=True, metavar="WORKSPACE", dest="name", help="made if it is new")
         parser.add_argument("--user", metavar="USER_ID", help="whose it is, unless the file names several users")
-        parser.add_argument("--dates", choices=DAY_FIRST, help="how to read 05/03/2024, if the file does not show")
+        parser.add_argument(
+            "--dates", choices=Import.Dates.values, help="how to read 05/03/2024, if the file does not show"
+        )
         parser.add_argument("--preview", action="store_true", help="say what the file holds, and store nothing")
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -44,7 +45,7 @@ class Command(BaseCommand):
             raise CommandError(f"A user id has 1 to {ID_LENGTH} characters of valid text.")
         if not file.is_file():
             raise CommandError(f"{file} is not a file." + " Give the zip, or a file in the folder." * file.is_dir())
-        self.day_first = DAY_FIRST.get(options["dates"])
+        self.dates = options["dates"] or ""
         migrate_if_new()
         self.check_migrations()
         workspace = Workspace.objects.filter(name=storable(name)).first()
@@ -61,9 +62,7 @@ class Command(BaseCommand):
     def _preview(self, file: Path, kind: str, workspace: Workspace | None) -> None:
         if kind != Import.Format.MEMORYHUB:
             with closing(Meter(self.stderr, "Reading")) as meter:
-                contents = reading.survey(
-                    file, workspace.zone if workspace else UTC, meter.show, day_first=self.day_first
-                )
+                contents = reading.survey(file, workspace.zone if workspace else UTC, meter.show, dates=self.dates)
             self._write_found(contents.summary())
             self._write_skipped(contents.skipped)
         self.stdout.write("Nothing was stored.")
@@ -75,7 +74,7 @@ class Command(BaseCommand):
 
     def _import(self, file: Path, workspace: Workspace, user: str) -> None:
         inference.prepare(self.stderr.write)
-        run = service.open_path(workspace=workspace, path=file, user_id=user, actor=ACTOR)
+        run = service.open_path(workspace=workspace, path=file, user_id=user, dates=self.dates, actor=ACTOR)
         with self._ending_on_errors(run):
             if run.is_export:
                 service.restore(run, file)
@@ -86,7 +85,7 @@ class Command(BaseCommand):
 
     def _read(self, run: Import, file: Path) -> None:
         with closing(Meter(self.stderr, "Reading")) as meter:
-            service.finish_reading(run, reading.stage(run, file, meter.show, day_first=self.day_first))
+            service.finish_reading(run, reading.stage(run, file, meter.show))
         if run.state != Import.State.READY:
             return
         self._write_found(run.found)

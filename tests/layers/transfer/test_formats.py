@@ -163,7 +163,7 @@ def test_ids_hold_in_a_longer_export_however_it_is_laid_out_or_cut_into_pieces(r
     ("content", "cause"),
     [
         ("", "empty"),
-        ({"a": 1}, "format of"),
+        ({"a": 1}, "known format"),
         (b"PK\x03\x04cut", "damaged"),
         ("role,content,date\nuser,Hi,01/02/2024\n", "Row 2: a date"),
         (chat("x" * 300_000), "100,000 characters"),

@@ -144,7 +144,9 @@ def test_a_search_leaves_a_trace_that_takes_its_feedback(mem0, workspace):
     assert [one.outcome for one in inspect(trace).candidates] == ["loaded", "past_limit"]
     assert (inspect(trace).exact, trace.filters) == (True, {"filter": {"agent_id": "cook"}})
     assert replay(trace).after.trace.loaded == trace.loaded
-    assert TEA in member("vic", {workspace: "viewer"}).get(f"/console/turns/{trace.pk}/").text
+    viewer = member("vic", {workspace: "viewer"})
+    assert TEA in viewer.get(f"/console/turns/{trace.pk}/").text
+    assert "The replay is a recall" in viewer.get(f"/console/turns/{trace.pk}/replay/").text
 
     mem0.call("POST", "/v1/feedback/", {"memory_id": found["id"], "feedback": "VERY_NEGATIVE"})
     assert (Feedback.objects.get().trace, ReviewItem.objects.get().state) == (trace, "open")
