@@ -11,7 +11,7 @@ from layers.recall.records import Record, current_records
 
 # A logit is cut off here and shifted to start at zero, so that being reranked never costs a place.
 LOWEST_LOGIT = -8.0
-# Of the turn before. The reranker cuts a pair at its end, where the candidate is.
+# Of the turn before. The reranker cuts a pair at its end, where the candidate is, so it gets less beside a long query.
 LEAD_IN_CHARACTERS, LEAD_IN_TOKENS = 250, 64
 
 
@@ -21,10 +21,17 @@ def gains(query: Query, records: Sequence[Record], rows: Sequence[Row], workspac
     def line(record: Record, text: str) -> str:
         return f"{record.speaker}: {text}" if query.speakers else text
 
-    answered = _answered(records, rows, workspace_id)
-    lead_ins = {reply: f"{line(turn, _end_of(turn.text))} " for reply, turn in answered.items()}
-    texts = [lead_ins.get(record.id, "") + line(record, record.text) for record in records]
-    return [max(logit, LOWEST_LOGIT) - LOWEST_LOGIT for logit in inference.reranker().logits(query.text, texts)]
+    def passage(record: Record) -> str:
+        own = line(record, record.text)
+        if not (turn := answered.get(record.id)):
+            return own
+        spare = max(room - inference.count_tokens(line(turn, own)), room // 3)
+        return f"{line(turn, _end_of(turn.text, min(spare, LEAD_IN_TOKENS)))} {own}"
+
+    reranker = inference.reranker()
+    answered, room = _answered(records, rows, workspace_id), reranker.room_beside(query.text)
+    logits = reranker.logits(query.text, [passage(record) for record in records])
+    return [max(logit, LOWEST_LOGIT) - LOWEST_LOGIT for logit in logits]
 
 
 def _answered(records: Sequence[Record], rows: Sequence[Row], workspace_id: int) -> dict[UUID, Record]:
@@ -42,8 +49,8 @@ def _answered(records: Sequence[Record], rows: Sequence[Row], workspace_id: int)
     return {reply: turns[turn] for reply, turn in before.items() if turn in turns}
 
 
-def _end_of(text: str) -> str:
+def _end_of(text: str, tokens: int) -> str:
     end = text[-LEAD_IN_CHARACTERS:]
-    while inference.count_tokens(end) > LEAD_IN_TOKENS:
+    while inference.count_tokens(end) > tokens:
         end = end[len(end) // 8 + 1 :]
     return end

@@ -211,6 +211,19 @@ def test_a_dense_turn_before_leaves_the_reranker_room_for_the_reply(tell, ask, r
     assert 40 < longest <= 64
 
 
+def test_beside_a_long_query_the_turn_before_gives_way_to_the_reply(tell, ask, reranked):
+    before = "We have been through the cellar, the loft, the garage and both of the sheds without any luck. " * 3
+    reply = (
+        "After all that searching in the rain with my brother, and two calls to the people who sold us the house, "
+        "it turned out that the code of the safe is 4417."
+    )
+    tell({"role": "assistant", "text": before}, reply)
+    query = "I am standing in the study with the surveyor and need the deeds. " * 8 + "What is the code of the safe?"
+    ask(query, depth="deep")
+    (read,) = [text for text in reranked if text.endswith(f"any luck. {reply}")]
+    assert inference.count_tokens(read) <= inference.reranker().room_beside(query)
+
+
 def test_a_trace_shows_the_block_as_it_was_and_admits_when_it_cannot(tell, ask):
     tell(SISTER)
     recalled = ask("What does my sister teach?")
