@@ -20,6 +20,7 @@ INTENTS = {
     "past": _("Asks how things were"),
     "recollection": _("Asks what happened"),
     "tastes": _("Asks what the user likes"),
+    "profile": _("Asks what is known of the user"),
 }
 FILTERS = {
     "kinds": _("Kind"),

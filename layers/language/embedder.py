@@ -14,6 +14,8 @@ from layers.language.runtime import Coming, Runtime, Vector
 from layers.language.sifting import telling
 from layers.language.tokens import Encoded, load_tokenizer
 
+STRESS = 2
+
 
 class Sentence(NamedTuple):
     tokens: int
@@ -44,11 +46,13 @@ class Embedder:
         # Apart from the runtime's threads, where a query would wait behind a long text's sentences.
         self._queries = ThreadPoolExecutor(threads, thread_name_prefix="query")
 
-    def start_query(self, text: str) -> Future[Vector]:
-        return self._queries.submit(self.embed_query, text)
+    def start_query(self, text: str, stressed: str = "") -> Future[Vector]:
+        return self._queries.submit(self.embed_query, text, stressed)
 
-    def embed_query(self, text: str) -> Vector:
-        return unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
+    def embed_query(self, text: str, stressed: str = "") -> Vector:
+        """A `stressed` part of the text outweighs the rest, however long that is."""
+        vector = unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
+        return unit(vector + np.float32(STRESS) * self.embed_query(stressed)) if stressed else vector
 
     def start_passages(self, texts: Iterable[str], begun: Begun, *, whole: bool = False) -> list[Blend]:
         """Sentences that are among `begun` are not run again, and the others are added to it.

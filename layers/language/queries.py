@@ -8,7 +8,7 @@ from layers.language import lexicon
 from layers.language.cues import HAN, Cue, cue, excerpt, fold, plain
 from layers.language.entities import find_entities
 from layers.language.questions import is_question, is_request
-from layers.language.sentences import sentence_spans
+from layers.language.sentences import sentence_spans, sentences
 from layers.language.smalltalk import is_small_talk
 
 _WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+(?:['.-][^\W{HAN}]+)*")
@@ -16,6 +16,8 @@ _SEPARATORS = re.compile(r"[\s,.!:;。、…~—-]*")
 _LONGEST_TO_CLEAN = 6000  # beyond this it is a pasted document, and filler is the least of it
 _LONGEST_FOLLOW_UP = 120
 _MOST_OWN_WORDS = 4
+_LONG_STORY = 200
+_LARGEST_REQUEST_SHARE = 0.3
 _TURNS_BACK = 4
 _TURN_LENGTH = 600
 _MOST_NAMES = 3
@@ -31,6 +33,7 @@ class Intent(Flag):
     PAST = auto()  # wants how things were before they changed
     RECOLLECTION = auto()  # wants what happened
     TASTES = auto()  # wants what the user likes, of any kind
+    PROFILE = auto()  # wants whatever is known of the user
 
 
 def read_intent(text: str) -> Intent:
@@ -55,6 +58,18 @@ def clean_query(text: str) -> str:
     return " ".join(filter(_WORD.search, kept)) or text.strip() or text
 
 
+def buried_request(query: str) -> str:
+    """What a long message asks at either end, if the rest would drown that. "What should I do?" needs the rest."""
+    if len(query.encode()) < _LONG_STORY:  # in bytes, since a Chinese character says as much as three letters
+        return ""
+    every = sentences(query)
+    for sentence in [*reversed(every[-2:]), *every[:1]]:
+        is_brief = len(sentence) < _LARGEST_REQUEST_SHARE * len(query)
+        if is_brief and (_asks(sentence) or Intent.ADVICE in read_intent(sentence)) and _topic_words(sentence):
+            return sentence
+    return ""
+
+
 def is_follow_up(text: str) -> bool:
     """Whether a query leans on the turns before it for what it is about."""
     if len(text) > 2 * _LONGEST_FOLLOW_UP:
@@ -71,6 +86,10 @@ def is_follow_up(text: str) -> bool:
         return len(_topic_words(query)) <= _MOST_OWN_WORDS
     pointers = _cue("pointer").matches(_cue("empty_pointer").blank(folded))
     return bool(pointers) and not _has_antecedent(query, pointers[0])
+
+
+def has_third_person(text: str) -> bool:
+    return _cue("third_person").is_in(plain(excerpt(text)))
 
 
 def complete_query(text: str, earlier: Sequence[str]) -> str:

@@ -27,6 +27,7 @@ MOST_WIDENING_TERMS = 12
 MOST_HOPS = 4
 # Such a query looks something up. No taste or rule bears on its answer.
 _LOOKS_UP = Intent.WHEN | Intent.ASSISTANT_SAID | Intent.RESUME | Intent.PAST | Intent.RECOLLECTION
+ASKS_FOR_ALL = Intent.TASTES | Intent.PROFILE
 _STILL_HOLDS = f"p.state NOT IN ('superseded', '{DORMANT}')"
 
 
@@ -57,8 +58,8 @@ def bind(query: Query, vector: Vector, literal: str, scope: Scope) -> Binding:
     if scope.subject_id is None:
         return binding
     _follow_chain(binding, query, scope)
-    if Intent.TASTES in query.intent:
-        binding.by_domain = dict.fromkeys(_tastes(scope), 1.0)
+    if query.intent & ASKS_FOR_ALL:
+        binding.by_domain = dict.fromkeys(_overview(scope, only_tastes=Intent.PROFILE not in query.intent), 1.0)
     elif Intent.ADVICE in query.intent or not (query.intent & _LOOKS_UP or query.speakers or binding.hops):
         binding.domains = query_domains(query.text, vector, inference.heads())
     if binding.domains:
@@ -68,16 +69,17 @@ def bind(query: Query, vector: Vector, literal: str, scope: Scope) -> Binding:
     return binding
 
 
-def _tastes(scope: Scope) -> list[int]:
-    """The last said. "What do I like?" touches every domain."""
+def _overview(scope: Scope, *, only_tastes: bool) -> list[int]:
+    """What the user is, and then the last said. "What do I like?" touches every domain."""
     statement = f"""
         SELECT p.id FROM core_passage p,
             LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
         WHERE {scope.sql} AND p.subject_id = %(subject)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
-            AND {_STILL_HOLDS} AND own.kind = '{Kind.PREFERENCE}'
-        ORDER BY own.said_on DESC, p.id DESC LIMIT {BY_DOMAIN}
+            AND {_STILL_HOLDS} AND (own.kind = '{Kind.PREFERENCE}' OR NOT %(only_tastes)s)
+        ORDER BY own.kind IN ('{Kind.PROFILE}', '{Kind.CONSTRAINT}') DESC, own.said_on DESC, p.id DESC
+        LIMIT {BY_DOMAIN}
     """
-    return [passage for (passage,) in fetch(statement, scope.parameters)]
+    return [passage for (passage,) in fetch(statement, scope.parameters | {"only_tastes": only_tastes})]
 
 
 def _bind_domains(binding: Binding, vector: str, scope: Scope) -> None:

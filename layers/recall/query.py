@@ -10,7 +10,7 @@ from layers.language.cues import excerpt
 from layers.language.dates import Period, find_periods
 from layers.language.entities import find_entities
 from layers.language.noise import strip_noise
-from layers.language.queries import Intent, clean_query, complete_query, is_follow_up, read_intent
+from layers.language.queries import Intent, buried_request, clean_query, complete_query, is_follow_up, read_intent
 from layers.language.questions import only_asks
 from layers.language.smalltalk import is_small_talk
 from layers.language.terms import canonical, terms
@@ -25,6 +25,8 @@ class Query:
     """Cleaned of filler, and completed if it was a follow-up."""
     gist: str
     """What is embedded: the text without the speakers' names, which would draw it to turns that address them."""
+    request: str
+    """The sentence that asks, if it is a small part of a long text."""
     at: datetime
     intent: Intent
     completed: bool
@@ -69,6 +71,7 @@ def read_query(
     return Query(
         text=text,
         gist=gist,
+        request=buried_request(gist),
         at=at,
         intent=read_intent(words),
         completed=bool(earlier or completed_as),

@@ -92,7 +92,7 @@ def begin_measuring(ask: Ask, subject: Subject | None, policy: Policy, watch: St
         if (rewrite := rewriting.rewrite(ask.workspace, own_words(ask.query), earlier)).text:
             query = read_query(ask.query, at=query.at, speakers=speakers, completed_as=rewrite.text)
         watch.lap("rewrite")
-    vector = inference.embedder().start_query(query.gist)
+    vector = inference.embedder().start_query(query.gist, stressed=query.request)
     watch.lap("query")
     return Begun(ask, query, vector, Scope.of(ask, subject, policy), rewrite, level)
 

@@ -28,9 +28,10 @@ def gains(query: Query, records: Sequence[Record], rows: Sequence[Row], workspac
         spare = max(room - inference.count_tokens(line(turn, own)), room // 3)
         return f"{line(turn, _end_of(turn.text, min(spare, LEAD_IN_TOKENS)))} {own}"
 
-    reranker = inference.reranker()
-    answered, room = _answered(records, rows, workspace_id), reranker.room_beside(query.text)
-    logits = reranker.logits(query.text, [passage(record) for record in records])
+    # It reads only the start of a long query.
+    reranker, asked = inference.reranker(), f"{query.request} {query.text}".lstrip()
+    answered, room = _answered(records, rows, workspace_id), reranker.room_beside(asked)
+    logits = reranker.logits(asked, [passage(record) for record in records])
     return [max(logit, LOWEST_LOGIT) - LOWEST_LOGIT for logit in logits]
 
 

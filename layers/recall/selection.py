@@ -11,6 +11,7 @@ from layers.language.cues import fold
 from layers.language.splitting import Count
 from layers.recall import block, fading, repeats, threshold
 from layers.recall.asks import Ask
+from layers.recall.binding import ASKS_FOR_ALL, BY_DOMAIN
 from layers.recall.budget import Bundle, pack, shares
 from layers.recall.query import Query
 from layers.recall.ranking import Candidate
@@ -77,7 +78,8 @@ def select(
         barred |= {c.record.id: Outcome.FORGOTTEN for c in asleep if not c.is_asked_for(query, least)}
     barred |= dict.fromkeys(ask.in_window, Outcome.IN_WINDOW)
     barred |= dict.fromkeys(standing.ruled_out, Outcome.RULED_OUT) | dict(withheld)
-    candidates = _with_grounds(candidates, standing, barred, policy.cards.most_by_domain)
+    most_by_domain = BY_DOMAIN if query and query.intent & ASKS_FOR_ALL else policy.cards.most_by_domain
+    candidates = _with_grounds(candidates, standing, barred, most_by_domain)
     judged = [c for c in candidates if c.record.id not in barred and c.ground is not Ground.SKILL]
     bar = threshold.set_bar(judged, policy.threshold, memories=memories)
     decisions = {c.record.id: Decision(c, barred.get(c.record.id) or _screen(c, bar)) for c in candidates}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from layers.core.models import Layer
-from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY
+from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER
 from layers.language.dates import Period
 from layers.language.queries import Intent
 from layers.language.traits import Trait
@@ -20,6 +20,8 @@ RECENCY_HALF_LIFE_DAYS = 30
 FULL_USE = 5
 # The meaning from which its neighbours' words count in full for a turn. In a list of facts they are about other things.
 ON_SUBJECT = 0.1
+# A word or two lies near any short query. Such an answer is relevant by its words, or by its question.
+SHORT_ANSWER_SHARE = 0.5
 # What a signal adds to the raw cosine in `relevance`.
 COVERAGE_RELEVANCE = 0.4
 OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0.25, "last_conversation": 1.0}
@@ -81,7 +83,8 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
 
 
 def own_relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
-    return np.asarray(np.array([row.best_cosine for row in pool.rows]) + COVERAGE_RELEVANCE * signals["coverage"])
+    cosines = [row.best_cosine * (SHORT_ANSWER_SHARE if row.traits & SHORT_ANSWER else 1) for row in pool.rows]
+    return np.asarray(np.array(cosines) + COVERAGE_RELEVANCE * signals["coverage"])
 
 
 def relevance(pool: Pool, signals: Mapping[str, Floats], own: Floats) -> Floats:

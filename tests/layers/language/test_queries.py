@@ -199,3 +199,18 @@ def test_a_query_is_never_cleaned_away(text: str) -> None:
 )
 def test_only_a_question_without_a_subject_asks_for_every_taste(text, is_general):
     assert (Intent.TASTES in read_intent(text)) == is_general
+
+
+@pytest.mark.parametrize(
+    ("text", "is_general"),
+    [
+        ("Show me everything you've learned about me.", True),
+        ("Do you remember who I am?", True),
+        ("关于我，你还记得什么？", True),
+        ("What do you know about me and Anna?", False),
+        ("Who am I meeting on Friday?", False),
+        ("你知道我的什么药快吃完了吗？", False),
+    ],
+)
+def test_only_a_question_without_a_subject_asks_for_the_profile(text, is_general):
+    assert (Intent.PROFILE in read_intent(text)) == is_general
