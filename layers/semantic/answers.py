@@ -16,6 +16,7 @@ from layers.semantic.extraction import Turn, find_statements, statement_of
 from layers.semantic.facts import fact_of
 from layers.semantic.models import Card
 from layers.semantic.statement import Statement
+from layers.semantic.turns import leading_up_to
 
 
 def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddings) -> list[Statement]:
@@ -23,7 +24,8 @@ def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddin
     disputes = _disputes(subject) if any(turn.asked for turn in turns) else []
     picks = {id(turn): card for turn in turns for pair in disputes if (card := _picked(turn, *pair))}
     least = policy_of(subject.workspace).cards.least_probability
-    statements = find_statements([turn for turn in turns if id(turn) not in picks], embeddings, least_probability=least)
+    others = [turn for turn in turns if id(turn) not in picks]
+    statements = find_statements(others, embeddings, least_probability=least, earlier=leading_up_to(subject, others))
     for turn in turns:
         if card := picks.get(id(turn)):
             statement = statement_of(turn, _claim_of(card), card.memory.kind, embeddings)

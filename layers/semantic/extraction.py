@@ -21,6 +21,8 @@ from layers.semantic.statement import Statement
 from layers.working.models import Message
 
 SHORT_TURN = 100
+# How many messages back a "she" may point.
+PRONOUN_REACH = 2
 # A sentence with a known shape needs this share of the usual probability. Tastes are often mere manners.
 SHAPED_SHARE = {Kind.PREFERENCE.value: 0.4, Kind.PLAN.value: 0.1, Kind.DECISION.value: 0.1}
 SHAPED_SHARE_OTHERWISE = 0.02
@@ -40,14 +42,20 @@ class Turn:
         return self.message.at.astimezone(timezone(self.message.utc_offset))
 
 
-def find_statements(turns: Sequence[Turn], embeddings: Embeddings, *, least_probability: float) -> list[Statement]:
-    """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation."""
-    sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in turns]
+def find_statements(
+    turns: Sequence[Turn], embeddings: Embeddings, *, least_probability: float, earlier: Sequence[Turn] = ()
+) -> list[Statement]:
+    """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation.
+
+    The `earlier` ones are read only for whom they name.
+    """
+    sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in (*earlier, *turns)]
     embeddings.start([sentence for found in sentences for sentence in found])
     found: list[tuple[Turn, Claim, str]] = []
-    for turn, asserted in zip(turns, sentences, strict=True):
+    for turn, asserted in zip((*earlier, *turns), sentences, strict=True):
         last = _last_mentioned(found, turn)
         found += [(turn, claim, kind) for claim, kind in _claims(turn, asserted, last, embeddings, least_probability)]
+    found = [one for one in found if one[0] not in earlier]
     embeddings.start([claim.text for _, claim, _ in found if not claim.amends])
     return [statement_of(turn, claim, kind, embeddings) for turn, claim, kind in found]
 
@@ -85,7 +93,8 @@ def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn) -> Referen
     for earlier, claim, _ in reversed(found[-2:]):
         near = earlier.message.conversation_id == turn.message.conversation_id
         near = near and (turn.episode.is_sealed or not earlier.episode.is_sealed)
-        if near and turn.message.position - earlier.message.position <= 2 and earlier.message.name == turn.message.name:
+        near = near and turn.message.position - earlier.message.position <= PRONOUN_REACH
+        if near and earlier.message.name == turn.message.name:
             return person_in(claim) or SOMEONE
     return SOMEONE
 

@@ -1,6 +1,6 @@
 """A user's stored episodes, as the turns that they were when they arrived."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from django.db.models import QuerySet
@@ -8,8 +8,12 @@ from django.db.models import QuerySet
 from layers.core.models import Layer, Memory, State, Subject
 from layers.core.models.owners import owned_by
 from layers.episodic.reading import question_put
-from layers.semantic.extraction import Turn
+from layers.language.queries import has_third_person
+from layers.semantic.extraction import PRONOUN_REACH, Turn
 from layers.working.models import Message, Role, Source
+
+# One "she" may follow another for a few turns before the name is reached.
+MESSAGES_BACK, MOST_EARLIER = 12, 8
 
 
 def own_words(subject: Subject) -> QuerySet[Memory]:
@@ -41,6 +45,24 @@ def posts_of(subject: Subject, holding: Memory | None = None) -> Iterator[list[T
         posted = own_words(subject).filter(episode__conversation=conversation, sources__message__job=job)
         if turns := turns_of(posted.order_by("episode__position")):
             yield _with_questions(turns, conversation)
+
+
+def leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:
+    """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
+    if not turns:
+        return []
+    first = turns[0].message
+    opening = (turn for turn in turns if turn.message.position < first.position + PRONOUN_REACH)
+    if not any(has_third_person(turn.episode.text) for turn in opening):
+        return []
+    earlier = own_words(subject).filter(
+        agent_id=first.agent_id,
+        episode__conversation=first.conversation_id,
+        sources__message__conversation=first.conversation_id,
+        sources__message__position__range=(first.position - MESSAGES_BACK, first.position - 1),
+    )
+    latest = earlier.order_by("-episode__position")[:MOST_EARLIER]
+    return _with_questions(turns_of(reversed(latest)), first.conversation_id)
 
 
 def _with_questions(turns: list[Turn], conversation: int) -> list[Turn]:

@@ -10,7 +10,7 @@ from layers.core.policy import policy_of
 from layers.language.statements.replies import LONGEST_ANSWER
 from layers.semantic.extraction import Turn, find_statements
 from layers.semantic.statement import Statement
-from layers.semantic.turns import own_words, posts_of
+from layers.semantic.turns import leading_up_to, own_words, posts_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ def read_again(
     readings: dict[UUID, Reading] = {}
     for turns in posts_of(subject, holding=only):
         readings |= {turn.episode.pk: _blank(turn) for turn in turns}
-        for statement in find_statements(turns, embeddings, least_probability=least):
+        earlier = leading_up_to(subject, turns)
+        for statement in find_statements(turns, embeddings, least_probability=least, earlier=earlier):
             if statement.episode:
                 readings[statement.episode.pk].statements.append(statement)
         advance(len(turns))

@@ -1,0 +1,45 @@
+"""Agents post each turn by itself, and a pronoun must reach across those posts as it does within one."""
+
+import pytest
+
+from layers.core.models import Memory
+
+REPLY = {"role": "assistant", "text": "Good to know."}
+
+
+def cards(user="ada"):
+    found = Memory.objects.filter(layer="semantic", subject__external_id=user)
+    return sorted((card.text, card.state) for card in found)
+
+
+@pytest.mark.parametrize(
+    ("turns", "current"),
+    [
+        (["My son is 6.", REPLY, "Sorry, he's 7."], "7"),
+        (["My wife is Anna.", "She's a vegetarian.", "My boss is Kate.", "She's a vegetarian."], "Kate) She's a veg"),
+        (["My sister is Nora.", REPLY, "She lives in Bath.", REPLY, "She works at a bank."], "Nora) She works"),
+        (["我妹妹叫林悦。", "她住在苏州。"], "林悦) 她住在苏州"),
+    ],
+)
+def test_turns_posted_one_by_one_give_the_cards_of_one_post(tell, turns, current):
+    tell(*turns, user="together")
+    for turn in turns:
+        tell(turn)
+
+    assert cards() == cards("together")
+    assert any(current in text and state == "active" for text, state in cards())
+
+
+@pytest.mark.parametrize("apart", [{"conversation": "other"}, {"agent_id": "other"}, {"sensitivity": "high"}])
+def test_a_name_is_not_borrowed_from_another_conversation_or_agent_or_a_sealed_turn(tell, apart):
+    tell("My sister is Nora.", **apart)
+    tell("She lives in Bath.")
+    assert not any("Nora" in text and "Bath" in text for text, _ in cards())
+
+
+def test_a_rebuild_reads_them_the_same_way(tell, rebuild):
+    tell("My sister is Nora.")
+    tell("She lives in Bath.")
+    before = cards()
+    rebuild()
+    assert cards() == before
