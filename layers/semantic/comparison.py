@@ -12,11 +12,13 @@ from layers.language.statements import attributes
 from layers.language.statements.attributes import Cardinality
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import detail_values, without_details
+from layers.language.statements.directives import Directive, read_directive
 from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
 from layers.language.statements.grammar import without
 from layers.language.statements.orders import is_order
 from layers.language.statements.parsing import side_claims, spelled_out
 from layers.language.terms import canonical, terms
+from layers.semantic import instructions
 
 TASTES = ("likes", "prefers")
 SHAPELESS = ("", "does", "is", "has", "uses")
@@ -69,6 +71,10 @@ class Fact:
         return not self.attribute and is_order(spelled_out(self.text))
 
     @cached_property
+    def directive(self) -> Directive | None:
+        return None if self.verbatim else read_directive(spelled_out(self.text))
+
+    @cached_property
     def sides(self) -> list["Fact"]:
         """What it says in passing."""
         given = side_claims(self.text) if self.attribute in ("occupation", "employer") else {}
@@ -112,6 +118,13 @@ def _as_rivals(later: Fact, rules: Rules) -> Link | None:
 def _by_words(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if earlier.letters == later.letters:
         return Link.SAME
+    if earlier.directive and later.directive:
+        if instructions.goes_against(earlier.directive, later.directive):
+            return Link.UNSURE if instructions.leaves_a_part(earlier.directive, later.directive) else Link.CLASH
+        if earlier.stance != later.stance and (later.directive.withdraws or later.directive.options):
+            return None
+    elif later.directive and later.directive.withdraws:  # "Stop using Python" does not say that I have
+        return None
     link = _by_claims(earlier, later, rules)
     if link is not Link.CLASH and (earlier.sides or later.sides):
         pairs = product([earlier, *earlier.sides], [later, *later.sides])

@@ -48,16 +48,15 @@ class _Learner:
 
     def take(self, statement: Statement) -> Card | None:
         visible = self._visible_to(statement.agent_id)
-        target = None
-        if statement.claim.amends:
-            if not (amended := amending.amend(statement, visible)):
-                return None
-            statement, target = amended
-        elif amended := amending.retarget(statement, visible):
-            statement, target = amended
+        amended = (amending.amend if statement.claim.amends else amending.retarget)(statement, visible)
+        if statement.claim.amends and not amended:
+            return None
+        statement, target = amended or (statement, None)
         speaker = self.world.speaker(statement.speaker)
         entity, about_id, edges = self._find_referent(statement, speaker, target)
         plan = self._plan(statement, about_id, visible, target)
+        if statement.claim.only_ends and not (plan.replaces or plan.disputes or plan.confirms):
+            return None
         if statement.origin == Card.Origin.LLM:
             if plan.confirms:  # reading the same words twice is no evidence
                 return plan.confirms

@@ -66,7 +66,8 @@ def _settle(
     is_later = one.last_said_at <= at
     ending = None
     if link is Link.CLASH:
-        ending = _ending(new if is_later else one.fact, abs(at - one.last_said_at), rules, drift_after)
+        earlier, later = (one.fact, new) if is_later else (new, one.fact)
+        ending = _ending(earlier, later, abs(at - one.last_said_at), rules, drift_after)
     if is_later and plan.confirms and one.disputed:
         plan.replaces.append((one.card, Ending.SETTLED))
     elif ending:
@@ -75,8 +76,9 @@ def _settle(
         plan.disputes.append(one.card)
 
 
-def _ending(later: Fact, gap: timedelta, rules: Rules, drift_after: timedelta) -> Ending | None:
-    if later.marker:
+def _ending(earlier: Fact, later: Fact, gap: timedelta, rules: Rules, drift_after: timedelta) -> Ending | None:
+    # An order that only withdrew another does not stand in the way of the next.
+    if later.marker or (later.directive and earlier.directive and earlier.directive.withdraws):
         return _ending_for(later.marker)
     if rules.cardinality(later.attribute) is Cardinality.FIXED:
         return None
@@ -91,6 +93,8 @@ def _displaced(new: Fact, at: datetime, current: list[Held[Key]], rules: Rules, 
     """Among many values nothing clashes, but the speaker may still say that this one takes another's place."""
     own = [one for one in current if one.fact.entity == new.entity and one.fact.stance == new.stance]
     own.sort(key=lambda one: one.last_said_at, reverse=True)
+    if new.directive and (new.directive.withdraws or new.directive.is_known) and not new.attribute:
+        own = [one for one in own if one.fact.directive and replaces]
     alike = [one for one in own if _may_give_way(one.fact, new)]
     if replaces:
         return [one.card for one in alike if value_key(replaces) <= one.fact.words][:1]

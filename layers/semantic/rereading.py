@@ -27,7 +27,7 @@ def claim_in(text: str) -> Claim:
     meant = _WHO_IS_MEANT.fullmatch(said)
     claims = parse(meant["said"] if meant else said, last_mentioned=read_path(meant["who"]) if meant else SOMEONE)
     is_one = len(claims) == 1 and not claims[0].amends and not (claims[0].past and claims[0].attribute)
-    return replace(claims[0], text=text, past=False) if is_one else Claim(text, value=text)
+    return replace(claims[0], text=text, past=False, only_ends=False) if is_one else Claim(text, value=text)
 
 
 def read_again(card: Card, text: str) -> dict[str, Any]:

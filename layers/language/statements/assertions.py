@@ -8,6 +8,8 @@ from layers.language.cues import Cue, cue, fold, has_chinese, plain
 from layers.language.questions import is_question
 from layers.language.sentences import Span, sentence_spans, trimmed, unwrapped
 from layers.language.smalltalk import is_small_talk
+from layers.language.statements.directives import is_for_one_reply
+from layers.language.statements.parsing import parse, spelled_out, standing_orders, without_opening
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*|\[(?:photo|image):[^\]]*\]?", re.DOTALL | re.MULTILINE)
 _QUOTED = re.compile(r"\"[^\"]*\"|(?<!\S)\"\w[^\"]*\Z|「[^」]*」|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w))*'(?!\w)")
@@ -76,7 +78,11 @@ def _asserted_parts(sentence: str) -> Iterator[Span]:
         return
     start = _past_lead_in(folded)
     body = folded[start:]
-    if _is_standing(body):
+    if is_for_one_reply(spelled_out(without_opening(body))):
+        yield from _asides(folded, start)
+    elif parts := _order_and_reason(folded, start):
+        yield from parts
+    elif _is_standing(body):
         yield Span(start, len(folded))
     elif _cue("supposes").is_in(body) or _cue("reports").is_in(body):
         return
@@ -84,6 +90,17 @@ def _asserted_parts(sentence: str) -> Iterator[Span]:
         yield from _asides(folded, start)
     else:
         yield Span(start, len(folded))
+
+
+def _order_and_reason(folded: str, start: int) -> list[Span]:
+    """Each is judged alone, so that the reason neither narrows the order nor ends with it."""
+    joint = next((found for found in cue("directives", "reason").matches(folded) if found.start() > start), None)
+    if not joint or is_question(folded):
+        return []
+    order = Span(start, joint.end("last"))
+    found = standing_orders(without_opening(order.of(folded)))
+    is_apart = bool(found) and (found[0][1].withdraws or found[0][1].is_known)
+    return [order, trimmed(folded, joint.end(), len(folded))] if is_apart else []
 
 
 def _past_lead_in(folded: str) -> int:
@@ -95,7 +112,16 @@ def _past_lead_in(folded: str) -> int:
 
 
 def _is_standing(folded: str) -> bool:
-    return cue("lasting", "standing").is_in(folded) and (not is_question(folded) or _cue("polite_order").is_in(folded))
+    order = without_opening(folded)
+    if is_question(folded) and not _cue("polite_order").is_in(order):
+        return False
+    return any(map(cue("lasting", "standing").is_in, {folded, order})) or is_sure_order(order)
+
+
+def is_sure_order(sentence: str) -> bool:
+    """Its wording alone shows that it sets or withdraws a standing instruction."""
+    orders = standing_orders(without_opening(sentence))
+    return bool(orders) and (orders[0][1].is_known or parse(sentence)[0].only_ends)
 
 
 def _asks(folded: str) -> bool:
@@ -136,4 +162,6 @@ def _might_last(sentence: str, is_reply: bool) -> bool:
     folded = plain(sentence)
     if not _LETTERS.search(folded) or folded.endswith(":") or _cue("reaction").at(folded):
         return False
-    return is_reply or has_chinese(folded) or any(cue("lasting", key).is_in(folded) for key in _GROUNDS)
+    if is_reply or has_chinese(folded) or any(cue("lasting", key).is_in(folded) for key in _GROUNDS):
+        return True
+    return _is_standing(folded)

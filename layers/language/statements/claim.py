@@ -47,6 +47,8 @@ class Claim:
     """The kind of card, where the shape alone shows that the sentence is lasting."""
     amends: bool = False
     """It has no subject, and changes a detail of something said before: "Make it 9 instead"."""
+    only_ends: bool = False
+    """It is worth a card only if it ends one: "You can suggest horror films again", but not "You can try again"."""
     reworded: bool = field(default=False, compare=False)
     """It was read through a plainer wording of the whole, so its clauses mean nothing apart."""
     mentions: tuple[Referent, ...] = field(default=(), compare=False)

@@ -6,12 +6,15 @@ from layers.language.cues import cue, plain
 from layers.language.heads import Heads
 from layers.language.heads.features import lasting_cues, with_cues
 from layers.language.runtime import Vector
-from layers.language.statements.assertions import asserted_sentences
+from layers.language.statements.assertions import asserted_sentences, is_sure_order
 from layers.language.statements.kinds import Kind
+from layers.language.statements.parsing import without_opening
 
 __all__ = ["Verdict", "asserted_sentences", "judge"]
 
 LASTING = 0.5
+# For what the rules know by its wording, whatever the heads make of it.
+BY_WORDING = 0.95
 _FIRM_CUES = (
     *("taste", "limit", "identity", "life_event", "third_party", "telegraphic", "habit"),
     *("standing", "rule", "new_value", "appointment", "decided"),
@@ -32,6 +35,10 @@ class Verdict:
 
 def judge(sentence: str, vector: Vector, heads: Heads, asked: str = "") -> Verdict:
     """`vector` is the sentence's own passage embedding, without the question."""
+    if is_sure_order(sentence):
+        return Verdict(Kind.INSTRUCTION, BY_WORDING, needs_question=False)
+    if "standing" in lasting_cues(order := without_opening(sentence)):  # the cue is looked for at the start
+        sentence = order
     features = with_cues(sentence, vector)
     cues = lasting_cues(sentence)
     odds = _prior_odds(cues)

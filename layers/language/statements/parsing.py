@@ -4,10 +4,12 @@ import re
 from dataclasses import replace
 
 from layers.language import lexicon
-from layers.language.cues import fold, has_chinese, narrow
+from layers.language.cues import cue, fold, has_chinese, narrow
 from layers.language.recent import recent
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
+from layers.language.statements.directives import Directive, is_doubtful, read_directive
 from layers.language.statements.grammar import FILE, first_shape, phrase, reworded, role_words, without
+from layers.language.statements.kinds import Kind
 from layers.language.statements.orders import is_order, read_order
 from layers.language.statements.predicates import read_predicate
 from layers.language.statements.subjects import mentions, read_path, read_subject
@@ -15,6 +17,7 @@ from layers.language.statements.subjects import mentions, read_path, read_subjec
 LONGEST_SENTENCE = 400
 _END = " .!。…~"
 _CONTRACTION = re.compile(r"(?i)\b(?:can't|won't|im|dont|(?:it|he|she|that|what|name)'s)\b|n't\b|'(?:m|re|ve|ll|d)\b")
+_SET_BY_ORDER = ("nickname", "reply language")
 _MARKERS = (Marker.CORRECTION, Marker.SWITCH, Marker.CHANGE, Marker.CLARIFICATION)
 
 
@@ -23,11 +26,14 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
 
     `before` is what the same turn said first, which may announce a correction.
     """
-    text = _without_opening(sentence)
+    text = without_opening(sentence)
     if len(text) > LONGEST_SENTENCE:
         return [Claim(text, value=text)]
     marker = read_marker(sentence) or read_marker(before[-60:], only=(Marker.CORRECTION,))
     whole = _claim(text, marker, last_mentioned)
+    if orders := standing_orders(text):
+        changes = Marker.CHANGE if orders[0][1].changes or orders[-1][1].changes else Marker.NONE
+        return [_ordered(_claim(words, marker or changes, last_mentioned), order) for words, order in orders]
     if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
     claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)
@@ -35,6 +41,19 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
     if len(shaped) > 1:
         return claims
     return [replace(shaped[0], text=whole.text, mentions=whole.mentions) if shaped else whole]
+
+
+@recent
+def standing_orders(text: str) -> tuple[tuple[str, Directive], ...]:
+    """An order that is meant to last, or each of several settings that one sentence makes, with its words."""
+    joints = [joint.span() for joint in phrase("joint").finditer(narrow(text))][:8]
+    spans = zip([(0, 0), *joints], [*joints, (len(text), 0)], strict=True)
+    clauses = [text[start:end].strip() for (_, start), (end, _) in spans] if joints else []
+    each = [(words, order) for words in clauses if (order := read_directive(spelled_out(words))) and order.has_verb]
+    if len(each) == len(clauses) and all(one.is_known for _, one in each) and any(one.lasts for _, one in each):
+        return tuple(each)
+    whole = read_directive(spelled_out(text))
+    return ((text, whole),) if whole and whole.lasts else ()
 
 
 def side_claims(text: str) -> dict[str, str]:
@@ -57,11 +76,28 @@ def spelled_out(text: str) -> str:
     return _CONTRACTION.sub(lambda short: contractions.get(short[0].lower(), f"{short[0][:-2]} is"), words)
 
 
-def _without_opening(sentence: str) -> str:
+def without_opening(sentence: str) -> str:
     narrowed, start = narrow(sentence), 0
     while (opening := phrase("opening").match(narrowed, start)) and opening.end() < len(sentence) - 1:
         start = opening.end()
     return sentence[start:].strip()
+
+
+def _ordered(claim: Claim, order: Directive) -> Claim:
+    """An order is the speaker's own, whatever its grammar: "Emojis are fine again" is no fact about emojis."""
+    names_a_value = claim.attribute in _SET_BY_ORDER and claim.stance == order.stance
+    if claim.about == SPEAKER and not claim.amends and (names_a_value or not order.withdraws):
+        return claim
+    words = spelled_out(claim.text).strip(_END)
+    is_standing = cue("lasting", "standing").is_in(fold(words))
+    return Claim(
+        claim.text,
+        value=read_order(without("adverb", words))[0] if is_order(words) else order.matter,
+        stance=order.stance or -1,
+        marker=claim.marker,
+        kind=Kind.INSTRUCTION if order.is_known else "",
+        only_ends=order.withdraws and not is_standing and is_doubtful(words, order),
+    )
 
 
 def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[Claim]:
