@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from layers.working.models import Role
 from layers.working.posting import Incoming
-from memoryhub.api.fields import Identifier, Moment, Strict, storable_json
+from memoryhub.api.fields import Choice, Identifier, Moment, Strict, storable_json
 
 MOST_CHARACTERS = 500_000
 MOST_TOOL_CALLS = 128
@@ -62,7 +62,7 @@ class ChatMessageSerializer(Strict):
     ignores_unknown = True
 
     id = Identifier(required=False, help_text="An id seen before in the conversation marks a duplicate.")
-    role = serializers.ChoiceField(Role.values)
+    role = Choice(Role.values)
     name = Identifier(required=False, help_text="Who speaks, where a conversation has several people.")
     content = Content(required=False)
     tool_calls = serializers.ListField(child=ToolCall(), required=False, max_length=MOST_TOOL_CALLS)

@@ -14,7 +14,7 @@ from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.conflicts import Decision, decide
 from layers.semantic.profile import open_conflicts
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier, Strict, Text
+from memoryhub.api.fields import Choice, Identifier, Strict, Text
 from memoryhub.api.owners import Asker, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
 from memoryhub.api.shapes import MemorySerializer
@@ -31,7 +31,7 @@ DECISIONS = {
 class ConflictSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     user_id = serializers.CharField(allow_null=True)
-    state = serializers.ChoiceField(ReviewItem.State.choices)
+    state = Choice(ReviewItem.State.choices)
     created_at = serializers.DateTimeField()
     memories = MemorySerializer(many=True, help_text="The older, then the newer.")
 

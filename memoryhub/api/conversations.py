@@ -18,7 +18,7 @@ from layers.working.scratchpads import write_scratchpad
 from layers.working.summaries import entities_in_play, stages, summarise
 from layers.working.turns import turns_of
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier, Metadata, Strict
+from memoryhub.api.fields import Choice, Identifier, Metadata, Strict
 
 
 class Named(Strict):
@@ -37,7 +37,7 @@ class ScratchpadSerializer(serializers.Serializer[Any]):
 class PointSerializer(serializers.Serializer[Any]):
     turn = serializers.IntegerField(source="turn.number")
     speaker = serializers.CharField(source="turn.speaker")
-    kind = serializers.ChoiceField([kind.value for kind in Kind], source="point.kind")
+    kind = Choice([kind.value for kind in Kind], source="point.kind")
     text = serializers.CharField(source="point.text")
     confidence = serializers.FloatField(source="point.confidence")
 

@@ -20,7 +20,7 @@ from layers.recall.feedback import give_feedback
 from layers.recall.replay import replay
 from layers.working.models import Message
 from memoryhub.api.base import Route
-from memoryhub.api.fields import EARLIEST_YEAR, LATEST_YEAR, Identifier, Metadata, Strict, Text
+from memoryhub.api.fields import EARLIEST_YEAR, LATEST_YEAR, Choice, Identifier, Metadata, Strict, Text
 from memoryhub.api.shapes import SourceSerializer
 from memoryhub.api.traces import CandidateSerializer
 
@@ -53,7 +53,7 @@ class ComplaintSerializer(Strict):
 
 
 class DiagnosisSerializer(serializers.Serializer[Any]):
-    verdict = serializers.ChoiceField(Verdict.choices)
+    verdict = Choice(Verdict.choices)
     explanation = serializers.CharField()
     fix = serializers.CharField(help_text="Empty if there is nothing to mend.")
     memory_id = serializers.UUIDField(allow_null=True)
@@ -72,7 +72,7 @@ class AnswerSerializer(DiagnosisSerializer):
 
 class FeedbackSerializer(Strict):
     memory_id = serializers.UUIDField(help_text="One that the turn loaded.")
-    verdict = serializers.ChoiceField(Feedback.Verdict.choices)
+    verdict = Choice(Feedback.Verdict.choices)
 
 
 class ReplayAskSerializer(Strict):
@@ -82,7 +82,7 @@ class ReplayAskSerializer(Strict):
 class ChangeSerializer(serializers.Serializer[Any]):
     memory_id = serializers.UUIDField()
     text = serializers.CharField(source="record.text", allow_null=True)
-    change = serializers.ChoiceField(["added", "dropped", "changed", "same"], source="kind")
+    change = Choice(["added", "dropped", "changed", "same"], source="kind")
     before = CandidateSerializer(allow_null=True)
     after = CandidateSerializer(allow_null=True)
 

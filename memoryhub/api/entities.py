@@ -11,14 +11,14 @@ from layers.semantic import graph
 from layers.semantic.models import Entity
 from layers.semantic.profile import describe
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier
+from memoryhub.api.fields import Choice, Identifier
 from memoryhub.api.owners import Asker, OneOwner, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
 from memoryhub.api.shapes import BriefCardSerializer, EntitySerializer, RelationSerializer
 
 
 class EntitiesQuery(OneOwner, Asker, PageQuery):
-    type = serializers.ChoiceField(Entity.Type.choices, required=False)
+    type = Choice(Entity.Type.choices, required=False)
     name = Identifier(required=False, help_text="Its whole name, in any case, or an alias such as `sister`.")
 
 

@@ -16,7 +16,7 @@ from layers.evaluation.findings import findings_of
 from layers.evaluation.models import Alert, Evaluation, Result
 from layers.evaluation.notices import notice_of
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Metadata, Strict
+from memoryhub.api.fields import Choice, Metadata, Strict
 from memoryhub.api.paging import PageQuery, page_of, paged
 
 EVALUATIONS = Evaluation.objects.select_related("job", "alert")
@@ -25,7 +25,7 @@ DEED = "Working with evaluations"
 
 class NewEvaluationSerializer(Strict):
     policy = Metadata(required=False, help_text="Changes to the live policy. The run is then a trial.")
-    depth = serializers.ChoiceField(Depth.values, required=False, help_text="For every question, as a trial.")
+    depth = Choice(Depth.values, required=False, help_text="For every question, as a trial.")
     baseline_id = serializers.UUIDField(required=False, help_text="The live run before it, if left out.")
 
 
@@ -63,7 +63,7 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
 
 
 class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
-    state = serializers.ChoiceField(Job.State.choices, source="job.state", default=Job.State.DONE)
+    state = Choice(Job.State.choices, source="job.state", default=Job.State.DONE)
     job_id = serializers.UUIDField(allow_null=True)
     baseline_id = serializers.UUIDField(allow_null=True)
     figures = serializers.DictField(child=FigureSerializer(), help_text="By metric. Empty until it is done.")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from copy import copy, deepcopy
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 from django.utils.dateparse import parse_datetime
 from drf_spectacular.types import OpenApiTypes
@@ -56,6 +56,16 @@ class Identifier(serializers.Field[str, Any, str, Any]):
         if not is_storable(text):
             raise serializers.ValidationError("An id cannot hold NUL or a lone surrogate.")
         return text
+
+
+class Choice(serializers.ChoiceField):
+    """Its refusal lists what it takes."""
+
+    def fail(self, key: str, **details: Any) -> NoReturn:
+        if key == "invalid_choice":
+            given, known = str(details["input"])[:80], ", ".join(map(str, self.choices))
+            raise serializers.ValidationError(f'"{given}" is not one of: {known}.', code=key)
+        super().fail(key, **details)
 
 
 class Text(serializers.CharField):
@@ -124,7 +134,7 @@ def storable_json(value: Any, depth: int = 0) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-class Level(serializers.ChoiceField):
+class Level(Choice):
     def __init__(self, of: str) -> None:
         help_text = f"The least for {of}; the policy may raise it. `medium` masks identifiers, and `high` encrypts."
         super().__init__(Sensitivity.values, required=False, help_text=help_text)

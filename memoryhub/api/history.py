@@ -10,6 +10,7 @@ from layers.core.models import Memory, Revision, State
 from layers.semantic.models import Card
 from layers.semantic.succession import chain_of
 from memoryhub.api.base import Route
+from memoryhub.api.fields import Choice
 from memoryhub.api.paging import PageQuery, page_of
 
 
@@ -25,12 +26,10 @@ class RevisionSerializer(serializers.ModelSerializer[Revision]):
 class ChainLinkSerializer(serializers.Serializer[Card]):
     id = serializers.UUIDField(source="pk")
     text = serializers.CharField(source="memory.text")
-    state = serializers.ChoiceField(State.choices, source="memory.state")
+    state = Choice(State.choices, source="memory.state")
     at = serializers.DateTimeField(source="memory.at")
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
-    ending = serializers.ChoiceField(
-        Card.Ending.choices, allow_null=True, help_text="The kind of change that ended it."
-    )
+    ending = Choice(Card.Ending.choices, allow_null=True, help_text="The kind of change that ended it.")
     replaced_by = serializers.UUIDField(source="replaced_by_id", allow_null=True)
 
     def to_representation(self, instance: Card) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from layers.transfer.imports.report import omissions
 from layers.transfer.models import Import
 from memoryhub.api.base import Route
 from memoryhub.api.codec import Parser, TooLarge
-from memoryhub.api.fields import Identifier, Strict
+from memoryhub.api.fields import Choice, Identifier, Strict
 from memoryhub.api.paging import PageQuery, page_of, paged
 
 IMPORTS = Import.objects.select_related("subject")
@@ -24,9 +24,7 @@ class StartImportSerializer(Strict):
 
 class ImportUploadSerializer(StartImportSerializer):
     file = serializers.FileField()
-    dates = serializers.ChoiceField(
-        Import.Dates.values, required=False, help_text="How to read 05/03/2024, if the file does not show."
-    )
+    dates = Choice(Import.Dates.values, required=False, help_text="How to read 05/03/2024, if the file does not show.")
     preview = serializers.BooleanField(default=False, help_text="Once it is read, wait in the state `ready`.")
 
 

@@ -14,7 +14,7 @@ from layers.semantic.knowledge import write_knowledge
 from layers.semantic.patching import patch
 from layers.semantic.writing import WORKSPACE_KINDS
 from memoryhub.api.base import Route
-from memoryhub.api.fields import SCALAR, Identifier, Metadata, Scalar, Strict, Text
+from memoryhub.api.fields import SCALAR, Choice, Identifier, Metadata, Scalar, Strict, Text
 from memoryhub.api.memories import Edit, record_of
 from memoryhub.api.shapes import MemorySerializer
 
@@ -61,7 +61,7 @@ class Details(Strict):
 
 
 class NewKnowledgeSerializer(Details):
-    kind = serializers.ChoiceField(WORKSPACE_KINDS)
+    kind = Choice(WORKSPACE_KINDS)
     pinned = serializers.BooleanField(required=False)
     agent_id = Identifier(required=False)
     metadata = Metadata(required=False)

@@ -26,7 +26,7 @@ from layers.working.posting import Incoming
 from memoryhub.api.base import FileRoute, Route
 from memoryhub.api.codec import Parser, TooLarge
 from memoryhub.api.erasures import DeletedSerializer
-from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Strict, Text, storable_json
+from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
 from memoryhub.api.paging import PageQuery, page_of, paged
 
 ATTACHMENTS = Attachment.objects.select_related("message__conversation").prefetch_related("extracts")
@@ -122,7 +122,7 @@ class AttachmentSerializer(serializers.Serializer[Any]):
     caption = serializers.CharField()
     conversation_id = serializers.CharField(source="message.conversation.external_id")
     message_id = serializers.CharField(source="message.external_id")
-    state = serializers.ChoiceField(Attachment.State.choices)
+    state = Choice(Attachment.State.choices)
     error = serializers.CharField()
     job_id = serializers.UUIDField(allow_null=True, help_text="The job that reads it.")
     memory_ids = serializers.SerializerMethodField()

@@ -23,7 +23,7 @@ from layers.semantic.succession import held_at
 from layers.semantic.writing import WORKSPACE_KINDS, write_card
 from memoryhub.api.base import Route
 from memoryhub.api.erasures import DeletedSerializer
-from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Strict, Text
+from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text
 from memoryhub.api.owners import Asker, OneOwner, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
 from memoryhub.api.shapes import MemorySerializer as MemorySerializer
@@ -32,9 +32,9 @@ EXAMPLE = OpenApiExample("A user's card", {"user_id": "ada", "text": "I am aller
 
 
 class MemoriesQuery(OneOwner, Asker, PageQuery):
-    layer = serializers.ChoiceField(Layer.values, required=False)
+    layer = Choice(Layer.values, required=False)
     kind = Identifier(required=False)
-    state = serializers.ChoiceField(State.choices, required=False, help_text="Active and disputed, if left out.")
+    state = Choice(State.choices, required=False, help_text="Active and disputed, if left out.")
     since = Moment(required=False, help_text="Said at this time or later.")
     as_of = Moment(
         required=False, help_text="What had been said and still held at this time, even if superseded since."
@@ -43,7 +43,7 @@ class MemoriesQuery(OneOwner, Asker, PageQuery):
 
 class NewMemorySerializer(OneOwner):
     text = Text(max_length=editing.LONGEST_TEXT)
-    kind = serializers.ChoiceField(
+    kind = Choice(
         [one for one in Kind.choices if one[0] != Kind.PORTRAIT],
         required=False,
         help_text="Read from a user's text, if left out.",
@@ -83,7 +83,7 @@ class MemoryEditSerializer(Edit):
     text = Text(max_length=editing.LONGEST_TEXT, required=False)
     metadata = Metadata(required=False, help_text="Replaces all of the memory's metadata.")
     pinned = serializers.BooleanField(required=False)
-    state = serializers.ChoiceField(
+    state = Choice(
         [State.ACTIVE, State.ARCHIVED], required=False, help_text="`active` restores a superseded memory too."
     )
 

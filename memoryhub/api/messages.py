@@ -12,7 +12,7 @@ from layers.media.posting import post_with_media
 from layers.working.models import Message
 from memoryhub.api.base import Route
 from memoryhub.api.chat import ChatMessageSerializer
-from memoryhub.api.fields import Identifier, Level, Metadata, Strict
+from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Strict
 from memoryhub.api.media import AttachmentSerializer
 from memoryhub.api.paging import PageQuery, page_of, paged
 
@@ -57,9 +57,9 @@ class StoredMessageSerializer(serializers.Serializer[Any]):
     role = serializers.CharField()
     speaker = serializers.CharField()
     text = serializers.CharField()
-    sensitivity = serializers.ChoiceField(Sensitivity.values)
+    sensitivity = Choice(Sensitivity.values)
     at = serializers.DateTimeField()
-    outcome = serializers.ChoiceField(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
+    outcome = Choice(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
     error = serializers.CharField()
     memory_ids = serializers.SerializerMethodField()
 

@@ -6,7 +6,7 @@ from django.db.models import Q
 from rest_framework import serializers
 
 from layers.core.models import Workspace
-from memoryhub.api.fields import Identifier, Strict
+from memoryhub.api.fields import Choice, Identifier, Strict
 
 
 class Asker(Strict):
@@ -15,7 +15,7 @@ class Asker(Strict):
 
 class OneOwner(Strict):
     user_id = Identifier(required=False)
-    scope = serializers.ChoiceField(["workspace"], required=False, help_text="In place of `user_id`.")
+    scope = Choice(["workspace"], required=False, help_text="In place of `user_id`.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if ("user_id" in attrs) == ("scope" in attrs):

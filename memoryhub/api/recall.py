@@ -14,7 +14,7 @@ from layers.recall.service import Recalled, recall, search
 from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Scalar, Strict, Text
+from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.media import AnswerByMedia, ByMedia, with_media_read
 from memoryhub.api.memories import MemorySerializer
 
@@ -24,9 +24,7 @@ EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my
 
 
 class FiltersSerializer(Strict):
-    kinds = serializers.ListField(
-        child=serializers.ChoiceField(KINDS), required=False, allow_empty=False, max_length=50
-    )
+    kinds = serializers.ListField(child=Choice(KINDS), required=False, allow_empty=False, max_length=50)
     since = Moment(required=False, help_text="Said at this time or later.")
     until = Moment(required=False, help_text="Said before this time.")
     agent_id = Identifier(required=False, help_text="Written by this agent.")
@@ -57,10 +55,8 @@ class AskSerializer(Strict):
     conversation_id = Identifier(required=False, help_text="Lets a follow-up be completed from the turns before it.")
     agent_id = Identifier(required=False, help_text="Who asks.")
     at = Moment(required=False, help_text='The moment of asking. It anchors "last week", and hides nothing.')
-    depth = serializers.ChoiceField(Depth.values, required=False, help_text="`deep` adds the cross-encoder.")
-    layers = serializers.ListField(
-        child=serializers.ChoiceField(Layer.values), required=False, allow_empty=False, max_length=10
-    )
+    depth = Choice(Depth.values, required=False, help_text="`deep` adds the cross-encoder.")
+    layers = serializers.ListField(child=Choice(Layer.values), required=False, allow_empty=False, max_length=10)
     filters = FiltersSerializer(required=False)
     include_archived = serializers.BooleanField(required=False)
     as_of = Moment(required=False, help_text="See only what had been said, and still held, at this time.")

@@ -15,7 +15,7 @@ from layers.procedural.steps import Step, arguments_in, error_in, error_told, st
 from layers.recall.asks import LONGEST_QUERY
 from memoryhub.api.base import Route
 from memoryhub.api.chat import MOST_CHARACTERS, ChatMessageSerializer
-from memoryhub.api.fields import Identifier, Level, Metadata, Moment, Strict, Text, storable_json
+from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
 from memoryhub.api.messages import MOST_MESSAGES
 
 EXAMPLE = {
@@ -58,7 +58,7 @@ class RunSerializer(Strict):
     id = Identifier(required=False, help_text="An id that the user's runs already have marks a duplicate.")
     user_id = Identifier()
     task = Text(max_length=LONGEST_QUERY, help_text="What was asked, as a query would put it.")
-    outcome = serializers.ChoiceField(Run.Outcome.values)
+    outcome = Choice(Run.Outcome.values)
     messages = ChatMessageSerializer(many=True, required=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
     steps = StepSerializer(many=True, required=False, max_length=MOST_STEPS)  # type: ignore[call-arg]
     trace_id = serializers.UUIDField(required=False, help_text="The recall for this task. The run credits its arm.")

@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from layers.core.models import Layer, Sensitivity, State
 from layers.semantic.models import Card, Entity
+from memoryhub.api.fields import Choice
 
 
 class SourceSerializer(serializers.Serializer[Any]):
@@ -24,10 +25,10 @@ class CardSerializer(serializers.Serializer[Any]):
     context = serializers.CharField(help_text='Where or when it holds, such as "at work".')  # type: ignore[assignment]
     domains = serializers.ListField(child=serializers.CharField())
     details = serializers.DictField(help_text="The fields of a rule, case or expert; or the `key` that an app wrote.")
-    origin = serializers.ChoiceField(Card.Origin.choices)
+    origin = Choice(Card.Origin.choices)
     confirmed = serializers.BooleanField(help_text="False while it has been said only once.")
-    stability = serializers.ChoiceField(Card.Stability.choices)
-    ending = serializers.ChoiceField(Card.Ending.choices, allow_null=True, help_text="Why it is no longer current.")
+    stability = Choice(Card.Stability.choices)
+    ending = Choice(Card.Ending.choices, allow_null=True, help_text="Why it is no longer current.")
     replaced_by = serializers.UUIDField(allow_null=True)
     episodes = serializers.ListField(child=serializers.UUIDField(), help_text="Those that it was drawn from.")
 
@@ -37,7 +38,7 @@ class MemorySerializer(serializers.Serializer[Any]):
 
     # This describes `Record` to the schema. Records are rendered directly, which is many times faster.
     id = serializers.UUIDField()
-    layer = serializers.ChoiceField(Layer.values)
+    layer = Choice(Layer.values)
     kind = serializers.CharField()
     user_id = serializers.CharField(allow_null=True)
     agent_id = serializers.CharField(allow_null=True)
@@ -46,7 +47,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     extractor = serializers.CharField(
         help_text="What worded it: `verbatim`, `rules` and a version, `llm:MODEL`, `caption`, `ocr:…` or `speech:…`."
     )
-    state = serializers.ChoiceField(State.choices)
+    state = Choice(State.choices)
     outdated = serializers.BooleanField()
     pinned = serializers.BooleanField(help_text="It loads in every recall of its owner.")
     to_ask = serializers.BooleanField(help_text="It is disputed, and a reviewer wants the agent to ask the user.")
@@ -62,7 +63,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     emotion = serializers.CharField(allow_null=True)
     sources = SourceSerializer(many=True)
     metadata = serializers.DictField()
-    sensitivity = serializers.ChoiceField(Sensitivity.values)
+    sensitivity = Choice(Sensitivity.values)
     card = CardSerializer(allow_null=True, help_text="Null outside the semantic layer.")
 
 
@@ -76,17 +77,17 @@ class BriefCardSerializer(serializers.Serializer[Card]):
     value = serializers.CharField()
     stance = serializers.IntegerField()
     context = serializers.CharField()  # type: ignore[assignment]
-    state = serializers.ChoiceField(State.choices, source="memory.state")
+    state = Choice(State.choices, source="memory.state")
     confidence = serializers.FloatField(source="memory.confidence")
     confirmed = serializers.BooleanField()
-    origin = serializers.ChoiceField(Card.Origin.choices)
+    origin = Choice(Card.Origin.choices)
     last_said_at = serializers.DateTimeField()
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
 
 
 class EntitySerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
-    type = serializers.ChoiceField(Entity.Type.choices)
+    type = Choice(Entity.Type.choices)
     name = serializers.CharField(help_text='Its role, such as "sister", until its name is known.')
     aliases = serializers.ListField(child=serializers.CharField())
     is_user = serializers.BooleanField()

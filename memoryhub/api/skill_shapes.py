@@ -9,7 +9,7 @@ from rest_framework import serializers
 from layers.procedural import trials
 from layers.procedural.canary import Comparison, Verdict
 from layers.procedural.models import Run, Skill, Transition
-from memoryhub.api.fields import Strict, Text, storable_json
+from memoryhub.api.fields import Choice, Strict, Text, storable_json
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
@@ -57,11 +57,11 @@ class ComparisonSerializer(serializers.Serializer[Comparison]):
     control = TallySerializer()
     difference = serializers.FloatField()
     interval = serializers.ListField(child=serializers.FloatField(), help_text="The verdict is clear if 0 is outside.")
-    verdict = serializers.ChoiceField([verdict.value for verdict in Verdict])
+    verdict = Choice([verdict.value for verdict in Verdict])
 
 
 class TransitionSerializer(serializers.Serializer[Transition]):
-    state = serializers.ChoiceField(Skill.State.choices)
+    state = Choice(Skill.State.choices)
     canary_percent = serializers.IntegerField()
     actor = serializers.CharField()
     reason = serializers.CharField()
@@ -75,9 +75,9 @@ class SkillSerializer(serializers.Serializer[Any]):
     family = serializers.UUIDField(help_text="The id of its first version.")
     version = serializers.IntegerField()
     revision = serializers.IntegerField(source="memory.version", help_text="It rises with every change.")
-    state = serializers.ChoiceField(Skill.State.choices)
+    state = Choice(Skill.State.choices)
     canary_percent = serializers.IntegerField()
-    origin = serializers.ChoiceField(Skill.Origin.choices)
+    origin = Choice(Skill.Origin.choices)
     name = serializers.CharField()
     trigger = serializers.CharField(source="fields.trigger")
     steps = SkillStepSerializer(many=True, source="fields.steps")

@@ -14,7 +14,7 @@ from layers.procedural.content import Content
 from layers.procedural.models import Skill
 from layers.procedural.skills import edit_skill, read_under_lock, write_skill
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Strict, Text
+from memoryhub.api.fields import Choice, Strict, Text
 from memoryhub.api.paging import PageQuery, page_of, paged
 from memoryhub.api.skill_shapes import ContentSerializer, SkillSerializer
 
@@ -22,7 +22,7 @@ SKILLS = Skill.objects.select_related("memory")
 
 
 class SkillsQuery(PageQuery):
-    state = serializers.ChoiceField(Skill.State.choices, required=False)
+    state = Choice(Skill.State.choices, required=False)
     family = serializers.UUIDField(required=False, help_text="Only the versions of this skill.")
 
 

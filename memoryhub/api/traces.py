@@ -12,6 +12,7 @@ from layers.recall.inspection import Inspection, inspect
 from layers.recall.selection import Outcome
 from layers.recall.standing import Ground
 from memoryhub.api.base import Route
+from memoryhub.api.fields import Choice
 
 
 class CandidateSerializer(serializers.Serializer[Any]):
@@ -22,9 +23,9 @@ class CandidateSerializer(serializers.Serializer[Any]):
     signals = serializers.DictField(child=serializers.FloatField(), help_text="Contributions, which sum to the score.")
     relevance = serializers.FloatField(help_text="What the threshold judges: see docs/concepts.md.")
     tokens = serializers.IntegerField(help_text="0 if it never reached the budget.")
-    outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
+    outcome = Choice([outcome.value for outcome in Outcome])
     because_of = serializers.UUIDField(allow_null=True, help_text="The memory that it repeats or came along with.")
-    ground = serializers.ChoiceField(
+    ground = Choice(
         [ground.value for ground in Ground], allow_null=True, help_text="Why it need not clear the threshold."
     )
 
@@ -32,7 +33,7 @@ class CandidateSerializer(serializers.Serializer[Any]):
 class ArmSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     version = serializers.IntegerField()
-    arm = serializers.ChoiceField(Arm.choices, help_text="In `control`, the skill matched and was withheld.")
+    arm = Choice(Arm.choices, help_text="In `control`, the skill matched and was withheld.")
 
 
 class TraceSerializer(serializers.Serializer[Inspection]):
@@ -42,12 +43,12 @@ class TraceSerializer(serializers.Serializer[Inspection]):
     agent_id = serializers.CharField(source="trace.agent_id")
     at = serializers.DateTimeField(source="trace.at")
     query = serializers.CharField(source="trace.query")
-    sensitivity = serializers.ChoiceField(Sensitivity.values, source="trace.sensitivity")
+    sensitivity = Choice(Sensitivity.values, source="trace.sensitivity")
     rewritten_query = serializers.CharField(source="trace.rewritten_query")
     reading = serializers.DictField(source="trace.reading")
     filters = serializers.DictField(source="trace.filters")
     depth = serializers.CharField(source="trace.depth")
-    gate = serializers.ChoiceField(Trace.Gate.values, source="trace.gate")
+    gate = Choice(Trace.Gate.values, source="trace.gate")
     policy_version = serializers.IntegerField(source="trace.policy_version")
     threshold = serializers.DictField(source="trace.threshold")
     budget = serializers.DictField(source="trace.budget")

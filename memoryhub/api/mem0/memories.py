@@ -17,7 +17,7 @@ from layers.lifecycle.deleting import delete_memory
 from layers.recall.feedback import judge_memory
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.patching import patch
-from memoryhub.api.fields import Identifier, Metadata, Strict, Text
+from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Dialect, documented
 from memoryhub.api.mem0.ids import split_metadata, with_ids
 from memoryhub.api.mem0.shelf import shown
@@ -69,7 +69,7 @@ class Mem0BatchDeleteSerializer(Strict):
 
 
 class Mem0FeedbackSerializer(Mem0ListedSerializer):
-    feedback = serializers.ChoiceField(list(VERDICTS), required=False, help_text="Null withdraws this key's feedback.")
+    feedback = Choice(list(VERDICTS), required=False, help_text="Null withdraws this key's feedback.")
     feedback_reason = Text(required=False, allow_blank=True, help_text="It is not kept.")
 
 

@@ -102,6 +102,11 @@ def test_a_bad_list_request_is_refused_by_name(api, query, field):
     assert (reply.status_code, reply.json()["errors"][0]["attr"]) == (400, field)
 
 
+def test_a_wrong_choice_is_answered_with_the_right_ones(api):
+    (error,) = api.send("recall", {"user_id": "ada", "query": "oak", "depth": "Deep"}).json()["errors"]
+    assert error == {"code": "invalid_choice", "attr": "depth", "detail": '"Deep" is not one of: fast, deep.'}
+
+
 def test_deep_recall_says_so_when_it_is_turned_off(api, settings):
     settings.MEMORYHUB_RERANKER = ""
     reply = api.send("recall", {"user_id": "ada", "query": "oak", "depth": "deep"})
