@@ -53,4 +53,4 @@ def _convert(purpose: Purpose, name: str, folder: Path) -> None:
             f"The {purpose} {name} could not be loaded. Its first use needs a network that reaches huggingface.co. "
             f"Check the connection and the name, or set MEMORYHUB_{purpose.upper()} to a folder that holds the model."
         )
-    raise ModelUnavailable(f"Converting the {purpose} {name} ended with status {status}. It needs 3 GB of memory.")
+    raise ModelUnavailable(f"Converting the {purpose} {name} ended with status {status}. It needs 4.2 GB of memory.")
