@@ -8,17 +8,18 @@ from functools import cached_property
 from itertools import product
 
 from layers.language.cues import fold, has_chinese
-from layers.language.statements import attributes
+from layers.language.statements import attributes, homes
 from layers.language.statements.attributes import Cardinality
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import detail_values, without_details
 from layers.language.statements.directives import Directive, read_directive
+from layers.language.statements.endings import says
 from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
-from layers.language.statements.grammar import without
+from layers.language.statements.grammar import phrase, without
 from layers.language.statements.orders import is_order
 from layers.language.statements.parsing import side_claims, spelled_out
 from layers.language.terms import canonical, terms
-from layers.semantic import instructions
+from layers.semantic import endings, instructions
 
 TASTES = ("likes", "prefers")
 SHAPELESS = ("", "does", "is", "has", "uses")
@@ -75,6 +76,10 @@ class Fact:
         return None if self.verbatim else read_directive(spelled_out(self.text))
 
     @cached_property
+    def is_one_of_many(self) -> bool:
+        return self.attribute == "details" and phrase("one_of_many").search(spelled_out(self.text)) is not None
+
+    @cached_property
     def sides(self) -> list["Fact"]:
         """What it says in passing."""
         given = side_claims(self.text) if self.attribute in ("occupation", "employer") else {}
@@ -99,6 +104,8 @@ def value_key(value: str) -> frozenset[str]:
 
 
 def compare(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
+    if endings.ends(later, earlier) or endings.is_undone_by(earlier, later):
+        return Link.CLASH
     if earlier.entity != later.entity:
         return None
     if earlier.verbatim and later.verbatim and earlier.attribute == later.attribute:
@@ -141,9 +148,21 @@ def _by_claims(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
         return None
     if later.attribute == "details":
         return _by_details(earlier, later)
+    if later.attribute == "home" and earlier.key != later.key and _may_be_one_home(earlier, later):
+        return None
     if earlier.key == later.key and (later.attribute not in SHAPELESS or _same_verb(earlier, later)):
         return Link.SAME
     return _different_values(earlier, later, rules) if later.stance > 0 else None
+
+
+def _may_be_one_home(earlier: Fact, later: Fact) -> bool:
+    """A move ends what was as fine or finer: one may change floors and stay in the town, but not the reverse."""
+    first, second = homes.scale_of(earlier.value), homes.scale_of(later.value)
+    if homes.are_in_other_towns(earlier.value, later.value):
+        return False
+    if later.marker not in (Marker.NONE, Marker.CLARIFICATION):
+        return second < first and (first is homes.Scale.TOWN or second is not homes.Scale.SETTING)
+    return first != second or second is homes.Scale.SETTING
 
 
 def _family(fact: Fact) -> str:
@@ -182,6 +201,7 @@ def _opposed(earlier: Fact, later: Fact) -> Link | None:
         return None
     # Something was given up: "I quit the choir" ends "I sing in a choir on Mondays", and "I sold my car" the car.
     named = attributes.attribute_named(without("possessive", later.value))
+    named = "car" if says("the_car", later.value) else named
     if named and earlier.attribute in (named, "employer" if named == "occupation" else named):
         return Link.CLASH
     if later.key <= (earlier.key if later.attribute in TASTES else earlier.words) or earlier.key == later.key:
@@ -191,10 +211,18 @@ def _opposed(earlier: Fact, later: Fact) -> Link | None:
 
 def _by_details(earlier: Fact, later: Fact) -> Link | None:
     if any(earlier.details.get(name, value) != value for name, value in later.details.items()):
-        return Link.CLASH
+        return None if _is_another_occasion(earlier, later) else Link.CLASH
     if later.marker and later.details.keys() == {"number"} and "number" not in earlier.details:  # "moved to 9"
         return Link.CLASH
     return Link.SAME if later.details.keys() <= earlier.details.keys() and later.skeleton <= earlier.words else None
+
+
+def _is_another_occasion(earlier: Fact, later: Fact) -> bool:
+    """ "A meeting" is one of many, and "the meeting" the one that was spoken of."""
+    if later.marker in (Marker.SWITCH, Marker.CORRECTION, Marker.CLARIFICATION):
+        return False
+    is_one_more = phrase("one_more").search(later.text) is not None
+    return is_one_more or (later.is_one_of_many and not later.marker)
 
 
 def _different_values(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
@@ -212,6 +240,8 @@ def _different_values(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
         return Link.SAME
     if changes:
         return Link.CLASH
+    if later.attribute == "occupation" and any(phrase("aside").match(fact.text) for fact in (earlier, later)):
+        return None  # an engineer may also ask "as a manager"
     first_figures, second_figures = figures(earlier.value).keys(), figures(later.value).keys()
     if first_figures - second_figures and second_figures - first_figures:  # the 5 of 1.5 is no part of its value
         return Link.CLASH

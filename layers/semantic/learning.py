@@ -14,6 +14,7 @@ from layers.core.models import ReviewItem, State, Subject
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Marker
+from layers.language.statements.endings import Over
 from layers.semantic import amending, bookkeeping, cards
 from layers.semantic.comparison import Fact, Link, Rules, compare
 from layers.semantic.entities import Edge, World
@@ -104,6 +105,8 @@ class _Learner:
         new = Fact(claim.text, about_id, *claimed, BY_KEY in statement.details)
         if claim.past:
             return self._plan_for_the_past(new, statement, visible)
+        if claim.attribute == Over.PLAN:  # an appointment is an entity of its own, so whose it is must be asked
+            visible = [card for card in visible if card.memory.speaker == (statement.speaker or "user")]
         held = [
             Held(
                 card, fact_of(card), card.last_said_at, card.memory.state == State.DISPUTED, _ended_at(card, statement)

@@ -7,6 +7,9 @@ from typing import Generic, TypeVar
 
 from layers.language.statements.attributes import Cardinality, is_tool
 from layers.language.statements.claim import Marker
+from layers.language.statements.endings import Over
+from layers.language.statements.grammar import phrase
+from layers.semantic import endings
 from layers.semantic.comparison import SHAPELESS, TASTES, Fact, Link, Rules, compare, value_key
 from layers.semantic.models import Card
 
@@ -15,6 +18,7 @@ Ending = Card.Ending
 
 # "I switched to tea" replaces what is this near in meaning, if nothing else shows what it replaces.
 OF_A_KIND = 0.45
+ONE_SITTING = timedelta(hours=1)
 JUST_BEFORE = timedelta(days=2)
 APPOINTMENTS_DRIFT_AFTER = timedelta(days=14)
 
@@ -43,6 +47,8 @@ def reconcile(
     new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules, *, drift_after: timedelta, replaces: str = ""
 ) -> Plan[Key]:
     plan: Plan[Key] = Plan()
+    if replaces and new.attribute == "details":  # "from Monday to Friday" says which meeting
+        held = [one for one in held if not _is_another_occasion(one.fact, replaces)]
     links = [
         (one, compare(one.fact, new, rules) if one.last_said_at <= at else compare(new, one.fact, rules))
         for one in held
@@ -54,20 +60,37 @@ def reconcile(
     for one, link in links:
         if link in (Link.CLASH, Link.UNSURE) and (one.ended_at is None or at < max(one.ended_at, one.last_said_at)):
             _settle(plan, new, at, one, link, rules, drift_after)
-    if not plan.replaces:
+    if _means_one_of_several(plan, new, held):
+        plan.disputes += [card for card, _ in plan.replaces]
+        plan.replaces = []
+    elif not plan.replaces and not endings.is_ending(new):
         current = [one for one in held if one.ended_at is None and one.last_said_at <= at and one is not same]
         plan.replaces = [(card, _ending_for(new.marker)) for card in _displaced(new, at, current, rules, replaces)]
     return plan
+
+
+def _is_another_occasion(fact: Fact, old_value: str) -> bool:
+    return fact.is_one_of_many and not value_key(old_value) <= fact.words
+
+
+def _means_one_of_several(plan: Plan[Key], new: Fact, held: Sequence[Held[Key]]) -> bool:
+    """Of two meetings, "The meeting is off" ends one, and does not say which."""
+    replaced = [card for card, _ in plan.replaces]
+    standing = [one for one in held if one.card in replaced and not one.disputed and one.ended_at is None]
+    if new.attribute == "details":
+        standing = [one for one in standing if one.fact.is_one_of_many]
+    return new.attribute in (Over.PLAN, Over.PET, "details") and len(standing) > 1
 
 
 def _settle(
     plan: Plan[Key], new: Fact, at: datetime, one: Held[Key], link: Link, rules: Rules, drift_after: timedelta
 ) -> None:
     is_later = one.last_said_at <= at
-    ending = None
-    if link is Link.CLASH:
-        earlier, later = (one.fact, new) if is_later else (new, one.fact)
-        ending = _ending(earlier, later, abs(at - one.last_said_at), rules, drift_after)
+    earlier, later = (one.fact, new) if is_later else (new, one.fact)
+    gap = abs(at - one.last_said_at)
+    if _tells_what_came_before(earlier, later, gap):
+        return
+    ending = _ending(earlier, later, gap, rules, drift_after) if link is Link.CLASH else None
     if is_later and plan.confirms and one.disputed:
         plan.replaces.append((one.card, Ending.SETTLED))
     elif ending:
@@ -76,10 +99,19 @@ def _settle(
         plan.disputes.append(one.card)
 
 
+def _tells_what_came_before(earlier: Fact, later: Fact, gap: timedelta) -> bool:
+    """ "I have joined Acme. I was laid off last month" is about the job before Acme."""
+    if later.attribute not in (Over.JOB, Over.SCHOOL) or later.value or gap >= ONE_SITTING:
+        return False
+    return bool(earlier.marker) or (not gap and phrase("when").search(later.text) is not None)
+
+
 def _ending(earlier: Fact, later: Fact, gap: timedelta, rules: Rules, drift_after: timedelta) -> Ending | None:
     # An order that only withdrew another does not stand in the way of the next.
     if later.marker or (later.directive and earlier.directive and earlier.directive.withdraws):
         return _ending_for(later.marker)
+    if endings.is_undone_by(earlier, later):
+        return Ending.CHANGE
     if rules.cardinality(later.attribute) is Cardinality.FIXED:
         return None
     return Ending.DRIFT if gap >= (APPOINTMENTS_DRIFT_AFTER if later.attribute == "details" else drift_after) else None

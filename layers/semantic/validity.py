@@ -20,7 +20,9 @@ PLAN_OUTLASTS = timedelta(days=14)
 # For a plan that names no date.
 PLAN_LASTS = timedelta(days=180)
 CLOCKS_DIFFER_BY = timedelta(minutes=5)
-_AN_EVENT = re.compile(r"(?i)\b(?:\w{2,}[^e\W]ed|got|bought|sold|became|began|took|went|left|quit)\b|了")
+_AN_EVENT = re.compile(
+    r"(?i)\b(?:\w{2,}[^e\W]ed|got|bought|sold|became|began|took|went|left|quit|lost|laid|let|broke|split)\b|了"
+)
 _A_WEEKDAY = re.compile(r"(?i)day\b|周[一-龥]|星期|礼拜")
 
 

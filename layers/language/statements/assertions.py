@@ -9,6 +9,7 @@ from layers.language.questions import is_question
 from layers.language.sentences import Span, sentence_spans, trimmed, unwrapped
 from layers.language.smalltalk import is_small_talk
 from layers.language.statements.directives import is_for_one_reply
+from layers.language.statements.endings import is_ending, says
 from layers.language.statements.parsing import parse, spelled_out, standing_orders, without_opening
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*|\[(?:photo|image):[^\]]*\]?", re.DOTALL | re.MULTILINE)
@@ -30,7 +31,8 @@ def asserted_sentences(text: str, asked: str = "") -> list[str]:
         sentence = span.of(voiced)
         for part in _asserted_parts(sentence):
             said = part.of(span.of(text))
-            if _might_last(part.of(sentence), is_reply) and not is_small_talk(said):
+            is_known = tells_an_ending(said) or tells_what_one_is(said)
+            if (is_known or _might_last(part.of(sentence), is_reply)) and not is_small_talk(said):
                 found.append(said)
         if _cue("hands_over").is_in(sentence) and not _is_standing(sentence):
             break
@@ -124,6 +126,21 @@ def is_sure_order(sentence: str) -> bool:
     return bool(orders) and (orders[0][1].is_known or parse(sentence)[0].only_ends)
 
 
+def tells_an_ending(sentence: str) -> bool:
+    return says("hint", sentence) and any(is_ending(claim.attribute) for claim in parse(sentence))
+
+
+def tells_what_one_is(aside: str) -> bool:
+    return _cue("as_what").at(plain(aside)) is not None
+
+
+def _is_own_aside(aside: str, rest: str) -> bool:
+    """ "As a doctor, what would you advise?" gives the assistant a part."""
+    if not tells_what_one_is(aside) or _cue("as_a_part").is_in(rest):
+        return False
+    return _cue("about_oneself").is_in(rest) or not _cue("as_a_calling").is_in(aside)
+
+
 def _asks(folded: str) -> bool:
     return is_question(folded) or _cue("task").at(folded) is not None
 
@@ -138,6 +155,10 @@ def _asides(folded: str, start: int) -> Iterator[Span]:
     for clause in clauses:
         words = clause.of(folded).strip()
         is_all = len(clauses) == 1
+        if tells_what_one_is(aside := words.rstrip(_CLAUSE_EDGES)):
+            telling = False
+            marks.append(_is_own_aside(aside, folded[clause.end :]) and not is_all)
+            continue
         telling = not (is_all or _opens_asking(words)) and (telling or _cue("tells").at(words) is not None)
         marks.append(telling)
     for tells, run in groupby(zip(marks, clauses, strict=True), key=lambda pair: pair[0]):
@@ -164,4 +185,4 @@ def _might_last(sentence: str, is_reply: bool) -> bool:
         return False
     if is_reply or has_chinese(folded) or any(cue("lasting", key).is_in(folded) for key in _GROUNDS):
         return True
-    return _is_standing(folded)
+    return _is_standing(folded) or cue("lasting", "third_party").is_in(spelled_out(folded))  # "She's allergic"

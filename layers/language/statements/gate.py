@@ -6,7 +6,7 @@ from layers.language.cues import cue, plain
 from layers.language.heads import Heads
 from layers.language.heads.features import lasting_cues, with_cues
 from layers.language.runtime import Vector
-from layers.language.statements.assertions import asserted_sentences, is_sure_order
+from layers.language.statements.assertions import asserted_sentences, is_sure_order, tells_an_ending, tells_what_one_is
 from layers.language.statements.kinds import Kind
 from layers.language.statements.parsing import without_opening
 
@@ -37,6 +37,8 @@ def judge(sentence: str, vector: Vector, heads: Heads, asked: str = "") -> Verdi
     """`vector` is the sentence's own passage embedding, without the question."""
     if is_sure_order(sentence):
         return Verdict(Kind.INSTRUCTION, BY_WORDING, needs_question=False)
+    if tells_an_ending(sentence) or tells_what_one_is(sentence):
+        return Verdict(Kind.PROFILE, BY_WORDING, needs_question=False)
     if "standing" in lasting_cues(order := without_opening(sentence)):  # the cue is looked for at the start
         sentence = order
     features = with_cues(sentence, vector)

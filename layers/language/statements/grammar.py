@@ -21,9 +21,9 @@ def shapes(key: str) -> tuple[re.Pattern[str], ...]:
 
 
 @cache
-def phrase(key: str) -> re.Pattern[str]:
+def phrase(key: str, file: str = FILE) -> re.Pattern[str]:
     """A table's expressions as one, the English ones as whole words."""
-    entries = lexicon.table(FILE)[key]
+    entries = lexicon.table(file)[key]
     english = [rf"(?<![\w'])(?:{source})(?:\b|(?<!\w))" for source in entries.get("en", [])]
     return compiled("|".join([*english, *entries.get("zh", []), *entries.get("any", [])]))
 

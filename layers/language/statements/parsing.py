@@ -8,6 +8,7 @@ from layers.language.cues import cue, fold, has_chinese, narrow
 from layers.language.recent import recent
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
 from layers.language.statements.directives import Directive, is_doubtful, read_directive
+from layers.language.statements.endings import is_ending, may_be_anothers, names_another, read_ending, says
 from layers.language.statements.grammar import FILE, first_shape, phrase, reworded, role_words, without
 from layers.language.statements.kinds import Kind
 from layers.language.statements.orders import is_order, read_order
@@ -34,6 +35,8 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
     if orders := standing_orders(text):
         changes = Marker.CHANGE if orders[0][1].changes or orders[-1][1].changes else Marker.NONE
         return [_ordered(_claim(words, marker or changes, last_mentioned), order) for words, order in orders]
+    if may_be_anothers(whole) and names_another(before[-LONGEST_SENTENCE:]):
+        return [Claim(whole.text, about=SOMEONE, value=whole.text)]
     if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
     claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)
@@ -46,9 +49,7 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
 @recent
 def standing_orders(text: str) -> tuple[tuple[str, Directive], ...]:
     """An order that is meant to last, or each of several settings that one sentence makes, with its words."""
-    joints = [joint.span() for joint in phrase("joint").finditer(narrow(text))][:8]
-    spans = zip([(0, 0), *joints], [*joints, (len(text), 0)], strict=True)
-    clauses = [text[start:end].strip() for (_, start), (end, _) in spans] if joints else []
+    clauses = [text[start:end].strip() for start, end in _clause_spans(text)]
     each = [(words, order) for words in clauses if (order := read_directive(spelled_out(words))) and order.has_verb]
     if len(each) == len(clauses) and all(one.is_known for _, one in each) and any(one.lasts for _, one in each):
         return tuple(each)
@@ -92,7 +93,7 @@ def _ordered(claim: Claim, order: Directive) -> Claim:
     is_standing = cue("lasting", "standing").is_in(fold(words))
     return Claim(
         claim.text,
-        value=read_order(without("adverb", words))[0] if is_order(words) else order.matter,
+        value=read_order(without("adverb", words))[0] if order.withdraws and is_order(words) else order.matter,
         stance=order.stance or -1,
         marker=claim.marker,
         kind=Kind.INSTRUCTION if order.is_known else "",
@@ -100,20 +101,32 @@ def _ordered(claim: Claim, order: Directive) -> Claim:
     )
 
 
+def _clause_spans(text: str) -> list[tuple[int, int]]:
+    couple = phrase("couple").match(text) if says("hint", text) else None
+    joints = [joint.span() for joint in phrase("joint").finditer(narrow(text), couple.end() if couple else 0)][:8]
+    return [(start, end) for (_, start), (end, _) in zip([(0, 0), *joints], [*joints, (len(text), 0)], strict=True)]
+
+
 def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[Claim]:
     """A clause that claims nothing by itself stays with the one before it."""
     claims: list[Claim] = []
     starts: list[int] = []
-    joints = [joint.span() for joint in phrase("joint").finditer(narrow(text))][:8]
-    for (_, start), (end, _) in zip([(0, 0), *joints], [*joints, (len(text), 0)], strict=True):
+    for start, end in _clause_spans(text):
         clause = text[start:end].strip()
         lead = _lead(claims[-1].text, clause, claims[-1]) if claims else ""
         own = read_marker(text[max(start - 12, 0) : end]) if claims else read_marker(clause)
         framing = marker if marker in (Marker.CORRECTION, Marker.CLARIFICATION) else Marker.NONE
         claim = _claim(lead + clause, own or framing, last_mentioned)
+        if claims and may_be_anothers(replace(claim, text=clause) if has_chinese(clause) else claim):
+            claim = Claim(claim.text, value=claim.text)
+        if claims and claim.attribute == "has" and claims[-1].attribute == "does" and claims[-1].kind:
+            claim = replace(claim, kind=Kind.PROFILE)  # what was got in place of what was given up
         if claims and not (claim.kind and claims[-1].kind):
             joined = _claim(text[starts[-1] : end], claims[-1].marker or own, last_mentioned)
-            kept = next((one for one in (claim, joined, claims[-1]) if one.kind), joined)
+            # What follows "I sold the car" is no part of what was sold.
+            is_closed = is_ending(claims[-1].attribute) or phrase("next_event").match(clause)
+            readings = (claim, claims[-1], joined) if is_closed else (claim, joined, claims[-1])
+            kept = next((one for one in readings if one.kind), joined)
             kept = replace(kept, marker=kept.marker or joined.marker)
             claims[-1] = replace(kept, text=joined.text)
             continue
@@ -141,6 +154,8 @@ def _claim(text: str, marker: Marker, last_mentioned: Referent) -> Claim:
         text[:1].upper() + text[1:], marker=marker, past=bool(phrase("past").search(words)), mentions=mentions(words)
     )
     words = without("adverb", without("hedge", words))
+    if ending := read_ending(claim, words, last_mentioned):
+        return ending
     if (plain := reworded(words)) != words:
         words, claim = plain, replace(claim, reworded=True, past=False, marker=marker or read_marker(plain))
     if context := phrase("context").search(words):

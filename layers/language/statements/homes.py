@@ -1,0 +1,50 @@
+"""Whether two things said of a home can be true of the same one: a town, its district and a floor all can."""
+
+import re
+from enum import IntEnum
+
+from layers.language import lexicon
+from layers.language.cues import cue, fold
+
+FILE = "homes"
+
+
+class Scale(IntEnum):
+    SETTING = 0
+    FLOOR = 1
+    STREET = 2
+    DISTRICT = 3
+    TOWN = 4
+
+
+def scale_of(place: str) -> Scale:
+    words = fold(place)
+    if _town_around(words) and not _town_in(words):
+        return Scale.DISTRICT
+    towns = (town for town in lexicon.words("known_names", "places_zh") if words.startswith(town))
+    if any(not cue(FILE, "street").at(words, len(town)) for town in towns):  # 南京路 is in 上海
+        return Scale.TOWN
+    order = (Scale.SETTING, Scale.STREET, Scale.DISTRICT, Scale.FLOOR)
+    return next((scale for scale in order if cue(FILE, scale.name.lower()).is_in(words)), Scale.TOWN)
+
+
+def are_in_other_towns(one: str, other: str) -> bool:
+    """As far as the known parts of towns show it."""
+    towns = [
+        _town_around(fold(place)) or (fold(place) if scale_of(place) is Scale.TOWN else "") for place in (one, other)
+    ]
+    return all(towns) and towns[0] not in towns[1] and towns[1] not in towns[0]
+
+
+def _town_in(words: str) -> str:
+    named = (town for town in lexicon.table(FILE)["parts_of"] if town in words)
+    return next((town for town in named if not cue(FILE, "street").at(words, words.index(town) + len(town))), "")
+
+
+def _town_around(words: str) -> str:
+    towns: dict[str, str] = lexicon.table(FILE)["parts_of"]
+    return _town_in(words) or next((town for town in towns if _has_any(words, towns[town])), "")
+
+
+def _has_any(words: str, names: str) -> bool:
+    return any(re.search(f"(?<![a-z]){name}(?![a-z])", words) for name in names.split())
