@@ -8,11 +8,13 @@ from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory
 from layers.language.domains import statement_domains
+from layers.language.entities import find_entities
 from layers.language.salience import confidence
 from layers.language.sentences import sentence_spans
 from layers.language.statements.claim import SOMEONE, Claim, Marker, Referent
 from layers.language.statements.gate import Verdict, asserted_sentences, judge
 from layers.language.statements.parsing import parse
+from layers.language.statements.pronouns import spelt_out
 from layers.language.statements.replies import read_reply, with_question
 from layers.language.statements.subjects import person_in, with_referent
 from layers.semantic import validity
@@ -52,9 +54,13 @@ def find_statements(
     sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in (*earlier, *turns)]
     embeddings.start([sentence for found in sentences for sentence in found])
     found: list[tuple[Turn, Claim, str]] = []
+    digressed = False
     for turn, asserted in zip((*earlier, *turns), sentences, strict=True):
-        last = _last_mentioned(found, turn)
-        found += [(turn, claim, kind) for claim, kind in _claims(turn, asserted, last, embeddings, least_probability)]
+        last = SOMEONE if digressed else _last_mentioned(found, turn)
+        claims = list(_claims(turn, asserted, last, embeddings, least_probability))
+        found += [(turn, claim, kind) for claim, kind in claims]
+        # After "Who is Marie Curie?", a "she" is no longer the sister of the turn before.
+        digressed = not claims and last not in (SOMEONE, ()) and _names_another(turn, last)
     found = [one for one in found if one[0] not in earlier]
     embeddings.start([claim.text for _, claim, _ in found if not claim.amends])
     return [statement_of(turn, claim, kind, embeddings) for turn, claim, kind in found]
@@ -99,6 +105,10 @@ def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn) -> Referen
     return SOMEONE
 
 
+def _names_another(turn: Turn, known: Referent) -> bool:
+    return not {step.name for step in known}.issuperset(find_entities(turn.episode.text))
+
+
 def _claims(
     turn: Turn, asserted: list[str], last: Referent, embeddings: Embeddings, least: float
 ) -> Iterator[tuple[Claim, str]]:
@@ -109,8 +119,9 @@ def _claims(
     if amendment := _amendment(text):
         yield amendment, Kind.PLAN
         return
-    for sentence, vector in zip(asserted, embeddings.of(asserted), strict=True):
-        verdict = judge(sentence, vector, inference.heads(), turn.asked)
+    for sentence in asserted:
+        meant = spelt_out(sentence, last)
+        verdict = judge(meant, embeddings.of([meant])[0], inference.heads(), turn.asked)
         # An earlier sentence is read all the same, for whom a later "she" would mean.
         if verdict.probability < least * SHAPED_SHARE_OTHERWISE and sentence is asserted[-1]:
             return

@@ -18,6 +18,7 @@ def cards(user="ada"):
         (["My son is 6.", REPLY, "Sorry, he's 7."], "7"),
         (["My wife is Anna.", "She's a vegetarian.", "My boss is Kate.", "She's a vegetarian."], "Kate) She's a veg"),
         (["My sister is Nora.", REPLY, "She lives in Bath.", REPLY, "She works at a bank."], "Nora) She works"),
+        (["My daughter is Mia.", REPLY, "She's allergic to nuts."], "Mia) She's allergic"),
         (["我妹妹叫林悦。", "她住在苏州。"], "林悦) 她住在苏州"),
     ],
 )
@@ -35,6 +36,12 @@ def test_a_name_is_not_borrowed_from_another_conversation_or_agent_or_a_sealed_t
     tell("My sister is Nora.", **apart)
     tell("She lives in Bath.")
     assert not any("Nora" in text and "Bath" in text for text, _ in cards())
+
+
+def test_a_name_is_not_borrowed_past_a_question_about_someone_else(tell):
+    for turn in ("My sister is Nora.", "Who is Taylor Swift?", "She lives in New York."):
+        tell(turn)
+    assert not any("Nora" in text and "York" in text for text, _ in cards())
 
 
 def test_a_rebuild_reads_them_the_same_way(tell, rebuild):
