@@ -149,7 +149,7 @@ def _by_claims(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if later.attribute == "details":
         return _by_details(earlier, later)
     if later.attribute == "home" and earlier.key != later.key and _may_be_one_home(earlier, later):
-        return None
+        return Link.UNSURE if later.marker and homes.may_be_outside(earlier.value, later.value) else None
     if earlier.key == later.key and (later.attribute not in SHAPELESS or _same_verb(earlier, later)):
         return Link.SAME
     return _different_values(earlier, later, rules) if later.stance > 0 else None

@@ -36,6 +36,12 @@ def are_in_other_towns(one: str, other: str) -> bool:
     return all(towns) and towns[0] not in towns[1] and towns[1] not in towns[0]
 
 
+def may_be_outside(town: str, place: str) -> bool:
+    """The place is a district, and nothing shows of which town."""
+    is_placed = bool(_town_around(fold(place))) or fold(town) in fold(place)
+    return (scale_of(town), scale_of(place)) == (Scale.TOWN, Scale.DISTRICT) and not is_placed
+
+
 def _town_in(words: str) -> str:
     named = (town for town in lexicon.table(FILE)["parts_of"] if town in words)
     return next((town for town in named if not cue(FILE, "street").at(words, words.index(town) + len(town))), "")
