@@ -100,7 +100,9 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
 
 def _users_turns(draft: Draft) -> list[Turn]:
     return [
-        Turn(episode.memory, said.message, said.asked) for episode, said in draft.episodes if episode.role == Role.USER
+        Turn(episode.memory, said.message, said.asked, said.follows)
+        for episode, said in draft.episodes
+        if episode.role == Role.USER
     ]
 
 

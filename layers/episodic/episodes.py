@@ -14,7 +14,7 @@ from layers.core.models import Layer, Memory, Passage, Sensitivity, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
 from layers.episodic.models import Episode, Kind
-from layers.episodic.reading import Part, question_put, read_message
+from layers.episodic.reading import Part, end_of, question_put, read_message
 from layers.language import salience
 from layers.language.dates import pointed_to
 from layers.language.emotion import read_emotion
@@ -38,6 +38,8 @@ class Said:
     asked: str
     """The question that it answers, if it opens a reply to one."""
     one_of_several: bool
+    follows: str
+    """The end of the message before."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:
         )
         several = sum(part.kind != Kind.ACTION for part in reading.parts) > 1
         for part in reading.parts[message.parts_done :][:room]:
-            yield Said(part, message, "" if message.parts_done else asked, several)
+            yield Said(part, message, "" if message.parts_done else asked, several, end_of(previous))
             message.parts_done += 1
             room -= 1
         if message.parts_done < len(reading.parts):

@@ -219,7 +219,9 @@ def _by_details(earlier: Fact, later: Fact) -> Link | None:
 
 def _is_another_occasion(earlier: Fact, later: Fact) -> bool:
     """ "A meeting" is one of many, and "the meeting" the one that was spoken of."""
-    if later.marker in (Marker.SWITCH, Marker.CORRECTION, Marker.CLARIFICATION):
+    if later.marker in (Marker.SWITCH, Marker.CORRECTION, Marker.CLARIFICATION) or phrase("replanned").search(
+        later.text
+    ):
         return False
     is_one_more = phrase("one_more").search(later.text) is not None
     return is_one_more or (later.is_one_of_many and not later.marker)

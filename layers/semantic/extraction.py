@@ -8,13 +8,15 @@ from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory
 from layers.language.domains import statement_domains
-from layers.language.entities import find_entities
 from layers.language.salience import confidence
 from layers.language.sentences import sentence_spans
+from layers.language.sifting import sift
 from layers.language.statements.claim import SOMEONE, Claim, Marker, Referent
+from layers.language.statements.directives import is_offhand
+from layers.language.statements.endings import may_be_anothers
 from layers.language.statements.gate import Verdict, asserted_sentences, judge
 from layers.language.statements.parsing import parse
-from layers.language.statements.pronouns import spelt_out
+from layers.language.statements.pronouns import brings_in_another, spelt_out
 from layers.language.statements.replies import read_reply, with_question
 from layers.language.statements.subjects import person_in, with_referent
 from layers.semantic import validity
@@ -38,6 +40,8 @@ class Turn:
     message: Message
     asked: str = ""
     """The question that it follows."""
+    follows: str = ""
+    """The end of the message before it, which no card may quote."""
 
     @property
     def at(self) -> datetime:
@@ -54,13 +58,10 @@ def find_statements(
     sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in (*earlier, *turns)]
     embeddings.start([sentence for found in sentences for sentence in found])
     found: list[tuple[Turn, Claim, str]] = []
-    digressed = False
+    own = {turn.message.position for turn in (*earlier, *turns)}
     for turn, asserted in zip((*earlier, *turns), sentences, strict=True):
-        last = SOMEONE if digressed else _last_mentioned(found, turn)
-        claims = list(_claims(turn, asserted, last, embeddings, least_probability))
-        found += [(turn, claim, kind) for claim, kind in claims]
-        # After "Who is Marie Curie?", a "she" is no longer the sister of the turn before.
-        digressed = not claims and last not in (SOMEONE, ()) and _names_another(turn, last)
+        last = _last_mentioned(found, turn, follows_own=turn.message.position - 1 in own)
+        found += [(turn, claim, kind) for claim, kind in _claims(turn, asserted, last, embeddings, least_probability)]
     found = [one for one in found if one[0] not in earlier]
     embeddings.start([claim.text for _, claim, _ in found if not claim.amends])
     return [statement_of(turn, claim, kind, embeddings) for turn, claim, kind in found]
@@ -94,19 +95,18 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) ->
     )
 
 
-def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn) -> Referent:
-    """Whom "she" would mean: the person whom the same speaker has just talked about."""
+def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn, *, follows_own: bool) -> Referent:
+    """Whom "she" would mean: the person whom the same speaker has just talked about, if no one has come up since."""
     for earlier, claim, _ in reversed(found[-2:]):
-        near = earlier.message.conversation_id == turn.message.conversation_id
+        back = turn.message.position - earlier.message.position
+        near = earlier.message.conversation_id == turn.message.conversation_id and back <= PRONOUN_REACH
         near = near and (turn.episode.is_sealed or not earlier.episode.is_sealed)
-        near = near and turn.message.position - earlier.message.position <= PRONOUN_REACH
         if near and earlier.message.name == turn.message.name:
-            return person_in(claim) or SOMEONE
+            person = person_in(claim)
+            if not person or (back > 1 and brings_in_another(turn.follows, earlier.episode.text, by_name=follows_own)):
+                return SOMEONE
+            return person
     return SOMEONE
-
-
-def _names_another(turn: Turn, known: Referent) -> bool:
-    return not {step.name for step in known}.issuperset(find_entities(turn.episode.text))
 
 
 def _claims(
@@ -120,14 +120,21 @@ def _claims(
         yield amendment, Kind.PLAN
         return
     for sentence in asserted:
+        before = text.partition(sentence)[0]
+        if is_offhand(sentence) and (turn.asked or sift(before).said):
+            continue
         meant = spelt_out(sentence, last)
         verdict = judge(meant, embeddings.of([meant])[0], inference.heads(), turn.asked)
         # An earlier sentence is read all the same, for whom a later "she" would mean.
         if verdict.probability < least * SHAPED_SHARE_OTHERWISE and sentence is asserted[-1]:
             return
-        for claim in parse(sentence, before=text.partition(sentence)[0], last_mentioned=last):
+        for claim in parse(sentence, before=before, last_mentioned=last):
             claim, last = with_referent(claim, last), person_in(claim) or last
-            if claim.amends or verdict.probability < least * _share_needed(claim):
+            if (
+                claim.amends
+                or may_be_anothers(claim, turn.follows)
+                or verdict.probability < least * _share_needed(claim)
+            ):
                 continue
             if (verdict.needs_question and not claim.kind) or (turn.asked and claim.about == SOMEONE):
                 claim = replace(claim, text=with_question(turn.asked, claim.text))

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from layers.core.models import Layer, Memory, State, Subject
+from layers.core.models.memories import VERBATIM
 from layers.core.models.owners import owned_by
-from layers.episodic.reading import question_put
+from layers.episodic.reading import end_of, question_put
 from layers.language.queries import has_third_person
 from layers.semantic.extraction import PRONOUN_REACH, Turn
+from layers.semantic.models import Evidence
 from layers.working.models import Message, Role, Source
 
 # One "she" may follow another for a few turns before the name is reached.
@@ -61,6 +63,9 @@ def leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:
         sources__message__conversation=first.conversation_id,
         sources__message__position__range=(first.position - MESSAGES_BACK, first.position - 1),
     )
+    # A name that a person has corrected or put away must not come back.
+    overruled = Q(card__memory__extractor=VERBATIM) | Q(card__memory__state=State.ARCHIVED)
+    earlier = earlier.exclude(Exists(Evidence.objects.filter(overruled, episode=OuterRef("pk"), card__curated=True)))
     latest = earlier.order_by("-episode__position")[:MOST_EARLIER]
     return _with_questions(turns_of(reversed(latest)), first.conversation_id)
 
@@ -70,6 +75,7 @@ def _with_questions(turns: list[Turn], conversation: int) -> list[Turn]:
     places = [turn.message.position - 1 for turn in turns]
     before = Message.objects.filter(conversation=conversation, position__in=places).defer("attachments")
     previous = {message.position + 1: message for message in before}
+    turns = [replace(turn, follows=end_of(previous.get(turn.message.position))) for turn in turns]
     return [
         replace(turn, asked=question_put(previous.pop(turn.message.position, None), turn.message)) for turn in turns
     ]

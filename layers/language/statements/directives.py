@@ -75,8 +75,14 @@ def is_for_one_reply(spelled_out: str) -> bool:
         return False
     if _cue("once").is_in(said):
         return True
-    names_a_form = _cue("form_of_reply").at(_bare(said)) is not None
+    names_a_form = _cue("form_of_reply").at(_bare(said)) is not None and not _cue("general").is_in(said)
     return names_a_form and not directive.withdraws and not directive.settings & {LANGUAGE, "spelling", "script"}
+
+
+def is_offhand(sentence: str) -> bool:
+    """It names a language, in words that are an order only if they stand alone."""
+    directive = read_directive(sentence) if _cue("offhand").is_in(plain(sentence)) else None
+    return directive is not None and directive.is_known and LANGUAGE in directive.settings
 
 
 def is_doubtful(spelled_out: str, directive: Directive) -> bool:

@@ -56,14 +56,21 @@ def read_ending(claim: Claim, words: str, last_mentioned: Referent) -> Claim | N
     return None
 
 
-def may_be_anothers(claim: Claim) -> bool:
-    """An ending that leaves its subject unsaid is the speaker's only if no one else has been spoken of."""
-    is_personal = is_ending(claim.attribute) and claim.attribute != Over.PLAN
-    return is_personal and claim.about == SPEAKER and not says("speaker", claim.text)
+def may_be_anothers(claim: Claim, before: str) -> bool:
+    """An ending that leaves its subject unsaid is the speaker's only if no one else was spoken of just `before`."""
+    return _leaves_whose_unsaid(claim) and says("someone_else", before)
 
 
-def names_another(text: str) -> bool:
-    return says("someone_else", text) or bool(find_entities(text))
+def is_unclear(claim: Claim, before: str, *, in_one_sentence: bool) -> bool:
+    """Whether an ending may only go on about what its own turn said `before` it."""
+    if in_one_sentence and claim.attribute == Over.JOB and says("ambiguous", claim.text):
+        return True
+    is_personal = _leaves_whose_unsaid(claim) and claim.attribute != Over.PLAN
+    return may_be_anothers(claim, before) or (is_personal and (in_one_sentence or bool(find_entities(before))))
+
+
+def _leaves_whose_unsaid(claim: Claim) -> bool:
+    return is_ending(claim.attribute) and claim.about == SPEAKER and not says("speaker", claim.text)
 
 
 def _person(who: str | None, last_mentioned: Referent) -> Referent | None:

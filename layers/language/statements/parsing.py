@@ -8,7 +8,7 @@ from layers.language.cues import cue, fold, has_chinese, narrow
 from layers.language.recent import recent
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Marker, Referent, Step
 from layers.language.statements.directives import Directive, is_doubtful, read_directive
-from layers.language.statements.endings import is_ending, may_be_anothers, names_another, read_ending, says
+from layers.language.statements.endings import is_ending, is_unclear, read_ending, says
 from layers.language.statements.grammar import FILE, first_shape, phrase, reworded, role_words, without
 from layers.language.statements.kinds import Kind
 from layers.language.statements.orders import is_order, read_order
@@ -35,7 +35,7 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
     if orders := standing_orders(text):
         changes = Marker.CHANGE if orders[0][1].changes or orders[-1][1].changes else Marker.NONE
         return [_ordered(_claim(words, marker or changes, last_mentioned), order) for words, order in orders]
-    if may_be_anothers(whole) and names_another(before[-LONGEST_SENTENCE:]):
+    if is_unclear(whole, before[-LONGEST_SENTENCE:], in_one_sentence=False):
         return [Claim(whole.text, about=SOMEONE, value=whole.text)]
     if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
@@ -117,7 +117,8 @@ def _clause_claims(text: str, marker: Marker, last_mentioned: Referent) -> list[
         own = read_marker(text[max(start - 12, 0) : end]) if claims else read_marker(clause)
         framing = marker if marker in (Marker.CORRECTION, Marker.CLARIFICATION) else Marker.NONE
         claim = _claim(lead + clause, own or framing, last_mentioned)
-        if claims and may_be_anothers(replace(claim, text=clause) if has_chinese(clause) else claim):
+        as_said = replace(claim, text=clause) if has_chinese(clause) else claim
+        if claims and is_unclear(as_said, text[:start], in_one_sentence=True):
             claim = Claim(claim.text, value=claim.text)
         if claims and claim.attribute == "has" and claims[-1].attribute == "does" and claims[-1].kind:
             claim = replace(claim, kind=Kind.PROFILE)  # what was got in place of what was given up

@@ -1,8 +1,12 @@
-"""Sentences that begin with a "she" whose meaning is known."""
+"""Whether a "she" can still mean whom the speaker last spoke of, and the sentence with that person in her place."""
 
 import re
+from functools import cache
 
+from layers.language.cues import fold
+from layers.language.entities import find_entities
 from layers.language.statements.claim import SOMEONE, Referent
+from layers.language.statements.grammar import compiled, role_words
 
 _OPENING = re.compile(r"(?:s?he(?P<short>['’]s)?|(?P<owns>his|her)) ", re.IGNORECASE)
 
@@ -13,3 +17,18 @@ def spelt_out(sentence: str, meant: Referent) -> str:
         return sentence
     link = " is" if opening["short"] else "'s" if opening["owns"] else ""
     return f"My {meant[-1].role}{link} {sentence[opening.end() :]}"
+
+
+def brings_in_another(between: str, first: str, *, by_name: bool) -> bool:
+    """Whether a message speaks of someone who was not in the `first`. An assistant's names are mostly of things."""
+    named = set(find_entities(between)).difference(find_entities(first)) if by_name else ()
+    return bool(named or _roles(between) - _roles(first))
+
+
+def _roles(text: str) -> set[str]:
+    return {role_words()[fold(found["role"])] for found in _role().finditer(text)}
+
+
+@cache
+def _role() -> re.Pattern[str]:
+    return compiled(r"(?<![a-z])(?P<role>{role})(?![a-z])")

@@ -44,6 +44,15 @@ def test_a_name_is_not_borrowed_past_a_question_about_someone_else(tell):
     assert not any("Nora" in text and "York" in text for text, _ in cards())
 
 
+def test_a_name_that_a_person_has_corrected_does_not_come_back(tell, api):
+    tell("My sister is Anna.")
+    card = Memory.objects.get(layer="semantic")
+    reply = api.patch(f"/api/v1/memories/{card.pk}", {"text": "My sister is Hanna."}, content_type="application/json")
+    assert reply.status_code == 200
+    tell("She lives in Paris.")
+    assert not any("Anna" in text for text, _ in cards())
+
+
 def test_a_rebuild_reads_them_the_same_way(tell, rebuild):
     tell("My sister is Nora.")
     tell("She lives in Bath.")
