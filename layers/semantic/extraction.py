@@ -102,10 +102,8 @@ def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn, *, follows
         near = earlier.message.conversation_id == turn.message.conversation_id and back <= PRONOUN_REACH
         near = near and (turn.episode.is_sealed or not earlier.episode.is_sealed)
         if near and earlier.message.name == turn.message.name:
-            person = person_in(claim)
-            if not person or (back > 1 and brings_in_another(turn.follows, earlier.episode.text, by_name=follows_own)):
-                return SOMEONE
-            return person
+            has_moved_on = back > 1 and (follows_own or brings_in_another(turn.follows, earlier.episode.text))
+            return SOMEONE if has_moved_on else person_in(claim) or SOMEONE
     return SOMEONE
 
 

@@ -75,8 +75,8 @@ def is_for_one_reply(spelled_out: str) -> bool:
         return False
     if _cue("once").is_in(said):
         return True
-    names_a_form = _cue("form_of_reply").at(_bare(said)) is not None and not _cue("general").is_in(said)
-    return names_a_form and not directive.withdraws and not directive.settings & {LANGUAGE, "spelling", "script"}
+    names_a_form = _cue("form_of_reply").at(_bare(said)) is not None
+    return names_a_form and not directive.withdraws and not _cue("general").is_in(said)
 
 
 def is_offhand(sentence: str) -> bool:

@@ -36,7 +36,7 @@ def parse(sentence: str, *, before: str = "", last_mentioned: Referent = SOMEONE
         changes = Marker.CHANGE if orders[0][1].changes or orders[-1][1].changes else Marker.NONE
         return [_ordered(_claim(words, marker or changes, last_mentioned), order) for words, order in orders]
     if is_unclear(whole, before[-LONGEST_SENTENCE:], in_one_sentence=False):
-        return [Claim(whole.text, about=SOMEONE, value=whole.text)]
+        return [Claim(whole.text, about=SOMEONE, value=whole.text, only_ends=True)]
     if whole.amends or whole.replaces or (whole.reworded and whole.kind):
         return [whole]
     claims = _clause_claims(text, read_marker(sentence.removesuffix(text)) or marker, last_mentioned)

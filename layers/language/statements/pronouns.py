@@ -4,7 +4,6 @@ import re
 from functools import cache
 
 from layers.language.cues import fold
-from layers.language.entities import find_entities
 from layers.language.statements.claim import SOMEONE, Referent
 from layers.language.statements.grammar import compiled, role_words
 
@@ -19,10 +18,9 @@ def spelt_out(sentence: str, meant: Referent) -> str:
     return f"My {meant[-1].role}{link} {sentence[opening.end() :]}"
 
 
-def brings_in_another(between: str, first: str, *, by_name: bool) -> bool:
-    """Whether a message speaks of someone who was not in the `first`. An assistant's names are mostly of things."""
-    named = set(find_entities(between)).difference(find_entities(first)) if by_name else ()
-    return bool(named or _roles(between) - _roles(first))
+def brings_in_another(reply: str, first: str) -> bool:
+    """Whether a reply speaks of a relative or an acquaintance who was not in the `first` message."""
+    return bool(_roles(reply) - _roles(first))
 
 
 def _roles(text: str) -> set[str]:

@@ -38,8 +38,9 @@ def test_a_name_is_not_borrowed_from_another_conversation_or_agent_or_a_sealed_t
     assert not any("Nora" in text and "Bath" in text for text, _ in cards())
 
 
-def test_a_name_is_not_borrowed_past_a_question_about_someone_else(tell):
-    for turn in ("My sister is Nora.", "Who is Taylor Swift?", "She lives in New York."):
+@pytest.mark.parametrize("digression", ["Who is Taylor Swift?", "I met a nice woman at the gym."])
+def test_a_name_is_not_borrowed_past_a_turn_about_something_else(tell, digression):
+    for turn in ("My sister is Nora.", digression, "She lives in New York."):
         tell(turn)
     assert not any("Nora" in text and "York" in text for text, _ in cards())
 
