@@ -148,21 +148,13 @@ def _by_claims(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
         return None
     if later.attribute == "details":
         return _by_details(earlier, later)
-    if later.attribute == "home" and earlier.key != later.key and _may_be_one_home(earlier, later):
-        return Link.UNSURE if later.marker and homes.may_be_outside(earlier.value, later.value) else None
+    if later.attribute == "home" and earlier.key != later.key:
+        has_moved = later.marker not in (Marker.NONE, Marker.CLARIFICATION)
+        if homes.may_be_one(earlier.value, later.value, has_moved=has_moved):
+            return Link.UNSURE if has_moved and homes.may_be_outside(earlier.value, later.value) else None
     if earlier.key == later.key and (later.attribute not in SHAPELESS or _same_verb(earlier, later)):
         return Link.SAME
     return _different_values(earlier, later, rules) if later.stance > 0 else None
-
-
-def _may_be_one_home(earlier: Fact, later: Fact) -> bool:
-    """A move ends what was as fine or finer: one may change floors and stay in the town, but not the reverse."""
-    first, second = homes.scale_of(earlier.value), homes.scale_of(later.value)
-    if homes.are_in_other_towns(earlier.value, later.value):
-        return False
-    if later.marker not in (Marker.NONE, Marker.CLARIFICATION):
-        return second < first and (first is homes.Scale.TOWN or second is not homes.Scale.SETTING)
-    return first != second or second is homes.Scale.SETTING
 
 
 def _family(fact: Fact) -> str:

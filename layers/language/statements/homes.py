@@ -28,7 +28,17 @@ def scale_of(place: str) -> Scale:
     return next((scale for scale in order if cue(FILE, scale.name.lower()).is_in(words)), Scale.TOWN)
 
 
-def are_in_other_towns(one: str, other: str) -> bool:
+def may_be_one(earlier: str, later: str, *, has_moved: bool) -> bool:
+    """A move ends what was as fine or finer: one may change floors and stay in the town, but not the reverse."""
+    first, second = scale_of(earlier), scale_of(later)
+    if _are_in_other_towns(earlier, later):
+        return False
+    if has_moved:
+        return second < first and (first is Scale.TOWN or second is not Scale.SETTING)
+    return first != second or second is Scale.SETTING
+
+
+def _are_in_other_towns(one: str, other: str) -> bool:
     """As far as the known parts of towns show it."""
     towns = [
         _town_around(fold(place)) or (fold(place) if scale_of(place) is Scale.TOWN else "") for place in (one, other)
