@@ -79,7 +79,8 @@ def _while_reading(lease: Lease, run: Import, share: float) -> None:
         raise _Ended
     until = time.monotonic() + SLICE_SECONDS
     while time.monotonic() < until and (live := _live_jobs().order_by("due_at").first()):
-        take_turn(live.workspace_id, live.subject_id)
+        with translation.override(settings.LANGUAGE_CODE):  # not that of the file's sender
+            take_turn(live.workspace_id, live.subject_id)
     lease.keep_alive()
 
 

@@ -6,8 +6,9 @@ from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.utils import timezone
+from django.utils import timezone, translation
 
+from layers.consolidation import remembering
 from layers.core.errors import HubError, InvalidInput
 from layers.core.jobs import runner
 from layers.core.jobs.lease import Lease
@@ -173,6 +174,19 @@ def test_live_messages_go_first(workspace, post, monkeypatch):
     monkeypatch.setattr(job, "GIVE_WAY_FOR", timedelta(hours=1))
     runner.work(workspace.pk, None, Job.Lane.IMPORT)
     assert Job.objects.get(pk=run.job_id).due_at > timezone.now() and Import.objects.get().counts == {"messages": 2}
+
+
+def test_a_live_job_does_not_take_on_the_language_of_the_import_that_it_interrupts(workspace, post, monkeypatch):
+    languages, learn = [], remembering.learn
+    monkeypatch.setattr(
+        remembering, "learn", lambda **given: languages.append(translation.get_language()) or learn(**given)
+    )
+    monkeypatch.setattr(reading, "REPORT_EVERY_SECONDS", 0)
+    with translation.override("zh-hans"):
+        run = upload(workspace)
+    post("I keep bees.")
+    one_step(run)
+    assert languages == ["en"]
 
 
 def test_a_message_that_cannot_be_remembered_is_reported(workspace):
