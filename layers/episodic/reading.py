@@ -18,8 +18,8 @@ from layers.language.splitting import Count, split
 from layers.language.text import storable
 from layers.working.models import PROMPT_ROLES, TOOL_ROLES, Message
 
-# The default embedder reads 128 tokens, two of them its own marks.
 READ_BACK = 600
+# The default embedder reads 128 tokens, two of them its own marks.
 PART_TOKENS = 126
 HEADING_CHARACTERS = 100
 
@@ -55,17 +55,15 @@ def read_message(
 
 
 def end_of(previous: Message | None) -> str:
-    """For telling what the next message may point back to. It may be sealed, so it must never be quoted."""
+    """For telling what the next message may point back to. It may be sealed: ask `may_quote` before quoting it."""
     return "" if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES) else previous.text[-READ_BACK:]
 
 
 def question_put(previous: Message | None, message: Message) -> str:
     """The question that someone else left open just before this message. A remark or two may have followed it."""
-    if previous is None or previous.speaker == message.speaker or previous.role in (*PROMPT_ROLES, *TOOL_ROLES):
+    if previous is None or previous.speaker == message.speaker or not message.may_quote(previous):
         return ""
-    if not message.may_quote(previous):
-        return ""
-    last = reversed(sentences(previous.text[-READ_BACK:])[-3:])
+    last = reversed(sentences(end_of(previous))[-3:])
     return next((sentence for sentence in last if is_question(sentence) and not is_small_talk(sentence)), "")
 
 

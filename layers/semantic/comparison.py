@@ -71,6 +71,10 @@ class Fact:
     def is_order(self) -> bool:
         return not self.attribute and is_order(spelled_out(self.text))
 
+    @property
+    def tells_a_change(self) -> bool:
+        return self.marker not in (Marker.NONE, Marker.CLARIFICATION)
+
     @cached_property
     def directive(self) -> Directive | None:
         return None if self.verbatim else read_directive(spelled_out(self.text))
@@ -149,7 +153,7 @@ def _by_claims(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
     if later.attribute == "details":
         return _by_details(earlier, later)
     if later.attribute == "home" and earlier.key != later.key:
-        has_moved = later.marker not in (Marker.NONE, Marker.CLARIFICATION)
+        has_moved = later.tells_a_change
         if homes.may_be_one(earlier.value, later.value, has_moved=has_moved):
             return Link.UNSURE if has_moved and homes.may_be_outside(earlier.value, later.value) else None
     if earlier.key == later.key and (later.attribute not in SHAPELESS or _same_verb(earlier, later)):
@@ -211,16 +215,15 @@ def _by_details(earlier: Fact, later: Fact) -> Link | None:
 
 def _is_another_occasion(earlier: Fact, later: Fact) -> bool:
     """ "A meeting" is one of many, and "the meeting" the one that was spoken of."""
-    if later.marker in (Marker.SWITCH, Marker.CORRECTION, Marker.CLARIFICATION) or phrase("replanned").search(
-        later.text
-    ):
+    amends = later.marker in (Marker.SWITCH, Marker.CORRECTION, Marker.CLARIFICATION)
+    if amends or phrase("replanned").search(later.text):
         return False
     is_one_more = phrase("one_more").search(later.text) is not None
     return is_one_more or (later.is_one_of_many and not later.marker)
 
 
 def _different_values(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
-    changes = later.marker not in (Marker.NONE, Marker.CLARIFICATION)
+    changes = later.tells_a_change
     if earlier.attribute == later.attribute == "prefers" and not rules.declared_many.get("prefers"):
         return Link.CLASH if attributes.are_alternatives(earlier.value, later.value) else None
     if earlier.is_order and later.is_order and attributes.are_alternatives(earlier.value, later.value):

@@ -16,7 +16,7 @@ from layers.language.statements.directives import is_offhand
 from layers.language.statements.endings import may_be_anothers
 from layers.language.statements.gate import Verdict, asserted_sentences, judge
 from layers.language.statements.parsing import parse
-from layers.language.statements.pronouns import brings_in_another, spelt_out
+from layers.language.statements.pronouns import brings_in_another, with_person
 from layers.language.statements.replies import read_reply, with_question
 from layers.language.statements.subjects import person_in, with_referent
 from layers.semantic import validity
@@ -55,11 +55,12 @@ def find_statements(
 
     The `earlier` ones are read only for whom they name.
     """
-    sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in (*earlier, *turns)]
+    read = [*earlier, *turns]
+    sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in read]
     embeddings.start([sentence for found in sentences for sentence in found])
     found: list[tuple[Turn, Claim, str]] = []
-    own = {turn.message.position for turn in (*earlier, *turns)}
-    for turn, asserted in zip((*earlier, *turns), sentences, strict=True):
+    own = {turn.message.position for turn in read}
+    for turn, asserted in zip(read, sentences, strict=True):
         last = _last_mentioned(found, turn, follows_own=turn.message.position - 1 in own)
         found += [(turn, claim, kind) for claim, kind in _claims(turn, asserted, last, embeddings, least_probability)]
     found = [one for one in found if one[0] not in earlier]
@@ -121,7 +122,7 @@ def _claims(
         before = text.partition(sentence)[0]
         if is_offhand(sentence) and (turn.asked or sift(before).said):
             continue
-        meant = spelt_out(sentence, last)
+        meant = with_person(sentence, last)
         verdict = judge(meant, embeddings.of([meant])[0], inference.heads(), turn.asked)
         # An earlier sentence is read all the same, for whom a later "she" would mean.
         if verdict.probability < least * SHAPED_SHARE_OTHERWISE and sentence is asserted[-1]:

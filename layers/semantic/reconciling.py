@@ -48,7 +48,7 @@ def reconcile(
 ) -> Plan[Key]:
     plan: Plan[Key] = Plan()
     if replaces and new.attribute == "details":  # "from Monday to Friday" says which meeting
-        held = [one for one in held if not _is_another_occasion(one.fact, replaces)]
+        held = [one for one in held if not _is_not_the_one_named(one.fact, replaces)]
     links = [
         (one, compare(one.fact, new, rules) if one.last_said_at <= at else compare(new, one.fact, rules))
         for one in held
@@ -69,17 +69,19 @@ def reconcile(
     return plan
 
 
-def _is_another_occasion(fact: Fact, old_value: str) -> bool:
+def _is_not_the_one_named(fact: Fact, old_value: str) -> bool:
     return fact.is_one_of_many and not value_key(old_value) <= fact.words
 
 
 def _means_one_of_several(plan: Plan[Key], new: Fact, held: Sequence[Held[Key]]) -> bool:
     """Of two meetings, "The meeting is off" ends one, and does not say which."""
+    if new.attribute not in (Over.PLAN, Over.PET, "details"):
+        return False
     replaced = [card for card, _ in plan.replaces]
     standing = [one for one in held if one.card in replaced and not one.disputed and one.ended_at is None]
     if new.attribute == "details":
         standing = [one for one in standing if one.fact.is_one_of_many]
-    return new.attribute in (Over.PLAN, Over.PET, "details") and len(standing) > 1
+    return len(standing) > 1
 
 
 def _settle(

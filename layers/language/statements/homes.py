@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import cue, fold
@@ -58,9 +59,10 @@ def _town_in(words: str) -> str:
 
 
 def _town_around(words: str) -> str:
+    return _town_in(words) or next((town for town, parts in _parts_of_towns().items() if parts.search(words)), "")
+
+
+@cache
+def _parts_of_towns() -> dict[str, re.Pattern[str]]:
     towns: dict[str, str] = lexicon.table(FILE)["parts_of"]
-    return _town_in(words) or next((town for town in towns if _has_any(words, towns[town])), "")
-
-
-def _has_any(words: str, names: str) -> bool:
-    return any(re.search(f"(?<![a-z]){name}(?![a-z])", words) for name in names.split())
+    return {town: re.compile(f"(?<![a-z])(?:{'|'.join(names.split())})(?![a-z])") for town, names in towns.items()}

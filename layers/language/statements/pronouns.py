@@ -10,7 +10,7 @@ from layers.language.statements.grammar import compiled, role_words
 _OPENING = re.compile(r"(?:s?he(?P<short>['’]s)?|(?P<owns>his|her)) ", re.IGNORECASE)
 
 
-def spelt_out(sentence: str, meant: Referent) -> str:
+def with_person(sentence: str, meant: Referent) -> str:
     """ "She has asthma" could be gossip, and "My daughter has asthma" is worth keeping."""
     if not meant or meant == SOMEONE or not meant[-1].role or not (opening := _OPENING.match(sentence)):
         return sentence
