@@ -50,7 +50,9 @@ class Filters(Metadata):
 class OneId(Identifier):
     def to_internal_value(self, data: Any) -> str:
         if data == ANY:
-            raise ValidationError("A wildcard is supported only in the filters of search and get_all.")
+            raise ValidationError(
+                "A wildcard is supported only in the filters of search and get_all, and in delete_all."
+            )
         return super().to_internal_value(data)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, Max, Min, Q, QuerySet
 from django.db.models.fields.json import KT
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -14,11 +15,20 @@ from layers.core.workspaces import find_subject
 from layers.lifecycle.clearing import clear_part
 from layers.lifecycle.deleting import delete_memory
 from layers.lifecycle.erasing import erase_user
-from layers.transfer.formats.mem0_ids import IN_METADATA, STAND_IN, owner_of
+from layers.transfer.formats.mem0_ids import IDS, IN_METADATA, STAND_IN, owner_of
 from layers.working.models import Message
+from memoryhub.api.authentication import key_of
+from memoryhub.api.base import WholeWorkspace
+from memoryhub.api.fields import Identifier
 from memoryhub.api.mem0.base import Dialect, Named, documented
-from memoryhub.api.mem0.ids import has_id, ids_in
+from memoryhub.api.mem0.filters import conjuncts
+from memoryhub.api.mem0.ids import ANY, has_id, ids_in, stand_ins_named_by
 from memoryhub.api.mem0.shelf import reachable
+
+OTHERS_KEPT = (
+    " Those that belong to a user, a run or an agent that was not named were kept."
+    " To delete them, give delete_all that id too, or `*` for any."
+)
 
 
 class Ping(Dialect):
@@ -29,34 +39,61 @@ class Ping(Dialect):
         return Response({"status": "ok", "org_id": "memoryhub", "project_id": project, "user_email": self.actor})
 
 
+class Mem0DeleteAllSerializer(Named):
+    """`*` stands for any value of an id, beside at least one id that is spelled out."""
+
+    user_id = Identifier(required=False)
+    agent_id = Identifier(required=False)
+    app_id = Identifier(required=False)
+    run_id = Identifier(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        conditions = list(conjuncts(attrs.pop("filters", {})))
+        wildcards = {name: ANY for name, value in conditions if name in IDS and value == ANY}
+        others = [{name: value} for name, value in conditions if name not in IDS or value != ANY]
+        ids = super().validate(wildcards | attrs | ({"filters": {"AND": others}} if others else {}))
+        if set(ids_in(ids).values()) == {ANY}:
+            raise ValidationError("Name one id beside the wildcards. To delete everything, use reset.")
+        return ids
+
+
 class Clearing(Dialect):
     @transaction.atomic
-    def clear(self, ids: Mapping[str, str]) -> None:
-        """Whatever has all of these ids, of which there is at least one."""
+    def clear(self, ids: Mapping[str, str]) -> str:
+        """Delete whatever has all of these ids and belongs to an owner whom they name. Say if others' has them too."""
         part = Q(*(has_id(name, value) for name, value in ids.items() if name != "user_id"))
         subjects = Subject.objects.filter(workspace=self.workspace)
+        if ids.get("user_id", ANY) != ANY:
+            for subject in subjects.filter(external_id=ids["user_id"]):
+                clear_part(subject=subject, part=part, actor=self.actor)
+            return ""
+        if key_of(self.request).bound_to:
+            raise WholeWorkspace
+        memories = reachable().filter(part, workspace=self.workspace)
+        messages = Message.objects.filter(part, conversation__subject__workspace=self.workspace)
+        holders = subjects.filter(
+            Q(pk__in=memories.values("subject")) | Q(pk__in=messages.values("conversation__subject"))
+        )
         if "user_id" in ids:
-            subjects = subjects.filter(external_id=ids["user_id"])
+            named, has_others = holders.exclude(external_id__startswith=STAND_IN), False
         else:
-            memories = reachable().filter(part, workspace=self.workspace)
-            for shared in memories.filter(subject=None):
+            named = holders.filter(stand_ins_named_by(next(iter(ids))))
+            has_others = holders.exclude(pk__in=named).exists()
+            for shared in reachable().filter(part, workspace=self.workspace, subject=None):
                 self.require_reviewer("Some of these memories are the whole workspace's. Deleting those")
                 delete_memory(memory=shared, actor=self.actor)
-            messages = Message.objects.filter(part, conversation__subject__workspace=self.workspace)
-            subjects = subjects.filter(
-                Q(pk__in=memories.values("subject")) | Q(pk__in=messages.values("conversation__subject"))
-            )
-        for subject in subjects.order_by("pk"):
+        for subject in named.order_by("pk"):
             clear_part(subject=subject, part=part, actor=self.actor)
+        return OTHERS_KEPT if has_others else ""
 
 
 class DeleteAll(Clearing):
-    delete_shape = Named
+    delete_shape = Mem0DeleteAllSerializer
 
-    @documented("delete_all", parameters=[Named])
+    @documented("delete_all", parameters=[Mem0DeleteAllSerializer])
     def delete(self, request: Request) -> Response:
-        self.clear(ids_in(self.parameters))
-        return Response({"message": "Memories deleted successfully!"})
+        note = self.clear(ids_in(self.parameters))
+        return Response({"message": f"Memories deleted successfully!{note}"})
 
 
 class OneEntity(Clearing):
@@ -64,11 +101,10 @@ class OneEntity(Clearing):
     def delete(self, request: Request, type: str, name: str) -> Response:
         """A user is erased. It may be repeated, since the client deletes users first and then their runs."""
         ids = ids_in(self._validated(Named, {f"{type}_id": name}))
-        if "user_id" not in ids:
-            self.clear(ids)
+        note = "" if "user_id" in ids else self.clear(ids)
         if find_subject(workspace=self.workspace, user_id=owner_of(ids)) or "user_id" in ids:
             erase_user(workspace=self.workspace, user_id=owner_of(ids), actor=self.actor)
-        return Response({"message": "Entity deleted successfully."})
+        return Response({"message": f"Entity deleted successfully.{note}"})
 
 
 class Entities(Dialect):

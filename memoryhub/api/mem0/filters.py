@@ -15,7 +15,7 @@ from layers.core.models import Workspace
 from layers.core.remarks import in_the_clear
 from layers.transfer.formats.mem0_ids import IDS
 from memoryhub.api.fields import Identifier, Moment, Text
-from memoryhub.api.mem0.ids import ANY, has_id
+from memoryhub.api.mem0.ids import ANY, has_id, within_reach_of
 
 MOST_BYTES = 65_536
 NOTHING = Q(pk__in=[])
@@ -58,7 +58,7 @@ def names_an_id(filters: Any) -> bool:
     if isinstance(filters, list):
         return any(map(names_an_id, filters))
     items = filters.items() if isinstance(filters, dict) else ()
-    return any(name in (*IDS, "memory_ids") or (name in LOGIC and names_an_id(value)) for name, value in items)
+    return any(name in (*IDS, "memory_ids") or (name in ("AND", "OR") and names_an_id(value)) for name, value in items)
 
 
 def without_users(filters: Any) -> Any:
@@ -69,6 +69,26 @@ def without_users(filters: Any) -> Any:
 
 
 def condition_of(filters: Any, workspace: Workspace) -> Q:
+    """The memories that match, by a branch of the filters that names their owner."""
+    return _matching(filters, workspace) & _named_by(filters, workspace)
+
+
+def _named_by(filters: dict[str, Any], workspace: Workspace) -> Q:
+    """Of the memories that match these filters, those whose owner they name. What a `NOT` mentions is not named."""
+    named = []
+    for name, value in filters.items():
+        if name == "AND":
+            named += [_named_by(part, workspace) for part in _listed(value)]
+        elif name == "OR":
+            named += [condition_of(part, workspace) for part in _listed(value)]
+        elif name in IDS:
+            named.append(within_reach_of(name))
+        elif name == "memory_ids" and not (isinstance(value, dict) and value.keys() <= {"ne", "nin"}):
+            named.append(Q(pk__isnull=False))
+    return _any(named)
+
+
+def _matching(filters: Any, workspace: Workspace) -> Q:
     if not isinstance(filters, dict) or not filters:
         raise ValidationError("Expected an object with at least one condition.")
     return Q(*(_condition(name, value, workspace) for name, value in filters.items()))
@@ -76,7 +96,7 @@ def condition_of(filters: Any, workspace: Workspace) -> Q:
 
 def _condition(name: str, value: Any, workspace: Workspace) -> Q:
     if name in LOGIC:
-        if not (parts := [condition_of(part, workspace) for part in _listed(value)]):
+        if not (parts := [_matching(part, workspace) for part in _listed(value)]):
             raise ValidationError(f"{name} needs at least one condition.")
         return {"AND": Q(*parts), "OR": _any(parts), "NOT": ~_any(parts)}[name]
     if name not in FIELDS:

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from layers.core.errors import InvalidInput
-from layers.transfer.formats.mem0_ids import IDS, IN_METADATA, STAND_IN
+from layers.transfer.formats.mem0_ids import IDS, IN_METADATA, STAND_IN, owner_of
 
 ANY = "*"
 
@@ -24,6 +24,23 @@ def has_id(name: str, value: str) -> Q:
     if value == ANY:
         return Q(subject__isnull=False) & ~Q(subject__external_id__startswith=STAND_IN)
     return Q(subject__external_id=value)
+
+
+def within_reach_of(name: str) -> Q:
+    """The memories that a condition on this id may find. Only `user_id` reaches users."""
+    if name == "user_id":
+        return Q(pk__isnull=False)
+    return Q(subject=None) | stand_ins_named_by(name, through="subject__")
+
+
+def stand_ins_named_by(name: str, *, through: str = "") -> Q:
+    """A condition on users: the stand-ins that an id other than `user_id` reaches.
+
+    A memory's owner is the first of `IDS` that it has, and an id reaches no owner of an earlier kind. So an agent's id
+    does not reach anonymous runs, each of which may be another person's.
+    """
+    prefixes = [owner_of({later: ""}) for later in IDS[IDS.index(name) :]]
+    return Q(*((f"{through}external_id__startswith", prefix) for prefix in prefixes), _connector=Q.OR)
 
 
 def with_ids(metadata: Mapping[str, Any], ids: Mapping[str, str]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ class Selecting(Scoped):
         beside = {name: value for name, value in beside.items() if value and value != filters.get(name)}
         parts = [part for part in (filters, beside) if part]
         if not names_an_id(parts):
-            raise ValidationError({"filters": [f"Name at least one of {', '.join(IDS)}; `*` stands for any."]})
+            raise ValidationError({"filters": [f"Name one of {', '.join(IDS)} outside any NOT; `*` stands for any."]})
         attrs["filters"] = parts[0] if len(parts) == 1 else {"AND": parts}
         try:
             condition = condition_of(attrs["filters"], workspace)

@@ -58,7 +58,9 @@ def entities(client):
     client.add("Wants a window seat", user_id="bob", run_id="trip", infer=False)
     assert {one["name"] for one in client.users()["results"]} == {ADA["user_id"], "tutor", "bob", "trip"}
     raised(ValidationError, client.delete_all)
-    client.delete_all(DeleteAllMemoryOptions(filters={"run_id": "trip"}))
+    client.delete_all(run_id="trip")
+    assert texts(client.get_all(filters={"user_id": "bob"})) == ["Wants a window seat"]
+    client.delete_all(DeleteAllMemoryOptions(filters={"user_id": "*", "run_id": "trip"}))
     client.delete_users(**ADA)
     assert [one["name"] for one in client.users()["results"]] == ["tutor"]
     client.reset()

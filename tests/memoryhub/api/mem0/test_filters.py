@@ -45,7 +45,7 @@ def test_filters_find_what_they_say(mem0):
         mem0.add(f"Note {name}", infer=False, **fields)
     for expected, filters in FOUND:
         assert "".join(sorted(text[-1] for text in mem0.texts(AND=[ANYONE, filters]))) == expected, filters
-    found = mem0.search("note", {"OR": [{"user_id": "bob"}, {"run_id": "r"}]})
+    found = mem0.search("note", {"OR": [{"user_id": "bob"}, {"user_id": "*", "run_id": "r"}]})
     assert sorted(one["memory"] for one in found) == ["Note b", "Note c"]
 
 

@@ -60,7 +60,7 @@ def test_what_was_imported_from_mem0_is_found_by_its_run_and_category(mem0, work
     with open_file(path, zone=workspace.zone) as file:
         (note,) = file
     write_card(subject=ensure_subject(workspace=workspace, **ADA), text=note.text, metadata=note.metadata, actor="test")
-    assert mem0.texts(run_id="r", categories={"in": ["food"]}) == [TEA]
+    assert mem0.texts(**ADA, run_id="r", categories={"in": ["food"]}) == [TEA]
 
 
 def test_what_was_deleted_can_be_added_again(mem0):
@@ -74,9 +74,9 @@ def test_what_was_deleted_can_be_added_again(mem0):
 def test_a_fact_said_to_two_agents_is_found_under_each_and_cleared_from_one(mem0):
     mem0.add(TEA, **ADA, agent_id="cook", run_id="r1")
     mem0.add(TEA, **ADA, agent_id="coach", run_id="r2")
-    assert mem0.texts(agent_id="cook") == mem0.texts(agent_id="coach") == mem0.texts(**ADA) == [TEA]
+    assert mem0.texts(**ADA, agent_id="cook") == mem0.texts(**ADA, agent_id="coach") == mem0.texts(**ADA) == [TEA]
     mem0.call("DELETE", "/v1/memories/", filters={"AND": [ADA, {"agent_id": "cook"}]})
-    assert (mem0.texts(agent_id="cook"), mem0.texts(agent_id="coach")) == ([], [TEA])
+    assert (mem0.texts(**ADA, agent_id="cook"), mem0.texts(**ADA, agent_id="coach")) == ([], [TEA])
     assert list(Message.objects.values_list("agent_id", flat=True)) == ["coach"]
 
 
@@ -158,14 +158,14 @@ def test_a_search_of_many_users_ranks_for_the_nearest(mem0, monkeypatch):
     monkeypatch.setattr("memoryhub.api.mem0.reading.MOST_USERS", 2)
     for user, text in {"a": ROWING, "b": "The printer is broken.", "c": TEA}.items():
         mem0.add(text, user_id=user, agent_id="bot", infer=False)
-    assert [one["user_id"] for one in mem0.search("green tea", {"agent_id": "bot"}, top_k=1)] == ["c"]
+    assert [one["user_id"] for one in mem0.search("green tea", {"user_id": "*"}, top_k=1)] == ["c"]
 
 
 def test_an_add_that_is_not_waited_for_can_be_followed_or_cleared(mem0):
     body = {"messages": [{"role": "user", "content": TEA}], "agent_id": "bot", "async_mode": True, **ADA}
     event = f"/v1/event/{mem0.call('POST', '/v3/memories/add/', body)['event_id']}/"
     assert mem0.call("GET", event)["status"] == "PENDING"
-    mem0.call("DELETE", "/v1/memories/", agent_id="bot")
+    mem0.call("DELETE", "/v1/memories/", user_id="*", agent_id="bot")
     mem0.add("Hello!", **ADA)
     assert (mem0.call("GET", event)["status"], Memory.objects.count()) == ("SUCCEEDED", 0)
 
