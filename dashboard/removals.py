@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 LABELS = {
     "memories": _("memories"),
+    "store_items": _("store items among them"),
     "episodes_cut": _("episodes shortened"),
     "items_cut": _("store items shortened"),
     "cards_cut": _("cards shortened"),

@@ -31,7 +31,10 @@ class Item(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["subject", "address"], name="item_unique")]
-        indexes = [GinIndex(fields=["namespace"], fastupdate=False, name="item_by_label")]
+        indexes = [
+            GinIndex(fields=["namespace"], fastupdate=False, name="item_by_label"),
+            models.Index(fields=["address"], name="item_by_address"),
+        ]
 
     def __str__(self) -> str:
         return self.key

@@ -13,13 +13,12 @@ from django.db.models.expressions import RawSQL
 from layers.core import inference
 from layers.core.fields import vector_literal
 from layers.core.guarding import guard
-from layers.core.models import Workspace
-from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import policy_of
 from layers.core.spaces import current_space
 from layers.recall.stopwatch import Stopwatch
 from layers.store.filters import compile_filter
 from layers.store.models import Item, address_of
+from layers.store.reach import Reach
 from layers.store.tracing import trace_search
 
 ANY_LABEL = "*"
@@ -32,48 +31,37 @@ _NEAREST_PART = """
 
 
 @dataclass(frozen=True)
-class Reader:
-    workspace: Workspace
-    user_id: str
-    all_users: bool = False
-    """Read every user's items. The trace is still that of `user_id`."""
-
-    def items(self) -> QuerySet[Item]:
-        current = Item.objects.filter(subject__workspace=self.workspace, memory__state__in=CURRENT_STATES)
-        return current if self.all_users else current.filter(subject__external_id=self.user_id)
-
-
-@dataclass(frozen=True)
 class Found:
     items: list[Item]
     """Each has `created_at` and `score`, which is None without a query or if nothing of it is indexed."""
     trace_id: UUID | None = None
 
 
-def get_item(reader: Reader, *, namespace: Sequence[str], key: str) -> Item | None:
-    return _annotated(reader.items().filter(address=address_of(namespace, key))).first()
+def get_item(reach: Reach, *, namespace: Sequence[str], key: str) -> Item | None:
+    return _annotated(reach.current().filter(address=address_of(namespace, key))).first()
 
 
 def search_items(
-    reader: Reader, *, prefix: Sequence[str], filter: dict[str, Any], query: str, limit: int, offset: int
+    reach: Reach, *, prefix: Sequence[str], filter: dict[str, Any], query: str, limit: int, offset: int
 ) -> Found:
     """The nearest to the query first; or else by namespace, and the oldest first. A query leaves a trace."""
-    items = reader.items()
+    items = reach.current()
     if prefix:  # `contains` is what the index serves
         items = items.filter(namespace__contains=prefix, **{f"namespace__0_{len(prefix)}": prefix})
     if not query:
         return Found(_page(_annotated(items), filter, limit, offset))
-    watch, guarded = Stopwatch(), guard(query, rules=policy_of(reader.workspace).privacy)
+    watch, guarded = Stopwatch(), guard(query, rules=policy_of(reach.workspace).privacy)
     vector = inference.embedder().embed_query(guarded.text)
     watch.lap("embed")
     score = RawSQL(_NEAREST_PART, [vector_literal(vector), current_space()], FloatField())
     ranked: list[Any] = _page(_annotated(items, score), filter, limit + RUNNERS_UP, offset)
     watch.lap("score")
     trace = trace_search(
-        workspace=reader.workspace,
-        user_id=reader.user_id,
+        workspace=reach.workspace,
+        user_id=reach.user_id,
         query=guarded,
-        narrowed={"namespace": list(prefix)} | ({"filter": filter} if filter else {}),
+        prefix=prefix,
+        filter=filter,
         scores={item.pk: item.score or 0.0 for item in ranked},
         limit=limit,
         timings=watch.laps,
@@ -82,7 +70,7 @@ def search_items(
 
 
 def list_namespaces(
-    reader: Reader,
+    reach: Reach,
     *,
     prefixes: Sequence[Sequence[str]],
     suffixes: Sequence[Sequence[str]],
@@ -91,7 +79,7 @@ def list_namespaces(
     offset: int,
 ) -> list[tuple[str, ...]]:
     """Those that hold an item and have every one of these beginnings and ends, in order."""
-    items = reader.items()
+    items = reach.current()
     if labels := [label for path in [*prefixes, *suffixes] for label in path if label != ANY_LABEL]:
         items = items.filter(namespace__contains=labels)
     matching = {

@@ -1,6 +1,6 @@
 """A search of the store as a turn, which the console shows like a recall."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -25,7 +25,8 @@ def trace_search(
     workspace: Workspace,
     user_id: str,
     query: Guarded,
-    narrowed: dict[str, Any],
+    prefix: Sequence[str],
+    filter: dict[str, Any],
     scores: Mapping[UUID, float],
     limit: int,
     timings: dict[str, float],
@@ -34,14 +35,15 @@ def trace_search(
     returned = set(list(scores)[:limit])
     records = current_records(workspace.pk, list(scores) if returned else [])
     decisions = [_decision(record, round(scores[pk], 3), pk in returned) for pk, record in records.items()]
-    given = in_the_clear(narrowed, workspace, query.sensitivity)
+    given = {"filter": in_the_clear(filter, workspace, query.sensitivity)} if filter else {}
     trace = Trace(
         workspace=workspace,
         subject=ensure_subject(workspace=workspace, user_id=user_id),
         sensitivity=query.sensitivity,
         query=query.text,
         rewritten_query=query.text,
-        filters={"kinds": [ITEM_KIND], **given},
+        # The namespace is not masked, here as in the items, since an erasure finds the trace by it.
+        filters={"kinds": [ITEM_KIND], "namespace": list(prefix), **given},
         depth=Depth.FAST,
         policy_version=workspace.policy_version,
         timings=timings,

@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.guarding import guard_json
 from layers.core.memories import raise_sensitivity, revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, Sensitivity, State, Subject, Workspace
+from layers.core.models import Layer, Memory, Passage, Revision, Sensitivity, State, Subject
 from layers.core.models.memories import ITEM_KIND
 from layers.core.passages import Indexing, build_passages, passage_texts, span_passages
 from layers.core.policy import Privacy, policy_of
-from layers.core.workspaces import ensure_subject, find_subject, lock_owner
+from layers.core.workspaces import ensure_subject, find_subject
 from layers.language.cutting import cut_within
 from layers.language.text import is_storable
 from layers.store.models import Item, address_of
 from layers.store.paths import WHOLE
+from layers.store.reach import Reach
+from layers.store.unassigned import STAND_IN, lock_stand_in, unassigned_items
 from layers.store.wording import Wording, wording_of
 
 IMPORTANCE = 0.5
@@ -43,38 +46,40 @@ class Put(Place):
     sensitivity: str = Sensitivity.NORMAL
 
 
-def write_items(
-    *, workspace: Workspace, user_id: str, puts: Sequence[Put] = (), deletes: Sequence[Place] = (), actor: str
-) -> list[Put]:
+def write_items(reach: Reach, *, puts: Sequence[Put] = (), deletes: Sequence[Place] = (), actor: str) -> list[Put]:
     """All or nothing, the deletions first. Return the puts whose values the privacy guard changed."""
-    known = find_subject(workspace=workspace, user_id=user_id)
-    if not known and not puts:
-        return []
+    workspace = reach.workspace
+    known = find_subject(workspace=workspace, user_id=reach.user_id)
     guarded = [_guarded(put, policy_of(workspace).privacy) for put in puts]
     wordings = [wording_of(put.value, put.index) for put in guarded]
     embeddings = Embeddings(workspace.pk, known.pk if known else None)
     embeddings.of([text for wording in wordings for text in _embedded_texts(wording)])  # slow, so before the lock
     with transaction.atomic():
-        subject = ensure_subject(workspace=workspace, user_id=user_id)
-        lock_owner(workspace.pk, subject.pk)
-        _delete(subject, deletes, actor)
-        own = Item.objects.filter(subject=subject).select_related("memory")
-        for put in guarded:
-            if item := own.filter(address=put.address).first():
-                _overwrite(item, put, embeddings, actor=actor, reason="put")
-            else:
-                _create(subject, put, embeddings, actor)
+        subject = ensure_subject(workspace=workspace, user_id=reach.user_id) if puts else None
+        _lock_holders(reach, [*puts, *deletes])
+        _delete(reach.stored().filter(address__in=[place.address for place in deletes]), actor)
+        if subject:
+            for put in guarded:
+                _put(reach, subject, put, embeddings, actor)
     return [put for put, stored in zip(puts, guarded, strict=True) if put.value != stored.value]
 
 
 def cut_items(subject: Subject, cut: Callable[[str], str], *, actor: str, reason: str) -> list[tuple[Memory, str]]:
     """Take a deleted statement out of every value, under the user's lock. Return those cut, with their old texts."""
-    changed, embeddings = [], Embeddings(subject.workspace_id, subject.pk)
-    for item in Item.objects.filter(subject=subject).select_related("memory").iterator(100):
+    changed = []
+    if unassigned := unassigned_items(subject.workspace, subject.external_id):
+        lock_stand_in(subject.workspace)
+    theirs = Item.objects.filter(Q(subject=subject) | Q(pk__in=unassigned))
+    for item in theirs.select_related("memory").iterator(100):
         if (left := cut_within(item.value, cut)) != item.value:
             changed.append((item.memory, item.memory.text))
-            put = Put(item.namespace, item.key, left, item.paths)
+            put, embeddings = Put(item.namespace, item.key, left, item.paths), _embeddings_of(item)
             _overwrite(item, put, embeddings, actor=actor, reason=reason, state=item.memory.state)
+    # The caller cuts the earlier versions of the memories that the user holds.
+    for revision in Revision.objects.filter(memory__in=unassigned).select_related("memory").iterator(100):
+        if (text := cut(revision.text)) != revision.text:
+            revision.text = text
+            revision.save(update_fields=["text"])
     return changed
 
 
@@ -100,6 +105,46 @@ def _guarded(put: Put, rules: Privacy) -> Put:
 def _document(value: dict[str, Any]) -> str:
     readable = json.dumps(value, ensure_ascii=False)
     return readable if is_storable(readable) else json.dumps(value)
+
+
+def _embeddings_of(item: Item) -> Embeddings:
+    return Embeddings(item.memory.workspace_id, item.subject_id)
+
+
+def _lock_holders(reach: Reach, places: Sequence[Place]) -> None:
+    """The writer's user, and whoever holds an item there. The stand-in comes last, as in an erasure."""
+    there = reach.stored().filter(address__in=[place.address for place in places])
+    user_ids = [reach.user_id, *there.values_list("subject__external_id", flat=True)]
+    holders = Subject.objects.filter(workspace=reach.workspace, external_id__in=user_ids)
+    list(holders.alias(is_last=Q(external_id=STAND_IN)).order_by("is_last", "pk").select_for_update(no_key=True))
+
+
+def _put(reach: Reach, subject: Subject, put: Put, embeddings: Embeddings, actor: str) -> None:
+    """Leave one item at the address. It passes to the user whom a template names, and never back to the fallback."""
+    there = reach.stored().filter(address=put.address)
+    item = there.select_related("memory").order_by("-updated_at").first()
+    if item is None:
+        _create(subject, put, embeddings, actor)
+        return
+    _delete(there.exclude(pk=item.pk), actor)
+    if item.subject_id != subject.pk:
+        if reach.user_id == reach.fallback_user_id:
+            embeddings = _embeddings_of(item)
+        else:
+            _hand_over(item, subject, embeddings, actor)
+    _overwrite(item, put, embeddings, actor=actor, reason="put")
+
+
+def _hand_over(item: Item, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+    """Give an item to another user, with its history. Saving seals each text again, under that user's key."""
+    memory = item.memory
+    memory.subject = item.subject = subject
+    memory.save(update_fields=["subject", "text"])
+    item.save(update_fields=["subject", "document"])
+    for revision in memory.revisions.all():
+        revision.save(update_fields=["text"])
+    passages = passages_of(item, embeddings)
+    revise_memory(memory=memory, actor=actor, reason="given to its user", passages=passages, state=memory.state)
 
 
 def _create(subject: Subject, put: Put, embeddings: Embeddings, actor: str) -> None:
@@ -146,10 +191,10 @@ def _overwrite(
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages_of(item, embeddings), **changes)
 
 
-def _delete(subject: Subject, places: Sequence[Place], actor: str) -> None:
-    memories = Memory.objects.filter(item__subject=subject, item__address__in=[place.address for place in places])
+def _delete(items: QuerySet[Item], actor: str) -> None:
+    memories = Memory.objects.filter(pk__in=list(items.values_list("pk", flat=True)))
     # A search counts its loads without the user's lock. Locked in its order, no count can slip in behind the cascade.
     if doomed := list(memories.only("workspace", "subject").order_by("pk").select_for_update(of=["self"])):
-        ids = [str(memory.pk) for memory in doomed]
-        audit.record(workspace_id=subject.workspace_id, actor=actor, action="memory.delete", target=doomed[0], ids=ids)
+        first, ids = doomed[0], [str(memory.pk) for memory in doomed]
+        audit.record(workspace_id=first.workspace_id, actor=actor, action="memory.delete", target=first, ids=ids)
         memories.delete()

@@ -18,6 +18,7 @@ from layers.core.models.sealing import UserKey
 from layers.media.models import Attachment
 from layers.transfer import contents
 from layers.transfer.tables import FORMAT, TABLES, VERSION
+from layers.transfer.unassigned import unassigned_rows
 
 MEDIA_TYPE = "application/x-ndjson"
 # Rows held at a time. A message may be megabytes.
@@ -54,13 +55,16 @@ def _header_and_rows(
         settings = Workspace.objects.values("name", "time_zone", "policy_version").get(pk=workspace.pk)
         scope = "user" if subject else "workspace"
         yield _line("header", format=FORMAT, version=VERSION, scope=scope, at=timezone.now(), workspace=settings)
+        unassigned = unassigned_rows(subject) if subject else {}
         for table in TABLES:
             columns = table.columns()
             names = [column.attname for column in columns.values()]
-            rows = table.rows(workspace, subject).values_list(*names, *table.hints.values())
-            for row in rows.iterator(CHUNK):
+            rows = table.rows(workspace, subject, unassigned.get(table.model))
+            for row in rows.values_list(*names, *table.hints.values()).iterator(CHUNK):
                 counts[table.type] += 1
                 values = dict(zip([*columns, *table.hints], row, strict=True))
+                if subject and table.model in unassigned and "user" in values:
+                    values["user"] = subject.pk
                 if table.model is Attachment:
                     values[contents.KEY] = contents.content_of(values["id"], values["user"])
                 yield _line(table.type, **values)

@@ -50,11 +50,11 @@ class Table:
         references = {column.name for column in self.columns().values() if column.is_relation}
         return sorted({lookup.partition("__")[0] for lookup in (self.to_workspace, *self.to_user)} & references)
 
-    def rows(self, workspace: core.Workspace, subject: core.Subject | None) -> QuerySet[Any]:
+    def rows(self, workspace: core.Workspace, subject: core.Subject | None, also: Q | None = None) -> QuerySet[Any]:
         every = self.model._default_manager.all()
         if subject is None:
             return every.filter(**{self.to_workspace: workspace}).order_by("pk")
-        theirs = Q(pk__in=[])
+        theirs = also or Q(pk__in=[])
         for lookup in self.to_user:
             theirs |= Q(pk__in=every.filter(**{lookup: subject.pk}).values("pk"))
         return every.filter(theirs).order_by("pk")

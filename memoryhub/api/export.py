@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
-from layers.core.workspaces import find_subject
+from layers.store.unassigned import find_user
 from layers.transfer.exporting import MEDIA_TYPE, export, file_name
 from memoryhub.api.base import FileRoute
 from memoryhub.api.owners import OneOwner
@@ -25,7 +25,7 @@ class Export(FileRoute):
         subject = None
         if "scope" in self.parameters:
             self.require_reviewer("Exporting the whole workspace")
-        elif not (subject := find_subject(workspace=self.workspace, user_id=self.parameters["user_id"])):
+        elif not (subject := find_user(self.workspace, self.parameters["user_id"])):
             raise NotFound("This workspace has no user with that user_id.")
         headers = {
             "Content-Disposition": content_disposition_header(True, file_name(subject)),

@@ -13,7 +13,8 @@ from rest_framework.response import Response
 from layers.recall.asks import LONGEST_QUERY
 from layers.store.models import Item
 from layers.store.paths import WHOLE
-from layers.store.reading import Reader, get_item, list_namespaces, search_items
+from layers.store.reach import Reach
+from layers.store.reading import get_item, list_namespaces, search_items
 from layers.store.writing import Place, Put, write_items
 from memoryhub.api.authentication import key_of
 from memoryhub.api.base import Route, WholeWorkspace
@@ -76,8 +77,16 @@ class StorePutSerializer(StorePlaceSerializer):
     sensitivity = Level("the item")
 
 
-class StoreWriteSerializer(Strict):
+class StoreRequest(Strict):
     user_id = Identifier()
+    fallback_user_id = Identifier(
+        required=False,
+        help_text="Reach this user's items too, and those whose namespace names their user. "
+        "A bound key gains only its own user's items, and only from `langgraph`.",
+    )
+
+
+class StoreWriteSerializer(StoreRequest):
     put = serializers.ListField(child=StorePutSerializer(), max_length=MOST_WRITES, default=list)
     delete = serializers.ListField(child=StorePlaceSerializer(), max_length=MOST_WRITES, default=list)
 
@@ -86,14 +95,12 @@ class StoreWrittenSerializer(serializers.Serializer[Any]):
     altered = StorePlaceSerializer(many=True, help_text="Where a credential was removed or an identifier masked.")
 
 
-class StoreGetSerializer(Strict):
-    user_id = Identifier()
+class StoreGetSerializer(StoreRequest):
     namespace = Labels()
     key = Identifier()
 
 
-class StorePage(Strict):
-    user_id = Identifier()
+class StorePage(StoreRequest):
     all_users = serializers.BooleanField(default=False, help_text="Read the items of every user of the workspace.")
     limit = serializers.IntegerField(min_value=0, max_value=LARGEST_LIMIT, default=10)
     offset = serializers.IntegerField(min_value=0, max_value=LARGEST_OFFSET, default=0)
@@ -137,22 +144,22 @@ class StoreNamespacesSerializer(serializers.Serializer[Any]):
 class StoreRoute(Route):
     per_user = True
 
-    def reader_and_rest(self, shape: type[Strict]) -> tuple[Reader, dict[str, Any]]:
+    def reach_and_rest(self, shape: type[Strict]) -> tuple[Reach, dict[str, Any]]:
         given = self.body(shape)
-        reader = Reader(self.workspace, given.pop("user_id"), given.pop("all_users", False))
-        if reader.all_users and key_of(self.request).bound_to:
+        whose = {name: given.pop(name) for name in ("user_id", "fallback_user_id", "all_users") if name in given}
+        reach = Reach(self.workspace, **whose, is_bound=bool(key_of(self.request).bound_to))
+        if reach.all_users and reach.is_bound:
             raise WholeWorkspace
-        return reader, given
+        return reach, given
 
 
 class Write(StoreRoute):
     @extend_schema(summary="Put and delete items", request=StoreWriteSerializer, responses=StoreWrittenSerializer)
     def post(self, request: Request) -> Response:
         """All or nothing, the deletions first. It is safe to send again."""
-        given = self.body(StoreWriteSerializer)
+        reach, given = self.reach_and_rest(StoreWriteSerializer)
         altered = write_items(
-            workspace=self.workspace,
-            user_id=given["user_id"],
+            reach,
             puts=[Put(**one) for one in given["put"]],
             deletes=[Place(**one) for one in given["delete"]],
             actor=self.actor,
@@ -163,20 +170,20 @@ class Write(StoreRoute):
 class Get(StoreRoute):
     @extend_schema(summary="Read an item", request=StoreGetSerializer, responses=StoreGotSerializer)
     def post(self, request: Request) -> Response:
-        reader, given = self.reader_and_rest(StoreGetSerializer)
-        return Response(StoreGotSerializer({"item": get_item(reader, **given)}).data)
+        reach, given = self.reach_and_rest(StoreGetSerializer)
+        return Response(StoreGotSerializer({"item": get_item(reach, **given)}).data)
 
 
 class Search(StoreRoute):
     @extend_schema(summary="Search items", request=StoreSearchSerializer, responses=StoreFoundSerializer)
     def post(self, request: Request) -> Response:
         """The nearest to the query first; or else by namespace, and the oldest first. A query leaves a trace."""
-        reader, given = self.reader_and_rest(StoreSearchSerializer)
-        return Response(StoreFoundSerializer(search_items(reader, **given)).data)
+        reach, given = self.reach_and_rest(StoreSearchSerializer)
+        return Response(StoreFoundSerializer(search_items(reach, **given)).data)
 
 
 class Namespaces(StoreRoute):
     @extend_schema(summary="List namespaces", request=StoreListSerializer, responses=StoreNamespacesSerializer)
     def post(self, request: Request) -> Response:
-        reader, given = self.reader_and_rest(StoreListSerializer)
-        return Response({"results": list_namespaces(reader, **given)})
+        reach, given = self.reach_and_rest(StoreListSerializer)
+        return Response({"results": list_namespaces(reach, **given)})

@@ -12,6 +12,7 @@ from layers.semantic.editing import archive
 from layers.transfer.restoring import restore_export
 from memoryhub_client import Refused
 from memoryhub_client.langgraph import ValueAltered
+from tests.support.ageing import sweep
 from tests.support.members import member
 from tests.support.tables import tables_holding
 
@@ -173,3 +174,9 @@ def test_items_travel_with_their_users_export(store, make_store, api):
     restore_export(workspace=(other := ensure_workspace(name="other", actor="test")), lines=lines, actor="test")
     before, after = (one.search(ADA, query="dinner") for one in (store, make_store(workspace=other)))
     assert [one.dict() for one in after] == [one.dict() for one in before]
+
+
+def test_the_sweep_puts_no_item_to_sleep(store):
+    store.put(ADA, "k", {"text": "We plan to paint the shed."})
+    sweep(after_days=3000)
+    assert keys(store.search(ADA, query="shed")) == ["k"]

@@ -21,6 +21,7 @@ from layers.procedural.runs import record_run
 from layers.procedural.topics import vector_of
 from layers.recall.tracing import candidates_of
 from layers.semantic import conflicts
+from layers.store.reach import Reach
 from layers.store.writing import Put, write_items
 from layers.transfer.exporting import export_lines
 from layers.transfer.formats.records import Unreadable
@@ -56,7 +57,7 @@ def lived_in(workspace, tell, ask, run, monkeypatch):
     attach(workspace, PNG, caption="My first hive")
     read_files()
     hives = Put(["hives"], "first", {"queen": "Beatrix", "place": "by the pond"}, ["queen", "place"])
-    write_items(workspace=workspace, user_id="ada", puts=[hives], actor="test")
+    write_items(Reach(workspace, "ada"), puts=[hives], actor="test")
     trace = ask("What is my dog called?").trace
     Feedback.objects.create(workspace=workspace, trace=trace, memory=dog, verdict="helpful", actor="test")
     last = run(times=3)

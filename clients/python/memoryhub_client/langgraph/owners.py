@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 USER, ANY_LABEL = "{user_id}", "*"
+# The hub knows this id: erasing a user takes the items that it holds under their namespaces.
+STAND_IN = "langgraph"
 
 
 class Owners:
@@ -16,6 +18,11 @@ class Owners:
     def of(self, namespace: Sequence[str]) -> str:
         whole = (one for one in self._fitting(namespace) if len(one) <= len(namespace))
         return next((namespace[template.index(USER)] for template in whole), self._otherwise)
+
+    def reach(self) -> dict[str, str]:
+        """What lets a request find items that were stored under other templates. One user's store keeps to them."""
+        is_one_users = self._otherwise != STAND_IN and not self._templates
+        return {} if is_one_users else {"fallback_user_id": self._otherwise}
 
     def under(self, prefix: Sequence[str]) -> dict[str, Any]:
         """Whose items a read must cover. A prefix that stops short of a template may lead to anyone's."""

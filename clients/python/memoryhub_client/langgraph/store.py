@@ -10,7 +10,7 @@ from typing import Any
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
 
 from ..clients import Client
-from .owners import ANY_LABEL, Owners
+from .owners import ANY_LABEL, STAND_IN, Owners
 
 # The most that the hub takes or gives in one request.
 MOST_WRITES, LARGEST_PAGE = 100, 1000
@@ -24,7 +24,8 @@ class MemoryHubStore(BaseStore):
     """A store for `graph.compile(store=...)`, whose items are memories in the hub.
 
     An item belongs to the user that the first fitting template of `user_namespaces` finds in its namespace, such as
-    `("memories", "{user_id}")`, or else to `user_id`. `fields` are the paths that are indexed if a put names none.
+    `("memories", "{user_id}")`, or else to `user_id`. Changing the templates hides no item, and with the default
+    `user_id` an erasure finds a user's items without any. `fields` are the paths that are indexed if a put names none.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class MemoryHubStore(BaseStore):
         client: Client | None = None,
         *,
         user_namespaces: Iterable[Sequence[str]] = (),
-        user_id: str = "langgraph",
+        user_id: str = STAND_IN,
         fields: Sequence[str] = ("$",),
     ) -> None:
         if isinstance(fields, str):
@@ -112,7 +113,7 @@ class MemoryHubStore(BaseStore):
                 return
 
     def _post(self, route: str, **body: Any) -> Any:
-        return self._client.request("POST", f"/store/{route}", json=body, idempotent=True)
+        return self._client.request("POST", f"/store/{route}", json=body | self._owners.reach(), idempotent=True)
 
 
 def _check(op: PutOp) -> None:
