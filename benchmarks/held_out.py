@@ -44,7 +44,7 @@ def recall_at_ten(subject, question, policy, depth):
         at=zoned(question.at),
         depth=depth,
     )
-    found = search(ask, limit=30, policy=policy)
+    found = search(ask, limit=30, policy=policy, wakes=False)
     return share_found(question.evidence, messages_behind([{"sources": one.record.sources} for one in found])[:10])
 
 

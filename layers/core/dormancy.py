@@ -3,14 +3,27 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from layers.core.memories import revise_memory
 from layers.core.models import Cleanup, Forgotten, Memory, State, Workspace
+from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.passages import DORMANT
 
 REASON = "forgotten"
+
+
+def current_or_asleep(through: str = "") -> Q:
+    """A condition on memories, or on rows that reach one `through` a lookup. One that sleeps still holds."""
+    path = f"{through}__" if through else ""
+    return Q(**{f"{path}state__in": CURRENT_STATES}) | Q(**{f"{path}forgotten__isnull": False})
+
+
+def put_away(through: str = "") -> Q:
+    """Likewise, for those that are archived, and not just asleep."""
+    path = f"{through}__" if through else ""
+    return Q(**{f"{path}state": State.ARCHIVED, f"{path}forgotten__isnull": True})
 
 
 def forget(memory: Memory, *, retention: float, line: float, idle_days: int, actor: str) -> None:

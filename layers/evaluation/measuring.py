@@ -26,7 +26,7 @@ def measure(question: GoldenQuestion, policy: Policy, *, depth: str = "", diagno
     """The result is not saved, and belongs to no run yet."""
     ask, answers = golden.ask_for(question), golden.answers_of(question)
     ask = replace(ask, depth=depth or ask.depth)
-    places = places_in(search(ask, limit=SEARCHED, policy=policy)) if answers.should else {}
+    places = places_in(search(ask, limit=SEARCHED, policy=policy, wakes=False)) if answers.should else {}
     trace = rehearse(ask, policy=policy).trace
     findings = []
     for expectation, ids in answers.should.items():

@@ -14,6 +14,7 @@ from layers.core.models.memories import ITEM_KIND
 from layers.core.workspaces import lock_owner
 from layers.lifecycle.removing import remove_memories
 from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entities
+from layers.semantic.models import Evidence
 from layers.working.models import Conversation, Message
 
 
@@ -33,6 +34,7 @@ def clear_part(*, subject: Subject, part: Q, actor: str) -> int:
     entities = entities_of(doomed)
     keep_cards_near(list(own.filter(layer=Layer.EPISODIC, supports__card__in=doomed)), doomed, actor=actor)
     removed = remove_memories(workspace_id, subject.pk, doomed, actor=actor, action="memory.delete")
+    Evidence.objects.filter(part, card__memory__subject=subject).delete()
     tidy_entities(entities, actor=actor)
 
     if count := messages.delete()[1].get(Message._meta.label):

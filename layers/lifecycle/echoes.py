@@ -16,6 +16,7 @@ from layers.lifecycle.runs import remove_runs
 from layers.lifecycle.statements import CHUNK, Statement
 from layers.procedural.models import Run
 from layers.refinement.models import Advice, Proposal
+from layers.semantic.models import Evidence
 from layers.working.models import Conversation
 
 
@@ -70,6 +71,8 @@ def _cut_notes(subject: Subject, statement: Statement) -> None:
     loosely = statement.cut_loosely
     _rewrite(Conversation.objects.filter(subject=subject), scratchpad=partial(cut_within, cut=loosely))
     _rewrite(Memory.objects.filter(subject=subject), metadata=partial(cut_within, cut=statement.elsewhere.cut))
+    evidence = Evidence.objects.filter(card__memory__subject=subject)
+    _rewrite(evidence, metadata=partial(cut_within, cut=statement.elsewhere.cut))
     items = ReviewItem.objects.filter(subject=subject)
     _rewrite(items, note=loosely, reason=loosely, undo=partial(_cut_reasons, cut=loosely))
     _rewrite(Advice.objects.filter(item__in=items), reason=loosely)

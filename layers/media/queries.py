@@ -3,9 +3,9 @@
 import threading
 from dataclasses import dataclass
 
+from layers.core.dormancy import current_or_asleep
 from layers.core.errors import InvalidInput
 from layers.core.models import Memory, Workspace
-from layers.core.models.memories import CURRENT_STATES
 from layers.language.errors import ModelUnavailable
 from layers.media.episodes import without_heading
 from layers.media.formats import Media
@@ -46,11 +46,11 @@ def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str,
 def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> list[str]:
     """What the hub has of this very file. That takes no model, and finds a photo that has only a caption."""
     memories = Memory.objects.filter(
+        current_or_asleep(),
         extract__attachment__subject__workspace=workspace,
         extract__attachment__subject__external_id=user_id,
         extract__attachment__fingerprint=media.fingerprint,
         agent_id__in=["", agent_id],  # the query goes into a trace, which must not show another agent's words
-        state__in=CURRENT_STATES,
     )
     texts = [without_heading(one.text) for one in memories.order_by("pk")[:MOST_KNOWN_PIECES] if not one.is_sealed]
     return list(dict.fromkeys(texts))

@@ -60,8 +60,6 @@ class Ask:
     include_archived: bool = False
     sensitivity: str = Sensitivity.NORMAL
     """The least that its trace gets."""
-    wakes: bool = False
-    """See forgotten memories too, which load only if they are asked for. A recall sets it."""
     as_of: datetime | None = None
     """See only what had been said, and still held, at this time."""
     facts: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -78,6 +76,11 @@ class Ask:
     """For a diagnosis: see only what the hub had stored by then."""
     also: UUID | None = None
     """For a diagnosis: score this memory too, whatever its state and however far it is from the query."""
+
+    @property
+    def may_wake(self) -> bool:
+        """Looking through the archive, or at the past, brings no forgotten memory back."""
+        return not self.include_archived and self.as_of is None
 
     def guarded(self) -> "Ask":
         """As it is searched for and traced, so that it matches what was guarded when it was stored."""

@@ -1,9 +1,9 @@
 """A past recall as it was, put together again from its trace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
-from layers.core.models import Trace
+from layers.core.models import State, Trace
 from layers.recall import block
 from layers.recall.records import Record, past_records
 from layers.recall.tracing import TracedCandidate, candidates_of, checksum
@@ -26,4 +26,12 @@ class Inspection:
 def inspect(trace: Trace) -> Inspection:
     candidates = candidates_of(trace)
     records = past_records(trace.workspace_id, {candidate.memory_id: candidate.version for candidate in candidates})
-    return Inspection(trace, candidates, records, block.render(records[pk] for pk in trace.loaded if pk in records))
+    loaded = [records[pk] for pk in trace.loaded if pk in records]
+    return Inspection(trace, candidates, records, _as_given(trace, loaded))
+
+
+def _as_given(trace: Trace, loaded: list[Record]) -> str:
+    """The block that has the trace's checksum. A forgotten memory may have read as active, though it slept on."""
+    awake = [replace(one, state=State.ACTIVE) if one.state == State.ARCHIVED else one for one in loaded]
+    blocks = [block.render(records) for records in (loaded, awake)]
+    return next((one for one in blocks if checksum(one) == trace.block_checksum), blocks[0])

@@ -16,6 +16,13 @@ from layers.core.sql import array_of
 from layers.language.dates import Period
 from layers.recall.asks import Ask
 
+
+def _ever_said(condition: str) -> str:
+    """The memory `m` meets a condition on `{said}`, or some of its evidence does."""
+    evidence = f"SELECT FROM semantic_evidence e WHERE e.card_id = m.id AND {condition.format(said='e')} OFFSET 0"
+    return f"({condition.format(said='m')} OR m.layer = '{Layer.SEMANTIC}' AND EXISTS ({evidence}))"
+
+
 _OWN_OR_SHARED = """
     p.workspace_id = %(workspace)s AND (p.subject_id = %(subject)s OR p.subject_id IS NULL)
     AND p.space_id = %(space)s AND (p.state = ANY('{{{states}}}') {also}) AND p.layer = ANY('{{{layers}}}')
@@ -26,14 +33,17 @@ IN_PERIOD = (
     "m.said_on BETWEEN period.first AND period.last",
     "m.happened_until >= period.first AND m.happened_on <= period.last",
 )
+# Conditions on one time that something was said: on a memory, or on a piece of a card's evidence.
+_SAID = {
+    "since": "{said}.at >= %(since)s",
+    "until": "{said}.at < %(until)s",
+    "agent_id": "{said}.agent_id = %(agent_id)s",
+    "metadata": "{said}.metadata @> %(metadata)s",
+}
 _FILTERS = {
     "kinds": "m.kind = ANY(%(kinds)s)",
-    "since": "m.at >= %(since)s",
-    "until": "m.at < %(until)s",
-    "agent_id": "m.agent_id = %(agent_id)s",
-    "metadata": "m.metadata @> %(metadata)s",
     "among": "m.id IN (SELECT unnest(%(among)s::uuid[]))",
-    "own_agent": "m.agent_id IN ('', %(own_agent)s) AND m.kind <> 'portrait'",
+    "own_agent": f"(m.agent_id = '' OR {_ever_said('{said}.agent_id = %(own_agent)s')}) AND m.kind <> 'portrait'",
     "as_of": """m.at <= %(as_of)s AND coalesce(m.valid_until > %(as_of)s, true)""",
     "stored_by": "m.created_at <= %(stored_by)s",
     "firsts": f"EXISTS (SELECT FROM {PERIODS} WHERE {' OR '.join(IN_PERIOD)})",
@@ -49,8 +59,7 @@ class Scope:
     @classmethod
     def of(cls, ask: Ask, subject: Subject | None, policy: Policy) -> "Scope":
         subject_id = subject.pk if subject else None
-        states: list[str] = [*CURRENT_STATES, *([State.ARCHIVED] if ask.include_archived else [])]
-        states += [DORMANT] if ask.wakes or ask.include_archived else []
+        states: list[str] = [*CURRENT_STATES, DORMANT, *([State.ARCHIVED] if ask.include_archived else [])]
         states += [State.SUPERSEDED] if ask.as_of else []
         filters = {
             "kinds": list(ask.filters.kinds),
@@ -105,5 +114,8 @@ class Scope:
             AND (m.subject_id = %(subject)s OR m.subject_id IS NULL) AND {" AND ".join(filters)})"""
 
     def filters(self) -> dict[str, str]:
-        """Conditions on the memory `m`, by name."""
-        return {name: condition for name, condition in _FILTERS.items() if name in self.parameters}
+        """Conditions on the memory `m`, by name. Those that one piece of evidence must meet together are one."""
+        conditions = {name: condition for name, condition in _FILTERS.items() if name in self.parameters}
+        if names := [name for name in _SAID if name in self.parameters]:
+            conditions[" + ".join(names)] = _ever_said(" AND ".join(_SAID[name] for name in names))
+        return conditions

@@ -38,13 +38,20 @@ class Recalled:
 
 
 @lookups()
-def search(ask: Ask, *, limit: int, policy: Policy | None = None) -> list[Candidate]:
-    """The ranking alone: no gate, threshold or budget, no trace, and no use counted."""
+def search(ask: Ask, *, limit: int, policy: Policy | None = None, wakes: bool = True) -> list[Candidate]:
+    """The ranking alone: no gate, threshold or budget, no trace, and no use counted.
+
+    A forgotten memory is found like any other. Without `wakes` it sleeps on, though it was asked for.
+    """
     ask, policy, watch = ask.guarded(), policy or policy_of(ask.workspace), Stopwatch()
     measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
-    ranked = repeats.said_once(_ranked(ask, measured, policy, watch, max(2 * limit, SHORTLIST)))
+    ranked = _ranked(ask, measured, policy, watch, max(2 * limit, SHORTLIST))
     served = [match for match in skills.match_skills(ask, measured, policy) if not match.withheld]
-    return _best_first([*ranked, *skills.as_candidates(ask, served, policy)])[:limit]
+    distinct = repeats.said_once(ranked if ask.include_archived else waking.shown_awake(ranked))
+    results = _best_first([*distinct, *skills.as_candidates(ask, served, policy)])[:limit]
+    if wakes and ask.may_wake:
+        return waking.wake_results(results, ranked=ranked, measured=measured, policy=policy)
+    return results
 
 
 @lookups()
@@ -62,7 +69,7 @@ def rehearse(ask: Ask, *, policy: Policy | None = None, budget_tokens: int | Non
 
 def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
     """Call it within `lookups`. Its trace is not yet stored. A forgotten memory that an agent loads wakes."""
-    ask, watch = replace(ask.guarded(), wakes=True), Stopwatch()
+    ask, watch = ask.guarded(), Stopwatch()
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
     total = policy.budget.total if budget_tokens is None else budget_tokens
     gated = is_gated(ask.query, subject.speakers)
@@ -93,8 +100,9 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     if selection.overflows(Layer.SEMANTIC) and (wider := with_portrait(scope, always)):
         candidates, always = candidates + _unranked(scope, wider, candidates), wider
         selection = choose(candidates, always)
-    if origin == Trace.Origin.API and not ask.include_archived and not ask.as_of:
-        selection = waking.awake(subject, candidates, selection, lambda woken: choose(woken, always))
+    if not ask.include_archived:
+        pretend = origin != Trace.Origin.API or not ask.may_wake
+        selection = waking.wake_loaded(subject, candidates, selection, lambda now: choose(now, always), pretend=pretend)
     records = block.in_reading_order(selection.loaded)
     context = block.render(records)
     watch.lap("budget")

@@ -1,30 +1,90 @@
-"""Bringing back the forgotten memories that an agent's recall has chosen."""
+"""Bringing back the forgotten memories that an agent has asked for. To a caller, none of them reads as archived."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from uuid import UUID
 
 from layers.core import dormancy
-from layers.core.models import State, Subject
+from layers.core.models import Forgotten, State, Subject
+from layers.core.policy import Policy
 from layers.core.workspaces import lock_owner
-from layers.recall.ranking import Candidate
-from layers.recall.records import current_records
+from layers.recall.ranking import Candidate, Measured
+from layers.recall.records import Record, current_records
 from layers.recall.selection import Outcome, Selection
+from layers.recall.threshold import set_bar
 
 
-def awake(
-    subject: Subject, candidates: list[Candidate], selection: Selection, choose: Callable[[list[Candidate]], Selection]
+def as_awake(records: Iterable[Record]) -> list[Record]:
+    """The records, with each that the sweep has put to sleep reading as active. Nothing is stored."""
+    records = list(records)
+    archived = [record.id for record in records if record.state == State.ARCHIVED]
+    asleep = set(Forgotten.objects.filter(pk__in=archived).values_list("pk", flat=True))
+    return [replace(record, state=State.ACTIVE) if record.id in asleep else record for record in records]
+
+
+def shown_awake(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """As `as_awake`, for candidates."""
+    records = as_awake(candidate.record for candidate in candidates)
+    return [replace(candidate, record=record) for candidate, record in zip(candidates, records, strict=True)]
+
+
+def wake_results(
+    results: Sequence[Candidate], *, ranked: Sequence[Candidate], measured: Measured, policy: Policy
+) -> list[Candidate]:
+    """Wake those of a search's results that its query asks for, and return them all, none reading as archived.
+
+    A result that would not clear a recall's threshold only pads out the list, and sleeps on. `ranked` is what `rank`
+    gave. Call it within a transaction.
+    """
+    bar, least = set_bar(ranked, policy.threshold, memories=measured.pool.memories), policy.forgetting.wake_relevance
+    given = {one.record.id for one in results}
+    asked = [one for one in ranked if one.is_asked_for(measured.query, least) and (one.ground or bar.admits(one))]
+    found = [one.record for one in asked if one.record.id in given]
+    # A card and its episode say one thing, so both wake whichever of them is the result.
+    asleep = [one.record for one in asked if one.record.state == State.ARCHIVED]
+    due = [record.id for record in asleep if any(_say_one_thing(record, other) for other in found)]
+    scope = measured.scope
+    if due and Subject.objects.select_for_update(no_key=True).filter(pk=scope.subject_id).exists():
+        dormancy.wake_asked_for(due, actor="search")
+        results = _with_records(results, current_records(scope.workspace_id, due))
+    return shown_awake(results)
+
+
+def wake_loaded(
+    subject: Subject,
+    candidates: list[Candidate],
+    selection: Selection,
+    choose: Callable[[list[Candidate]], Selection],
+    *,
+    pretend: bool,
 ) -> Selection:
-    """A woken memory loses its mark and takes fewer tokens, so the choice is made again, and may reach another."""
+    """Wake the forgotten memories that a recall has chosen. With `pretend` it reads the same, but nothing is stored.
+
+    A woken memory loses its mark and takes fewer tokens, so the choice is made again, and may reach another.
+    """
     tried: set[UUID] = set()
     while asleep := _chosen_asleep(selection) - tried:
-        lock_owner(subject.workspace_id, subject.pk)
-        dormancy.wake_asked_for(asleep, actor="recall")
         tried |= asleep
-        woken = current_records(subject.workspace_id, list(asleep))
-        candidates = [replace(one, record=woken.get(one.record.id, one.record)) for one in candidates]
+        if not pretend:
+            lock_owner(subject.workspace_id, subject.pk)
+            dormancy.wake_asked_for(asleep, actor="recall")
+        woken = as_awake(current_records(subject.workspace_id, list(asleep)).values())
+        candidates = _with_records(candidates, {record.id: record for record in woken})
         selection = choose(candidates)
     return selection
+
+
+def _with_records(candidates: Sequence[Candidate], fresh: dict[UUID, Record]) -> list[Candidate]:
+    return [replace(one, record=fresh.get(one.record.id, one.record)) for one in candidates]
+
+
+def _say_one_thing(one: Record, other: Record) -> bool:
+    return one.id == other.id or str(one.id) in _episodes_of(other) or str(other.id) in _episodes_of(one)
+
+
+def _episodes_of(record: Record) -> Collection[str]:
+    episodes: Collection[str] = record.card["episodes"] if record.card else ()
+    return episodes
 
 
 def _chosen_asleep(selection: Selection) -> set[UUID]:

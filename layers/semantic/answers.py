@@ -15,6 +15,7 @@ from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.extraction import Turn, find_statements, statement_of
 from layers.semantic.facts import fact_of
 from layers.semantic.models import Card
+from layers.semantic.sharing import changeable_by
 from layers.semantic.statement import Statement
 from layers.semantic.turns import leading_up_to
 
@@ -22,8 +23,14 @@ from layers.semantic.turns import leading_up_to
 def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddings) -> list[Statement]:
     """The turns' statements in order. An answer that picks one side of a conflict counts as saying that side again."""
     disputes = _disputes(subject) if any(turn.asked for turn in turns) else []
-    picks = {id(turn): card for turn in turns for pair in disputes if (card := _picked(turn, *pair))}
-    least = policy_of(subject.workspace).cards.least_probability
+    policy = policy_of(subject.workspace)
+    picks = {
+        id(turn): card
+        for turn in turns
+        for pair in disputes
+        if (card := _picked(turn, *pair)) and changeable_by(turn.message.agent_id, [card], policy)
+    }
+    least = policy.cards.least_probability
     others = [turn for turn in turns if id(turn) not in picks]
     statements = find_statements(others, embeddings, least_probability=least, earlier=leading_up_to(subject, others))
     for turn in turns:

@@ -101,6 +101,8 @@ def _evidence(card: Card, statement: Statement) -> Evidence:
         digest=keyed(digest, card.subject_id) if statement.is_sealed or card.is_sealed else digest,
         firmness=statement.firmness,
         at=statement.at,
+        agent_id=statement.agent_id,
+        metadata=statement.metadata,
     )
 
 

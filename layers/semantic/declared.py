@@ -10,11 +10,11 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from layers.core import audit
+from layers.core import audit, dormancy
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.guarding import guard
-from layers.core.models import Sensitivity, Subject, Workspace
+from layers.core.models import Sensitivity, State, Subject, Workspace
 from layers.core.policy import policy_of
 from layers.core.remarks import in_the_clear
 from layers.core.workspaces import lock_owner
@@ -31,6 +31,7 @@ from layers.semantic.extraction import domains_of
 from layers.semantic.learning import learn
 from layers.semantic.models import BY_KEY, Attribute, Card, Kind
 from layers.semantic.profile import current_cards
+from layers.semantic.sharing import changeable_by
 from layers.semantic.statement import Statement
 
 LONGEST_KEY = 100
@@ -88,6 +89,17 @@ def values_of(
 
 
 @transaction.atomic
+def read_values(*, subject: Subject, attribute: Attribute, agent_id: str) -> list[Card]:
+    """The cards under one key, for an agent that asks for it. Any that the sweep has put to sleep wakes."""
+    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    if asleep := [card.pk for card in held if card.memory.state == State.ARCHIVED]:
+        lock_owner(subject.workspace_id, subject.pk)
+        dormancy.wake_asked_for(asleep, actor="recall")
+        return values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    return held
+
+
+@transaction.atomic
 def write_value(
     *,
     subject: Subject,
@@ -110,7 +122,7 @@ def write_value(
     lock_owner(subject.workspace_id, subject.pk)
     # The clock is read under the lock, so that of two writes the one that comes second wins.
     at = at or timezone.localtime(timezone=subject.workspace.zone)
-    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    held = _changeable(subject, attribute, agent_id)
     is_change = not attribute.many and not any(_has(card, value) for card in held)
     text = _sentence(attribute.key, key, value, many=attribute.many)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
@@ -140,7 +152,7 @@ def remove_value(
 ) -> list[Card]:
     """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
     lock_owner(subject.workspace_id, subject.pk)
-    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    held = _changeable(subject, attribute, agent_id)
     stored = value and _guarded(subject.workspace, attribute, value)[0]
     ended = [card for card in held if value is None or _has(card, value) or _has(card, stored or value)]
     for card in ended:
@@ -157,6 +169,12 @@ def value_in(text: str, card: Card) -> str | None:
         if text[: len(opening)].lower() == opening.lower():
             return text[len(opening) :].removesuffix(closing).strip()
     return None
+
+
+def _changeable(subject: Subject, attribute: Attribute, agent_id: str | None) -> list[Card]:
+    """The current cards under the key that this agent may end. None is a person, who may end them all."""
+    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    return held if agent_id is None else changeable_by(agent_id, held, policy_of(subject.workspace))
 
 
 def _described(workspace: Workspace, description: str) -> str:

@@ -20,7 +20,7 @@ from layers.core.remarks import guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
 from layers.language.text import storable
-from layers.semantic import bookkeeping, cards
+from layers.semantic import bookkeeping, cards, evidence
 from layers.semantic.comparison import Link, compare
 from layers.semantic.extraction import domains_of
 from layers.semantic.facts import fact_of, rules_for
@@ -28,6 +28,7 @@ from layers.semantic.models import Card, Kind
 from layers.semantic.rebuilding.service import reextract
 from layers.semantic.rereading import read_again
 from layers.semantic.sealing import raise_card
+from layers.semantic.sharing import within_reach
 
 LONGEST_TEXT = 2000
 
@@ -90,7 +91,8 @@ def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> Non
     _locked(memory)
     metadata = in_the_clear(metadata, memory.workspace, memory.sensitivity)
     if memory.metadata != metadata:
-        revise_memory(memory=memory, actor=actor, reason="metadata changed", metadata=metadata)
+        evidence.relabel(memory, metadata)
+        revise_memory(memory=memory, actor=actor, reason=evidence.RELABELLED, metadata=metadata)
 
 
 @transaction.atomic
@@ -166,7 +168,7 @@ def _review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
     rules = rules_for(embeddings)
     current = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(ending="").exclude(pk=card.pk)
     others = [one for one in current.filter(Q(entity=card.about_id) | ~Q(about="")) if one.about_id == card.about_id]
-    pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in others]
+    pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in within_reach(card, others)]
     clashing = {
         frozenset({old.pk, new.pk}): (old, new)
         for old, new in pairs

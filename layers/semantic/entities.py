@@ -5,8 +5,8 @@ from uuid import UUID, uuid4, uuid5
 
 from django.db.models import Q
 
+from layers.core.dormancy import current_or_asleep
 from layers.core.models import State
-from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
 from layers.language.statements import attributes
 from layers.language.statements.claim import SOMEONE, Claim, Referent, Step
@@ -15,7 +15,7 @@ from layers.semantic.models import Card, Entity, Relation
 
 Edge = tuple[Entity, str, Entity]
 # The relations that hold now. One that was only taken for granted holds until a person archives its card.
-HOLDING = Q(card__memory__state__in=CURRENT_STATES) | Q(implied=True, card__memory__state=State.SUPERSEDED)
+HOLDING = current_or_asleep("card__memory") | Q(implied=True, card__memory__state=State.SUPERSEDED)
 OWNS = "has"
 
 
@@ -24,6 +24,8 @@ class World:
 
     def __init__(self, workspace_id: int, subject_id: int | None) -> None:
         self._owner = {"workspace_id": workspace_id, "subject_id": subject_id}
+        self.readable = Q()
+        """A condition on the relations by which a role, such as "my manager", is followed."""
         self.entities = {
             one.pk: one for one in Entity.objects.filter(owned_by(workspace_id, subject_id)).order_by("pk")
         }
@@ -96,7 +98,7 @@ class World:
 
     def _in_role(self, owner: Entity, role: str) -> list[Entity]:
         is_owned = attributes.type_of_role(role) == Entity.Type.THING
-        holding = Relation.objects.filter(HOLDING, source=owner, type=OWNS if is_owned else role)
+        holding = Relation.objects.filter(HOLDING, self.readable, source=owner, type=OWNS if is_owned else role)
         ids = holding.order_by("implied", "-card__last_said_at").values_list("target_id", flat=True)
         return [self.entities[pk] for pk in dict.fromkeys(ids) if pk in self.entities]
 

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
 
+from layers.core.dormancy import put_away
 from layers.core.errors import InvalidInput
 from layers.core.models import State, Workspace
 from layers.core.models.owners import owned_by
@@ -69,7 +70,7 @@ def known_entities(*, workspace: Workspace, agent_id: str | None = None) -> Quer
     cards = Card.objects.filter(readable_by(workspace, agent_id, through="memory"), entity=OuterRef("pk"))
     relations = _relations(workspace, agent_id, ended=True)
     return Entity.objects.filter(
-        Exists(cards.exclude(memory__state=State.ARCHIVED))
+        Exists(cards.exclude(put_away("memory")))
         | Exists(relations.filter(source=OuterRef("pk")))
         | Exists(relations.filter(target=OuterRef("pk"))),
         workspace=workspace,
@@ -123,7 +124,7 @@ def edges_of(*, entity: Entity, agent_id: str | None = None) -> list[Edge]:
 
 
 def _relations(workspace: Workspace, agent_id: str | None, *, ended: bool) -> QuerySet[Relation]:
-    kept = ~Q(card__memory__state=State.ARCHIVED) if ended else HOLDING
+    kept = ~put_away("card__memory") if ended else HOLDING
     return Relation.objects.filter(kept, readable_by(workspace, agent_id, through="card__memory"))
 
 

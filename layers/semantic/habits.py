@@ -81,7 +81,7 @@ class Habits:
         episode = habit.typical.turn.episode
         own = cards.cards_of(episode.workspace_id, episode.subject_id).filter(memory__speaker=episode.speaker)
         own = own.exclude(memory__kind=Kind.PORTRAIT)
-        own = own if self.shared else own.filter(memory__agent_id__in=["", episode.agent_id])
+        own = own if self.shared else own.filter(memory__agent_id=episode.agent_id)
         wordings = Revision.objects.filter(memory__card__in=own).values_list("memory", "text").distinct()
         saying = own.filter(pk__in={pk for pk, text in wordings if habit.typical.activity <= activity(text)})
         return [card for card in saying if not is_withdrawn(card)]

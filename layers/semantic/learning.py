@@ -21,6 +21,7 @@ from layers.semantic.entities import Edge, World
 from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.models import BY_KEY, Card, Entity, Kind
 from layers.semantic.reconciling import Held, Plan, reconcile
+from layers.semantic.sharing import changeable_by, readable_by
 from layers.semantic.statement import Statement
 
 Ending = Card.Ending
@@ -38,7 +39,7 @@ def learn(*, subject: Subject, statements: Sequence[Statement], embeddings: Embe
 
 class _Learner:
     def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
-        self.embeddings, self.actor = embeddings, actor
+        self.workspace, self.embeddings, self.actor = subject.workspace, embeddings, actor
         self.policy = policy_of(subject.workspace)
         self.rules: Rules = rules_for(embeddings)
         self.world = World(subject.workspace_id, subject.pk)
@@ -48,7 +49,8 @@ class _Learner:
         self.cards = {card.pk: card for card in kept.exclude(memory__kind=Kind.PORTRAIT).order_by("pk")}
 
     def take(self, statement: Statement) -> Card | None:
-        visible = self._visible_to(statement.agent_id)
+        visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
+        self.world.readable = readable_by(self.workspace, statement.agent_id, through="card__memory")
         amended = (amending.amend if statement.claim.amends else amending.retarget)(statement, visible)
         if statement.claim.amends and not amended:
             return None
@@ -78,10 +80,6 @@ class _Learner:
             self.world.link(card, statement.claim, speaker, edges)
         self._carry_out(plan, card, statement)
         return card
-
-    def _visible_to(self, agent_id: str) -> list[Card]:
-        shared = self.policy.agents_share_memories
-        return [card for card in self.cards.values() if shared or card.memory.agent_id in ("", agent_id)]
 
     def _find_referent(
         self, statement: Statement, speaker: Entity, target: Card | None

@@ -88,10 +88,7 @@ def _meaning(card: Card) -> Hashable:
 
 def _copy_evidence(kept: Card, spare: Card) -> None:
     known = set(kept.evidence.exclude(episode=None).values_list("episode", flat=True))
-    Evidence.objects.bulk_create(
-        Evidence(
-            card=kept, episode_id=one.episode_id, origin=one.origin, digest=one.digest, firmness=one.firmness, at=one.at
-        )
-        for one in spare.evidence.order_by("pk")
-        if one.episode_id not in known
+    rows = spare.evidence.order_by("pk").values(
+        "episode_id", "origin", "digest", "firmness", "at", "agent_id", "metadata"
     )
+    Evidence.objects.bulk_create(Evidence(card=kept, **row) for row in rows if row["episode_id"] not in known)

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models import Memory, Subject, Workspace
+from layers.core.models.owners import ID_LENGTH
 from layers.core.models.sealing import SealedJSONField, SealedTextField
 
 # In a card's details: the key under which an app wrote its value, as the app spelled it.
@@ -141,6 +142,8 @@ class Evidence(models.Model):
     digest = models.BigIntegerField(help_text="Of the statement's words, so that reading them again adds nothing.")
     firmness = models.FloatField(_("firmness"))
     at = models.DateTimeField(_("said at"))
+    agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
+    metadata = models.JSONField(_("metadata"), default=dict, blank=True)
 
     def __str__(self) -> str:
         return f"{self.episode_id} > {self.card_id}"

@@ -1,4 +1,4 @@
-"""What is known of a user or an entity now. Everything is read from current cards, the latest said first."""
+"""What is known of a user or an entity now. It is read from current cards, asleep or not, the latest said first."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from django.db.models import QuerySet
 
+from layers.core.dormancy import current_or_asleep
 from layers.core.models import ReviewItem, Subject, Workspace
-from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards, graph
@@ -89,7 +89,7 @@ def describe(*, entity: Entity, agent_id: str | None = None) -> Description:
 
 def current_cards(*, workspace: Workspace, subject_id: int | None, agent_id: str | None = None) -> QuerySet[Card]:
     readable = readable_by(workspace, agent_id, through="memory")
-    found = cards.cards_of(workspace.pk, subject_id).filter(readable, memory__state__in=CURRENT_STATES)
+    found = cards.cards_of(workspace.pk, subject_id).filter(readable, current_or_asleep("memory"))
     return found.order_by("-last_said_at", "-pk")
 
 

@@ -125,5 +125,5 @@ def _declared(workspace: Workspace, key: str) -> Attribute:
 
 
 def _values(subject: Subject | None, attribute: Attribute, agent_id: str) -> Response:
-    found = declared.values_of(subject=subject, attributes=[attribute], agent_id=agent_id) if subject else {}
-    return Response(ValuesSerializer({"attribute": attribute, "values": found.get(attribute.key, [])}).data)
+    values = declared.read_values(subject=subject, attribute=attribute, agent_id=agent_id) if subject else []
+    return Response(ValuesSerializer({"attribute": attribute, "values": values}).data)

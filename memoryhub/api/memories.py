@@ -2,19 +2,22 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from layers.core.dormancy import current_or_asleep
 from layers.core.models import Layer, Memory, State
-from layers.core.models.memories import CURRENT_STATES
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import ensure_subject
 from layers.lifecycle.deleting import delete_memory
 from layers.recall.records import Record, current_records
+from layers.recall.waking import as_awake
 from layers.semantic import editing
+from layers.semantic.evidence import ever_said
 from layers.semantic.knowledge import write_knowledge
 from layers.semantic.models import Card, Kind
 from layers.semantic.patching import patch
@@ -100,20 +103,21 @@ class Memories(Route):
         responses=paged(MemorySerializer),
     )
     def get(self, request: Request) -> Response:
-        """Newest first."""
+        """Newest first. What the sweep has put to sleep is listed as active, and a list wakes nothing."""
         given = self.parameters
-        lookups = {"layer": "layer", "kind": "kind", "since": "at__gte"}
-        states = [*CURRENT_STATES, State.SUPERSEDED] if "as_of" in given else CURRENT_STATES
         memories = Memory.objects.filter(
             of_owner(self.workspace, given.get("user_id")),
             readable_by(self.workspace, given["agent_id"]),
-            state__in=[given["state"]] if "state" in given else states,
-            **{lookup: given[name] for name, lookup in lookups.items() if name in given},
+            _in_state(given.get("state"), with_the_past="as_of" in given),
+            **{name: given[name] for name in ("layer", "kind") if name in given},
         )
+        if "since" in given:
+            memories = memories.filter(ever_said(Q(at__gte=given["since"])))
         if "as_of" in given:
             memories = memories.filter(held_at(given["as_of"]))
         page = page_of(memories.only("at"), request, given)
-        return page.response(list(current_records(self.workspace.pk, [memory.pk for memory in page.rows]).values()))
+        records = list(current_records(self.workspace.pk, [memory.pk for memory in page.rows]).values())
+        return page.response(records if given.get("state") == State.ARCHIVED else as_awake(records))
 
     @extend_schema(
         summary="Write a card", request=NewMemorySerializer, responses={201: MemorySerializer}, examples=[EXAMPLE]
@@ -162,6 +166,12 @@ class OneMemory(Route):
         if memory.subject_id is None:
             self.require_reviewer("Deleting for the whole workspace")
         return Response({"deleted": delete_memory(memory=memory, actor=self.actor)})
+
+
+def _in_state(state: str | None, *, with_the_past: bool) -> Q:
+    if state is None:
+        return current_or_asleep() | Q(state=State.SUPERSEDED) if with_the_past else current_or_asleep()
+    return Q(state=state) | Q(forgotten__isnull=False) if state == State.ACTIVE else Q(state=state)
 
 
 def record_of(memory: Memory) -> Record:

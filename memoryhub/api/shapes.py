@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from layers.core.models import Layer, Sensitivity, State
@@ -77,12 +78,18 @@ class BriefCardSerializer(serializers.Serializer[Card]):
     value = serializers.CharField()
     stance = serializers.IntegerField()
     context = serializers.CharField()  # type: ignore[assignment]
-    state = Choice(State.choices, source="memory.state")
+    state = serializers.SerializerMethodField()
     confidence = serializers.FloatField(source="memory.confidence")
     confirmed = serializers.BooleanField()
     origin = Choice(Card.Origin.choices)
     last_said_at = serializers.DateTimeField()
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
+
+    @extend_schema_field(Choice(State.choices))
+    def get_state(self, card: Card) -> str:
+        """A card that the sweep has put to sleep still holds."""
+        is_asleep = card.memory.state == State.ARCHIVED and hasattr(card.memory, "forgotten")
+        return State.ACTIVE if is_asleep else card.memory.state
 
 
 class EntitySerializer(serializers.Serializer[Any]):

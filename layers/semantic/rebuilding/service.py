@@ -21,6 +21,7 @@ from layers.semantic.rebuilding.matching import Matcher
 from layers.semantic.rebuilding.outcome import Change, Verb, changes_between
 from layers.semantic.rebuilding.reading import Reading, read_again, still_true
 from layers.semantic.reconciling import Held, reconcile
+from layers.semantic.sharing import within_reach
 from layers.semantic.statement import Statement
 
 STATED_ENDINGS = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.PARTIAL, Card.Ending.SETTLED)
@@ -122,8 +123,7 @@ class _Rebuild:
         later = self.own.filter(entity=card.entity_id, last_said_at__gt=card.last_said_at)
         held = [
             Held(one, fact_of(one), one.last_said_at, ended_at=one.memory.valid_until if one.ending else None)
-            for one in later.exclude(memory__state=State.ARCHIVED)
-            if self.policy.agents_share_memories or one.memory.agent_id == card.memory.agent_id
+            for one in within_reach(card, later.exclude(memory__state=State.ARCHIVED))
         ]
         drift_after = timedelta(days=self.policy.cards.drift_after_days)
         plan = reconcile(fact_of(card), card.last_said_at, held, self.rules, drift_after=drift_after)

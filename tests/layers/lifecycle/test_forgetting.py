@@ -74,10 +74,10 @@ def test_what_is_used_pinned_or_golden_stays(tell, workspace):
     assert forgotten() == {("episodic", f"{TRIFLE[:-1]} number 4.")}
 
 
-def test_a_forgotten_memory_comes_back_only_when_it_is_asked_for(tell, ask, find):
+def test_a_forgotten_memory_comes_back_only_when_it_is_asked_for(tell, ask):
     tell(TRIFLE)
     sweep(91)
-    assert not ask("What shall I cook tonight?").context and not find("boiler noise") and forgotten()
+    assert not ask("What shall I cook tonight?").context and forgotten()
     context = ask("What noise did the boiler make?").context
     assert TRIFLE in context and "archived" not in context and not forgotten()
     assert list(Cleanup.objects.values_list("archived", "woken")) == [(1, 1)]
@@ -179,13 +179,13 @@ def test_a_forgotten_question_comes_back_with_the_answer_that_needs_it_and_the_t
     assert inspect(recalled.trace).exact and "archived" not in recalled.context
 
 
-def test_a_forgotten_card_leaves_the_profile_and_binds_nothing_but_still_clashes(tell, ask, workspace):
+def test_a_forgotten_card_stays_in_the_profile_and_binds_nothing_but_still_clashes(tell, ask, workspace):
     (episode,) = tell(DECISION)
     card = Memory.objects.get(layer="semantic")
     assert ask("How should I store our logs?").trace.reading["widened_by"]
     Usage.objects.all().delete()
     sweep(31)
-    assert not current_cards(workspace=workspace, subject_id=episode.subject_id)
+    assert current_cards(workspace=workspace, subject_id=episode.subject_id)
     assert not ask("How should I store our logs?").trace.reading["widened_by"] and forgotten()
     tell("I live in Oslo.")
     other = Memory.objects.get(layer="semantic", state="active")
