@@ -24,6 +24,7 @@ from layers.recall.selection import Decision, Outcome
 from layers.recall.service import SHORTLIST, reading_of
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.threshold import Bar
+from layers.recall.waking import shown_awake
 
 PASSAGES_A_USER = 20
 
@@ -76,7 +77,7 @@ def _rank(ask: Ask, limit: int, noted: dict[str, Any]) -> _Ranking:
     policy, watch, size = policy_of(ask.workspace), Stopwatch(), max(2 * limit, SHORTLIST)
     subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
     measured = measure(ask, subject, policy, watch, at_least=size)
-    ranked = rank(ask, measured, policy, watch, limit=size)
+    ranked = shown_awake(rank(ask, measured, policy, watch, limit=size))
     trace = _blank_trace(ask, subject, measured)
     trace.timings, trace.filters = watch.laps, in_the_clear(noted, ask.workspace, ask.sensitivity)
     among = set(ask.among or ())

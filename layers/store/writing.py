@@ -139,10 +139,8 @@ def _hand_over(item: Item, subject: Subject, embeddings: Embeddings, actor: str)
     """Give an item to another user, with its history. Saving seals each text again, under that user's key."""
     memory = item.memory
     memory.subject = item.subject = subject
-    memory.save(update_fields=["subject", "text"])
-    item.save(update_fields=["subject", "document"])
-    for revision in memory.revisions.all():
-        revision.save(update_fields=["text"])
+    for row in [memory, item, *memory.revisions.all()]:
+        row.save()
     passages = passages_of(item, embeddings)
     revise_memory(memory=memory, actor=actor, reason="given to its user", passages=passages, state=memory.state)
 

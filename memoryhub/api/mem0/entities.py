@@ -15,6 +15,7 @@ from layers.core.workspaces import find_subject
 from layers.lifecycle.clearing import clear_part
 from layers.lifecycle.deleting import delete_memory
 from layers.lifecycle.erasing import erase_user
+from layers.semantic.evidence import ever_said
 from layers.transfer.formats.mem0_ids import IDS, IN_METADATA, STAND_IN, owner_of
 from layers.working.models import Message
 from memoryhub.api.authentication import key_of
@@ -69,7 +70,7 @@ class Clearing(Dialect):
             return ""
         if key_of(self.request).bound_to:
             raise WholeWorkspace
-        memories = reachable().filter(part, workspace=self.workspace)
+        memories = reachable().filter(ever_said(part), workspace=self.workspace)
         messages = Message.objects.filter(part, conversation__subject__workspace=self.workspace)
         holders = subjects.filter(
             Q(pk__in=memories.values("subject")) | Q(pk__in=messages.values("conversation__subject"))

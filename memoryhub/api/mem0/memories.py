@@ -10,6 +10,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from layers.core import dormancy
 from layers.core.errors import InvalidInput
 from layers.core.models import Feedback, Memory, Revision
 from layers.core.models.memories import CURRENT_STATES
@@ -20,7 +21,7 @@ from layers.semantic.patching import patch
 from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Dialect, documented
 from memoryhub.api.mem0.ids import split_metadata, with_ids
-from memoryhub.api.mem0.shelf import shown
+from memoryhub.api.mem0.shelf import shown, wake
 
 MOST_IN_A_BATCH = 1000
 # Each deletion reads all of its user's texts.
@@ -82,7 +83,9 @@ class OneMemory(Dialect):
 
     @documented("get")
     def get(self, request: Request, id: str) -> Response:
-        return Response(_shown(self.memory(id)))
+        memory = self.memory(id)
+        wake([memory.pk])
+        return Response(_shown(memory))
 
     @documented("update", Mem0UpdateSerializer)
     def put(self, request: Request, id: str) -> Response:
@@ -170,6 +173,7 @@ def _shown(memory: Memory) -> dict[str, Any]:
 def _update(memory: Memory, changes: dict[str, Any], actor: str) -> None:
     _, ids = split_metadata(memory.metadata)
     metadata = with_ids(changes["metadata"], ids) if "metadata" in changes else None
+    wake([memory.pk])
     patch(memory=memory, text=changes.get("text"), metadata=metadata, actor=actor)
 
 
@@ -190,4 +194,5 @@ def _changes(memory: Memory) -> Iterator[dict[str, Any]]:
 
 
 def _held_in(revision: Revision) -> str | None:
-    return revision.text if revision.state in CURRENT_STATES and not revision.outdated else None
+    holds = revision.state in CURRENT_STATES or revision.reason == dormancy.REASON
+    return revision.text if holds and not revision.outdated else None

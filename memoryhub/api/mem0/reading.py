@@ -19,8 +19,9 @@ from memoryhub import telemetry
 from memoryhub.api.fields import Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Dialect, Scoped, documented
 from memoryhub.api.mem0.filters import Time, condition_of, names_an_id, without_users
-from memoryhub.api.mem0.ids import ids_in
-from memoryhub.api.mem0.shelf import on_show, shaped, shown
+from memoryhub.api.mem0.ids import has_id, ids_in
+from memoryhub.api.mem0.matching import Match
+from memoryhub.api.mem0.shelf import on_show, shown, wake
 
 MOST_RESULTS = 1000
 MOST_USERS = 10
@@ -45,7 +46,7 @@ class Selecting(Scoped):
         return wanted
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """Adds `memories`, the ones that are meant."""
+        """Adds `memories`, the ones that are meant, and the `match` that found them."""
         workspace, filters = self.context["workspace"], attrs.get("filters", {})
         dates = {how: attrs[name] for how, name in {"gte": "start_date", "lte": "end_date"}.items() if name in attrs}
         beside = {name: attrs.get(name) for name in (*IDS, "metadata", "categories")} | {"created_at": dates}
@@ -55,10 +56,13 @@ class Selecting(Scoped):
             raise ValidationError({"filters": [f"Name one of {', '.join(IDS)} outside any NOT; `*` stands for any."]})
         attrs["filters"] = parts[0] if len(parts) == 1 else {"AND": parts}
         try:
-            condition = condition_of(attrs["filters"], workspace)
+            match = Match(condition_of(attrs["filters"], workspace))
         except ValidationError as error:
             raise ValidationError({"filters": error.detail}) from error
-        return attrs | {"memories": on_show(workspace, condition & readable_by(workspace, attrs.get("agent_id", "")))}
+        within = readable_by(workspace, attrs.get("agent_id", ""))
+        if "user_id" in attrs:  # the match has it too, but where no index can serve it
+            within &= has_id("user_id", attrs["user_id"])
+        return attrs | {"memories": on_show(workspace, within, match), "match": match}
 
 
 class Mem0ListSerializer(Selecting):
@@ -86,16 +90,18 @@ class List(Dialect):
 
     @documented("get_all", Mem0ListSerializer, parameters=[PageQuery])
     def post(self, request: Request) -> Response:
-        """Cards, then the user's turns, then the others', each newest first."""
+        """Cards, then the user's turns, then the others', each newest first. Those on the page wake."""
         given, page, size = self.body(Mem0ListSerializer), self.parameters["page"], self.parameters["page_size"]
         ids = list(given["memories"].order_by(FACTS_FIRST, "-at", "-pk").values_list("pk", flat=True))
+        on_page = ids[(page - 1) * size : page * size]
+        wake(on_page)
         url = request.build_absolute_uri()
         return Response(
             {
                 "count": len(ids),
                 "next": replace_query_param(url, "page", page + 1) if page * size < len(ids) else None,
                 "previous": replace_query_param(url, "page", page - 1) if page > 1 else None,
-                "results": _cut(shown(self.workspace, ids[(page - 1) * size : page * size]), given),
+                "results": _cut(shown(self.workspace, on_page, given["match"]), given),
             }
         )
 
@@ -124,9 +130,10 @@ class Search(Dialect):
         with telemetry.searching(asks[0], request.headers, route="search") as span:
             hits = nearest(asks, limit=given.get("limit", given["top_k"]), least=given["threshold"], noted=noted)
             span[telemetry.RECORD_COUNT] = len(hits)
-        memories = _cut(shaped([hit.candidate.record for hit in hits]), given)
-        scores = [{"score": hit.closeness, "trace_id": hit.trace.pk} for hit in hits]
-        return Response({"results": [memory | score for memory, score in zip(memories, scores, strict=True)]})
+        scores = {hit.candidate.record.id: {"score": hit.closeness, "trace_id": hit.trace.pk} for hit in hits}
+        wake(list(scores))
+        memories = _cut(shown(self.workspace, scores, given["match"]), given)
+        return Response({"results": [memory | scores[memory["id"]] for memory in memories]})
 
 
 def _by_user(memories: QuerySet[Memory], query: str, otherwise: str) -> dict[str, list[UUID]]:

@@ -1,45 +1,46 @@
 """Which of our memories a mem0 caller is shown, and in what shape."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import Length
 
-from layers.core.models import Layer, Memory, Revision, Workspace
-from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
+from layers.core import dormancy
+from layers.core.models import Layer, Memory, Subject, Workspace
+from layers.core.models.memories import ITEM_KIND
 from layers.episodic.models import Kind as EpisodeKind
 from layers.recall.records import Record, current_records
 from layers.recall.repeats import MOST_OF_IT
+from layers.recall.waking import as_awake
 from layers.semantic.models import Card, Evidence, Kind
 from layers.semantic.rebuilding.decisions import WITHDRAWN
-from layers.semantic.remainders import remainders
 from layers.transfer.formats.mem0_ids import STAND_IN
 from memoryhub.api.mem0.ids import split_metadata
-
-_LAST_REVISED = Subquery(Revision.objects.filter(memory=OuterRef("pk")).order_by("-version").values("created_at")[:1])
+from memoryhub.api.mem0.matching import Match, last_revised
+from memoryhub.api.mem0.remainders import remainders
 
 
 def reachable() -> QuerySet[Memory]:
     return Memory.objects.exclude(layer=Layer.PROCEDURAL).exclude(kind=ITEM_KIND)
 
 
-def on_show(workspace: Workspace, condition: Q) -> QuerySet[Memory]:
-    """Each thing once, and only while it holds, since mem0's shape has no place for a warning."""
-    matching = (
-        reachable()
-        .alias(updated_at=_LAST_REVISED)
-        .filter(condition, workspace=workspace, state__in=CURRENT_STATES)
-        .exclude(kind__in=[Kind.PORTRAIT, EpisodeKind.SUMMARY])
-    )
+def on_show(workspace: Workspace, within: Q, match: Match | None = None) -> QuerySet[Memory]:
+    """Each thing once, and only while it holds, since mem0's shape has no place for a warning. One asleep holds."""
+    holding = reachable().filter(within, dormancy.current_or_asleep(), workspace=workspace)
+    holding = holding.exclude(kind__in=[Kind.PORTRAIT, EpisodeKind.SUMMARY])
+    matching = match.among(holding) if match else holding
     same = ("subject", "said_on", "speaker", "text")
     latest = matching.filter(layer=Layer.EPISODIC).order_by(*same, "-pk").distinct(*same).values("pk")
     # Most turns have no card, and are spared the costly test.
     uncovered = ~Exists(Evidence.objects.filter(episode=OuterRef("pk"))) | ~Exists(_covering(matching))
     once = matching.filter(Q(layer=Layer.SEMANTIC) | Q(pk__in=latest), uncovered)
-    return once.exclude(pk__in=[pk for pk, left in remainders(once).items() if not left])
+    return once.exclude(pk__in=[pk for pk, left in remainders(workspace.pk, once).items() if not left])
 
 
 def _covering(matching: QuerySet[Memory]) -> QuerySet[Any]:
@@ -52,14 +53,27 @@ def _covering(matching: QuerySet[Memory]) -> QuerySet[Any]:
     return sizes.filter(size__gte=MOST_OF_IT * Length(OuterRef("text")))
 
 
-def shown(workspace: Workspace, ids: Iterable[UUID]) -> list[dict[str, Any]]:
-    return shaped(list(current_records(workspace.pk, list(ids)).values()))
+def shown(workspace: Workspace, ids: Iterable[UUID], match: Match | None = None) -> list[dict[str, Any]]:
+    """In mem0's shape. A card has the agent, run and metadata under which `match` found it."""
+    records = current_records(workspace.pk, list(ids))
+    memories = Memory.objects.filter(pk__in=records)
+    revised, left = dict(memories.values_list("pk", last_revised())), remainders(workspace.pk, memories)
+    labels = match.labels_of(list(records)) if match else {}
+    return [
+        _shape(replace(one, **labels.get(one.id, {})), left.get(one.id) or one.text, revised.get(one.id, one.at))
+        for one in as_awake(records.values())
+    ]
 
 
-def shaped(records: Sequence[Record]) -> list[dict[str, Any]]:
-    memories = Memory.objects.filter(pk__in=[record.id for record in records])
-    revised, left = dict(memories.values_list("pk", _LAST_REVISED)), remainders(memories)
-    return [_shape(one, left.get(one.id) or one.text, revised.get(one.id, one.at)) for one in records]
+def wake(ids: Collection[UUID]) -> None:
+    """Wake those that the sweep has put to sleep. A caller may put all that it is given in a prompt."""
+    asleep = defaultdict(list)
+    for subject_id, pk in Memory.objects.filter(pk__in=ids, forgotten__isnull=False).values_list("subject", "pk"):
+        asleep[subject_id].append(pk)
+    for subject_id, theirs in asleep.items():
+        with transaction.atomic():
+            if Subject.objects.select_for_update(no_key=True).filter(pk=subject_id).exists():
+                dormancy.wake_asked_for(theirs, actor="mem0")
 
 
 def _shape(record: Record, text: str, updated_at: datetime) -> dict[str, Any]:
