@@ -35,6 +35,7 @@ MEANINGS = {
     "budget.episodic": _("Tokens for what was said and done. What one layer leaves, the others use."),
     "budget.semantic": _("Tokens for cards and the workspace's knowledge."),
     "budget.procedural": _("Tokens for skills."),
+    "budget.standing_share": _("The share that pins, instructions and rules are sure of. They may use what is left."),
     "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
     "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
     "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),

@@ -21,7 +21,7 @@ from layers.recall.feedback import REPORT
 from layers.recall.inspection import Inspection, inspect
 from layers.recall.records import Record
 from layers.recall.selection import Outcome
-from layers.recall.tracing import TracedCandidate
+from layers.recall.tracing import TracedCandidate, standing_left_out
 from layers.working.models import Conversation
 
 DROPPED_IN_VIEW = 8
@@ -111,13 +111,20 @@ def _candidates(inspection: Inspection) -> dict[str, Any]:
         )
         for candidate in inspection.candidates
     ]
-    dropped = [each for each in explained if each.candidate.outcome is not Outcome.LOADED]
+    left_out_count = standing_left_out(inspection.trace)
+    over = [each for each in explained if each.candidate.outcome is Outcome.OVER_BUDGET]
+    left_out = [each for each in over if left_out_count and each.candidate.is_standing]
+    listed = {each.rank for each in left_out}
+    dropped = [each for each in explained if each.candidate.outcome is not Outcome.LOADED and each.rank not in listed]
     families = {segment.family for each in explained for segment in each.segments}
     return {
         "scale": scale,
         "verdicts": Feedback.Verdict.choices,
         "families": [family for family in Family if family in families],
         "loaded": [each for each in explained if each.candidate.outcome is Outcome.LOADED],
+        "left_out": left_out,
+        "left_out_count": left_out_count,
+        "left_out_unread": left_out_count - len(left_out),
         "dropped": dropped,
         "dropped_in_view": dropped[:DROPPED_IN_VIEW],
         "dropped_folded": dropped[DROPPED_IN_VIEW:],

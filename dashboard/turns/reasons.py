@@ -10,7 +10,7 @@ from layers.core.models import Layer, Trace
 from layers.recall.diagnosis.choosing import of_candidate
 from layers.recall.selection import Outcome
 from layers.recall.standing import Ground
-from layers.recall.tracing import TracedCandidate
+from layers.recall.tracing import TracedCandidate, standing_left_out
 
 OUTCOMES = {
     Outcome.LOADED: gettext_lazy("Loaded"),
@@ -109,6 +109,8 @@ def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> st
 
 
 def _over_budget(candidate: TracedCandidate, trace: Trace) -> str:
+    if candidate.is_standing and standing_left_out(trace):
+        return of_candidate(candidate, trace).explanation
     budget = trace.budget
     left = max(budget["total"] - budget["frame"] - sum(budget["used"].values()), 0)
     if candidate.tokens > left:

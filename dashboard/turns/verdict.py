@@ -11,7 +11,7 @@ from dashboard.turns.reasons import off_topic
 from dashboard.turns.window import Prompt
 from layers.core.models import Trace
 from layers.recall.selection import Outcome
-from layers.recall.tracing import TracedCandidate
+from layers.recall.tracing import TracedCandidate, standing_left_out
 from layers.working.window import Fate
 
 
@@ -55,7 +55,9 @@ def _kept(prompt: Prompt) -> str:
 def _recalled(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
     outcomes = Counter(candidate.outcome for candidate in candidates)
     if trace.loaded:
-        return _loaded(trace, len(candidates), outcomes[Outcome.OVER_BUDGET])
+        over = [one for one in candidates if one.outcome is Outcome.OVER_BUDGET]
+        told_apart = sum(one.is_standing for one in over) if standing_left_out(trace) else 0
+        return _loaded(trace, len(candidates), len(over) - told_apart)
     if trace.gate == Trace.Gate.SMALL_TALK:
         return Verdict(
             _("Loaded nothing: the query was small talk"),

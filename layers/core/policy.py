@@ -28,6 +28,12 @@ class Budget(Section):
     episodic: Tokens = 1200
     semantic: Tokens = 500
     procedural: Tokens = 300
+    standing_share: Share = 0.5
+    """The share of the whole that pinned memories, instructions and rules are sure of. The layers share the rest."""
+
+    @property
+    def proportions(self) -> dict[str, int]:
+        return {"episodic": self.episodic, "semantic": self.semantic, "procedural": self.procedural}
 
     @property
     def total(self) -> int:

@@ -1,7 +1,6 @@
 """The prompt block. Traces render theirs again through this module, so a change here changes how they read."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 from xml.sax.saxutils import escape
 
 from layers.core.models import Layer, State
@@ -57,10 +56,9 @@ def _priority(record: Record) -> float:
 
 
 def _last_day(record: Record) -> str:
-    """A day runs out at midnight in its speaker's zone, which is within half a day of midnight in UTC."""
-    if record.valid_until is None or (record.kind == "plan" and not record.outdated):  # kept on past its date
+    if record.card is None or (record.kind == "plan" and not record.outdated):  # kept on past its date
         return ""
-    return max((record.valid_until - timedelta(hours=12)).date(), record.said_on).isoformat()
+    return str(record.card["last_day"] or "")
 
 
 def _pointed_to(record: Record) -> str:

@@ -1,6 +1,7 @@
 """A past recall as it was, put together again from its trace."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from uuid import UUID
 
 from layers.core.models import State, Trace
@@ -31,7 +32,17 @@ def inspect(trace: Trace) -> Inspection:
 
 
 def _as_given(trace: Trace, loaded: list[Record]) -> str:
-    """The block that has the trace's checksum. A forgotten memory may have read as active, though it slept on."""
+    """The block that has the trace's checksum, or else today's.
+
+    A forgotten memory may have read as active, though it slept on. The first release gave other last days.
+    """
     awake = [replace(one, state=State.ACTIVE) if one.state == State.ARCHIVED else one for one in loaded]
-    blocks = [block.render(records) for records in (loaded, awake)]
+    blocks = [block.render(records) for records in (loaded, awake, map(_with_day_guessed, loaded))]
     return next((one for one in blocks if checksum(one) == trace.block_checksum), blocks[0])
+
+
+def _with_day_guessed(record: Record) -> Record:
+    if record.card is None or record.valid_until is None:
+        return record
+    guess = max((record.valid_until - timedelta(hours=12)).date(), record.said_on)
+    return replace(record, card=record.card | {"last_day": guess.isoformat()})

@@ -61,6 +61,9 @@ _RECORDS = """
                 'attribute', c.attribute, 'value', c.value, 'stance', c.stance, 'context', c.context,
                 'domains', c.domains, 'details', c.details, 'origin', c.origin, 'confirmed', c.confirmed,
                 'stability', c.stability, 'ending', nullif(c.ending, ''), 'replaced_by', c.replaced_by_id,
+                'last_day', CASE WHEN v.valid_until IS NOT NULL THEN greatest(
+                    (v.valid_until AT TIME ZONE 'UTC' + c.utc_offset - interval '1 microsecond')::date, v.said_on
+                ) END,
                 'episodes', ARRAY(
                     SELECT DISTINCT episode_id FROM semantic_evidence WHERE card_id = m.id AND episode_id IS NOT NULL
                 )

@@ -12,7 +12,7 @@ from layers.language.splitting import Count
 from layers.recall import block, fading, repeats, threshold
 from layers.recall.asks import Ask
 from layers.recall.binding import ASKS_FOR_ALL, BY_DOMAIN
-from layers.recall.budget import Bundle, pack, shares
+from layers.recall.budget import Bundle, Packing, pack
 from layers.recall.query import Query
 from layers.recall.ranking import Candidate
 from layers.recall.records import Record
@@ -55,9 +55,13 @@ class Selection:
     """Best first."""
     tokens: int
     """Of their block. No token spans two lines, so the parts add up."""
+    left_out: dict[UUID, Ground]
+    """What should always load and had no room, the first in line first."""
 
     def overflows(self, layer: str) -> bool:
-        return any(one.outcome is Outcome.OVER_BUDGET and one.candidate.record.layer == layer for one in self.decisions)
+        """Whether something of this layer that the query called for did not fit."""
+        over = (one.candidate.record for one in self.decisions if one.outcome is Outcome.OVER_BUDGET)
+        return any(record.layer == layer and record.id not in self.left_out for record in over)
 
 
 def select(
@@ -90,18 +94,22 @@ def select(
         for pk, other in find([decision.candidate for decision in _wanted(decisions)]).items():
             decisions[pk].outcome, decisions[pk].because_of = outcome, other
 
-    first = {pk: place for place, pk in enumerate(standing.grounds)}
-    wanted = sorted(_wanted(decisions), key=lambda decision: first.get(decision.candidate.record.id, len(first)))
     frame = count(f"{block.OPENING}\n{block.CLOSING}")
-    used = _load(wanted, decisions, standing, total - frame, policy, count)
+    standing_room = int(max(total - frame, 0) * policy.budget.standing_share)
+    queue = _queue(_wanted(decisions), standing, bar)
+    packing = _load(queue, decisions, total - frame, standing_room, policy, count)
+    used = {layer: packing.used[layer] for layer in policy.budget.proportions}
+    left_out = _left_out(standing, decisions, barred)
     loaded = [decision.candidate.record for decision in decisions.values() if decision.outcome is Outcome.LOADED]
     budget = {
         "total": total,
         "frame": frame if loaded else 0,
-        "shares": shares(total - frame, policy.budget.model_dump()),
+        "shares": packing.shares,
         "used": used,
+        **({"standing": {"share": standing_room, "left_out": len(left_out)}} if standing.grounds else {}),
     }
-    return Selection(list(decisions.values()), bar, budget, loaded, frame + sum(used.values()) if loaded else 0)
+    tokens = frame + sum(used.values()) if loaded else 0
+    return Selection(list(decisions.values()), bar, budget, loaded, tokens, left_out)
 
 
 def _is_echo(record: Record, ask: Ask) -> bool:
@@ -129,26 +137,51 @@ def _wanted(decisions: dict[UUID, Decision]) -> list[Decision]:
     return [decision for decision in decisions.values() if decision.outcome is Outcome.OVER_BUDGET]
 
 
+def _queue(wanted: list[Decision], standing: Standing, bar: threshold.Bar) -> list[tuple[Decision, bool]]:
+    """Each claim on the budget, and whether it is made as something that always loads.
+
+    One of those that is among the best answers to the query has a second claim, as an answer.
+    """
+    by_id = {decision.candidate.record.id: decision for decision in wanted}
+    always = [by_id[pk] for pk in standing.grounds if pk in by_id]
+    portraits = [one for one in always if one.candidate.ground is Ground.PORTRAIT]
+    answers = [
+        decision
+        for place, (pk, decision) in enumerate(by_id.items())
+        if pk not in standing.grounds or (place < threshold.LEADERS and bar.admits(decision.candidate))
+    ]
+    return [(one, True) for one in always] + [(one, False) for one in [*portraits, *answers]]
+
+
+def _left_out(standing: Standing, decisions: dict[UUID, Decision], barred: Container[UUID]) -> dict[UUID, Ground]:
+    """One without a decision was so far down the line that it was not even read."""
+    due = {pk: ground for pk, ground in standing.grounds.items() if ground is not Ground.PORTRAIT and pk not in barred}
+    return {pk: due[pk] for pk in due if pk not in decisions or decisions[pk].outcome is Outcome.OVER_BUDGET}
+
+
 def _load(
-    wanted: list[Decision], decisions: dict[UUID, Decision], standing: Standing, room: int, policy: Policy, count: Count
-) -> dict[str, int]:
-    """Mark those that fit, and return the tokens that each layer has used."""
-    groups = [[decision, *_companions(decision, decisions)] for decision in wanted]
+    queue: list[tuple[Decision, bool]],
+    decisions: dict[UUID, Decision],
+    room: int,
+    standing_room: int,
+    policy: Policy,
+    count: Count,
+) -> Packing[UUID]:
+    """Mark those that fit."""
+    groups = [[decision, *_companions(decision, decisions)] for decision, _ in queue]
     for decision in (decision for group in groups for decision in group):
         decision.tokens = decision.tokens or count(block.item(decision.candidate.record) + "\n")
     bundles = [
-        Bundle(record.layer, {d.candidate.record.id: d.tokens for d in group}, record.id in standing.grounds)
-        for group in groups
-        for record in [group[0].candidate.record]
+        Bundle(decision.candidate.record.layer, {d.candidate.record.id: d.tokens for d in group}, is_standing)
+        for group, (decision, is_standing) in zip(groups, queue, strict=True)
     ]
-    proportions = policy.budget.model_dump()
-    packing = pack(bundles, total=room, proportions=proportions)
+    packing = pack(bundles, total=room, proportions=policy.budget.proportions, standing_room=standing_room)
     for first, *companions in groups:
         for decision in (first, *companions):
             if decision.candidate.record.id in packing.loaded and decision.outcome is not Outcome.LOADED:
                 brought = decision.outcome is not Outcome.OVER_BUDGET
                 decision.outcome, decision.because_of = Outcome.LOADED, first.candidate.record.id if brought else None
-    return {layer: packing.used[layer] for layer in proportions}
+    return packing
 
 
 def _companions(decision: Decision, decisions: dict[UUID, Decision]) -> list[Decision]:

@@ -2,7 +2,9 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
+from uuid import UUID
 
 from layers.core import inference, llm
 from layers.core.models import Layer, State, Trace
@@ -17,7 +19,7 @@ from layers.recall.ranking import Begun, Candidate, Measured, begin_measuring, f
 from layers.recall.records import current_records
 from layers.recall.scope import Scope
 from layers.recall.selection import Outcome, select
-from layers.recall.standing import Standing, standing, with_portrait
+from layers.recall.standing import Ground, Standing, by_relevance, standing, with_portrait
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.summary import summarise
 from layers.recall.threshold import Bar
@@ -27,6 +29,8 @@ SHORTLIST = 50
 # About the smallest that an item gets, markup included. A large budget needs a longer shortlist to fill it.
 TOKENS_AN_ITEM = 40
 LONGEST_SHORTLIST = 400
+# No item is smaller, so a budget has no room for more of what always loads than this lets a recall read.
+FEWEST_TOKENS_AN_ITEM = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Recalled:
     context: str
     summary: str
     memories: list[Candidate]
+    left_out: dict[UUID, Ground]
+    """What should always load and had no room, the first in line first."""
 
 
 @lookups()
@@ -80,10 +86,13 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     fades = begun is not None and origin == Trace.Origin.API
     heard = fading.heard_in(subject.pk, ask.conversation_id, policy.fading) if fades else None
     has_skills = begun is not None and skills.any_served(ask)
-    measured, candidates = _shortlist(begun, policy, watch, total) if begun else (None, [])
+    measured, candidates = _shortlist(begun, always, policy, watch, total) if begun else (None, [])
+    if measured:
+        always = by_relevance(always, scope, measured.vector, {one.record.id: one.relevance for one in candidates})
     matches = skills.match_skills(ask, measured, policy) if measured and has_skills else []
     candidates = _best_first([*candidates, *skills.as_candidates(ask, matches, policy)])
-    candidates += _unranked(scope, always, candidates)
+    in_line = list(islice(always.grounds, max(total // FEWEST_TOKENS_AN_ITEM, SHORTLIST)))
+    candidates += _unranked(scope, in_line, candidates)
     if heard:
         ask = replace(ask, heard=fading.among(heard, candidates))
     choose = partial(
@@ -98,7 +107,10 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     )
     selection = choose(candidates, always)
     if selection.overflows(Layer.SEMANTIC) and (wider := with_portrait(scope, always)):
-        candidates, always = candidates + _unranked(scope, wider, candidates), wider
+        candidates, always = (
+            candidates + _unranked(scope, list(wider.grounds.keys() - always.grounds), candidates),
+            wider,
+        )
         selection = choose(candidates, always)
     if not ask.include_archived:
         pretend = origin != Trace.Origin.API or not ask.may_wake
@@ -131,7 +143,7 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
         at=measured.query.at if measured else ask.moment(),
     )
     loaded = [decision.candidate for decision in selection.decisions if decision.outcome is Outcome.LOADED]
-    return Recalled(trace, context, summarise(selection.loaded, ask.query), loaded)
+    return Recalled(trace, context, summarise(selection.loaded, ask.query), loaded, selection.left_out)
 
 
 def _best_first(candidates: list[Candidate]) -> list[Candidate]:
@@ -142,8 +154,11 @@ def _threshold(bar: Bar, policy: Policy) -> dict[str, float]:
     return asdict(bar) | {"skill_similarity": policy.skills.least_similarity}
 
 
-def _shortlist(begun: Begun, policy: Policy, watch: Stopwatch, total: int) -> tuple[Measured, list[Candidate]]:
-    size = min(max(SHORTLIST, total // TOKENS_AN_ITEM), LONGEST_SHORTLIST)
+def _shortlist(
+    begun: Begun, always: Standing, policy: Policy, watch: Stopwatch, total: int
+) -> tuple[Measured, list[Candidate]]:
+    """What always loads may rank high too, each with its episode, and must not take an answer's place."""
+    size = min(max(SHORTLIST, total // TOKENS_AN_ITEM) + 2 * len(always.grounds), LONGEST_SHORTLIST)
     measured = finish_measuring(begun, watch, at_least=size)
     return measured, _ranked(begun.ask, measured, policy, watch, size)
 
@@ -153,10 +168,10 @@ def _ranked(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, limi
     return [one for one in rank(ask, measured, policy, watch, limit=limit) if one.record.kind != Kind.PORTRAIT]
 
 
-def _unranked(scope: Scope, always: Standing, ranked: list[Candidate]) -> list[Candidate]:
+def _unranked(scope: Scope, always: list[UUID], ranked: list[Candidate]) -> list[Candidate]:
     """What always loads though the ranking has not reached it, and whatever disputes that. None has a score."""
     known = {candidate.record.id: candidate.record for candidate in ranked}
-    records = current_records(scope.workspace_id, [pk for pk in always.grounds if pk not in known])
+    records = current_records(scope.workspace_id, [pk for pk in always if pk not in known])
     disputed = [pk for pk, record in records.items() if record.state == State.DISPUTED]
     pairs = ties.rivals(scope, disputed)
     records |= current_records(scope.workspace_id, [rival for _, rival in pairs if rival not in known])

@@ -1,16 +1,16 @@
 """What loads whatever the query: pinned memories, standing instructions, and the rules that its facts match."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from uuid import UUID
 
-from layers.core.sql import fetch
+from layers.core.fields import vector_literal
+from layers.core.sql import array_of, fetch
+from layers.language.runtime import Vector
 from layers.language.terms import canonical
 from layers.recall.scope import Scope
 from layers.semantic.models import Kind
-
-MOST_STANDING = 100
 
 Facts = Mapping[str, Sequence[str]]
 
@@ -31,9 +31,11 @@ class Ground(StrEnum):
 @dataclass(frozen=True)
 class Standing:
     grounds: dict[UUID, Ground]
-    """In the order in which they get the budget: by priority, then pinned, then the latest."""
+    """In the order in which they get the budget: by priority, then pinned, then the most relevant or latest."""
     ruled_out: set[UUID]
     """Rules whose condition the facts contradict."""
+    precedence: dict[UUID, tuple[float, bool]] = field(default_factory=dict)
+    """Each one's priority, and whether it is pinned."""
 
 
 def standing(scope: Scope, facts: Facts) -> Standing:
@@ -43,22 +45,39 @@ def standing(scope: Scope, facts: Facts) -> Standing:
             WHERE workspace_id = %(workspace)s AND {condition} AND (pinned OR kind IN ('instruction', 'rule'))"""
 
     statement = f"""
-        SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}')
+        SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}'),
+            coalesce((c.details -> 'priority')::float8, 0) AS priority
         FROM ({of_owner("subject_id = %(subject)s")} UNION ALL {of_owner("subject_id IS NULL")}) own
         LEFT JOIN LATERAL (SELECT details FROM semantic_card WHERE memory_id = own.id OFFSET 0) c ON true
         WHERE EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
-        ORDER BY coalesce((c.details -> 'priority')::numeric, 0) DESC, own.pinned DESC, own.at DESC
+        ORDER BY priority DESC, own.pinned DESC, own.at DESC
     """
     found = Standing({}, set())
-    for pk, kind, pinned, condition in fetch(statement, scope.current().parameters):
+    for pk, kind, pinned, condition, priority in fetch(statement, scope.current().parameters):
         verdict = applies(condition, facts)
         ground = Ground.RULE if verdict else Ground.PINNED if pinned else None
         ground = ground or (Ground.INSTRUCTION if kind == Kind.INSTRUCTION else None)
         if verdict is False:
             found.ruled_out.add(pk)
-        elif ground and len(found.grounds) < MOST_STANDING:
-            found.grounds[pk] = ground
+        elif ground:
+            found.grounds[pk], found.precedence[pk] = ground, (priority, pinned)
     return found
+
+
+def by_relevance(always: Standing, scope: Scope, vector: Vector, ranked: Mapping[UUID, float]) -> Standing:
+    """Put the most relevant first among those of equal precedence. One that was not `ranked` goes by its cosine."""
+    if len(always.grounds) < 2:
+        return always
+    statement = """
+        SELECT memory_id, -min(vector <#> (SELECT %(vector)s::halfvec)) FROM core_passage
+        WHERE memory_id = ANY(%(ids)s::uuid[]) AND space_id = %(space)s GROUP BY memory_id
+    """
+    relevance = dict(ranked)
+    if unranked := [pk for pk in always.grounds if pk not in ranked]:
+        given = {"ids": array_of(unranked), "vector": vector_literal(vector), "space": scope.parameters["space"]}
+        relevance |= dict(fetch(statement, given))
+    order = sorted(always.grounds, key=lambda pk: (always.precedence[pk], relevance.get(pk, 0)), reverse=True)
+    return replace(always, grounds={pk: always.grounds[pk] for pk in order})
 
 
 def with_portrait(scope: Scope, always: Standing) -> Standing | None:
@@ -68,7 +87,7 @@ def with_portrait(scope: Scope, always: Standing) -> Standing | None:
         AND EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
     """
     found = {pk: Ground.PORTRAIT for (pk,) in fetch(statement, scope.current().parameters)}
-    return Standing(always.grounds | found, always.ruled_out) if found else None
+    return replace(always, grounds=always.grounds | found) if found else None
 
 
 def applies(condition: Facts, facts: Facts) -> bool | None:

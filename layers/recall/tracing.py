@@ -36,6 +36,10 @@ class TracedCandidate:
     def score(self) -> float:
         return round(sum(self.signals.values()), 3)
 
+    @property
+    def is_standing(self) -> bool:
+        return self.ground in (Ground.PINNED, Ground.INSTRUCTION, Ground.RULE)
+
 
 def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
     """Rows without field names, which would be most of a trace's size."""
@@ -75,6 +79,11 @@ def candidates_of(trace: Trace) -> list[TracedCandidate]:
         )
         for pk, version, layer, outcome, because_of, ground, tokens, cosine, relevance, parts in rows
     ]
+
+
+def standing_left_out(trace: Trace) -> int:
+    """How many memories should always load and had no room. A trace of the first release has no such count."""
+    return int(trace.budget.get("standing", {}).get("left_out", 0))
 
 
 def checksum(block: str) -> int:

@@ -74,6 +74,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         confirmed=by_person,
         curated=by_person,
         last_said_at=statement.at,
+        utc_offset=statement.utc_offset,
     )
     parts = [card, _evidence(card, statement), *_sources(card, statement)]
     passages = passages_of(card, embeddings)
@@ -120,10 +121,10 @@ def confirm_card(*, card: Card, statement: Statement, actor: str) -> None:
     if is_latest:
         changes["said_on"] = statement.said_on
     if is_latest and memory.valid_until and not card.ending:
-        changes["valid_until"] = statement.valid_until
+        changes["valid_until"], card.utc_offset = statement.valid_until, statement.utc_offset
     revise_memory(memory=memory, actor=actor, reason="said again", at=min(memory.at, statement.at), **changes)
     card.confirmed, card.last_said_at = True, max(card.last_said_at, statement.at)
-    card.save(update_fields=["confirmed", "last_said_at"])
+    card.save(update_fields=["confirmed", "last_said_at", "utc_offset"])
 
 
 def end_card(

@@ -31,7 +31,7 @@ from layers.semantic.extraction import domains_of
 from layers.semantic.learning import learn
 from layers.semantic.models import BY_KEY, Attribute, Card, Kind
 from layers.semantic.profile import current_cards
-from layers.semantic.sharing import changeable_by
+from layers.semantic.sharing import changeable_by, within_reach
 from layers.semantic.statement import Statement
 
 LONGEST_KEY = 100
@@ -95,8 +95,9 @@ def read_values(*, subject: Subject, attribute: Attribute, agent_id: str) -> lis
     if asleep := [card.pk for card in held if card.memory.state == State.ARCHIVED]:
         lock_owner(subject.workspace_id, subject.pk)
         dormancy.wake_asked_for(asleep, actor="recall")
-        return values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
-    return held
+        held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    # Kept apart, an agent's own value and one that no agent wrote cannot end each other. The later one counts.
+    return held if attribute.many or not held else within_reach(held[0], held)
 
 
 @transaction.atomic

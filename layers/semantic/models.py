@@ -1,3 +1,5 @@
+from datetime import date, timedelta
+from datetime import timezone as fixed_zone
 from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
@@ -106,6 +108,7 @@ class Card(models.Model):
     curated = models.BooleanField(default=False, help_text="A person decided about it, so no rebuild may undo that.")
     stability = models.CharField(_("stability"), max_length=16, choices=Stability, default=Stability.STABLE)
     last_said_at = models.DateTimeField(_("last said"))
+    utc_offset = models.DurationField(default=timedelta, help_text="That of the clock by which its days end.")
     ending = models.CharField(_("why it ended"), max_length=16, choices=Ending, blank=True)
     replaced_by = models.ForeignKey(
         "self", models.SET_NULL, null=True, related_name="replaces", verbose_name=_("replaced by")
@@ -123,6 +126,14 @@ class Card(models.Model):
     def about_id(self) -> UUID | None:
         """Cards with the same one are about the same person or thing."""
         return UUID(self.about) if self.about else self.entity_id
+
+    @property
+    def last_day(self) -> date | None:
+        """The last date on which it holds, in its own time zone. `layers.recall.records` has the same in SQL."""
+        if self.memory.valid_until is None:
+            return None
+        last_moment = self.memory.valid_until - timedelta.resolution
+        return max(last_moment.astimezone(fixed_zone(self.utc_offset)).date(), self.memory.said_on)
 
     @property
     def is_sealed(self) -> bool:

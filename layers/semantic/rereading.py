@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime, time, timezone
 from typing import Any
 
 from layers.language.dates import pointed_to
@@ -55,7 +55,7 @@ def _by_key(card: Card, text: str) -> Claim:
 def _timed(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, Any]]:
     """Its kind and end change only where its words do, since an app may have given both outright."""
     memory = card.memory
-    at = datetime.combine(memory.said_on, time(12), memory.workspace.zone)
+    at = datetime.combine(memory.said_on, time(12), timezone(card.utc_offset))
     is_another_kind = claim.kind not in ("", before.kind) and memory.kind != Kind.INSTRUCTION
     _, _, old_end = validity.timed(before, memory.kind, at)
     claim, kind, end = validity.timed(claim, claim.kind if is_another_kind else memory.kind, at)

@@ -1,7 +1,7 @@
 """A claim as it was made: by whom, when and how firmly."""
 
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +34,11 @@ class Statement:
     sensitivity: str = Sensitivity.NORMAL
     about_id: UUID | None = None
     """Like `entity`, as `Card.about_id` has it."""
+
+    @property
+    def utc_offset(self) -> timedelta:
+        """That of its end, if it has one: the clocks may change before then."""
+        return (self.valid_until or self.at).utcoffset() or timedelta()
 
     @property
     def is_sealed(self) -> bool:

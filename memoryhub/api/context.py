@@ -11,7 +11,14 @@ from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.chat import MOST_CHARACTERS
 from memoryhub.api.fields import Text
-from memoryhub.api.recall import RecallSerializer, ScoredMemorySerializer, scored, span_attributes
+from memoryhub.api.recall import (
+    LeftOutSerializer,
+    RecallSerializer,
+    ScoredMemorySerializer,
+    left_out_of,
+    scored,
+    span_attributes,
+)
 
 LARGEST_BUDGET = 2_000_000
 EXAMPLE = {
@@ -41,6 +48,7 @@ class ContextSerializer(serializers.Serializer[Any]):
     tokens = serializers.IntegerField()
     zones = serializers.DictField(child=serializers.IntegerField(), help_text="The tokens set aside for each.")
     memories = ScoredMemorySerializer(many=True, help_text="The long-term ones that were loaded.")
+    left_out = LeftOutSerializer()
 
 
 class Context(Route):
@@ -68,5 +76,6 @@ class Context(Route):
                 "tokens": context.tokens,
                 "zones": trace.window["zones"],
                 "memories": scored(context.recalled.memories),
+                "left_out": left_out_of(context.recalled),
             }
         )

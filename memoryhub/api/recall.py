@@ -1,3 +1,4 @@
+from itertools import islice
 from typing import Any
 
 from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
@@ -11,6 +12,7 @@ from layers.procedural.models import SKILL_KIND
 from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
 from layers.recall.ranking import Candidate
 from layers.recall.service import Recalled, recall, search
+from layers.recall.standing import Ground
 from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
@@ -20,6 +22,7 @@ from memoryhub.api.memories import MemorySerializer
 
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
 MOST_TOOLS = 1000
+MOST_NAMED = 1000
 EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my sister teach?"}, request_only=True)
 
 
@@ -98,12 +101,25 @@ class SearchResultsSerializer(AnswerByMedia):
     results = ScoredMemorySerializer(many=True)
 
 
+class OmissionSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    ground = Choice([Ground.PINNED.value, Ground.INSTRUCTION.value, Ground.RULE.value])
+
+
+class LeftOutSerializer(serializers.Serializer[Any]):
+    """The pinned memories, standing instructions and matching rules that the budget had no room for."""
+
+    count = serializers.IntegerField()
+    memories = OmissionSerializer(many=True, help_text=f"The {MOST_NAMED} that were first in line, at most.")
+
+
 class RecalledSerializer(AnswerByMedia):
     trace_id = serializers.UUIDField()
     context = serializers.CharField(help_text="The prompt block; empty when nothing is loaded.")  # type: ignore[assignment]
     tokens = serializers.IntegerField()
     summary = serializers.CharField(help_text="One line of plain text for the app's user, in the query's language.")
     memories = ScoredMemorySerializer(many=True)
+    left_out = LeftOutSerializer()
 
 
 class Search(Route):
@@ -140,6 +156,7 @@ class Recall(Route):
                 "tokens": recalled.trace.tokens,
                 "summary": recalled.summary,
                 "memories": scored(recalled.memories),
+                "left_out": left_out_of(recalled),
                 **remarks,
             }
         )
@@ -152,6 +169,11 @@ def span_attributes(recalled: Recalled, *, tokens: int) -> dict[str, str | int]:
         "memoryhub.gate": str(recalled.trace.gate),
         "memoryhub.tokens": tokens,
     }
+
+
+def left_out_of(recalled: Recalled) -> dict[str, Any]:
+    named = [{"id": pk, "ground": ground.value} for pk, ground in islice(recalled.left_out.items(), MOST_NAMED)]
+    return {"count": len(recalled.left_out), "memories": named}
 
 
 def scored(candidates: list[Candidate]) -> list[dict[str, Any]]:

@@ -31,6 +31,7 @@ class CardSerializer(serializers.Serializer[Any]):
     stability = Choice(Card.Stability.choices)
     ending = Choice(Card.Ending.choices, allow_null=True, help_text="Why it is no longer current.")
     replaced_by = serializers.UUIDField(allow_null=True)
+    last_day = serializers.DateField(allow_null=True, help_text="The last date on which it holds, in its own zone.")
     episodes = serializers.ListField(child=serializers.UUIDField(), help_text="Those that it was drawn from.")
 
 

@@ -55,7 +55,7 @@ def test_two_people_keep_each_others_edits_and_are_told_of_a_clash(staff, worksp
     assert draft_of(workspace).budget.procedural == 300
 
     staff.post(EDIT, mine | {"seen": refused.context["form"]["seen"].value()})
-    assert draft_of(workspace).budget.model_dump() == {"episodic": 800, "semantic": 200, "procedural": 0}
+    assert draft_of(workspace).budget.proportions == {"episodic": 800, "semantic": 200, "procedural": 0}
     assert draft_of(workspace).threshold.floor == 0.5
 
 

@@ -40,12 +40,20 @@ class ScoredMemory(Memory):
     score: float
 
 
+class LeftOut(TypedDict):
+    """The pinned memories, standing instructions and rules that the budget had no room for."""
+
+    count: int
+    memories: list[dict[str, str]]
+
+
 class Recalled(TypedDict):
     trace_id: str
     context: str
     tokens: int
     summary: str
     memories: list[ScoredMemory]
+    left_out: LeftOut
 
 
 class Context(TypedDict):
@@ -53,6 +61,7 @@ class Context(TypedDict):
     messages: list[Any]
     tokens: int
     memories: list[ScoredMemory]
+    left_out: LeftOut
 
 
 class Receipt(TypedDict):

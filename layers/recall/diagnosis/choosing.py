@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -18,8 +19,9 @@ from layers.recall.ranking import measure, rank
 from layers.recall.replay import ask_of
 from layers.recall.scope import Scope
 from layers.recall.selection import Outcome
+from layers.recall.standing import standing
 from layers.recall.stopwatch import Stopwatch
-from layers.recall.tracing import TracedCandidate, candidates_of
+from layers.recall.tracing import TracedCandidate, candidates_of, standing_left_out
 
 
 def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
@@ -44,6 +46,8 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
         why = _("It was in the prompt block, as item %(place)d of %(count)d.") % place
         fix = _("Check that the agent put the block in its prompt, and how the model used it.")
         return Diagnosis(Verdict.LOADED, why, fix, pk, evidence=numbers | place)
+    if candidate.outcome is Outcome.OVER_BUDGET and candidate.is_standing and standing_left_out(trace):
+        return _past_the_share(pk, trace)
     if candidate.outcome is Outcome.OVER_BUDGET:
         return _over_budget(candidate, trace)
     if candidate.outcome is Outcome.MASKED:
@@ -53,6 +57,8 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
 
 def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
     """For a memory that the trace does not hold."""
+    if standing_left_out(trace) and _always_loads(memory, trace, policy):
+        return _past_the_share(memory.pk, trace)
     if trace.gate == Trace.Gate.SMALL_TALK:
         why = _("The query was small talk, so nothing was searched.")
         return Diagnosis(Verdict.GATED, why, _("Recall with the user's real request, or pin the memory."), memory.pk)
@@ -86,10 +92,24 @@ def _masked(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     return Diagnosis(Verdict.MASKED, why % numbers, fix % {"setting": "fading.asked_relevance"}, pk, evidence=numbers)
 
 
+def _always_loads(memory: Memory, trace: Trace, policy: Policy) -> bool:
+    ask = ask_of(trace)
+    return memory.pk in standing(Scope.of(ask, trace.subject, policy), ask.facts).grounds
+
+
+def _past_the_share(memory_id: UUID, trace: Trace) -> Diagnosis:
+    numbers = trace.budget["standing"]
+    why = _("It should always load, but did not fit in the %(share)d tokens kept for such memories.") % numbers
+    fix = _("Archive instructions that no longer matter, or raise %(setting)s or the budget.")
+    return Diagnosis(Verdict.OVER_BUDGET, why, fix % {"setting": "budget.standing_share"}, memory_id, evidence=numbers)
+
+
 def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     """Room for it alone is not enough: whatever was ahead of it and did not fit would take that room first."""
     waiting = [one for one in candidates_of(trace) if one.outcome is Outcome.OVER_BUDGET]
     ahead = [one for one in waiting if one.score >= candidate.score or one.ground]
+    if standing_left_out(trace):  # those wait until the answers are in
+        ahead = [one for one in ahead if not one.is_standing]
     frame = inference.count_tokens(f"{block.OPENING}\n{block.CLOSING}")
     left = trace.budget["total"] - frame - sum(trace.budget["used"].values())
     more = max(sum(one.tokens for one in ahead) - left, 1)

@@ -23,9 +23,8 @@ from layers.media import files, formats
 from layers.media.models import Attachment
 from layers.procedural import topics
 from layers.procedural.models import Run, Topic
-from layers.semantic.evidence import fill_in
-from layers.semantic.models import Evidence
 from layers.transfer import contents
+from layers.transfer.restoring.additions import fill_in_additions
 from layers.transfer.restoring.digests import key_again
 from layers.transfer.restoring.ids import Ids
 from layers.transfer.restoring.indexing import INDEXERS
@@ -119,6 +118,7 @@ class _Restore:
     def _fit(self, instance: object, row: Row) -> None:
         """See to the values that depend on the hub or the workspace."""
         key_again(instance)
+        fill_in_additions(instance, row)
         match instance:
             case PolicyVersion():
                 Policy.model_validate(instance.overrides)
@@ -130,8 +130,6 @@ class _Restore:
             case Memory(metadata={"media_id": str(named)}):
                 self._ids.meet(named)
                 instance.metadata["media_id"] = self._ids.renamed(named)
-            case Evidence() if "metadata" not in row:
-                fill_in(instance)
             case Attachment() if row.get(contents.KEY):
                 self._undoing.callback(files.remove, Attachment(pk=instance.pk))
                 contents.store_content(instance, row[contents.KEY])

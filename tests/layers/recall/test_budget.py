@@ -38,3 +38,13 @@ def test_the_total_is_never_passed_and_nothing_that_still_fits_is_left_out(items
     spent = sum(items[n][1] for n in packing.loaded)
     assert spent == packing.used.total() <= max(total, 0)
     assert all(size > total - spent for n, (_, size) in enumerate(items) if n not in packing.loaded)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.integers(1, 80)), st.integers(1, 50), st.sampled_from(list(PROPORTIONS)))
+def test_standing_items_never_crowd_out_an_answer_and_use_what_it_leaves(sizes, answer, layer):
+    standing = [Bundle("semantic", {n: size}, standing=True) for n, size in enumerate(sizes)]
+    packing = pack([*standing, Bundle(layer, {"answer": answer})], total=100, proportions=PROPORTIONS, standing_room=50)
+    left = 100 - packing.used.total()
+    assert "answer" in packing.loaded and left >= 0
+    assert all(size > left for n, size in enumerate(sizes) if n not in packing.loaded)

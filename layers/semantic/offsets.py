@@ -1,0 +1,32 @@
+"""Working out the time zone of a card that was stored without one, from the dates that it has."""
+
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+
+from layers.semantic.models import Card
+from layers.working.models import Message
+
+STEP, DAY = timedelta(minutes=15), timedelta(days=1)
+# Every offset that a clock has somewhere: -12:00 to +14:00.
+OFFSETS = [STEP * steps for steps in range(-48, 57)]
+
+
+def offset_of(card: Card) -> timedelta:
+    """That of the message which said it last, or else the likeliest. For a card of an export that lacks it."""
+    memory = card.memory
+    if message := Message.objects.filter(produced__memory=memory, at=card.last_said_at).first():
+        return message.utc_offset
+    own_end = memory.valid_until if card.ending in ("", Card.Ending.EXPIRED) else None
+    return likely_offset(card.last_said_at, memory.said_on, own_end, memory.workspace.zone)
+
+
+def likely_offset(said_at: datetime, said_on: date, end: datetime | None, zone: tzinfo) -> timedelta:
+    """One at which the card's end is a midnight, if there is one, and at which `said_at` fell on `said_on`.
+
+    Of several, the nearest to the workspace's `zone`. A midnight at +13 is also one at -11, a day apart.
+    """
+    usual = (end or said_at).astimezone(zone).utcoffset() or timedelta()
+    since_midnight = end and end - datetime(2000, 1, 1, tzinfo=UTC)
+    at_midnight = [one for one in OFFSETS if since_midnight is not None and not (since_midnight + one) % DAY]
+    return min(
+        at_midnight or OFFSETS, key=lambda one: (said_at.astimezone(timezone(one)).date() != said_on, abs(one - usual))
+    )
