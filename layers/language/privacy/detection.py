@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
-from layers.language.privacy import numbers, passwords, tokens
-from layers.language.privacy.findings import Finding, expression, narrowed
+from layers.language.privacy import commands, cookies, formats, logins, numbers, passwords, recovery, tables, tokens
+from layers.language.privacy.findings import Finding, expression, matches_at, narrowed
 
 PERSONAL_KINDS = ("phone", "email", "national_id", "health")
 _EMAIL = re.compile(r"(?<![\w.%+*-])[\w.%+-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}", re.ASCII)
@@ -14,11 +14,19 @@ _NOT_EMAIL = re.compile(r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp)")
 def credentials(text: str) -> list[Finding]:
     text = narrowed(text)
     lower = text.lower()
+    names = matches_at(expression("secret_stems"), lower, "secret_signs")
+    pairs = dict(logins.logins(text, lower))
     return [
         *tokens.private_keys(text),
         *tokens.tokens(text, lower),
-        *tokens.passwords_in_addresses(text),
-        *passwords.named_secrets(text, lower),
+        *recovery.recovery_secrets(text, lower),
+        *formats.passwords_in_formats(text, lower),
+        *commands.secrets_in_commands(text),
+        *cookies.cookies(text, lower),
+        *tables.secrets_in_tables(text, names),
+        *filter(None, pairs.values()),
+        # What follows "user / password:" is the user's name.
+        *(found for found in passwords.named_secrets(text, lower, names) if found.start not in pairs),
         *passwords.passwords_named_after(text, lower),
         *(numbers.cards(text) if numbers.has_long_number(text) else ()),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from layers.language.lexicon import table
+from layers.language.lexicon import table, words
 
 _NARROW = {ord(wide): ord(wide) - 0xFEE0 for wide in map(chr, range(0xFF01, 0xFF5F)) if wide not in "，；？（）"}
 _NARROW |= dict.fromkeys(map(ord, "\u3000\u00a0\u2009\u202f"), ord(" "))
@@ -36,6 +36,21 @@ def choice(key: str) -> re.Pattern[str]:
     """A table of such lists. A match's `lastgroup` names the one that matched."""
     lists = table("privacy")[key].items()
     return re.compile("|".join(f"(?P<{name}>{'|'.join(entries)})" for name, entries in lists), re.ASCII)
+
+
+def matches_at(pattern: re.Pattern[str], lower: str, signs: str) -> list[re.Match[str]]:
+    """Like `finditer`, for a pattern that begins with one of a list of strings. Finding those is far quicker."""
+    places = []
+    for sign in words("privacy", signs):
+        if sign in lower:
+            place = -1
+            while (place := lower.find(sign, place + 1)) >= 0:
+                places.append(place)
+    matches: list[re.Match[str]] = []
+    for place in sorted(places):
+        if (not matches or place >= matches[-1].end()) and (found := pattern.match(lower, place)):
+            matches.append(found)
+    return matches
 
 
 def replaced(text: str, findings: Iterable[Finding], substitute: Callable[[str, str], str]) -> str:

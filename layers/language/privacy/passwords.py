@@ -13,36 +13,99 @@ _VALUE = re.compile(
     r"|((?:(?!&\w{1,30}=|[;,]\w{1,30}[=:]|\\n|</)[!#-&(-_a-~])++)"
 )
 _CLAUSE_END = re.compile(r" ?(?:[\n.,;!)\"，。；]|$|- |(?:and|but|so|if|btw|please|for|now)\b)")
-_PHRASE = re.compile(r"[a-z]+(?: [a-z]+){2,9}(?= ?(?:[\n.,;!]|$))")
-_CODE = re.compile(r"[A-Za-z_][A-Za-z_.]*(?:[(\[](?:$|[A-Za-z_)]).*)|[a-z_]+(?:\.[A-Za-z_]+)+|(?:https?:/|~)?/\w.*")
+_PHRASE = re.compile(
+    r"[a-z][\w'!@#$%&*-]{0,20}+(?: [\w'!@#$%&*-]{1,20}+){1,11}?"
+    r"(?= ?(?:[\r\n.,;)，。；（]|$|- )| (?:\(|(?:and|but|so|if|btw|please|for|because|which)\b))",
+    re.ASCII,
+)
+_CHINESE_PHRASE = re.compile(r"[一-鿿]{4,20}+\d{0,8}+(?=[\r\n，。；,;!]|$)")
+_ONE_WORD = re.compile(r"""["'`]?([!#-&(-_a-~]{1,100}+)""")
+_POSTAL_CODE = re.compile(r"[1-8]\d\d ?\d{3}(?!\d)")
+_NEARBY = 80  # characters, in which other words tell what a name means
+_CODE = re.compile(
+    r"(?:[a-z]+\d\.)?[A-Za-z_][A-Za-z_.]*(?:[(\[](?:$|[A-Za-z_)]).*)|[a-z_]+(?:\.[A-Za-z_]+)+|(?:https?:/|~)?/\w.*"
+)
 _LAST_WORD = re.compile(r"([!#-&(-_a-~]++)[\"'`”]?$")
+_PASS_VARIABLE = re.compile(r"(?<!FIRST)(?<!SECOND)(?<!LOW)(?<!HIGH)(?<!MUST)(?<!RENDER)(?<=[A-Z])_PASS$")
 _READ_AGAIN = 40  # of a long value that was no secret; reading all of it again for each name in it would be quadratic
 _PIN = re.compile(r"\d{3,8}|\d(?:[ -]\d){3,7}")
 
 
-def named_secrets(text: str, lower: str) -> Iterator[Finding]:
+def named_secrets(text: str, lower: str, names: list[re.Match[str]]) -> Iterator[Finding]:
+    """`names` are the places where a credential may be named."""
     done = 0
-    for name in expression("secret_stems").finditer(lower):
-        if name.start() < done:
+    for name in names:
+        link = choice("links").match(lower, name.end()) if name.start() >= done else None
+        if not link:
             continue
-        link = choice("links").match(lower, name.end())
-        kind = link and kind_of_name(text[max(0, name.start() - 30) : name.end()])
-        value = link and kind and _VALUE.match(text, link.end())
-        if not (link and kind and value):
+        kind = kind_of_name(text[max(0, name.start() - 30) : name.end()])
+        if not kind and name[0] == "pass" and _is_short_for_password(text, lower, name, link):
+            kind = "password"
+        if kind == "password" and (phrase := _phrase(text, lower, name, link)):
+            done = phrase.end
+            yield phrase
+            continue
+        value = _VALUE.match(text, link.end()) if kind else None
+        if not (kind and value):
             continue
         start, end = value.span(value.lastindex or 0)
         quoted = value.lastindex != _VALUE.groups
         if not quoted:
             end = start + len(text[start:end].rstrip(".,;:?)]}>"))
-        phrase = name[0] == "passphrase" and _PHRASE.match(lower, start)
-        end = phrase.end() if phrase else end
         closed = quoted or link.lastgroup == "assigned" or bool(_CLAUSE_END.match(lower, end))
-        measure = expression("units", " ?{}").match(lower, end)
-        if not measure and _is_secret(text[start:end], kind, link.lastgroup, quoted=quoted, closed=closed):
+        harmless = expression("units", " ?{}").match(lower, end) or (kind == "pin" and _is_postal(text, name, start))
+        if not harmless and _is_secret(text[start:end], kind, link.lastgroup, quoted=quoted, closed=closed):
             done = end
             yield Finding(start, end, kind)
         else:
             done = end - _READ_AGAIN
+
+
+def _is_short_for_password(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> bool:
+    """Whether "pass" is no ticket and no test's result: it follows a user's name, or labels what looks like one."""
+    before = lower[max(0, name.start() - _NEARBY) : name.start()]
+    value = _ONE_WORD.match(text, link.end())
+    is_other = expression("other_passes", r"(?:\b{}[ _-]|[a-z])\Z").search(before)
+    if not value or is_other or re.match("[Tt]est(?:_|[A-Z])", value[1]):
+        return False
+    if expression("account_names", r"{}(?: is|是|\W)").search(before):
+        return is_strong(value[1]) or (link.lastgroup in ("labelled", "assigned") and not value[1][0].isdigit())
+    opens_clause = re.search(r"(?:^|[^\w ]|\b(?:my|the|his|her|our|new|temp|and)\b) *$", before, re.ASCII)
+    is_verb = link.lastgroup == "bare" and ("=" in value[1] or text[link.end()] == "`")
+    return bool(opens_clause) and not is_verb and len(value[1]) >= 6 and is_strong(value[1])
+
+
+def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> Finding | None:
+    """A password of several words without quotes, which runs to the end of its clause."""
+    if link.lastgroup == "bare":
+        return None
+    is_expected = name[0].endswith(("phrase", "短语", "口令"))
+    chinese = _CHINESE_PHRASE.match(text, link.end()) if is_expected else None
+    if chinese and not expression("chinese_talk").search(chinese[0]):
+        return Finding(*chinese.span(), "password")
+    phrase = _PHRASE.match(lower, link.end())
+    if not phrase:
+        return None
+    parts = text[phrase.start() : phrase.end()].split(" ")
+    if is_expected:
+        is_labelled = link.lastgroup != "said" or link[0].rstrip().endswith(":")
+        fits = not is_talk(phrase[0], most=0.5 if is_labelled else 0.3) and not is_strong(parts[0])
+    else:
+        fits = len(parts) >= 3 and all(part.isalpha() for part in parts[:3]) and not is_talk(phrase[0], most=0)
+    return Finding(*phrase.span(), "password") if fits else None
+
+
+def _is_postal(text: str, name: re.Match[str], start: int) -> bool:
+    """India's postal code is called a PIN too. It has six digits and stands in an address."""
+    number = _POSTAL_CODE.match(text, start)
+    before = text[max(0, name.start() - _NEARBY) : name.start()]
+    if not number or not name[0].startswith("pin") or expression("pin_owners", r"\b{}[ _-]?\Z").search(before.lower()):
+        return False
+    around = f"{before} {text[number.end() : number.end() + _NEARBY // 2]}".lower()
+    if name[0] == "pincode" or expression("postal_words", r"\b{}\b|邮编|地址|印度").search(around):
+        return not re.search(r"\bmy $", before.lower()) or "code" in name[0]
+    follows_a_place = re.search(r"(?:\b(?:to|in|at)|,) [A-Z][a-z]+ ?[,(（-]? ?$", before)
+    return bool(follows_a_place) and not expression("pin_owners", r"\b{}\b").search(around)
 
 
 def passwords_named_after(text: str, lower: str) -> Iterator[Finding]:
@@ -56,6 +119,8 @@ def passwords_named_after(text: str, lower: str) -> Iterator[Finding]:
 def kind_of_name(name: str) -> str | None:
     """The kind of credential that these words end by naming: `dbPassword`, `X-Api-Key`, "my PIN"."""
     plain = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name[-40:]).lower()
+    if _PASS_VARIABLE.search(name[-40:]):
+        return "password"
     if expression("harmless_names", "{}$").search(plain):
         return None
     return next((kind for kind in _KINDS if expression(f"{kind}_names", "{}$").search(plain)), None)
@@ -63,9 +128,15 @@ def kind_of_name(name: str) -> str | None:
 
 def kind_of_field(key: str, value: str) -> str | None:
     """The kind of credential that a field holds whole, going by its key."""
+    named = choice("whole_fields").search(key.lower())
+    if named and not is_placeholder(value) and not re.fullmatch(r"\d{1,2}", value):
+        return named.lastgroup
+    if key.lower() == "pass" and is_strong(value):
+        return "password"
     kind = kind_of_name(key) if value and expression("secret_stems").search(key.lower()) else None
     if kind == "pin":
-        return kind if _PIN.fullmatch(value) else None
+        is_postal = key.lower() == "pincode" and _POSTAL_CODE.fullmatch(value)
+        return kind if _PIN.fullmatch(value) and not is_postal else None
     count = kind == "token" and len(value) < 8 and value.isdigit()
     folder = key.lower() == "pwd" and value.startswith("/")
     return None if count or folder or is_placeholder(value) else kind
@@ -73,7 +144,34 @@ def kind_of_field(key: str, value: str) -> str | None:
 
 def is_placeholder(value: str) -> bool:
     """`$TOKEN`, `<your key>`, `****`, or the mark left by an earlier removal."""
-    return bool(expression("placeholders").fullmatch(value[:200].strip().lower()))
+    value = value[:200].strip()
+    return bool(expression("placeholders").fullmatch(value.lower()) or re.fullmatch(r"\$[A-Z_]+\d?|%[A-Z_]+%", value))
+
+
+def is_random(value: str, shortest: int) -> bool:
+    """Whether it looks generated, as a token does."""
+    if len(value) < shortest or " " in value:
+        return False
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value)) or len(re.findall("[a-z][A-Z]", value)) > 4
+
+
+def is_strong(value: str) -> bool:
+    """Whether it looks like a password with no name beside it: it is no word, identifier, date or measure."""
+    if not re.fullmatch(r"[!-~]{5,200}", value) or _CODE.fullmatch(value):
+        return False
+    if expression("measures").fullmatch(value.lower()) or expression("descriptions").fullmatch(value.lower()):
+        return False
+    return bool(re.search(r"\d|[A-Za-z][@#$%^&*+!~]+[A-Za-z]|[A-Za-z][@#$%^&]", value)) and not is_placeholder(value)
+
+
+def is_talk(value: str, *, most: float = 0.25) -> bool:
+    """Whether more than this share of its words are ones that people say about a password, or in place of one."""
+    parts = value.lower().split(" ")
+    known = words("privacy", "ordinary"), words("privacy", "talk")
+    flags = [any(part in listed for listed in known) for part in parts]
+    # "Correct horse battery staple" is the passphrase that everyone knows.
+    flags[0] = parts[:2] != ["correct", "horse"] and (flags[0] or bool(expression("descriptions").fullmatch(parts[0])))
+    return sum(flags) > most * len(parts)
 
 
 def _is_secret(value: str, kind: str, link: str | None, *, quoted: bool, closed: bool) -> bool:
@@ -81,12 +179,11 @@ def _is_secret(value: str, kind: str, link: str | None, *, quoted: bool, closed:
         return False
     if kind == "pin":
         return bool(_PIN.fullmatch(value))
-    digits, letters = bool(re.search(r"\d", value)), bool(re.search("[A-Za-z]", value))
     if kind == "token":
-        random = (digits and letters) or len(re.findall("[a-z][A-Z]", value)) > 4
-        return " " not in value and len(value) >= (16 if link == "bare" else 8) and random
+        return is_random(value, 16 if link == "bare" else 8)
+    digits = bool(re.search(r"\d", value))
     if link == "bare":
-        return digits and " " not in value and len(value) >= 6 and not re.fullmatch(r"\d+-[a-z-]+|[\d/.-]+-\d\d", value)
+        return digits and len(value) >= 6 and not re.fullmatch(r"-.*|.* .*|\d+-[a-z-]+|[\d/.-]+-\d\d", value)
     if digits or re.search(r"[@#$%^&*+=_~]|[a-z][A-Z!]", value):
         return len(value) >= 4 and not expression("descriptions").fullmatch(value.lower())
     return closed and (link == "chinese" or not _describes(value.lower().rstrip("!"), quoted=quoted))

@@ -1,4 +1,4 @@
-"""Credentials that show what they are by their shape: providers' tokens, private keys, and passwords in addresses."""
+"""Credentials that show what they are by their shape: providers' tokens and private keys."""
 
 import re
 from collections.abc import Iterator
@@ -19,9 +19,6 @@ _SCHEME = re.compile(
     r"|authorization[\"']? ?[:=] ?[\"']?(?:bearer|basic|token) +([\w.~+/-]{8,}=*)",
     re.ASCII,
 )
-_IN_ADDRESS = re.compile(r"://[^\s:/@\"'\[]{0,100}:([^\s/\"']{1,200})@(?=[\w\[])")
-_AFTER_CURL = re.compile(r" (?:-u|--user) +[\"']?[\w.@-]{1,100}:([^\s\"']+)")
-_AFTER_MYSQL = re.compile(r"mysql(?:dump)? [^\n]{0,100}?(?<= )-p[\"']?([!#-&(-~]+)")
 _BREAK = r"(?:\s|\\{1,4}[nr])"
 _KEY_NAME = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?"
 _KEY_START = re.compile(rf"(?:-{{1,5}} ?)?BEGIN {_KEY_NAME}(?: ?-{{1,5}})?|PuTTY-User-Key-File-\d: [\w-]+")
@@ -47,14 +44,6 @@ def tokens(text: str, lower: str) -> Iterator[Finding]:
             value = text[start : found.end()].rstrip(".")
             if not is_placeholder(value):
                 yield Finding(start, start + len(value), "token")
-
-
-def passwords_in_addresses(text: str) -> Iterator[Finding]:
-    """And in the arguments of curl and mysql."""
-    after_curl = _AFTER_CURL.finditer(text) if "curl " in text else ()
-    for found in (*_IN_ADDRESS.finditer(text), *after_curl, *_AFTER_MYSQL.finditer(text)):
-        if not is_placeholder(found[1]):
-            yield Finding(found.start(1), found.end(1), "password")
 
 
 def private_keys(text: str) -> Iterator[Finding]:

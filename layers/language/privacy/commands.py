@@ -1,0 +1,118 @@
+"""Credentials in command lines: the value of `--password`, and of `-p` where the program reads it as one."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from layers.language.lexicon import table, words
+from layers.language.privacy.findings import Finding, expression
+from layers.language.privacy.passwords import is_placeholder, is_random, kind_of_name
+
+_FLAG = re.compile(r" --?[A-Za-z]")
+_QUOTED = r"""\\?"[^"\n]{0,200}"|'[^'\n]{0,200}'"""
+# A word of a command, or what ends a command. A backslash carries a command over to the next line.
+_PIECE = re.compile(rf"\\\r?\n|(?P<end>[\n`。]|\\n|&&|[|;](?=\s))|(?P<word>(?:{_QUOTED}|(?!\\n|&&|;\s)[!#-&(-_a-~])++)")
+_NAMED_FLAG = re.compile(r"--?(?!(?:no|ask|skip|with|use|prompt|show|reset|generate)-)[A-Za-z][\w.-]{1,40}")
+# Ports, files, other flags, and OpenSSL's ways to say where a password is.
+_NO_SECRET = re.compile(r"[\d.]+:[\d:]+(?:/\w+)?|(?:~|\.{0,2})/\w.*|-.*|[<>].*|(?:env|file|fd):.*|stdin|\[.*\]|\w+=.+")
+
+
+def secrets_in_commands(text: str) -> Iterator[Finding]:
+    done = 0
+    while flag := _FLAG.search(text, done):
+        start = _line_start(text, done, flag.start())
+        done = _line_end(text, flag.end())
+        for command in _commands(text, start, done):
+            yield from _in_command(command)
+
+
+def _line_start(text: str, floor: int, place: int) -> int:
+    start = text.rfind("\n", floor, place)
+    while start > floor and text.endswith(("\\", "\\\r"), floor, start):
+        start = text.rfind("\n", floor, start)
+    return max(start, floor)
+
+
+def _line_end(text: str, place: int) -> int:
+    end = text.find("\n", place)
+    while end > 0 and text.endswith(("\\", "\\\r"), 0, end):
+        end = text.find("\n", end + 1)
+    return len(text) if end < 0 else end
+
+
+def _commands(text: str, start: int, end: int) -> Iterator[list[re.Match[str]]]:
+    command: list[re.Match[str]] = []
+    for piece in _PIECE.finditer(text, start, end):
+        if piece["word"]:
+            command.append(piece)
+            # A whole command may stand in quotes, as after `sh -c`.
+            if piece[0][0] in "\"'\\" and " -" in piece[0]:
+                yield from _commands(text, piece.start() + 1 + (piece[0][0] == "\\"), piece.end() - 1)
+        elif piece["end"]:
+            yield command
+            command = []
+    yield command
+
+
+def _in_command(command: list[re.Match[str]]) -> Iterator[Finding]:
+    """The flags that count are those of the program named last: in `sshpass -e ssh -p 22`, of ssh."""
+    flags: dict[str, str] = {}
+    previous = ""
+    for word, following in zip(command, [*command[1:], None], strict=False):
+        name = word[0].rpartition("/")[2].lstrip("(").removesuffix(".exe").lower()
+        if not word[0].startswith("-"):
+            named = _programs().get(f"{previous} {name}", _programs().get(name))
+            is_argument = flags and previous in words("privacy", "naming_flags")
+            flags = flags if named is None or is_argument else named
+        elif found := _in_flag(word, following, flags):
+            yield found
+        previous = name
+
+
+def _in_flag(word: re.Match[str], following: re.Match[str] | None, flags: dict[str, str]) -> Finding | None:
+    flag, equals, _ = word[0].partition("=")
+    short = word[0][:2]
+    if flag in flags:
+        form = flags[flag]
+    elif flags.get(short) == "joined" or (short in flags and not re.fullmatch("-[a-z-]+", flag)):
+        return _secret(word.string, word.start() + 2, word.end(), flags[short])
+    elif _NAMED_FLAG.fullmatch(flag) and (kind := kind_of_name(flag)):
+        form = "token" if kind == "token" else "password"
+    elif re.fullmatch("-[A-Za-z]{2,4}", flag) and flags.get(f"-{flag[-1]}") == "login":
+        form = "login"  # as in `curl -su`
+    else:
+        return None
+    if equals:
+        return _secret(word.string, word.start() + len(flag) + 1, word.end(), form)
+    return _secret(word.string, *following.span(), form) if following and form != "joined" else None
+
+
+def _secret(text: str, start: int, end: int, form: str) -> Finding | None:
+    """The secret part of an argument, without its quotes, its user's name or the full stop after it."""
+    argument = text[start:end]
+    quoted = re.fullmatch(r"""\\?(["'])(.*?)\\?\1[.,;:?)\]]*""", argument)
+    if quoted:
+        start, end = start + quoted.start(2), start + quoted.end(2)
+    else:
+        end = start + len(argument.rstrip(".,;:?)\\"))
+    lead = re.match(r"[^:%,]*[:%,]" if form == "login" else "(?:pass:)?", text[start:end])
+    if not lead or is_placeholder(text[start:end]):
+        return None
+    start += lead.end()
+    value = text[start:end]
+    if len(value) < 3 or is_placeholder(value) or (form == "token" and not is_random(value, 8)):
+        return None
+    is_talk = value.lower() in words("privacy", "after_flags") or expression("descriptions").fullmatch(value)
+    if not quoted and not lead[0] and (is_talk or _NO_SECRET.fullmatch(value)):
+        return None
+    return Finding(start, end, "token" if form == "token" else "password")
+
+
+@cache
+def _programs() -> dict[str, dict[str, str]]:
+    """For each program, its flags that take a secret, with the form that the secret has."""
+    programs: dict[str, dict[str, str]] = {}
+    for entry in table("privacy")["commands"]:
+        flags = {flag: form for form, listed in entry.items() if form != "programs" for flag in listed.split()}
+        programs |= dict.fromkeys(entry["programs"].split(", "), flags)
+    return programs
