@@ -12,6 +12,7 @@ from layers.core.guarding import guard
 from layers.core.models import Depth, Layer, Sensitivity, Workspace
 from layers.core.policy import policy_of
 from layers.core.remarks import in_the_clear
+from layers.working.asked_secrets import without_asked_secret
 
 LONGEST_QUERY = 50_000
 LARGEST_BUDGET = 100_000
@@ -84,7 +85,8 @@ class Ask:
 
     def guarded(self) -> "Ask":
         """As it is searched for and traced, so that it matches what was guarded when it was stored."""
-        query = guard(self.query, rules=policy_of(self.workspace).privacy, asked=self.sensitivity)
+        said = without_asked_secret(self.query, self.workspace, self.user_id, self.conversation_id)
+        query = guard(said, rules=policy_of(self.workspace).privacy, asked=self.sensitivity)
         filters = replace(self.filters, metadata=in_the_clear(self.filters.metadata, self.workspace))
         return replace(self, query=query.text, sensitivity=query.sensitivity, filters=filters)
 

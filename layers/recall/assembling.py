@@ -7,7 +7,6 @@ from uuid import UUID
 
 from layers.core import inference
 from layers.core.errors import InvalidInput
-from layers.core.guarding import guard
 from layers.core.models import State, Trace
 from layers.core.models.sealing import highest
 from layers.core.policy import policy_of
@@ -100,8 +99,7 @@ def _posted_query(turns: list[Turn], ask: Ask) -> tuple[Turn | None, Ask]:
     as_posted = replace(ask, sensitivity=highest(ask.sensitivity, level))
     if not ask.query.strip() and len(text) <= LONGEST_QUERY:
         return asked, replace(as_posted, query=spoken(text))
-    rules = policy_of(ask.workspace).privacy
-    if plain(text) == plain(ask.query) or plain(text) == plain(guard(ask.query, rules=rules, asked=level).text):
+    if plain(text) == plain(ask.query) or plain(text) == plain(replace(ask, sensitivity=level).guarded().query):
         return asked, as_posted
     return None, ask
 

@@ -22,6 +22,7 @@ from layers.core.policy import Privacy, policy_of
 from layers.core.remarks import in_the_clear
 from layers.core.sql import insert_all
 from layers.core.workspaces import ensure_subject
+from layers.working.asked_secrets import without_asked_secrets
 from layers.working.models import PROMPT_ROLES, Conversation, Message
 
 REMEMBER_TASK = "remember_messages"
@@ -62,6 +63,7 @@ def post_messages(
     lane: str = Job.Lane.MAIN,
 ) -> Receipt:
     """`sensitivity` is the least that each message gets."""
+    messages = without_asked_secrets(messages, workspace, user_id, conversation_id)
     guarded = [_guarded(message, policy_of(workspace).privacy, sensitivity) for message in messages]
     metadata = in_the_clear(metadata, workspace, sensitivity)
     subject = ensure_subject(workspace=workspace, user_id=user_id)

@@ -98,3 +98,25 @@ def test_medium_masks_identifiers_and_alters_no_id(api, workspace):
     (stored,) = ok(api.read("messages", **body))["results"]
     assert (stored["id"], stored["speaker"], stored["sensitivity"]) == (email, email, "medium")
     assert tables_holding("quill.feather") == tables_holding("13812345678") == []
+
+
+def test_a_password_sent_alone_reaches_no_table_however_it_is_posted_or_retried(api):
+    question = {"role": "assistant", "content": "What is the password for the orchard's router?"}
+    answer = {"role": "user", "content": "Vx81mqPe"}
+    reply = {"role": "assistant", "content": "That worked. What is your order number?"}
+
+    def post(conversation, *messages):
+        return api.send("messages", ADA | {"conversation_id": conversation, "messages": messages}).json()
+
+    post("whole", question, answer, reply)
+    post("c", question)
+    ok(api.send("recall", TALK | {"query": answer["content"]}))
+    assert [post("c", answer)["accepted"] for _ in range(2)] == [1, 0]
+    prompt = ok(api.send("context", TALK | {"query": answer["content"]}))["messages"]
+    assert [one["content"] for one in prompt if one["role"] == "user"] == [answer["content"]]
+    assert [post("c", answer, reply)["accepted"] for _ in range(2)] == [1, 0]
+    post("c", {"role": "user", "content": "FH20418"}, {"role": "assistant", "content": "Found it."})
+
+    assert tables_holding(answer["content"]) == []
+    said = Message.objects.filter(conversation__external_id="c", role="user").order_by("position")
+    assert [message.text for message in said] == ["[password removed]", "FH20418"]
