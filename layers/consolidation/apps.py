@@ -10,7 +10,7 @@ class ConsolidationConfig(AppConfig):
         from layers.procedural.runs import LEARN_TASK
         from layers.working.posting import REMEMBER_TASK
 
-        register(REMEMBER_TASK, Handler(step=remembering.step, reset=remembering.reset))
+        register(REMEMBER_TASK, Handler(step=remembering.step, reset=remembering.reset, blame=remembering.blame))
         register(LEARN_TASK, Handler(step=practising.step))
         register(closing.TASK, Handler(step=closing.step))
         register(expiring.TASK, Handler(step=expiring.step))

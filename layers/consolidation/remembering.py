@@ -1,7 +1,7 @@
 """The job that remembers one post's messages, a batch at a time.
 
-A message's outcome is the job's cursor. Its tries are counted before the work begins, so one that kills the worker
-is found out just like one that raises: it is tried alone, then given up on, and the rest go on without it.
+A message's outcome is the job's cursor. A try counts when the work raises or its worker dies, and never when a
+deletion interrupts it. A message that has failed is tried alone, then given up on, and the rest go on without it.
 """
 
 from django.db.models import F, TextField
@@ -9,9 +9,8 @@ from django.db.models.functions import Cast, Length
 
 from layers.consolidation import lookahead
 from layers.core import inference
-from layers.core.errors import LeaseLost
 from layers.core.jobs.lease import Lease
-from layers.core.jobs.runner import WORKER_DIED, describe
+from layers.core.jobs.runner import WORKER_DIED
 from layers.core.models import Job, Subject
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import Draft, draft_episodes, store_episodes
@@ -29,7 +28,8 @@ Outcome = Message.Outcome
 
 
 def step(lease: Lease) -> None:
-    batch = _next_batch(lease.job)
+    ids = _next_batch(lease.job)
+    batch = list(Message.objects.filter(pk__in=ids).order_by("position").select_related("conversation"))
     if not batch:
         lease.finish(_report_of_failures(lease.job))
     elif batch[0].tries >= MOST_TRIES:
@@ -45,7 +45,13 @@ def reset(job: Job) -> None:
     )
 
 
-def _next_batch(job: Job) -> list[Message]:
+def blame(job: Job, error: str) -> None:
+    """Count a try against the next batch. The error is a message's own only if it was tried alone."""
+    ids = _next_batch(job)
+    Message.objects.filter(pk__in=ids).update(tries=F("tries") + 1, error=error if len(ids) == 1 else "")
+
+
+def _next_batch(job: Job) -> list[int]:
     pending = job.messages.filter(outcome=Outcome.PENDING).order_by("position")
     ids: list[int] = []
     characters = 0
@@ -58,44 +64,36 @@ def _next_batch(job: Job) -> list[Message]:
         ids.append(pk)
         if tries:
             break
-    return list(pending.filter(pk__in=ids).select_related("conversation")) if ids else []
+    return ids
 
 
 def _remember(lease: Lease, batch: list[Message]) -> None:
     job = lease.job
     subject = Subject.objects.select_related("workspace").get(pk=batch[0].conversation.subject_id)
-    # A missing or wrong embedder is no fault of the messages, so it must show before their tries are counted.
+    # A missing or wrong embedder is no fault of the messages, so it must show before they are in hand.
     embeddings = lookahead.embeddings_for(lease, batch)
     inference.embedder()
     inference.heads()
-    rows = Message.objects.filter(pk__in=[message.pk for message in batch])
-    rows.update(tries=F("tries") + 1)
-    try:
-        draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
-        turns = _users_turns(draft)
-        if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
-            lookahead.begin_next(lease, batch, embeddings)
-        statements = statements_for(subject, turns, embeddings)
-        with lease.commit():
-            lock_owner(job.workspace_id, job.subject_id)
-            store_episodes(subject=subject, draft=draft, actor=job.actor)
-            cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
-            errands.after_remembering(subject, turns, batch)
-            if cards:
-                errands.after_cards(subject)
-            lease.count(
-                messages=sum(message.outcome != Outcome.PENDING for message in batch),
-                episodes=len(draft.episodes),
-                statements=len(cards),
-                embeddings_computed=embeddings.computed,
-                embeddings_cached=embeddings.cached,
-            )
-    except LeaseLost:
-        raise
-    except Exception as error:
-        if len(batch) == 1:
-            rows.update(error=describe(error))
-        raise
+    lease.input_in_hand = True
+    draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
+    turns = _users_turns(draft)
+    if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
+        lookahead.begin_next(lease, batch, embeddings)
+    statements = statements_for(subject, turns, embeddings)
+    with lease.commit():
+        lock_owner(job.workspace_id, job.subject_id)
+        store_episodes(subject=subject, draft=draft, actor=job.actor)
+        cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
+        errands.after_remembering(subject, turns, batch)
+        if cards:
+            errands.after_cards(subject)
+        lease.count(
+            messages=sum(message.outcome != Outcome.PENDING for message in batch),
+            episodes=len(draft.episodes),
+            statements=len(cards),
+            embeddings_computed=embeddings.computed,
+            embeddings_cached=embeddings.cached,
+        )
 
 
 def _users_turns(draft: Draft) -> list[Turn]:

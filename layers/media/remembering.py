@@ -1,6 +1,6 @@
 """The job that reads one post's attachments, one at each step, in a lane and a worker of its own.
 
-Tries are counted before the work begins, so a file that kills the worker is given up on and the rest go on.
+A try counts when the work raises or its worker dies, so such a file is given up on and the rest go on.
 """
 
 from datetime import timedelta
@@ -49,12 +49,18 @@ def reset(job: Job) -> None:
     job.files.filter(state__in=[State.PENDING, State.FAILED]).update(state=State.PENDING, tries=0, error="")
 
 
+def blame(job: Job, error: str) -> None:
+    """Count a try against the next file."""
+    first = job.files.filter(state=State.PENDING).order_by("pk").values("pk")[:1]
+    Attachment.objects.filter(pk__in=first).update(tries=F("tries") + 1)
+
+
 def _remember(lease: Lease, attachment: Attachment) -> None:
     job, row = lease.job, Attachment.objects.filter(pk=attachment.pk)
-    # A missing or wrong embedder is no fault of the file, so it must show before a try is counted.
+    # A missing or wrong embedder is no fault of the file, so it must show before that is in hand.
     embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
     inference.embedder()
-    row.update(tries=F("tries") + 1)
+    lease.input_in_hand = True
     reading = _read(lease, attachment)
     draft = draft_episodes(attachment, reading, embeddings)
     with lease.commit():

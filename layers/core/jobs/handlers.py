@@ -16,6 +16,9 @@ class Handler:
     reset: Callable[[Job], None] = lambda job: None
     """Make whatever was given up on eligible again."""
 
+    blame: Callable[[Job, str], None] = lambda job, error: None
+    """Count a failed try against the input that is next in line. It must not read that input, which may be poison."""
+
 
 _handlers: dict[str, Handler] = {}
 
@@ -24,7 +27,11 @@ def register(task: str, handler: Handler) -> None:
     _handlers[task] = handler
 
 
+def is_known(job: Job) -> bool:
+    return job.task in _handlers
+
+
 def handler_of(job: Job) -> Handler:
-    if job.task not in _handlers:
+    if not is_known(job):
         raise HubError(f"This worker does not know the task {job.task!r}. Is it older than the web server?")
     return _handlers[job.task]

@@ -22,6 +22,8 @@ MOST_FAILURES = 5
 class Lease:
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.input_in_hand = False
+        """A step sets it once an error would be the fault of its input, and no longer of a missing model."""
         self._renewed = time.monotonic()
 
     @classmethod

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from layers.core import request_ids
 from layers.core.errors import HubError, LeaseLost
-from layers.core.jobs.handlers import handler_of
+from layers.core.jobs.handlers import handler_of, is_known
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import open_jobs, wake
 from layers.core.models import Job
@@ -75,12 +75,21 @@ def _reclaim() -> None:
     expired = Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=timezone.now())
     for job in expired.select_for_update(skip_locked=True, no_key=True):
         logger.warning("The lease on job %s ran out.", job.pk)
-        Lease(job).fail(WORKER_DIED)
+        _fail(Lease(job), WORKER_DIED, blames_input=is_known(job))
+
+
+@transaction.atomic
+def _fail(lease: Lease, error: str, *, blames_input: bool) -> None:
+    """Count a failure. A job that was interrupted has lost its lease, so nothing is counted against it or its input."""
+    lease.fail(error)
+    if blames_input:
+        handler_of(lease.job).blame(lease.job, error)
 
 
 def _run(lease: Lease, deadline: float) -> None:
     try:
         while lease.job.state == Job.State.RUNNING:
+            lease.input_in_hand = False
             with request_ids.serving(lease.job.actor):
                 handler_of(lease.job).step(lease)
             if lease.job.state == Job.State.RUNNING and time.monotonic() >= deadline:
@@ -90,4 +99,4 @@ def _run(lease: Lease, deadline: float) -> None:
     except Exception as error:
         logger.exception("Job %s failed.", lease.job.pk)
         with suppress(LeaseLost):
-            lease.fail(describe(error))
+            _fail(lease, describe(error), blames_input=lease.input_in_hand)

@@ -85,6 +85,47 @@ def test_a_poisonous_message_fails_alone_and_can_be_retried(post, poison, error,
     assert len(episode_texts()) == 4
 
 
+@pytest.fixture
+def deletions(monkeypatch):
+    """Interrupt the job at each of its next readings, which then goes on, or raises what is given."""
+
+    def deletions(job, *errors):
+        draft, left = remembering.draft_episodes, list(errors)
+
+        def interrupted(**given):
+            if left:
+                queue.interrupt(job.workspace_id, job.subject_id)
+                if error := left.pop(0):
+                    raise error
+            return draft(**given)
+
+        monkeypatch.setattr(remembering, "draft_episodes", interrupted)
+
+    return deletions
+
+
+@pytest.mark.parametrize("error", [None, Memory.DoesNotExist()])
+def test_deletions_during_a_job_cost_neither_it_nor_its_messages_a_try(post, deletions, error):
+    job = Job.objects.get(pk=post("I grow leeks.", "I grow kale.").job_id)
+    deletions(job, *[error] * (MOST_FAILURES + 1))
+    assert work_until_finished(job).state == "done"
+    assert episode_texts() == ["I grow leeks.", "I grow kale."]
+
+
+def test_a_poisonous_message_has_three_tries_of_its_own_among_deletions(post, monkeypatch):
+    job, readings = Job.objects.get(pk=post("I grow nightshade.").job_id), []
+
+    def choke(**given):
+        readings.append(given)
+        if len(readings) % 2:
+            queue.interrupt(job.workspace_id, job.subject_id)
+        raise ValueError
+
+    monkeypatch.setattr(remembering, "draft_episodes", choke)
+    assert work_until_finished(job).state == "failed"
+    assert (len(readings), *Message.objects.values_list("outcome", "tries").get()) == (6, "failed", 3)
+
+
 def test_a_missing_model_fails_the_job_after_bounded_tries_and_blames_no_message(post, monkeypatch):
     def unavailable():
         raise ModelUnavailable("No model here.")

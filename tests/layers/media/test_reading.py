@@ -6,13 +6,15 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from django.utils import timezone
 from PIL import Image
 
 from layers.core.errors import HubError
-from layers.core.jobs.queue import retry
+from layers.core.jobs import runner
+from layers.core.jobs.queue import interrupt, retry
 from layers.core.jobs.runner import finish_jobs
 from layers.core.models import Job, Memory, Trace
-from layers.media import formats, ocr, remembering, speech
+from layers.media import formats, ocr, reading, remembering, speech
 from layers.media.models import Attachment
 from layers.working.models import Message
 from tests.support.llm import Raw
@@ -139,6 +141,29 @@ def test_a_file_that_is_cut_off_or_kills_the_worker_fails_alone(say, monkeypatch
         read_files()
     errors = Attachment.objects.order_by("position").values_list("error", flat=True)
     assert list(errors) == ["The image is damaged or cut off.", remembering.GIVEN_UP, ""]
+
+
+def test_deletions_while_a_file_is_read_cost_it_no_try(workspace, monkeypatch):
+    attachment, readings = attach(workspace, PNG), []
+
+    def interrupted(media):
+        readings.append(media)
+        if len(readings) <= remembering.MOST_TRIES:
+            interrupt(workspace.pk, attachment.subject_id)
+        return "ocr:scripted", "Locker 52"
+
+    monkeypatch.setattr(reading, "_writing", interrupted)
+    read_files()
+    assert Attachment.objects.get().state == "read"
+
+
+def test_a_file_that_raises_each_time_is_given_up_on_after_three(workspace, monkeypatch):
+    attach(workspace, PNG)
+    monkeypatch.setattr(remembering, "read", lambda media, **options: 1 / 0)
+    monkeypatch.setattr(runner.time, "sleep", lambda seconds: Job.objects.update(due_at=timezone.now()))
+    with pytest.raises(HubError, match="1 of 1 files"):
+        read_files()
+    assert Attachment.objects.values_list("state", "tries").get() == ("failed", 3)
 
 
 def test_a_file_without_text_says_so_and_is_no_query(workspace, api, writing):
