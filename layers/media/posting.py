@@ -15,15 +15,10 @@ from layers.media.models import Attachment
 from layers.media.remembering import TASK
 from layers.working.models import PROMPT_ROLES, Message
 from layers.working.posting import Incoming, Receipt, post_messages
+from layers.working.unread import Unread, unread_in, why_unread
 
 MOST_FILES = 500
-
-
-@dataclass(frozen=True)
-class Skipped:
-    message: int
-    """Its place in the post."""
-    reason: str
+IN_PROMPT = "Nothing in a system prompt is remembered."
 
 
 @dataclass(frozen=True)
@@ -31,32 +26,43 @@ class Posted:
     receipt: Receipt
     attachments: list[Attachment]
     """When nothing is new, those of the first post."""
-    skipped: list[Skipped]
+    unread: list[Unread]
+
+    @property
+    def skipped(self) -> list[Unread]:
+        """The images and clips among what is not read."""
+        return [one for one in self.unread if parts.is_media({"type": one.type})]
 
 
 @dataclass
 class _Unpacking:
     found: dict[str, Media] = field(default_factory=dict)
-    skipped: list[Skipped] = field(default_factory=list)
     seen: int = 0
+    _refusals: dict[int, str | None] = field(default_factory=dict)
+    """By the identity of each image or clip that was looked at: why it was not kept, or None."""
 
-    def message(self, message: Incoming, place: int) -> Incoming:
+    def message(self, message: Incoming) -> Incoming:
         if message.role in PROMPT_ROLES:
             return message
-        return replace(message, attachments=[self._part(part, place) for part in message.attachments])
+        pieces = list(map(self.message, message.pieces))
+        self.seen += 0 if pieces else sum(map(parts.is_media, message.attachments))
+        if self.seen > MOST_FILES:
+            raise InvalidInput("messages", f"A post may hold {MOST_FILES} images and clips at most.")
+        return replace(message, attachments=list(map(self._part, message.attachments)), pieces=pieces)
 
-    def _part(self, part: parts.Part, place: int) -> parts.Part:
+    def why_unread(self, part: parts.Part) -> str | None:
+        return self._refusals.get(id(part), IN_PROMPT) if parts.is_media(part) else why_unread(part)
+
+    def _part(self, part: parts.Part) -> parts.Part:
         """One that cannot be kept as a file stays as it came, since a refusal would lose the turn's words too."""
         if not parts.is_media(part):
             return part
-        self.seen += 1
-        if self.seen > MOST_FILES:
-            raise InvalidInput("messages", f"A post may hold {MOST_FILES} images and clips at most.")
         try:
             media = parts.media_of(part)
         except Unreadable as error:
-            self.skipped.append(Skipped(place, str(error)))
+            self._refusals[id(part)] = str(error)
             return part
+        self._refusals[id(part)] = None
         self.found[media.fingerprint] = media
         return parts.stand_in(media)
 
@@ -64,8 +70,8 @@ class _Unpacking:
 def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> Posted:
     """It takes what `post_messages` takes."""
     unpacking = _Unpacking()
-    light = [unpacking.message(message, place) for place, message in enumerate(messages)]
-    return Posted(*_post(light, unpacking.found, post), unpacking.skipped)
+    light = list(map(unpacking.message, messages))
+    return Posted(*_post(light, unpacking.found, post), unread_in(messages, unpacking.why_unread))
 
 
 def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None:

@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Sensitivity
-from layers.media.posting import post_with_media
+from layers.media.posting import Posted, post_with_media
 from layers.working.models import Message
 from memoryhub.api.base import Route
-from memoryhub.api.chat import ChatMessageSerializer
+from memoryhub.api.chat import ChatMessageSerializer, UnreadSerializer
 from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Strict
 from memoryhub.api.media import AttachmentSerializer
 from memoryhub.api.paging import PageQuery, page_of, paged
@@ -33,17 +33,19 @@ class PostSerializer(Strict):
     sensitivity = Level("each message")
 
 
-class SkippedMediaSerializer(serializers.Serializer[Any]):
-    message = serializers.IntegerField(help_text="Its place in `messages`.")
-    reason = serializers.CharField()
-
-
 class ReceiptSerializer(serializers.Serializer[Any]):
-    accepted = serializers.IntegerField()
+    accepted = serializers.IntegerField(help_text="With `duplicates`, it adds up to the messages that were sent.")
     duplicates = serializers.IntegerField()
     job_id = serializers.UUIDField(allow_null=True, help_text="On a retry, the job of the first post.")
     media = AttachmentSerializer(many=True, required=False, help_text="The images and clips that were kept, if any.")
-    media_skipped = SkippedMediaSerializer(many=True, required=False, help_text="Those that will not be read, if any.")
+    unread = UnreadSerializer(many=True, required=False, help_text="The parts that will not be read, if any.")
+    media_skipped = UnreadSerializer(many=True, required=False, help_text="The images and clips among those.")
+
+
+def unread_of(posted: Posted) -> dict[str, Any]:
+    """Return the fields of a reply that name what will not be read."""
+    lists = {"unread": posted.unread, "media_skipped": posted.skipped}
+    return {name: list(map(asdict, unread)) for name, unread in lists.items() if unread}
 
 
 class MessagesQuery(PageQuery):
@@ -84,9 +86,7 @@ class Messages(Route):
         answer = asdict(posted.receipt)
         if posted.attachments:
             answer["media"] = AttachmentSerializer(posted.attachments, many=True).data
-        if posted.skipped:
-            answer["media_skipped"] = list(map(asdict, posted.skipped))
-        return Response(answer, status=202)
+        return Response(answer | unread_of(posted), status=202)
 
     @extend_schema(summary="List messages", parameters=[MessagesQuery], responses=paged(StoredMessageSerializer))
     def get(self, request: Request) -> Response:

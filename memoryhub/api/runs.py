@@ -13,11 +13,13 @@ from layers.procedural.models import Run
 from layers.procedural.runs import MOST_STEPS, record_run
 from layers.procedural.steps import Step, arguments_in, error_in, error_told, steps_of
 from layers.recall.asks import LONGEST_QUERY
+from layers.working.unread import unread_in
 from memoryhub.api.base import Route
-from memoryhub.api.chat import MOST_CHARACTERS, ChatMessageSerializer
+from memoryhub.api.chat import MOST_CHARACTERS, ChatMessageSerializer, UnreadSerializer
 from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
 from memoryhub.api.messages import MOST_MESSAGES
 
+NOT_IN_A_RUN = "A run is read from its text, its tool calls and the text of their results."
 EXAMPLE = {
     "id": "ticket-81",
     "user_id": "ada",
@@ -76,7 +78,8 @@ class RunSerializer(Strict):
         if ("messages" in attrs) == ("steps" in attrs):
             raise serializers.ValidationError({"steps": ["Give either `steps` or `messages`. Either may be empty."]})
         if "messages" in attrs:
-            attrs["steps"] = steps_of(attrs.pop("messages"))
+            messages = attrs.pop("messages")
+            attrs["steps"], attrs["unread"] = steps_of(messages), unread_in(messages, lambda part: NOT_IN_A_RUN)
         return attrs
 
 
@@ -84,6 +87,9 @@ class RunReceiptSerializer(serializers.Serializer[Any]):
     id = serializers.CharField(help_text="The caller's, or one that the hub made up.")
     duplicate = serializers.BooleanField()
     job_id = serializers.UUIDField(allow_null=True, help_text="For a duplicate, the job of the first post.")
+    unread = UnreadSerializer(
+        many=True, required=False, help_text="The parts of `messages` that were not read, if any."
+    )
 
 
 class Runs(Route):
@@ -98,5 +104,7 @@ class Runs(Route):
     )
     def post(self, request: Request) -> Response:
         """Failures count too. A job then writes the run's episode, and proposes any skill that it completes."""
-        receipt = record_run(workspace=self.workspace, actor=self.actor, **self.body(RunSerializer))
-        return Response(asdict(receipt), status=202)
+        given = self.body(RunSerializer)
+        unread = list(map(asdict, given.pop("unread", [])))
+        receipt = record_run(workspace=self.workspace, actor=self.actor, **given)
+        return Response(asdict(receipt) | ({"unread": unread} if unread else {}), status=202)

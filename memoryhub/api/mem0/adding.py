@@ -1,5 +1,5 @@
 import threading
-from dataclasses import asdict, replace
+from dataclasses import replace
 from time import monotonic, sleep
 from typing import Any
 from uuid import UUID
@@ -27,7 +27,7 @@ from memoryhub.api.mem0.base import Dialect, Named, documented, our_id
 from memoryhub.api.mem0.filters import Time
 from memoryhub.api.mem0.ids import ids_in, with_ids
 from memoryhub.api.mem0.shelf import on_show, shown
-from memoryhub.api.messages import MOST_MESSAGES
+from memoryhub.api.messages import MOST_MESSAGES, unread_of
 
 # Well within the ten seconds that DeerFlow gives a request.
 WAIT_SECONDS = 5.0
@@ -80,7 +80,8 @@ class Add(Dialect):
         messages = [replace(message, at=message.at or given["timestamp"]) for message in given["messages"]]
         fields: dict[str, Any] = {"agent_id": ids.get("agent_id", ""), "metadata": with_ids(given["metadata"], ids)}
         if not given["infer"]:
-            kept = shown(self.workspace, self._keep(owner_of(ids), messages, fields))
+            turns = [turn for message in messages for turn in message.turns]
+            kept = shown(self.workspace, self._keep(owner_of(ids), turns, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
         posted = post_with_media(
             workspace=self.workspace,
@@ -93,8 +94,7 @@ class Add(Dialect):
         job = Job.objects.filter(pk__in=[posted.receipt.job_id]).first()
         if job and not given["async_mode"]:
             _wait_for(_work_of(job))
-        skipped = {"media_skipped": [asdict(one) for one in posted.skipped]} if posted.skipped else {}
-        return Response(_event(job) | ({} if posted.receipt.accepted else {"results": []}) | skipped)
+        return Response(_event(job) | ({} if posted.receipt.accepted else {"results": []}) | unread_of(posted))
 
     @transaction.atomic
     def _keep(self, user_id: str, messages: list[Incoming], fields: dict[str, Any]) -> list[UUID]:
