@@ -136,6 +136,17 @@ def test_an_image_is_pending_until_it_is_read_and_a_link_or_document_is_named(me
     assert "`pdf_url`" in mem0.refusal("POST", "/v3/memories/add/", body({"type": "pdf_url", "pdf_url": {}}))
 
 
+def test_parallel_tool_results_are_added_one_by_one_at_the_time_given(mem0):
+    results = [
+        {"type": "tool_result", "tool_use_id": name, "content": "Full.", "is_error": name == "b"} for name in "ab"
+    ]
+    messages = [{"role": "user", "content": [*results, {"type": "document"}]}]
+    reply = mem0.call("POST", "/v3/memories/add/", {"messages": messages, "async_mode": True, "timestamp": 1e9, **ADA})
+    assert [one["type"] for one in reply["unread"]] == ["document"]
+    stored = Message.objects.filter(role="tool", at__year=2001).order_by("position")
+    assert list(stored.values_list("tool_call_id", "text")) == [("a", "Full."), ("b", "Error: Full.")]
+
+
 def test_a_search_leaves_a_trace_that_takes_its_feedback(mem0, workspace):
     mem0.add(TEA, **ADA, agent_id="cook")
     mem0.add(ROWING, **ADA, agent_id="cook")
