@@ -6,7 +6,9 @@ import httpx
 
 from . import plans
 from .operations import Operations
+from .outbox import Outbox
 from .plans import Plan
+from .pools import AsyncPool, Pool
 
 T = TypeVar("T")
 
@@ -23,14 +25,19 @@ class Client(Operations):
         retries: int = 2,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        super().__init__(url, key, timeout, retries)
-        self._http = httpx.Client(transport=transport)
+        self._pool = Pool(transport)
+        super().__init__(url, key, timeout, retries, Outbox(self._pool))
 
     def run(self, plan: Plan[T]) -> T:
-        return plans.run(plan, self._http)
+        return plans.run(plan, self._pool.http())
 
     def close(self) -> None:
-        self._http.close()
+        """Send the wrapped chats' unsent turns, report those that the hub does not take in time, and disconnect."""
+        try:
+            if not self._pool.closed:
+                self.run(self.outbox.close())
+        finally:
+            self._pool.close()
 
     def __enter__(self) -> Self:
         return self
@@ -51,14 +58,18 @@ class AsyncClient(Operations):
         retries: int = 2,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        super().__init__(url, key, timeout, retries)
-        self._http = httpx.AsyncClient(transport=transport)
+        self._pool = AsyncPool(transport)
+        super().__init__(url, key, timeout, retries, Outbox(self._pool.blocking))
 
     async def run(self, plan: Plan[T]) -> T:
-        return await plans.run_async(plan, self._http)
+        return await plans.run_async(plan, self._pool.http())
 
     async def close(self) -> None:
-        await self._http.aclose()
+        try:
+            if not self._pool.closed:
+                await self.run(self.outbox.close())
+        finally:
+            await self._pool.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -9,6 +9,7 @@ from typing import Any, Self
 import httpx
 
 from . import retries, wire
+from .outbox import Outbox, Owner
 from .plans import Plan
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -16,29 +17,34 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 @dataclass
 class Outage:
-    """Until when chats leave the hub alone. A client's copies share it, so only one chat waits for a dead hub."""
+    """Until when chats do not wait for the hub. A client's copies share it, so only one chat waits for a dead hub."""
 
     until: float = 0
 
 
 class Connection:
-    def __init__(self, url: str | None, key: str | None, timeout: float, retries: int) -> None:
+    def __init__(self, url: str | None, key: str | None, timeout: float, retries: int, outbox: Outbox) -> None:
         self.url = _checked_url(url or os.environ.get("MEMORYHUB_URL") or DEFAULT_URL)
         self._key = _checked_key(os.environ.get("MEMORYHUB_KEY", "") if key is None else key)
         self.timeout = timeout
         self.retries = max(retries, 0)
         self.outage = Outage()
+        self.outbox = outbox
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.url!r})"
 
     def with_options(self, *, key: str | None = None, timeout: float | None = None, retries: int | None = None) -> Self:
-        """A copy with other settings, on the same connections. Closing either closes both."""
+        """A copy with other settings, on the same connections and outbox. Closing either closes both."""
         other = copy(self)
         other._key = self._key if key is None else _checked_key(key)
         other.timeout = self.timeout if timeout is None else timeout
         other.retries = self.retries if retries is None else max(retries, 0)
         return other
+
+    def owner(self, user_id: str) -> Owner:
+        """Whose turns they are in the outbox. The same id under another key may be another person."""
+        return Owner(self.url, self._key, user_id)
 
     def call(
         self,

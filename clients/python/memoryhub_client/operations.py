@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 
 import httpx
 
-from . import options, results, wire
+from . import options, outbox, results, wire
 from .binding import operation
 from .connection import Connection
 from .errors import JobFailed, Unavailable
@@ -39,6 +39,11 @@ class Operations(Connection):
             raise TypeError('`messages` is a list, such as [{"role": "user", "content": "Hello"}].')
         named = [with_id(message) for message in messages]
         return self._post("messages", True, messages=named, user_id=user_id, conversation_id=conversation_id, **more)
+
+    @operation
+    def flush(self, *, timeout: float = outbox.FLUSH_SECONDS) -> Plan[int]:
+        """Send the turns that wrapped chats could not store, for at most `timeout` seconds. Gives how many remain."""
+        return self.outbox.flush(timeout)
 
     @operation
     def job(self, job_id: str) -> Plan[results.Job]:
@@ -134,6 +139,7 @@ class Operations(Connection):
     @operation
     def erase_user(self, user_id: str) -> Plan[dict[str, int]]:
         """Erase all that the workspace holds of a user, for good. Gives how many of each thing went."""
+        outbox.discard(self.owner(user_id))
         return self._field("deleted", self._post("erasures", user_id=user_id))
 
     @operation

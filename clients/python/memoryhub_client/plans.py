@@ -26,6 +26,8 @@ def run(plan: Plan[T], http: httpx.Client) -> T:
                 step = plan.send(outcome)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
+    finally:
+        plan.close()  # so that one which is interrupted tidies up at once
 
 
 async def run_async(plan: Plan[T], http: httpx.AsyncClient) -> T:
@@ -40,3 +42,5 @@ async def run_async(plan: Plan[T], http: httpx.AsyncClient) -> T:
                 step = plan.send(outcome)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
+    finally:
+        plan.close()  # so that one which is interrupted tidies up at once

@@ -18,7 +18,7 @@ NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
 def send(request: httpx.Request, *, idempotent: bool, retries: int) -> Plan[Any]:
-    pauses = _backoff()
+    pauses = backoff()
     while True:
         try:
             response = yield request
@@ -37,7 +37,7 @@ def send(request: httpx.Request, *, idempotent: bool, retries: int) -> Plan[Any]
         yield pause
 
 
-def _backoff() -> Iterator[float]:
+def backoff() -> Iterator[float]:
     return (0.5 * 2 ** min(tries, 4) * random.uniform(0.5, 1) for tries in count())
 
 

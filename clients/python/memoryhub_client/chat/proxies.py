@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
-from .conversation import logger
+from ..outbox import logger
 from .messages import Draft
 
 WITHOUT_MEMORY = ("responses", "with_raw_response", "with_streaming_response")
@@ -40,6 +40,28 @@ class Proxy:
 
     async def __aexit__(self, *error: object) -> Any:
         return await self._original.__aexit__(*error)
+
+
+class Flushing(Proxy):
+    """A chat client whose hub client the caller never sees, so that closing the former has to flush the latter."""
+
+    def close(self) -> None:
+        self._flush()
+        self._original.close()
+
+    def __exit__(self, *error: object) -> Any:
+        self._flush()
+        return super().__exit__(*error)
+
+
+class AsyncFlushing(Proxy):
+    async def close(self) -> None:
+        await self._flush()
+        await self._original.close()
+
+    async def __aexit__(self, *error: object) -> Any:
+        await self._flush()
+        return await super().__aexit__(*error)
 
 
 class Watched(Proxy):

@@ -1,8 +1,9 @@
 """`with_memory`: the one line that gives a chat client memory."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ from ..errors import HubError
 from ..results import Recalled, Sensitivity
 from .conversation import Conversation
 from .messages import reply_of
-from .proxies import AsyncStream, Proxy, Stream
+from .proxies import AsyncFlushing, AsyncStream, Flushing, Proxy, Stream
 
 LLM = TypeVar("LLM")
 
@@ -34,11 +35,14 @@ def with_memory(
 
     Each call of `chat.completions` gets the user's memories in its system prompt, and its turn is stored once the reply
     is whole. If the hub fails, or takes over `timeout` seconds, the chat goes on: a warning is logged, and `on_error`
-    is called. `recall` holds further options for each recall, such as `budget_tokens`.
+    is called. A turn that could not be stored stays with `hub`, which sends it again in the background, at close and
+    at exit, so `on_error` may also be called later and from another thread. `recall` holds further options for each
+    recall, such as `budget_tokens`.
     """
     is_async = inspect.iscoroutinefunction(inspect.unwrap(cast(Any, llm).chat.completions.create))
     kind = AsyncClient if is_async else Client
-    hub = hub or kind()
+    is_ours = hub is None
+    hub = hub or _default_client(kind, os.environ.get("MEMORYHUB_URL"), os.environ.get("MEMORYHUB_KEY"))
     if isinstance(hub, AsyncClient) != is_async:
         raise TypeError(f"{type(llm).__name__} goes with memoryhub_client.{kind.__name__}, not {type(hub).__name__}.")
     conversation = Conversation(
@@ -49,11 +53,20 @@ def with_memory(
         writing={"agent_id": agent_id, "sensitivity": sensitivity},
         on_recall=on_recall,
         on_error=on_error,
+        retry_timeout=max(hub.timeout, timeout),
     )
-    return cast(LLM, _wrapped(llm, partial(_complete_async if is_async else _complete, hub, conversation)))
+    complete = partial(_complete_async if is_async else _complete, hub, conversation)
+    flushing = partial(AsyncFlushing if is_async else Flushing, _flush=lambda: hub.run(conversation.flush()))
+    return cast(LLM, _wrapped(llm, complete, flushing if is_ours else Proxy))
 
 
-def _wrapped(llm: Any, complete: Callable[..., Any]) -> Proxy:
+@cache
+def _default_client(kind: type[Client | AsyncClient], url: str | None, key: str | None) -> Client | AsyncClient:
+    """The one client of all wrappers that are given none, so that a user's turns keep their order across wrappers."""
+    return kind(url, key)
+
+
+def _wrapped(llm: Any, complete: Callable[..., Any], stand_in: Callable[..., Proxy]) -> Proxy:
     original = llm.chat.completions
     calls = {
         name: partial(complete, getattr(original, name)) for name in ("create", "parse") if hasattr(original, name)
@@ -61,10 +74,10 @@ def _wrapped(llm: Any, complete: Callable[..., Any]) -> Proxy:
     if helper := getattr(type(original), "stream", None):
         # OpenAI's `stream` is built on `self.create`, so it is given ours.
         calls["stream"] = partial(helper, Proxy(original, **calls))
-    return Proxy(
+    return stand_in(
         llm,
         chat=Proxy(llm.chat, completions=Proxy(original, **calls)),
-        with_options=lambda **changes: _wrapped(llm.with_options(**changes), complete),
+        with_options=lambda **changes: _wrapped(llm.with_options(**changes), complete, stand_in),
     )
 
 
