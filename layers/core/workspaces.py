@@ -69,9 +69,9 @@ def _subject(workspace: Workspace, user_id: str, *, lock: str) -> Subject | None
     return None
 
 
-def keyed_hash(workspace: Workspace, user_id: str) -> str:
+def keyed_hash(workspace: Workspace, user_id: str, secret_key: str | None = None) -> str:
     """Stands for a user where their id must not. Only the holder of the secret key can tell whose it is."""
-    return salted_hmac(f"refusal/{workspace.pk}", storable(user_id), algorithm="sha256").hexdigest()
+    return salted_hmac(f"refusal/{workspace.pk}", storable(user_id), secret_key, algorithm="sha256").hexdigest()
 
 
 def last_night(workspace: Workspace) -> datetime:

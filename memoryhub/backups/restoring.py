@@ -4,14 +4,17 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile
 
-from django.db import connection
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from memoryhub.backups import database, keys
 from memoryhub.backups.archive import DUMP, MASTER_KEY, SECRET_KEY, Manifest, extract_files
+from memoryhub.backups.child import carry_over_in
+from memoryhub.backups.ledger import Ledger
 from memoryhub.database import database_settings
 from memoryhub.environment import Environment
 from memoryhub.errors import StartupError
@@ -24,8 +27,17 @@ from memoryhub.local.up import only_hub
 from memoryhub.prerequisites import prepare_database
 
 
-def restore(*, archive: ZipFile, manifest: Manifest, environment: Environment, replace: bool) -> Path | None:
-    """Return the folder that holds what was replaced, if anything was."""
+@dataclass(frozen=True)
+class Restored:
+    aside: Path | None
+    """The folder that holds what was replaced, if anything was."""
+    unread: str
+    """Why the hub that was here could not be read, or that there was none. Empty if it was read."""
+    carried: dict[str, int]
+    """Empty if the ledger was."""
+
+
+def restore(*, archive: ZipFile, manifest: Manifest, environment: Environment, replace: bool) -> Restored:
     home = Home(environment.home)
     keys.require_no_override(archive, manifest, environment)
     with only_hub(home):
@@ -38,14 +50,43 @@ def restore(*, archive: ZipFile, manifest: Manifest, environment: Environment, r
             extract_files(archive, draft.files)
             _write_keys(archive, draft, environment)
             dump = Path(archive.extract(DUMP, draft.lock("")))
+            ledger = Ledger.of(home)
+            unread = _read_old_hub(ledger, home, environment)
+            if not ledger.is_empty:
+                ledger.save(home)
             announce("Loading the database")
-            _load(dump, manifest, draft, environment)
+            with _loaded(dump, manifest, draft, environment):
+                carried = _carry_over(ledger, manifest, draft)
             with _left_alone(home, environment):
                 aside = _swap(home, draft)
-    if is_used:
-        return aside
-    shutil.rmtree(aside)  # a secret key that was never used
-    return None
+    if not is_used:
+        shutil.rmtree(aside)  # a secret key that was never used
+    return Restored(aside=aside if is_used else None, unread=unread, carried=carried)
+
+
+def _read_old_hub(ledger: Ledger, home: Home, environment: Environment) -> str:
+    """Add to the ledger what the hub that is being replaced knows. Return what stood in the way, if anything did."""
+    no_hub = "There is no hub here to carry erasures and revoked keys over from."
+    if not environment.database_url and not home.cluster.exists():
+        return no_hub
+    # A key in MEMORYHUB_SECRET_KEY stays off the disk. It is the backup's too, so the child has it anyway.
+    ledger.secret_keys.add(home.secret_key())
+    try:
+        with running_database():
+            if not database.holds_a_hub():
+                return no_hub
+            ledger.add_from_database()
+    except (StartupError, DatabaseError, OSError) as error:
+        cause = str(error).strip().partition("\n")[0].removesuffix(" ends with:")
+        return f"The old database could not be read, to carry erasures and revoked keys over from it ({cause})."
+    return ""
+
+
+def _carry_over(ledger: Ledger, manifest: Manifest, draft: Home) -> dict[str, int]:
+    if ledger.is_empty:
+        return {}
+    announce("Carrying over erasures and revoked keys")
+    return carry_over_in(draft, ledger, taken_at=manifest.at)
 
 
 def _holds_data(home: Home, environment: Environment) -> bool:
@@ -78,16 +119,20 @@ def _write_keys(archive: ZipFile, draft: Home, environment: Environment) -> None
         (draft.path / MASTER_KEY).write_text("\n".join(known) + "\n")
 
 
-def _load(dump: Path, manifest: Manifest, draft: Home, environment: Environment) -> None:
+@contextmanager
+def _loaded(dump: Path, manifest: Manifest, draft: Home, environment: Environment) -> Iterator[None]:
+    """Load the dump, and keep its database running."""
     if not environment.database_url:
         _require_schema("public", manifest)
         with PrivatePostgres(home=draft, cache=environment.cache).in_use():
             database.load(dump, database_settings(url="", home=draft), manifest)
+            yield
         return
     _require_schema(database.current_schema(), manifest)
     prepare_database()
     connection.close()
     database.load(dump, connection.settings_dict, manifest)
+    yield
 
 
 def _require_schema(schema: str, manifest: Manifest) -> None:

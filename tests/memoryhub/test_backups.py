@@ -70,8 +70,9 @@ def test_a_hub_is_restored_over_a_broken_one_with_its_files_and_encrypted_text(h
     (new_hub.home / "postgres" / "PG_VERSION").write_text("unreadable")
     (new_hub.home / MASTER_KEY).write_bytes(b"\xff\x00 unreadable")
 
-    new_hub.command("restore", backup, "--replace")
+    said = new_hub.command("restore", backup, "--replace")
 
+    assert "The old database could not be read" in said and "Erase and revoke them once more" in said
     new_hub.command("export", "--workspace", "saved", tmp_path / "saved.jsonl")
     assert "allergic to quinces" in (tmp_path / "saved.jsonl").read_text()
     assert (new_hub.home / "files" / "kept" / "picture").read_bytes() == b"pixels"

@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from layers.core import master_key
 from memoryhub.backups.archive import verified
 from memoryhub.backups.keys import can_decrypt, master_keys_after
-from memoryhub.backups.restoring import restore
+from memoryhub.backups.restoring import Restored, restore
 from memoryhub.environment import read_environment
 
 
@@ -32,12 +32,29 @@ class Command(BaseCommand):
             if check:
                 return
             try:
-                aside = restore(archive=archive, manifest=manifest, environment=environment, replace=replace)
+                restored = restore(archive=archive, manifest=manifest, environment=environment, replace=replace)
             except OSError as error:
                 raise CommandError(f"Cannot restore into {environment.home}: {error.strerror}.") from None
-        self.stdout.write(f"Restored into {environment.home}. Accounts and API keys are as they were then.")
-        if aside:
-            self.stdout.write(f"What the home held is in {aside}. Delete it once you are sure.")
+        self.stdout.write(f"Restored into {environment.home}.")
+        self._say_what_was_carried(restored)
+        if restored.aside:
+            self.stdout.write(f"What the home held is in {restored.aside}. Delete it once you are sure.")
         if manifest.embedder not in ("", environment.embedder):
             self.stdout.write(f"Set MEMORYHUB_EMBEDDER={manifest.embedder}, or run `memoryhub reembed`.")
         self.stdout.write("Start it with `memoryhub up`.")
+
+    def _say_what_was_carried(self, restored: Restored) -> None:
+        counts = ", ".join(f"{what} {count:,}" for what, count in restored.carried.items() if count)
+        if restored.unread:
+            self.stdout.write(restored.unread)
+            if counts:
+                self.stdout.write(f"Carried over from what was read earlier: {counts}.")
+            self.stdout.write(
+                f"{'Other users' if counts else 'Users'} erased since the backup are back, and keys revoked since work "
+                "again. Erase and revoke them once more."
+            )
+        elif counts:
+            self.stdout.write(f"Carried over from the hub that was replaced: {counts}.")
+        else:
+            self.stdout.write("Nothing to carry over: the old hub had erased or revoked nothing that the backup holds.")
+        self.stdout.write("All else is as it was at the backup, passwords and deleted memories included.")
