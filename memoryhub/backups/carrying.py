@@ -3,19 +3,28 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
-from typing import TypeVar
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import User
 
 from layers.core import audit, keys, members
-from layers.core.models import ApiKey, AuditEntry, Invitation, Membership, Role, Subject, Workspace
+from layers.core.models import ApiKey, AuditEntry, Invitation, Membership, Role, Subject, Trace, Workspace
 from layers.core.workspaces import keyed_hash
 from layers.lifecycle.erasing import erase_user
+from layers.store.models import Item
+from layers.store.unassigned import STAND_IN
 from memoryhub.backups.ledger import ACTOR, Entry, Erasure, Ledger
 
 E = TypeVar("E", bound=Entry)
 RIGHTS = ("is_active", "is_superuser")
+
+
+class EndUser(NamedTuple):
+    id: str
+    subject_id: int | None
+    since: datetime
 
 
 def carry_over(ledger: Ledger, *, taken_at: datetime) -> dict[str, int]:
@@ -37,46 +46,65 @@ def _erase_again(workspace: Workspace, ledger: Ledger) -> int:
     missed = [one for one in ledger.erasures if one.workspace == workspace.name and one.at not in known]
     if not missed:
         return 0
-    subjects = dict(_identify(workspace, missed, ledger.secret_keys | {settings.SECRET_KEY}))
+    users = dict(_identify(workspace, missed, ledger.secret_keys | {settings.SECRET_KEY}))
     # The ledger may have one erasure twice, as two hubs knew it. The form that names somebody comes first.
-    for erasure in sorted(missed, key=lambda one: one not in subjects):
-        if erasure.at not in known and _copy_to_audit(workspace, erasure, subjects.get(erasure)):
+    for erasure in sorted(missed, key=lambda one: one not in users):
+        if erasure.at not in known and _copy_to_audit(workspace, erasure, users.get(erasure)):
             known.add(erasure.at)
-    erased = {subject.external_id for erasure, subject in subjects.items() if subject.created_at <= erasure.at}
+    erased = sorted({user.id for erasure, user in users.items() if user.since <= erasure.at})
     for user_id in erased:
         erase_user(workspace=workspace, user_id=user_id, actor=ACTOR)
     return len(erased)
 
 
-def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) -> Iterator[tuple[Erasure, Subject]]:
+def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) -> Iterator[tuple[Erasure, EndUser]]:
     """Pair erasures with the users whom they were of."""
-    by_hash = defaultdict(list)
+    by_hash, by_number = defaultdict(list), defaultdict(list)
     for erasure in erasures:
         by_hash[erasure.user_hash].append(erasure)
+        if _numbers_agree(erasure):
+            by_number[erasure.subject_id].append(erasure)
     as_numbered_then = [Workspace(pk=number) for number in {erasure.workspace_id for erasure in erasures}]
-    subjects = Subject.objects.filter(workspace=workspace)
-    for subject in subjects.iterator():
-        for digest in (keyed_hash(then, subject.external_id, key) for then in as_numbered_then for key in secrets):
-            yield from ((erasure, subject) for erasure in by_hash.get(digest, ()))
-    # For a hash whose secret key is gone. A number alone will not do, since after a restore it is given out again.
-    for erasure in erasures:
-        if erasure.subject_id and erasure.first_audited_at:
-            shared_past = AuditEntry.objects.filter(subject_id=erasure.subject_id, created_at=erasure.first_audited_at)
-            if shared_past.exists():
-                yield from ((erasure, subject) for subject in subjects.filter(pk=erasure.subject_id))
+    for user in _end_users(workspace):
+        for digest in (keyed_hash(then, user.id, key) for then in as_numbered_then for key in secrets):
+            yield from ((erasure, user) for erasure in by_hash.get(digest, ()))
+        # For a hash whose secret key is gone.
+        yield from ((erasure, user) for erasure in by_number.get(user.subject_id, ()))
 
 
-def _copy_to_audit(workspace: Workspace, erasure: Erasure, subject: Subject | None) -> bool:
+def _numbers_agree(erasure: Erasure) -> bool:
+    """Whether its `subject_id` means the same user here, as the audit shows. After a restore, numbers are reused."""
+    if erasure.subject_id is None or erasure.first_audited_at is None:
+        return False
+    return AuditEntry.objects.filter(subject_id=erasure.subject_id, created_at=erasure.first_audited_at).exists()
+
+
+def _end_users(workspace: Workspace) -> list[EndUser]:
+    """All whom an erasure could be of, among them those whom only the store's namespaces name."""
+    subjects = list(Subject.objects.filter(workspace=workspace).values_list("external_id", "created_at", "pk"))
+    unassigned = {"subject__workspace": workspace, "subject__external_id": STAND_IN}
+    items = Item.objects.filter(**unassigned).values_list("namespace", "updated_at")
+    searches = Trace.objects.filter(**unassigned).values_list("filters", "created_at")
+    since = {user_id: at for user_id, at, _ in subjects}
+    prefixes = ((filters.get("namespace", []), at) for filters, at in searches.iterator())
+    for namespace, at in chain(items.iterator(), prefixes):
+        for label in namespace:
+            since[label] = min(at, since.get(label, at))
+    numbers = {user_id: pk for user_id, _, pk in subjects}
+    return [EndUser(user_id, numbers.get(user_id), at) for user_id, at in since.items()]
+
+
+def _copy_to_audit(workspace: Workspace, erasure: Erasure, user: EndUser | None) -> bool:
     """Keep the erasure in this hub's audit, where imports under way and later restores look. False if it cannot be."""
-    if subject is None and erasure.workspace_id != workspace.pk:
+    if user is None and erasure.workspace_id != workspace.pk:
         return False
     AuditEntry.objects.create(
         workspace=workspace,
         actor=erasure.actor,
         action="user.erase",
         target=audit.name_of(workspace),
-        user_hash=keyed_hash(workspace, subject.external_id) if subject else erasure.user_hash,
-        subject_id=subject.pk if subject and subject.created_at <= erasure.at else None,
+        user_hash=keyed_hash(workspace, user.id) if user else erasure.user_hash,
+        subject_id=user.subject_id if user and user.since <= erasure.at else None,
         details={"carried_by": ACTOR},
         created_at=erasure.at,
     )

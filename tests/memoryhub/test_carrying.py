@@ -16,6 +16,10 @@ from layers.core import keys, members
 from layers.core.models import ApiKey, Membership, Subject
 from layers.core.workspaces import ensure_subject, ensure_workspace
 from layers.lifecycle.erasing import erase_user
+from layers.store.models import Item
+from layers.store.reach import Reach
+from layers.store.unassigned import STAND_IN
+from layers.store.writing import Put, write_items
 from layers.transfer.imports.owners import erased_since
 from layers.transfer.models import Import
 from memoryhub.backups import restoring
@@ -108,6 +112,15 @@ def test_an_erasure_whose_secret_key_is_gone_is_known_by_the_audit_and_never_by_
     Subject.objects.create(pk=number, workspace=workspace, external_id="bo", created_at=timeline.taken_at)
     post("Hello.", user="bo")
     assert timeline.carry() == {"users erased again": 1} and users() == ["bo"]
+
+
+def test_a_user_whom_only_the_stores_namespaces_name_is_erased_again(timeline, workspace):
+    puts = [Put(("memories", user_id), "pet", {"kind": "cat"}) for user_id in ("ada", "bo")]
+    write_items(Reach(workspace, STAND_IN), puts=puts, actor="test")
+    with timeline.undone():
+        erase(workspace, "ada")
+    assert timeline.carry() == {"users erased again": 1}
+    assert [item.namespace for item in Item.objects.all()] == [["memories", "bo"]]
 
 
 def test_the_restored_audit_keeps_each_erasure_with_its_own_time(timeline, workspace, post):
