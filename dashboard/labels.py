@@ -11,6 +11,7 @@ from layers.episodic.models import Kind as EpisodeKind
 from layers.media.models import BY_CAPTION, BY_OCR, BY_SPEECH
 from layers.procedural.models import SKILL_KIND, Skill
 from layers.procedural.trials import WITHDRAWN
+from layers.semantic import withholding
 from layers.semantic.models import Card, Entity
 from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
@@ -117,6 +118,8 @@ REASONS = {
     "the agent should ask": _("The agent is asking"),
     "undone": _("A decision was undone"),
     "unpinned": _("Unpinned"),
+    withholding.WITHHELD: _("A statement in it was ruled out"),
+    withholding.RELEASED: _("Served whole again"),
     WITHDRAWN: _("Withdrawn automatically, as clearly worse than the control"),
 }
 # The same for a change of a skill's state.

@@ -16,10 +16,11 @@ from dashboard.admin.base import ScopedAdmin
 from dashboard.display import code
 from dashboard.links import anchor, list_url, url_of
 from dashboard.site import console
-from layers.consolidation import closing, distilling, expiring
+from layers.consolidation import distilling, expiring
 from layers.core import llm
 from layers.core.jobs.queue import retry
 from layers.core.models import Job
+from layers.episodic.summaries import SUMMARISE_TASK
 from layers.evaluation import runs, webhook
 from layers.evaluation.tuning import fits
 from layers.lifecycle import sweeping
@@ -37,7 +38,7 @@ TASKS = {
     distilling.TASK: _("Distil episodes into cards"),
     expiring.TASK: _("Expire cards"),
     fits.TASK: _("Fit the ranking weights"),
-    closing.TASK: _("Summarise closed conversations"),
+    SUMMARISE_TASK: _("Summarise closed conversations"),
     errands.TASK: _("Refine with the LLM"),
     sweeping.TASK: _("Forget and clean up"),
     runs.TASK: _("Evaluate the golden questions"),

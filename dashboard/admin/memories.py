@@ -18,6 +18,7 @@ from dashboard.labels import DOMAINS, KINDS, extractor_label, kind_label, speake
 from dashboard.links import anchor
 from dashboard.memories import edits
 from dashboard.memories.deleting import delete_view
+from dashboard.memories.diff import marked_diff
 from dashboard.memories.history import versions_of
 from dashboard.memories.items import stored_as
 from dashboard.memories.lineage import cards_drawn_from, cards_portrayed_in, lineage_of
@@ -29,6 +30,7 @@ from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
 from layers.semantic.models import Card, Kind
+from layers.semantic.withholding import rulings_withholding
 from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
@@ -129,6 +131,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
             "portrayed": cards_portrayed_in(row.card) if row.kind == Kind.PORTRAIT and "card" in layer else [],
             "summarised": summarised,
             "stored": stored_as(row),
+            "withheld_for": [one.memory for one in rulings_withholding(row) if one.memory != row],
+            "served_difference": row.served and marked_diff(row.text, row.served),
             "quoted": list(sources) if summarised else [],
             "skill": Skill.objects.filter(memory=row).first(),
             "run": Run.objects.filter(episode=row).only("task", "outcome", "at").first(),
@@ -153,6 +157,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
 
     @admin.display(description=_("state"))
     def status(self, memory: Memory) -> str:
+        if memory.state == State.ARCHIVED and memory.served == "":
+            return badge(memory.state, _("Withheld"))
         return badge(memory.state, _("Forgotten") if hasattr(memory, "forgotten") else memory.get_state_display())
 
     @admin.display(description=_("speaker"))

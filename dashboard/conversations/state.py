@@ -11,8 +11,8 @@ from layers.recall.threads import standing_points
 from layers.working.digests import Kind, Point
 from layers.working.models import Conversation
 from layers.working.points import by_weight
-from layers.working.summaries import STAGE_TURNS, entities_in_play
-from layers.working.turns import Noted, Turn, turns_of
+from layers.working.summaries import entities_in_play
+from layers.working.turns import STAGE_TURNS, Noted, Turn, turns_of
 
 MESSAGES_A_PAGE = 5 * STAGE_TURNS
 POINTS_IN_VIEW, MOST_POINTS = 8, 200

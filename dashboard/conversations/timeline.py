@@ -16,8 +16,8 @@ from layers.core.models import Trace
 from layers.episodic.models import Episode
 from layers.working.digests import Digest
 from layers.working.models import Conversation, Message
-from layers.working.summaries import STAGE_TURNS, stages, summarise
-from layers.working.turns import Turn
+from layers.working.summaries import stages, summarise
+from layers.working.turns import STAGE_TURNS, Turn
 
 MOST_RECALLS = 150
 SECTIONS = {

@@ -1,6 +1,9 @@
 """Deleting a memory, after a page that shows what will go."""
 
+from uuid import UUID
+
 from django.contrib import messages
+from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext
@@ -22,7 +25,7 @@ def delete_view(request: HttpRequest, memory: Memory) -> HttpResponse:
     if memory.layer == Layer.PROCEDURAL:
         return redirect(url_of(memory.skill))
     if request.method == "POST":
-        counts = delete_memory(memory=memory, actor=scope.actor_of(request))
+        counts = delete_memory(memory=memory, actor=scope.actor_of(request), also=_ticked(request))
         messages.success(request, gettext("The memory is deleted. %(counts)s") % {"counts": in_words(counts)})
         return redirect(url_of(memory.subject) if memory.subject else list_url(Memory, memory.workspace_id))
     deletion, mentions = preview_deletion(memory)
@@ -36,9 +39,16 @@ def delete_view(request: HttpRequest, memory: Memory) -> HttpResponse:
         "removed": others[:SHOWN],
         "cuts": [(cut.row, _difference(cut.before, cut.after)) for cut in deletion.cuts[:SHOWN]],
         "has_more": max(len(others), len(deletion.cuts)) > SHOWN,
-        "mentions": mentions,
+        "mentions": [(one.memory, _difference(one.memory.text, one.left)) for one in mentions],
     }
     return console.render(request, "console/memory/delete.html", context)
+
+
+def _ticked(request: HttpRequest) -> list[UUID]:
+    try:
+        return [UUID(pk) for pk in request.POST.getlist("also")]
+    except ValueError:
+        raise BadRequest from None
 
 
 def _difference(before: str, after: str) -> str:

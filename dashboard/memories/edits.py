@@ -81,7 +81,7 @@ class Edit:
 CORRECT = Edit(
     "correct",
     _("Correct"),
-    _("Agents get the new text from now on. The old one stays in the history, and the message is not changed."),
+    _("Agents get the new text, and no message, reply or summary gives them the old one. That stays in the history."),
     _("The memory is corrected."),
     editing.correct,
     CorrectionForm,
@@ -89,7 +89,7 @@ CORRECT = Edit(
 PIN = Edit(
     "pin",
     _("Pin"),
-    _("A pinned memory is loaded whatever the question, as far as the budget allows."),
+    _("A pinned memory is loaded whatever the question, as far as the budget allows, until it no longer holds."),
     _("The memory is pinned."),
     partial(editing.pin, pinned=True),
 )
@@ -103,7 +103,7 @@ UNPIN = Edit(
 ARCHIVE = Edit(
     "archive",
     _("Archive"),
-    _("An archived memory is not recalled. Nothing is deleted, and it can be restored."),
+    _("No agent gets its statement, from any message, reply or summary. Nothing is deleted, and it can be restored."),
     _("The memory is archived."),
     editing.archive,
 )

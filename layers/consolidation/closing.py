@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from layers.core import audit
@@ -14,14 +14,14 @@ from layers.core.jobs.queue import enqueue
 from layers.core.models import Job, Subject, Workspace
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
-from layers.episodic.summaries import draft_summary, store_summary
+from layers.episodic.summaries import SUMMARISE_TASK, draft_summary, store_summary
 from layers.recall.threads import standing_points
 from layers.refinement import errands
+from layers.semantic.withholding import apply_to_new
 from layers.working.models import Conversation
-from layers.working.summaries import STAGE_TURNS, summarise
-from layers.working.turns import turns_of
+from layers.working.summaries import summarise
+from layers.working.turns import STAGE_TURNS, turns_of
 
-TASK = "summarise_conversations"
 MOST_AT_ONCE = 200
 # A conversation that ran out after fewer turns is as short as its summary would be.
 FEWEST_IDLE_TURNS = 4
@@ -34,20 +34,16 @@ def close_conversation(*, conversation: Conversation, actor: str) -> Job:
     conversation.refresh_from_db()
     subject = conversation.subject
     audit.record(workspace_id=subject.workspace_id, actor=actor, action="conversation.close", target=conversation)
-    return enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
+    return enqueue(workspace_id=subject.workspace_id, subject=subject, task=SUMMARISE_TASK)
 
 
 def close_as_idle(conversation: Conversation, *, lane: str) -> None:
     """For one that ended long ago."""
     _close(Conversation.objects.filter(pk=conversation.pk), least_turns=FEWEST_IDLE_TURNS)
     if conversation.length >= FEWEST_IDLE_TURNS:
-        enqueue(workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=TASK, lane=lane)
-
-
-def summarise_again(conversation: Conversation) -> None:
-    """For a closed conversation whose summary is being removed."""
-    if Conversation.objects.filter(pk=conversation.pk, closed_at__isnull=False).update(summary_due=True):
-        enqueue(workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=TASK)
+        enqueue(
+            workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=SUMMARISE_TASK, lane=lane
+        )
 
 
 def close_idle() -> None:
@@ -64,7 +60,7 @@ def close_idle() -> None:
             )
             _close(Conversation.objects.filter(pk__in=ids), least_turns=FEWEST_IDLE_TURNS)
             for subject in Subject.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
-                enqueue(workspace_id=workspace.pk, subject=subject, task=TASK)
+                enqueue(workspace_id=workspace.pk, subject=subject, task=SUMMARISE_TASK)
 
 
 def step(lease: Lease) -> None:
@@ -85,6 +81,7 @@ def step(lease: Lease) -> None:
         # A job in another lane may have summarised it meanwhile.
         if draft and due.filter(pk=conversation.pk, summary=conversation.summary_id).exists():
             store_summary(conversation, draft, actor=job.actor)
+            apply_to_new(job.subject_id, Q(summary_of=conversation), actor=job.actor)
             errands.after_closing(conversation.subject, draft.episode.memory)
         due.filter(pk=conversation.pk, length=conversation.length).update(summary_due=False)
         lease.count(conversations=1, episodes=int(draft is not None))

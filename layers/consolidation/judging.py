@@ -22,6 +22,7 @@ from layers.recall.block import DOUBTFUL_BELOW
 from layers.recall.feedback import REPORT
 from layers.semantic import editing
 from layers.semantic.models import Card
+from layers.semantic.withholding import ruling
 
 DOUBTED = DOUBTFUL_BELOW / 2
 
@@ -72,9 +73,10 @@ def undo(*, item: ReviewItem, actor: str) -> None:
     memories = {str(one.pk): one for one in Memory.objects.filter(pk__in=item.undo["after"])}
     if any(_content(one) != item.undo["after"][pk] for pk, one in memories.items()):
         raise AlreadyDecided(gettext("The memory has changed since that decision, so it cannot be undone."))
-    for standing in item.undo["before"]:
-        if standing["id"] in memories:
-            _put_back(memories[standing["id"]], standing, actor)
+    with ruling():
+        for standing in item.undo["before"]:
+            if standing["id"] in memories:
+                _put_back(memories[standing["id"]], standing, actor)
     # Whatever was reported meanwhile belongs to this item again.
     _close(item.memory.reviews.filter(kind=item.kind, state=ReviewItem.State.OPEN))
     reviews.update(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})

@@ -4,7 +4,7 @@ A message's outcome is the job's cursor. A try counts when the work raises or it
 deletion interrupts it. A message that has failed is tried alone, then given up on, and the rest go on without it.
 """
 
-from django.db.models import F, TextField
+from django.db.models import F, Q, TextField
 from django.db.models.functions import Cast, Length
 
 from layers.consolidation import lookahead
@@ -18,6 +18,7 @@ from layers.refinement import errands
 from layers.semantic.answers import statements_for
 from layers.semantic.extraction import Turn
 from layers.semantic.learning import learn
+from layers.semantic.withholding import apply_to_new
 from layers.working.models import Message, Role
 
 BATCH_MESSAGES = 64
@@ -84,6 +85,8 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         lock_owner(job.workspace_id, job.subject_id)
         store_episodes(subject=subject, draft=draft, actor=job.actor)
         cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
+        made = [*(episode.pk for episode, _ in draft.episodes), *(card.pk for card in cards)]
+        apply_to_new(subject.pk, Q(pk__in=made), batch, actor=job.actor)
         errands.after_remembering(subject, turns, batch)
         if cards:
             errands.after_cards(subject)

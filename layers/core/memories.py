@@ -8,7 +8,7 @@ from django.db.models import Model
 
 from layers.core import audit
 from layers.core.models import Forgotten, Memory, Passage, Revision, State
-from layers.core.models.memories import VERSIONED_FIELDS
+from layers.core.models.memories import CURRENT_STATES, VERSIONED_FIELDS
 from layers.core.models.passages import DORMANT
 from layers.core.models.sealing import highest, keyed
 from layers.core.sql import insert_all
@@ -46,6 +46,10 @@ def revise_memory(
     """Store the next version of a memory that was read under its owner's lock. New text needs new `passages`."""
     if memory.is_sealed:
         changes = {name: value for name, value in changes.items() if name not in _READ_FROM_TEXT}
+    if "text" in changes:
+        changes["served"] = memory.served
+    if changes.get("state") in CURRENT_STATES and memory.served == "":
+        changes.setdefault("served", None)
     for name, value in changes.items():
         setattr(memory, name, value)
     memory.version += 1
@@ -56,8 +60,9 @@ def revise_memory(
         insert_all(passages)
     if "state" in changes:
         Forgotten.objects.filter(memory=memory).delete()
-        memory.passages.update(state=memory.state)
-    elif passages is not None and memory.state == State.ARCHIVED:
+    if changes.keys() & {"state", "served"}:
+        memory.passages.update(state=memory.search_state)
+    if "state" not in changes and memory.state == State.ARCHIVED:
         memory.passages.filter(memory__forgotten__isnull=False).update(state=DORMANT)
     audit.record(
         workspace_id=memory.workspace_id, actor=actor, action="memory.revise", target=memory, fields=list(changes)
@@ -74,7 +79,7 @@ def raise_sensitivity(memory: Memory, level: str) -> None:
         return
     for version in [memory, *memory.revisions.all()]:
         version.happened_on = version.happened_until = None
-        version.save(update_fields=["text", *_READ_FROM_TEXT])
+        version.save(update_fields=["text", "served", *_READ_FROM_TEXT])
     for pk, digest in memory.passages.values_list("pk", "digest"):
         Passage.objects.filter(pk=pk).update(terms=[], digest=keyed(digest, memory.subject_id))
 

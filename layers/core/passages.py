@@ -63,7 +63,7 @@ def span_passages(memory: Memory, spans: Sequence[Span], embeddings: Embeddings)
 
 
 def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
-    texts = [passage.memory.text[passage.start : passage.end] for passage in passages]
+    texts = [passage.memory.served_text[passage.start : passage.end] for passage in passages]
     for passage, text, vector in zip(passages, texts, embeddings.of(texts), strict=True):
         passage.digest, passage.vector, passage.space_id = (
             text_digest(text),
@@ -81,17 +81,18 @@ def passage_texts(text: str, *, by_sentence: bool) -> list[str]:
 
 
 def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
-    words = terms(memory.text)
-    whole = _passage(memory, indexing, Span(0, len(memory.text)), whole=True)
+    text = memory.served_text
+    words = terms(text)
+    whole = _passage(memory, indexing, Span(0, len(text)), whole=True)
     whole.length = len(words)
-    whole.traits = int(read_traits(memory.text)) | indexing.traits
+    whole.traits = int(read_traits(text)) | indexing.traits
     implied = set(terms(indexing.implied)).difference(words)
     whole.terms = term_keys(
         [*words, *sorted(implied), *map(entity_term, indexing.entities), *map(domain_term, indexing.domains)],
         workspace_id=memory.workspace_id,
         subject_id=memory.subject_id,
     )
-    spans = _telling_sentences(memory.text) if indexing.by_sentence else []
+    spans = _telling_sentences(text) if indexing.by_sentence else []
     return [whole, *(_passage(memory, indexing, span, whole=False) for span in spans)]
 
 
@@ -111,7 +112,7 @@ def _passage(memory: Memory, indexing: Indexing, span: Span, *, whole: bool) -> 
         start=span.start,
         end=span.end,
         layer=memory.layer,
-        state=memory.state,
+        state=memory.search_state,
         thread=indexing.thread,
         position=indexing.position,
         length=0,

@@ -34,7 +34,7 @@ def _next_batch(space: EmbeddingSpace, after: int) -> list[Passage]:
 def _move(batch: list[Passage], space: EmbeddingSpace) -> None:
     for (workspace_id, subject_id), group in groupby(batch, key=lambda one: (one.workspace_id, one.subject_id)):
         passages = list(group)
-        texts = [passage.memory.text[passage.start : passage.end] for passage in passages]
+        texts = [passage.memory.served_text[passage.start : passage.end] for passage in passages]
         vectors = Embeddings(workspace_id, subject_id, space_id=space.pk).of(texts)
         for passage, vector in zip(passages, vectors, strict=True):
             passage.vector, passage.space = vector, space

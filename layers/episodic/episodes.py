@@ -81,9 +81,15 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
 @transaction.atomic
 def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor: str, reason: str) -> None:
     """The message keeps what was really said."""
-    episode, old = memory.episode, memory.passages.get(whole=True)
-    first_day, last_day = pointed_to(text, memory.said_on)
-    memory.text, episode.entities, episode.emotion = text, find_entities(text), read_emotion(text)
+    memory.reword(text)
+    changes = index_again(memory, embeddings)
+    revise_memory(memory=memory, actor=actor, reason=reason, text=text, extractor=VERBATIM, **changes)
+
+
+def index_again(memory: Memory, embeddings: Embeddings) -> dict[str, Any]:
+    """Read an episode's served text afresh. Return the passages and dates for its next version."""
+    episode, old, text = memory.episode, memory.passages.get(whole=True), memory.served_text
+    episode.entities, episode.emotion = find_entities(text), read_emotion(text)
     episode.discreet().save(update_fields=["entities", "emotion"])
     indexing = Indexing(
         thread=old.thread,
@@ -92,16 +98,9 @@ def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor:
         by_sentence=episode.role == Role.USER,
         traits=old.traits & (BY_ASSISTANT | IN_LONG_REPLY),
     )
-    revise_memory(
-        memory=memory,
-        actor=actor,
-        reason=reason,
-        passages=build_passages([(memory, indexing)], embeddings),
-        text=text,
-        extractor=VERBATIM,
-        happened_on=first_day,
-        happened_until=last_day,
-    )
+    first_day, last_day = (None, None) if memory.kind == Kind.SUMMARY else pointed_to(text, memory.said_on)
+    passages = build_passages([(memory, indexing)], embeddings)
+    return {"passages": passages, "happened_on": first_day, "happened_until": last_day}
 
 
 def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:

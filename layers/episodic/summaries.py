@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from layers.core.embeddings import Embeddings
+from layers.core.jobs.queue import enqueue
 from layers.core.memories import raise_sensitivity, revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Sensitivity
 from layers.core.models.memories import BY_RULES, VERBATIM
@@ -16,6 +17,7 @@ from layers.working.summaries import Summary, entities_in_play
 
 IMPORTANCE = 0.6
 REASON = "summarised"
+SUMMARISE_TASK = "summarise_conversations"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
     is_known = conversation.summary and summary.text in (memory.text, _last_extract(memory))
     if is_known or memory.extractor == VERBATIM:  # a person's correction stays
         return None
-    memory.text = summary.text
+    memory.reword(summary.text)
     if _may_quote_sealed(conversation):
         memory.sensitivity = Sensitivity.HIGH
     entities = entities_in_play(summary.turns)
@@ -66,8 +68,7 @@ def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> No
         level = memory.sensitivity
         memory.refresh_from_db()
         raise_sensitivity(memory, level)
-        for passage in draft.passages:
-            passage.state = memory.state
+        memory.reword(text)
         revise_memory(
             memory=memory,
             actor=actor,
@@ -87,9 +88,15 @@ def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> No
 
 def reword_summary(memory: Memory, text: str, *, extractor: str, actor: str, reason: str) -> None:
     """Call it under the user's lock."""
-    memory.text = text
+    memory.reword(text)
     passages = _passages(memory, memory.episode.entities, Embeddings(memory.workspace_id, memory.subject_id))
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=text, extractor=extractor)
+
+
+def summarise_again(conversation: Conversation) -> None:
+    """Have a closed conversation's summary written anew, since its turns read otherwise now."""
+    if Conversation.objects.filter(pk=conversation.pk, closed_at__isnull=False).update(summary_due=True):
+        enqueue(workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=SUMMARISE_TASK)
 
 
 def _may_quote_sealed(conversation: Conversation) -> bool:

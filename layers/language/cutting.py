@@ -27,11 +27,12 @@ class Phrases:
 
     def __init__(self, texts: Iterable[str], *, sparing: Iterable[str] = (), within_runs: bool = False) -> None:
         """A text of `sparing` is left whole. `within_runs` finds a phrase in a longer run of Chinese too."""
-        telling = {one for text in texts for one in _units(text) if _is_telling(one)}
+        self.telling = {one for text in texts for one in _units(text) if _is_telling(one)}
         start, end = (f"(?:{_START}|(?<=[{HAN}]))", f"(?:{_END}|(?=[{HAN}]))") if within_runs else (_START, _END)
         ending = f"[{re.escape(_ENDING.strip())}]*"
         spared = _either({one for text in sparing for one in _units(text)})
-        self._pattern = re.compile(f"(?P<spared>{spared}){_END}|{start}(?:{_either(telling)}){end}{ending}", re.I)
+        sought = _either(self.telling)
+        self._pattern = re.compile(f"(?P<spared>{spared}){_END}|{start}(?:{sought}){end}{ending}", re.I)
 
     def cut(self, text: str) -> str:
         left = self._pattern.sub(lambda found: found[0] if found["spared"] else "", text)

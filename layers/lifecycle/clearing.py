@@ -8,13 +8,13 @@ from typing import Any
 from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from layers.consolidation.closing import summarise_again
 from layers.core import audit
 from layers.core.jobs.queue import interrupt
 from layers.core.memories import revise_memory
 from layers.core.models import Layer, Memory, Subject
 from layers.core.models.memories import ITEM_KIND
 from layers.core.workspaces import lock_owner
+from layers.episodic.summaries import summarise_again
 from layers.lifecycle.removing import remove_memories
 from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entities
 from layers.semantic import bookkeeping

@@ -1,8 +1,10 @@
 """Deleting a memory: its statement goes from every text of its owner's, so that nothing can extract it again."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from uuid import UUID
 
 from django.db import transaction
 from django.utils.translation import gettext
@@ -11,43 +13,68 @@ from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.jobs.queue import interrupt
 from layers.core.models import Layer, Memory
+from layers.core.models.owners import owned_by
 from layers.core.workspaces import lock_owner
 from layers.lifecycle import echoes
 from layers.lifecycle.redacting import Cut, Redaction
 from layers.lifecycle.removing import remove_memories
-from layers.lifecycle.statements import CHUNK, Statement, statement_of
 from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entities
 from layers.media.discarding import behind, discard, of_the_same_file
 from layers.media.models import Attachment
 from layers.procedural.models import Run
+from layers.semantic.footprints import CHUNK, SAYS_NOTHING_NEW, Finder, Footprint, places_of
+from layers.semantic.withholding import ruling
 from layers.working.models import Message
 
-MOST_MENTIONS = 20
+MOST_MENTIONS = 100
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A memory that has a deleted statement's telling words, but is not taken to state it."""
+
+    memory: Memory
+    left: str
+    """What would stay of it, were it ticked."""
 
 
 @dataclass
 class Deletion:
-    statement: Statement
+    statement: Footprint
     counts: Counter[str] = field(default_factory=Counter)
     removed: list[Memory] = field(default_factory=list)
     cuts: list[Cut] = field(default_factory=list)
     """Of messages, and of cards that say something else too."""
 
 
-@transaction.atomic
-def delete_memory(*, memory: Memory, actor: str) -> dict[str, int]:
-    """Return how many of each kind of thing were removed or cut. The rest of a message, and its other cards, stay."""
-    deletion = _delete(memory, actor)
-    return dict(+deletion.counts) if deletion else {}
+def delete_memory(*, memory: Memory, actor: str, also: Collection[UUID] = ()) -> dict[str, int]:
+    """Return how many of each kind of thing were removed or cut. The rest of a message, and its other cards, stay.
+
+    `also` are memories of the same user in which a reviewer has seen the statement. Such a card is deleted too, and an
+    episode loses the sentences that mention it.
+    """
+    with ruling(memory.subject_id, actor=actor):
+        ticked = Memory.objects.filter(owned_by(memory.workspace_id, memory.subject_id), pk__in=also)
+        turns = places_of(ticked)
+        whole = list(ticked.exclude(pk__in=turns).exclude(layer=Layer.PROCEDURAL))
+        deletions = [_delete(memory, actor, [place.message for place in turns.values()])]
+        deletions += [_delete(one, actor) for one in whole]
+    return dict(sum((one.counts for one in deletions if one), Counter()))
 
 
 @transaction.atomic
-def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Memory]]:
+def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
     """The same work, rolled back; and the memories that would stay though they have its telling words."""
-    deletion, mentions = _delete(memory, "preview"), []
+    with ruling():
+        deletion, mentions = _delete(memory, "preview"), []
     if deletion and deletion.statement.gists:
-        left = Memory.objects.filter(subject=memory.subject_id).order_by("-at", "-id").iterator(CHUNK)
-        mentions = list(islice((one for one in left if deletion.statement.is_echoed_in(one.text)), MOST_MENTIONS))
+        left = Memory.objects.filter(subject=memory.subject_id).exclude(kind__in=SAYS_NOTHING_NEW)
+        echoing = (
+            one for one in left.order_by("-at", "-id").iterator(CHUNK) if deletion.statement.is_echoed_in(one.text)
+        )
+        found = list(islice(echoing, MOST_MENTIONS))
+        turns = places_of(left.filter(pk__in=[one.pk for one in found]))
+        mentions = [Mention(one, deletion.statement.cut_loosely(one.text) if one.pk in turns else "") for one in found]
     transaction.set_rollback(True)
     return deletion, mentions
 
@@ -70,7 +97,7 @@ def _lock(workspace_id: int, subject_id: int | None) -> None:
     lock_owner(workspace_id, subject_id)
 
 
-def _delete(memory: Memory, actor: str) -> Deletion | None:
+def _delete(memory: Memory, actor: str, ticked: Collection[int] = ()) -> Deletion | None:
     """None if it has gone already."""
     if memory.layer == Layer.PROCEDURAL:
         raise InvalidInput("layer", gettext("A skill is not deleted: retire it, and no agent is given it again."))
@@ -78,7 +105,8 @@ def _delete(memory: Memory, actor: str) -> Deletion | None:
     _lock(workspace_id, subject_id)
     if not (found := Memory.objects.filter(pk=memory.pk).first()):
         return None
-    deletion = Deletion(statement := statement_of(found))
+    statement = replace(Finder(workspace_id, subject_id).of(found), ticked=ticked)
+    deletion = Deletion(statement)
     doomed, cut_episodes = statement.memories | of_the_same_file(found), []
     if subject := found.subject:
         redaction = Redaction(found, statement, actor)

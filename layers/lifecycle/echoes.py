@@ -13,19 +13,19 @@ from layers.evaluation.models import GoldenQuestion
 from layers.language.cutting import cut_within
 from layers.language.terms import terms
 from layers.lifecycle.runs import remove_runs
-from layers.lifecycle.statements import CHUNK, Statement
 from layers.procedural.models import Run
 from layers.refinement.models import Advice, Proposal
+from layers.semantic.footprints import CHUNK, Footprint
 from layers.semantic.models import Evidence
 from layers.working.models import Conversation
 
 
-def cut_echoes(subject: Subject, statement: Statement, doomed: Collection[UUID]) -> Counter[str]:
+def cut_echoes(subject: Subject, statement: Footprint, doomed: Collection[UUID]) -> Counter[str]:
     _cut_notes(subject, statement)
     return Counter(traces=_cut_traces(subject, statement), golden_questions=_drop_questions(subject, statement, doomed))
 
 
-def remove_runs_holding(memory: Memory, statement: Statement, *, actor: str) -> tuple[int, set[UUID]]:
+def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> tuple[int, set[UUID]]:
     """Return how many went, and their episodes."""
     runs = Run.objects.filter(subject=memory.subject_id)
     texts = runs.values_list("pk", "task", "calls", "metadata").iterator(CHUNK)
@@ -35,7 +35,7 @@ def remove_runs_holding(memory: Memory, statement: Statement, *, actor: str) -> 
     return remove_runs(memory.workspace, doomed, actor=actor), episodes
 
 
-def _cut_traces(subject: Subject, statement: Statement) -> int:
+def _cut_traces(subject: Subject, statement: Footprint) -> int:
     """A trace holds no memory's text, but its query may have said or asked the same."""
     words, count = frozenset[str]().union(*statement.gists), 0
     fields = ["query", "rewritten_query", "reading"]
@@ -54,7 +54,7 @@ def _cut_traces(subject: Subject, statement: Statement) -> int:
     return count
 
 
-def _drop_questions(subject: Subject, statement: Statement, doomed: Collection[UUID]) -> int:
+def _drop_questions(subject: Subject, statement: Footprint, doomed: Collection[UUID]) -> int:
     """Those that quote it, and those that both name it and expect it."""
     own = GoldenQuestion.objects.filter(subject=subject)
     expecting = set(own.filter(Q(expectations__memory__in=doomed) | Q(expectations__message__in=statement.sources)))
@@ -67,7 +67,7 @@ def _drop_questions(subject: Subject, statement: Statement, doomed: Collection[U
     return len(holding)
 
 
-def _cut_notes(subject: Subject, statement: Statement) -> None:
+def _cut_notes(subject: Subject, statement: Footprint) -> None:
     loosely = statement.cut_loosely
     _rewrite(Conversation.objects.filter(subject=subject), scratchpad=partial(cut_within, cut=loosely))
     _rewrite(Memory.objects.filter(subject=subject), metadata=partial(cut_within, cut=statement.elsewhere.cut))

@@ -1,6 +1,6 @@
 """Cutting a statement out of a user's messages and memories. Call it under their lock."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,23 +9,23 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from layers.consolidation.closing import summarise_again
 from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, ReviewItem, Revision, Subject
 from layers.core.models.memories import ITEM_KIND
 from layers.episodic.episodes import correct_episode
 from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.summaries import summarise_again
 from layers.language.cutting import cut_within, unescaped
 from layers.language.llm.grounding import support
 from layers.language.terms import terms
 from layers.language.text import storable
 from layers.lifecycle.removing import WORDLESS
-from layers.lifecycle.statements import CHUNK, REPLY_TURNS, RESULT, Statement
 from layers.semantic import editing
+from layers.semantic.footprints import CHUNK, REPLY_TURNS, RESULT, Footprint, Place, places_of
 from layers.semantic.models import Kind
 from layers.store.writing import cut_items
-from layers.working.models import Conversation, Message, Source
-from layers.working.summaries import STAGE_TURNS
+from layers.working.models import Conversation, Message
+from layers.working.turns import drop_digests
 
 # The share of an episode's terms that a tool call must have for the episode to be that call, or a piece of it.
 SAME_CALL = 0.8
@@ -47,7 +47,7 @@ class Cut:
 @dataclass
 class Redaction:
     memory: Memory
-    statement: Statement
+    statement: Footprint
     actor: str
     doomed: set[UUID] = field(default_factory=set)
     """The memories of which nothing is left. They are for the caller to remove."""
@@ -80,7 +80,7 @@ class Redaction:
         messages = Message.objects.filter(conversation__subject=subject).select_related("conversation").defer("gist")
         for message in messages.order_by("at", "pk").iterator(CHUNK):
             before, shown = [getattr(message, name) for name in _WORDS], _shown(message)
-            message.text = self.statement.cut(message.text, message.pk)
+            message.text = self.statement.cut(message.text, Place.of(message))
             message.tool_calls = [self._cut_call(call, message) for call in message.tool_calls]
             message.attachments = cut_within(message.attachments, self.statement.elsewhere.cut)
             message.metadata = cut_within(message.metadata, self.statement.elsewhere.cut)
@@ -101,7 +101,7 @@ class Redaction:
         arguments, described = call["function"]["arguments"], _described(call)
         is_the_memory = self.memory.kind == EpisodeKind.ACTION and message.pk in self.statement.sources
         is_the_memory = is_the_memory and support(self.memory.text, described) > SAME_CALL
-        if not is_the_memory and self.statement.cut(arguments, message.pk) == arguments:
+        if not is_the_memory and self.statement.cut(arguments, Place.of(message)) == arguments:
             return call
         actions = Memory.objects.filter(sources__message=message, kind=EpisodeKind.ACTION)
         self.doomed |= {one.pk for one in actions if support(one.text, described) > SAME_CALL}
@@ -116,12 +116,9 @@ class Redaction:
         return call | {"function": call["function"] | {"arguments": "{}"}}
 
     def _drop_digests_and_summaries(self) -> None:
-        """A digest may quote the turn before it, and a stage's summary any of its turns."""
-        stages = {(conversation, position // STAGE_TURNS) for conversation, position in self._touched.values()}
-        for conversation, stage in stages:
-            places = (stage * STAGE_TURNS, (stage + 1) * STAGE_TURNS)
-            Message.objects.filter(conversation=conversation, position__range=places).update(gist=None)
-        summarised = Conversation.objects.filter(pk__in={pk for pk, _ in stages}).exclude(summary=None)
+        drop_digests(self._touched.values())
+        conversations = {conversation for conversation, _ in self._touched.values()}
+        summarised = Conversation.objects.filter(pk__in=conversations).exclude(summary=None)
         for one in summarised.select_related("subject"):
             self.doomed |= {one.summary_id} if one.summary_id else set()
             summarise_again(one)
@@ -130,22 +127,16 @@ class Redaction:
 
     def _cut_memories(self, subject: Subject) -> None:
         """An episode or a card keeps what else it says. A summary or a short profile that has the statement goes."""
-        made_from = defaultdict(list)
-        near = Source.objects.filter(
-            message__in=self.statement.sources | self.statement.replies, memory__layer=Layer.EPISODIC
-        )
-        for pk, message in near.values_list("memory", "message"):
-            made_from[pk].append(message)
-
+        places = places_of(Memory.objects.filter(subject=subject))
         for pk, text in Memory.objects.filter(subject=subject, extract__isnull=False).values_list("pk", "text"):
             self._headings[pk] = text.partition(RESULT)[0]
 
         def cut(pk: UUID, text: str) -> str:
             _, arrow, result = text.partition(RESULT)
             if pk in self._headings and arrow:
-                left = self.statement.cut(result, *made_from.get(pk, ()))
+                left = self.statement.cut(result, places.get(pk))
                 return left and f"{self._headings[pk]}{RESULT}{left}"
-            return self.statement.cut(text, *made_from.get(pk, ()))
+            return self.statement.cut(text, places.get(pk))
 
         revisions = Revision.objects.filter(memory__subject=subject).exclude(memory__in=self.doomed)
         self.holding = {
@@ -161,8 +152,8 @@ class Redaction:
             self.doomed.add(memory.pk)
             return
         for revision in memory.revisions.all():
-            revision.text = cut(revision.text)
-            revision.save(update_fields=["text"])
+            revision.text, revision.served = cut(revision.text), revision.served and cut(revision.served)
+            revision.save(update_fields=["text", "served"])
         if left == before:
             return
         if memory.layer == Layer.SEMANTIC:

@@ -13,7 +13,15 @@ from layers.semantic import bookkeeping
 from layers.semantic.models import Card, Entity, Evidence, Kind
 
 # What is left of a message whose words have gone.
-WORDLESS: dict[str, Any] = {"text": "", "attachments": [], "tool_calls": [], "metadata": {}, "gist": None, "error": ""}
+WORDLESS: dict[str, Any] = {
+    "text": "",
+    "attachments": [],
+    "tool_calls": [],
+    "metadata": {},
+    "served": None,
+    "gist": None,
+    "error": "",
+}
 
 
 def remove_memories(

@@ -95,10 +95,11 @@ def _posted_query(turns: list[Turn], ask: Ask) -> tuple[Turn | None, Ask]:
     asked = next((turn for turn in reversed(turns) if turn.role == Role.USER), None)
     if asked is None or (turns[-1].role == Role.ASSISTANT and not turns[-1].call_ids):
         return None, ask
-    text, level = Message.objects.values_list("text", "sensitivity").get(pk=asked.pk)
+    message = Message.objects.only("text", "served", "sensitivity").get(pk=asked.pk)
+    text, level = message.text, message.sensitivity
     as_posted = replace(ask, sensitivity=highest(ask.sensitivity, level))
     if not ask.query.strip() and len(text) <= LONGEST_QUERY:
-        return asked, replace(as_posted, query=spoken(text))
+        return asked, replace(as_posted, query=spoken(message.as_served().text))
     if plain(text) == plain(ask.query) or plain(text) == plain(replace(ask, sensitivity=level).guarded().query):
         return asked, as_posted
     return None, ask
@@ -122,12 +123,15 @@ def _in_window(conversation: Conversation, window: Window, posted: Turn | None) 
     noted = {note.turn.pk: plain(note.text) for note in window.notes.values()}
     made = Source.objects.filter(message__conversation=conversation, message__in=[*whole, *noted])
     made = made.filter(memory__extract__isnull=True)  # the window has only a mark for an image or a clip
-    rows = made.exclude(memory__state=State.DISPUTED).values_list("memory", "message", "memory__text", "memory__kind")
-    return frozenset(
-        pk
-        for pk, message, text, kind in rows
-        if kind != Kind.SUMMARY and (message in whole or plain(text) in noted[message])
-    )
+    made = made.exclude(memory__state=State.DISPUTED).exclude(memory__kind=Kind.SUMMARY)
+    rows = made.values_list("memory", "message", "memory__text", "memory__served", "message__served")
+
+    def is_seen(words: str, message: int, as_served: dict[str, Any] | None) -> bool:
+        if message not in whole:
+            return words in noted[message]
+        return as_served is None or words in plain(as_served["text"])  # a correction is not in its message
+
+    return frozenset(pk for pk, message, text, left, served in rows if is_seen(plain(left or text), message, served))
 
 
 def _account(window: Window, posted: Turn | None, fixed: dict[Zone, int], **sizes: int) -> dict[str, Any]:

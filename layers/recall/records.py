@@ -24,6 +24,8 @@ class Record:
     sensitivity: str
     version: int
     text: str
+    """Without any statement that a person has ruled out."""
+    withheld: bool
     extractor: str
     state: str
     outdated: bool
@@ -44,7 +46,8 @@ class Record:
 _RECORDS = """
     SELECT m.id, m.layer, m.kind, (SELECT external_id FROM core_subject WHERE id = m.subject_id),
         nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata, m.sensitivity,
-        v.version, v.text, v.extractor, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
+        v.version, coalesce(nullif(v.served, ''), v.text), v.served IS NOT NULL,
+        v.extractor, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
         v.confidence, v.said_on, v.happened_on, v.happened_until,
         coalesce(e.entities, '{{}}'), nullif(e.emotion, ''),
         (
@@ -58,7 +61,8 @@ _RECORDS = """
         (
             SELECT json_build_object(
                 'entity_id', c.entity_id, 'entity', (SELECT name FROM semantic_entity WHERE id = c.entity_id),
-                'attribute', c.attribute, 'value', c.value, 'stance', c.stance, 'context', c.context,
+                'attribute', c.attribute, 'value', coalesce(nullif(m.served, ''), c.value),
+                'stance', c.stance, 'context', c.context,
                 'domains', c.domains, 'details', c.details, 'origin', c.origin, 'confirmed', c.confirmed,
                 'stability', c.stability, 'ending', nullif(c.ending, ''), 'replaced_by', c.replaced_by_id,
                 'last_day', CASE WHEN v.valid_until IS NOT NULL THEN greatest(

@@ -42,7 +42,8 @@ def standing(scope: Scope, facts: Facts) -> Standing:
     def of_owner(condition: str) -> str:
         return f"""
             SELECT id, kind, pinned, at FROM core_memory
-            WHERE workspace_id = %(workspace)s AND {condition} AND (pinned OR kind IN ('instruction', 'rule'))"""
+            WHERE workspace_id = %(workspace)s AND {condition} AND (pinned OR kind IN ('instruction', 'rule'))
+                AND NOT outdated"""
 
     statement = f"""
         SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}'),

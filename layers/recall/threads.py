@@ -26,7 +26,7 @@ STILL_TRUE = ("", Card.Ending.PAST, Card.Ending.MERGED, Card.Ending.EXPIRED)
 def standing_points(conversation: Conversation, turns: Sequence[Turn]) -> list[Noted]:
     """A card that has been replaced or archived takes its sentence with it, also from another conversation."""
     drawn = Source.objects.filter(message__conversation=conversation, memory__layer=Layer.SEMANTIC)
-    drawn = drawn.filter(memory__forgotten=None)
+    drawn = drawn.filter(memory__forgotten=None, memory__served__isnull=True)
     current, ended = defaultdict(list), defaultdict(list)
     # A card that an LLM has reworded is known in its turn by its first words.
     first = Revision.objects.filter(memory=OuterRef("memory"), version=1).values("text")

@@ -126,7 +126,7 @@ class Cards(Chore[Found]):
     def _reword(self, card: Card, text: str) -> bool:
         """Only its sentence changes, and only so as to say more. What it claims, and so what it clashes with, stays."""
         memory = card.memory
-        is_free = not (card.curated or card.ending) and memory.extractor == cards.EXTRACTOR
+        is_free = not (card.curated or card.ending) and memory.served is None and memory.extractor == cards.EXTRACTOR
         says_more = support(memory.text, text) >= SAME_STATEMENT and support(text, memory.text) < 1
         if not is_free or not says_more or memory.kind == "instruction" or statement_faults(memory.text, text):
             return False

@@ -17,7 +17,7 @@ from layers.refinement.models import Errand
 from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.extraction import Turn
 from layers.working.models import Message
-from layers.working.summaries import STAGE_TURNS
+from layers.working.turns import STAGE_TURNS
 
 TASK = "refine"
 # What a user says within this time goes into one call.

@@ -8,7 +8,8 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
 from layers.core import llm
 from layers.core.jobs.lease import Lease
@@ -24,6 +25,7 @@ from layers.refinement.portraits import Portrait
 from layers.refinement.skills import SkillWords
 from layers.refinement.stages import Stage
 from layers.refinement.summaries import ClosingSummary
+from layers.semantic.withholding import apply_to_new
 
 SHRINK_BY = 4
 # How soon a job that has met the daily cap looks again, since the cap may be raised.
@@ -78,7 +80,9 @@ def _store(lease: Lease, chore: Chore[Any], answer: Any, errands: QuerySet[Erran
         # An errand goes with what it is about, and the answer may quote that: it is then asked for again.
         if errands.count() == len(chore.errands):
             errands.delete()
+            began = timezone.now()
             lease.count(calls=1, **chore.store(answer))
+            apply_to_new(lease.job.subject_id, Q(created_at__gte=began), actor=lease.job.actor)
 
 
 def _next_batch(job: Job) -> list[Errand]:

@@ -36,7 +36,7 @@ class Portrait(Chore[Profile]):
         super().__init__(job, errands)
         self.own = Memory.objects.filter(
             subject=job.subject_id, layer=Layer.SEMANTIC, state=State.ACTIVE, kind__in=LASTING, speaker="user"
-        ).filter(~Q(sensitivity=Sensitivity.HIGH), valid_until=None)
+        ).filter(~Q(sensitivity=Sensitivity.HIGH), valid_until=None, served__isnull=True)
         foremost = list(self.own.order_by("-importance", "-confidence", "-at")[:MOST_CARDS])
         self.cards = foremost[: fitting([card.text for card in foremost])]
 

@@ -1,7 +1,7 @@
 """For every ten turns: the points that no cue has found, and a written summary."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -15,8 +15,8 @@ from layers.refinement.chores import MATERIAL_BYTES, Chore, Line
 from layers.refinement.models import Errand
 from layers.working.digests import LONGEST_POINT, VAGUE_BELOW, Kind, Point, spoken
 from layers.working.models import Message, Role
-from layers.working.summaries import CHARACTERS, STAGE_TURNS
-from layers.working.turns import Turn, keep_digest, turns_of
+from layers.working.summaries import CHARACTERS
+from layers.working.turns import STAGE_TURNS, Turn, keep_digest, turns_of
 
 FIRM, VAGUE = 0.8, VAGUE_BELOW - 0.1
 
@@ -46,7 +46,7 @@ class Stage(Chore[Digests]):
         if last := Message.objects.filter(pk=errands[0].message_id or 0).select_related("conversation").first():
             positions = range(last.position + 1 - STAGE_TURNS, last.position + 1)
             self.turns = {turn.number: turn for turn in turns_of(last.conversation, within=positions)}
-        self.messages = Message.objects.defer("attachments").in_bulk([turn.pk for turn in self.turns.values()])
+        self.messages = _served([turn.pk for turn in self.turns.values()])
         self.said = {number: _shortened(self.messages[turn.pk]) for number, turn in self.turns.items()}
 
     def material(self) -> object:
@@ -60,8 +60,8 @@ class Stage(Chore[Digests]):
         return {"turns": [{"turn": n, "speaker": turn.speaker, "said": self.said[n]} for n, turn in self.turns.items()]}
 
     def store(self, answer: Digests) -> Counter[str]:
-        now = Message.objects.filter(pk__in=self.messages).values_list("pk", "text")
-        if dict(now) != {pk: message.text for pk, message in self.messages.items()}:
+        now = {pk: message.text for pk, message in _served(self.messages).items()}
+        if now != {pk: message.text for pk, message in self.messages.items()}:
             return Counter()
         made = {one.turn: one.points for one in answer.turns}
         digests = {number: turn.digest for number, turn in self.turns.items()}
@@ -88,6 +88,10 @@ class Stage(Chore[Digests]):
             for one in made
             if one.kind in allowed and not statement_faults(one.text, said, setting=before)
         ]
+
+
+def _served(ids: Iterable[int]) -> dict[int, Message]:
+    return {message.pk: message.as_served() for message in Message.objects.filter(pk__in=ids).defer("attachments")}
 
 
 def _shortened(message: Message) -> str:

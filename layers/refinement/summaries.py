@@ -29,7 +29,7 @@ class ClosingSummary(Chore[Summary]):
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
         wanted = [errand.memory_id for errand in errands if errand.memory_id]
-        extracts = Memory.objects.filter(pk__in=wanted, extractor=BY_RULES, state=State.ACTIVE)
+        extracts = Memory.objects.filter(pk__in=wanted, extractor=BY_RULES, state=State.ACTIVE, served__isnull=True)
         self.extracts = extracts.exclude(sensitivity=Sensitivity.HIGH)
         self.text = self.extracts.values_list("text", flat=True).first()
 

@@ -105,7 +105,8 @@ def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None
 
 def _mark_episodes(ids: list[UUID], actor: str) -> None:
     ended = Evidence.objects.filter(episode=OuterRef("pk")).exclude(
-        card__ending__in=["", Card.Ending.PAST, Card.Ending.MERGED]
+        # A statement that a person has ruled out is withheld from its episode, and the rest still holds.
+        card__ending__in=["", Card.Ending.PAST, Card.Ending.MERGED, Card.Ending.REVIEWED]
     )
     # The LLM may have misread the turn, so only the user's own later words outdate it through such a card.
     ended = ended.filter(~Q(origin=Card.Origin.LLM) | Q(card__ending__in=_OVERTAKEN))

@@ -86,7 +86,7 @@ def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
     other = card.entity if card.entity and not card.entity.is_user else None
     other = other if other and other.name != card.memory.speaker else None
     indexing = Indexing(
-        entities=[*find_entities(card.memory.text), *([other.name] if other and other.named else [])],
+        entities=[*find_entities(card.memory.served_text), *([other.name] if other and other.named else [])],
         domains=card.domains,
         implied=" ".join([asked_by(card.attribute), *([other.name, *other.aliases] if other else [])]),
     )
@@ -138,7 +138,9 @@ def end_card(
     reason: str = "",
 ) -> None:
     until = max(min(at, card.memory.valid_until or at), card.memory.at)
-    changes = {"state": state, "outdated": True, "valid_until": until, "to_ask": False}
+    changes: dict[str, Any] = {"state": state, "outdated": True, "valid_until": until, "to_ask": False}
+    if ending == Card.Ending.REVIEWED:  # one that is rejected stays as history, which no agent is to be given
+        changes["served"] = "" if state == State.SUPERSEDED else None
     revise_memory(memory=card.memory, actor=actor, reason=reason or ending, passages=None, **changes)
     card.ending, card.replaced_by = ending, successor
     card.save(update_fields=["ending", "replaced_by"])

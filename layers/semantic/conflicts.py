@@ -3,7 +3,6 @@
 from enum import StrEnum
 from typing import Any
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -19,6 +18,7 @@ from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.models import Attribute, Card
+from layers.semantic.withholding import ruling
 
 # What a decision can change of a memory, besides its text.
 _STANDING = ("state", "outdated", "valid_until", "confidence")
@@ -26,7 +26,7 @@ _STANDING = ("state", "outdated", "valid_until", "confidence")
 
 class Decision(StrEnum):
     OLD = "old"
-    """On a replacement, this reverses it."""
+    """On a replacement, this reverses it, for every card that the newer one replaced."""
     NEW = "new"
     BOTH = "both"
     NEITHER = "neither"
@@ -52,31 +52,53 @@ def is_overtaken(item: ReviewItem, old: Card, new: Card) -> bool:
     return item.kind == bookkeeping.REPLACEMENT and (old.replaced_by_id != new.pk or bool(new.ending))
 
 
-@transaction.atomic
 def decide(
     *, item: ReviewItem, decision: Decision, actor: str, reason: str = "", text: str = "", many_valued: bool = False
 ) -> ReviewItem:
     """Raise `AlreadyDecided` if another reviewer, or newer evidence, got there since `item` was read."""
+    with ruling(item.subject_id, actor=actor):
+        _decide(item, decision, actor, reason, text, many_valued)
+    return item
+
+
+def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
+    """Put back the cards, the item and the others that it closed, unless one of the cards has changed since."""
+    with ruling(item.subject_id, actor=actor):
+        _undo(item, actor)
+    item.refresh_from_db()
+    return item
+
+
+def _decide(item: ReviewItem, decision: Decision, actor: str, reason: str, text: str, many_valued: bool) -> None:
     old, new = _locked(item)
     _check(item, decision, reason, old, new, many_valued)
     text = editing.checked_text(text) if decision is Decision.EDIT else ""
-    before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in (old, new)}}
-    neighbours = list(bookkeeping.unsettled_conflicts([old.pk, new.pk]).exclude(pk=item.pk))
+    is_reversal = item.kind == bookkeeping.REPLACEMENT and decision is Decision.OLD
+    others = list(_also_replaced_by(new).exclude(pk=old.pk)) if is_reversal else []
+    touched = [old, new, *others]
+    ids = [card.pk for card in touched]
+    before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in touched}}
+    neighbours = list(bookkeeping.unsettled_conflicts(ids).exclude(pk=item.pk))
+    notices = list(ReviewItem.objects.filter(memory__card__in=others, other=new.pk, state=ReviewItem.State.NOTICE))
     state = ReviewItem.State.ASKING if decision is Decision.ASK else ReviewItem.State.DECIDED
     reason = guarded_reason(reason, item.workspace)
     reviews.update(item, state=state, decision=decision, reason=reason, decided_by=actor, decided_at=timezone.now())
     if decision is not Decision.ASK:
         _keep(decision, old, new, actor, item.reason)
+    for card in others:
+        _revive(card, alone=True, actor=actor, reason=item.reason or "kept in review")
     if decision is Decision.EDIT:
         editing.correct(memory=new.memory, text=text, actor=actor, reason=item.reason)
     if many_valued:
         before["many"] = _declared(item, old).values_list("many", flat=True).first()
         Attribute.objects.update_or_create(workspace=item.workspace, key=old.attribute, defaults={"many": True})
-    fresh = bookkeeping.refresh([old, new], actor=actor)
-    left = set(bookkeeping.unsettled_conflicts([old.pk, new.pk]))
-    before["mooted"] = {str(one.pk): _record(one) for one in neighbours if one not in left}
+    fresh = bookkeeping.refresh(touched, actor=actor)
+    left = set(bookkeeping.unsettled_conflicts(ids))
+    before["mooted"] = {str(one.pk): _record(one) for one in [*neighbours, *notices] if one not in left}
+    for notice in notices:
+        reviews.update(notice, state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
     before["filed"] = [str(one.pk) for one in left - {item, *neighbours}]
-    after = {str(card.pk): card.memory.version for card in fresh if card in (old, new)}
+    after = {str(card.pk): card.memory.version for card in fresh if card in touched}
     reviews.update(item, undo=before | {"after": after}, snoozed_until=None)
     audit.record(
         workspace_id=item.workspace_id,
@@ -86,34 +108,37 @@ def decide(
         decision=decision,
         many_valued=many_valued,
     )
-    return item
 
 
-@transaction.atomic
-def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
-    """Put back both cards, the item and the conflicts that it closed, unless either card has changed since."""
+def _undo(item: ReviewItem, actor: str) -> None:
     old, new = _locked(item)
     before = item.undo
     if not before or item.state not in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING):
         raise AlreadyDecided(gettext("There is no decision to undo."))
-    if not all(_is_as_at(card, before["after"][str(card.pk)]) for card in (old, new)):
+    others = cards.cards_of(item.workspace_id, item.subject_id).filter(pk__in=before["cards"])
+    touched = [old, new, *others.exclude(pk__in=[old.pk, new.pk])]
+    if not all(_is_as_at(card, before["after"][str(card.pk)]) for card in touched):
         raise AlreadyDecided(gettext("One of the cards has changed since that decision, so it cannot be undone."))
     if before.get("many", True) is None:
         _declared(item, old).filter(description="").delete()
     elif "many" in before:
         _declared(item, old).update(many=before["many"])
-    for card in (old, new):
+    for card in touched:
         _put_back(card, before["cards"][str(card.pk)], actor)
-    filed = bookkeeping.unsettled_conflicts([old.pk, new.pk]).filter(pk__in=before["filed"])
+    filed = bookkeeping.unsettled_conflicts([card.pk for card in touched]).filter(pk__in=before["filed"])
     rivals = _cards_in(filed)
     filed.update(state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
     rivals += _put_back_wording(new, before["cards"][str(new.pk)], actor)
     reviews.update(item, **before["item"])
     _reopen(item, before["mooted"])
-    bookkeeping.refresh([old, new, *rivals], actor=actor)
+    bookkeeping.refresh([*touched, *rivals], actor=actor)
     audit.record(workspace_id=item.workspace_id, actor=actor, action="review.undo", target=item)
-    item.refresh_from_db()
-    return item
+
+
+def _also_replaced_by(card: Card) -> QuerySet[Card]:
+    """Those that the hub ended by itself for this statement, as a move ends a town and its district."""
+    replaced = Card.objects.filter(replaced_by=card, memory__state=State.SUPERSEDED).select_related("memory", "entity")
+    return replaced.exclude(ending__in=[Card.Ending.MERGED, Card.Ending.REVIEWED])
 
 
 def _locked(item: ReviewItem) -> tuple[Card, Card]:
@@ -222,6 +247,6 @@ def _cards_in(items: QuerySet[ReviewItem]) -> list[Card]:
 
 
 def _reopen(item: ReviewItem, records: dict[str, Any]) -> None:
-    both_current = Q(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES)
-    for mooted in ReviewItem.objects.filter(both_current, workspace=item.workspace_id, pk__in=records):
+    applies = Q(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES) | Q(kind=bookkeeping.REPLACEMENT)
+    for mooted in ReviewItem.objects.filter(applies, workspace=item.workspace_id, pk__in=records):
         reviews.update(mooted, **records[str(mooted.pk)])

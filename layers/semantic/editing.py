@@ -1,4 +1,7 @@
-"""What a person, or an app on their behalf, does to any memory: correct, pin, archive, restore."""
+"""What a person, or an app on their behalf, does to any memory: correct, pin, archive, restore.
+
+Each acts on the statement, whichever of its rows it is given.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -8,12 +11,11 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from layers.core import dormancy
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.guarding import guard
 from layers.core.memories import raise_sensitivity, revise_memory
-from layers.core.models import Layer, Memory, ReviewItem, Sensitivity, State
+from layers.core.models import Layer, Memory, Sensitivity, State, Subject
 from layers.core.models.memories import CURRENT_STATES, ITEM_KIND, VERBATIM
 from layers.core.policy import policy_of
 from layers.core.remarks import guarded_reason, in_the_clear
@@ -21,14 +23,15 @@ from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
 from layers.language.text import storable
 from layers.semantic import bookkeeping, cards, evidence
-from layers.semantic.comparison import Link, compare
+from layers.semantic.clashes import review_clashes
 from layers.semantic.extraction import domains_of
-from layers.semantic.facts import fact_of, rules_for
+from layers.semantic.facts import fact_of
 from layers.semantic.models import Card, Kind
 from layers.semantic.rebuilding.service import reextract
 from layers.semantic.rereading import read_again
+from layers.semantic.rulings import ARCHIVED_BY_A_PERSON
 from layers.semantic.sealing import raise_card
-from layers.semantic.sharing import within_reach
+from layers.semantic.withholding import apply_rulings, ruling
 
 LONGEST_TEXT = 2000
 
@@ -41,9 +44,17 @@ def checked_text(text: str) -> str:
     return text
 
 
-@transaction.atomic
 def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
-    """A card is read again, and disputes whatever it now clashes with. The cards of an episode follow its words."""
+    """A card is read again, and disputes whatever it now clashes with. The cards of an episode follow its words.
+
+    What it no longer says is withheld wherever it stands.
+    """
+    with ruling(memory.subject_id, actor=actor):
+        _correct(memory, text, actor, reason)
+    memory.refresh_from_db()
+
+
+def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
     text, card = checked_text(text), _locked(memory)
     if text == memory.text:
         return
@@ -58,11 +69,11 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
         if memory.subject:
             bookkeeping.withdraw_llm_cards(memory, actor=actor)
             reextract(subject=memory.subject, apply=True, actor=actor, only=memory)
-            memory.refresh_from_db()
         return
     before = fact_of(card)
     changes = read_again(card, text) if memory.subject_id and memory.kind != Kind.PORTRAIT else {}
-    memory.text, card.confirmed = text, True
+    memory.reword(text)
+    card.confirmed = True
     card.domains = [] if card.is_sealed else domains_of(text, embeddings)
     card.save()
     passages = cards.passages_of(card, embeddings)
@@ -71,19 +82,26 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
     bookkeeping.retire_portraits([card], actor=actor)
     # Only a new claim can clash anew: mending a typo must not bring back a conflict that a reviewer has settled.
     if replace(before, text=text, marker="") != fact_of(card):
-        _review_clashes(card, embeddings, actor)
-    memory.refresh_from_db()
+        review_clashes(card, embeddings, actor)
 
 
 @transaction.atomic
 def pin(*, memory: Memory, pinned: bool, actor: str, reason: str = "") -> None:
-    """A pinned memory is loaded in every recall of its owner."""
-    _locked(memory)
+    """A pinned memory is loaded in every recall of its owner, for as long as what it says holds.
+
+    An episode's cards are pinned with it, and unpinning either unpins both.
+    """
+    card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
     if pinned and hasattr(memory, "forgotten"):
         restore(memory=memory, actor=actor)
-    if memory.pinned != pinned:
-        reason = guarded_reason(reason, memory.workspace)
-        revise_memory(memory=memory, actor=actor, reason=reason or ("pinned" if pinned else "unpinned"), pinned=pinned)
+    if card is None:
+        twins = Memory.objects.filter(card__evidence__episode=memory)
+        twins = twins.filter(state__in=CURRENT_STATES) if pinned else twins
+    else:
+        twins = Memory.objects.none() if pinned else Memory.objects.filter(supports__card=card)
+    for one in [memory, *twins.distinct()]:
+        if one.pinned != pinned:
+            revise_memory(memory=one, actor=actor, reason=reason or ("pinned" if pinned else "unpinned"), pinned=pinned)
 
 
 @transaction.atomic
@@ -95,44 +113,68 @@ def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> Non
         revise_memory(memory=memory, actor=actor, reason=evidence.RELABELLED, metadata=metadata)
 
 
-@transaction.atomic
 def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
-    card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
-    if memory.state == State.ARCHIVED and not hasattr(memory, "forgotten"):
-        return
-    if card is None:
-        revise_memory(memory=memory, actor=actor, reason=reason or "archived", state=State.ARCHIVED)
-        return
-    cards.end_card(
-        card=card,
-        ending=Card.Ending.REVIEWED,
-        at=timezone.now(),
-        actor=actor,
-        state=State.ARCHIVED,
-        reason=reason or "archived",
-    )
-    bookkeeping.refresh([card], actor=actor)
+    """Take it out of recall, and withhold its statement wherever else that stands."""
+    with ruling(memory.subject_id, actor=actor):
+        card, reason = _locked(memory), guarded_reason(reason, memory.workspace) or "archived"
+        if memory.was_archived_itself:
+            return
+        if card is None:
+            revise_memory(memory=memory, actor=actor, reason=reason, state=State.ARCHIVED, served=memory.served or None)
+            return
+        ending = Card.Ending.REVIEWED
+        cards.end_card(card=card, ending=ending, at=timezone.now(), actor=actor, state=State.ARCHIVED, reason=reason)
+        bookkeeping.refresh([card], actor=actor)
 
 
-@transaction.atomic
 def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
-    """Make an archived or superseded memory current. A card then disputes whatever has taken its place.
+    """Make an archived or superseded statement current. A card then disputes whatever has taken its place.
 
     It keeps an end that still lies ahead.
     """
-    card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
-    if memory.state in CURRENT_STATES:
-        return
-    if card is None or not card.ending:  # the sweep ends no card
+    with ruling(memory.subject_id, actor=actor):
+        card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
+        if memory.state in CURRENT_STATES:
+            return
+        for twin in _twins_out_of_use(memory):
+            _restore(twin, _locked(twin), actor, reason)
+        if card or memory.served != "":
+            _restore(memory, card, actor, reason)
+        else:
+            _check_released(memory, actor)
+    memory.refresh_from_db()
+
+
+def _twins_out_of_use(memory: Memory) -> list[Memory]:
+    """The rows of the same statement that would otherwise keep it from being served."""
+    if hasattr(memory, "card"):
+        episodes = Memory.objects.filter(supports__card=memory.pk)
+        return list(episodes.filter(ARCHIVED_BY_A_PERSON).distinct()) if memory.served == "" else []
+    drawn = Memory.objects.filter(card__evidence__episode=memory)
+    ruled_out = Q(card__ending=Card.Ending.REVIEWED) if memory.served == "" else Q(pk__in=[])
+    return list(drawn.filter(ruled_out | Q(forgotten__isnull=False)).distinct())
+
+
+def _check_released(episode: Memory, actor: str) -> None:
+    apply_rulings(Subject.objects.get(memory=episode), actor=actor)
+    if Memory.objects.filter(pk=episode.pk, served="").exists():
+        why = gettext("It only repeats a statement that was archived, rejected or corrected. Bring that one back.")
+        raise InvalidInput("state", why)
+
+
+def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None:
+    if card is None or not card.ending:  # neither the sweep nor a ruling on another row ends a card
+        was_withheld = memory.served == ""
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
+        if card and was_withheld:
+            review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
         return
     if memory.kind == Kind.PORTRAIT:
         raise InvalidInput("state", gettext("A short profile cannot be restored, since its cards may have changed."))
     until = cards.own_end(card)
     until = until if until and until > timezone.now() else None
     cards.revive_card(card=card, until=until, actor=actor, reason=reason or "restored")
-    _review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
-    memory.refresh_from_db()
+    review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
 
 
 def _locked(memory: Memory) -> Card | None:
@@ -159,28 +201,3 @@ def _guarded(memory: Memory, card: Card | None, text: str, actor: str) -> str:
     else:
         raise_sensitivity(memory, guarded.sensitivity)
     return guarded.text
-
-
-def _review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
-    if card.ending or card.about_id is None:
-        bookkeeping.refresh([card], actor=actor)
-        return
-    rules = rules_for(embeddings)
-    current = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(ending="").exclude(pk=card.pk)
-    others = [one for one in current.filter(Q(entity=card.about_id) | ~Q(about="")) if one.about_id == card.about_id]
-    pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in within_reach(card, others)]
-    clashing = {
-        frozenset({old.pk, new.pk}): (old, new)
-        for old, new in pairs
-        if compare(fact_of(old), fact_of(new), rules) in (Link.CLASH, Link.UNSURE)
-    }
-    touched = [card, *(one for pair in clashing.values() for one in pair)]
-    for item in bookkeeping.unsettled_conflicts([card.pk]):
-        if not clashing.pop(frozenset({item.memory_id, item.other_id}), None):
-            item.state, item.decided_by, item.decided_at = ReviewItem.State.MOOT, actor, timezone.now()
-            item.save(update_fields=["state", "decided_by", "decided_at"])
-            touched += Card.objects.filter(pk__in=[item.memory_id, item.other_id])
-    for old, new in clashing.values():
-        dormancy.wake_asked_for([old.pk, new.pk], actor=actor)
-        bookkeeping.file_item(bookkeeping.CONFLICT, old, new)
-    bookkeeping.refresh(touched, actor=actor)

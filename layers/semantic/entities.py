@@ -14,8 +14,9 @@ from layers.language.terms import canonical, terms
 from layers.semantic.models import Card, Entity, Relation
 
 Edge = tuple[Entity, str, Entity]
-# The relations that hold now. One that was only taken for granted holds until a person archives its card.
-HOLDING = current_or_asleep("card__memory") | Q(implied=True, card__memory__state=State.SUPERSEDED)
+REJECTED = Q(card__memory__served="")
+# The relations that hold now. One that was only taken for granted holds until a person rules its card out.
+HOLDING = current_or_asleep("card__memory") | (Q(implied=True, card__memory__state=State.SUPERSEDED) & ~REJECTED)
 OWNS = "has"
 
 

@@ -15,7 +15,7 @@ from layers.core.models import State, Workspace
 from layers.core.models.owners import owned_by
 from layers.language.terms import canonical
 from layers.semantic import walks
-from layers.semantic.entities import HOLDING
+from layers.semantic.entities import HOLDING, REJECTED
 from layers.semantic.models import Card, Entity, Relation
 from layers.semantic.sharing import readable_by
 
@@ -70,7 +70,7 @@ def known_entities(*, workspace: Workspace, agent_id: str | None = None) -> Quer
     cards = Card.objects.filter(readable_by(workspace, agent_id, through="memory"), entity=OuterRef("pk"))
     relations = _relations(workspace, agent_id, ended=True)
     return Entity.objects.filter(
-        Exists(cards.exclude(put_away("memory")))
+        Exists(cards.exclude(put_away("memory")).exclude(memory__served=""))
         | Exists(relations.filter(source=OuterRef("pk")))
         | Exists(relations.filter(target=OuterRef("pk"))),
         workspace=workspace,
@@ -124,7 +124,7 @@ def edges_of(*, entity: Entity, agent_id: str | None = None) -> list[Edge]:
 
 
 def _relations(workspace: Workspace, agent_id: str | None, *, ended: bool) -> QuerySet[Relation]:
-    kept = ~put_away("card__memory") if ended else HOLDING
+    kept = ~put_away("card__memory") & ~REJECTED if ended else HOLDING
     return Relation.objects.filter(kept, readable_by(workspace, agent_id, through="card__memory"))
 
 

@@ -13,9 +13,12 @@ LONGEST_CHAIN = 100
 
 
 def held_at(moment: datetime) -> Q:
-    """A condition on memories. A merged card is left out, since the one that took it in says the same."""
+    """A condition on memories. A merged card is left out, since the one that took it in says the same.
+
+    So is one that a person has rejected, which never held.
+    """
     in_force = Q(valid_until__isnull=True) | Q(valid_until__gt=moment)
-    return Q(at__lte=moment) & in_force & ~Q(card__ending=Card.Ending.MERGED)
+    return Q(at__lte=moment) & in_force & ~Q(card__ending=Card.Ending.MERGED) & ~Q(served="")
 
 
 def chain_of(*, memory: Memory) -> list[Card]:

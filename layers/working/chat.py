@@ -19,7 +19,8 @@ _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 def messages_of(window: Window, count: Count) -> list[Chat]:
     ids = [turn.pk for exchange in window.sent for turn in exchange.turns]
-    stored = Message.objects.only("position", "role", "name", "text", "tool_calls").in_bulk(ids)
+    rows = Message.objects.filter(pk__in=ids).only("position", "role", "name", "text", "tool_calls", "served")
+    stored = {message.pk: message.as_served() for message in rows}
     texts = {
         turn.pk: cut(marked(spoken(stored[turn.pk].text), turn.digest.left_out), window.allowed[turn.position], count)
         for exchange in window.sent

@@ -1,5 +1,6 @@
 from datetime import date
 from datetime import timezone as fixed_zone
+from typing import Self
 
 from django.db import models
 from django.utils import timezone
@@ -73,6 +74,9 @@ class Message(Sensitive):
     text = SealedTextField(_("text"), blank=True)
     attachments = SealedJSONField(_("other content parts"), default=list, blank=True)
     tool_calls = SealedJSONField(_("tool calls"), default=list, blank=True)
+    served = SealedJSONField(
+        null=True, editable=False, help_text="Its text and tool calls without what a person has ruled out, if any is."
+    )
     tool_call_id = models.CharField(_("answers tool call"), max_length=ID_LENGTH, blank=True)
     at = models.DateTimeField(_("said at"))
     utc_offset = models.DurationField(_("offset from UTC"))
@@ -107,6 +111,12 @@ class Message(Sensitive):
     @property
     def subject_id(self) -> int:
         return self.conversation.subject_id
+
+    def as_served(self) -> Self:
+        """Put the words that a prompt may have in place of its own, unsaved."""
+        if self.served:
+            self.text, self.tool_calls = self.served["text"], self.served["tool_calls"]
+        return self
 
     def may_quote(self, other: "Message") -> bool:
         """Whether what is made from it may hold the other's words."""

@@ -12,9 +12,8 @@ from layers.language.terms import canonical, terms
 from layers.working.digests import Kind
 from layers.working.models import TOOL_ROLES, Role
 from layers.working.points import PENDING, by_weight
-from layers.working.turns import Noted, Turn
+from layers.working.turns import STAGE_TURNS, Noted, Turn
 
-STAGE_TURNS = 10
 CHARACTERS, CHARACTERS_IN_CHINESE = 700, 280
 NOTE_TOKENS = 8
 MOST_ENTITIES, ENTITY_HALF_LIFE_TURNS = 12, 20

@@ -1,5 +1,6 @@
 """A conversation's messages with their digests, which are made at first need and kept on the message."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -11,9 +12,10 @@ from layers.working.digests import Digest, Point, digest_of, mark_for
 from layers.working.models import PROMPT_ROLES, Conversation, Message
 
 MOST_TURNS = 5000
+STAGE_TURNS = 10
 BATCH = 100
 QUESTION_CHARACTERS = 600
-_DIGESTED = ("conversation", "position", "role", "text", "tool_calls", "sensitivity")
+_DIGESTED = ("conversation", "position", "role", "text", "tool_calls", "served", "sensitivity")
 # The parts themselves may be megabytes.
 _PART_TYPES = Func(F("attachments"), Value("$[*].type"), function="jsonb_path_query_array", output_field=JSONField())
 
@@ -59,6 +61,13 @@ def keep_digest(turn: Turn, digest: Digest) -> None:
     Message.objects.filter(pk=turn.pk).update(gist={"digest": digest.as_json(), "call_ids": turn.call_ids})
 
 
+def drop_digests(places: Iterable[tuple[int, int]]) -> None:
+    """Forget what may quote the messages at these conversations and positions: the next turn's, and their stage's."""
+    for conversation, stage in {(conversation, position // STAGE_TURNS) for conversation, position in places}:
+        positions = (stage * STAGE_TURNS, (stage + 1) * STAGE_TURNS)
+        Message.objects.filter(conversation=conversation, position__range=positions).update(gist=None)
+
+
 def calls_of(message: Message) -> list[dict[str, Any]]:
     """As they are sent: one that came without an id is given one."""
     return [
@@ -71,7 +80,7 @@ def _digest(conversation: Conversation, positions: list[int]) -> None:
     left = iter(positions)
     while batch := list(islice(left, BATCH)):
         near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
-        messages = {one.position: one for one in near.only(*_DIGESTED)}
+        messages = {one.position: one.as_served() for one in near.only(*_DIGESTED)}
         parts = dict(near.values_list("position", _PART_TYPES))
         if sealed := [one.pk for one in messages.values() if one.is_sealed]:
             for position, attachments in near.filter(pk__in=sealed).values_list("position", "attachments"):

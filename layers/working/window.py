@@ -11,8 +11,8 @@ from layers.language.splitting import Count
 from layers.working.exchanges import MESSAGE_TOKENS, Exchange, exchanges_of
 from layers.working.points import binding, by_weight
 from layers.working.quoting import quoted
-from layers.working.summaries import STAGE_TURNS, by_news, stages, telling, written_summary
-from layers.working.turns import Noted, Turn
+from layers.working.summaries import by_news, stages, telling, written_summary
+from layers.working.turns import STAGE_TURNS, Noted, Turn
 
 OPENING = "<earlier_in_this_conversation>\nExcerpts, numbered by turn. Where two differ, the later one holds."
 CLOSING = "</earlier_in_this_conversation>"

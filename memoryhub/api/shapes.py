@@ -46,6 +46,10 @@ class MemorySerializer(serializers.Serializer[Any]):
     agent_id = serializers.CharField(allow_null=True)
     speaker = serializers.CharField()
     text = serializers.CharField()
+    withheld = serializers.BooleanField(
+        help_text="A person has ruled out a statement in it. `text` lacks that statement, unless it says nothing else: "
+        "the memory is then not current."
+    )
     extractor = serializers.CharField(
         help_text="What worded it: `verbatim`, `rules` and a version, `llm:MODEL`, `caption`, `ocr:…` or `speech:…`."
     )
@@ -74,7 +78,7 @@ class BriefCardSerializer(serializers.Serializer[Card]):
 
     id = serializers.UUIDField(source="pk")
     kind = serializers.CharField(source="memory.kind")
-    text = serializers.CharField(source="memory.text")
+    text = serializers.CharField(source="memory.served_text")
     attribute = serializers.CharField()
     value = serializers.CharField()
     stance = serializers.IntegerField()

@@ -5,7 +5,10 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from layers.core import inference
+from layers.core.errors import HubError
+from layers.core.models import Subject
 from layers.core.spaces import current_space
+from layers.semantic.withholding import apply_rulings
 from memoryhub.environment import Environment
 from memoryhub.errors import StartupError
 from memoryhub.local.connection import running_database
@@ -21,6 +24,19 @@ def prepare(environment: Environment) -> None:
     # Models first: the name of one that cannot be had must not be recorded as the hub's embedder.
     inference.prepare(announce)
     current_space()
+    apply_stored_rulings()
+
+
+def apply_stored_rulings() -> None:
+    """For the users whom a migration has marked. One who is left over has theirs applied with their next message."""
+    waiting = Subject.objects.filter(has_rulings=None).select_related("workspace")
+    if waiting.exists():
+        announce("Withholding what reviewers have ruled out")
+    for subject in waiting:
+        try:
+            apply_rulings(subject, actor="upgrade")
+        except HubError as error:
+            announce(f"A user's rulings wait for the next start. {error}")
 
 
 def require_prepared(environment: Environment) -> None:

@@ -115,7 +115,7 @@ def test_a_bad_correction_is_explained_and_changes_nothing(staff, tell, fields):
 
 def test_opening_an_edit_changes_nothing_and_sending_one_stays_in_the_console(staff, tell):
     (memory,) = tell("I keep bees.")
-    assert "is not recalled" in read(staff, url_of(memory, "archive"), version=1)
+    assert "No agent gets its statement" in read(staff, url_of(memory, "archive"), version=1)
     assert staff.post(url_of(memory, "pin"), {"version": 1, "next": "/elsewhere/"}).url == url_of(memory)
 
 

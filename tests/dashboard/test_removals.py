@@ -2,6 +2,7 @@ import json
 
 from dashboard.links import url_of
 from layers.core.models import AuditEntry, Memory, Subject
+from layers.semantic import editing
 from layers.semantic.knowhow import Rule
 from layers.semantic.knowledge import write_knowledge
 from tests.dashboard.pages import read
@@ -20,6 +21,33 @@ def test_a_deletion_is_shown_first_and_then_carried_out(staff, tell):
     assert "The memory is deleted." in staff.post(url, follow=True).text
     assert tables_holding("quinces") == [] and "Acme" in Memory.objects.get(layer="semantic").text
     assert deletions().count() == 1 and staff.post(url).status_code == 404
+
+
+def test_a_reviewer_can_tick_further_texts_that_state_it(staff, tell):
+    tell("I live in Cork.")
+    *_, hinting, _ = tell(
+        "Any plans?",
+        {"role": "assistant", "text": "Cork must be wet today. Take a book."},
+        {"role": "assistant", "text": "Cork has a fine market."},
+        conversation="2",
+    )
+    (card,) = Memory.objects.filter(layer="semantic")
+    url = url_of(card, "delete")
+    assert f'name="also" value="{hinting.pk}"' in staff.get(url).text
+    assert staff.post(url, {"also": "no id"}).status_code == 400
+
+    staff.post(url, {"also": [hinting.pk]})
+    assert tables_holding("wet today") == []
+    assert {"Take a book.", "Cork has a fine market."} <= set(Memory.objects.values_list("text", flat=True))
+
+
+def test_a_memorys_page_says_what_is_withheld_of_it_and_why(staff, tell):
+    (episode,) = tell("I love quinces. I work at Acme.")
+    card = Memory.objects.get(layer="semantic", text__contains="quinces")
+    editing.archive(memory=card, actor="rita")
+    page = staff.get(url_of(episode))
+    assert "Partly withheld" in page.text and page.context["withheld_for"] == [card]
+    assert "<del>" in page.context["served_difference"]
 
 
 def deletions():

@@ -65,6 +65,20 @@ def test_conflicts_are_settled_by_keyboard(page, agent):
     expect(page.get_by_role("link", name="Snoozed 1")).to_be_visible()
 
 
+def test_the_words_that_a_reviewer_rejects_are_in_no_recall_until_that_is_undone(page, agent):
+    def recalled():
+        asked = {"user_id": "ada", "query": "Where do I live, and where did I live before?"}
+        answers = [agent.post(route, **asked) for route in ("recall", "search")]
+        return str([*answers, agent.post("context", conversation_id="chat", **asked)])
+
+    assert "York" in recalled()
+    press(page, "f")
+    press(page, "o")
+    assert "Leeds" in recalled() and "York" not in recalled()
+    press(page, "u")
+    assert "York" in recalled()
+
+
 def test_keys_are_ignored_while_the_next_item_loads_or_when_held_down(page, agent):
     press(page, "f")
     page.keyboard.down("n")

@@ -10,11 +10,11 @@ from dashboard.conversations.timeline import Recall, Said
 from dashboard.links import url_of
 from dashboard.tuning.settings import MEANINGS, all_settings
 from dashboard.tuning.trial import untested
-from layers.consolidation import closing
 from layers.core.jobs.runner import finish_jobs
 from layers.core.models import Job
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.core.workspaces import ensure_subject
+from layers.episodic.summaries import SUMMARISE_TASK
 from layers.recall.asks import Ask
 from layers.recall.assembling import assemble
 from layers.working.models import Conversation
@@ -178,7 +178,7 @@ def test_closing_leaves_a_summary_whose_page_leads_back(staff, workspace, post, 
     assert staff.get(close).status_code == 405
     assert "its summary is queued" in staff.post(close, follow=True).text
     assert "closed already" in staff.post(close, follow=True).text
-    assert "Summarise closed conversations" in read(staff, url_of(Job.objects.get(task=closing.TASK)))
+    assert "Summarise closed conversations" in read(staff, url_of(Job.objects.get(task=SUMMARISE_TASK)))
 
     finish_jobs(workspace.pk, conversation.subject_id)
     conversation.refresh_from_db()

@@ -37,6 +37,9 @@ class Versioned(models.Model):
 
     version = models.PositiveIntegerField(_("version"), default=1)
     text = SealedTextField(_("text"))
+    served = SealedTextField(
+        null=True, editable=False, help_text="What agents get of it if a person has ruled out a part; empty if all."
+    )
     extractor = models.CharField(_("extractor"), max_length=EXTRACTOR_LENGTH, default=VERBATIM)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.ACTIVE)
     outdated = models.BooleanField(_("outdated"), default=False)
@@ -50,6 +53,11 @@ class Versioned(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def served_text(self) -> str:
+        """The text that is searched and recalled. One that is wholly withheld is kept out by `search_state`."""
+        return self.served or self.text
 
 
 VERSIONED_FIELDS = tuple(field.name for field in Versioned._meta.fields)
@@ -104,6 +112,20 @@ class Memory(Versioned, Sensitive):
 
     def __str__(self) -> str:
         return Truncator(self.text).chars(60)
+
+    @property
+    def search_state(self) -> str:
+        """The state of its passages. A rejected card is superseded, yet no question about the past may find it."""
+        return State.ARCHIVED if self.served == "" else self.state
+
+    @property
+    def was_archived_itself(self) -> bool:
+        """Whether it was archived for its own sake, and neither by the sweep nor for a statement that it repeats."""
+        return self.state == State.ARCHIVED and self.served != "" and not hasattr(self, "forgotten")
+
+    def reword(self, text: str) -> None:
+        """Give it a new text, unsaved. What was left of the old one no longer stands in for it."""
+        self.text, self.served = text, self.served and None
 
 
 class Revision(Versioned):

@@ -109,6 +109,9 @@ class Subject(models.Model):
     )
     created_at = models.DateTimeField(_("first seen"), default=timezone.now)
     swept_at = models.DateTimeField(default=timezone.now, editable=False, help_text="When the sweep last looked.")
+    has_rulings = models.BooleanField(
+        null=True, default=False, editable=False, help_text="Null while their rulings have yet to be applied."
+    )
 
     class Meta:
         verbose_name = _("end user")

@@ -23,6 +23,7 @@ from layers.media import files, formats
 from layers.media.models import Attachment
 from layers.procedural import topics
 from layers.procedural.models import Run, Topic
+from layers.semantic.withholding import apply_rulings
 from layers.transfer import contents
 from layers.transfer.restoring.additions import fill_in_additions
 from layers.transfer.restoring.digests import key_again
@@ -104,6 +105,9 @@ class _Restore:
         self._settle_topics()
         if self._takes_settings:
             self._adopt_settings(actor)
+        # A file from before statements were withheld has rulings that were never applied.
+        for subject in Subject.objects.filter(pk__in=list(self._ids.added(Subject))).exclude(has_rulings=True):
+            apply_rulings(subject, actor=actor)
         counts = dict(+self._counts)
         if counts.keys() - {ALREADY_HERE, LEFT_OUT}:
             details: dict[str, Any] = counts

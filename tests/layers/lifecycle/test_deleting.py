@@ -144,3 +144,25 @@ def test_a_runs_episode_takes_its_run_and_a_skill_is_refused(candidate, run, api
     candidate.refresh_from_db()
     assert (tables_holding("zorblax"), Run.objects.count(), candidate.successes) == ([], 3, 3)
     assert api.send(f"memories/{candidate.pk}", method="delete").status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("said", "word", "stating", "staying"),
+    [
+        ("I live in Cork. My brother lives in Cork.", "I live", "You live in Cork.", "Your brother lives in Cork."),
+        ("I have asthma.", "asthma", "Since you have asthma, skip the sauna.", "Asthma is common."),
+        ("我有哮喘。", "哮喘", "因为你有哮喘，别去桑拿。", "哮喘很常见。"),
+    ],
+)
+def test_a_reply_in_another_conversation_loses_what_states_it(tell, delete, said, word, stating, staying):
+    tell(said)
+    tell("What do you suggest?", answer(f"{stating} {staying}"), conversation="2")
+    delete(word)
+    assert Message.objects.get(role="assistant").text == staying and tables_holding(stating) == []
+
+
+def test_the_users_own_paraphrase_goes_too(tell, delete):
+    tell("I have asthma.")
+    tell("Would a cat set off my asthma? I saw a nice tabby.", conversation="2")
+    delete("I have")
+    assert tables_holding("asthma") == [] and Message.objects.filter(text="I saw a nice tabby.").exists()

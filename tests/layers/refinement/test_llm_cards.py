@@ -149,7 +149,8 @@ def test_a_clash_gets_advice_and_stays_for_a_reviewer(llm, tell):
     assert advice_on(item) is None
 
 
-def test_archiving_a_card_that_the_llm_misread_leaves_the_users_words_current(writes):
+def test_archiving_a_card_that_the_llm_wrote_withholds_the_words_that_it_was_written_from(writes):
     (episode,) = writes(ASIDE, card(CARD))
     editing.archive(memory=Memory.objects.get(text=CARD), actor="rita")
-    assert Memory.objects.values_list("outdated", "version").get(pk=episode.pk) == (False, 1)
+    episode.refresh_from_db()
+    assert (episode.text, episode.outdated) == (ASIDE, False) and episode.served is not None

@@ -152,7 +152,8 @@ def test_a_decision_cannot_be_undone_once_a_card_has_changed(conflict):
 def test_reversing_a_replacement_revives_the_old_card_and_its_episode(replacement):
     decide(item=replacement, decision=Decision.OLD, actor="kim")
     assert states() == {LEEDS: "active", MOVED: "superseded"}
-    assert dict(Memory.objects.filter(layer="episodic").values_list("text", "outdated")) == {LEEDS: False, MOVED: True}
+    episodes = Memory.objects.filter(layer="episodic").values_list("text", "outdated", "served")
+    assert set(episodes) == {(LEEDS, False, None), (MOVED, False, "")}
 
 
 def test_a_revived_card_takes_over_its_successors_disputes(replacement, tell):

@@ -30,8 +30,9 @@ def test_what_a_person_did_to_a_card_stays_however_it_is_read_now(tell, older_ex
 
 
 def test_an_archived_card_does_not_come_back_from_a_mention_that_was_missed(tell, older_extractor, rebuild):
-    with older_extractor(misses=["I am allergic to peanuts!"]):
-        tell(said("I am allergic to peanuts!", 9), said(PEANUTS, 8))
+    missed = "I am allergic to peanuts! What a day."
+    with older_extractor(misses=[missed]):
+        tell(said(missed, 9), said(PEANUTS, 8))
     editing.archive(memory=card_of(PEANUTS).memory, actor="reviewer")
 
     assert "1 held back" in rebuild()

@@ -1,0 +1,375 @@
+"""Where a statement stands: its cards, its clause in messages and episodes, and the texts that repeat it.
+
+A deletion cuts a statement's footprint out for good. A ruling only withholds it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from layers.core.models import Layer, Memory, Revision, Trace
+from layers.core.models.memories import ITEM_KIND
+from layers.core.models.owners import owned_by
+from layers.episodic.models import Episode
+from layers.episodic.models import Kind as EpisodeKind
+from layers.language import cutting
+from layers.language.cutting import Phrases, key_of
+from layers.language.entities import find_entities
+from layers.language.noise import strip_recalled
+from layers.language.restatements import Lookalike, Wording, Words, words_of
+from layers.language.sentences import sentences
+from layers.language.terms import terms
+from layers.semantic.comparison import value_key
+from layers.semantic.models import Card, Evidence, Kind
+from layers.semantic.rereading import claim_in
+from layers.working.models import Message, Role, Source
+
+CHUNK = 500
+# How far after a message its reply may end.
+REPLY_TURNS = 6
+# Between the call that an observation answers and its result.
+RESULT = " → "
+# A card that ended so is its successor in other words, or with another detail.
+SAME_STATEMENT = (Card.Ending.MERGED, Card.Ending.PARTIAL, Card.Ending.CORRECTION)
+# A summary or a short profile only repeats others, and an item was never said.
+SAYS_NOTHING_NEW = (EpisodeKind.SUMMARY, Kind.PORTRAIT, ITEM_KIND)
+
+
+class Place(NamedTuple):
+    """The message that a text is, or was made from."""
+
+    message: int
+    role: str
+    conversation: int
+    position: int
+
+    @classmethod
+    def of(cls, message: Message) -> "Place":
+        return cls(message.pk, message.role, message.conversation_id, message.position)
+
+
+def places_of(memories: QuerySet[Memory]) -> dict[UUID, Place]:
+    """For those that are the episode of one message."""
+    turns = memories.filter(layer=Layer.EPISODIC).exclude(kind=EpisodeKind.SUMMARY)
+    rows = Source.objects.filter(memory__in=turns).values_list(
+        "memory", "message", "message__role", "message__conversation", "message__position"
+    )
+    return {row[0]: Place(*row[1:]) for row in rows}
+
+
+@dataclass(frozen=True)
+class Footprint:
+    memories: set[UUID]
+    """The memories that are nothing but the statement."""
+    sources: set[int] = field(default_factory=set)
+    """The messages in which it was said."""
+    first_said: dict[int, int] = field(default_factory=dict)
+    """Its first position in each conversation."""
+    replies: set[int] = field(default_factory=set)
+    """The messages that asked for it, answered it, or had it in their prompt."""
+    said: set[str] = field(default_factory=set)
+    """The keys of the sentences and clauses that say it in its sources, however short."""
+    in_sources: Phrases = field(default_factory=lambda: Phrases([]))
+    elsewhere: Phrases = field(default_factory=lambda: Phrases([]))
+    wordings: list[Wording] = field(default_factory=list)
+    """Those of its cards, by which a paraphrase is known."""
+    names: list[Words] = field(default_factory=list)
+    """The names in it that no other card has."""
+    ticked: Collection[int] = ()
+    """The messages in which a reviewer has seen it."""
+
+    @cached_property
+    def gists(self) -> list[Words]:
+        """The terms that a text about it would have."""
+        return [*(one.value for one in self.wordings if one.value), *self.names]
+
+    def cut(self, text: str, place: Place | None = None) -> str:
+        """Return the text without the statement. Of a text that is no message's, only its very words go."""
+        if (own := strip_recalled(text)) != text and (self.is_echoed_in(text) or self.elsewhere.cut(text) != text):
+            text = own.strip()  # a prompt block of ours that was posted back
+        is_source = place is not None and place.message in self.sources
+        phrases = self.in_sources if is_source else self.elsewhere
+        if is_source or phrases.cut(text) != text:
+            text = cutting.rewrite_sentences(text, lambda sentence: self._other_clauses(sentence, is_source))
+        text = phrases.cut(text)
+        return self.cut_repeats(text, place) if place else text
+
+    def cut_repeats(self, text: str, place: Place) -> str:
+        """Return the text without the sentences that put the statement in other words."""
+        if not self.is_possible_in(words_of(text), place):
+            return text
+        return cutting.rewrite_sentences(text, lambda sentence: self._unless_repeating(sentence, place))
+
+    def cut_quotes(self, text: str) -> str:
+        """For a summary or a short profile, any sentence of which may be a reply to it."""
+        return cutting.rewrite_sentences(self.cut(text), lambda one: "" if self._is_named_in(one) else one)
+
+    def cut_loosely(self, text: str) -> str:
+        """For texts that are no memory, where cutting too much loses little."""
+        return cutting.rewrite_sentences(self.cut(text), lambda one: "" if self.is_echoed_in(one) else one)
+
+    def is_echoed_in(self, text: str) -> bool:
+        return cutting.has_any(text, self.gists)
+
+    def is_possible_in(self, words: Words, place: Place | None) -> bool:
+        """A quick test that passes every text of which anything would be cut."""
+        return (
+            (place is not None and place.message in self.sources)
+            or any(one.is_possible_in(words) for one in self.wordings)
+            or any(sought <= words for sought in (*self.names, *self._phrase_words))
+        )
+
+    def out_of_view(self) -> "Footprint":
+        """For what the assistant says once it is no longer shown the statement, when a mere mention is no echo."""
+        return replace(self, first_said={})
+
+    @cached_property
+    def _phrase_words(self) -> list[Words]:
+        return [words_of(phrase) for phrase in self.elsewhere.telling]
+
+    @cached_property
+    def _own_gists(self) -> list[Words]:
+        return [*(one.value for one in self.wordings if one.value and not one.lookalikes), *self.names]
+
+    def _unless_repeating(self, sentence: str, place: Place) -> str:
+        if place.message in self.ticked and self.is_echoed_in(sentence):
+            return ""
+        if place.role == Role.USER:
+            return self._users_other_clauses(sentence)
+        is_repeat = place.message in self.replies and self._is_named_in(sentence)
+        if place.role == Role.ASSISTANT and not is_repeat:
+            # For the rest of its conversation the assistant had it in view, so a gist will do.
+            is_in_view = place.position > self.first_said.get(place.conversation, place.position)
+            is_repeat = is_in_view and cutting.has_any(sentence, self._own_gists)
+            is_repeat = is_repeat or any(one.is_told_to_the_user_in(sentence) for one in self.wordings)
+        return "" if is_repeat else sentence
+
+    def _is_named_in(self, sentence: str) -> bool:
+        return cutting.has_any(sentence, self.names) or any(
+            one.is_named_in(sentence) or one.is_told_to_the_user_in(sentence) for one in self.wordings
+        )
+
+    def _users_other_clauses(self, sentence: str) -> str:
+        def states_it(text: str) -> bool:
+            return any(one.is_told_by_the_user_in(text) for one in self.wordings)
+
+        if not states_it(sentence):
+            return sentence
+        clauses = cutting.clauses(sentence)
+        others = [one for one in clauses if not states_it(one)]
+        return sentence if others == clauses else cutting.as_sentences(others)
+
+    def _other_clauses(self, sentence: str, is_source: bool) -> str:
+        """They become sentences, since "and work at Acme" would no longer bear its card out."""
+        if is_source and key_of(sentence) in self.said:
+            return ""
+        if not is_source and self.elsewhere.cut(sentence) == sentence:
+            return sentence
+        clauses = cutting.clauses(sentence)
+        others = [one for one in clauses if not (is_source and key_of(one) in self.said) and self.elsewhere.cut(one)]
+        return sentence if others == clauses else cutting.as_sentences(others)
+
+
+class _Known(NamedTuple):
+    """A text of one of the user's cards."""
+
+    card: UUID
+    about: UUID | None
+    text: str
+    words: Words
+
+
+class Finder:
+    """Finds the footprints of one user's statements, and reads their cards only once for all of them."""
+
+    def __init__(self, workspace_id: int, subject_id: int | None) -> None:
+        cards = Memory.objects.filter(owned_by(workspace_id, subject_id), layer=Layer.SEMANTIC)
+        revisions = Revision.objects.filter(memory__in=cards.exclude(kind__in=SAYS_NOTHING_NEW))
+        self._versions = revisions.values_list("memory", "memory__card__entity", "text").distinct()
+
+    def of(self, memory: Memory) -> Footprint:
+        """The footprint of all that a memory says or has said."""
+        if memory.kind in SAYS_NOTHING_NEW or memory.subject_id is None:
+            return Footprint({memory.pk})
+        if twin := _twin_said_elsewhere(memory):
+            of_card = self.of(twin)
+            return replace(of_card, memories=of_card.memories | {memory.pk})
+        cards = _cards_of(memory)
+        ids = {memory.pk, *(card.pk for card in cards)}
+        others = [one for one in self._known if one.card not in ids]
+        texts = _texts_of(ids)
+        written = set[str]().union(*(texts[card.pk] for card in cards))
+        if memory.layer == Layer.SEMANTIC:
+            evidence = Evidence.objects.filter(card__in=ids)
+            said, shared = _clauses_of(texts, evidence, {one.text for one in others} - written), set[str]()
+        else:
+            said, shared = _sentences_of(memory, texts[memory.pk], others)
+        phrases = written | {one for one in said if shared.isdisjoint(cutting.clauses(one))}
+        is_users = bool(cards) or Episode.objects.filter(memory=memory, role=Role.USER).exists()
+        wordings = [
+            _wording(text, card.value if text == card.memory.text else claim_in(text).value, card.entity_id, others)
+            for card in cards
+            for text in texts[card.pk]
+        ]
+        names = [*_names(phrases if is_users else []), *_parts_of_names(cards)]
+        sources = Source.objects.filter(memory__in=ids)
+        return _footprint(memory, ids, sources, said, phrases, wordings, names, others)
+
+    def of_correction(self, memory: Memory, before: str, *, stored: tuple[datetime, datetime]) -> Footprint:
+        """The footprint of what a memory said until a person corrected it. `stored` is when it had that text."""
+        kept = [clause for sentence in sentences(memory.text) for clause in cutting.clauses(sentence)]
+        clauses = [clause for sentence in sentences(before) for clause in cutting.clauses(sentence)]
+        struck = {one for one in clauses if key_of(one) not in map(key_of, kept)}
+        if not struck:
+            return Footprint(set())
+        about = Card.objects.filter(pk=memory.pk).values_list("entity", flat=True).first()
+        others = [one for one in self._known if one.card != memory.pk and key_of(one.text) not in map(key_of, struck)]
+        others += [_Known(memory.pk, about, one, words_of(one)) for one in kept]
+        ids, said, sources = set[UUID](), struck, Source.objects.filter(memory=memory)
+        if memory.layer == Layer.SEMANTIC:
+            evidence = Evidence.objects.filter(card=memory.pk, episode__created_at__lte=stored[1])
+            if memory.revisions.get(version=1).text != before:  # or else its first evidence is older than it
+                evidence = evidence.filter(episode__created_at__gte=stored[0])
+            said = _clauses_of({memory.pk: struck}, evidence, {one.text for one in others})
+            sources = Source.objects.filter(memory__in=evidence.values("episode"))
+        wordings = [_wording(one, claim_in(one).value, about, others, unlike=words_of(memory.text)) for one in struck]
+        if memory.layer == Layer.SEMANTIC:
+            ids = {card.pk for card in _cards_of(memory, [one.value for one in wordings])} - {memory.pk}
+        return _footprint(memory, ids, sources, said, struck | said, wordings, _names(struck), others)
+
+    @cached_property
+    def _known(self) -> list[_Known]:
+        return [_Known(card, about, text, words_of(text)) for card, about, text in self._versions]
+
+
+def _footprint(
+    memory: Memory,
+    ids: set[UUID],
+    sources: QuerySet[Source],
+    said: set[str],
+    phrases: set[str],
+    wordings: list[Wording],
+    names: list[Words],
+    others: list[_Known],
+) -> Footprint:
+    everywhere = Phrases(phrases)
+    longer = {one.text for one in others if _says_more(one.text, everywhere)}
+    places = list(
+        sources.order_by("-message__position").values_list("message", "message__conversation", "message__position")
+    )
+    return Footprint(
+        memories=ids,
+        sources={message for message, _, _ in places},
+        first_said={conversation: position for _, conversation, position in places},
+        replies=_prompted_by(memory, ids | {memory.pk}) | _replies_to([place[1:] for place in places]),
+        said={key_of(one) for one in said},
+        in_sources=Phrases(phrases | said, sparing=longer, within_runs=True),
+        elsewhere=Phrases(phrases, sparing=longer),
+        wordings=[one for one in wordings if one.words],
+        names=[name for name in names if name and not any(name <= one.words for one in others)],
+    )
+
+
+def _cards_of(memory: Memory, gists: Collection[Words] | None = None) -> list[Card]:
+    """A card, or an episode's own; and the cards that these took in, amended or corrected."""
+    every = Card.objects.select_related("memory")
+    if memory.layer != Layer.SEMANTIC:  # what an amendment changed was said in another episode, which stays
+        drawn = every.filter(evidence__episode=memory)
+        said_elsewhere = Evidence.objects.filter(card__in=drawn).exclude(episode=memory)
+        return list(drawn.exclude(pk__in=said_elsewhere.values("card")).distinct())
+    cards = list(every.filter(pk=memory.pk))
+    for card in cards:
+        cards += [one for one in every.filter(replaced_by=card, ending__in=SAME_STATEMENT) if one not in cards]
+    by_llm = every.filter(origin=Card.Origin.LLM, curated=False, evidence__episode__supports__card__in=cards)
+    gists = [_gist(card.memory.text, card.value) for card in cards] if gists is None else list(filter(None, gists))
+    return cards + [one for one in by_llm.distinct() if one not in cards and cutting.has_any(one.memory.text, gists)]
+
+
+def _twin_said_elsewhere(episode: Memory) -> Memory | None:
+    """The card that is all that this episode says, if other episodes say it too."""
+    drawn = list(Memory.objects.filter(card__evidence__episode=episode).distinct())
+    if len(drawn) != 1 or len([clause for one in sentences(episode.text) for clause in cutting.clauses(one)]) != 1:
+        return None
+    return drawn[0] if Evidence.objects.filter(card=drawn[0].pk).exclude(episode=episode).exists() else None
+
+
+def _texts_of(ids: Collection[UUID]) -> dict[UUID, set[str]]:
+    found = defaultdict(set)
+    for pk, text in Revision.objects.filter(memory__in=ids).values_list("memory", "text"):
+        found[pk].add(text)
+    return found
+
+
+def _clauses_of(texts: dict[UUID, set[str]], evidence: QuerySet[Evidence], other_cards: set[str]) -> set[str]:
+    """The user's own words for the cards that have these texts."""
+    pairs = list(evidence.exclude(episode=None).values_list("card", "episode"))
+    episodes, others = _texts_of([episode for _, episode in pairs]), set(map(key_of, other_cards))
+    return {
+        clause
+        for card, episode in pairs
+        for text in episodes[episode]
+        for clause in cutting.clauses_stating(texts[card], text, others=others)
+    }
+
+
+def _sentences_of(episode: Memory, texts: set[str], others: list[_Known]) -> tuple[set[str], set[str]]:
+    """Its sentences, and those of its clauses whose cards stay because they were said elsewhere too."""
+    if episode.kind == EpisodeKind.OBSERVATION:
+        texts = {text.partition(RESULT)[2] or text for text in texts}
+    supported = set(episode.supports.values_list("card", flat=True))
+    staying = [one.text for one in others if one.card in supported]
+    shared = {one for card in staying for text in texts for one in cutting.clauses_stating([card], text)}
+    return {one for text in texts for one in sentences(text)}, shared
+
+
+def _says_more(text: str, phrases: Phrases) -> bool:
+    """ "I work at Acme Robotics" has the words of "I work at Acme", and is another statement."""
+    parts = (clause for sentence in sentences(text) for clause in cutting.clauses(sentence))
+    return phrases.cut(text) != text and all(terms(phrases.cut(one)) for one in parts)
+
+
+def _gist(text: str, value: str) -> Words:
+    key = value_key(value or text)
+    return key & words_of(text) or key
+
+
+def _wording(text: str, value: str, about: UUID | None, others: list[_Known], unlike: Words = frozenset()) -> Wording:
+    """`unlike` are the words that a correction has kept, which tell nothing of what it struck."""
+    words, gist = words_of(text), _gist(text, value)
+    alike = [one for one in others if gist - unlike <= one.words or words <= one.words]
+    return Wording(words, gist - unlike, [Lookalike(one.words, one.about != about) for one in alike])
+
+
+def _names(texts: Iterable[str]) -> list[Words]:
+    return list({words_of(name) for text in texts for name in find_entities(text)})
+
+
+def _parts_of_names(cards: list[Card]) -> list[Words]:
+    """Someone who gave their full name is addressed by a part of it."""
+    return [words_of(part) for card in cards if card.attribute == "name" for part in card.value.split()]
+
+
+def _prompted_by(memory: Memory, ids: set[UUID]) -> set[int]:
+    holders = Memory.objects.filter(Q(pk__in=ids) | Q(supports__card__in=ids), subject=memory.subject_id)
+    loading = Trace.objects.filter(
+        subject=memory.subject_id, loaded__overlap=list(holders.values_list("pk", flat=True))
+    )
+    return set(Message.objects.filter(trace__in=loading, role=Role.ASSISTANT).values_list("pk", flat=True))
+
+
+def _replies_to(places: list[tuple[int, int]]) -> set[int]:
+    """The turns up to the user's next, and the assistant's just before."""
+    found = set()
+    for conversation, position in places:
+        near = Message.objects.filter(conversation=conversation, position__range=(position - 1, position + REPLY_TURNS))
+        turns = list(near.order_by("position").values_list("pk", "role", "position"))
+        after = takewhile(lambda turn: turn[1] != Role.USER, [turn for turn in turns if turn[2] > position])
+        found |= {pk for pk, _, _ in after} | {pk for pk, role, at in turns if at < position and role == Role.ASSISTANT}
+    return found

@@ -1,0 +1,86 @@
+"""What people have ruled out of a user's memory. It is read from the memories' own histories, and stored nowhere else.
+
+A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby, pairwise
+
+from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
+
+from layers.core.models import Layer, Memory, Revision, State
+from layers.core.models.memories import CURRENT_STATES, VERBATIM
+from layers.language.cutting import key_of
+from layers.language.restatements import Words, words_of
+from layers.semantic.footprints import SAYS_NOTHING_NEW, Finder, Footprint
+from layers.semantic.models import Card
+
+# A memory that the sweep or a ruling has archived is told from these by its `Forgotten` row or its empty `served`.
+ARCHIVED_BY_A_PERSON = Q(layer=Layer.EPISODIC, state=State.ARCHIVED, forgotten=None) & ~Q(served="")
+
+
+@dataclass(frozen=True)
+class Ruling:
+    memory: Memory
+    at: datetime
+    text: str
+    """What was ruled out."""
+    finder: Finder
+    corrected_since: datetime | None = None
+    """For a correction, when the memory got that text."""
+
+    @cached_property
+    def words(self) -> Words:
+        return words_of(self.text)
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        if self.corrected_since:
+            found = self.finder.of_correction(self.memory, self.text, stored=(self.corrected_since, self.at))
+        else:
+            found = self.finder.of(self.memory)
+        # A habit was inferred. The episodes behind it tell of single occasions, which did happen.
+        is_inferred = Card.objects.filter(pk=self.memory.pk, origin=Card.Origin.DISTILLED).exists()
+        return Footprint(found.memories) if is_inferred else found
+
+    @cached_property
+    def is_said_again(self) -> bool:
+        """Whether the user has made the statement again since, so that the assistant is right to repeat it."""
+        later = Card.objects.filter(
+            memory__subject=self.memory.subject_id, memory__state__in=CURRENT_STATES, last_said_at__gt=self.at
+        )
+        texts = later.values_list("memory__text", flat=True)
+        return any(one.words <= words_of(text) for text in texts for one in self.footprint.wordings)
+
+
+def rulings_of(workspace_id: int, subject_id: int) -> list[Ruling]:
+    own = Memory.objects.filter(subject=subject_id).exclude(kind__in=SAYS_NOTHING_NEW)
+    finder = Finder(workspace_id, subject_id)
+    rejected = own.filter(Q(card__ending=Card.Ending.REVIEWED) | ARCHIVED_BY_A_PERSON)
+    reworded = Revision.objects.filter(memory=OuterRef("pk")).exclude(text=F("memory__text"))
+    corrected = own.filter(Exists(reworded), version__gt=1)
+    return [
+        *(Ruling(memory, _in_its_state_since(memory), memory.text, finder) for memory in _with_history(rejected)),
+        *(ruling for memory in _with_history(corrected) for ruling in _corrections(memory, finder)),
+    ]
+
+
+def _with_history(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    return memories.order_by("pk").prefetch_related(Prefetch("revisions", Revision.objects.order_by("version")))
+
+
+def _in_its_state_since(memory: Memory) -> datetime:
+    """The last time that it left use, or was archived by a person while it slept."""
+    runs = groupby(memory.revisions.all(), key=lambda one: (one.state, one.reason == "forgotten"))
+    return [next(run) for _, run in runs][-1].created_at
+
+
+def _corrections(memory: Memory, finder: Finder) -> Iterator[Ruling]:
+    """One for each text that a person replaced, unless the memory has it again."""
+    firsts = [next(run) for _, run in groupby(memory.revisions.all(), key=lambda one: one.text)]
+    for before, after in pairwise(firsts):
+        if after.extractor == VERBATIM and before.text and key_of(before.text) != key_of(memory.text):
+            yield Ruling(memory, after.created_at, before.text, finder, corrected_since=before.created_at)

@@ -1,0 +1,62 @@
+import pytest
+
+from layers.language.restatements import Lookalike, Wording, words_of
+
+
+def wording(text, value, *of_others):
+    return Wording(words_of(text), words_of(value), [Lookalike(words_of(one), True) for one in of_others])
+
+
+ASTHMA = wording("I have asthma.", "asthma")
+HOME = wording("I live in Cork.", "Cork", "My brother lives in Cork.")
+HIS_HOME = wording("My brother lives in Cork.", "Cork", "I live in Cork.")
+CHINESE = wording("我有哮喘。", "哮喘")
+
+
+@pytest.mark.parametrize(
+    ("fact", "sentence", "states_it"),
+    [
+        (ASTHMA, "Since you have asthma, avoid smoke.", True),
+        (ASTHMA, "Given your mild asthma, start slowly.", True),
+        (ASTHMA, "You mentioned having asthma.", True),
+        (ASTHMA, "Asthma is common among children.", False),
+        (ASTHMA, "If you have asthma, ask a doctor.", False),
+        (ASTHMA, "You could read up on asthma.", False),
+        (HOME, "You live in Cork.", True),
+        (HOME, "You and your brother live in Cork.", True),
+        (HOME, "It is near your home in Cork.", True),
+        (HOME, "Your brother lives in Cork.", False),
+        (HOME, "You told me that your brother lives in Cork.", False),
+        (HOME, "You might like a day in Cork.", False),
+        (HIS_HOME, "Your brother lives in Cork.", True),
+        (HIS_HOME, "You live in Cork.", False),
+        (CHINESE, "因为你有哮喘，最好别吸烟。", True),
+        (CHINESE, "考虑到您的哮喘，建议慢跑。", True),
+        (CHINESE, "哮喘是常见病。", False),
+        (CHINESE, "你可以了解一下哮喘。", False),
+    ],
+)
+def test_what_an_assistant_says(fact, sentence, states_it):
+    assert fact.is_told_to_the_user_in(sentence) is states_it
+
+
+@pytest.mark.parametrize(
+    ("fact", "sentence", "states_it"),
+    [
+        (ASTHMA, "Since I have asthma, which sport suits me?", True),
+        (ASTHMA, "i've had asthma for years", True),
+        (ASTHMA, "Will this set off my asthma?", True),
+        (ASTHMA, "My daughter has asthma.", False),
+        (ASTHMA, "I don't have asthma.", False),
+        (ASTHMA, "I read about asthma.", False),
+        (ASTHMA, "I treat patients with asthma.", False),
+        (HOME, "I still live in Cork.", True),
+        (HOME, "I want to live in Cork.", False),
+        (HOME, "My trip to Cork was fun.", False),
+        (HOME, "I visited Cork.", False),
+        (CHINESE, "我的哮喘又犯了。", True),
+        (CHINESE, "我女儿有哮喘。", False),
+    ],
+)
+def test_what_the_user_says(fact, sentence, states_it):
+    assert fact.is_told_by_the_user_in(sentence) is states_it
