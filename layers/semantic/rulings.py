@@ -13,7 +13,7 @@ from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 
 from layers.core.models import Layer, Memory, Revision, State
 from layers.core.models.memories import CURRENT_STATES, VERBATIM
-from layers.language.cutting import key_of
+from layers.language.cutting import Phrases, key_of
 from layers.language.restatements import Words, words_of
 from layers.semantic.footprints import SAYS_NOTHING_NEW, Finder, Footprint
 from layers.semantic.models import Card
@@ -42,9 +42,9 @@ class Ruling:
             found = self.finder.of_correction(self.memory, self.text, stored=(self.corrected_since, self.at))
         else:
             found = self.finder.of(self.memory)
-        # A habit was inferred. The episodes behind it tell of single occasions, which did happen.
+        # A habit was inferred. The other episodes behind it tell of single occasions, which did happen.
         is_inferred = Card.objects.filter(pk=self.memory.pk, origin=Card.Origin.DISTILLED).exists()
-        return Footprint(found.memories) if is_inferred else found
+        return Footprint(found.memories, elsewhere=Phrases([self.text])) if is_inferred else found
 
     @cached_property
     def is_said_again(self) -> bool:

@@ -38,6 +38,14 @@ def test_a_habit_is_one_card_whether_or_not_writing_made_a_card_of_one_report(te
     assert [(card.evidence.count(), card.confirmed) for card in current_cards()] == [(3, True)]
 
 
+def test_archiving_a_habit_leaves_the_other_occasions_that_it_was_inferred_from(tell, distil, find):
+    tell(*on_different_days(SWIMS))
+    distil()
+    editing.archive(memory=habits()[0].memory, actor="rita")
+
+    assert set(find("Do I swim?")) == set(SWIMS[1:])
+
+
 def test_a_habit_is_found_in_chinese(tell, distil):
     tell(*on_different_days(["今天上班前又去游泳了", "昨天上班前去游泳了", "上班前我又去游了个泳"]))
     distil()
