@@ -106,6 +106,8 @@ def _import_row(
 ) -> tuple[GoldenQuestion, list[Named]]:
     if row.fault:
         raise InvalidInput("", row.fault)
+    if row.inner_users and Subject.objects.filter(workspace=workspace, external_id__in=row.inner_users).exists():
+        raise InvalidInput("", _("One of its cells holds further rows. Is a quotation mark left open?"))
     return add_by_names(
         subject=subject_named(workspace, row.cells.get("user_id", "")),
         query=row.cells.get("question", ""),

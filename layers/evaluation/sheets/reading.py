@@ -38,6 +38,8 @@ class Row:
     cells: dict[str, str] = field(default_factory=dict)
     answers: dict[str, list[str]] = field(default_factory=lambda: {column: [] for column in MANY})
     fault: str = ""
+    inner_users: set[str] = field(default_factory=set)
+    """What would be user ids, if the lines of its cells were rows that an open quotation mark had taken in."""
 
 
 @dataclass
@@ -125,9 +127,23 @@ def _read_table(text: str, sheet: Sheet) -> None:
         if not any(cell.strip() for cell in cells) or cells == header:
             continue
         sheet.add(number, zip(header, map(formulas.restored, cells), strict=False))
+        sheet.rows[-1].inner_users = _inner_users(cells, header, separator)
         named = max(place for place, heading in enumerate(header, start=1) if heading.strip())
         if any(cell.strip() for cell in cells[named:]):
             sheet.rows[-1].fault = _("It has more cells than the header. Put text with a separator in quotes.")
+
+
+def _inner_users(cells: list[str], header: list[str], separator: str) -> set[str]:
+    user_place = next((place for place, heading in enumerate(header) if column_named(heading) == "user_id"), 0)
+    found = set[str]()
+    for place, cell in enumerate(cells):
+        lines = [line.split(separator) for line in cell.split("\n")]
+        if user_place < place:
+            found |= {parts[user_place].strip() for parts in lines[1:] if len(parts) > place}
+        elif place < user_place:
+            after = len(header) - place
+            found |= {parts[user_place - len(header)].strip() for parts in lines[:-1] if len(parts) >= after}
+    return set(map(storable, found))
 
 
 def _find_header(text: str) -> tuple[str, int]:

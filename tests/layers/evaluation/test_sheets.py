@@ -152,3 +152,17 @@ def test_no_cell_is_a_formula_under_any_separator_and_none_is_changed(cell):
         cells = [one for row in csv.reader(io.StringIO(out.getvalue()), delimiter=separator) for one in row]
         assert not any(one.lstrip().startswith(tuple("=+-@")) for one in cells)
     assert formulas.restored(formulas.defused(cell)) == cell
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("user_id,question,should", 'ada,"My pet?,I keep bees.', 'bo,Is my screen 27",I keep bees.'),
+        ("question,user_id,should", '"Is my screen big?,bo,I keep bees.', 'My pet?",ada,I keep bees.'),
+    ],
+)
+def test_a_question_does_not_take_in_another_users_row_through_an_open_quote(upload, tell, rows):
+    for user in ("ada", "bo"):
+        tell("I keep bees.", user=user)
+    (skipped,) = upload(*rows).skipped
+    assert skipped.row == 2 and "quotation mark" in skipped.reason and not GoldenQuestion.objects.exists()
