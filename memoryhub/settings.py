@@ -123,6 +123,10 @@ TEMPLATES = [
 ]
 
 MEDIA_ROOT = _home.files
+FILE_UPLOAD_HANDLERS = [
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "memoryhub.uploads.EncryptedUploadHandler",
+]
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 

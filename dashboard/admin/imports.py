@@ -5,11 +5,12 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern
-from django.utils.translation import gettext
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
@@ -21,7 +22,10 @@ from dashboard.site import console
 from layers.core.errors import AlreadyDecided
 from layers.core.models import Memory
 from layers.core.models.owners import ID_LENGTH
-from layers.transfer.imports import reading, service
+from layers.transfer.formats.questions import EVERYONE_ELSE, Answers, Questions
+from layers.transfer.formats.values import digest
+from layers.transfer.imports import erasures, reading, service
+from layers.transfer.imports.asking import open_questions
 from layers.transfer.imports.report import omissions
 from layers.transfer.models import Import
 from layers.working.models import Conversation
@@ -38,6 +42,45 @@ class UploadForm(forms.Form):
         choices=[("", _("As the file's other dates show")), *Import.Dates.choices],
         required=False,
     )
+
+
+class QuestionsForm(forms.Form):
+    ROLES = [
+        ("", _("Choose…")),
+        ("user", _("The user")),
+        ("assistant", _("The assistant, or someone who answers for it")),
+        ("system", _("A system message")),
+        ("tool", _("A tool's result")),
+        ("skip", _("Leave these messages out")),
+    ]
+    BLANK_USERS = [
+        ("nobody", _("Nobody: the file does not say")),
+        ("above", _("The user above: the cells were merged")),
+    ]
+
+    def __init__(self, data: Any, questions: Questions) -> None:
+        super().__init__(data)
+        # Named after the speaker, so that an answer from an old tab cannot land on another.
+        self.speakers = {f"speaker_{digest(key)}": one for key, one in questions.speakers.items()}
+        for name, one in self.speakers.items():
+            is_the_rest = one.label == EVERYONE_ELSE
+            label = _("Who are the other speakers, or those with no name?") if is_the_rest else _("Who is “%(name)s”?")
+            said = ngettext("%(count)d message, at %(place)s", "%(count)d messages, the first at %(place)s", one.count)
+            self.fields[name] = forms.ChoiceField(
+                label=label % {"name": one.label},
+                choices=self.ROLES,
+                help_text=said % {"count": one.count, "place": one.place},
+            )
+        if count := questions.blank_users:
+            self.fields["blank_users"] = forms.ChoiceField(
+                label=_("Whose is a row that has no user?"),
+                choices=self.BLANK_USERS,
+                help_text=ngettext("%(count)d such row", "%(count)d such rows", count) % {"count": count},
+            )
+
+    def answers(self) -> Answers:
+        roles = {one.label: self.cleaned_data[name] for name, one in self.speakers.items()}
+        return Answers(roles, self.cleaned_data.get("blank_users"))
 
 
 class ConfirmForm(forms.Form):
@@ -65,7 +108,7 @@ class ImportAdmin(ScopedAdmin[Import]):
     when_empty = _("Bring a ChatGPT or Claude export, chat logs, a CSV transcript, or another memory product's file.")
     add_label = _("Import a file")
     detail_template = "console/imports/page.html"
-    list_display = ["name", "format", "state", "subject", "added", "created_at"]
+    list_display = ["file", "format", "state", "subject", "added", "created_at"]
     list_select_related = ["subject"]
     ordering = ["-created_at"]
     sortable_by = ["created_at"]
@@ -81,6 +124,10 @@ class ImportAdmin(ScopedAdmin[Import]):
             *super().get_urls(),
         ]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Import]:
+        erasures.catch_up(scope.workspace_of(request).pk)
+        return super().get_queryset(request)
+
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         workspace, form = scope.workspace_of(request), UploadForm(posted(request), request.FILES or None)
         if form.is_valid():
@@ -91,6 +138,12 @@ class ImportAdmin(ScopedAdmin[Import]):
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         run = self.find(request, pk)
+        erasures.catch_up(run.workspace_id)
+        run.refresh_from_db()
+        if questions := open_questions(run):
+            return self._ask(request, run, QuestionsForm(posted(request), questions))
+        if "answering" in request.POST:  # a second click on the questions, which must not confirm the import
+            return redirect(url_of(run))
         form = ConfirmForm(posted(request), run)
         if form.is_valid():
             with refusals_shown(form):
@@ -99,6 +152,13 @@ class ImportAdmin(ScopedAdmin[Import]):
                     service.start(run=run, actor=scope.actor_of(request), **form.cleaned_data)
                 return redirect(url_of(run))
         return self.detail_page(request, run, form=form)
+
+    def _ask(self, request: HttpRequest, run: Import, form: QuestionsForm) -> HttpResponse:
+        if not form.is_valid():
+            return self.detail_page(request, run, form=form, is_asking=True)
+        with suppress(AlreadyDecided):
+            service.answer(run=run, actor=scope.actor_of(request), answers=form.answers())
+        return redirect(url_of(run))
 
     def detail_context(self, request: HttpRequest, row: Import) -> dict[str, Any]:
         user = row.subject and row.subject.external_id
@@ -124,6 +184,10 @@ class ImportAdmin(ScopedAdmin[Import]):
         if not service.cancel(run=run, actor=scope.actor_of(request)):
             messages.warning(request, gettext("This import had ended already."))
         return redirect(url_of(run))
+
+    @admin.display(description=_("file"))
+    def file(self, run: Import) -> str:
+        return str(run)
 
     @admin.display(description=_("added"))
     def added(self, run: Import) -> int:

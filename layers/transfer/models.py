@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
@@ -42,7 +43,7 @@ class Import(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
     subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+", verbose_name=_("job"))
-    name = models.CharField(_("file"), max_length=NAME_LENGTH)
+    name = models.CharField(_("file"), max_length=NAME_LENGTH, help_text="Empty once one of its users is erased.")
     size = models.PositiveBigIntegerField(_("size"))
     format = models.CharField(_("format"), max_length=16, choices=Format)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.READING)
@@ -59,13 +60,14 @@ class Import(models.Model):
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     began_at = models.DateTimeField(null=True, help_text="When its first piece was stored.")
     finished_at = models.DateTimeField(_("finished"), null=True)
+    erasures_seen_until = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
         verbose_name = _("import")
         verbose_name_plural = _("imports")
 
     def __str__(self) -> str:
-        return self.name
+        return self.name or gettext("(name erased)")
 
     @property
     def is_export(self) -> bool:
@@ -75,7 +77,33 @@ class Import(models.Model):
     def needs_user(self) -> bool:
         """Nothing in the file says whose it is."""
         unnamed = self.found.get("unnamed", 0)
-        return self.subject_id is None and 0 < unnamed == self.found["messages"] + self.found["notes"]
+        names_nobody = 0 < unnamed == self.found["messages"] + self.found["notes"]
+        # No agent knows a person by the id of their Claude account. It serves only to keep a team's members apart.
+        is_one_account = self.format == self.Format.CLAUDE and self.found.get("users") == 1
+        return self.subject_id is None and (names_nobody or is_one_account)
+
+
+class ImportKey(models.Model):
+    """The key of an open import's files, encrypted under the master key."""
+
+    run = models.OneToOneField(Import, models.CASCADE, primary_key=True, related_name="+")
+    wrapped = models.TextField(help_text="Empty for the files of a release that did not encrypt them.")
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class ImportUser(models.Model):
+    """A user whom a file names, so that their erasure finds the import. They need not have been stored."""
+
+    run = models.ForeignKey(Import, models.CASCADE, related_name="users", db_index=False)
+    user_hash = models.CharField(max_length=64, help_text="A keyed hash of their id.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "user_hash"], name="import_user_unique")]
+
+    def __str__(self) -> str:
+        return self.user_hash
 
 
 class ImportedNote(models.Model):

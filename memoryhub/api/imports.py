@@ -1,3 +1,4 @@
+import json
 from typing import Any
 from uuid import UUID
 
@@ -7,7 +8,10 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.transfer.imports import service
+from layers.language.text import storable
+from layers.transfer.formats.questions import BLANK_USERS, ROLE_ANSWERS, Answers, RoleAnswer
+from layers.transfer.imports import erasures, service
+from layers.transfer.imports.asking import open_questions
 from layers.transfer.imports.report import omissions
 from layers.transfer.models import Import
 from memoryhub.api.base import Route
@@ -22,7 +26,27 @@ class StartImportSerializer(Strict):
     user_id = Identifier(required=False, help_text="Whose it is, unless the file names several users.")
 
 
-class ImportUploadSerializer(StartImportSerializer):
+@extend_schema_field({"type": "object", "additionalProperties": {"type": "string", "enum": list(ROLE_ANSWERS)}})
+class Roles(serializers.Field[dict[str, RoleAnswer], Any, dict[str, RoleAnswer], Any]):
+    """An object, which a form sends as JSON text."""
+
+    def to_internal_value(self, data: Any) -> dict[str, RoleAnswer]:
+        expected = f'Expected an object such as {{"Aria": "assistant"}}, with roles from: {", ".join(ROLE_ANSWERS)}.'
+        try:
+            roles = json.loads(data) if isinstance(data, str) else data
+        except (ValueError, RecursionError):
+            raise serializers.ValidationError(expected) from None
+        if not isinstance(roles, dict) or any(role not in ROLE_ANSWERS for role in roles.values()):
+            raise serializers.ValidationError(expected)
+        return {storable(label): role for label, role in roles.items()}
+
+
+class ImportAnswersSerializer(Strict):
+    roles = Roles(required=False, help_text="By a speaker's label in the file. `*` is every other unknown speaker.")
+    blank_users = Choice(BLANK_USERS, required=False, help_text="Whose a row without a user is. By default, nobody's.")
+
+
+class ImportUploadSerializer(StartImportSerializer, ImportAnswersSerializer):
     file = serializers.FileField()
     dates = Choice(Import.Dates.values, required=False, help_text="How to read 05/03/2024, if the file does not show.")
     preview = serializers.BooleanField(default=False, help_text="Once it is read, wait in the state `ready`.")
@@ -35,21 +59,39 @@ class OmissionSerializer(serializers.Serializer[Any]):
     places = serializers.ListField(child=serializers.CharField(), help_text="The first few, such as `line 7`.")
 
 
+class UnknownSpeakerSerializer(serializers.Serializer[Any]):
+    label = serializers.CharField(help_text="A key for `roles`.")  # type: ignore[assignment]
+    count = serializers.IntegerField()
+    place = serializers.CharField(help_text="Of their first message.")
+
+
+class ImportQuestionsSerializer(serializers.Serializer[Any]):
+    speakers = UnknownSpeakerSerializer(many=True)
+    blank_users = serializers.IntegerField(help_text="How many rows have no user, below one that has.")
+
+
 class ImportSerializer(serializers.ModelSerializer[Import]):
     user_id = serializers.CharField(source="subject.external_id", allow_null=True)
     skipped = serializers.SerializerMethodField()
+    questions = serializers.SerializerMethodField(help_text="What a `ready` import skips unless it is answered.")
     error = serializers.SerializerMethodField()
 
     class Meta:
         model = Import
         fields = [
             *["id", "name", "size", "format", "state", "progress", "user_id"],
-            *["found", "counts", "skipped", "error", "created_at", "finished_at"],
+            *["found", "counts", "skipped", "questions", "error", "created_at", "finished_at"],
         ]
 
     @extend_schema_field(OmissionSerializer(many=True))
     def get_skipped(self, run: Import) -> Any:
         return OmissionSerializer(omissions(run.skipped), many=True).data
+
+    @extend_schema_field(ImportQuestionsSerializer(allow_null=True))
+    def get_questions(self, run: Import) -> Any:
+        questions = open_questions(run)
+        asked = {"speakers": list(questions.speakers.values()), "blank_users": questions.blank_users}
+        return ImportQuestionsSerializer(asked).data if questions else None
 
     def get_error(self, run: Import) -> str | None:
         return run.error or None
@@ -59,6 +101,7 @@ class ImportRoute(Route):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         self.require_reviewer("Importing")
+        erasures.catch_up(self.workspace.pk)
 
 
 class Imports(ImportRoute):
@@ -83,7 +126,8 @@ class Imports(ImportRoute):
         if int(request.headers.get("Content-Length") or 0) > service.LARGEST_UPLOAD:
             raise TooLarge(service.too_large())
         given = self.body(ImportUploadSerializer)
-        run = service.receive(workspace=self.workspace, actor=self.actor, waits=given.pop("preview"), **given)
+        answers, waits = Answers(given.pop("roles", {}), given.pop("blank_users", None)), given.pop("preview")
+        run = service.receive(workspace=self.workspace, actor=self.actor, answers=answers, waits=waits, **given)
         return Response(ImportSerializer(run).data, status=202)
 
 
@@ -100,6 +144,17 @@ class StartImport(ImportRoute):
         """For one that was sent with `preview`. The answer is a 409 unless its state is `ready`."""
         run = self.find(IMPORTS, id)
         service.start(run=run, actor=self.actor, **self.body(StartImportSerializer))
+        return Response(ImportSerializer(run).data, status=202)
+
+
+class AnswerImport(ImportRoute):
+    @extend_schema(
+        summary="Answer an import's questions", request=ImportAnswersSerializer, responses={202: ImportSerializer}
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        """The file is read again, and is then `ready` again. The answer is a 409 unless it has `questions`."""
+        run = self.find(IMPORTS, id)
+        service.answer(run=run, actor=self.actor, answers=Answers(**self.body(ImportAnswersSerializer)))
         return Response(ImportSerializer(run).data, status=202)
 
 

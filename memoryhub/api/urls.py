@@ -59,6 +59,7 @@ urlpatterns = [
     path("v1/export", export.Export.as_view()),
     path("v1/imports", imports.Imports.as_view()),
     path("v1/imports/<uuid:id>", imports.OneImport.as_view()),
+    path("v1/imports/<uuid:id>/answers", imports.AnswerImport.as_view()),
     path("v1/imports/<uuid:id>/start", imports.StartImport.as_view()),
     path("v1/imports/<uuid:id>/cancel", imports.CancelImport.as_view()),
     path("v1/conflicts", conflicts.Conflicts.as_view()),

@@ -17,6 +17,7 @@ from django.utils import timezone
 from layers.core import master_key
 from layers.core.models import EmbeddingSpace, Memory, Subject, UserKey, Workspace
 from layers.transfer.exporting import snapshot
+from layers.transfer.models import ImportKey
 from layers.working.models import Message
 from memoryhub.backups import database
 from memoryhub.backups.archive import DUMP, FILES, MANIFEST, MASTER_KEY, SECRET_KEY, Manifest
@@ -64,7 +65,9 @@ def _fill(archive: ZipFile, home: Home, with_master_key: bool) -> Manifest:
 def _describe() -> Manifest:
     """It asks only for what every release has had, so that a hub can be backed up before it is migrated."""
     tables = connection.introspection.table_names()
-    has_keys = UserKey._meta.db_table in tables
+    keys = [
+        model._default_manager.exclude(wrapped="") for model in (UserKey, ImportKey) if model._meta.db_table in tables
+    ]
     return Manifest(
         release=version("memoryhub-server"),
         at=timezone.now(),
@@ -72,7 +75,7 @@ def _describe() -> Manifest:
         database_schema=database.current_schema(),
         migrations=list(MigrationRecorder(connection).applied_migrations()),
         embedder=EmbeddingSpace.objects.order_by("pk").values_list("name", flat=True).last() or "",
-        wrapped_key=(has_keys and UserKey.objects.values_list("wrapped", flat=True).first()) or "",
+        wrapped_key=next((key for rows in keys for key in rows.values_list("wrapped", flat=True)[:1]), ""),
         counts={name: model._default_manager.count() for name, model in COUNTED.items()},
     )
 

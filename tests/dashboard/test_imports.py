@@ -2,9 +2,11 @@ import pytest
 from django.utils import translation
 
 from dashboard.links import url_of
+from layers.lifecycle.erasing import erase_user
 from layers.transfer.models import Import
+from layers.working.models import Message
 from tests.dashboard.pages import read
-from tests.support.imports import CHATS, as_upload, finished, upload
+from tests.support.imports import CHATS, as_upload, finished, notes, upload
 
 KEY = "sk-" + "a1B2c3D4" * 6
 
@@ -57,3 +59,25 @@ def test_an_unknown_file_is_refused_and_an_upload_can_be_discarded(staff, worksp
     run = upload(workspace)
     staff.post(url_of(run, "cancel"))
     assert "nothing was stored" in read(staff, url_of(finished(run)))
+
+
+def test_the_preview_asks_who_an_unknown_speaker_is_before_it_can_be_confirmed(staff, workspace):
+    run = finished(upload(workspace, "sender,content\nAda,I love figs.\n<b>Aria</b>,I love plums.\n"))
+    url = url_of(run)
+    assert "Who is “<b>Aria</b>”?" in read(staff, url)
+    form = staff.post(url, {"answering": "1"}).context["form"]
+    assert len(form.errors) == 2
+    answers = dict(zip(form.fields, ["user", "assistant"], strict=True), answering="1")
+    for _ in ("a click", "a second click"):
+        staff.post(url, answers)
+        assert finished(run).state == "ready"
+    staff.post(url, {"user_id": "ada"})
+    assert finished(run).counts == {"messages": 2}
+    assert list(Message.objects.filter(role="user").values_list("text", flat=True)) == ["I love figs."]
+
+
+def test_an_import_that_has_lost_its_name_can_still_be_opened(staff, workspace):
+    run = finished(upload(workspace, notes(ada="I love figs.")))
+    erase_user(workspace=workspace, user_id="ada", actor="test")
+    for page in (read(staff, url_of(run)), read(staff, "/console/imports/")):
+        assert "(name erased)" in page and "history.csv" not in page and "figs" not in page

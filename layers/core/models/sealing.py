@@ -110,15 +110,17 @@ def _stored(instance: Any, text: str) -> str:
     return f"{MARK}{key_id.hex}:{b64encode(_cipher(key_id).encrypt(text.encode(), None)).decode()}"
 
 
-def _key_of(subject_id: int) -> UUID:
-    def wrapped() -> str:
-        with connection.cursor() as cursor:  # a rotation and this wait for each other, so that it misses no key
-            cursor.execute("LOCK TABLE core_userkey IN ROW EXCLUSIVE MODE")
-        if known := UserKey.objects.first():  # a second master key must not come into use beside the first
-            master_key.unwrap(known.wrapped)
-        return master_key.wrap(AESSIV.generate_key(512))
+def wrap_new_key(key: bytes) -> str:
+    """Encrypt a key under the master key. Store it in the same transaction."""
+    with connection.cursor() as cursor:  # a rotation and this wait for each other, so that it misses no key
+        cursor.execute("LOCK TABLE core_userkey IN ROW EXCLUSIVE MODE")
+    if known := UserKey.objects.first():  # a second master key must not come into use beside the first
+        master_key.unwrap(known.wrapped)
+    return master_key.wrap(key)
 
-    made_at_need: dict[str, Any] = {"wrapped": wrapped}
+
+def _key_of(subject_id: int) -> UUID:
+    made_at_need: dict[str, Any] = {"wrapped": lambda: wrap_new_key(AESSIV.generate_key(512))}
     return UserKey.objects.get_or_create(subject_id=subject_id, defaults=made_at_need)[0].pk
 
 

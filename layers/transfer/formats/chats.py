@@ -8,60 +8,93 @@ from typing import Any
 
 from layers.transfer.formats.content import tool_call, turns_in
 from layers.transfer.formats.reading import Reading
-from layers.transfer.formats.records import Record, Turn
+from layers.transfer.formats.records import Record, Role, Turn
 from layers.transfer.formats.roles import role_named
 from layers.transfer.formats.shapes import CONVERSATION_KEYS, ROLE_KEYS, TEXT_KEYS, is_exchange, messages_of
+from layers.transfer.formats.speakers import Sign, Speaker, kind_of, speaker_of
+from layers.transfer.formats.user_ids import Owners, is_rounded, user_id_in, user_of
 from layers.transfer.formats.values import as_dict, as_label, as_list, as_text, digest, first_of
 
 TIME_KEYS = ("at", "timestamp", "created_at", "createdAt", "create_time", "created", "time", "date")
-USER_KEYS = ("user_id", "userId", "user")
 
 
 def read(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     details = as_dict(item.get("metadata")) | item
-    user_id = first_of(details, *USER_KEYS)
-    user_id = user_id.get("id") if isinstance(user_id, dict) else user_id
-    user = as_text(user_id)
-    talks: dict[tuple[str, str], list[Turn]] = {}
+    own_id = as_label(first_of(details, *CONVERSATION_KEYS, "id"))
+    owners, talks = reading.owners(), dict[tuple[str, str], list[Turn]]()
     at, chain, call_ids = reading.moment(first_of(details, *TIME_KEYS)), "", list[str]()
     for message in _messages(item):
         # Each id follows from all that came before, so it holds when the conversation has grown.
         said_by = first_of(message, *ROLE_KEYS)
         chain = digest(chain, _canonical([role_named(said_by) or said_by, first_of(message, *TEXT_KEYS)]))
         at = reading.moment(first_of(message, *TIME_KEYS)) or at
-        user = as_text(user_id or message.get("user_id")) or user
         talk_id = as_label(first_of(message, *CONVERSATION_KEYS))
-        for turn in turns_of(message, _own_id(message) or chain, at, reading):
+        user, role = _whose(message, user_of(details), talk_id or own_id, owners, reading)
+        for turn in turns_of(message, role, _own_id(message) or chain, at, reading) if role else []:
             if turn.role == "tool" and not turn.tool_call_id and call_ids:
                 turn = replace(turn, tool_call_id=call_ids.pop(0))
             call_ids = [call["id"] for call in turn.tool_calls] or call_ids
             talks.setdefault((talk_id, user), []).append(turn)
     for (talk_id, user), turns in talks.items():
-        named = talk_id or as_label(first_of(details, *CONVERSATION_KEYS, "id"))
-        yield from reading.talks(
-            named or _by_opening(turns, user, reading), _distinct(turns), user_id=user, title=item.get("title")
-        )
+        named = talk_id or own_id or _by_opening(turns, user, reading)
+        yield from reading.talks(named, _distinct(turns), user_id=user, title=item.get("title"))
 
 
-def turns_of(message: dict[str, Any], turn_id: str, at: datetime | None, reading: Reading) -> list[Turn]:
-    said_by, content = first_of(message, *ROLE_KEYS), first_of(message, *TEXT_KEYS, "refusal")
-    said_by = as_text(said_by.get("role") if isinstance(said_by, dict) else said_by)
-    role, name = role_named(said_by), as_label(message.get("name"))
-    if role is None and (not said_by or "role" in message):
-        reading.skip("unknown_role" if message else "malformed")
-        return []
+def speaker_in(message: dict[str, Any], user_id: str) -> Speaker:
+    said_by = _said_by(message)
+    sender = first_of(message, *ROLE_KEYS)
+    signs = [
+        Sign(kind, key, as_text(value))
+        for key, value in (*message.items(), *as_dict(sender).items())
+        if value is not None and (kind := kind_of(key)) and key != "role"
+    ]
+    role, name = (said_by, None) if "role" in message else (None, said_by)
+    return speaker_of(role=role, name=name, user_id=user_id, signs=signs)
+
+
+def turns_of(message: dict[str, Any], role: Role, turn_id: str, at: datetime | None, reading: Reading) -> list[Turn]:
+    said_by, content = _said_by(message), first_of(message, *TEXT_KEYS, "refusal")
     calls = [*as_list(message.get("tool_calls")), message.get("function_call")]
     if said_by in ("function_call", "tool_call") and (written := _calls_in(content)):
         calls, content = written, None
     made = tuple(tool_call(call, f"{turn_id}#{n}") for n, call in enumerate(map(as_dict, calls)) if call)
-    # Any other sender is a person's name.
-    speaker = name if role else as_label(said_by)
-    blank = Turn(turn_id, role or "user", "", speaker, at, made, as_label(message.get("tool_call_id")))
+    # A sender that is no role is the speaker's name.
+    name = as_label(message.get("name") if "role" in message or role_named(said_by) else said_by)
+    blank = Turn(turn_id, role, "", name, at, made, as_label(message.get("tool_call_id")))
     if role == "tool" and not all(map(_is_part, as_list(content))):
         content = as_text(content)
     elif role != "tool" and isinstance(content, dict):
         content = content.get("parts", [content])
     return turns_in(content, blank, reading)
+
+
+def calls_a_tool(message: dict[str, Any]) -> bool:
+    uses_one = any(as_dict(part).get("type") == "tool_use" for part in as_list(message.get("content")))
+    is_call = _said_by(message) in ("function_call", "tool_call")
+    return uses_one or is_call or bool(message.get("tool_calls") or message.get("function_call"))
+
+
+def _whose(
+    message: dict[str, Any], talks_user: Any, talk_id: str, owners: Owners, reading: Reading
+) -> tuple[str, Role | None]:
+    """The message's user and its role, which is None if it is left out."""
+    if not message:
+        reading.skip("malformed")
+        return "", None
+    own_user = user_of(message)
+    named = reading.user(own_user if user_id_in(own_user) else talks_user, 1)
+    role = None if named is None else reading.role_of(speaker_in(message, named), named)
+    if named and role not in ("user", None) and not is_rounded(talks_user):
+        named = user_id_in(talks_user) or named  # an assistant's message may carry the assistant's own id
+    user = owners.owner(talk_id, named or "", role, ends_reply=not calls_a_tool(message))
+    if role and not user and owners.above:
+        reading.note_unnamed(below_a_user=True)
+    return user, role
+
+
+def _said_by(message: dict[str, Any]) -> str:
+    said_by = first_of(message, *ROLE_KEYS)
+    return as_text(first_of(said_by, "role", "name", "id") if isinstance(said_by, dict) else said_by)
 
 
 def _messages(item: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -82,7 +115,7 @@ def _messages(item: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _own_id(message: dict[str, Any]) -> str:
     """A bare number is a place in one file, and would mark another file's message as a duplicate."""
     given = as_label(first_of(message, "id", "message_id"))
-    return "" if given.isdigit() else given
+    return "" if given.isdigit() or is_rounded(given) else given
 
 
 def _distinct(turns: list[Turn]) -> Iterator[Turn]:

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from layers.transfer.formats.branches import path_to
 from layers.transfer.formats.content import turns_in
-from layers.transfer.formats.reading import Reading
+from layers.transfer.formats.reading import Reading, note_id
 from layers.transfer.formats.records import Record, Turn
 from layers.transfer.formats.roles import role_named
+from layers.transfer.formats.user_ids import user_id_in
 from layers.transfer.formats.values import as_dict, as_label, as_list, as_text, digest, first_of
 
 _HEADING = re.compile(r"^(?:#+ .*|\*+[^*\n]+\*+|-{3,})$", re.MULTILINE)
@@ -32,7 +34,12 @@ def read(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
         else:
             reading.skip("unknown_role")
     talk_id = first_of(item, "uuid", "id") or f"claude-{digest(item.get('created_at'), *(t.text for t in turns[:1]))}"
-    yield from reading.talks(talk_id, turns, title=item.get("name"))
+    yield from reading.talks(talk_id, turns, user_id=_account(item), title=item.get("name"))
+
+
+def _account(item: dict[str, Any]) -> str:
+    """A team's export holds every member's conversations and memories."""
+    return user_id_in(first_of(item, "account", "account_uuid"))
 
 
 def _kept(messages: list[dict[str, Any]], leaf: str) -> list[dict[str, Any]]:
@@ -60,4 +67,6 @@ def _turns(message: dict[str, Any], blank: Turn, reading: Reading) -> list[Turn]
 def _memories(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     for project, summary in {"": item.get("conversations_memory"), **as_dict(item.get("project_memories"))}.items():
         for paragraph in filter(str.strip, _HEADING.sub("", as_text(summary)).split("\n\n")):
-            yield from reading.notes("claude", paragraph, project=project)
+            for note in reading.notes("claude", paragraph, user_id=_account(item), project=project):
+                # The account stays out of the id, by which a user's earlier import of the note is known.
+                yield replace(note, id=note_id("claude", note.text))

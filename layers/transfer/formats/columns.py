@@ -29,7 +29,7 @@ NAMES = {
 
 def places_in(header: list[str]) -> dict[str, int]:
     """Empty if this is no header."""
-    headings = [_plain(heading) for heading in header]
+    headings = [plain_heading(heading) for heading in header]
     places = {
         column: headings.index(name)
         for column, names in NAMES.items()
@@ -47,6 +47,6 @@ def places_in(header: list[str]) -> dict[str, int]:
     return places if "memory" in places or {"question", "answer"} <= places.keys() else {}
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     """Without case, punctuation, or a remark in brackets."""
     return re.sub(r"\(.*\)|[\W_]", "", unicodedata.normalize("NFKC", heading[:100]).casefold())

@@ -18,7 +18,7 @@ def read(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     for name in sorted(names, key=lambda name: (len(name), name)):
         at = reading.moment(sessions.get(f"{name}_date_time"))
         turns = [_turn(as_dict(said), place, at) for place, said in enumerate(as_list(sessions[name]))]
-        yield from reading.talks(f"{prefix}-{name}", turns, user_id=sample)
+        yield from reading.talks(f"{prefix}-{name}", turns, user_id=item.get("sample_id"))
 
 
 def _turn(said: dict[str, Any], place: int, at: datetime | None) -> Turn:

@@ -11,10 +11,12 @@ from typing import Any
 
 from layers.transfer.formats import chatgpt, chats, claude, locomo, memories, sheets
 from layers.transfer.formats.items import items_in
+from layers.transfer.formats.questions import Answers
 from layers.transfer.formats.reading import Reading
 from layers.transfer.formats.records import Record, Skipped, Unreadable
+from layers.transfer.formats.rows import Header
 from layers.transfer.formats.shapes import MESSAGE_LISTS, shape_of
-from layers.transfer.formats.sources import Source, sources_in
+from layers.transfer.formats.sources import Opener, Source, sources_in
 from layers.transfer.formats.transcripts import Transcript
 from layers.transfer.formats.translation import gettext
 from layers.transfer.formats.values import as_dict
@@ -49,14 +51,16 @@ class _Empty(_Foreign):
 class _Part:
     source: Source
     format: str
-    header: sheets.Header | None = None
+    header: Header | None = None
 
 
 class OpenFile:
-    def __init__(self, parts: list[_Part], others: int, zone: tzinfo, day_first: bool | None) -> None:
+    def __init__(self, parts: list[_Part], others: int, reading: Reading, day_first: bool | None) -> None:
         self.format = parts[0].format
         """One of `READERS`, "csv", or "memoryhub", which gives no records."""
-        self._parts, self._others, self._zone, self._day_first = parts, others, zone, day_first
+        self.questions, self.unnamed_at = reading.questions, reading.unnamed_at
+        """Both are complete once the records have been read."""
+        self._parts, self._others, self._reading, self._day_first = parts, others, reading, day_first
         for part in parts:
             part.source.read = 0
         self._records = self._read()
@@ -74,25 +78,28 @@ class OpenFile:
     def _read(self) -> Generator[Record, None, None]:
         if self.format == "memoryhub":
             return
-        with closing(Reading(self._zone)) as reading:
-            for number, part in enumerate(self._parts, start=1):
-                prefix = gettext("file %(number)d, ") % {"number": number} if len(self._parts) > 1 else ""
-                reading.day_first = self._day_first
-                for record in _records(part, reading):
-                    yield replace(record, where=prefix + record.where) if isinstance(record, Skipped) else record
+        reading = self._reading
+        for number, part in enumerate(self._parts, start=1):
+            reading.file = gettext("file %(number)d, ") % {"number": number} if len(self._parts) > 1 else ""
+            reading.day_first = self._day_first
+            for record in _records(part, reading):
+                yield replace(record, where=reading.file + record.where) if isinstance(record, Skipped) else record
         if self._others:
             yield Skipped(gettext("archive"), "other_file", self._others)
 
 
 @contextmanager
-def open_file(path: Path, *, zone: tzinfo = UTC, day_first: bool | None = None) -> Iterator[OpenFile]:
+def open_file(
+    file: Path | Opener, *, zone: tzinfo = UTC, day_first: bool | None = None, answers: Answers | None = None
+) -> Iterator[OpenFile]:
     """`zone` is for times that name none. Opening, and iterating too, may raise `Unreadable`."""
     with ExitStack() as stack:
-        sources, others = sources_in(path, stack)
+        sources, others = sources_in((lambda: file.open("rb")) if isinstance(file, Path) else file, stack)
         parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
         if not parts:
             raise Unreadable(gettext("This archive has no conversations or memories in a known format."))
-        yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), zone, day_first)))
+        reading = stack.enter_context(closing(Reading(zone, Answers() | (answers or Answers()))))
+        yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), reading, day_first)))
 
 
 def _part(source: Source, *, alone: bool) -> _Part | None:
@@ -138,6 +145,7 @@ def _from_json(source: Source, reading: Reading) -> Iterator[Record]:
     transcript = Transcript(reading)
     for item in items_in(source.text()):
         if isinstance(item, Skipped):
+            transcript.lose_track()
             yield item
             continue
         reading.where, value = item
@@ -156,4 +164,5 @@ def _from_item(value: Any, transcript: Transcript, reading: Reading) -> Iterator
     elif shape in READERS:
         yield from READERS[shape](fields, reading)
     else:
+        transcript.lose_track()
         reading.skip("empty" if any(fields.get(key) == [] for key in MESSAGE_LISTS) else "malformed")

@@ -1,15 +1,18 @@
-"""What the readers share while one file is read: its zone, what was left out, and what has been seen."""
+"""What the readers share while one file is read: its zone, what was left out or is unclear, and what has been seen."""
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
 from layers.language.text import mended_json
 from layers.language.written_times import UnclearDate, is_day_first, written_moment
-from layers.transfer.formats.records import Note, Reason, Skipped, Talk, Turn, Unreadable
+from layers.transfer.formats.questions import MOST_PLACES, Answers, Questions
+from layers.transfer.formats.records import Note, Reason, Role, Skipped, Talk, Turn, Unreadable
+from layers.transfer.formats.speakers import Speaker
 from layers.transfer.formats.translation import gettext
+from layers.transfer.formats.user_ids import Owners, is_rounded, user_id_in
 from layers.transfer.formats.values import as_label, as_text, digest
 
 TURNS_IN_A_TALK = 500
@@ -21,9 +24,12 @@ NO_TIME = {"", "0", "0.0", "-", "null", "none", "nan", "nat", "n/a"}
 
 
 class Reading:
-    def __init__(self, zone: tzinfo) -> None:
-        self.zone = zone
-        self.where = ""
+    def __init__(self, zone: tzinfo, answers: Answers) -> None:
+        self.zone, self.answers, self.questions = zone, answers, Questions()
+        self.where = self.file = ""
+        """The item in hand, and before it the file's number if an archive has several."""
+        self.unnamed_at: list[str] = []
+        """The first few places that name no user."""
         self.day_first: bool | None = None
         self._skipped = Counter[Reason]()
         # A temporary database spills to disk, where a set would grow with the file. It holds only digests.
@@ -63,6 +69,25 @@ class Reading:
             self.skip("bad_time")
             return None
 
+    def role_of(self, speaker: Speaker, user_id: str) -> Role | None:
+        """None for a message that is left out. A speaker whom nothing explains is asked about."""
+        role = self.answers.role_for(as_label(speaker.label), speaker.role)
+        if role is None:
+            self.questions.ask_about(as_label(speaker.label), self.file + self.where, user_id)
+        if role is None or role == "skip":
+            self.skip("not_wanted" if role else "unknown_role")
+            return None
+        return role
+
+    def owners(self) -> Owners:
+        return Owners(fills_down=self.answers.blank_users == "above")
+
+    def note_unnamed(self, *, below_a_user: bool = False) -> None:
+        if len(self.unnamed_at) < MOST_PLACES and self.file + self.where not in self.unnamed_at:
+            self.unnamed_at.append(self.file + self.where)
+        if below_a_user and not self.answers.blank_users:
+            self.questions.blank_users += 1
+
     def keeps(self, turn: Turn) -> bool:
         size = len(turn.text) + sum(len(part) for call in turn.tool_calls for part in call["function"].values())
         if not size:
@@ -75,10 +100,10 @@ class Reading:
 
     def talks(self, talk_id: Any, turns: Iterable[Turn], *, user_id: Any = "", title: Any = "") -> Iterator[Talk]:
         kept = tuple(filter(self.keeps, turns))
-        if (user := self._user(user_id, len(kept))) is not None:
-            for start in range(0, len(kept), TURNS_IN_A_TALK):
-                piece = kept[start : start + TURNS_IN_A_TALK]
-                yield Talk(as_label(talk_id), user, as_text(title)[:LONGEST_USER_ID], piece)
+        if (user := self.user(user_id, len(kept))) is not None:
+            if kept and not user:
+                self.note_unnamed()
+            yield from talks_of(talk_id, kept, user, title)
 
     def notes(
         self, product: str, text: Any, *, user_id: Any = "", agent_id: Any = "", at: Any = None, **metadata: Any
@@ -86,16 +111,31 @@ class Reading:
         """One or none. Its id follows its text, so a memory that was edited since the last export arrives anew."""
         if not (said := as_text(text)) or len(said) > LONGEST_TEXT:
             self.skip("too_large" if said else "empty")
-        elif (user := self._user(user_id, 1)) is not None:
+        elif (user := self.user(user_id, 1)) is not None:
             agent, given = as_label(agent_id), metadata.pop("metadata", {}) | metadata
             kept = {key: value for key, value in given.items() if value not in (None, "", [], {})}
-            note_id = f"{product}-{digest(user, agent, as_label(metadata.get('source_id')), said)}"
-            yield Note(note_id, said, user, agent, self.moment(at), mended_json(kept, DEEPEST_METADATA))
+            known_as = note_id(product, said, user, agent, as_label(metadata.get("source_id")))
+            if not user and not agent:
+                self.note_unnamed()
+            yield Note(known_as, said, user, agent, self.moment(at), mended_json(kept, DEEPEST_METADATA))
 
-    def _user(self, value: Any, records: int) -> str | None:
-        """A shortened id would name someone whom nobody could ask for, or erase."""
-        user = as_text(value) if isinstance(value, str) else as_label(value)
-        if len(user) > LONGEST_USER_ID:
+    def user(self, value: Any, records: int) -> str | None:
+        """The user's id, which is empty for nobody. None if it cannot be used, and its records are then left out."""
+        user = user_id_in(value)
+        if is_rounded(value):
+            self.skip("rounded_id", records)
+        elif len(user) > LONGEST_USER_ID:  # a shortened id would name someone whom nobody could ask for, or erase
             self.skip("too_large", records)
-            return None
-        return user
+        else:
+            return user
+        return None
+
+
+def note_id(product: str, text: str, user_id: str = "", agent_id: str = "", source_id: str = "") -> str:
+    return f"{product}-{digest(user_id, agent_id, source_id, text)}"
+
+
+def talks_of(talk_id: Any, turns: Sequence[Turn], user_id: str, title: Any) -> Iterator[Talk]:
+    for start in range(0, len(turns), TURNS_IN_A_TALK):
+        piece = tuple(turns[start : start + TURNS_IN_A_TALK])
+        yield Talk(as_label(talk_id), user_id, as_text(title)[:LONGEST_USER_ID], piece)

@@ -11,6 +11,9 @@ Reason = Literal[
     "hidden",  # the assistant's reasoning, or the product's own bookkeeping
     "attachment",  # an image, sound or file, which is not imported
     "unknown_role",
+    "not_wanted",  # a person said to leave this speaker out
+    "open_quote",  # a quotation mark is left open, so it is unclear where the row ends
+    "rounded_id",  # the user's id has been through a float
     "malformed",  # not valid JSON, or not of the file's format
     "too_large",
     "cut_off",  # the file ends, or is broken, here: what follows is lost

@@ -3,32 +3,37 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from layers.language.written_times import has_year_last, is_day_first
 from layers.transfer.formats.columns import places_in
 from layers.transfer.formats.reading import Reading
-from layers.transfer.formats.records import Record, Skipped, Unreadable
+from layers.transfer.formats.records import Record, Skipped
 from layers.transfer.formats.roles import role_named
+from layers.transfer.formats.rows import Header, rows_in
 from layers.transfer.formats.sources import Source
+from layers.transfer.formats.speakers import TRUTH, Kind, Sign, Speaker, kind_of, speaker_of
 from layers.transfer.formats.transcripts import Transcript
 from layers.transfer.formats.translation import gettext
+from layers.transfer.formats.user_ids import is_rounded, user_id_in
 
 SEPARATORS = ",;\t|，"
 MOST_LINES_ABOVE_HEADER = 30
-LONGEST_ROW = 5_000_000
+ROWS_SAMPLED = 1000
+# A column with more values than this is about something other than who speaks.
+MOST_KINDS_OF_SPEAKER = 8
 _WITH_DATE = re.compile(r"\d[-/年]\d+[-/月]\d|.{16}")
 Cells = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Header:
-    above: int
-    separator: str
-    cells: list[str]
-    places: dict[str, int]
+class _Row:
+    where: str
+    cells: Cells
+    others: dict[int, str]
+    """By place, the cells under headings that are none of `columns.NAMES`."""
 
 
 def find_header(source: Source) -> Header | None:
@@ -38,47 +43,111 @@ def find_header(source: Source) -> Header | None:
     for above, line in enumerate(lines):
         for separator in SEPARATORS:
             cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            if len(places := places_in(cells)) > 1 or "memory" in places:
-                headers.append(Header(above, separator, cells, places))
+            places = places_in(cells)
+            names_speaker = "text" in places and any(map(kind_of, cells))
+            if len(places) > 1 or "memory" in places or names_speaker:
+                headers.append(Header(above, separator, cells, places, is_padded=f"{separator} " in line))
     return max(headers, key=lambda header: len(header.places), default=None)
 
 
 def read(source: Source, header: Header, reading: Reading) -> Iterator[Record]:
+    header = _with_flags(source, header)
+    kinds = _speaker_columns(source, header)
     if reading.day_first is None:
         reading.day_first = _day_first(source, header)
     transcript, conversation, user = Transcript(reading), "", ""
     for row in _rows(source, header):
         if isinstance(row, Skipped):
+            conversation = ""
+            transcript.lose_track()
             yield row
             continue
-        reading.where, cells = row
+        reading.where, cells = row.where, row.cells
         if cells.keys().isdisjoint(("role", "name")) and "text" in cells and role_named(cells.get("user_id")):
             # A column headed "user" may say who speaks, and the assistant is nobody's user id.
             cells["role"] = cells.pop("user_id")
         if "memory" in cells:
-            owner: dict[str, Any] = {key: cells.get(key) for key in ("user_id", "agent_id")}
-            yield from reading.notes("csv", cells["memory"], at=_when(cells), source_id=cells.get("id"), **owner)
+            yield from _notes(cells, reading)
         else:
             # Merged cells are saved with their value in the first row alone.
             same_user = cells.get("user_id", "") in ("", user)
             conversation = cells.get("conversation") or (conversation if same_user else "")
             user = cells.get("user_id") or user
-            for message in _messages(cells):
-                yield from transcript.add(message | {"conversation_id": conversation})
+            for message, speaker in _messages(cells, _signs(row, header, kinds)):
+                yield from transcript.add(message | {"conversation_id": conversation}, speaker)
         yield from reading.skipped()
     yield from transcript.flush()
 
 
-def _messages(cells: Cells) -> list[dict[str, Any]]:
+def _notes(cells: Cells, reading: Reading) -> Iterator[Record]:
+    owner: dict[str, Any] = {key: cells.get(key) for key in ("user_id", "agent_id")}
+    if "user_id" in cells and not user_id_in(cells["user_id"]):
+        # With only its agent, it would be the workspace's knowledge, which reaches every user.
+        owner = {}
+    yield from reading.notes("csv", cells["memory"], at=_when(cells), source_id=cells.get("id"), **owner)
+
+
+def _messages(cells: Cells, signs: list[Sign]) -> list[tuple[dict[str, Any], Speaker]]:
     shared = {key: cells.get(key) for key in ("id", "user_id", "title")} | {"at": _when(cells)}
     if "text" not in cells:
-        sides = (("user", "question"), ("assistant", "answer"))
-        return [shared | {"role": role, "content": cells[column]} for role, column in sides]
-    role, name = cells.get("role", ""), cells.get("name", "")
-    if not role and not name and cells.keys() & {"role", "name"}:
-        return [shared | {"role": "", "content": cells["text"]}]
-    speaker = role_named(role) or role_named(name) or name or role or "user"
-    return [shared | {"speaker": speaker, "name": "" if role_named(name) else name, "content": cells["text"]}]
+        return [
+            (shared | {"role": "user", "content": cells["question"]}, Speaker("", "user")),
+            (shared | {"role": "assistant", "content": cells["answer"]}, Speaker("", "assistant")),
+        ]
+    role, name = cells.get("role"), cells.get("name")
+    speaker = speaker_of(role=role, name=name, user_id=cells.get("user_id", ""), signs=signs)
+    # The message's id follows from this, and so must not depend on a person's answers.
+    written = role_named(role) or role_named(name) or name or role or "user"
+    return [(shared | {"role": written, "name": "" if role_named(name) else name, "content": cells["text"]}, speaker)]
+
+
+def _signs(row: _Row, header: Header, kinds: dict[int, Kind]) -> list[Sign]:
+    signs = [Sign(kind, header.cells[place].strip(), row.others[place]) for place, kind in kinds.items()]
+    if signs or "role" in row.cells:
+        return signs
+    # The sampled rows may all have been the user's.
+    late = [place for place, cell in row.others.items() if role_named(cell) not in ("user", None)]
+    return [Sign("unexplained", header.cells[place].strip(), row.others[place]) for place in late]
+
+
+def _sample(source: Source, header: Header) -> list[_Row]:
+    return [row for row in islice(_rows(source, header), ROWS_SAMPLED) if isinstance(row, _Row)]
+
+
+def _with_flags(source: Source, header: Header) -> Header:
+    """Read a column such as `bot` as `is bot` if it holds yes and no, where it could have held the bot's answer."""
+    unnamed = replace(header, places={})
+    suspects = [
+        place for place, heading in enumerate(header.cells) if kind_of(f"is {heading}") and not kind_of(heading)
+    ]
+    rows, cells = _sample(source, unnamed) if suspects else [], list(header.cells)
+    for place in suspects:
+        values = {row.others[place].casefold() for row in rows} - {""}
+        # The users of a small file may be 0 and 1.
+        if values and values <= TRUTH.keys() and place != header.places.get("user_id"):
+            cells[place] = f"is {cells[place]}"
+    places = places_in(cells)
+    return replace(header, cells=cells, places=places) if "text" in places else header
+
+
+def _speaker_columns(source: Source, header: Header) -> dict[int, Kind]:
+    """Find the other columns that tell who speaks, by their headings or, without a role column, by their values."""
+    others = [place for place in range(len(header.cells)) if place not in header.places.values()]
+    kinds = {place: kind for place in others if (kind := kind_of(header.cells[place]))}
+    if "role" in header.places or not others:
+        return kinds
+    rows = _sample(source, header)
+    for place in others:
+        values = {row.others[place] for row in rows}
+        roles = set(map(role_named, values)) - {None}
+        if place in kinds:
+            if not any(values):
+                del kinds[place]
+        elif {"user", "assistant"} <= roles:
+            kinds[place] = "type"
+        elif roles and len(values) <= MOST_KINDS_OF_SPEAKER and not kinds and "name" not in header.places:
+            kinds[place] = "type" if roles == {"user"} else "unexplained"
+    return kinds
 
 
 def _when(cells: Cells) -> str:
@@ -88,23 +157,21 @@ def _when(cells: Cells) -> str:
 
 def _day_first(source: Source, header: Header) -> bool | None:
     """It reads on only as far as it must."""
-    times = (_when(row[1]) for row in _rows(source, header) if not isinstance(row, Skipped))
+    times = (_when(row.cells) for row in _rows(source, header) if isinstance(row, _Row))
     while batch := list(islice(times, 1000)):
         if (answer := is_day_first(batch)) is not None or not any(map(has_year_last, batch)):
             return answer
     return None
 
 
-def _rows(source: Source, header: Header) -> Iterator[tuple[str, Cells] | Skipped]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
-    lines = _Lines(source.text())
-    rows = csv.reader(islice(lines, header.above + 1, None), delimiter=header.separator, skipinitialspace=True)
+def _rows(source: Source, header: Header) -> Iterator[_Row | Skipped]:
     width, last = len(header.cells), header.places.get("text")
-    for number, row in enumerate(rows, start=header.above + 2):
-        where, lines.in_row = gettext("row %(number)d") % {"number": number}, 0
-        if lines.ended:
-            yield Skipped(where, "cut_off")
-        elif row == header.cells or not any(cell.strip(" \t\n\x1a\0") for cell in row):
+    others = [place for place in range(width) if place not in header.places.values()]
+    for number, row in enumerate(rows_in(source.text(), header), start=header.above + 2):
+        where = gettext("row %(number)d") % {"number": number}
+        if row is None:
+            yield Skipped(where, "open_quote")
+        elif _repeats(row, header) or not any(cell.strip(" \t\n\x1a\0") for cell in row):
             continue
         elif any(map(str.strip, row[width:])) and last != width - 1:
             yield Skipped(where, "malformed")
@@ -113,34 +180,18 @@ def _rows(source: Source, header: Header) -> Iterator[tuple[str, Cells] | Skippe
             if any(map(str.strip, row[width:])):
                 row[width - 1 :] = [f"{header.separator} ".join(row[width - 1 :])]
             row += [""] * (width - len(row))
-            yield where, {column: _cell(column, row[place]) for column, place in header.places.items()}
+            cells = {column: _cell(column, row[place]) for column, place in header.places.items()}
+            yield _Row(where, cells, {place: row[place].strip() for place in others})
+
+
+def _repeats(row: list[str], header: Header) -> bool:
+    return len(row) == len(header.cells) and all(
+        heading in (cell, f"is {cell}") for cell, heading in zip(row, header.cells, strict=True)
+    )
 
 
 def _cell(column: str, written: str) -> str:
     """A spreadsheet writes the id 17 as 17.0, and one that it must not alter as ="017"."""
     cell = written.strip()
-    if column in ("user_id", "conversation", "id") and (found := re.fullmatch(r'(\d+)\.0|="(.*)"', cell)):
-        return found[1] or found[2]
-    return cell
-
-
-class _Lines:
-    """They tell when a row runs on to the end of the file, as it does after a quotation mark left open."""
-
-    def __init__(self, pieces: Iterator[str]) -> None:
-        self._pieces, self.in_row, self.ended = pieces, 0, False
-
-    def __iter__(self) -> Iterator[str]:
-        rest, number = "", 0
-        for piece in self._pieces:
-            *lines, rest = (rest + piece).split("\n")
-            for line in lines:
-                self.in_row, number = self.in_row + len(line) + 1, number + 1
-                yield f"{line}\n"
-            if self.in_row + len(rest) > LONGEST_ROW:
-                fault = gettext(
-                    "Line %(line)s: a row may have %(most)s characters. Is a quotation mark left open above it?"
-                )
-                raise Unreadable(fault % {"line": f"{number + 1:,}", "most": f"{LONGEST_ROW:,}"})
-        yield rest
-        self.ended = True
+    found = re.fullmatch(r'(\d+)\.0|="(.*)"', cell) if column in ("user_id", "conversation", "id") else None
+    return found[1] or found[2] if found and not is_rounded(cell) else cell

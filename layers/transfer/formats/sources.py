@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import os
 import re
 import shutil
 import zipfile
@@ -10,11 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryFile
+from pathlib import PurePosixPath
 from typing import IO
 
 from layers.transfer.formats.decoding import decoded
+from layers.transfer.formats.encrypted import temporary_file
 from layers.transfer.formats.records import Unreadable
 from layers.transfer.formats.translation import gettext
 
@@ -26,10 +27,13 @@ ALWAYS_UNPACKED = 50 * 10**6
 TEXT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
 _CONVERSATIONS = re.compile(r"conversations[-_ ()\d]*\.jsonl?", re.IGNORECASE)
 
+Opener = Callable[[], IO[bytes]]
+"""Opens a file at its start, each time."""
+
 
 @dataclass
 class Source:
-    open: Callable[[], IO[bytes]]
+    open: Opener
     size: int
     gzipped: bool = False
     essential: bool = True
@@ -50,17 +54,16 @@ class Source:
                 yield piece
 
 
-def sources_in(path: Path, stack: ExitStack) -> tuple[list[Source], int]:
+def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[Source], int]:
     """And how many other files an archive holds."""
-    with path.open("rb") as file:
-        start = file.read(4)
-    size = path.stat().st_size
+    with opener() as file:
+        start, size = file.read(4), file.seek(0, os.SEEK_END)
     if start == b"\xd0\xcf\x11\xe0":
         raise _workbook()
     if start not in (b"PK\x03\x04", b"PK\x05\x06"):
-        return [Source(lambda: path.open("rb"), size, gzipped=start.startswith(b"\x1f\x8b"))], 0
+        return [Source(opener, size, gzipped=start.startswith(b"\x1f\x8b"))], 0
     with _unpacking():
-        members = _members(stack.enter_context(zipfile.ZipFile(path)))
+        members = _members(stack.enter_context(zipfile.ZipFile(stack.enter_context(opener()))))
         if not any(_holds_conversations(info) for _, info in members):
             members = _with_inner_archives(members, size, stack)
     wanted = _wanted(members)
@@ -102,7 +105,7 @@ def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> 
     _check_growth(sum(info.file_size for _, info in inner), size)
     found = [member for member in members if member not in inner]
     for archive, info in inner:
-        copy = stack.enter_context(TemporaryFile())  # noqa: SIM115
+        copy = stack.enter_context(temporary_file())
         with archive.open(info) as packed:
             shutil.copyfileobj(packed, copy)
         found += _members(stack.enter_context(zipfile.ZipFile(copy)))

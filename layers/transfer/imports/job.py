@@ -1,5 +1,6 @@
 """The job behind an import. It stores a piece only when the last is remembered, so its backlog is one piece."""
 
+import os
 import time
 from collections import Counter
 from datetime import timedelta
@@ -16,7 +17,8 @@ from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import SLICE_SECONDS, take_turn
 from layers.core.models import Job
 from layers.core.spaces import current_space
-from layers.transfer.imports import folders, reading, service
+from layers.transfer.imports import reading, service
+from layers.transfer.imports.folders import PIECES, UPLOAD, Folder
 from layers.transfer.imports.pieces import Contents, read_pieces
 from layers.transfer.imports.report import note_skipped
 from layers.transfer.imports.storing import store
@@ -53,7 +55,7 @@ def _advance(lease: Lease, run: Import) -> None:
             _read(lease, run)
         elif run.is_export:
             with lease.commit():
-                service.restore(run, folders.upload_of(run))
+                service.restore(run, partial(Folder.of(run).read, UPLOAD))
         else:
             _store_next(lease, run)
     except _Ended:
@@ -67,8 +69,11 @@ def _advance(lease: Lease, run: Import) -> None:
 
 
 def _read(lease: Lease, run: Import) -> None:
-    between = partial(_while_reading, lease, run)
-    contents = Contents() if run.is_export else reading.stage(run, folders.upload_of(run), between)
+    upload = partial(Folder.of(run).read, UPLOAD)
+    if run.is_export:
+        contents = Contents(other_users=reading.users_of_export(upload))
+    else:
+        contents = reading.stage(run, upload, partial(_while_reading, lease, run))
     with lease.commit():
         service.finish_reading(run, contents)
 
@@ -88,8 +93,10 @@ def _store_next(lease: Lease, run: Import) -> None:
     # A missing or wrong embedder must fail this one job, and not each piece's.
     inference.embedder()
     current_space()
-    path, began_at = folders.pieces_of(run), run.began_at or timezone.now()
-    piece, cursor = next(read_pieces(path, run.cursor), (None, run.cursor))
+    began_at = run.began_at or timezone.now()
+    with reading.refusing_unreadable(), Folder.of(run).read(PIECES) as lines:
+        piece, cursor = next(read_pieces(lines, run.cursor), (None, run.cursor))
+        size = lines.seek(0, os.SEEK_END)
     with lease.commit():
         # Before the lock, as an erasure takes the user's row first and then this one.
         stored = store(run, piece) if piece else Counter()
@@ -97,7 +104,7 @@ def _store_next(lease: Lease, run: Import) -> None:
         if not service.lock(run, State.RUNNING):
             raise _Ended
         run.skipped, run.counts = skipped, dict(Counter(run.counts) + stored)
-        run.cursor, run.progress, run.began_at = cursor, cursor / path.stat().st_size, began_at
+        run.cursor, run.progress, run.began_at = cursor, cursor / size, began_at
         run.save()
         if piece is None:
             _finish(run)

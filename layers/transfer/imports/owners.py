@@ -1,11 +1,13 @@
 """Whose a piece becomes, and whether they have asked to be erased meanwhile."""
 
+from collections.abc import Iterable
+
 from django.db.models import QuerySet
 
 from layers.core.models import AuditEntry
 from layers.core.workspaces import keyed_hash
 from layers.transfer.imports.pieces import Piece
-from layers.transfer.models import Import
+from layers.transfer.models import Import, ImportUser
 
 
 def user_for(run: Import, piece: Piece) -> str:
@@ -13,6 +15,11 @@ def user_for(run: Import, piece: Piece) -> str:
     if run.subject and (not piece.user_id or run.found["users"] == 1):
         return run.subject.external_id
     return piece.user_id or (piece.note.stand_in if piece.note else "")
+
+
+def note_users(run: Import, user_ids: Iterable[str]) -> None:
+    users = [ImportUser(run=run, user_hash=keyed_hash(run.workspace, user_id)) for user_id in user_ids]
+    ImportUser.objects.bulk_create(users, ignore_conflicts=True, batch_size=5000)
 
 
 def erasures_since(run: Import) -> QuerySet[AuditEntry]:

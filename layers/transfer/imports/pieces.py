@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from django.utils import timezone
 from pydantic import TypeAdapter
 
 from layers.semantic.validity import CLOCKS_DIFFER_BY
+from layers.transfer.formats.questions import Questions
 from layers.transfer.formats.records import Note, Record, Skipped, Talk, Turn
 from layers.transfer.imports.report import note_skipped
 
@@ -49,18 +49,17 @@ def as_line(piece: Piece) -> bytes:
     return _JSON.dump_json(piece, exclude_defaults=True) + b"\n"
 
 
-def read_pieces(path: Path, start: int = 0) -> Iterator[tuple[Piece, int]]:
+def read_pieces(lines: IO[bytes], start: int = 0) -> Iterator[tuple[Piece, int]]:
     """Each with the place at which the next begins."""
-    with path.open("rb") as lines:
-        lines.seek(start)
-        for line in lines:
-            start += len(line)
-            yield _JSON.validate_json(line), start
+    lines.seek(start)
+    for line in lines:
+        start += len(line)
+        yield _JSON.validate_json(line), start
 
 
 @dataclass
 class Contents:
-    """Counts what passes through `pieces`. It keeps hashes of ids, and none of the words."""
+    """Counts what passes through `pieces`. Its summary has no id, and none of the words."""
 
     messages: int = 0
     notes: int = 0
@@ -68,9 +67,13 @@ class Contents:
     undated: int = 0
     first_at: datetime | None = None
     last_at: datetime | None = None
-    users: set[int] = field(default_factory=set)
+    users: set[str] = field(default_factory=set)
+    other_users: set[str] = field(default_factory=set)
+    """Those whose words the file holds, but who are not counted: stand-ins, and the users of an export."""
     conversations: set[int] = field(default_factory=set)
     skipped: dict[str, Any] = field(default_factory=dict)
+    questions: Questions = field(default_factory=Questions)
+    unnamed_at: list[str] = field(default_factory=list)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -79,6 +82,8 @@ class Contents:
             "notes": self.notes,
             "users": len(self.users),
             "unnamed": self.unnamed,
+            "unnamed_at": self.unnamed_at,
+            "unclear": sum(one.count for one in self.questions.speakers.values()) + self.questions.blank_users,
             "undated": self.undated,
             "first_at": self.first_at and self.first_at.isoformat(),
             "last_at": self.last_at and self.last_at.isoformat(),
@@ -128,7 +133,9 @@ class Contents:
         else:
             self.notes += 1
         if piece.user_id:
-            self.users.add(hash(piece.user_id))
+            self.users.add(piece.user_id)
+        elif piece.note and piece.note.stand_in:
+            self.other_users.add(piece.note.stand_in)
         self.unnamed += piece.size * piece.is_unnamed
         given = [turn.at for turn in piece.talk.turns] if piece.talk else [piece.note.at if piece.note else None]
         self.undated += given.count(None)

@@ -1,8 +1,9 @@
 """The one pass over a file, and the look at it that a person gets before anything is stored."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import islice
@@ -14,8 +15,12 @@ from layers.core.errors import InvalidInput
 from layers.core.remarks import in_the_clear
 from layers.language.text import one_line
 from layers.transfer.formats.opening import OpenFile, open_file
+from layers.transfer.formats.questions import Answers
 from layers.transfer.formats.records import Record, Unreadable
-from layers.transfer.imports import folders
+from layers.transfer.formats.sources import Opener
+from layers.transfer.formats.values import as_dict, as_text
+from layers.transfer.imports.asking import answers_in, keep_questions
+from layers.transfer.imports.folders import PIECES, Folder
 from layers.transfer.imports.owners import erased_since
 from layers.transfer.imports.pieces import Contents, Piece, as_line, read_pieces
 from layers.transfer.models import Import
@@ -35,42 +40,72 @@ class Sample:
     """Who spoke, which for a note is nobody, and the start of what they said."""
 
 
-def detect(path: Path, zone: tzinfo) -> str:
-    with refusing_unreadable(), open_file(path, zone=zone) as file:
+def detect(source: Path | Opener, zone: tzinfo) -> str:
+    with refusing_unreadable(), open_file(source, zone=zone) as file:
         return file.format
 
 
 def survey(
-    path: Path,
+    source: Path | Opener,
     zone: tzinfo,
     progress: Progress,
     keep: Callable[[Piece], object] = lambda _: None,
     *,
     dates: str = "",
+    answers: Answers | None = None,
 ) -> Contents:
-    contents, day_first = Contents(), dates == Import.Dates.DAY_FIRST if dates else None
-    with refusing_unreadable(), open_file(path, zone=zone, day_first=day_first) as file:
+    day_first = dates == Import.Dates.DAY_FIRST if dates else None
+    with refusing_unreadable(), open_file(source, zone=zone, day_first=day_first, answers=answers) as file:
+        contents = Contents(questions=file.questions, unnamed_at=file.unnamed_at)
         for piece in contents.pieces(_reporting(file, progress)):
             keep(piece)
+    contents.other_users |= {one.user_id for one in contents.questions.speakers.values() if one.user_id}
     return contents
 
 
-def stage(run: Import, path: Path, progress: Progress) -> Contents:
-    """Write the file's pieces to the import's folder, over those of a pass that was cut short."""
-    with folders.pieces_of(run).open("wb") as lines:
-        return survey(path, run.workspace.zone, progress, lambda piece: lines.write(as_line(piece)), dates=run.dates)
+def stage(run: Import, source: Path | Opener, progress: Progress) -> Contents:
+    """Write the file's pieces and its questions to the import's folder, over those of an earlier pass."""
+    folder = Folder.of(run)
+    with refusing_unreadable(), folder.write(PIECES) as lines:
+        contents = survey(
+            source,
+            run.workspace.zone,
+            progress,
+            lambda piece: lines.write(as_line(piece)),
+            dates=run.dates,
+            answers=answers_in(folder),
+        )
+    keep_questions(folder, contents.questions)
+    return contents
+
+
+def users_of_export(opener: Opener) -> set[str]:
+    """Read the ids of the users in MemoryHub's own export, which lists them together near its start."""
+    users = set[str]()
+    with refusing_unreadable(), opener() as lines:
+        for line in filter(bytes.strip, lines):
+            with suppress(ValueError, RecursionError):  # restoring it will say what is wrong
+                row = as_dict(json.loads(line))
+                if row.get("type") == "user":
+                    users.add(as_text(row.get("external_id")))
+                elif users:
+                    break
+    return users
 
 
 def samples(run: Import) -> list[Sample]:
     """How the first few conversations or notes begin, without their credentials."""
     found: list[Sample] = []
     is_first = True
-    for piece, _ in islice(read_pieces(folders.pieces_of(run)), SAMPLED_PIECES):
-        if is_first and not (piece.user_id and erased_since(run, piece.user_id)):
-            found.append(_sample(run, piece))
-        if len(found) == SAMPLES:
-            break
-        is_first = piece.is_last
+    with refusing_unreadable(), Folder.of(run).read(PIECES) as lines:
+        for piece, _ in islice(read_pieces(lines), SAMPLED_PIECES):
+            owner = piece.user_id or (piece.note and piece.note.stand_in)
+            # What names nobody may be the words of whoever was erased.
+            if is_first and not (erased_since(run, owner) if owner else not run.name):
+                found.append(_sample(run, piece))
+            if len(found) == SAMPLES:
+                break
+            is_first = piece.is_last
     return found
 
 

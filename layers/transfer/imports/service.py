@@ -1,13 +1,13 @@
 """An import's life: received, read, confirmed, and ended. Each move locks the row and checks its state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.core.files import File
-from django.core.files.base import ContentFile
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import get_language, gettext
@@ -18,11 +18,15 @@ from layers.core.jobs.queue import enqueue, open_jobs
 from layers.core.models import Job, Subject, Workspace
 from layers.core.workspaces import ensure_subject, keyed_hash
 from layers.language.text import one_line, storable
+from layers.transfer.formats.questions import Answers
+from layers.transfer.formats.sources import Opener
 from layers.transfer.imports import folders, reading
-from layers.transfer.imports.owners import erased_since, erasures_since
+from layers.transfer.imports.asking import add_answers
+from layers.transfer.imports.folders import PIECES, UPLOAD, Folder
+from layers.transfer.imports.owners import erased_since, erasures_since, note_users
 from layers.transfer.imports.pieces import Contents
 from layers.transfer.imports.report import note_skipped
-from layers.transfer.models import NAME_LENGTH, Import
+from layers.transfer.models import NAME_LENGTH, Import, ImportKey
 from layers.transfer.restoring import restore_export
 from layers.transfer.restoring.rows import LEFT_OUT
 
@@ -34,28 +38,38 @@ State = Import.State
 
 
 def receive(
-    *, workspace: Workspace, file: "File[Any]", actor: str, user_id: str = "", dates: str = "", waits: bool = True
+    *,
+    workspace: Workspace,
+    file: "File[Any]",
+    actor: str,
+    user_id: str = "",
+    dates: str = "",
+    answers: Answers | None = None,
+    waits: bool = True,
 ) -> Import:
     """Keep an upload, and queue its reading. Unless it `waits` to be confirmed, it is then stored."""
     if file.size > LARGEST_UPLOAD:
         raise InvalidInput("file", too_large())
     run = _new(workspace, name=file.name or "", size=file.size, dates=dates, actor=actor)
-    with _folder_kept_on_success(run):
-        folders.save(run, folders.upload_of(run), file)
+    with _folder_kept_on_success(run, answers) as folder:
+        with folder.write(UPLOAD) as kept:
+            kept.writelines(file.chunks())
         run.language = get_language() or ""
-        run.format, run.waits = reading.detect(folders.upload_of(run), workspace.zone), waits
+        run.format, run.waits = reading.detect(partial(folder.read, UPLOAD), workspace.zone), waits
         with transaction.atomic():
             run.job = _queue(run)
-            _create(run, user_id)
+            _create(folder, user_id)
     return run
 
 
-def open_path(*, workspace: Workspace, path: Path, actor: str, user_id: str = "", dates: str = "") -> Import:
+def open_path(
+    *, workspace: Workspace, path: Path, actor: str, user_id: str = "", dates: str = "", answers: Answers | None = None
+) -> Import:
     """For a command, which reads the file itself where it lies."""
     run = _new(workspace, name=path.name, size=path.stat().st_size, dates=dates, actor=actor)
     run.format = reading.detect(path, workspace.zone)
-    with _folder_kept_on_success(run):
-        _create(run, user_id)
+    with _folder_kept_on_success(run, answers) as folder:
+        _create(folder, user_id)
     return run
 
 
@@ -71,9 +85,14 @@ def finish_reading(run: Import, contents: Contents) -> None:
         return
     run.found, run.skipped, run.state, run.progress = contents.summary(), contents.skipped, State.READY, 0
     run.save()
-    if not run.is_export:
-        transaction.on_commit(lambda: folders.upload_of(run).unlink(missing_ok=True), robust=True)
-        if not contents.messages + contents.notes:
+    note_users(run, contents.users | contents.other_users)
+    drop_users(run, erasures_since(run).values_list("user_hash", flat=True))
+    if run.state != State.READY:
+        return
+    will_ask = run.waits and bool(contents.questions)
+    if not run.is_export and not will_ask:
+        folders.remove_upload_on_commit(run)
+        if _holds_nothing(run):
             end(run, State.FAILED, gettext("The file holds no message or note that could be imported."))
             return
     if run.waits:
@@ -86,14 +105,42 @@ def finish_reading(run: Import, contents: Contents) -> None:
 
 @transaction.atomic
 def start(*, run: Import, actor: str, user_id: str = "") -> None:
-    """Confirm an import that has been read."""
+    """Confirm an import that has been read. What its open questions are about is skipped."""
     subject = _chosen_user(run, user_id)
-    if not lock(run, State.READY):
-        raise AlreadyDecided(gettext("Only an import that has been read, and is waiting, can be started."))
+    _lock_waiting(run)
     run.subject, run.actor = subject or run.subject, actor
     if run.needs_user:
         raise InvalidInput("user_id", gettext("The file does not say whose it is. Give a user id."))
+    if not run.is_export:
+        if _holds_nothing(run):
+            raise InvalidInput("roles", gettext("No message can be imported until you say who its speakers are."))
+        folders.remove_upload_on_commit(run)
     _begin(run)
+
+
+@transaction.atomic
+def answer(*, run: Import, actor: str, answers: Answers) -> None:
+    """Read a waiting import's file again with these answers to its questions. It then waits again."""
+    _lock_waiting(run)
+    folder = Folder.of(run)
+    if not run.found.get("unclear") or not folder.has(UPLOAD):
+        raise AlreadyDecided(gettext("This import has no open question."))
+    add_answers(folder, answers)
+    run.state, run.actor, run.job = State.READING, actor, _queue(run)
+    run.found, run.skipped = {}, {}
+    run.save()
+    audit.record(workspace_id=run.workspace_id, actor=actor, action="import.answer", target=run)
+
+
+def drop_users(run: Import, user_hashes: Iterable[str]) -> None:
+    """Remove the file's name if it held one of these erased users, and end it if it was only theirs. Call it locked."""
+    if not run.users.filter(user_hash__in=user_hashes).delete()[0]:
+        return
+    run.name = ""
+    run.save(update_fields=["name"])
+    has_others = run.users.exists() or (run.subject_id and run.found.get("unnamed"))
+    if run.state in Import.OPEN_STATES and not has_others:
+        end(run, State.FAILED, gettext("Its user was erased after the file was given, so the file has been removed."))
 
 
 @transaction.atomic
@@ -105,9 +152,9 @@ def cancel(*, run: Import, actor: str) -> bool:
 
 
 @transaction.atomic
-def restore(run: Import, path: Path) -> None:
+def restore(run: Import, opener: Opener) -> None:
     """MemoryHub's own export goes in whole, or not at all."""
-    with reading.refusing_unreadable(), path.open("rb") as lines:
+    with reading.refusing_unreadable(), opener() as lines:
         counts = restore_export(workspace=run.workspace, lines=lines, actor=run.actor)
     erased = set(erasures_since(run).values_list("user_hash", flat=True))
     users = Subject.objects.filter(workspace=run.workspace).values_list("external_id", flat=True)
@@ -117,6 +164,7 @@ def restore(run: Import, path: Path) -> None:
         if left_out := counts.pop(LEFT_OUT, 0):
             note_skipped(run.skipped, "left_out", left_out)
         run.counts = counts
+        note_users(run, reading.users_of_export(opener))
         end(run, State.DONE)
     else:
         transaction.set_rollback(True)
@@ -145,6 +193,7 @@ def end(run: Import, state: str, error: str = "", *, actor: str = "") -> None:
     audit.record(
         workspace_id=run.workspace_id, actor=actor or run.actor, action="import.end", target=run, outcome=str(state)
     )
+    ImportKey.objects.filter(run=run).delete()
     folders.remove_on_commit(run)
 
 
@@ -176,19 +225,24 @@ def _new(workspace: Workspace, *, name: str, size: int, dates: str, actor: str) 
 
 
 @contextmanager
-def _folder_kept_on_success(run: Import) -> Iterator[None]:
+def _folder_kept_on_success(run: Import, answers: Answers | None) -> Iterator[Folder]:
     try:
-        folders.save(run, folders.pieces_of(run), ContentFile(b""))
-        yield
+        folder = Folder.make(run)
+        folder.write(PIECES).close()
+        if answers:
+            add_answers(folder, answers)
+        yield folder
     except BaseException:
         folders.remove(folders.folder_of(run))
         raise
 
 
 @transaction.atomic
-def _create(run: Import, user_id: str) -> None:
+def _create(folder: Folder, user_id: str) -> None:
+    run = folder.run
     run.subject = _chosen_user(run, user_id)
     run.save(force_insert=True)
+    folder.keep_key()
     audit.record(workspace_id=run.workspace_id, actor=run.actor, action="import.create", target=run, format=run.format)
 
 
@@ -201,6 +255,15 @@ def _chosen_user(run: Import, user_id: str) -> Subject | None:
     if erased_since(run, user_id):
         raise InvalidInput("user_id", gettext("This user was erased after the file was given."))
     return subject
+
+
+def _lock_waiting(run: Import) -> None:
+    if not lock(run, State.READY):
+        raise AlreadyDecided(gettext("Only an import that has been read, and is waiting, can be started."))
+
+
+def _holds_nothing(run: Import) -> bool:
+    return not run.found["messages"] + run.found["notes"]
 
 
 def _begin(run: Import) -> None:

@@ -26,6 +26,7 @@ def store(run: Import, piece: Piece) -> Counter[str]:
     user_id = user_for(run, piece)
     if piece.is_unnamed and not user_id:
         note_skipped(run.skipped, "no_user", piece.size)
+        run.skipped["no_user"]["places"] = run.found.get("unnamed_at", [])
         return Counter()
     # The user first: from here on, an erasure of theirs has either ended or waits for this transaction.
     subject = ensure_subject(workspace=run.workspace, user_id=user_id) if user_id else None

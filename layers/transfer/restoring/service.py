@@ -1,6 +1,5 @@
 """One restore: the whole file is checked first, and then stored in one transaction."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -25,6 +24,7 @@ from layers.procedural import topics
 from layers.procedural.models import Run, Topic
 from layers.semantic.withholding import apply_rulings
 from layers.transfer import contents
+from layers.transfer.formats.encrypted import temporary_file
 from layers.transfer.restoring.additions import fill_in_additions
 from layers.transfer.restoring.digests import key_again
 from layers.transfer.restoring.ids import Ids
@@ -54,7 +54,7 @@ _FAULTS = (
 def restore_export(*, workspace: Workspace, lines: Iterable[bytes], actor: str) -> dict[str, int]:
     """Return the rows added, by type, and the `duplicates` and those `left_out`. After `Unreadable`, none is stored."""
     space_id = current_space()
-    with tempfile.TemporaryFile(dir=settings.MEMORYHUB_HOME) as copy, closing(Ids(workspace)) as ids:
+    with temporary_file(settings.MEMORYHUB_HOME) as copy, closing(Ids(workspace)) as ids:
         header = verify(lines, copy)
         with ExitStack() as undoing:
             with transaction.atomic():

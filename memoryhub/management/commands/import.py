@@ -1,4 +1,6 @@
 import os
+import shlex
+from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC
@@ -14,6 +16,7 @@ from layers.core.models import Job, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.workspaces import ensure_workspace
 from layers.language.text import is_storable, storable
+from layers.transfer.formats.questions import BLANK_USERS, ROLE_ANSWERS, Answers, Questions, RoleAnswer
 from layers.transfer.imports import reading, service
 from layers.transfer.imports.report import omissions
 from layers.transfer.models import Import
@@ -21,6 +24,14 @@ from memoryhub.management.first_use import migrate_if_new
 from memoryhub.management.meter import Meter
 
 ACTOR = "command"
+
+
+def _role_answer(given: str) -> tuple[str, RoleAnswer]:
+    label, _, written = given.rpartition("=")
+    role = next((role for role in ROLE_ANSWERS if role == written.strip().lower()), None)
+    if not label or role is None:
+        raise ArgumentTypeError(f"write SPEAKER=ROLE, where ROLE is one of: {', '.join(ROLE_ANSWERS)}")
+    return storable(label), role
 
 
 class Command(BaseCommand):
@@ -32,6 +43,16 @@ class Command(BaseCommand):
         parser.add_argument("--user", metavar="USER_ID", help="whose it is, unless the file names several users")
         parser.add_argument(
             "--dates", choices=Import.Dates.values, help="how to read 05/03/2024, if the file does not show"
+        )
+        parser.add_argument(
+            "--role",
+            type=_role_answer,
+            action="append",
+            metavar="SPEAKER=ROLE",
+            help=f"who a speaker in the file is: {', '.join(ROLE_ANSWERS)}; * is every other unknown speaker",
+        )
+        parser.add_argument(
+            "--blank-users", choices=BLANK_USERS, help="whose a row without a user is; `above` suits merged cells"
         )
         parser.add_argument("--preview", action="store_true", help="say what the file holds, and store nothing")
 
@@ -46,6 +67,7 @@ class Command(BaseCommand):
         if not file.is_file():
             raise CommandError(f"{file} is not a file." + " Give the zip, or a file in the folder." * file.is_dir())
         self.dates = options["dates"] or ""
+        self.answers = Answers(dict(options["role"] or []), options["blank_users"])
         migrate_if_new()
         self.check_migrations()
         workspace = Workspace.objects.filter(name=storable(name)).first()
@@ -62,9 +84,11 @@ class Command(BaseCommand):
     def _preview(self, file: Path, kind: str, workspace: Workspace | None) -> None:
         if kind != Import.Format.MEMORYHUB:
             with closing(Meter(self.stderr, "Reading")) as meter:
-                contents = reading.survey(file, workspace.zone if workspace else UTC, meter.show, dates=self.dates)
+                zone = workspace.zone if workspace else UTC
+                contents = reading.survey(file, zone, meter.show, dates=self.dates, answers=self.answers)
             self._write_found(contents.summary())
             self._write_skipped(contents.skipped)
+            self._write_questions(contents.questions)
         self.stdout.write("Nothing was stored.")
 
     def _new_workspace(self, name: str) -> Workspace:
@@ -74,10 +98,12 @@ class Command(BaseCommand):
 
     def _import(self, file: Path, workspace: Workspace, user: str) -> None:
         inference.prepare(self.stderr.write)
-        run = service.open_path(workspace=workspace, path=file, user_id=user, dates=self.dates, actor=ACTOR)
+        run = service.open_path(
+            workspace=workspace, path=file, user_id=user, dates=self.dates, answers=self.answers, actor=ACTOR
+        )
         with self._ending_on_errors(run):
             if run.is_export:
-                service.restore(run, file)
+                service.restore(run, lambda: file.open("rb"))
             else:
                 self._read(run, file)
                 self._store(run)
@@ -85,10 +111,12 @@ class Command(BaseCommand):
 
     def _read(self, run: Import, file: Path) -> None:
         with closing(Meter(self.stderr, "Reading")) as meter:
-            service.finish_reading(run, reading.stage(run, file, meter.show))
+            contents = reading.stage(run, file, meter.show)
+        service.finish_reading(run, contents)
         if run.state != Import.State.READY:
             return
         self._write_found(run.found)
+        self._write_questions(contents.questions)
         if run.needs_user:
             raise HubError("The file does not say whose it is. Add --user USER_ID.")
         if run.subject and run.found["users"] > 1:
@@ -127,6 +155,19 @@ class Command(BaseCommand):
         self.stdout.write(f"Found {', '.join(counts) or 'nothing'}{span}.")
         if found["undated"]:
             self.stdout.write(f"Without a time, and so dated now: {found['undated']:,}.")
+        if found["users"] and found["unnamed"]:
+            self.stdout.write(f"Naming no user: {found['unnamed']:,} (first at {'; '.join(found['unnamed_at'])}).")
+
+    def _write_questions(self, questions: Questions) -> None:
+        if questions.speakers:
+            self.stdout.write("Who are these speakers? Their messages are skipped until you run it again with:")
+        for one in questions.speakers.values():
+            # A terminal would obey the file's control characters.
+            label = "".join(character if character.isprintable() else "?" for character in one.label)
+            option = f"--role {shlex.quote(label)}=user|assistant|skip"
+            self.stdout.write(f"{one.count:>8,}  {option} (first at {one.place})")
+        if questions.blank_users:
+            self.stdout.write("If a blank user means the user above, as in merged cells, add --blank-users above.")
 
     def _write_skipped(self, skipped: dict[str, Any]) -> None:
         if skipped:

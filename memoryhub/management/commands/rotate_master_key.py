@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from layers.core import master_key
 from layers.core.errors import MasterKeyMissing
 from layers.core.models import UserKey
+from layers.transfer.models import ImportKey
 
 
 class Command(BaseCommand):
@@ -37,8 +38,11 @@ def _wrap_again(*, make_new: bool) -> int:
     with connection.cursor() as cursor:  # only a user's first sealed text waits for this
         cursor.execute("LOCK TABLE core_userkey IN SHARE ROW EXCLUSIVE MODE")
     opened = {key: master_key.unwrap(key.wrapped) for key in UserKey.objects.all()}
+    waiting = {key: master_key.unwrap(key.wrapped) for key in ImportKey.objects.exclude(wrapped="")}
     if make_new:
         master_key.put_new_first()
+    for import_key, secret in waiting.items():
+        ImportKey.objects.filter(pk=import_key.pk).update(wrapped=master_key.wrap(secret))
     for key, secret in opened.items():
         key.wrapped = master_key.wrap(secret)
     return UserKey.objects.bulk_update(list(opened), ["wrapped"], batch_size=1000)

@@ -18,9 +18,9 @@ def staged(tmp_path):
 
     def staged(content):
         (file := tmp_path / "file").write_bytes(content)
-        with (pieces := tmp_path / "pieces").open("wb") as lines:
+        with io.BytesIO() as lines:
             survey(file, UTC, lambda share: None, lambda piece: lines.write(as_line(piece)))
-        return [piece for piece, _ in read_pieces(pieces)]
+            return [piece for piece, _ in read_pieces(lines)]
 
     return staged
 

@@ -35,6 +35,7 @@ def test_every_table_of_a_users_is_exported_or_known_to_be_derived():
         *("core.Passage", "core.PolicyFit", "core.FitCase"),  # worked out from the rest
         *("core.Job", "refinement.Errand", "core.UserKey"),  # of use to this hub alone
         *("transfer.Import", "transfer.ImportedNote"),  # which files this hub has been given
+        *("transfer.ImportKey", "transfer.ImportUser"),
         *("procedural.Skill", "procedural.Transition"),  # the workspace's
     }
 

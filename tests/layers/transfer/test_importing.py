@@ -226,7 +226,7 @@ def test_no_file_stays_once_it_is_refused_cancelled_failed_or_abandoned(workspac
     Import.objects.filter(pk=stray.pk).delete()
     service.tidy()
     assert folders.all_folders() == [folders.folder_of(waiting)]
-    assert folders.pieces_of(waiting).stat().st_mode & 0o777 == 0o600
+    assert (folders.folder_of(waiting) / "pieces").stat().st_mode & 0o777 == 0o600
     assert Import.objects.get(pk=failed.pk).error == "The disk is full."
 
 
@@ -263,3 +263,69 @@ def test_an_upload_may_pass_the_body_limit_but_not_its_own(workspace, settings, 
     assert finished(Import.objects.get()).state == "done"
     monkeypatch.setattr(service, "LARGEST_UPLOAD", 100)
     assert api.post("/api/v1/imports", {"file": as_upload()}).status_code == 413
+
+
+def claude_export(*members):
+    talks = [
+        {
+            "uuid": town,
+            "account": {"uuid": member},
+            "chat_messages": [{"sender": "human", "text": f"I live in {town}."}],
+        }
+        for member, town in members
+    ]
+    memories = [{"account_uuid": member, "conversations_memory": f"Works in {town}."} for member, town in members]
+    return json.dumps(talks + memories)
+
+
+def test_each_member_of_a_claude_team_keeps_their_own(command):
+    command("--user", "ada", text=claude_export(("m1", "Oslo"), ("m2", "Lima")))
+    held = {(user, text.split()[-1]) for user, text in Memory.objects.values_list("subject__external_id", "text")}
+    assert held == {("m1", "Oslo."), ("m2", "Lima.")}
+
+
+def test_one_persons_claude_export_needs_a_user_and_becomes_theirs(command):
+    with pytest.raises(HubError, match="Add --user"):
+        command(text=claude_export(("m1", "Oslo")))
+    assert "messages: 1, notes: 1" in command("--user", "ada", text=claude_export(("m1", "Oslo")))
+    assert [subject.external_id for subject in Subject.objects.all()] == ["ada"]
+
+
+UNCLEAR = "user_id,role,content\nada,user,I love figs.\nada,Aria,I love plums.\n,user,I love kale.\n"
+
+
+def stored():
+    return set(Message.objects.values_list("conversation__subject__external_id", "role", "text"))
+
+
+def test_the_command_says_what_is_unclear_and_adds_it_once_it_is_told(command):
+    said = command(text=UNCLEAR)
+    assert "--role Aria=" in said and "--blank-users above" in said
+    assert "for one (first at row 4)" in said and "import the file (first at row 3)" in said
+    assert stored() == {("ada", "user", "I love figs.")}
+    assert "Already here: 1" in command("--role", "aria=assistant", "--blank-users", "above", text=UNCLEAR)
+    assert stored() > {("ada", "assistant", "I love plums."), ("ada", "user", "I love kale.")}
+    with pytest.raises(CommandError, match="SPEAKER=ROLE"):
+        command("--role", "Aria")
+    with pytest.raises(HubError, match="who its speakers are"):
+        command(text="user_id,role,content\nada,Aria,Hi\n")
+
+
+def test_the_api_asks_in_its_preview_and_takes_answers(workspace):
+    api = Api(workspace, "reviewer")
+    api.post("/api/v1/imports", {"file": as_upload(UNCLEAR), "preview": "true"})
+    path = f"imports/{(run := finished(Import.objects.get())).pk}"
+    asked = {"speakers": [{"label": "Aria", "count": 1, "place": "row 3"}], "blank_users": 1}
+    assert api.read(path).json()["questions"] == asked
+    assert api.send(f"{path}/answers", {"roles": {"Aria": "robot"}}).json()["errors"][0]["attr"] == "roles"
+    for answers in ({"roles": {"Aria": "assistant"}}, {"blank_users": "nobody"}):
+        assert api.send(f"{path}/answers", answers).status_code == 202
+        finished(run)
+    assert api.read(path).json()["questions"] is None and api.send(f"{path}/answers").status_code == 409
+    api.send(f"{path}/start")
+    assert finished(run).skipped == {"no_user": {"count": 1, "places": ["row 4"]}}
+    assert stored() == {("ada", "user", "I love figs."), ("ada", "assistant", "I love plums.")}
+
+    api.post("/api/v1/imports", {"file": as_upload(UNCLEAR), "roles": '{"*": "skip"}', "blank_users": "above"})
+    again = finished(Import.objects.latest("created_at"))
+    assert (again.counts, list(again.skipped)) == ({"messages": 1, "duplicates": 1}, ["not_wanted"])

@@ -41,6 +41,7 @@ API = {
         get:evaluations post:evaluations get:evaluations/<id> get:evaluations/<id>/results
         post:evaluations/<id>/acknowledge
         get:imports post:imports get:imports/<id> post:imports/<id>/start post:imports/<id>/cancel
+        post:imports/<id>/answers
     """,
 }
 
