@@ -28,24 +28,25 @@ def bare_answer(text: str) -> tuple[int, int] | None:
 def without_answered_secret(question: str, text: str) -> str:
     """With a mark for its value, if `text` is a bare answer and `question` asks for a credential."""
     span = bare_answer(text)
-    kind = span and _asked_for(question)
-    if not span or not kind:
+    request = span and _asked_for(question)
+    if not span or not request:
         return text
-    start, end = span
+    (start, end), (kind, is_plain) = span, request
     value = narrowed(text)[start:end]
     if is_placeholder(value) or re.fullmatch(r".+@.+\.[a-z]+|https?:.*|.*\?", value):
         return text
     if kind == "pin":
         fits = bool(_CODE.fullmatch(value))
     elif " " in value:
-        fits = kind == "phrase" or (value.count(" ") >= 3 and value.islower())
+        fits = is_plain and (kind == "phrase" or (value.count(" ") >= 3 and not is_talk(value, most=0)))
     else:
-        fits = is_strong(value) or (kind != "token" and len(value) >= 6 and not is_talk(value.rstrip("!")))
+        may_be_a_word = is_plain and kind != "token" and len(value) >= 6
+        fits = is_strong(value) or (may_be_a_word and not is_talk(value.rstrip("!")))
     return text[:start] + mark("password" if kind == "phrase" else kind) + text[end:] if fits else text
 
 
-def _asked_for(question: str) -> str | None:
-    """The kind of credential that the turn asks to be told, in the last sentence that asks for one."""
+def _asked_for(question: str) -> tuple[str, bool] | None:
+    """The kind of credential that the turn asks to be told, and whether it asks plainly or only hints."""
     for sentence in reversed(_SENTENCE.findall(narrowed(question[-_QUESTION_REACH:]).lower())):
         if expression("no_requests").search(sentence):
             continue
@@ -53,6 +54,7 @@ def _asked_for(question: str) -> str | None:
             before, after = sentence[: name.start()].lstrip(), sentence[name.end() :]
             is_prompt = len(before) <= 24 and re.fullmatch(r"(?:,? please)?[:?？] *", after)
             is_request = expression("before_requests").search(before) or expression("after_requests").match(after)
-            if (is_prompt or is_request) and not expression("not_requested").match(after):
-                return name.lastgroup
+            is_plain = bool(is_prompt or is_request)
+            if (is_plain or expression("before_hints").search(before)) and not expression("not_requested").match(after):
+                return str(name.lastgroup), is_plain
     return None

@@ -9,12 +9,15 @@ from layers.language.privacy.findings import Finding, expression
 from layers.language.privacy.passwords import is_placeholder, is_random, kind_of_name
 
 _FLAG = re.compile(r" --?[A-Za-z]")
-_QUOTED = r"""\\?"[^"\n]{0,200}"|'[^'\n]{0,200}'"""
+_QUOTED = re.compile(r"""\\?"([^"\n]{0,200}?)\\?"|'(?!(?:[sdtm]|ve|re|ll)? )([^'\n]{0,200})'""")
+_END = r"[\n`。]|\\n|&&|[|;](?=\s)|(?<=\w)\.(?= )"
 # A word of a command, or what ends a command. A backslash carries a command over to the next line.
-_PIECE = re.compile(rf"\\\r?\n|(?P<end>[\n`。]|\\n|&&|[|;](?=\s))|(?P<word>(?:{_QUOTED}|(?!\\n|&&|;\s)[!#-&(-_a-~])++)")
+_PIECE = re.compile(rf"\\\r?\n|(?P<end>{_END})|(?P<word>(?:{_QUOTED.pattern}|(?!{_END})[!#-&(-~])++)")
 _NAMED_FLAG = re.compile(r"--?(?!(?:no|ask|skip|with|use|prompt|show|reset|generate)-)[A-Za-z][\w.-]{1,40}")
 # Ports, files, other flags, and OpenSSL's ways to say where a password is.
-_NO_SECRET = re.compile(r"[\d.]+:[\d:]+(?:/\w+)?|(?:~|\.{0,2})/\w.*|-.*|[<>].*|(?:env|file|fd):.*|stdin|\[.*\]|\w+=.+")
+_NO_SECRET = re.compile(
+    r"[\d.]+:[\d:]+(?:/\w+)?|(?:~|\.{0,2})/\w.*|-.*|[<>].*|(?:env|file|fd):.*|stdin|\[.*\]|[a-z_]+=.+"
+)
 
 
 def secrets_in_commands(text: str) -> Iterator[Finding]:
@@ -46,8 +49,8 @@ def _commands(text: str, start: int, end: int) -> Iterator[list[re.Match[str]]]:
         if piece["word"]:
             command.append(piece)
             # A whole command may stand in quotes, as after `sh -c`.
-            if piece[0][0] in "\"'\\" and " -" in piece[0]:
-                yield from _commands(text, piece.start() + 1 + (piece[0][0] == "\\"), piece.end() - 1)
+            for quoted in _QUOTED.finditer(text, *piece.span()) if " -" in piece[0] else ():
+                yield from _commands(text, *quoted.span(quoted.lastindex or 0))
         elif piece["end"]:
             yield command
             command = []
@@ -58,14 +61,20 @@ def _in_command(command: list[re.Match[str]]) -> Iterator[Finding]:
     """The flags that count are those of the program named last: in `sshpass -e ssh -p 22`, of ssh."""
     flags: dict[str, str] = {}
     previous = ""
+    has_one_flag = sum(word[0].startswith("-") for word in command) == 1
     for word, following in zip(command, [*command[1:], None], strict=False):
         name = word[0].rpartition("/")[2].lstrip("(").removesuffix(".exe").lower()
-        if not word[0].startswith("-"):
+        if name in words("privacy", "conjunctions"):
+            flags = {}
+        elif not word[0].startswith("-"):
             named = _programs().get(f"{previous} {name}", _programs().get(name))
             is_argument = flags and previous in words("privacy", "naming_flags")
             flags = flags if named is None or is_argument else named
         elif found := _in_flag(word, following, flags):
-            yield found
+            # "redis-cli -a failed" is a sentence, where `redis-cli -h db -a foobared` is a command.
+            is_sentence = has_one_flag and expression("descriptions").fullmatch(word.string, found.start, found.end)
+            if not is_sentence:
+                yield found
         previous = name
 
 
@@ -102,7 +111,7 @@ def _secret(text: str, start: int, end: int, form: str) -> Finding | None:
     value = text[start:end]
     if len(value) < 3 or is_placeholder(value) or (form == "token" and not is_random(value, 8)):
         return None
-    is_talk = value.lower() in words("privacy", "after_flags") or expression("descriptions").fullmatch(value)
+    is_talk = value.lower() in words("privacy", "after_flags")
     if not quoted and not lead[0] and (is_talk or _NO_SECRET.fullmatch(value)):
         return None
     return Finding(start, end, "token" if form == "token" else "password")

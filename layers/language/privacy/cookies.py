@@ -7,8 +7,10 @@ from layers.language.privacy.findings import Finding, expression, matches_at
 from layers.language.privacy.passwords import is_placeholder, is_random
 
 _VALUE = r"[\w%.:|~+/=$!*@#-]"
-_COOKIE = re.compile(rf"""([\w.$%-]{{1,80}}+)=(?:\\?"(?=\w))?(\[token removed\]|{_VALUE}*+)(?:\\?"(?=;))?""", re.ASCII)
-_BETWEEN = re.compile(r"(?:; ?(?:secure|httponly|partitioned|expires=[^;\n]{1,40}))*+[;,] ?")
+# As a header has it, or a dictionary.
+_COOKIE = re.compile(rf"""([\w.$%-]{{1,80}}+)(?:="?|["']: ?["'])(\[token removed\]|{_VALUE}*+)""", re.ASCII)
+_BETWEEN = re.compile(r'(?:"(?=;))?(?:; ?(?:secure|httponly|partitioned|expires=[^;\n]{1,40}))*+[;,] ?')
+_NEXT_ENTRY = re.compile(r"""["'],\s{0,12}["']""")
 _ALONE = re.compile(rf"{_VALUE}{{16,}}+(?!\()", re.ASCII)
 _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
 
@@ -28,7 +30,7 @@ def cookies(text: str, lower: str) -> Iterator[Finding]:
             value = cookie[2].rstrip(".")
             if _is_secret(cookie[1].lower(), value):
                 yield Finding(cookie.start(2), cookie.start(2) + len(value), "token")
-            between = _BETWEEN.match(lower, cookie.end())
+            between = (_NEXT_ENTRY if "{" in opening[0] else _BETWEEN).match(lower, cookie.end())
             done = (between or cookie).end()
 
 
@@ -36,4 +38,4 @@ def _is_secret(name: str, value: str) -> bool:
     if name in _ATTRIBUTES or is_placeholder(value):
         return False
     is_session = expression("session_cookies").search(name)
-    return is_random(value, 6 if is_session else 16) or bool(is_session and re.fullmatch(r"[A-Za-z\d]{16,}", value))
+    return is_random(value, 6 if is_session else 16) or bool(is_session and re.fullmatch(r"[A-Za-z\d]{10,}", value))

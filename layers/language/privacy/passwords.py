@@ -19,8 +19,10 @@ _PHRASE = re.compile(
     re.ASCII,
 )
 _CHINESE_PHRASE = re.compile(r"[一-鿿]{4,20}+\d{0,8}+(?=[\r\n，。；,;!]|$)")
+_SETTING = re.compile(r"\b(?:set|reset|changed) (?:my|the|our) ")
 _ONE_WORD = re.compile(r"""["'`]?([!#-&(-_a-~]{1,100}+)""")
 _POSTAL_CODE = re.compile(r"[1-8]\d\d ?\d{3}(?!\d)")
+_PLACE = re.compile(r"(?:(?:\b(?:to|in|at)|,) ([A-Z][a-z]+) ?[,(（-]?|(?:^|\n|: )([A-Z][a-z]{3,}),) ?\Z")
 _NEARBY = 80  # characters, in which other words tell what a name means
 _CODE = re.compile(
     r"(?:[a-z]+\d\.)?[A-Za-z_][A-Za-z_.]*(?:[(\[](?:$|[A-Za-z_)]).*)|[a-z_]+(?:\.[A-Za-z_]+)+|(?:https?:/|~)?/\w.*"
@@ -72,26 +74,32 @@ def _is_short_for_password(text: str, lower: str, name: re.Match[str], link: re.
         return is_strong(value[1]) or (link.lastgroup in ("labelled", "assigned") and not value[1][0].isdigit())
     opens_clause = re.search(r"(?:^|[^\w ]|\b(?:my|the|his|her|our|new|temp|and)\b) *$", before, re.ASCII)
     is_verb = link.lastgroup == "bare" and ("=" in value[1] or text[link.end()] == "`")
-    return bool(opens_clause) and not is_verb and len(value[1]) >= 6 and is_strong(value[1])
+    is_own_line = before[-1:] in "\n" and link[0] == ": " and text[value.end() : value.end() + 1] in "\r\n"
+    fits = is_strong(value[1]) or (is_own_line and not is_talk(value[1]))
+    return bool(opens_clause) and not is_verb and len(value[1]) >= 6 and fits
 
 
 def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> Finding | None:
     """A password of several words without quotes, which runs to the end of its clause."""
+    is_expected, start = name[0].endswith(("phrase", "短语", "口令")), link.end()
     if link.lastgroup == "bare":
-        return None
-    is_expected = name[0].endswith(("phrase", "短语", "口令"))
-    chinese = _CHINESE_PHRASE.match(text, link.end()) if is_expected else None
+        was_set = lower.startswith("to ", start) and _SETTING.search(lower, max(0, name.start() - 40), name.start())
+        if not was_set:
+            return None
+        start += len("to ")
+    chinese = _CHINESE_PHRASE.match(text, start) if is_expected else None
     if chinese and not expression("chinese_talk").search(chinese[0]):
         return Finding(*chinese.span(), "password")
-    phrase = _PHRASE.match(lower, link.end())
+    phrase = _PHRASE.match(lower, start)
     if not phrase:
         return None
     parts = text[phrase.start() : phrase.end()].split(" ")
+    is_labelled = link[0].rstrip().endswith((":", "="))
     if is_expected:
-        is_labelled = link.lastgroup != "said" or link[0].rstrip().endswith(":")
         fits = not is_talk(phrase[0], most=0.5 if is_labelled else 0.3) and not is_strong(parts[0])
     else:
-        fits = len(parts) >= 3 and all(part.isalpha() for part in parts[:3]) and not is_talk(phrase[0], most=0)
+        is_long = len(parts) >= (3 if is_labelled else 4)
+        fits = is_long and all(part.isalpha() for part in parts[:3]) and not is_talk(phrase[0], most=0)
     return Finding(*phrase.span(), "password") if fits else None
 
 
@@ -101,10 +109,12 @@ def _is_postal(text: str, name: re.Match[str], start: int) -> bool:
     before = text[max(0, name.start() - _NEARBY) : name.start()]
     if not number or not name[0].startswith("pin") or expression("pin_owners", r"\b{}[ _-]?\Z").search(before.lower()):
         return False
-    around = f"{before} {text[number.end() : number.end() + _NEARBY // 2]}".lower()
+    after = text[number.end() : number.end() + _NEARBY // 2]
+    around = f"{before} {after if 'code' in name[0] or after.startswith(',') else ''}".lower()
     if name[0] == "pincode" or expression("postal_words", r"\b{}\b|邮编|地址|印度").search(around):
         return not re.search(r"\bmy $", before.lower()) or "code" in name[0]
-    follows_a_place = re.search(r"(?:\b(?:to|in|at)|,) [A-Z][a-z]+ ?[,(（-]? ?$", before)
+    place = _PLACE.search(before)
+    follows_a_place = place and not is_talk(place[1] or place[2]) and " is " not in text[name.end() : start]
     return bool(follows_a_place) and not expression("pin_owners", r"\b{}\b").search(around)
 
 

@@ -122,7 +122,7 @@ def _is_secret(value: str, kind: str, *, plain: bool) -> bool:
     if len(value) < 3 or is_placeholder(value) or expression("column_types").fullmatch(value.lower()):
         return False
     if kind == "pin":
-        return bool(re.fullmatch(r"\d{3,8}", value))
+        return bool(re.fullmatch(r"\d{4,8}", value))
     if kind == "token":
         return is_random(value, 12)
     return is_strong(value) or (plain and value.isascii() and not is_talk(value))

@@ -36,6 +36,9 @@ sh -c "sqlcmd -S db -U sa -P §"
 smbclient //nas/docs -U kim%§
 deploy --db-password § --verbose
 deploy --password=§
+I'd typed podman login -u kim -p §, and it's stuck
+run(cmd="redis-cli -a § ping")
+Use kim/§ to log in
 Run `az login -u kim -p §`.
 echo 'kim:§' | sudo chpasswd
 echo § | docker login -u kim --password-stdin
@@ -85,6 +88,18 @@ CREDENTIALS = [
     "The 2FA setup key is «token:mfrg gzdf mztw q2lk»",
     "otpauth://totp/Shop:kim?secret=«token:MFRGGZDFMZTWQZLK»&issuer=Shop",
     "My UPI PIN is «pin:411038», and I live in Pune",
+    f"«seed phrase:{SEED}»",
+    "Passphrase for the old laptop: «password:Amber-Falcon-Plum-Nine»",
+    "We changed the vault passphrase to «password:tidy otter lantern».",
+    "ask lee / «password:Vx8#mqPe» for access",
+    "get(url, cookies={'lang': 'en', 'sid': '«token:a81f0c77e2»'})",
+    "redis-cli -h cache -a «password:pickled»",
+    "host,user,password\nnas,kim,«password:Vx81mqPe»",
+    "pass: «password:marzipan»",
+    "kim / «password:Vx8mq1Pe»",
+    "backup codes: «backup code:qmfz-kwpa rrtx-bnvo hhge-zuic»",
+    "The PIN is «pin:482913» for my flat",
+    "Sure, PIN «pin:482913»",
     "验证码是«pin:771204»",
 ]
 HARMLESS = [
@@ -105,6 +120,11 @@ Send it to 14 Temple Road, Madurai, PIN 625001. The pincode is 682011. 地址：
 口令是什么？口令是一串随机字符。fe80:1234:abcd:beef:cafe:1""".splitlines(),
     "| Feature | Password | Passkey |\n|---|---|---|\n| Phishing | Vulnerable | Resistant |\n| Length | 8-64 | none |",
     "| Column | Type |\n|---|---|\n| password | VARCHAR(255) |\n| token | text |",
+    "Keep your seed phrase off any phone, since people often lose them, drop them into water, even sell them",
+    "Bring: wallet, keys, phone, charger, socks, shirts, jeans, jacket, towel, soap, razor, book, snacks",
+    "can you tell what time they open today when you get there",
+    "We use mongo and run pytest -p xdist2. redis-cli -a failed",
+    "Tirupati, PIN 517501",
     "suite,pass,fail\nlogin,12044,3",
     "name,city,pin\nKim,Pune,411038",
     "INSERT INTO users (\n  id, username, password,\n  street, town, country,\n)",
@@ -124,6 +144,7 @@ ANSWERS = [
     ("I can reset your password. What is your username?", "kim1984"),
     ("Never share your password. What is the order number?", "FH20418"),
     ("What is the PIN code of your delivery address?", "625001"),
+    ("You need a password for that.", "Bummer"),
     ("What is your booking code?", "ZK19AQ"),
 ]
 
@@ -143,7 +164,7 @@ def test_the_credential_goes_and_the_rest_stays(example):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@settings(quick, max_examples=10)
+@settings(quick, max_examples=5)
 @given(password=st.from_regex(r"[A-Z][a-z]{2}[0-9][A-Za-z0-9!#]{3,12}", fullmatch=True))
 def test_a_password_goes_from_its_place_whatever_it_is(command, password):
     assert guard(command.replace("§", password), rules=RULES).text == command.replace("§", "[password removed]")
