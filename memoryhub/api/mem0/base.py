@@ -59,10 +59,10 @@ class OneId(Identifier):
 class Scoped(Strict):
     """Its ids are all at the top by now, wherever they were sent."""
 
-    user_id = OneId(required=False)
-    agent_id = OneId(required=False)
-    app_id = OneId(required=False)
-    run_id = OneId(required=False)
+    user_id: Identifier = OneId(required=False)
+    agent_id: Identifier = OneId(required=False)
+    app_id: Identifier = OneId(required=False)
+    run_id: Identifier = OneId(required=False)
     filters = Filters(required=False)
 
 
