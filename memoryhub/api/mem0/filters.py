@@ -114,8 +114,8 @@ def _condition(name: str, value: Any, workspace: Workspace) -> Q:
     if name == "categories":
         return _compared(name, value, _equalities(_of_kind) | {"contains": _of_kind, "icontains": _of_kind})
     tests: dict[str, Test] = {
-        "contains": lambda one: Q(text__contains=_text(one)),
-        "icontains": lambda one: Q(text__icontains=_text(one)),
+        "contains": lambda one: _in_served_text("contains", one),
+        "icontains": lambda one: _in_served_text("icontains", one),
     }
     return _compared(name, value if isinstance(value, dict) else {"icontains": value}, tests)
 
@@ -136,6 +136,12 @@ def _equalities(equals: Test) -> dict[str, Test]:
         return _any([equals(one) for one in _listed(values)])
 
     return {"eq": equals, "ne": lambda one: ~equals(one), "in": among, "nin": lambda values: ~among(values)}
+
+
+def _in_served_text(lookup: str, value: Any) -> Q:
+    """What a person has ruled out of a memory is no keyword of it."""
+    words = _text(value)
+    return Q((f"served__{lookup}", words)) | Q((f"text__{lookup}", words), served__isnull=True)
 
 
 def _of_kind(value: Any) -> Q:

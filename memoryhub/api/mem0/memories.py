@@ -195,4 +195,4 @@ def _changes(memory: Memory) -> Iterator[dict[str, Any]]:
 
 def _held_in(revision: Revision) -> str | None:
     holds = revision.state in CURRENT_STATES or revision.reason == dormancy.REASON
-    return revision.text if holds and not revision.outdated else None
+    return revision.served_text if holds and not revision.outdated else None

@@ -4,6 +4,7 @@ from layers.core.models import Feedback, Memory, ReviewItem, Trace
 from layers.core.workspaces import ensure_subject
 from layers.recall.inspection import inspect
 from layers.recall.replay import replay
+from layers.semantic.editing import archive
 from layers.semantic.writing import write_card
 from layers.transfer.formats.opening import open_file
 from layers.working.models import Message
@@ -52,6 +53,16 @@ def test_a_turn_keeps_what_else_it_said(mem0):
     mem0.call("PUT", f"/v1/memories/{turn['id']}/", {"text": "The bus was late."})
     mem0.add("I used to live in Bergen.", **ADA)
     assert turns()[:2] == ["I used to live in Bergen.", "The bus was late."]
+
+
+def test_a_turn_is_shown_without_what_was_archived_or_replaced(mem0):
+    mem0.add(f"I live in Oslo. I own a red kayak. {ROWING} It rained on us from the first stroke to the last.", **ADA)
+    archive(memory=Memory.objects.get(layer="semantic", text__contains="kayak"), actor="rita")
+    assert mem0.texts(**ADA, keywords="kayak") == []
+    mem0.add("I moved to Porto.", **ADA)
+    found = [one["memory"] for one in mem0.search("my kayak in Oslo, and rowing", ADA, threshold=0)]
+    for texts in (found, mem0.texts(**ADA), mem0.texts(**ADA, NOT={"keywords": "kayak"})):
+        assert [word in " ".join(texts) for word in ("kayak", "Oslo", "rowing", "Porto")] == [False, False, True, True]
 
 
 def test_what_was_imported_from_mem0_is_found_by_its_run_and_category(mem0, workspace, tmp_path):
