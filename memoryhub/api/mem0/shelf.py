@@ -89,6 +89,6 @@ def _shape(record: Record, text: str, updated_at: datetime) -> dict[str, Any]:
         "categories": [record.kind],
         "created_at": record.at,
         "updated_at": updated_at,
-        "expiration_date": record.valid_until and record.valid_until.date(),
+        "expiration_date": record.card and record.card["last_day"],
         "state": record.state,
     }
