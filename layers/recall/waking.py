@@ -44,7 +44,8 @@ def wake_results(
     asleep = [one.record for one in asked if one.record.state == State.ARCHIVED]
     due = [record.id for record in asleep if any(_say_one_thing(record, other) for other in found)]
     scope = measured.scope
-    if due and Subject.objects.select_for_update(no_key=True).filter(pk=scope.subject_id).exists():
+    # It locks the owner as `lock_owner` does, but a search may meet a user who has just been erased.
+    if due and scope.subject_id and Subject.objects.select_for_update(no_key=True).filter(pk=scope.subject_id).exists():
         dormancy.wake_asked_for(due, actor="search")
         results = _with_records(results, current_records(scope.workspace_id, due))
     return shown_awake(results)

@@ -6,6 +6,7 @@ from layers.semantic.models import Card
 from layers.working.models import Message
 
 STEP, DAY = timedelta(minutes=15), timedelta(days=1)
+A_MIDNIGHT = datetime(2000, 1, 1, tzinfo=UTC)
 # Every offset that a clock has somewhere: -12:00 to +14:00.
 OFFSETS = [STEP * steps for steps in range(-48, 57)]
 
@@ -25,8 +26,7 @@ def likely_offset(said_at: datetime, said_on: date, end: datetime | None, zone: 
     Of several, the nearest to the workspace's `zone`. A midnight at +13 is also one at -11, a day apart.
     """
     usual = (end or said_at).astimezone(zone).utcoffset() or timedelta()
-    since_midnight = end and end - datetime(2000, 1, 1, tzinfo=UTC)
-    at_midnight = [one for one in OFFSETS if since_midnight is not None and not (since_midnight + one) % DAY]
+    at_midnight = [one for one in OFFSETS if end and not (end - A_MIDNIGHT + one) % DAY]
     return min(
         at_midnight or OFFSETS, key=lambda one: (said_at.astimezone(timezone(one)).date() != said_on, abs(one - usual))
     )
