@@ -13,7 +13,8 @@ from layers.language.statements.replies import ANSWERED
 from layers.language.terms import terms
 
 _ENDING = ".!?。！？…;；,， \n"
-_GAPS = re.compile(r"[^\S\n]{2,}")
+# Not a line's indentation, which code needs.
+_GAPS = re.compile(r"(?<=\S)[^\S\n]{2,}")
 _ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 # A phrase begins after a gap, after an escape of JSON's, or with 我, which begins a clause though nothing marks it.
 _START = r"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?=我))"

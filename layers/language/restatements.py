@@ -20,7 +20,7 @@ _ASSERTION_ENDS = re.compile(
 _SUPPOSING = re.compile(r"(?:\bif|\bunless|\bwhether|如果|要是|假如)\s*$")
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+(?:['-][^\W{HAN}]+)*")
 # How far from its pronoun a fact may begin, in words or Chinese characters.
-NEAR = 5
+NEAR, NEAR_AN_OWNER = 5, 3
 _FILLERS = frozenset(terms("still really actually currently now got always 还 一 直 现 患"))
 
 
@@ -45,6 +45,8 @@ class Wording:
     words: Words
     value: Words
     lookalikes: Collection[Lookalike] = ()
+    is_a_name: bool = False
+    """Its value is a name or a number, and so means the same wherever it stands."""
 
     def is_named_in(self, sentence: str) -> bool:
         """For a reply to the fact, in which its value alone will do."""
@@ -74,21 +76,21 @@ class Wording:
                 continue
             said = _ASSERTION_ENDS.split(folded[pronoun.end() : pronoun.end() + 200], maxsplit=1)[0]
             said_words = words_of(said)
-            is_whole = self.words <= said_words
-            if not self._opens(said, loosely=loosely) or not self.is_possible_in(said_words):
+            is_whole, owns = self.words <= said_words, bool(pronoun["owns"])
+            if not (is_whole or (self.is_possible_in(said_words) and (owns or (loosely and self.is_a_name)))):
                 continue
-            if not (loosely or is_whole or pronoun["owns"]):
+            if not self._begins_within(NEAR_AN_OWNER if owns else NEAR, said, loosely=loosely):
                 continue
             # "You and your sister live in Leeds" states both facts.
-            is_subject = is_whole and not pronoun["owns"] and _is_joint_subject(said)
+            is_subject = is_whole and not owns and _is_joint_subject(said)
             rivals = [one for one in self.lookalikes if not (is_subject and one.of_another)]
             if not self._is_better_explained(said_words, rivals):
                 return True
         return False
 
-    def _opens(self, said: str, *, loosely: bool) -> bool:
+    def _begins_within(self, reach: int, said: str, *, loosely: bool) -> bool:
         """Whether the fact begins soon after the pronoun. Strictly, only words that say nothing may come between."""
-        tokens = _TOKEN.findall(said)[:NEAR]
+        tokens = _TOKEN.findall(said)[:reach]
         first = next((place for place, token in enumerate(tokens) if self.words & words_of(token)), None)
         return first is not None and (loosely or all(words_of(one) <= _FILLERS for one in tokens[:first]))
 

@@ -19,6 +19,7 @@ from layers.lifecycle.removing import remove_memories
 from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entities
 from layers.semantic import bookkeeping
 from layers.semantic.models import Card, Evidence
+from layers.semantic.withholding import apply_rulings
 from layers.working.models import Conversation, Message
 
 
@@ -51,6 +52,7 @@ def clear_part(*, subject: Subject, part: Q, actor: str) -> int:
     Message.objects.filter(conversation__in=touched).update(gist=None)  # a digest may quote its neighbours
     for conversation in touched:
         summarise_again(conversation)
+    apply_rulings(subject, actor=actor)
     return removed
 
 

@@ -23,6 +23,7 @@ from layers.language import cutting
 from layers.language.cutting import Phrases, key_of
 from layers.language.entities import find_entities
 from layers.language.noise import strip_recalled
+from layers.language.questions import is_question
 from layers.language.restatements import Lookalike, Wording, Words, words_of
 from layers.language.sentences import sentences
 from layers.language.terms import terms
@@ -71,7 +72,7 @@ class Footprint:
     sources: set[int] = field(default_factory=set)
     """The messages in which it was said."""
     first_said: dict[int, int] = field(default_factory=dict)
-    """Its first position in each conversation."""
+    """Its first position in each conversation to which it was news."""
     replies: set[int] = field(default_factory=set)
     """The messages that asked for it, answered it, or had it in their prompt."""
     said: set[str] = field(default_factory=set)
@@ -264,10 +265,9 @@ def _footprint(
     places = list(
         sources.order_by("-message__position").values_list("message", "message__conversation", "message__position")
     )
-    return Footprint(
+    found = Footprint(
         memories=ids,
         sources={message for message, _, _ in places},
-        first_said={conversation: position for _, conversation, position in places},
         replies=_prompted_by(memory, ids | {memory.pk}) | _replies_to([place[1:] for place in places]),
         said={key_of(one) for one in said},
         in_sources=Phrases(phrases | said, sparing=longer, within_runs=True),
@@ -275,6 +275,15 @@ def _footprint(
         wordings=[one for one in wordings if one.words],
         names=[name for name in names if name and not any(name <= one.words for one in others)],
     )
+    first_said = {conversation: position for _, conversation, position in places}
+    return replace(found, first_said={pk: at for pk, at in first_said.items() if not _was_raised(found, pk, at)})
+
+
+def _was_raised(footprint: Footprint, conversation: int, position: int) -> bool:
+    """Whether the assistant spoke of the same thing first, so that its later mentions are no echo."""
+    before = Message.objects.filter(conversation=conversation, role=Role.ASSISTANT, position__lt=position)
+    texts = before.order_by("-position").values_list("text", flat=True)[:REPLY_TURNS]
+    return any(footprint.is_echoed_in(one) and not is_question(one) for text in texts for one in sentences(text))
 
 
 def _cards_of(memory: Memory, gists: Collection[Words] | None = None) -> list[Card]:
@@ -344,7 +353,8 @@ def _wording(text: str, value: str, about: UUID | None, others: list[_Known], un
     """`unlike` are the words that a correction has kept, which tell nothing of what it struck."""
     words, gist = words_of(text), _gist(text, value)
     alike = [one for one in others if gist - unlike <= one.words or words <= one.words]
-    return Wording(words, gist - unlike, [Lookalike(one.words, one.about != about) for one in alike])
+    is_a_name = any(name & gist for name in _names([text])) or any(map(str.isdigit, "".join(gist)))
+    return Wording(words, gist - unlike, [Lookalike(one.words, one.about != about) for one in alike], is_a_name)
 
 
 def _names(texts: Iterable[str]) -> list[Words]:

@@ -73,6 +73,10 @@ def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
     if memory.layer == Layer.PROCEDURAL:
         why, fix = _("It is a skill that was not released at the time."), _("Approve it in the review inbox.")
         return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence=evidence)
+    if then.state == State.ARCHIVED and then.served == "":
+        why = _("It states something that %(actor)s ruled out at %(time)s, and so was withheld.") % when
+        fix = _("If that was a mistake, undo the decision, or restore the memory that its page names.")
+        return Diagnosis(Verdict.FORGOTTEN, why, fix, memory.pk, evidence=evidence)
     if then.state == State.ARCHIVED and (swept := _of_swept(memory, then)):
         return swept
     if then.state == State.ARCHIVED:

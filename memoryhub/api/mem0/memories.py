@@ -18,6 +18,7 @@ from layers.lifecycle.deleting import delete_memory
 from layers.recall.feedback import judge_memory
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.patching import patch
+from layers.semantic.withholding import ruling
 from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Dialect, documented
 from memoryhub.api.mem0.ids import split_metadata, with_ids
@@ -119,7 +120,7 @@ class Batch(Dialect):
     """All of a batch is done, or none of it."""
 
     @documented("batch_update", Mem0BatchUpdateSerializer)
-    @transaction.atomic
+    @ruling()
     def put(self, request: Request) -> Response:
         listed = self._listed(Mem0BatchUpdateSerializer)
         for memory, changes in _in_time(listed):
@@ -127,7 +128,7 @@ class Batch(Dialect):
         return Response({"message": f"Successfully updated {len(listed)} memories"})
 
     @documented("batch_delete")
-    @transaction.atomic
+    @ruling()
     def delete(self, request: Request) -> Response:
         listed = self._listed(Mem0BatchDeleteSerializer)
         for memory, _ in _in_time(listed):

@@ -4,12 +4,15 @@ from layers.language.restatements import Lookalike, Wording, words_of
 
 
 def wording(text, value, *of_others):
-    return Wording(words_of(text), words_of(value), [Lookalike(words_of(one), True) for one in of_others])
+    return Wording(
+        words_of(text), words_of(value), [Lookalike(words_of(one), True) for one in of_others], value.istitle()
+    )
 
 
 ASTHMA = wording("I have asthma.", "asthma")
 HOME = wording("I live in Cork.", "Cork", "My brother lives in Cork.")
 HIS_HOME = wording("My brother lives in Cork.", "Cork", "I live in Cork.")
+TRAINS = wording("I often take trains.", "trains")
 CHINESE = wording("我有哮喘。", "哮喘")
 
 
@@ -30,6 +33,10 @@ CHINESE = wording("我有哮喘。", "哮喘")
         (HOME, "You might like a day in Cork.", False),
         (HIS_HOME, "Your brother lives in Cork.", True),
         (HIS_HOME, "You live in Cork.", False),
+        (HOME, "Since you are based in Cork, walk.", True),
+        (TRAINS, "As you often take trains, get a railcard.", True),
+        (TRAINS, "Then you train the model.", False),
+        (TRAINS, "Leave your luggage at the train station.", False),
         (CHINESE, "因为你有哮喘，最好别吸烟。", True),
         (CHINESE, "考虑到您的哮喘，建议慢跑。", True),
         (CHINESE, "哮喘是常见病。", False),

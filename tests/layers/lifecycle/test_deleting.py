@@ -166,3 +166,12 @@ def test_the_users_own_paraphrase_goes_too(tell, delete):
     tell("Would a cat set off my asthma? I saw a nice tabby.", conversation="2")
     delete("I have")
     assert tables_holding("asthma") == [] and Message.objects.filter(text="I saw a nice tabby.").exists()
+
+
+def test_a_thing_that_the_assistant_spoke_of_first_stays_in_its_later_replies(tell, delete):
+    code = "Fill the template in:\n\n    def total():\n        return 1"
+    tell(answer("Here is a template."), "I love the template.", answer("Glad you love the template!"), "And totals?")
+    tell(answer(f"You love the template. {code}"))
+    delete("I love")
+    replies = Message.objects.filter(role="assistant").order_by("pk").values_list("text", flat=True)
+    assert list(replies)[1:] == ["", code]
