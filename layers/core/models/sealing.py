@@ -6,7 +6,7 @@ The cipher is AES-SIV. One user's equal texts are stored alike, so SQL can still
 import json
 from base64 import b64decode, b64encode
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
@@ -19,6 +19,8 @@ from layers.core.models.owners import Subject
 
 # A noncharacter. Sealed text is this, a key's id, a colon and a token; text that begins with it has no id.
 MARK = "\ufdd0"
+_Set = TypeVar("_Set", contravariant=True)
+_Get = TypeVar("_Get", covariant=True)
 
 
 class Sensitivity(models.TextChoices):
@@ -55,7 +57,7 @@ class Sensitive(models.Model):
         return self.sensitivity == Sensitivity.HIGH
 
 
-class SealedTextField(models.TextField):
+class SealedTextField(models.TextField[_Set, _Get]):
     """Its model has `is_sealed` and `subject_id`. An insert or a `save` seals it; `update` and lookups do not."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
