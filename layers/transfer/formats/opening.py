@@ -59,7 +59,8 @@ class OpenFile:
         self.format = parts[0].format
         """One of `READERS`, "csv", or "memoryhub", which gives no records."""
         self.questions, self.unnamed_at = reading.questions, reading.unnamed_at
-        """Both are complete once the records have been read."""
+        self.skipped_users = reading.skipped_users
+        """These three are complete once the records have been read."""
         self._parts, self._others, self._reading, self._day_first = parts, others, reading, day_first
         for part in parts:
             part.source.read = 0

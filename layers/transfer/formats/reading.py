@@ -30,6 +30,8 @@ class Reading:
         """The item in hand, and before it the file's number if an archive has several."""
         self.unnamed_at: list[str] = []
         """The first few places that name no user."""
+        self.skipped_users = set[str]()
+        """Those who have a message that was left out for its speaker or their id. The file is theirs too."""
         self.day_first: bool | None = None
         self._skipped = Counter[Reason]()
         # A temporary database spills to disk, where a set would grow with the file. It holds only digests.
@@ -76,6 +78,7 @@ class Reading:
             self.questions.ask_about(as_label(speaker.label), self.file + self.where, user_id)
         if role is None or role == "skip":
             self.skip("not_wanted" if role else "unknown_role")
+            self.skipped_users |= {user_id} - {""}
             return None
         return role
 
@@ -124,6 +127,7 @@ class Reading:
         user = user_id_in(value)
         if is_rounded(value):
             self.skip("rounded_id", records)
+            self.skipped_users.add(user)
         elif len(user) > LONGEST_USER_ID:  # a shortened id would name someone whom nobody could ask for, or erase
             self.skip("too_large", records)
         else:

@@ -143,8 +143,10 @@ def _speaker_columns(source: Source, header: Header) -> dict[int, Kind]:
         if place in kinds:
             if not any(values):
                 del kinds[place]
+            elif kinds[place] == "type" and "assistant" in roles:  # so its `image` may be the assistant's too
+                kinds[place] = "role"
         elif {"user", "assistant"} <= roles:
-            kinds[place] = "type"
+            kinds[place] = "role"
         elif roles and len(values) <= MOST_KINDS_OF_SPEAKER and not kinds and "name" not in header.places:
             kinds[place] = "type" if roles == {"user"} else "unexplained"
     return kinds

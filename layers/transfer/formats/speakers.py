@@ -10,7 +10,7 @@ from layers.transfer.formats.columns import plain_heading
 from layers.transfer.formats.records import Role
 from layers.transfer.formats.roles import role_named
 
-Kind = Literal["bot_flag", "user_flag", "type", "direction", "sender", "unexplained"]
+Kind = Literal["bot_flag", "user_flag", "role", "type", "direction", "sender", "unexplained"]
 """What a column tells of the speaker. An `unexplained` one tells something, but only a person can say what."""
 
 _BOT = (

@@ -59,7 +59,8 @@ def survey(
         contents = Contents(questions=file.questions, unnamed_at=file.unnamed_at)
         for piece in contents.pieces(_reporting(file, progress)):
             keep(piece)
-    contents.other_users |= {one.user_id for one in contents.questions.speakers.values() if one.user_id}
+    # Or a chosen user could stand in for the one user whose rows happened to be readable.
+    contents.users |= file.skipped_users
     return contents
 
 

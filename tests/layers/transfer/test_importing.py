@@ -329,3 +329,9 @@ def test_the_api_asks_in_its_preview_and_takes_answers(workspace):
     api.post("/api/v1/imports", {"file": as_upload(UNCLEAR), "roles": '{"*": "skip"}', "blank_users": "above"})
     again = finished(Import.objects.latest("created_at"))
     assert (again.counts, list(again.skipped)) == ({"messages": 1, "duplicates": 1}, ["not_wanted"])
+
+
+@pytest.mark.parametrize("row", ["ada,member,I row.", "4.2E+17,user,I row."])
+def test_a_chosen_user_does_not_stand_in_for_the_one_user_whose_rows_could_be_read(workspace, row):
+    imported(workspace, f"user_id,role,content\n{row}\nbob,user,I knit.\n", user_id="ada")
+    assert stored() == {("bob", "user", "I knit.")}

@@ -244,3 +244,7 @@ def test_a_rounded_id_is_refused_by_row(read, written):
 def test_an_id_that_is_a_large_float_in_json_is_refused(read, item):
     result = read([item | {"user_id": float(2**60)}, item | {"user_id": 2**60}])
     assert ([user for user, *_ in result.said], result.skipped) == ([str(2**60)], [("item 1", "rounded_id")])
+
+
+def test_a_type_that_tells_the_speakers_apart_is_asked_about_where_it_does_not(read):
+    assert read("user_id,type,content\nann,human,A\nann,ai,B\nann,image,C\n").asked == ["image"]
