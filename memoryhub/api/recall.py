@@ -101,7 +101,7 @@ class SearchResultsSerializer(AnswerByMedia):
     results = ScoredMemorySerializer(many=True)
 
 
-class OmissionSerializer(serializers.Serializer[Any]):
+class OmittedSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     ground = Choice([Ground.PINNED.value, Ground.INSTRUCTION.value, Ground.RULE.value])
 
@@ -110,7 +110,7 @@ class LeftOutSerializer(serializers.Serializer[Any]):
     """The pinned memories, standing instructions and matching rules that the budget had no room for."""
 
     count = serializers.IntegerField()
-    memories = OmissionSerializer(many=True, help_text=f"The {MOST_NAMED} that were first in line, at most.")
+    memories = OmittedSerializer(many=True, help_text=f"The {MOST_NAMED} that were first in line, at most.")
 
 
 class RecalledSerializer(AnswerByMedia):
