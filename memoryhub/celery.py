@@ -1,4 +1,5 @@
 import os
+import sys
 
 from celery import Celery, signals
 from django.db import close_old_connections
@@ -7,7 +8,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
 # Django's checks import every view, which costs each worker time and memory.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
+# Celery puts the current folder first on the path, where one named like a package of ours would be imported instead.
+_path = list(sys.path)
 app = Celery("memoryhub")
+sys.path[:] = _path
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 # Web threads look tasks up through the default app; the current one is set for the importing thread only.

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,13 @@ def test_a_role_does_not_fall_back_on_a_private_database(role, monkeypatch):
 
     with pytest.raises(StartupError, match="Set DATABASE_URL"):
         call_command(role)
+
+
+def test_a_hubs_process_imports_nothing_from_the_folder_where_it_was_started(tmp_path):
+    (tmp_path / "layers").mkdir()
+    (tmp_path / "layers/__init__.py").write_text("raise SystemExit('the wrong package')")
+    program = "import memoryhub.local.child, layers.language"
+    subprocess.run([sys.executable, "-P", "-c", program], cwd=tmp_path, check=True)
 
 
 @pytest.mark.django_db
