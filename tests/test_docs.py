@@ -8,7 +8,7 @@ from layers.core.jobs.runner import finish_jobs
 from layers.core.workspaces import ensure_subject
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
 SOURCES = ["benchmarks", "clients/python/memoryhub_client", "dashboard", "layers", "memoryhub"]
 
 
