@@ -28,7 +28,7 @@ pytest_plugins = [
 ]
 
 # The files that take longest. They start first, so that the processes finish together.
-SLOW = ["test_recovery", "test_sample", "test_outside_servers", "test_postgres"]
+SLOW = ["test_recovery", "test_sample", "test_outside_servers", "test_carrying", "test_postgres"]
 # Fixtures that are slow to make. One process has all the tests of each.
 SHARED = ["hub", "tiny_embedder"]
 
