@@ -36,3 +36,10 @@ def one_line(text: str, characters: int) -> str:
     """With single spaces, and at most that long with its ellipsis."""
     flat = " ".join(text.split(maxsplit=characters))
     return flat if len(flat) <= characters else f"{flat[: characters - 1]}…"
+
+
+def as_failure(result: str) -> str:
+    """A tool's result, marked so that whoever reads it can tell that the call failed."""
+    if result.lstrip().lower().startswith("error:"):
+        return result
+    return f"Error: {result if result.strip() else 'the tool call failed.'}"

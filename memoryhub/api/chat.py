@@ -8,6 +8,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from layers.language.text import as_failure
 from layers.working.models import Role
 from layers.working.posting import Incoming
 from memoryhub.api.fields import Choice, Identifier, Moment, Strict, storable_json
@@ -157,8 +158,7 @@ def _result(block: Part) -> Incoming:
         raise serializers.ValidationError(
             "A tool result has an id in `tool_use_id`, and a boolean in `is_error`."
         ) from None
-    if is_error and not text.lstrip().lower().startswith("error:"):
-        text = f"Error: {text if text.strip() else 'the tool call failed.'}"
+    text = as_failure(text) if is_error else text
     return Incoming(Role.TOOL, text, attachments=others, tool_call_id=call_id, is_error=is_error)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from layers.language.text import as_failure
 from layers.transfer.formats.reading import Reading
 from layers.transfer.formats.records import Turn
 from layers.transfer.formats.values import as_dict, as_label, as_text, first_of
@@ -38,6 +39,7 @@ def turns_in(content: Any, blank: Turn, reading: Reading) -> list[Turn]:
             turns[-1], call_id = replace(last, tool_calls=(*last.tool_calls, call)), call["id"]
         elif fields.get("type") == "tool_result":
             result, name = text_in(fields.get("content"), reading), as_label(fields.get("name"))
+            result = as_failure(result) if fields.get("is_error") is True else result
             answers = as_label(fields.get("tool_use_id")) or call_id
             turns.append(Turn(f"{blank.id}#{place}", "tool", result, name, blank.at, tool_call_id=answers))
             turns.append(replace(blank, id=f"{blank.id}#{place}+", tool_calls=()))

@@ -117,6 +117,12 @@ def test_claudes_tool_results_are_turns_and_its_reasoning_is_left_out(read):
     assert (result.tool_call_id, reply.text, skipped) == (call.tool_calls[0]["id"], "Seven", {"hidden": 1})
 
 
+def test_a_tools_error_stays_an_error(read):
+    parts = [{"type": "tool_use", "name": "f"}, {"type": "tool_result", "content": "No such order", "is_error": True}]
+    _, (_, result), _ = read([{"uuid": "c", "chat_messages": [{"uuid": "m", "sender": "assistant", "content": parts}]}])
+    assert result.text == "Error: No such order"
+
+
 @pytest.mark.parametrize(
     ("content", "name", "text"),
     [
