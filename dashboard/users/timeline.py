@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard.memories.diff import marked_diff
 from layers.core.models import Layer, Memory, Revision, State, Subject
 from layers.procedural.models import Run
+from layers.semantic.withholding import RELEASED, WITHHELD
 from layers.working.models import Message, Role
 
 PAGE = 60
@@ -78,6 +79,7 @@ def _changes(subject: Subject) -> QuerySet[Revision]:
     replaced = When(Exists(before.filter(standing=State.ACTIVE)), state=State.SUPERSEDED, then="valid_until")
     return (
         revisions.filter(~Exists(alike), memory__subject=subject, version__gt=1)
+        .exclude(reason__in=[WITHHELD, RELEASED])  # these only follow from another memory's change
         .annotate(when=Coalesce(Case(replaced), "created_at"), text_before=Subquery(before.values("text")))
         .select_related("memory__card__replaced_by__memory")
     )

@@ -1,6 +1,7 @@
 """Every method of the client, on a real hub. Answers are checked against their declared types."""
 
 from datetime import UTC, datetime
+from typing import is_typeddict
 
 import pytest
 from pydantic import create_model
@@ -17,8 +18,11 @@ def typed(shape, answer):
 
 
 def model_of(shape):
-    """Pydantic reads no `typing.TypedDict` before Python 3.12, so nested ones are only checked to be lists."""
-    fields = {name: list if "results." in str(kind) else kind for name, kind in shape.__annotations__.items()}
+    """Pydantic reads no `typing.TypedDict` before Python 3.12, so those in a list are only checked to be a list."""
+    fields = {
+        name: model_of(kind) if is_typeddict(kind) else list if "results." in str(kind) else kind
+        for name, kind in shape.__annotations__.items()
+    }
     return create_model(shape.__name__, **{name: (kind, ...) for name, kind in fields.items()})
 
 

@@ -21,6 +21,7 @@ class Memory(TypedDict):
     agent_id: str | None
     speaker: str
     text: str
+    withheld: bool
     state: State
     outdated: bool
     pinned: bool
