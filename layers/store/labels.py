@@ -5,7 +5,7 @@ or else a user called `memories` would own everyone's items.
 """
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from itertools import pairwise
 
 
@@ -30,24 +30,49 @@ CONTENT_WORDS = _words("""
 """)
 
 
-def owner_named(namespace: Sequence[str], users: Container[str]) -> str | None:
-    """The label that names the namespace's user, given the ids that are known to be users'.
+def owner_named(namespace: Sequence[str], users: Container[str], peers: Container[str] = ()) -> str | None:
+    """The label that names the namespace's user, given the ids that are known to be users', and their `peers_of`.
 
     Of several it is the first: `("bob", "friends", "ada")` is Bob's. But in `("acme", "ada")`, with nothing between
-    the two, the first is a tenant.
+    the two, and in `("acme", "users", "ada")`, the first is a tenant.
     """
     if all(map(_is_common, namespace)):
         return _common_word_as_id(namespace)
-    before, after = ["", *namespace], [*namespace[1:], ""]
-    for previous, label, following in zip(before, namespace, after, strict=False):
+    for place, (previous, label) in enumerate(pairwise(["", *namespace])):
         if _is_common(label):
             continue
-        is_announced = previous in USER_WORDS and _is_common(following)
+        following = next((one for one in namespace[place + 1 :] if one not in USER_WORDS), "")
         heads_a_user = following in users and not _is_common(following)
         is_tenant = heads_a_user and (not previous or previous in GROUP_WORDS)
-        if is_announced or (label in users and not is_tenant):
+        if previous in USER_WORDS or label in peers or (label in users and not is_tenant):
             return label
     return None
+
+
+def peers_of(user_id: str, namespaces: Collection[Sequence[str]]) -> set[str]:
+    """Find the ids that stand where this user's does, and so are users too, though the hub may not know them.
+
+    Beside Ada's `("memories", "ada")`, a `("memories", "bob")` shows that `("memories", "bob", "ada")` is Bob's.
+    """
+    split = [_around_first_id(namespace) for namespace in namespaces]
+    own = {around for label, around in split if label == user_id}
+    return {label for label, around in split if around in own} - {user_id}
+
+
+def names_nobody_sooner(namespace: Sequence[str], user_id: str) -> bool:
+    """Say whether no earlier label could be the owner's id. `("memories", "bob", "travel")` may be Bob's topic."""
+    place = namespace.index(user_id)
+    if place and namespace[place - 1] in USER_WORDS:
+        return True
+    return all(_is_common(label) or previous in GROUP_WORDS for previous, label in pairwise(["", *namespace[:place]]))
+
+
+def _around_first_id(namespace: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """The first label that may be an id, and the namespace with a blank in its place."""
+    for place, label in enumerate(namespace):
+        if not _is_common(label):
+            return label, (*namespace[:place], "", *namespace[place + 1 :])
+    return "", tuple(namespace)
 
 
 def _common_word_as_id(namespace: Sequence[str]) -> str | None:

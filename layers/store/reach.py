@@ -44,5 +44,5 @@ class Reach:
             named = Q(namespace__contains=[F("subject__external_id")])
             return own | Q(subject__external_id=self.fallback_user_id) | named
         if self.fallback_user_id == STAND_IN:
-            return own | Q(pk__in=unassigned_items(self.workspace, self.user_id))
+            return own | Q(pk__in=unassigned_items(self.workspace, self.user_id, beyond_doubt=True))
         return own

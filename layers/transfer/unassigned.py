@@ -1,4 +1,4 @@
-"""What a user's export takes from the store's stand-in, so that it holds the items that their erasure would remove."""
+"""What a user's export takes from the store's stand-in: the items that can be nobody else's."""
 
 from django.db.models import Model, Q
 
@@ -12,7 +12,7 @@ def unassigned_rows(subject: Subject) -> dict[type[Model], Q]:
 
     A user has one item at an address, so the stand-in's is left out where the user has one too.
     """
-    theirs = unassigned_of(subject.workspace, subject.external_id)
+    theirs = unassigned_of(subject.workspace, subject.external_id, beyond_doubt=True)
     taken = Item.objects.filter(subject=subject).values("address")
     items = Item.objects.filter(pk__in=theirs.memory_ids).exclude(address__in=taken).values("pk")
     return {

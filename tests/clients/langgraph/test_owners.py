@@ -43,6 +43,8 @@ def held():
         ("acme/bob/prefs", "acme bob", "bob"),
         ("team/acme/bob", "acme bob", "bob"),
         ("users/bob/contacts/ada", "ada", "bob"),
+        ("users/bob/travel", "travel", "bob"),
+        ("acme/users/bob", "acme bob", "bob"),
         ("memories/settings", "settings memories", None),
         ("users/notes", "notes", "notes"),
         ("users/notes/ada", "notes", None),
@@ -84,6 +86,34 @@ def test_an_id_that_is_a_common_label_takes_nobody_else_s_items(plain, api, work
         assert not any(erase(api, user_id, Authorization=f"Bearer {key}").values())
     key = create_key(workspace=workspace, role="agent", actor="test", user_id="ada")
     assert erase(api, "ada", Authorization=f"Bearer {key}")["store_items"] == 2
+
+
+@pytest.mark.parametrize(
+    ("user_id", "own", "others"),
+    [
+        ("ada", ["memories/ada"], ["memories/bob", "memories/bob/ada"]),
+        ("ada", ["ada/prefs", "acme/ada"], ["bob/prefs", "bob/friends/ada"]),
+        ("1", ["chats/1/1", "chats/1/2"], ["chats/7/1", "chats/7/2"]),
+        ("travel", ["notes/travel/diet"], ["notes/bob/diet", "notes/bob/travel"]),
+    ],
+)
+def test_an_erasure_spares_those_who_stand_where_its_user_does_though_unknown(plain, api, user_id, own, others):
+    for path in [*own, *others]:
+        plain.put(tuple(path.split("/")), "k", {})
+    assert erase(api, user_id)["store_items"] == len(own)
+    assert ["/".join(namespace) for namespace in plain.list_namespaces()] == sorted(others)
+
+
+def test_a_user_whose_id_is_another_s_topic_is_shown_nothing_of_theirs(plain, api, workspace):
+    plain.put(("notes", "bob", "travel"), "bobs", {"text": "I fly to Zorblax"})
+    plain.search(("notes", "bob", "travel"), query="When do I fly to Zorblax?")
+    plain.put(("team", "acme", "travel"), "own", {})
+    headers = {"Authorization": f"Bearer {create_key(workspace=workspace, role='agent', actor='t', user_id='travel')}"}
+    body = {"user_id": "travel", "fallback_user_id": "langgraph"}
+    found = api.post("/api/v1/store/search", body, "application/json", headers=headers).json()["results"]
+    assert [one["key"] for one in found] == ["own"]
+    exported = b"".join(api.read("export", user_id="travel").streaming_content)
+    assert b"acme" in exported and b"Zorblax" not in exported
 
 
 def test_an_erasure_spares_items_that_were_given_to_another_user_or_workspace(store, make_store, api):
