@@ -3,7 +3,18 @@
 import re
 from collections.abc import Collection, Iterator
 
-from layers.language.privacy import commands, cookies, formats, logins, numbers, passwords, recovery, tables, tokens
+from layers.language.privacy import (
+    commands,
+    cookies,
+    formats,
+    logins,
+    numbers,
+    passwords,
+    recovery,
+    seeds,
+    tables,
+    tokens,
+)
 from layers.language.privacy.findings import Finding, expression, matches_at, narrowed
 
 PERSONAL_KINDS = ("phone", "email", "national_id", "health")
@@ -19,6 +30,7 @@ def credentials(text: str) -> list[Finding]:
     return [
         *tokens.private_keys(text),
         *tokens.tokens(text, lower),
+        *seeds.seed_phrases(lower),
         *recovery.recovery_secrets(text, lower),
         *formats.passwords_in_formats(text, lower),
         *commands.secrets_in_commands(text),

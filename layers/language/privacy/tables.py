@@ -1,4 +1,4 @@
-"""Credentials in tables: Markdown, CSV, TSV, and what psql, mysql and other programs print."""
+"""Credentials in tables: Markdown, CSV, TSV, HTML, SQL's inserts, and what psql, mysql and other programs print."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,13 @@ _CELLS = {
     "  ": re.compile(r"((?:\S| (?=\S))++)"),
 }
 _LONGEST_HEADER = 1000
+_HTML_ROW = re.compile(r"<tr\b[^<>]{0,200}>((?:[^<]++|<(?!/?tr\b))*+)", re.IGNORECASE)
+_HTML_CELL = re.compile(r"<t[dh]\b[^<>]{0,200}>(?:\s*+<(?!t[dh]\b)\w[^<>]{0,200}>){0,3}\s*+([^<\r\n]*+)", re.IGNORECASE)
+_SQL_COLUMNS = re.compile(r"\(([^()]{1,1000}+)\)\s*+values", re.IGNORECASE)
+_SQL_VALUE = r"""'(?:[^'\n]|'')*+'|"[^"\n]*+"|(?:[^\s,()'"]|\([^()]{0,200}+\))++"""
+_SQL_ROW = re.compile(rf",?\s*+\(((?:[\s,]*+(?:{_SQL_VALUE}))++)\s*+\)")
+_SQL_CELL = re.compile(f"({_SQL_VALUE})")
+_SQL_NAME = re.compile(r"([\w$]++)")
 
 
 class _Cell(NamedTuple):
@@ -37,7 +44,56 @@ class _Header(NamedTuple):
 
 
 def secrets_in_tables(text: str, names: list[re.Match[str]]) -> Iterator[Finding]:
-    """`names` are the places where a credential may be named. Only their lines can head a table."""
+    """`names` are the places where a credential may be named."""
+    if names:
+        yield from _in_lines(text, names)
+        yield from _in_html(text)
+        yield from _in_inserts(text)
+
+
+def _in_html(text: str) -> Iterator[Finding]:
+    header, done = None, 0
+    for row in _HTML_ROW.finditer(text):
+        cells = _cells_in(row, _HTML_CELL)
+        if text.find("</table", done, row.start()) >= 0:
+            header = None
+        done = row.start()
+        if header:
+            yield from _in_row(cells, header)
+        elif found := _beside_its_name(cells, "|"):
+            yield found
+        elif cells:
+            header = _header(cells, "|", "")
+
+
+def _in_inserts(text: str) -> Iterator[Finding]:
+    done = 0
+    for columns in _SQL_COLUMNS.finditer(text):
+        names = _cells_in(columns, _SQL_NAME) if columns.start() >= done else []
+        header = _header(names, "|", "") if names else None
+        done = max(done, columns.end())
+        while header and (row := _SQL_ROW.match(text, done)):
+            done = row.end()
+            # What has no quotes is a number, a parameter or a call.
+            cells = _cells_in(row, _SQL_CELL)
+            literals = [cell if text[cell.start - 1] in "'\"" else _Cell(cell.start, "") for cell in cells]
+            yield from _in_row(literals, header)
+
+
+def _cells_in(row: re.Match[str], cell: re.Pattern[str]) -> list[_Cell]:
+    """Both patterns have what they enclose as their first group."""
+    return [_unwrapped(found[1], found.start(1)) for found in cell.finditer(row.string, *row.span(1))]
+
+
+def _unwrapped(written: str, start: int) -> _Cell:
+    content = written.strip(_WRAPPING)
+    if content.startswith("**") and content.endswith("**"):
+        content = content[2:-2]
+    return _Cell(start + written.find(content), content)
+
+
+def _in_lines(text: str, names: list[re.Match[str]]) -> Iterator[Finding]:
+    """Only a line that has one of the names can head a table."""
     done = 0
     for name in names:
         if name.start() < done:
@@ -63,14 +119,9 @@ def secrets_in_tables(text: str, names: list[re.Match[str]]) -> Iterator[Finding
 
 
 def _cells(line: re.Match[str], delimiter: str) -> list[_Cell]:
-    cells = []
     # The space keeps an empty first cell from being an empty match.
-    for cell in _CELLS[delimiter].finditer(f" {line[0]}"):
-        content = cell[1].strip(_WRAPPING)
-        if content.startswith("**") and content.endswith("**"):
-            content = content[2:-2]
-        cells.append(_Cell(line.start() - 1 + cell.start(1) + cell[1].find(content), content))
-    return cells
+    cells = _CELLS[delimiter].finditer(f" {line[0]}")
+    return [_unwrapped(cell[1], line.start() - 1 + cell.start(1)) for cell in cells]
 
 
 def _beside_its_name(cells: list[_Cell], delimiter: str) -> Finding | None:

@@ -5,6 +5,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mnemonic import Mnemonic
 
 from layers.core.guarding import guard, guard_json
 from layers.core.policy import Privacy
@@ -49,6 +50,11 @@ db.example.org:5432:*:kim:§
 psql postgresql://kim:§@db/shop
 net user kim § /add
 MAIL_PASS=§
+the wi-fi key is §
+redis> AUTH kim §
+INSERT INTO staff (id, login, `password`, since) VALUES (1, 'o''neil, k', '§', now()), (2, 'lee', '§', NULL);
+<table><tr><th>Login</th><th><b>Password</b></th></tr><tr><td>kim</td><td class="x"><code>§</code></td></tr></table>
+<tr><td>Password</td><td>§</td></tr>
 user / password: kim99 / §
 username and password are kim and §
 用户名/密码：kim/§""".splitlines()
@@ -88,12 +94,13 @@ CREDENTIALS = [
     "The 2FA setup key is «token:mfrg gzdf mztw q2lk»",
     "otpauth://totp/Shop:kim?secret=«token:MFRGGZDFMZTWQZLK»&issuer=Shop",
     "My UPI PIN is «pin:411038», and I live in Pune",
-    f"«seed phrase:{SEED}»",
+    f"My wallet: «seed phrase:{SEED}»",
     "Passphrase for the old laptop: «password:Amber-Falcon-Plum-Nine»",
     "We changed the vault passphrase to «password:tidy otter lantern».",
     "ask lee / «password:Vx8#mqPe» for access",
     "get(url, cookies={'lang': 'en', 'sid': '«token:a81f0c77e2»'})",
     "redis-cli -h cache -a «password:pickled»",
+    "Username\nkim\nPassword\n«password:Vx81mqPe»\nSign in",
     "host,user,password\nnas,kim,«password:Vx81mqPe»",
     "pass: «password:marzipan»",
     "kim / «password:Vx8mq1Pe»",
@@ -124,6 +131,12 @@ Send it to 14 Temple Road, Madurai, PIN 625001. The pincode is 682011. 地址：
     "Bring: wallet, keys, phone, charger, socks, shirts, jeans, jacket, towel, soap, razor, book, snacks",
     "can you tell what time they open today when you get there",
     "We use mongo and run pytest -p xdist2. redis-cli -a failed",
+    "apple banana lemon orange cherry tomato potato onion garlic pepper butter cheese",
+    "python django celery redis docker nginx linux pytest mypy ruff flask numpy",
+    "Pack these. Wallet keys phone charger socks shirts jeans jacket towel soap razor book snacks",
+    "This week's 12 words: rhythm, queue, island, knight, gauge, yacht, choir, debris, subtle, colonel, aisle, psalm",
+    "INSERT INTO staff (login, password) VALUES ($1, crypt($2, 'bf')), (:login, :pass2), (%s, %s), ('kim', NULL)",
+    "<table><tr><th>User</th><th>Password</th></tr></table><table><tr><td>Kim</td><td>Room204</td></tr></table>",
     "Tirupati, PIN 517501",
     "suite,pass,fail\nlogin,12044,3",
     "name,city,pin\nKim,Pune,411038",
@@ -170,6 +183,23 @@ def test_a_password_goes_from_its_place_whatever_it_is(command, password):
     assert guard(command.replace("§", password), rules=RULES).text == command.replace("§", "[password removed]")
 
 
+@quick
+@given(
+    entropy=st.sampled_from([16, 20, 24, 28, 32]).flatmap(lambda size: st.binary(min_size=size, max_size=size)),
+    gap=st.sampled_from([" ", ", ", "\n"]),
+    sentence=st.sampled_from(["{}", "Is it safe? {}", "I wrote down these {} and lost the paper", "帮我看看{}对不对"]),
+)
+def test_a_seed_phrase_that_a_wallet_would_take_goes_though_nothing_names_it(entropy, gap, sentence):
+    phrase = Mnemonic("english").to_mnemonic(entropy).replace(" ", gap)
+    assert guard(sentence.format(phrase), rules=RULES).text == sentence.format("[seed phrase removed]")
+
+
+@pytest.mark.parametrize("sentence", ["Can you check {}", "{} help"])
+def test_a_listed_word_beside_a_seed_phrase_does_not_hide_it(sentence):
+    phrase = Mnemonic("english").to_mnemonic(bytes(range(16)))
+    assert guard(sentence.format(phrase), rules=RULES).text == "[seed phrase removed]"
+
+
 @pytest.mark.parametrize("text", HARMLESS)
 def test_a_look_alike_stays(text):
     assert guard(text, rules=RULES).text == text
@@ -204,6 +234,6 @@ def test_guarding_again_changes_nothing(text):
 def test_long_repetitive_text_is_read_to_its_end():
     """A quadratic pattern would take far longer over one of these than this whole file does."""
     units = ["zip -P ", " -a \\\n", "cookie: a=", "user,password\n", "pass|", "wallet cat ", "backup codes 1", "u/p "]
-    for unit in units:
+    for unit in [*units, "<tr><td>pass", "(pass) values ('", "(password) values (a(", "ice "]:
         text = unit * (100_000 // len(unit)) + "\n\n.\nsshpass -p Vx81mqPe"
         assert guard(text, rules=RULES).text.endswith("sshpass -p [password removed]")
