@@ -10,7 +10,8 @@ NAMES = {
     "name": "speaker speakername sender sendername author authorname from name who participant "
     "发言人 发言者 说话人 发送者 发送人 发送方 發送者 姓名 昵称",
     "user_id": "userid customerid enduser uid user username customer 用户id 用戶id 用户编号 客户id 客户编号 "
-    "用户 用户名 客户",
+    "用户 用户名 客户 enduserid externaluserid useruuid visitorid memberid contactid openid useremail customeremail "
+    "accountid email",
     "conversation": "conversationid sessionid threadid chatid convid dialogueid dialogid ticketid conversation session "
     "thread chat 会话id 會話id 对话id 会话编号 对话编号 会话 对话",
     "id": "messageid msgid id 消息id 消息编号",

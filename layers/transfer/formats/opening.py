@@ -82,7 +82,7 @@ class OpenFile:
         reading = self._reading
         for number, part in enumerate(self._parts, start=1):
             reading.file = gettext("file %(number)d, ") % {"number": number} if len(self._parts) > 1 else ""
-            reading.day_first = self._day_first
+            reading.day_first, reading.has_zeroed_ids = self._day_first, False
             for record in _records(part, reading):
                 yield replace(record, where=reading.file + record.where) if isinstance(record, Skipped) else record
         if self._others:

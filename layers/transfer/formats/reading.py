@@ -12,7 +12,7 @@ from layers.transfer.formats.questions import MOST_PLACES, Answers, Questions
 from layers.transfer.formats.records import Note, Reason, Role, Skipped, Talk, Turn, Unreadable
 from layers.transfer.formats.speakers import Speaker
 from layers.transfer.formats.translation import gettext
-from layers.transfer.formats.user_ids import Owners, is_rounded, user_id_in
+from layers.transfer.formats.user_ids import Owners, is_rounded, lost_digits, user_id_in
 from layers.transfer.formats.values import as_label, as_text, digest
 
 TURNS_IN_A_TALK = 500
@@ -33,6 +33,8 @@ class Reading:
         self.skipped_users = set[str]()
         """Those who have a message that was left out for its speaker or their id. The file is theirs too."""
         self.day_first: bool | None = None
+        self.has_zeroed_ids = False
+        """Whether a spreadsheet has cut the long user ids of the file in hand."""
         self._skipped = Counter[Reason]()
         # A temporary database spills to disk, where a set would grow with the file. It holds only digests.
         self._seen = sqlite3.connect("", check_same_thread=False)
@@ -125,7 +127,7 @@ class Reading:
     def user(self, value: Any, records: int) -> str | None:
         """The user's id, which is empty for nobody. None if it cannot be used, and its records are then left out."""
         user = user_id_in(value)
-        if is_rounded(value):
+        if is_rounded(value) or (self.has_zeroed_ids and set(lost_digits(user)) == {"0"}):
             self.skip("rounded_id", records)
             self.skipped_users.add(user)
         elif len(user) > LONGEST_USER_ID:  # a shortened id would name someone whom nobody could ask for, or erase

@@ -14,10 +14,10 @@ from layers.transfer.formats.records import Record, Skipped
 from layers.transfer.formats.roles import role_named
 from layers.transfer.formats.rows import Header, rows_in
 from layers.transfer.formats.sources import Source
-from layers.transfer.formats.speakers import TRUTH, Kind, Sign, Speaker, kind_of, speaker_of
+from layers.transfer.formats.speakers import TRUTH, Kind, Sign, Speaker, kind_of, may_mark_replies, speaker_of
 from layers.transfer.formats.transcripts import Transcript
 from layers.transfer.formats.translation import gettext
-from layers.transfer.formats.user_ids import is_rounded, user_id_in
+from layers.transfer.formats.user_ids import are_zeroed, is_rounded, user_id_in
 
 SEPARATORS = ",;\t|，"
 MOST_LINES_ABOVE_HEADER = 30
@@ -55,6 +55,8 @@ def read(source: Source, header: Header, reading: Reading) -> Iterator[Record]:
     kinds = _speaker_columns(source, header)
     if reading.day_first is None:
         reading.day_first = _day_first(source, header)
+    if "user_id" in header.places:
+        reading.has_zeroed_ids = are_zeroed(row.cells["user_id"] for row in _sample(source, header))
     transcript, conversation, user = Transcript(reading), "", ""
     for row in _rows(source, header):
         if isinstance(row, Skipped):
@@ -147,8 +149,11 @@ def _speaker_columns(source: Source, header: Header) -> dict[int, Kind]:
                 kinds[place] = "role"
         elif {"user", "assistant"} <= roles:
             kinds[place] = "role"
-        elif roles and len(values) <= MOST_KINDS_OF_SPEAKER and not kinds and "name" not in header.places:
-            kinds[place] = "type" if roles == {"user"} else "unexplained"
+        elif len(values) <= MOST_KINDS_OF_SPEAKER and not kinds and "name" not in header.places:
+            if roles == {"user"}:
+                kinds[place] = "type"
+            elif roles or may_mark_replies(header.cells[place], values):
+                kinds[place] = "unexplained"
     return kinds
 
 

@@ -1,7 +1,7 @@
 """Who wrote a message, going by its role, its sender and the other columns or keys that can tell."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -18,13 +18,15 @@ _BOT = (
     "|机器人|機器人|客服|助手|系统|自动)"
 )
 _USER = "(?:user|human|customer|client|visitor|用户|用戶|客户|客戶)"
-_WHETHER = "(?:(?:sender|author)?is(?:from|by|an?)?|from|by|sentby|是否(?:为|為|是|来自|由)?)"
+_WHETHER = (
+    "(?:(?:sender|author)?is(?:from|by|an?)?|from|(?:sent|written|generated|created)?by|是否(?:为|為|是|来自|由)?)"
+)
 _WRITTEN = "(?:message|msg|reply|response|generated|flag|消息|回复|回覆|发送|生成)"
 _HEADINGS: dict[Kind, re.Pattern[str]] = {
     "bot_flag": re.compile(rf"{_WHETHER}{_BOT}{_WRITTEN}?|{_BOT}(?:generated|flag)"),
     "user_flag": re.compile(rf"{_WHETHER}{_USER}{_WRITTEN}?"),
     "type": re.compile(
-        r"(?:message|msg|user|speaker|actor|participant|from|turn|消息|訊息|用户|发送者|发送方|发言人)?"
+        r"(?:message|msg|user|sender|author|speaker|actor|participant|from|turn|消息|訊息|用户|发送者|发送方|发言人)?"
         r"(?:type|kind|role|类型|類型|角色)|side|party|actor"
     ),
     "direction": re.compile(r"(?:message|msg|消息|訊息|收发)?(?:direction|方向)|inout|收发"),
@@ -46,6 +48,9 @@ _DIRECTIONS: dict[str, Role] = {
     **dict.fromkeys(["in", "inbound", "incoming", "上行", "呼入", "入站"], "user"),
     **dict.fromkeys(["out", "outbound", "outgoing", "下行", "呼出", "出站"], "assistant"),
 }
+# Under a heading that says nothing of speakers, these still suggest that some rows answer the others.
+_REPLY_WORDS = {"bot", "assistant", "reply", "answer", "response", "outbound", "outgoing", "回复", "回答"}
+_RESPONDERS_NAME = re.compile(f"{_BOT}(?:name|名称|姓名)")
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,14 @@ class Speaker:
 def kind_of(heading: str) -> Kind | None:
     plain = plain_heading(heading)
     return next((kind for kind, pattern in _HEADINGS.items() if pattern.fullmatch(plain)), None)
+
+
+def may_mark_replies(heading: str, values: Collection[str]) -> bool:
+    """Say whether a column seems to set replies apart: by a word for them, or by naming an agent in some rows only."""
+    words = {word for value in values for word in re.split(r"[\W_]", value.casefold())}
+    has_their_word = bool(words & _REPLY_WORDS) or {"sent", "received"} <= words
+    names_some = "" in values and bool(_RESPONDERS_NAME.fullmatch(plain_heading(heading)))
+    return len(values) > 1 and (has_their_word or names_some)
 
 
 def speaker_of(*, role: str | None, name: str | None, user_id: str, signs: Iterable[Sign]) -> Speaker:

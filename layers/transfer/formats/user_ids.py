@@ -1,6 +1,7 @@
 """Ids as files write them, and whose a message is when it gives none."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +17,26 @@ _ROUNDED = re.compile(
     r"|\d{1,6}0{10,}"  # the same, written out again
     r"|\d{16,}\.0+"  # more digits than a float holds
 )
+# A spreadsheet keeps this many digits of a number, and writes zeros for the rest.
+_DIGITS_KEPT = 15
+# Intact ids end in so many zeros between them once in a thousand files.
+_TELLING_ZEROS = 3
 
 
 def is_rounded(value: Any) -> bool:
     """Say whether an id has been through a float, which gives different ids one value."""
     return bool(_ROUNDED.fullmatch(as_text(value)) or _ROUNDED.fullmatch(user_id_in(value)))
+
+
+def lost_digits(user_id: str) -> str:
+    """The digits of an id that a spreadsheet cannot hold. Empty if it is short enough, or no number."""
+    return user_id[_DIGITS_KEPT:] if re.fullmatch(r"[1-9]\d*", user_id) else ""
+
+
+def are_zeroed(user_ids: Iterable[str]) -> bool:
+    """Say whether a spreadsheet has cut a column's long ids. Any one id may end in a zero, but not all of them."""
+    digits = "".join(map(lost_digits, set(user_ids)))
+    return len(digits) >= _TELLING_ZEROS and not digits.strip("0")
 
 
 def user_id_in(value: Any) -> str:

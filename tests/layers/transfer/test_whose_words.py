@@ -248,3 +248,51 @@ def test_an_id_that_is_a_large_float_in_json_is_refused(read, item):
 
 def test_a_type_that_tells_the_speakers_apart_is_asked_about_where_it_does_not(read):
     assert read("user_id,type,content\nann,human,A\nann,ai,B\nann,image,C\n").asked == ["image"]
+
+
+@pytest.mark.parametrize(
+    ("user_ids", "kept"),
+    [
+        (["441302198807152000", "ann"], ["ann"]),
+        (["6217003810042310", "6217003810099120", "6217003810075530", "62170038"], ["62170038"]),
+        (["441302198807152000", "441302199001013417"], None),
+        (["6217003810042310"], None),
+    ],
+    ids=["three digits zeroed", "every last digit zeroed", "beside an intact one", "one zero by chance"],
+)
+def test_long_ids_are_refused_if_a_spreadsheet_has_zeroed_them_all(read, user_ids, kept):
+    result = read("user_id,content\n" + "".join(f"{user_id},I row\n" for user_id in user_ids))
+    assert [user for user, *_ in result.said] == (kept or user_ids)
+    assert [reason for _, reason in result.skipped] == ["rounded_id"] * (len(user_ids) - len(result.said))
+
+
+@pytest.mark.parametrize(
+    ("heading", "users", "bots"),
+    [
+        ("leg", "inbound", "outbound"),
+        ("event", "sms.received", "sms.sent"),
+        ("class", "question", "answer"),
+        ("channel", "app", "canned reply"),
+        ("Operator name", "", "Mia"),
+        ("author_kind", "lead", "teammate"),
+    ],
+)
+def test_a_column_that_seems_to_mark_replies_is_asked_about(read, heading, users, bots):
+    sheet = f"user_id,{heading},content\nann,{users},I row\nann,{bots},I am here to help\n"
+    unanswered = read(sheet)
+    assert unanswered.said == []
+    roles = dict(zip(unanswered.asked, ["user", "assistant"], strict=True))
+    assert read(sheet, roles=roles).said == [("ann", "user", "I row"), ("ann", "assistant", "I am here to help")]
+
+
+def test_a_column_about_something_else_raises_no_question(read):
+    result = read("user_id,status,agent_name,content\nann,sent,Mia,I row\nann,failed,Max,I knit\n")
+    assert result.said == [("ann", "user", "I row"), ("ann", "user", "I knit")]
+
+
+@pytest.mark.parametrize("heading", ["Visitor ID", "member_id", "account_id", "E-mail"])
+def test_users_are_kept_apart_under_their_other_headings(read, heading):
+    assert [user for user, *_ in read(f"{heading},role,content\nann,user,I row\nben,user,I knit\n").said] == [
+        "ann",
+        "ben",
+    ]
