@@ -87,6 +87,7 @@ class ChatMessageSerializer(Strict):
     tool_calls = serializers.ListField(child=ToolCall(), required=False, max_length=MOST_TOOL_CALLS)
     function_call = ToolCall(required=False)
     tool_call_id = Identifier(required=False)
+    is_error = serializers.BooleanField(required=False, help_text="On a `tool` message: its call failed.")
     at = Moment(required=False, help_text="When it was said; now, if left out.")
     trace_id = serializers.UUIDField(required=False, help_text="The recall behind this reply.")
 
@@ -96,6 +97,8 @@ class ChatMessageSerializer(Strict):
                 raise serializers.ValidationError({"content": ["This field is required; it may be null."]})
             data = _with_tool_uses_lifted({name: value for name, value in data.items() if value != ""})
         given = super().to_internal_value(data)
+        # LangChain says so in `status`.
+        has_failed = given.pop("is_error", False) or data.get("status") == "error"
         text, attachments = given.pop("content", ("", []))
         calls = [*given.pop("tool_calls", []), *filter(None, [given.pop("function_call", None)])]
         try:
@@ -103,6 +106,8 @@ class ChatMessageSerializer(Strict):
             _check_size(message)
         except serializers.ValidationError as error:
             raise serializers.ValidationError({"content": error.detail}) from None
+        if has_failed and message.role == Role.TOOL and not message.pieces:
+            return replace(message, pieces=[replace(message, text=as_failure(message.text), is_error=True)])
         return message
 
 

@@ -146,3 +146,13 @@ def test_a_result_that_cannot_be_taken_is_refused_by_its_message(api, parts):
     body = {"user_id": "ada", "conversation_id": "c", "messages": [ASKED, {"role": "user", "content": parts}]}
     assert refused(api.send("messages", body)) == "messages.1.content"
     assert not Message.objects.exists()
+
+
+@pytest.mark.parametrize("said", [{"is_error": True}, {"status": "error"}, {"is_error": True, "id": "m1"}])
+def test_a_tool_s_own_message_may_say_that_it_failed(api, said):
+    talk = [ASKED, CALLS, {"role": "tool", "tool_call_id": "c", "content": "No berths left.", **said}]
+    talk.append({"role": "tool", "tool_call_id": "f", "content": "It sails at nine.", "is_error": None})
+    for accepted in (4, 0):
+        reply = api.send("messages", {"user_id": "ada", "conversation_id": "c", "messages": talk})
+        assert reply.json()["accepted"] == accepted
+    assert turns()[2:] == TURNS[:2]
