@@ -24,6 +24,8 @@ Database = Mapping[str, Any]
 Command = Sequence[str | Path]
 
 QUEUE_SCHEMA = "pgmq"
+# An empty table, made with the load and dropped when the restore ends. Every machine of the hub can see it.
+UNFINISHED = "memoryhub_unfinished_restore"
 # Postgres 17's programs begin with it, and older servers refuse it.
 _NEWER_SETTING = b"SET transaction_timeout = 0;\n"
 
@@ -40,7 +42,7 @@ def dump(output: IO[bytes], *, snapshot: str, manifest: Manifest) -> None:
         shutil.copyfileobj(cast(IO[bytes], pg_dump.stdout), output, CHUNK)
 
 
-def load(file: Path, database: Database, manifest: Manifest) -> None:
+def load(file: Path, database: Database, manifest: Manifest, *, as_unfinished: bool = False) -> None:
     """Replace the hub's tables in one transaction. It is ours, since pg_restore's own could not drop newer tables."""
     schemas = (manifest.database_schema, QUEUE_SCHEMA)
     reading: Command = [
@@ -62,7 +64,22 @@ def load(file: Path, database: Database, manifest: Manifest) -> None:
         with _running(reading, database, stdout=subprocess.PIPE) as pg_restore:
             statements = cast(IO[bytes], pg_restore.stdout)
             script.writelines(line for line in statements if line != _NEWER_SETTING)
+        if as_unfinished:
+            script.write(f"CREATE TABLE IF NOT EXISTS {_quoted(manifest.database_schema, UNFINISHED)} ();\n".encode())
         script.write(b"COMMIT;\nANALYZE;\n")
+
+
+def finish_restore() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(f"DROP TABLE {UNFINISHED}")
+
+
+def require_no_unfinished_restore() -> None:
+    if UNFINISHED in connection.introspection.table_names():
+        raise StartupError(
+            "A restore into this database was interrupted, so erased users and revoked keys may be back in it. "
+            "Run `memoryhub restore FILE --replace` again, with the same home."
+        )
 
 
 def holds_a_hub() -> bool:

@@ -59,6 +59,8 @@ def restore(*, archive: ZipFile, manifest: Manifest, environment: Environment, r
                 carried = _carry_over(ledger, manifest, draft)
             with _left_alone(home, environment):
                 aside = _swap(home, draft)
+            if environment.database_url:
+                database.finish_restore()
     if not is_used:
         shutil.rmtree(aside)  # a secret key that was never used
     return Restored(aside=aside if is_used else None, unread=unread, carried=carried)
@@ -131,7 +133,8 @@ def _loaded(dump: Path, manifest: Manifest, draft: Home, environment: Environmen
     _require_schema(database.current_schema(), manifest)
     prepare_database()
     connection.close()
-    database.load(dump, connection.settings_dict, manifest)
+    # Unlike a draft's cluster, this database is the hub's at once, before anything is carried over.
+    database.load(dump, connection.settings_dict, manifest, as_unfinished=True)
     yield
 
 

@@ -39,6 +39,7 @@ def back_up(*, path: Path, with_master_key: bool) -> Manifest:
     with running_database():
         if not database.holds_a_hub():
             raise nothing
+        database.require_no_unfinished_restore()
         with _new_file(path) as file, ZipFile(file, "w", strict_timestamps=False) as archive:
             return _fill(archive, home, with_master_key)
 

@@ -9,6 +9,8 @@ from layers.core.errors import HubError
 from layers.core.models import Subject
 from layers.core.spaces import current_space
 from layers.semantic.withholding import apply_rulings
+from layers.transfer.imports.folders import encrypt_plain_folders
+from memoryhub.backups.database import require_no_unfinished_restore
 from memoryhub.environment import Environment
 from memoryhub.errors import StartupError
 from memoryhub.local.connection import running_database
@@ -19,12 +21,17 @@ from memoryhub.prerequisites import require_broker
 def prepare(environment: Environment) -> None:
     if environment.broker_url:
         require_broker()
+    require_no_unfinished_restore()
     announce("Checking migrations")
     call_command("migrate", verbosity=0, interactive=False)
     # Models first: the name of one that cannot be had must not be recorded as the hub's embedder.
     inference.prepare(announce)
     current_space()
     apply_stored_rulings()
+    try:
+        encrypt_plain_folders()
+    except HubError as error:
+        announce(f"Uploads that an earlier release left waiting are not encrypted yet. {error}")
 
 
 def apply_stored_rulings() -> None:
@@ -45,6 +52,7 @@ def require_prepared(environment: Environment) -> None:
     if not environment.database_url:
         raise StartupError("Set DATABASE_URL to the hub's database. `memoryhub up` runs a hub on a private one.")
     with running_database():
+        require_no_unfinished_restore()
         require_migrated()
     connection.close()
 

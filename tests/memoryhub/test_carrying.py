@@ -246,6 +246,10 @@ def test_a_restore_that_was_interrupted_after_it_overwrote_the_database_still_kn
         with pytest.raises(KeyboardInterrupt):
             hub.inside(lambda: call_command("restore", str(file), "--replace", stdout=StringIO()))
     assert hub.inside(users) == ["ada", "bo"]
+    for command in (["prepare"], ["worker"], ["backup", hub.folder / "later.zip"]):
+        ended = hub.run(*command)
+        assert ended.returncode and "was interrupted" in ended.stderr
 
     assert "users erased again 1, keys revoked again 1." in hub.command("restore", file, "--replace")
     assert left_in(hub, settings) == (["bo"], ["bo"], 1)
+    hub.command("backup", hub.folder / "later.zip")

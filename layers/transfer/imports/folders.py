@@ -20,13 +20,14 @@ from layers.transfer.models import Import, ImportKey
 
 ROOT = "imports"
 UPLOAD, PIECES, QUESTIONS, ANSWERS = "upload", "pieces", "questions", "answers"
+_ENCRYPTED_COPY = ".encrypted"
 
 
 @dataclass(frozen=True)
 class Folder:
     run: Import
     key: bytes | None = field(repr=False)
-    """None for the files of a release that did not encrypt them."""
+    """None for the files of a release that did not encrypt them, until `encrypt_plain_folders` has run."""
 
     @classmethod
     def make(cls, run: Import) -> "Folder":
@@ -54,6 +55,30 @@ class Folder:
     def write(self, name: str) -> IO[bytes]:
         (path := folder_of(self.run) / name).touch(mode=0o600)
         return encrypted.writing(path.open("wb"), self.key) if self.key else path.open("wb")
+
+
+def encrypt_plain_folders() -> None:
+    """Encrypt the files that an earlier release left waiting. Call it while no job runs.
+
+    A copy takes its original's place only once its key is stored, so the next call finishes one that was killed.
+    """
+    for kept in ImportKey.objects.select_related("run"):
+        path = folder_of(kept.run)
+        if not kept.wrapped and path.is_dir():
+            _make_encrypted_copies(kept)
+        for copy in list(path.glob(f"*{_ENCRYPTED_COPY}")):
+            copy.replace(copy.with_suffix(""))
+
+
+@transaction.atomic
+def _make_encrypted_copies(kept: ImportKey) -> None:
+    key = encrypted.new_key()
+    ImportKey.objects.filter(pk=kept.pk).update(wrapped=wrap_new_key(key))
+    plain, sealed = Folder(kept.run, None), Folder(kept.run, key)
+    for name in filter(plain.has, (UPLOAD, PIECES, QUESTIONS, ANSWERS)):
+        with plain.read(name) as original, sealed.write(name + _ENCRYPTED_COPY) as copy:
+            shutil.copyfileobj(original, copy)
+    os.sync()  # the copies must outlast a power cut if their key does
 
 
 def folder_of(run: Import) -> Path:

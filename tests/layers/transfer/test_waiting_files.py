@@ -5,6 +5,7 @@ import json
 import random
 import zipfile
 from importlib import import_module
+from unittest.mock import patch
 
 import pytest
 from django.apps import apps
@@ -134,11 +135,17 @@ def test_a_file_that_is_damaged_while_it_waits_fails_with_the_cause(workspace):
     assert "damaged while it waited" in finished(run).error
 
 
-def test_files_that_the_first_release_left_waiting_are_imported(workspace):
+@pytest.mark.parametrize("killed_in", [None, "shutil.copyfileobj", "pathlib.Path.replace"])
+def test_files_that_the_first_release_left_waiting_are_encrypted_and_imported(workspace, killed_in):
     read, unread = sent(workspace, SHARED), upload(workspace, user_id="ada", waits=False)
     as_released(read, unread)
     assert b"Zorblax" in on_disk()
     call_command("rotate_master_key")
+    if killed_in:
+        with patch(killed_in, side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+            folders.encrypt_plain_folders()
+    folders.encrypt_plain_folders()
+    assert b"Zorblax" not in on_disk()
     service.start(run=read, actor="test")
     assert (finished(read).counts, finished(unread).counts) == ({"notes": 2}, {"messages": 3})
 
