@@ -7,14 +7,24 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from layers.language.cues import HAN, fold, has_chinese
+from layers.language.questions import is_question
 from layers.language.sentences import sentence_spans, sentences
+from layers.language.statements.assertions import asserted_sentences
 from layers.language.statements.parsing import parse
 from layers.language.statements.replies import ANSWERED
 from layers.language.terms import terms
 
 _ENDING = ".!?。！？…;；,， \n"
-# Not a line's indentation, which code needs.
-_GAPS = re.compile(r"(?<=\S)[^\S\n]{2,}")
+# Marks where words were cut, until the space around them is closed up. No stored text has it.
+_HOLE = "\0"
+_EMPTIED_LINE = re.compile(r"^[ \t]*\0[\0 \t]*\n", re.M)
+_HOLES = re.compile(r"(?<![ \t])[ \t]+\0[\0 \t]*$|(?<!\S)\0[\0 \t]*|\0", re.M)
+_COMMA = re.compile(r"[,，]")
+_BECAUSE = re.compile(r",? because (?=(?:I|my)\b)|[,，]?是?因为(?=我)", re.I)
+MODALS = r"\b(?:can|could|may|might|must|should|will|would)\b"
+# What turns the "I live in York" that follows it into a supposition or a question.
+SUPPOSING = r"(?:\b(?:if|unless|whether)|如果|要是|假如)\s*"
+_UNASSERTED = rf"(?:{SUPPOSING}|(?:{MODALS}|\bdo) +)(?=i\b|我)"
 _ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 # A phrase begins after a gap, after an escape of JSON's, or with 我, which begins a clause though nothing marks it.
 _START = r"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?=我))"
@@ -33,11 +43,12 @@ class Phrases:
         ending = f"[{re.escape(_ENDING.strip())}]*"
         spared = _either({one for text in sparing for one in _units(text)})
         sought = _either(self.telling)
+        spared = f"{spared}|{_UNASSERTED}(?:{sought})"
         self._pattern = re.compile(f"(?P<spared>{spared}){_END}|{start}(?:{sought}){end}{ending}", re.I)
 
     def cut(self, text: str) -> str:
-        left = self._pattern.sub(lambda found: found[0] if found["spared"] else "", text)
-        return text if left == text else _tidied(left)
+        left = self._pattern.sub(lambda found: found[0] if found["spared"] else _HOLE, text)
+        return text if left == text else _closed_up(left)
 
 
 def cut_within(value: Any, cut: Callable[[str], str]) -> Any:
@@ -53,8 +64,8 @@ def rewrite_sentences(text: str, rewrite: Callable[[str], str]) -> str:
     left = text
     for span in reversed(sentence_spans(text)):
         if (new := rewrite(span.of(text))) != span.of(text):
-            left = left[: span.start] + new + left[span.end :]
-    return text if left == text else _tidied(left)
+            left = left[: span.start] + (new or _HOLE) + left[span.end :]
+    return text if left == text else _closed_up(left)
 
 
 def has_any(text: str, gists: Collection[frozenset[str]]) -> bool:
@@ -64,14 +75,31 @@ def has_any(text: str, gists: Collection[frozenset[str]]) -> bool:
 
 
 def clauses(sentence: str) -> list[str]:
-    """Each that claims something by itself, with the subject that it leaves unsaid; or else the whole sentence."""
-    claims = parse(sentence)
-    return [claim.text for claim in claims] if len(claims) > 1 else [sentence]
+    """Each that claims something by itself, with the subject that it leaves unsaid; or else the whole sentence.
+
+    A question that tells something on the way has one more, last: what it asks.
+    """
+    told = asserted_sentences(sentence) if is_question(sentence) and _COMMA.search(sentence) else []
+    if told and (asked := _asked_beside(told, sentence)):
+        return [*(clause for one in told for clause in _claims(one)), asked]
+    return _claims(sentence)
+
+
+def every_clause(text: str) -> list[str]:
+    return [clause for sentence in sentences(text) for clause in clauses(sentence)]
+
+
+def clauses_and_reasons(sentence: str) -> list[str]:
+    """Its clauses, with "I have asthma" apart from "I quit because I have asthma", though the two make one card."""
+    return [part for clause in clauses(sentence) for part in _BECAUSE.split(clause) if part.strip()]
 
 
 def as_sentences(some_clauses: Iterable[str]) -> str:
-    ended = (one.rstrip(_ENDING) + ("。" if has_chinese(one) else ". ") for one in some_clauses)
-    return "".join(ended).strip()
+    def ended(clause: str) -> str:
+        stop, question_mark = ("。", "？") if has_chinese(clause) else (". ", "? ")
+        return clause.rstrip(_ENDING) + (question_mark if clause.endswith(("?", "？")) else stop)
+
+    return "".join(map(ended, some_clauses)).strip()
 
 
 def clauses_stating(wordings: Collection[str], text: str, *, others: Collection[str] = ()) -> list[str]:
@@ -81,7 +109,7 @@ def clauses_stating(wordings: Collection[str], text: str, *, others: Collection[
     """
     gists = [gist for one in wordings if (gist := frozenset(terms(one)))]
     words = frozenset[str]().union(*gists)
-    every = [clause for sentence in sentences(text) for clause in clauses(sentence)]
+    every = every_clause(text)
     shared = {one: len(words.intersection(terms(one))) for one in every if key_of(one) not in others}
     best = max(shared, key=shared.__getitem__, default=None)
     return [one for one in shared if (one == best and (shared[one] or len(every) == 1)) or has_any(one, gists)]
@@ -94,6 +122,19 @@ def key_of(sentence: str) -> str:
 def unescaped(text: str) -> str:
     """Tool calls and their results are often JSON, in which 榴莲 is `\\u69b4\\u83b2`."""
     return _ESCAPED.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
+
+
+def _claims(sentence: str) -> list[str]:
+    claims = parse(sentence)
+    return [claim.text for claim in claims] if len(claims) > 1 else [sentence]
+
+
+def _asked_beside(told: list[str], question: str) -> str:
+    """What commas set apart from the parts that tell something, if that is a question by itself."""
+    before, after = question.partition(told[0])[0], question.rpartition(told[-1])[2]
+    outside = [*_COMMA.split(before)[:-1], *_COMMA.split(after)[1:]]
+    asked = ("，" if has_chinese(question) else ",").join(outside).strip()
+    return f"{asked.rstrip(_ENDING)}?" if is_question(asked) else ""
 
 
 def _units(text: str) -> set[str]:
@@ -115,5 +156,8 @@ def _is_telling(phrase: str) -> bool:
     return len(set(terms(phrase))) >= (FEWEST_TERMS_IN_CHINESE if has_chinese(phrase) else FEWEST_TERMS)
 
 
-def _tidied(text: str) -> str:
-    return _GAPS.sub(" ", text).strip() if any(character.isalnum() for character in text) else ""
+def _closed_up(text: str) -> str:
+    """Only the space at its holes changes, since code and tables need theirs."""
+    if not any(character.isalnum() for character in text):
+        return ""
+    return _HOLES.sub("", _EMPTIED_LINE.sub("", text)).strip()

@@ -1,23 +1,29 @@
 """Whether a sentence states a known fact again in other words, as "Since you have asthma…" does."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
-from layers.language.cues import HAN, fold
-from layers.language.cutting import FEWEST_TERMS, unescaped
+from layers.language import lexicon
+from layers.language.cues import HAN, fold, has_chinese
+from layers.language.cutting import FEWEST_TERMS, MODALS, SUPPOSING, unescaped
 from layers.language.terms import terms
 
 Words = frozenset[str]
 
-_LISTENER = re.compile(r"\byou(?:'[rv]e|'d)?\b|(?P<owns>\byour\b|[你您]的)|[你您]")
+# "As a nurse, you…" says it of the listener, as "your" does.
+_ROLE = r"\bas an?(?= [^,]{1,60}, your?\b)|作为(?=[^,]{1,20}, ?[你您])"
+_LISTENER = re.compile(rf"\byou(?:'[rv]e|'d)?\b|(?P<owns>\byour\b|[你您]的|{_ROLE})|[你您]")
 _SPEAKER = re.compile(r"\bi(?:'m|'ve)?\b|(?P<owns>\bmy\b|我的)|我")
 # What follows one of these is no longer asserted of the pronoun before it.
-_ASSERTION_ENDS = re.compile(
-    r"[,;:!?，。；：！？]|'ll\b|\b(?:can|could|may|might|must|should|will|would)\b"
-    r"|可以|应该|[想要会能]"
-)
-_SUPPOSING = re.compile(r"(?:\bif|\bunless|\bwhether|如果|要是|假如)\s*$")
+_ASSERTION_ENDS = re.compile(rf"[,;:!?，。；：！？]|'ll\b|{MODALS}|可以|应该|[想要会能]")
+_SUPPOSED = re.compile(f"{SUPPOSING}$")
+_UNASSERTED = re.compile(rf"(?:{SUPPOSING}|(?:{MODALS}|\bdo) +)$")
+_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
+# A number with no more digits is an age or a count, and elsewhere counts something else.
+MOST_DIGITS_OF_A_COUNT = 3
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+(?:['-][^\W{HAN}]+)*")
 # How far from its pronoun a fact may begin, in words or Chinese characters.
 NEAR, NEAR_AN_OWNER = 5, 3
@@ -26,7 +32,24 @@ _FILLERS = frozenset(terms("still really actually currently now got always 还 �
 
 def words_of(text: str) -> Words:
     """Its terms, without those that have 我, which a reply turns into 你."""
-    return frozenset(term for term in terms(unescaped(text)) if "我" not in term)
+    return in_digits(term for term in terms(unescaped(text)) if "我" not in term)
+
+
+def in_digits(some_terms: Iterable[str]) -> Words:
+    """Give a number one spelling, so that "14th" and "fourteen" are "14"."""
+    numbers = _numbers()
+    return frozenset(_ORDINAL.sub("", one) if one[:1].isdigit() else numbers.get(one, one) for one in some_terms)
+
+
+def has_any(text: str, gists: Collection[Words]) -> bool:
+    """Whether it has all the words of one of the gists."""
+    words = words_of(text) if gists else frozenset()
+    return any(gist <= words for gist in gists)
+
+
+@cache
+def _numbers() -> dict[str, str]:
+    return {term: str(number) for word, number in lexicon.table("llm")["numbers"].items() for term in terms(word)}
 
 
 @dataclass(frozen=True)
@@ -46,7 +69,14 @@ class Wording:
     value: Words
     lookalikes: Collection[Lookalike] = ()
     is_a_name: bool = False
-    """Its value is a name or a number, and so means the same wherever it stands."""
+    """Its value is a name or a number, and so means the same wherever it is said of the user."""
+    is_unique: bool = False
+    """Its value is a phone number or the like, which cannot be written without giving the fact away."""
+
+    @property
+    def is_a_count(self) -> bool:
+        digits = "".join(self.value)
+        return digits.isdigit() and len(digits) <= MOST_DIGITS_OF_A_COUNT
 
     def is_named_in(self, sentence: str) -> bool:
         """For a reply to the fact, in which its value alone will do."""
@@ -60,24 +90,30 @@ class Wording:
         is_whole = self.words <= words
         if is_whole and len(self.words) >= FEWEST_TERMS and not any(self.words <= one.words for one in self.lookalikes):
             return not self._is_better_explained(words, self.lookalikes)
-        return self._is_asserted(_LISTENER, sentence, loosely=True)
+        return self._is_given_away_in(sentence) or self._is_asserted(_LISTENER, sentence, loosely=True)
 
     def is_told_by_the_user_in(self, sentence: str) -> bool:
         """Stricter, since the user's own words are worth more than a reply's."""
-        return self.is_possible_in(words_of(sentence)) and self._is_asserted(_SPEAKER, sentence, loosely=False)
+        if not self.is_possible_in(words_of(sentence)):
+            return False
+        return self._is_given_away_in(sentence) or self._is_asserted(_SPEAKER, sentence, loosely=False)
 
     def is_possible_in(self, words: Words) -> bool:
         return any(part and part <= words for part in (self.value, self.words))
 
+    def _is_given_away_in(self, sentence: str) -> bool:
+        return self.is_unique and not self.is_a_count and self.is_named_in(sentence)
+
     def _is_asserted(self, pronouns: re.Pattern[str], sentence: str, *, loosely: bool) -> bool:
         folded = fold(sentence)
         for pronoun in pronouns.finditer(folded):
-            if _SUPPOSING.search(folded[max(pronoun.start() - 10, 0) : pronoun.start()]):
+            owns, lead = bool(pronoun["owns"]), folded[max(pronoun.start() - 10, 0) : pronoun.start()]
+            if (_SUPPOSED if owns else _UNASSERTED).search(lead):  # "Will my asthma flare up?" takes it for granted
                 continue
             said = _ASSERTION_ENDS.split(folded[pronoun.end() : pronoun.end() + 200], maxsplit=1)[0]
             said_words = words_of(said)
-            is_whole, owns = self.words <= said_words, bool(pronoun["owns"])
-            if not (is_whole or (self.is_possible_in(said_words) and (owns or (loosely and self.is_a_name)))):
+            is_whole = self.words <= said_words
+            if not (is_whole or self._is_value_enough_in(said, owns=owns, loosely=loosely)):
                 continue
             if not self._begins_within(NEAR_AN_OWNER if owns else NEAR, said, loosely=loosely):
                 continue
@@ -87,6 +123,21 @@ class Wording:
             if not self._is_better_explained(said_words, rivals):
                 return True
         return False
+
+    def _is_value_enough_in(self, said: str, *, owns: bool, loosely: bool) -> bool:
+        """Whether its value alone states the fact in the words that follow a pronoun."""
+        words = words_of(said)
+        if not self.is_possible_in(words):
+            return False
+        if self.is_a_count:  # "you're 34", but not "you ran 34 km"
+            return words <= self.words
+        if loosely:
+            return owns or self.is_a_name
+        if all(has_chinese(word) and len(word) > 1 for word in self.words - self.value):
+            return owns  # the fact is only that they have it, as in 我有哮喘
+        # "My Python script" is about a script.
+        tokens = [words_of(token) for token in _TOKEN.findall(said)]
+        return owns and not any(one & self.value and after - self.words for one, after in pairwise(tokens))
 
     def _begins_within(self, reach: int, said: str, *, loosely: bool) -> bool:
         """Whether the fact begins soon after the pronoun. Strictly, only words that say nothing may come between."""

@@ -3,6 +3,7 @@
 A deletion cuts a statement's footprint out for good. A ruling only withholds it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -24,12 +25,12 @@ from layers.language.cutting import Phrases, key_of
 from layers.language.entities import find_entities
 from layers.language.noise import strip_recalled
 from layers.language.questions import is_question
-from layers.language.restatements import Lookalike, Wording, Words, words_of
+from layers.language.restatements import Lookalike, Wording, Words, has_any, in_digits, words_of
 from layers.language.sentences import sentences
 from layers.language.terms import terms
 from layers.semantic.comparison import value_key
 from layers.semantic.models import Card, Evidence, Kind
-from layers.semantic.rereading import claim_in
+from layers.semantic.rereading import WHO_IS_MEANT, claim_in
 from layers.working.models import Message, Role, Source
 
 CHUNK = 500
@@ -41,6 +42,8 @@ RESULT = " → "
 SAME_STATEMENT = (Card.Ending.MERGED, Card.Ending.PARTIAL, Card.Ending.CORRECTION)
 # A summary or a short profile only repeats others, and an item was never said.
 SAYS_NOTHING_NEW = (EpisodeKind.SUMMARY, Kind.PORTRAIT, ITEM_KIND)
+# An email address, or more digits than a date has.
+_UNIQUE = re.compile(r"\S+@\w\S*|(?:\d[ ()-]*){9,}")
 
 
 class Place(NamedTuple):
@@ -92,7 +95,7 @@ class Footprint:
         return [*(one.value for one in self.wordings if one.value), *self.names]
 
     def cut(self, text: str, place: Place | None = None) -> str:
-        """Return the text without the statement. Of a text that is no message's, only its very words go."""
+        """Return the text without the statement. Of a text that is no message's, no paraphrase goes."""
         if (own := strip_recalled(text)) != text and (self.is_echoed_in(text) or self.elsewhere.cut(text) != text):
             text = own.strip()  # a prompt block of ours that was posted back
         is_source = place is not None and place.message in self.sources
@@ -100,7 +103,11 @@ class Footprint:
         if is_source or phrases.cut(text) != text:
             text = cutting.rewrite_sentences(text, lambda sentence: self._other_clauses(sentence, is_source))
         text = phrases.cut(text)
-        return self.cut_repeats(text, place) if place else text
+        if place:
+            return self.cut_repeats(text, place)
+        if not self.is_possible_in(words_of(text), None):
+            return text
+        return cutting.rewrite_sentences(self._unnamed(text), self._unless_a_reason)
 
     def cut_repeats(self, text: str, place: Place) -> str:
         """Return the text without the sentences that put the statement in other words."""
@@ -117,7 +124,7 @@ class Footprint:
         return cutting.rewrite_sentences(self.cut(text), lambda one: "" if self.is_echoed_in(one) else one)
 
     def is_echoed_in(self, text: str) -> bool:
-        return cutting.has_any(text, self.gists)
+        return has_any(text, self.gists)
 
     def is_possible_in(self, words: Words, place: Place | None) -> bool:
         """A quick test that passes every text of which anything would be cut."""
@@ -137,7 +144,22 @@ class Footprint:
 
     @cached_property
     def _own_gists(self) -> list[Words]:
-        return [*(one.value for one in self.wordings if one.value and not one.lookalikes), *self.names]
+        telling = [one.value for one in self.wordings if one.value and not (one.lookalikes or one.is_a_count)]
+        return [*telling, *self.names]
+
+    def _unnamed(self, text: str) -> str:
+        """A card says who "she" is, as in "(sister Mira) She skis", and loses a name that this statement gave."""
+        meant = WHO_IS_MEANT.fullmatch(text)
+        given = [one.value for one in self.wordings if meant and words_of(meant["who"]) <= one.words]
+        if not meant or not has_any(meant["who"], list(filter(None, given))):
+            return text
+        who = [word for word in meant["who"].split() if not any(words_of(word) & value for value in given)]
+        return f"({' '.join(who)}) {meant['said']}" if who else meant["said"]
+
+    def _unless_a_reason(self, sentence: str) -> str:
+        """Another card may give it as its reason: "I sold the farm because I have asthma"."""
+        has_reason = cutting.clauses_and_reasons(sentence) != cutting.clauses(sentence)
+        return self._users_other_clauses(sentence) if has_reason else sentence
 
     def _unless_repeating(self, sentence: str, place: Place) -> str:
         if place.message in self.ticked and self.is_echoed_in(sentence):
@@ -148,12 +170,12 @@ class Footprint:
         if place.role == Role.ASSISTANT and not is_repeat:
             # For the rest of its conversation the assistant had it in view, so a gist will do.
             is_in_view = place.position > self.first_said.get(place.conversation, place.position)
-            is_repeat = is_in_view and cutting.has_any(sentence, self._own_gists)
+            is_repeat = is_in_view and has_any(sentence, self._own_gists)
             is_repeat = is_repeat or any(one.is_told_to_the_user_in(sentence) for one in self.wordings)
         return "" if is_repeat else sentence
 
     def _is_named_in(self, sentence: str) -> bool:
-        return cutting.has_any(sentence, self.names) or any(
+        return has_any(sentence, self.names) or any(
             one.is_named_in(sentence) or one.is_told_to_the_user_in(sentence) for one in self.wordings
         )
 
@@ -163,7 +185,7 @@ class Footprint:
 
         if not states_it(sentence):
             return sentence
-        clauses = cutting.clauses(sentence)
+        clauses = cutting.clauses_and_reasons(sentence)
         others = [one for one in clauses if not states_it(one)]
         return sentence if others == clauses else cutting.as_sentences(others)
 
@@ -173,7 +195,7 @@ class Footprint:
             return ""
         if not is_source and self.elsewhere.cut(sentence) == sentence:
             return sentence
-        clauses = cutting.clauses(sentence)
+        clauses = cutting.clauses(sentence) if is_source else cutting.clauses_and_reasons(sentence)
         others = [one for one in clauses if not (is_source and key_of(one) in self.said) and self.elsewhere.cut(one)]
         return sentence if others == clauses else cutting.as_sentences(others)
 
@@ -225,9 +247,8 @@ class Finder:
 
     def of_correction(self, memory: Memory, before: str, *, stored: tuple[datetime, datetime]) -> Footprint:
         """The footprint of what a memory said until a person corrected it. `stored` is when it had that text."""
-        kept = [clause for sentence in sentences(memory.text) for clause in cutting.clauses(sentence)]
-        clauses = [clause for sentence in sentences(before) for clause in cutting.clauses(sentence)]
-        struck = {one for one in clauses if key_of(one) not in map(key_of, kept)}
+        kept = cutting.every_clause(memory.text)
+        struck = {one for one in cutting.every_clause(before) if key_of(one) not in map(key_of, kept)}
         if not struck:
             return Footprint(set())
         about = Card.objects.filter(pk=memory.pk).values_list("entity", flat=True).first()
@@ -298,13 +319,13 @@ def _cards_of(memory: Memory, gists: Collection[Words] | None = None) -> list[Ca
         cards += [one for one in every.filter(replaced_by=card, ending__in=SAME_STATEMENT) if one not in cards]
     by_llm = every.filter(origin=Card.Origin.LLM, curated=False, evidence__episode__supports__card__in=cards)
     gists = [_gist(card.memory.text, card.value) for card in cards] if gists is None else list(filter(None, gists))
-    return cards + [one for one in by_llm.distinct() if one not in cards and cutting.has_any(one.memory.text, gists)]
+    return cards + [one for one in by_llm.distinct() if one not in cards and has_any(one.memory.text, gists)]
 
 
 def _twin_said_elsewhere(episode: Memory) -> Memory | None:
     """The card that is all that this episode says, if other episodes say it too."""
     drawn = list(Memory.objects.filter(card__evidence__episode=episode).distinct())
-    if len(drawn) != 1 or len([clause for one in sentences(episode.text) for clause in cutting.clauses(one)]) != 1:
+    if len(drawn) != 1 or len(cutting.every_clause(episode.text)) != 1:
         return None
     return drawn[0] if Evidence.objects.filter(card=drawn[0].pk).exclude(episode=episode).exists() else None
 
@@ -340,12 +361,12 @@ def _sentences_of(episode: Memory, texts: set[str], others: list[_Known]) -> tup
 
 def _says_more(text: str, phrases: Phrases) -> bool:
     """ "I work at Acme Robotics" has the words of "I work at Acme", and is another statement."""
-    parts = (clause for sentence in sentences(text) for clause in cutting.clauses(sentence))
+    parts = (clause for sentence in sentences(text) for clause in cutting.clauses_and_reasons(sentence))
     return phrases.cut(text) != text and all(terms(phrases.cut(one)) for one in parts)
 
 
 def _gist(text: str, value: str) -> Words:
-    key = value_key(value or text)
+    key = in_digits(value_key(value or text))
     return key & words_of(text) or key
 
 
@@ -354,7 +375,9 @@ def _wording(text: str, value: str, about: UUID | None, others: list[_Known], un
     words, gist = words_of(text), _gist(text, value)
     alike = [one for one in others if gist - unlike <= one.words or words <= one.words]
     is_a_name = any(name & gist for name in _names([text])) or any(map(str.isdigit, "".join(gist)))
-    return Wording(words, gist - unlike, [Lookalike(one.words, one.about != about) for one in alike], is_a_name)
+    lookalikes = [Lookalike(one.words, one.about != about) for one in alike]
+    is_unique = any(not words_of(one) <= unlike for one in _UNIQUE.findall(value))
+    return Wording(words, gist - unlike, lookalikes, is_a_name, is_unique)
 
 
 def _names(texts: Iterable[str]) -> list[Words]:

@@ -15,7 +15,7 @@ from layers.semantic import declared, validity
 from layers.semantic.entities import World
 from layers.semantic.models import BY_KEY, Card, Kind
 
-_WHO_IS_MEANT = re.compile(r"\((?P<who>[^()]{1,100})\) (?P<said>.+)")
+WHO_IS_MEANT = re.compile(r"\((?P<who>[^()]{1,100})\) (?P<said>.+)")
 
 
 def claim_in(text: str) -> Claim:
@@ -24,7 +24,7 @@ def claim_in(text: str) -> Claim:
     said = answer if answer and is_question(question) else text
     if said != text and (reply := read_reply(answer, question)):
         return reply
-    meant = _WHO_IS_MEANT.fullmatch(said)
+    meant = WHO_IS_MEANT.fullmatch(said)
     claims = parse(meant["said"] if meant else said, last_mentioned=read_path(meant["who"]) if meant else SOMEONE)
     is_one = len(claims) == 1 and not claims[0].amends and not (claims[0].past and claims[0].attribute)
     return replace(claims[0], text=text, past=False, only_ends=False) if is_one else Claim(text, value=text)

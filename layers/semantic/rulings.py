@@ -14,6 +14,7 @@ from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 from layers.core.models import Layer, Memory, Revision, State
 from layers.core.models.memories import CURRENT_STATES, VERBATIM
 from layers.language.cutting import Phrases, key_of
+from layers.language.entities import find_entities
 from layers.language.restatements import Words, words_of
 from layers.semantic.footprints import SAYS_NOTHING_NEW, Finder, Footprint
 from layers.semantic.models import Card
@@ -33,8 +34,19 @@ class Ruling:
     """For a correction, when the memory got that text."""
 
     @cached_property
-    def words(self) -> Words:
-        return words_of(self.text)
+    def telling_words(self) -> Words:
+        """A text that repeats it has one of these. They cost no query, where the footprint costs a dozen."""
+        words = words_of(self.text)
+        if self.corrected_since:
+            return words - words_of(self.memory.text) or words
+        wordings = {one.text for one in self.memory.revisions.all()}
+        if self._card is None or len(wordings) > 1:
+            return words_of(" ".join(wordings))
+        return words & words_of(" ".join([self._card.value, *find_entities(self.text)])) or words
+
+    @property
+    def _card(self) -> Card | None:
+        return getattr(self.memory, "card", None)
 
     @cached_property
     def footprint(self) -> Footprint:
@@ -43,7 +55,7 @@ class Ruling:
         else:
             found = self.finder.of(self.memory)
         # A habit was inferred. The other episodes behind it tell of single occasions, which did happen.
-        is_inferred = Card.objects.filter(pk=self.memory.pk, origin=Card.Origin.DISTILLED).exists()
+        is_inferred = self._card is not None and self._card.origin == Card.Origin.DISTILLED
         return Footprint(found.memories, elsewhere=Phrases([self.text])) if is_inferred else found
 
     @cached_property
@@ -69,7 +81,8 @@ def rulings_of(workspace_id: int, subject_id: int) -> list[Ruling]:
 
 
 def _with_history(memories: QuerySet[Memory]) -> QuerySet[Memory]:
-    return memories.order_by("pk").prefetch_related(Prefetch("revisions", Revision.objects.order_by("version")))
+    history = Prefetch("revisions", Revision.objects.order_by("version"))
+    return memories.order_by("pk").select_related("card").prefetch_related(history)
 
 
 def _in_its_state_since(memory: Memory) -> datetime:

@@ -81,9 +81,11 @@ def apply_to_new(subject_id: int | None, memories: Q, messages: Collection[Messa
         return
     new_messages = Message.objects.filter(pk__in=[message.pk for message in messages])
     new_memories = Memory.objects.filter(memories, subject=ruled_on)
-    words = [words_of(text) for rows in (new_messages, new_memories) for text in rows.values_list("text", flat=True)]
+    texts = [text for rows in (new_messages, new_memories) for text in rows.values_list("text", flat=True)]
+    texts += [call["function"]["arguments"] for message in messages for call in message.tool_calls]
+    words = words_of("\n".join(texts))
     rulings = rulings_of(ruled_on.workspace_id, ruled_on.pk)
-    in_play = [one for one in rulings if any(not one.words.isdisjoint(said) for said in words)]
+    in_play = [one for one in rulings if not one.telling_words.isdisjoint(words)]
     _Pass(ruled_on, in_play, actor).run(new_messages, new_memories)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from layers.language.restatements import Lookalike, Wording, words_of
@@ -14,6 +16,11 @@ HOME = wording("I live in Cork.", "Cork", "My brother lives in Cork.")
 HIS_HOME = wording("My brother lives in Cork.", "Cork", "I live in Cork.")
 TRAINS = wording("I often take trains.", "trains")
 CHINESE = wording("我有哮喘。", "哮喘")
+TEA, CHINESE_TEA = wording("I love tea.", "tea"), wording("我喜欢茶。", "茶")
+AGE = wording("I am 41 years old.", "41")
+TRADE, CHINESE_TRADE = wording("I work as a welder.", "welder"), wording("我是焊工。", "焊工")
+BIRTHDAY = wording("My birthday is on 2 June.", "2 June")
+PHONE = replace(wording("My number is 020 7946 0321.", "020 7946 0321"), is_unique=True)
 
 
 @pytest.mark.parametrize(
@@ -41,6 +48,14 @@ CHINESE = wording("我有哮喘。", "哮喘")
         (CHINESE, "考虑到您的哮喘，建议慢跑。", True),
         (CHINESE, "哮喘是常见病。", False),
         (CHINESE, "你可以了解一下哮喘。", False),
+        (AGE, "Now that you're 41, get your eyes tested.", True),
+        (AGE, "You scored 41 points.", False),
+        (TRADE, "As a welder, you know about heat.", True),
+        (TRADE, "As a welder, he knows about heat.", False),
+        (CHINESE_TRADE, "作为焊工，你要保护眼睛。", True),
+        (BIRTHDAY, "Your birthday is June 2nd.", True),
+        (PHONE, "The courier will ring 020 7946 0321.", True),
+        (PHONE, "The courier will ring 020 7946 0999.", False),
     ],
 )
 def test_what_an_assistant_says(fact, sentence, states_it):
@@ -63,6 +78,11 @@ def test_what_an_assistant_says(fact, sentence, states_it):
         (HOME, "I visited Cork.", False),
         (CHINESE, "我的哮喘又犯了。", True),
         (CHINESE, "我女儿有哮喘。", False),
+        (HOME, "Should I live in Cork?", False),
+        (TEA, "I can't do without my tea.", True),
+        (TEA, "My tea towel caught fire.", False),
+        (CHINESE_TEA, "我的茶壶碎了。", False),
+        (PHONE, "Ring me on 020 7946 0321.", True),
     ],
 )
 def test_what_the_user_says(fact, sentence, states_it):

@@ -14,10 +14,12 @@ from layers.core.errors import InvalidInput
 from layers.core.jobs.runner import finish_jobs
 from layers.core.models import Memory, ReviewItem, Revision, Subject
 from layers.core.policy import changed_policy, policy_of, publish_policy
+from layers.lifecycle.deleting import delete_memory
 from layers.recall.feedback import judge_memory
 from layers.recall.inspection import inspect
 from layers.semantic import editing
 from layers.semantic.conflicts import Decision, decide, undo
+from layers.semantic.footprints import Finder
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Conversation, Message
 from memoryhub.roles.preparing import apply_stored_rulings
@@ -186,6 +188,65 @@ def test_a_fact_with_the_same_value_stays(tell, served):
     given = served("Who lives in Cork?", ("c", "2"))
     assert "I live in" not in given and "You live in" not in given
     assert "My brother lives in Cork." in given and about_her in given
+
+
+CODE = "```\nx  = 1\nyy = 2\n```"
+# The statement, the other turns of its conversation, and what is left of those.
+BESIDE = {
+    "a question that tells it": (
+        "I live in Cork.",
+        ["Since I live in Cork, where is the nearest beach?", "Which bus is best, given that I live in Cork?"],
+        ["where is the nearest beach?", "Which bus is best?"],
+    ),
+    "a question in Chinese": ("我住在苏州。", ["我住在苏州，哪里可以划船？"], ["哪里可以划船？"]),
+    "a supposition": ("I live in Cork.", ["Would I live in Cork by choice?", "Ask him whether I live in Cork."], None),
+    "a reason": ("I have asthma.", ["I sold the farm because I have asthma."], ["I sold the farm."]),
+    "the same number": ("I am 41 years old.", ["What is 40 plus 1?", reply("It is 41.")], None),
+    "a number in words": ("I have 3 sons.", [reply("Three sons! Lovely.")], ["Lovely."]),
+    "a list and code": (
+        "I live in Cork.",
+        [reply(f"So far:\n- You live in Cork.\n- It rains.\n{CODE}")],
+        [f"So far:\n- It rains.\n{CODE}"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BESIDE)
+@pytest.mark.parametrize("remove", [editing.archive, delete_memory])
+def test_what_is_said_beside_a_statement_stays_as_it_was(tell, case, remove):
+    statement, turns, left = BESIDE[case]
+    tell(statement, *turns)
+    said = list(Message.objects.order_by("position").values_list("text", flat=True))
+    remove(memory=card(statement), actor="rita")
+    assert [one.as_served().text for one in Message.objects.order_by("position")] == ["", *(left or said[1:])]
+
+
+@pytest.mark.parametrize("remove", [editing.archive, delete_memory])
+@pytest.mark.parametrize(
+    ("turns", "gone", "stays"),
+    [
+        (["My aunt is called Orla.", "She works at Initech."], "Orla", "(aunt) She works at Initech."),
+        (["I have asthma.", "I sold the farm because I have asthma."], "asthma", "I sold the farm."),
+        (["My email is ada@example.net.", "Go on.", reply("Mailed ada@example.net. Done.")], "ada@", "Done."),
+    ],
+)
+def test_no_other_memory_carries_it_along(tell, ask, remove, turns, gone, stays):
+    for conversation, some in enumerate([turns[:2], turns[2:]] if turns[2:] else [turns]):
+        tell(*some, conversation=str(conversation))
+    remove(memory=card(turns[0]), actor="rita")
+    texts = [one.served_text for one in Memory.objects.filter(state="active")]
+    assert stays in texts and gone not in str(texts)
+
+
+def test_a_post_pays_only_for_the_rulings_that_it_may_repeat(tell, monkeypatch):
+    tell("I like figs.", "I like chess.")
+    for word in ("figs", "chess"):
+        editing.archive(memory=card(word), actor="rita")
+    traced, footprint_of = [], Finder.of
+    monkeypatch.setattr(Finder, "of", lambda finder, one: traced.append(one.text) or footprint_of(finder, one))
+    tell("What would I like to eat?", reply("You like figs. Or try a plum."), conversation="2")
+    assert traced == ["I like figs."]
+    assert Message.objects.latest("pk").as_served().text == "Or try a plum."
 
 
 def test_a_later_echo_is_withheld_but_a_later_mention_is_not(tell, served):
