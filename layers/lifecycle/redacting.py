@@ -138,7 +138,8 @@ class Redaction:
                 return left and f"{self._headings[pk]}{RESULT}{left}"
             return self.statement.cut(text, places.get(pk))
 
-        revisions = Revision.objects.filter(memory__subject=subject).exclude(memory__in=self.doomed)
+        revisions = Revision.objects.filter(memory__subject=subject)
+        revisions = revisions.exclude(memory__in=self.doomed | self.statement.namesakes)
         self.holding = {
             pk for pk, text in revisions.values_list("memory", "text").iterator(CHUNK) if cut(pk, text) != text
         }

@@ -86,6 +86,9 @@ class Footprint:
     """Those of its cards, by which a paraphrase is known."""
     names: list[Words] = field(default_factory=list)
     """The names in it that no other card has."""
+    namesakes: set[UUID] = field(default_factory=set)
+    """The cards that say the very same words of someone else, as when two speakers each say "I live in York"."""
+    namesakes_sources: set[int] = field(default_factory=set)
     ticked: Collection[int] = ()
     """The messages in which a reviewer has seen it."""
 
@@ -96,6 +99,8 @@ class Footprint:
 
     def cut(self, text: str, place: Place | None = None) -> str:
         """Return the text without the statement. Of a text that is no message's, no paraphrase goes."""
+        if place and place.message in self.namesakes_sources and place.message not in self.ticked:
+            return text
         if (own := strip_recalled(text)) != text and (self.is_echoed_in(text) or self.elsewhere.cut(text) != text):
             text = own.strip()  # a prompt block of ours that was posted back
         is_source = place is not None and place.message in self.sources
@@ -207,6 +212,18 @@ class _Known(NamedTuple):
     about: UUID | None
     text: str
     words: Words
+    speaker: str = Role.USER
+
+    def is_namesake_of(self, other: "_Known") -> bool:
+        """Both must say whom they mean, by a speaker's name or as "(sister Mira) She…" does."""
+        if self.about == other.about:
+            return False
+        (who, said), (others_who, others_said) = self._who_and_words(), other._who_and_words()
+        return said == others_said and who != others_who and Role.USER not in (who, others_who)
+
+    def _who_and_words(self) -> tuple[str, str]:
+        meant = WHO_IS_MEANT.fullmatch(self.text)
+        return (meant["who"], key_of(meant["said"])) if meant else (self.speaker, key_of(self.text))
 
 
 class Finder:
@@ -215,7 +232,7 @@ class Finder:
     def __init__(self, workspace_id: int, subject_id: int | None) -> None:
         cards = Memory.objects.filter(owned_by(workspace_id, subject_id), layer=Layer.SEMANTIC)
         revisions = Revision.objects.filter(memory__in=cards.exclude(kind__in=SAYS_NOTHING_NEW))
-        self._versions = revisions.values_list("memory", "memory__card__entity", "text").distinct()
+        self._versions = revisions.values_list("memory", "memory__card__entity", "text", "memory__speaker").distinct()
 
     def of(self, memory: Memory) -> Footprint:
         """The footprint of all that a memory says or has said."""
@@ -243,7 +260,8 @@ class Finder:
         ]
         names = [*_names(phrases if is_users else []), *_parts_of_names(cards)]
         sources = Source.objects.filter(memory__in=ids)
-        return _footprint(memory, ids, sources, said, phrases, wordings, names, others)
+        found = _footprint(memory, ids, sources, said, phrases, wordings, names, others)
+        return self._sparing_namesakes(found, [(card.pk, card.memory.text) for card in cards])
 
     def of_correction(self, memory: Memory, before: str, *, stored: tuple[datetime, datetime]) -> Footprint:
         """The footprint of what a memory said until a person corrected it. `stored` is when it had that text."""
@@ -264,11 +282,18 @@ class Finder:
         wordings = [_wording(one, claim_in(one).value, about, others, unlike=words_of(memory.text)) for one in struck]
         if memory.layer == Layer.SEMANTIC:
             ids = {card.pk for card in _cards_of(memory, [one.value for one in wordings])} - {memory.pk}
-        return _footprint(memory, ids, sources, said, struck | said, wordings, _names(struck), others)
+        found = _footprint(memory, ids, sources, said, struck | said, wordings, _names(struck), others)
+        return self._sparing_namesakes(found, [(memory.pk, before)])
+
+    def _sparing_namesakes(self, found: Footprint, cards: list[tuple[UUID, str]]) -> Footprint:
+        own = [one for one in self._known if (one.card, one.text) in cards]
+        namesakes = {other.card for one in own for other in self._known if one.is_namesake_of(other)} - found.memories
+        theirs = Source.objects.filter(memory__in=namesakes).values_list("message", flat=True)
+        return replace(found, namesakes=namesakes, namesakes_sources=set(theirs) - found.sources)
 
     @cached_property
     def _known(self) -> list[_Known]:
-        return [_Known(card, about, text, words_of(text)) for card, about, text in self._versions]
+        return [_Known(card, about, text, words_of(text), speaker) for card, about, text, speaker in self._versions]
 
 
 def _footprint(

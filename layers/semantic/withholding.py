@@ -164,7 +164,7 @@ class _Pass:
         if any(memory.pk in one.footprint.memories and (at <= one.at or one.memory == memory) for one in self.rulings):
             return ""
         text = _Text(words_of(memory.text), at, memory.agent_id, place)
-        rulings = [one for one in self.rulings if one.memory != memory]
+        rulings = [one for one in self.rulings if one.memory != memory and memory.pk not in one.footprint.namesakes]
         if memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT):
             left = "\n".join(filter(None, map(partial(self._cut_quotes, text, rulings), memory.text.splitlines())))
             left = memory.text if left.split() == memory.text.split() else left

@@ -238,6 +238,27 @@ def test_no_other_memory_carries_it_along(tell, ask, remove, turns, gone, stays)
     assert stays in texts and gone not in str(texts)
 
 
+def correct(*, memory, actor):
+    editing.correct(memory=memory, text=memory.text.replace("Cork", "Ghent"), actor=actor)
+
+
+@pytest.mark.parametrize("remove", [editing.archive, correct, delete_memory])
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [{"name": "Ann", "text": "I live in Cork."}, {"name": "Bo", "text": "I live in Cork."}],
+        ["My aunt is called Orla.", "She lives in Cork.", "My niece is called Eva.", "She lives in Cork."],
+    ],
+)
+def test_the_same_words_said_of_someone_else_stay(tell, remove, turns):
+    *_, theirs = tell(*turns)
+    their_card = Memory.objects.get(card__evidence__episode=theirs)
+    remove(memory=card("Cork"), actor="rita")
+    in_cork = {one.pk: one.text for one in Memory.objects.filter(state="active") if "Cork" in one.served_text}
+    assert in_cork == {one.pk: one.text for one in (theirs, their_card)}
+    assert [one.position for one in Message.objects.all() if "Cork" in one.as_served().text] == [len(turns) - 1]
+
+
 def test_a_post_pays_only_for_the_rulings_that_it_may_repeat(tell, monkeypatch):
     tell("I like figs.", "I like chess.")
     for word in ("figs", "chess"):
