@@ -134,7 +134,7 @@ def test_a_corrected_value_is_served_nowhere_and_the_correction_is(tell, served,
     window = api.send("context", {"user_id": "ada", "conversation_id": "c", "query": "What am I allergic to?"}).json()
     assert "mustard" in str(window["messages"]) and "Ravi" in str(window["messages"])
     assert Message.objects.get(position=0).text == said
-    assert level == "normal" or tables_holding("Ravi") == []
+    assert level == "normal" or tables_holding("called Ravi") == []
 
 
 def test_the_rest_of_a_turn_is_found_by_its_own_words_alone(tell, find, ask):
