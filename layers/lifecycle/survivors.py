@@ -15,6 +15,7 @@ from layers.language.terms import terms
 from layers.lifecycle.redacting import REASON
 from layers.semantic import bookkeeping, cards
 from layers.semantic.models import Card, Entity, Evidence
+from layers.semantic.names import cards_tied_to
 
 
 def keep_cards_near(episodes: Collection[Memory], doomed: Collection[UUID], *, actor: str) -> None:
@@ -61,6 +62,6 @@ def tidy_entities(ids: Collection[UUID], *, actor: str) -> None:
 
 
 def _is_still_named(entity: Entity) -> bool:
-    tied = Card.objects.filter(Q(entity=entity) | Q(relations__source=entity) | Q(relations__target=entity))
+    tied = cards_tied_to(entity)
     name = [frozenset(terms(entity.name))]
     return any(has_any(" ".join(texts), name) for texts in tied.values_list("memory__text", "memory__speaker", "value"))

@@ -50,6 +50,7 @@ class Entity(models.Model):
     type = models.CharField(_("type"), max_length=16, choices=Type)
     name = models.TextField(_("name"), help_text=_("Its role, such as “sister”, until its name is known."))
     named = models.BooleanField(default=True)
+    withheld_name = models.TextField(blank=True, default="", help_text="Its name, while a person has ruled that out.")
     is_user = models.BooleanField(default=False, help_text="Whom “I” means in a message that names no speaker.")
     aliases = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("aliases"))
     created_at = models.DateTimeField(_("created"), default=timezone.now)

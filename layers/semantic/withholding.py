@@ -31,6 +31,7 @@ from layers.semantic import bookkeeping, cards
 from layers.semantic.clashes import review_clashes
 from layers.semantic.footprints import CHUNK, Place, places_of
 from layers.semantic.models import Card, Kind
+from layers.semantic.names import withhold_names
 from layers.semantic.rulings import Ruling, rulings_of
 from layers.working.models import PROMPT_ROLES, Conversation, Message, Role
 from layers.working.turns import drop_digests
@@ -68,6 +69,7 @@ def apply_rulings(subject: Subject, *, actor: str) -> None:
     rows = Q() if rulings else Q(served__isnull=False)
     messages = Message.objects.filter(rows, conversation__subject=subject)
     _Pass(subject, rulings, actor).run(messages, Memory.objects.filter(rows, subject=subject))
+    withhold_names(subject.pk, [words_of(one.text) for one in rulings])
     Subject.objects.filter(pk=subject.pk).update(has_rulings=bool(rulings))
 
 

@@ -270,6 +270,22 @@ def test_a_post_pays_only_for_the_rulings_that_it_may_repeat(tell, monkeypatch):
     assert Message.objects.latest("pk").as_served().text == "Or try a plum."
 
 
+def test_a_relatives_name_is_on_none_of_her_other_cards_until_it_is_restored(tell, served, api):
+    tell("My sister is called Mira.")
+    tell("My sister teaches the cello.", conversation="2")
+    naming = card("Mira")
+    editing.archive(memory=naming, actor="rita")
+    given = served("What does my sister teach?") + api.read("entities", user_id="ada").content.decode()
+    assert "Mira" not in given and "cello" in given
+
+    editing.restore(memory=naming, actor="rita")
+    assert card("cello").card.entity.name == "Mira"
+
+    editing.archive(memory=naming, actor="rita")
+    api.send(f"memories/{naming.pk}", method="delete")
+    assert tables_holding("Mira") == []
+
+
 def test_a_later_echo_is_withheld_but_a_later_mention_is_not(tell, served):
     tell("I live in Turin.")
     editing.archive(memory=card("Turin"), actor="rita")
