@@ -1,0 +1,83 @@
+"""The example files can be read, and their labels reach the models as they were written. Nothing is trained."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from layers.language.sentences import Span
+from training import tags
+from training.example_files import EXAMPLES, BadExample
+from training.pairs import Link, Pair, read_pairs
+from training.scores import judge_scores, reader_scores
+from training.turns import ATTRIBUTES, KINDS, parse_turn, read_turns
+
+VET = "so ⟦profile occupation change|⟨my sister⟩ is «a vet» now⟧ and ⟦forget|forget my age⟧ please"
+
+
+def test_every_link_has_examples_and_no_pair_has_two_labels():
+    pairs = [pair for path in EXAMPLES.glob("pairs/*.txt") for pair in read_pairs(path)]
+    assert {pair.link for pair in pairs} == set(Link)
+    assert len({(pair.old, pair.new) for pair in pairs}) == len(set(pairs))
+
+
+def test_every_kind_and_attribute_has_examples():
+    claims = [claim for path in EXAMPLES.glob("turns/*.txt") for turn in read_turns(path) for claim in turn.claims]
+    assert {claim.kind for claim in claims} == set(KINDS)
+    assert {claim.attribute for claim in claims} == set(ATTRIBUTES)
+
+
+def test_a_turn_loses_its_marks_and_keeps_their_places():
+    turn = parse_turn(VET)
+    fact, request = turn.claims
+    assert turn.text == "so my sister is a vet now and forget my age please"
+    assert [span.of(turn.text) for span in (fact.span, fact.part("about"), fact.part("value"), request.span)] == [
+        *("my sister is a vet now", "my sister", "a vet", "forget my age")
+    ]
+    assert (fact.kind, fact.attribute, fact.flags, request.kind) == ("profile", "occupation", {"change"}, "forget")
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "cause"),
+    [
+        (read_pairs, "R I moved.", "1: no line with #"),
+        (read_pairs, "# I live here.\n\nX I moved.", "3: a line is one of"),
+        (read_turns, "> ⟦profile planet|I live on «Mars»⟧", "1: “profile planet” is neither"),
+        (read_turns, "> hi\n> ⟦profile home|I live in «York⟧", "2: « is unpaired"),
+        (read_turns, "> I live in «York»", "outside a claim"),
+        (read_turns, "< One\n< Two\n> hi", "2: a line is >"),
+    ],
+)
+def test_a_fault_is_told_with_its_line(tmp_path, read, text, cause):
+    (path := tmp_path / "some.txt").write_text(text, encoding="utf-8")
+    with pytest.raises(BadExample, match=re.escape(cause)):
+        read(path)
+
+
+WORDS = st.lists(st.sampled_from(["we", "York", "9am", "猫"]), min_size=1, max_size=3).map(" ".join)
+CLAIMS = st.builds("⟦{}|{} «{}»⟧".format, st.sampled_from(["plan other", "profile home change no"]), WORDS, WORDS)
+
+
+@settings(max_examples=60, derandomize=True)
+@given(st.lists(WORDS | CLAIMS, min_size=1, max_size=5).map(" ".join))
+def test_a_reader_that_gives_its_labels_back_finds_just_the_marked_claims(marked):
+    turn = parse_turn(marked)
+    tokens = [None, *(Span(*word.span()) for word in re.finditer(r"\S+", turn.text)), None]
+    labels = tags.labels_of(turn, tokens).clip(min=0)
+    odds = {name: np.eye(size)[labels[:, column]] for column, (name, size) in enumerate(tags.HEADS.items())}
+    assert tuple(tags.claims_of(turn.text, tokens, odds)) == turn.claims
+
+
+def test_the_judge_is_scored_by_what_a_hub_would_do():
+    pairs = [Pair("old", "new", Link(link)) for link in "RRO"]
+    sure, torn = [0.9, 0, 0, 0.1], [0.5, 0.4, 0, 0.1]
+    scores = judge_scores(pairs, np.array([sure, torn, sure]))
+    assert "followed 50.0% of 2" in scores and "noticed 100.0% of 2" in scores and "lost 100.0% of 1" in scores
+
+
+def test_the_reader_is_scored_on_what_it_misses_and_what_it_invents():
+    turn, empty = parse_turn(VET), parse_turn("I love it")
+    scores = reader_scores([turn, empty], [turn.claims[:1], turn.claims[:1]])
+    assert "claims found 50.0% of 2" in scores and "with a claim 100.0% of 1" in scores

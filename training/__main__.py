@@ -1,0 +1,74 @@
+"""Train an adapter, and print its figures on the examples that are kept aside: `python -m training judge|reader`."""
+
+import argparse
+import random
+import sys
+from pathlib import Path
+
+import torch
+
+from layers.language.catalog import obtain
+from layers.language.embedder import Embedder
+from layers.language.manifest import Purpose
+from memoryhub.environment import read_environment
+from training import judge, reader, unrelated
+from training.example_files import EXAMPLES, BadExample, is_kept_aside
+from training.pairs import read_pairs
+from training.turns import read_turns
+
+RECOMBINED_SHARE = 0.1
+NEIGHBOURS_A_HISTORY = 150
+
+
+def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
+    every = [pair for path in sorted(EXAMPLES.glob("pairs/*.txt")) for pair in read_pairs(path)]
+    scored = {"kept aside": [pair for pair in every if is_kept_aside(pair.old)]}
+    scored |= {path.name: read_pairs(path) for path in options.score}
+    unseen = {pair.old for pairs in scored.values() for pair in pairs}
+    pairs = [pair for pair in every if pair.old not in unseen]
+
+    embedder = Embedder(obtain(read_environment().cache, Purpose.EMBEDDER, reader.BASE, print), torch.get_num_threads())
+    pairs += unrelated.recombined(pairs, round(RECOMBINED_SHARE * len(pairs)), embedder, chance)
+    if options.longmemeval:
+        suites = [history for path in options.without for history in unrelated.read_suite(path)]
+        without = {message["content"] for history in suites for message in history["messages"]}
+        last, *others = (
+            unrelated.neighbours(history, NEIGHBOURS_A_HISTORY, embedder, chance, without=without)
+            for history in reversed(unrelated.read_suite(options.longmemeval))
+        )
+        scored["neighbours of a user kept aside"] = last
+        pairs += [pair for some in others for pair in some]
+    print(f"Training the judge on {len(pairs):,} pairs", flush=True)
+    judge.train_judge(pairs, scored, epochs=options.epochs, chance=chance, folder=options.folder)
+
+
+def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
+    every = [turn for path in sorted(EXAMPLES.glob("turns/*.txt")) for turn in read_turns(path)]
+    turns = [turn for turn in every if not is_kept_aside(turn.text)]
+    aside = [turn for turn in every if is_kept_aside(turn.text)]
+    print(f"Training the reader on {len(turns):,} turns", flush=True)
+    reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, folder=options.folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
+    models = parser.add_subparsers(required=True)
+    of_judge, of_reader = models.add_parser("judge"), models.add_parser("reader")
+    for command, make, epochs in ((of_judge, make_judge, 3), (of_reader, make_reader, 5)):
+        command.add_argument("folder", type=Path, help="where the adapter is saved")
+        command.add_argument("--epochs", type=int, default=epochs)
+        command.add_argument("--seed", type=int, default=0)
+        command.set_defaults(make=make)
+    of_judge.add_argument("--longmemeval", type=Path, metavar="SUITE", help="to mine unrelated neighbours from")
+    of_judge.add_argument("--without", type=Path, nargs="+", default=[], metavar="SUITE", help="turns not to mine")
+    of_judge.add_argument("--score", type=Path, nargs="+", default=[], metavar="FILE", help="more pairs to score")
+    options = parser.parse_args()
+    torch.manual_seed(options.seed)
+    try:
+        options.make(options, random.Random(options.seed))
+    except (BadExample, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

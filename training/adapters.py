@@ -1,0 +1,81 @@
+"""Fitting a LoRA adapter to a public model, on the processor."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from peft import LoraConfig, TaskType, get_peft_model
+from transformers import get_scheduler
+
+Example = TypeVar("Example")
+
+RANK = 16
+BATCH = 32
+# At twice this, the reader learned next to nothing for two epochs.
+LEARNING_RATE = 5e-4
+WARM_UP = 0.06
+# Examples are sorted by length within runs of this many batches: little padding, yet other batches each epoch.
+SORTED_BATCHES = 40
+# Drawing the masks is slow on a processor, and a few epochs of an adapter need none.
+NO_DROPOUT: dict[str, Any] = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+
+
+def with_adapter(model: Any, task: TaskType) -> Any:
+    """The model with its own weights frozen. The adapter, on every linear layer, and the head are what learns."""
+    config = LoraConfig(
+        task_type=task, r=RANK, lora_alpha=2 * RANK, target_modules=r".*encoder\..*\.(query|key|value|dense)"
+    )
+    return get_peft_model(model.float(), config)
+
+
+def fit(
+    model: Any,
+    examples: Sequence[Example],
+    *,
+    length: Callable[[Example], int],
+    loss: Callable[[Sequence[Example]], torch.Tensor],
+    epochs: int,
+    head_rate: float,
+    chance: random.Random,
+    after_epoch: Callable[[], None],
+) -> None:
+    learning = {name: one for name, one in model.named_parameters() if one.requires_grad}
+    adapter = [one for name, one in learning.items() if "lora_" in name]
+    head = [one for name, one in learning.items() if "lora_" not in name]
+    groups = [{"params": adapter, "lr": LEARNING_RATE}, {"params": head, "lr": head_rate}]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    steps = epochs * -(-len(examples) // BATCH)
+    schedule = get_scheduler("linear", optimizer, round(WARM_UP * steps), steps)
+    for epoch in range(1, epochs + 1):
+        began, losses = time.monotonic(), []
+        model.train()
+        for batch in _shuffled_batches(examples, length, chance):
+            error = loss(batch)
+            torch.autograd.backward(error)
+            torch.nn.utils.clip_grad_norm_(learning.values(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+            losses.append(error.item())
+        print(f"Epoch {epoch}: loss {sum(losses) / len(losses):.3f}, {time.monotonic() - began:.0f} s", flush=True)
+        model.eval()
+        after_epoch()
+
+
+def save(model: Any, folder: Path) -> None:
+    """In 16 bits, which halves the file. The model is of no further use for training."""
+    model.half().save_pretrained(str(folder), save_embedding_layers=False)
+
+
+def _shuffled_batches(
+    examples: Sequence[Example], length: Callable[[Example], int], chance: random.Random
+) -> Iterator[Sequence[Example]]:
+    shuffled, run = chance.sample(examples, len(examples)), SORTED_BATCHES * BATCH
+    ordered = [
+        one for start in range(0, len(shuffled), run) for one in sorted(shuffled[start : start + run], key=length)
+    ]
+    batches = [ordered[start : start + BATCH] for start in range(0, len(ordered), BATCH)]
+    yield from chance.sample(batches, len(batches))

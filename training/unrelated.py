@@ -1,0 +1,70 @@
+"""Pairs that have nothing to do with each other. Written pairs are too tidy to teach that most neighbours are so."""
+
+import gzip
+import json
+import random
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from layers.language.embedder import Embedder
+from layers.language.runtime import Vector
+from layers.language.sentences import sentences
+from training.pairs import Link, Pair
+
+# Above this cosine, two strangers' statements are often about one attribute, and then do clash.
+RECOMBINED_BELOW = 0.33
+# Below the first, a pair is too easy. Above the second, it may be a repeat.
+NEIGHBOURS_BETWEEN = (0.35, 0.8)
+SHORTEST, LONGEST = 20, 160
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
+
+
+def recombined(pairs: Sequence[Pair], count: int, embedder: Embedder, chance: random.Random) -> list[Pair]:
+    """Changes that are set beside an old statement on another subject, so that wording alone replaces nothing."""
+    olds = sorted({pair.old for pair in pairs})
+    old_vectors = _vectors(olds, embedder)
+    changes = [pair for pair in pairs if pair.link is not Link.STANDS_BESIDE]
+    chosen = chance.sample(changes, min(count, len(changes)))
+    found = []
+    for pair, vector in zip(chosen, _vectors([pair.new for pair in chosen], embedder), strict=True):
+        nearness = np.maximum(old_vectors @ vector, old_vectors @ old_vectors[olds.index(pair.old)])
+        far = np.flatnonzero(nearness < RECOMBINED_BELOW).tolist()
+        found += [Pair(olds[chance.choice(far)], pair.new, Link.STANDS_BESIDE)] if far else []
+    return found
+
+
+def read_suite(path: Path) -> list[dict[str, Any]]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def neighbours(
+    history: dict[str, Any], count: int, embedder: Embedder, chance: random.Random, *, without: Collection[str]
+) -> list[Pair]:
+    """Near first-person sentences of one LongMemEval user, outside the conversations in which a fact changes."""
+    updates = {
+        one for asked in history["questions"] if asked["kind"] == "knowledge-update" for one in asked["evidence"]
+    }
+    changing = {message["conversation_id"] for message in history["messages"] if message["id"] in updates}
+    turns = [
+        message["content"]
+        for message in history["messages"]
+        if message["role"] == "user" and message["conversation_id"] not in changing
+    ]
+    said = [one for turn in turns if turn not in without for one in sentences(turn) if _is_a_statement(one)]
+    vectors = _vectors(said, embedder)
+    cosines = np.triu(vectors @ vectors.T, k=1)
+    near = np.argwhere((cosines > NEIGHBOURS_BETWEEN[0]) & (cosines < NEIGHBOURS_BETWEEN[1])).tolist()
+    return [Pair(said[old], said[new], Link.STANDS_BESIDE) for old, new in chance.sample(near, min(count, len(near)))]
+
+
+def _is_a_statement(sentence: str) -> bool:
+    return SHORTEST <= len(sentence) <= LONGEST and "?" not in sentence and bool(_FIRST_PERSON.search(sentence))
+
+
+def _vectors(texts: Sequence[str], embedder: Embedder) -> Vector:
+    return np.stack(embedder.embed_passages(texts))
