@@ -11,6 +11,7 @@ from itertools import groupby, pairwise
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 
+from layers.core import dormancy
 from layers.core.models import Layer, Memory, Revision, State
 from layers.core.models.memories import CURRENT_STATES, VERBATIM
 from layers.language.cutting import Phrases, key_of
@@ -87,7 +88,7 @@ def _with_history(memories: QuerySet[Memory]) -> QuerySet[Memory]:
 
 def _in_its_state_since(memory: Memory) -> datetime:
     """The last time that it left use, or was archived by a person while it slept."""
-    runs = groupby(memory.revisions.all(), key=lambda one: (one.state, one.reason == "forgotten"))
+    runs = groupby(memory.revisions.all(), key=lambda one: (one.state, one.reason == dormancy.REASON))
     return [next(run) for _, run in runs][-1].created_at
 
 
