@@ -134,6 +134,11 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
     """
     with ruling(memory.subject_id, actor=actor):
         card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
+        if card is None and memory.subject and memory.was_archived_itself:
+            # Its card may have been archived too, which shows only once the episode is back.
+            _restore(memory, None, actor, reason)
+            apply_rulings(memory.subject, actor=actor)
+            memory.refresh_from_db()
         if memory.state in CURRENT_STATES:
             return
         for twin in _twins_out_of_use(memory):

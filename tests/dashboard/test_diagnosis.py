@@ -82,9 +82,10 @@ def test_the_failed_job_is_retried_and_the_turn_still_blames_it(staff, why_not, 
     assert re.search("Its job failed .* mended since", words(why_not(recalled, "cousin oboe").text))
 
 
-def test_what_was_archived_is_restored(staff, why_not, tell, ask):
+@pytest.mark.parametrize("order", ["layer", "-layer"])
+def test_what_was_archived_is_restored(staff, why_not, tell, ask, order):
     tell(OBOE)
-    for memory in Memory.objects.all():
+    for memory in Memory.objects.order_by(order):
         editing.archive(memory=memory, actor="user:rita")
     assert "The memory is restored" in press(staff, why_not(ask(QUESTION), "cousin oboe"), "/restore/")
     assert "oboe" in ask(QUESTION).context
