@@ -10,24 +10,31 @@ import torch
 from layers.language.catalog import obtain
 from layers.language.embedder import Embedder
 from layers.language.manifest import Purpose
+from layers.language.sentences import sentences
 from memoryhub.environment import read_environment
 from training import judge, reader, unrelated
 from training.example_files import EXAMPLES, BadExample, is_kept_aside
-from training.pairs import read_pairs
-from training.turns import read_turns
+from training.pairs import Link, Pair, read_pairs
+from training.turns import Turn, read_sentences, read_turns, unmarked
 
-RECOMBINED_SHARE = 0.1
+RECOMBINED_SHARE = CLAIMS_SHARE = 0.1
 NEIGHBOURS_A_HISTORY = 150
+# The pairs' changes teach the reader how indirectly people tell one.
+CHANGES_FROM_PAIRS = 1500
 
 
 def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
-    every = [pair for path in sorted(EXAMPLES.glob("pairs/*.txt")) for pair in read_pairs(path)]
+    every = _pairs()
     scored = {"kept aside": [pair for pair in every if is_kept_aside(pair.old)]}
     scored |= {path.name: read_pairs(path) for path in options.score}
     unseen = {pair.old for pairs in scored.values() for pair in pairs}
     pairs = [pair for pair in every if pair.old not in unseen]
 
-    embedder = Embedder(obtain(read_environment().cache, Purpose.EMBEDDER, reader.BASE, print), torch.get_num_threads())
+    environment = read_environment()
+    embedder = Embedder(
+        obtain(environment.cache, Purpose.EMBEDDER, environment.embedder, print), torch.get_num_threads()
+    )
+    pairs += unrelated.of_claims(_turns(), round(CLAIMS_SHARE * len(pairs)), embedder, chance)
     pairs += unrelated.recombined(pairs, round(RECOMBINED_SHARE * len(pairs)), embedder, chance)
     if options.longmemeval:
         suites = [history for path in options.without for history in unrelated.read_suite(path)]
@@ -39,15 +46,27 @@ def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
         scored["neighbours of a user kept aside"] = last
         pairs += [pair for some in others for pair in some]
     print(f"Training the judge on {len(pairs):,} pairs", flush=True)
-    judge.train_judge(pairs, scored, epochs=options.epochs, chance=chance, folder=options.folder)
+    judge.train_judge(pairs, scored, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
 
 
 def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
-    every = [turn for path in sorted(EXAMPLES.glob("turns/*.txt")) for turn in read_turns(path)]
+    every = _turns()
     turns = [turn for turn in every if not is_kept_aside(turn.text)]
     aside = [turn for turn in every if is_kept_aside(turn.text)]
+    turns += read_sentences(EXAMPLES / "sentences.txt")
+    changes = [pair.new for pair in _pairs() if pair.link is Link.REPLACES and not is_kept_aside(pair.old)]
+    single = [text for text in changes if len(sentences(text)) == 1]
+    turns += [unmarked(text, is_change=True) for text in chance.sample(single, CHANGES_FROM_PAIRS)]
     print(f"Training the reader on {len(turns):,} turns", flush=True)
-    reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, folder=options.folder)
+    reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
+
+
+def _pairs() -> list[Pair]:
+    return [pair for path in sorted(EXAMPLES.glob("pairs/*.txt")) for pair in read_pairs(path)]
+
+
+def _turns() -> list[Turn]:
+    return [turn for path in sorted(EXAMPLES.glob("turns/*.txt")) for turn in read_turns(path)]
 
 
 def main() -> None:
@@ -57,6 +76,7 @@ def main() -> None:
     for command, make, epochs in ((of_judge, make_judge, 3), (of_reader, make_reader, 5)):
         command.add_argument("folder", type=Path, help="where the adapter is saved")
         command.add_argument("--epochs", type=int, default=epochs)
+        command.add_argument("--start", type=Path, metavar="FOLDER", help="an adapter to train further")
         command.add_argument("--seed", type=int, default=0)
         command.set_defaults(make=make)
     of_judge.add_argument("--longmemeval", type=Path, metavar="SUITE", help="to mine unrelated neighbours from")

@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from peft import LoraConfig, TaskType, get_peft_model
+from huggingface_hub import hf_hub_download
+from peft import LoraConfig, PeftModel, TaskType, get_peft_model
 from transformers import get_scheduler
+
+from layers.language.runtime import Vector, batches, model_inputs
+from layers.language.tokens import Encoded, SentencePieceTokenizer
 
 Example = TypeVar("Example")
 
 RANK = 16
-BATCH = 32
+BATCH = 24
 # At twice this, the reader learned next to nothing for two epochs.
 LEARNING_RATE = 5e-4
 WARM_UP = 0.06
@@ -23,12 +27,34 @@ SORTED_BATCHES = 40
 NO_DROPOUT: dict[str, Any] = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 
 
-def with_adapter(model: Any, task: TaskType) -> Any:
-    """The model with its own weights frozen. The adapter, on every linear layer, and the head are what learns."""
+def tokenizer(base: str, most_tokens: int) -> SentencePieceTokenizer:
+    """The one that a hub serves with."""
+    return SentencePieceTokenizer(Path(hf_hub_download(base, "sentencepiece.bpe.model")), most_tokens)
+
+
+def with_adapter(name: str, loader: Any, outputs: int, task: TaskType, start: Path | None) -> Any:
+    """The base with its own weights frozen. The head and the adapter, new or from `start`, are what learns."""
+    base = loader.from_pretrained(name, num_labels=outputs, ignore_mismatched_sizes=True, **NO_DROPOUT).float()
+    if start:
+        return PeftModel.from_pretrained(base, start, is_trainable=True).float()
     config = LoraConfig(
         task_type=task, r=RANK, lora_alpha=2 * RANK, target_modules=r".*encoder\..*\.(query|key|value|dense)"
     )
-    return get_peft_model(model.float(), config)
+    return get_peft_model(base, config)
+
+
+def logits_of(model: Any, batch: Sequence[Encoded]) -> torch.Tensor:
+    logits: torch.Tensor = model(**{name: torch.from_numpy(one) for name, one in model_inputs(batch).items()}).logits
+    return logits
+
+
+def answers_of(model: Any, texts: Sequence[Encoded]) -> list[Vector]:
+    """The logits of each, for scoring."""
+    found: dict[int, Vector] = {}
+    with torch.inference_mode():
+        for places in batches([len(text.ids) for text in texts]):
+            found |= zip(places, logits_of(model, [texts[place] for place in places]).numpy(), strict=True)
+    return [found[place] for place in range(len(texts))]
 
 
 def fit(
@@ -68,6 +94,7 @@ def fit(
 def save(model: Any, folder: Path) -> None:
     """In 16 bits, which halves the file. The model is of no further use for training."""
     model.half().save_pretrained(str(folder), save_embedding_layers=False)
+    (folder / "README.md").unlink()  # an empty form
 
 
 def _shuffled_batches(

@@ -3,56 +3,54 @@
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from peft import TaskType
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
-from layers.language.runtime import Vector
+from layers.language.manifest import BASES, Purpose
+from layers.language.runtime import Vector, softmax
+from layers.language.statements.judge import MOST_TOKENS
+from layers.language.tokens import Encoded
 from training import adapters
 from training.pairs import Link, Pair
 from training.scores import judge_scores
 
-# The default reranker, which every hub has downloaded already.
-BASE = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+BASE = BASES[Purpose.JUDGE]
 HEAD_RATE = 1e-3
-MOST_TOKENS = 96
 
 
 class Judge:
-    def __init__(self) -> None:
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(BASE)
-        base = AutoModelForSequenceClassification.from_pretrained(
-            BASE, num_labels=len(Link), ignore_mismatched_sizes=True, **adapters.NO_DROPOUT
-        )
-        self.model = adapters.with_adapter(base, TaskType.SEQ_CLS)
+    def __init__(self, start: Path | None) -> None:
+        self.tokenizer = adapters.tokenizer(BASE, MOST_TOKENS)
+        self.model = adapters.with_adapter(BASE, AutoModelForSequenceClassification, len(Link), TaskType.SEQ_CLS, start)
 
     def length(self, pair: Pair) -> int:
-        return len(self.tokenizer(pair.old, pair.new)["input_ids"])
+        return len(self._encode(pair).ids)
 
     def loss(self, batch: Sequence[Pair]) -> torch.Tensor:
         labels = torch.tensor([list(Link).index(pair.link) for pair in batch])
-        return torch.nn.functional.cross_entropy(self._logits(batch), labels)
+        return torch.nn.functional.cross_entropy(adapters.logits_of(self.model, list(map(self._encode, batch))), labels)
 
     def odds(self, pairs: Sequence[Pair]) -> Vector:
         """A row for each pair, and a column for each link."""
-        batches = (pairs[start : start + adapters.BATCH] for start in range(0, len(pairs), adapters.BATCH))
-        with torch.inference_mode():
-            return np.vstack([self._logits(batch).softmax(dim=1).numpy() for batch in batches])
+        return softmax(np.stack(adapters.answers_of(self.model, list(map(self._encode, pairs)))))
 
-    def _logits(self, batch: Sequence[Pair]) -> torch.Tensor:
-        olds, news = [pair.old for pair in batch], [pair.new for pair in batch]
-        inputs = self.tokenizer(olds, news, padding=True, truncation=True, max_length=MOST_TOKENS, return_tensors="pt")
-        logits: torch.Tensor = self.model(**inputs).logits
-        return logits
+    def _encode(self, pair: Pair) -> Encoded:
+        return self.tokenizer.encode(pair.old, pair.new)
 
 
 def train_judge(
-    pairs: Sequence[Pair], scored: dict[str, list[Pair]], *, epochs: int, chance: random.Random, folder: Path
+    pairs: Sequence[Pair],
+    scored: dict[str, list[Pair]],
+    *,
+    epochs: int,
+    chance: random.Random,
+    start: Path | None,
+    folder: Path,
 ) -> None:
-    judge = Judge()
+    judge = Judge(start)
 
     def report() -> None:
         for name, some in scored.items():

@@ -3,83 +3,78 @@
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from peft import TaskType
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from torch.nn.functional import cross_entropy
+from transformers import AutoModelForTokenClassification
 
-from layers.language.sentences import Span
-from training import adapters, tags
+from layers.language.manifest import BASES, Purpose
+from layers.language.statements import tags
+from layers.language.statements.tags import Tagged
+from layers.language.tokens import Encoded
+from training import adapters
+from training.labels import TOKEN_HEADS, UNASKED, labels_of, overlap
 from training.scores import reader_scores
-from training.turns import Claim, Turn
+from training.turns import Turn
 
-# The default embedder, which every hub has downloaded already.
-BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+BASE = BASES[Purpose.READER]
 # The embedder's outputs are small, so a new head needs long steps.
 HEAD_RATE = 1e-2
-MOST_TOKENS = 160
-CHARACTERS_BEFORE = 160
 # Whether there is a claim at all matters most.
-HEAD_WEIGHTS = dict.fromkeys(tags.HEADS, 0.4) | {"claim": 2.0}
+HEAD_WEIGHTS = dict.fromkeys(tags.HEADS, 0.5) | {"lasts": 1.5, "claim": 1.0, "part": 1.0}
 
 
 class Reader:
-    def __init__(self) -> None:
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(BASE)
+    def __init__(self, start: Path | None) -> None:
+        self.tokenizer = adapters.tokenizer(BASE, tags.MOST_TOKENS)
         outputs = sum(tags.HEADS.values())
-        base = AutoModelForTokenClassification.from_pretrained(BASE, num_labels=outputs, **adapters.NO_DROPOUT)
-        self.model = adapters.with_adapter(base, TaskType.TOKEN_CLS)
+        self.model = adapters.with_adapter(BASE, AutoModelForTokenClassification, outputs, TaskType.TOKEN_CLS, start)
 
     def length(self, turn: Turn) -> int:
-        return len(self._encode([turn])[1][0])
+        return len(tags.encode(self.tokenizer, turn.text, turn.before)[1])
 
     def loss(self, batch: Sequence[Turn]) -> torch.Tensor:
-        inputs, tokens = self._encode(batch)
-        labels = torch.from_numpy(np.concatenate(list(map(tags.labels_of, batch, tokens))))
-        total = torch.zeros(())
-        for column, (name, logits) in enumerate(self._logits(inputs).items()):
-            if (labels[:, column] != tags.UNASKED).any():  # the mean of no answers is not a number
-                total += HEAD_WEIGHTS[name] * torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels[:, column])
+        encoded, tokens = self._encode(batch)
+        logits = adapters.logits_of(self.model, encoded)
+        lasts, *others = logits.split(list(tags.HEADS.values()), dim=-1)
+        sentences = [
+            (lasts[row, places].mean(dim=0), any(overlap(span, claim.span) for claim in turn.claims))
+            for row, turn in enumerate(batch)
+            for span, places in tags.by_sentence(turn.text, tokens[row])
+        ]
+        holds = torch.tensor([int(has_claim) for _, has_claim in sentences])
+        total = HEAD_WEIGHTS["lasts"] * cross_entropy(torch.stack([mean for mean, _ in sentences]), holds)
+        padded = [[*some, *[None] * (logits.shape[1] - len(some))] for some in tokens]
+        labels = torch.from_numpy(np.concatenate(list(map(labels_of, batch, padded))))
+        for name, answers, wanted in zip(TOKEN_HEADS, others, labels.T, strict=True):
+            if (wanted != UNASKED).any():  # the mean of no answers is not a number
+                total = total + HEAD_WEIGHTS[name] * cross_entropy(answers.flatten(0, 1), wanted)
         return total
 
-    def read(self, turns: Sequence[Turn], least: float = tags.LEAST_ODDS) -> list[list[Claim]]:
-        found = []
-        for start in range(0, len(turns), adapters.BATCH):
-            batch = turns[start : start + adapters.BATCH]
-            inputs, tokens = self._encode(batch)
-            with torch.inference_mode():
-                odds = {name: logits.softmax(dim=-1).numpy() for name, logits in self._logits(inputs).items()}
-            for row, turn in enumerate(batch):
-                found.append(tags.claims_of(turn.text, tokens[row], {name: odds[name][row] for name in odds}, least))
-        return found
-
-    def _encode(self, batch: Sequence[Turn]) -> tuple[Any, list[tags.Tokens]]:
-        inputs = self.tokenizer(
-            [turn.before[-CHARACTERS_BEFORE:] for turn in batch],
-            [turn.text for turn in batch],
-            padding=True,
-            truncation=True,
-            max_length=MOST_TOKENS,
-            return_offsets_mapping=True,
-            return_tensors="pt",
-        )
-        offsets = inputs.pop("offset_mapping").tolist()
-        return inputs, [
-            [Span(*span) if side == 1 else None for span, side in zip(spans, inputs.sequence_ids(row), strict=True)]
-            for row, spans in enumerate(offsets)
+    def read(self, turns: Sequence[Turn], least: float = 0.5) -> list[list[Tagged]]:
+        encoded, tokens = self._encode(turns)
+        return [
+            [one for sentence in tags.decode(turn.text, places, logits, least) for one in sentence.tagged]
+            for turn, places, logits in zip(turns, tokens, adapters.answers_of(self.model, encoded), strict=True)
         ]
 
-    def _logits(self, inputs: Any) -> dict[str, torch.Tensor]:
-        by_head = self.model(**inputs).logits.split(list(tags.HEADS.values()), dim=-1)
-        return dict(zip(tags.HEADS, by_head, strict=True))
+    def _encode(self, batch: Sequence[Turn]) -> tuple[list[Encoded], list[tags.Tokens]]:
+        both = [tags.encode(self.tokenizer, turn.text, turn.before) for turn in batch]
+        return [encoded for encoded, _ in both], [tokens for _, tokens in both]
 
 
 def train_reader(
-    turns: Sequence[Turn], aside: Sequence[Turn], *, epochs: int, chance: random.Random, folder: Path
+    turns: Sequence[Turn],
+    aside: Sequence[Turn],
+    *,
+    epochs: int,
+    chance: random.Random,
+    start: Path | None,
+    folder: Path,
 ) -> None:
-    reader = Reader()
+    reader = Reader(start)
 
     def report() -> None:
         print(f"  kept aside: {reader_scores(aside, reader.read(aside))}", flush=True)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from layers.language.runtime import Vector
+from layers.language.statements.tags import Tagged
+from training.labels import overlap
 from training.pairs import Link, Pair
-from training.tags import overlap
-from training.turns import Claim, Turn
+from training.turns import Turn
 
 # A hub would replace or merge at the first, and dispute where replacing and conflicting together reach the second.
 ACT_AT, DISPUTE_AT = 0.8, 0.7
@@ -38,7 +39,7 @@ def judge_scores(pairs: Sequence[Pair], odds: Vector) -> str:
     )
 
 
-def reader_scores(turns: Sequence[Turn], read: Sequence[Sequence[Claim]]) -> str:
+def reader_scores(turns: Sequence[Turn], read: Sequence[Sequence[Tagged]]) -> str:
     """A claim is found if one that was read covers its value, or most of it if it has none."""
     matches = [
         (claim, next((one for one in found if _covers(one, claim)), None))
@@ -61,7 +62,7 @@ def reader_scores(turns: Sequence[Turn], read: Sequence[Sequence[Claim]]) -> str
     )
 
 
-def _covers(found: Claim, claim: Claim) -> bool:
+def _covers(found: Tagged, claim: Tagged) -> bool:
     wanted = claim.part("value") or claim.span
     shared = min(found.span.end, wanted.end) - max(found.span.start, wanted.start)
     return shared >= (1 if claim.part("value") else 0.6) * (wanted.end - wanted.start)

@@ -5,45 +5,40 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layers.language.sentences import Span
-from layers.language.statements.kinds import Kind
+from layers.language.statements.kinds import Act, Kind
+from layers.language.statements.tags import ATTRIBUTES, FLAGS, PARTS, Tagged
 from training.example_files import BadExample, numbered_lines
 
-# What a user can ask for besides stating something. These have no attribute.
-ACTS = ("forget", "private", "retract")
-KINDS = (*map(str, Kind), *ACTS)
-ATTRIBUTES = (
-    *("other", "name", "age", "birthday", "home", "hometown", "address", "phone", "email", "occupation", "employer"),
-    *("school", "partner", "child", "parent", "sibling", "friend", "manager", "pet", "car", "diet", "allergy"),
-    *("health", "medication", "speaks", "likes", "prefers", "uses", "has", "does"),
-)
-FLAGS = ("change", "no")
 # The marks around each part of a claim.
-PARTS = {"value": "«»", "about": "⟨⟩", "attribute": "‹›"}
+MARKS = dict(zip(PARTS, ("«»", "⟨⟩", "‹›", "〔〕"), strict=True))
 LINE_BREAK = "⏎"
 
 _CLAIM = re.compile(r"⟦(?P<labels>[a-z ]+)\|(?P<words>[^⟦⟧]+)⟧")
-_PART = re.compile("|".join(f"{marks[0]}(?P<{name}>[^«»⟨⟩‹›]+){marks[1]}" for name, marks in PARTS.items()))
-_ANY_MARK = re.compile("[⟦⟧«»⟨⟩‹›]")
-
-
-@dataclass(frozen=True)
-class Claim:
-    span: Span
-    kind: str
-    attribute: str
-    flags: frozenset[str]
-    parts: tuple[tuple[str, Span], ...]
-    """Where its value, whom it is about and the attribute's own words stand in the turn."""
-
-    def part(self, name: str) -> Span | None:
-        return next((span for part, span in self.parts if part == name), None)
+_PART = re.compile("|".join(f"{marks[0]}(?P<{name}>[^«»⟨⟩‹›〔〕]+){marks[1]}" for name, marks in MARKS.items()))
+_ANY_MARK = re.compile("[⟦⟧«»⟨⟩‹›〔〕]")
 
 
 @dataclass(frozen=True)
 class Turn:
     text: str
     before: str
-    claims: tuple[Claim, ...]
+    claims: tuple[Tagged, ...]
+    is_marked: bool = True
+    """If not, all that is known is that it holds a claim, and perhaps that this tells a change."""
+
+
+def unmarked(text: str, *, is_change: bool) -> Turn:
+    flags = frozenset(["change"] if is_change else [])
+    return Turn(text, "", (Tagged(Span(0, len(text)), Kind.PROFILE, ATTRIBUTES[0], flags, ()),), is_marked=False)
+
+
+def read_sentences(path: Path) -> list[Turn]:
+    """Each line is a label and a sentence. Only `none` and `change` tell more than that it holds a claim or an act."""
+    labelled = [line.split(" ", 1) for _, line in numbered_lines(path)]
+    return [
+        Turn(text, "", ()) if label == "none" else unmarked(text, is_change=label == "change")
+        for label, text in labelled
+    ]
 
 
 def read_turns(path: Path) -> list[Turn]:
@@ -68,7 +63,7 @@ def parse_turn(marked: str, before: str = "") -> Turn:
     for found in _CLAIM.finditer(marked):
         text += marked[read : found.start()]
         words, parts = _parts_of(found["words"], len(text))
-        claims.append(Claim(Span(len(text), len(text) + len(words)), *_labels_of(found["labels"]), parts))
+        claims.append(Tagged(Span(len(text), len(text) + len(words)), *_labels_of(found["labels"]), parts))
         text, read = text + words, found.end()
     text += marked[read:]
     if stray := _ANY_MARK.search(text):
@@ -88,8 +83,8 @@ def _parts_of(marked: str, offset: int) -> tuple[str, tuple[tuple[str, Span], ..
 
 def _labels_of(labels: str) -> tuple[str, str, frozenset[str]]:
     kind, *rest = labels.split() or [""]
-    if kind in ACTS and not rest:
+    if kind in tuple(Act) and not rest:
         return kind, ATTRIBUTES[0], frozenset()
-    if kind in ACTS or kind not in KINDS or not rest or rest[0] not in ATTRIBUTES or not set(rest[1:]) <= set(FLAGS):
+    if kind not in tuple(Kind) or not rest or rest[0] not in ATTRIBUTES or not set(rest[1:]) <= set(FLAGS):
         raise BadExample(f"“{labels}” is neither an act, nor a kind and an attribute with flags.")
     return kind, rest[0], frozenset(rest[1:])

@@ -13,12 +13,16 @@ import numpy as np
 from layers.language.embedder import Embedder
 from layers.language.runtime import Vector
 from layers.language.sentences import sentences
+from layers.language.statements.kinds import Kind
 from training.pairs import Link, Pair
+from training.turns import Turn
 
 # Above this cosine, two strangers' statements are often about one attribute, and then do clash.
 RECOMBINED_BELOW = 0.33
 # Below the first, a pair is too easy. Above the second, it may be a repeat.
 NEIGHBOURS_BETWEEN = (0.35, 0.8)
+CLAIMS_BETWEEN = (0.42, 0.65)
+ONE_OF_MANY, TOLD = ("likes", "does", "has", "other"), (Kind.PROFILE, Kind.PREFERENCE, Kind.PLAN)
 SHORTEST, LONGEST = 20, 160
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 
@@ -34,6 +38,19 @@ def recombined(pairs: Sequence[Pair], count: int, embedder: Embedder, chance: ra
         nearness = np.maximum(old_vectors @ vector, old_vectors @ old_vectors[olds.index(pair.old)])
         far = np.flatnonzero(nearness < RECOMBINED_BELOW).tolist()
         found += [Pair(olds[chance.choice(far)], pair.new, Link.STANDS_BESIDE)] if far else []
+    return found
+
+
+def of_claims(turns: Sequence[Turn], count: int, embedder: Embedder, chance: random.Random) -> list[Pair]:
+    """Near claims from the reader's examples, in which the later one tells no change and both could be one person's."""
+    plain = [(claim, turn) for turn in turns for claim in turn.claims if claim.attribute in ONE_OF_MANY]
+    said = sorted({claim.span.of(turn.text) for claim, turn in plain if claim.kind in TOLD and not claim.flags})
+    vectors = _vectors(said, embedder)
+    found = []
+    for new in chance.sample(range(len(said)), min(count, len(said))):
+        cosines = vectors @ vectors[new]
+        near = np.flatnonzero((cosines > CLAIMS_BETWEEN[0]) & (cosines < CLAIMS_BETWEEN[1])).tolist()
+        found += [Pair(said[chance.choice(near)], said[new], Link.STANDS_BESIDE)] if near else []
     return found
 
 

@@ -18,6 +18,7 @@ from layers.refinement import errands
 from layers.semantic.answers import statements_for
 from layers.semantic.extraction import Turn
 from layers.semantic.learning import learn
+from layers.semantic.turns import note_role_play, readings_of
 from layers.semantic.withholding import apply_to_new
 from layers.working.models import Message, Role
 
@@ -75,15 +76,19 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     embeddings = lookahead.embeddings_for(lease, batch)
     inference.embedder()
     inference.heads()
+    inference.reader()
+    inference.judge()
     lease.input_in_hand = True
     draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
     turns = _users_turns(draft)
     if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
         lookahead.begin_next(lease, batch, embeddings)
-    statements = statements_for(subject, turns, embeddings)
+    readings = readings_of(subject, turns)
+    statements = statements_for(subject, turns, readings, embeddings)
     with lease.commit():
         lock_owner(job.workspace_id, job.subject_id)
         store_episodes(subject=subject, draft=draft, actor=job.actor)
+        note_role_play(turns, readings)
         cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
         made = [*(episode.pk for episode, _ in draft.episodes), *(card.pk for card in cards)]
         apply_to_new(subject.pk, Q(pk__in=made), batch, actor=job.actor)

@@ -13,8 +13,10 @@ from layers.language.catalog import obtain
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
 from layers.language.heads import Heads, load_heads
-from layers.language.manifest import Manifest, Purpose
+from layers.language.manifest import BASES, Manifest, Purpose
 from layers.language.reranker import Reranker
+from layers.language.statements.judge import Judge
+from layers.language.statements.reader import Reader
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -28,6 +30,8 @@ def prepare(announce: Callable[[str], None]) -> None:
     _folder(Purpose.EMBEDDER, settings.MEMORYHUB_EMBEDDER, announce)
     if settings.MEMORYHUB_RERANKER:
         _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
+    for purpose, base in BASES.items():
+        _folder(purpose, base, announce)
     heads()
 
 
@@ -47,6 +51,14 @@ def embedder_identity() -> Manifest:
 
 def heads() -> Heads:
     return _heads(settings.MEMORYHUB_EMBEDDER)
+
+
+def reader() -> Reader:
+    return _reader(BASES[Purpose.READER])
+
+
+def judge() -> Judge:
+    return _judge(BASES[Purpose.JUDGE])
 
 
 def reranker() -> Reranker:
@@ -95,6 +107,16 @@ def _manifest(name: str) -> Manifest:
 @_once
 def _reranker(name: str) -> Reranker:
     return Reranker(_folder(Purpose.RERANKER, name), settings.MEMORYHUB_THREADS)
+
+
+@_once
+def _reader(name: str) -> Reader:
+    return Reader(_folder(Purpose.READER, name), settings.MEMORYHUB_THREADS)
+
+
+@_once
+def _judge(name: str) -> Judge:
+    return Judge(_folder(Purpose.JUDGE, name), settings.MEMORYHUB_THREADS)
 
 
 def _folder(purpose: Purpose, name: str, announce: Callable[[str], None] = logger.warning) -> Path:

@@ -92,7 +92,15 @@ class Threshold(Section):
 
 class Cards(Section):
     least_probability: Share = 0.5
-    """How sure the classifier must be that a sentence is a lasting statement."""
+    """How sure the reader must be that a sentence holds a lasting statement."""
+    replace_at: Share = 0.8
+    """How sure the judge must be that a new statement replaces an old one."""
+    end_vital_at: Share = 0.95
+    """The same for an allergy, a medication or a hard rule."""
+    dispute_at: Share = 0.7
+    """From these odds that two statements cannot both hold, they are disputed."""
+    merge_at: Share = 0.8
+    """How sure the judge must be that a new statement repeats an old one."""
     drift_after_days: Annotated[int, Field(ge=1, le=36_500)] = 180
     """After this long, a new value for something that does change replaces the old one without a conflict."""
     most_by_domain: Annotated[int, Field(ge=0, le=16)] = 6

@@ -36,8 +36,15 @@ def _folder_name(purpose: Purpose, name: str) -> str:
     # A model on disk can be retrained in place, so its files' sizes and times are part of its name.
     files = sorted(path for path in source.rglob("*") if path.is_file()) if source.is_dir() else []
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    if purpose.adapter:
+        return f"{purpose}-{_digest_of(purpose.adapter, name)}"
     digest = hashlib.sha256(repr((LAYOUT, purpose.value, name, stamps)).encode()).hexdigest()[:12]
     return f"{re.sub(r'[^A-Za-z0-9.-]', '_', source.name)[:80]}-{digest}"
+
+
+def _digest_of(adapter: Path, base: str) -> str:
+    weights = b"".join(path.read_bytes() for path in sorted(adapter.iterdir()))
+    return hashlib.sha256(repr((LAYOUT, base)).encode() + weights).hexdigest()[:12]
 
 
 def _convert(purpose: Purpose, name: str, folder: Path) -> None:
@@ -49,8 +56,13 @@ def _convert(purpose: Purpose, name: str, folder: Path) -> None:
         return
     shutil.rmtree(folder)
     if status == DOWNLOAD_FAILED:
+        otherwise = (
+            "Check the connection, or copy the models' cache from a machine that has them."
+            if purpose.adapter
+            else f"Check the connection and the name, or set MEMORYHUB_{purpose.upper()} to a folder that holds it."
+        )
         raise ModelUnavailable(
             f"The {purpose} {name} could not be loaded. Its first use needs a network that reaches huggingface.co. "
-            f"Check the connection and the name, or set MEMORYHUB_{purpose.upper()} to a folder that holds the model."
+            + otherwise
         )
     raise ModelUnavailable(f"Converting the {purpose} {name} ended with status {status}. It needs 4.2 GB of memory.")

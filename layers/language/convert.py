@@ -38,7 +38,9 @@ def convert(network: Network, folder: Path) -> None:
     tokenizer = _save_tokenizer(network, folder, description.max_tokens)
     try:
         _export(network, tokenizer, folder / manifest.GRAPH)
-    except Exception as error:  # noqa: BLE001 - exporters fail in many ways, and torch can serve any model
+    except Exception as error:
+        if network.purpose.adapter:  # our own models do export, so this is a fault to be told
+            raise
         print(f"{network.name} cannot run on ONNX Runtime ({error}). Using torch, which is slower.", file=sys.stderr)
         (folder / manifest.GRAPH).unlink(missing_ok=True)
         network.original.save(str(folder / manifest.ORIGINAL))
@@ -47,7 +49,7 @@ def convert(network: Network, folder: Path) -> None:
 
 def _save_tokenizer(network: Network, folder: Path, max_tokens: int) -> Tokenizer:
     """Keep the SentencePiece file if the model has one that gives the same ids, and else the general one."""
-    network.original.tokenizer.backend_tokenizer.save(str(folder / manifest.TOKENIZER))
+    network.tokenizer.backend_tokenizer.save(str(folder / manifest.TOKENIZER))
     general = GeneralTokenizer(folder / manifest.TOKENIZER, max_tokens)
     if source := _sentencepiece_file(network.name):
         light = SentencePieceTokenizer(source, max_tokens)
@@ -69,9 +71,9 @@ def _sentencepiece_file(name: str) -> Path | None:
 
 
 def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
-    second = PROBES[0] if network.purpose is Purpose.RERANKER else None
+    second = None if network.purpose is Purpose.EMBEDDER else PROBES[0]
     samples = [tokenizer.encode(probe, second) for probe in PROBES]
-    expected = np.vstack([network.run([sample]) for sample in samples])
+    expected = _rows([network.run([sample])[0] for sample in samples], samples)
     inputs = model_inputs(samples)
     torch.onnx.export(
         network,
@@ -98,7 +100,7 @@ def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:
     sentences = [example.text for example in read_examples()]
     texts = sentences[:: len(sentences) // SHORT_SAMPLES]
     texts += [" ".join(sentences[first :: len(sentences) // 8]) for first in range(LONG_SAMPLES)]
-    if purpose is Purpose.EMBEDDER:
+    if purpose in (Purpose.EMBEDDER, Purpose.READER):
         return [tokenizer.encode(text) for text in texts]
     return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]
 
@@ -106,8 +108,13 @@ def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:
 def _agrees(graph: Path, samples: list[Encoded], expected: Vector) -> bool:
     """Both alone and padded into one batch."""
     run = on_onnx(graph)
-    results = run(samples), np.vstack([run([sample]) for sample in samples])
+    results = _rows(list(run(samples)), samples), _rows([run([sample])[0] for sample in samples], samples)
     return all(np.linalg.norm(one - expected) < GREATEST_RELATIVE_ERROR * np.linalg.norm(expected) for one in results)
+
+
+def _rows(results: list[Vector], samples: list[Encoded]) -> Vector:
+    """Without the rows of padding, where there is one for each token."""
+    return np.vstack([np.atleast_2d(one)[: len(sample.ids)] for one, sample in zip(results, samples, strict=True)])
 
 
 def main(purpose: str, name: str, folder: str) -> int:

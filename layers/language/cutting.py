@@ -10,8 +10,8 @@ from layers.language.cues import HAN, fold, has_chinese
 from layers.language.questions import is_question
 from layers.language.sentences import sentence_spans, sentences
 from layers.language.statements.assertions import asserted_sentences
+from layers.language.statements.claim import ANSWERED
 from layers.language.statements.parsing import parse
-from layers.language.statements.replies import ANSWERED
 from layers.language.terms import terms
 
 _ENDING = ".!?。！？…;；,， \n"

@@ -10,11 +10,25 @@ GRAPH = "model.onnx"
 ORIGINAL = "original"
 TOKENIZER = "tokenizer.json"
 SENTENCEPIECE = "sentencepiece.model"
+ADAPTERS = Path(__file__).with_name("adapters")
 
 
 class Purpose(StrEnum):
     EMBEDDER = "embedder"
     RERANKER = "reranker"
+    READER = "reader"
+    JUDGE = "judge"
+
+    @property
+    def adapter(self) -> Path | None:
+        return ADAPTERS / self if self in BASES else None
+
+
+# The reader and the judge are our own adapters, which training/ makes, on these public models.
+BASES = {
+    Purpose.READER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    Purpose.JUDGE: "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+}
 
 
 class Manifest(BaseModel, frozen=True):

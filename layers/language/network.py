@@ -3,40 +3,44 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
+from peft import PeftModel
 from sentence_transformers import CrossEncoder, SentenceTransformer
+from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer
 
 from layers.language import manifest
 from layers.language.manifest import Manifest, Purpose
 from layers.language.runtime import Run, Vector, model_inputs
+from layers.language.statements.judge import Odds
+from layers.language.statements.tags import HEADS
 from layers.language.tokens import Encoded
 
 RERANKER_TOKENS = 192
 
 
 class Network(torch.nn.Module):
-    """Token ids in; an embedding, or a pair's one logit, out."""
+    """Token ids in; an embedding, or the logits of a pair or of each token, out."""
 
     def __init__(self, name: str, purpose: Purpose) -> None:
         super().__init__()
         self.name, self.purpose = name, purpose
-        loader = SentenceTransformer if purpose is Purpose.EMBEDDER else CrossEncoder
-        # Many models are published in 16 bits, which ONNX Runtime cannot add on a CPU.
-        self.original = loader(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
+        self.original: Any = _adapted(name, purpose, purpose.adapter) if purpose.adapter else _published(name, purpose)
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(name) if purpose.adapter else self.original.tokenizer
         self.eval()
 
     def forward(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor
     ) -> torch.Tensor:
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
-        if "token_type_ids" in self.original.tokenizer.model_input_names:
+        if "token_type_ids" in self.tokenizer.model_input_names:
             inputs["token_type_ids"] = token_type_ids
         if self.purpose is Purpose.EMBEDDER:
             return cast(torch.Tensor, self.original(inputs)["sentence_embedding"])
-        return cast(torch.Tensor, cast(torch.nn.Module, self.original.model)(**inputs).logits)
+        model = self.original if self.purpose.adapter else self.original.model
+        return cast(torch.Tensor, model(**inputs).logits)
 
     def run(self, batch: Sequence[Encoded]) -> Vector:
         inputs = {name: torch.from_numpy(value) for name, value in model_inputs(batch).items()}
@@ -47,17 +51,34 @@ class Network(torch.nn.Module):
         weights = hashlib.sha256()
         for parameter in self.parameters():
             weights.update(parameter.detach().float().contiguous().numpy().tobytes())
-        prompts = self.original.prompts or {}
-        sample = self.original.tokenizer("sample")["input_ids"]
+        prompts = getattr(self.original, "prompts", None) or {}
+        sample = self.tokenizer("sample")["input_ids"]
         return Manifest(
             name=self.name,
             purpose=self.purpose,
             fingerprint=weights.hexdigest(),
-            dimensions=self.run([Encoded(sample, [0] * len(sample))]).shape[1],
+            dimensions=self.run([Encoded(sample, [0] * len(sample))]).shape[-1],
             max_tokens=self.original.max_seq_length if self.purpose is Purpose.EMBEDDER else RERANKER_TOKENS,
             query_prefix=prompts.get("query") or "",
             passage_prefix=prompts.get("document") or prompts.get("passage") or "",
         )
+
+
+def _published(name: str, purpose: Purpose) -> torch.nn.Module:
+    loader = SentenceTransformer if purpose is Purpose.EMBEDDER else CrossEncoder
+    # Many models are published in 16 bits, which ONNX Runtime cannot add on a CPU.
+    return loader(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
+
+
+def _adapted(name: str, purpose: Purpose, adapter: Path) -> torch.nn.Module:
+    """The public model with our adapter merged into its weights, and our head."""
+    loader, outputs = (
+        (AutoModelForTokenClassification, sum(HEADS.values()))
+        if purpose is Purpose.READER
+        else (AutoModelForSequenceClassification, len(Odds._fields))
+    )
+    base = loader.from_pretrained(name, num_labels=outputs, ignore_mismatched_sizes=True, attn_implementation="eager")
+    return cast(torch.nn.Module, PeftModel.from_pretrained(base.float(), adapter).merge_and_unload().float())
 
 
 def on_torch(folder: Path) -> Run:

@@ -104,6 +104,11 @@ def model_inputs(batch: Sequence[Encoded]) -> dict[str, NDArray[np.int64]]:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
 
 
+def softmax(logits: Vector) -> Vector:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+
+
 def on_onnx(graph: Path) -> Run:
     import onnxruntime
 

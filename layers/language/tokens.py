@@ -34,23 +34,31 @@ class SentencePieceTokenizer:
         from sentencepiece import SentencePieceProcessor
 
         self._pieces = SentencePieceProcessor(model_file=str(path))
-        self._ids = recent(self._read)
+        self.ids = recent(self._read)
         self._max_tokens = max_tokens
 
     def count(self, text: str) -> int:
-        return len(self._ids(text))
+        return len(self.ids(text))
 
     def encode(self, text: str, second: str | None = None) -> Encoded:
         if second is None:
-            ids = self._ids(text)[: self._max_tokens - 2]
+            ids = self.ids(text)[: self._max_tokens - 2]
         else:
-            first = self._ids(text)[: self._max_tokens // 2]
-            ids = (*first, self.END, self.END, *self._ids(second))[: self._max_tokens - 2]
+            first = self.ids(text)[: self._max_tokens // 2]
+            ids = (*first, self.END, self.END, *self.ids(second))[: self._max_tokens - 2]
         return Encoded([self.START, *ids, self.END], [0] * (len(ids) + 2))
 
+    def placed(self, text: str) -> list[tuple[int, tuple[int, int]]]:
+        """Each token's id, with where it begins and ends in the text."""
+        found = self._pieces.encode(text, return_type="offset_mapping")
+        return list(zip(map(self._id, found["ids"]), found["offsets"], strict=True))
+
     def _read(self, text: str) -> tuple[int, ...]:
+        return tuple(map(self._id, self._pieces.encode(text)))
+
+    def _id(self, piece: int) -> int:
         """The model's ids lie one above SentencePiece's own, in which 0 is the unknown piece."""
-        return tuple([piece + 1 if piece else self.UNKNOWN for piece in self._pieces.encode(text)])
+        return piece + 1 if piece else self.UNKNOWN
 
 
 class GeneralTokenizer:

@@ -20,7 +20,7 @@ def keep_card(turn: Turn, text: str, kind: str, *, extractor: str, actor: str) -
     """The card that it makes, or the one that says as much already. It may dispute others, and replaces none."""
     subject = Subject.objects.select_related("workspace").get(memory=turn.episode)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
-    claim = replace(claim_in(text), marker=Marker.NONE, replaces="")
+    claim = replace(claim_in(text), marker=Marker.NONE)
     statement = replace(statement_of(turn, claim, kind, embeddings), origin=Card.Origin.LLM, extractor=extractor)
     return next(iter(learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)), None)
 

@@ -7,20 +7,24 @@ from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, Subject
 from layers.core.models.sealing import highest
 from layers.core.policy import policy_of
+from layers.language.cues import narrow
 from layers.language.smalltalk import is_yes_or_no
-from layers.language.statements.claim import Claim, Marker
-from layers.language.statements.replies import LONGEST_ANSWER, is_denial
+from layers.language.statements.claim import Claim, Marker, Reading
+from layers.language.statements.grammar import phrase
 from layers.language.terms import terms
 from layers.semantic.bookkeeping import CONFLICT
-from layers.semantic.extraction import Turn, find_statements, statement_of
+from layers.semantic.extraction import Turn, statement_of, statements_in
 from layers.semantic.facts import fact_of
 from layers.semantic.models import Card
 from layers.semantic.sharing import changeable_by
 from layers.semantic.statement import Statement
-from layers.semantic.turns import leading_up_to
+
+LONGEST_ANSWER = 80
 
 
-def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddings) -> list[Statement]:
+def statements_for(
+    subject: Subject, turns: Sequence[Turn], readings: Sequence[Reading], embeddings: Embeddings
+) -> list[Statement]:
     """The turns' statements in order. An answer that picks one side of a conflict counts as saying that side again."""
     disputes = _disputes(subject) if any(turn.asked for turn in turns) else []
     policy = policy_of(subject.workspace)
@@ -30,9 +34,8 @@ def statements_for(subject: Subject, turns: Sequence[Turn], embeddings: Embeddin
         for pair in disputes
         if (card := _picked(turn, *pair)) and changeable_by(turn.message.agent_id, [card], policy)
     }
-    least = policy.cards.least_probability
-    others = [turn for turn in turns if id(turn) not in picks]
-    statements = find_statements(others, embeddings, least_probability=least, earlier=leading_up_to(subject, others))
+    kept = [Reading() if id(turn) in picks else one for turn, one in zip(turns, readings, strict=True)]
+    statements = statements_in(turns, kept, embeddings)
     for turn in turns:
         if card := picks.get(id(turn)):
             statement = statement_of(turn, _claim_of(card), card.memory.kind, embeddings)
@@ -72,9 +75,13 @@ def _picked(turn: Turn, old: Card, new: Card) -> Card | None:
         return None
     in_question = _named_in(turn.asked, old, new)
     if is_yes_or_no(answer):
-        return in_question[0] if len(in_question) == 1 and not is_denial(answer) else None
-    in_answer = [] if is_denial(answer) else _named_in(answer, old, new)
+        return in_question[0] if len(in_question) == 1 and not _is_denial(answer) else None
+    in_answer = [] if _is_denial(answer) else _named_in(answer, old, new)
     return in_answer[0] if in_question and len(in_answer) == 1 else None
+
+
+def _is_denial(answer: str) -> bool:
+    return phrase("negation").search(narrow(answer).replace("n't", " not")) is not None
 
 
 def _named_in(text: str, old: Card, new: Card) -> list[Card]:

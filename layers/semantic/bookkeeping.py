@@ -10,6 +10,7 @@ from layers.core.memories import revise_memory
 from layers.core.models import Memory, ReviewItem, Sensitivity, State
 from layers.core.models.memories import CURRENT_STATES
 from layers.language.statements.attributes import are_alternatives
+from layers.language.statements.judge import Odds
 from layers.semantic.cards import end_card
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.facts import fact_of
@@ -20,7 +21,9 @@ REPLACEMENT = "replacement"
 _OVERTAKEN = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Card.Ending.PARTIAL)
 
 
-def file_item(kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN) -> ReviewItem:
+def file_item(
+    kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN, odds: Odds | None = None
+) -> ReviewItem:
     return ReviewItem.objects.create(
         workspace_id=old.memory.workspace_id,
         subject_id=old.memory.subject_id,
@@ -28,6 +31,7 @@ def file_item(kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPE
         state=state,
         memory=old.memory,
         other=new.memory,
+        odds={name: round(one, 3) for name, one in odds._asdict().items()} if odds else None,
     )
 
 

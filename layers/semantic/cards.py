@@ -23,7 +23,7 @@ from layers.semantic.statement import Statement
 from layers.working.models import Source
 
 # Raise it when a change in reading statements is worth a `reextract`.
-EXTRACTOR = f"{BY_RULES}-2"
+EXTRACTOR = f"{BY_RULES}-3"
 LEAST_IMPORTANCE = {Kind.INSTRUCTION: 0.9, Kind.CONSTRAINT: 0.85, Kind.RULE: 0.85, Kind.DECISION: 0.8, Kind.STATE: 0.4}
 
 

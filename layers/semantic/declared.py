@@ -18,8 +18,7 @@ from layers.core.models import Sensitivity, State, Subject, Workspace
 from layers.core.policy import policy_of
 from layers.core.remarks import in_the_clear
 from layers.core.workspaces import lock_owner
-from layers.language import lexicon
-from layers.language.cues import has_chinese, plain
+from layers.language.cues import plain
 from layers.language.statements.attributes import attribute_named, bare
 from layers.language.statements.claim import Claim, Marker
 from layers.language.statements.grammar import role_words
@@ -28,6 +27,7 @@ from layers.language.text import storable
 from layers.semantic import bookkeeping, cards, validity
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.extraction import domains_of
+from layers.semantic.keyed import sentence_for
 from layers.semantic.learning import learn
 from layers.semantic.models import BY_KEY, Attribute, Card, Kind
 from layers.semantic.profile import current_cards
@@ -125,7 +125,7 @@ def write_value(
     at = at or timezone.localtime(timezone=subject.workspace.zone)
     held = _changeable(subject, attribute, agent_id)
     is_change = not attribute.many and not any(_has(card, value) for card in held)
-    text = _sentence(attribute.key, key, value, many=attribute.many)
+    text = sentence_for(attribute.key, key, value, many=attribute.many)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     # Not `write_card`, which would read a value such as "this week" or "maybe" as the card's own end or doubt.
     statement = Statement(
@@ -163,15 +163,6 @@ def remove_value(
     return ended
 
 
-def value_in(text: str, card: Card) -> str | None:
-    """The value in a new text for a card that was written by key, if it is worded as such cards are."""
-    for many in (True, False):
-        opening, _, closing = _sentence(card.attribute, card.details[BY_KEY], "\0", many=many).partition("\0")
-        if text[: len(opening)].lower() == opening.lower():
-            return text[len(opening) :].removesuffix(closing).strip()
-    return None
-
-
 def _changeable(subject: Subject, attribute: Attribute, agent_id: str | None) -> list[Card]:
     """The current cards under the key that this agent may end. None is a person, who may end them all."""
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
@@ -184,7 +175,7 @@ def _described(workspace: Workspace, description: str) -> str:
 
 def _guarded(workspace: Workspace, attribute: Attribute, value: str, *, key: str = "") -> tuple[str, str]:
     """It is judged in its sentence, since only the key tells that "hunter2" is a password."""
-    opening = _sentence(attribute.key, key, "\0", many=attribute.many).partition("\0")[0]
+    opening = sentence_for(attribute.key, key, "\0", many=attribute.many).partition("\0")[0]
     rules = policy_of(workspace).privacy
     whole = guard(opening + value, rules=rules)
     return whole.text.removeprefix(opening), whole.sensitivity
@@ -194,18 +185,10 @@ def _has(card: Card, value: str) -> bool:
     return canonical(card.value) == canonical(value.strip())
 
 
-def _sentence(attribute: str, key: str, value: str, *, many: bool) -> str:
-    name = key if has_chinese(key) else attribute
-    if has_chinese(name):
-        return f"{name}：{value}" if many else f"我的{name}是{value}。"
-    return f"{name[0].upper()}{name[1:]}: {value}" if many else f"My {name} is {value.removesuffix('.')}."
-
-
 def _kind(name: str) -> str:
     """The kind that the user's own words for it would get: an allergy is a constraint, whoever reports it."""
     if name in role_words():
         return Kind.RELATION
     if name.startswith("favourite "):
         return Kind.PREFERENCE
-    predicates = lexicon.table("predicates")["predicate"]
-    return next((one["kind"] for one in predicates if one["attribute"] == name and "kind" in one), Kind.PROFILE)
+    return Kind.CONSTRAINT if name in ("allergy", "diet", "medication", "budget") else Kind.PROFILE

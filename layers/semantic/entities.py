@@ -109,7 +109,7 @@ class World:
             return _thing_among(known, step.role, loosely) or self._new(step.role, type, named=False)
         if step.name:
             return self._by_name(step, type, unnamed=[] if attributes.is_one_of_many(step.role) else known)
-        is_clear = len(known) == 1 or (known and attributes.cardinality(step.role) != attributes.Cardinality.MANY)
+        is_clear = len(known) == 1 or (known and attributes.is_one_at_a_time(step.role))
         if is_clear and (loosely or not attributes.is_one_of_many(step.role)):
             return known[0]
         return self._new(step.role, type, named=False)

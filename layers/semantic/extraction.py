@@ -1,35 +1,30 @@
 """Finding the lasting statements in a user's own turns."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory
 from layers.language.domains import statement_domains
+from layers.language.entities import find_entities
 from layers.language.salience import confidence
-from layers.language.sentences import sentence_spans
-from layers.language.sifting import sift
-from layers.language.statements.claim import SOMEONE, Claim, Marker, Referent
-from layers.language.statements.directives import is_offhand
-from layers.language.statements.endings import may_be_anothers
-from layers.language.statements.gate import Verdict, asserted_sentences, judge
-from layers.language.statements.parsing import parse
-from layers.language.statements.pronouns import brings_in_another, with_person
-from layers.language.statements.replies import read_reply, with_question
-from layers.language.statements.subjects import person_in, with_referent
+from layers.language.sentences import Span, sentences
+from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent
+from layers.language.statements.kinds import Act
+from layers.language.statements.subjects import person_in, role_in
+from layers.language.statements.voice import Voice, voice_of
 from layers.semantic import validity
-from layers.semantic.models import Kind
 from layers.semantic.statement import Statement
 from layers.working.models import Message
 
-SHORT_TURN = 100
+# A longer turn is read without the end of the message before, unless that is a question.
+SHORT_TURN = 60
+# How much of a role-play's opening, or of a long message's, is read before a later part.
+OPENING = 100
 # How many messages back a "she" may point.
 PRONOUN_REACH = 2
-# A sentence with a known shape needs this share of the usual probability. Tastes are often mere manners.
-SHAPED_SHARE = {Kind.PREFERENCE.value: 0.4, Kind.PLAN.value: 0.1, Kind.DECISION.value: 0.1}
-SHAPED_SHARE_OTHERWISE = 0.02
 
 
 @dataclass(frozen=True)
@@ -48,36 +43,44 @@ class Turn:
         return self.message.at.astimezone(timezone(self.message.utc_offset))
 
 
-def find_statements(
-    turns: Sequence[Turn], embeddings: Embeddings, *, least_probability: float, earlier: Sequence[Turn] = ()
-) -> list[Statement]:
+def read_turns(
+    turns: Sequence[Turn], *, least: float, earlier: Sequence[Turn] = (), role_play: str = ""
+) -> list[Reading]:
     """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation.
 
-    The `earlier` ones are read only for whom they name.
+    The `earlier` ones are read only for whom they name. `role_play` are the words that opened one before them.
     """
-    read = [*earlier, *turns]
-    sentences = [asserted_sentences(turn.episode.text, turn.asked) for turn in read]
-    embeddings.start([sentence for found in sentences for sentence in found])
-    found: list[tuple[Turn, Claim, str]] = []
-    own = {turn.message.position for turn in read}
-    for turn, asserted in zip(read, sentences, strict=True):
-        last = _last_mentioned(found, turn, follows_own=turn.message.position - 1 in own)
-        found += [(turn, claim, kind) for claim, kind in _claims(turn, asserted, last, embeddings, least_probability)]
-    found = [one for one in found if one[0] not in earlier]
-    embeddings.start([claim.text for _, claim, _ in found if not claim.amends])
-    return [statement_of(turn, claim, kind, embeddings) for turn, claim, kind in found]
+    every, reader = [*earlier, *turns], inference.reader()
+    begun = reader.start([_input(turn, role_play) for turn in every])
+    own = {turn.message.position for turn in every}
+    read: list[tuple[Turn, Reading]] = []
+    for place, turn in enumerate(every):
+        last = _last_mentioned(read, turn, follows_own=turn.message.position - 1 in own)
+        reading = begun[place].reading(least, asked=turn.asked, last_mentioned=last)
+        read.append((turn, reading))
+        if (opening := role_play_in(turn, reading)) and not role_play:
+            role_play = opening
+            begun[place + 1 :] = reader.start([_input(later, role_play) for later in every[place + 1 :]])
+    return [reading for _, reading in read[len(earlier) :]]
+
+
+def role_play_in(turn: Turn, reading: Reading) -> str:
+    """The words with which it opens one, if it does."""
+    starts = [one.span.start for one in reading.requests if one.act == Act.PRETEND]
+    return turn.episode.text[starts[0] :][:OPENING] if starts else ""
+
+
+def statements_in(turns: Sequence[Turn], readings: Sequence[Reading], embeddings: Embeddings) -> list[Statement]:
+    found = [(turn, one, claim) for turn, one in zip(turns, readings, strict=True) for claim in one.claims]
+    embeddings.start([claim.text for _, _, claim in found])
+    return [statement_of(turn, claim, claim.kind, embeddings, speaker=one.speaker) for turn, one, claim in found]
 
 
 def domains_of(text: str, embeddings: Embeddings) -> list[str]:
     return statement_domains(text, embeddings.of([text])[0], inference.heads())
 
 
-def kind_of(claim: Claim, verdict: Verdict) -> str:
-    """A standing order may be worded like a taste: "I prefer short answers"."""
-    return verdict.kind if verdict.kind == Kind.INSTRUCTION.value or not claim.kind else claim.kind
-
-
-def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) -> Statement:
+def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:
     claim, kind, until = validity.timed(claim, kind, turn.at)
     return Statement(
         claim=claim,
@@ -85,9 +88,9 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) ->
         at=turn.at,
         said_on=turn.message.said_on,
         firmness=confidence(claim.text),
-        domains=[] if claim.amends else domains_of(claim.text, embeddings),
+        domains=domains_of(claim.text, embeddings),
         valid_until=until,
-        speaker=turn.message.name,
+        speaker=turn.message.name or speaker,
         episode=turn.episode,
         message_id=turn.message.pk,
         agent_id=turn.message.agent_id,
@@ -96,66 +99,30 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings) ->
     )
 
 
-def _last_mentioned(found: list[tuple[Turn, Claim, str]], turn: Turn, *, follows_own: bool) -> Referent:
+def _input(turn: Turn, role_play: str) -> tuple[str, Voice, str]:
+    """A part of a long message may lie within a quotation or a paste that began in another."""
+    text, whole = turn.episode.text, turn.message.text
+    start = whole.find(text)
+    voice = voice_of(whole).part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
+    if start > 0:
+        before = voice_of(whole).text[: min(start, OPENING)].strip()
+    else:
+        is_short = len(text) <= SHORT_TURN or role_play
+        before = turn.asked or ("".join(sentences(turn.follows)[-1:])[-OPENING:] if is_short else "")
+    return text, voice, "\n".join(filter(None, [role_play, before]))
+
+
+def _last_mentioned(read: list[tuple[Turn, Reading]], turn: Turn, *, follows_own: bool) -> Referent:
     """Whom "she" would mean: the person whom the same speaker has just talked about, if no one has come up since."""
-    for earlier, claim, _ in reversed(found[-2:]):
+    for earlier, reading in reversed(read[-PRONOUN_REACH - 1 :]):
         back = turn.message.position - earlier.message.position
         near = earlier.message.conversation_id == turn.message.conversation_id and back <= PRONOUN_REACH
         near = near and (turn.episode.is_sealed or not earlier.episode.is_sealed)
-        if near and earlier.message.name == turn.message.name:
-            has_moved_on = back > 1 and (follows_own or brings_in_another(turn.follows, earlier.episode.text))
-            return SOMEONE if has_moved_on else person_in(claim) or SOMEONE
+        if near and reading.claims and earlier.message.name == turn.message.name:
+            has_moved_on = back > 1 and (follows_own or _brings_in_another(turn.follows, earlier.episode.text))
+            return SOMEONE if has_moved_on else person_in(reading.claims[-1]) or SOMEONE
     return SOMEONE
 
 
-def _claims(
-    turn: Turn, asserted: list[str], last: Referent, embeddings: Embeddings, least: float
-) -> Iterator[tuple[Claim, str]]:
-    text = turn.episode.text
-    if turn.asked and (reply := read_reply(text, turn.asked)):
-        yield reply, reply.kind
-        return
-    if amendment := _amendment(text):
-        yield amendment, Kind.PLAN
-        return
-    for sentence in asserted:
-        before = text.partition(sentence)[0]
-        if is_offhand(sentence) and (turn.asked or sift(before).said):
-            continue
-        meant = with_person(sentence, last)
-        verdict = judge(meant, embeddings.of([meant])[0], inference.heads(), turn.asked)
-        # An earlier sentence is read all the same, for whom a later "she" would mean.
-        if verdict.probability < least * SHAPED_SHARE_OTHERWISE and sentence is asserted[-1]:
-            return
-        for claim in parse(sentence, before=before, last_mentioned=last):
-            claim, last = with_referent(claim, last), person_in(claim) or last
-            if (
-                claim.amends
-                or may_be_anothers(claim, turn.follows)
-                or verdict.probability < least * _share_needed(claim)
-            ):
-                continue
-            if (verdict.needs_question and not claim.kind) or (turn.asked and claim.about == SOMEONE):
-                claim = replace(claim, text=with_question(turn.asked, claim.text))
-            yield _as_it_stands_now(claim), kind_of(claim, verdict)
-
-
-def _share_needed(claim: Claim) -> float:
-    if not claim.kind:
-        return 1
-    return SHAPED_SHARE_OTHERWISE if claim.reworded else SHAPED_SHARE.get(claim.kind, SHAPED_SHARE_OTHERWISE)
-
-
-def _amendment(text: str) -> Claim | None:
-    """It is no statement by itself, so the gate is not asked: it counts only if it fits a card."""
-    if len(text) > SHORT_TURN:
-        return None
-    last = sentence_spans(text)[-1]
-    return next((claim for claim in parse(last.of(text), before=text[: last.start]) if claim.amends), None)
-
-
-def _as_it_stands_now(claim: Claim) -> Claim:
-    """ "I used to like opera" is a present fact about a taste."""
-    if claim.past and claim.attribute in ("likes", "prefers", "does"):
-        return replace(claim, past=False, stance=-claim.stance, marker=Marker.CHANGE)
-    return claim if claim.kind else replace(claim, past=False)
+def _brings_in_another(reply: str, said: str) -> bool:
+    return role_in(reply) not in ("", role_in(said)) or any(name not in said for name in find_entities(reply))

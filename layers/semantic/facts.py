@@ -1,24 +1,30 @@
-"""Stored cards as the facts that `comparison` works on."""
+"""Stored cards and new statements as the facts that `comparison` works on."""
 
 from functools import lru_cache
 
+from layers.core import inference
 from layers.core.embeddings import Embeddings
+from layers.core.models import Workspace
+from layers.core.policy import policy_of
 from layers.semantic.comparison import Fact, Rules
 from layers.semantic.models import BY_KEY, Attribute, Card
+from layers.semantic.statement import Statement
 
 # A fact remembers its own terms, which would otherwise be worked out again for every new statement.
 _fact = lru_cache(maxsize=4096)(Fact)
 
 
 def fact_of(card: Card) -> Fact:
-    claimed = (card.attribute, card.value, card.stance, card.context, card.marker)
-    return _fact(card.memory.text, card.about_id, *claimed, BY_KEY in card.details)
+    memory, claimed = card.memory, (card.attribute, card.value, card.stance, card.context, card.marker)
+    return _fact(memory.text, card.about_id, memory.speaker, memory.kind, *claimed, BY_KEY in card.details)
 
 
-def rules_for(embeddings: Embeddings) -> Rules:
-    def similarity(one: str, other: str) -> float:
-        first, second = embeddings.of([one, other])
-        return float(first @ second)
+def fact_stated(statement: Statement, entity: object) -> Fact:
+    claim = statement.claim
+    claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
+    return Fact(claim.text, entity, statement.speaker or "user", statement.kind, *claimed, BY_KEY in statement.details)
 
-    declared = Attribute.objects.filter(workspace_id=embeddings.workspace_id).values_list("key", "many")
-    return Rules(similarity, dict(declared))
+
+def rules_for(workspace: Workspace, embeddings: Embeddings) -> Rules:
+    declared = Attribute.objects.filter(workspace=workspace).values_list("key", "many")
+    return Rules(lambda pairs: inference.judge().odds(pairs), embeddings.of, dict(declared), policy_of(workspace).cards)

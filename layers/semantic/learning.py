@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
@@ -14,12 +14,11 @@ from layers.core.models import ReviewItem, State, Subject
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Marker
-from layers.language.statements.endings import Over
 from layers.semantic import amending, bookkeeping, cards
-from layers.semantic.comparison import Fact, Link, Rules, compare
+from layers.semantic.comparison import Fact, Rules
 from layers.semantic.entities import Edge, World
-from layers.semantic.facts import fact_of, rules_for
-from layers.semantic.models import BY_KEY, Card, Entity, Kind
+from layers.semantic.facts import fact_of, fact_stated, rules_for
+from layers.semantic.models import Card, Entity, Kind
 from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.sharing import changeable_by, readable_by
 from layers.semantic.statement import Statement
@@ -41,24 +40,23 @@ class _Learner:
     def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
         self.workspace, self.embeddings, self.actor = subject.workspace, embeddings, actor
         self.policy = policy_of(subject.workspace)
-        self.rules: Rules = rules_for(embeddings)
+        self.rules: Rules = rules_for(subject.workspace, embeddings)
         self.world = World(subject.workspace_id, subject.pk)
         kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(
             memory__state=State.ARCHIVED, memory__forgotten=None
         )
         self.cards = {card.pk: card for card in kept.exclude(memory__kind=Kind.PORTRAIT).order_by("pk")}
+        self.message_of: dict[UUID, int | None] = {}
 
     def take(self, statement: Statement) -> Card | None:
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
         self.world.readable = readable_by(self.workspace, statement.agent_id, through="card__memory")
-        amended = (amending.amend if statement.claim.amends else amending.retarget)(statement, visible)
-        if statement.claim.amends and not amended:
-            return None
+        amended = amending.amend(statement, visible) if statement.claim.amends else None
         statement, target = amended or (statement, None)
         speaker = self.world.speaker(statement.speaker)
         entity, about_id, edges = self._find_referent(statement, speaker, target)
         plan = self._plan(statement, about_id, visible, target)
-        if statement.claim.only_ends and not (plan.replaces or plan.disputes or plan.confirms):
+        if (statement.claim.only_ends or statement.claim.amends) and not (plan.replaces or plan.confirms):
             return None
         if statement.origin == Card.Origin.LLM:
             if plan.confirms:  # reading the same words twice is no evidence
@@ -76,7 +74,7 @@ class _Learner:
             entity = speaker if about_id == speaker.pk else None if statement.is_sealed else entity
             statement = replace(statement, about_id=about_id)
             card = cards.create_card(statement=statement, entity=entity, embeddings=self.embeddings, actor=self.actor)
-            self.cards[card.pk] = card
+            self.cards[card.pk], self.message_of[card.pk] = card, statement.message_id
             self.world.link(card, statement.claim, speaker, edges)
         self._carry_out(plan, card, statement)
         return card
@@ -98,29 +96,29 @@ class _Learner:
     def _plan(
         self, statement: Statement, about_id: UUID | None, visible: list[Card], target: Card | None
     ) -> Plan[Card]:
-        claim = statement.claim
-        claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
-        new = Fact(claim.text, about_id, *claimed, BY_KEY in statement.details)
+        claim, new = statement.claim, fact_stated(statement, about_id)
         if claim.past:
             return self._plan_for_the_past(new, statement, visible)
-        if claim.attribute == Over.PLAN:  # an appointment is an entity of its own, so whose it is must be asked
-            visible = [card for card in visible if card.memory.speaker == (statement.speaker or "user")]
-        held = [
-            Held(
-                card, fact_of(card), card.last_said_at, card.memory.state == State.DISPUTED, _ended_at(card, statement)
-            )
-            for card in visible
-        ]
-        drift_after = timedelta(days=self.policy.cards.drift_after_days)
-        plan = reconcile(new, statement.at, held, self.rules, drift_after=drift_after, replaces=claim.replaces)
+        plan = reconcile(new, statement.at, [self._held(card, statement) for card in visible], self.rules)
         if target and target is not plan.confirms:
             ending = Ending.CORRECTION if claim.marker == Marker.CORRECTION else Ending.PARTIAL
-            plan.replaces = [(target, ending), *(pair for pair in plan.replaces[1:] if pair[0] is not target)]
+            plan.replaces = [(target, ending), *(pair for pair in plan.replaces if pair[0] is not target)]
+            plan.disputes = [card for card in plan.disputes if card is not target]
         return plan
+
+    def _held(self, card: Card, statement: Statement) -> Held[Card]:
+        return Held(
+            card,
+            fact_of(card),
+            card.last_said_at,
+            disputed=card.memory.state == State.DISPUTED,
+            ended_at=_ended_at(card, statement),
+            same_message=statement.message_id is not None and self.message_of.get(card.pk) == statement.message_id,
+        )
 
     def _plan_for_the_past(self, new: Fact, statement: Statement, visible: list[Card]) -> Plan[Card]:
         """ "I used to live in Bergen" clashes with no other home, but ends a card that says that I still do."""
-        same = [card for card in visible if compare(fact_of(card), replace(new, marker=""), self.rules) is Link.SAME]
+        same = [card for card in visible if _fills_alike(fact_of(card), new)]
         return Plan(
             confirms=next((card for card in same if card.ending == Ending.PAST), None),
             replaces=[(card, Ending.CHANGE) for card in same if not card.ending and card.last_said_at <= statement.at],
@@ -131,7 +129,7 @@ class _Learner:
             if old.ending and old.curated:  # a person ended it, and late news of an earlier end changes nothing
                 continue
             cards.end_card(card=old, ending=ending, at=statement.at, successor=card, actor=self.actor)
-            bookkeeping.file_item(bookkeeping.REPLACEMENT, old, card, state=ReviewItem.State.NOTICE)
+            bookkeeping.file_item(bookkeeping.REPLACEMENT, old, card, ReviewItem.State.NOTICE, plan.odds.get(old))
             if ending == Ending.PARTIAL:
                 amending.inherit_sources(card, old)
         if not card.ending:
@@ -139,7 +137,7 @@ class _Learner:
         if not card.ending:
             for rival in plan.disputes:
                 older, newer = sorted([rival, card], key=lambda one: one.last_said_at)
-                bookkeeping.file_item(bookkeeping.CONFLICT, older, newer)
+                bookkeeping.file_item(bookkeeping.CONFLICT, older, newer, odds=plan.odds.get(rival))
         if card.ending or card.context or plan.replaces or plan.disputes:
             touched = [card, *plan.disputes, *(old for old, _ in plan.replaces)]
             for fresh in bookkeeping.refresh(touched, actor=self.actor):
@@ -153,15 +151,19 @@ class _Learner:
             later, ending = min(plan.overtaken_by, key=lambda pair: pair[0].memory.at)
             at = later.memory.at if later.memory.at > statement.at else later.last_said_at
             cards.end_card(card=card, ending=ending, at=at, successor=later, actor=self.actor)
-            bookkeeping.file_item(bookkeeping.REPLACEMENT, card, later, state=ReviewItem.State.NOTICE)
+            bookkeeping.file_item(bookkeeping.REPLACEMENT, card, later, ReviewItem.State.NOTICE, plan.odds.get(later))
         elif until and until <= timezone.now():
             cards.end_card(card=card, ending=Ending.EXPIRED, at=until, actor=self.actor)
+
+
+def _fills_alike(one: Fact, other: Fact) -> bool:
+    return (one.entity, one.attribute, one.key, one.stance) == (other.entity, other.attribute, other.key, other.stance)
 
 
 def _only_proposing(plan: Plan[Card]) -> Plan[Card]:
     """An LLM's card ends no other. What it would have replaced, it disputes."""
     rivals = [*plan.disputes, *(card for card, _ in plan.replaces if not card.ending)]
-    return Plan(disputes=rivals, overtaken_by=plan.overtaken_by)
+    return Plan(disputes=rivals, overtaken_by=plan.overtaken_by, odds=plan.odds)
 
 
 def _ended_at(card: Card, statement: Statement) -> datetime | None:

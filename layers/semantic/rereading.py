@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import datetime, time, timezone
 from typing import Any
 
+from layers.core import inference
 from layers.language.dates import pointed_to
 from layers.language.questions import is_question
-from layers.language.statements.claim import SOMEONE, Claim
-from layers.language.statements.parsing import parse
-from layers.language.statements.replies import ANSWERED, read_reply
-from layers.language.statements.subjects import read_path
-from layers.semantic import declared, validity
+from layers.language.statements.claim import ANSWERED, Claim
+from layers.language.statements.subjects import referent_named
+from layers.semantic import validity
 from layers.semantic.entities import World
+from layers.semantic.keyed import value_in
 from layers.semantic.models import BY_KEY, Card, Kind
 
 WHO_IS_MEANT = re.compile(r"\((?P<who>[^()]{1,100})\) (?P<said>.+)")
@@ -21,13 +21,13 @@ WHO_IS_MEANT = re.compile(r"\((?P<who>[^()]{1,100})\) (?P<said>.+)")
 def claim_in(text: str) -> Claim:
     """Several facts, or one about the past, fill no attribute: a change to one would take the others with it."""
     question, _, answer = text.partition(ANSWERED)
-    said = answer if answer and is_question(question) else text
-    if said != text and (reply := read_reply(answer, question)):
-        return reply
+    question, said = (question, answer) if answer and is_question(question) else ("", text)
     meant = WHO_IS_MEANT.fullmatch(said)
-    claims = parse(meant["said"] if meant else said, last_mentioned=read_path(meant["who"]) if meant else SOMEONE)
-    is_one = len(claims) == 1 and not claims[0].amends and not (claims[0].past and claims[0].attribute)
-    return replace(claims[0], text=text, past=False, only_ends=False) if is_one else Claim(text, value=text)
+    claims = inference.reader().claims_in(meant["said"] if meant else said, before=question)
+    if len(claims) != 1 or claims[0].past:
+        return Claim(text, value=text, kind=claims[0].kind if claims else "")
+    about = (*referent_named(meant["who"]), *claims[0].about) if meant else claims[0].about
+    return replace(claims[0], text=text, about=about, value=claims[0].value or text, amends=False)
 
 
 def read_again(card: Card, text: str) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def read_again(card: Card, text: str) -> dict[str, Any]:
 
 def _by_key(card: Card, text: str) -> Claim:
     read = claim_in(text)
-    value = declared.value_in(text, card)
+    value = value_in(text, card)
     if not value and read.attribute == card.attribute:
         return Claim(text, attribute=card.attribute, value=read.value, stance=read.stance)
     return Claim(text, attribute=card.attribute, value=value or text)

@@ -8,11 +8,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from layers.core.models import Layer, Memory, State, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.models.owners import owned_by
+from layers.core.policy import policy_of
 from layers.episodic.reading import end_of, question_put
 from layers.language.queries import has_third_person
-from layers.semantic.extraction import PRONOUN_REACH, Turn
+from layers.language.statements.claim import Reading
+from layers.semantic.extraction import OPENING, PRONOUN_REACH, Turn, read_turns, role_play_in
 from layers.semantic.models import Evidence
-from layers.working.models import Message, Role, Source
+from layers.working.models import Conversation, Message, Role, Source
 
 # One "she" may follow another for a few turns before the name is reached.
 MESSAGES_BACK, MOST_EARLIER = 12, 8
@@ -49,10 +51,34 @@ def posts_of(subject: Subject, holding: Memory | None = None) -> Iterator[list[T
             yield _with_questions(turns, conversation)
 
 
-def leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:
-    """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
+def readings_of(subject: Subject, turns: Sequence[Turn]) -> list[Reading]:
+    """For consecutive turns of one conversation, each read in the light of those before it."""
     if not turns:
         return []
+    least = policy_of(subject.workspace).cards.least_probability
+    return read_turns(
+        turns, least=least, earlier=_leading_up_to(subject, turns), role_play=_role_play(turns[0].message)
+    )
+
+
+def note_role_play(turns: Sequence[Turn], readings: Sequence[Reading]) -> None:
+    """So that the conversation's later posts are read as part of it."""
+    for turn, reading in zip(turns, readings, strict=True):
+        if role_play_in(turn, reading):
+            Conversation.objects.filter(pk=turn.message.conversation_id).update(role_play_from=turn.message.position)
+
+
+def _role_play(message: Message) -> str:
+    """The opening of the one that the message may be part of."""
+    start = message.conversation.role_play_from
+    if start is None or start >= message.position:
+        return ""
+    opening = message.conversation.messages.filter(position=start).first()
+    return opening.text[:OPENING] if opening else ""
+
+
+def _leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:
+    """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
     first = turns[0].message
     opening = (turn for turn in turns if turn.message.position < first.position + PRONOUN_REACH)
     if not any(has_third_person(turn.episode.text) for turn in opening):

@@ -7,10 +7,11 @@ from datetime import date, datetime, time, timedelta
 from django.utils import timezone
 
 from layers.core.errors import InvalidInput
+from layers.language.cues import narrow
 from layers.language.dates import find_periods
 from layers.language.statements.claim import Claim
 from layers.language.statements.grammar import phrase
-from layers.language.statements.parsing import spelled_out
+from layers.semantic.comparison import UNTIL
 from layers.semantic.models import Kind
 
 # For a passing state that names no end.
@@ -33,9 +34,10 @@ def check_not_ahead(at: datetime | None) -> None:
 
 def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime | None]:
     """The claim, its kind and its end, if any. A passing state is a context, and replaces nothing lasting."""
-    if claim.attribute != "details" and kind != Kind.PLAN and (until := stated_end(claim.text, at)):
+    may_pass = kind in (Kind.STATE, Kind.INSTRUCTION) or (kind != Kind.PLAN and not claim.marker)
+    if may_pass and (until := stated_end(claim.text, at)):
         return (
-            replace(claim, context=f"until {until.date() - timedelta(days=1)}"),
+            replace(claim, context=f"{UNTIL}{until.date() - timedelta(days=1)}"),
             kind if kind == Kind.INSTRUCTION else Kind.STATE,
             until,
         )
@@ -44,13 +46,13 @@ def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime |
     return (
         claim,
         kind,
-        (plan_ends(claim.text, at) or (None if claim.kind else at + PLAN_LASTS)) if kind == Kind.PLAN else None,
+        (plan_ends(claim.text, at) or (None if claim.about else at + PLAN_LASTS)) if kind == Kind.PLAN else None,
     )
 
 
 def stated_end(text: str, at: datetime) -> datetime | None:
     """The end of "this week" or "until Friday". "I moved this week" is an event, and has none."""
-    words = spelled_out(text)
+    words = narrow(text)
     found = phrase("passing").search(words)
     if not found or (_AN_EVENT.search(words) and not re.search(r"(?i)until|till|到", found[0])):
         return None

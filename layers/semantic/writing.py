@@ -6,17 +6,15 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.guarding import guard
 from layers.core.models import Sensitivity, Subject
 from layers.core.policy import policy_of
 from layers.core.remarks import in_the_clear
 from layers.language.salience import confidence
-from layers.language.statements.gate import judge
 from layers.semantic import validity
 from layers.semantic.editing import checked_text
-from layers.semantic.extraction import domains_of, kind_of
+from layers.semantic.extraction import domains_of
 from layers.semantic.learning import learn
 from layers.semantic.models import Card, Kind
 from layers.semantic.rereading import claim_in
@@ -45,7 +43,7 @@ def write_card(
     text, at = guarded.text, at or timezone.localtime(timezone=subject.workspace.zone)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     claim = claim_in(text)
-    guessed = kind_of(claim, judge(text, embeddings.of([text])[0], inference.heads()))
+    guessed = claim.kind or Kind.PROFILE
     # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
     lasting = guessed if guessed not in (Kind.STATE, Kind.PLAN) else Kind.PROFILE
     claim, timed_kind, until = validity.timed(claim, kind or lasting, at)

@@ -25,6 +25,7 @@ class Conversation(models.Model):
         Memory, models.SET_NULL, null=True, related_name="summary_of", verbose_name=_("summary")
     )
     summary_due = models.BooleanField(default=False)
+    role_play_from = models.PositiveIntegerField(null=True, help_text="The position of the message that opened one.")
 
     class Meta:
         verbose_name = _("conversation")

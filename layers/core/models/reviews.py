@@ -26,6 +26,7 @@ class ReviewItem(models.Model):
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.OPEN)
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="reviews", help_text="Of two, the older.")
     other = models.ForeignKey(Memory, models.CASCADE, null=True, related_name="reviews_as_other")
+    odds = models.JSONField(null=True, editable=False, help_text="The judge's, if it was asked about the two.")
     snoozed_until = models.DateTimeField(_("snoozed until"), null=True)
     note = models.TextField(_("note"), blank=True)
     decision = models.CharField(_("decision"), max_length=32, blank=True)

@@ -1,7 +1,6 @@
 """What we know of attributes without being told: their usual names, and how many values each holds."""
 
 import re
-from enum import StrEnum
 from functools import cache
 
 from layers.language import lexicon
@@ -11,15 +10,7 @@ from layers.language.statements.grammar import role_words
 FILE = "attributes"
 _FAVOURITE = re.compile(r"^(?:favou?rite|preferred|go-to) |^最(?:喜欢|爱)[吃喝看听]?的")
 _NEWNESS = re.compile(r"\b(?:new|current|old|previous|former|correct|real|actual)\b ?|^新的?|^现在的")
-_REMARK = re.compile(r"(?:so|very|too|not|to|that|[a-z]+ing)\b")
 _TOOL_WORDS = 4
-_COUNT = "number of "
-
-
-class Cardinality(StrEnum):
-    FIXED = "fixed"
-    CHANGING = "changing"
-    MANY = "many"
 
 
 def bare(phrase: str) -> str:
@@ -38,14 +29,6 @@ def attribute_named(phrase: str) -> str:
     return phrase if is_noun or re.search(f"(?:{lexicon.table(FILE)['nouns_zh']})$", phrase) else ""
 
 
-def can_be_value(attribute: str, value: str) -> bool:
-    """A remark is no value: "My job is stressful" names no job."""
-    if _REMARK.match(value) and not attribute.startswith("favourite"):
-        return False
-    is_concrete = re.search(r"^(?:an?|the) |[\dA-Z@]", value) or not value.isascii()
-    return bool(is_concrete) or attribute.rpartition(" ")[2] not in lexicon.words(FILE, "concrete")
-
-
 def asked_by(attribute: str) -> str:
     """The words that a question about this attribute is likely to have."""
     table = lexicon.table(FILE)
@@ -53,10 +36,6 @@ def asked_by(attribute: str) -> str:
         return ""
     synonyms = [*table["synonyms"].get(attribute, []), *(w for w, role in role_words().items() if role == attribute)]
     return " ".join([attribute, table["asked_by"].get(attribute, ""), *synonyms])
-
-
-def count_of(noun: str) -> str:
-    return _COUNT + noun
 
 
 def tool_category(value: str) -> str:
@@ -73,18 +52,13 @@ def is_tool(attribute: str) -> bool:
     return attribute in _tools()
 
 
-@cache
-def cardinality(attribute: str) -> Cardinality:
-    table, roles = lexicon.table(FILE), lexicon.table("roles")
-    if attribute in table["fixed"] or attribute in ("mother", "father"):
-        return Cardinality.FIXED
-    if attribute in table["tools"] or (attribute in role_words() and attribute not in roles["only"]):
-        return Cardinality.MANY
-    known = (
-        attribute in lexicon.words(FILE, "changing") or attribute in table["single_tools"] or attribute in roles["only"]
-    )
-    is_one = known or attribute.startswith(_COUNT) or attribute_named(attribute)
-    return Cardinality.CHANGING if is_one else Cardinality.MANY
+def is_fixed(attribute: str) -> bool:
+    """Whether it has one value for good, so that a second is a conflict however late it comes."""
+    return attribute in lexicon.table(FILE)["fixed"] or attribute in ("mother", "father")
+
+
+def is_one_at_a_time(role: str) -> bool:
+    return role in lexicon.table("roles")["only"]
 
 
 def relation_for(attribute: str) -> tuple[str, str] | None:

@@ -1,18 +1,25 @@
-"""What a statement claims, in a form in which two statements can be compared."""
+"""What the reader finds in a turn: claims, and requests about what is remembered."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from layers.language.sentences import Span
+from layers.language.statements.kinds import Act
+
+# Between a question and the answer that needs it, in a card's text.
+ANSWERED = " — "
+# The attribute of a plan, whose value is its day, time or place.
+DETAILS = "details"
 
 
 class Marker(StrEnum):
     """What the speaker says about how this relates to what they said before."""
 
     NONE = ""
-    CHANGE = "change"  # "now", "new", "any more": a one-valued attribute has a new value
-    SWITCH = "switch"  # "switched to", "instead": this takes the place of something, even among many
-    CLARIFICATION = "clarification"  # "actually", "to be clear"
-    CORRECTION = "correction"  # "that was a typo": what came just before was never true
+    CHANGE = "change"  # something has changed or ended
+    CLARIFICATION = "clarification"  # it picks one side of a conflict
+    CORRECTION = "correction"  # what was said before was never true
 
 
 class Step(NamedTuple):
@@ -33,23 +40,45 @@ class Claim:
     text: str
     about: Referent = SPEAKER
     attribute: str = ""
-    """Empty if the sentence has no shape that we know. Its words are then its value."""
+    """Empty if it fills none that has a name."""
     value: str = ""
     stance: int = 1
     """-1 for a dislike or a denial."""
     context: str = ""
     marker: Marker = Marker.NONE
-    replaces: str = ""
-    """The old value, where the speaker names it."""
     past: bool = False
     """It was once so, and is no longer."""
     kind: str = ""
-    """The kind of card, where the shape alone shows that the sentence is lasting."""
     amends: bool = False
     """It has no subject, and changes a detail of something said before: "Make it 9 instead"."""
     only_ends: bool = False
-    """It is worth a card only if it ends one: "You can suggest horror films again", but not "You can try again"."""
-    reworded: bool = field(default=False, compare=False)
-    """It was read through a plainer wording of the whole, so its clauses mean nothing apart."""
+    """It tells of a change and may well not last, so it is worth a card only if it ends one."""
     mentions: tuple[Referent, ...] = field(default=(), compare=False)
     """Relatives and the like whom it names in passing."""
+
+
+@dataclass(frozen=True)
+class Request:
+    act: Act
+    span: Span
+    what: str
+    """The words for what is to be forgotten. Empty if it is what was just said."""
+    odds: float
+
+
+class Sentence(NamedTuple):
+    """How one sentence was read."""
+
+    span: Span
+    odds: float
+    """That it holds a claim or a request."""
+    kinds: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    sentences: tuple[Sentence, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    requests: tuple[Request, ...] = ()
+    speaker: str = ""
+    """A name that stands before the text, as in "[Ola]: hello"."""

@@ -8,6 +8,7 @@ from layers.language import lexicon
 from layers.language.cues import fold, narrow
 from layers.language.dates import find_periods
 from layers.language.sentences import Span
+from layers.language.statements.figures import figures
 from layers.language.statements.grammar import FILE, compiled
 
 _A_LEAP_YEARS_END = date(2024, 12, 31)
@@ -34,6 +35,12 @@ def find_details(text: str) -> dict[str, Span]:
 def detail_values(text: str) -> dict[str, str]:
     """Each detail in one spelling, so that "3 May" is "May 3rd" and 五月三日."""
     return {name: _spelled(name, fold(span.of(text))) for name, span in find_details(text).items()}
+
+
+def numbers_in(text: str) -> set[str]:
+    """In digits, however they are spelled. "One" is left out, since it is as often an article."""
+    spelled = _NUMERAL.sub(lambda word: f" {_NUMERALS[word[0]]} " if word[0] in _NUMERALS else word[0], fold(text))
+    return set(figures(spelled)) - {"1"}
 
 
 def without_details(text: str) -> str:

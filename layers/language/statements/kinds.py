@@ -1,4 +1,4 @@
-"""The kinds of lasting statement."""
+"""The kinds of lasting statement, and of act."""
 
 from enum import StrEnum
 
@@ -12,3 +12,12 @@ class Kind(StrEnum):
     PLAN = "plan"
     RELATION = "relation"
     STATE = "state"  # true for days or weeks
+
+
+class Act(StrEnum):
+    """What a user can do in a turn besides stating something."""
+
+    FORGET = "forget"  # asks that something be forgotten
+    PRIVATE = "private"  # says something off the record
+    RETRACT = "retract"  # takes back what was just said
+    PRETEND = "pretend"  # opens a role-play

@@ -6,10 +6,9 @@ from uuid import UUID
 from django.db.models import F, Q
 
 from layers.core.models import Memory, ReviewItem, Revision, State, Subject
-from layers.language.statements.claim import Claim
-from layers.language.statements.parsing import parse
 from layers.semantic import bookkeeping, cards
-from layers.semantic.comparison import Fact, Link, Rules, compare
+from layers.semantic.candidates import nearest
+from layers.semantic.comparison import Fact, Link, Rules, verdicts
 from layers.semantic.models import Card
 from layers.semantic.statement import Statement
 
@@ -36,12 +35,15 @@ class Decisions:
             | Q(pk__in=[pk for state, *pair in self._items if state in ruled_on for pk in pair])
         )
         self.cards: set[UUID] = set(decided.values_list("pk", flat=True))
-        self._rejected = [_fact(claim, speaker) for text, speaker in self._rejected_texts() for claim in parse(text)]
+        self._rejected = [_fact(text, speaker) for text, speaker in self._rejected_texts()]
 
     def reject(self, statement: Statement) -> bool:
         """Whether it would bring back words that a person archived or corrected."""
-        new = _fact(statement.claim, statement.speaker or "user")
-        return any(compare(old, new, self._rules) is Link.SAME for old in self._rejected)
+        new = _fact(statement.claim.text, statement.speaker or "user")
+        near = [self._rejected[place] for place in nearest(new, self._rejected, self._rules)]
+        if any(new.words <= old.words for old in near):  # one clause of it
+            return True
+        return any(one.link is Link.SAME for one in verdicts([(old, new) for old in near], self._rules))
 
     def beyond(self, misread: Collection[UUID]) -> set[UUID]:
         """The decided cards that none of these had replaced or disputed. A better reading may do so again."""
@@ -62,5 +64,5 @@ def standing(ids: Collection[UUID]) -> tuple[set[tuple[UUID, str]], set[UUID]]:
     )
 
 
-def _fact(claim: Claim, speaker: str) -> Fact:
-    return Fact(claim.text, (speaker, claim.about), claim.attribute, claim.value, claim.stance, claim.context, "")
+def _fact(text: str, speaker: str) -> Fact:
+    return Fact(text, speaker, speaker, kind="", attribute="", value=text, stance=1, context="", marker="")

@@ -10,8 +10,8 @@ from layers.core.models.sealing import keyed
 from layers.language.statements.claim import SOMEONE, SPEAKER
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards
-from layers.semantic.comparison import Fact, Link, Rules, compare
-from layers.semantic.facts import fact_of
+from layers.semantic.comparison import Link, Rules, verdicts
+from layers.semantic.facts import fact_of, fact_stated
 from layers.semantic.models import Card, Entity, Evidence
 from layers.semantic.rebuilding.decisions import Decisions, is_withdrawn
 from layers.semantic.rebuilding.reading import Reading
@@ -87,13 +87,9 @@ class Matcher:
         return _makes(statement, card) if evidence is self._first[card.pk] else self._confirms(statement, card)
 
     def _confirms(self, statement: Statement, card: Card) -> bool:
-        claim, old = statement.claim, fact_of(card)
-        marked, unmarked = (
-            Fact(claim.text, old.entity, claim.attribute, claim.value, claim.stance, claim.context, marker)
-            for marker in (claim.marker, "")
-        )
-        pairs = ((old, marked), (marked, old), (old, unmarked))
-        return any(compare(*pair, self._rules) is Link.SAME for pair in pairs)
+        old = fact_of(card)
+        new = fact_stated(statement, old.entity)
+        return any(one.link is Link.SAME for one in verdicts([(old, new), (new, old)], self._rules))
 
     def _settles(self, evidence: Evidence, reading: Reading) -> bool:
         """Whether the episode is spoken for, though it now reads otherwise: by a person, or as a conflict's answer."""

@@ -6,11 +6,10 @@ from uuid import UUID
 
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory, Subject
-from layers.core.policy import policy_of
-from layers.language.statements.replies import LONGEST_ANSWER
-from layers.semantic.extraction import Turn, find_statements
+from layers.semantic.answers import LONGEST_ANSWER
+from layers.semantic.extraction import Turn, statements_in
 from layers.semantic.statement import Statement
-from layers.semantic.turns import leading_up_to, own_words, posts_of
+from layers.semantic.turns import own_words, posts_of, readings_of
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,10 @@ def read_again(
     subject: Subject, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
 ) -> dict[UUID, Reading]:
     """By episode. `advance` is told of each batch's size."""
-    least = policy_of(subject.workspace).cards.least_probability
     readings: dict[UUID, Reading] = {}
     for turns in posts_of(subject, holding=only):
         readings |= {turn.episode.pk: _blank(turn) for turn in turns}
-        earlier = leading_up_to(subject, turns)
-        for statement in find_statements(turns, embeddings, least_probability=least, earlier=earlier):
+        for statement in statements_in(turns, readings_of(subject, turns), embeddings):
             if statement.episode:
                 readings[statement.episode.pk].statements.append(statement)
         advance(len(turns))

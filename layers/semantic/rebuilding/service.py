@@ -1,7 +1,6 @@
 """Rebuilding one user's cards in one transaction. A preview is the same work, rolled back."""
 
 from collections.abc import Callable, Collection, Sequence
-from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
@@ -10,7 +9,6 @@ from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, ReviewItem, State, Subject
-from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards
 from layers.semantic.facts import fact_of, rules_for
@@ -48,7 +46,7 @@ def reextract(
 class _Rebuild:
     def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
         self.subject, self.embeddings, self.actor = subject, embeddings, actor
-        self.rules, self.policy = rules_for(embeddings), policy_of(subject.workspace)
+        self.rules = rules_for(subject.workspace, embeddings)
         self.own = cards.cards_of(subject.workspace_id, subject.pk).order_by("pk")
         self.reason = f"read again by {cards.EXTRACTOR}"
 
@@ -125,8 +123,7 @@ class _Rebuild:
             Held(one, fact_of(one), one.last_said_at, ended_at=one.memory.valid_until if one.ending else None)
             for one in within_reach(card, later.exclude(memory__state=State.ARCHIVED))
         ]
-        drift_after = timedelta(days=self.policy.cards.drift_after_days)
-        plan = reconcile(fact_of(card), card.last_said_at, held, self.rules, drift_after=drift_after)
+        plan = reconcile(fact_of(card), card.last_said_at, held, self.rules)
         if plan.overtaken_by:
             successor, ending = min(plan.overtaken_by, key=lambda pair: pair[0].last_said_at)
             cards.end_card(card=card, ending=ending, at=successor.last_said_at, successor=successor, actor=self.actor)

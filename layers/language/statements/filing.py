@@ -1,0 +1,114 @@
+"""From the reader's tags to claims: a card's own words, and the entity and attribute that it is filed under."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from layers.language.cues import fold, has_chinese
+from layers.language.sentences import Span, sentence_spans, trimmed
+from layers.language.statements import attributes
+from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Marker, Referent, Step
+from layers.language.statements.kinds import Kind
+from layers.language.statements.subjects import mentions, person_in, referent_named, role_in
+from layers.language.statements.tags import Tagged
+
+# The reader's attributes whose value is a person or a pet. The sentence's own word gives the exact role.
+PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")
+# A card takes in the rest of its clause if that is as short as this, since the reader's edges are not exact.
+SHORT_REST, SHORT_REST_IN_CHINESE = 24, 8
+LONGEST_NAME = 3
+_CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|[，；：\n]| [-–—] |[–—]")
+_STOPS = re.compile(r"[.!。！…]*")
+_HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
+_EDGES = " \n,;:，；：、-–—"
+
+
+def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned: Referent) -> Iterator[Claim]:
+    """`asked` is the question that the turn follows, and `last_mentioned` whom a "she" would mean."""
+    for place, one in enumerate(tagged):
+        words = _own_words(text, one, tagged)
+        claim = filed(text, one)
+        if place and claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
+            words = _unsaid_subject(text, tagged[place - 1], one) + words
+        words = words[:1].upper() + words[1:] if words.split()[0].islower() else words
+        if "them" in one.flags:
+            claim = replace(claim, about=(*last_mentioned, *claim.about))
+        if "them" in one.flags and last_mentioned != SOMEONE:
+            who = "'s ".join(" ".join(filter(None, step)) for step in last_mentioned)
+            words = f"({who}) {words}"
+        elif asked and not one.flags.isdisjoint(["reply", "them"]):
+            words = f"{asked}{ANSWERED}{words}"
+        elif "them" in one.flags:  # alone, it would make no sense
+            claim = replace(claim, only_ends=True)
+        last_mentioned = person_in(claim) or last_mentioned
+        yield replace(claim, text=words, value=claim.value or words)
+
+
+def filed(text: str, tagged: Tagged) -> Claim:
+    """With the tagged words as its text."""
+
+    def part(name: str) -> str:
+        spans = [span for one, span in tagged.parts if one == name]
+        return max((span.of(text).strip(_EDGES + ".。") for span in spans), key=len, default="")
+
+    words, value, flags = tagged.span.of(text), part("value"), tagged.flags
+    about = referent_named(part("about"))
+    attribute = _attribute(tagged, words.replace(part("about"), " ", 1), value, part("attribute"))
+    if attribute == DETAILS and part("attribute"):
+        about = (*about, Step(attributes.bare(part("attribute"))))
+    return Claim(
+        words,
+        about=about,
+        attribute=attribute,
+        value=value,
+        stance=-1 if "no" in flags else 1,
+        context=fold(part("context")),
+        marker=Marker.CORRECTION if "fix" in flags else Marker.CHANGE if "change" in flags else Marker.NONE,
+        past="past" in flags and "change" not in flags and attribute not in ("", "does", "has", "likes"),
+        kind=tagged.kind,
+        amends="amend" in flags and bool(value),
+        mentions=mentions(words),
+    )
+
+
+def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
+    if tagged.kind == Kind.PLAN:
+        return DETAILS
+    if tagged.kind == Kind.INSTRUCTION:
+        return "nickname" if tagged.attribute == "name" else ""
+    if tagged.kind == Kind.RELATION or tagged.attribute in PEOPLE:
+        is_a_name = 0 < len(value.split()) <= LONGEST_NAME and not role_in(value) and not re.search(r"\d", value)
+        role = role_in(named or words) or (tagged.attribute if tagged.attribute in PEOPLE else attributes.bare(named))
+        return role if is_a_name and role else "has"
+    if named:
+        return attributes.attribute_named(named) or attributes.bare(named)
+    if tagged.attribute == "uses":
+        return attributes.tool_category(value) or "uses"
+    return "" if tagged.attribute == "other" else tagged.attribute
+
+
+def _own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
+    start, end = tagged.span
+    sentences = [span for span in sentence_spans(text) if span.start < end and start < span.end]
+    first = max([sentences[0].start, *(one.end() for one in _CLAUSE_BREAK.finditer(text, 0, start))])
+    after = _CLAUSE_BREAK.search(text, end, sentences[-1].end)
+    last = after.start() if after else sentences[-1].end
+    others = [one.span for one in every if one is not tagged]
+    short = SHORT_REST_IN_CHINESE if has_chinese(text) else SHORT_REST
+    if start - first <= short and not any(first < one.end <= start for one in others):
+        start = first
+    if last - end <= short and not any(end <= one.start < last for one in others):
+        end = last
+    stops = _STOPS.match(text, end)
+    return trimmed(text, start, stops.end() if stops else end).of(text).strip(_EDGES)
+
+
+def _unsaid_subject(text: str, previous: Tagged, tagged: Tagged) -> str:
+    """What "I live in Oslo and work at Acme", or "I like plums and figs", leaves out of its second claim."""
+    joint, words = Span(previous.span.end, tagged.span.start).of(text), tagged.span.of(text)
+    if not re.fullmatch(r",? (?:and |but )?", joint) or not re.match(r"I\b", previous.span.of(text)):
+        return ""
+    value, before = tagged.part("value"), previous.part("value")
+    if value and before and value.start == tagged.span.start:
+        return text[previous.span.start : before.start] if previous.attribute == tagged.attribute else "I'm "
+    return "" if _HAS_SUBJECT.match(words) or not words[0].islower() else "I "

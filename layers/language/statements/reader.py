@@ -1,0 +1,75 @@
+"""The reader: a turn and what came just before it in, its claims and requests out. training/ makes its model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from layers.language import manifest
+from layers.language.runtime import Coming, Runtime
+from layers.language.sentences import Span
+from layers.language.statements import tags
+from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent, Request, Sentence
+from layers.language.statements.filing import claims_of, filed
+from layers.language.statements.kinds import Act, Kind
+from layers.language.statements.tags import Tagged
+from layers.language.statements.voice import Voice
+from layers.language.tokens import SentencePieceTokenizer
+
+# A change with this share of the usual odds is still shown to the judge, since missing one leaves a stale fact.
+SHARE_FOR_A_CHANGE = 0.3
+
+
+@dataclass(frozen=True)
+class Begun:
+    """A turn that the model is working on."""
+
+    text: str
+    voice: Voice
+    tokens: tags.Tokens
+    logits: Coming
+
+    def reading(self, least: float, *, asked: str = "", last_mentioned: Referent = SOMEONE) -> Reading:
+        """`least` are the odds that a sentence needs, and `asked` is a question that a card may quote."""
+        sentences = tags.decode(self.voice.text, self.tokens, self.logits(), least * SHARE_FOR_A_CHANGE)
+        own = [one for sentence in sentences for one in sentence.tagged if not self.voice.is_quoted(one.span)]
+        acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
+        stated = [one for one in own if one.kind in tuple(Kind) and (one.odds >= least or "change" in one.flags)]
+        claims = claims_of(self.voice.text, stated, asked=asked, last_mentioned=last_mentioned)
+        return Reading(
+            sentences=tuple(
+                Sentence(span, odds, tuple(one.kind for one in tagged if one in own and one.odds >= least))
+                for span, odds, tagged in sentences
+            ),
+            claims=tuple(
+                replace(claim, only_ends=True) if one.odds < least else claim
+                for claim, one in zip(claims, stated, strict=True)
+            ),
+            requests=tuple(map(self._request, acts)),
+            speaker=self.voice.speaker,
+        )
+
+    def _request(self, tagged: Tagged) -> Request:
+        named = [span for part, span in tagged.parts if part == "value"]
+        what = Span(named[0].start, named[-1].end).of(self.text) if named else ""
+        return Request(Act(tagged.kind), tagged.span, what, tagged.odds)
+
+
+class Reader:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._tokenizer = SentencePieceTokenizer(folder / manifest.SENTENCEPIECE, tags.MOST_TOKENS)
+        self._runtime = Runtime(folder, threads)
+
+    def start(self, turns: Sequence[tuple[str, Voice, str]]) -> list[Begun]:
+        """Each is a text, its voice, and the words before it. The model runs in the background."""
+        encoded = [tags.encode(self._tokenizer, voice.text, before) for _, voice, before in turns]
+        coming = self._runtime.start([ids for ids, _ in encoded])
+        return [
+            Begun(text, voice, tokens, logits)
+            for (text, voice, _), (_, tokens), logits in zip(turns, encoded, coming, strict=True)
+        ]
+
+    def claims_in(self, statement: str, before: str = "") -> list[Claim]:
+        """Of a text that is known to be a statement, such as one that an app writes, whatever its odds."""
+        (begun,) = self.start([(statement, Voice(statement, (), ""), before)])
+        sentences = tags.decode(statement, begun.tokens, begun.logits(), least=0)
+        return [filed(statement, one) for sentence in sentences for one in sentence.tagged if one.kind in tuple(Kind)]

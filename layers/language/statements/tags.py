@@ -1,0 +1,142 @@
+"""The reader's model: what it is asked of each token of a turn, and how its answers become tagged stretches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from layers.language.runtime import Vector, softmax
+from layers.language.sentences import Span, sentence_spans, trimmed
+from layers.language.statements.kinds import Act, Kind
+from layers.language.tokens import Encoded, SentencePieceTokenizer
+
+KINDS: tuple[str, ...] = (*Kind, *Act)
+ATTRIBUTES = (
+    *("other", "name", "age", "birthday", "home", "hometown", "address", "phone", "email", "occupation", "employer"),
+    *("school", "partner", "child", "parent", "sibling", "friend", "manager", "pet", "car", "diet", "allergy"),
+    *("health", "medication", "speaks", "likes", "prefers", "uses", "has", "does"),
+)
+# docs/training.md says what each means.
+FLAGS = ("change", "fix", "amend", "no", "past", "reply", "them")
+PARTS = ("value", "about", "attribute", "context")
+OUTSIDE, BEGINS, INSIDE = range(3)
+# The questions, with how many answers each has. "lasts" is asked of a sentence, as the mean over its tokens.
+HEADS = {
+    "lasts": 2,
+    "claim": 3,
+    "part": 1 + len(PARTS),
+    "kind": len(KINDS),
+    "attribute": len(ATTRIBUTES),
+    **dict.fromkeys(FLAGS, 2),
+}
+MOST_TOKENS = 256
+TOKENS_BEFORE = 48
+# The tokenizer takes a line break for a space, and a letter or a list is known by its breaks.
+LINE_BREAK = "¶"
+# A stretch of fewer tokens is a slip of the model's, unless the sentence has no other.
+FEWEST_TOKENS = 3
+
+Tokens = Sequence[Span | None]
+"""Where each token stands in the turn. None for the model's own marks, and for the turn before."""
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A stretch of a turn that claims or asks for something."""
+
+    span: Span
+    kind: str
+    attribute: str
+    flags: frozenset[str]
+    parts: tuple[tuple[str, Span], ...]
+    odds: float = 1.0
+
+    def part(self, name: str) -> Span | None:
+        return next((span for part, span in self.parts if part == name), None)
+
+
+class Sentence(NamedTuple):
+    span: Span
+    odds: float
+    """That it holds a claim or an act."""
+    tagged: list[Tagged]
+
+
+def encode(tokenizer: SentencePieceTokenizer, text: str, before: str) -> tuple[Encoded, Tokens]:
+    lead = [tokenizer.START, *tokenizer.ids(before.replace("\n", LINE_BREAK))[-TOKENS_BEFORE:], tokenizer.END]
+    own = tokenizer.placed(text.replace("\n", LINE_BREAK))[: MOST_TOKENS - len(lead) - 1]
+    ids = [*lead, *(token for token, _ in own), tokenizer.END]
+    return Encoded(ids, [0] * len(ids)), [*[None] * len(lead), *(Span(*span) for _, span in own), None]
+
+
+def by_sentence(text: str, tokens: Tokens) -> Iterator[tuple[Span, list[int]]]:
+    """Each sentence with the places of its tokens."""
+    for span in sentence_spans(text):
+        if places := [place for place, token in enumerate(tokens) if token and span.start < token.end <= span.end]:
+            yield span, places
+
+
+def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Sentence]:
+    """Only a sentence with odds of `least` is tagged. A rule that runs on into the next belongs to its first."""
+    heads = dict(zip(HEADS, np.split(logits, np.cumsum(list(HEADS.values()))[:-1], axis=1), strict=True))
+    sentences: list[Sentence] = []
+    open_rule: list[Tagged] = []
+    for span, places in by_sentence(text, tokens):
+        odds = float(softmax(heads["lasts"][places].mean(axis=0))[1])
+        stretches = _stretches(places, softmax(heads["claim"])) if odds >= least else []
+        tagged = [_tagged(text, tokens, heads, stretch, odds) for stretch in stretches]
+        goes_on = bool(tagged) and stretches[0][0] == places[0] and heads["claim"][places[0]].argmax() == INSIDE
+        if goes_on and open_rule and open_rule[-1].kind == tagged[0].kind:
+            open_rule[-1] = replace(open_rule[-1], span=Span(open_rule[-1].span.start, tagged.pop(0).span.end))
+        open_rule = tagged if tagged and tagged[-1].kind in (Kind.INSTRUCTION, Kind.CONSTRAINT) else []
+        sentences.append(Sentence(span, odds, tagged))
+    return sentences
+
+
+def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
+    """The sentence holds a claim, so its likeliest tokens count as one even if none is likely."""
+    inside = 1 - odds[:, OUTSIDE]
+    least = min(0.5, float(inside[places].max()) / 2)
+    found: list[list[int]] = []
+    for place in places:
+        if inside[place] < least:
+            continue
+        is_near = bool(found) and place - found[-1][-1] <= 2
+        if is_near and (odds[place, INSIDE] >= odds[place, BEGINS] or len(found[-1]) < 2):
+            found[-1] += range(found[-1][-1] + 1, place + 1)
+        else:
+            found.append([place])
+    return [one for one in found if len(one) >= FEWEST_TOKENS] or [max(found, key=lambda one: inside[one].sum())]
+
+
+def _tagged(text: str, tokens: Tokens, heads: dict[str, Vector], places: list[int], odds: float) -> Tagged:
+    """What concerns the whole stretch is averaged over its tokens."""
+    mean = {name: softmax(logits[places]).mean(axis=0) for name, logits in heads.items()}
+    runs = [(part, list(run)) for part, run in groupby(places, key=lambda place: int(heads["part"][place].argmax()))]
+    kind = KINDS[int(mean["kind"].argmax())]
+    return Tagged(
+        span=_covering(text, tokens, places),
+        kind=kind,
+        attribute=ATTRIBUTES[int(mean["attribute"].argmax())],
+        flags=frozenset(flag for flag in FLAGS if mean[flag][1] > 0.5),
+        parts=tuple((PARTS[part - 1], _covering(text, tokens, run)) for part, run in runs if part),
+        odds=odds * float(mean["kind"].max()) if kind in tuple(Act) else odds,
+    )
+
+
+def _covering(text: str, tokens: Tokens, places: list[int]) -> Span:
+    """From the first token to the last, widened to whole words."""
+    spans = [span for place in places if (span := tokens[place])]
+    start, end = trimmed(text, spans[0].start, spans[-1].end)
+    while 0 < start < end and _is_in_a_word(text[start - 1]) and _is_in_a_word(text[start]):
+        start -= 1
+    while start < end < len(text) and _is_in_a_word(text[end - 1]) and _is_in_a_word(text[end]):
+        end += 1
+    return Span(start, end)
+
+
+def _is_in_a_word(character: str) -> bool:
+    """Chinese has no spaces to show where a word ends."""
+    return character.isalnum() and character < "\u2e80"

@@ -1,0 +1,50 @@
+"""Which of a user's cards a new statement is compared with. The judge is too slow to be asked about them all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from layers.semantic.comparison import SHAPELESS, TASTES, Fact, Rules, may_bear_on
+
+# A change often shares no word with what it ends, so it meets more cards, and less alike ones.
+MOST, MOST_FOR_A_CHANGE = 3, 8
+LEAST, LEAST_FOR_A_CHANGE = 0.35, 0.1
+# With no more cards than this, all are compared.
+FEW = 2
+# What each adds to the cosine.
+SAME_ATTRIBUTE, SHARED_WORDS = 0.35, 0.4
+_TOPICS = (
+    {"home", "address", "rent"},
+    {"employer", "occupation", "manager", "school"},
+    {"partner", "wife", "husband", "girlfriend", "boyfriend", "marital status"},
+    {"health", "medication", "allergy", "diet"},
+)
+
+
+def nearest(new: Fact, held: Sequence[Fact], rules: Rules) -> list[int]:
+    """Their places in `held`, the nearest first. Any with the same words or declared attribute is among them."""
+    places = [place for place, one in enumerate(held) if may_bear_on(one, new)]
+    if len(places) <= FEW:
+        return places
+    own, *others = rules.vectors([new.text, *(held[place].text for place in places)])
+    cosines = (np.stack(others) @ own).tolist()
+    scores = {place: cosine + _kinship(held[place], new) for place, cosine in zip(places, cosines, strict=True)}
+    most, least = (MOST_FOR_A_CHANGE, LEAST_FOR_A_CHANGE) if new.marker else (MOST, LEAST)
+    ranked = sorted(places, key=scores.__getitem__, reverse=True)
+    return [
+        place
+        for rank, place in enumerate(ranked)
+        if (rank < most and scores[place] >= least) or _must_meet(held[place], new, rules)
+    ]
+
+
+def _kinship(old: Fact, new: Fact) -> float:
+    shared = len(old.words & new.words) / max(min(len(old.words), len(new.words)), 1)
+    is_telling = new.attribute not in (*SHAPELESS, *TASTES, "details") and old.entity == new.entity
+    is_one_topic = old.attribute == new.attribute or any({old.attribute, new.attribute} <= one for one in _TOPICS)
+    return SHARED_WORDS * shared + (SAME_ATTRIBUTE if is_telling and is_one_topic else 0)
+
+
+def _must_meet(old: Fact, new: Fact, rules: Rules) -> bool:
+    is_declared = new.attribute in rules.declared_many and (old.entity, old.attribute) == (new.entity, new.attribute)
+    return is_declared or old.letters == new.letters
