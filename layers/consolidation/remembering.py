@@ -13,7 +13,7 @@ from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED
 from layers.core.models import Job, Subject
 from layers.core.workspaces import lock_owner
-from layers.episodic.episodes import Draft, draft_episodes, store_episodes
+from layers.episodic.episodes import Draft, draft_episodes, note_readings, store_episodes
 from layers.refinement import errands
 from layers.semantic.answers import statements_for
 from layers.semantic.extraction import Turn
@@ -84,6 +84,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
         lookahead.begin_next(lease, batch, embeddings)
     readings = readings_of(subject, turns)
+    note_readings(subject, [turn.episode for turn in turns], readings)
     statements = statements_for(subject, turns, readings, embeddings)
     with lease.commit():
         lock_owner(job.workspace_id, job.subject_id)

@@ -13,12 +13,14 @@ from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Sensitivity, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
+from layers.core.policy import policy_of
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, end_of, question_put, read_message
 from layers.language import salience
 from layers.language.dates import pointed_to
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
+from layers.language.statements.claim import Reading
 from layers.language.traits import Trait
 from layers.working.models import TOOL_ROLES, Conversation, Message, Role, Source
 
@@ -65,6 +67,13 @@ def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings:
     return Draft(messages, episodes, passages, speakers)
 
 
+def note_readings(subject: Subject, episodes: Sequence[Memory], readings: Sequence[Reading]) -> None:
+    """Note on each episode how it was read, to be saved with it."""
+    threshold = policy_of(subject.workspace).cards.least_probability
+    for memory, reading in zip(episodes, readings, strict=True):
+        memory.episode.note(reading, threshold=threshold)
+
+
 @transaction.atomic(savepoint=False)
 def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
     episodes = [episode for episode, _ in draft.episodes]
@@ -82,6 +91,7 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
 def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor: str, reason: str) -> None:
     """The message keeps what was really said."""
     memory.reword(text)
+    Episode.objects.filter(memory=memory).update(reading={})
     changes = index_again(memory, embeddings)
     revise_memory(memory=memory, actor=actor, reason=reason, text=text, extractor=VERBATIM, **changes)
 

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from layers.core.models import Memory
+from layers.language.statements.claim import Reading
 from layers.working.models import Conversation, Role
 
 
@@ -35,6 +36,11 @@ class Episode(models.Model):
     role = models.CharField(_("role"), max_length=16, choices=Role)
     entities = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("entities"))
     emotion = models.CharField(_("emotion"), max_length=16, choices=Emotion)
+    reading = models.JSONField(
+        null=True,
+        editable=False,
+        help_text="How each sentence was read, without its words. Null if never noted, empty once the words changed.",
+    )
 
     class Meta:
         verbose_name = _("episode")
@@ -43,6 +49,11 @@ class Episode(models.Model):
 
     def __str__(self) -> str:
         return str(self.memory)
+
+    def note(self, reading: Reading, *, threshold: float) -> None:
+        """Keep each sentence's place, odds and kinds, and the odds that it needed. Nothing is saved."""
+        sentences = [[*one.span, round(one.odds, 3), list(one.kinds)] for one in reading.sentences]
+        self.reading = {"threshold": threshold, "sentences": sentences}
 
     def discreet(self) -> Self:
         """Without what was read from its text, if that is sealed."""
