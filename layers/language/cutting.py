@@ -7,11 +7,8 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from layers.language.cues import HAN, fold, has_chinese
-from layers.language.questions import is_question
 from layers.language.sentences import sentence_spans, sentences
-from layers.language.statements.assertions import asserted_sentences
 from layers.language.statements.claim import ANSWERED
-from layers.language.statements.parsing import parse
 from layers.language.terms import terms
 
 _ENDING = ".!?。！？…;；,， \n"
@@ -19,7 +16,7 @@ _ENDING = ".!?。！？…;；,， \n"
 _HOLE = "\0"
 _EMPTIED_LINE = re.compile(r"^[ \t]*\0[\0 \t]*\n", re.M)
 _HOLES = re.compile(r"(?<![ \t])[ \t]+\0[\0 \t]*$|(?<!\S)\0[\0 \t]*|\0", re.M)
-_COMMA = re.compile(r"[,，]")
+_JOINT = re.compile(r"(?:,? (?:and|but|so) |[,;] )(?=(?:I|[Mm]y|[Ww]e|[Oo]ur)\b)|[，；](?=我)")
 _BECAUSE = re.compile(r",? because (?=(?:I|my)\b)|[,，]?是?因为(?=我)", re.I)
 MODALS = r"\b(?:can|could|may|might|must|should|will|would)\b"
 # What turns the "I live in York" that follows it into a supposition or a question.
@@ -75,14 +72,8 @@ def has_any(text: str, gists: Collection[frozenset[str]]) -> bool:
 
 
 def clauses(sentence: str) -> list[str]:
-    """Each that claims something by itself, with the subject that it leaves unsaid; or else the whole sentence.
-
-    A question that tells something on the way has one more, last: what it asks.
-    """
-    told = asserted_sentences(sentence) if is_question(sentence) and _COMMA.search(sentence) else []
-    if told and (asked := _asked_beside(told, sentence)):
-        return [*(clause for one in told for clause in _claims(one)), asked]
-    return _claims(sentence)
+    """Split it where the speaker begins again with "I" or "my"."""
+    return _JOINT.split(sentence)
 
 
 def every_clause(text: str) -> list[str]:
@@ -122,19 +113,6 @@ def key_of(sentence: str) -> str:
 def unescaped(text: str) -> str:
     """Tool calls and their results are often JSON, in which 榴莲 is `\\u69b4\\u83b2`."""
     return _ESCAPED.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
-
-
-def _claims(sentence: str) -> list[str]:
-    claims = parse(sentence)
-    return [claim.text for claim in claims] if len(claims) > 1 else [sentence]
-
-
-def _asked_beside(told: list[str], question: str) -> str:
-    """What commas set apart from the parts that tell something, if that is a question by itself."""
-    before, after = question.partition(told[0])[0], question.rpartition(told[-1])[2]
-    outside = [*_COMMA.split(before)[:-1], *_COMMA.split(after)[1:]]
-    asked = ("，" if has_chinese(question) else ",").join(outside).strip()
-    return f"{asked.rstrip(_ENDING)}?" if is_question(asked) else ""
 
 
 def _units(text: str) -> set[str]:

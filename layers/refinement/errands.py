@@ -11,7 +11,7 @@ from layers.core.llm import Purpose
 from layers.core.models import Job, Memory, ReviewItem, Sensitivity, Subject, Workspace
 from layers.core.models.memories import BY_RULES
 from layers.language.llm.grounding import gives_orders
-from layers.language.statements.assertions import tells_something
+from layers.language.questions import tells_something
 from layers.procedural.models import Skill
 from layers.refinement.models import Errand
 from layers.semantic.bookkeeping import CONFLICT

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from layers.language.cues import HAN, Cue, cue, fold, has_chinese, plain
+from layers.language.questions import is_question
 from layers.language.sentences import sentence_spans
-from layers.language.statements.gate import asserted_sentences
-from layers.language.statements.parsing import spelled_out
+from layers.language.statements.voice import voice_of
 from layers.language.terms import terms
 
 LONGEST_DOING = 120
@@ -21,7 +21,7 @@ def gist(text: str) -> tuple[str, ...]:
 
     Their order counts, except that a phrase may move from one end to the other: "On Fridays I swim".
     """
-    words = plain(spelled_out(_CAPITAL.sub("capital-a", text)))  # a vitamin or a grade, and no article
+    words = plain(_CAPITAL.sub("capital-a", text))  # a vitamin or a grade, and no article
     words = _ONGOING.sub(r"\1", _replaced(_replaced(words, "disliking", "not like"), "liking", "like"))
     kept = _WORD.findall(_cue("filler").blank(words))
     if has_chinese(text):  # with no spaces, a turned phrase cannot be told from another word: 牛奶, 奶牛
@@ -33,10 +33,10 @@ def gist(text: str) -> tuple[str, ...]:
 def doings(text: str) -> tuple[str, ...]:
     """The short sentences of a turn in which its speaker reports, in their own voice, something that they did."""
     return tuple(
-        sentence if sentence in text else sentence.removeprefix("I ")
-        for sentence in asserted_sentences(_with_subjects(text))
+        sentence
+        for sentence in _own_statements(text)
         if len(sentence) <= LONGEST_DOING
-        and _cue("doing").at(plain(sentence))
+        and (_cue("doing").at(plain(sentence)) or _cue("unsaid_subject").at(plain(sentence)))
         and not _cue("no_doing").is_in(plain(sentence))
         and activity(sentence)
     )
@@ -63,12 +63,15 @@ def _replaced(words: str, key: str, by: str) -> str:
     return " ".join(words.split())
 
 
-def _with_subjects(text: str) -> str:
-    """The write gate hears only speakers who name themselves, and a diary's style leaves "I" out."""
-    for span in reversed(sentence_spans(text)):
-        if _cue("unsaid_subject").at(plain(span.of(text))) and "?" not in span.of(text):
-            text = f"{text[: span.start]}I {text[span.start :]}"
-    return text
+def _own_statements(text: str) -> Iterator[str]:
+    """Its sentences that are neither asked nor quoted. What follows a colon at the end of a line was pasted."""
+    voice = voice_of(text)
+    for span in sentence_spans(voice.text):
+        sentence = span.of(voice.text)
+        if sentence.endswith((":", "：")):
+            return
+        if not is_question(sentence) and not voice.is_quoted(span):
+            yield sentence
 
 
 def _cue(key: str) -> Cue:

@@ -1,1 +1,1 @@
-"""Lasting statements: finding them in a turn (`gate`), and reading what each one claims (`parsing`)."""
+"""Lasting statements: `reader` finds what a turn claims, and `judge` tells how two statements relate."""

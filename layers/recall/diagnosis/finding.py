@@ -21,7 +21,6 @@ from layers.language.queries import clean_query
 from layers.language.runtime import Vector
 from layers.language.statements.attributes import are_alternatives
 from layers.language.statements.claim import Claim
-from layers.language.statements.parsing import parse
 from layers.language.terms import canonical, terms
 from layers.recall.diagnosis.wording import claims_in
 from layers.working.models import Message
@@ -81,7 +80,7 @@ class Sought:
 
     def _has_another_value(self, row: Memory | Message) -> bool:
         """Two allergies are near as sentences, so their values are compared alone."""
-        theirs = parse(row.text[:LONGEST_TEXT]) if self._claims else []
+        theirs = inference.reader().claims_in(row.text[:LONGEST_TEXT]) if self._claims else []
         pairs = [
             (own.value, other.value) for own in self._claims for other in theirs if own.attribute == other.attribute
         ]

@@ -2,8 +2,8 @@
 
 import re
 
+from layers.core import inference
 from layers.language.statements.claim import Claim
-from layers.language.statements.parsing import parse
 
 _WHO = r"(?:(?:the|this|our|a|your) )?(?:it|bot|agent|assistant|model|hub|user|customer|client|you|he|she|they|we|i)"
 _WHEN = r"(?: (?:already|before|earlier|twice|yesterday|repeatedly|(?:last|on|this) \w+))*"
@@ -55,5 +55,5 @@ def fact_in(complaint: str) -> str:
 def claims_in(fact: str) -> list[Claim]:
     """Those that fill an attribute. Any phrase reads as something that one `does`, so that needs an "I" before it."""
     is_own = bool(re.match("I |我", fact))
-    claims = [claim for claim in parse(fact) if claim.attribute and claim.value]
+    claims = [claim for claim in inference.reader().claims_in(fact) if claim.attribute and claim.value]
     return [claim for claim in claims if claim.attribute != "does" or (is_own and not claim.about)]
