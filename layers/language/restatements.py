@@ -9,6 +9,7 @@ from itertools import pairwise
 from layers.language import lexicon
 from layers.language.cues import HAN, fold, has_chinese
 from layers.language.cutting import FEWEST_TERMS, MODALS, SUPPOSING, unescaped
+from layers.language.statements.grammar import without
 from layers.language.terms import terms
 
 Words = frozenset[str]
@@ -21,6 +22,7 @@ _SPEAKER = re.compile(r"\bi(?:'m|'ve)?\b|(?P<owns>\bmy\b|我的)|我")
 _ASSERTION_ENDS = re.compile(rf"[,;:!?，。；：！？]|'ll\b|{MODALS}|可以|应该|[想要会能]")
 _SUPPOSED = re.compile(f"{SUPPOSING}$")
 _UNASSERTED = re.compile(rf"(?:{SUPPOSING}|(?:{MODALS}|\bdo) +)$")
+_LETTER = re.compile(r"\b[A-HJ-Z]\b[+-]?", re.ASCII)
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 # A number with no more digits is an age or a count, and elsewhere counts something else.
 MOST_DIGITS_OF_A_COUNT = 3
@@ -33,6 +35,12 @@ _FILLERS = frozenset(terms("still really actually currently now got always 还 �
 def words_of(text: str) -> Words:
     """Its terms, without those that have 我, which a reply turns into 你."""
     return in_digits(term for term in terms(unescaped(text)) if "我" not in term)
+
+
+def value_words(value: str) -> Words:
+    """A value's telling words. Single letters count, since they are sizes and blood types."""
+    words = [*terms(without("light", value)), *map(fold, _LETTER.findall(value))]
+    return in_digits(words or terms(value) or [fold(value)])
 
 
 def in_digits(some_terms: Iterable[str]) -> Words:

@@ -25,10 +25,9 @@ from layers.language.cutting import Phrases, key_of
 from layers.language.entities import find_entities
 from layers.language.noise import strip_recalled
 from layers.language.questions import is_question
-from layers.language.restatements import Lookalike, Wording, Words, has_any, in_digits, words_of
+from layers.language.restatements import Lookalike, Wording, Words, has_any, value_words, words_of
 from layers.language.sentences import sentences
 from layers.language.terms import terms
-from layers.semantic.comparison import value_key
 from layers.semantic.models import Card, Evidence, Kind
 from layers.semantic.rereading import WHO_IS_MEANT, claim_in
 from layers.working.models import Message, Role, Source
@@ -391,7 +390,7 @@ def _says_more(text: str, phrases: Phrases) -> bool:
 
 
 def _gist(text: str, value: str) -> Words:
-    key = in_digits(value_key(value or text))
+    key = value_words(value or text)
     return key & words_of(text) or key
 
 
