@@ -123,8 +123,9 @@ def _without_the_judge(earlier: Fact, later: Fact, rules: Rules) -> Verdict | No
     if is_one_slot and earlier.verbatim and later.verbatim:
         is_same = canonical(earlier.value) == canonical(later.value)
         return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
-    if earlier.letters == later.letters and earlier.entity == later.entity:
-        return Verdict(_as_rivals(later, rules) if differ_in_sign_or_currency(earlier.text, later.text) else Link.SAME)
+    if earlier.entity == later.entity and _bare(earlier.letters) == _bare(later.letters):
+        is_same = earlier.letters == later.letters and not differ_in_sign_or_currency(earlier.text, later.text)
+        return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
     if later.context.startswith(UNTIL) and not earlier.context.startswith(UNTIL):
         return Verdict(None)
     if is_one_slot and later.attribute in rules.declared_many and earlier.stance == later.stance == 1:
@@ -133,6 +134,11 @@ def _without_the_judge(earlier: Fact, later: Fact, rules: Rules) -> Verdict | No
         if not (earlier.key < later.key or later.key < earlier.key) and earlier.context == later.context:
             return Verdict(_as_rivals(later, rules))
     return None
+
+
+def _bare(letters: str) -> str:
+    """The judge cannot be trusted to see that 1.5 is not 15, nor A- A."""
+    return "".join(filter(str.isalnum, letters))
 
 
 def _as_rivals(later: Fact, rules: Rules) -> Link | None:
@@ -147,8 +153,9 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
     sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital else limits.replace_at
     against = odds.replaces + odds.conflicts
     if odds.repeats >= limits.merge_at and earlier.entity == later.entity:
-        is_apart = differ_in_sign_or_currency(earlier.text, later.text)
-        return Verdict(Link.CLASH if is_apart else Link.SAME, odds)
+        first, second = numbers_in(earlier.text), numbers_in(later.text)
+        is_apart = (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text)
+        return Verdict(Link.UNSURE if is_apart else Link.SAME, odds)
     if odds.replaces >= sure:
         return Verdict(Link.REPLACES, odds)
     if against >= sure:

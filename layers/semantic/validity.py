@@ -41,8 +41,8 @@ def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime |
             kind if kind == Kind.INSTRUCTION else Kind.STATE,
             until,
         )
-    if kind == Kind.STATE:
-        return claim, kind, at + STATE_LASTS
+    if kind == Kind.STATE or (kind == Kind.PLAN and claim.stance < 0):  # that a plan is off is soon old news
+        return claim, Kind.STATE, at + STATE_LASTS
     return (
         claim,
         kind,

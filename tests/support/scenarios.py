@@ -1,8 +1,23 @@
-"""Plays a scenario to a new user, and says how the outcome differs from the expected one. See scenarios.toml."""
+"""Plays a scenario to a new user, and says how the outcome differs from the expected one."""
 
+import tomllib
 from datetime import UTC, datetime, timedelta
 
 from layers.core.models import Memory, ReviewItem
+
+KEYS = {"name", "say", "cards", "no_cards", "card_count", "conflicts", "happened_on", "ask", "loaded", "not_loaded"}
+TURN_KEYS = {"text", "role", "name", "conversation", "days_ago", "at"}
+
+
+def read_scenarios(path):
+    """A misspelt key would check nothing, so it is refused. `missed` marks what the models still get wrong."""
+    cases = tomllib.loads(path.read_text(encoding="utf-8"))["case"]
+    for case in cases:
+        unknown = case.keys() - KEYS - {"missed"}
+        unknown |= {key for turn in case["say"] if isinstance(turn, dict) for key in turn} - TURN_KEYS
+        if unknown:
+            raise ValueError(f"{path.name}, {case['name']}: unknown keys {sorted(unknown)}")
+    return cases
 
 
 def faults(case, tell, ask):

@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from layers.language.sentences import Span
-from training import tags
+from layers.language.statements import tags
+from layers.language.statements.tags import ATTRIBUTES, FLAGS, KINDS
 from training.example_files import EXAMPLES, BadExample
+from training.labels import TOKEN_HEADS, labels_of
 from training.pairs import Link, Pair, read_pairs
 from training.scores import judge_scores, reader_scores
-from training.turns import ATTRIBUTES, KINDS, parse_turn, read_turns
+from training.turns import parse_turn, read_sentences, read_turns
 
 VET = "so ⟦profile occupation change|⟨my sister⟩ is «a vet» now⟧ and ⟦forget|forget my age⟧ please"
 
@@ -27,6 +29,8 @@ def test_every_kind_and_attribute_has_examples():
     claims = [claim for path in EXAMPLES.glob("turns/*.txt") for turn in read_turns(path) for claim in turn.claims]
     assert {claim.kind for claim in claims} == set(KINDS)
     assert {claim.attribute for claim in claims} == set(ATTRIBUTES)
+    assert {flag for claim in claims for flag in claim.flags} == set(FLAGS)
+    assert {turn.is_marked for turn in read_sentences(EXAMPLES / "sentences.txt")} == {True, False}
 
 
 def test_a_turn_loses_its_marks_and_keeps_their_places():
@@ -57,7 +61,7 @@ def test_a_fault_is_told_with_its_line(tmp_path, read, text, cause):
 
 
 WORDS = st.lists(st.sampled_from(["we", "York", "9am", "猫"]), min_size=1, max_size=3).map(" ".join)
-CLAIMS = st.builds("⟦{}|{} «{}»⟧".format, st.sampled_from(["plan other", "profile home change no"]), WORDS, WORDS)
+CLAIMS = st.builds("⟦{}|so {} «{}»⟧".format, st.sampled_from(["plan other", "profile home change no"]), WORDS, WORDS)
 
 
 @settings(max_examples=60, derandomize=True)
@@ -65,9 +69,10 @@ CLAIMS = st.builds("⟦{}|{} «{}»⟧".format, st.sampled_from(["plan other", "
 def test_a_reader_that_gives_its_labels_back_finds_just_the_marked_claims(marked):
     turn = parse_turn(marked)
     tokens = [None, *(Span(*word.span()) for word in re.finditer(r"\S+", turn.text)), None]
-    labels = tags.labels_of(turn, tokens).clip(min=0)
-    odds = {name: np.eye(size)[labels[:, column]] for column, (name, size) in enumerate(tags.HEADS.items())}
-    assert tuple(tags.claims_of(turn.text, tokens, odds)) == turn.claims
+    labels = labels_of(turn, tokens).clip(min=0)
+    answers = [np.full(len(tokens), int(bool(turn.claims))), *labels.T]
+    sure = np.hstack([100 * np.eye(tags.HEADS[name])[one] for name, one in zip(["lasts", *TOKEN_HEADS], answers, strict=True)])
+    assert tuple(one for read in tags.decode(turn.text, tokens, sure, 0.5) for one in read.tagged) == turn.claims
 
 
 def test_the_judge_is_scored_by_what_a_hub_would_do():
