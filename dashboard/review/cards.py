@@ -85,7 +85,11 @@ class CardPair(Kind):
         is_closed = item.state in (ReviewItem.State.DECIDED, ReviewItem.State.MOOT)
         if is_closed or conflicts.is_overtaken(item, old, new):
             return []
-        fits = {MANY: conflicts.can_be_many_valued(old, new), ASK: item.state == ReviewItem.State.OPEN}
+        fits = {
+            MANY: conflicts.can_be_many_valued(old, new),
+            EDIT: conflicts.can_be_reworded(new),
+            ASK: item.state == ReviewItem.State.OPEN and item.subject_id is not None,
+        }
         return [choice for choice in self.choices if fits.get(choice, True)]
 
     def context(self, item: ReviewItem) -> dict[str, Any]:
@@ -118,7 +122,7 @@ class Conflict(CardPair):
     related = (*CardPair.related, "advice")
 
     def suggestion(self, item: ReviewItem) -> Suggestion | None:
-        if item.state != ReviewItem.State.OPEN:
+        if item.state != ReviewItem.State.OPEN or item.subject_id is None:  # a person wrote both sides of knowledge
             return None
         if hasattr(item, "advice") and (advice := advice_on(item)):
             choice = next(one for one in self.choices if one.value == advice.decision)

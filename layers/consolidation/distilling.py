@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce
 from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import enqueue
-from layers.core.models import Job, Layer, Memory, Subject, Workspace
+from layers.core.models import Job, Layer, Memory, PolicyVersion, Subject, Workspace
 from layers.core.workspaces import last_night, lock_owner
 from layers.semantic import merging
 from layers.semantic.habits import Habits
@@ -60,14 +60,15 @@ def reset(job: Job) -> None:
 def step(lease: Lease) -> None:
     job = lease.job
     subject = Subject.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
-    since = _finished().filter(workspace=job.workspace_id, subject=subject).values_list("finished_at", flat=True)
+    finished = _finished().filter(workspace=job.workspace_id, subject=subject)
+    since = finished.values_list("finished_at", flat=True).first() or NEVER
     # Archived episodes and the assistant's are counted too, so that archiving one does not move the cursor.
-    news = Memory.objects.filter(subject=subject, layer=Layer.EPISODIC, created_at__gt=since.first() or NEVER)
+    news = Memory.objects.filter(subject=subject, layer=Layer.EPISODIC, created_at__gt=since)
     unread = news.order_by("created_at", "pk").values_list("pk", flat=True)[job.counts.get("episodes", 0) :]
     if ids := list(unread[:BATCH_EPISODES]):
         _promote(lease, subject, ids)
     else:
-        _merge(lease, subject)
+        _merge(lease, subject, since)
 
 
 def _promote(lease: Lease, subject: Subject, ids: list[UUID]) -> None:
@@ -86,15 +87,17 @@ def _promote(lease: Lease, subject: Subject, ids: list[UUID]) -> None:
         lease.count(episodes=read)
 
 
-def _merge(lease: Lease, subject: Subject) -> None:
-    with lease.commit():
-        lock_owner(subject.workspace_id, subject.pk)
-        pairs = merging.duplicates(subject)
-        for kept, spare in pairs[:BATCH_MERGES]:
-            merging.merge(kept=kept, spare=spare, actor=lease.job.actor)
-        lease.count(merged=min(len(pairs), BATCH_MERGES))
-    if len(pairs) <= BATCH_MERGES:
-        lease.finish()
+def _merge(lease: Lease, subject: Subject, since: datetime) -> None:
+    # A new policy may let agents share their cards, or lower the odds that a merge needs.
+    has_new_policy = PolicyVersion.objects.filter(workspace=subject.workspace_id, created_at__gt=since).exists()
+    embeddings = Embeddings(subject.workspace_id, subject.pk, keep_alive=lease.keep_alive)
+    pairs = merging.duplicates(subject, embeddings, since=NEVER if has_new_policy else since)
+    for start in range(0, max(len(pairs), 1), BATCH_MERGES):
+        with lease.commit():
+            lock_owner(subject.workspace_id, subject.pk)
+            batch = pairs[start : start + BATCH_MERGES]
+            lease.count(merged=sum(merging.merge_unless_changed(subject, one, actor=lease.job.actor) for one in batch))
+    lease.finish()
 
 
 def _finished() -> QuerySet[Job]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -11,13 +11,11 @@ from layers.language.sentences import sentence_spans, sentences
 from layers.language.statements.claim import ANSWERED
 from layers.language.terms import terms
 
-_ENDING = ".!?。！？…;；,， \n"
+ENDING = ".!?。！？…;；,， \n"
 # Marks where words were cut, until the space around them is closed up. No stored text has it.
 _HOLE = "\0"
 _EMPTIED_LINE = re.compile(r"^[ \t]*\0[\0 \t]*\n", re.M)
 _HOLES = re.compile(r"(?<![ \t])[ \t]+\0[\0 \t]*$|(?<!\S)\0[\0 \t]*|\0", re.M)
-_JOINT = re.compile(r"(?:,? (?:and|but|so) |[,;] )(?=(?:I|[Mm]y|[Ww]e|[Oo]ur)\b)|[，；](?=我)")
-_BECAUSE = re.compile(r",? because (?=(?:I|my)\b)|[,，]?是?因为(?=我)", re.I)
 MODALS = r"\b(?:can|could|may|might|must|should|will|would)\b"
 # What turns the "I live in York" that follows it into a supposition or a question.
 SUPPOSING = r"(?:\b(?:if|unless|whether)|如果|要是|假如)\s*"
@@ -35,9 +33,9 @@ class Phrases:
 
     def __init__(self, texts: Iterable[str], *, sparing: Iterable[str] = (), within_runs: bool = False) -> None:
         """A text of `sparing` is left whole. `within_runs` finds a phrase in a longer run of Chinese too."""
-        self.telling = {one for text in texts for one in _units(text) if _is_telling(one)}
+        self.telling = {one for text in texts for one in _units(text) if is_telling(one)}
         start, end = (f"(?:{_START}|(?<=[{HAN}]))", f"(?:{_END}|(?=[{HAN}]))") if within_runs else (_START, _END)
-        ending = f"[{re.escape(_ENDING.strip())}]*"
+        ending = f"[{re.escape(ENDING.strip())}]*"
         spared = _either({one for text in sparing for one in _units(text)})
         sought = _either(self.telling)
         spared = f"{spared}|{_UNASSERTED}(?:{sought})"
@@ -65,49 +63,18 @@ def rewrite_sentences(text: str, rewrite: Callable[[str], str]) -> str:
     return text if left == text else _closed_up(left)
 
 
-def has_any(text: str, gists: Collection[frozenset[str]]) -> bool:
-    """Whether it has all the terms of one of the gists."""
-    words = set(terms(unescaped(text))) if gists else set()
-    return any(gist <= words for gist in gists)
-
-
-def clauses(sentence: str) -> list[str]:
-    """Split it where the speaker begins again with "I" or "my"."""
-    return _JOINT.split(sentence)
-
-
-def every_clause(text: str) -> list[str]:
-    return [clause for sentence in sentences(text) for clause in clauses(sentence)]
-
-
-def clauses_and_reasons(sentence: str) -> list[str]:
-    """Its clauses, with "I have asthma" apart from "I quit because I have asthma", though the two make one card."""
-    return [part for clause in clauses(sentence) for part in _BECAUSE.split(clause) if part.strip()]
-
-
 def as_sentences(some_clauses: Iterable[str]) -> str:
     def ended(clause: str) -> str:
         stop, question_mark = ("。", "？") if has_chinese(clause) else (". ", "? ")
-        return clause.rstrip(_ENDING) + (question_mark if clause.endswith(("?", "？")) else stop)
+        words = clause.rstrip(ENDING)
+        words = words[:1].upper() + words[1:] if words.partition(" ")[0].islower() else words
+        return words + (question_mark if clause.endswith(("?", "？")) else stop)
 
     return "".join(map(ended, some_clauses)).strip()
 
 
-def clauses_stating(wordings: Collection[str], text: str, *, others: Collection[str] = ()) -> list[str]:
-    """The clause with most of the wordings' terms, and any that has all of one's. A lone "Yes" needs none.
-
-    `others` are the keys of clauses that are known to state something else.
-    """
-    gists = [gist for one in wordings if (gist := frozenset(terms(one)))]
-    words = frozenset[str]().union(*gists)
-    every = every_clause(text)
-    shared = {one: len(words.intersection(terms(one))) for one in every if key_of(one) not in others}
-    best = max(shared, key=shared.__getitem__, default=None)
-    return [one for one in shared if (one == best and (shared[one] or len(every) == 1)) or has_any(one, gists)]
-
-
 def key_of(sentence: str) -> str:
-    return " ".join(fold(sentence).split()).strip(_ENDING)
+    return " ".join(fold(sentence).split()).strip(ENDING)
 
 
 def unescaped(text: str) -> str:
@@ -117,7 +84,7 @@ def unescaped(text: str) -> str:
 
 def _units(text: str) -> set[str]:
     """A question and its answer are one, since the same question may have had other answers."""
-    return {one.strip(_ENDING) for one in ([text] if f"?{ANSWERED}" in fold(text) else sentences(text))} - {""}
+    return {one.strip(ENDING) for one in ([text] if f"?{ANSWERED}" in fold(text) else sentences(text))} - {""}
 
 
 def _either(phrases: Iterable[str]) -> str:
@@ -130,7 +97,7 @@ def _either(phrases: Iterable[str]) -> str:
     return "|".join(r"\s+".join(map(re.escape, one.split())) for one in longest_first) or "(?!)"
 
 
-def _is_telling(phrase: str) -> bool:
+def is_telling(phrase: str) -> bool:
     return len(set(terms(phrase))) >= (FEWEST_TERMS_IN_CHINESE if has_chinese(phrase) else FEWEST_TERMS)
 
 

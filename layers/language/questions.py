@@ -2,9 +2,6 @@
 
 from layers.language.cues import cue, plain
 from layers.language.recent import recent
-from layers.language.sentences import sentences
-from layers.language.smalltalk import is_small_talk
-from layers.language.statements.voice import voice_of
 
 
 @recent
@@ -26,8 +23,3 @@ def is_request(sentence: str) -> bool:
 def only_asks(sentence: str) -> bool:
     """Whether a sentence asks for something and tells nothing on the way, as "Since I'm vegan, what's good?" does."""
     return (is_question(sentence) or is_request(sentence)) and not cue("questions", "aside").is_in(plain(sentence))
-
-
-def tells_something(text: str) -> bool:
-    """Whether a turn is more than small talk, questions, and pasted code or quotations."""
-    return any(not is_small_talk(one) and not only_asks(one) for one in sentences(voice_of(text).text))

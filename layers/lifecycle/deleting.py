@@ -105,7 +105,7 @@ def _delete(memory: Memory, actor: str, ticked: Collection[int] = ()) -> Deletio
     _lock(workspace_id, subject_id)
     if not (found := Memory.objects.filter(pk=memory.pk).first()):
         return None
-    statement = replace(Finder(workspace_id, subject_id).of(found), ticked=ticked)
+    statement = replace(Finder(workspace_id, subject_id).of(found, with_paraphrases=True), ticked=ticked)
     deletion = Deletion(statement)
     doomed, cut_episodes = statement.memories | of_the_same_file(found), []
     if subject := found.subject:

@@ -9,9 +9,8 @@ from layers.core.embeddings import Embeddings, text_digest
 from layers.core.memories import revise_memory
 from layers.core.models import Memory
 from layers.core.models.sealing import keyed
-from layers.language.cutting import has_any
+from layers.language.restatements import has_any, words_of
 from layers.language.sentences import sentences
-from layers.language.terms import terms
 from layers.lifecycle.redacting import REASON
 from layers.semantic import bookkeeping, cards
 from layers.semantic.models import Card, Entity, Evidence
@@ -63,5 +62,5 @@ def tidy_entities(ids: Collection[UUID], *, actor: str) -> None:
 
 def _is_still_named(entity: Entity) -> bool:
     tied = cards_tied_to(entity)
-    name = [frozenset(terms(entity.name))]
+    name = [words_of(entity.name)]
     return any(has_any(" ".join(texts), name) for texts in tied.values_list("memory__text", "memory__speaker", "value"))

@@ -11,7 +11,9 @@ from layers.core.llm import Purpose
 from layers.core.models import Job, Memory, ReviewItem, Sensitivity, Subject, Workspace
 from layers.core.models.memories import BY_RULES
 from layers.language.llm.grounding import gives_orders
-from layers.language.questions import tells_something
+from layers.language.sifting import sift
+from layers.language.statements.voice import voice_of
+from layers.language.terms import terms
 from layers.procedural.models import Skill
 from layers.refinement.models import Errand
 from layers.semantic.bookkeeping import CONFLICT
@@ -26,12 +28,12 @@ OF_SEALED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensi
 
 
 def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequence[Message]) -> None:
-    """The write gate comes first: a turn that tells nothing costs no call."""
+    """A turn that tells nothing costs no call."""
     if not llm.is_on(subject.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
     turns = [turn for turn in turns if not turn.episode.is_sealed]
-    telling = [turn for turn in turns if tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
+    telling = [turn for turn in turns if _tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
     errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in telling]
     errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
     _leave(subject.workspace_id, subject, errands)
@@ -63,6 +65,11 @@ def after_mining(workspace: Workspace) -> None:
         fresh = mined.filter(memory__extractor=BY_RULES).exclude(shown_to_llm=F("memory__version"))
         unasked = fresh.exclude(Exists(Errand.objects.filter(memory=OuterRef("pk"))))
         _leave(workspace.pk, None, [Errand(purpose=Purpose.SKILL, memory_id=skill.pk) for skill in unasked])
+
+
+def _tells_something(text: str) -> bool:
+    """Whether it is more than small talk, questions and pasted matter. The LLM is there for what the reader misses."""
+    return any(terms(sentence) for sentence in sift(voice_of(text).text).stated)
 
 
 def _leave(workspace_id: int, subject: Subject | None, errands: Sequence[Errand]) -> None:

@@ -1,10 +1,15 @@
-"""Filing the conflicts of a card that has been reworded or has come back."""
+"""Filing the conflicts of a card that has been reworded or has come back, and of the workspace's new knowledge."""
 
+from django.db.models import QuerySet
 from django.utils import timezone
+from pgvector import HalfVector
+from pgvector.django import CosineDistance
 
 from layers.core import dormancy
 from layers.core.embeddings import Embeddings
-from layers.core.models import ReviewItem
+from layers.core.models import Passage, ReviewItem
+from layers.core.models.owners import owned_by
+from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards
 from layers.semantic.candidates import nearest
 from layers.semantic.comparison import Link, verdicts
@@ -12,15 +17,23 @@ from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.models import Card, Kind
 from layers.semantic.sharing import within_reach
 
+# One problem may have had several solutions, and one topic has several experts.
+NEVER_CLASH = (Kind.CASE, Kind.EXPERTISE)
+# A workspace may have thousands of texts, so the database picks these for `nearest` to choose from.
+MOST_KNOWLEDGE = 30
+
 
 def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
-    if card.ending or card.memory.served == "" or card.about_id is None:
+    is_knowledge = card.memory.subject_id is None
+    is_comparable = card.memory.kind not in NEVER_CLASH if is_knowledge else card.about_id is not None
+    if card.ending or card.memory.served == "" or not is_comparable:
         bookkeeping.refresh([card], actor=actor)
         return
     rules = rules_for(card.memory.workspace, embeddings)
     current = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(ending="").exclude(pk=card.pk)
     current = current.exclude(memory__served="")
-    others = within_reach(card, current.exclude(memory__kind=Kind.PORTRAIT))
+    current = current.exclude(memory__kind=Kind.PORTRAIT)
+    others = within_reach(card, _rival_knowledge(card, current, embeddings) if is_knowledge else current)
     near = [others[place] for place in nearest(fact_of(card), list(map(fact_of, others)), rules)]
     pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in near]
     found = verdicts([(fact_of(old), fact_of(new)) for old, new in pairs], rules)
@@ -39,3 +52,25 @@ def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
         dormancy.wake_asked_for([old.pk, new.pk], actor=actor)
         bookkeeping.file_item(bookkeeping.CONFLICT, old, new, odds=odds)
     bookkeeping.refresh(touched, actor=actor)
+
+
+def _rival_knowledge(card: Card, current: QuerySet[Card], embeddings: Embeddings) -> list[Card]:
+    """The nearest texts and rules that apply where this one does."""
+    current = current.exclude(memory__kind__in=NEVER_CLASH)
+    (vector,) = embeddings.of([card.memory.text])
+    passages = Passage.objects.filter(
+        owned_by(card.memory.workspace_id, None), memory__card__in=current, space=embeddings.space_id
+    )
+    near = passages.order_by(CosineDistance("vector", HalfVector(vector))).values_list("memory", flat=True)
+    others = current.filter(pk__in=list(near[:MOST_KNOWLEDGE])).order_by("pk")
+    return [other for other in others if _apply_together(card, other)]
+
+
+def _apply_together(one: Card, other: Card) -> bool:
+    """A rule with a further condition is an exception to the other, and no rival."""
+    first, second = _condition(one), _condition(other)
+    return first.keys() == second.keys() and all(first[name] & second[name] for name in first)
+
+
+def _condition(card: Card) -> dict[str, set[str]]:
+    return {canonical(name): set(map(canonical, values)) for name, values in card.details.get("condition", {}).items()}

@@ -17,6 +17,7 @@ from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.comparison import SHAPELESS
+from layers.semantic.knowhow import FORMS
 from layers.semantic.models import Attribute, Card
 from layers.semantic.withholding import ruling
 
@@ -45,6 +46,11 @@ def can_be_many_valued(old: Card, new: Card) -> bool:
     return (
         is_a_slot and old.stance == new.stance and len(old.attribute) <= 100 and not (old.is_sealed and new.is_sealed)
     )
+
+
+def can_be_reworded(new: Card) -> bool:
+    """A rule's text is worded from its fields."""
+    return new.memory.kind not in FORMS
 
 
 def is_overtaken(item: ReviewItem, old: Card, new: Card) -> bool:
@@ -157,6 +163,10 @@ def _check(item: ReviewItem, decision: Decision, reason: str, old: Card, new: Ca
         raise AlreadyDecided(gettext("These cards have changed again since this replacement."))
     if item.kind == bookkeeping.REPLACEMENT and decision is Decision.ASK:
         raise InvalidInput("decision", gettext("The agent can be told to ask only about a conflict."))
+    if item.subject_id is None and decision is Decision.ASK:
+        raise InvalidInput("decision", gettext("The workspace's knowledge has no user to ask."))
+    if decision is Decision.EDIT and not can_be_reworded(new):
+        raise InvalidInput("decision", gettext("A rule is worded from its fields. Change those, under Knowledge."))
     if many_valued and not (decision is Decision.BOTH and can_be_many_valued(old, new)):
         raise InvalidInput("many_valued", gettext("Only keeping two values of one attribute can make it many-valued."))
     if len(reason) > LONGEST_REASON:

@@ -15,6 +15,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, Revision, Trace
 from layers.core.models.memories import ITEM_KIND
 from layers.core.models.owners import owned_by
@@ -28,11 +29,15 @@ from layers.language.questions import is_question
 from layers.language.restatements import Lookalike, Wording, Words, has_any, value_words, words_of
 from layers.language.sentences import sentences
 from layers.language.terms import terms
+from layers.semantic.clauses import as_said, clauses, clauses_and_reasons, clauses_stating, every_clause, has_reason
 from layers.semantic.models import Card, Evidence, Kind
+from layers.semantic.paraphrases import Paraphrases
 from layers.semantic.rereading import WHO_IS_MEANT, claim_in
 from layers.working.models import Message, Role, Source
 
 CHUNK = 500
+# Of an episode's cards, so many are looked for in other words.
+MOST_SEARCHES = 3
 # How far after a message its reply may end.
 REPLY_TURNS = 6
 # Between the call that an observation answers and its result.
@@ -162,8 +167,7 @@ class Footprint:
 
     def _unless_a_reason(self, sentence: str) -> str:
         """Another card may give it as its reason: "I sold the farm because I have asthma"."""
-        has_reason = cutting.clauses_and_reasons(sentence) != cutting.clauses(sentence)
-        return self._users_other_clauses(sentence) if has_reason else sentence
+        return self._users_other_clauses(sentence) if has_reason(sentence) else sentence
 
     def _unless_repeating(self, sentence: str, place: Place) -> str:
         if place.message in self.ticked and self.is_echoed_in(sentence):
@@ -189,9 +193,9 @@ class Footprint:
 
         if not states_it(sentence):
             return sentence
-        clauses = cutting.clauses_and_reasons(sentence)
-        others = [one for one in clauses if not states_it(one)]
-        return sentence if others == clauses else cutting.as_sentences(others)
+        parts = clauses_and_reasons(sentence)
+        others = [one for one in parts if not states_it(one)]
+        return sentence if len(others) == len(parts) else cutting.as_sentences(others)
 
     def _other_clauses(self, sentence: str, is_source: bool) -> str:
         """They become sentences, since "and work at Acme" would no longer bear its card out."""
@@ -199,9 +203,9 @@ class Footprint:
             return ""
         if not is_source and self.elsewhere.cut(sentence) == sentence:
             return sentence
-        clauses = cutting.clauses(sentence) if is_source else cutting.clauses_and_reasons(sentence)
-        others = [one for one in clauses if not (is_source and key_of(one) in self.said) and self.elsewhere.cut(one)]
-        return sentence if others == clauses else cutting.as_sentences(others)
+        parts = clauses(sentence) if is_source else clauses_and_reasons(sentence)
+        others = [one for one in parts if not (is_source and key_of(one) in self.said) and self.elsewhere.cut(one)]
+        return sentence if len(others) == len(parts) else cutting.as_sentences(others)
 
 
 class _Known(NamedTuple):
@@ -232,25 +236,33 @@ class Finder:
         cards = Memory.objects.filter(owned_by(workspace_id, subject_id), layer=Layer.SEMANTIC)
         revisions = Revision.objects.filter(memory__in=cards.exclude(kind__in=SAYS_NOTHING_NEW))
         self._versions = revisions.values_list("memory", "memory__card__entity", "text", "memory__speaker").distinct()
+        self._owner = workspace_id, subject_id
 
-    def of(self, memory: Memory) -> Footprint:
-        """The footprint of all that a memory says or has said."""
+    def of(self, memory: Memory, *, with_paraphrases: bool = False) -> Footprint:
+        """The footprint of all that a memory says or has said.
+
+        `with_paraphrases` asks the judge too, which is too slow for rulings: they are worked out again and again.
+        """
         if memory.kind in SAYS_NOTHING_NEW or memory.subject_id is None:
             return Footprint({memory.pk})
         if twin := _twin_said_elsewhere(memory):
-            of_card = self.of(twin)
+            of_card = self.of(twin, with_paraphrases=with_paraphrases)
             return replace(of_card, memories=of_card.memories | {memory.pk})
         cards = _cards_of(memory)
+        searches = [Paraphrases(card) for card in _latest(cards)] if with_paraphrases else []
+        if memory.layer == Layer.SEMANTIC:
+            duplicates = [one for search in searches for one in search.cards()]
+            cards = list(dict.fromkeys([*cards, *(card for one in duplicates for card in _cards_of(one.memory))]))
         ids = {memory.pk, *(card.pk for card in cards)}
         others = [one for one in self._known if one.card not in ids]
         texts = _texts_of(ids)
         written = set[str]().union(*(texts[card.pk] for card in cards))
         if memory.layer == Layer.SEMANTIC:
             evidence = Evidence.objects.filter(card__in=ids)
-            said, shared = _clauses_of(texts, evidence, {one.text for one in others} - written), set[str]()
+            said, shared = self._clauses_of(texts, evidence, {one.text for one in others} - written), set[str]()
         else:
-            said, shared = _sentences_of(memory, texts[memory.pk], others)
-        phrases = written | {one for one in said if shared.isdisjoint(cutting.clauses(one))}
+            said, shared = self._sentences_of(memory, texts[memory.pk], others)
+        phrases = written | {one for one in said if shared.isdisjoint(clauses(one))}
         is_users = bool(cards) or Episode.objects.filter(memory=memory, role=Role.USER).exists()
         wordings = [
             _wording(text, card.value if text == card.memory.text else claim_in(text).value, card.entity_id, others)
@@ -258,14 +270,16 @@ class Finder:
             for text in texts[card.pk]
         ]
         names = [*_names(phrases if is_users else []), *_parts_of_names(cards)]
-        sources = Source.objects.filter(memory__in=ids)
+        repeats = [one for search in searches for one in search.clauses() if not _is_a_card(one[1], others)]
+        sources = Source.objects.filter(memory__in=ids | {episode for episode, _ in repeats})
+        said |= {clause for _, clause in repeats}
         found = _footprint(memory, ids, sources, said, phrases, wordings, names, others)
         return self._sparing_namesakes(found, [(card.pk, card.memory.text) for card in cards])
 
     def of_correction(self, memory: Memory, before: str, *, stored: tuple[datetime, datetime]) -> Footprint:
         """The footprint of what a memory said until a person corrected it. `stored` is when it had that text."""
-        kept = cutting.every_clause(memory.text)
-        struck = {one for one in cutting.every_clause(before) if key_of(one) not in map(key_of, kept)}
+        kept = every_clause(memory.text)
+        struck = {one for one in every_clause(before) if key_of(one) not in map(key_of, kept)}
         if not struck:
             return Footprint(set())
         about = Card.objects.filter(pk=memory.pk).values_list("entity", flat=True).first()
@@ -276,7 +290,7 @@ class Finder:
             evidence = Evidence.objects.filter(card=memory.pk, episode__created_at__lte=stored[1])
             if memory.revisions.get(version=1).text != before:  # or else its first evidence is older than it
                 evidence = evidence.filter(episode__created_at__gte=stored[0])
-            said = _clauses_of({memory.pk: struck}, evidence, {one.text for one in others})
+            said = self._clauses_of({memory.pk: struck}, evidence, {one.text for one in others})
             sources = Source.objects.filter(memory__in=evidence.values("episode"))
         wordings = [_wording(one, claim_in(one).value, about, others, unlike=words_of(memory.text)) for one in struck]
         if memory.layer == Layer.SEMANTIC:
@@ -284,11 +298,35 @@ class Finder:
         found = _footprint(memory, ids, sources, said, struck | said, wordings, _names(struck), others)
         return self._sparing_namesakes(found, [(memory.pk, before)])
 
+    def _clauses_of(self, texts: dict[UUID, set[str]], evidence: QuerySet[Evidence], other_cards: set[str]) -> set[str]:
+        """The user's own words for the cards that have these texts."""
+        pairs = list(evidence.exclude(episode=None).values_list("card", "episode"))
+        episodes = _texts_of([episode for _, episode in pairs])
+        return {
+            clause
+            for card, episode in pairs
+            for text in episodes[episode]
+            for clause in clauses_stating(texts[card], text, self._embeddings, others=other_cards)
+        }
+
+    def _sentences_of(self, episode: Memory, texts: set[str], others: list[_Known]) -> tuple[set[str], set[str]]:
+        """Its sentences, and those of its clauses whose cards stay because they were said elsewhere too."""
+        if episode.kind == EpisodeKind.OBSERVATION:
+            texts = {text.partition(RESULT)[2] or text for text in texts}
+        supported = set(episode.supports.values_list("card", flat=True))
+        staying = [one.text for one in others if one.card in supported]
+        shared = {one for card in staying for text in texts for one in clauses_stating([card], text, self._embeddings)}
+        return {one for text in texts for one in sentences(text)}, shared
+
     def _sparing_namesakes(self, found: Footprint, cards: list[tuple[UUID, str]]) -> Footprint:
         own = [one for one in self._known if (one.card, one.text) in cards]
         namesakes = {other.card for one in own for other in self._known if one.is_namesake_of(other)} - found.memories
         theirs = Source.objects.filter(memory__in=namesakes).values_list("message", flat=True)
         return replace(found, namesakes=namesakes, namesakes_sources=set(theirs) - found.sources)
+
+    @cached_property
+    def _embeddings(self) -> Embeddings:
+        return Embeddings(*self._owner)
 
     @cached_property
     def _known(self) -> list[_Known]:
@@ -349,7 +387,7 @@ def _cards_of(memory: Memory, gists: Collection[Words] | None = None) -> list[Ca
 def _twin_said_elsewhere(episode: Memory) -> Memory | None:
     """The card that is all that this episode says, if other episodes say it too."""
     drawn = list(Memory.objects.filter(card__evidence__episode=episode).distinct())
-    if len(drawn) != 1 or len(cutting.every_clause(episode.text)) != 1:
+    if len(drawn) != 1 or len(every_clause(episode.text)) != 1:
         return None
     return drawn[0] if Evidence.objects.filter(card=drawn[0].pk).exclude(episode=episode).exists() else None
 
@@ -361,31 +399,21 @@ def _texts_of(ids: Collection[UUID]) -> dict[UUID, set[str]]:
     return found
 
 
-def _clauses_of(texts: dict[UUID, set[str]], evidence: QuerySet[Evidence], other_cards: set[str]) -> set[str]:
-    """The user's own words for the cards that have these texts."""
-    pairs = list(evidence.exclude(episode=None).values_list("card", "episode"))
-    episodes, others = _texts_of([episode for _, episode in pairs]), set(map(key_of, other_cards))
-    return {
-        clause
-        for card, episode in pairs
-        for text in episodes[episode]
-        for clause in cutting.clauses_stating(texts[card], text, others=others)
-    }
+def _latest(cards: list[Card]) -> list[Card]:
+    """The first few, without those that another of them has taken in."""
+    ids = {card.pk for card in cards}
+    return [card for card in cards if card.replaced_by_id not in ids][:MOST_SEARCHES]
 
 
-def _sentences_of(episode: Memory, texts: set[str], others: list[_Known]) -> tuple[set[str], set[str]]:
-    """Its sentences, and those of its clauses whose cards stay because they were said elsewhere too."""
-    if episode.kind == EpisodeKind.OBSERVATION:
-        texts = {text.partition(RESULT)[2] or text for text in texts}
-    supported = set(episode.supports.values_list("card", flat=True))
-    staying = [one.text for one in others if one.card in supported]
-    shared = {one for card in staying for text in texts for one in cutting.clauses_stating([card], text)}
-    return {one for text in texts for one in sentences(text)}, shared
+def _is_a_card(clause: str, staying: list[_Known]) -> bool:
+    """Whether the hub holds it as a fact of its own."""
+    key = key_of(clause)
+    return any(key_of(as_said(one.text)) in key for one in staying if one.words)
 
 
 def _says_more(text: str, phrases: Phrases) -> bool:
     """ "I work at Acme Robotics" has the words of "I work at Acme", and is another statement."""
-    parts = (clause for sentence in sentences(text) for clause in cutting.clauses_and_reasons(sentence))
+    parts = (clause for sentence in sentences(text) for clause in clauses_and_reasons(sentence))
     return phrases.cut(text) != text and all(terms(phrases.cut(one)) for one in parts)
 
 

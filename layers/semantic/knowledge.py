@@ -18,6 +18,7 @@ from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
 from layers.language.statements.claim import Claim
 from layers.semantic import cards, editing
+from layers.semantic.clashes import review_clashes
 from layers.semantic.entities import World
 from layers.semantic.extraction import domains_of
 from layers.semantic.knowhow import FORMS, Expertise, Knowhow, Rule
@@ -38,7 +39,10 @@ def write_knowledge(
     pinned: bool = False,
     metadata: dict[str, Any] | None = None,
 ) -> Card:
-    """A rule, case or expert, or plain text, which may be given any other `kind`. A repeat returns the first card."""
+    """A rule, case or expert, or plain text, which may be given any other `kind`. A repeat returns the first card.
+
+    A text or a rule that clashes with a current one opens a conflict, and replaces nothing.
+    """
     if not isinstance(content, str):
         content = _guarded(content, workspace)
         text, kind, details = content.text, content.kind, asdict(content)
@@ -65,6 +69,8 @@ def write_knowledge(
             card = cards.create_card(statement=statement, entity=None, embeddings=embeddings, actor=actor)
             if isinstance(content, Expertise):
                 _link(card, content)
+            review_clashes(card, embeddings, actor)
+            card.memory.refresh_from_db()
         if pinned:
             editing.pin(memory=card.memory, pinned=True, actor=actor)
     return card
@@ -98,6 +104,9 @@ def revise_knowledge(*, memory: Memory, content: Knowhow, actor: str, reason: st
         _link(card, content)
     passages = cards.passages_of(card, embeddings)
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=content.text)
+    if before is None or before.text != content.text:  # a new priority must not reopen what a reviewer has settled
+        review_clashes(card, embeddings, actor)
+        memory.refresh_from_db()
 
 
 def _guarded(content: Knowhow, workspace: Workspace) -> Knowhow:

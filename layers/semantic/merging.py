@@ -3,9 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Hashable
+from datetime import datetime
+from uuid import UUID
 
+import numpy as np
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, Revision, State, Subject
 from layers.core.policy import policy_of
@@ -13,21 +17,67 @@ from layers.language.dates import pointed_to
 from layers.semantic import bookkeeping, cards
 from layers.semantic.amending import inherit_sources
 from layers.semantic.confidence import confidence
+from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.models import Card, Evidence, Kind, Relation
-from layers.semantic.wording import gist
+from layers.semantic.paraphrases import say_the_same
+
+# The judge is asked about so many of a user's pairs in one run, the most alike first.
+MOST_PAIRS = 40
+LEAST_COSINE = 0.6
+
+Pair = tuple[Card, Card]
 
 
-def duplicates(subject: Subject) -> list[tuple[Card, Card]]:
-    """Each spare card, after the card that stays in its place."""
+def duplicates(subject: Subject, embeddings: Embeddings, *, since: datetime) -> list[Pair]:
+    """Each spare card, after the card that stays in its place. It is slow and only reads, so it needs no lock.
+
+    Two cards in different words are compared only if one has changed `since`.
+    """
     shared = policy_of(subject.workspace).agents_share_memories
     groups: dict[Hashable, list[Card]] = defaultdict(list)
-    for card in _undisputed(subject).order_by("memory__at", "pk"):
-        groups[_meaning(card), "" if shared else card.memory.agent_id].append(card)
-    pairs = []
+    for card in sorted(_undisputed(subject), key=_precedence):
+        groups[_setting(card), "" if shared else card.memory.agent_id].append(card)
+    revised = Revision.objects.filter(memory__subject=subject, created_at__gt=since)
+    changed = set(revised.values_list("memory", flat=True))
+    copies, alike = [], []
     for group in groups.values():
-        kept = next(filter(_must_stay, group), group[0])
-        pairs += [(kept, card) for card in group if card is not kept and not _must_stay(card)]
-    return pairs
+        firsts: dict[str, Card] = {}
+        copies += [(firsts.setdefault(fact_of(card).letters, card), card) for card in group]
+        alike += _alike(list(firsts.values()), changed, embeddings)
+    likest = [pair for _, pair in sorted(alike, key=lambda one: -one[0]) if not _must_stay(pair[1])][:MOST_PAIRS]
+    pairs = [(kept, spare) for kept, spare in copies if kept is not spare and not _must_stay(spare)]
+    pairs += sorted(likest, key=lambda pair: _precedence(pair[0]))
+    texts = [(kept.memory.text, spare.memory.text) for kept, spare in pairs]
+    same = say_the_same(texts, rules_for(subject.workspace, embeddings))
+    return [pair for pair, is_same in zip(pairs, same, strict=True) if is_same]
+
+
+def merge_unless_changed(subject: Subject, pair: Pair, *, actor: str) -> bool:
+    """Call it under `lock_owner`. Either card may have been edited or merged since the pair was judged."""
+    fresh = _undisputed(subject).in_bulk([card.pk for card in pair])
+    for card in pair:
+        now = fresh.get(card.pk)
+        if now is None or (now.memory.text, _setting(now)) != (card.memory.text, _setting(card)):
+            return False
+    kept, spare = (fresh[card.pk] for card in pair)
+    if _must_stay(spare):
+        return False
+    merge(kept=kept, spare=spare, actor=actor)
+    return True
+
+
+def _alike(group: list[Card], changed: set[UUID], embeddings: Embeddings) -> list[tuple[float, Pair]]:
+    """The near pairs with a changed card, each with its cosine and in the group's order."""
+    places = [place for place, card in enumerate(group) if card.pk in changed]
+    if len(group) < 2 or not places:
+        return []
+    vectors = np.stack(embeddings.of([card.memory.text for card in group]))
+    found = {}
+    for place in places:
+        cosines = vectors @ vectors[place]
+        for other in np.flatnonzero(cosines >= LEAST_COSINE).tolist():
+            found[min(place, other), max(place, other)] = float(cosines[other])
+    return [(cosine, (group[first], group[second])) for (first, second), cosine in found.items() if first != second]
 
 
 def merge(*, kept: Card, spare: Card, actor: str) -> None:
@@ -73,10 +123,14 @@ def _must_stay(card: Card) -> bool:
     return card.curated or card.memory.pinned or card.origin == Card.Origin.APP
 
 
-def _meaning(card: Card) -> Hashable:
+def _precedence(card: Card) -> tuple[bool, datetime, UUID]:
+    return not _must_stay(card), card.memory.at, card.pk
+
+
+def _setting(card: Card) -> Hashable:
+    """What two cards must share, besides their meaning, to be one."""
     memory = card.memory
     return (
-        gist(memory.text),
         (card.entity_id, memory.speaker, card.stance, card.context),
         # "Tomorrow" is another day each time.
         (pointed_to(memory.text, memory.said_on) if memory.is_sealed else memory.happened_on, memory.valid_until),

@@ -1,32 +1,17 @@
-"""What two sentences must share to count as one. Words decide: "before work" and "after work" embed alike."""
+"""What two reports of a habit must share. Words decide: "before work" and "after work" embed alike."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from layers.language.cues import HAN, Cue, cue, fold, has_chinese, plain
+from layers.language import joints
+from layers.language.cues import Cue, cue, fold, has_chinese, plain
 from layers.language.questions import is_question
 from layers.language.sentences import sentence_spans
+from layers.language.smalltalk import is_small_talk
 from layers.language.statements.voice import voice_of
 from layers.language.terms import terms
 
 LONGEST_DOING = 120
-_WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:[.,:'/-][^\W_{HAN}]+)*|[^\s\w.,;:!?'\"()…。、–—]")
-_ONGOING = re.compile(r"\bhave (?:\w+ly |also )?been (\w+)ing\b")
-_CAPITAL = re.compile(r"(?<=\S )A\b")
-
-
-def gist(text: str) -> tuple[str, ...]:
-    """A sentence's words without those that only colour it. They are not stemmed: anime is not animals.
-
-    Their order counts, except that a phrase may move from one end to the other: "On Fridays I swim".
-    """
-    words = plain(_CAPITAL.sub("capital-a", text))  # a vitamin or a grade, and no article
-    words = _ONGOING.sub(r"\1", _replaced(_replaced(words, "disliking", "not like"), "liking", "like"))
-    kept = _WORD.findall(_cue("filler").blank(words))
-    if has_chinese(text):  # with no spaces, a turned phrase cannot be told from another word: 牛奶, 奶牛
-        return tuple(kept)
-    return min((tuple(kept[start:] + kept[:start]) for start in range(len(kept))), default=(words,))
 
 
 @lru_cache(maxsize=1024)
@@ -57,12 +42,6 @@ def _telling_terms(words: str) -> Iterator[str]:
     yield from (found[0] for found in _cue("telling").matches(words))
 
 
-def _replaced(words: str, key: str, by: str) -> str:
-    for found in reversed(_cue(key).matches(words)):
-        words = f"{words[: found.start()]} {by} {words[found.end() :]}"
-    return " ".join(words.split())
-
-
 def _own_statements(text: str) -> Iterator[str]:
     """Its sentences that are neither asked nor quoted. What follows a colon at the end of a line was pasted."""
     voice = voice_of(text)
@@ -70,8 +49,13 @@ def _own_statements(text: str) -> Iterator[str]:
         sentence = span.of(voice.text)
         if sentence.endswith((":", "：")):
             return
-        if not is_question(sentence) and not voice.is_quoted(span):
-            yield sentence
+        if not voice.is_quoted(span):
+            yield from (_past_pleasantries(one) for one in joints.split(sentence, []) if not is_question(one))
+
+
+def _past_pleasantries(clause: str) -> str:
+    opening, _, rest = clause.partition(", ")
+    return rest if rest and is_small_talk(opening) else clause
 
 
 def _cue(key: str) -> Cue:

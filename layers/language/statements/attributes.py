@@ -81,14 +81,6 @@ def is_one_of_many(role: str) -> bool:
     return role in lexicon.table("roles")["many"]
 
 
-def is_place(name: str) -> bool:
-    return fold(name) in lexicon.words("known_names", "places") or bool(_chinese_places().fullmatch(name))
-
-
-def is_region(place: str) -> bool:
-    return fold(place).removeprefix("the ").rstrip("省人的") in lexicon.table(FILE)["regions"]["names"].split()
-
-
 def are_alternatives(one: str, other: str) -> bool:
     def chosen(value: str, group: str) -> set[str]:
         words = fold(value)
@@ -96,16 +88,6 @@ def are_alternatives(one: str, other: str) -> bool:
 
     picks = ((chosen(one, group), chosen(other, group)) for group in lexicon.table(FILE)["alternatives"]["groups"])
     return any(first and second and not first & second for first, second in picks)
-
-
-def without_alternatives(value: str) -> str:
-    options = " ".join(lexicon.table(FILE)["alternatives"]["groups"]).replace("/", " ").split()
-    return re.sub(rf"(?<![a-z])(?:{'|'.join(options)})[a-z]*", " ", fold(value))
-
-
-@cache
-def _chinese_places() -> re.Pattern[str]:
-    return re.compile(f"(?:(?:{'|'.join(lexicon.words('known_names', 'places_zh'))})[市省]?)+")
 
 
 @cache

@@ -1,17 +1,14 @@
 """The days, times, amounts and numbers in a statement, which a partial change replaces one at a time."""
 
 import re
-from datetime import date
 from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import fold, narrow
-from layers.language.dates import find_periods
 from layers.language.sentences import Span
 from layers.language.statements.figures import figures
 from layers.language.statements.grammar import FILE, compiled
 
-_A_LEAP_YEARS_END = date(2024, 12, 31)
 _NUMERALS: dict[str, int] = {
     word: number
     for number, words in enumerate(lexicon.table(FILE)["numerals"]["words"], start=1)
@@ -30,11 +27,6 @@ def find_details(text: str) -> dict[str, Span]:
             found[name] = Span(*match.span())
             remaining = pattern.sub(lambda taken: "\0" * len(taken[0]), remaining)
     return found
-
-
-def detail_values(text: str) -> dict[str, str]:
-    """Each detail in one spelling, so that "3 May" is "May 3rd" and 五月三日."""
-    return {name: _spelled(name, fold(span.of(text))) for name, span in find_details(text).items()}
 
 
 def numbers_in(text: str) -> set[str]:
@@ -70,17 +62,6 @@ def _bare_number(text: str, old: dict[str, Span], number: str) -> dict[Span, str
         if span != old.get("day"):
             return {span: number}
     return {}
-
-
-def _spelled(name: str, detail: str) -> str:
-    if (
-        name == "day"
-        and not re.search("day|周|星期|礼拜", detail)
-        and (days := find_periods(detail, _A_LEAP_YEARS_END))
-    ):
-        return f"{days[0].first:%m-%d}"
-    detail = _NUMERAL.sub(lambda word: str(_NUMERALS.get(word[0], word[0])), detail.removesuffix("s"))
-    return re.sub(r":00|o'clock|[ ,]|^(?:next|this)", "", detail)
 
 
 @cache

@@ -14,11 +14,11 @@ def compiled(source: str) -> re.Pattern[str]:
 
 
 @cache
-def phrase(key: str, file: str = FILE) -> re.Pattern[str]:
+def phrase(key: str) -> re.Pattern[str]:
     """A table's expressions as one, the English ones as whole words."""
-    entries = lexicon.table(file)[key]
+    entries = lexicon.table(FILE)[key]
     english = [rf"(?<![\w'])(?:{source})(?:\b|(?<!\w))" for source in entries.get("en", [])]
-    return compiled("|".join([*english, *entries.get("zh", []), *entries.get("any", [])]))
+    return compiled("|".join([*english, *entries.get("zh", [])]))
 
 
 def without(key: str, text: str) -> str:

@@ -32,6 +32,12 @@ def role_in(text: str) -> str:
     return role_words()[found["role"]] if found else ""
 
 
+def opening_subject(clause: str) -> str:
+    """The "I", "she" or "my sister Nora" with which it begins, if it does."""
+    found = _subject().match(clause)
+    return found[0] if found else ""
+
+
 def is_a_name(words: str) -> bool:
     """Of words that have the shape of one: "Dinner" has a capital, and 周会 begins with a surname."""
     if has_chinese(words):
@@ -77,6 +83,11 @@ def chain_in(query: str) -> Referent | None:
 @cache
 def _named_role() -> re.Pattern[str]:
     return compiled(r"(?:(?:new|old|current|next-door) |新)?(?P<role>{role})(?:,? ?(?P<name>{name}|{name_zh}))?")
+
+
+@cache
+def _subject() -> re.Pattern[str]:
+    return compiled(r"(?:(?:my|our) {role}(?: {name})?|i|we|s?he|they)\b|我们?的?{role}|[我他她]们?(?![的家])")
 
 
 @cache

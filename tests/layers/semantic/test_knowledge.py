@@ -1,6 +1,9 @@
 import pytest
 
+from layers.core.errors import InvalidInput
+from layers.core.models import ReviewItem
 from layers.semantic import editing, graph
+from layers.semantic.conflicts import Decision, decide
 from layers.semantic.knowhow import Case, Expertise, Rule
 from layers.semantic.knowledge import knowhow_of, revise_knowledge, write_knowledge
 from layers.semantic.models import Card, Entity
@@ -69,3 +72,42 @@ def test_restoring_one_of_a_persons_topics_disputes_none_of_the_others(write):
     editing.archive(memory=memory, actor="test")
     editing.restore(memory=memory, actor="test")
     assert [card.memory.state for card in Card.objects.all()] == ["active", "active"]
+
+
+THIRTY, FOURTEEN = "Refunds are accepted within 30 days.", "Refunds are accepted within 14 days."
+
+
+def states():
+    return list(Card.objects.order_by("memory__created_at").values_list("memory__state", flat=True))
+
+
+def test_a_text_that_clashes_opens_a_conflict_which_a_reviewer_settles(write):
+    old, _, new = write(THIRTY), write("Shipping is free above 50 euros."), write(FOURTEEN)
+    item = ReviewItem.objects.get()
+    assert (item.memory_id, item.other_id, states()) == (old.pk, new.pk, ["disputed", "active", "disputed"])
+
+    with pytest.raises(InvalidInput, match="no user to ask"):
+        decide(item=item, decision=Decision.ASK, actor="test")
+    decide(item=item, decision=Decision.NEW, actor="test")
+    assert states() == ["superseded", "active", "active"]
+
+
+def test_even_a_text_that_tells_of_a_change_replaces_nothing(write):
+    write("Our office is in Leeds.")
+    write("Our office has moved to York.")
+    assert states() == ["disputed", "disputed"]
+
+
+def test_rules_clash_only_where_they_apply_together(write):
+    write(Rule(action=THIRTY))
+    write(Rule(condition={"plan": ["pro"]}, action=THIRTY))
+    memory = write(Rule(condition={"plan": ["free"]}, action=FOURTEEN)).memory
+    assert states() == ["active"] * 3
+
+    revise_knowledge(memory=memory, content=Rule(condition={"plan": ["pro"]}, action=FOURTEEN), actor="test")
+    assert states() == ["active", "disputed", "disputed"]
+    with pytest.raises(InvalidInput, match="from its fields"):
+        decide(item=ReviewItem.objects.get(), decision=Decision.EDIT, text="Ask Dana.", actor="test")
+
+    revise_knowledge(memory=memory, content=Rule(condition={"plan": ["free"]}, action=FOURTEEN), actor="test")
+    assert states() == ["active"] * 3

@@ -1,47 +1,6 @@
 import pytest
 
-from layers.semantic.wording import activity, doings, gist
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("I love hiking in the mountains.", "Hiking in the mountains is something I really enjoy!"),
-        ("I listen to audiobooks during my commute", "During my commute I listen to audiobooks."),
-        ("I listen to audiobooks during my commute", "I've been listening to audiobooks during my commute lately"),
-        ("I don't like crowded beaches", "I've noticed I'm really not a fan of crowded beaches"),
-        ("I hate crowded beaches", "I can't stand crowded beaches"),
-        ("我喜欢在山里徒步", "我真的很喜欢在山里徒步啊！"),
-    ],
-)
-def test_two_wordings_of_one_statement_have_one_gist(one, other):
-    assert gist(one) == gist(other)
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("I swim before work", "I swim after work"),
-        ("I prefer tea to coffee", "I prefer coffee to tea"),
-        ("I take 1.5 mg of melatonin", "I take 15 mg of melatonin"),
-        ("My budget is $500", "My budget is €500"),
-        ("I love anime", "I love animals"),
-        ("I like fish", "I like fishing"),
-        ("I take vitamin A", "I take vitamin"),
-        ("I write C++", "I write C"),
-        ("I work with Joan", "I work with John"),
-        ("I work at Acme", "I worked at Acme"),
-        ("I have a doctor", "I am a doctor"),
-        ("I like dogs", "Dogs like me"),
-        ("I like olives", "I don't like olives"),
-        ("I like jazz", "I like jazz on vinyl"),
-        ("I keep the freezer at -18", "I keep the freezer at 18"),
-        ("牛奶", "奶牛"),
-        ("我喜欢喝酒", "我喜欢酒吧"),
-    ],
-)
-def test_statements_that_differ_have_different_gists(one, other):
-    assert gist(one) != gist(other)
+from layers.semantic.wording import activity, doings
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import pytest
 
+from layers.consolidation.distilling import NEVER
+from layers.core.embeddings import Embeddings
 from layers.core.models import Memory, ReviewItem, Subject
 from layers.semantic import declared, editing, merging
 from layers.semantic.models import Card
@@ -36,7 +38,7 @@ def test_no_statement_changes_anothers(tell, write, first, said, then):
     tell(then, agent_id="shop", conversation="2")
     write(then, agent_id="clinic")
     reextract(subject=episode.subject, apply=True, actor="test")
-    assert merging.duplicates(episode.subject) == []
+    assert merging.duplicates(episode.subject, Embeddings(episode.workspace_id, episode.subject_id), since=NEVER) == []
     assert untouched(first) == before and not ReviewItem.objects.exists()
 
 
