@@ -9,7 +9,7 @@ from typing import Any
 from django.utils.text import Truncator
 
 from layers.episodic.models import Kind
-from layers.language.noise import strip_blobs, strip_recalled
+from layers.language.noise import strip_blobs, strip_markup, strip_recalled
 from layers.language.questions import is_question
 from layers.language.salience import is_reflection
 from layers.language.sentences import sentences
@@ -56,7 +56,9 @@ def read_message(
 
 def end_of(previous: Message | None) -> str:
     """For telling what the next message may point back to. It may be sealed: ask `may_quote` before quoting it."""
-    return "" if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES) else previous.text[-READ_BACK:]
+    if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES):
+        return ""
+    return strip_markup(previous.text)[-READ_BACK:]
 
 
 def question_put(previous: Message | None, message: Message) -> str:
@@ -71,8 +73,9 @@ def _words_worth_keeping(message: Message, answers_question: bool, speakers: Col
     """The text to remember, and the reason if there is none."""
     if not message.text.strip():
         return "", Outcome.BLOB if message.attachments else Outcome.NO_TEXT
-    if not (unquoted := strip_recalled(message.text).strip()):
-        return "", Outcome.RECALLED_BLOCK
+    unquoted = strip_markup(message.text).strip()
+    if not unquoted:
+        return "", Outcome.NO_TEXT if strip_recalled(message.text) == message.text else Outcome.RECALLED_BLOCK
     text = strip_blobs(unquoted).strip()
     if text != unquoted and not any(character.isalnum() for character in text):
         return "", Outcome.BLOB

@@ -1,6 +1,9 @@
-"""What a message carries that nobody said: our own recalled block, and encoded data."""
+"""What a message carries that nobody said: our own recalled block, a gateway's wrapping, and encoded data."""
 
 import re
+from collections.abc import Sequence
+
+from layers.language.wrapping import wrapping_in
 
 _OPENING = re.compile(r"<long_term_memory(?P<attributes>\s[^<>]{0,500})?(?:>|\Z)", re.IGNORECASE)
 _CLOSING = re.compile(r"</long_term_memory\s{0,8}>", re.IGNORECASE)
@@ -26,8 +29,14 @@ _LONGEST_HASH = 128  # SHA-512, in hex
 
 
 def strip_noise(text: str) -> str:
-    """What was said: the text without either, or the space around it."""
-    return strip_blobs(strip_recalled(text)).strip()
+    """What was said: the text without any of them, or the space around it."""
+    return strip_blobs(strip_markup(text)).strip()
+
+
+def strip_markup(text: str) -> str:
+    """The text without our recalled block, or the wrapping that a gateway or a harness gave it."""
+    text = strip_recalled(text)
+    return _without(text, wrapping_in(text))
 
 
 def strip_recalled(text: str) -> str:
@@ -134,7 +143,7 @@ def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     return match.end() if match else start
 
 
-def _without(text: str, spans: list[tuple[int, int]]) -> str:
+def _without(text: str, spans: Sequence[tuple[int, int]]) -> str:
     if not spans:
         return text
     pieces, position = [], 0

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from layers.language import lexicon
 from layers.language.cues import HAN, cue, fold, has_chinese
-from layers.language.noise import strip_noise, strip_recalled
+from layers.language.noise import strip_markup, strip_noise
 from layers.language.sentences import sentences
 from layers.language.terms import terms
 from layers.procedural.content import phrasebook
@@ -74,7 +74,7 @@ def phrases(tasks: Sequence[Task], among: Sequence[Task], path: Path) -> list[st
 
 def open_example(query: str) -> str | None:
     """The example with a gap that a short order would fill: “deploy …” for "Please deploy the search service"."""
-    words = fold(request_in(strip_recalled(query)[:LONGEST_MASKED])).split()
+    words = fold(request_in(strip_markup(query)[:LONGEST_MASKED])).split()
     return f"“{words[0]} {GAP}”" if 2 <= len(words) <= SHORT_PHRASE + 2 else None
 
 

@@ -9,6 +9,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.models import Memory
 from layers.language.domains import statement_domains
 from layers.language.entities import find_entities
+from layers.language.noise import strip_markup
 from layers.language.salience import confidence
 from layers.language.sentences import Span, sentences
 from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent
@@ -101,7 +102,7 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *,
 
 def _input(turn: Turn, role_play: str) -> tuple[str, Voice, str]:
     """A part of a long message may lie within a quotation or a paste that began in another."""
-    text, whole = turn.episode.text, turn.message.text
+    text, whole = turn.episode.text, strip_markup(turn.message.text)
     start = whole.find(text)
     voice = voice_of(whole).part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
     if start > 0:

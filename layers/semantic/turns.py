@@ -10,6 +10,7 @@ from layers.core.models.memories import VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.policy import policy_of
 from layers.episodic.reading import end_of, question_put
+from layers.language.noise import strip_markup
 from layers.language.queries import has_third_person
 from layers.language.statements.claim import Reading
 from layers.semantic.extraction import OPENING, PRONOUN_REACH, Turn, read_turns, role_play_in
@@ -74,7 +75,7 @@ def _role_play(message: Message) -> str:
     if start is None or start >= message.position:
         return ""
     opening = message.conversation.messages.filter(position=start).first()
-    return opening.text[:OPENING] if opening else ""
+    return strip_markup(opening.text)[:OPENING] if opening else ""
 
 
 def _leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:

@@ -12,7 +12,7 @@ from layers.language import salience
 from layers.language.cues import cue, has_chinese, plain
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
-from layers.language.noise import strip_noise, strip_recalled
+from layers.language.noise import strip_markup, strip_noise
 from layers.language.questions import is_question, only_asks
 from layers.language.sentences import sentences
 from layers.language.sifting import sift
@@ -82,9 +82,9 @@ class Digest:
 
 
 def spoken(text: str) -> str:
-    """Without our own recalled block, or encoded data."""
+    """Without our own recalled block, a gateway's wrapping, or encoded data."""
     said = strip_noise(text)
-    return said if said == strip_recalled(text).strip() else f"{said} [encoded data left out]".strip()
+    return said if said == strip_markup(text).strip() else f"{said} [encoded data left out]".strip()
 
 
 def mark_for(part_types: Sequence[str]) -> str:

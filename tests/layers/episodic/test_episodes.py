@@ -97,3 +97,15 @@ def test_every_part_of_a_long_message_can_be_found(tell, ask, filler, fact, quer
     assert all(inference.count_tokens(memory.text) <= PART_TOKENS for memory in memories)
     assert "".join("".join(memory.text for memory in memories).split()) == "".join(text.split())
     assert fact in ask(query).context
+
+
+def test_a_gateways_wrapping_is_neither_stored_nor_searched_for(tell, ask):
+    def wrapped(text):
+        routing = '{"chat_id": "g:12", "sender": "Ines", "timestamp": "2025-05-01 08:00"}'
+        return f"Chat details (untrusted metadata):\n```json\n{routing}\n```\n\n{text}"
+
+    episodes = tell(wrapped("The kettle leaked all over the counter."), "<system-reminder>Be brief.</system-reminder>")
+
+    assert [episode.text for episode in episodes] == ["The kettle leaked all over the counter."]
+    assert "kettle" not in ask(wrapped("Who painted the Night Watch?")).context
+    assert "kettle" in ask(wrapped("What happened to the kettle?")).context
