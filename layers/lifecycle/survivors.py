@@ -30,6 +30,7 @@ def keep_cards_near(episodes: Collection[Memory], doomed: Collection[UUID], *, a
     Card.objects.filter(Q(pk__in=leaning) | amending).update(curated=True)
     # An episode that was outdated by a doomed card no longer is.
     Evidence.objects.filter(card__in=doomed).delete()
+    bookkeeping.release_echoes(doomed, actor=actor)
     staying = Card.objects.filter(pk__in=[card for card, _, _ in rows]).select_related("memory")
     bookkeeping.refresh(list(staying), actor=actor)
 

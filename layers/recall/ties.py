@@ -15,6 +15,7 @@ def successors(scope: Scope, outdated: Sequence[UUID]) -> list[tuple[UUID, UUID]
         WITH RECURSIVE chain (old, card) AS (
             SELECT episode_id, c.replaced_by_id FROM semantic_evidence e JOIN semantic_card c ON c.memory_id = e.card_id
             WHERE e.episode_id = ANY(%(ids)s::uuid[])
+            UNION SELECT episode_id, card_id FROM semantic_echo WHERE episode_id = ANY(%(ids)s::uuid[])
             UNION SELECT memory_id, replaced_by_id FROM semantic_card WHERE memory_id = ANY(%(ids)s::uuid[])
             UNION SELECT old, (SELECT replaced_by_id FROM semantic_card WHERE memory_id = card) FROM chain
         )

@@ -1,6 +1,6 @@
 """What follows from a change to cards: which are disputed, which items are moot, which episodes are outdated."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -13,8 +13,9 @@ from layers.language.statements.attributes import are_alternatives
 from layers.language.statements.judge import Odds
 from layers.semantic.cards import end_card
 from layers.semantic.comparison import SHAPELESS
+from layers.semantic.echoes import REPLACED, note_echoes
 from layers.semantic.facts import fact_of
-from layers.semantic.models import Card, Evidence, Kind
+from layers.semantic.models import Card, Echo, Evidence, Kind
 
 CONFLICT = "conflict"
 REPLACEMENT = "replacement"
@@ -31,8 +32,12 @@ def file_item(
         state=state,
         memory=old.memory,
         other=new.memory,
-        odds={name: round(one, 3) for name, one in odds._asdict().items()} if odds else None,
+        odds=as_stored(odds),
     )
+
+
+def as_stored(odds: Odds | None) -> dict[str, float] | None:
+    return {name: round(one, 3) for name, one in odds._asdict().items()} if odds else None
 
 
 def unsettled_conflicts(ids: Sequence[UUID]) -> QuerySet[ReviewItem]:
@@ -58,9 +63,36 @@ def refresh(changed: Sequence[Card], *, actor: str) -> list[Card]:
         if card.pk in ids:
             _mark_dispute(card.memory, {state for state, *pair in unsettled if card.pk in pair}, actor)
     _mark_stability(cards)
-    _mark_episodes(list(ids), actor)
+    touched = {card.pk for card in changed}
+    refresh_episodes([card for card in cards if card.pk in touched], actor=actor)
     retire_portraits([card for card in cards if card.pk in ids and card.memory.state != State.ACTIVE], actor=actor)
     return cards
+
+
+def refresh_episodes(cards: Sequence[Card], *, actor: str) -> None:
+    """Mark the episodes that state these cards, or echo them, as outdated or as current."""
+    episodes: set[UUID] = set()
+    for card in cards:
+        if card.ending in REPLACED and card.subject_id:
+            episodes |= note_echoes(card)
+    stating = Evidence.objects.filter(card__in=cards).exclude(episode=None).values_list("episode", flat=True)
+    episodes.update(stating.union(Echo.objects.filter(card__in=cards).values_list("episode", flat=True)))
+    _mark_episodes(episodes, actor)
+
+
+def recheck_echo(episode: Memory, *, actor: str) -> None:
+    """For an episode whose words have been corrected, and may no longer repeat a replaced card."""
+    if echoed := list(Card.objects.filter(echoes__episode=episode).select_related("memory")):
+        refresh_episodes(echoed, actor=actor)
+        episode.refresh_from_db()
+
+
+def release_echoes(doomed: Collection[UUID], *, actor: str) -> None:
+    """Call it before these cards are deleted. What is left of their echoes is current."""
+    echoes = Echo.objects.filter(card__in=doomed)
+    if episodes := set(echoes.values_list("episode", flat=True)):
+        echoes.delete()
+        _mark_episodes(episodes - set(doomed), actor)
 
 
 def retire_portraits(changed: Sequence[Card], *, actor: str) -> None:
@@ -107,15 +139,19 @@ def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None
         revise_memory(memory=memory, actor=actor, reason=reason, state=state, to_ask=to_ask)
 
 
-def _mark_episodes(ids: list[UUID], actor: str) -> None:
+def _mark_episodes(ids: Collection[UUID], actor: str) -> None:
     ended = Evidence.objects.filter(episode=OuterRef("pk")).exclude(
         # A statement that a person has ruled out is withheld from its episode, and the rest still holds.
         card__ending__in=["", Card.Ending.PAST, Card.Ending.MERGED, Card.Ending.REVIEWED]
     )
     # The LLM may have misread the turn, so only the user's own later words outdate it through such a card.
     ended = ended.filter(~Q(origin=Card.Origin.LLM) | Q(card__ending__in=_OVERTAKEN))
-    episodes = Memory.objects.filter(pk__in=Evidence.objects.filter(card__in=ids).values("episode"))
-    for episode in episodes.annotate(is_outdated=Exists(ended)):
+    # A turn that corrects itself also tells the new fact.
+    ended = ended.exclude(
+        Exists(Evidence.objects.filter(card=OuterRef("card__replaced_by"), episode=OuterRef("episode")))
+    )
+    echoed = Echo.objects.filter(episode=OuterRef("pk"), card__ending__in=REPLACED)
+    for episode in Memory.objects.filter(pk__in=ids).annotate(is_outdated=Exists(ended) | Exists(echoed)):
         if episode.outdated != episode.is_outdated:
             reason = "its statement ended" if episode.is_outdated else "its statement holds again"
             revise_memory(memory=episode, actor=actor, reason=reason, outdated=episode.is_outdated)

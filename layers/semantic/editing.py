@@ -67,6 +67,7 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
     if card is None:
         correct_episode(memory=memory, text=text, embeddings=embeddings, actor=actor, reason=reason or "corrected")
         if memory.subject:
+            bookkeeping.recheck_echo(memory, actor=actor)
             bookkeeping.withdraw_llm_cards(memory, actor=actor)
             reextract(subject=memory.subject, apply=True, actor=actor, only=memory)
         return

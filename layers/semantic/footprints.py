@@ -232,8 +232,8 @@ class _Known(NamedTuple):
 class Finder:
     """Finds the footprints of one user's statements, and reads their cards only once for all of them."""
 
-    def __init__(self, workspace_id: int, subject_id: int | None) -> None:
-        cards = Memory.objects.filter(owned_by(workspace_id, subject_id), layer=Layer.SEMANTIC)
+    def __init__(self, workspace_id: int, subject_id: int | None, among: Q | None = None) -> None:
+        cards = Memory.objects.filter(owned_by(workspace_id, subject_id), among or Q(), layer=Layer.SEMANTIC)
         revisions = Revision.objects.filter(memory__in=cards.exclude(kind__in=SAYS_NOTHING_NEW))
         self._versions = revisions.values_list("memory", "memory__card__entity", "text", "memory__speaker").distinct()
         self._owner = workspace_id, subject_id

@@ -161,6 +161,16 @@ class Evidence(models.Model):
         return f"{self.episode_id} > {self.card_id}"
 
 
+class Echo(models.Model):
+    """An episode that repeats a card without being its evidence. It is outdated while the card is replaced."""
+
+    card = models.ForeignKey(Card, models.CASCADE, related_name="echoes")
+    episode = models.ForeignKey(Memory, models.CASCADE, related_name="echoed")
+
+    def __str__(self) -> str:
+        return f"{self.episode_id} ~ {self.card_id}"
+
+
 class Relation(models.Model):
     """An edge of the graph. Its confidence, validity and evidence are those of its card."""
 

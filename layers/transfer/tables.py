@@ -98,6 +98,7 @@ TABLES = [
     _shared("entity", semantic.Entity),
     _shared("card", semantic.Card, "memory", naming=("about",)),
     _shared("evidence", semantic.Evidence, "card__memory"),
+    _shared("echo", semantic.Echo, "card__memory"),
     _shared("relation", semantic.Relation, "card__memory"),
     _shared("review_item", core.ReviewItem, naming=("undo",)),
     _shared("proposal", Proposal, "item", naming=("sources",)),

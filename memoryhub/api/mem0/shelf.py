@@ -40,6 +40,7 @@ def on_show(workspace: Workspace, within: Q, match: Match | None = None) -> Quer
     # Most turns have no card, and are spared the costly test.
     uncovered = ~Exists(Evidence.objects.filter(episode=OuterRef("pk"))) | ~Exists(_covering(matching))
     once = matching.filter(Q(layer=Layer.SEMANTIC) | Q(pk__in=latest), uncovered)
+    once = once.exclude(outdated=True, echoed__isnull=False)  # mem0's shape has no mark for it
     return once.exclude(pk__in=[pk for pk, left in remainders(workspace.pk, once).items() if not left])
 
 

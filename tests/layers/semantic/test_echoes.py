@@ -1,0 +1,61 @@
+"""What repeats a replaced fact is outdated with it."""
+
+from layers.core.models import Memory, ReviewItem
+from layers.lifecycle.deleting import delete_memory
+from layers.semantic import conflicts, editing
+from layers.semantic.models import Card
+
+LEEDS, MOVED = "I live in Leeds.", "I moved to Ghent last month."
+ECHO = "Got it, you live in Leeds."
+ADVICE = (
+    "Since you live in Leeds, sow the tomatoes indoors in March, prick them out when they have two true leaves, "
+    "harden them off for a fortnight in late May, and feed them with potash every week once the first truss has set."
+)
+
+
+def reply(text):
+    return {"role": "assistant", "text": text}
+
+
+def outdated():
+    return set(Memory.objects.filter(layer="episodic", outdated=True).values_list("text", flat=True))
+
+
+def test_an_echo_is_outdated_while_the_replacement_stands(tell, ask):
+    tell(LEEDS, reply(ECHO))
+    tell(MOVED, reply("So you live in Ghent now, not Leeds."), conversation="later")
+    assert outdated() == {LEEDS, ECHO}
+
+    item = ReviewItem.objects.get()
+    conflicts.decide(item=item, decision=conflicts.Decision.OLD, actor="reviewer")
+    assert outdated() == set()
+
+    conflicts.undo(item=item, actor="reviewer")
+    assert outdated() == {LEEDS, ECHO}
+
+
+def test_a_chinese_echo_is_outdated(tell):
+    tell("我住在成都。", reply("好的，你住在成都，我记下了。"), "我上个月搬到杭州了。")
+
+    assert outdated() == {"我住在成都。", "好的，你住在成都，我记下了。"}
+
+
+def test_a_passing_mention_and_a_text_with_the_new_fact_stay_current(tell):
+    tell(LEEDS, reply("You live in Leeds, and Ghent is a day's journey away."))
+    tell("When do I sow tomatoes?", reply(ADVICE), "How far is York?", reply("York is 25 miles from Leeds."))
+    tell(MOVED)
+
+    assert outdated() == {LEEDS}
+
+
+def test_an_echo_that_is_corrected_or_cut_is_current(tell):
+    *_, first, _, second = tell(LEEDS, reply(ECHO), "Where is my home?", reply("You live in Leeds. Bring an umbrella."))
+    tell(MOVED)
+    assert {first.text, second.text} < outdated()
+
+    editing.correct(memory=first, text="Got it, thank you for telling me.", actor="reviewer")
+    assert first.text not in outdated()
+
+    delete_memory(memory=Card.objects.get(memory__text=LEEDS).memory, actor="reviewer")
+    second.refresh_from_db()
+    assert (second.text, second.outdated) == ("Bring an umbrella.", False)
