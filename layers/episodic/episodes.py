@@ -1,8 +1,9 @@
 """Turning a conversation's next messages into episodes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Max, Q
@@ -72,6 +73,15 @@ def note_readings(subject: Subject, episodes: Sequence[Memory], readings: Sequen
     threshold = policy_of(subject.workspace).cards.least_probability
     for memory, reading in zip(episodes, readings, strict=True):
         memory.episode.note(reading, threshold=threshold)
+
+
+def store_readings(subject: Subject, readings: Mapping[UUID, Reading]) -> None:
+    """For stored episodes that have been read again."""
+    threshold = policy_of(subject.workspace).cards.least_probability
+    episodes = [Episode(pk=pk) for pk in readings]
+    for episode in episodes:
+        episode.note(readings[episode.pk], threshold=threshold)
+    Episode.objects.bulk_update(episodes, ["reading"], batch_size=200)
 
 
 @transaction.atomic(savepoint=False)

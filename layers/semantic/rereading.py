@@ -39,7 +39,7 @@ def read_again(card: Card, text: str) -> dict[str, Any]:
     else:
         before = claim_in(memory.text)
         claim, changes = _timed(card, before, claim_in(text))
-    _file(card, claim, is_about_the_same=(before.about, before.mentions) == (claim.about, claim.mentions))
+    file_under(card, claim, is_about_the_same=(before.about, before.mentions) == (claim.about, claim.mentions))
     changes["happened_on"], changes["happened_until"] = pointed_to(text, memory.said_on)
     return changes
 
@@ -65,7 +65,7 @@ def _timed(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, An
     return claim, changes
 
 
-def _file(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
+def file_under(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
     """Who "my manager" was then cannot be looked up now, so the same words keep their entity."""
     memory = card.memory
     world = World(memory.workspace_id, memory.subject_id)

@@ -2,26 +2,31 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 from uuid import UUID
 
 from layers.core.embeddings import text_digest
-from layers.core.models import ReviewItem, Subject
+from layers.core.models import ReviewItem, Revision, Subject
 from layers.core.models.sealing import keyed
-from layers.language.statements.claim import SOMEONE, SPEAKER
-from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards
 from layers.semantic.comparison import Link, Rules, verdicts
 from layers.semantic.facts import fact_of, fact_stated
-from layers.semantic.models import Card, Entity, Evidence
+from layers.semantic.models import Card, Evidence
 from layers.semantic.rebuilding.decisions import Decisions, is_withdrawn
+from layers.semantic.rebuilding.pairing import paired
 from layers.semantic.rebuilding.reading import Reading
+from layers.semantic.rebuilding.refiling import can_be_refiled
 from layers.semantic.statement import Statement
 
 
 @dataclass
 class Differences:
     same: list[tuple[Card, Statement]] = field(default_factory=list)
-    """Each with the statement that it was made from."""
+    """Each with the statement that it was made from, which may be worded or filed a little differently now."""
+    amended: list[Card] = field(default_factory=list)
+    """Those that a partial change made, in the words of the card that it changed."""
+    said_again: dict[tuple[UUID, datetime], Statement] = field(default_factory=dict)
+    """The statements that confirmed a card, by card and time."""
     misread: dict[Card, UUID] = field(default_factory=dict)
     """Each with the episode that it was made from."""
     unlearned: list[Statement] = field(default_factory=list)
@@ -45,23 +50,48 @@ class Matcher:
         self._replacing = set(items.filter(kind=bookkeeping.REPLACEMENT).values_list("other", flat=True))
         pairs = items.filter(kind=bookkeeping.CONFLICT).values_list("memory", "other")
         self._once_disputed = {pk for pair in pairs for pk in pair}
+        self._amended = {one.replaced_by_id for one in self._cards.values() if one.ending == Card.Ending.PARTIAL}
+        self._reworded: dict[Evidence, Statement] = {}
 
-    def differences(self, readings: dict[UUID, Reading]) -> Differences:
+    def differences(self, readings: dict[UUID, Reading], *, corrected: bool) -> Differences:
+        """In `corrected` episodes, one word more may turn a statement round, so only the very same words match."""
         found = Differences()
+        if not corrected:
+            self._pair_reworded(readings)
         self._judge_cards(readings, found)
         self._find_unlearned(readings, found)
         return found
+
+    def _pair_reworded(self, readings: dict[UUID, Reading]) -> None:
+        as_made = dict(Revision.objects.filter(memory__in=self._cards, version=1).values_list("memory", "text"))
+        for episode, reading in readings.items():
+            stored, read = self._evidence[episode], reading.statements
+            spare = [one for one in read if not any(self._has_its_words(one, evidence) for evidence in stored)]
+            unmatched = [one for one in stored if not any(self._has_its_words(statement, one) for statement in read)]
+            texts = {one: as_made[one.card_id] for one in unmatched if one.card_id not in self._amended}
+            self._reworded |= paired(texts, spare)
+            for evidence in unmatched:  # a repeat may have been in other words altogether
+                card = self._cards[evidence.card_id]
+                if evidence not in self._reworded and evidence is not self._first[card.pk]:
+                    free = (one for one in spare if not any(self._reworded.get(other) is one for other in stored))
+                    if repeat := next((one for one in free if self._confirms(one, card)), None):
+                        self._reworded[evidence] = repeat
 
     def _judge_cards(self, readings: dict[UUID, Reading], found: Differences) -> None:
         for episode, reading in readings.items():
             for evidence in self._evidence[episode]:
                 card = self._cards[evidence.card_id]
+                worded = next((one for one in reading.statements if self._has_its_words(one, evidence)), None)
+                if worded and evidence is not self._first[card.pk]:
+                    found.said_again[card.pk, evidence.at] = worded
                 if evidence is not self._first[card.pk] or card.pk in self._decided:
                     continue
-                if source := next((one for one in reading.statements if self._gives(one, evidence)), None):
-                    found.same.append((card, source))
-                else:
+                if not any(self._gives(one, evidence) for one in reading.statements):
                     found.misread[card] = episode
+                elif worded and not worded.claim.amends:
+                    found.same.append((card, worded))
+                else:
+                    found.amended.append(card)
 
     def _find_unlearned(self, readings: dict[UUID, Reading], found: Differences) -> None:
         may_be_amended = False
@@ -75,16 +105,19 @@ class Matcher:
                 found.unlearned.append(statement)
             may_be_amended = is_new or bool(holder and _is_open_to_amendment(holder, statement))
 
+    def _has_its_words(self, statement: Statement, evidence: Evidence) -> bool:
+        digest, subject_id = text_digest(statement.claim.text), self._cards[evidence.card_id].subject_id
+        return self._reworded.get(evidence) is statement or evidence.digest in (digest, keyed(digest, subject_id))
+
     def _gives(self, statement: Statement, evidence: Evidence) -> bool:
         card, claim = self._cards[evidence.card_id], statement.claim
-        digest = text_digest(claim.text)
-        if evidence.digest not in (digest, keyed(digest, card.subject_id)) or claim.amends:
+        if not self._has_its_words(statement, evidence):
             # A partial change is stored in the words of the card that it changed.
             is_partial = claim.amends or claim.attribute == card.attribute == "details"
             return is_partial and card.pk in self._replacing
-        if card.pk in self._decided:
+        if card.pk in self._decided or claim.amends:
             return True
-        return _makes(statement, card) if evidence is self._first[card.pk] else self._confirms(statement, card)
+        return can_be_refiled(card, statement) if evidence is self._first[card.pk] else self._confirms(statement, card)
 
     def _confirms(self, statement: Statement, card: Card) -> bool:
         old = fact_of(card)
@@ -102,26 +135,6 @@ class Matcher:
 def _in_order(readings: dict[UUID, Reading]) -> list[tuple[UUID, Statement]]:
     said = [(episode, statement) for episode, reading in readings.items() for statement in reading.statements]
     return sorted(said, key=lambda pair: pair[1].at)
-
-
-def _makes(statement: Statement, card: Card) -> bool:
-    claim = statement.claim
-    return (
-        (claim.attribute, claim.value, claim.stance, claim.context, claim.marker, statement.kind)
-        == (card.attribute, card.value, card.stance, card.context, card.marker, card.memory.kind)
-        and claim.past == (card.ending == Card.Ending.PAST)
-        and (bool(card.about) or _is_about(statement, card.entity))
-    )
-
-
-def _is_about(statement: Statement, entity: Entity | None) -> bool:
-    """Who "my manager" was then cannot be looked up now, so a role fits anyone but the speaker."""
-    about = statement.claim.about
-    if entity is None or about[:1] == SOMEONE:
-        return entity is None and about[:1] == SOMEONE
-    if name := about[-1].name if about else statement.speaker:
-        return canonical(name) in map(canonical, [entity.name, *entity.aliases])
-    return entity.is_user == (about == SPEAKER)
 
 
 def _is_open_to_amendment(card: Card, statement: Statement) -> bool:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory, Subject
+from layers.language.statements import claim
 from layers.semantic.answers import LONGEST_ANSWER
 from layers.semantic.extraction import Turn, statements_in
 from layers.semantic.statement import Statement
@@ -18,6 +19,7 @@ class Reading:
 
     text: str
     answers_a_question: bool
+    by_sentence: claim.Reading
     statements: list[Statement] = field(default_factory=list)
 
 
@@ -27,8 +29,9 @@ def read_again(
     """By episode. `advance` is told of each batch's size."""
     readings: dict[UUID, Reading] = {}
     for turns in posts_of(subject, holding=only):
-        readings |= {turn.episode.pk: _blank(turn) for turn in turns}
-        for statement in statements_in(turns, readings_of(subject, turns), embeddings):
+        read = readings_of(subject, turns)
+        readings |= {turn.episode.pk: _blank(turn, one) for turn, one in zip(turns, read, strict=True)}
+        for statement in statements_in(turns, read, embeddings):
             if statement.episode:
                 readings[statement.episode.pk].statements.append(statement)
         advance(len(turns))
@@ -41,5 +44,5 @@ def still_true(subject: Subject, readings: dict[UUID, Reading]) -> dict[UUID, Re
     return {pk: reading for pk, reading in readings.items() if texts.get(pk) == reading.text}
 
 
-def _blank(turn: Turn) -> Reading:
-    return Reading(turn.episode.text, bool(turn.asked) and len(turn.episode.text) <= LONGEST_ANSWER)
+def _blank(turn: Turn, by_sentence: claim.Reading) -> Reading:
+    return Reading(turn.episode.text, bool(turn.asked) and len(turn.episode.text) <= LONGEST_ANSWER, by_sentence)

@@ -7,22 +7,21 @@ from django.db import transaction
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
-from layers.core.memories import revise_memory
-from layers.core.models import Memory, ReviewItem, State, Subject
+from layers.core.models import Memory, State, Subject
 from layers.core.workspaces import lock_owner
+from layers.episodic.episodes import store_readings
 from layers.semantic import bookkeeping, cards
+from layers.semantic.echoes import REPLACED
 from layers.semantic.facts import fact_of, rules_for
 from layers.semantic.learning import learn
 from layers.semantic.models import Card
 from layers.semantic.rebuilding.decisions import WITHDRAWN, Decisions, is_withdrawn, standing
-from layers.semantic.rebuilding.matching import Matcher
+from layers.semantic.rebuilding.judging import Judging
+from layers.semantic.rebuilding.matching import Differences, Matcher
 from layers.semantic.rebuilding.outcome import Change, Verb, changes_between
 from layers.semantic.rebuilding.reading import Reading, read_again, still_true
-from layers.semantic.reconciling import Held, reconcile
-from layers.semantic.sharing import within_reach
+from layers.semantic.rebuilding.refiling import refile
 from layers.semantic.statement import Statement
-
-STATED_ENDINGS = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.PARTIAL, Card.Ending.SETTLED)
 
 
 def reextract(
@@ -33,12 +32,14 @@ def reextract(
     advance: Callable[[int], object] = lambda episodes: None,
     only: Memory | None = None,
 ) -> list[Change]:
-    """From all of the user's episodes, or from `only` one."""
+    """From all of the user's episodes, or from `only` one that has been corrected."""
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     readings = read_again(subject, embeddings, advance, only)
     with transaction.atomic():
         lock_owner(subject.workspace_id, subject.pk)
-        changes = _Rebuild(subject, embeddings, actor).run(still_true(subject, readings))
+        readings = still_true(subject, readings)
+        store_readings(subject, {pk: reading.by_sentence for pk, reading in readings.items()})
+        changes = _Rebuild(subject, embeddings, actor).run(readings, is_whole=only is None)
         transaction.set_rollback(not apply)
     return changes
 
@@ -50,18 +51,26 @@ class _Rebuild:
         self.own = cards.cards_of(subject.workspace_id, subject.pk).order_by("pk")
         self.reason = f"read again by {cards.EXTRACTOR}"
 
-    def run(self, readings: dict[UUID, Reading]) -> list[Change]:
+    def run(self, readings: dict[UUID, Reading], *, is_whole: bool) -> list[Change]:
         before = self.own.in_bulk()
+        older = {pk for pk, card in before.items() if cards.is_by_older_rules(card)}
         decisions = Decisions(self.subject, self.rules)
-        found = Matcher(self.subject, decisions, self.rules).differences(readings)
-        self._keep(found.same)
+        judging = Judging(self.subject, self.rules, decisions.cards, actor=self.actor, reason=self.reason)
+        found = Matcher(self.subject, decisions, self.rules).differences(readings, corrected=not is_whole)
+        self._keep(found, older)
         revived = self._withdraw(list(found.misread))
+        if is_whole:
+            judging.review_conflicts(older)
+            revived += judging.give_back(found.said_again, older)
         held_back = [statement for statement in found.unlearned if decisions.reject(statement)]
         allowed = [statement for statement in found.unlearned if not decisions.reject(statement)]
         held_back += self._learn(allowed, guarded=decisions.beyond({card.pk for card in found.misread}))
+        self._name_successors(found.misread, before, judging)
+        judging.meet_earlier(older & {card.pk for card, _ in found.same})
         for pk in revived:
-            self._find_place(self.own.get(pk=pk))
-        self._name_successors(found.misread, before)
+            judging.meet_later(self.own.get(pk=pk))
+        if is_whole:  # an earlier release noted no echoes
+            bookkeeping.refresh_episodes(list(self.own.filter(ending__in=REPLACED)), actor=self.actor)
         if changes := changes_between(before, self.own.in_bulk()):
             audit.record(
                 workspace_id=self.subject.workspace_id,
@@ -73,16 +82,11 @@ class _Rebuild:
             )
         return changes + [Change(Verb.HELD_BACK, statement.claim.text) for statement in held_back]
 
-    def _keep(self, same: Sequence[tuple[Card, Statement]]) -> None:
-        older = [card.pk for card, _ in same if cards.is_by_older_rules(card)]
-        Memory.objects.filter(pk__in=older).update(extractor=cards.EXTRACTOR)
-        for card, statement in same:
-            is_stale = not card.is_sealed and set(card.domains) != set(statement.domains)
-            if card.memory.text == statement.claim.text and is_stale:
-                card.domains = statement.domains
-                card.save(update_fields=["domains"])
-                passages = cards.passages_of(card, self.embeddings)
-                revise_memory(memory=card.memory, actor=self.actor, reason=self.reason, passages=passages)
+    def _keep(self, found: Differences, older: set[UUID]) -> None:
+        kept = {card.pk for card in found.amended} | {card.pk for card, _ in found.same}
+        for card, statement in found.same:
+            refile(card, statement, self.embeddings, actor=self.actor, reason=self.reason)
+        Memory.objects.filter(pk__in=kept & older).update(extractor=cards.EXTRACTOR)
 
     def _withdraw(self, misread: list[Card]) -> list[UUID]:
         """Archive them, and return the cards that they had wrongly replaced, which are current again."""
@@ -114,30 +118,7 @@ class _Rebuild:
         half = len(statements) // 2
         return self._learn(statements[:half], guarded) + self._learn(statements[half:], guarded)
 
-    def _find_place(self, card: Card) -> None:
-        """A revived card has not met the cards that were made while it was away."""
-        if card.ending:
-            return
-        later = self.own.filter(entity=card.entity_id, last_said_at__gt=card.last_said_at)
-        held = [
-            Held(one, fact_of(one), one.last_said_at, ended_at=one.memory.valid_until if one.ending else None)
-            for one in within_reach(card, later.exclude(memory__state=State.ARCHIVED))
-        ]
-        plan = reconcile(fact_of(card), card.last_said_at, held, self.rules)
-        if plan.overtaken_by:
-            successor, ending = min(plan.overtaken_by, key=lambda pair: pair[0].last_said_at)
-            cards.end_card(card=card, ending=ending, at=successor.last_said_at, successor=successor, actor=self.actor)
-            bookkeeping.file_item(bookkeeping.REPLACEMENT, card, successor, state=ReviewItem.State.NOTICE)
-        else:
-            asked = {
-                pk for pair in bookkeeping.unsettled_conflicts([card.pk]).values_list("memory", "other") for pk in pair
-            }
-            for rival in plan.disputes:
-                if not rival.curated and rival.pk not in asked:
-                    bookkeeping.file_item(bookkeeping.CONFLICT, card, rival)
-        bookkeeping.refresh([card], actor=self.actor)
-
-    def _name_successors(self, misread: dict[Card, UUID], before: dict[UUID, Card]) -> None:
+    def _name_successors(self, misread: dict[Card, UUID], before: dict[UUID, Card], judging: Judging) -> None:
         """A misread card leads to the new card from the same episode that is most like it."""
         for card, episode in misread.items():
             words = fact_of(card).words
@@ -145,13 +126,10 @@ class _Rebuild:
             alike = [one for one in fresh if words & fact_of(one).words]
             if successor := max(alike, key=lambda one: len(words & fact_of(one).words), default=None):
                 Card.objects.filter(pk=card.pk).update(replaced_by=successor)
-                self._end_likewise(successor, before[card.pk])
+                self._end_likewise(successor, before[card.pk], judging)
 
-    def _end_likewise(self, card: Card, misread: Card) -> None:
-        """ "I switched to tea" clashes with nothing, so only the old chain shows what it ended."""
+    def _end_likewise(self, card: Card, misread: Card, judging: Judging) -> None:
+        """The old chain shows which later card may have ended it."""
         later, at = self.own.filter(pk=misread.replaced_by_id).first(), misread.memory.valid_until
-        if not later or not at or card.ending or is_withdrawn(later) or misread.ending not in STATED_ENDINGS:
-            return
-        if card.last_said_at <= at:
-            cards.end_card(card=card, ending=misread.ending, at=at, successor=later, actor=self.actor)
-            bookkeeping.refresh([card], actor=self.actor)
+        if later and at and not card.ending and not is_withdrawn(later) and card.last_said_at <= at:
+            judging.end_if_replaced(card, later, at)

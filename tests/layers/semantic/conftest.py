@@ -6,29 +6,40 @@ import pytest
 from django.core.management import call_command
 
 from layers.consolidation import remembering
+from layers.language.statements.judge import Judge, Odds
 from layers.semantic import cards
+from layers.semantic.turns import readings_of
 from tests.layers.semantic.rebuilds import NOTHING, everything
 
 
 @pytest.fixture
 def older_extractor(monkeypatch):
-    """While it is in force, it `misses` some texts, `misreads` fields of others, and `invents` statements."""
+    """While it is in force, it `misses` some texts, `misreads` fields of others, and `invents` statements.
+
+    With `judges`, those pairs of texts get that verdict, and all other different texts stand beside each other.
+    """
 
     @contextmanager
-    def older_extractor(misses=(), misreads=None, invents=None):
-        def statements_for(subject, turns, embeddings):
+    def older_extractor(misses=(), misreads=None, invents=None, judges=None):
+        def statements_for(subject, turns, _, embeddings):
             found = []
             for turn in turns:
                 text, turn.episode.text = turn.episode.text, (invents or {}).get(turn.episode.text, turn.episode.text)
-                for one in [] if text in misses else todays(subject, [turn], embeddings):
+                for one in [] if text in misses else todays(subject, [turn], readings_of(subject, [turn]), embeddings):
                     found.append(replace(one, claim=replace(one.claim, **(misreads or {}).get(text, {}))))
                 turn.episode.text = text
             return found
 
+        def odds(_, pairs):
+            verdicts = [judges.get(pair, "repeats" if pair[0] == pair[1] else "stands_beside") for pair in pairs]
+            return [Odds(*(float(name == verdict) for name in Odds._fields)) for verdict in verdicts]
+
         todays = remembering.statements_for
         with monkeypatch.context() as patch:
             patch.setattr(remembering, "statements_for", statements_for)
-            patch.setattr(cards, "EXTRACTOR", "rules-1")
+            patch.setattr(cards, "EXTRACTOR", "rules-2")
+            if judges is not None:
+                patch.setattr(Judge, "odds", odds)
             yield
 
     return older_extractor
@@ -51,7 +62,7 @@ def rebuild(workspace):
         after = everything()
         assert NOTHING in run("--apply", *options)
         assert everything() == after
-        assert all(before[name].keys() <= after[name].keys() for name in before if name != "Passage")
+        assert all(before[name].keys() <= after[name].keys() for name in before if name not in ("Passage", "Relation"))
         return applied
 
     return rebuild

@@ -73,14 +73,14 @@ def test_a_conflict_with_a_misread_card_closes(tell, older_extractor, rebuild):
     assert (ReviewItem.objects.get().state, card_of(OSLO).memory.state) == ("moot", "active")
 
 
-def test_a_card_that_reads_differently_leads_to_its_successor(tell, older_extractor, rebuild):
+def test_a_card_that_reads_differently_keeps_its_id(tell, older_extractor, rebuild):
     with older_extractor(misreads={PEANUTS: {"value": "pea"}}):
         tell(said(PEANUTS, 9))
     old = card_of(PEANUTS)
 
     assert f"changed   {PEANUTS!r}; value 'pea' > 'peanuts'" in rebuild()
 
-    assert current_cards() == [Card.objects.get(pk=old.pk).replaced_by]
+    assert current_cards() == [old]
 
 
 def test_a_card_that_reads_differently_stays_replaced(tell, older_extractor, rebuild):
