@@ -185,6 +185,8 @@ def purpose_label(purpose: str) -> str:
     return str(PURPOSES.get(purpose, purpose))
 
 
+# The version of the extractor from which a trained model reads statements.
+FIRST_BY_THE_READER = 3
 READERS = {
     BY_CAPTION: _("The caller's caption"),
     BY_OCR: _("Text recognition (%(name)s)"),
@@ -195,6 +197,9 @@ READERS = {
 def extractor_label(extractor: str) -> str:
     if model := llm_model(extractor):
         return gettext("The LLM (%(model)s)") % {"model": model}
+    version = extractor.removeprefix(f"{BY_RULES}-")
+    if version.isdecimal() and int(version) >= FIRST_BY_THE_READER:
+        return gettext("The hub's reader (%(name)s)") % {"name": extractor}
     if extractor.startswith(BY_RULES):
         return gettext("The hub's rules (%(name)s)") % {"name": extractor}
     reader, _colon, name = extractor.partition(":")

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard import filters
 from dashboard.admin.base import ScopedAdmin
 from dashboard.display import badge, code
+from dashboard.sentences import readings_of
 from dashboard.site import console
 from dashboard.transcripts import excerpts, lost_words
 from layers.core.models import Memory, Sensitivity, Subject
@@ -70,6 +71,7 @@ class MessageAdmin(ScopedAdmin[Message]):
             "headline": _outcome_in_words(row, len(memories)),
             "why": WHY.get(row.outcome, ""),
             "memories": memories,
+            "readings": readings_of(row),
             "excerpts": excerpts([row]),
         }
 

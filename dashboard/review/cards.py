@@ -55,6 +55,13 @@ REVERSE = replace(
 )
 ACCEPT = replace(NEW, label=_("Accept"), effect=_("The replacement stands."), done=_("Accepted"))
 
+OUTCOMES = {
+    "replaces": _("The newer replaces the older"),
+    "conflicts": _("They conflict"),
+    "repeats": _("They say the same"),
+    "stands_beside": _("Both can be true"),
+}
+
 
 class WordingForm(forms.Form):
     text = Prose(
@@ -71,6 +78,13 @@ class Side:
     mentions: int
     turns_url: str
     sources: Sources
+
+
+@dataclass(frozen=True)
+class Odds:
+    label: StrOrPromise
+    share: float
+    is_likeliest: bool
 
 
 class CardPair(Kind):
@@ -94,7 +108,7 @@ class CardPair(Kind):
 
     def context(self, item: ReviewItem) -> dict[str, Any]:
         old, new = _cards(item)
-        return {"sides": [_side(_("Older"), old), _side(_("Newer"), new)]}
+        return {"sides": [_side(_("Older"), old), _side(_("Newer"), new)], "odds": _odds(item)}
 
     def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> forms.BaseForm:
         return WordingForm(data, initial={"text": _cards(item)[1].memory.text})
@@ -145,6 +159,12 @@ class Replacement(CardPair):
 def _cards(item: ReviewItem) -> tuple[Card, Card]:
     assert item.other is not None
     return item.memory.card, item.other.card
+
+
+def _odds(item: ReviewItem) -> list[Odds]:
+    odds = item.odds or {}
+    likeliest = max(odds.values(), default=0)
+    return [Odds(label, odds[name], odds[name] == likeliest) for name, label in OUTCOMES.items() if name in odds]
 
 
 def _side(label: StrOrPromise, card: Card) -> Side:

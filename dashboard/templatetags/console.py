@@ -42,6 +42,12 @@ def percent(number: float) -> str:
 
 
 @register.filter
+def share(number: float) -> str:
+    """Like `percent`, for a number from 0 to 1."""
+    return percent(100 * number)
+
+
+@register.filter
 def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 

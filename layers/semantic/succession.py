@@ -3,9 +3,9 @@
 from datetime import datetime
 from itertools import islice
 
-from django.db.models import Q
+from django.db.models import OuterRef, Q, Subquery
 
-from layers.core.models import Memory
+from layers.core.models import Memory, ReviewItem
 from layers.semantic import cards, walks
 from layers.semantic.models import Card
 
@@ -22,8 +22,13 @@ def held_at(moment: datetime) -> Q:
 
 
 def chain_of(*, memory: Memory) -> list[Card]:
-    """A card with those that it replaced and that replaced it, the latest first. Of a long chain, its own part."""
+    """A card with those that it replaced and that replaced it, the latest first. Of a long chain, its own part.
+
+    Each has the judge's `odds` on it and its successor, or None.
+    """
     owned = cards.cards_of(memory.workspace_id, memory.subject_id)
     links = walks.links_of(owned.filter(replaced_by__isnull=False).values_list("pk", "replaced_by"))
     ids = [one.id for one in islice(walks.outwards(links, memory.pk), LONGEST_CHAIN)]
-    return list(owned.filter(pk__in=ids).order_by("-memory__at", "-pk"))
+    judged = ReviewItem.objects.filter(memory=OuterRef("pk"), other=OuterRef("replaced_by")).order_by("-created_at")
+    chain = owned.filter(pk__in=ids).annotate(odds=Subquery(judged.values("odds")[:1]))
+    return list(chain.order_by("-memory__at", "-pk"))

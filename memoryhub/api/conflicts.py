@@ -17,7 +17,7 @@ from memoryhub.api.base import Route
 from memoryhub.api.fields import Choice, Identifier, Strict, Text
 from memoryhub.api.owners import Asker, of_owner
 from memoryhub.api.paging import PageQuery, page_of, paged
-from memoryhub.api.shapes import MemorySerializer
+from memoryhub.api.shapes import MemorySerializer, OddsSerializer
 
 # By whether the older and the newer card are kept.
 DECISIONS = {
@@ -34,6 +34,7 @@ class ConflictSerializer(serializers.Serializer[Any]):
     state = Choice(ReviewItem.State.choices)
     created_at = serializers.DateTimeField()
     memories = MemorySerializer(many=True, help_text="The older, then the newer.")
+    odds = OddsSerializer(allow_null=True, help_text="The judge's. Null if it was not asked.")
 
 
 class ConflictsQuery(Asker, PageQuery):
@@ -89,6 +90,7 @@ def rendered(workspace: Workspace, items: Sequence[ReviewItem]) -> list[dict[str
             "state": item.state,
             "created_at": item.created_at,
             "memories": [records[pk] for pk in pair],
+            "odds": item.odds,
         }
         for item, pair in sides.items()
     ]

@@ -12,6 +12,7 @@ from layers.semantic.succession import chain_of
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Choice
 from memoryhub.api.paging import PageQuery, page_of
+from memoryhub.api.shapes import OddsSerializer
 
 
 class RevisionSerializer(serializers.ModelSerializer[Revision]):
@@ -31,6 +32,7 @@ class ChainLinkSerializer(serializers.Serializer[Card]):
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
     ending = Choice(Card.Ending.choices, allow_null=True, help_text="The kind of change that ended it.")
     replaced_by = serializers.UUIDField(source="replaced_by_id", allow_null=True)
+    odds = OddsSerializer(allow_null=True, help_text="The judge's, on its replacement. Null if it was not asked.")
 
     def to_representation(self, instance: Card) -> dict[str, Any]:
         return super().to_representation(instance) | {"ending": instance.ending or None}

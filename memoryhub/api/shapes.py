@@ -117,3 +117,12 @@ class RelationSerializer(serializers.Serializer[Any]):
     valid_from = serializers.DateTimeField()
     valid_until = serializers.DateTimeField(allow_null=True)
     evidence = BriefCardSerializer(many=True, source="cards")
+
+
+class OddsSerializer(serializers.Serializer[Any]):
+    """What the newer of two statements does to the older. The four sum to one."""
+
+    replaces = serializers.FloatField()
+    conflicts = serializers.FloatField()
+    repeats = serializers.FloatField()
+    stands_beside = serializers.FloatField()

@@ -119,6 +119,7 @@ class Conflict(TypedDict):
     user_id: str | None
     state: str
     memories: list[Memory]
+    odds: dict[str, float] | None
 
 
 class Skill(TypedDict):
