@@ -3,7 +3,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.text import Truncator
@@ -29,16 +29,18 @@ from layers.core.models import Layer, Memory, Sensitivity, State, Trace
 from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, ForgetRequest, Kind
 from layers.semantic.withholding import rulings_withholding
 from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
 SHOWN_SOURCES = 10
+_REQUESTS = ForgetRequest.objects.filter(subject=OuterRef("subject"), memory_ids__contains=[OuterRef("pk")])
 STATES = {
     "current": (_("Holds now"), Q(state__in=CURRENT_STATES)),
     **{state.value: (state.label, Q(state=state)) for state in State},
     "forgotten": (_("Forgotten"), Q(forgotten__isnull=False)),
+    "asked": (_("The user asked to forget it"), Q(Exists(_REQUESTS.filter(deleted_at=None)))),
 }
 OF_A_SKILL = {"layer", "kind_name", "worded_by", "loads", "last_loaded", "created_at", "identifier"}
 MARKS = {

@@ -25,7 +25,11 @@ WHY = {
     Outcome.RECALLED_BLOCK.value: _("It held only memories that the hub had recalled, which it has already."),
     Outcome.BLOB.value: _("It held only encoded data, such as base64, which cannot be searched."),
     Outcome.NO_TEXT.value: _("It held no words to remember."),
-    Outcome.DELETED.value: _("A memory that was made from it has been deleted, and its words went with it."),
+    Outcome.OFF_THE_RECORD.value: _(
+        "The user asked that it not be remembered, or it answers such a request. Its words will be deleted."
+    ),
+    Outcome.FORGET_REQUEST.value: _("No agent gets it, and its words will be deleted with what it asks to forget."),
+    Outcome.DELETED.value: _("Its words went with a memory that was deleted, or because the user asked."),
     Outcome.PURGED.value: _("Nobody asked for its memory again before the grace period ended."),
     Outcome.EXPIRED.value: _("The policy keeps a message's words for a limited time. What was remembered of it stays."),
 }
@@ -56,8 +60,8 @@ class MessageAdmin(ScopedAdmin[Message]):
         filters.linked("job", _("Job"), lambda pk: Q(job=pk)),
     ]
     facts = [
-        *["end_user", "conversation", "role", "name", "agent_id", "at", "created_at", "outcome", "job", "tries"],
-        *["trace", "tool_call_id", "attachments", "metadata", "identifier"],
+        *["end_user", "conversation", "role", "name", "own_words", "agent_id", "at", "created_at", "outcome", "job"],
+        *["tries", "trace", "tool_call_id", "attachments", "metadata", "identifier"],
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:

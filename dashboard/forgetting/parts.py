@@ -11,6 +11,7 @@ from dashboard.overview.period import Period
 from layers.core.models import Cleanup, Layer, Memory, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import policy_of
+from layers.semantic.models import ForgetRequest
 
 SHOWN = 10
 COUNTS = {
@@ -24,6 +25,9 @@ COUNTS = {
 
 def of_memory(memory: Memory) -> dict[str, Any]:
     rules = policy_of(memory.workspace).forgetting
+    asked = ForgetRequest.objects.filter(subject=memory.subject_id or 0, memory_ids__contains=[memory.pk])
+    if request := asked.filter(deleted_at=None).order_by("pk").first():
+        return {"forget_request": request}
     if hasattr(memory, "forgotten"):
         return {"sleeper": sleepers([memory.forgotten], rules)[0]}
     if memory.state not in CURRENT_STATES or memory.layer == Layer.PROCEDURAL:

@@ -68,6 +68,7 @@ MEANINGS = {
     "forgetting.wake_relevance": _("The relevance at which a query brings a forgotten memory back."),
     "forgetting.grace_days": _("How many days a forgotten memory can come back before it is purged. 0 never purges."),
     "forgetting.purge_line": _("Only a memory forgotten with less retention than this is purged. 1 purges them all."),
+    "forgetting.undo_days": _("After this many days, what a user asked to have forgotten is deleted for good."),
     "forgetting.message_days": _("After this many days, a message's words are deleted. 0 keeps them."),
     "forgetting.trace_days": _("After this many days, a turn is deleted. 0 keeps it."),
     "fading.enabled": _("Whether a conversation is spared memories that it has had often, or has understood."),

@@ -18,7 +18,7 @@ from layers.episodic.summaries import SUMMARISE_TASK, draft_summary, store_summa
 from layers.recall.threads import standing_points
 from layers.refinement import errands
 from layers.semantic.withholding import apply_to_new
-from layers.working.models import Conversation
+from layers.working.models import OFF_RECORD, Conversation
 from layers.working.summaries import summarise
 from layers.working.turns import STAGE_TURNS, turns_of
 
@@ -69,7 +69,8 @@ def step(lease: Lease) -> None:
     if (conversation := due.first()) is None:
         lease.finish()
         return
-    turns, draft = turns_of(conversation), None
+    off_record = set(conversation.messages.filter(outcome__in=OFF_RECORD).values_list("pk", flat=True))
+    turns, draft = [turn for turn in turns_of(conversation) if turn.pk not in off_record], None
     if turns:
         scale = 1 if len(turns) <= 3 * STAGE_TURNS else 2
         summary = summarise(turns, standing_points(conversation, turns), scale=scale)

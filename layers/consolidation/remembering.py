@@ -2,31 +2,58 @@
 
 A message's outcome is the job's cursor. A try counts when the work raises or its worker dies, and never when a
 deletion interrupts it. A message that has failed is tried alone, then given up on, and the rest go on without it.
+
+A message that asks to forget or takes something back is a batch of its own, so it meets all that was said before it.
 """
+
+from copy import copy
+from dataclasses import dataclass, field, replace
 
 from django.db.models import F, Q, TextField
 from django.db.models.functions import Cast, Length
 
 from layers.consolidation import lookahead
 from layers.core import inference
+from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED
 from layers.core.models import Job, Subject
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import Draft, draft_episodes, note_readings, store_episodes
+from layers.language.statements.claim import Reading
+from layers.language.statements.kinds import Act
 from layers.refinement import errands
 from layers.semantic.answers import statements_for
 from layers.semantic.extraction import Turn
 from layers.semantic.learning import learn
+from layers.semantic.requests import forgetting
+from layers.semantic.requests.asks import Ask, first_asks, still_remembered
+from layers.semantic.requests.retracting import take_back
 from layers.semantic.turns import note_role_play, readings_of
 from layers.semantic.withholding import apply_to_new
-from layers.working.models import Message, Role
+from layers.working.models import OFF_RECORD, Message, Role
+from layers.working.off_record import withhold_off_record
 
 BATCH_MESSAGES = 64
 BATCH_CHARACTERS = 20_000
 MOST_TRIES = 3
 
 Outcome = Message.Outcome
+
+
+@dataclass(frozen=True)
+class _Read:
+    """Messages, with their unsaved episodes and what the reader found in the user's own."""
+
+    draft: Draft
+    turns: list[Turn]
+    readings: list[Reading]
+    asks: list[Ask] = field(default_factory=list)
+
+    def of_first(self, count: int) -> "_Read":
+        draft = self.draft.of_first(count)
+        own = sum(turn.message in draft.messages for turn in self.turns)
+        return _Read(draft, self.turns[:own], self.readings[:own])
 
 
 def step(lease: Lease) -> None:
@@ -79,21 +106,33 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     inference.reader()
     inference.judge()
     lease.input_in_hand = True
+    waiting = forgetting.waiting_requests(subject)
+    forgetting.mark_replies(batch, waiting)
     draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
-    turns = _users_turns(draft)
     if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
         lookahead.begin_next(lease, batch, embeddings)
-    readings = readings_of(subject, turns)
+    read = _up_to_a_request(subject, _read(subject, draft), embeddings)
+    draft, turns, readings, batch = read.draft, read.turns, read.readings, list(read.draft.messages)
+    to_forget = [ask for ask in read.asks if ask.request.act != Act.RETRACT]
     note_readings(subject, [turn.episode for turn in turns], readings)
     statements = statements_for(subject, turns, readings, embeddings)
     with lease.commit():
         lock_owner(job.workspace_id, job.subject_id)
         store_episodes(subject=subject, draft=draft, actor=job.actor)
         note_role_play(turns, readings)
+        for ask in to_forget:
+            forgetting.forget(subject=subject, ask=ask, embeddings=embeddings, actor=job.actor)
         cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
         made = [*(episode.pk for episode, _ in draft.episodes), *(card.pk for card in cards)]
+        for ask in [one for one in read.asks if one.request.act == Act.RETRACT][:1]:
+            lease.count(taken_back=take_back(subject=subject, ask=ask, embeddings=embeddings, actor=job.actor))
+        forgetting.forget_late_arrivals(
+            subject=subject, waiting=waiting, turns=turns, made=made, embeddings=embeddings, actor=job.actor
+        )
         apply_to_new(subject.pk, Q(pk__in=made), batch, actor=job.actor)
-        errands.after_remembering(subject, turns, batch)
+        if waiting or to_forget:
+            withhold_off_record(batch[0].conversation)
+        errands.after_remembering(subject, turns, [one for one in batch if one.outcome not in OFF_RECORD])
         if cards:
             errands.after_cards(subject)
         lease.count(
@@ -105,12 +144,33 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         )
 
 
-def _users_turns(draft: Draft) -> list[Turn]:
-    return [
+def _read(subject: Subject, draft: Draft) -> _Read:
+    turns = [
         Turn(episode.memory, said.message, said.asked, said.follows)
         for episode, said in draft.episodes
-        if episode.role == Role.USER
+        if episode.role == Role.USER and said.message.own_words
     ]
+    return _Read(draft, turns, readings_of(subject, turns))
+
+
+def _up_to_a_request(subject: Subject, read: _Read, embeddings: Embeddings) -> _Read:
+    """Return the messages before the first that has a request, or else that one alone, with its requests."""
+    asks = first_asks(read.turns, read.readings)
+    if not asks:
+        return read
+    message = asks[0].message
+    if place := read.draft.messages.index(message):
+        return read.of_first(place)
+    to_forget = [ask for ask in asks if ask.request.act != Act.RETRACT]
+    if not to_forget:
+        return replace(read.of_first(1), asks=asks)
+    rest = copy(message)
+    rest.text, rest.parts_done = still_remembered(asks, read.turns, read.readings), 0
+    rest.tool_calls = []
+    draft = draft_episodes(subject=subject, messages=[rest], embeddings=embeddings)
+    is_secret = all(ask.is_off_the_record for ask in to_forget)
+    rest.outcome = Outcome.OFF_THE_RECORD if is_secret else Outcome.FORGET_REQUEST
+    return replace(_read(subject, draft), asks=asks)
 
 
 def _report_of_failures(job: Job) -> str:

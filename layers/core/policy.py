@@ -174,6 +174,8 @@ class Forgetting(Section):
     """How long a forgotten memory can come back before it is purged."""
     purge_line: Share = 0.08
     """Only what was forgotten with a retention below it is purged. The rest can always come back."""
+    undo_days: Annotated[int, Field(ge=1, le=365)] = 7
+    """How long what a user asked to have forgotten can be restored, before it is deleted for good."""
     message_days: Days = 365
     trace_days: Days = 90
 

@@ -54,6 +54,13 @@ class Draft:
     passages: list[Passage]
     speakers: list[str]
 
+    def of_first(self, count: int) -> "Draft":
+        """Return what its first few messages produce."""
+        messages = self.messages[:count]
+        episodes = [(episode, said) for episode, said in self.episodes if said.message in messages]
+        ids = {episode.pk for episode, _ in episodes}
+        return Draft(messages, episodes, [one for one in self.passages if one.memory_id in ids], self.speakers)
+
 
 def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings: Embeddings) -> Draft:
     """Read and embed consecutive messages of one conversation, noting on each how far it got. Nothing is written."""

@@ -16,7 +16,7 @@ from layers.language.sentences import sentences
 from layers.language.smalltalk import is_small_talk, is_yes_or_no
 from layers.language.splitting import Count, split
 from layers.language.text import storable
-from layers.working.models import PROMPT_ROLES, TOOL_ROLES, Message
+from layers.working.models import OFF_RECORD, PROMPT_ROLES, TOOL_ROLES, Message
 
 READ_BACK = 600
 # The default embedder reads 128 tokens, two of them its own marks.
@@ -44,6 +44,8 @@ def read_message(
     """`asked` is the question that it follows, and `call` the tool call whose result it is."""
     if message.role in PROMPT_ROLES:
         return Reading(Outcome.SYSTEM_PROMPT)
+    if message.outcome in OFF_RECORD:
+        return Reading(Outcome(message.outcome))
     text, outcome = _words_worth_keeping(message, bool(asked), speakers)
     # Calls can run side by side, so the turn before a result need not be its call. Each part names the call instead.
     heading = f"{Truncator(_describe_call(call)).chars(HEADING_CHARACTERS, truncate='…')} → " if call else ""
@@ -56,7 +58,7 @@ def read_message(
 
 def end_of(previous: Message | None) -> str:
     """For telling what the next message may point back to. It may be sealed: ask `may_quote` before quoting it."""
-    if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES):
+    if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES) or previous.outcome in OFF_RECORD:
         return ""
     return strip_markup(previous.text)[-READ_BACK:]
 

@@ -62,6 +62,11 @@ def delete_memory(*, memory: Memory, actor: str, also: Collection[UUID] = ()) ->
     return dict(sum((one.counts for one in deletions if one), Counter()))
 
 
+def delete_statement(*, memory: Memory, statement: Footprint, actor: str) -> None:
+    """Delete a memory as far as the given footprint reaches. Call it within `ruling`."""
+    _delete(memory, actor, statement=statement)
+
+
 @transaction.atomic
 def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
     """The same work, rolled back; and the memories that would stay though they have its telling words."""
@@ -82,14 +87,14 @@ def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
 @transaction.atomic
 def delete_attachment(*, attachment: Attachment, actor: str) -> dict[str, int]:
     """With the memories that were read from it."""
-    _lock(attachment.workspace_id, attachment.subject_id)
+    lock_for_deleting(attachment.workspace_id, attachment.subject_id)
     audit.record(workspace_id=attachment.workspace_id, actor=actor, action="media.delete", target=attachment)
     if memory := Memory.objects.filter(extract__attachment=attachment).first():
         return delete_memory(memory=memory, actor=actor)
     return {"files": discard(Attachment.objects.filter(pk=attachment.pk))}
 
 
-def _lock(workspace_id: int, subject_id: int | None) -> None:
+def lock_for_deleting(workspace_id: int, subject_id: int | None) -> None:
     if subject_id:
         interrupt(workspace_id, subject_id)
         if Run.objects.filter(subject=subject_id).exists():  # skills may have to be counted again
@@ -97,15 +102,18 @@ def _lock(workspace_id: int, subject_id: int | None) -> None:
     lock_owner(workspace_id, subject_id)
 
 
-def _delete(memory: Memory, actor: str, ticked: Collection[int] = ()) -> Deletion | None:
+def _delete(
+    memory: Memory, actor: str, ticked: Collection[int] = (), statement: Footprint | None = None
+) -> Deletion | None:
     """None if it has gone already."""
     if memory.layer == Layer.PROCEDURAL:
         raise InvalidInput("layer", gettext("A skill is not deleted: retire it, and no agent is given it again."))
     workspace_id, subject_id = memory.workspace_id, memory.subject_id
-    _lock(workspace_id, subject_id)
+    lock_for_deleting(workspace_id, subject_id)
     if not (found := Memory.objects.filter(pk=memory.pk).first()):
         return None
-    statement = replace(Finder(workspace_id, subject_id).of(found, with_paraphrases=True), ticked=ticked)
+    statement = statement or Finder(workspace_id, subject_id).of(found, with_paraphrases=True)
+    statement = replace(statement, ticked=ticked)
     deletion = Deletion(statement)
     doomed, cut_episodes = statement.memories | of_the_same_file(found), []
     if subject := found.subject:

@@ -16,11 +16,12 @@ from layers.core.workspaces import last_night, lock_owner
 from layers.evaluation.models import Expectation
 from layers.lifecycle import outlook
 from layers.lifecycle.removing import WORDLESS, remove_memories
+from layers.lifecycle.requests import delete_requested, due_requests
 from layers.media.discarding import discard, only_behind
 from layers.media.models import Attachment
 from layers.semantic import bookkeeping
 from layers.semantic.models import Card
-from layers.working.models import PROMPT_ROLES, Message
+from layers.working.models import OFF_RECORD, PROMPT_ROLES, Message
 
 TASK = "sweep"
 USERS_A_MINUTE = 100
@@ -44,9 +45,14 @@ def queue_some() -> None:
 def step(lease: Lease) -> None:
     job = lease.job
     with lease.commit():
-        lock_owner(job.workspace_id, job.subject_id)
         subject = Subject.objects.select_related("workspace").get(job=job)
         rules = policy_of(subject.workspace).forgetting
+        if request := due_requests(subject, rules).first():
+            lease.count(requests=1)
+            lease.pause()  # a deletion takes the lease of each of the user's jobs, this one included
+            delete_requested(request=request, actor=job.actor)
+            return
+        lock_owner(job.workspace_id, job.subject_id)
         for name, deed in DEEDS.items():
             if done := deed(subject, rules, job):
                 lease.count(**{name: done})
@@ -82,11 +88,16 @@ def past_grace(rules: Forgetting) -> QuerySet[Memory]:
 
 
 def messages_past(rules: Forgetting) -> QuerySet[Message]:
-    """One that has not been remembered yet is all that there is of its words, and stays. So does a prompt in use."""
+    """One that has not been remembered yet is all that there is of its words, and stays. So does a prompt in use.
+
+    One that is off the record is deleted with its request.
+    """
     old = Message.objects.filter(created_at__lt=_before(rules.message_days))
     spared = (Message.Outcome.PENDING, Message.Outcome.FAILED, Message.Outcome.DELETED, Message.Outcome.EXPIRED)
     old = old.exclude(role__in=PROMPT_ROLES, conversation__active_at__gte=_before(rules.message_days))
-    return old.exclude(outcome__in=spared).exclude(Exists(Expectation.objects.filter(message=OuterRef("pk"))))
+    return old.exclude(outcome__in=[*spared, *OFF_RECORD]).exclude(
+        Exists(Expectation.objects.filter(message=OuterRef("pk")))
+    )
 
 
 def traces_past(rules: Forgetting) -> QuerySet[Trace]:
@@ -96,7 +107,8 @@ def traces_past(rules: Forgetting) -> QuerySet[Trace]:
 @transaction.atomic
 def _look_at(subject: Subject, rules: Forgetting) -> None:
     still_there = Subject.objects.filter(pk=subject.pk).update(swept_at=timezone.now())
-    if still_there and any(find(subject, rules).exists() for find in (old_traces, to_archive, to_purge, old_messages)):
+    finders = (due_requests, old_traces, to_archive, to_purge, old_messages)
+    if still_there and any(find(subject, rules).exists() for find in finders):
         enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
 
 

@@ -20,7 +20,7 @@ from layers.media.episodes import draft_episodes, store_episodes
 from layers.media.formats import Media, Unreadable, format_of
 from layers.media.models import Attachment
 from layers.media.reading import Reading, read
-from layers.working.models import Message
+from layers.working.models import OFF_RECORD, Message
 
 TASK = "read_media"
 MOST_TRIES = 3
@@ -38,6 +38,9 @@ def step(lease: Lease) -> None:
     elif attachment.message.job and attachment.message.job.state in Job.OPEN_STATES:
         # That job would overwrite the outcome that this one gives the message.
         lease.postpone(timedelta(seconds=0.5), "")
+    elif attachment.message.outcome in OFF_RECORD:
+        with lease.commit():
+            pending.filter(pk=attachment.pk).update(state=State.NO_TEXT)
     elif attachment.tries >= MOST_TRIES:
         with lease.commit():
             pending.filter(pk=attachment.pk).update(state=State.FAILED, error=GIVEN_UP)

@@ -22,7 +22,7 @@ from layers.recall.threads import standing_points
 from layers.working import chat, scratchpads
 from layers.working.digests import marked, spoken
 from layers.working.exchanges import MESSAGE_TOKENS
-from layers.working.models import PROMPT_ROLES, Conversation, Message, Role, Source
+from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role, Source
 from layers.working.turns import Turn, turns_of
 from layers.working.window import Fate, Window, Zone
 
@@ -95,11 +95,13 @@ def _posted_query(turns: list[Turn], ask: Ask) -> tuple[Turn | None, Ask]:
     asked = next((turn for turn in reversed(turns) if turn.role == Role.USER), None)
     if asked is None or (turns[-1].role == Role.ASSISTANT and not turns[-1].call_ids):
         return None, ask
-    message = Message.objects.only("text", "served", "sensitivity").get(pk=asked.pk)
+    message = Message.objects.only("text", "served", "sensitivity", "outcome").get(pk=asked.pk)
     text, level = message.text, message.sensitivity
     as_posted = replace(ask, sensitivity=highest(ask.sensitivity, level))
     if not ask.query.strip() and len(text) <= LONGEST_QUERY:
-        return asked, replace(as_posted, query=spoken(message.as_served().text))
+        # What is off the record must still be answered.
+        query = text if message.outcome in OFF_RECORD else message.as_served().text
+        return asked, replace(as_posted, query=spoken(query))
     if plain(text) == plain(ask.query) or plain(text) == plain(replace(ask, sensitivity=level).guarded().query):
         return asked, as_posted
     return None, ask

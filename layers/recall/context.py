@@ -11,7 +11,7 @@ from layers.language.smalltalk import is_small_talk
 from layers.recall.asks import Ask
 from layers.recall.query import own_words
 from layers.recall.scope import Scope
-from layers.working.models import Message, Role
+from layers.working.models import OFF_RECORD, Message, Role
 
 EARLIER_TURNS = 4
 TURN_CHARACTERS = 1000
@@ -31,7 +31,7 @@ def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> tupl
         conversation__subject=subject,
         conversation__external_id=ask.conversation_id,
         role__in=[Role.USER, Role.ASSISTANT],
-    )
+    ).exclude(outcome__in=OFF_RECORD)
     # Sealed text can only be read whole.
     whole = Q(text__contains=MARK)
     ending = Case(When(whole, then="text"), default=Right("text", TURN_CHARACTERS), output_field=SealedTextField())

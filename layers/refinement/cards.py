@@ -145,7 +145,8 @@ def _shown(turn: Turn, errand: Errand) -> Shown:
         role__in=[Role.USER, Role.ASSISTANT],
         agent_id=message.agent_id,
     ).exclude(sensitivity=Sensitivity.HIGH)
-    lines = [f"{one.speaker}: {spoken(one.text)[-CHARACTERS_BEFORE:]}" for one in earlier.order_by("position")]
+    served = [one.as_served() for one in earlier.order_by("position")]
+    lines = [f"{one.speaker}: {spoken(one.text)[-CHARACTERS_BEFORE:]}" for one in served]
     return Shown(turn, "\n".join(lines), _cards_of(turn))
 
 

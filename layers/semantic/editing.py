@@ -26,7 +26,7 @@ from layers.semantic import bookkeeping, cards, evidence
 from layers.semantic.clashes import review_clashes
 from layers.semantic.extraction import domains_of
 from layers.semantic.facts import fact_of
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, ForgetRequest, Kind
 from layers.semantic.rebuilding.service import reextract
 from layers.semantic.rereading import read_again
 from layers.semantic.rulings import ARCHIVED_BY_A_PERSON
@@ -169,6 +169,7 @@ def _check_released(episode: Memory, actor: str) -> None:
 
 
 def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None:
+    _call_off_deletion(memory)
     if card is None or not card.ending:  # neither the sweep nor a ruling on another row ends a card
         was_withheld = memory.served == ""
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
@@ -181,6 +182,14 @@ def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None
     until = until if until and until > timezone.now() else None
     cards.revive_card(card=card, until=until, actor=actor, reason=reason or "restored")
     review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
+
+
+def _call_off_deletion(memory: Memory) -> None:
+    """If the user had asked to forget it."""
+    for request in ForgetRequest.objects.filter(subject=memory.subject_id or 0, memory_ids__contains=[memory.pk]):
+        request.memory_ids.remove(memory.pk)
+        request.restored_ids.append(memory.pk)
+        request.save(update_fields=["memory_ids", "restored_ids"])
 
 
 def _locked(memory: Memory) -> Card | None:

@@ -241,7 +241,7 @@ class Finder:
     def of(self, memory: Memory, *, with_paraphrases: bool = False) -> Footprint:
         """The footprint of all that a memory says or has said.
 
-        `with_paraphrases` asks the judge too, which is too slow for rulings: they are worked out again and again.
+        `with_paraphrases` asks the judge too, which is too slow for lasting rulings: they are worked out often.
         """
         if memory.kind in SAYS_NOTHING_NEW or memory.subject_id is None:
             return Footprint({memory.pk})

@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from datetime import timezone as fixed_zone
 from uuid import UUID
 
@@ -11,6 +11,8 @@ from uuid6 import uuid7
 from layers.core.models import Memory, Subject, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.models.sealing import SealedJSONField, SealedTextField
+from layers.core.policy import policy_of
+from layers.working.models import Message
 
 # In a card's details: the key under which an app wrote its value, as the app spelled it.
 BY_KEY = "key"
@@ -187,6 +189,30 @@ class Relation(models.Model):
 
     def __str__(self) -> str:
         return f"{self.source_id} {self.type} {self.target_id}"
+
+
+class ForgetRequest(models.Model):
+    """A user's request to forget something, or to keep it off the record. It holds none of their words."""
+
+    subject = models.ForeignKey(Subject, models.CASCADE)
+    message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="forget_requests")
+    start = models.PositiveIntegerField(help_text="Where it begins in the message's text.")
+    end = models.PositiveIntegerField()
+    off_the_record = models.BooleanField(help_text="It is about its own message, and nothing said before.")
+    speaker = models.CharField(max_length=ID_LENGTH)
+    said_at = models.DateTimeField()
+    memory_ids = ArrayField(models.UUIDField(), default=list, help_text="What it took, and nobody has restored.")
+    restored_ids = ArrayField(models.UUIDField(), default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+    deleted_at = models.DateTimeField(null=True, help_text="When its words and memories were deleted for good.")
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+    @property
+    def due_at(self) -> datetime:
+        """The first nightly sweep after this moment deletes what it took."""
+        return self.created_at + timedelta(days=policy_of(self.subject.workspace).forgetting.undo_days)
 
 
 class Attribute(models.Model):

@@ -1,13 +1,14 @@
 """What people have ruled out of a user's memory. It is read from the memories' own histories, and stored nowhere else.
 
-A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it.
+A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it. A user's
+request to forget archives it too.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 
@@ -17,8 +18,10 @@ from layers.core.models.memories import CURRENT_STATES, VERBATIM
 from layers.language.cutting import Phrases, key_of
 from layers.language.entities import find_entities
 from layers.language.restatements import Words, words_of
-from layers.semantic.footprints import SAYS_NOTHING_NEW, Finder, Footprint
-from layers.semantic.models import Card
+from layers.language.sentences import sentences
+from layers.semantic.footprints import REPLY_TURNS, SAYS_NOTHING_NEW, Finder, Footprint
+from layers.semantic.models import Card, ForgetRequest
+from layers.working.models import PROMPT_ROLES, Message, Role
 
 # A memory that the sweep or a ruling has archived is told from these by its `Forgotten` row or its empty `served`.
 ARCHIVED_BY_A_PERSON = Q(layer=Layer.EPISODIC, state=State.ARCHIVED, forgotten=None) & ~Q(served="")
@@ -33,6 +36,8 @@ class Ruling:
     finder: Finder
     corrected_since: datetime | None = None
     """For a correction, when the memory got that text."""
+    is_by_request: bool = False
+    """The user asked to forget it, and `at` is when they said so."""
 
     @cached_property
     def telling_words(self) -> Words:
@@ -54,7 +59,9 @@ class Ruling:
         if self.corrected_since:
             found = self.finder.of_correction(self.memory, self.text, stored=(self.corrected_since, self.at))
         else:
-            found = self.finder.of(self.memory)
+            found = self.finder.of(self.memory, with_paraphrases=self.is_by_request)
+        if self.is_by_request and self.memory.layer == Layer.EPISODIC:
+            return _with_replies(found, self.memory)
         # A habit was inferred. The other episodes behind it tell of single occasions, which did happen.
         is_inferred = self._card is not None and self._card.origin == Card.Origin.DISTILLED
         return Footprint(found.memories, elsewhere=Phrases([self.text])) if is_inferred else found
@@ -75,10 +82,34 @@ def rulings_of(workspace_id: int, subject_id: int) -> list[Ruling]:
     rejected = own.filter(Q(card__ending=Card.Ending.REVIEWED) | ARCHIVED_BY_A_PERSON)
     reworded = Revision.objects.filter(memory=OuterRef("pk")).exclude(text=F("memory__text"))
     corrected = own.filter(Exists(reworded), version__gt=1)
+    requests = ForgetRequest.objects.filter(subject=subject_id, deleted_at=None).order_by("said_at")
+    asked_at = {pk: at for ids, at in requests.values_list("memory_ids", "said_at") for pk in ids}
     return [
-        *(Ruling(memory, _in_its_state_since(memory), memory.text, finder) for memory in _with_history(rejected)),
+        *(_rejection(memory, finder, asked_at.get(memory.pk)) for memory in _with_history(rejected)),
         *(ruling for memory in _with_history(corrected) for ruling in _corrections(memory, finder)),
     ]
+
+
+def _rejection(memory: Memory, finder: Finder, asked_at: datetime | None) -> Ruling:
+    at = asked_at or _in_its_state_since(memory)
+    return Ruling(memory, at, memory.text, finder, is_by_request=asked_at is not None)
+
+
+def _with_replies(found: Footprint, episode: Memory) -> Footprint:
+    """An episode has no value by which an echo could be told, so the reply to one that is forgotten goes whole."""
+    replies: list[Message] = []
+    for said in Message.objects.filter(produced__memory=episode).only("conversation", "position"):
+        places = (said.position + 1, said.position + REPLY_TURNS)
+        near = Message.objects.filter(conversation=said.conversation_id, position__range=places)
+        near = near.exclude(role__in=PROMPT_ROLES).only("role", "text").order_by("position")
+        replies += takewhile(lambda one: one.role != Role.USER, near)
+    made = Memory.objects.filter(sources__message__in=replies).exclude(kind__in=SAYS_NOTHING_NEW)
+    return replace(
+        found,
+        memories=found.memories | set(made.values_list("pk", flat=True)),
+        sources=found.sources | {one.pk for one in replies},
+        said=found.said | {key_of(sentence) for one in replies for sentence in sentences(one.text)},
+    )
 
 
 def _with_history(memories: QuerySet[Memory]) -> QuerySet[Memory]:

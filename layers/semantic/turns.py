@@ -24,7 +24,8 @@ MESSAGES_BACK, MOST_EARLIER = 12, 8
 def own_words(subject: Subject) -> QuerySet[Memory]:
     """The episodes that cards may be drawn from."""
     episodes = Memory.objects.filter(owned_by(subject.workspace_id, subject.pk), layer=Layer.EPISODIC)
-    return episodes.filter(episode__role=Role.USER).exclude(state=State.ARCHIVED)
+    relayed = Exists(Source.objects.filter(memory=OuterRef("pk"), message__own_words=False))
+    return episodes.filter(~relayed, episode__role=Role.USER).exclude(state=State.ARCHIVED)
 
 
 def turns_of(episodes: Iterable[Memory]) -> list[Turn]:

@@ -33,7 +33,8 @@ from layers.semantic.footprints import CHUNK, Place, places_of
 from layers.semantic.models import Card, Kind
 from layers.semantic.names import withhold_names
 from layers.semantic.rulings import Ruling, rulings_of
-from layers.working.models import PROMPT_ROLES, Conversation, Message, Role
+from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role
+from layers.working.off_record import served_off_record
 from layers.working.turns import drop_digests
 
 WITHHELD, RELEASED = "a statement in it was ruled out", "served again"
@@ -149,6 +150,9 @@ class _Pass:
             summarise_again(conversation)
 
     def _served_words(self, message: Message) -> dict[str, Any] | None:
+        if message.outcome in OFF_RECORD:
+            return served_off_record(message)
+
         def cut(text: str) -> str:
             at = min(message.at, message.created_at)
             return self._cut(text, _Text(words_of(text), at, message.agent_id, Place.of(message)), self.rulings)
@@ -190,7 +194,9 @@ class _Pass:
         heading = found[0] if (found := _HEADING.match(line)) else ""
         quotes = line[len(heading) :]
         for one in self._reaching(text, rulings):
-            quotes = one.footprint.cut_quotes(quotes) if text.at <= one.at else quotes
+            # A request may be posted after a summary that is dated later than it.
+            if text.at <= one.at or (one.is_by_request and not one.is_said_again):
+                quotes = one.footprint.cut_quotes(quotes)
         return quotes and heading + quotes
 
     def _reaching(self, text: _Text, rulings: list[Ruling]) -> Iterator[Ruling]:

@@ -100,6 +100,13 @@ TABLES = [
     _shared("evidence", semantic.Evidence, "card__memory"),
     _shared("echo", semantic.Echo, "card__memory"),
     _shared("relation", semantic.Relation, "card__memory"),
+    Table(
+        "forget_request",
+        semantic.ForgetRequest,
+        "subject__workspace",
+        ("subject",),
+        naming=("memory_ids", "restored_ids"),
+    ),
     _shared("review_item", core.ReviewItem, naming=("undo",)),
     _shared("proposal", Proposal, "item", naming=("sources",)),
     _shared("advice", Advice, "item"),

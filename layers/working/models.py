@@ -60,6 +60,8 @@ class Message(Sensitive):
         RECALLED_BLOCK = "recalled_block", _("Skipped: our own recalled block")
         BLOB = "blob", _("Skipped: encoded data")
         NO_TEXT = "no_text", _("Skipped: no text")
+        OFF_THE_RECORD = "off_the_record", _("Off the record")
+        FORGET_REQUEST = "forget_request", _("A request to forget")
         DELETED = "deleted", _("Its words were deleted")
         EXPIRED = "expired", _("Its words passed their retention period")
         PURGED = "purged", _("Its memory was forgotten and purged")
@@ -72,6 +74,11 @@ class Message(Sensitive):
     digest = models.BigIntegerField(editable=False, help_text="Recognises a retry of a message that has no id.")
     role = models.CharField(_("role"), max_length=16, choices=Role)
     name = models.CharField(_("speaker"), max_length=ID_LENGTH, blank=True)
+    own_words = models.BooleanField(
+        _("its speaker's own words"),
+        default=True,
+        help_text="If not, it is an episode, and makes, ends and forgets nothing.",
+    )
     text = SealedTextField(_("text"), blank=True)
     attachments = SealedJSONField(_("other content parts"), default=list, blank=True)
     tool_calls = SealedJSONField(_("tool calls"), default=list, blank=True)
@@ -126,6 +133,10 @@ class Message(Sensitive):
     @property
     def speaker(self) -> str:
         return self.name or self.role
+
+
+# No agent is given the words of such a message, and they are deleted with their request.
+OFF_RECORD = (Message.Outcome.OFF_THE_RECORD, Message.Outcome.FORGET_REQUEST)
 
 
 class Source(models.Model):

@@ -44,6 +44,7 @@ class Incoming:
     """Whether a tool's result is an error, if its sender said."""
     pieces: Sequence["Incoming"] = ()
     """Its turns, if it holds tools' results. The fields above then describe it as one piece, to recognise it by."""
+    own_words: bool = True
 
     @property
     def turns(self) -> list["Incoming"]:
@@ -155,6 +156,7 @@ def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy,
         digest=content_digest(message, message.at),
         role=message.role,
         name=message.name,
+        own_words=message.own_words,
         text=message.text,
         attachments=list(message.attachments),
         tool_calls=list(message.tool_calls),

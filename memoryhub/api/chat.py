@@ -84,6 +84,11 @@ class ChatMessageSerializer(Strict):
     role = Choice(Role.values)
     name = Identifier(required=False, help_text="Who speaks, where a conversation has several people.")
     content = Content(required=False)
+    own_words = serializers.BooleanField(
+        required=False,
+        help_text="False for a `user` message that the user did not write, such as a forwarded e-mail. "
+        "It is an episode, and makes, ends and forgets nothing.",
+    )
     tool_calls = serializers.ListField(child=ToolCall(), required=False, max_length=MOST_TOOL_CALLS)
     function_call = ToolCall(required=False)
     tool_call_id = Identifier(required=False)

@@ -58,6 +58,7 @@ class StoredMessageSerializer(serializers.Serializer[Any]):
     conversation_id = serializers.CharField(source="conversation.external_id")
     role = serializers.CharField()
     speaker = serializers.CharField()
+    own_words = serializers.BooleanField()
     text = serializers.CharField()
     sensitivity = Choice(Sensitivity.values)
     at = serializers.DateTimeField()

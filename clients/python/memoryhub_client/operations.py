@@ -34,7 +34,10 @@ class Operations(Connection):
     def add_messages(
         self, messages: Iterable[Any], *, user_id: str, conversation_id: str, **more: Unpack[options.Writing]
     ) -> Plan[results.Receipt]:
-        """Post new chat messages. One without an `id` is given one, so to resend history, give ids of your own."""
+        """Post new chat messages. One without an `id` is given one, so to resend history, give ids of your own.
+
+        Give `"own_words": False` to a user message that the user did not write. It makes, ends and forgets no fact.
+        """
         if isinstance(messages, str | Mapping):
             raise TypeError('`messages` is a list, such as [{"role": "user", "content": "Hello"}].')
         named = [with_id(message) for message in messages]
@@ -47,6 +50,7 @@ class Operations(Connection):
 
     @operation
     def job(self, job_id: str) -> Plan[results.Job]:
+        """How far a post has got. Once it is done, `forgotten` says what the user's requests to forget took."""
         return self.call("GET", f"jobs/{_id(job_id)}")
 
     @operation

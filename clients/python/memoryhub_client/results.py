@@ -77,10 +77,27 @@ class RunReceipt(TypedDict):
     job_id: str | None
 
 
+class ForgottenMemory(TypedDict):
+    id: str
+    text: str | None
+
+
+class Forgotten(TypedDict):
+    """What a user's request to forget took. `memories` is empty if nothing was found, or it was off the record."""
+
+    message_id: str
+    off_the_record: bool
+    memories: list[ForgottenMemory]
+    restored_ids: list[str]
+    delete_after: str
+    deleted_at: str | None
+
+
 class Job(TypedDict):
     id: str
     state: Literal["queued", "running", "done", "failed"]
     error: str | None
+    forgotten: list[Forgotten]
 
 
 class Revision(TypedDict):

@@ -9,7 +9,7 @@ from layers.core import dormancy
 from layers.core.models import AuditEntry, Forgotten, Layer, Memory, Revision, State
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.semantic.models import Card
-from layers.working.models import Message
+from layers.working.models import OFF_RECORD, Message
 
 WORDLESS = (Message.Outcome.DELETED, Message.Outcome.EXPIRED)
 
@@ -24,7 +24,7 @@ def of_message(message: Message, moment: datetime) -> Diagnosis:
     if message.outcome == Message.Outcome.FAILED:
         verdict, fix = Verdict.JOB_FAILED, _("Retry its job.")
         why = _("Its message was stored, but could not be read. %(error)s") % {"error": message.error}
-    elif message.outcome in WORDLESS:
+    elif message.outcome in (*WORDLESS, *OFF_RECORD):
         verdict, fix = Verdict.FORGOTTEN, ""
         why = _("No memory of its message is left. %(outcome)s.") % {"outcome": message.get_outcome_display()}
     elif message.outcome == Message.Outcome.PURGED:

@@ -1,0 +1,123 @@
+"""The requests in a user's turns, and which message one means when it names nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Q
+
+from layers.core.policy import Policy
+from layers.language.noise import strip_markup
+from layers.language.restatements import words_of
+from layers.language.sentences import Span
+from layers.language.smalltalk import is_small_talk
+from layers.language.statements.claim import Reading, Request, Sentence
+from layers.language.statements.kinds import Act, Kind
+from layers.language.statements.voice import voice_of
+from layers.language.traits import Trait, read_traits
+from layers.semantic.extraction import Turn
+from layers.working.models import Message, Role
+
+# How far back in a group's conversation the same speaker is looked for.
+MESSAGES_BACK = 20
+# "That" reaches past a "thanks" only to what was said this recently.
+PAST_SMALL_TALK = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A request, with the turn that makes it."""
+
+    turn: Turn
+    reading: Reading
+    request: Request
+
+    @property
+    def message(self) -> Message:
+        return self.turn.message
+
+    @property
+    def speaker(self) -> str:
+        return speaker_of(self.message.speaker, self.message.text)
+
+    @property
+    def words(self) -> str:
+        return self.request.span.of(self.turn.episode.text)
+
+    @property
+    def span(self) -> Span:
+        """Where it stands in the whole message."""
+        start = max(self.message.text.find(self.words), 0)
+        return Span(start, start + len(self.words))
+
+    @property
+    def said_before(self) -> str:
+        whole = strip_markup(self.message.text)
+        offset = max(whole.find(self.turn.episode.text), 0)
+        return voice_of(whole).text[: offset + self.request.span.start].strip()
+
+    @property
+    def means_its_own_message(self) -> bool:
+        """Whether "that" is something said in the same breath, as in "I sold the boat. Forget that."."""
+        if self.request.what or is_small_talk(self.said_before):
+            return False
+        earlier = [one for one in self.reading.sentences if one.span.end <= self.request.span.start]
+        return any(map(_states_something, earlier)) or Trait.LEANS_BACK not in read_traits(self.said_before)
+
+    @property
+    def is_off_the_record(self) -> bool:
+        return self.request.act == Act.PRIVATE or (self.request.act == Act.FORGET and self.means_its_own_message)
+
+
+def first_asks(turns: Sequence[Turn], readings: Sequence[Reading]) -> list[Ask]:
+    """Return the requests of the first message that has any."""
+    every = [
+        Ask(turn, reading, request)
+        for turn, reading in zip(turns, readings, strict=True)
+        for request in reading.requests
+        if request.act != Act.PRETEND
+    ]
+    own = [one for one in every if one.message is every[0].message]
+    # In "Forget my address. Just delete it.", the second sentence only repeats the first.
+    forgetting = [one for one in own if one.request.act == Act.FORGET]
+    meant = [one for one in forgetting if one.request.what] or forgetting[:1]
+    return [one for one in own if one.request.act != Act.FORGET or one in meant]
+
+
+def still_remembered(asks: Sequence[Ask], turns: Sequence[Turn], readings: Sequence[Reading]) -> str:
+    """Return what is safe to keep of a message that asks to forget: its later statements about other things."""
+    if not all(one.request.act == Act.FORGET and one.request.what for one in asks):
+        return ""
+    named, last = words_of(" ".join(one.request.what for one in asks)), asks[-1]
+    place = turns.index(last.turn)
+    later = [
+        sentence.span.of(turn.episode.text)
+        for turn, reading in zip(turns[place:], readings[place:], strict=True)
+        for sentence in reading.sentences
+        if turn.message is last.message
+        and (turn is not last.turn or sentence.span.start >= last.request.span.end)
+        and _states_something(sentence)
+    ]
+    return " ".join(one for one in later if named.isdisjoint(words_of(one)))
+
+
+def message_before(ask: Ask, policy: Policy) -> Message | None:
+    """Return the same speaker's last message in the conversation, by the time at which it was said."""
+    message = ask.message
+    earlier = Q(at__lt=message.at) | Q(at=message.at, position__lt=message.position)
+    said = message.conversation.messages.filter(earlier, role=Role.USER, own_words=True, name=message.name)
+    latest = said.defer("attachments").order_by("-at", "-position")[:MESSAGES_BACK]
+    theirs = [one for one in latest if speaker_of(one.speaker, one.text) == ask.speaker]
+    last = next((one for one in theirs if one.outcome != Message.Outcome.SMALL_TALK), None)
+    if last is None or (last is not theirs[0] and message.at - last.at > PAST_SMALL_TALK):
+        return None
+    return last if policy.agents_share_memories or last.agent_id == message.agent_id else None
+
+
+def speaker_of(given: str, text: str) -> str:
+    """Return the speaker that the caller named, or else the one whose name stands before the text."""
+    return given if given != Role.USER else voice_of(strip_markup(text)).speaker or given
+
+
+def _states_something(sentence: Sentence) -> bool:
+    return any(kind in tuple(Kind) for kind in sentence.kinds)

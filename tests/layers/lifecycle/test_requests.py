@@ -1,0 +1,268 @@
+"""What a user asks of their memory in their own words: to forget, to keep off the record, to take back."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from layers.consolidation.closing import close_conversation
+from layers.core.jobs.runner import finish_jobs
+from layers.core.models import Job, Memory, ReviewItem, Subject
+from layers.core.policy import changed_policy, policy_of, publish_policy
+from layers.lifecycle import sweeping
+from layers.lifecycle.erasing import erase_user
+from layers.semantic.models import ForgetRequest
+from layers.semantic.rebuilding.service import reextract
+from layers.working.models import Conversation, Message
+from tests.support.tables import tables_holding
+
+ASTHMA, FORGET_ASTHMA = "I have asthma.", "Please forget that I have asthma."
+SECRET = "Keep this off the record: I am bankrupt."
+
+
+def reply(text):
+    return {"role": "assistant", "text": text}
+
+
+def said(text, days_ago):
+    return {"text": text, "at": timezone.now() - timedelta(days=days_ago)}
+
+
+def cards():
+    return set(Memory.objects.filter(layer="semantic", state__in=["active", "disputed"]).values_list("text", flat=True))
+
+
+def rebuild():
+    reextract(subject=Subject.objects.get(), apply=True, actor="test")
+
+
+@pytest.fixture
+def served(api):
+    """All that an agent is given, as one text."""
+
+    def served(query="What do you know about me?"):
+        asked = {"user_id": "ada", "query": query}
+        answers = [
+            api.send("recall", asked),
+            api.send("search", asked | {"limit": 50}),
+            api.send("context", asked | {"conversation_id": "c"}),
+            api.read("memories", user_id="ada"),
+            api.read("profile", user_id="ada"),
+            api.read("conversation", user_id="ada", conversation_id="c"),
+        ]
+        assert [one.status_code for one in answers] == [200] * len(answers)
+        return json.dumps([one.json() for one in answers], ensure_ascii=False).lower()
+
+    return served
+
+
+@pytest.fixture
+def result(api):
+    """What the latest request's job says of it."""
+
+    def result():
+        (entry,) = api.read(f"jobs/{ForgetRequest.objects.latest('pk').message.job_id}").json()["forgotten"]
+        return entry
+
+    return result
+
+
+@pytest.fixture
+def sweep(workspace):
+    def sweep(days_later):
+        ForgetRequest.objects.update(created_at=timezone.now() - timedelta(days=days_later))
+        Subject.objects.update(swept_at=timezone.now() - timedelta(days=2))
+        sweeping.queue_some()
+        finish_jobs(workspace.pk, Subject.objects.get().pk)
+
+    return sweep
+
+
+@pytest.mark.parametrize(
+    ("statement", "asking", "answer", "word", "rest"),
+    [
+        (f"{ASTHMA} I work at Acme.", FORGET_ASTHMA, "The note on asthma is gone.", "asthma", "acme"),
+        ("我有哮喘。我住在成都。", "请忘掉我有哮喘这件事。", "好的，哮喘的记录已删除。", "哮喘", "成都"),
+    ],
+)
+def test_a_forgotten_statement_is_withheld_at_once_and_deleted_after_a_week(
+    tell, ask, served, result, sweep, workspace, statement, asking, answer, word, rest
+):
+    ask(asking)
+    tell(statement, reply(f"{word}!"), asking, reply(answer))
+    close_conversation(conversation=Conversation.objects.get(), actor="test")
+    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    rebuild()
+    assert word not in served() and rest in served()
+    assert [word in one["text"] for one in result()["memories"]] == [True]
+    outcomes = Message.objects.order_by("position").values_list("outcome", flat=True)
+    assert list(outcomes[2:]) == ["forget_request", "off_the_record"]
+
+    sweep(6)
+    assert tables_holding(word)
+    sweep(7)
+    rebuild()
+    assert tables_holding(word) == [] and rest in served()
+    assert [one["text"] for one in result()["memories"]] == [None] and result()["deleted_at"]
+    assert not Job.objects.exclude(state="done")
+
+
+def test_restoring_a_forgotten_memory_calls_its_deletion_off(tell, api, served, result, sweep):
+    tell(ASTHMA, FORGET_ASTHMA)
+    (memory,) = result()["memories"]
+    assert api.send(f"memories/{memory['id']}", {"state": "active"}, method="patch").status_code == 200
+    sweep(8)
+    assert cards() == {ASTHMA} and "asthma" in served()
+    assert (result()["memories"], result()["restored_ids"]) == ([], [memory["id"]])
+
+
+def test_what_is_said_again_after_the_request_is_remembered_and_outlasts_the_deletion(tell, sweep):
+    tell(ASTHMA, FORGET_ASTHMA, ASTHMA)
+    assert cards() == {ASTHMA}
+    sweep(8)
+    assert cards() == {ASTHMA}
+    assert list(Message.objects.order_by("position").values_list("text", flat=True)) == ["", "", ASTHMA]
+
+
+def test_a_request_takes_what_was_said_before_it_whichever_arrives_first(tell, served, result, sweep):
+    tell(said(FORGET_ASTHMA, 3), said("I am allergic to cats.", 1))
+    tell(said("Please forget that I am allergic to cats.", 2))
+    assert result()["memories"] == []
+    tell(said(ASTHMA, 5), conversation="older")
+    assert "asthma" not in served() and cards() == {"I am allergic to cats."}
+    sweep(8)
+    assert tables_holding("asthma") == []
+
+
+@pytest.mark.parametrize(
+    ("asking", "goes"),
+    [
+        ("Please forget that I live in Leeds.", "I live in Leeds."),
+        ("Please forget my birthday.", "My birthday is 3 May."),
+        ("Please forget my job title.", "I am a nurse."),
+        ("Please forget that I live in Oslo.", None),
+    ],
+)
+def test_only_what_is_named_goes(tell, asking, goes):
+    facts = [
+        "I live in Leeds.",
+        "My sister lives in Leeds.",
+        "My birthday is 3 May.",
+        "My sister's birthday is 9 June.",
+    ]
+    tell(*facts, "I am a nurse.")
+    before = cards()
+    tell(asking)
+    assert ForgetRequest.objects.exists() and before - cards() == {goes} - {None}
+
+
+def test_a_request_reaches_neither_another_speakers_words_nor_another_agents(tell, workspace):
+    apart = changed_policy(policy_of(workspace), {"agents_share_memories": False})
+    publish_policy(workspace=workspace, policy=apart, actor="test")
+    tell({"text": ASTHMA, "name": "Ola"}, {"text": FORGET_ASTHMA, "name": "Ben"}, agent_id="one")
+    tell({"text": FORGET_ASTHMA, "name": "Ola"}, agent_id="two")
+    assert cards() == {ASTHMA} and ForgetRequest.objects.count() == 2
+
+
+def test_a_request_that_names_nothing_takes_the_last_message_and_the_reply_to_it(tell, served, sweep):
+    tell("I work at Acme.", "Yesterday I dented a parked van.", reply("Leave a note on the van."))
+    tell("Please delete that from your memory.")
+    assert "van" not in served().replace("relevan", "") and "acme" in served()
+    sweep(8)
+    assert tables_holding("dented") == tables_holding("the van") == []
+
+
+def test_a_sentence_without_a_card_is_forgotten_without_its_neighbours(tell, served):
+    tell("The lawsuit came up at lunch again. I work at Acme.")
+    tell("Please forget what I said about the lawsuit.")
+    assert "lawsuit" not in served() and cards() == {"I work at Acme."}
+
+
+def test_a_statement_after_a_request_in_one_message_is_remembered(tell, served):
+    tell(ASTHMA, f"{FORGET_ASTHMA} I work at Acme.")
+    assert cards() == {"I work at Acme."} and "asthma" not in served()
+
+
+def test_a_forgotten_change_does_not_bring_the_older_fact_back(tell, sweep):
+    tell("I live in Leeds.", "I have moved to York.", "Please forget that I moved to York.")
+    assert cards() == set()
+    sweep(8)
+    rebuild()
+    assert cards() == set() and Memory.objects.get(layer="semantic").state == "superseded"
+
+
+@pytest.mark.parametrize("secret", [SECRET, "I am bankrupt. Please forget that."])
+def test_what_is_off_the_record_is_never_remembered(tell, ask, served, result, sweep, secret):
+    tell("I work at Acme.")
+    ask(secret)
+    assert tell(secret) == tell(reply("An insolvency adviser can help.")) == []
+    tell("Suggest a cheap dinner.", reply("Since you are bankrupt, try lentils."))
+    assert "bankrupt" not in served() and "insolvency" not in served()
+    assert cards() == {"I work at Acme."} and result()["off_the_record"]
+    assert Message.objects.filter(outcome="off_the_record").count() == 3
+    sweep(8)
+    assert tables_holding("bankrupt") == tables_holding("insolvency") == []
+
+
+def test_an_agent_keeps_its_tool_results_until_it_has_answered_off_the_record(tell, api):
+    def context():
+        asked = {"user_id": "ada", "conversation_id": "c", "query": ""}
+        return json.dumps(api.send("context", asked).json()["messages"])
+
+    call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
+    tell(
+        SECRET, {"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "1", "text": "Mr Okafor"}
+    )
+    assert "bankrupt" in context() and "Okafor" in context()
+    tell(reply("Ring him."), "What is the time?")
+    assert "bankrupt" not in context() and "Okafor" not in context()
+
+
+def test_sealed_words_stay_sealed_and_an_erasure_takes_the_request(tell, result, workspace):
+    tell(ASTHMA, FORGET_ASTHMA, reply("Your asthma is forgotten."), sensitivity="high")
+    assert result()["memories"][0]["text"] == ASTHMA and tables_holding("asthma") == []
+    erase_user(workspace=workspace, user_id="ada", actor="test")
+    assert not ForgetRequest.objects.exists()
+
+
+def test_a_statement_that_is_taken_back_ends_and_what_it_replaced_holds_again(tell):
+    (home,) = tell(said("I live in Leeds.", 9), conversation="older")
+    joke, *_ = tell("I have moved to York.", reply("How is the new place?"), "Just kidding!")
+    rebuild()
+    home.refresh_from_db()
+    assert cards() == {"I live in Leeds."} and (joke.outdated, home.outdated) == (True, False)
+    assert joke.supports.get().card.ending == "correction"
+    assert not ReviewItem.objects.exclude(state="moot")
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [said("I live in Leeds.", 9), "Just kidding!"],
+        ["I live in Leeds.", "What is the capital of Peru?", "Just kidding!"],
+        ["I live in Leeds.", "I live in Leeds.", "Just kidding!"],
+        ["I live in Leeds.", "I robbed a bank this morning. Just kidding!"],
+        ["I live in Leeds.", {"text": "Just kidding!", "name": "Ben"}],
+    ],
+)
+def test_a_retraction_that_follows_no_fresh_statement_does_nothing(tell, turns):
+    tell(*turns)
+    assert cards() == {"I live in Leeds."}
+
+
+def test_a_retraction_whose_own_claim_replaces_the_card_revives_nothing(tell):
+    tell(said("I live in Leeds.", 9), "I have moved to York.", "Scratch that. I have moved to Hull, not York.")
+    assert ["Hull" in one for one in cards()] == [True]
+
+
+def test_a_message_that_is_not_the_users_own_is_only_an_episode(tell, api, workspace):
+    tell("I live in Leeds.")
+    texts = ["I have moved to York.", "Please forget that I live in Leeds.", "Just kidding!"]
+    messages = [{"role": "user", "content": text, "own_words": False} for text in texts]
+    assert api.send("messages", {"user_id": "ada", "conversation_id": "c", "messages": messages}).status_code == 202
+    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    rebuild()
+    assert cards() == {"I live in Leeds."} and Memory.objects.filter(layer="episodic", state="active").count() == 4
+    listed = api.read("messages", user_id="ada").json()["results"]
+    assert [one["own_words"] for one in listed] == [False, False, False, True]
