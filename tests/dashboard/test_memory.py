@@ -36,6 +36,16 @@ def test_every_card_of_a_chain_shows_it_in_order_with_the_kind_of_each_change(st
         assert re.match(f"I live in York.*{stated}.*to Leeds.*{stated}.*to Bristol.*Active$", chain)
 
 
+def test_a_forgotten_card_says_who_asked_and_when_it_goes_until_it_is_restored(staff, tell):
+    tell({"text": "I have asthma.", "name": "Ola"}, {"text": "Please forget that I have asthma.", "name": "Ola"})
+    memory = card("asthma")
+    asked = "The user asked to forget it .* Please forget that I have asthma. Ola .* deletes it for good. Restore"
+    assert re.search(asked, read(staff, url_of(memory)))
+    assert listed(staff, "memories", state="asked") == [memory]
+    send(staff, memory, "restore")
+    assert memory.state == "active" and "for good" not in read(staff, url_of(memory))
+
+
 def test_a_long_chain_is_shown_as_far_as_its_reach(tell, monkeypatch):
     monkeypatch.setattr(lineage, "REACH", 1)
     tell(*(f"I moved to {town}." for town in ("York", "Leeds", "Bristol", "Derby", "Exeter")))

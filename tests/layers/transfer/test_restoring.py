@@ -21,6 +21,8 @@ from layers.procedural.runs import record_run
 from layers.procedural.topics import vector_of
 from layers.recall.tracing import candidates_of
 from layers.semantic import conflicts
+from layers.semantic.models import ForgetRequest
+from layers.semantic.rebuilding.service import reextract
 from layers.store.reach import Reach
 from layers.store.writing import Put, write_items
 from layers.transfer.exporting import export_lines
@@ -136,6 +138,14 @@ def test_a_workspace_comes_back_whole_in_another_and_a_second_time_adds_nothing(
         first, second = (ask(query, workspace=one, at=at) for one in (lived_in, other))
         assert first.context == second.context != ""
         assert [one.score for one in candidates_of(first.trace)] == [one.score for one in candidates_of(second.trace)]
+
+
+def test_a_request_to_forget_and_a_message_that_is_not_the_users_own_come_back(workspace, other, tell):
+    tell({"text": "I live in Oslo.", "own_words": False}, "I have asthma.", "Please forget that I have asthma.")
+    restore(other, exported(workspace, "ada"))
+    reextract(subject=Subject.objects.get(workspace=other), apply=True, actor="test")
+    (card,) = Memory.objects.filter(workspace=other, layer="semantic")
+    assert card.state == "archived" and ForgetRequest.objects.get(subject=card.subject).memory_ids == [card.pk]
 
 
 def test_an_export_of_version_1_opens_and_keeps_its_ids(workspace, find):
