@@ -73,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     models = parser.add_subparsers(required=True)
     of_judge, of_reader = models.add_parser("judge"), models.add_parser("reader")
-    for command, make, epochs in ((of_judge, make_judge, 3), (of_reader, make_reader, 5)):
+    for command, make, epochs in ((of_judge, make_judge, 3), (of_reader, make_reader, 3)):
         command.add_argument("folder", type=Path, help="where the adapter is saved")
         command.add_argument("--epochs", type=int, default=epochs)
         command.add_argument("--start", type=Path, metavar="FOLDER", help="an adapter to train further")
