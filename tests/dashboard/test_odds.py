@@ -49,7 +49,7 @@ def test_an_episode_of_an_earlier_release_says_that_it_has_no_reading(staff, tel
 
 
 def test_a_replacement_and_a_conflict_show_the_judges_odds(staff, api, tell):
-    tell("I live in Leeds.", "I moved to Ghent last month.")
+    tell("I live in Oslo.", "I moved to Rome.")
     tell("I live in Leeds.", "I live in York.", user="bo")
     replacement, conflict = ReviewItem.objects.order_by("pk")
 

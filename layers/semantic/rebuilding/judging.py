@@ -44,15 +44,12 @@ class Judging:
                 continue
             if _needed_no_judge(card, successor, older):
                 continue
-            statement = said_again.get((successor.pk, at))
-            plan = self._between(
-                card, fact_stated(statement, successor.about_id) if statement else fact_of(successor), at
-            )
+            plan, statement = self._between(card, fact_of(successor), at), said_again.get((successor.pk, at))
+            if statement and not _bears_out(plan, card):  # it was a repeat of the successor that told of the change
+                plan = self._between(card, fact_stated(statement, successor.about_id), at)
             notices = self.items.filter(memory=card.pk, other=successor.pk, state=ReviewItem.State.NOTICE)
             notices.update(odds=bookkeeping.as_stored(plan.odds.get(card)))
-            # The user has said which of the two holds, if only one can.
-            is_settled = bool(plan.disputes) and card.ending in (Ending.SETTLED, Ending.PARTIAL)
-            if plan.replaces or plan.confirms or is_settled:
+            if _bears_out(plan, card):
                 continue
             self._close(notices)
             cards.revive_card(card=card, until=cards.own_end(card), actor=self.actor, reason=self.reason)
@@ -148,6 +145,12 @@ class Judging:
 
     def _close(self, items: QuerySet[ReviewItem]) -> None:
         items.update(state=ReviewItem.State.MOOT, decided_by=self.actor, decided_at=timezone.now())
+
+
+def _bears_out(plan: Plan[Card], card: Card) -> bool:
+    """Whether it is rightly ended. A conflict will do, if the user has said which of the two holds."""
+    is_settled = bool(plan.disputes) and card.ending in (Ending.SETTLED, Ending.PARTIAL)
+    return bool(plan.replaces or plan.confirms or is_settled)
 
 
 def _needed_no_judge(card: Card, successor: Card, older: Collection[UUID]) -> bool:

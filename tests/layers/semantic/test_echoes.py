@@ -5,10 +5,10 @@ from layers.lifecycle.deleting import delete_memory
 from layers.semantic import conflicts, editing
 from layers.semantic.models import Card
 
-LEEDS, MOVED = "I live in Leeds.", "I moved to Ghent last month."
-ECHO = "Got it, you live in Leeds."
+OSLO, MOVED = "I live in Oslo.", "I moved to Rome."
+ECHO = "Got it, you live in Oslo."
 ADVICE = (
-    "Since you live in Leeds, sow the tomatoes indoors in March, prick them out when they have two true leaves, "
+    "Since you live in Oslo, sow the tomatoes indoors in March, prick them out when they have two true leaves, "
     "harden them off for a fortnight in late May, and feed them with potash every week once the first truss has set."
 )
 
@@ -22,40 +22,40 @@ def outdated():
 
 
 def test_an_echo_is_outdated_while_the_replacement_stands(tell, ask):
-    tell(LEEDS, reply(ECHO))
-    tell(MOVED, reply("So you live in Ghent now, not Leeds."), conversation="later")
-    assert outdated() == {LEEDS, ECHO}
+    tell(OSLO, reply(ECHO))
+    tell(MOVED, reply("So you live in Rome now, not Oslo."), conversation="later")
+    assert outdated() == {OSLO, ECHO}
 
     item = ReviewItem.objects.get()
     conflicts.decide(item=item, decision=conflicts.Decision.OLD, actor="reviewer")
     assert outdated() == set()
 
     conflicts.undo(item=item, actor="reviewer")
-    assert outdated() == {LEEDS, ECHO}
+    assert outdated() == {OSLO, ECHO}
 
 
 def test_a_chinese_echo_is_outdated(tell):
-    tell("我住在成都。", reply("好的，你住在成都，我记下了。"), "我上个月搬到杭州了。")
+    tell("我住在成都。", reply("好的，你住在成都，我记下了。"), "我搬到杭州了。")
 
     assert outdated() == {"我住在成都。", "好的，你住在成都，我记下了。"}
 
 
 def test_a_passing_mention_and_a_text_with_the_new_fact_stay_current(tell):
-    tell(LEEDS, reply("You live in Leeds, and Ghent is a day's journey away."))
-    tell("When do I sow tomatoes?", reply(ADVICE), "How far is York?", reply("York is 25 miles from Leeds."))
+    tell(OSLO, reply("You live in Oslo, and Rome is a day's journey away."))
+    tell("When do I sow tomatoes?", reply(ADVICE), "How far is Drammen?", reply("Drammen is 25 miles from Oslo."))
     tell(MOVED)
 
-    assert outdated() == {LEEDS}
+    assert outdated() == {OSLO}
 
 
 def test_an_echo_that_is_corrected_or_cut_is_current(tell):
-    *_, first, _, second = tell(LEEDS, reply(ECHO), "Where is my home?", reply("You live in Leeds. Bring an umbrella."))
+    *_, first, _, second = tell(OSLO, reply(ECHO), "Where is my home?", reply("You live in Oslo. Bring an umbrella."))
     tell(MOVED)
     assert {first.text, second.text} < outdated()
 
     editing.correct(memory=first, text="Got it, thank you for telling me.", actor="reviewer")
     assert first.text not in outdated()
 
-    delete_memory(memory=Card.objects.get(memory__text=LEEDS).memory, actor="reviewer")
+    delete_memory(memory=Card.objects.get(memory__text=OSLO).memory, actor="reviewer")
     second.refresh_from_db()
     assert (second.text, second.outdated) == ("Bring an umbrella.", False)

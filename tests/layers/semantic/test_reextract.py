@@ -84,14 +84,17 @@ def test_a_card_that_reads_differently_keeps_its_id(tell, older_extractor, rebui
 
 
 def test_a_card_that_reads_differently_stays_replaced(tell, older_extractor, rebuild):
-    coffee, tea = "I drink coffee every morning.", "I switched to tea instead of coffee."
-    with older_extractor(misreads={coffee: {"value": "drink coffee daily"}}):
-        tell(said(coffee, 9), said(tea, 5))
-    assert current_texts() == [tea]
+    with older_extractor(misreads={OSLO: {"text": "Home is Norway's capital."}}, judges={}):
+        tell(said(OSLO, 9))
+    with older_extractor(judges={("Home is Norway's capital.", ROME): "replaces"}):
+        tell(said(ROME, 5))
+    assert current_texts() == [ROME]
 
     rebuild()
 
-    assert current_texts() == [tea]
+    assert current_texts() == [ROME]
+    assert card_of("Home is Norway's capital.").memory.state == "archived"
+    assert card_of(OSLO).replaced_by == card_of(ROME)
 
 
 def test_an_old_trace_still_shows_a_removed_card(tell, api, older_extractor, rebuild):
