@@ -102,7 +102,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     # A missing or wrong embedder is no fault of the messages, so it must show before they are in hand.
     embeddings = lookahead.embeddings_for(lease, batch)
     inference.embedder()
-    inference.heads()
+    inference.domain_head()
     inference.reader()
     inference.judge()
     lease.input_in_hand = True

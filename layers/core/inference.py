@@ -12,7 +12,7 @@ from django.conf import settings
 from layers.language.catalog import obtain
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
-from layers.language.heads import Heads, load_heads
+from layers.language.domain_head import DomainHead, load_domain_head
 from layers.language.manifest import BASES, Manifest, Purpose
 from layers.language.reranker import Reranker
 from layers.language.statements.judge import Judge
@@ -32,12 +32,12 @@ def prepare(announce: Callable[[str], None]) -> None:
         _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
     for purpose, base in BASES.items():
         _folder(purpose, base, announce)
-    heads()
+    domain_head()
 
 
 def warm_up() -> None:
     embedder().embed_query("ready")
-    heads()
+    domain_head()
 
 
 def embedder() -> Embedder:
@@ -49,8 +49,8 @@ def embedder_identity() -> Manifest:
     return _manifest(settings.MEMORYHUB_EMBEDDER)
 
 
-def heads() -> Heads:
-    return _heads(settings.MEMORYHUB_EMBEDDER)
+def domain_head() -> DomainHead:
+    return _domain_head(settings.MEMORYHUB_EMBEDDER)
 
 
 def reader() -> Reader:
@@ -95,8 +95,8 @@ def _embedder(name: str) -> Embedder:
 
 
 @_once
-def _heads(name: str) -> Heads:
-    return load_heads(_manifest(name), lambda: _embedder(name), settings.MEMORYHUB_CACHE)
+def _domain_head(name: str) -> DomainHead:
+    return load_domain_head(_manifest(name), lambda: _embedder(name), settings.MEMORYHUB_CACHE)
 
 
 @_once

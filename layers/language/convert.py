@@ -14,9 +14,8 @@ import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
 
-from layers.language import manifest
+from layers.language import lexicon, manifest
 from layers.language.catalog import DOWNLOAD_FAILED
-from layers.language.heads.examples import read_examples
 from layers.language.manifest import Purpose
 from layers.language.network import Network
 from layers.language.quantizing import quantize
@@ -30,7 +29,6 @@ PROBES = [
 ]
 # A model that int8 moves further than this keeps its full precision.
 GREATEST_RELATIVE_ERROR = 0.3
-SHORT_SAMPLES, LONG_SAMPLES = 64, 10
 
 
 def convert(network: Network, folder: Path) -> None:
@@ -97,9 +95,7 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
 
 def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:
     """Sentences and paragraphs in both languages. A reranker reads each after a query that fits it, or the last one."""
-    sentences = [example.text for example in read_examples()]
-    texts = sentences[:: len(sentences) // SHORT_SAMPLES]
-    texts += [" ".join(sentences[first :: len(sentences) // 8]) for first in range(LONG_SAMPLES)]
+    texts = lexicon.lines("calibration")
     if purpose in (Purpose.EMBEDDER, Purpose.READER):
         return [tokenizer.encode(text) for text in texts]
     return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]

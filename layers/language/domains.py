@@ -6,7 +6,7 @@ from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import excerpt, fold, has_chinese
-from layers.language.heads import Heads
+from layers.language.domain_head import DomainHead
 from layers.language.runtime import Vector
 
 DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
@@ -19,24 +19,24 @@ _LAST_RESORT_FLOOR = 0.12  # a fact with no domain is found only by its own word
 _QUERY_FLOOR, _QUERY_MOST = 0.3, 3
 
 
-def statement_domains(text: str, vector: Vector, heads: Heads) -> list[str]:
+def statement_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
     """The domains in which a fact should come to mind, likeliest first."""
-    scores = _scores(text, vector, heads)
+    scores = _scores(text, vector, head)
     for domain in _named(text, "bears_on"):
         scores[domain] += _KEYWORD
     return _best(scores, _STATEMENT_FLOOR, _STATEMENT_MOST) or _best(scores, _LAST_RESORT_FLOOR, 1)
 
 
-def query_domains(text: str, vector: Vector, heads: Heads) -> list[str]:
+def query_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
     """The domains that a request touches, likeliest first. General knowledge touches none."""
-    scores, named = _scores(text, vector, heads), _named(text, "words")
+    scores, named = _scores(text, vector, head), _named(text, "words")
     if named & _TECHNICAL:  # its words are borrowed: one slices a list, and freezes a row
         scores = {domain: score for domain, score in scores.items() if domain in named | _TECHNICAL}
     return _best(scores, _QUERY_FLOOR, _QUERY_MOST)
 
 
-def _scores(text: str, vector: Vector, heads: Heads) -> dict[str, float]:
-    scores = heads.domain.probabilities(vector)
+def _scores(text: str, vector: Vector, head: DomainHead) -> dict[str, float]:
+    scores = head.probabilities(vector)
     for domain in _named(text, "words"):
         scores[domain] += _KEYWORD
     return scores

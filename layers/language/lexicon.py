@@ -12,6 +12,12 @@ def table(name: str) -> dict[str, Any]:
     return tomllib.loads((files(__package__) / "data" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
+def lines(name: str) -> list[str]:
+    """Those of a text file, without its comments."""
+    text = (files(__package__) / "data" / f"{name}.txt").read_text(encoding="utf-8")
+    return [line for line in text.splitlines() if line and not line.startswith("#")]
+
+
 @cache
 def words(name: str, key: str) -> frozenset[str]:
     """The entries of a list, or the words of a string."""

@@ -61,7 +61,7 @@ def bind(query: Query, vector: Vector, literal: str, scope: Scope) -> Binding:
     if query.intent & ASKS_FOR_ALL:
         binding.by_domain = dict.fromkeys(_overview(scope, only_tastes=Intent.PROFILE not in query.intent), 1.0)
     elif Intent.ADVICE in query.intent or not (query.intent & _LOOKS_UP or query.speakers or binding.hops):
-        binding.domains = query_domains(query.text, vector, inference.heads())
+        binding.domains = query_domains(query.text, vector, inference.domain_head())
     if binding.domains:
         _bind_domains(binding, literal, scope)
     binding.widening = [term for term in dict.fromkeys(binding.widening) if term not in query.terms]

@@ -78,7 +78,7 @@ def statements_in(turns: Sequence[Turn], readings: Sequence[Reading], embeddings
 
 
 def domains_of(text: str, embeddings: Embeddings) -> list[str]:
-    return statement_domains(text, embeddings.of([text])[0], inference.heads())
+    return statement_domains(text, embeddings.of([text])[0], inference.domain_head())
 
 
 def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:

@@ -15,7 +15,7 @@ SAID = ["The kettle is on the top shelf.", "The ladder is in the shed.", "The sp
 def embedded(monkeypatch):
     """How often a text has gone through the model."""
     embedder, counts = inference.embedder(), Counter()
-    inference.heads()
+    inference.domain_head()
     run = embedder._runtime.run
     monkeypatch.setattr(embedder._runtime, "run", lambda batch: counts.update(str(one) for one in batch) or run(batch))
     return lambda text: counts[str(embedder.tokenizer.encode(text))]

@@ -6,11 +6,11 @@ from layers.language.domains import query_domains, statement_domains
 
 def of_statement(text):
     (vector,) = inference.embedder().embed_passages([text])
-    return statement_domains(text, vector, inference.heads())
+    return statement_domains(text, vector, inference.domain_head())
 
 
 def of_query(text):
-    return query_domains(text, inference.embedder().embed_query(text), inference.heads())
+    return query_domains(text, inference.embedder().embed_query(text), inference.domain_head())
 
 
 @pytest.mark.parametrize(

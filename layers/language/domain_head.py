@@ -1,0 +1,104 @@
+"""A logistic regression from an embedding to life domains: shipped for the default embedder, fitted for any other.
+
+After a change to data/domain_examples.txt, run `python -m layers.language.domain_head FOLDER`.
+"""
+
+import hashlib
+import json
+from argparse import ArgumentParser
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from layers.language import lexicon
+from layers.language.embedder import Embedder
+from layers.language.manifest import Manifest
+from layers.language.runtime import Vector
+
+SHIPPED = Path(__file__).parent / "data" / "domain_head.npz"
+PENALTY = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class DomainHead:
+    labels: tuple[str, ...]
+    weights: Vector
+    """A column for each label. The last row is the bias."""
+
+    def probabilities(self, vector: Vector) -> dict[str, float]:
+        logits = vector @ self.weights[:-1] + self.weights[-1]
+        return dict(zip(self.labels, ((1 + np.tanh(logits / 2)) / 2).tolist(), strict=True))
+
+
+def load_domain_head(identity: Manifest, embedder: Callable[[], Embedder], cache: Path) -> DomainHead:
+    """The embedder is called for only if the head has to be fitted."""
+    wanted = stamp(identity)
+    if stamp_of(SHIPPED) == wanted:
+        return _read(SHIPPED)
+    path = cache / "heads" / f"{wanted}.npz"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            refit(embedder(), path)
+    return _read(path)
+
+
+def examples() -> list[tuple[str, list[str]]]:
+    """Each sentence with its domains."""
+    parts = (line.partition("|") for line in lexicon.lines("domain_examples"))
+    return [(text, domains.split()) for text, _, domains in parts]
+
+
+def stamp(embedder: Manifest) -> str:
+    """A hash of what the weights depend on."""
+    return hashlib.sha256(json.dumps([embedder.fingerprint, examples()]).encode()).hexdigest()[:16]
+
+
+def stamp_of(path: Path) -> str:
+    with np.load(path) as arrays:
+        return str(arrays["stamp"])
+
+
+def refit(embedder: Embedder, path: Path) -> None:
+    head = _fit(embedder)
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as file:
+        np.savez_compressed(file, stamp=stamp(embedder.manifest), labels=head.labels, weights=head.weights)
+    draft.replace(path)
+
+
+def _fit(embedder: Embedder) -> DomainHead:
+    # scipy is slow to import, and most hubs never refit.
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    texts, domains = zip(*examples(), strict=True)
+    labels = tuple(sorted({label for given in domains for label in given}))
+    inputs = np.array([np.append(vector, 1.0) for vector in embedder.embed_passages(texts)])
+    targets = np.array([[label in given for label in labels] for given in domains], dtype=np.float64)
+    shape = (inputs.shape[1], len(labels))
+
+    def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        weights = flat.reshape(shape)
+        logits = inputs @ weights
+        penalised = np.vstack([weights[:-1], np.zeros(len(labels))])
+        loss = (np.logaddexp(0, logits) - targets * logits).sum() + PENALTY / 2 * np.square(penalised).sum()
+        return float(loss), (inputs.T @ (expit(logits) - targets) + PENALTY * penalised).ravel()
+
+    best = minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-7})
+    return DomainHead(labels, best.x.reshape(shape).astype(np.float32))
+
+
+def _read(path: Path) -> DomainHead:
+    with np.load(path) as arrays:
+        return DomainHead(tuple(arrays["labels"].tolist()), arrays["weights"])
+
+
+if __name__ == "__main__":
+    parser = ArgumentParser(prog="python -m layers.language.domain_head", description="Refit the shipped weights.")
+    parser.add_argument("embedder", type=Path, help="the default embedder's folder, under models/ in MEMORYHUB_CACHE")
+    refit(Embedder(parser.parse_args().embedder, threads=1), SHIPPED)
