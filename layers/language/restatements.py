@@ -29,6 +29,7 @@ MOST_DIGITS_OF_A_COUNT = 3
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+(?:['-][^\W{HAN}]+)*")
 # How far from its pronoun a fact may begin, in words or Chinese characters.
 NEAR, NEAR_AN_OWNER = 5, 3
+_EMPHASIS = re.compile(r"\b(?:really|actually|truly|absolutely|still)\b|真的|确实|非常|很|[啊呀啦]")
 _FILLERS = frozenset(terms("still really actually currently now got always 还 一 直 现 患"))
 
 
@@ -47,6 +48,13 @@ def in_digits(some_terms: Iterable[str]) -> Words:
     """Give a number one spelling, so that "14th" and "fourteen" are "14"."""
     numbers = _numbers()
     return frozenset(_ORDINAL.sub("", one) if one[:1].isdigit() else numbers.get(one, one) for one in some_terms)
+
+
+def is_in_the_same_words(one: str, other: str) -> bool:
+    """Emphasis aside. A phrase may have moved from one end to the other, as in "On Fridays I swim"."""
+    first, second = (_TOKEN.findall(_EMPHASIS.sub(" ", fold(text))) for text in (one, other))
+    turns = 1 if has_chinese(one) else len(first)  # with no spaces, a turned phrase is another word: 牛奶, 奶牛
+    return any(first[start:] + first[:start] == second for start in range(turns))
 
 
 def has_any(text: str, gists: Collection[Words]) -> bool:

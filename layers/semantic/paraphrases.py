@@ -10,7 +10,10 @@ from pgvector.django import CosineDistance
 from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, Passage
 from layers.core.models.owners import owned_by
+from layers.language.cutting import key_of
+from layers.language.queries import has_third_person
 from layers.language.questions import is_question
+from layers.language.restatements import is_in_the_same_words
 from layers.language.sentences import sentence_spans
 from layers.language.statements.subjects import role_in
 from layers.language.statements.voice import voice_of
@@ -18,6 +21,7 @@ from layers.semantic.clauses import clauses
 from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, verdicts
 from layers.semantic.facts import rules_for
 from layers.semantic.models import Card, Kind
+from layers.semantic.rereading import claim_in
 from layers.working.models import Role
 
 # The bounds of one search: the passages that are looked at, and the cards and clauses that the judge is asked about.
@@ -26,19 +30,37 @@ LEAST_COSINE = 0.45
 
 
 def say_the_same(pairs: Sequence[tuple[str, str]], rules: Rules) -> list[bool]:
-    """For each pair of texts about one subject, whether each repeats the other and neither has a detail more."""
-    facts = {text: Fact(text, "", "", "", "", text, 1, "", "") for pair in pairs for text in pair}
+    """For each pair of texts about one subject, whether one can stand for the other.
 
-    def has_more(one: str, other: str) -> bool:
-        return adds_a_detail(facts[one], facts[other])
+    The judge must find that each repeats the other, and the reader must file them alike.
+    """
+    facts = {text: Fact(text, "", "", "", "", text, 1, "", "") for pair in pairs for text in pair}
 
     def repeated(asked: list[tuple[str, str]]) -> list[tuple[str, str]]:
         found = verdicts([(facts[one], facts[other]) for one, other in asked], rules)
         return [pair for pair, verdict in zip(asked, found, strict=True) if verdict.link is Link.SAME]
 
-    one_way = repeated([(one, other) for one, other in pairs if not (has_more(one, other) or has_more(other, one))])
+    one_way = repeated([(one, other) for one, other in pairs if not _differ_in_a_detail(facts[one], facts[other])])
     both_ways = repeated([(other, one) for one, other in one_way])
-    return [(other, one) in both_ways for one, other in pairs]
+    return [(other, one) in both_ways and _are_filed_alike(one, other) for one, other in pairs]
+
+
+def _differ_in_a_detail(one: Fact, other: Fact) -> bool:
+    """Where one has all the other's terms, any further word or change of order is a detail: "before" for "after"."""
+    if adds_a_detail(one, other) or adds_a_detail(other, one):
+        return True
+    if one.letters == other.letters or not (one.words <= other.words or other.words <= one.words):
+        return False
+    return not is_in_the_same_words(one.text, other.text)
+
+
+def _are_filed_alike(one: str, other: str) -> bool:
+    if key_of(one) == key_of(other):
+        return True
+    if has_third_person(one) != has_third_person(other):
+        return False
+    first, second = claim_in(one), claim_in(other)
+    return (first.about, first.attribute, first.stance) == (second.about, second.attribute, second.stance)
 
 
 class Paraphrases:

@@ -4,10 +4,10 @@ from layers.consolidation import distilling
 from layers.core.models import Memory, ReviewItem, Revision
 from layers.core.policy import Policy, publish_policy
 from layers.core.workspaces import ensure_subject
-from layers.semantic import bookkeeping, conflicts, editing
+from layers.semantic import bookkeeping, conflicts, editing, merging
 from layers.semantic.models import Card
 from layers.semantic.writing import write_card
-from tests.support.days import current_cards, current_texts, said
+from tests.support.days import current_cards, said
 
 FIRST = "I love hiking in the mountains."
 
@@ -28,7 +28,7 @@ def twins(workspace, tell):
 
 
 def test_duplicates_become_the_older_card_with_the_evidence_of_both(twins, distil):
-    older, newer = twins(FIRST, "I'm a big fan of hiking in the mountains!")
+    older, newer = twins("I have asthma.", "I'm asthmatic.")
 
     assert "Duplicates merged: 1" in distil()
 
@@ -40,17 +40,23 @@ def test_duplicates_become_the_older_card_with_the_evidence_of_both(twins, disti
     assert not Memory.objects.filter(layer="episodic", outdated=True).exists()
 
 
-def test_a_rewording_that_writing_did_not_recognise_is_merged(tell, distil):
-    tell(said("I listen to audiobooks on my commute.", 9), said("On my commute I listen to audiobooks.", 2))
-    assert len(current_cards()) == 2
+def test_a_card_that_is_edited_while_its_pair_is_judged_stays(twins, distil, monkeypatch):
+    _, newer = twins(FIRST, FIRST)
+    duplicates = merging.duplicates
 
+    def edited_meanwhile(*given, **named):
+        pairs = duplicates(*given, **named)
+        editing.correct(memory=newer.memory, text="I love sailing.", actor="reviewer")
+        return pairs
+
+    monkeypatch.setattr(merging, "duplicates", edited_meanwhile)
     distil()
 
-    assert current_texts() == ["I listen to audiobooks on my commute."]
+    assert not Card.objects.filter(ending="merged").exists()
 
 
 def test_relations_are_carried_over(twins, distil):
-    older, _ = twins("I work at Acme.", "I actually work at Acme!")
+    older, _ = twins("I work at Acme.", "I work at Acme!")
     older.relations.all().delete()
     distil()
 

@@ -89,7 +89,7 @@ def test_what_the_assistant_says_of_another_fact_with_the_same_words_stays(tell,
 
 def test_every_mention_and_earlier_wording_goes(tell, api, delete):
     tell("My dog is called Zorblax.", conversation="1")
-    tell("As I said, my dog is called Zorblax!", conversation="2")
+    tell("Yes, my dog is called Zorblax!", conversation="2")
     api.send(f"memories/{Memory.objects.get(layer='semantic').pk}", {"text": "My dog is called Rex."}, "patch")
     delete("Rex")
     assert tables_holding("zorblax") == tables_holding("called Rex") == []
@@ -169,9 +169,9 @@ def test_the_users_own_paraphrase_goes_too(tell, delete):
 
 
 def test_a_thing_that_the_assistant_spoke_of_first_stays_in_its_later_replies(tell, delete):
-    code = "Fill the template in:\n\n    def total():\n        return 1"
-    tell(answer("Here is a template."), "I love the template.", answer("Glad you love the template!"), "And totals?")
-    tell(answer(f"You love the template. {code}"))
+    code = "Count the figs like this:\n\n    def total():\n        return 1"
+    tell(answer("Here is a recipe with figs."), "I love figs.", answer("Glad you love figs!"), "And totals?")
+    tell(answer(f"You love figs. {code}"))
     delete("I love")
     replies = Message.objects.filter(role="assistant").order_by("pk").values_list("text", flat=True)
     assert list(replies)[1:] == ["", code]

@@ -93,8 +93,8 @@ def test_a_text_that_clashes_opens_a_conflict_which_a_reviewer_settles(write):
 
 
 def test_even_a_text_that_tells_of_a_change_replaces_nothing(write):
-    write("Our office is in Leeds.")
-    write("Our office has moved to York.")
+    write(THIRTY)
+    write("Refunds are now accepted within 14 days instead of 30.")
     assert states() == ["disputed", "disputed"]
 
 

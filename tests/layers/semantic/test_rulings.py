@@ -138,19 +138,19 @@ def test_a_corrected_value_is_served_nowhere_and_the_correction_is(tell, served,
 
 
 def test_the_rest_of_a_turn_is_found_by_its_own_words_alone(tell, find, ask):
-    tell("My flight is on 9 July. We saw otters by the weir.")
+    tell("My flight is on 9 July. The weir was full of otters.")
     editing.archive(memory=card("flight"), actor="rita")
-    (found,) = ask("Where did we see otters?").memories
-    assert (found.record.text, found.record.withheld) == ("We saw otters by the weir.", True)
+    (found,) = ask("Where were the otters?").memories
+    assert (found.record.text, found.record.withheld) == ("The weir was full of otters.", True)
     assert (found.record.outdated, found.record.happened_on) == (False, None)
     assert ask("When is my flight?").context == ""
 
 
 def test_a_turn_from_before_or_after_a_ruling_still_reads_as_it_did(tell, ask):
-    tell("I drive a Skoda. We saw otters by the weir.")
-    first = ask("Where did we see otters?")
+    tell("I drive a Skoda. The weir was full of otters.")
+    first = ask("Where were the otters?")
     editing.archive(memory=card("Skoda"), actor="rita")
-    second = ask("Where did we see otters?")
+    second = ask("Where were the otters?")
     editing.restore(memory=card("Skoda"), actor="rita")
     assert first.context != second.context
     assert [inspect(one.trace).context for one in (first, second)] == [first.context, second.context]
@@ -196,7 +196,7 @@ BESIDE = {
     "a question that tells it": (
         "I live in Cork.",
         ["Since I live in Cork, where is the nearest beach?", "Which bus is best, given that I live in Cork?"],
-        ["where is the nearest beach?", "Which bus is best?"],
+        ["Where is the nearest beach?", "Which bus is best?"],
     ),
     "a question in Chinese": ("我住在苏州。", ["我住在苏州，哪里可以划船？"], ["哪里可以划船？"]),
     "a supposition": ("I live in Cork.", ["Would I live in Cork by choice?", "Ask him whether I live in Cork."], None),
@@ -264,7 +264,7 @@ def test_a_post_pays_only_for_the_rulings_that_it_may_repeat(tell, monkeypatch):
     for word in ("figs", "chess"):
         editing.archive(memory=card(word), actor="rita")
     traced, footprint_of = [], Finder.of
-    monkeypatch.setattr(Finder, "of", lambda finder, one: traced.append(one.text) or footprint_of(finder, one))
+    monkeypatch.setattr(Finder, "of", lambda own, one, **how: traced.append(one.text) or footprint_of(own, one, **how))
     tell("What would I like to eat?", reply("You like figs. Or try a plum."), conversation="2")
     assert traced == ["I like figs."]
     assert Message.objects.latest("pk").as_served().text == "Or try a plum."
