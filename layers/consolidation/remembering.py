@@ -120,8 +120,7 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         lock_owner(job.workspace_id, job.subject_id)
         store_episodes(subject=subject, draft=draft, actor=job.actor)
         note_role_play(turns, readings)
-        for ask in to_forget:
-            forgetting.forget(subject=subject, ask=ask, embeddings=embeddings, actor=job.actor)
+        forgetting.forget(subject=subject, asks=to_forget, embeddings=embeddings, actor=job.actor)
         cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
         made = [*(episode.pk for episode, _ in draft.episodes), *(card.pk for card in cards)]
         for ask in [one for one in read.asks if one.request.act == Act.RETRACT][:1]:

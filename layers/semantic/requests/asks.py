@@ -1,12 +1,14 @@
 """The requests in a user's turns, and which message one means when it names nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.db.models import Q
 
-from layers.core.policy import Policy
+from layers.core import inference
+from layers.core.models import Subject
+from layers.core.policy import policy_of
 from layers.language.noise import strip_markup
 from layers.language.restatements import words_of
 from layers.language.sentences import Span
@@ -15,6 +17,7 @@ from layers.language.statements.claim import Reading, Request, Sentence
 from layers.language.statements.kinds import Act, Kind
 from layers.language.statements.voice import voice_of
 from layers.language.traits import Trait, read_traits
+from layers.semantic.cards import cards_of
 from layers.semantic.extraction import Turn
 from layers.working.models import Message, Role
 
@@ -77,7 +80,7 @@ def first_asks(turns: Sequence[Turn], readings: Sequence[Reading]) -> list[Ask]:
         for request in reading.requests
         if request.act != Act.PRETEND
     ]
-    own = [one for one in every if one.message is every[0].message]
+    own = [_with_its_object(one) for one in every if one.message is every[0].message]
     # In "Forget my address. Just delete it.", the second sentence only repeats the first.
     forgetting = [one for one in own if one.request.act == Act.FORGET]
     meant = [one for one in forgetting if one.request.what] or forgetting[:1]
@@ -101,9 +104,9 @@ def still_remembered(asks: Sequence[Ask], turns: Sequence[Turn], readings: Seque
     return " ".join(one for one in later if named.isdisjoint(words_of(one)))
 
 
-def message_before(ask: Ask, policy: Policy) -> Message | None:
-    """Return the same speaker's last message in the conversation, by the time at which it was said."""
-    message = ask.message
+def message_before(subject: Subject, ask: Ask) -> Message | None:
+    """Return the same speaker's last message in the conversation, by when it was said, if the request may mean it."""
+    message, policy = ask.message, policy_of(subject.workspace)
     earlier = Q(at__lt=message.at) | Q(at=message.at, position__lt=message.position)
     said = message.conversation.messages.filter(earlier, role=Role.USER, own_words=True, name=message.name)
     latest = said.defer("attachments").order_by("-at", "-position")[:MESSAGES_BACK]
@@ -111,12 +114,31 @@ def message_before(ask: Ask, policy: Policy) -> Message | None:
     last = next((one for one in theirs if one.outcome != Message.Outcome.SMALL_TALK), None)
     if last is None or (last is not theirs[0] and message.at - last.at > PAST_SMALL_TALK):
         return None
-    return last if policy.agents_share_memories or last.agent_id == message.agent_id else None
+    is_within_reach = policy.agents_share_memories or last.agent_id == message.agent_id
+    return last if is_within_reach and not _names_another(subject, ask, last) else None
 
 
 def speaker_of(given: str, text: str) -> str:
     """Return the speaker that the caller named, or else the one whose name stands before the text."""
     return given if given != Role.USER else voice_of(strip_markup(text)).speaker or given
+
+
+def _with_its_object(ask: Ask) -> Ask:
+    """Read a request to forget that seems to name nothing once more, alone: a missed name takes the wrong message."""
+    if ask.request.act != Act.FORGET or ask.request.what:
+        return ask
+    (begun,) = inference.reader().start([(ask.words, voice_of(ask.words), "")])
+    named = (one.what for one in begun.reading(ask.request.odds / 2).requests if one.act == Act.FORGET)
+    return replace(ask, request=replace(ask.request, what=next(named, "")))
+
+
+def _names_another(subject: Subject, ask: Ask, last: Message) -> bool:
+    """Whether it names an earlier card, as "I was joking about the yacht" may, and nothing in the last message."""
+    named = words_of(ask.words)
+    if not named.isdisjoint(words_of(last.text)):
+        return False
+    earlier = cards_of(subject.workspace_id, subject.pk).filter(memory__at__lt=last.at)
+    return any(value and value <= named for value in map(words_of, earlier.values_list("value", flat=True)))
 
 
 def _states_something(sentence: Sentence) -> bool:

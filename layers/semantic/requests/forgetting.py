@@ -69,23 +69,18 @@ def secrets_of(request: ForgetRequest) -> list[Wording]:
     return [Wording(words, words) for words in telling if words]
 
 
-def forget(*, subject: Subject, ask: Ask, embeddings: Embeddings, actor: str) -> None:
-    """Record a request to forget, or to keep something off the record, and withhold what it means."""
-    message, is_private = ask.message, ask.is_off_the_record
-    request = ForgetRequest.objects.create(
-        subject=subject,
-        message=message,
-        off_the_record=is_private,
-        speaker=ask.speaker,
-        said_at=message.at,
-        start=0 if is_private and ask.request.act == Act.FORGET else ask.span.start,
-        end=ask.span.end,
-    )
-    if is_private:  # the first parts of a very long message are stored before its last are read
-        found = list(Memory.objects.filter(sources__message=message, kind__in=EpisodeKind.values))
-    else:
-        found = _meant(Search(subject, ask, embeddings, Q()), actor)
-    _withhold(request, found, actor)
+def forget(*, subject: Subject, asks: Sequence[Ask], embeddings: Embeddings, actor: str) -> None:
+    """Record one message's requests to forget, or to keep it off the record, and withhold what they mean."""
+    secret = [ask for ask in asks if ask.is_off_the_record]
+    if secret:
+        start = secret[0].span.start if secret[0].request.act == Act.PRIVATE else 0
+        request = _record(subject, secret[0], Span(start, secret[-1].span.end))
+        # The first parts of a very long message are stored before its last are read.
+        stored = Memory.objects.filter(sources__message=secret[0].message, kind__in=EpisodeKind.values)
+        _withhold(request, list(stored), actor)
+    for ask in asks:
+        if ask not in secret:
+            _withhold(_record(subject, ask, ask.span), _meant(Search(subject, ask, embeddings, Q()), actor), actor)
 
 
 def forget_late_arrivals(
@@ -105,6 +100,18 @@ def forget_late_arrivals(
         for ask in _read_again(request, subject):
             if ask.request.what or not request.memory_ids:
                 _withhold(request, _meant(Search(subject, ask, embeddings, Q(pk__in=made)), actor), actor)
+
+
+def _record(subject: Subject, ask: Ask, span: Span) -> ForgetRequest:
+    return ForgetRequest.objects.create(
+        subject=subject,
+        message=ask.message,
+        off_the_record=ask.is_off_the_record,
+        speaker=ask.speaker,
+        said_at=ask.message.at,
+        start=span.start,
+        end=span.end,
+    )
 
 
 def _repeats_any(message: Message, secrets: Sequence[Wording]) -> bool:

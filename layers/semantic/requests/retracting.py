@@ -8,7 +8,6 @@ from django.utils import timezone
 from layers.core.dormancy import put_away
 from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, ReviewItem, State, Subject
-from layers.core.policy import policy_of
 from layers.language.restatements import words_of
 from layers.semantic import bookkeeping, cards
 from layers.semantic.clashes import review_clashes
@@ -52,8 +51,8 @@ def _cards_meant(subject: Subject, ask: Ask) -> list[Card]:
     if ask.means_its_own_message:
         before = words_of(ask.said_before)
         return [card for card in _made_by(subject, ask.message) if words_of(card.value) <= before]
-    last = message_before(ask, policy_of(subject.workspace))
-    if last is None or ask.message.at - last.at > FRESH or _names_another(subject, ask, last):
+    last = message_before(subject, ask)
+    if last is None or ask.message.at - last.at > FRESH:
         return []
     return _made_by(subject, last)
 
@@ -66,14 +65,3 @@ def _made_by(subject: Subject, message: Message) -> list[Card]:
         Exists(evidence.filter(episode__in=episodes)), ~Exists(evidence.exclude(episode__in=episodes))
     )
     return list(made.filter(ending__in=["", Ending.PAST, Ending.EXPIRED]).exclude(put_away("memory")).order_by("pk"))
-
-
-def _names_another(subject: Subject, ask: Ask, last: Message) -> bool:
-    """Whether it says what it takes back, as "I was joking about the yacht" does, and that was said earlier."""
-    named = words_of(ask.words)
-    if not named.isdisjoint(words_of(last.text)):
-        return False
-    earlier = cards.cards_of(subject.workspace_id, subject.pk).filter(
-        memory__sources__message__conversation=last.conversation_id, memory__at__lt=last.at
-    )
-    return any(value and value <= named for value in map(words_of, earlier.values_list("value", flat=True)))

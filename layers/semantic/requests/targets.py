@@ -54,7 +54,7 @@ class Search:
         return [one for one in holding if not self._is_someone_elses(role_in(one))]
 
     def _last_message(self) -> list[Memory]:
-        last = message_before(self.ask, self.policy)
+        last = message_before(self.subject, self.ask)
         episodes = self.own.filter(layer=Layer.EPISODIC, episode__role=Role.USER).order_by("pk")
         return list(episodes.filter(sources__message=last)) if last else []
 
@@ -72,11 +72,17 @@ class Search:
         attribute, whose = attribute_named(head), _telling_words(" ".join(owner))
         filling = [card for card in held if attribute and card.attribute == attribute and whose <= _words_for(card)]
         holding = [card for card in held if self.words <= _words_for(card)]
-        by_words = filling or (holding if len(holding) <= MOST_BY_WORDS else [])
-        near = self._nearest([card for card in held if card not in by_words])
+        by_words = self._closest(filling or (holding if len(holding) <= MOST_BY_WORDS else []))
+        near = self._nearest([card for card in held if card not in (*filling, *holding)])
         odds = inference.judge().odds((card.memory.text, self.what) for card in near)
         sure = self.policy.cards.merge_at
         return by_words + [card for card, one in zip(near, odds, strict=True) if one.repeats >= sure]
+
+    def _closest(self, fitting: list[Card]) -> list[Card]:
+        """Prefer the cards that the request quotes, and then those about the speaker or someone whom it names."""
+        asked = words_of(self.ask.words)
+        quoted = [card for card in fitting if self.words < _telling_words(card.memory.text) <= asked]
+        return quoted or [card for card in fitting if not self._is_unnamed(_person_in(card))] or fitting
 
     def _judged(self, held: list[Card]) -> list[Card]:
         """The cards that the request ends, though it names them in other words.
@@ -112,8 +118,11 @@ class Search:
 
     def _is_someone_elses(self, person: str) -> bool:
         """ "My birthday" is not my sister's, though her card has the word."""
+        return self.is_of_the_speaker and self._is_unnamed(person)
+
+    def _is_unnamed(self, person: str) -> bool:
         named = words_of(f"{self.what} {role_in(self.what)}")
-        return self.is_of_the_speaker and bool(person) and named.isdisjoint(words_of(person))
+        return bool(person) and named.isdisjoint(words_of(person))
 
 
 def _telling_words(text: str) -> Words:

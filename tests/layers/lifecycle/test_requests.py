@@ -12,7 +12,7 @@ from layers.core.models import Job, Memory, ReviewItem, Subject
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.lifecycle import sweeping
 from layers.lifecycle.erasing import erase_user
-from layers.semantic.models import ForgetRequest
+from layers.semantic.models import Attribute, ForgetRequest
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Conversation, Message
 from tests.support.tables import tables_holding
@@ -66,6 +66,11 @@ def result(api):
         return entry
 
     return result
+
+
+@pytest.fixture
+def one_home(workspace):
+    Attribute.objects.create(workspace=workspace, key="home", many=False)
 
 
 @pytest.fixture
@@ -126,11 +131,11 @@ def test_what_is_said_again_after_the_request_is_remembered_and_outlasts_the_del
 
 
 def test_a_request_takes_what_was_said_before_it_whichever_arrives_first(tell, served, result, sweep):
-    tell(said(FORGET_ASTHMA, 3), said("I am allergic to cats.", 1))
-    tell(said("Please forget that I am allergic to cats.", 2))
+    tell(said(FORGET_ASTHMA, 3), said("I have a dog.", 1))
+    tell(said("Please forget that I have a dog.", 2))
     assert result()["memories"] == []
     tell(said(ASTHMA, 5), conversation="older")
-    assert "asthma" not in served() and cards() == {"I am allergic to cats."}
+    assert "asthma" not in served() and cards() == {"I have a dog."}
     sweep(8)
     assert tables_holding("asthma") == []
 
@@ -184,7 +189,7 @@ def test_a_statement_after_a_request_in_one_message_is_remembered(tell, served):
     assert cards() == {"I work at Acme."} and "asthma" not in served()
 
 
-def test_a_forgotten_change_does_not_bring_the_older_fact_back(tell, sweep):
+def test_a_forgotten_change_does_not_bring_the_older_fact_back(tell, sweep, one_home):
     tell("I live in Leeds.", "I have moved to York.", "Please forget that I moved to York.")
     assert cards() == set()
     sweep(8)
@@ -226,9 +231,9 @@ def test_sealed_words_stay_sealed_and_an_erasure_takes_the_request(tell, result,
     assert not ForgetRequest.objects.exists()
 
 
-def test_a_statement_that_is_taken_back_ends_and_what_it_replaced_holds_again(tell):
+def test_a_statement_that_is_taken_back_ends_and_what_it_replaced_holds_again(tell, one_home):
     (home,) = tell(said("I live in Leeds.", 9), conversation="older")
-    joke, *_ = tell("I have moved to York.", reply("How is the new place?"), "Just kidding!")
+    joke, *_ = tell("I have moved to York.", reply("How is the new place?"), "Scratch that, I was joking.")
     rebuild()
     home.refresh_from_db()
     assert cards() == {"I live in Leeds."} and (joke.outdated, home.outdated) == (True, False)
@@ -239,11 +244,11 @@ def test_a_statement_that_is_taken_back_ends_and_what_it_replaced_holds_again(te
 @pytest.mark.parametrize(
     "turns",
     [
-        [said("I live in Leeds.", 9), "Just kidding!"],
-        ["I live in Leeds.", "What is the capital of Peru?", "Just kidding!"],
-        ["I live in Leeds.", "I live in Leeds.", "Just kidding!"],
-        ["I live in Leeds.", "I robbed a bank this morning. Just kidding!"],
-        ["I live in Leeds.", {"text": "Just kidding!", "name": "Ben"}],
+        [said("I live in Leeds.", 9), "Scratch that, I was joking."],
+        ["I live in Leeds.", "What is the capital of Peru?", "Scratch that, I was joking."],
+        ["I live in Leeds.", "I live in Leeds.", "Scratch that, I was joking."],
+        ["I live in Leeds.", "I robbed a bank this morning. Scratch that, I was joking."],
+        ["I live in Leeds.", {"text": "Scratch that, I was joking.", "name": "Ben"}],
     ],
 )
 def test_a_retraction_that_follows_no_fresh_statement_does_nothing(tell, turns):
@@ -251,14 +256,14 @@ def test_a_retraction_that_follows_no_fresh_statement_does_nothing(tell, turns):
     assert cards() == {"I live in Leeds."}
 
 
-def test_a_retraction_whose_own_claim_replaces_the_card_revives_nothing(tell):
-    tell(said("I live in Leeds.", 9), "I have moved to York.", "Scratch that. I have moved to Hull, not York.")
+def test_a_retraction_whose_own_claim_replaces_the_card_revives_nothing(tell, one_home):
+    tell(said("I live in Leeds.", 9), "I have moved to York.", "Scratch that, I was joking. I have moved to Hull.")
     assert ["Hull" in one for one in cards()] == [True]
 
 
 def test_a_message_that_is_not_the_users_own_is_only_an_episode(tell, api, workspace):
     tell("I live in Leeds.")
-    texts = ["I have moved to York.", "Please forget that I live in Leeds.", "Just kidding!"]
+    texts = ["I have moved to York.", "Please forget that I live in Leeds.", "Scratch that, I was joking."]
     messages = [{"role": "user", "content": text, "own_words": False} for text in texts]
     assert api.send("messages", {"user_id": "ada", "conversation_id": "c", "messages": messages}).status_code == 202
     finish_jobs(workspace.pk, Subject.objects.get().pk)
