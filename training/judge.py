@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification
 
 from layers.language.manifest import BASES, Purpose
 from layers.language.runtime import Vector, softmax
-from layers.language.statements.judge import MOST_TOKENS
+from layers.language.statements.judge import MOST_TOKENS, encode
 from layers.language.tokens import Encoded
 from training import adapters
 from training.pairs import Link, Pair
@@ -38,7 +38,7 @@ class Judge:
         return softmax(np.stack(adapters.answers_of(self.model, list(map(self._encode, pairs)))))
 
     def _encode(self, pair: Pair) -> Encoded:
-        return self.tokenizer.encode(pair.old, pair.new)
+        return encode(self.tokenizer, pair.old, pair.new)
 
 
 def train_judge(

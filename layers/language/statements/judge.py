@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from layers.language.runtime import Runtime, softmax
-from layers.language.tokens import load_tokenizer
+from layers.language.tokens import Encoded, Tokenizer, load_tokenizer
 
 MOST_TOKENS = 96
 
@@ -19,11 +19,16 @@ class Odds(NamedTuple):
     stands_beside: float
 
 
+def encode(tokenizer: Tokenizer, old: str, new: str) -> Encoded:
+    """Without their last stops, or the model would learn that tidy sentences are seldom changes."""
+    return tokenizer.encode(old.rstrip(".。 "), new.rstrip(".。 "))
+
+
 class Judge:
     def __init__(self, folder: Path, threads: int) -> None:
         self._tokenizer = load_tokenizer(folder, MOST_TOKENS)
         self._runtime = Runtime(folder, threads)
 
     def odds(self, pairs: Iterable[tuple[str, str]]) -> list[Odds]:
-        coming = self._runtime.start([self._tokenizer.encode(old, new) for old, new in pairs])
+        coming = self._runtime.start([encode(self._tokenizer, old, new) for old, new in pairs])
         return [Odds(*softmax(logits()).tolist()) for logits in coming]
