@@ -23,3 +23,9 @@ def is_request(sentence: str) -> bool:
 def only_asks(sentence: str) -> bool:
     """Whether a sentence asks for something and tells nothing on the way, as "Since I'm vegan, what's good?" does."""
     return (is_question(sentence) or is_request(sentence)) and not cue("questions", "aside").is_in(plain(sentence))
+
+
+def only_orders(sentence: str) -> bool:
+    """Whether a sentence sets a task and tells nothing on the way: "Write a poem about rain"."""
+    folded = plain(sentence)
+    return cue("questions", "task").at(folded) is not None and not cue("questions", "aside").is_in(folded)

@@ -11,6 +11,7 @@ from layers.core.llm import Purpose
 from layers.core.models import Job, Memory, ReviewItem, Sensitivity, Subject, Workspace
 from layers.core.models.memories import BY_RULES
 from layers.language.llm.grounding import gives_orders
+from layers.language.questions import only_orders
 from layers.language.sifting import sift
 from layers.language.statements.voice import voice_of
 from layers.language.terms import terms
@@ -68,8 +69,8 @@ def after_mining(workspace: Workspace) -> None:
 
 
 def _tells_something(text: str) -> bool:
-    """Whether it is more than small talk, questions and pasted matter. The LLM is there for what the reader misses."""
-    return any(terms(sentence) for sentence in sift(voice_of(text).text).stated)
+    """Whether it is more than small talk, questions, tasks and pastes. The LLM is there for what the reader misses."""
+    return any(terms(sentence) and not only_orders(sentence) for sentence in sift(voice_of(text).text).stated)
 
 
 def _leave(workspace_id: int, subject: Subject | None, errands: Sequence[Errand]) -> None:

@@ -10,7 +10,7 @@ from layers.recall.asks import Ask, Filters
 from layers.recall.inspection import inspect
 from layers.recall.service import recall
 
-SISTER, BOILER = "My sister Nora teaches the cello.", "The boiler was serviced in spring."
+SISTER, BOILER = "My sister Nora teaches the cello.", "The boiler was rattling again."
 
 
 def loaded(recalled):

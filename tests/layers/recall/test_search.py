@@ -84,7 +84,7 @@ def test_the_assistants_words_lead_only_when_they_are_asked_for(tell, find):
 
 def test_an_old_answer_beats_a_recent_bystander(tell, find):
     tell({"text": "My blood type is AB negative.", "at": datetime(2015, 1, 1, tzinfo=UTC)}, conversation="old")
-    tell("I bought blood oranges.")
+    tell("Those blood oranges were delicious.")
     assert "AB negative" in find("What is my blood type?")[0]
 
 

@@ -10,7 +10,7 @@ from layers.semantic.models import Card, Relation
 from layers.semantic.rebuilding.service import reextract
 from tests.support.llm import refine
 
-ASIDE = "The recital ran late again, what with Ingrid teaching cello at the Sibelius Academy and all."
+ASIDE = "Guess who was late after teaching cello at the Sibelius Academy: Ingrid, of course."
 CARD = "Ingrid teaches cello at the Sibelius Academy."
 
 

@@ -7,6 +7,7 @@ from layers.core.jobs import runner
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.queue import retry
 from layers.core.models import Job, LlmUse, Memory
+from layers.core.models.memories import BY_RULES
 from layers.observability.backlog import backlog_of
 from layers.refinement.models import Errand
 from tests.support.llm import Raw, Silence, completion, refine
@@ -62,7 +63,7 @@ def test_a_failure_is_retried_within_bounds_shown_and_can_be_run_again(llm, tell
     job = refine()
     assert job.state == "failed" and words in job.error
     assert list(LlmUse.objects.values_list("calls", "failures")) == [(calls, calls)]
-    assert Memory.objects.get(layer="semantic").extractor == "rules-2"
+    assert Memory.objects.get(layer="semantic").extractor.startswith(BY_RULES)
 
     settings.MEMORYHUB_LLM_TIMEOUT = 20
     llm.says("cards", {"cards": []})

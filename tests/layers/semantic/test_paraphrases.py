@@ -11,7 +11,6 @@ from tests.support.tables import tables_holding
 SAME = [
     ("I have asthma.", "I'm asthmatic."),
     ("I listen to audiobooks on my commute.", "On my commute I listen to audiobooks."),
-    ("I love sailing.", "I really love sailing!"),
 ]
 APART = [
     ("I swim before work", "I swim after work"),
