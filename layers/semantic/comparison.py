@@ -12,7 +12,9 @@ from typing import NamedTuple
 from layers.core.policy import Cards
 from layers.language.cues import has_chinese
 from layers.language.entities import find_entities
+from layers.language.restatements import is_in_the_same_words
 from layers.language.runtime import Vector
+from layers.language.statements.attributes import is_one_at_a_time
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import numbers_in
 from layers.language.statements.figures import differ_in_sign_or_currency, unpunctuated
@@ -24,6 +26,10 @@ TASTES = ("likes", "prefers")
 SHAPELESS = ("", "does", "is", "has", "uses")
 # How the context of a passing state begins.
 UNTIL = "until "
+# Attributes whose values often share a name.
+PLACES = ("home", "hometown", "employer", "school")
+# Where the reader's tags point the same way, the judge needs only this share of the usual odds.
+SHARE_IF_TAGS_AGREE = 0.5
 
 
 class Link(Enum):
@@ -100,7 +106,12 @@ def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
 
 
 def adds_a_detail(new: Fact, kept: Fact) -> bool:
-    """Whether a number or a name would be lost if the one card stood for both."""
+    """Whether a number, a name or a further word would be lost if the one card stood for both.
+
+    Where the new one has all the terms of the other, a change of order is a detail too, as is "before" for "after".
+    """
+    if kept.words <= new.words and kept.letters != new.letters and not is_in_the_same_words(new.text, kept.text):
+        return True
     if not numbers_in(new.text) <= numbers_in(kept.text):
         return True
     names = find_entities(new.text) if has_chinese(new.text) == has_chinese(kept.text) else []
@@ -152,12 +163,29 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
     limits = rules.thresholds
     sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital else limits.replace_at
     against = odds.replaces + odds.conflicts
-    if odds.repeats >= limits.merge_at and earlier.entity == later.entity:
+    if odds.repeats >= limits.merge_at and _may_be_one(earlier, later):
         first, second = numbers_in(earlier.text), numbers_in(later.text)
         is_apart = (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text)
         return Verdict(Link.UNSURE if is_apart else Link.SAME, odds)
     if odds.replaces >= sure:
         return Verdict(Link.REPLACES, odds)
+    if _compete(earlier, later) and against >= (sure if earlier.is_vital else sure * SHARE_IF_TAGS_AGREE):
+        return Verdict(Link.REPLACES if later.tells_a_change else Link.CLASH, odds)
     if against >= sure:
         return Verdict(Link.CLASH, odds)
     return Verdict(Link.UNSURE if against >= limits.dispute_at else None, odds)
+
+
+def _may_be_one(one: Fact, other: Fact) -> bool:
+    """Living in Leeds is not working in Leeds."""
+    are_named = {one.attribute, other.attribute} <= set(PLACES)
+    return one.entity == other.entity and not (are_named and one.attribute != other.attribute)
+
+
+def _compete(earlier: Fact, later: Fact) -> bool:
+    """Whether the reader's tags show two values of a one-valued attribute, or two stances on one value."""
+    if (earlier.entity, earlier.attribute, earlier.context) != (later.entity, later.attribute, later.context):
+        return False
+    if earlier.stance != later.stance:
+        return earlier.key == later.key or (later.tells_a_change and is_one_at_a_time(later.attribute))
+    return later.stance > 0 and is_one_at_a_time(later.attribute) and earlier.key != later.key

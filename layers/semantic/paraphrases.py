@@ -13,7 +13,6 @@ from layers.core.models.owners import owned_by
 from layers.language.cutting import key_of
 from layers.language.queries import has_third_person
 from layers.language.questions import is_question
-from layers.language.restatements import is_in_the_same_words
 from layers.language.sentences import sentence_spans
 from layers.language.statements.subjects import role_in
 from layers.language.statements.voice import voice_of
@@ -46,12 +45,7 @@ def say_the_same(pairs: Sequence[tuple[str, str]], rules: Rules) -> list[bool]:
 
 
 def _differ_in_a_detail(one: Fact, other: Fact) -> bool:
-    """Where one has all the other's terms, any further word or change of order is a detail: "before" for "after"."""
-    if adds_a_detail(one, other) or adds_a_detail(other, one):
-        return True
-    if one.letters == other.letters or not (one.words <= other.words or other.words <= one.words):
-        return False
-    return not is_in_the_same_words(one.text, other.text)
+    return adds_a_detail(one, other) or adds_a_detail(other, one)
 
 
 def _are_filed_alike(one: str, other: str) -> bool:

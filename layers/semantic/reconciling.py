@@ -88,8 +88,7 @@ def _ending(link: Link, earlier: Fact, later: Fact, gap: timedelta, rules: Rules
         return None
     if later.marker in (Marker.CORRECTION, Marker.CLARIFICATION):
         return Ending.CORRECTION
-    is_one_slot = earlier.attribute == later.attribute and earlier.entity == later.entity
-    if link is Link.REPLACES or (later.tells_a_change and is_one_slot and earlier.stance == later.stance):
+    if link is Link.REPLACES:
         return Ending.CHANGE
     if earlier.is_vital or (is_fixed(earlier.attribute) and earlier.attribute not in rules.declared_many):
         return None

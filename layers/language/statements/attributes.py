@@ -57,8 +57,10 @@ def is_fixed(attribute: str) -> bool:
     return attribute in lexicon.table(FILE)["fixed"] or attribute in ("mother", "father")
 
 
-def is_one_at_a_time(role: str) -> bool:
-    return role in lexicon.table("roles")["only"]
+def is_one_at_a_time(attribute: str) -> bool:
+    """A role such as manager, or whatever "my <attribute>" names."""
+    is_listed = attribute in lexicon.table("roles")["only"] or attribute in lexicon.table(FILE)["single_tools"]
+    return is_listed or attribute == "home" or bool(attribute and attribute_named(attribute))
 
 
 def relation_for(attribute: str) -> tuple[str, str] | None:

@@ -5,21 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from layers.language.cues import fold, has_chinese
+from layers.language.questions import is_question
 from layers.language.sentences import Span, sentence_spans, trimmed
 from layers.language.statements import attributes
 from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Marker, Referent, Step
 from layers.language.statements.kinds import Kind
-from layers.language.statements.subjects import mentions, person_in, referent_named, role_in
+from layers.language.statements.subjects import chain_in, mentions, person_in, referent_named, role_in
 from layers.language.statements.tags import Tagged
 
 # The reader's attributes whose value is a person or a pet. The sentence's own word gives the exact role.
 PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")
 # A card takes in the rest of its clause if that is as short as this, since the reader's edges are not exact.
-SHORT_REST, SHORT_REST_IN_CHINESE = 24, 8
+SHORT_REST, SHORT_REST_IN_CHINESE = 48, 14
 LONGEST_NAME = 3
 _CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|[，；：\n]| [-–—] |[–—]")
 _STOPS = re.compile(r"[.!。！…]*")
 _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
+_JOINT = re.compile(r"(?i)^(?:and|but|so) ")
 _EDGES = " \n,;:，；：、-–—"
 
 
@@ -54,6 +56,9 @@ def filed(text: str, tagged: Tagged) -> Claim:
     words, value, flags = tagged.span.of(text), part("value"), tagged.flags
     about = referent_named(part("about"))
     attribute = _attribute(tagged, words.replace(part("about"), " ", 1), value, part("attribute"))
+    chain = chain_in(words) or ()
+    if tagged.kind == Kind.RELATION and attribute != "has" and len(chain) > 1 and not about:  # my manager's manager
+        about, attribute = chain[:-1], chain[-1].role
     if attribute == DETAILS and part("attribute"):
         about = (*about, Step(attributes.bare(part("attribute"))))
     return Claim(
@@ -95,12 +100,14 @@ def _own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
     last = after.start() if after else sentences[-1].end
     others = [one.span for one in every if one is not tagged]
     short = SHORT_REST_IN_CHINESE if has_chinese(text) else SHORT_REST
+    short //= 3 if is_question(Span(first, last).of(text)) else 1
     if start - first <= short and not any(first < one.end <= start for one in others):
         start = first
     if last - end <= short and not any(end <= one.start < last for one in others):
         end = last
     stops = _STOPS.match(text, end)
-    return trimmed(text, start, stops.end() if stops else end).of(text).strip(_EDGES)
+    words = trimmed(text, start, stops.end() if stops else end).of(text).strip(_EDGES)
+    return _JOINT.sub("", words) or tagged.span.of(text)
 
 
 def _unsaid_subject(text: str, previous: Tagged, tagged: Tagged) -> str:

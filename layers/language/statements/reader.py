@@ -6,7 +6,7 @@ from pathlib import Path
 
 from layers.language import manifest
 from layers.language.runtime import Coming, Runtime
-from layers.language.sentences import Span
+from layers.language.sentences import Span, sentence_spans
 from layers.language.statements import tags
 from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent, Request, Sentence
 from layers.language.statements.filing import claims_of, filed
@@ -31,7 +31,7 @@ class Begun:
     def reading(self, least: float, *, asked: str = "", last_mentioned: Referent = SOMEONE) -> Reading:
         """`least` are the odds that a sentence needs, and `asked` is a question that a card may quote."""
         sentences = tags.decode(self.voice.text, self.tokens, self.logits(), least * SHARE_FOR_A_CHANGE)
-        own = [one for sentence in sentences for one in sentence.tagged if not self.voice.is_quoted(one.span)]
+        own = [one for sentence in sentences for one in sentence.tagged if self._counts(one)]
         acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
         stated = [one for one in own if one.kind in tuple(Kind) and (one.odds >= least or "change" in one.flags)]
         claims = claims_of(self.voice.text, stated, asked=asked, last_mentioned=last_mentioned)
@@ -47,6 +47,12 @@ class Begun:
             requests=tuple(map(self._request, acts)),
             speaker=self.voice.speaker,
         )
+
+    def _counts(self, tagged: Tagged) -> bool:
+        """A quotation states nothing of its speaker, and neither does a whole question."""
+        is_a_question = tagged.span in sentence_spans(self.voice.text) and self.text[tagged.span.end - 1] in "?？"
+        may_ask = tagged.kind in (Kind.INSTRUCTION, *Act)
+        return not self.voice.is_quoted(tagged.span) and (may_ask or not is_a_question)
 
     def _request(self, tagged: Tagged) -> Request:
         named = [span for part, span in tagged.parts if part == "value"]

@@ -86,7 +86,7 @@ def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Sent
     for span, places in by_sentence(text, tokens):
         odds = float(softmax(heads["lasts"][places].mean(axis=0))[1])
         stretches = _stretches(places, softmax(heads["claim"])) if odds >= least else []
-        tagged = [_tagged(text, tokens, heads, stretch, odds) for stretch in stretches]
+        tagged = _joined([_tagged(text, tokens, heads, stretch, odds) for stretch in stretches])
         goes_on = bool(tagged) and stretches[0][0] == places[0] and heads["claim"][places[0]].argmax() == INSIDE
         if goes_on and open_rule and open_rule[-1].kind == tagged[0].kind:
             open_rule[-1] = replace(open_rule[-1], span=Span(open_rule[-1].span.start, tagged.pop(0).span.end))
@@ -111,6 +111,20 @@ def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
     return [one for one in found if len(one) >= FEWEST_TOKENS] or [max(found, key=lambda one: inside[one].sum())]
 
 
+def _joined(tagged: list[Tagged]) -> list[Tagged]:
+    """Within a sentence, a stretch with no value is a piece of its neighbour, unless either is an act or a change."""
+    whole = tagged[:1]
+    for one in tagged[1:]:
+        last = whole[-1]
+        pieces = [piece for piece in (last, one) if not piece.part("value") and "change" not in piece.flags]
+        if pieces and {last.kind, one.kind} <= set(Kind) - {Kind.INSTRUCTION}:
+            main = last if pieces[-1] is one else one
+            whole[-1] = replace(main, span=Span(last.span.start, one.span.end), odds=max(last.odds, one.odds))
+        else:
+            whole.append(one)
+    return whole
+
+
 def _tagged(text: str, tokens: Tokens, heads: dict[str, Vector], places: list[int], odds: float) -> Tagged:
     """What concerns the whole stretch is averaged over its tokens."""
     mean = {name: softmax(logits[places]).mean(axis=0) for name, logits in heads.items()}
@@ -122,7 +136,7 @@ def _tagged(text: str, tokens: Tokens, heads: dict[str, Vector], places: list[in
         attribute=ATTRIBUTES[int(mean["attribute"].argmax())],
         flags=frozenset(flag for flag in FLAGS if mean[flag][1] > 0.5),
         parts=tuple((PARTS[part - 1], _covering(text, tokens, run)) for part, run in runs if part),
-        odds=odds * float(mean["kind"].max()) if kind in tuple(Act) else odds,
+        odds=odds * float(mean["kind"].max() if kind in tuple(Act) else 1 - mean["claim"][OUTSIDE]),
     )
 
 
