@@ -136,7 +136,7 @@ def _tagged(text: str, tokens: Tokens, heads: dict[str, Vector], places: list[in
         attribute=ATTRIBUTES[int(mean["attribute"].argmax())],
         flags=frozenset(flag for flag in FLAGS if mean[flag][1] > 0.5),
         parts=tuple((PARTS[part - 1], _covering(text, tokens, run)) for part, run in runs if part),
-        odds=odds * float(mean["kind"].max() if kind in tuple(Act) else 1 - mean["claim"][OUTSIDE]),
+        odds=odds * float(mean["kind"].max()) if kind in tuple(Act) else odds,
     )
 
 
