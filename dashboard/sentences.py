@@ -47,7 +47,7 @@ class Readings:
 
 def readings_of(message: Message) -> Readings | None:
     """None for a message that the reader is not given."""
-    if message.role != Role.USER:
+    if message.role != Role.USER or not message.own_words:
         return None
     spoken = Episode.objects.filter(memory__kind__in=[Kind.CONVERSATION, Kind.REFLECTION], memory__extract=None)
     episodes = list(spoken.filter(memory__sources__message=message).select_related("memory").order_by("position"))

@@ -103,6 +103,8 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *,
 def _input(turn: Turn, role_play: str) -> tuple[str, Voice, str]:
     """A part of a long message may lie within a quotation or a paste that began in another."""
     text, whole = turn.episode.text, strip_markup(turn.message.text)
+    if text not in whole:  # an earlier release kept a gateway's wrapping in its episodes
+        whole = turn.message.text
     start = whole.find(text)
     voice = voice_of(whole).part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
     if start > 0:
