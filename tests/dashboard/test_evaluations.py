@@ -11,8 +11,15 @@ from layers.evaluation.models import Alert, Evaluation, GoldenQuestion, GoldenSe
 from layers.semantic import editing
 from tests.dashboard.pages import listed, read, words
 from tests.support.evaluations import evaluate, expect
+from tests.support.policies import set_policy
 
 KEY, KETTLE = "The spare key is under the blue flowerpot.", "The kettle was descaled in spring."
+
+
+@pytest.fixture(autouse=True)
+def no_cards(workspace):
+    """So that each answer is one memory."""
+    set_policy(workspace, {"cards": {"least_probability": 1}})
 
 
 @pytest.fixture

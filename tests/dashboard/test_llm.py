@@ -196,7 +196,7 @@ def test_a_slow_llm_does_not_put_the_queue_behind(staff, llm, tell):
 
 def test_a_memory_and_its_versions_say_who_worded_them(staff, proposed):
     form_at(staff, proposed)("accept")
-    assert "Worded by The hub's rules" in read(staff, url_of(card(SAID)))
+    assert "Worded by The hub's reader" in read(staff, url_of(card(SAID)))
     editing.correct(memory=(made := card(INVENTED)), text="I have three cats.", actor="test")
     page = read(staff, url_of(made))
     assert "Worded by Its author, verbatim" in page and f"{INVENTED} Worded by: The LLM (scripted)" in page
