@@ -4,11 +4,28 @@ import pytest
 
 from layers.consolidation import distilling
 from layers.core.models import Job, Revision
-from layers.core.policy import Policy, publish_policy
+from layers.core.workspaces import ensure_subject
 from layers.semantic import editing
+from layers.semantic.writing import write_card
 from tests.support.days import current_cards, current_texts, said
+from tests.support.policies import set_policy
 
 SWIMS = ["I went swimming before work again.", "I swam before work today.", "Had a swim before work this morning."]
+
+
+@pytest.fixture(autouse=True)
+def no_card_from_one_report(workspace):
+    """Whether "I swam again" lasts is a close call for the reader, and these tests are of the reports that do not."""
+    set_policy(workspace, {"cards": {"least_probability": 1}})
+
+
+@pytest.fixture
+def write(workspace):
+    def write(text, days_ago):
+        subject = ensure_subject(workspace=workspace, user_id="ada")
+        write_card(subject=subject, text=text, at=said(text, days_ago)["at"], actor="test")
+
+    return write
 
 
 def on_different_days(texts, first=30, **fields):
@@ -31,11 +48,12 @@ def test_what_is_reported_on_three_days_becomes_one_card_in_the_users_words(tell
     assert card.memory.sources.count() == 3
 
 
-def test_a_habit_is_one_card_whether_or_not_writing_made_a_card_of_one_report(tell, distil):
-    tell(*on_different_days(["Went swimming before work again.", *SWIMS[1:]]))
+def test_a_habit_is_one_card_whether_or_not_writing_made_a_card_of_one_report(write, tell, distil):
+    write(SWIMS[0], 31)
+    tell(*on_different_days(SWIMS))
     distil()
 
-    assert [(card.evidence.count(), card.confirmed) for card in current_cards()] == [(3, True)]
+    assert [(card.evidence.count(), card.confirmed) for card in current_cards()] == [(4, True)]
 
 
 def test_archiving_a_habit_leaves_the_other_occasions_that_it_was_inferred_from(tell, distil, find):
@@ -94,8 +112,9 @@ def test_days_add_up_over_several_nights_and_later_ones_confirm_the_card(tell, d
     assert counts == [[], [], [3], [4]]
 
 
-def test_what_a_card_already_holds_is_not_promoted(tell, distil):
-    tell(said("I swim before work every day.", 40), *on_different_days(SWIMS))
+def test_what_a_card_already_holds_is_not_promoted(write, tell, distil):
+    write("I swim before work every day.", 40)
+    tell(*on_different_days(["I swam before work today."] * 3))
     before = current_texts()
     distil()
 
@@ -124,10 +143,11 @@ def test_an_archived_episode_does_not_count(tell, distil):
 
 
 @pytest.mark.parametrize("distilled_first", [True, False])
-def test_a_habit_that_the_user_gave_up_is_not_current(tell, distil, distilled_first):
+def test_a_habit_that_the_user_gave_up_is_not_current(workspace, tell, distil, distilled_first):
     tell(*on_different_days(SWIMS))
     if distilled_first:
         distil()
+    set_policy(workspace, {"cards": {"least_probability": 0.5}})
     tell(said("I quit swimming.", 2))
     distil()
 
@@ -135,7 +155,7 @@ def test_a_habit_that_the_user_gave_up_is_not_current(tell, distil, distilled_fi
 
 
 def test_agents_that_are_kept_apart_do_not_pool_their_days(workspace, tell, distil):
-    publish_policy(workspace=workspace, policy=Policy(agents_share_memories=False), actor="test")
+    set_policy(workspace, {"agents_share_memories": False})
     for turn, agent in zip(on_different_days(SWIMS), ["coach", "coach", "doctor"], strict=True):
         tell(turn, agent_id=agent)
     distil()

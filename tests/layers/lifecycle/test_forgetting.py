@@ -39,7 +39,7 @@ def test_retention_weighs_importance_time_and_use():
 
 
 def test_each_kind_goes_after_its_own_idle_time_and_the_lasting_never(tell):
-    tell(TRIFLE, DECISION, "I live in Oslo.", "I hate olives.", "My address is 12 Elm Street.")
+    tell(TRIFLE, DECISION, "I am a nurse.", "I hate olives.", "My address is 12 Elm Street.")
     sweep(29)
     assert not forgotten() and not Job.objects.filter(task="sweep").exists()
     sweep(2)
@@ -50,8 +50,8 @@ def test_each_kind_goes_after_its_own_idle_time_and_the_lasting_never(tell):
     assert ("semantic", "My address is 12 Elm Street.") in forgotten()
     sweep(3000)
     active = Memory.objects.filter(state="active", layer="semantic").values_list("text", flat=True)
-    assert set(active) == {"I live in Oslo.", "I hate olives."}
-    assert Memory.objects.get(layer="episodic", text="I live in Oslo.").state == "active"
+    assert set(active) == {"I am a nurse.", "I hate olives."}
+    assert Memory.objects.get(layer="episodic", text="I am a nurse.").state == "active"
 
 
 def test_old_history_that_was_just_imported_stays(tell):
