@@ -17,7 +17,7 @@ class ForgottenMemorySerializer(serializers.Serializer[Any]):
     text = serializers.CharField(allow_null=True, help_text="Null once it has been deleted.")
 
 
-class ForgetRequestSerializer(serializers.Serializer[ForgetRequest]):
+class ForgetRequestSerializer(serializers.Serializer[Any]):
     message_id = serializers.CharField(source="message.external_id")
     off_the_record = serializers.BooleanField(help_text="The message asked not to be remembered itself, and was not.")
     memories = serializers.SerializerMethodField(help_text="What was forgotten. Empty if nothing was found.")

@@ -12,9 +12,12 @@ from layers.core.models import Job, Memory, ReviewItem, Subject
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.lifecycle import sweeping
 from layers.lifecycle.erasing import erase_user
+from layers.media.models import Attachment
 from layers.semantic.models import Attribute, ForgetRequest
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Conversation, Message
+from tests.support.llm import refine
+from tests.support.media import image_part, picture, read_files
 from tests.support.tables import tables_holding
 
 ASTHMA, FORGET_ASTHMA = "I have asthma.", "Please forget that I have asthma."
@@ -189,6 +192,12 @@ def test_a_statement_after_a_request_in_one_message_is_remembered(tell, served):
     assert cards() == {"I work at Acme."} and "asthma" not in served()
 
 
+def test_a_fact_that_was_replaced_can_be_forgotten_too(tell, sweep, one_home):
+    tell("I live in Leeds.", "I have moved to York.", "Please forget that I live in Leeds.")
+    sweep(8)
+    assert cards() == {"I have moved to York."} and tables_holding("Leeds") == []
+
+
 def test_a_forgotten_change_does_not_bring_the_older_fact_back(tell, sweep, one_home):
     tell("I live in Leeds.", "I have moved to York.", "Please forget that I moved to York.")
     assert cards() == set()
@@ -208,6 +217,19 @@ def test_what_is_off_the_record_is_never_remembered(tell, ask, served, result, s
     assert Message.objects.filter(outcome="off_the_record").count() == 3
     sweep(8)
     assert tables_holding("bankrupt") == tables_holding("insolvency") == []
+
+
+def test_neither_the_llm_nor_the_reader_of_images_gets_what_is_off_the_record(llm, api, tell, sweep):
+    content = [{"type": "text", "text": SECRET}, image_part(picture("Final demand"))]
+    messages = [{"role": "user", "content": content}, {"role": "assistant", "content": "Sorry that you are bankrupt."}]
+    api.send("messages", {"user_id": "ada", "conversation_id": "c", "messages": messages})
+    read_files()
+    assert not Memory.objects.exists()
+    tell("I work at Acme.")
+    refine()
+    assert "Acme" in str(llm.requests) and "bankrupt" not in str(llm.requests)
+    sweep(8)
+    assert not Attachment.objects.exists()
 
 
 def test_an_agent_keeps_its_tool_results_until_it_has_answered_off_the_record(tell, api):
