@@ -45,6 +45,7 @@ MEANINGS = {
     "cards.end_vital_at": _("How sure the judge must be before an allergy, a medication or a hard rule is ended."),
     "cards.dispute_at": _("From these odds that two statements cannot both hold, they are disputed."),
     "cards.merge_at": _("How sure the judge must be that a new statement repeats an old one."),
+    "cards.forget_last_at": _("How sure the reader must be of a bare “forget that” before the last message goes."),
     "cards.drift_after_days": _("After this many days, a new value replaces a changeable one without a conflict."),
     "cards.most_by_domain": _("How many cards may load only because they share a life domain with the query."),
     "skills.least_successes": _("How many runs must succeed by a path before it is proposed."),

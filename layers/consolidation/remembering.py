@@ -18,6 +18,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.jobs.runner import WORKER_DIED
 from layers.core.models import Job, Subject
+from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import Draft, draft_episodes, note_readings, store_episodes
 from layers.language.statements.claim import Reading
@@ -154,7 +155,7 @@ def _read(subject: Subject, draft: Draft) -> _Read:
 
 def _up_to_a_request(subject: Subject, read: _Read, embeddings: Embeddings) -> _Read:
     """Return the messages before the first that has a request, or else that one alone, with its requests."""
-    asks = first_asks(read.turns, read.readings)
+    asks = first_asks(read.turns, read.readings, least_unnamed=policy_of(subject.workspace).cards.forget_last_at)
     if not asks:
         return read
     message = asks[0].message

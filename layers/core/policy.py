@@ -101,6 +101,8 @@ class Cards(Section):
     """From these odds that two statements cannot both hold, they are disputed."""
     merge_at: Share = 0.8
     """How sure the judge must be that a new statement repeats an old one."""
+    forget_last_at: Share = 0.75
+    """How sure the reader must be of a "forget that", which names nothing, before the last message goes."""
     drift_after_days: Annotated[int, Field(ge=1, le=36_500)] = 180
     """After this long, a new value for something that does change replaces the old one without a conflict."""
     most_by_domain: Annotated[int, Field(ge=0, le=16)] = 6

@@ -68,19 +68,27 @@ class Ask:
         return any(map(_states_something, earlier)) or Trait.LEANS_BACK not in read_traits(self.said_before)
 
     @property
+    def forgets_the_last_message(self) -> bool:
+        return self.request.act == Act.FORGET and not (self.request.what or self.means_its_own_message)
+
+    @property
     def is_off_the_record(self) -> bool:
         return self.request.act == Act.PRIVATE or (self.request.act == Act.FORGET and self.means_its_own_message)
 
 
-def first_asks(turns: Sequence[Turn], readings: Sequence[Reading]) -> list[Ask]:
-    """Return the requests of the first message that has any."""
+def first_asks(turns: Sequence[Turn], readings: Sequence[Reading], *, least_unnamed: float = 0) -> list[Ask]:
+    """Return the requests of the first message that has any.
+
+    A request to forget that names nothing needs the odds `least_unnamed`, since "oh, forget it" looks much like one.
+    """
     every = [
-        Ask(turn, reading, request)
+        _with_its_object(Ask(turn, reading, request))
         for turn, reading in zip(turns, readings, strict=True)
         for request in reading.requests
         if request.act != Act.PRETEND
     ]
-    own = [_with_its_object(one) for one in every if one.message is every[0].message]
+    every = [one for one in every if one.request.odds >= least_unnamed or not one.forgets_the_last_message]
+    own = [one for one in every if one.message is every[0].message]
     # In "Forget my address. Just delete it.", the second sentence only repeats the first.
     forgetting = [one for one in own if one.request.act == Act.FORGET]
     meant = [one for one in forgetting if one.request.what] or forgetting[:1]
@@ -125,11 +133,11 @@ def speaker_of(given: str, text: str) -> str:
 
 def _with_its_object(ask: Ask) -> Ask:
     """Read a request to forget that seems to name nothing once more, alone: a missed name takes the wrong message."""
-    if ask.request.act != Act.FORGET or ask.request.what:
+    if ask.request.act != Act.FORGET or words_of(ask.request.what):
         return ask
     (begun,) = inference.reader().start([(ask.words, voice_of(ask.words), "")])
     named = (one.what for one in begun.reading(ask.request.odds / 2).requests if one.act == Act.FORGET)
-    return replace(ask, request=replace(ask.request, what=next(named, "")))
+    return replace(ask, request=replace(ask.request, what=next(named, ask.request.what)))
 
 
 def _names_another(subject: Subject, ask: Ask, last: Message) -> bool:

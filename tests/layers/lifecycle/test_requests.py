@@ -181,6 +181,14 @@ def test_a_request_that_names_nothing_takes_the_last_message_and_the_reply_to_it
     assert tables_holding("dented") == tables_holding("the van") == []
 
 
+def test_an_idiom_forgets_nothing_and_a_person_is_forgotten_with_all_their_cards(tell):
+    tell("My sister Nora lives in Bath.", "My sister is a vet.", "I like jazz.", "never mind, forget it")
+    assert not ForgetRequest.objects.exists()
+    before = cards()
+    tell("I like jazz.", "Delete what you know about my sister.")
+    assert before - cards() == {"My sister Nora lives in Bath.", "My sister is a vet."}
+
+
 def test_a_sentence_without_a_card_is_forgotten_without_its_neighbours(tell, served):
     tell("The lawsuit came up at lunch again. I work at Acme.")
     tell("Please forget what I said about the lawsuit.")
