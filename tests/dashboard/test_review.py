@@ -6,6 +6,8 @@ from django.utils import timezone
 from dashboard.review.actions import NOTE, SNOOZES, SUGGESTED, UNDO, WAKE
 from dashboard.review.kinds import KINDS
 from layers.core.models import Memory, ReviewItem, Usage
+from layers.semantic.knowhow import Rule
+from layers.semantic.knowledge import write_knowledge
 from layers.semantic.models import Attribute
 from tests.dashboard.inbox import LIST, form_at, items_in, press_undo, url_of
 from tests.dashboard.pages import read, words
@@ -220,3 +222,15 @@ def test_a_kinds_choices_leave_the_inboxs_own_keys_and_actions_alone(kind):
     keys = [*"jklfcrsu?/", *(choice.key for choice in kind.choices)]
     names = [UNDO, WAKE, NOTE, SUGGESTED, *SNOOZES, *(choice.value for choice in kind.choices)]
     assert (len(set(keys)), len(set(names))) == (len(keys), len(names))
+
+
+def test_clashing_rules_are_settled_without_a_user_to_ask_or_a_text_to_reword(staff, workspace):
+    for days in (30, 14):
+        rule = Rule(action=f"Refunds are accepted within {days} days.")
+        write_knowledge(workspace=workspace, content=rule, actor="test")
+    item = ReviewItem.objects.get()
+    assert listed(staff) == [item]
+    assert [choice.value for choice in KINDS[item.kind].offered(item)] == ["old", "new", "both", "neither"]
+
+    form_at(staff, url_of(item))("new")
+    assert Memory.objects.get(state="active").text == "Refunds are accepted within 14 days."

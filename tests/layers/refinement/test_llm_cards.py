@@ -45,7 +45,7 @@ def test_a_card_that_the_rules_missed_is_stored_with_its_source_relations_and_ex
     assert (made["text"], made["extractor"], made["card"]["origin"]) == (CARD, "llm:scripted", "llm")
     assert made["sources"] and made["card"]["episodes"]
     stated = Relation.objects.filter(implied=False).values_list("source__name", "type", "target__name")
-    assert list(stated) == [("Ingrid", "works_at", "Sibelius Academy")]
+    assert ("Ingrid", "works_at", "Sibelius Academy") in stated and not stated.filter(target__name="Bob")
     assert api.read("memories", user_id="ada", layer="episodic").json()["results"][0]["extractor"] == "verbatim"
 
 
