@@ -1,6 +1,6 @@
 """How each sentence of a user's message was read, from what its episodes have stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext_lazy as _
@@ -29,7 +29,7 @@ class Sentence:
     odds: float
     threshold: float
     kinds: list[str]
-    acts: list[StrOrPromise]
+    acts: Sequence[StrOrPromise]
     is_corrected: bool
 
     @property
@@ -40,7 +40,7 @@ class Sentence:
 @dataclass(frozen=True)
 class Readings:
     sentences: list[Sentence]
-    gaps: list[StrOrPromise]
+    gaps: Sequence[StrOrPromise]
     """Why some or all of its words are not among them."""
     threshold_now: float
 

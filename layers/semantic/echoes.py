@@ -76,9 +76,9 @@ def _conversations_of(card: Card) -> QuerySet[Source, int]:
 
 def _said_while_it_held(card: Card, episodes: QuerySet[Memory]) -> QuerySet[Memory]:
     """By its own speaker or by the assistant, before the turn that ended it. An import gives many turns one time."""
-    memory = card.memory
-    ending = Evidence.objects.filter(card=card.replaced_by_id, at=memory.valid_until).exclude(episode=None)
-    earlier = Q(at__lt=memory.valid_until) | Q(at=memory.valid_until, pk__lt=ending.values("episode")[:1])
+    memory, until = card.memory, card.memory.valid_until or card.last_said_at
+    ending = Evidence.objects.filter(card=card.replaced_by_id, at=until).exclude(episode=None)
+    earlier = Q(at__lt=until) | Q(at=until, pk__lt=ending.values("episode")[:1])
     by_either = Q(episode__role=Role.ASSISTANT) | Q(episode__role=Role.USER, speaker=memory.speaker)
     spoken = episodes.filter(earlier, by_either, kind__in=[EpisodeKind.CONVERSATION, EpisodeKind.REFLECTION])
     if not policy_of(memory.workspace).agents_share_memories:

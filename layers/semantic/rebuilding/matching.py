@@ -13,7 +13,7 @@ from layers.semantic.comparison import Link, Rules, verdicts
 from layers.semantic.facts import fact_of, fact_stated
 from layers.semantic.models import Card, Evidence
 from layers.semantic.rebuilding.decisions import Decisions, is_withdrawn
-from layers.semantic.rebuilding.pairing import paired
+from layers.semantic.rebuilding.pairing import paired, without_loss
 from layers.semantic.rebuilding.reading import Reading
 from layers.semantic.rebuilding.refiling import can_be_refiled
 from layers.semantic.statement import Statement
@@ -89,7 +89,7 @@ class Matcher:
                 if not any(self._gives(one, evidence) for one in reading.statements):
                     found.misread[card] = episode
                 elif worded and not worded.claim.amends:
-                    found.same.append((card, worded))
+                    found.same.append((card, without_loss(worded, card.memory.text, reading.statements)))
                 else:
                     found.amended.append(card)
 

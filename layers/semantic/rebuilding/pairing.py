@@ -1,6 +1,7 @@
 """Pairing stored cards with today's statements of nearly the same words. No database is involved."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from layers.language.terms import terms
@@ -24,6 +25,15 @@ def paired(texts: Mapping[Key, str], statements: Sequence[Statement]) -> dict[Ke
         if likenesses[key, place] and key not in places and place not in places.values():
             places[key] = place
     return {key: statements[place] for key, place in places.items()}
+
+
+def without_loss(statement: Statement, stored: str, beside: Sequence[Statement]) -> Statement:
+    """With the stored text, if its own only leaves words out, and no statement `beside` it has most of those."""
+    had, has = set(terms(stored)), set(terms(statement.claim.text))
+    lost = (had - has).difference(*(terms(one.claim.text) for one in beside))
+    if has < had and len(lost) > len(had - has) / 2:
+        return replace(statement, claim=replace(statement.claim, text=stored))
+    return statement
 
 
 def _likeness(one: str, other: str) -> float:

@@ -81,3 +81,12 @@ def test_a_card_in_slightly_other_words_keeps_its_id_and_its_evidence(tell, olde
     assert (card.pk, card.memory.text, card.attribute) == (old.pk, PEANUTS, "allergy")
     assert (card.evidence.count(), card.memory.extractor) == (2, cards.EXTRACTOR)
     assert all(episode.reading["sentences"] for episode in Episode.objects.all())
+
+
+def test_a_card_keeps_a_detail_that_todays_reading_would_leave_out(tell, older_extractor, rebuild):
+    fuller = "I'm allergic to peanuts, even traces."
+    with older_extractor(misreads={PEANUTS: {"text": fuller, "attribute": "is"}}):
+        tell(said(PEANUTS, 9))
+    rebuild()
+
+    assert [(card.memory.text, card.attribute) for card in current_cards()] == [(fuller, "allergy")]
