@@ -38,7 +38,7 @@ class Reader:
     def loss(self, batch: Sequence[Turn]) -> torch.Tensor:
         encoded, tokens = self._encode(batch)
         logits = adapters.logits_of(self.model, encoded)
-        lasts, *others = logits.split(list(tags.HEADS.values()), dim=-1)
+        lasts, *others = torch.split(logits, list(tags.HEADS.values()), dim=-1)
         sentences = [
             (lasts[row, places].mean(dim=0), any(overlap(span, claim.span) for claim in turn.claims))
             for row, turn in enumerate(batch)
