@@ -23,7 +23,7 @@ from training.turns import Turn, read_sentences, read_turns, unmarked
 Example = TypeVar("Example")
 
 RECOMBINED_SHARE, CLAIMS_SHARE = 0.04, 0.07
-SLOT_PAIRS = 4500
+SLOT_SHARE = 0.1
 NEIGHBOURS_A_HISTORY = 150
 # The pairs' changes teach the reader how indirectly people tell one.
 CHANGES_FROM_PAIRS = 1500
@@ -34,7 +34,7 @@ def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
     scored = {"kept aside": [pair for pair in every if is_kept_aside(pair.old)]}
     scored |= {path.name: read_pairs(path) for path in options.score}
     unseen = {pair.old for pairs in scored.values() for pair in pairs}
-    pairs = [pair for pair in _chosen("pairs", read_pairs, options.focus, chance) if pair.old not in unseen]
+    pairs = [pair for pair in _chosen("pairs", read_pairs, options, chance) if pair.old not in unseen]
 
     environment = read_environment()
     embedder = Embedder(
@@ -42,7 +42,7 @@ def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
     )
     pairs += unrelated.of_claims(_turns(), round(CLAIMS_SHARE * len(pairs)), embedder, chance)
     pairs += unrelated.recombined(pairs, round(RECOMBINED_SHARE * len(pairs)), embedder, chance)
-    pairs += slot_pairs(_turns(), SLOT_PAIRS, chance)
+    pairs += slot_pairs(_turns(), round(SLOT_SHARE * len(pairs)), chance)
     if options.longmemeval:
         suites = [history for path in options.without for history in unrelated.read_suite(path)]
         without = {message["content"] for history in suites for message in history["messages"]}
@@ -58,7 +58,7 @@ def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
 
 def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
     every = _turns()
-    turns = [turn for turn in _chosen("turns", read_turns, options.focus, chance) if not is_kept_aside(turn.text)]
+    turns = [turn for turn in _chosen("turns", read_turns, options, chance) if not is_kept_aside(turn.text)]
     aside = [turn for turn in every if is_kept_aside(turn.text)]
     turns += read_sentences(EXAMPLES / "sentences.txt")
     changes = [pair.new for pair in _pairs() if pair.link is Link.REPLACES and not is_kept_aside(pair.old)]
@@ -68,14 +68,15 @@ def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
     reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
 
 
-def _chosen(folder: str, read: Callable[[Path], list[Example]], focus: list[str], chance: random.Random) -> list[Example]:
-    """All of the folder's examples; or those of the files in `focus` twice, and half of the others."""
+def _chosen(folder: str, read: Callable[[Path], list[Example]], options: argparse.Namespace, chance: random.Random) -> list[Example]:
+    """All of the folder's examples; or those of the files in focus twice, and a share of the others."""
+    focus: list[str] = options.focus
     files = {path.stem: read(path) for path in sorted(EXAMPLES.glob(f"{folder}/*.txt"))}
     if unknown := sorted(set(focus) - files.keys()):
         raise BadExample(f"There is no {unknown[0]}.txt among the {folder}.")
     chosen = []
     for name, some in files.items():
-        chosen += some * 2 if name in focus else chance.sample(some, len(some) // 2) if focus else some
+        chosen += some * 2 if name in focus else chance.sample(some, round(options.others * len(some))) if focus else some
     return chosen
 
 
@@ -96,6 +97,7 @@ def main() -> None:
         command.add_argument("--epochs", type=int, default=epochs)
         command.add_argument("--start", type=Path, metavar="FOLDER", help="an adapter to train further")
         command.add_argument("--focus", nargs="+", default=[], metavar="NAME", help="the files that are new to it")
+        command.add_argument("--others", type=float, default=0.5, metavar="SHARE", help="to keep beside --focus")
         command.add_argument("--seed", type=int, default=0)
         command.set_defaults(make=make)
     of_judge.add_argument("--longmemeval", type=Path, metavar="SUITE", help="to mine unrelated neighbours from")

@@ -20,6 +20,8 @@ RANK = 16
 BATCH = 24
 # At twice this, the reader learned next to nothing for two epochs.
 LEARNING_RATE = 5e-4
+# An adapter that is trained further takes smaller steps, or it loses what it knew.
+FURTHER_PACE = 0.4
 WARM_UP = 0.06
 # Examples are sorted by length within runs of this many batches: little padding, yet other batches each epoch.
 SORTED_BATCHES = 40
@@ -65,13 +67,15 @@ def fit(
     loss: Callable[[Sequence[Example]], torch.Tensor],
     epochs: int,
     head_rate: float,
+    is_further: bool,
     chance: random.Random,
     after_epoch: Callable[[], None],
 ) -> None:
     learning = {name: one for name, one in model.named_parameters() if one.requires_grad}
     adapter = [one for name, one in learning.items() if "lora_" in name]
     head = [one for name, one in learning.items() if "lora_" not in name]
-    groups = [{"params": adapter, "lr": LEARNING_RATE}, {"params": head, "lr": head_rate}]
+    pace = FURTHER_PACE if is_further else 1
+    groups = [{"params": adapter, "lr": pace * LEARNING_RATE}, {"params": head, "lr": pace * head_rate}]
     optimizer = torch.optim.AdamW(groups, fused=True)
     steps = epochs * -(-len(examples) // BATCH)
     schedule = get_scheduler("linear", optimizer, round(WARM_UP * steps), steps)

@@ -63,6 +63,7 @@ def train_judge(
         loss=judge.loss,
         epochs=epochs,
         head_rate=HEAD_RATE,
+        is_further=start is not None,
         chance=chance,
         after_epoch=report,
     )

@@ -86,6 +86,7 @@ def train_reader(
         loss=reader.loss,
         epochs=epochs,
         head_rate=HEAD_RATE,
+        is_further=start is not None,
         chance=chance,
         after_epoch=report,
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from layers.language.statements.attributes import topic_of
 from layers.semantic.comparison import SHAPELESS, TASTES, Fact, Rules, may_bear_on
 
 # A change often shares no word with what it ends, so it meets more cards, and less alike ones.
@@ -13,12 +14,6 @@ LEAST, LEAST_FOR_A_CHANGE = 0.35, 0.1
 FEW = 2
 # What each adds to the cosine.
 SAME_ATTRIBUTE, SHARED_WORDS = 0.35, 0.4
-_TOPICS = (
-    {"home", "address", "rent"},
-    {"employer", "occupation", "manager", "school"},
-    {"partner", "wife", "husband", "girlfriend", "boyfriend", "marital status"},
-    {"health", "medication", "allergy", "diet"},
-)
 
 
 def nearest(new: Fact, held: Sequence[Fact], rules: Rules) -> list[int]:
@@ -41,7 +36,7 @@ def nearest(new: Fact, held: Sequence[Fact], rules: Rules) -> list[int]:
 def _kinship(old: Fact, new: Fact) -> float:
     shared = len(old.words & new.words) / max(min(len(old.words), len(new.words)), 1)
     is_telling = new.attribute not in (*SHAPELESS, *TASTES, "details") and old.entity == new.entity
-    is_one_topic = old.attribute == new.attribute or any({old.attribute, new.attribute} <= one for one in _TOPICS)
+    is_one_topic = old.attribute == new.attribute or topic_of(old.attribute) == topic_of(new.attribute) != ""
     return SHARED_WORDS * shared + (SAME_ATTRIBUTE if is_telling and is_one_topic else 0)
 
 

@@ -4,7 +4,7 @@ The judge gives the odds. What is known for certain comes first: whose statement
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from layers.language.cues import has_chinese
 from layers.language.entities import find_entities
 from layers.language.restatements import is_in_the_same_words
 from layers.language.runtime import Vector
-from layers.language.statements.attributes import is_one_at_a_time
+from layers.language.statements.attributes import is_one_at_a_time, topic_of
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import numbers_in
-from layers.language.statements.figures import differ_in_sign_or_currency, unpunctuated
+from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
 from layers.language.statements.judge import Odds
 from layers.language.terms import canonical, terms
 from layers.semantic.models import Kind
@@ -30,6 +30,8 @@ UNTIL = "until "
 PLACES = ("home", "hometown", "employer", "school")
 # Where the reader's tags point the same way, the judge needs only this share of the usual odds.
 SHARE_IF_TAGS_AGREE = 0.5
+# Where the tags or the words point the other way, it needs these.
+CERTAIN = 0.98
 
 
 class Link(Enum):
@@ -61,6 +63,10 @@ class Fact:
     marker: str
     verbatim: bool = False
     """An app wrote its value by key, so every character of it counts."""
+    said: str = field(default="", compare=False)
+    """Of a new statement, the words that the judge reads in place of its text."""
+    is_doubtful: bool = False
+    """The reader does not expect it to last."""
 
     @cached_property
     def key(self) -> frozenset[str]:
@@ -100,22 +106,23 @@ def compare(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
 def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
     """Each pair is an earlier and a later statement."""
     known = [_without_the_judge(*pair, rules) for pair in pairs]
-    asked = [(earlier.text, later.text) for (earlier, later), one in zip(pairs, known, strict=True) if one is None]
+    asked = [(earlier.text, later.said or later.text) for (earlier, later), one in zip(pairs, known, strict=True) if one is None]
     odds = iter(rules.judge(asked) if asked else [])
     return [one or _by_odds(*pair, next(odds), rules) for pair, one in zip(pairs, known, strict=True)]
 
 
 def adds_a_detail(new: Fact, kept: Fact) -> bool:
-    """Whether a number, a name or a further word would be lost if the one card stood for both.
-
-    Where the new one has all the terms of the other, a change of order is a detail too, as is "before" for "after".
-    """
-    if kept.words <= new.words and kept.letters != new.letters and not is_in_the_same_words(new.text, kept.text):
-        return True
+    """Whether a number or a name would be lost if the one card stood for both."""
     if not numbers_in(new.text) <= numbers_in(kept.text):
         return True
     names = find_entities(new.text) if has_chinese(new.text) == has_chinese(kept.text) else []
     return any(kept.words.isdisjoint(terms(name)) for name in names)
+
+
+def differ_in_small_words(one: Fact, other: Fact) -> bool:
+    """Whether one has all the other's terms and is worded otherwise, as "before work" and "after work" are."""
+    is_within = one.words <= other.words or other.words <= one.words
+    return is_within and one.letters != other.letters and not is_in_the_same_words(one.text, other.text)
 
 
 def may_bear_on(one: Fact, other: Fact) -> bool:
@@ -160,26 +167,37 @@ def _as_rivals(later: Fact, rules: Rules) -> Link | None:
 
 
 def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
-    limits = rules.thresholds
-    sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital else limits.replace_at
-    against = odds.replaces + odds.conflicts
-    if odds.repeats >= limits.merge_at and _may_be_one(earlier, later):
-        first, second = numbers_in(earlier.text), numbers_in(later.text)
-        is_apart = (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text)
-        return Verdict(Link.UNSURE if is_apart else Link.SAME, odds)
+    limits, against = rules.thresholds, odds.replaces + odds.conflicts
+    if odds.repeats >= limits.merge_at:
+        return Verdict(_as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN), odds)
+    if _compete(earlier, later) and against >= limits.replace_at * (1 if earlier.is_vital else SHARE_IF_TAGS_AGREE):
+        is_a_change = later.tells_a_change or (odds.replaces >= limits.replace_at and not earlier.is_vital)
+        return Verdict(Link.REPLACES if is_a_change else Link.CLASH, odds)
+    if _are_of_other_matters(earlier, later) and odds.replaces < CERTAIN:
+        return Verdict(None, odds)
+    is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
+    sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital or is_slight else limits.replace_at
     if odds.replaces >= sure:
         return Verdict(Link.REPLACES, odds)
-    if _compete(earlier, later) and against >= (sure if earlier.is_vital else sure * SHARE_IF_TAGS_AGREE):
-        return Verdict(Link.REPLACES if later.tells_a_change else Link.CLASH, odds)
     if against >= sure:
         return Verdict(Link.CLASH, odds)
     return Verdict(Link.UNSURE if against >= limits.dispute_at else None, odds)
 
 
-def _may_be_one(one: Fact, other: Fact) -> bool:
-    """Living in Leeds is not working in Leeds."""
-    are_named = {one.attribute, other.attribute} <= set(PLACES)
-    return one.entity == other.entity and not (are_named and one.attribute != other.attribute)
+def _as_a_repeat(earlier: Fact, later: Fact, *, is_certain: bool) -> Link | None:
+    first, second = figures(earlier.text).keys(), figures(later.text).keys()
+    if (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text):
+        return Link.UNSURE
+    if earlier.attribute != later.attribute and {earlier.attribute, later.attribute} <= set(PLACES):
+        return None
+    is_plain = earlier.entity == later.entity and not differ_in_small_words(earlier, later)
+    return Link.SAME if is_plain or is_certain else None
+
+
+def _are_of_other_matters(earlier: Fact, later: Fact) -> bool:
+    """Whether the reader's tags put them in different topics, as a home and a test runner are."""
+    topics = [topic_of(fact.attribute) for fact in (earlier, later)]
+    return all(topics) and topics[0] != topics[1]
 
 
 def _compete(earlier: Fact, later: Fact) -> bool:

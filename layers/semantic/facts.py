@@ -22,7 +22,8 @@ def fact_of(card: Card) -> Fact:
 def fact_stated(statement: Statement, entity: object) -> Fact:
     claim = statement.claim
     claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
-    return Fact(claim.text, entity, statement.speaker or "user", statement.kind, *claimed, BY_KEY in statement.details)
+    told = (claim.text, entity, statement.speaker or "user", statement.kind)
+    return Fact(*told, *claimed, BY_KEY in statement.details, claim.said, is_doubtful=claim.only_ends)
 
 
 def rules_for(workspace: Workspace, embeddings: Embeddings) -> Rules:

@@ -17,7 +17,7 @@ from layers.language.sentences import sentence_spans
 from layers.language.statements.subjects import role_in
 from layers.language.statements.voice import voice_of
 from layers.semantic.clauses import clauses
-from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, verdicts
+from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, differ_in_small_words, verdicts
 from layers.semantic.facts import rules_for
 from layers.semantic.models import Card, Kind
 from layers.semantic.rereading import claim_in
@@ -45,7 +45,7 @@ def say_the_same(pairs: Sequence[tuple[str, str]], rules: Rules) -> list[bool]:
 
 
 def _differ_in_a_detail(one: Fact, other: Fact) -> bool:
-    return adds_a_detail(one, other) or adds_a_detail(other, one)
+    return adds_a_detail(one, other) or adds_a_detail(other, one) or differ_in_small_words(one, other)
 
 
 def _are_filed_alike(one: str, other: str) -> bool:

@@ -52,6 +52,13 @@ def is_tool(attribute: str) -> bool:
     return attribute in _tools()
 
 
+def topic_of(attribute: str) -> str:
+    """The part of a life that it belongs to, or nothing if it could be any."""
+    topics: dict[str, list[str]] = lexicon.table(FILE)["topics"]
+    listed = (topic for topic, names in topics.items() if attribute in names)
+    return next(listed, "tools" if is_tool(attribute) else "")
+
+
 def is_fixed(attribute: str) -> bool:
     """Whether it has one value for good, so that a second is a conflict however late it comes."""
     return attribute in lexicon.table(FILE)["fixed"] or attribute in ("mother", "father")

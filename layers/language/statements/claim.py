@@ -52,7 +52,9 @@ class Claim:
     amends: bool = False
     """It has no subject, and changes a detail of something said before: "Make it 9 instead"."""
     only_ends: bool = False
-    """It tells of a change and may well not last, so it is worth a card only if it ends one."""
+    """It may well not last, so it counts only if it ends or confirms a card."""
+    said: str = field(default="", compare=False)
+    """Its words as they were typed, and for a change its whole sentence, whose other clauses may tell what ended."""
     mentions: tuple[Referent, ...] = field(default=(), compare=False)
     """Relatives and the like whom it names in passing."""
 

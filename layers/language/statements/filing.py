@@ -18,6 +18,8 @@ PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")
 # A card takes in the rest of its clause if that is as short as this, since the reader's edges are not exact.
 SHORT_REST, SHORT_REST_IN_CHINESE = 48, 14
 LONGEST_NAME = 3
+# The judge is shown a change's sentence up to this length, and another claim's if the claim is this share of it.
+LONGEST_SAID, MOST_OF_IT = 160, 0.6
 _CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|[，；：\n]| [-–—] |[–—]")
 _STOPS = re.compile(r"[.!。！…]*")
 _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
@@ -32,18 +34,20 @@ def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned
         claim = filed(text, one)
         if place and claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
             words = _unsaid_subject(text, tagged[place - 1], one) + words
+        said = _sentence_of(text, one) if claim.marker or len(tagged) == 1 else words
+        said = words if len(said) > (LONGEST_SAID if claim.marker else len(words) / MOST_OF_IT) else said
         words = words[:1].upper() + words[1:] if words.split()[0].islower() else words
         if "them" in one.flags:
             claim = replace(claim, about=(*last_mentioned, *claim.about))
         if "them" in one.flags and last_mentioned != SOMEONE:
             who = "'s ".join(" ".join(filter(None, step)) for step in last_mentioned)
-            words = f"({who}) {words}"
+            words, said = f"({who}) {words}", f"({who}) {said}"
         elif asked and not one.flags.isdisjoint(["reply", "them"]):
-            words = f"{asked}{ANSWERED}{words}"
+            words = said = f"{asked}{ANSWERED}{words}"
         elif "them" in one.flags:  # alone, it would make no sense
             claim = replace(claim, only_ends=True)
         last_mentioned = person_in(claim) or last_mentioned
-        yield replace(claim, text=words, value=claim.value or words)
+        yield replace(claim, text=words, value=claim.value or words, said=said)
 
 
 def filed(text: str, tagged: Tagged) -> Claim:
@@ -92,9 +96,17 @@ def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
     return "" if tagged.attribute == "other" else tagged.attribute
 
 
+def _sentence_of(text: str, tagged: Tagged) -> str:
+    return " ".join(span.of(text) for span in _sentences_of(text, tagged))
+
+
+def _sentences_of(text: str, tagged: Tagged) -> list[Span]:
+    return [span for span in sentence_spans(text) if span.start < tagged.span.end and tagged.span.start < span.end]
+
+
 def _own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
     start, end = tagged.span
-    sentences = [span for span in sentence_spans(text) if span.start < end and start < span.end]
+    sentences = _sentences_of(text, tagged)
     first = max([sentences[0].start, *(one.end() for one in _CLAUSE_BREAK.finditer(text, 0, start))])
     after = _CLAUSE_BREAK.search(text, end, sentences[-1].end)
     last = after.start() if after else sentences[-1].end

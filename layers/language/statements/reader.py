@@ -15,8 +15,8 @@ from layers.language.statements.tags import Tagged
 from layers.language.statements.voice import Voice
 from layers.language.tokens import SentencePieceTokenizer
 
-# A change with this share of the usual odds is still shown to the judge, since missing one leaves a stale fact.
-SHARE_FOR_A_CHANGE = 0.3
+# A claim with this share of the usual odds is still shown to the judge, since it may end or confirm a card.
+SHARE_FOR_THE_JUDGE = 0.15
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Begun:
 
     def reading(self, least: float, *, asked: str = "", last_mentioned: Referent = SOMEONE) -> Reading:
         """`least` are the odds that a sentence needs, and `asked` is a question that a card may quote."""
-        sentences = tags.decode(self.voice.text, self.tokens, self.logits(), least * SHARE_FOR_A_CHANGE)
+        sentences = tags.decode(self.voice.text, self.tokens, self.logits(), least * SHARE_FOR_THE_JUDGE)
         own = [one for sentence in sentences for one in sentence.tagged if self._counts(one)]
         acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
-        stated = [one for one in own if one.kind in tuple(Kind) and (one.odds >= least or "change" in one.flags)]
+        stated = [one for one in own if one.kind in tuple(Kind)]
         claims = claims_of(self.voice.text, stated, asked=asked, last_mentioned=last_mentioned)
         return Reading(
             sentences=tuple(
