@@ -26,7 +26,7 @@ RECOMBINED_SHARE, CLAIMS_SHARE = 0.04, 0.07
 SLOT_SHARE = 0.1
 NEIGHBOURS_A_HISTORY = 150
 # The pairs' changes teach the reader how indirectly people tell one.
-CHANGES_FROM_PAIRS = 1500
+CHANGES_SHARE = 0.06
 
 
 def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
@@ -60,10 +60,11 @@ def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
     every = _turns()
     turns = [turn for turn in _chosen("turns", read_turns, options, chance) if not is_kept_aside(turn.text)]
     aside = [turn for turn in every if is_kept_aside(turn.text)]
-    turns += read_sentences(EXAMPLES / "sentences.txt")
+    labelled = read_sentences(EXAMPLES / "sentences.txt")
+    turns += chance.sample(labelled, round(options.others * len(labelled))) if options.focus else labelled
     changes = [pair.new for pair in _pairs() if pair.link is Link.REPLACES and not is_kept_aside(pair.old)]
     single = [text for text in changes if len(sentences(text)) == 1]
-    turns += [unmarked(text, is_change=True) for text in chance.sample(single, CHANGES_FROM_PAIRS)]
+    turns += [unmarked(text, is_change=True) for text in chance.sample(single, round(CHANGES_SHARE * len(turns)))]
     print(f"Training the reader on {len(turns):,} turns", flush=True)
     reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
 

@@ -170,13 +170,13 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
     limits, against = rules.thresholds, odds.replaces + odds.conflicts
     if odds.repeats >= limits.merge_at:
         return Verdict(_as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN), odds)
-    if _compete(earlier, later) and against >= limits.replace_at * (1 if earlier.is_vital else SHARE_IF_TAGS_AGREE):
-        is_a_change = later.tells_a_change or (odds.replaces >= limits.replace_at and not earlier.is_vital)
+    is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
+    sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital or is_slight else limits.replace_at
+    if not is_slight and _compete(earlier, later) and against >= limits.replace_at * (1 if earlier.is_vital else SHARE_IF_TAGS_AGREE):
+        is_a_change = later.tells_a_change or odds.replaces >= sure
         return Verdict(Link.REPLACES if is_a_change else Link.CLASH, odds)
     if _are_of_other_matters(earlier, later) and odds.replaces < CERTAIN:
         return Verdict(None, odds)
-    is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
-    sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital or is_slight else limits.replace_at
     if odds.replaces >= sure:
         return Verdict(Link.REPLACES, odds)
     if against >= sure:

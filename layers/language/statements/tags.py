@@ -112,14 +112,15 @@ def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
 
 
 def _joined(tagged: list[Tagged]) -> list[Tagged]:
-    """Within a sentence, a stretch with no value is a piece of its neighbour, unless either is an act or a change."""
+    """Within a sentence, a stretch with no value is a piece of its neighbour, unless either is an act or an order."""
     whole = tagged[:1]
     for one in tagged[1:]:
         last = whole[-1]
-        pieces = [piece for piece in (last, one) if not piece.part("value") and "change" not in piece.flags]
+        pieces = [piece for piece in (last, one) if not piece.part("value")]
         if pieces and {last.kind, one.kind} <= set(Kind) - {Kind.INSTRUCTION}:
             main = last if pieces[-1] is one else one
-            whole[-1] = replace(main, span=Span(last.span.start, one.span.end), odds=max(last.odds, one.odds))
+            flags = main.flags | ((last.flags | one.flags) & {"change", "fix"})
+            whole[-1] = replace(main, span=Span(last.span.start, one.span.end), flags=flags)
         else:
             whole.append(one)
     return whole
