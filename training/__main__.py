@@ -69,7 +69,9 @@ def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
     reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
 
 
-def _chosen(folder: str, read: Callable[[Path], list[Example]], options: argparse.Namespace, chance: random.Random) -> list[Example]:
+def _chosen(
+    folder: str, read: Callable[[Path], list[Example]], options: argparse.Namespace, chance: random.Random
+) -> list[Example]:
     """All of the folder's examples; or those of the files in focus twice, and a share of the others."""
     focus: list[str] = options.focus
     files = {path.stem: read(path) for path in sorted(EXAMPLES.glob(f"{folder}/*.txt"))}
@@ -77,7 +79,9 @@ def _chosen(folder: str, read: Callable[[Path], list[Example]], options: argpars
         raise BadExample(f"There is no {unknown[0]}.txt among the {folder}.")
     chosen = []
     for name, some in files.items():
-        chosen += some * 2 if name in focus else chance.sample(some, round(options.others * len(some))) if focus else some
+        chosen += (
+            some * 2 if name in focus else chance.sample(some, round(options.others * len(some))) if focus else some
+        )
     return chosen
 
 

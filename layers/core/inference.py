@@ -10,9 +10,9 @@ from typing import TypeVar
 from django.conf import settings
 
 from layers.language.catalog import obtain
+from layers.language.domain_head import DomainHead, load_domain_head
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
-from layers.language.domain_head import DomainHead, load_domain_head
 from layers.language.manifest import BASES, Manifest, Purpose
 from layers.language.reranker import Reranker
 from layers.language.statements.judge import Judge

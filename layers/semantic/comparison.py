@@ -106,7 +106,11 @@ def compare(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
 def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
     """Each pair is an earlier and a later statement."""
     known = [_without_the_judge(*pair, rules) for pair in pairs]
-    asked = [(earlier.text, later.said or later.text) for (earlier, later), one in zip(pairs, known, strict=True) if one is None]
+    asked = [
+        (earlier.text, later.said or later.text)
+        for (earlier, later), one in zip(pairs, known, strict=True)
+        if one is None
+    ]
     odds = iter(rules.judge(asked) if asked else [])
     return [one or _by_odds(*pair, next(odds), rules) for pair, one in zip(pairs, known, strict=True)]
 
@@ -172,8 +176,12 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
         return Verdict(_as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN), odds)
     is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
     sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital or is_slight else limits.replace_at
-    if not is_slight and _compete(earlier, later) and against >= limits.replace_at * (1 if earlier.is_vital else SHARE_IF_TAGS_AGREE):
-        is_a_change = later.tells_a_change or odds.replaces >= sure
+    if (
+        not is_slight
+        and _compete(earlier, later)
+        and against >= limits.replace_at * (1 if earlier.is_vital else SHARE_IF_TAGS_AGREE)
+    ):
+        is_a_change = later.tells_a_change or odds.replaces >= max(sure, CERTAIN)
         return Verdict(Link.REPLACES if is_a_change else Link.CLASH, odds)
     if _are_of_other_matters(earlier, later) and odds.replaces < CERTAIN:
         return Verdict(None, odds)

@@ -3,8 +3,12 @@
 import tomllib
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from layers.core.models import Memory, ReviewItem
 
+# Not strict: odds near a threshold fall on either side of it, as processors round.
+MISSED = pytest.mark.xfail(reason="the models get it wrong", raises=AssertionError, strict=False)
 KEYS = {"name", "say", "cards", "no_cards", "card_count", "conflicts", "happened_on", "ask", "loaded", "not_loaded"}
 TURN_KEYS = {"text", "role", "name", "conversation", "days_ago", "at"}
 

@@ -71,7 +71,9 @@ def test_a_reader_that_gives_its_labels_back_finds_just_the_marked_claims(marked
     tokens = [None, *(Span(*word.span()) for word in re.finditer(r"\S+", turn.text)), None]
     labels = labels_of(turn, tokens).clip(min=0)
     answers = [np.full(len(tokens), int(bool(turn.claims))), *labels.T]
-    sure = np.hstack([100 * np.eye(tags.HEADS[name])[one] for name, one in zip(["lasts", *TOKEN_HEADS], answers, strict=True)])
+    sure = np.hstack(
+        [100 * np.eye(tags.HEADS[name])[one] for name, one in zip(["lasts", *TOKEN_HEADS], answers, strict=True)]
+    )
     assert tuple(one for read in tags.decode(turn.text, tokens, sure, 0.5) for one in read.tagged) == turn.claims
 
 

@@ -9,20 +9,24 @@ from layers.language.questions import is_question
 from layers.language.sentences import Span, sentence_spans, trimmed
 from layers.language.statements import attributes
 from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Marker, Referent, Step
+from layers.language.statements.details import without_details
 from layers.language.statements.kinds import Kind
 from layers.language.statements.subjects import chain_in, mentions, person_in, referent_named, role_in
 from layers.language.statements.tags import Tagged
+from layers.language.terms import terms
 
 # The reader's attributes whose value is a person or a pet. The sentence's own word gives the exact role.
 PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")
 # A card takes in the rest of its clause if that is as short as this, since the reader's edges are not exact.
 SHORT_REST, SHORT_REST_IN_CHINESE = 48, 14
 LONGEST_NAME = 3
+LONGEST_AMENDMENT = 24
 # The judge is shown a change's sentence up to this length, and another claim's if the claim is this share of it.
 LONGEST_SAID, MOST_OF_IT = 160, 0.6
 _CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|[，；：\n]| [-–—] |[–—]")
 _STOPS = re.compile(r"[.!。！…]*")
 _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
+_OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
 _JOINT = re.compile(r"(?i)^(?:and|but|so) ")
 _EDGES = " \n,;:，；：、-–—"
 
@@ -31,6 +35,7 @@ def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned
     """`asked` is the question that the turn follows, and `last_mentioned` whom a "she" would mean."""
     for place, one in enumerate(tagged):
         words = _own_words(text, one, tagged)
+        one = replace(one, flags=one.flags - {"them"}) if _OPENS_WITH_I.match(words) else one
         claim = filed(text, one)
         if place and claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
             words = _unsaid_subject(text, tagged[place - 1], one) + words
@@ -75,9 +80,15 @@ def filed(text: str, tagged: Tagged) -> Claim:
         marker=Marker.CORRECTION if "fix" in flags else Marker.CHANGE if "change" in flags else Marker.NONE,
         past="past" in flags and "change" not in flags and attribute not in ("", "does", "has", "likes"),
         kind=tagged.kind,
-        amends="amend" in flags and bool(value),
+        amends=bool(value) and ("amend" in flags or _only_moves(tagged, words, value)),
         mentions=mentions(words),
     )
+
+
+def _only_moves(tagged: Tagged, words: str, value: str) -> bool:
+    """Whether it is a few words that change a plan's day, time or number, and name no plan."""
+    is_bare = len(words) <= LONGEST_AMENDMENT and not tagged.part("attribute") and not terms(without_details(value))
+    return tagged.kind == Kind.PLAN and "change" in tagged.flags and is_bare and not has_chinese(words)
 
 
 def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
@@ -91,8 +102,8 @@ def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
         return role if is_a_name and role else "has"
     if named:
         return attributes.attribute_named(named) or attributes.bare(named)
-    if tagged.attribute == "uses":
-        return attributes.tool_category(value) or "uses"
+    if (tool := attributes.tool_category(value)) and (tagged.attribute == "uses" or tagged.kind == Kind.DECISION):
+        return tool
     return "" if tagged.attribute == "other" else tagged.attribute
 
 

@@ -17,6 +17,8 @@ from layers.language.tokens import SentencePieceTokenizer
 
 # A claim with this share of the usual odds is still shown to the judge, since it may end or confirm a card.
 SHARE_FOR_THE_JUDGE = 0.15
+# "I think I'm allergic to celery" is too costly to miss.
+SHARE_FOR_AN_ALLERGY = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class Begun:
     voice: Voice
     tokens: tags.Tokens
     logits: Coming
+    reader: "Reader"
 
     def reading(self, least: float, *, asked: str = "", last_mentioned: Referent = SOMEONE) -> Reading:
         """`least` are the odds that a sentence needs, and `asked` is a question that a card may quote."""
         sentences = tags.decode(self.voice.text, self.tokens, self.logits(), least * SHARE_FOR_THE_JUDGE)
+        sentences = [self._checked(one, least) for one in sentences] if len(sentences) > 1 else sentences
         own = [one for sentence in sentences for one in sentence.tagged if self._counts(one)]
         acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
         stated = [one for one in own if one.kind in tuple(Kind)]
@@ -41,12 +45,24 @@ class Begun:
                 for span, odds, tagged in sentences
             ),
             claims=tuple(
-                replace(claim, only_ends=True) if one.odds < least else claim
+                replace(claim, only_ends=True)
+                if one.odds < least * (SHARE_FOR_AN_ALLERGY if one.attribute == "allergy" else 1)
+                else claim
                 for claim, one in zip(claims, stated, strict=True)
             ),
             requests=tuple(map(self._request, acts)),
             speaker=self.voice.speaker,
         )
+
+    def _checked(self, sentence: tags.Sentence, least: float) -> tags.Sentence:
+        """A request to forget colours its neighbours, so each is read alone too. A plain statement is no request."""
+        if not any(one.kind == Act.FORGET for one in sentence.tagged):
+            return sentence
+        alone = " " * sentence.span.start + sentence.span.of(self.voice.text)
+        (begun,) = self.reader.start([(alone, Voice(alone, (), ""), "")])
+        again = tags.decode(alone, begun.tokens, begun.logits(), least)
+        is_a_statement = len(again) == 1 and {one.kind in tuple(Kind) for one in again[0].tagged} == {True}
+        return again[0] if is_a_statement else sentence
 
     def _counts(self, tagged: Tagged) -> bool:
         """A quotation states nothing of its speaker, and neither does a whole question."""
@@ -70,7 +86,7 @@ class Reader:
         encoded = [tags.encode(self._tokenizer, voice.text, before) for _, voice, before in turns]
         coming = self._runtime.start([ids for ids, _ in encoded])
         return [
-            Begun(text, voice, tokens, logits)
+            Begun(text, voice, tokens, logits, self)
             for (text, voice, _), (_, tokens), logits in zip(turns, encoded, coming, strict=True)
         ]
 

@@ -66,7 +66,8 @@ def test_a_fit_replaces_weights_that_a_person_drafted_only_when_asked(workspace,
 
 
 def test_only_helpful_against_irrelevant_counts_and_a_repeated_question_counts_once(workspace, tell, ask):
-    _, late = tell("The ferry was cancelled because of fog.", "The ferry was late on Monday.")
+    tell("The ferry was cancelled because of fog.", conversation="earlier")
+    (late,) = tell("The ferry was late on Monday.")
     for verdict in ("irrelevant", "irrelevant", "wrong", "outdated", "helpful"):
         trace = ask("Was the ferry cancelled or late?").trace
         give_feedback(

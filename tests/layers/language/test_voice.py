@@ -47,7 +47,22 @@ def test_a_claim_within_a_quotation_is_not_the_speakers(text, is_quoted):
     assert voice_of(text).is_quoted(Span(start, start + len("I keep bees"))) is is_quoted
 
 
-PIECES = ["```", "\n", "\r\n", "> ", "<note>", "</note>", '"', "[", "]", "Marta: ", "10:15 ", "bees, ", "蜜蜂：", "Dear Jo,"]
+PIECES = [
+    "```",
+    "\n",
+    "\r\n",
+    "> ",
+    "<note>",
+    "</note>",
+    '"',
+    "[",
+    "]",
+    "Marta: ",
+    "10:15 ",
+    "bees, ",
+    "蜜蜂：",
+    "Dear Jo,",
+]
 
 
 @settings(max_examples=300, derandomize=True)

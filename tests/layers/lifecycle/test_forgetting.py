@@ -189,7 +189,7 @@ def test_a_forgotten_card_stays_in_the_profile_and_binds_nothing_but_still_clash
     assert not ask("How should I store our logs?").trace.reading["widened_by"] and forgotten()
     tell("I live in Oslo.")
     other = Memory.objects.get(layer="semantic", state="active")
-    editing.correct(memory=other, text="We decided to use MySQL for the backend.", actor="rita")
+    editing.correct(memory=other, text="We switched to MySQL for the backend.", actor="rita")
     assert Memory.objects.get(pk=card.pk).state == "disputed"
 
 

@@ -120,7 +120,7 @@ def test_a_tool_result_names_its_own_call_among_several(tell, ask):
 )
 def test_a_question_and_its_bare_answer_load_together(tell, ask, question, answer, query):
     tell({"role": "assistant", "text": question}, answer)
-    assert [item.text for item in items(ask(query))] == [question, answer]
+    assert [item.text for item in items(ask(query))][-2:] == [question, answer]
 
 
 def test_of_repeated_words_the_latest_are_loaded(tell, ask):

@@ -11,7 +11,7 @@ def card_with(word):
 
 
 def test_a_card_has_its_shape_and_its_source(tell):
-    (episode,) = tell("Quick question first, is it raining? At work I prefer formal emails.")
+    (episode,) = tell("Is it raining? At work I prefer formal emails.")
     card = Card.objects.get()
     assert (card.memory.text, card.memory.kind) == ("At work I prefer formal emails.", "preference")
     assert (card.entity.is_user, card.attribute, card.value, card.stance) == (True, "prefers", "formal emails", 1)

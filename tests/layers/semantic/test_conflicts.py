@@ -157,7 +157,7 @@ def test_reversing_a_replacement_revives_the_old_card_and_its_episode(replacemen
 
 
 def test_a_revived_card_takes_over_its_successors_disputes(replacement, tell):
-    tell(BATH)
+    tell(BATH, conversation="later")
     decide(item=replacement, decision=Decision.OLD, actor="kim")
     assert (between(MOVED, BATH).state, between(LEEDS, BATH).state) == ("moot", "open")
 

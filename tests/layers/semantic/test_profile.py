@@ -11,7 +11,7 @@ SECTIONS = {
     "constraints": "I am allergic to peanuts.",
     "instructions": "Always answer in French.",
     "plans": "My exam is on Friday at 9.",
-    "states": "I'm staying in Paris this week.",
+    "states": "I have the flu this week.",
     "other": "I swim every Tuesday.",
 }
 

@@ -4,11 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scenarios import faults, read_scenarios
+from tests.support.scenarios import MISSED, faults, read_scenarios
 
 FILES = sorted(Path(__file__).with_name("scenarios").glob("*.toml"))
-# Not strict: odds near a threshold fall on either side of it, as processors round.
-MISSED = pytest.mark.xfail(reason="the models get it wrong", raises=AssertionError, strict=False)
 CASES = [
     pytest.param(case, id=case["name"], marks=[MISSED] if case.get("missed") else [])
     for path in FILES

@@ -12,7 +12,7 @@ def on(day):
 
 
 def test_a_recall_gives_block_summary_and_a_trace_that_accounts_for_it(api, tell):
-    tell("The cello lessons are on the top floor.", "The boiler was serviced in spring.")
+    tell("The cello lessons are on the top floor.", "The boiler made a noise again.")
     recalled = api.send("recall", {"user_id": "ada", "query": "Where are the cello lessons?", "at": None}).json()
     (memory,) = recalled["memories"]
     assert memory.keys() == {*MemorySerializer().fields, "score"}
@@ -50,7 +50,7 @@ def test_filters_hold_for_neighbouring_turns_too(api, tell, narrowing, days):
 def test_paging_reaches_every_memory_once_though_all_share_a_time(api, tell):
     texts = [f"Oak number {n} was planted." for n in range(25)]
     tell(*[{"text": text, "at": on(1)} for text in texts])
-    pages = [api.read("memories", user_id="ada", limit=10).json()]
+    pages = [api.read("memories", user_id="ada", layer="episodic", limit=10).json()]
     while pages[-1]["next"]:
         pages.append(api.get(pages[-1]["next"]).json())
     assert len(pages) == 3

@@ -13,7 +13,7 @@ from tests.support.media import image_part, picture, read_files
 from tests.support.members import member
 
 ADA = {"user_id": "ada"}
-TEA, ROWING = "I love green tea.", "We went rowing on the lake yesterday."
+TEA, ROWING = "I love green tea.", "Is rowing hard on the back?"
 
 
 def test_each_thing_is_shown_once_and_facts_come_first(mem0):
