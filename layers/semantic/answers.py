@@ -7,10 +7,9 @@ from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, Subject
 from layers.core.models.sealing import highest
 from layers.core.policy import policy_of
-from layers.language.cues import narrow
 from layers.language.smalltalk import is_yes_or_no
 from layers.language.statements.claim import Claim, Marker, Reading
-from layers.language.statements.grammar import phrase
+from layers.language.statements.grammar import has_negation
 from layers.language.terms import terms
 from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.extraction import Turn, statement_of, statements_in
@@ -75,13 +74,9 @@ def _picked(turn: Turn, old: Card, new: Card) -> Card | None:
         return None
     in_question = _named_in(turn.asked, old, new)
     if is_yes_or_no(answer):
-        return in_question[0] if len(in_question) == 1 and not _is_denial(answer) else None
-    in_answer = [] if _is_denial(answer) else _named_in(answer, old, new)
+        return in_question[0] if len(in_question) == 1 and not has_negation(answer) else None
+    in_answer = [] if has_negation(answer) else _named_in(answer, old, new)
     return in_answer[0] if in_question and len(in_answer) == 1 else None
-
-
-def _is_denial(answer: str) -> bool:
-    return phrase("negation").search(narrow(answer).replace("n't", " not")) is not None
 
 
 def _named_in(text: str, old: Card, new: Card) -> list[Card]:

@@ -18,6 +18,7 @@ from layers.language.statements.attributes import is_one_at_a_time, topic_of
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import numbers_in
 from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
+from layers.language.statements.grammar import has_negation
 from layers.language.statements.judge import Odds
 from layers.language.terms import canonical, terms
 from layers.semantic.models import Kind
@@ -83,6 +84,10 @@ class Fact:
     @property
     def tells_a_change(self) -> bool:
         return self.marker not in (Marker.NONE, Marker.CLARIFICATION)
+
+    @property
+    def denies(self) -> bool:
+        return self.stance < 0 or has_negation(self.text)
 
     @property
     def is_vital(self) -> bool:
@@ -174,13 +179,12 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
     limits, against = rules.thresholds, odds.replaces + odds.conflicts
     if odds.repeats >= limits.merge_at:
         return Verdict(_as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN), odds)
+    if _ends_something_else(earlier, later):
+        return Verdict(None, odds)
     is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
-    sure = max(limits.end_vital_at, limits.replace_at) if earlier.is_vital or is_slight else limits.replace_at
-    if (
-        not is_slight
-        and _compete(earlier, later)
-        and against >= limits.replace_at * (1 if earlier.is_vital else SHARE_IF_TAGS_AGREE)
-    ):
+    needs_more = earlier.is_vital or is_slight
+    sure = max(limits.end_vital_at, limits.replace_at) if needs_more else limits.replace_at
+    if _compete(earlier, later) and against >= limits.replace_at * (1 if needs_more else SHARE_IF_TAGS_AGREE):
         is_a_change = later.tells_a_change or odds.replaces >= max(sure, CERTAIN)
         return Verdict(Link.REPLACES if is_a_change else Link.CLASH, odds)
     if _are_of_other_matters(earlier, later) and odds.replaces < CERTAIN:
@@ -196,10 +200,22 @@ def _as_a_repeat(earlier: Fact, later: Fact, *, is_certain: bool) -> Link | None
     first, second = figures(earlier.text).keys(), figures(later.text).keys()
     if (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text):
         return Link.UNSURE
+    if earlier.key == later.key and earlier.denies != later.denies:
+        return Link.REPLACES if later.tells_a_change and not earlier.is_vital else Link.UNSURE
     if earlier.attribute != later.attribute and {earlier.attribute, later.attribute} <= set(PLACES):
         return None
     is_plain = earlier.entity == later.entity and not differ_in_small_words(earlier, later)
     return Link.SAME if is_plain or is_certain else None
+
+
+def _ends_something_else(earlier: Fact, later: Fact) -> bool:
+    """An order to the assistant ends no fact of a life, and being laid off from Uber no job at Stripe."""
+    if later.kind == Kind.INSTRUCTION:
+        return earlier.kind in (Kind.PROFILE, Kind.RELATION, Kind.PLAN) and earlier.attribute != "name"
+    if later.stance > 0 or earlier.attribute != later.attribute or not is_one_at_a_time(later.attribute):
+        return False
+    are_names = all(fact.value in find_entities(fact.text) for fact in (earlier, later))
+    return are_names and later.key.isdisjoint(earlier.words)
 
 
 def _are_of_other_matters(earlier: Fact, later: Fact) -> bool:
@@ -209,7 +225,9 @@ def _are_of_other_matters(earlier: Fact, later: Fact) -> bool:
 
 
 def _compete(earlier: Fact, later: Fact) -> bool:
-    """Whether the reader's tags show two values of a one-valued attribute, or two stances on one value."""
+    """Whether the reader's tags show two values of a one-valued attribute, two stances, or a changed order."""
+    if earlier.kind == later.kind == Kind.INSTRUCTION:
+        return later.tells_a_change and earlier.context == later.context
     if (earlier.entity, earlier.attribute, earlier.context) != (later.entity, later.attribute, later.context):
         return False
     if earlier.stance != later.stance:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from layers.language import lexicon
-from layers.language.cues import expression
+from layers.language.cues import expression, narrow
 
 FILE = "statements"
 
@@ -23,6 +23,10 @@ def phrase(key: str) -> re.Pattern[str]:
 
 def without(key: str, text: str) -> str:
     return " ".join(phrase(key).sub("", text).split()).replace(" ,", ",").strip(" ,")
+
+
+def has_negation(text: str) -> bool:
+    return phrase("negation").search(narrow(text).replace("n't", " not")) is not None
 
 
 @cache
