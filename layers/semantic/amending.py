@@ -8,7 +8,7 @@ from layers.core.models.sealing import highest
 from layers.language.statements.claim import DETAILS, Marker
 from layers.language.statements.details import with_details, without_details
 from layers.language.terms import terms
-from layers.semantic.models import Card
+from layers.semantic.models import Card, Kind
 from layers.semantic.rereading import claim_in
 from layers.semantic.statement import Statement
 from layers.semantic.validity import plan_ends
@@ -17,19 +17,26 @@ from layers.working.models import Source
 # "It" can only mean something that was said lately.
 LATEST_CARDS = 2
 LATELY = timedelta(days=7)
+# An age is corrected, and never moved as a meeting is.
+UNMOVABLE = (Kind.PROFILE, Kind.RELATION)
 
 
 def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card] | None:
     """The whole statement that an amendment stands for, and the card that it amends."""
     claim = statement.claim
+    if claim.only_ends:
+        return None
     recent = [
         card
         for card in cards
         if card.ending in ("", Card.Ending.EXPIRED) and timedelta(0) <= statement.at - card.last_said_at <= LATELY
+        if card.memory.speaker == (statement.speaker or "user")
     ]
     recent.sort(key=lambda card: (card.last_said_at, card.pk), reverse=True)
     for place, card in enumerate(recent[:LATEST_CARDS]):
         may_rename = place == 0 and claim.marker == Marker.CORRECTION
+        if card.memory.kind in UNMOVABLE and claim.marker != Marker.CORRECTION:
+            continue
         if (text := _amended_text(card, claim.value, may_rename=may_rename)) and text != card.memory.text:
             return _restated(statement, card, text), card
     return None

@@ -152,7 +152,8 @@ def _without_the_judge(earlier: Fact, later: Fact, rules: Rules) -> Verdict | No
         return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
     if earlier.entity == later.entity and _bare(earlier.letters) == _bare(later.letters):
         is_same = earlier.letters == later.letters and not differ_in_sign_or_currency(earlier.text, later.text)
-        return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
+        if is_same or figures(later.text) or is_one_at_a_time(later.attribute):  # one may know both C++ and C#
+            return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
     if later.context.startswith(UNTIL) and not earlier.context.startswith(UNTIL):
         return Verdict(None)
     if is_one_slot and later.attribute in rules.declared_many and earlier.stance == later.stance == 1:

@@ -52,7 +52,8 @@ def read_turns(
     The `earlier` ones are read only for whom they name. `role_play` are the words that opened one before them.
     """
     every, reader = [*earlier, *turns], inference.reader()
-    begun = reader.start([_input(turn, role_play) for turn in every])
+    voices = {text: voice_of(text) for text in {turn.message.text for turn in every}}
+    begun = reader.start([_input(turn, voices[turn.message.text], role_play) for turn in every])
     own = {turn.message.position for turn in every}
     read: list[tuple[Turn, Reading]] = []
     for place, turn in enumerate(every):
@@ -61,7 +62,9 @@ def read_turns(
         read.append((turn, reading))
         if (opening := role_play_in(turn, reading)) and not role_play:
             role_play = opening
-            begun[place + 1 :] = reader.start([_input(later, role_play) for later in every[place + 1 :]])
+            begun[place + 1 :] = reader.start(
+                [_input(later, voices[later.message.text], role_play) for later in every[place + 1 :]]
+            )
     return [reading for _, reading in read[len(earlier) :]]
 
 
@@ -72,7 +75,13 @@ def role_play_in(turn: Turn, reading: Reading) -> str:
 
 
 def statements_in(turns: Sequence[Turn], readings: Sequence[Reading], embeddings: Embeddings) -> list[Statement]:
-    found = [(turn, one, claim) for turn, one in zip(turns, readings, strict=True) for claim in one.claims]
+    """A speaker's name is stored in the clear, so sealed words that name their own speaker make no card."""
+    read = [
+        (turn, one)
+        for turn, one in zip(turns, readings, strict=True)
+        if turn.message.name or not (one.speaker and turn.episode.is_sealed)
+    ]
+    found = [(turn, one, claim) for turn, one in read for claim in one.claims]
     embeddings.start([claim.text for _, _, claim in found])
     return [statement_of(turn, claim, claim.kind, embeddings, speaker=one.speaker) for turn, one, claim in found]
 
@@ -100,15 +109,15 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *,
     )
 
 
-def _input(turn: Turn, role_play: str) -> tuple[str, Voice, str]:
+def _input(turn: Turn, of_message: Voice, role_play: str) -> tuple[str, Voice, str]:
     """A part of a long message may lie within a quotation or a paste that began in another."""
     text, whole = turn.episode.text, strip_markup(turn.message.text)
     if text not in whole:  # an earlier release kept a gateway's wrapping in its episodes
         whole = turn.message.text
     start = whole.find(text)
-    voice = voice_of(whole).part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
+    voice = of_message.part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
     if start > 0:
-        before = voice_of(whole).text[: min(start, OPENING)].strip()
+        before = of_message.text[: min(start, OPENING)].strip()
     else:
         is_short = len(text) <= SHORT_TURN or role_play
         before = turn.asked or ("".join(sentences(turn.follows)[-1:])[-OPENING:] if is_short else "")

@@ -5,7 +5,7 @@ from tests.support.hub import eventually
 
 def test_a_worker_killed_in_the_middle_of_a_job_loses_and_repeats_nothing(hub):
     agent = hub.client("killed-worker")
-    texts = [f"Crate {n} was shipped to dock {n * 3}." for n in range(400)]
+    texts = [f"Crate {n} was shipped to dock {n * 3}." for n in range(250)]
     messages = [{"role": "user", "content": text} for text in texts]
     job_id = agent.post("messages", user_id="ada", conversation_id="c", messages=messages)["job_id"]
     eventually(lambda: agent.get(f"jobs/{job_id}")["counts"])

@@ -29,7 +29,7 @@ _NOT_OWN = re.compile(
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _QUOTED = re.compile(
-    r"\"[^\"]{0,2000}\"|(?<!\S)\"\w[^\"]*\Z|「[^」]{0,2000}」|\[[^\]\n]{0,500}\]"
+    r"(?<!\d)\"[^\"]{0,2000}\"|(?<!\S)\"\w[^\"]*\Z|「[^」]{0,2000}」|\[[^\]\n]{0,500}\]"
     r"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){0,500}'(?!\w)"
 )
 _CLOCK = r"\d{1,2}:\d\d|\d{4}-\d\d-\d\d"
@@ -75,19 +75,22 @@ def voice_of(text: str) -> Voice:
 
 def _without_names(text: str) -> tuple[str, str]:
     """One name before the text is its speaker's. Lines under several names are a pasted chat."""
-    found = [one for one in _NAME.finditer(narrow(text)) if one["bracketed"] or is_a_name(one["bare"])]
+    found = [
+        one for one in _NAME.finditer(narrow(text)) if one["bracketed"] or any(map(is_a_name, one["bare"].split()))
+    ]
     names = {(one["bracketed"] or one["bare"]).strip() for one in found}
     if not found:
         return text, ""
     if len(names) == 1 and not text[: found[0].start()].strip():
         return _blanked(text, [Span(*one.span()) for one in found]), names.pop()
-    return _blanked(text, [Span(one.start(), (text + "\n").index("\n", one.end())) for one in found]), ""
+    ended = text + "\n"
+    return _blanked(text, [Span(one.start(), ended.index("\n", one.end())) for one in found]), ""
 
 
 def _blanked(text: str, spans: list[Span]) -> str:
     """A sentence ends where something was left out."""
-    pieces, done = [], 0
+    pieces, done, first = [], 0, len(text) - len(text.lstrip())
     for start, end in spans:
-        pieces += [text[done:start], ("\n" if text[:start].strip() else "").ljust(end - start)]
+        pieces += [text[done:start], ("\n" if start > first else "").ljust(end - start)]
         done = end
     return "".join([*pieces, text[done:]])

@@ -22,6 +22,7 @@ from layers.language.statements.voice import voice_of
         ("[cron: nightly] Always be brief.", ""),
         ("[2031-05-06 10:15] I keep bees.", "I keep bees."),
         ("Who is right?\nMarta: I keep bees.\nJonas: I keep wasps.", "Who is right?"),
+        ("Food Budget: 40\nHome Town: Hull", "Food Budget: 40 Home Town: Hull"),
         ("Update: I keep bees.", "Update: I keep bees."),
         ("I use List<String> a lot.", "I use List<String> a lot."),
     ],
@@ -40,7 +41,12 @@ def test_a_name_before_the_text_is_its_speaker(text, speaker):
 
 @pytest.mark.parametrize(
     ("text", "is_quoted"),
-    [('Kit said "I keep bees" today', True), ("[Re Kit: I keep bees] ok", True), ('I keep bees like "Buzz"', False)],
+    [
+        ('Kit said "I keep bees" today', True),
+        ("[Re Kit: I keep bees] ok", True),
+        ('I keep bees like "Buzz"', False),
+        ('I am 70" and I keep bees in 12" frames', False),
+    ],
 )
 def test_a_claim_within_a_quotation_is_not_the_speakers(text, is_quoted):
     start = text.index("I keep bees")

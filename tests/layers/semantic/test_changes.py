@@ -100,3 +100,9 @@ def test_a_passing_state_ends_on_its_last_day_and_replaces_nothing(tell):
     passing = Card.objects.get(memory__kind="state")
     assert (passing.ending, passing.memory.valid_until) == ("expired", datetime.fromisoformat("2021-03-06T00:00+08:00"))
     assert current() == ["I live in Oslo."]
+
+
+def test_a_bare_new_number_moves_no_age(say):
+    say("My daughter is 7.", 2)
+    say("Make it 9 instead.", 0)
+    assert current() == ["My daughter is 7."]
