@@ -7,7 +7,8 @@ from pgvector.django import CosineDistance
 
 from layers.core import dormancy
 from layers.core.embeddings import Embeddings
-from layers.core.models import Passage, ReviewItem
+from layers.core.models import Layer, Passage, ReviewItem
+from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards
@@ -56,13 +57,16 @@ def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
 
 def _rival_knowledge(card: Card, current: QuerySet[Card], embeddings: Embeddings) -> list[Card]:
     """The nearest texts and rules that apply where this one does."""
-    current = current.exclude(memory__kind__in=NEVER_CLASH)
     (vector,) = embeddings.of([card.memory.text])
+    # One table at a time: before its statistics are fresh, as during an import, Postgres plans the join badly.
     passages = Passage.objects.filter(
-        owned_by(card.memory.workspace_id, None), memory__card__in=current, space=embeddings.space_id
-    )
+        owned_by(card.memory.workspace_id, None),
+        layer=Layer.SEMANTIC,
+        state__in=CURRENT_STATES,
+        space=embeddings.space_id,
+    ).exclude(memory=card.pk)
     near = passages.order_by(CosineDistance("vector", HalfVector(vector))).values_list("memory", flat=True)
-    others = current.filter(pk__in=list(near[:MOST_KNOWLEDGE])).order_by("pk")
+    others = current.exclude(memory__kind__in=NEVER_CLASH).filter(pk__in=list(near[:MOST_KNOWLEDGE])).order_by("pk")
     return [other for other in others if _apply_together(card, other)]
 
 

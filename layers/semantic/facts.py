@@ -22,8 +22,8 @@ def fact_of(card: Card) -> Fact:
 def fact_stated(statement: Statement, entity: object) -> Fact:
     claim = statement.claim
     claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
-    told = (claim.text, entity, statement.speaker or "user", statement.kind)
-    return Fact(*told, *claimed, BY_KEY in statement.details, claim.said, is_doubtful=claim.only_ends)
+    speaker, is_by_key = statement.speaker or "user", BY_KEY in statement.details
+    return Fact(claim.text, entity, speaker, statement.kind, *claimed, is_by_key, claim.said, claim.only_ends)
 
 
 def rules_for(workspace: Workspace, embeddings: Embeddings) -> Rules:
