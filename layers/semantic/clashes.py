@@ -10,6 +10,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Passage, ReviewItem
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
+from layers.language.statements.figures import figures
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards
 from layers.semantic.candidates import nearest
@@ -71,7 +72,12 @@ def _rival_knowledge(card: Card, current: QuerySet[Card], embeddings: Embeddings
 
 
 def _apply_together(one: Card, other: Card) -> bool:
-    """A rule with a further condition is an exception to the other, and no rival."""
+    """A rule with a further condition is an exception to the other, and no rival.
+
+    Texts that differ in several figures, as "size 2 costs 5" and "size 3 costs 7" do, are rows of one table.
+    """
+    if len(figures(one.memory.text).keys() - figures(other.memory.text).keys()) > 1:
+        return False
     first, second = _condition(one), _condition(other)
     return first.keys() == second.keys() and all(first[name] & second[name] for name in first)
 

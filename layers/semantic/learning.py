@@ -52,11 +52,13 @@ class _Learner:
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
         self.world.readable = readable_by(self.workspace, statement.agent_id, through="card__memory")
         amended = amending.amend(statement, visible) if statement.claim.amends else None
+        if statement.claim.amends and not amended:
+            return None
         statement, target = amended or (statement, None)
         speaker = self.world.speaker(statement.speaker)
         entity, about_id, edges = self._find_referent(statement, speaker, target)
         plan = self._plan(statement, about_id, visible, target)
-        if (statement.claim.only_ends or statement.claim.amends) and not (plan.replaces or plan.confirms):
+        if statement.claim.only_ends and not (plan.replaces or plan.confirms):
             return None
         if statement.origin == Card.Origin.LLM:
             if plan.confirms:  # reading the same words twice is no evidence

@@ -31,7 +31,7 @@ def test_from_login_to_a_turn_to_its_memory_and_back(page):
     expect(cello.get_by_role("rowheader", name="Keywords", exact=True)).to_be_visible()
 
     cello.get_by_role("link").click()
-    expect(page.locator(".transcript .focus")).to_contain_text("I moved to Bristol")
+    expect(page.locator(".transcript .focus").first).to_contain_text("I moved to Bristol")
     page.locator("#turns").get_by_role("link", name="what instrument my sister teaches").click()
     page.wait_for_url(turn)
     page.keyboard.press("j")
