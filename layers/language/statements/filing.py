@@ -124,6 +124,7 @@ def _own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
     others = [one.span for one in every if one is not tagged]
     short = SHORT_REST_IN_CHINESE if has_chinese(text) else SHORT_REST
     short //= 3 if is_question(Span(first, last).of(text)) else 1
+    short = 0 if text[last - 1] == "?" else short
     if start - first <= short and not any(first < one.end <= start for one in others):
         start = first
     if last - end <= short and not any(end <= one.start < last for one in others):

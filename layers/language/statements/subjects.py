@@ -11,7 +11,7 @@ from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Referent, 
 from layers.language.statements.grammar import compiled, role_words
 
 _POSSESSIVE = re.compile(r"'s |的")
-_OWN = re.compile(r"(?i)(?:(?:the )?user(?:'s |$)|(?:my|our|the) |(?:我们?|用户)家?的?)")
+_OWN = re.compile(r"(?i)(?:(?:the )?user(?:'s |$)|(?:my|our|the)(?: |$)|(?:我们?|用户)家?的?)")
 _PRONOUN = re.compile(r"(?i)(?:s?he|they|his|her|their|i|we|[他她它]们?的?)(?: |$)")
 
 

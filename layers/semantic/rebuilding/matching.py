@@ -122,6 +122,8 @@ class Matcher:
     def _confirms(self, statement: Statement, card: Card) -> bool:
         old = fact_of(card)
         new = fact_stated(statement, old.entity)
+        if (new.words, new.denies) == (old.words, old.denies):  # it did confirm the card, and has the same terms
+            return True
         return any(one.link is Link.SAME for one in verdicts([(old, new), (new, old)], self._rules))
 
     def _settles(self, evidence: Evidence, reading: Reading) -> bool:

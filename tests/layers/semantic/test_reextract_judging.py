@@ -52,13 +52,14 @@ def test_a_replacement_that_a_reviewer_accepted_stands(tell, older_extractor, re
 
 
 def test_a_false_conflict_closes_and_a_true_one_gets_its_odds(tell, older_extractor, rebuild):
-    with older_extractor(judges={(OSLO, PEANUTS): "conflicts", (OSLO, BERGEN): "conflicts"}):
-        tell(said(OSLO, 9), said(PEANUTS, 8), said(BERGEN, 7))
+    jazz = "I love jazz."
+    with older_extractor(judges={(OSLO, jazz): "conflicts", (OSLO, BERGEN): "conflicts"}):
+        tell(said(OSLO, 9), said(jazz, 8), said(BERGEN, 7))
     ReviewItem.objects.update(odds=None)
     rebuild()
 
     false, true = ReviewItem.objects.order_by("pk")
-    assert (false.state, true.state, card_of(PEANUTS).memory.state) == ("moot", "open", "active")
+    assert (false.state, true.state, card_of(jazz).memory.state) == ("moot", "open", "active")
     assert true.odds["stands_beside"] < 0.3
 
 

@@ -227,5 +227,5 @@ def test_encrypted_memories_are_shown_like_any_other(mem0, post):
     post(f"I live in Oslo. {ROWING} It rained on us from the first stroke to the last.", sensitivity="high")
     post("I moved to Porto.", sensitivity="high")
     mem0.add("Hello!", **ADA)
-    assert [text[:14] for text in mem0.texts(**ADA)] == ["I moved to Por", "We went rowing"]
+    assert [text[:14] for text in mem0.texts(**ADA)] == ["I moved to Por", ROWING[:14]]
     assert mem0.search("Where do I live?", ADA)[0]["memory"] == "I moved to Porto."
