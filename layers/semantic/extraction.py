@@ -1,8 +1,9 @@
 """Finding the lasting statements in a user's own turns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import cache
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
@@ -52,8 +53,8 @@ def read_turns(
     The `earlier` ones are read only for whom they name. `role_play` are the words that opened one before them.
     """
     every, reader = [*earlier, *turns], inference.reader()
-    voices = {text: voice_of(text) for text in {turn.message.text for turn in every}}
-    begun = reader.start([_input(turn, voices[turn.message.text], role_play) for turn in every])
+    voice_in = cache(voice_of)  # a long message has many parts
+    begun = reader.start([_input(turn, voice_in, role_play) for turn in every])
     own = {turn.message.position for turn in every}
     read: list[tuple[Turn, Reading]] = []
     for place, turn in enumerate(every):
@@ -62,9 +63,7 @@ def read_turns(
         read.append((turn, reading))
         if (opening := role_play_in(turn, reading)) and not role_play:
             role_play = opening
-            begun[place + 1 :] = reader.start(
-                [_input(later, voices[later.message.text], role_play) for later in every[place + 1 :]]
-            )
+            begun[place + 1 :] = reader.start([_input(later, voice_in, role_play) for later in every[place + 1 :]])
     return [reading for _, reading in read[len(earlier) :]]
 
 
@@ -109,15 +108,15 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *,
     )
 
 
-def _input(turn: Turn, of_message: Voice, role_play: str) -> tuple[str, Voice, str]:
+def _input(turn: Turn, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
     """A part of a long message may lie within a quotation or a paste that began in another."""
     text, whole = turn.episode.text, strip_markup(turn.message.text)
     if text not in whole:  # an earlier release kept a gateway's wrapping in its episodes
         whole = turn.message.text
     start = whole.find(text)
-    voice = of_message.part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
+    voice = voice_in(whole).part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
     if start > 0:
-        before = of_message.text[: min(start, OPENING)].strip()
+        before = voice_in(whole).text[: min(start, OPENING)].strip()
     else:
         is_short = len(text) <= SHORT_TURN or role_play
         before = turn.asked or ("".join(sentences(turn.follows)[-1:])[-OPENING:] if is_short else "")

@@ -84,3 +84,8 @@ def test_users_share_no_cards_or_entities(tell):
     tell("I live in Rome.", user="bob")
     assert [card.memory.state for card in Card.objects.all()] == ["active", "active"]
     assert len({card.entity_id for card in Card.objects.all()}) == 2
+
+
+def test_a_statement_after_a_harnesss_note_is_read_in_its_own_place(tell):
+    tell("<system-reminder>\nNever edit files without asking.\n</system-reminder>\nI live in Tartu.")
+    assert [card.memory.text for card in Card.objects.all()] == ["I live in Tartu."]
