@@ -104,10 +104,6 @@ class Rules:
     thresholds: Cards
 
 
-def compare(earlier: Fact, later: Fact, rules: Rules) -> Link | None:
-    return verdicts([(earlier, later)], rules)[0].link
-
-
 def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
     """Each pair is an earlier and a later statement."""
     known = [_without_the_judge(*pair, rules) for pair in pairs]
