@@ -14,83 +14,105 @@ from layers.language.embedder import Embedder
 from layers.language.manifest import Purpose
 from layers.language.sentences import sentences
 from memoryhub.environment import read_environment
-from training import judge, reader, unrelated
+from training import adapters, unrelated
 from training.example_files import EXAMPLES, BadExample, is_kept_aside
+from training.judge import Judge
 from training.pairs import Link, Pair, read_pairs
+from training.reader import Reader
 from training.slots import slot_pairs
-from training.turns import Turn, read_sentences, read_turns, unmarked
+from training.styles import restyled_pair, restyled_turn
+from training.turns import Turn, read_people, read_sentences, read_turns, unmarked
 
 Example = TypeVar("Example")
 
-RECOMBINED_SHARE, CLAIMS_SHARE = 0.04, 0.07
-SLOT_SHARE = 0.1
+RECOMBINED_SHARE, CLAIMS_SHARE = 0.04, 0.04
+SLOT_SHARE = 0.06
 NEIGHBOURS_A_HISTORY = 150
-# The pairs' changes teach the reader how indirectly people tell one.
-CHANGES_SHARE = 0.06
+# From the pairs the reader learns how indirectly people tell a change, and how many kinds of fact they hold.
+CHANGES_SHARE, OLD_FACTS_SHARE = 0.06, 0.06
+# Their old statements need not last.
+PASSING = ("en-chats", "en-incidents", "zh-incidents")
 
 
 def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
-    every = _pairs()
-    scored = {"kept aside": [pair for pair in every if is_kept_aside(pair.old)]}
-    scored |= {path.name: read_pairs(path) for path in options.score}
-    unseen = {pair.old for pairs in scored.values() for pair in pairs}
-    pairs = [pair for pair in _chosen("pairs", read_pairs, options, chance) if pair.old not in unseen]
-
+    files, turns = _files("pairs", read_pairs), _all(_files("turns", read_turns))
+    people = _all(_files("chats", read_people))
     environment = read_environment()
     embedder = Embedder(
         obtain(environment.cache, Purpose.EMBEDDER, environment.embedder, print), torch.get_num_threads()
     )
-    pairs += unrelated.of_claims(_turns(), round(CLAIMS_SHARE * len(pairs)), embedder, chance)
-    pairs += unrelated.recombined(pairs, round(RECOMBINED_SHARE * len(pairs)), embedder, chance)
-    pairs += slot_pairs(_turns(), round(SLOT_SHARE * len(pairs)), chance)
-    if options.longmemeval:
-        suites = [history for path in options.without for history in unrelated.read_suite(path)]
-        without = {message["content"] for history in suites for message in history["messages"]}
-        last, *others = (
-            unrelated.neighbours(history, NEIGHBOURS_A_HISTORY, embedder, chance, without=without)
-            for history in reversed(unrelated.read_suite(options.longmemeval))
-        )
-        scored["neighbours of a user kept aside"] = last
-        pairs += [pair for some in others for pair in some]
-    print(f"Training the judge on {len(pairs):,} pairs", flush=True)
-    judge.train_judge(pairs, scored, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
+    histories = unrelated.read_suite(options.longmemeval) if options.longmemeval else []
+    suites = [history for path in options.without for history in unrelated.read_suite(path)]
+    without = {message["content"] for history in suites for message in history["messages"]}
+
+    def chats(*, aside: bool) -> list[Pair]:
+        chosen = (person for person in people if is_kept_aside(person[0].text) == aside)
+        return [pair for person in chosen for pair in unrelated.of_one_person(person, embedder, chance)]
+
+    scored = {"kept aside": [pair for pair in _all(files) if is_kept_aside(pair.old)], "chats": chats(aside=True)}
+    scored |= {path.name: read_pairs(path) for path in options.score}
+    unseen = {pair.old for pairs in scored.values() for pair in pairs}
+
+    def epoch() -> list[Pair]:
+        pairs = [pair for pair in _chosen(files, options, chance) if pair.old not in unseen]
+        pairs += unrelated.of_claims(turns, round(CLAIMS_SHARE * len(pairs)), embedder, chance)
+        pairs += unrelated.recombined(pairs, round(RECOMBINED_SHARE * len(pairs)), embedder, chance)
+        pairs += slot_pairs(turns, round(SLOT_SHARE * len(pairs)), chance)
+        for history in histories:
+            pairs += unrelated.neighbours(history, NEIGHBOURS_A_HISTORY, embedder, chance, without=without)
+        return [restyled_pair(pair, chance) for pair in pairs + chats(aside=False)]
+
+    _train(Judge(options.start), epoch, scored, options, chance)
 
 
 def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
-    every = _turns()
-    turns = [turn for turn in _chosen("turns", read_turns, options, chance) if not is_kept_aside(turn.text)]
-    aside = [turn for turn in every if is_kept_aside(turn.text)]
-    labelled = read_sentences(EXAMPLES / "sentences.txt")
-    turns += chance.sample(labelled, round(options.others * len(labelled))) if options.focus else labelled
-    changes = [pair.new for pair in _pairs() if pair.link is Link.REPLACES and not is_kept_aside(pair.old)]
-    single = [text for text in changes if len(sentences(text)) == 1]
-    turns += [unmarked(text, is_change=True) for text in chance.sample(single, round(CHANGES_SHARE * len(turns)))]
-    print(f"Training the reader on {len(turns):,} turns", flush=True)
-    reader.train_reader(turns, aside, epochs=options.epochs, chance=chance, start=options.start, folder=options.folder)
+    written, chats = _files("turns", read_turns), _files("chats", read_turns)
+    files = written | chats | {"sentences": read_sentences(EXAMPLES / "sentences.txt")}
+    scored = {
+        name: [turn for turn in _all(some) if is_kept_aside(turn.text)]
+        for name, some in (("kept aside", written), ("chats", chats))
+    }
+    lasting = {name: some for name, some in _files("pairs", read_pairs).items() if name not in PASSING}
+    pairs = [pair for pair in _all(lasting) if not is_kept_aside(pair.old)]
+    changes = [pair.new for pair in pairs if pair.link is Link.REPLACES and len(sentences(pair.new)) == 1]
+    olds = sorted({pair.old for pair in pairs if len(sentences(pair.old)) == 1})
+
+    def epoch() -> list[Turn]:
+        turns = [turn for turn in _chosen(files, options, chance) if not is_kept_aside(turn.text)]
+        for texts, share in ((changes, CHANGES_SHARE), (olds, OLD_FACTS_SHARE)):
+            drawn = chance.sample(texts, round(share * len(turns)))
+            turns += [unmarked(text, is_change=texts is changes) for text in drawn]
+        return [restyled_turn(turn, chance) for turn in turns]
+
+    _train(Reader(options.start), epoch, scored, options, chance)
 
 
-def _chosen(
-    folder: str, read: Callable[[Path], list[Example]], options: argparse.Namespace, chance: random.Random
-) -> list[Example]:
-    """All of the folder's examples; or those of the files in focus twice, and a share of the others."""
-    focus: list[str] = options.focus
-    files = {path.stem: read(path) for path in sorted(EXAMPLES.glob(f"{folder}/*.txt"))}
-    if unknown := sorted(set(focus) - files.keys()):
-        raise BadExample(f"There is no {unknown[0]}.txt among the {folder}.")
-    chosen = []
-    for name, some in files.items():
-        chosen += (
-            some * 2 if name in focus else chance.sample(some, round(options.others * len(some))) if focus else some
-        )
-    return chosen
+def _train(
+    learner: adapters.Learner[Example],
+    epoch: Callable[[], list[Example]],
+    scored: dict[str, list[Example]],
+    options: argparse.Namespace,
+    chance: random.Random,
+) -> None:
+    epochs = [epoch() for _ in range(options.epochs)]
+    adapters.fit(learner, epochs, scored, is_further=options.start is not None, chance=chance)
+    adapters.save(learner.model, options.folder)
 
 
-def _pairs() -> list[Pair]:
-    return [pair for path in sorted(EXAMPLES.glob("pairs/*.txt")) for pair in read_pairs(path)]
+def _chosen(files: dict[str, list[Example]], options: argparse.Namespace, chance: random.Random) -> list[Example]:
+    """All of the examples; or those of the files in focus, and a share of the others."""
+    if unknown := sorted(set(options.focus) - files.keys()):
+        raise BadExample(f"There is no {unknown[0]}.txt among the examples.")
+    shares = {name: 1 if name in options.focus or not options.focus else options.others for name in files}
+    return [one for name, some in files.items() for one in chance.sample(some, round(shares[name] * len(some)))]
 
 
-def _turns() -> list[Turn]:
-    return [turn for path in sorted(EXAMPLES.glob("turns/*.txt")) for turn in read_turns(path)]
+def _files(folder: str, read: Callable[[Path], list[Example]]) -> dict[str, list[Example]]:
+    return {path.stem: read(path) for path in sorted(EXAMPLES.glob(f"{folder}/*.txt"))}
+
+
+def _all(files: dict[str, list[Example]]) -> list[Example]:
+    return [one for some in files.values() for one in some]
 
 
 def main() -> None:

@@ -2,9 +2,9 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -15,18 +15,30 @@ from layers.language.runtime import Vector, batches, model_inputs
 from layers.language.tokens import Encoded, SentencePieceTokenizer
 
 Example = TypeVar("Example")
+Read = TypeVar("Read", contravariant=True)
 
 RANK = 16
 BATCH = 24
 # At twice this, the reader learned next to nothing for two epochs.
 LEARNING_RATE = 5e-4
 # An adapter that is trained further takes smaller steps, or it loses what it knew.
-FURTHER_PACE = 0.4
+FURTHER_PACE = 0.6
 WARM_UP = 0.06
 # Examples are sorted by length within runs of this many batches: little padding, yet other batches each epoch.
 SORTED_BATCHES = 40
 # Drawing the masks is slow on a processor, and a few epochs of an adapter need none.
 NO_DROPOUT: dict[str, Any] = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+
+
+class Learner(Protocol[Read]):
+    model: Any
+    head_rate: float
+
+    def length(self, example: Read, /) -> int: ...
+
+    def loss(self, batch: Sequence[Read], /) -> torch.Tensor: ...
+
+    def scores(self, examples: Sequence[Read], /) -> str: ...
 
 
 def tokenizer(base: str, most_tokens: int) -> SentencePieceTokenizer:
@@ -60,39 +72,38 @@ def answers_of(model: Any, texts: Sequence[Encoded]) -> list[Vector]:
 
 
 def fit(
-    model: Any,
-    examples: Sequence[Example],
+    learner: Learner[Example],
+    epochs: Sequence[Sequence[Example]],
+    scored: Mapping[str, Sequence[Example]],
     *,
-    length: Callable[[Example], int],
-    loss: Callable[[Sequence[Example]], torch.Tensor],
-    epochs: int,
-    head_rate: float,
     is_further: bool,
     chance: random.Random,
-    after_epoch: Callable[[], None],
 ) -> None:
-    learning = {name: one for name, one in model.named_parameters() if one.requires_grad}
+    """Each epoch has examples of its own. The figures on `scored` are printed after each."""
+    learning = {name: one for name, one in learner.model.named_parameters() if one.requires_grad}
     adapter = [one for name, one in learning.items() if "lora_" in name]
     head = [one for name, one in learning.items() if "lora_" not in name]
     pace = FURTHER_PACE if is_further else 1
-    groups = [{"params": adapter, "lr": pace * LEARNING_RATE}, {"params": head, "lr": pace * head_rate}]
+    groups = [{"params": adapter, "lr": pace * LEARNING_RATE}, {"params": head, "lr": pace * learner.head_rate}]
     optimizer = torch.optim.AdamW(groups, fused=True)
-    steps = epochs * -(-len(examples) // BATCH)
+    steps = sum(-(-len(examples) // BATCH) for examples in epochs)
     schedule = get_scheduler("linear", optimizer, round(WARM_UP * steps), steps)
-    for epoch in range(1, epochs + 1):
+    for epoch, examples in enumerate(epochs, start=1):
+        print(f"Epoch {epoch}: {len(examples):,} examples, {sum(map(learner.length, examples)):,} tokens", flush=True)
         began, losses = time.monotonic(), []
-        model.train()
-        for batch in _shuffled_batches(examples, length, chance):
-            error = loss(batch)
+        learner.model.train()
+        for batch in _shuffled_batches(examples, learner.length, chance):
+            error = learner.loss(batch)
             torch.autograd.backward(error)
             torch.nn.utils.clip_grad_norm_(learning.values(), 1.0)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
             losses.append(error.item())
-        print(f"Epoch {epoch}: loss {sum(losses) / len(losses):.3f}, {time.monotonic() - began:.0f} s", flush=True)
-        model.eval()
-        after_epoch()
+        print(f"  loss {sum(losses) / len(losses):.3f}, {time.monotonic() - began:.0f} s", flush=True)
+        learner.model.eval()
+        for name, some in scored.items():
+            print(f"  {name}: {learner.scores(some) if some else 'none'}", flush=True)
 
 
 def save(model: Any, folder: Path) -> None:

@@ -1,6 +1,5 @@
 """Training the reader, which finds the claims in a turn, given the end of the turn before it."""
 
-import random
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from transformers import AutoModelForTokenClassification
 
 from layers.language.manifest import BASES, Purpose
 from layers.language.statements import tags
-from layers.language.statements.tags import Tagged
 from layers.language.tokens import Encoded
 from training import adapters
 from training.labels import TOKEN_HEADS, UNASKED, labels_of, overlap
@@ -20,13 +18,14 @@ from training.scores import reader_scores
 from training.turns import Turn
 
 BASE = BASES[Purpose.READER]
-# The embedder's outputs are small, so a new head needs long steps.
-HEAD_RATE = 1e-2
 # Whether there is a claim at all matters most.
 HEAD_WEIGHTS = dict.fromkeys(tags.HEADS, 0.5) | {"lasts": 1.5, "claim": 1.0, "part": 1.0}
 
 
 class Reader:
+    # The embedder's outputs are small, so a new head needs long steps.
+    head_rate = 1e-2
+
     def __init__(self, start: Path | None) -> None:
         self.tokenizer = adapters.tokenizer(BASE, tags.MOST_TOKENS)
         outputs = sum(tags.HEADS.values())
@@ -53,41 +52,14 @@ class Reader:
                 total = total + HEAD_WEIGHTS[name] * cross_entropy(answers.flatten(0, 1), wanted)
         return total
 
-    def read(self, turns: Sequence[Turn], least: float = 0.5) -> list[list[Tagged]]:
+    def scores(self, turns: Sequence[Turn]) -> str:
         encoded, tokens = self._encode(turns)
-        return [
-            [one for sentence in tags.decode(turn.text, places, logits, least) for one in sentence.tagged]
+        read = [
+            [one for sentence in tags.decode(turn.text, places, logits, least=0.5) for one in sentence.tagged]
             for turn, places, logits in zip(turns, tokens, adapters.answers_of(self.model, encoded), strict=True)
         ]
+        return reader_scores(turns, read)
 
     def _encode(self, batch: Sequence[Turn]) -> tuple[list[Encoded], list[tags.Tokens]]:
         both = [tags.encode(self.tokenizer, turn.text, turn.before) for turn in batch]
         return [encoded for encoded, _ in both], [tokens for _, tokens in both]
-
-
-def train_reader(
-    turns: Sequence[Turn],
-    aside: Sequence[Turn],
-    *,
-    epochs: int,
-    chance: random.Random,
-    start: Path | None,
-    folder: Path,
-) -> None:
-    reader = Reader(start)
-
-    def report() -> None:
-        print(f"  kept aside: {reader_scores(aside, reader.read(aside))}", flush=True)
-
-    adapters.fit(
-        reader.model,
-        turns,
-        length=reader.length,
-        loss=reader.loss,
-        epochs=epochs,
-        head_rate=HEAD_RATE,
-        is_further=start is not None,
-        chance=chance,
-        after_epoch=report,
-    )
-    adapters.save(reader.model, folder)

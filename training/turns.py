@@ -42,20 +42,28 @@ def read_sentences(path: Path) -> list[Turn]:
 
 
 def read_turns(path: Path) -> list[Turn]:
-    turns, before = [], ""
+    return [turn for person in read_people(path) for turn in person]
+
+
+def read_people(path: Path) -> list[list[Turn]]:
+    """The turns under each `#`, which are one person's."""
+    people: list[list[Turn]] = [[]]
+    before = ""
     for place, line in numbered_lines(path):
         mark, _, text = line.replace(LINE_BREAK, "\n").partition(" ")
-        if mark == "<" and text and not before:
+        if mark == "#" and not before:
+            people.append([])
+        elif mark == "<" and text and not before:
             before = text
         elif mark == ">" and text:
             try:
-                turns.append(parse_turn(text, before))
+                people[-1].append(parse_turn(text, before))
             except BadExample as error:
                 raise BadExample(f"{place}: {error}") from None
             before = ""
         else:
             raise BadExample(f"{place}: a line is > and a turn, and one line with < may come before it.")
-    return turns
+    return list(filter(None, people))
 
 
 def parse_turn(marked: str, before: str = "") -> Turn:

@@ -12,8 +12,9 @@ import numpy as np
 
 from layers.language.embedder import Embedder
 from layers.language.runtime import Vector
-from layers.language.sentences import sentences
+from layers.language.sentences import Span, sentence_spans, sentences
 from layers.language.statements.kinds import Kind
+from training.labels import overlap
 from training.pairs import Link, Pair
 from training.turns import Turn
 
@@ -24,6 +25,9 @@ NEIGHBOURS_BETWEEN = (0.35, 0.8)
 CLAIMS_BETWEEN = (0.42, 0.65)
 ONE_OF_MANY, TOLD = ("likes", "does", "has", "other"), (Kind.PROFILE, Kind.PREFERENCE, Kind.PLAN)
 SHORTEST, LONGEST = 20, 160
+# The reader takes some small talk for a claim, so the judge must know it too.
+ASIDES_SHARE = 0.35
+NEAREST = 3
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 
 
@@ -52,6 +56,29 @@ def of_claims(turns: Sequence[Turn], count: int, embedder: Embedder, chance: ran
         near = np.flatnonzero((cosines > CLAIMS_BETWEEN[0]) & (cosines < CLAIMS_BETWEEN[1])).tolist()
         found += [Pair(said[chance.choice(near)], said[new], Link.STANDS_BESIDE)] if near else []
     return found
+
+
+def of_one_person(turns: Sequence[Turn], embedder: Embedder, chance: random.Random) -> list[Pair]:
+    """In a chat nothing changes, so each claim stands beside its nearest earlier ones, and so does small talk."""
+    said = [
+        (place, span.of(turn.text), is_a_claim)
+        for place, turn in enumerate(turns)
+        for span, is_a_claim in _claims_and_asides(turn)
+        if is_a_claim or chance.random() < ASIDES_SHARE
+    ]
+    vectors = _vectors([text for _, text, _ in said], embedder)
+    found = []
+    for (place, text, is_a_claim), cosines in zip(said, vectors @ vectors.T, strict=True):
+        earlier = [old for old in np.argsort(-cosines) if said[old][0] < place and cosines[old] < NEIGHBOURS_BETWEEN[1]]
+        near = chance.sample(earlier[:NEAREST], min(len(earlier), 2 if is_a_claim else 1))
+        found += [Pair(said[old][1], text, Link.STANDS_BESIDE) for old in near]
+    return found
+
+
+def _claims_and_asides(turn: Turn) -> list[tuple[Span, bool]]:
+    free = [one for one in sentence_spans(turn.text) if not any(overlap(one, claim.span) for claim in turn.claims)]
+    asides = [one for one in free if SHORTEST <= one.end - one.start <= LONGEST and one.of(turn.text)[-1] not in "?？"]
+    return [*((claim.span, True) for claim in turn.claims), *((one, False) for one in asides)]
 
 
 def read_suite(path: Path) -> list[dict[str, Any]]:

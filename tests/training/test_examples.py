@@ -1,5 +1,6 @@
 """The example files can be read, and their labels reach the models as they were written. Nothing is trained."""
 
+import random
 import re
 
 import numpy as np
@@ -14,7 +15,8 @@ from training.example_files import EXAMPLES, BadExample
 from training.labels import TOKEN_HEADS, labels_of
 from training.pairs import Link, Pair, read_pairs
 from training.scores import judge_scores, reader_scores
-from training.turns import parse_turn, read_sentences, read_turns
+from training.styles import restyled_turn
+from training.turns import parse_turn, read_people, read_sentences, read_turns
 
 VET = "so ⟦profile occupation change|⟨my sister⟩ is «a vet» now⟧ and ⟦forget|forget my age⟧ please"
 
@@ -31,6 +33,20 @@ def test_every_kind_and_attribute_has_examples():
     assert {claim.attribute for claim in claims} == set(ATTRIBUTES)
     assert {flag for claim in claims for flag in claim.flags} == set(FLAGS)
     assert {turn.is_marked for turn in read_sentences(EXAMPLES / "sentences.txt")} == {True, False}
+
+
+def test_each_chat_has_several_people_who_each_state_something():
+    chats = [read_people(path) for path in EXAMPLES.glob("chats/*.txt")]
+    assert chats and all(len(people) > 1 for people in chats)
+    assert all(any(turn.claims for turn in person) for people in chats for person in people)
+
+
+@pytest.mark.parametrize("marked", [VET, "İzmir aside, ⟦profile home|i live in «York»⟧", "⟦profile home|我住«杭州»⟧"])
+def test_a_restyled_turn_keeps_its_claims_in_place(marked):
+    turn, chance = parse_turn(marked), random.Random(0)
+    others = {restyled_turn(turn, chance) for _ in range(50)}
+    assert len(others) > 1
+    assert len({one.claims[0].part("value").of(one.text).lower() for one in others}) == 1
 
 
 def test_a_turn_loses_its_marks_and_keeps_their_places():

@@ -21,7 +21,7 @@ class Odds(NamedTuple):
 
 def encode(tokenizer: Tokenizer, old: str, new: str) -> Encoded:
     """Without their last stops, or the model would learn that tidy sentences are seldom changes."""
-    return tokenizer.encode(old.rstrip(".。 "), new.rstrip(".。 "))
+    return tokenizer.encode(*(text.rstrip(".。 ").replace("’", "'") for text in (old, new)))
 
 
 class Judge:

@@ -34,7 +34,8 @@ HEADS = {
 MOST_TOKENS = 256
 TOKENS_BEFORE = 48
 # The tokenizer takes a line break for a space, and a letter or a list is known by its breaks.
-LINE_BREAK = "¶"
+# It also splits "don’t" otherwise than "don't".
+AS_READ = str.maketrans("\n’", "¶'")
 # A stretch of fewer tokens is a slip of the model's, unless the sentence has no other.
 FEWEST_TOKENS = 3
 
@@ -65,8 +66,8 @@ class Sentence(NamedTuple):
 
 
 def encode(tokenizer: SentencePieceTokenizer, text: str, before: str) -> tuple[Encoded, Tokens]:
-    lead = [tokenizer.START, *tokenizer.ids(before.replace("\n", LINE_BREAK))[-TOKENS_BEFORE:], tokenizer.END]
-    own = tokenizer.placed(text.replace("\n", LINE_BREAK))[: MOST_TOKENS - len(lead) - 1]
+    lead = [tokenizer.START, *tokenizer.ids(before.translate(AS_READ))[-TOKENS_BEFORE:], tokenizer.END]
+    own = tokenizer.placed(text.translate(AS_READ))[: MOST_TOKENS - len(lead) - 1]
     ids = [*lead, *(token for token, _ in own), tokenizer.END]
     return Encoded(ids, [0] * len(ids)), [*[None] * len(lead), *(Span(*span) for _, span in own), None]
 
