@@ -22,7 +22,8 @@ from layers.lifecycle.survivors import entities_of, keep_cards_near, tidy_entiti
 from layers.media.discarding import behind, discard, of_the_same_file
 from layers.media.models import Attachment
 from layers.procedural.models import Run
-from layers.semantic.footprints import CHUNK, SAYS_NOTHING_NEW, Finder, Footprint, places_of
+from layers.semantic.footprint_finder import SAYS_NOTHING_NEW, Finder
+from layers.semantic.footprints import CHUNK, Footprint, places_of
 from layers.semantic.withholding import ruling
 from layers.working.models import Message
 

@@ -21,7 +21,8 @@ from layers.language.terms import terms
 from layers.language.text import storable
 from layers.lifecycle.removing import WORDLESS
 from layers.semantic import editing
-from layers.semantic.footprints import CHUNK, REPLY_TURNS, RESULT, Footprint, Place, places_of
+from layers.semantic.footprint_finder import REPLY_TURNS, RESULT
+from layers.semantic.footprints import CHUNK, Footprint, Place, places_of
 from layers.semantic.models import Kind
 from layers.store.writing import cut_items
 from layers.working.models import Conversation, Message

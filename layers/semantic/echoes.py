@@ -13,7 +13,8 @@ from layers.core.policy import policy_of
 from layers.episodic.models import Kind as EpisodeKind
 from layers.language.restatements import Words, words_of
 from layers.language.terms import terms
-from layers.semantic.footprints import Finder, places_of
+from layers.semantic.footprint_finder import Finder
+from layers.semantic.footprints import places_of
 from layers.semantic.models import Card, Echo, Evidence
 from layers.working.models import Role, Source
 

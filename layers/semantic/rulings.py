@@ -19,7 +19,8 @@ from layers.language.cutting import Phrases, key_of
 from layers.language.entities import find_entities
 from layers.language.restatements import Words, words_of
 from layers.language.sentences import sentences
-from layers.semantic.footprints import REPLY_TURNS, SAYS_NOTHING_NEW, Finder, Footprint
+from layers.semantic.footprint_finder import REPLY_TURNS, SAYS_NOTHING_NEW, Finder
+from layers.semantic.footprints import Footprint
 from layers.semantic.models import Card, ForgetRequest
 from layers.working.models import PROMPT_ROLES, Message, Role
 

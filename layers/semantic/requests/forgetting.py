@@ -21,7 +21,7 @@ from layers.language.statements.kinds import Act
 from layers.language.traits import Trait, read_traits
 from layers.semantic import cards, editing
 from layers.semantic.extraction import Turn, read_turns, statement_of
-from layers.semantic.footprints import SAME_STATEMENT
+from layers.semantic.footprint_finder import SAME_STATEMENT
 from layers.semantic.models import Card, ForgetRequest, Kind
 from layers.semantic.requests.asks import Ask, first_asks
 from layers.semantic.requests.targets import Search

@@ -19,7 +19,7 @@ from layers.recall.feedback import judge_memory
 from layers.recall.inspection import inspect
 from layers.semantic import editing
 from layers.semantic.conflicts import Decision, decide, undo
-from layers.semantic.footprints import Finder
+from layers.semantic.footprint_finder import Finder
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Conversation, Message
 from memoryhub.roles.preparing import apply_stored_rulings
