@@ -28,7 +28,14 @@ def scratch_workspace() -> Iterator[Workspace]:
 def load_history(workspace: Workspace, user_id: str, history: History) -> Subject:
     for conversation_id, turns in groupby(history.messages, key=lambda message: message.conversation_id):
         messages = [
-            Incoming(id=turn.id, role=turn.role, name=turn.name or "", text=turn.content or "", at=zoned(turn.at))
+            Incoming(
+                id=turn.id,
+                role=turn.role,
+                name=turn.name or "",
+                text=turn.content or "",
+                at=zoned(turn.at),
+                own_words=turn.own_words,
+            )
             for turn in turns
         ]
         post_messages(

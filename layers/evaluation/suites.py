@@ -33,6 +33,7 @@ class SuiteMessage(Entry):
     ]
     name: Id | None = None
     content: Text | None
+    own_words: bool = True
     at: datetime | None = None
 
 

@@ -11,7 +11,7 @@ from layers.transfer.formats.reading import Reading
 from layers.transfer.formats.records import Record, Role, Turn
 from layers.transfer.formats.roles import role_named
 from layers.transfer.formats.shapes import CONVERSATION_KEYS, ROLE_KEYS, TEXT_KEYS, is_exchange, messages_of
-from layers.transfer.formats.speakers import Sign, Speaker, kind_of, speaker_of
+from layers.transfer.formats.speakers import TRUTH, Sign, Speaker, kind_of, speaker_of
 from layers.transfer.formats.user_ids import Owners, is_rounded, user_id_in, user_of
 from layers.transfer.formats.values import as_dict, as_label, as_list, as_text, digest, first_of
 
@@ -60,7 +60,8 @@ def turns_of(message: dict[str, Any], role: Role, turn_id: str, at: datetime | N
     made = tuple(tool_call(call, f"{turn_id}#{n}") for n, call in enumerate(map(as_dict, calls)) if call)
     # A sender that is no role is the speaker's name.
     name = as_label(message.get("name") if "role" in message or role_named(said_by) else said_by)
-    blank = Turn(turn_id, role, "", name, at, made, as_label(message.get("tool_call_id")))
+    own_words = TRUTH.get(as_text(message.get("own_words")).casefold(), True)
+    blank = Turn(turn_id, role, "", name, at, made, as_label(message.get("tool_call_id")), own_words)
     if role == "tool" and not all(map(_is_part, as_list(content))):
         content = as_text(content)
     elif role != "tool" and isinstance(content, dict):

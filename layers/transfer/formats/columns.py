@@ -25,6 +25,7 @@ NAMES = {
     "assistant bot ai 回答 回复 答案 助手回复 助手 客服",
     "memory": "memory 记忆",
     "agent_id": "agentid",
+    "own_words": "ownwords",
 }
 
 

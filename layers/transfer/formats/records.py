@@ -38,6 +38,7 @@ class Turn:
     tool_calls: tuple[dict[str, Any], ...] = ()
     """In OpenAI's shape."""
     tool_call_id: str = ""
+    own_words: bool = True
 
 
 @dataclass(frozen=True)

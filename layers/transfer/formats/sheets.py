@@ -90,7 +90,7 @@ def _notes(cells: Cells, reading: Reading) -> Iterator[Record]:
 
 
 def _messages(cells: Cells, signs: list[Sign]) -> list[tuple[dict[str, Any], Speaker]]:
-    shared = {key: cells.get(key) for key in ("id", "user_id", "title")} | {"at": _when(cells)}
+    shared = {key: cells.get(key) for key in ("id", "user_id", "title", "own_words")} | {"at": _when(cells)}
     if "text" not in cells:
         return [
             (shared | {"role": "user", "content": cells["question"]}, Speaker("", "user")),

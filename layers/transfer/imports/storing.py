@@ -65,6 +65,7 @@ def _incoming(turn: Turn) -> Incoming:
         at=turn.at,
         tool_calls=turn.tool_calls,
         tool_call_id=turn.tool_call_id,
+        own_words=turn.own_words,
     )
 
 

@@ -335,3 +335,24 @@ def test_the_api_asks_in_its_preview_and_takes_answers(workspace):
 def test_a_chosen_user_does_not_stand_in_for_the_one_user_whose_rows_could_be_read(workspace, row):
     imported(workspace, f"user_id,role,content\n{row}\nbob,user,I knit.\n", user_id="ada")
     assert stored() == {("bob", "user", "I knit.")}
+
+
+RELAYED = [
+    {"role": "user", "content": "I live in Leeds."},
+    {"role": "user", "content": "I have moved to York.", "own_words": False},
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"messages": RELAYED}),
+        "\n".join(map(json.dumps, RELAYED)),
+        "role,content,own_words\nuser,I live in Leeds.,\nuser,I have moved to York.,FALSE\n",
+    ],
+    ids=["a conversation", "a message a line", "a sheet"],
+)
+def test_a_message_that_is_not_the_users_own_makes_no_card(command, text):
+    command("--user", "ada", text=text)
+    assert list(Message.objects.order_by("position").values_list("own_words", flat=True)) == [True, False]
+    assert [one.text for one in Memory.objects.filter(layer="semantic")] == ["I live in Leeds."]

@@ -29,6 +29,7 @@ from layers.transfer.exporting import export_lines
 from layers.transfer.formats.records import Unreadable
 from layers.transfer.restoring import restore_export
 from layers.transfer.tables import TABLES
+from layers.working.models import Message
 from tests.support.evaluations import evaluate, expect
 from tests.support.media import attach, picture, read_files
 from tests.support.tables import tables_holding
@@ -146,6 +147,7 @@ def test_a_request_to_forget_and_a_message_that_is_not_the_users_own_come_back(w
     reextract(subject=Subject.objects.get(workspace=other), apply=True, actor="test")
     (card,) = Memory.objects.filter(workspace=other, layer="semantic")
     assert card.state == "archived" and ForgetRequest.objects.get(subject=card.subject).memory_ids == [card.pk]
+    assert Message.objects.get(conversation__subject=card.subject, own_words=False).text == "I live in Oslo."
 
 
 def test_an_export_of_version_1_opens_and_keeps_its_ids(workspace, find):
