@@ -110,7 +110,10 @@ ARCHIVE = Edit(
 RESTORE = Edit(
     "restore",
     _("Restore"),
-    _("It will be current again. If it contradicts a current card, the two go to review."),
+    _(
+        "It will be current again, unless it had been replaced before the user asked to forget it. "
+        "If it contradicts a current card, the two go to review."
+    ),
     _("The memory is restored."),
     editing.restore,
 )

@@ -131,7 +131,7 @@ def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
 def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
     """Make an archived or superseded statement current. A card then disputes whatever has taken its place.
 
-    It keeps an end that still lies ahead.
+    It keeps an end that still lies ahead. A card that was superseded when its user asked to forget it is so again.
     """
     with ruling(memory.subject_id, actor=actor):
         card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
@@ -169,7 +169,10 @@ def _check_released(episode: Memory, actor: str) -> None:
 
 
 def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None:
-    _call_off_deletion(memory)
+    ended = _call_off_deletion(memory)
+    if card and ended:
+        _end_again(card, ended, actor, reason or "restored")
+        return
     if card is None or not card.ending:  # neither the sweep nor a ruling on another row ends a card
         was_withheld = memory.served == ""
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
@@ -184,12 +187,22 @@ def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None
     review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
 
 
-def _call_off_deletion(memory: Memory) -> None:
-    """If the user had asked to forget it."""
+def _end_again(card: Card, ended: dict[str, Any], actor: str, reason: str) -> None:
+    successor = Card.objects.filter(pk=ended["replaced_by"]).first()
+    at = card.memory.valid_until or timezone.now()
+    cards.end_card(card=card, ending=ended["ending"], at=at, actor=actor, successor=successor, reason=reason)
+    bookkeeping.refresh([card], actor=actor)
+
+
+def _call_off_deletion(memory: Memory) -> dict[str, Any]:
+    """Take it out of the user's requests to forget. Return how it had ended before them, if it had."""
+    ended: dict[str, Any] = {}
     for request in ForgetRequest.objects.filter(subject=memory.subject_id or 0, memory_ids__contains=[memory.pk]):
         request.memory_ids.remove(memory.pk)
         request.restored_ids.append(memory.pk)
-        request.save(update_fields=["memory_ids", "restored_ids"])
+        ended |= request.endings.pop(str(memory.pk), {})
+        request.save(update_fields=["memory_ids", "restored_ids", "endings"])
+    return ended
 
 
 def _locked(memory: Memory) -> Card | None:

@@ -203,6 +203,9 @@ class ForgetRequest(models.Model):
     said_at = models.DateTimeField()
     memory_ids = ArrayField(models.UUIDField(), default=list, help_text="What it took, and nobody has restored.")
     restored_ids = ArrayField(models.UUIDField(), default=list)
+    endings = models.JSONField(
+        default=dict, help_text="By id, why each card that was history already had ended, and what had replaced it."
+    )
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True, help_text="When its words and memories were deleted for good.")
 

@@ -105,7 +105,7 @@ TABLES = [
         semantic.ForgetRequest,
         "subject__workspace",
         ("subject",),
-        naming=("memory_ids", "restored_ids"),
+        naming=("memory_ids", "restored_ids", "endings"),
     ),
     _shared("review_item", core.ReviewItem, naming=("undo",)),
     _shared("proposal", Proposal, "item", naming=("sources",)),

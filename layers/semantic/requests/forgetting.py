@@ -11,7 +11,7 @@ from django.db.models import Q
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
-from layers.core.models import Layer, Memory, Subject
+from layers.core.models import Layer, Memory, State, Subject
 from layers.core.policy import policy_of
 from layers.episodic.models import Kind as EpisodeKind
 from layers.language.restatements import Wording, words_of
@@ -152,7 +152,11 @@ def _withhold(request: ForgetRequest, found: Sequence[Memory], actor: str) -> No
         return
     with ruling():
         request.memory_ids = list(dict.fromkeys([*request.memory_ids, *ids]))
-        request.save(update_fields=["memory_ids"])
+        # Archiving overwrites how a card had ended, which an undo must put back.
+        for card in Card.objects.filter(pk__in=ids, memory__state=State.SUPERSEDED):
+            successor = card.replaced_by_id and str(card.replaced_by_id)
+            request.endings[str(card.pk)] = {"ending": card.ending, "replaced_by": successor}
+        request.save(update_fields=["memory_ids", "endings"])
         # What a forgotten change had ended stays ended, which a rebuild could not tell once the change has gone.
         ended = Card.objects.filter(Q(replaced_by__in=ids) | Q(replaced_by__evidence__episode__in=ids))
         ended.exclude(ending__in=SAME_STATEMENT).update(curated=True)

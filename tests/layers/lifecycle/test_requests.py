@@ -206,6 +206,23 @@ def test_a_fact_that_was_replaced_can_be_forgotten_too(tell, sweep, one_home):
     assert cards() == {"I have moved to York."} and tables_holding("Leeds") == []
 
 
+@pytest.mark.parametrize("layer", ["semantic", "episodic"])
+def test_a_replaced_fact_that_was_forgotten_is_restored_as_replaced(tell, api, sweep, one_home, layer):
+    def history():
+        rows = Memory.objects.filter(text="I live in Leeds.").order_by("layer")
+        return list(rows.values_list("state", "served", "outdated", "valid_until", "card__ending", "card__replaced_by"))
+
+    tell("I live in Leeds.", "I have moved to York.")
+    before = history()
+    tell("Please forget that I live in Leeds.")
+    assert history() != before
+    memory = Memory.objects.get(text="I live in Leeds.", layer=layer)
+    assert api.send(f"memories/{memory.pk}", {"state": "active"}, method="patch").status_code == 200
+    sweep(8)
+    assert history() == before and cards() == {"I have moved to York."}
+    assert not ReviewItem.objects.filter(kind="conflict")
+
+
 def test_a_forgotten_change_does_not_bring_the_older_fact_back(tell, sweep, one_home):
     tell("I live in Leeds.", "I have moved to York.", "Please forget that I moved to York.")
     assert cards() == set()
