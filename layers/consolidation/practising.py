@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from django.db import transaction
 
+from layers.consolidation.run_requests import asks_in, means_the_run, post_requests
 from layers.core.embeddings import Embeddings
 from layers.core.jobs.lease import Lease
 from layers.core.models import Workspace
@@ -25,6 +26,14 @@ def step(lease: Lease) -> None:
     if (run := job.runs.select_related("subject", "workspace", "trace").first()) is None:
         lease.finish()
         return
+    asks = asks_in(run, lease.keep_alive)
+    if any(map(means_the_run, asks)):
+        with lease.commit():
+            post_requests(run, asks, actor=job.actor)
+            run.delete()  # whole, since its task and its calls may tell the same in other words
+            lease.count(runs_off_the_record=1)
+            lease.finish()
+        return
     rules = policy_of(run.workspace).skills
     embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
     if run.is_sealed:  # it is not mined, and only its story needs its path
@@ -44,13 +53,21 @@ def step(lease: Lease) -> None:
     )
     with lease.commit():
         lock_owner(job.workspace_id, None)
-        run.episode = store_deed(deed, actor=job.actor)
-        run.save(update_fields=["episode", *([] if run.is_sealed else reading.READ_FIELDS)])
+        post_requests(run, asks, actor=job.actor)
+        run.turns = []
+        if not asks:  # its story could tell what is to be forgotten
+            run.episode = store_deed(deed, actor=job.actor)
+        run.save(update_fields=["episode", "turns", *([] if run.is_sealed else reading.READ_FIELDS)])
         trials.credit(run, actor=job.actor)
         for topic in [] if run.is_sealed else topics.file_runs([run], rules):
             mine_topic(topic, rules, actor=job.actor)
         errands.after_mining(run.workspace)
-        lease.count(runs=1, episodes=1, embeddings_computed=embeddings.computed, embeddings_cached=embeddings.cached)
+        lease.count(
+            runs=1,
+            episodes=0 if asks else 1,
+            embeddings_computed=embeddings.computed,
+            embeddings_cached=embeddings.cached,
+        )
         lease.finish()
 
 

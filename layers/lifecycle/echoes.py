@@ -28,7 +28,7 @@ def cut_echoes(subject: Subject, statement: Footprint, doomed: Collection[UUID])
 def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> tuple[int, set[UUID]]:
     """Return how many went, and their episodes."""
     runs = Run.objects.filter(subject=memory.subject_id)
-    texts = runs.values_list("pk", "task", "calls", "metadata").iterator(CHUNK)
+    texts = runs.values_list("pk", "task", "calls", "turns", "metadata").iterator(CHUNK)
     holding = [pk for pk, *held in texts if cut_within(held, statement.elsewhere.cut) != held]
     doomed = runs.filter(Q(pk__in=holding) | Q(episode=memory))
     episodes = set(doomed.exclude(episode=None).values_list("episode", flat=True))

@@ -43,6 +43,11 @@ class Run(Sensitive):
     task = SealedTextField(_("task"))
     outcome = models.CharField(_("outcome"), max_length=8, choices=Outcome)
     calls = SealedJSONField(_("tool calls"), default=list, blank=True)
+    turns = SealedJSONField(
+        default=list,
+        blank=True,
+        help_text="The user's own messages, until its job has read them for requests to forget.",
+    )
     at = models.DateTimeField(_("finished"))
     said_on = models.DateField(help_text="The date of `at` in the caller's own time zone.")
     agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)

@@ -20,6 +20,8 @@ from layers.core.workspaces import ensure_subject
 from layers.procedural.content import LONGEST_TOOL
 from layers.procedural.models import Run
 from layers.procedural.steps import Step
+from layers.working.models import Role
+from layers.working.posting import Incoming
 
 LEARN_TASK = "learn_from_run"
 MOST_STEPS = 500
@@ -42,6 +44,7 @@ def record_run(
     outcome: str,
     steps: Sequence[Step],
     actor: str,
+    messages: Sequence[Incoming] = (),
     id: str = "",
     trace_id: UUID | None = None,
     at: datetime | None = None,
@@ -49,7 +52,10 @@ def record_run(
     metadata: dict[str, Any] | None = None,
     sensitivity: str = Sensitivity.NORMAL,
 ) -> Receipt:
-    """An id that the user's runs already have marks a duplicate. Without one, every post is a new run."""
+    """An id that the user's runs already have marks a duplicate. Without one, every post is a new run.
+
+    `messages` are those that the steps were read from, if any.
+    """
     if len(steps) > MOST_STEPS:
         raise InvalidInput("steps", f"A run may have {MOST_STEPS} tool calls, not {len(steps):,}.")
     if not all(0 < len(step.tool.strip()) <= len(step.tool) <= LONGEST_TOOL for step in steps):
@@ -58,14 +64,20 @@ def record_run(
     if trace_id and not Trace.objects.filter(subject=subject, pk=trace_id).exists():
         raise InvalidInput("trace_id", "No recall for this user has that trace_id.")
     at = at or timezone.localtime(timezone=workspace.zone)
-    said = [task, [[step.arguments, step.result, step.error, step.said] for step in steps]]
-    (task, guarded), level = guard_json(said, rules=policy_of(workspace).privacy, asked=sensitivity)
+    own = [turn for sent in messages for turn in sent.turns if turn.role == Role.USER and turn.own_words]
+    calls = [[step.arguments, step.result, step.error, step.said] for step in steps]
+    said = [task, calls, [turn.text for turn in own]]
+    (task, guarded, texts), level = guard_json(said, rules=policy_of(workspace).privacy, asked=sensitivity)
     steps = [Step(step.tool, *rest) for step, rest in zip(steps, guarded, strict=True)]
     fields = {
         "workspace": workspace,
         "task": task,
         "outcome": outcome,
         "calls": [asdict(step) | {"tool": " ".join(step.tool.split())} for step in steps],
+        "turns": [
+            {"text": text, "name": turn.name, "at": (turn.at or at).isoformat()}
+            for turn, text in zip(own, texts, strict=True)
+        ],
         "at": at,
         "said_on": at.date(),
         "agent_id": agent_id,

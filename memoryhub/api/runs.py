@@ -78,7 +78,7 @@ class RunSerializer(Strict):
         if ("messages" in attrs) == ("steps" in attrs):
             raise serializers.ValidationError({"steps": ["Give either `steps` or `messages`. Either may be empty."]})
         if "messages" in attrs:
-            messages = attrs.pop("messages")
+            messages = attrs["messages"]
             attrs["steps"], attrs["unread"] = steps_of(messages), unread_in(messages, lambda part: NOT_IN_A_RUN)
         return attrs
 

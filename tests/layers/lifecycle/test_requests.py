@@ -13,6 +13,7 @@ from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.lifecycle import sweeping
 from layers.lifecycle.erasing import erase_user
 from layers.media.models import Attachment
+from layers.procedural.models import Run
 from layers.semantic.models import Attribute, ForgetRequest
 from layers.semantic.rebuilding.service import reextract
 from layers.working.models import Conversation, Message
@@ -318,3 +319,61 @@ def test_a_message_that_is_not_the_users_own_is_only_an_episode(tell, api, works
     assert cards() == {"I live in Leeds."} and Memory.objects.filter(layer="episodic", state="active").count() == 4
     listed = api.read("messages", user_id="ada").json()["results"]
     assert [one["own_words"] for one in listed] == [False, False, False, True]
+
+
+@pytest.fixture
+def report(api, workspace):
+    """Report a run that has one tool call, between the user's first turn and their others."""
+
+    def report(first, *others, task="Find an adviser.", own_words=True, **more):
+        call = {"id": "1", "function": {"name": "find_adviser", "arguments": '{"field": "insolvency"}'}}
+        turns = [{"role": "user", "content": text, "own_words": own_words} for text in (first, *others)]
+        messages = [turns[0], {"role": "assistant", "tool_calls": [call]}, *turns[1:]]
+        run = {"user_id": "ada", "task": task, "outcome": "success", "messages": messages}
+        assert api.send("runs", run | more).status_code == 202
+        finish_jobs(workspace.pk, Subject.objects.get().pk)
+
+    return report
+
+
+@pytest.mark.parametrize("sensitivity", ["normal", "high"])
+def test_a_request_in_a_run_is_carried_out(tell, report, served, sweep, sensitivity):
+    tell(ASTHMA, "I work at Acme.")
+    report("Find me an adviser.", FORGET_ASTHMA, sensitivity=sensitivity)
+    assert "asthma" not in served() and cards() == {"I work at Acme."}
+    sweep(8)
+    assert tables_holding("asthma") == []
+
+
+@pytest.mark.parametrize(("turn", "task"), [(SECRET, "Find an adviser for a bankrupt."), ("Hello.", SECRET)])
+def test_a_run_that_is_off_the_record_leaves_nothing(tell, report, served, sweep, turn, task):
+    tell("I work at Acme.")
+    report(turn, task=task)
+    assert "bankrupt" not in served() and tables_holding("insolvency") == []
+    sweep(8)
+    assert tables_holding("bankrupt") == []
+
+
+def test_a_run_that_repeats_a_posted_request_spares_what_was_said_since(tell, report):
+    tell(ASTHMA, FORGET_ASTHMA, ASTHMA)
+    report(FORGET_ASTHMA, ASTHMA)
+    assert cards() == {ASTHMA} and ForgetRequest.objects.count() == 1
+
+
+def test_a_run_without_a_request_of_the_users_own_is_kept_and_changes_no_card(tell, report):
+    tell(ASTHMA)
+    report(FORGET_ASTHMA, own_words=False)
+    report("Please cancel order 1042.", "", "Remove the lamp from my basket.", "I live in Tartu.")
+    assert cards() == {ASTHMA} and Run.objects.exclude(episode=None).count() == 2
+    assert tables_holding("Tartu") == []
+
+
+def test_a_task_that_sounds_like_a_request_still_counts_for_a_skill(report):
+    report("Delete my account.", task="Delete my account.")
+    assert Run.objects.get().topic
+
+
+def test_a_run_does_not_tell_what_it_asks_to_forget(tell, report, served):
+    tell("I work at Acme.")
+    report(FORGET_ASTHMA, task=FORGET_ASTHMA)
+    assert "asthma" not in served()
