@@ -5,41 +5,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from layers.language.cues import fold, has_chinese
-from layers.language.questions import is_question
-from layers.language.sentences import Span, sentence_spans, trimmed
+from layers.language.sentences import Span, sentence_spans
 from layers.language.statements import attributes
 from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Marker, Referent, Step
 from layers.language.statements.details import without_details
+from layers.language.statements.edges import EDGES, own_words, sentence_of
 from layers.language.statements.kinds import Kind
 from layers.language.statements.subjects import chain_in, mentions, person_in, referent_named, role_in
 from layers.language.statements.tags import Tagged
 from layers.language.terms import terms
+from layers.language.traits import Trait, read_traits
 
 # The reader's attributes whose value is a person or a pet. The sentence's own word gives the exact role.
 PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")
-# A card takes in the rest of its clause if that is as short as this, since the reader's edges are not exact.
-SHORT_REST, SHORT_REST_IN_CHINESE = 48, 14
 LONGEST_NAME = 3
 LONGEST_AMENDMENT = 24
 # The judge is shown a change's sentence up to this length, and another claim's if the claim is this share of it.
 LONGEST_SAID, MOST_OF_IT = 160, 0.6
-_CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|[，；：\n]| [-–—] |[–—]")
-_STOPS = re.compile(r"[.!。！…]*")
 _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
 _OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
-_JOINT = re.compile(r"(?i)^(?:and|but|so) ")
-_EDGES = " \n,;:，；：、-–—"
 
 
 def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned: Referent) -> Iterator[Claim]:
     """`asked` is the question that the turn follows, and `last_mentioned` whom a "she" would mean."""
     for place, one in enumerate(tagged):
-        words = _own_words(text, one, tagged)
+        words = own_words(text, one, tagged)
         one = replace(one, flags=one.flags - {"them"}) if _OPENS_WITH_I.match(words) else one
         claim = filed(text, one)
         if place and claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
             words = _unsaid_subject(text, tagged[place - 1], one) + words
-        said = _sentence_of(text, one) if claim.marker or len(tagged) == 1 else words
+        sentence = sentence_of(text, one)
+        said = _with_lead_in(text, sentence) if claim.marker else sentence.of(text) if len(tagged) == 1 else words
         said = words if len(said) > (LONGEST_SAID if claim.marker else len(words) / MOST_OF_IT) else said
         words = words[:1].upper() + words[1:] if words.split()[0].islower() else words
         if "them" in one.flags:
@@ -60,7 +56,7 @@ def filed(text: str, tagged: Tagged) -> Claim:
 
     def part(name: str) -> str:
         spans = [span for one, span in tagged.parts if one == name]
-        return max((span.of(text).strip(_EDGES + ".。") for span in spans), key=len, default="")
+        return max((span.of(text).strip(EDGES + ".。") for span in spans), key=len, default="")
 
     words, value, flags = tagged.span.of(text), part("value"), tagged.flags
     about = referent_named(part("about"))
@@ -107,31 +103,13 @@ def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
     return "" if tagged.attribute == "other" else tagged.attribute
 
 
-def _sentence_of(text: str, tagged: Tagged) -> str:
-    return " ".join(span.of(text) for span in _sentences_of(text, tagged))
-
-
-def _sentences_of(text: str, tagged: Tagged) -> list[Span]:
-    return [span for span in sentence_spans(text) if span.start < tagged.span.end and tagged.span.start < span.end]
-
-
-def _own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
-    start, end = tagged.span
-    sentences = _sentences_of(text, tagged)
-    first = max([sentences[0].start, *(one.end() for one in _CLAUSE_BREAK.finditer(text, 0, start))])
-    after = _CLAUSE_BREAK.search(text, end, sentences[-1].end)
-    last = after.start() if after else sentences[-1].end
-    others = [one.span for one in every if one is not tagged]
-    short = SHORT_REST_IN_CHINESE if has_chinese(text) else SHORT_REST
-    short //= 3 if is_question(Span(first, last).of(text)) else 1
-    short = 0 if text[last - 1] == "?" else short
-    if start - first <= short and not any(first < one.end <= start for one in others):
-        start = first
-    if last - end <= short and not any(end <= one.start < last for one in others):
-        end = last
-    stops = _STOPS.match(text, end)
-    words = trimmed(text, start, stops.end() if stops else end).of(text).strip(_EDGES)
-    return _JOINT.sub("", words) or tagged.span.of(text)
+def _with_lead_in(text: str, sentence: Span) -> str:
+    """Only the sentence before it tells whom "Got fired." is about."""
+    before = [span for span in sentence_spans(text) if span.end <= sentence.start][-1:]
+    if not before or Trait.FIRST_PERSON in read_traits(sentence.of(text)):
+        return sentence.of(text)
+    both = f"{before[0].of(text)} {sentence.of(text)}"
+    return both if len(both) <= LONGEST_SAID else sentence.of(text)
 
 
 def _unsaid_subject(text: str, previous: Tagged, tagged: Tagged) -> str:

@@ -5,20 +5,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from layers.language import manifest
+from layers.language.joints import has_joint
 from layers.language.runtime import Coming, Runtime
-from layers.language.sentences import Span, sentence_spans
+from layers.language.sentences import Span
 from layers.language.statements import tags
 from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent, Request, Sentence
+from layers.language.statements.edges import rejoined, sentence_of
 from layers.language.statements.filing import claims_of, filed
 from layers.language.statements.kinds import Act, Kind
 from layers.language.statements.tags import Tagged
 from layers.language.statements.voice import Voice
 from layers.language.tokens import SentencePieceTokenizer
+from layers.language.traits import Trait, read_traits
 
 # A claim with this share of the usual odds is still shown to the judge, since it may end or confirm a card.
 SHARE_FOR_THE_JUDGE = 0.15
 # "I think I'm allergic to celery" is too costly to miss.
 SHARE_FOR_AN_ALLERGY = 0.2
+# "I love how he writes" is nothing by itself, but its card quotes the question that names him.
+SHARE_FOR_A_REASON = 0.2
+# With fewer characters beside the claim, as in "Am I diabetic?", the claim is what is asked.
+SHORTEST_QUESTION = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Begun:
         sentences = [self._checked(one, least) for one in sentences] if len(sentences) > 1 else sentences
         own = [one for sentence in sentences for one in sentence.tagged if self._counts(one)]
         acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
-        stated = [one for one in own if one.kind in tuple(Kind)]
+        stated = rejoined(self.voice.text, [one for one in own if one.kind in tuple(Kind)])
         claims = claims_of(self.voice.text, stated, asked=asked, last_mentioned=last_mentioned)
         return Reading(
             sentences=tuple(
@@ -45,9 +52,7 @@ class Begun:
                 for span, odds, tagged in sentences
             ),
             claims=tuple(
-                replace(claim, only_ends=True)
-                if one.odds < least * (SHARE_FOR_AN_ALLERGY if one.attribute == "allergy" else 1)
-                else claim
+                replace(claim, only_ends=True) if one.odds < least * _share_for(one, asked) else claim
                 for claim, one in zip(claims, stated, strict=True)
             ),
             requests=tuple(map(self._request, acts)),
@@ -65,15 +70,28 @@ class Begun:
         return again[0] if is_a_statement else sentence
 
     def _counts(self, tagged: Tagged) -> bool:
-        """A quotation states nothing of its speaker, and neither does a whole question."""
-        is_a_question = tagged.span in sentence_spans(self.voice.text) and self.text[tagged.span.end - 1] in "?？"
-        may_ask = tagged.kind in (Kind.INSTRUCTION, *Act)
-        return not self.voice.is_quoted(tagged.span) and (may_ask or not is_a_question)
+        """A quotation states nothing of its speaker. Nor does a question, unless it tells of them on the way."""
+        if self.voice.is_quoted(tagged.span):
+            return False
+        text, span = self.voice.text, tagged.span
+        sentence = sentence_of(text, tagged)
+        if tagged.kind in (Kind.INSTRUCTION, *Act) or text[sentence.end - 1] not in "?？":
+            return True
+        has_more = len(sentence.of(text)) - len(span.of(text)) >= SHORTEST_QUESTION
+        is_own = has_more and Trait.FIRST_PERSON in read_traits(sentence.of(text))
+        return is_own or has_joint(text[span.end : sentence.end])
 
     def _request(self, tagged: Tagged) -> Request:
         named = [span for part, span in tagged.parts if part == "value"]
         what = Span(named[0].start, named[-1].end).of(self.text) if named else ""
         return Request(Act(tagged.kind), tagged.span, what, tagged.odds)
+
+
+def _share_for(claim: Tagged, asked: str) -> float:
+    """Of the usual odds, for it to make a card."""
+    if claim.attribute == "allergy":
+        return SHARE_FOR_AN_ALLERGY
+    return SHARE_FOR_A_REASON if asked and claim.kind == Kind.PREFERENCE and "reply" in claim.flags else 1
 
 
 class Reader:
