@@ -25,13 +25,12 @@ from training.turns import Turn, read_people, read_sentences, read_turns, unmark
 
 Example = TypeVar("Example")
 
-RECOMBINED_SHARE, CLAIMS_SHARE = 0.04, 0.04
-SLOT_SHARE = 0.06
-NEIGHBOURS_A_HISTORY = 150
+# Of the pairs that are made, for each written one.
+RECOMBINED_SHARE, CLAIMS_SHARE, SLOT_SHARE, CHATS_SHARE, MINED_SHARE = 0.03, 0.02, 0.04, 0.16, 0.03
 # From the pairs the reader learns how indirectly people tell a change, and how many kinds of fact they hold.
-CHANGES_SHARE, OLD_FACTS_SHARE = 0.06, 0.06
+CHANGES_SHARE, FACTS_SHARE = 0.06, 0.1
 # Their old statements need not last.
-PASSING = ("en-chats", "en-incidents", "zh-incidents")
+PASSING = ("en-chats", "en-remarks", "en-incidents", "zh-incidents")
 
 
 def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
@@ -52,15 +51,17 @@ def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
     scored = {"kept aside": [pair for pair in _all(files) if is_kept_aside(pair.old)], "chats": chats(aside=True)}
     scored |= {path.name: read_pairs(path) for path in options.score}
     unseen = {pair.old for pairs in scored.values() for pair in pairs}
+    chatted = chats(aside=False)
+    mined = [pair for history in histories for pair in unrelated.neighbours(history, embedder, without=without)]
 
     def epoch() -> list[Pair]:
         pairs = [pair for pair in _chosen(files, options, chance) if pair.old not in unseen]
         pairs += unrelated.of_claims(turns, round(CLAIMS_SHARE * len(pairs)), embedder, chance)
         pairs += unrelated.recombined(pairs, round(RECOMBINED_SHARE * len(pairs)), embedder, chance)
         pairs += slot_pairs(turns, round(SLOT_SHARE * len(pairs)), chance)
-        for history in histories:
-            pairs += unrelated.neighbours(history, NEIGHBOURS_A_HISTORY, embedder, chance, without=without)
-        return [restyled_pair(pair, chance) for pair in pairs + chats(aside=False)]
+        pairs += chance.sample(chatted, min(len(chatted), round(CHATS_SHARE * len(pairs))))
+        pairs += chance.sample(mined, min(len(mined), round(MINED_SHARE * len(pairs))))
+        return [restyled_pair(pair, chance) for pair in pairs]
 
     _train(Judge(options.start), epoch, scored, options, chance)
 
@@ -75,11 +76,12 @@ def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
     lasting = {name: some for name, some in _files("pairs", read_pairs).items() if name not in PASSING}
     pairs = [pair for pair in _all(lasting) if not is_kept_aside(pair.old)]
     changes = [pair.new for pair in pairs if pair.link is Link.REPLACES and len(sentences(pair.new)) == 1]
-    olds = sorted({pair.old for pair in pairs if len(sentences(pair.old)) == 1})
+    stated = {pair.old for pair in pairs} | {pair.new for pair in pairs if pair.link is Link.REPEATS}
+    facts = sorted(text for text in stated if len(sentences(text)) == 1)
 
     def epoch() -> list[Turn]:
         turns = [turn for turn in _chosen(files, options, chance) if not is_kept_aside(turn.text)]
-        for texts, share in ((changes, CHANGES_SHARE), (olds, OLD_FACTS_SHARE)):
+        for texts, share in ((changes, CHANGES_SHARE), (facts, FACTS_SHARE)):
             drawn = chance.sample(texts, round(share * len(turns)))
             turns += [unmarked(text, is_change=texts is changes) for text in drawn]
         return [restyled_turn(turn, chance) for turn in turns]
@@ -95,15 +97,14 @@ def _train(
     chance: random.Random,
 ) -> None:
     epochs = [epoch() for _ in range(options.epochs)]
-    adapters.fit(learner, epochs, scored, is_further=options.start is not None, chance=chance)
-    adapters.save(learner.model, options.folder)
+    adapters.fit(learner, epochs, scored, folder=options.folder, is_further=options.start is not None, chance=chance)
 
 
 def _chosen(files: dict[str, list[Example]], options: argparse.Namespace, chance: random.Random) -> list[Example]:
-    """All of the examples; or those of the files in focus, and a share of the others."""
+    """The examples of the files in focus, and a share of the others."""
     if unknown := sorted(set(options.focus) - files.keys()):
         raise BadExample(f"There is no {unknown[0]}.txt among the examples.")
-    shares = {name: 1 if name in options.focus or not options.focus else options.others for name in files}
+    shares = {name: 1 if name in options.focus else options.share for name in files}
     return [one for name, some in files.items() for one in chance.sample(some, round(shares[name] * len(some)))]
 
 
@@ -119,12 +120,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     models = parser.add_subparsers(required=True)
     of_judge, of_reader = models.add_parser("judge"), models.add_parser("reader")
-    for command, make, epochs in ((of_judge, make_judge, 3), (of_reader, make_reader, 3)):
+    for command, make, share in ((of_judge, make_judge, 0.1), (of_reader, make_reader, 1)):
         command.add_argument("folder", type=Path, help="where the adapter is saved")
-        command.add_argument("--epochs", type=int, default=epochs)
+        command.add_argument("--epochs", type=int, default=3)
         command.add_argument("--start", type=Path, metavar="FOLDER", help="an adapter to train further")
-        command.add_argument("--focus", nargs="+", default=[], metavar="NAME", help="the files that are new to it")
-        command.add_argument("--others", type=float, default=0.5, metavar="SHARE", help="to keep beside --focus")
+        command.add_argument("--focus", nargs="+", default=[], metavar="NAME", help="files to take whole")
+        command.add_argument("--share", type=float, default=share, help="of the examples, drawn anew for each epoch")
         command.add_argument("--seed", type=int, default=0)
         command.set_defaults(make=make)
     of_judge.add_argument("--longmemeval", type=Path, metavar="SUITE", help="to mine unrelated neighbours from")

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import torch
-from huggingface_hub import hf_hub_download
 from peft import LoraConfig, PeftModel, TaskType, get_peft_model
 from transformers import get_scheduler
 
+from layers.language.manifest import Purpose
+from layers.language.network import base_of
 from layers.language.runtime import Vector, batches, model_inputs
-from layers.language.tokens import Encoded, SentencePieceTokenizer
+from layers.language.tokens import Encoded
 
 Example = TypeVar("Example")
 Read = TypeVar("Read", contravariant=True)
@@ -41,20 +42,14 @@ class Learner(Protocol[Read]):
     def scores(self, examples: Sequence[Read], /) -> str: ...
 
 
-def tokenizer(base: str, most_tokens: int) -> SentencePieceTokenizer:
-    """The one that a hub serves with."""
-    return SentencePieceTokenizer(Path(hf_hub_download(base, "sentencepiece.bpe.model")), most_tokens)
-
-
-def with_adapter(name: str, loader: Any, outputs: int, task: TaskType, start: Path | None) -> Any:
+def with_adapter(purpose: Purpose, task: TaskType, start: Path | None, *, first_layer: int = 0) -> Any:
     """The base with its own weights frozen. The head and the adapter, new or from `start`, are what learns."""
-    base = loader.from_pretrained(name, num_labels=outputs, ignore_mismatched_sizes=True, **NO_DROPOUT).float()
+    base = base_of(purpose, **NO_DROPOUT)
     if start:
         return PeftModel.from_pretrained(base, start, is_trainable=True).float()
-    config = LoraConfig(
-        task_type=task, r=RANK, lora_alpha=2 * RANK, target_modules=r".*encoder\..*\.(query|key|value|dense)"
-    )
-    return get_peft_model(base, config)
+    layers = "|".join(map(str, range(first_layer, base.config.num_hidden_layers)))
+    linear = rf".*encoder\.layer\.({layers})\..*\.(query|key|value|dense)(_proj)?"
+    return get_peft_model(base, LoraConfig(task_type=task, r=RANK, lora_alpha=2 * RANK, target_modules=linear))
 
 
 def logits_of(model: Any, batch: Sequence[Encoded]) -> torch.Tensor:
@@ -76,10 +71,11 @@ def fit(
     epochs: Sequence[Sequence[Example]],
     scored: Mapping[str, Sequence[Example]],
     *,
+    folder: Path,
     is_further: bool,
     chance: random.Random,
 ) -> None:
-    """Each epoch has examples of its own. The figures on `scored` are printed after each."""
+    """Each epoch has examples of its own. After each, the adapter is saved and its figures are printed."""
     learning = {name: one for name, one in learner.model.named_parameters() if one.requires_grad}
     adapter = [one for name, one in learning.items() if "lora_" in name]
     head = [one for name, one in learning.items() if "lora_" not in name]
@@ -102,13 +98,15 @@ def fit(
             losses.append(error.item())
         print(f"  loss {sum(losses) / len(losses):.3f}, {time.monotonic() - began:.0f} s", flush=True)
         learner.model.eval()
+        _save(learner.model, folder)
         for name, some in scored.items():
             print(f"  {name}: {learner.scores(some) if some else 'none'}", flush=True)
 
 
-def save(model: Any, folder: Path) -> None:
-    """In 16 bits, which halves the file. The model is of no further use for training."""
-    model.half().save_pretrained(str(folder), save_embedding_layers=False)
+def _save(model: Any, folder: Path) -> None:
+    """In 16 bits, which halves the file."""
+    halved = {name: one.half() if one.requires_grad else one for name, one in model.named_parameters()}
+    model.save_pretrained(str(folder), state_dict=halved, save_embedding_layers=False)
     (folder / "README.md").unlink()  # an empty form
 
 

@@ -6,25 +6,26 @@ from pathlib import Path
 import numpy as np
 import torch
 from peft import TaskType
-from transformers import AutoModelForSequenceClassification
 
-from layers.language.manifest import BASES, Purpose
+from layers.language import deberta
+from layers.language.manifest import Purpose
 from layers.language.runtime import softmax
-from layers.language.statements.judge import MOST_TOKENS, encode
+from layers.language.statements.judge import Tokenizer
 from layers.language.tokens import Encoded
 from training import adapters
 from training.pairs import Link, Pair
 from training.scores import judge_scores
 
-BASE = BASES[Purpose.JUDGE]
+# Leaving the layers below it as they are saves a sixth of the time.
+FIRST_LAYER = 4
 
 
 class Judge:
     head_rate = 1e-3
 
     def __init__(self, start: Path | None) -> None:
-        self.tokenizer = adapters.tokenizer(BASE, MOST_TOKENS)
-        self.model = adapters.with_adapter(BASE, AutoModelForSequenceClassification, len(Link), TaskType.SEQ_CLS, start)
+        self.tokenizer = Tokenizer(deberta.vocabulary())
+        self.model = adapters.with_adapter(Purpose.JUDGE, TaskType.SEQ_CLS, start, first_layer=FIRST_LAYER)
 
     def length(self, pair: Pair) -> int:
         return len(self._encode(pair).ids)
@@ -38,4 +39,4 @@ class Judge:
         return judge_scores(pairs, softmax(np.stack(logits)))
 
     def _encode(self, pair: Pair) -> Encoded:
-        return encode(self.tokenizer, pair.old, pair.new)
+        return self.tokenizer.encode(pair.old, pair.new)

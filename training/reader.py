@@ -5,19 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
 from peft import TaskType
 from torch.nn.functional import cross_entropy
-from transformers import AutoModelForTokenClassification
 
 from layers.language.manifest import BASES, Purpose
 from layers.language.statements import tags
-from layers.language.tokens import Encoded
+from layers.language.tokens import Encoded, SentencePieceTokenizer
 from training import adapters
 from training.labels import TOKEN_HEADS, UNASKED, labels_of, overlap
 from training.scores import reader_scores
 from training.turns import Turn
 
-BASE = BASES[Purpose.READER]
 # Whether there is a claim at all matters most.
 HEAD_WEIGHTS = dict.fromkeys(tags.HEADS, 0.5) | {"lasts": 1.5, "claim": 1.0, "part": 1.0}
 
@@ -27,9 +26,9 @@ class Reader:
     head_rate = 1e-2
 
     def __init__(self, start: Path | None) -> None:
-        self.tokenizer = adapters.tokenizer(BASE, tags.MOST_TOKENS)
-        outputs = sum(tags.HEADS.values())
-        self.model = adapters.with_adapter(BASE, AutoModelForTokenClassification, outputs, TaskType.TOKEN_CLS, start)
+        pieces = hf_hub_download(BASES[Purpose.READER], "sentencepiece.bpe.model")
+        self.tokenizer = SentencePieceTokenizer(Path(pieces), tags.MOST_TOKENS)
+        self.model = adapters.with_adapter(Purpose.READER, TaskType.TOKEN_CLS, start)
 
     def length(self, turn: Turn) -> int:
         return len(tags.encode(self.tokenizer, turn.text, turn.before)[1])

@@ -9,7 +9,7 @@ from training.pairs import Link, Pair
 from training.turns import Turn
 
 # A hub would replace or merge at the first, and dispute where replacing and conflicting together reach the second.
-ACT_AT, DISPUTE_AT = 0.8, 0.7
+ACT_AT, DISPUTE_AT = 0.7, 0.55
 # For each figure, the links that it is about and the outcomes that count.
 JUDGE_FIGURES = {
     "changes followed": ("R", {"replaced"}),

@@ -86,9 +86,7 @@ def read_suite(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in lines]
 
 
-def neighbours(
-    history: dict[str, Any], count: int, embedder: Embedder, chance: random.Random, *, without: Collection[str]
-) -> list[Pair]:
+def neighbours(history: dict[str, Any], embedder: Embedder, *, without: Collection[str]) -> list[Pair]:
     """Near first-person sentences of one LongMemEval user, outside the conversations in which a fact changes."""
     updates = {
         one for asked in history["questions"] if asked["kind"] == "knowledge-update" for one in asked["evidence"]
@@ -103,7 +101,7 @@ def neighbours(
     vectors = _vectors(said, embedder)
     cosines = np.triu(vectors @ vectors.T, k=1)
     near = np.argwhere((cosines > NEIGHBOURS_BETWEEN[0]) & (cosines < NEIGHBOURS_BETWEEN[1])).tolist()
-    return [Pair(said[old], said[new], Link.STANDS_BESIDE) for old, new in chance.sample(near, min(count, len(near)))]
+    return [Pair(said[old], said[new], Link.STANDS_BESIDE) for old, new in near]
 
 
 def _is_a_statement(sentence: str) -> bool:

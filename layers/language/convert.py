@@ -14,12 +14,13 @@ import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
 
-from layers.language import lexicon, manifest
+from layers.language import deberta, lexicon, manifest
 from layers.language.catalog import DOWNLOAD_FAILED
 from layers.language.manifest import Purpose
 from layers.language.network import Network
 from layers.language.quantizing import quantize
 from layers.language.runtime import Vector, model_inputs, on_onnx
+from layers.language.statements import judge
 from layers.language.tokens import Encoded, GeneralTokenizer, SentencePieceTokenizer, Tokenizer
 
 PROBES = [
@@ -47,6 +48,9 @@ def convert(network: Network, folder: Path) -> None:
 
 def _save_tokenizer(network: Network, folder: Path, max_tokens: int) -> Tokenizer:
     """Keep the SentencePiece file if the model has one that gives the same ids, and else the general one."""
+    if network.purpose is Purpose.JUDGE:
+        (folder / manifest.SENTENCEPIECE).write_bytes(vocabulary := deberta.vocabulary())
+        return judge.Tokenizer(vocabulary)
     network.tokenizer.backend_tokenizer.save(str(folder / manifest.TOKENIZER))
     general = GeneralTokenizer(folder / manifest.TOKENIZER, max_tokens)
     if source := _sentencepiece_file(network.name):
@@ -85,12 +89,14 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
         raise ValueError("its results differ from the original's")
     small = graph.with_name("int8.onnx")
     try:
-        quantize(graph, small, _typical(tokenizer, network.purpose))
+        quantize(graph, small, _typical(tokenizer, network.purpose), by_token=network.purpose is Purpose.JUDGE)
         if _agrees(small, samples, expected):
             small.replace(graph)
+            return
     except Exception as error:  # noqa: BLE001 - the graph works as it is
         print(f"{network.name} cannot be put into 8 bits ({error}). Using 32, which is slower.", file=sys.stderr)
     small.unlink(missing_ok=True)
+    graph.with_name(manifest.TABLE).unlink(missing_ok=True)
 
 
 def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
+TABLE = "vocabulary.bin"
 ORIGINAL = "original"
 TOKENIZER = "tokenizer.json"
 SENTENCEPIECE = "sentencepiece.model"
@@ -27,7 +28,7 @@ class Purpose(StrEnum):
 # The reader and the judge are our own adapters, which training/ makes, on these public models.
 BASES = {
     Purpose.READER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    Purpose.JUDGE: "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+    Purpose.JUDGE: "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
 }
 
 

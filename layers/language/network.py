@@ -9,12 +9,11 @@ import numpy as np
 import torch
 from peft import PeftModel
 from sentence_transformers import CrossEncoder, SentenceTransformer
-from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from layers.language import manifest
-from layers.language.manifest import Manifest, Purpose
+from layers.language import deberta, manifest
+from layers.language.manifest import BASES, Manifest, Purpose
 from layers.language.runtime import Run, Vector, model_inputs
-from layers.language.statements.judge import Odds
 from layers.language.statements.tags import HEADS
 from layers.language.tokens import Encoded
 
@@ -27,7 +26,7 @@ class Network(torch.nn.Module):
     def __init__(self, name: str, purpose: Purpose) -> None:
         super().__init__()
         self.name, self.purpose = name, purpose
-        self.original: Any = _adapted(name, purpose, purpose.adapter) if purpose.adapter else _published(name, purpose)
+        self.original: Any = _adapted(purpose, purpose.adapter) if purpose.adapter else _published(name, purpose)
         self.tokenizer: Any = AutoTokenizer.from_pretrained(name) if purpose.adapter else self.original.tokenizer
         self.eval()
 
@@ -50,7 +49,7 @@ class Network(torch.nn.Module):
     def describe(self) -> Manifest:
         weights = hashlib.sha256()
         for parameter in self.parameters():
-            weights.update(parameter.detach().float().contiguous().numpy().tobytes())
+            weights.update(parameter.detach().contiguous().numpy().data)
         prompts = getattr(self.original, "prompts", None) or {}
         sample = self.tokenizer("sample")["input_ids"]
         return Manifest(
@@ -70,15 +69,21 @@ def _published(name: str, purpose: Purpose) -> torch.nn.Module:
     return loader(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
 
 
-def _adapted(name: str, purpose: Purpose, adapter: Path) -> torch.nn.Module:
+def _adapted(purpose: Purpose, adapter: Path) -> torch.nn.Module:
     """The public model with our adapter merged into its weights, and our head."""
-    loader, outputs = (
-        (AutoModelForTokenClassification, sum(HEADS.values()))
-        if purpose is Purpose.READER
-        else (AutoModelForSequenceClassification, len(Odds._fields))
-    )
-    base = loader.from_pretrained(name, num_labels=outputs, ignore_mismatched_sizes=True, attn_implementation="eager")
-    return cast(torch.nn.Module, PeftModel.from_pretrained(base.float(), adapter).merge_and_unload().float())
+    base = base_of(purpose, attn_implementation="eager")
+    merged = PeftModel.from_pretrained(base, adapter).merge_and_unload().float()
+    if purpose is Purpose.JUDGE:
+        deberta.lighten(merged)
+    return cast(torch.nn.Module, merged)
+
+
+def base_of(purpose: Purpose, **settings: Any) -> Any:
+    """The public model that one of our adapters sits on, with a head that is yet to be trained."""
+    if purpose is Purpose.JUDGE:
+        return deberta.load(**settings)
+    outputs = sum(HEADS.values())
+    return AutoModelForTokenClassification.from_pretrained(BASES[purpose], num_labels=outputs, **settings).float()
 
 
 def on_torch(folder: Path) -> Run:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
+from layers.language.manifest import TABLE
 from layers.language.runtime import Vector, model_inputs
 from layers.language.tokens import Encoded
 
@@ -22,6 +23,10 @@ from layers.language.tokens import Encoded
 SMOOTHING = 0.6
 # Processors without VNNI add two products in 16 bits, which a weight of 8 bits could overflow.
 LARGEST_WEIGHT = 63
+# Where zero lies in a byte that is scaled by its token's peak. An activation has little below it.
+TOKEN_ZERO = 64
+# The bytes from which a table gets a file of its own. That is mapped, so only the rows in use take memory.
+MAPPED_FROM = 2**25
 _CONTRIB = "com.microsoft"
 
 
@@ -42,22 +47,28 @@ class _Range:
         return cls(divisors.astype(np.float32), step, round(-low / step))
 
 
-def quantize(source: Path, target: Path, samples: Sequence[Encoded]) -> None:
-    """`samples` are the kind of text that the model will read."""
+def quantize(source: Path, target: Path, samples: Sequence[Encoded], *, by_token: bool = False) -> None:
+    """`samples` are the kind of text that the model will read.
+
+    `by_token` scales the wide activation of each feed-forward layer by each token's own peak. DeBERTa's is too sparse
+    for samples to foretell.
+    """
     # Gather is the vocabulary, which is most of a multilingual model.
     quantize_dynamic(source, target, op_types_to_quantize=["Gather"], weight_type=QuantType.QInt8)
     model = onnx.load(target)
     matrices = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) == 2}
     products = [node for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in matrices]
     ranges = _ranges(model, list(dict.fromkeys(node.input[0] for node in products)), samples)
-    _Rewriter(model.graph, ranges).replace(products)
+    _Rewriter(model.graph, ranges, by_token=by_token).replace(products)
     for node in model.graph.node:
         if node.op_type == "Gelu":  # by tanh it takes half the time, and errs less than the rounding after it
             del node.attribute[:]
             node.attribute.append(helper.make_attribute("approximate", "tanh"))
     if all(entry.domain != _CONTRIB for entry in model.opset_import):
         model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
-    onnx.save(model, target)
+    onnx.save(model, target, save_as_external_data=True, location=TABLE, size_threshold=MAPPED_FROM)
+    if (table := target.with_name(TABLE)).exists():  # onnx lets only its owner read it
+        table.chmod(target.stat().st_mode)
 
 
 def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Encoded]) -> dict[str, _Range]:
@@ -76,8 +87,8 @@ def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Encoded]
 
 
 class _Rewriter:
-    def __init__(self, graph: onnx.GraphProto, ranges: dict[str, _Range]) -> None:
-        self._graph, self._ranges = graph, ranges
+    def __init__(self, graph: onnx.GraphProto, ranges: dict[str, _Range], *, by_token: bool) -> None:
+        self._graph, self._ranges, self._by_token = graph, ranges, by_token
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         self._readers = defaultdict(list)
         for node in graph.node:
@@ -88,6 +99,10 @@ class _Rewriter:
         instead: dict[str, list[NodeProto]] = {}
         waiting = set(self._ranges)
         for node in products:
+            inputs, outputs = self._constants[node.input[1]].dims
+            if self._by_token and inputs > outputs:
+                instead[node.output[0]] = self._scaled_by_token(node)
+                continue
             first = self._to_bytes(node.input[0]) if node.input[0] in waiting else []
             waiting.discard(node.input[0])
             product = self._product(node)
@@ -110,14 +125,31 @@ class _Rewriter:
             helper.make_node("QuantizeLinear", [f"{name}.smooth", step, zero], [f"{name}.bytes"]),
         ]
 
-    def _product(self, node: NodeProto) -> NodeProto:
+    def _scaled_by_token(self, node: NodeProto) -> list[NodeProto]:
+        name, result = node.input[0], node.output[0]
+        step = self._constant(f"{name}.step", np.array(1 / (255 - TOKEN_ZERO), np.float32))
+        zero = self._constant(f"{name}.zero", np.array(TOKEN_ZERO, np.uint8))
+        last = self._constant(f"{name}.axes", np.array([-1], np.int64))
+        return [
+            helper.make_node("ReduceMax", [name, last], [f"{name}.peak"]),
+            helper.make_node("Div", [name, f"{name}.peak"], [f"{name}.unit"]),
+            helper.make_node("QuantizeLinear", [f"{name}.unit", step, zero], [f"{name}.bytes"]),
+            helper.make_node("MatMulIntegerToFloat", self._operands(node, 1), [f"{result}.unit"], domain=_CONTRIB),
+            helper.make_node("Mul", [f"{result}.unit", f"{name}.peak"], [result]),
+        ]
+
+    def _operands(self, node: NodeProto, divisors: Vector | int) -> list[str]:
         (name, matrix), result = node.input, node.output[0]
-        weights = numpy_helper.to_array(self._constants[matrix]) * self._ranges[name].divisors[:, None]
+        weights = numpy_helper.to_array(self._constants[matrix]) * divisors
         steps = np.maximum(np.abs(weights).max(axis=0), 1e-12) / LARGEST_WEIGHT
         rounded = self._constant(f"{result}.weights", np.round(weights / steps).astype(np.int8))
-        inputs = [f"{name}.bytes", rounded, f"{name}.step", self._constant(f"{result}.steps", steps), f"{name}.zero"]
+        return [f"{name}.bytes", rounded, f"{name}.step", self._constant(f"{result}.steps", steps), f"{name}.zero"]
+
+    def _product(self, node: NodeProto) -> NodeProto:
+        inputs = self._operands(node, self._ranges[node.input[0]].divisors[:, None])
+        result, width = node.output[0], self._constants[node.input[1]].dims[1]
         (after, *others) = self._readers[result] or [node]
-        biases = [one for one in after.input if one in self._constants and self._constants[one].dims == [len(steps)]]
+        biases = [one for one in after.input if one in self._constants and self._constants[one].dims == [width]]
         if after.op_type == "Add" and biases and not others:
             inputs, result = [*inputs, "", biases[0]], after.output[0]
         return helper.make_node("MatMulIntegerToFloat", inputs, [result], domain=_CONTRIB)

@@ -7,9 +7,10 @@ import numpy as np
 from layers.language.statements.attributes import topic_of
 from layers.semantic.comparison import SHAPELESS, TASTES, Fact, Rules, may_bear_on
 
-# A change often shares no word with what it ends, so it meets more cards, and less alike ones.
-MOST, MOST_FOR_A_CHANGE = 3, 8
-LEAST, LEAST_FOR_A_CHANGE = 0.35, 0.1
+# How many cards a statement meets, and from what score. A change often shares no word with what it ends.
+FOR_A_CHANGE, FOR_A_STATEMENT = (6, 0.15), (2, 0.5)
+# The same where the reader does not expect it to last.
+FOR_A_DOUBTFUL_CHANGE, FOR_A_DOUBTFUL_STATEMENT = (2, 0.3), (1, 0.8)
 # With no more cards than this, all are compared.
 FEW = 2
 # What each adds to the cosine.
@@ -24,13 +25,19 @@ def nearest(new: Fact, held: Sequence[Fact], rules: Rules) -> list[int]:
     own, *others = rules.vectors([new.text, *(held[place].text for place in places)])
     cosines = (np.stack(others) @ own).tolist()
     scores = {place: cosine + _kinship(held[place], new) for place, cosine in zip(places, cosines, strict=True)}
-    most, least = (MOST_FOR_A_CHANGE, LEAST_FOR_A_CHANGE) if new.marker else (MOST, LEAST)
+    most, least = _reach(new)
     ranked = sorted(places, key=scores.__getitem__, reverse=True)
     return [
         place
         for rank, place in enumerate(ranked)
         if (rank < most and scores[place] >= least) or _must_meet(held[place], new, rules)
     ]
+
+
+def _reach(new: Fact) -> tuple[int, float]:
+    if new.is_doubtful:
+        return FOR_A_DOUBTFUL_CHANGE if new.marker else FOR_A_DOUBTFUL_STATEMENT
+    return FOR_A_CHANGE if new.marker else FOR_A_STATEMENT
 
 
 def _kinship(old: Fact, new: Fact) -> float:

@@ -14,7 +14,7 @@ from layers.language.cues import has_chinese
 from layers.language.entities import find_entities
 from layers.language.restatements import is_in_the_same_words
 from layers.language.runtime import Vector
-from layers.language.statements.attributes import is_one_at_a_time, topic_of
+from layers.language.statements.attributes import is_one_at_a_time
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import numbers_in
 from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
@@ -32,7 +32,7 @@ PLACES = ("home", "hometown", "employer", "school")
 # Where the reader's tags point the same way, the judge needs only this share of the usual odds.
 SHARE_IF_TAGS_AGREE = 0.5
 # Where the tags or the words point the other way, it needs these.
-CERTAIN = 0.98
+CERTAIN = 0.95
 
 
 class Link(Enum):
@@ -92,7 +92,7 @@ class Fact:
     @property
     def is_vital(self) -> bool:
         """An allergy, a medication or a hard rule."""
-        is_a_rule = self.kind in (Kind.CONSTRAINT, Kind.RULE) and self.attribute in SHAPELESS
+        is_a_rule = self.kind in (Kind.CONSTRAINT, Kind.RULE) and self.attribute in ("", "does")
         return is_a_rule or (self.attribute in ("allergy", "medication") and self.stance > 0)
 
 
@@ -113,20 +113,25 @@ def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
         if one is None
     ]
     odds = iter(rules.judge(asked) if asked else [])
-    return [one or _by_odds(*pair, next(odds), rules) for pair, one in zip(pairs, known, strict=True)]
+    return [
+        one or Verdict(_by_odds(*pair, (its := next(odds)), rules.thresholds), its)
+        for pair, one in zip(pairs, known, strict=True)
+    ]
 
 
-def adds_a_detail(new: Fact, kept: Fact) -> bool:
-    """Whether a number or a name would be lost if the one card stood for both."""
+def adds_a_detail(new: Fact, kept: Fact, odds: Odds | None = None) -> bool:
+    """Whether a number or a name would be lost if the one card stood for both. A sure judge may know a synonym."""
     if not numbers_in(new.text) <= numbers_in(kept.text):
         return True
+    if odds and odds.repeats >= CERTAIN:
+        return False
     names = find_entities(new.text) if has_chinese(new.text) == has_chinese(kept.text) else []
     return any(kept.words.isdisjoint(terms(name)) for name in names)
 
 
 def differ_in_small_words(one: Fact, other: Fact) -> bool:
-    """Whether one has all the other's terms and is worded otherwise, as "before work" and "after work" are."""
-    is_within = one.words <= other.words or other.words <= one.words
+    """Whether one has the other's terms or letters and is worded otherwise, as "before work" and "after work" are."""
+    is_within = one.words <= other.words or other.words <= one.words or sorted(one.letters) == sorted(other.letters)
     return is_within and one.letters != other.letters and not is_in_the_same_words(one.text, other.text)
 
 
@@ -172,33 +177,32 @@ def _as_rivals(later: Fact, rules: Rules) -> Link | None:
     return Link.REPLACES if later.tells_a_change else Link.CLASH
 
 
-def _by_odds(earlier: Fact, later: Fact, odds: Odds, rules: Rules) -> Verdict:
-    limits, against = rules.thresholds, odds.replaces + odds.conflicts
+def _by_odds(earlier: Fact, later: Fact, odds: Odds, limits: Cards) -> Link | None:
+    """The reader is a second witness. With its tags the judge needs lower odds, and without them higher."""
     if odds.repeats >= limits.merge_at:
-        return Verdict(_as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN), odds)
-    if _ends_something_else(earlier, later):
-        return Verdict(None, odds)
+        return _as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN)
+    if _ends_something_else(earlier, later) or (later.is_doubtful and not later.tells_a_change):
+        return None
+    against = odds.replaces + odds.conflicts
     is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
-    needs_more = earlier.is_vital or is_slight
-    sure = max(limits.end_vital_at, limits.replace_at) if needs_more else limits.replace_at
-    if _compete(earlier, later) and against >= limits.replace_at * (1 if needs_more else SHARE_IF_TAGS_AGREE):
-        is_a_change = later.tells_a_change or odds.replaces >= max(sure, CERTAIN)
-        return Verdict(Link.REPLACES if is_a_change else Link.CLASH, odds)
-    if _are_of_other_matters(earlier, later) and odds.replaces < CERTAIN:
-        return Verdict(None, odds)
-    if odds.replaces >= sure:
-        return Verdict(Link.REPLACES, odds)
-    if against >= sure:
-        return Verdict(Link.CLASH, odds)
-    return Verdict(Link.UNSURE if against >= limits.dispute_at else None, odds)
+    needs_more, most = earlier.is_vital or is_slight, max(limits.end_vital_at, limits.replace_at)
+    if _compete(earlier, later) and against >= (most if needs_more else limits.replace_at * SHARE_IF_TAGS_AGREE):
+        return Link.REPLACES if later.tells_a_change or odds.replaces >= most else Link.CLASH
+    if odds.replaces >= (most if needs_more or not later.tells_a_change else limits.replace_at):
+        return Link.REPLACES
+    if odds.conflicts >= most and not is_slight:
+        return Link.CLASH
+    if later.tells_a_change or earlier.kind == later.kind == Kind.INSTRUCTION:
+        return Link.UNSURE if against >= limits.dispute_at else None
+    return Link.UNSURE if odds.conflicts >= max(limits.dispute_at, limits.replace_at) or against >= most else None
 
 
 def _as_a_repeat(earlier: Fact, later: Fact, *, is_certain: bool) -> Link | None:
     first, second = figures(earlier.text).keys(), figures(later.text).keys()
     if (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text):
         return Link.UNSURE
-    if earlier.key == later.key and earlier.denies != later.denies:
-        return Link.REPLACES if later.tells_a_change and not earlier.is_vital else Link.UNSURE
+    if earlier.key == later.key and earlier.stance != later.stance and earlier.kind != Kind.INSTRUCTION:
+        return Link.UNSURE
     if earlier.attribute != later.attribute and {earlier.attribute, later.attribute} <= set(PLACES):
         return None
     is_plain = earlier.entity == later.entity and not differ_in_small_words(earlier, later)
@@ -208,17 +212,11 @@ def _as_a_repeat(earlier: Fact, later: Fact, *, is_certain: bool) -> Link | None
 def _ends_something_else(earlier: Fact, later: Fact) -> bool:
     """An order to the assistant ends no fact of a life, and being laid off from Uber no job at Stripe."""
     if later.kind == Kind.INSTRUCTION:
-        return earlier.kind in (Kind.PROFILE, Kind.RELATION, Kind.PLAN) and earlier.attribute != "name"
+        return earlier.kind in (Kind.PROFILE, Kind.RELATION) and earlier.attribute != "name"
     if later.stance > 0 or earlier.attribute != later.attribute or not is_one_at_a_time(later.attribute):
         return False
     are_names = all(fact.value in find_entities(fact.text) for fact in (earlier, later))
     return are_names and later.key.isdisjoint(earlier.words)
-
-
-def _are_of_other_matters(earlier: Fact, later: Fact) -> bool:
-    """Whether the reader's tags put them in different topics, as a home and a test runner are."""
-    topics = [topic_of(fact.attribute) for fact in (earlier, later)]
-    return all(topics) and topics[0] != topics[1]
 
 
 def _compete(earlier: Fact, later: Fact) -> bool:

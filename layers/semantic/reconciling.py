@@ -47,9 +47,9 @@ def reconcile(new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules) 
     near = [in_force[place] for place in nearest(new, [one.fact for one in in_force], rules)]
     found = verdicts([(one.fact, new) if one.last_said_at <= at else (new, one.fact) for one in near], rules)
     links = [(one, verdict.link) for one, verdict in zip(near, found, strict=True)]
-    same = next((one for one, link in links if link is Link.SAME and _stands_for(one, new, at)), None)
-    plan: Plan[Key] = Plan(confirms=same.card if same else None)
-    plan.odds = {one.card: verdict.odds for one, verdict in zip(near, found, strict=True)}
+    odds = {one.card: verdict.odds for one, verdict in zip(near, found, strict=True)}
+    same = next((one for one, link in links if link is Link.SAME and _stands_for(one, new, at, odds[one.card])), None)
+    plan: Plan[Key] = Plan(confirms=same.card if same else None, odds=odds)
     if same and (same.ended_at or not (same.disputed or new.marker)):
         return plan
     for one, link in links:
@@ -61,8 +61,8 @@ def reconcile(new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules) 
     return plan
 
 
-def _stands_for(one: Held[Key], new: Fact, at: datetime) -> bool:
-    return (one.ended_at is None or at < one.ended_at) and not adds_a_detail(new, one.fact)
+def _stands_for(one: Held[Key], new: Fact, at: datetime, odds: Odds | None) -> bool:
+    return (one.ended_at is None or at < one.ended_at) and not adds_a_detail(new, one.fact, odds)
 
 
 def _means_one_of_several(plan: Plan[Key], near: Sequence[Held[Key]]) -> bool:

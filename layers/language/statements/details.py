@@ -14,7 +14,7 @@ _NUMERALS: dict[str, int] = {
     for number, words in enumerate(lexicon.table(FILE)["numerals"]["words"], start=1)
     for word in words.split()
 }
-_NUMERAL = re.compile(r"\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")
+_NUMERAL = re.compile(r"(?<!ty-)\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")
 # What a bare number may stand for, the likeliest first.
 _NUMERIC = ("time", "number", "amount", "day")
 

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from layers.language.runtime import Runtime, softmax
-from layers.language.tokens import Encoded, Tokenizer, load_tokenizer
+from sentencepiece import SentencePieceProcessor
 
-MOST_TOKENS = 96
+from layers.language.manifest import SENTENCEPIECE
+from layers.language.runtime import Runtime, softmax
+from layers.language.tokens import Encoded
+
+MOST_TOKENS = 80
 
 
 class Odds(NamedTuple):
@@ -19,16 +22,31 @@ class Odds(NamedTuple):
     stands_beside: float
 
 
-def encode(tokenizer: Tokenizer, old: str, new: str) -> Encoded:
-    """Without their last stops, or the model would learn that tidy sentences are seldom changes."""
-    return tokenizer.encode(*(text.rstrip(".。 ").replace("’", "'") for text in (old, new)))
+class Tokenizer:
+    START, END = 1, 2
+
+    def __init__(self, vocabulary: bytes) -> None:
+        self._pieces = SentencePieceProcessor(model_proto=vocabulary)
+
+    def count(self, text: str) -> int:
+        return len(self._ids(text))
+
+    def encode(self, text: str, second: str | None = None) -> Encoded:
+        """The old statement and the new. The old one has at most half of the room."""
+        old = self._ids(text)[: MOST_TOKENS // 2 - 2]
+        ids = [*[self.START, *old, self.END, *self._ids(second or "")][: MOST_TOKENS - 1], self.END]
+        return Encoded(ids, [0] * len(ids))
+
+    def _ids(self, text: str) -> list[int]:
+        """Without its last stop, or the model would learn that tidy sentences are seldom changes."""
+        return list(self._pieces.encode(text.rstrip(".。 ").replace("’", "'")))
 
 
 class Judge:
     def __init__(self, folder: Path, threads: int) -> None:
-        self._tokenizer = load_tokenizer(folder, MOST_TOKENS)
+        self._tokenizer = Tokenizer((folder / SENTENCEPIECE).read_bytes())
         self._runtime = Runtime(folder, threads)
 
     def odds(self, pairs: Iterable[tuple[str, str]]) -> list[Odds]:
-        coming = self._runtime.start([encode(self._tokenizer, old, new) for old, new in pairs])
+        coming = self._runtime.start([self._tokenizer.encode(old, new) for old, new in pairs])
         return [Odds(*softmax(logits()).tolist()) for logits in coming]

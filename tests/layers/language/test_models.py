@@ -63,6 +63,14 @@ def test_the_reranker_prefers_the_answer():
     assert answer > other
 
 
+def test_the_judges_odds_do_not_depend_on_the_pairs_in_its_batch():
+    news = ["We moved to Oslo.", "My home is in Leeds.", "我喜欢吃无花果，也喜欢在周末去海边散步。", "far " * 200]
+    together = inference.judge().odds(("I live in Leeds.", new) for new in news)
+    alone = [inference.judge().odds([("I live in Leeds.", new)])[0] for new in news]
+    assert np.allclose(together, alone, atol=0.03)
+    assert [max(odds._fields, key=odds._asdict().get) for odds in alone[:3]] == ["replaces", "repeats", "stands_beside"]
+
+
 @pytest.mark.filterwarnings("ignore")  # as the converter's own process does
 def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_embedder, tmp_path, monkeypatch):
     from layers.language import convert

@@ -1,0 +1,39 @@
+"""What the judge's odds lead to, by what the reader saw. The odds are given, so no model runs."""
+
+from dataclasses import replace
+
+import pytest
+
+from layers.core.policy import Cards
+from layers.language.statements.judge import Odds
+from layers.semantic.comparison import Fact, Link, Rules, verdicts
+
+OLD = Fact("I row on Sundays", "ada", "user", "profile", "does", "row", 1, "", "")
+NEW = replace(OLD, text="Sundays are for the allotment", value="allotment")
+ALLERGY = replace(OLD, text="I react to kiwi", kind="constraint", attribute="allergy", value="kiwi")
+
+
+def link(old, new, replaces=0.0, conflicts=0.0):
+    odds = Odds(replaces, conflicts, 0, 1 - replaces - conflicts)
+    return verdicts([(old, new)], Rules(lambda pairs: [odds], None, {}, Cards()))[0].link
+
+
+@pytest.mark.parametrize(
+    ("old", "seen", "odds", "expected"),
+    [
+        (OLD, {"marker": "change"}, {"replaces": 0.75}, Link.REPLACES),
+        (OLD, {"marker": "change"}, {"replaces": 0.6}, Link.UNSURE),
+        (OLD, {"marker": "change"}, {"replaces": 0.5}, None),
+        (ALLERGY, {"marker": "change"}, {"replaces": 0.85}, Link.UNSURE),
+        (ALLERGY, {"marker": "change"}, {"replaces": 0.95}, Link.REPLACES),
+        (OLD, {}, {"replaces": 0.85}, None),
+        (OLD, {}, {"replaces": 0.95}, Link.REPLACES),
+        (OLD, {}, {"conflicts": 0.6}, None),
+        (OLD, {}, {"conflicts": 0.75}, Link.UNSURE),
+        (OLD, {}, {"conflicts": 0.95}, Link.CLASH),
+        (OLD, {"is_doubtful": True}, {"replaces": 0.99}, None),
+        (OLD, {"is_doubtful": True, "marker": "change"}, {"replaces": 0.95}, Link.REPLACES),
+    ],
+)
+def test_the_judge_needs_higher_odds_where_the_reader_sees_no_change_or_more_is_at_stake(old, seen, odds, expected):
+    assert link(old, replace(NEW, **seen), **odds) is expected
