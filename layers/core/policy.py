@@ -96,7 +96,7 @@ class Cards(Section):
     replace_at: Share = 0.7
     """How sure the judge must be that a new statement replaces an old one."""
     end_vital_at: Share = 0.9
-    """The same for an allergy, a medication or a hard rule."""
+    """The same for an allergy, a medication or a hard rule, or where the reader sees no change."""
     dispute_at: Share = 0.55
     """From these odds that two statements cannot both hold, they are disputed."""
     merge_at: Share = 0.7

@@ -14,7 +14,7 @@ from layers.language.cues import has_chinese
 from layers.language.entities import find_entities
 from layers.language.restatements import is_in_the_same_words
 from layers.language.runtime import Vector
-from layers.language.statements.attributes import is_one_at_a_time
+from layers.language.statements.attributes import is_one_at_a_time, topic_of
 from layers.language.statements.claim import Marker
 from layers.language.statements.details import numbers_in
 from layers.language.statements.figures import differ_in_sign_or_currency, figures, unpunctuated
@@ -188,6 +188,8 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, limits: Cards) -> Link | No
     needs_more, most = earlier.is_vital or is_slight, max(limits.end_vital_at, limits.replace_at)
     if _compete(earlier, later) and against >= (most if needs_more else limits.replace_at * SHARE_IF_TAGS_AGREE):
         return Link.REPLACES if later.tells_a_change or odds.replaces >= most else Link.CLASH
+    if _are_of_other_matters(earlier, later) and against < CERTAIN:
+        return None
     if odds.replaces >= (most if needs_more or not later.tells_a_change else limits.replace_at):
         return Link.REPLACES
     if odds.conflicts >= most and not is_slight:
@@ -217,6 +219,12 @@ def _ends_something_else(earlier: Fact, later: Fact) -> bool:
         return False
     are_names = all(fact.value in find_entities(fact.text) for fact in (earlier, later))
     return are_names and later.key.isdisjoint(earlier.words)
+
+
+def _are_of_other_matters(earlier: Fact, later: Fact) -> bool:
+    """Whether the reader's tags put them in different topics, as a home and a test runner are."""
+    topics = [topic_of(fact.attribute) for fact in (earlier, later)]
+    return all(topics) and topics[0] != topics[1]
 
 
 def _compete(earlier: Fact, later: Fact) -> bool:

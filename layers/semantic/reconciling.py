@@ -9,7 +9,7 @@ from layers.language.statements.attributes import is_fixed
 from layers.language.statements.claim import DETAILS, Marker
 from layers.language.statements.judge import Odds
 from layers.semantic.candidates import nearest
-from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, verdicts
+from layers.semantic.comparison import CERTAIN, SHAPELESS, Fact, Link, Rules, adds_a_detail, verdicts
 from layers.semantic.models import Card
 
 Key = TypeVar("Key")
@@ -52,13 +52,23 @@ def reconcile(new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules) 
     plan: Plan[Key] = Plan(confirms=same.card if same else None, odds=odds)
     if same and (same.ended_at or not (same.disputed or new.marker)):
         return plan
-    for one, link in links:
+    for one, link in _without_bystanders(new, links, odds):
         if link and link is not Link.SAME and (not one.same_message or new.marker == Marker.CORRECTION):
             _settle(plan, new, at, one, link, rules)
     if _means_one_of_several(plan, near):
         plan.disputes += [card for card, _ in plan.replaces]
         plan.replaces = []
     return plan
+
+
+def _without_bystanders(
+    new: Fact, links: list[tuple[Held[Key], Link | None]], odds: dict[Key, Odds | None]
+) -> list[tuple[Held[Key], Link | None]]:
+    """A change is mostly about one thing. Beside the card that it fits best, it takes a sure judge to touch another."""
+    against = {card: 1 - one.stands_beside - one.repeats if one else 1 for card, one in odds.items()}
+    least = min(CERTAIN, max((against[one.card] for one, link in links if link is Link.REPLACES), default=0))
+    named = new.attribute if new.attribute not in SHAPELESS else None
+    return [(one, link) for one, link in links if against[one.card] >= least or one.fact.attribute == named]
 
 
 def _stands_for(one: Held[Key], new: Fact, at: datetime, odds: Odds | None) -> bool:

@@ -14,7 +14,9 @@ _NUMERALS: dict[str, int] = {
     for number, words in enumerate(lexicon.table(FILE)["numerals"]["words"], start=1)
     for word in words.split()
 }
-_NUMERAL = re.compile(r"(?<!ty-)\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")
+_NUMERAL = re.compile(r"\b[a-z]+\b|(?<![十百千万])[一-龥](?![十百千万])")
+_TENS: list[str] = lexicon.table(FILE)["numerals"]["tens"]
+_COMPOUND = re.compile(rf"\b({'|'.join(_TENS)})(?:[- ]({'|'.join(w for w, n in _NUMERALS.items() if n < 10)}))?\b")
 # What a bare number may stand for, the likeliest first.
 _NUMERIC = ("time", "number", "amount", "day")
 
@@ -31,7 +33,8 @@ def find_details(text: str) -> dict[str, Span]:
 
 def numbers_in(text: str) -> set[str]:
     """In digits, however they are spelled. "One" is left out, since it is as often an article."""
-    spelled = _NUMERAL.sub(lambda word: f" {_NUMERALS[word[0]]} " if word[0] in _NUMERALS else word[0], fold(text))
+    words = _COMPOUND.sub(lambda one: str(20 + 10 * _TENS.index(one[1]) + _NUMERALS.get(one[2], 0)), fold(text))
+    spelled = _NUMERAL.sub(lambda word: f" {_NUMERALS[word[0]]} " if word[0] in _NUMERALS else word[0], words)
     return set(figures(spelled)) - {"1"}
 
 

@@ -10,11 +10,11 @@ from layers.language.sentences import Span, sentence_spans, trimmed
 from layers.language.statements.kinds import Kind
 from layers.language.statements.tags import Tagged
 
-EDGES = " \n,;:，；：、-–—"
+EDGES = " \n,;:，；：、–—"
 # How far an edge may move. In a question, the rest of the clause is mostly what is asked.
 REACH, REACH_IN_CHINESE, REACH_IN_A_QUESTION = 120, 14, 16
 
-_BREAK = r"[;:](?!\d)|[，；：\n]| [-–—] |[–—]|(?<=\]) "
+_BREAK = r"[;:](?!\d)|[，；：\n]| [-–—] |[–—](?!\d)|(?<=\]) "
 _COMMA = r",(?!\d)"
 _AND = r"(?:and|but|so|because|although|though|which|since)\b"
 _I, _MY = r"(?:i|im|ive|we)\b", r"(?:my|our)\b"
@@ -26,7 +26,10 @@ _CLAUSE_ENDS = re.compile(rf"(?i){_BREAK}|{_COMMA} ?(?:{_SUBJECT}|(?!and){_AND})
 _MAY_END_BEFORE = re.compile(rf"(?i),? (?:{_AND}|{_SUBJECT})")
 _OPENS_WITH_I = re.compile(rf"(?i)(?:{_AND} )?{_I}")
 _OPENS_WITH_MY = re.compile(rf"(?i){_MY}")
-_DANGLING = re.compile(rf"(?i)^(?:and|but|so) |,? {_AND}$")
+# "It isn't true that I ski" must not become "I ski".
+_GOVERNS = re.compile(rf"(?i)\b{_I}|\bn(?:ot|ever)\b|n[’']t\b|\b(?:that|if|whether) \Z")
+# "So Young" is a name, and "O-" a blood group.
+_DANGLING = re.compile(rf"^(?:(?:and|but|so) |(?:And|But|So) (?=I\b|[a-z])|[-–—] )|,? {_AND}$| [-–—]$")
 _STOPS = re.compile(r"[.!。！…]*")
 
 
@@ -59,7 +62,9 @@ def own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
     clause = Span(first, last).of(text)
     reach = REACH_IN_CHINESE if has_chinese(text) else REACH_IN_A_QUESTION if _asks(clause) else REACH
     reach = 0 if clause.endswith("?") else reach
-    start = first if span.start - first <= reach and not _may_begin(text, tagged) else span.start
+    lead_in = Span(first, span.start).of(text)
+    is_needed = not _may_begin(text, tagged) or (_GOVERNS.search(lead_in) and not _after_a_joint(text, span.start))
+    start = first if is_needed and len(lead_in) <= reach else span.start
     end = last if last - span.end <= reach else span.end
     stops = _STOPS.match(text, end)
     words = trimmed(text, start, stops.end() if stops else end).of(text).strip(EDGES)
@@ -71,17 +76,21 @@ def _may_begin(text: str, tagged: Tagged) -> bool:
     start = tagged.span.start
     if _OPENS_WITH_I.match(text, start) or (tagged.kind == Kind.RELATION and _OPENS_WITH_MY.match(text, start)):
         return True
+    return _after_a_joint(text, start)
+
+
+def _after_a_joint(text: str, start: int) -> bool:
     return bool(_AFTER_A_JOINT.search(text[max(start - 16, 0) : start]) or _JOINT.match(text, max(start - 1, 0)))
 
 
 def _end_of_clause(text: str, tagged: Tagged, latest: int) -> int:
-    """A list runs on past its commas. An order does not, since what follows may be for this reply alone."""
+    """A list runs on past its commas."""
     end = tagged.span.end
     if _MAY_END_BEFORE.match(text, end) and tagged.part("value"):
         return end
-    for joint in _JOINT.finditer(text, end, latest):
+    for joint in _JOINT.finditer(text, end, min(latest, end + REACH)):
         rest = text[joint.end() : latest].strip()
-        if _CLAUSE_ENDS.match(text, joint.start()) or tagged.kind == Kind.INSTRUCTION or _asks(rest):
+        if _CLAUSE_ENDS.match(text, joint.start()) or _asks(rest):
             return joint.start()
     return latest
 

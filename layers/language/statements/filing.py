@@ -37,7 +37,7 @@ def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned
         sentence = sentence_of(text, one)
         said = _with_lead_in(text, sentence) if claim.marker else sentence.of(text) if len(tagged) == 1 else words
         said = words if len(said) > (LONGEST_SAID if claim.marker else len(words) / MOST_OF_IT) else said
-        words = words[:1].upper() + words[1:] if words.split()[0].islower() else words
+        words = words[:1].upper() + words[1:] if words.partition(" ")[0].islower() else words
         if "them" in one.flags:
             claim = replace(claim, about=(*last_mentioned, *claim.about))
         if "them" in one.flags and last_mentioned != SOMEONE:

@@ -24,7 +24,12 @@ def cards_of(marked):
         ("[I keep «bees»], which flowers should go in first?", "I keep bees"),
         ("Which flowers would suit a garden in which [I keep «bees»] through the long wet winters?", "I keep bees"),
         ("Write a toast for ⟦relation sibling|my brother «Anil»⟧.", "my brother Anil."),
-        ("⟦instruction other|Always answer in «French»⟧, starting with this list", "Always answer in French"),
+        ("[Never use «emojis»], except in Slack.", None),
+        ("It isn't true that [I have «a boat»].", None),
+        ("I used to believe [I hate «olives»].", None),
+        ("[So Young is «my wife»].", None),
+        ("[My blood group is «O-»]", None),
+        ("I work 9–5 [at «Acme»].", None),
         ("天气不错，[我养了«两只猫»]呢，你呢", "我养了两只猫呢"),
     ],
 )

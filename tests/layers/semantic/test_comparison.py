@@ -1,12 +1,14 @@
 """What the judge's odds lead to, by what the reader saw. The odds are given, so no model runs."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from layers.core.policy import Cards
 from layers.language.statements.judge import Odds
 from layers.semantic.comparison import Fact, Link, Rules, verdicts
+from layers.semantic.reconciling import Held, reconcile
 
 OLD = Fact("I row on Sundays", "ada", "user", "profile", "does", "row", 1, "", "")
 NEW = replace(OLD, text="Sundays are for the allotment", value="allotment")
@@ -37,3 +39,12 @@ def link(old, new, replaces=0.0, conflicts=0.0):
 )
 def test_the_judge_needs_higher_odds_where_the_reader_sees_no_change_or_more_is_at_stake(old, seen, odds, expected):
     assert link(old, replace(NEW, **seen), **odds) is expected
+
+
+@pytest.mark.parametrize(("others", "ended"), [(0.8, ["row"]), (0.97, ["row", "swim"])])
+def test_a_change_ends_a_second_card_only_if_the_judge_is_sure(others, ended):
+    swim, now = replace(OLD, text="I swim at the lido", value="swim"), datetime.now(UTC)
+    odds = {OLD.text: Odds(0.98, 0, 0, 0.02), swim.text: Odds(others, 0, 0, 1 - others)}
+    rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, Cards())
+    plan = reconcile(replace(NEW, marker="change"), now, [Held(one.value, one, now) for one in (OLD, swim)], rules)
+    assert ([card for card, _ in plan.replaces], plan.disputes) == (ended, [])
