@@ -11,9 +11,11 @@ from layers.core.models import Memory
 from layers.language.domains import statement_domains
 from layers.language.entities import find_entities
 from layers.language.noise import strip_markup
+from layers.language.questions import only_orders
 from layers.language.salience import confidence
 from layers.language.sentences import Span, sentences
 from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent
+from layers.language.statements.filing import OPENS_WITH_I
 from layers.language.statements.kinds import Act
 from layers.language.statements.subjects import person_in, role_in
 from layers.language.statements.voice import Voice, voice_of
@@ -118,9 +120,15 @@ def _input(turn: Turn, voice_in: Callable[[str], Voice], role_play: str) -> tupl
     if start > 0:
         before = voice_in(whole).text[: min(start, OPENING)].strip()
     else:
-        is_short = len(text) <= SHORT_TURN or role_play
-        before = turn.asked or ("".join(sentences(turn.follows)[-1:])[-OPENING:] if is_short else "")
+        last = "".join(sentences(turn.follows)[-1:])
+        before = turn.asked or (last[-OPENING:] if role_play or _leans_on(text, last) else "")
     return text, voice, "\n".join(filter(None, [role_play, before]))
+
+
+def _leans_on(text: str, last: str) -> bool:
+    """A turn with a subject of its own would only be coloured by the sentence before, unless that sets a task."""
+    sets_a_task = only_orders(last) or last.endswith((":", "："))
+    return len(text) <= SHORT_TURN and (sets_a_task or not OPENS_WITH_I.match(text))
 
 
 def _last_mentioned(read: list[tuple[Turn, Reading]], turn: Turn, *, follows_own: bool) -> Referent:

@@ -23,7 +23,7 @@ from tests.support.ageing import let_pass, sweep
 NEXT = "/console/forgetting/"
 FORGOTTEN, RESTORE, DRY_RUN = f"{NEXT}forgotten/", f"{NEXT}restore/", f"{NEXT}dry-run/"
 PASSING = [
-    "The drizzle has not let up since <b>lunchtime</b>.",
+    "Look at <b>that</b> drizzle outside.",
     "The queue at the bakery went round the corner.",
     "A heron was standing in the canal.",
 ]

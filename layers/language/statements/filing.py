@@ -23,14 +23,14 @@ LONGEST_AMENDMENT = 24
 # The judge is shown a change's sentence up to this length, and another claim's if the claim is this share of it.
 LONGEST_SAID, MOST_OF_IT = 160, 0.6
 _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
-_OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
+OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
 
 
 def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned: Referent) -> Iterator[Claim]:
     """`asked` is the question that the turn follows, and `last_mentioned` whom a "she" would mean."""
     for place, one in enumerate(tagged):
         words = own_words(text, one, tagged)
-        one = replace(one, flags=one.flags - {"them"}) if _OPENS_WITH_I.match(words) else one
+        one = replace(one, flags=one.flags - {"them"}) if OPENS_WITH_I.match(words) else one
         claim = filed(text, one)
         if place and claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
             words = _unsaid_subject(text, tagged[place - 1], one) + words

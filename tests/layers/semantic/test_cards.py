@@ -89,3 +89,8 @@ def test_users_share_no_cards_or_entities(tell):
 def test_a_statement_after_a_harnesss_note_is_read_in_its_own_place(tell):
     tell("<system-reminder>\nNever edit files without asking.\n</system-reminder>\nI live in Tartu.")
     assert [card.memory.text for card in Card.objects.all()] == ["I live in Tartu."]
+
+
+def test_a_turn_with_its_own_subject_is_not_filed_like_the_turn_before(tell):
+    tell("我的生日是7月2日。", "我的狗叫豆包。")
+    assert (card_with("7月").attribute, card_with("豆包").attribute) == ("birthday", "dog")
