@@ -91,7 +91,7 @@ class Threshold(Section):
 
 
 class Cards(Section):
-    least_probability: Share = 0.75
+    least_probability: Share = 0.7
     """How sure the reader must be that a sentence holds a lasting statement."""
     replace_at: Share = 0.7
     """How sure the judge must be that a new statement replaces an old one."""

@@ -233,6 +233,8 @@ def _compete(earlier: Fact, later: Fact) -> bool:
         return later.tells_a_change and earlier.context == later.context
     if (earlier.entity, earlier.attribute, earlier.context) != (later.entity, later.attribute, later.context):
         return False
+    if earlier.key == later.key and earlier.denies != later.denies:
+        return True
     if earlier.stance != later.stance:
         return earlier.key == later.key or (later.tells_a_change and is_one_at_a_time(later.attribute))
     return later.stance > 0 and is_one_at_a_time(later.attribute) and earlier.key != later.key

@@ -30,10 +30,12 @@ def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned
     """`asked` is the question that the turn follows, and `last_mentioned` whom a "she" would mean."""
     for place, one in enumerate(tagged):
         words = own_words(text, one, tagged)
-        one = replace(one, flags=one.flags - {"them"}) if OPENS_WITH_I.match(words) else one
+        unsaid = _unsaid_subject(text, tagged[place - 1], one) if place else ""
+        if OPENS_WITH_I.match(words) or (unsaid and tagged[place - 1].kind != Kind.RELATION):
+            one = replace(one, flags=one.flags - {"them"})
         claim = filed(text, one)
-        if place and claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
-            words = _unsaid_subject(text, tagged[place - 1], one) + words
+        if claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
+            words = unsaid + words
         sentence = sentence_of(text, one)
         said = _with_lead_in(text, sentence) if claim.marker else sentence.of(text) if len(tagged) == 1 else words
         said = words if len(said) > (LONGEST_SAID if claim.marker else len(words) / MOST_OF_IT) else said
@@ -92,6 +94,8 @@ def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
         return DETAILS
     if tagged.kind == Kind.INSTRUCTION:
         return "nickname" if tagged.attribute == "name" else ""
+    if tagged.kind != Kind.RELATION and tagged.attribute in PEOPLE and tagged.part("about"):  # my son is shy
+        return ""
     if tagged.kind == Kind.RELATION or tagged.attribute in PEOPLE:
         is_a_name = 0 < len(value.split()) <= LONGEST_NAME and not role_in(value) and not re.search(r"\d", value)
         role = role_in(named or words) or (tagged.attribute if tagged.attribute in PEOPLE else attributes.bare(named))

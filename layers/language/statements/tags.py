@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ TOKENS_BEFORE = 48
 AS_READ = str.maketrans("\n’", "¶'")
 # A stretch of fewer tokens is a slip of the model's, unless the sentence has no other.
 FEWEST_TOKENS = 3
+BEGINS_BETWEEN_VALUES = 0.2
 
 Tokens = Sequence[Span | None]
 """Where each token stands in the turn. None for the model's own marks, and for the turn before."""
@@ -87,6 +88,7 @@ def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Sent
     for span, places in by_sentence(text, tokens):
         odds = float(softmax(heads["lasts"][places].mean(axis=0))[1])
         stretches = _stretches(places, softmax(heads["claim"])) if odds >= least else []
+        stretches = [piece for stretch in stretches for piece in _by_value(stretch, heads)]
         tagged = _joined([_tagged(text, tokens, heads, stretch, odds) for stretch in stretches])
         goes_on = bool(tagged) and stretches[0][0] == places[0] and heads["claim"][places[0]].argmax() == INSIDE
         if goes_on and open_rule and open_rule[-1].kind == tagged[0].kind:
@@ -110,6 +112,15 @@ def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
         else:
             found.append([place])
     return [one for one in found if len(one) >= FEWEST_TOKENS] or [max(found, key=lambda one: inside[one].sum())]
+
+
+def _by_value(stretch: list[int], heads: dict[str, Vector]) -> list[list[int]]:
+    """Between two values, lower odds of a beginning are enough to make two claims."""
+    runs = groupby(stretch, key=lambda place: heads["part"][place].argmax() == 1 + PARTS.index("value"))
+    values, begins = [list(run) for is_value, run in runs if is_value], softmax(heads["claim"])[:, BEGINS]
+    likeliest = (max(range(one[-1] + 2, other[0] + 1), key=lambda at: begins[at]) for one, other in pairwise(values))
+    starts = [place for place in likeliest if begins[place] >= BEGINS_BETWEEN_VALUES]
+    return [list(range(start, end)) for start, end in pairwise([stretch[0], *starts, stretch[-1] + 1])]
 
 
 def _joined(tagged: list[Tagged]) -> list[Tagged]:
