@@ -22,8 +22,8 @@ from layers.language.traits import Trait, read_traits
 SHARE_FOR_THE_JUDGE = 0.15
 # "I think I'm allergic to celery" is too costly to miss.
 SHARE_FOR_AN_ALLERGY = 0.2
-# "I love how he writes" is nothing by itself, but its card quotes the question that names him.
-SHARE_FOR_A_REASON = 0.2
+# "I love how he writes" and "No, and stop asking" are nothing by themselves, but their cards quote the question.
+SHARE_FOR_AN_ANSWER = 0.2
 # With fewer characters beside the claim, as in "Am I diabetic?", the claim is what is asked.
 SHORTEST_QUESTION = 8
 
@@ -91,7 +91,8 @@ def _share_for(claim: Tagged, asked: str) -> float:
     """Of the usual odds, for it to make a card."""
     if claim.attribute == "allergy":
         return SHARE_FOR_AN_ALLERGY
-    return SHARE_FOR_A_REASON if asked and claim.kind == Kind.PREFERENCE and "reply" in claim.flags else 1
+    is_an_answer = bool(asked) and "reply" in claim.flags and claim.kind in (Kind.PREFERENCE, Kind.CONSTRAINT)
+    return SHARE_FOR_AN_ANSWER if is_an_answer else 1
 
 
 class Reader:
