@@ -17,6 +17,9 @@ from layers.semantic.requests.forgetting import waiting_requests
 from layers.working.models import Message, Role
 from layers.working.posting import Incoming, post_messages
 
+# The middle of a longer text is a paste, and would take the reader seconds.
+PARTS_AT_EACH_END = 8
+
 
 def asks_in(run: Run, keep_alive: Callable[[], None]) -> list[Ask]:
     """Return the requests in its task and its user's turns. Nothing is written."""
@@ -25,7 +28,9 @@ def asks_in(run: Run, keep_alive: Callable[[], None]) -> list[Ask]:
     for text in dict.fromkeys([run.task, *(turn["text"] for turn in run.turns)]):
         keep_alive()
         message, said = Message(role=Role.USER, text=text, position=0), strip_noise(text)
-        turns = [Turn(Memory(text=span.of(said)), message) for span in split(said, inference.count_tokens, PART_TOKENS)]
+        spans = list(split(said, inference.count_tokens, PART_TOKENS))
+        del spans[PARTS_AT_EACH_END:-PARTS_AT_EACH_END]
+        turns = [Turn(Memory(text=span.of(said)), message) for span in spans]
         readings = read_turns(turns, least=limits.least_probability, role_play=role_play)
         role_play = role_play or next(filter(None, map(role_play_in, turns, readings)), "")
         asks += first_asks(turns, readings, least_unnamed=limits.forget_last_at)

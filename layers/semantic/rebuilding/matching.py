@@ -42,10 +42,13 @@ class Matcher:
         self._cards = {card.pk: card for card in own if not is_withdrawn(card)}
         self._first: dict[UUID, Evidence] = {}
         self._evidence: dict[UUID | None, list[Evidence]] = defaultdict(list)
+        self._in_habits: set[UUID | None] = set()
         for one in Evidence.objects.filter(card__in=self._cards).order_by("pk"):
             self._first.setdefault(one.card_id, one)
             if one.origin == Card.Origin.SAID:
                 self._evidence[one.episode_id].append(one)
+            else:
+                self._in_habits.add(one.episode_id)
         items = ReviewItem.objects.filter(workspace=subject.workspace_id, subject=subject)
         self._replacing = set(items.filter(kind=bookkeeping.REPLACEMENT).values_list("other", flat=True))
         pairs = items.filter(kind=bookkeeping.CONFLICT).values_list("memory", "other")
@@ -99,6 +102,7 @@ class Matcher:
             kept = [one for one in self._evidence[episode] if self._cards[one.card_id] not in found.misread]
             holder = next((self._cards[one.card_id] for one in kept if self._gives(statement, one)), None)
             is_new = not holder and not any(self._settles(one, readings[episode]) for one in kept)
+            is_new = is_new and not (statement.claim.only_ends and episode in self._in_habits)  # it has been counted
             # "Make it 9" is about what was said just before. If that stands as it did, it has had its chance.
             is_new = is_new and (may_be_amended or not statement.claim.amends)
             if is_new:
