@@ -43,7 +43,7 @@ def lighten(model: Any) -> None:
 def vocabulary() -> bytes:
     """As a SentencePiece model, which takes a sixth of the memory of the file that it is made from."""
     published = json.loads(Path(hf_hub_download(BASES[Purpose.JUDGE], TOKENIZER)).read_bytes())
-    model = sentencepiece.ModelProto()
+    model = sentencepiece.ModelProto()  # type: ignore[attr-defined]
     (table,) = (step for step in published["normalizer"]["normalizers"] if step["type"] == "Precompiled")
     model.normalizer_spec.precompiled_charsmap = base64.b64decode(table["precompiled_charsmap"])
     types = {mark["id"]: model.SentencePiece.CONTROL for mark in published["added_tokens"]}
@@ -57,7 +57,7 @@ def _drop_far_distances(encoder: Any) -> None:
     """Each token is scored against 512 distances. Dropping those that never occur changes no result."""
     table, middle = encoder.rel_embeddings.weight, encoder.rel_embeddings.num_embeddings // 2
     near = table[middle - MOST_TOKENS : middle + MOST_TOKENS]
-    encoder.rel_embeddings = torch.nn.Embedding.from_pretrained(near.clone())
+    encoder.rel_embeddings = torch.nn.Embedding(*near.shape, _weight=near.clone(), _freeze=True)
     for layer in encoder.layer:
         layer.attention.self.pos_ebd_size = MOST_TOKENS
 
@@ -67,7 +67,7 @@ class _ByteTable(torch.nn.Module):
 
     def __init__(self, table: torch.Tensor) -> None:
         super().__init__()
-        rows = [(some * 127 / some.abs().amax(dim=1, keepdim=True)).round().char() for some in table.split(4096)]
+        rows = [(some * 127 / some.abs().amax(dim=1, keepdim=True)).round().char() for some in torch.split(table, 4096)]
         self.rows = torch.nn.Parameter(torch.cat(rows), requires_grad=False)
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:

@@ -15,9 +15,8 @@ from layers.language.questions import only_orders
 from layers.language.salience import confidence
 from layers.language.sentences import Span, sentences
 from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent
-from layers.language.statements.filing import OPENS_WITH_I
 from layers.language.statements.kinds import Act
-from layers.language.statements.subjects import person_in, role_in
+from layers.language.statements.subjects import OPENS_WITH_I, person_in, role_in
 from layers.language.statements.voice import Voice, voice_of
 from layers.semantic import validity
 from layers.semantic.statement import Statement

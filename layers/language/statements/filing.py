@@ -11,7 +11,7 @@ from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER
 from layers.language.statements.details import without_details
 from layers.language.statements.edges import EDGES, own_words, sentence_of
 from layers.language.statements.kinds import Kind
-from layers.language.statements.subjects import chain_in, mentions, person_in, referent_named, role_in
+from layers.language.statements.subjects import OPENS_WITH_I, chain_in, mentions, person_in, referent_named, role_in
 from layers.language.statements.tags import Tagged
 from layers.language.terms import terms
 from layers.language.traits import Trait, read_traits
@@ -23,7 +23,6 @@ LONGEST_AMENDMENT = 24
 # The judge is shown a change's sentence up to this length, and another claim's if the claim is this share of it.
 LONGEST_SAID, MOST_OF_IT = 160, 0.6
 _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they|his|her|their|there|no|now)\b")
-OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
 
 
 def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned: Referent) -> Iterator[Claim]:

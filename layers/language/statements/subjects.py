@@ -10,6 +10,7 @@ from layers.language.statements.attributes import bare, type_of_role
 from layers.language.statements.claim import SOMEONE, SPEAKER, Claim, Referent, Step
 from layers.language.statements.grammar import compiled, role_words
 
+OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
 _POSSESSIVE = re.compile(r"'s |的")
 _OWN = re.compile(r"(?i)(?:(?:the )?user(?:'s |$)|(?:my|our|the)(?: |$)|(?:我们?|用户)家?的?)")
 _PRONOUN = re.compile(r"(?i)(?:s?he|they|his|her|their|i|we|[他她它]们?的?)(?: |$)")
