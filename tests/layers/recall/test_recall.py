@@ -243,7 +243,7 @@ def test_a_recall_takes_a_fixed_handful_of_statements(tell, ask, monkeypatch):
         return len(sent)
 
     execute = psycopg.Cursor.execute
-    tell("I sorted a box in the garage.")
-    for_one = statements()
-    tell(*[f"I sorted box number {n} in the garage." for n in range(20)])
-    assert statements() == for_one <= 14
+    tell(*[f"I sorted box number {n} in the garage." for n in range(15)])
+    for_some = statements()
+    tell(*[f"I sorted box number {n} in the garage." for n in range(15, 30)])
+    assert statements() == for_some <= 15

@@ -30,7 +30,7 @@ def test_a_second_mention_confirms_the_card_and_adds_a_source(tell):
 
 
 def test_firm_wording_gives_more_confidence_than_hedging(tell):
-    tell("I am definitely allergic to kiwi.", "I'm allergic to soy.", "I think maybe I'm allergic to celery.")
+    tell("I am definitely allergic to kiwi.", "I'm allergic to soy.", "I think I'm allergic to celery.")
     firm, plain, hedged = (card_with(word).memory.confidence for word in ("kiwi", "soy", "celery"))
     assert firm > plain > hedged
 

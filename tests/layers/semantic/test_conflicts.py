@@ -165,7 +165,7 @@ def test_a_revived_card_takes_over_its_successors_disputes(replacement, tell):
 def test_a_revived_card_runs_out_when_it_would_have(tell):
     tell("I'm staying in Leeds this week.")
     card = Memory.objects.get(layer="semantic")
-    tell("Actually, I'm staying in York this week instead.")
+    tell("Actually, I'm staying in York this week instead.", conversation="later")
     decide(item=ReviewItem.objects.get(kind="replacement"), decision=Decision.OLD, actor="kim")
     assert Memory.objects.get(pk=card.pk, state="active").valid_until == card.valid_until is not None
 
