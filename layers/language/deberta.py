@@ -57,7 +57,7 @@ def _drop_far_distances(encoder: Any) -> None:
     """Each token is scored against 512 distances. Dropping those that never occur changes no result."""
     table, middle = encoder.rel_embeddings.weight, encoder.rel_embeddings.num_embeddings // 2
     near = table[middle - MOST_TOKENS : middle + MOST_TOKENS]
-    encoder.rel_embeddings = torch.nn.Embedding(*near.shape, _weight=near.clone(), _freeze=True)
+    encoder.rel_embeddings = torch.nn.Embedding(len(near), near.shape[1], _weight=near.clone(), _freeze=True)
     for layer in encoder.layer:
         layer.attention.self.pos_ebd_size = MOST_TOKENS
 
