@@ -106,17 +106,18 @@ class Rules:
 
 def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
     """Each pair is an earlier and a later statement."""
-    known = [_without_the_judge(*pair, rules) for pair in pairs]
-    asked = [
-        (earlier.text, later.said or later.text)
-        for (earlier, later), one in zip(pairs, known, strict=True)
-        if one is None
-    ]
+    asked = for_the_judge(pairs, rules)
     odds = iter(rules.judge(asked) if asked else [])
     return [
-        one or Verdict(_by_odds(*pair, (its := next(odds)), rules.thresholds), its)
-        for pair, one in zip(pairs, known, strict=True)
+        _without_the_judge(*pair, rules) or Verdict(_by_odds(*pair, (its := next(odds)), rules.thresholds), its)
+        for pair in pairs
     ]
+
+
+def for_the_judge(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[tuple[str, str]]:
+    """The words of those pairs that nothing else decides."""
+    undecided = (pair for pair in pairs if _without_the_judge(*pair, rules) is None)
+    return [(earlier.text, later.said or later.text) for earlier, later in undecided]
 
 
 def adds_a_detail(new: Fact, kept: Fact, odds: Odds | None = None) -> bool:

@@ -18,6 +18,7 @@ from layers.semantic import amending, bookkeeping, cards
 from layers.semantic.comparison import Fact, Rules
 from layers.semantic.entities import Edge, World
 from layers.semantic.facts import fact_of, fact_stated, rules_for
+from layers.semantic.foresight import foresee
 from layers.semantic.models import Card, Entity, Kind
 from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.sharing import changeable_by, readable_by
@@ -33,6 +34,8 @@ def learn(*, subject: Subject, statements: Sequence[Statement], embeddings: Embe
         return []
     lock_owner(subject.workspace_id, subject.pk)
     learner = _Learner(subject, embeddings, actor)
+    if len(statements) > 1:
+        learner.look_ahead(statements)
     return [card for statement in statements if (card := learner.take(statement))]
 
 
@@ -47,6 +50,12 @@ class _Learner:
         )
         self.cards = {card.pk: card for card in kept.exclude(memory__kind=Kind.PORTRAIT).order_by("pk")}
         self.message_of: dict[UUID, int | None] = {}
+
+    def look_ahead(self, statements: Sequence[Statement]) -> None:
+        """At those of the speakers about themselves, as most are."""
+        own = [one for one in statements if not (one.claim.about or one.claim.past or one.claim.amends)]
+        new = [fact_stated(one, self.world.speaker(one.speaker).pk) for one in own]
+        self.rules = foresee(new, (fact_of(card) for card in self.cards.values() if not card.ending), self.rules)
 
     def take(self, statement: Statement) -> Card | None:
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)

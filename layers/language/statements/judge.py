@@ -1,13 +1,14 @@
 """The judge: an old and a new statement in, the odds of how they relate out. training/ makes its model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from sentencepiece import SentencePieceProcessor
 
 from layers.language.manifest import SENTENCEPIECE
-from layers.language.runtime import Runtime, softmax
+from layers.language.runtime import Coming, Runtime, softmax
 from layers.language.tokens import Encoded
 
 MOST_TOKENS = 80
@@ -48,5 +49,13 @@ class Judge:
         self._runtime = Runtime(folder, threads)
 
     def odds(self, pairs: Iterable[tuple[str, str]]) -> list[Odds]:
+        return [odds() for odds in self.start(pairs)]
+
+    def start(self, pairs: Iterable[tuple[str, str]]) -> list[Callable[[], Odds]]:
+        """The model runs in the background. Each result waits for it."""
         coming = self._runtime.start([self._tokenizer.encode(old, new) for old, new in pairs])
-        return [Odds(*softmax(logits()).tolist()) for logits in coming]
+        return [partial(_odds, logits) for logits in coming]
+
+
+def _odds(logits: Coming) -> Odds:
+    return Odds(*softmax(logits()).tolist())
