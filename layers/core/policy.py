@@ -91,13 +91,13 @@ class Threshold(Section):
 
 
 class Cards(Section):
-    least_probability: Share = 0.7
+    least_probability: Share = 0.8
     """How sure the reader must be that a sentence holds a lasting statement."""
-    replace_at: Share = 0.7
+    replace_at: Share = 0.65
     """How sure the judge must be that a new statement replaces an old one."""
     end_vital_at: Share = 0.9
     """The same for an allergy, a medication or a hard rule, or where the reader sees no change."""
-    dispute_at: Share = 0.55
+    dispute_at: Share = 0.25
     """From these odds that two statements cannot both hold, they are disputed."""
     merge_at: Share = 0.7
     """How sure the judge must be that a new statement repeats an old one."""

@@ -83,12 +83,13 @@ def by_sentence(text: str, tokens: Tokens) -> Iterator[tuple[Span, list[int]]]:
 def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Sentence]:
     """Only a sentence with odds of `least` is tagged. A rule that runs on into the next belongs to its first."""
     heads = dict(zip(HEADS, np.split(logits, np.cumsum(list(HEADS.values()))[:-1], axis=1), strict=True))
+    edges = softmax(heads["claim"])
     sentences: list[Sentence] = []
     open_rule: list[Tagged] = []
     for span, places in by_sentence(text, tokens):
         odds = float(softmax(heads["lasts"][places].mean(axis=0))[1])
-        stretches = _stretches(places, softmax(heads["claim"])) if odds >= least else []
-        stretches = [piece for stretch in stretches for piece in _by_value(stretch, heads)]
+        stretches = _stretches(places, edges) if odds >= least else []
+        stretches = [piece for stretch in stretches for piece in _by_value(stretch, heads["part"], edges[:, BEGINS])]
         tagged = _joined([_tagged(text, tokens, heads, stretch, odds) for stretch in stretches])
         goes_on = bool(tagged) and stretches[0][0] == places[0] and heads["claim"][places[0]].argmax() == INSIDE
         if goes_on and open_rule and open_rule[-1].kind == tagged[0].kind:
@@ -114,10 +115,10 @@ def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
     return [one for one in found if len(one) >= FEWEST_TOKENS] or [max(found, key=lambda one: inside[one].sum())]
 
 
-def _by_value(stretch: list[int], heads: dict[str, Vector]) -> list[list[int]]:
+def _by_value(stretch: list[int], parts: Vector, begins: Vector) -> list[list[int]]:
     """Between two values, lower odds of a beginning are enough to make two claims."""
-    runs = groupby(stretch, key=lambda place: heads["part"][place].argmax() == 1 + PARTS.index("value"))
-    values, begins = [list(run) for is_value, run in runs if is_value], softmax(heads["claim"])[:, BEGINS]
+    runs = groupby(stretch, key=lambda place: parts[place].argmax() == 1 + PARTS.index("value"))
+    values = [list(run) for is_value, run in runs if is_value]
     likeliest = (max(range(one[-1] + 2, other[0] + 1), key=lambda at: begins[at]) for one, other in pairwise(values))
     starts = [place for place in likeliest if begins[place] >= BEGINS_BETWEEN_VALUES]
     return [list(range(start, end)) for start, end in pairwise([stretch[0], *starts, stretch[-1] + 1])]
