@@ -26,7 +26,7 @@ def unseen_policies(histories, subjects):
     examples = [example for pair in zip(histories, subjects, strict=True) for example in examples_of(*pair, Policy())]
     for subject in subjects:
         others = [example for example in examples if example.group != str(subject.pk)]
-        weights = fit(others, np.zeros(len(SIGNALS)), np.zeros(len(SIGNALS))).weights.tolist()
+        weights = fit(others, np.zeros(len(SIGNALS)), np.zeros(len(SIGNALS))).tolist()
         yield Policy(
             weights=Weights(**{name: one for name, one in zip(SIGNALS, weights, strict=True) if name != UNFITTED})
         )

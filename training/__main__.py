@@ -1,26 +1,31 @@
-"""Train an adapter, and print its figures on the examples that are kept aside: `python -m training judge|reader`."""
+"""Train an adapter, and print its figures on the examples that are kept aside: `python -m training MODEL FOLDER`."""
 
 import argparse
+import os
 import random
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+import django
 import torch
 
 from layers.language.catalog import obtain
 from layers.language.embedder import Embedder
-from layers.language.manifest import Purpose
+from layers.language.manifest import BASES, Purpose
 from layers.language.sentences import sentences
 from memoryhub.environment import read_environment
+from memoryhub.local.connection import running_database
 from training import adapters, unrelated
 from training.example_files import EXAMPLES, BadExample, is_kept_aside
 from training.judge import Judge
+from training.needs import Request, read_needs, read_requests
 from training.pairs import Link, Pair, read_pairs
+from training.query_encoder import QueryEncoder
 from training.reader import Reader
 from training.slots import slot_pairs
-from training.styles import restyled_pair, restyled_turn
+from training.styles import restyled_pair, restyled_request, restyled_turn
 from training.turns import Turn, read_people, read_sentences, read_turns, unmarked
 
 Example = TypeVar("Example")
@@ -36,10 +41,7 @@ PASSING = ("en-chats", "en-remarks", "en-incidents", "zh-incidents")
 def make_judge(options: argparse.Namespace, chance: random.Random) -> None:
     files, turns = _files("pairs", read_pairs), _all(_files("turns", read_turns))
     people = _all(_files("chats", read_people))
-    environment = read_environment()
-    embedder = Embedder(
-        obtain(environment.cache, Purpose.EMBEDDER, environment.embedder, print), torch.get_num_threads()
-    )
+    embedder = _embedder()
     histories = unrelated.read_suite(options.longmemeval) if options.longmemeval else []
     suites = [history for path in options.without for history in unrelated.read_suite(path)]
     without = {message["content"] for history in suites for message in history["messages"]}
@@ -89,6 +91,36 @@ def make_reader(options: argparse.Namespace, chance: random.Random) -> None:
     _train(Reader(options.start), epoch, scored, options, chance)
 
 
+def make_query_encoder(options: argparse.Namespace, chance: random.Random) -> None:
+    files = _files("needs", read_needs) | _files("requests", read_requests)
+
+    def is_aside(request: Request) -> bool:
+        return is_kept_aside(request.statement or request.text)
+
+    def epoch() -> list[Request]:
+        return [restyled_request(one, chance) for one in _chosen(files, options, chance) if not is_aside(one)]
+
+    statements = sorted({one.statement for one in _all(files) if one.statement and not is_aside(one)})
+    scored = {"kept aside": [one for one in _all(files) if is_aside(one)]}
+    _train(QueryEncoder(options.start, statements, _embedder()), epoch, scored, options, chance)
+
+
+def fit_odds(options: argparse.Namespace, chance: random.Random) -> None:
+    """In a scratch workspace of the hub's database."""
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
+    django.setup()
+    from training.odds import print_defaults  # needs the apps to be loaded
+
+    with running_database():
+        print_defaults()
+
+
+def _embedder() -> Embedder:
+    """The default one."""
+    folder = obtain(read_environment().cache, Purpose.EMBEDDER, BASES[Purpose.QUERY_ENCODER], print)
+    return Embedder(folder, torch.get_num_threads())
+
+
 def _train(
     learner: adapters.Learner[Example],
     epoch: Callable[[], list[Example]],
@@ -119,8 +151,14 @@ def _all(files: dict[str, list[Example]]) -> list[Example]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     models = parser.add_subparsers(required=True)
-    of_judge, of_reader = models.add_parser("judge"), models.add_parser("reader")
-    for command, make, share in ((of_judge, make_judge, 0.1), (of_reader, make_reader, 1)):
+    of_judge, of_reader, of_encoder = (
+        models.add_parser(purpose) for purpose in (Purpose.JUDGE, Purpose.READER, Purpose.QUERY_ENCODER)
+    )
+    for command, make, share in (
+        (of_judge, make_judge, 0.1),
+        (of_reader, make_reader, 1),
+        (of_encoder, make_query_encoder, 1),
+    ):
         command.add_argument("folder", type=Path, help="where the adapter is saved")
         command.add_argument("--epochs", type=int, default=3)
         command.add_argument("--start", type=Path, metavar="FOLDER", help="an adapter to train further")
@@ -131,6 +169,7 @@ def main() -> None:
     of_judge.add_argument("--longmemeval", type=Path, metavar="SUITE", help="to mine unrelated neighbours from")
     of_judge.add_argument("--without", type=Path, nargs="+", default=[], metavar="SUITE", help="turns not to mine")
     of_judge.add_argument("--score", type=Path, nargs="+", default=[], metavar="FILE", help="more pairs to score")
+    models.add_parser("odds").set_defaults(make=fit_odds, seed=0)
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     try:

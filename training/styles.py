@@ -4,6 +4,7 @@ import random
 import re
 from dataclasses import replace
 
+from training.needs import Request
 from training.pairs import Pair
 from training.turns import Turn
 
@@ -12,6 +13,10 @@ LOWERED, TIDIED = 0.12, 0.25
 
 def restyled_pair(pair: Pair, chance: random.Random) -> Pair:
     return Pair(_recased(pair.old, chance), _recased(pair.new, chance), pair.link)
+
+
+def restyled_request(request: Request, chance: random.Random) -> Request:
+    return request._replace(text=_recased(request.text, chance))
 
 
 def restyled_turn(turn: Turn, chance: random.Random) -> Turn:

@@ -1,5 +1,6 @@
 """Each week's last run, above what happened to memory in that week."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -15,7 +16,12 @@ from layers.observability.figures import Figures
 from layers.observability.rollups import daily
 
 MOST_WEEKS, LEAST_WEEKS = 26, 6
-LINES = {Metric.IN_PROMPT: "var(--accent)", Metric.RECALL_AT_10: "var(--good)", Metric.MRR: "var(--warning)"}
+LINES = {
+    Metric.IN_PROMPT: "var(--accent)",
+    Metric.RECALL_AT_10: "var(--good)",
+    Metric.MRR: "var(--warning)",
+    Metric.PRECISION: "var(--muted)",
+}
 DAY_MILLISECONDS = 24 * 3600 * 1000
 
 
@@ -30,19 +36,26 @@ def chart_of(workspace: Workspace) -> Chart | None:
     mondays = [first + timedelta(weeks=week) for week in range((this_week - first).days // 7 + 1)]
     days = daily(workspace, first, this_week + timedelta(days=6))
     weeks = [Figures.of(days[monday + timedelta(day)].counts for day in range(7)) for monday in mondays]
-    activity = {
+    activity: dict[str, Sequence[int | None]] = {
+        gettext("Tokens in a prompt block"): [_tokens(runs.get(monday)) for monday in mondays],
         gettext("Writes"): [week.writes for week in weeks],
         gettext("Archivings"): [week.archivings for week in weeks],
         gettext("Recalls"): [week.recalls for week in weeks],
     }
     data = [*(_line(metric, runs) for metric in LINES), *_alerts(workspace, runs)]
     data += [_bars(name, mondays, counts, row) for row, (name, counts) in enumerate(activity.items(), start=2)]
-    description = gettext("Each week's scores on the golden questions, above its writes, archivings and recalls.")
+    description = gettext(
+        "Each week's scores on the golden questions, and their tokens, above its writes, archivings and recalls."
+    )
     return Chart(description, data, _layout(mondays, activity))
 
 
 def _monday(day: date) -> date:
     return day - timedelta(days=day.weekday())
+
+
+def _tokens(run: Evaluation | None) -> int | None:
+    return round(run.figures[Metric.TOKENS]["value"]) if run and Metric.TOKENS in run.figures else None
 
 
 def _line(metric: Metric, runs: dict[date, Evaluation]) -> dict[str, Any]:
@@ -84,7 +97,7 @@ def _alerts(workspace: Workspace, runs: dict[date, Evaluation]) -> list[dict[str
     return [ring] if marks else []
 
 
-def _bars(name: str, mondays: list[date], counts: list[int], row: int) -> dict[str, Any]:
+def _bars(name: str, mondays: list[date], counts: Sequence[int | None], row: int) -> dict[str, Any]:
     return {
         "type": "bar",
         "name": as_text(name),
@@ -98,12 +111,13 @@ def _bars(name: str, mondays: list[date], counts: list[int], row: int) -> dict[s
     }
 
 
-def _layout(mondays: list[date], activity: dict[str, list[int]]) -> dict[str, Any]:
+def _layout(mondays: list[date], activity: dict[str, Sequence[int | None]]) -> dict[str, Any]:
     """Each count has a scale of its own: three archivings would vanish beside ten thousand recalls."""
-    bottoms = [0.31, 0.155, 0]
+    bottoms = [0.39, 0.26, 0.13, 0]
+    highest = [max(filter(None, counts), default=0) for counts in activity.values()]
     rows = {
-        f"yaxis{row}": {"domain": [bottom, bottom + 0.09], "range": [0, most or 1], "tickvals": [most] if most else []}
-        for row, (bottom, most) in enumerate(zip(bottoms, map(max, activity.values()), strict=True), start=2)
+        f"yaxis{row}": {"domain": [bottom, bottom + 0.075], "range": [0, most or 1], "tickvals": [most] if most else []}
+        for row, (bottom, most) in enumerate(zip(bottoms, highest, strict=True), start=2)
     }
     label = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False}
     return {
@@ -111,11 +125,11 @@ def _layout(mondays: list[date], activity: dict[str, list[int]]) -> dict[str, An
         "hoversubplots": "axis",
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
         "annotations": [
-            label | {"text": as_text(name), "y": bottom + 0.09} for name, bottom in zip(activity, bottoms, strict=True)
+            label | {"text": as_text(name), "y": bottom + 0.075} for name, bottom in zip(activity, bottoms, strict=True)
         ],
         "xaxis": {
             "type": "date",
-            "anchor": "y4",
+            "anchor": "y5",
             "range": [mondays[0] - timedelta(days=3), mondays[-1] + timedelta(days=3)],
             "tickvals": mondays[:: -1 - len(mondays) // 8],
             "tickformat": "%m-%d",
@@ -123,7 +137,7 @@ def _layout(mondays: list[date], activity: dict[str, list[int]]) -> dict[str, An
             "showgrid": False,
         },
         "yaxis": {
-            "domain": [0.5, 1],
+            "domain": [0.55, 1],
             "range": [0, 1.03],
             "dtick": 0.25,
             "tickformat": ".2f",

@@ -46,8 +46,13 @@ def _finding(report: Report) -> Finding:
         )
         counts = {"needed": FEWEST_QUESTIONS, "found": report.questions}
         return Finding("warning", gettext("Too few labels"), detail % counts)
-    if report.helps:
-        return Finding("good", gettext("The fitted weights rank better"), _gain(report.gain))
+    of_odds = report.gain_of_odds if report.gain_of_odds and report.gain_of_odds.is_real else None
+    told = gettext("On turns that they did not train on, the odds' accuracy goes from %(before).3f to %(after).3f.")
+    if report.helps and report.gain.is_real:
+        detail = " ".join([_gain(report.gain), *([told % vars(of_odds)] if of_odds else [])])
+        return Finding("good", gettext("The fitted weights rank better"), detail)
+    if report.helps and of_odds:
+        return Finding("good", gettext("The fitted odds tell better what is of use"), told % vars(of_odds))
     if not report.changes:
         return Finding("", gettext("No real gain"), gettext("The labels give no reason to move any weight."))
     return Finding("", gettext("No real gain"), _gain(report.gain))

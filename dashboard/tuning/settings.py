@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from dashboard.display import show
+from dashboard.turns.factors import factor_named
 from dashboard.turns.signals import signal_named
 from layers.core.drafts import Settings
 from layers.core.policy import Policy
@@ -26,6 +27,7 @@ SECTIONS = {
     "fading": _("Fading within a conversation"),
     "privacy": _("Privacy"),
     "llm": _("LLM"),
+    "odds": _("Factors of the odds"),
     "weights": _("Weights of the signals"),
 }
 CHOICES = {"normal": _("Normal"), "medium": _("Medium"), "high": _("High")}
@@ -36,10 +38,10 @@ MEANINGS = {
     "budget.semantic": _("Tokens for cards and the workspace's knowledge."),
     "budget.procedural": _("Tokens for skills."),
     "budget.standing_share": _("The share that pins, instructions and rules are sure of. They may use what is left."),
-    "threshold.floor": _("Nothing is loaded unless a leading candidate is this relevant."),
-    "threshold.rise": _("What each tenfold of a user's memories adds to the floor."),
-    "threshold.least_relevance": _("The relevance that each memory needs in order to be loaded."),
-    "threshold.margin": _("How far below the best score a loaded memory may be."),
+    "threshold.least_odds": _(
+        "The odds of being of use from which a memory loads. Lower odds find more, for more tokens."
+    ),
+    "threshold.silent_below": _("With lower odds that any memory helps a request, it gets only what always loads."),
     "cards.least_probability": _("How sure the reader must be that a sentence is a lasting statement or a request."),
     "cards.replace_at": _("How sure the judge must be that a new statement replaces an old one."),
     "cards.end_vital_at": _("How sure the judge must be before an allergy, a medication or a hard rule is ended."),
@@ -47,7 +49,6 @@ MEANINGS = {
     "cards.merge_at": _("How sure the judge must be that a new statement repeats an old one."),
     "cards.forget_last_at": _("How sure the reader must be of a bare “forget that” before the last message goes."),
     "cards.drift_after_days": _("After this many days, a new value replaces a changeable one without a conflict."),
-    "cards.most_by_domain": _("How many cards may load only because they share a life domain with the query."),
     "skills.least_successes": _("How many runs must succeed by a path before it is proposed."),
     "skills.least_success_rate": _("The share of a path's runs that must have succeeded."),
     "skills.same_task": _("How alike two runs' tasks must be to count as one kind of task."),
@@ -116,6 +117,8 @@ class Setting:
     def meaning(self) -> StrOrPromise:
         if self.section == "weights":
             return signal_named(self.key).explanation
+        if self.section == "odds":
+            return factor_named(self.key).explanation
         return MEANINGS.get(self.name) or self.info.description or ""
 
 

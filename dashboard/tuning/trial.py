@@ -18,8 +18,8 @@ from layers.evaluation.tuning.trials import is_about, latest_trial
 JUDGED = (Metric.KEPT_OUT, Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.NDCG, Metric.PRECISION)
 # The other settings act as memories are written or in `/context`, so asking again shows nothing of them.
 READ_BY_RECALL = (
-    *("budget.", "weights.", "threshold."),
-    *("agents_share_memories", "cards.most_by_domain", "skills.least_similarity"),
+    *("budget.", "weights.", "odds.", "threshold."),
+    *("agents_share_memories", "skills.least_similarity"),
 )
 LISTED = 10
 

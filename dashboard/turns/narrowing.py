@@ -4,7 +4,7 @@ from django.db.models import FloatField, Func, Q
 from django.db.models.lookups import GreaterThanOrEqual
 
 from layers.core.models import Trace
-from layers.recall.selection import Outcome
+from layers.recall.outcomes import Outcome
 
 
 def loaded_from(layer: str) -> Q:

@@ -10,6 +10,7 @@ from django_stubs_ext import StrOrPromise
 
 from dashboard.turns import costs
 from dashboard.turns.bars import Scale, Segment
+from dashboard.turns.factors import factor_named
 from dashboard.turns.reading import filter_notes, reading_notes
 from dashboard.turns.reasons import OUTCOMES, reason
 from dashboard.turns.signals import Family, Signal, signal_named
@@ -19,8 +20,8 @@ from layers.core.models import Feedback, PolicyVersion, ReviewItem, Trace
 from layers.procedural.models import Arm, Skill
 from layers.recall.feedback import REPORT
 from layers.recall.inspection import Inspection, inspect
+from layers.recall.outcomes import Outcome
 from layers.recall.records import Record
-from layers.recall.selection import Outcome
 from layers.recall.tracing import TracedCandidate, standing_left_out
 from layers.working.models import Conversation
 
@@ -47,6 +48,11 @@ class Explained:
     def parts(self) -> list[tuple[Signal, float]]:
         largest_first = sorted(self.candidate.signals.items(), key=lambda item: -abs(item[1]))
         return [(signal_named(name), part) for name, part in largest_first]
+
+    @property
+    def factors(self) -> list[tuple[Signal, float]]:
+        largest_first = sorted(self.candidate.factors.items(), key=lambda item: -abs(item[1]))
+        return [(factor_named(name), part) for name, part in largest_first]
 
 
 def turn_context(trace: Trace) -> dict[str, Any]:

@@ -22,6 +22,14 @@ INTENTS = {
     "tastes": _("Asks what the user likes"),
     "profile": _("Asks what is known of the user"),
 }
+WANTS = {
+    "general": _("Needs nothing personal"),
+    "task": _("Sets a task"),
+    "fact": _("Asks for a fact"),
+    "many": _("Asks for every instance"),
+    "past": _("Asks for an earlier value"),
+    "greeting": _("Only greets"),
+}
 FILTERS = {
     "kinds": _("Kind"),
     "layers": _("Layer"),
@@ -33,6 +41,7 @@ FILTERS = {
     "as_of": _("As of"),
     "facts": _("Facts"),
     "tools": _("Tools"),
+    "brief": _("The brief apart"),
     "namespace": _("Namespace"),
     "filter": _("Filter"),
 }
@@ -45,6 +54,8 @@ def reading_notes(trace: Trace) -> Iterator[Note]:
     reading = trace.reading
     if reading.get("completed"):
         yield _("A follow-up, completed from the conversation"), ""
+    if wants := reading.get("wants"):
+        yield WANTS[likeliest := max(wants, key=wants.get)], f"{wants[likeliest]:.0%}"
     yield from ((INTENTS.get(intent, intent), "") for intent in reading.get("intent", []))
     yield from ((_("Mentions"), entity) for entity in reading.get("entities", []))
     yield from ((_("Speaker"), speaker) for speaker in reading.get("speakers", []))
@@ -67,6 +78,6 @@ def _filter_value(name: str, value: Any) -> str:
             return ", ".join(map(layer_label, value))
         case "since" | "until" | "as_of":
             return f"{timezone.localtime(datetime.fromisoformat(value)):%Y-%m-%d %H:%M}"
-        case "include_archived":
+        case "include_archived" | "brief":
             return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,14 +1,14 @@
 """Why a candidate was loaded or dropped, in words and with the numbers that decided it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from layers.core.models import Layer, Trace
+from layers.core.models import Trace
 from layers.recall.diagnosis.choosing import of_candidate
-from layers.recall.selection import Outcome
+from layers.recall.outcomes import Outcome
 from layers.recall.standing import Ground
 from layers.recall.tracing import TracedCandidate, standing_left_out
 
@@ -16,6 +16,9 @@ OUTCOMES = {
     Outcome.LOADED: gettext_lazy("Loaded"),
     Outcome.BELOW_THRESHOLD: gettext_lazy("Below the threshold"),
     Outcome.OVER_BUDGET: gettext_lazy("Over budget"),
+    Outcome.OUTDATED: gettext_lazy("Outdated"),
+    Outcome.LOOK_ALIKE: gettext_lazy("A look-alike"),
+    Outcome.SAYS_NOTHING: gettext_lazy("Says nothing"),
     Outcome.DUPLICATE: gettext_lazy("Duplicate"),
     Outcome.ECHO: gettext_lazy("The query itself"),
     Outcome.COVERED: gettext_lazy("Covered"),
@@ -30,6 +33,9 @@ OUTCOMES = {
 }
 # The outcomes that have no numbers to give.
 PLAIN_REASONS = {
+    Outcome.LOOK_ALIKE: gettext_lazy("The query asks about an id, and it is about something else."),
+    Outcome.OUTDATED: gettext_lazy("It is outdated, and the query did not ask about the past."),
+    Outcome.SAYS_NOTHING: gettext_lazy("It is only stack frames, and names no error."),
     Outcome.PAST_LIMIT: gettext_lazy("Nearer items filled the search's limit."),
     Outcome.IN_WINDOW: gettext_lazy("Its words were in the prompt already, as part of the conversation."),
     Outcome.RULED_OUT: gettext_lazy("The facts of this recall contradict its condition."),
@@ -44,7 +50,10 @@ GROUNDS = {
     Ground.INSTRUCTION: gettext_lazy("It is a standing instruction, so it loads whatever the query."),
     Ground.RULE: gettext_lazy("It is a rule whose condition the facts of this recall meet."),
     Ground.HOP: gettext_lazy("It says who a relative or colleague in the query is."),
-    Ground.DOMAIN: gettext_lazy("It is a card in a life domain that the query touches."),
+    Ground.OVERVIEW: gettext_lazy("The query asks for all that is known of the user, or of their tastes."),
+    Ground.RESUMED: gettext_lazy("The query asks to carry on, and it is from the last conversation."),
+    Ground.INTRODUCTION: gettext_lazy("It is the user's name or an open plan, which belong in the brief."),
+    Ground.DOMAIN: gettext_lazy("It is a tool or a matter of health in a life domain that the query touches."),
     Ground.PORTRAIT: gettext_lazy("It is the user's short profile, which loads when their cards do not all fit."),
     Ground.STORE: gettext_lazy("It is among the nearest items. A search of the store has no threshold."),
     Ground.SKILL: gettext_lazy("It is a released skill whose trigger matches the query."),
@@ -60,6 +69,8 @@ def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) 
             return str(GROUNDS[candidate.ground])
         case Outcome.COVERED:
             return _("A card and its source episode say the same, and #%(rank)s was chosen.") % other
+        case Outcome.LOADED if candidate.odds is not None and "least_odds" in trace.threshold:
+            return _("Its odds of being of use are %(odds)s, and it takes %(tokens)s tokens.") % _numbers(candidate)
         case Outcome.LOADED:
             return _(
                 "It cleared the threshold with a relevance of %(relevance)s, and takes %(tokens)s tokens."
@@ -71,41 +82,29 @@ def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) 
             return wording % _numbers(candidate)
         case Outcome.OVER_BUDGET:
             return _over_budget(candidate, trace)
-        case Outcome.BELOW_THRESHOLD:
-            return _below_threshold(candidate, trace.threshold)
-        case Outcome.MASKED:
+        case Outcome.BELOW_THRESHOLD | Outcome.MASKED:
             return of_candidate(candidate, trace).explanation
         case _:
             return str(PLAIN_REASONS[candidate.outcome])
 
 
-def off_topic(bar: Mapping[str, float]) -> str:
-    """Why the whole query loaded nothing, or an empty string if it was on a topic that the user has spoken of."""
-    best, needed = bar.get("best_relevance", 0), bar.get("needed_relevance", 0)
-    if best >= needed:
+def too_unlikely(candidates: Sequence[TracedCandidate], bar: Mapping[str, float]) -> str:
+    """Why a whole query loaded nothing, if it is for want of odds."""
+    if bar.get("request_odds", 1) < bar.get("silent_below", 0):
+        return (
+            _("The odds that any memory helps this request are %(request_odds)s, and %(silent_below)s are needed.")
+            % bar
+        )
+    best = max((one.odds or 0 for one in candidates if one.outcome is Outcome.BELOW_THRESHOLD), default=1)
+    if best >= bar.get("least_odds", 0):
         return ""
-    wording = _("The best relevance among the leading candidates was %(best)s, and %(needed)s is needed.")
-    return wording % {"best": figure(best), "needed": figure(needed)}
+    wording = _("The best odds of being of use were %(best)s, and a memory needs %(needed)s.")
+    return wording % {"best": figure(best), "needed": figure(bar["least_odds"])}
 
 
 def figure(number: float) -> str:
     """At the precision that was stored, so that two numbers that differ never look equal."""
     return f"{round(number, 3):g}".replace("-", "−")
-
-
-def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> str:
-    numbers = _numbers(candidate) | {name: figure(value) for name, value in bar.items()}
-    if candidate.layer == Layer.PROCEDURAL:
-        wording = _("Its trigger's similarity to the query is %(relevance)s, and a skill needs %(skill_similarity)s.")
-    elif off_topic(bar):
-        wording = _("Its relevance is %(relevance)s, and no leading candidate reached %(needed_relevance)s.")
-    elif candidate.relevance < bar.get("least_relevance", candidate.relevance):
-        wording = _("Its relevance is %(relevance)s, and this query needed %(least_relevance)s.")
-    elif candidate.score < bar.get("least_score", candidate.score):
-        wording = _("Its score of %(score)s is too far behind the best: this query needed %(least_score)s.")
-    else:
-        wording = _("Its score of %(score)s and relevance of %(relevance)s were not enough.")
-    return wording % numbers
 
 
 def _over_budget(candidate: TracedCandidate, trace: Trace) -> str:
@@ -125,6 +124,6 @@ def _over_budget(candidate: TracedCandidate, trace: Trace) -> str:
 def _numbers(candidate: TracedCandidate) -> dict[str, str]:
     return {
         "relevance": figure(candidate.relevance),
-        "score": figure(candidate.score),
+        "odds": figure(candidate.odds or 0),
         "tokens": f"{candidate.tokens:,}",
     }

@@ -29,6 +29,7 @@ MEANING, WORDS, CONTEXT, TIME, ITSELF, OTHER = Family
 
 SIGNALS = {
     "meaning": Signal(MEANING, _("Meaning"), _("How much closer in meaning it is than the user's other memories.")),
+    "need": Signal(MEANING, _("Need"), _("How near it is to what such a request needs, though no word is shared.")),
     "reranker": Signal(MEANING, _("Reranker"), _("The cross-encoder's verdict, in a deep recall.")),
     "keywords": Signal(WORDS, _("Keywords"), _("It has the query's words; rare ones count more.")),
     "coverage": Signal(WORDS, _("Coverage"), _("How much of the query its words cover.")),
@@ -49,6 +50,12 @@ SIGNALS = {
     ),
     "earlier_keywords": Signal(CONTEXT, _("Earlier keywords"), _("The message two before it has the query's words.")),
     "next_meaning": Signal(CONTEXT, _("Next message"), _("The message after it is close to the query in meaning.")),
+    "task_coverage": Signal(WORDS, _("A task's words"), _("For a task, shared words count less than for a question.")),
+    "task_conversation": Signal(
+        CONTEXT, _("A task's conversation"), _("For a task, a like conversation counts less than for a question.")
+    ),
+    "task_card": Signal(ITSELF, _("Card for a task"), _("It is a card, and the request sets a task.")),
+    "call": Signal(ITSELF, _("Tool call"), _("It is a tool call, which says less than its result.")),
     "last_conversation": Signal(
         CONTEXT, _("Last conversation"), _("The query asks to carry on, and it is from the last conversation.")
     ),
@@ -68,6 +75,9 @@ SIGNALS = {
         ITSELF, _("Assistant's words, asked for"), _("The assistant said it, and the query asks for that.")
     ),
     "card": Signal(ITSELF, _("Card"), _("It is a card, not an episode.")),
+    "overview": Signal(
+        MEANING, _("Overview"), _("The query asks for all that is known of the user, or of their tastes.")
+    ),
     "domain": Signal(MEANING, _("Life domain"), _("It is a card in a life domain that the query touches.")),
     "hop": Signal(CONTEXT, _("Graph"), _("It says who a relative or colleague in the query is.")),
     "widened": Signal(WORDS, _("Profile"), _("It has a name or a tool that the profile adds to the query.")),

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dashboard.turns.reasons import off_topic
+from dashboard.turns.reasons import too_unlikely
 from dashboard.turns.window import Prompt
 from layers.core.models import Trace
-from layers.recall.selection import Outcome
+from layers.recall.outcomes import Outcome
 from layers.recall.tracing import TracedCandidate, standing_left_out
 from layers.working.window import Fate
 
@@ -75,7 +75,7 @@ def _recalled(trace: Trace, candidates: Sequence[TracedCandidate]) -> Verdict:
         return Verdict(_("Loaded nothing: this conversation has had the relevant memories already"))
     if outcomes[Outcome.IN_WINDOW]:
         return Verdict(_("Loaded nothing: no relevant memory added to what the conversation held"))
-    return Verdict(_("Loaded nothing: no memory was relevant enough"), off_topic(trace.threshold))
+    return Verdict(_("Loaded nothing: no memory was relevant enough"), too_unlikely(candidates, trace.threshold))
 
 
 def _loaded(trace: Trace, candidates: int, over_budget: int) -> Verdict:
@@ -96,7 +96,7 @@ def _loaded(trace: Trace, candidates: int, over_budget: int) -> Verdict:
 
 
 def _no_candidates(trace: Trace) -> Verdict:
-    if trace.filters.keys() - {"include_archived", "facts", "tools"}:
+    if trace.filters.keys() - {"include_archived", "facts", "tools", "brief"}:
         return Verdict(_("Loaded nothing: no memory passed the filters"))
     return Verdict(
         _("Loaded nothing: there were no memories to search"),

@@ -14,9 +14,11 @@ from layers.language.domain_head import DomainHead, load_domain_head
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
 from layers.language.manifest import BASES, Manifest, Purpose
+from layers.language.query_encoder import QueryEncoder
 from layers.language.reranker import Reranker
 from layers.language.statements.judge import Judge
 from layers.language.statements.reader import Reader
+from layers.language.tokens import load_tokenizer
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -28,15 +30,20 @@ _counts: dict[int, int] = {}
 def prepare(announce: Callable[[str], None]) -> None:
     """Fill the machine's cache, so that no request has to wait for a download."""
     _folder(Purpose.EMBEDDER, settings.MEMORYHUB_EMBEDDER, announce)
-    if settings.MEMORYHUB_RERANKER:
-        _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
     for purpose, base in BASES.items():
         _folder(purpose, base, announce)
     domain_head()
 
 
+def prepare_deep(announce: Callable[[str], None]) -> None:
+    """Few hubs use deep recall, so its model is otherwise fetched when it is first asked for."""
+    if settings.MEMORYHUB_RERANKER:
+        _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
+
+
 def warm_up() -> None:
     embedder().embed_query("ready")
+    query_encoder().need_of("ready")
     domain_head()
 
 
@@ -59,6 +66,15 @@ def reader() -> Reader:
 
 def judge() -> Judge:
     return _judge(BASES[Purpose.JUDGE])
+
+
+def query_encoder() -> QueryEncoder:
+    return _query_encoder(BASES[Purpose.QUERY_ENCODER])
+
+
+def finds_by_need() -> bool:
+    """The query encoder's vectors lie in the space of the default embedder alone."""
+    return bool(BASES[Purpose.QUERY_ENCODER] == settings.MEMORYHUB_EMBEDDER)
 
 
 def reranker() -> Reranker:
@@ -117,6 +133,13 @@ def _reader(name: str) -> Reader:
 @_once
 def _judge(name: str) -> Judge:
     return Judge(_folder(Purpose.JUDGE, name), settings.MEMORYHUB_THREADS)
+
+
+@_once
+def _query_encoder(name: str) -> QueryEncoder:
+    folder = _folder(Purpose.QUERY_ENCODER, name)
+    tokenizer = embedder().tokenizer if finds_by_need() else load_tokenizer(folder, Manifest.read(folder).max_tokens)
+    return QueryEncoder(folder, tokenizer, settings.MEMORYHUB_THREADS)
 
 
 def _folder(purpose: Purpose, name: str, announce: Callable[[str], None] = logger.warning) -> Path:

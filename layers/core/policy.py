@@ -44,6 +44,7 @@ class Weights(Section):
     """What each signal of `layers.recall.signals` counts for. docs/engineer.md says how these were found."""
 
     meaning: Weight = 5.5
+    need: Weight = 8.0
     keywords: Weight = 1.5
     coverage: Weight = 2.6
     entities: Weight = 0.3
@@ -58,6 +59,10 @@ class Weights(Section):
     question_keywords: Weight = 1.6
     earlier_keywords: Weight = 0.8
     next_meaning: Weight = 0.2
+    task_coverage: Weight = -1.5
+    task_conversation: Weight = -3.0
+    task_card: Weight = 0.8
+    call: Weight = -3.5
     first_person: Weight = 0.35
     opening: Weight = 1.3
     only_asks: Weight = -1.9
@@ -66,7 +71,7 @@ class Weights(Section):
     long_reply: Weight = -3.7
     asks_assistant: Weight = 2.5
     card: Weight = 0.0
-    domain: Weight = 3.0
+    overview: Weight = 3.0
     hop: Weight = 1.5
     widened: Weight = 1.5
     outdated: Weight = -0.3
@@ -78,26 +83,34 @@ class Weights(Section):
     reranker: Weight = 0.3
 
 
-class Threshold(Section):
-    """See `layers.recall.threshold`."""
+class Odds(Section):
+    """What each factor of `layers.recall.odds` adds to the logit of a candidate's odds of being of use."""
 
-    floor: Share = 0.3
-    """The relevance that a leading candidate needs for anything to load, for a user with one memory."""
-    rise: Share = 0.055
-    """What each tenfold of memories adds to the floor."""
-    least_relevance: Share = 0.22
-    margin: Annotated[float, Field(ge=0)] = 6.5
-    """How far below the best score a memory may be."""
+    base: Weight = 0.37
+    request: Weight = 1.52
+    many: Weight = 0.97
+    size: Weight = 0.34
+    card: Weight = 0.69
+    far_knowledge: Weight = -4.0
+    share: Weight = 0.63
+    place: Weight = -0.43
+
+
+class Threshold(Section):
+    least_odds: Share = 0.065
+    """The odds of being of use from which a memory loads. Lower odds find more, for more tokens."""
+    silent_below: Share = 0.5
+    """With lower odds that any memory helps a request, it gets only what always loads."""
 
 
 class Cards(Section):
     least_probability: Share = 0.8
     """How sure the reader must be that a sentence holds a lasting statement."""
-    replace_at: Share = 0.65
+    replace_at: Share = 0.7
     """How sure the judge must be that a new statement replaces an old one."""
     end_vital_at: Share = 0.9
     """The same for an allergy, a medication or a hard rule, or where the reader sees no change."""
-    dispute_at: Share = 0.25
+    dispute_at: Share = 0.35
     """From these odds that two statements cannot both hold, they are disputed."""
     merge_at: Share = 0.7
     """How sure the judge must be that a new statement repeats an old one."""
@@ -105,8 +118,6 @@ class Cards(Section):
     """How sure the reader must be of a "forget that", which names nothing, before the last message goes."""
     drift_after_days: Annotated[int, Field(ge=1, le=36_500)] = 180
     """After this long, a new value for something that does change replaces the old one without a conflict."""
-    most_by_domain: Annotated[int, Field(ge=0, le=16)] = 6
-    """How many cards may load for no other reason than that they share a life domain with the query."""
 
 
 class Skills(Section):
@@ -215,6 +226,7 @@ class Llm(Section):
 class Policy(Section):
     budget: Budget = Budget()
     weights: Weights = Weights()
+    odds: Odds = Odds()
     threshold: Threshold = Threshold()
     cards: Cards = Cards()
     skills: Skills = Skills()

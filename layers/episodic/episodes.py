@@ -6,30 +6,30 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max, Q
+from django.db.models import Max
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, Sensitivity, Subject
+from layers.core.models import Layer, Memory, Passage, Subject
 from layers.core.models.memories import VERBATIM
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
 from layers.core.policy import policy_of
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, end_of, question_put, read_message
+from layers.episodic.results import call_of, outdate_by
 from layers.language import salience
 from layers.language.dates import pointed_to
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
 from layers.language.statements.claim import Reading
 from layers.language.traits import Trait
-from layers.working.models import TOOL_ROLES, Conversation, Message, Role, Source
+from layers.working.models import Conversation, Message, Role, Source
 
 MOST_SPEAKERS = 200
 # About a second of embedding. The rest of a longer message waits for the job's next step.
 MOST_EPISODES = 64
 SHORT_ANSWER_TOKENS = 6
-CALLERS_READ = 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Said:
     one_of_several: bool
     follows: str
     """The end of the message before."""
+    call: dict[str, Any] | None
+    """The tool call whose result it is."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
     for outcome, done in {(message.outcome, message.parts_done) for message in draft.messages}:
         ids = [message.pk for message in draft.messages if (message.outcome, message.parts_done) == (outcome, done)]
         Message.objects.filter(pk__in=ids).update(outcome=outcome, parts_done=done, tries=0, error="")
+    for result, call in {said.message: said.call for _, said in draft.episodes if said.call}.items():
+        outdate_by(result, call, subject, actor=actor)
     if draft.speakers != subject.speakers:
         Subject.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
 
@@ -134,29 +138,16 @@ def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:
     previous = messages[0].conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
     room = MOST_EPISODES
     for message in messages:
-        asked = question_put(previous, message)
-        reading = read_message(
-            message, asked=asked, call=_call_of(message), speakers=speakers, count=inference.count_tokens
-        )
+        asked, call = question_put(previous, message), call_of(message)
+        reading = read_message(message, asked=asked, call=call, speakers=speakers, count=inference.count_tokens)
         several = sum(part.kind != Kind.ACTION for part in reading.parts) > 1
         for part in reading.parts[message.parts_done :][:room]:
-            yield Said(part, message, "" if message.parts_done else asked, several, end_of(previous))
+            yield Said(part, message, "" if message.parts_done else asked, several, end_of(previous), call)
             message.parts_done += 1
             room -= 1
         if message.parts_done < len(reading.parts):
             return
         message.outcome, previous = reading.outcome, message
-
-
-def _call_of(message: Message) -> dict[str, Any] | None:
-    if message.role not in TOOL_ROLES or not message.tool_call_id:
-        return None
-    making = Q(tool_calls__contains=[{"id": message.tool_call_id}])
-    if message.is_sealed:  # SQL cannot look into sealed calls, which only a sealed result may quote
-        making |= Q(sensitivity=Sensitivity.HIGH) & ~Q(tool_calls=[])
-    earlier = message.conversation.messages.filter(making, position__lt=message.position).order_by("-position")
-    latest = earlier.values_list("tool_calls", flat=True)[:CALLERS_READ]
-    return next((call for calls in latest for call in calls if call["id"] == message.tool_call_id), None)
 
 
 def _speakers(subject: Subject, messages: Collection[Message]) -> list[str]:

@@ -22,6 +22,7 @@ READ_BACK = 600
 # The default embedder reads 128 tokens, two of them its own marks.
 PART_TOKENS = 126
 HEADING_CHARACTERS = 100
+RESULT_MARK = " → "
 
 Outcome = Message.Outcome
 
@@ -48,12 +49,16 @@ def read_message(
         return Reading(Outcome(message.outcome))
     text, outcome = _words_worth_keeping(message, bool(asked), speakers)
     # Calls can run side by side, so the turn before a result need not be its call. Each part names the call instead.
-    heading = f"{Truncator(_describe_call(call)).chars(HEADING_CHARACTERS, truncate='…')} → " if call else ""
+    heading = call_heading(call) + RESULT_MARK if call else ""
     room = max(PART_TOKENS - count(heading), PART_TOKENS // 2)
     parts = [Part(heading + piece, _kind(message, piece)) for piece in _pieces(text, count, room)]
     for made in message.tool_calls:
         parts += [Part(piece, Kind.ACTION) for piece in _pieces(_describe_call(made), count, PART_TOKENS)]
     return Reading(Outcome.REMEMBERED, tuple(parts)) if parts else Reading(outcome)
+
+
+def call_heading(call: dict[str, Any]) -> str:
+    return Truncator(_describe_call(call)).chars(HEADING_CHARACTERS, truncate="…")
 
 
 def end_of(previous: Message | None) -> str:

@@ -20,9 +20,9 @@ def score_suite(histories: Iterable[History], *, depth: str) -> Iterator[tuple[Q
     """Under the default policy. The workspace is gone once the last has been taken."""
     with scratch_workspace() as workspace:
         for number, history in enumerate(histories):
-            if history.questions:
+            if questions := [question for question in history.questions if question.evidence]:
                 subject = load_history(workspace, str(number), history)
-                yield from ((question, _score(subject, question, depth)) for question in history.questions)
+                yield from ((question, _score(subject, question, depth)) for question in questions)
 
 
 @transaction.atomic

@@ -9,6 +9,7 @@ import numpy as np
 from layers.core.models import Subject
 from layers.core.policy import Policy, Weights
 from layers.core.sql import lookups
+from layers.evaluation.calibrating import FACTORS
 from layers.evaluation.fitting import Example, Mask
 from layers.evaluation.scratch import zoned
 from layers.evaluation.suites import History
@@ -28,6 +29,7 @@ def example_of(
     *,
     wanted: Iterable[Collection[UUID]],
     unwanted: Collection[UUID] = (),
+    useful: Collection[UUID] | None = None,
     judged_only: bool = False,
 ) -> Example:
     """Any memory of each wanted set will do. No weight has a say in which candidates are gathered."""
@@ -44,6 +46,8 @@ def example_of(
         wanted=[mask for mask in masks if mask.any() or not judged_only],
         unwanted=among(unwanted),
         judged_only=judged_only,
+        factors=np.column_stack([measured.factors.get(name, np.zeros(len(rows))) for name in FACTORS]),
+        useful=None if useful is None else among(useful),
     )
 
 
@@ -54,6 +58,6 @@ def examples_of(history: History, subject: Subject, policy: Policy) -> Iterator[
         holders[message].add(memory)
     for question in history.questions:
         ask = Ask(workspace=subject.workspace, user_id=subject.external_id, query=question.query, at=zoned(question.at))
-        yield example_of(
-            ask, subject, policy, wanted=[holders[message] for message in dict.fromkeys(question.evidence)]
-        )
+        wanted = [holders[message] for message in dict.fromkeys(question.evidence)]
+        useful = None if question.useful is None else {pk for message in question.useful for pk in holders[message]}
+        yield example_of(ask, subject, policy, wanted=wanted, useful=useful)

@@ -1,7 +1,7 @@
 """Fitting the ranking's weights to labelled questions. No database is involved."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
@@ -34,14 +34,24 @@ class Example:
     """The candidates that should not be."""
     judged_only: bool = False
     """Nothing is known of the candidates that have no label."""
+    factors: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """The same as `signals`, for the odds. The columns that depend on the scores are zero."""
+    useful: Mask | None = None
+    """The candidates that would help beside the wanted ones. If it is given, no other would."""
+
+    @property
+    def helping(self) -> Mask:
+        return np.asarray(
+            np.any([np.zeros_like(self.unwanted) if self.useful is None else self.useful, *self.wanted], axis=0)
+        )
 
     def contests(self) -> Iterator[tuple[Mask, Mask, float]]:
         """Each is a field, those who should win in it, and how much that counts."""
         found = [mask for mask in self.wanted if mask.any()]
-        others = ~np.any([np.zeros_like(self.unwanted), *found], axis=0)
+        others = ~self.helping
         rivals = [self.unwanted] if self.judged_only else [others, self.unwanted]
         for mask in found:
-            yield from ((mask | field, mask, 1 / len(found)) for field in rivals if field.any())
+            yield from ((mask | some, mask, 1 / len(found)) for some in rivals if some.any())
         if not (found or self.judged_only) and self.unwanted.any() and not self.unwanted.all():
             yield others, ~self.unwanted, 1.0
 
@@ -50,20 +60,13 @@ class Example:
         return next(self.contests(), None) is not None
 
 
-@dataclass(frozen=True)
-class Fitted:
-    weights: Floats
-    stretch: float
-    """How much wider the scores spread than they did. Whatever is in score units must grow by as much."""
-
-
 def merit(example: Example, weights: Floats) -> float:
     """From 0 to 1: the mean reciprocal rank of what is wanted, averaged with how far down what is unwanted comes.
 
     Wanted candidates take no places from each other, and a tie counts against the weights.
     """
     scores = example.signals @ weights
-    others = ~np.any([np.zeros_like(example.unwanted), *example.wanted], axis=0)
+    others = ~example.helping
     rivals = scores[example.unwanted if example.judged_only else others]
     ranks = [1 + np.sum(rivals >= scores[mask].max()) if mask.any() else np.inf for mask in example.wanted]
     parts = [fmean(1 / rank for rank in ranks)] if ranks else []
@@ -72,7 +75,7 @@ def merit(example: Example, weights: Floats) -> float:
     return fmean(parts) if parts else 1.0
 
 
-def fit(examples: Sequence[Example], start: Floats, defaults: Floats, *, unfitted: Sequence[int] = ()) -> Fitted:
+def fit(examples: Sequence[Example], start: Floats, defaults: Floats, *, unfitted: Sequence[int] = ()) -> Floats:
     """The weights nearest to `start` under which a softmax over each question's candidates makes its labels likeliest.
 
     A weight that the labels clearly reject sets out from its default instead, so a bad one need not be walked back.
@@ -80,13 +83,11 @@ def fit(examples: Sequence[Example], start: Floats, defaults: Floats, *, unfitte
     """
     telling = [example for example in examples if example.is_telling]
     if not telling:
-        return Fitted(start, 1.0)
+        return start
     labels = _Labels(telling)
     anchor = _anchor(labels, start, defaults)
     weights = _refined(labels, anchor, unfitted)
-    weights = np.where(np.abs(weights - anchor) < 0.01, anchor, weights.round(2))
-    before, after = (fmean(float(np.std(one.signals @ each)) for one in telling) for each in (anchor, weights))
-    return Fitted(weights, after / before if before and after else 1.0)
+    return np.where(np.abs(weights - anchor) < 0.01, anchor, weights.round(2))
 
 
 def _anchor(labels: "_Labels", start: Floats, defaults: Floats) -> Floats:
@@ -127,9 +128,9 @@ class _Labels:
         firsts = np.cumsum([0, *(len(example.signals) for example in examples)])
         fields, winners, shares = zip(
             *(
-                (np.flatnonzero(field) + first, np.flatnonzero(won) + first, share)
+                (np.flatnonzero(contest) + first, np.flatnonzero(won) + first, share)
                 for example, first in zip(examples, firsts, strict=False)
-                for field, won, share in example.contests()
+                for contest, won, share in example.contests()
             ),
             strict=True,
         )

@@ -34,6 +34,8 @@ def load_history(workspace: Workspace, user_id: str, history: History) -> Subjec
                 name=turn.name or "",
                 text=turn.content or "",
                 at=zoned(turn.at),
+                tool_calls=[call.model_dump() for call in turn.tool_calls or ()],
+                tool_call_id=turn.tool_call_id or "",
                 own_words=turn.own_words,
             )
             for turn in turns

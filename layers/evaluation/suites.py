@@ -25,6 +25,17 @@ class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
 
+class Function(Entry):
+    name: Id
+    arguments: Text
+
+
+class ToolCall(Entry):
+    id: Id
+    type: str = "function"
+    function: Function
+
+
 class SuiteMessage(Entry):
     id: Id
     conversation_id: Id
@@ -33,13 +44,17 @@ class SuiteMessage(Entry):
     ]
     name: Id | None = None
     content: Text | None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: Text | None = None
     own_words: bool = True
     at: datetime | None = None
 
 
 class Question(Entry):
     query: Annotated[Text, Field(min_length=1)]
-    evidence: Annotated[list[Id], Field(min_length=1)]
+    evidence: list[Id]
+    useful: list[Id] | None = None
+    """The other messages that would help. If they are listed, all the rest are known to be of no use."""
     kind: str = ""
     at: datetime | None = None
 
@@ -53,7 +68,9 @@ class History(Entry):
     def evidence_is_among_the_messages(self) -> Self:
         known = {message.id for message in self.messages}
         for number, question in enumerate(self.questions, start=1):
-            if unknown := set(question.evidence) - known:
+            if not question.evidence and question.useful is None:
+                raise ValueError(f'question {number} has no evidence. If nothing should help it, add "useful": []')
+            if unknown := {*question.evidence, *(question.useful or ())} - known:
                 raise ValueError(f"question {number} names the evidence {min(unknown)!r}, and no message has that id")
         return self
 

@@ -102,7 +102,7 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
 def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:
     """Sentences and paragraphs in both languages. A reranker reads each after a query that fits it, or the last one."""
     texts = lexicon.lines("calibration")
-    if purpose in (Purpose.EMBEDDER, Purpose.READER):
+    if purpose in (Purpose.EMBEDDER, Purpose.READER, Purpose.QUERY_ENCODER):
         return [tokenizer.encode(text) for text in texts]
     return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]
 

@@ -12,7 +12,7 @@ from layers.language.runtime import Vector
 DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
 
 _WORD = re.compile(r"[a-z]+")
-_TECHNICAL = {"programming", "databases"}
+TECHNICAL = {"programming", "databases"}
 _KEYWORD = 0.3
 _STATEMENT_FLOOR, _STATEMENT_MOST = 0.2, 4
 _LAST_RESORT_FLOOR = 0.12  # a fact with no domain is found only by its own words
@@ -30,8 +30,8 @@ def statement_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
 def query_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
     """The domains that a request touches, likeliest first. General knowledge touches none."""
     scores, named = _scores(text, vector, head), _named(text, "words")
-    if named & _TECHNICAL:  # its words are borrowed: one slices a list, and freezes a row
-        scores = {domain: score for domain, score in scores.items() if domain in named | _TECHNICAL}
+    if named & TECHNICAL:  # its words are borrowed: one slices a list, and freezes a row
+        scores = {domain: score for domain, score in scores.items() if domain in named | TECHNICAL}
     return _best(scores, _QUERY_FLOOR, _QUERY_MOST)
 
 

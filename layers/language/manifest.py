@@ -19,16 +19,18 @@ class Purpose(StrEnum):
     RERANKER = "reranker"
     READER = "reader"
     JUDGE = "judge"
+    QUERY_ENCODER = "query-encoder"
 
     @property
     def adapter(self) -> Path | None:
         return ADAPTERS / self if self in BASES else None
 
 
-# The reader and the judge are our own adapters, which training/ makes, on these public models.
+# These are our own adapters, which training/ makes, and the public models that they sit on.
 BASES = {
     Purpose.READER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     Purpose.JUDGE: "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    Purpose.QUERY_ENCODER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 
 

@@ -13,6 +13,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from layers.language import deberta, manifest
 from layers.language.manifest import BASES, Manifest, Purpose
+from layers.language.query_encoder import Wants
 from layers.language.runtime import Run, Vector, model_inputs
 from layers.language.statements.tags import HEADS
 from layers.language.tokens import Encoded
@@ -38,6 +39,8 @@ class Network(torch.nn.Module):
             inputs["token_type_ids"] = token_type_ids
         if self.purpose is Purpose.EMBEDDER:
             return cast(torch.Tensor, self.original(inputs)["sentence_embedding"])
+        if self.purpose is Purpose.QUERY_ENCODER:
+            return need_of(self.original, inputs)
         model = self.original if self.purpose.adapter else self.original.model
         return cast(torch.Tensor, model(**inputs).logits)
 
@@ -63,6 +66,12 @@ class Network(torch.nn.Module):
         )
 
 
+def need_of(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+    """The query encoder's vector and then its logits, each as the mean over a text's tokens."""
+    outputs, mask = model(**inputs, output_hidden_states=True), inputs["attention_mask"].unsqueeze(-1)
+    return (torch.cat([outputs.hidden_states[-1], outputs.logits], dim=-1) * mask).sum(dim=1) / mask.sum(dim=1)
+
+
 def _published(name: str, purpose: Purpose) -> torch.nn.Module:
     loader = SentenceTransformer if purpose is Purpose.EMBEDDER else CrossEncoder
     # Many models are published in 16 bits, which ONNX Runtime cannot add on a CPU.
@@ -82,7 +91,7 @@ def base_of(purpose: Purpose, **settings: Any) -> Any:
     """The public model that one of our adapters sits on, with a head that is yet to be trained."""
     if purpose is Purpose.JUDGE:
         return deberta.load(**settings)
-    outputs = sum(HEADS.values())
+    outputs = sum(HEADS.values()) if purpose is Purpose.READER else len(Wants._fields)
     return AutoModelForTokenClassification.from_pretrained(BASES[purpose], num_labels=outputs, **settings).float()
 
 

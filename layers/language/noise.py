@@ -23,6 +23,14 @@ _HEX = re.compile(r"(?:0x)?[0-9a-fA-F]+")
 _WORD = re.compile(r"[a-z]{5,}")
 _HEX_BYTES = re.compile(r"(?<![\w\\])(?:(?:0x|\\x)?[0-9a-f]{2}(?:[\s,:]{1,3}|(?=\\x)|\b)){32,}+", re.ASCII | re.I)
 _HEX_ROWS = re.compile(r"(?:^[0-9a-f]{6,16}:?(?: {1,2}[0-9a-f]{2,8}\b){4,16}(?:  [^\n]{0,60})?$\n?){3,}+", re.M | re.I)
+# As Python, JavaScript, Java and .NET print them. Python's has its line of code below it.
+_FRAME = re.compile(
+    r'^[ \t]*(?:File "[^"\n]+", line \d+[^\n]*(?:\n[ \t]+(?![ \t]*File ")[^\n]+){0,2}'
+    r"|at [^\n]*(?:\.\w+:\d+(?::\d+)?\)?|:\d+:\d+\)|:line \d+|Native Method\)|Unknown Source\))[ \t]*$"
+    r"|\.\.\. \d+ more$)",
+    re.MULTILINE,
+)
+_LONGEST_FRAMES = 10_000
 
 _SHORTEST_BLOB = 100
 _LONGEST_HASH = 128  # SHA-512, in hex
@@ -58,6 +66,11 @@ def strip_blobs(text: str) -> str:
     for find in (_data_uris, _encoded_runs, _hex_dumps):
         text = _without(text, find(text))
     return text
+
+
+def is_only_stack_frames(text: str) -> bool:
+    """Whether it is the middle of a stack trace, which names no error."""
+    return len(text) < _LONGEST_FRAMES and bool(_FRAME.match(text)) and not _FRAME.sub("", text).strip()
 
 
 def _names_both_tags(between: str) -> bool:

@@ -10,23 +10,39 @@ Count = Callable[[str], int]
 _BREAKS = [re.compile(r"[,;:]\s|[，、：]"), re.compile(r"\s")]
 # Whatever its token count: a tokenizer takes any run of unknown characters as one.
 _MOST_CHARACTERS_A_TOKEN = 10
+_CODE = re.compile(r"^[ \t]{0,8}```[^`\n]{0,40}\n(?:(?![ \t]{0,8}```)[^\n]*+\n)*+[ \t]{0,8}```", re.MULTILINE)
+# A longer block of code would fit in no prompt, and is cut like any text.
+CODE_TOKENS = 1000
 
 
 def split(text: str, count: Count, limit: int) -> list[Span]:
-    """Parts of at most `limit` tokens that hold all of the text but the space between them, cut between sentences."""
+    """Parts of at most `limit` tokens that hold all of the text but the space between them, cut between sentences.
+
+    A fenced block of code is not cut, and so may be longer.
+    """
     whole = trimmed(text, 0, len(text))
     if whole.start < whole.end and _fits(text, whole, count, limit):
         return [whole]
     parts: list[Span] = []
     used = 0
-    for sentence in sentence_spans(text):
-        for piece, size in _pieces(text, sentence, count, limit):
-            if parts and used + size <= limit and _fits(text, joined := Span(parts[-1].start, piece.end), count, limit):
-                parts[-1], used = joined, used + size
-            else:
-                parts.append(piece)
-                used = size
+    for piece, size in _code_and_sentences(text, count, limit):
+        if parts and used + size <= limit and _fits(text, joined := Span(parts[-1].start, piece.end), count, limit):
+            parts[-1], used = joined, used + size
+        else:
+            parts.append(piece)
+            used = size
     return parts
+
+
+def _code_and_sentences(text: str, count: Count, limit: int) -> Iterator[tuple[Span, int]]:
+    blocks = (trimmed(text, *found.span()) for found in _CODE.finditer(text))
+    start = 0
+    for code in [*(block for block in blocks if _fits(text, block, count, CODE_TOKENS)), Span(len(text), len(text))]:
+        for sentence in sentence_spans(text[start : code.start]):
+            yield from _pieces(text, Span(start + sentence.start, start + sentence.end), count, limit)
+        if code.start < code.end:
+            yield code, count(code.of(text))
+        start = code.end
 
 
 def _fits(text: str, span: Span, count: Count, limit: int) -> bool:

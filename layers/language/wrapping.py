@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from layers.language.sentences import Span
 
-_NOTES = r"system[-_]reminder|environment[-_](?:details|context)|ide_opened_file"
+_NOTES = r"system[-_]reminder|environment[-_](?:details|context)|ide_opened_file|scratchpad"
 _CODE_OR_NOTE = re.compile(rf"```.*?```|`[^`\n]{{1,200}}`|<(?P<tag>{_NOTES})>", re.DOTALL | re.IGNORECASE)
 _HEADING = re.compile(
     r"^[ \t]{0,8}(?P<heading>[^\n`{]{3,80})\r?\n\s{0,8}(?P<fence>```(?:json)?\s{0,8})?(?=[{\[])", re.MULTILINE

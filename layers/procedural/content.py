@@ -14,8 +14,8 @@ from layers.core.errors import InvalidInput
 from layers.language import lexicon
 from layers.language.cues import has_chinese
 from layers.language.text import storable
+from layers.language.tool_json import leaves
 from layers.procedural.paths import LONGEST_PATH, Path
-from layers.procedural.steps import leaves
 
 LONGEST_NAME, LONGEST_TRIGGER, LONGEST_TOOL, LONGEST_REMARK = 120, 1024, 200, 500
 LONGEST_INSTRUCTIONS, INSTRUCTIONS_IN_A_PROMPT = 50_000, 2400

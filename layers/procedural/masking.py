@@ -9,8 +9,9 @@ from layers.language.cues import expression, fold, narrow
 from layers.language.entities import find_entities
 from layers.language.names_en import is_ordinary
 from layers.language.terms import terms
+from layers.language.tool_json import fields_of, leaves
 from layers.procedural.paths import tool_words
-from layers.procedural.steps import Step, fields_of, leaves
+from layers.procedural.steps import Step
 
 GAP = "…"
 LONGEST_VALUE = 80

@@ -12,12 +12,13 @@ from layers.language.embedder import unit
 from layers.language.noise import strip_noise
 from layers.language.runtime import Vector
 from layers.language.text import one_line
+from layers.language.tool_json import leaves
 from layers.procedural.content import phrasebook
 from layers.procedural.masking import Mask
 from layers.procedural.models import Run
 from layers.procedural.paths import only_looks, path_of, real_steps, taken_steps
 from layers.procedural.sketches import sketch, steps_in
-from layers.procedural.steps import Step, leaves
+from layers.procedural.steps import Step
 from layers.procedural.wording import gist_of, request_in
 
 READ_FIELDS = ["gist", "sketches", "path", "broke", "route", "space", "vector"]

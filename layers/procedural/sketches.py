@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from layers.language.cues import fold
+from layers.language.tool_json import fields_of, leaves
 from layers.procedural.masking import Mask
-from layers.procedural.steps import Step, fields_of, leaves
+from layers.procedural.steps import Step
 
 MOST_LEAVES, MOST_ARGUMENTS, DEEPEST_SHAPE = 20, 40, 3
 # "1" and "no" are in every text, so they count only under their own key.

@@ -1,17 +1,12 @@
 """A run's tool calls, each with its result and whether it failed. No database is involved."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from layers.language import lexicon
-from layers.language.text import mended_json
+from layers.language.tool_json import arguments_in, error_in
 from layers.working.models import TOOL_ROLES, Role
 from layers.working.posting import Incoming
-
-LONGEST_ERROR = 500
-DEEPEST = 12
 
 
 @dataclass(frozen=True)
@@ -56,72 +51,3 @@ def _place_of_call(call_ids: list[str], answered: str) -> int | None:
 def _error_of(result: Incoming) -> str:
     """Its sender's flag decides, and else its text."""
     return "" if result.is_error is False else error_in(result.text)
-
-
-def arguments_in(text: str) -> dict[str, Any]:
-    """A model wrote them, so they need not be a JSON object."""
-    parsed = _json_in(text)
-    return parsed if isinstance(parsed, dict) else {"input": text} if text.strip() else {}
-
-
-def error_in(result: str) -> str:
-    """The error that a result reports, if it is one."""
-    parsed = _json_in(result)
-    if isinstance(parsed, dict):
-        return _error_field(parsed)[:LONGEST_ERROR]
-    if not lexicon.pattern("tasks", "failed").match(result[:LONGEST_ERROR]):
-        return ""
-    lines = result.strip().splitlines()
-    return (lines[-1] if lines[0].startswith("Traceback") else " ".join(lines))[:LONGEST_ERROR]
-
-
-def error_told(error: str, result: str) -> str:
-    """What a caller's own `error` says: a message, an object that holds one, or a flag or a code."""
-    if error in ("false", "0", "{}", "[]"):
-        return ""
-    if error == "true":
-        return (error_in(result) or result or "failed")[:LONGEST_ERROR]
-    parsed = _json_in(error)
-    return (_error_field({"error": parsed}) if isinstance(parsed, dict | list) else error)[:LONGEST_ERROR]
-
-
-def fields_of(result: str) -> list[tuple[str, str]]:
-    """The plain values in a JSON result, each with the key that it stands under."""
-    return list(leaves(_json_in(result)))
-
-
-def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for inner, item in value.items():
-            yield from leaves(item, inner)
-    elif isinstance(value, list):
-        for item in value:
-            yield from leaves(item, key)
-    elif value is not None and not isinstance(value, bool) and str(value).strip():
-        yield key, str(value)
-
-
-def _error_field(result: dict[str, Any]) -> str:
-    flagged = (
-        str(result.get("status")).lower() in ("error", "failed", "failure")
-        or any(result.get(key) is False for key in ("ok", "success"))
-        or any(result.get(key) is True for key in ("is_error", "isError"))
-    )
-    error = result.get("error") or result.get("errors")
-    if not (error or flagged):
-        return ""
-    told = error if isinstance(error, str | dict | list) else result
-    texts = list(leaves(told, "message"))
-    return next((text for key, text in texts if key in ("message", "msg", "detail", "reason", "text")), "failed")
-
-
-def _json_in(text: str) -> Any:
-    """None unless it is JSON that Postgres can store."""
-    try:
-        return mended_json(json.loads(text, parse_constant=str, parse_float=_finite), DEEPEST)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _finite(number: str) -> float | str:
-    return number if abs(float(number)) == float("inf") else float(number)

@@ -67,6 +67,10 @@ class Ask:
     """What the workspace's rules are matched against."""
     tools: Collection[str] | None = None
     """The agent's tools. If they are listed, a skill that needs another is withheld."""
+    brief: bool = False
+    """Give what seldom changes apart from the block for this turn."""
+    steady_budget: int | None = None
+    """What the brief takes its share of, if this turn's own budget varies."""
     in_window: Collection[UUID] = ()
     """Memories whose words the prompt holds already."""
     heard: Heard = field(default_factory=Heard)

@@ -23,10 +23,11 @@ from layers.working import chat, scratchpads
 from layers.working.digests import marked, spoken
 from layers.working.exchanges import MESSAGE_TOKENS
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role, Source
+from layers.working.quoting import defused
 from layers.working.turns import Turn, turns_of
 from layers.working.window import Fate, Window, Zone
 
-# For the seams between the system message's parts.
+# For the seams between a message's parts.
 SLACK = 8
 STAGE = "window"
 
@@ -50,7 +51,7 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     system = _stored_prompt(conversation, only_agent) if system is None else system
     scratchpad = scratchpads.block_of(conversation) if conversation else ""
     posted, ask = _posted_query(turns, ask)
-    question = marked(ask.query, posted.digest.left_out if posted else "")
+    question = marked(defused(ask.query), posted.digest.left_out if posted else "")
     fixed = {
         Zone.SYSTEM: count(system) + MESSAGE_TOKENS + SLACK,
         Zone.TASK: count(question) + MESSAGE_TOKENS + count(scratchpad),
@@ -64,16 +65,24 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     window = Window(others, standing, room=total - needed, count=count)
     for_memory = window.keep_essentials(policy.window, total)
     seen = _in_window(conversation, window, posted) if conversation else frozenset()
+    steady = min(round(total * policy.window.shares()["memory"]), policy.budget.total)
     before.lap(STAGE)
     with lookups():
-        recalled = decide(replace(ask, in_window=seen), policy, min(for_memory, policy.budget.total), Trace.Origin.API)
+        recalled = decide(
+            replace(ask, in_window=seen, brief=True, steady_budget=steady),
+            policy,
+            min(for_memory, policy.budget.total),
+            Trace.Origin.API,
+        )
     after = Stopwatch()
     window.used[Zone.MEMORY] = recalled.trace.tokens
     loaded = Source.objects.filter(memory__in=recalled.trace.loaded, memory__kind=Kind.CONVERSATION)
     window.use_the_rest(policy.window, set(loaded.values_list("message", flat=True)))
 
-    opening = "\n\n".join(filter(None, [system, recalled.context, window.block(), scratchpad]))
-    messages = [{"role": "system", "content": opening}] * bool(opening) + _with_query(window, question, posted)
+    # What changes with every turn comes last, so that a provider can reuse all that stands before it.
+    opening = _paragraphs(system, recalled.brief, window.block())
+    messages = [{"role": "system", "content": opening}] * bool(opening)
+    messages += _with_query(window, _paragraphs(recalled.context, scratchpad, question), posted)
     tokens = chat.tokens_of(messages, count)
     recalled.trace.window = _account(window, posted, fixed, total=total, tokens=tokens)
     after.lap(STAGE)
@@ -81,6 +90,10 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     with lookups():
         tracing.save_trace(recalled.trace)
     return Context(recalled, messages, tokens)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text.strip())
 
 
 def _stored_prompt(conversation: Conversation | None, only_agent: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Cards that bear on a query though they share no word with it: by life domain, and along the graph."""
+"""Cards that bear on a query without its words: all of a kind, along the graph, or by life domain."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from layers.core.models import Layer
 from layers.core.models.passages import DORMANT
 from layers.core.passages import domain_term, term_keys
 from layers.core.sql import fetch
-from layers.language.domains import query_domains
+from layers.language.domains import TECHNICAL, query_domains
 from layers.language.queries import Intent
 from layers.language.runtime import Vector
 from layers.language.statements.attributes import is_tool
@@ -19,27 +19,23 @@ from layers.recall.query import Query
 from layers.recall.scope import Scope
 from layers.semantic.models import Kind
 
-BY_DOMAIN = 16
-# An allergy must not be crowded out by sixteen favourite dishes.
-CONSTRAINT_HEAD_START = 0.3
-SECOND_DOMAIN = 0.7
+OVERVIEW = 16
+# The query encoder may rank an allergy below ten favourite dishes, and may miss which tool a task concerns.
+VITAL_ATTRIBUTES, MOST_VITAL, MOST_TOOLS = ("allergy", "medication", "health", "diet"), 4, 3
 MOST_WIDENING_TERMS = 12
 MOST_HOPS = 4
-# Such a query looks something up. No taste or rule bears on its answer.
-_LOOKS_UP = Intent.WHEN | Intent.ASSISTANT_SAID | Intent.RESUME | Intent.PAST | Intent.RECOLLECTION
 ASKS_FOR_ALL = Intent.TASTES | Intent.PROFILE
 _STILL_HOLDS = f"p.state NOT IN ('superseded', '{DORMANT}')"
 
 
 @dataclass
 class Binding:
-    domains: list[str] = field(default_factory=list)
-    by_domain: dict[int, float] = field(default_factory=dict)
-    """How closely each passage is bound, up to 1."""
+    overview: list[int] = field(default_factory=list)
+    """The passages of the cards that answer "What do I like?" or "What do you know about me?"."""
     hops: set[int] = field(default_factory=set)
     """The passages of the cards that say who "my manager's manager" is."""
     widening: list[str] = field(default_factory=list)
-    """Terms that the query implies: the name at the end of its hops, and the tools that its domains are about."""
+    """Terms that the query implies: the name at the end of its hops."""
 
 
 class _Edge(NamedTuple):
@@ -53,52 +49,54 @@ class _Edge(NamedTuple):
     passage: int | None
 
 
-def bind(query: Query, vector: Vector, literal: str, scope: Scope) -> Binding:
+def bind(query: Query, scope: Scope) -> Binding:
     binding = Binding()
     if scope.subject_id is None:
         return binding
     _follow_chain(binding, query, scope)
     if query.intent & ASKS_FOR_ALL:
-        binding.by_domain = dict.fromkeys(_overview(scope, only_tastes=Intent.PROFILE not in query.intent), 1.0)
-    elif Intent.ADVICE in query.intent or not (query.intent & _LOOKS_UP or query.speakers or binding.hops):
-        binding.domains = query_domains(query.text, vector, inference.domain_head())
-    if binding.domains:
-        _bind_domains(binding, literal, scope)
+        binding.overview = _overview(scope, only_tastes=Intent.PROFILE not in query.intent)
     binding.widening = [term for term in dict.fromkeys(binding.widening) if term not in query.terms]
     del binding.widening[MOST_WIDENING_TERMS:]
     return binding
 
 
+def by_domain(query: Query, vector: Vector, literal: str, scope: Scope) -> list[int]:
+    """The passages of the user's matters of health, tools and team rules that share a life domain with a request."""
+    is_a_question = query.asks and Intent.ADVICE not in query.intent
+    if (
+        scope.subject_id is None
+        or is_a_question
+        or not (domains := query_domains(query.text, vector, inference.domain_head()))
+    ):
+        return []
+    keys = term_keys(map(domain_term, domains), workspace_id=scope.workspace_id, subject_id=scope.subject_id)
+    statement = f"""
+        SELECT p.id, c.attribute, own.kind = '{Kind.CONSTRAINT}' AND c.domains && %(technical)s::text[]
+        FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
+            LATERAL (SELECT attribute, domains FROM semantic_card WHERE memory_id = p.memory_id OFFSET 0) c,
+            LATERAL (SELECT kind FROM core_memory WHERE id = p.memory_id OFFSET 0) own
+        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND {_STILL_HOLDS}
+        ORDER BY c.attribute <> 'allergy', p.vector <#> (SELECT %(vector)s::halfvec)
+    """
+    given = {"keys": keys, "vector": literal, "technical": [one for one in domains if one in TECHNICAL]}
+    found = fetch(statement, scope.parameters | given)
+    vital = [passage for passage, attribute, _ in found if attribute in VITAL_ATTRIBUTES]
+    tools = [passage for passage, attribute, is_a_team_rule in found if is_a_team_rule or is_tool(attribute)]
+    return vital[:MOST_VITAL] + tools[:MOST_TOOLS]
+
+
 def _overview(scope: Scope, *, only_tastes: bool) -> list[int]:
-    """What the user is, and then the last said. "What do I like?" touches every domain."""
+    """What the user is, and then the last said."""
     statement = f"""
         SELECT p.id FROM core_passage p,
             LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
         WHERE {scope.sql} AND p.subject_id = %(subject)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
             AND {_STILL_HOLDS} AND (own.kind = '{Kind.PREFERENCE}' OR NOT %(only_tastes)s)
         ORDER BY own.kind IN ('{Kind.PROFILE}', '{Kind.CONSTRAINT}') DESC, own.said_on DESC, p.id DESC
-        LIMIT {BY_DOMAIN}
+        LIMIT {OVERVIEW}
     """
     return [passage for (passage,) in fetch(statement, scope.parameters | {"only_tastes": only_tastes})]
-
-
-def _bind_domains(binding: Binding, vector: str, scope: Scope) -> None:
-    keys = term_keys(map(domain_term, binding.domains), workspace_id=scope.workspace_id, subject_id=scope.subject_id)
-    statement = f"""
-        SELECT p.id, p.terms @> %(first)s::int4[], c.attribute, c.value, c.stance
-        FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
-            LATERAL (SELECT * FROM semantic_card WHERE memory_id = p.memory_id OFFSET 0) c,
-            LATERAL (SELECT kind FROM core_memory WHERE id = p.memory_id OFFSET 0) own
-        WHERE {scope.sql} AND p.subject_id IS NOT NULL AND {_STILL_HOLDS}
-        ORDER BY (p.vector <#> (SELECT %(vector)s::halfvec))
-            - CASE own.kind WHEN '{Kind.CONSTRAINT}' THEN {CONSTRAINT_HEAD_START} ELSE 0 END
-        LIMIT {BY_DOMAIN}
-    """
-    found = fetch(statement, scope.parameters | {"keys": keys, "first": keys[:1], "vector": vector})
-    for passage, in_first, attribute, value, stance in found:
-        binding.by_domain[passage] = 1.0 if in_first else SECOND_DOMAIN
-        if stance > 0 and is_tool(attribute):
-            binding.widening += terms(value)
 
 
 def _follow_chain(binding: Binding, query: Query, scope: Scope) -> None:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from layers.core.models import Feedback, Layer, State, Trace
-from layers.core.policy import Fading
+from layers.core.policy import Fading, Policy
 from layers.core.sql import fetch
 from layers.recall.asks import Heard
 from layers.recall.query import Query
 from layers.recall.ranking import Candidate
 from layers.recall.records import Record
 from layers.recall.standing import Ground
-from layers.recall.threshold import Bar
 from layers.semantic.models import Card, Kind
 
 # How far back an "understood" is looked for.
@@ -56,28 +55,25 @@ def among(heard: Heard, candidates: Sequence[Candidate]) -> Heard:
     return Heard(loads, frozenset(understood))
 
 
-def masked(wanted: Sequence[Candidate], heard: Heard, rules: Fading, query: Query, bar: Bar) -> set[UUID]:
+def masked(wanted: Sequence[Candidate], heard: Heard, policy: Policy, query: Query) -> set[UUID]:
+    rules = policy.fading
     worn = heard.understood | {pk for pk, loads in heard.loads.items() if loads >= rules.after_turns}
     if not worn:
         return set()
-    worn -= _asked_for(wanted, rules, query, bar)
+    worn -= {one.record.id for one in wanted if one.is_asked_for(query, policy, rules.asked_relevance)}
     quiet = {one.record.id: one.record for one in wanted if one.record.id in worn and _may_fade(one, rules)}
     # An outdated memory must not be given without what has replaced it.
     looks_back = any(one.record.outdated and one.record.id not in quiet for one in wanted)
     return {pk for pk, one in quiet.items() if not (looks_back and one.card and one.card["stability"] in CHANGED)}
 
 
-def _asked_for(wanted: Sequence[Candidate], rules: Fading, query: Query, bar: Bar) -> set[UUID]:
-    """A question of fact asks for every answer, however weak: "What pets do I have?" has several."""
-    answers = {one.record.id for one in wanted if query.looks_up and bar.admits(one)}
-    return answers | {one.record.id for one in wanted if one.is_asked_for(query, rules.asked_relevance)}
-
-
 def _may_fade(candidate: Candidate, rules: Fading) -> bool:
     record = candidate.record
     is_refusal = bool(record.card and record.card["stance"] < 0)
     binds = record.kind in BINDING_KINDS or is_refusal or record.importance >= rules.important
-    is_due = candidate.ground not in (None, Ground.DOMAIN) or record.state == State.DISPUTED
+    is_due = (
+        candidate.ground not in (None, Ground.DOMAIN, Ground.OVERVIEW, Ground.RESUMED) or record.state == State.DISPUTED
+    )
     return not (binds or is_due or record.layer == Layer.PROCEDURAL)
 
 

@@ -42,10 +42,14 @@ class Row(NamedTuple):
     happened_until: date | None
     loads: int
     layer: str
+    kind: str
     state: str
     outdated: bool
+    is_sealed: bool
+    is_knowledge: bool
     cosine: float
     best_sentence: float | None
+    need: float
 
     @property
     def best_cosine(self) -> float:
@@ -80,12 +84,13 @@ def latest_turns(scope: Scope, thread: int, limit: int) -> list[int]:
     return [passage for (passage,) in fetch(statement, scope.parameters | {"thread": thread, "limit": limit})]
 
 
-def describe(cosines: Mapping[int, tuple[float, float | None]]) -> list[Row]:
+def describe(cosines: Mapping[int, tuple[float, float | None, float]]) -> list[Row]:
     """`cosines` are those of `Scan.around`."""
     statement = """
         SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0),
             p.traits, m.speaker, m.importance, m.at, m.said_on, m.happened_on, m.happened_until,
-            coalesce((SELECT loads FROM core_usage WHERE memory_id = m.id), 0), m.layer, m.state, m.outdated
+            coalesce((SELECT loads FROM core_usage WHERE memory_id = m.id), 0),
+            m.layer, m.kind, m.state, m.outdated, m.sensitivity = 'high', m.subject_id IS NULL
         FROM core_passage p, LATERAL (SELECT * FROM core_memory WHERE id = p.memory_id OFFSET 0) m
         WHERE p.id = ANY(%(ids)s::int8[]) ORDER BY p.id
     """

@@ -5,7 +5,7 @@ from datetime import timedelta
 from uuid import UUID
 
 from layers.core.models import State, Trace
-from layers.recall import block
+from layers.recall import block, first_block
 from layers.recall.records import Record, past_records
 from layers.recall.tracing import TracedCandidate, candidates_of, checksum
 
@@ -32,12 +32,16 @@ def inspect(trace: Trace) -> Inspection:
 
 
 def _as_given(trace: Trace, loaded: list[Record]) -> str:
-    """The block that has the trace's checksum, or else today's.
+    """The block that has the trace's checksum, or else the likeliest.
 
-    A forgotten memory may have read as active, though it slept on. The first release gave other last days.
+    A forgotten memory may have read as active, though it slept on. The first release had other markup and last days.
     """
     awake = [replace(one, state=State.ACTIVE) if one.state == State.ARCHIVED else one for one in loaded]
-    blocks = [block.render(records) for records in (loaded, awake, map(_with_day_guessed, loaded))]
+    if "brief" in trace.budget:
+        brief, more = trace.loaded[: trace.budget["brief"]], trace.budget["told"]
+        blocks = [block.joined(*block.render_apart(records, brief, more=more)) for records in (loaded, awake)]
+    else:
+        blocks = [first_block.render(records) for records in (loaded, awake, map(_with_day_guessed, loaded))]
     return next((one for one in blocks if checksum(one) == trace.block_checksum), blocks[0])
 
 

@@ -66,6 +66,9 @@ class Matches:
     held: Ints
     """For each posting, its `turn_key` times the number of terms, plus its term's number."""
 
+    def is_held(self, term: int) -> bool:
+        return bool(len(self.held)) and bool((self.held % len(self.shares) == term).any())
+
     def coverage_around(self, turns: Ints) -> Floats:
         """Like `coverage`, for each turn with its neighbours: a talk names its subject once, and then says "it"."""
         terms = len(self.shares)

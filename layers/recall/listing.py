@@ -6,8 +6,8 @@ from dataclasses import replace
 from layers.core import inference
 from layers.core.models import Layer, Trace
 from layers.recall import block, tracing
+from layers.recall.outcomes import Decision, Outcome
 from layers.recall.records import Record
-from layers.recall.selection import Decision, Outcome
 
 
 def save_listing(trace: Trace, decisions: Sequence[Decision]) -> None:
@@ -19,7 +19,14 @@ def save_listing(trace: Trace, decisions: Sequence[Decision]) -> None:
     trace.gate, trace.loaded, trace.block_checksum = Trace.Gate.PASSED, list(costs), tracing.checksum(context)
     trace.tokens = inference.count_tokens(context)
     frame = max(trace.tokens - sum(used.values()), 0)
-    trace.budget = {"total": frame + sum(used.values()), "frame": frame, "shares": used, "used": used}
+    trace.budget = {
+        "total": frame + sum(used.values()),
+        "frame": frame,
+        "shares": used,
+        "used": used,
+        "brief": 0,
+        "told": 0,
+    }
     trace.candidates = tracing.pack_candidates(
         [replace(one, tokens=costs.get(one.candidate.record.id, 0)) for one in decisions]
     )

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import Any
 
@@ -19,11 +19,10 @@ from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject
 from layers.recall.asks import Ask
 from layers.recall.listing import save_listing
+from layers.recall.outcomes import Decision, Outcome
 from layers.recall.ranking import Candidate, Measured, measure, rank
-from layers.recall.selection import Decision, Outcome
 from layers.recall.service import SHORTLIST, reading_of
 from layers.recall.stopwatch import Stopwatch
-from layers.recall.threshold import Bar
 from layers.recall.waking import shown_awake
 
 PASSAGES_A_USER = 20
@@ -103,7 +102,7 @@ def _blank_trace(ask: Ask, subject: Subject, measured: Measured) -> Trace:
 def _record(ranking: _Ranking, given: list[Candidate], least: float) -> None:
     trace, candidates = ranking.trace, ranking.candidates
     if candidates:
-        trace.threshold = asdict(Bar(max(map(_share, candidates)), least, least, least_score=0))
+        trace.threshold = {"least_relevance": least}
     outcomes = {one.record.id: Outcome.PAST_LIMIT for one in candidates if _share(one) >= least}
     outcomes |= {one.record.id: Outcome.LOADED for one in given}
     save_listing(trace, [Decision(one, outcomes.get(one.record.id, Outcome.BELOW_THRESHOLD)) for one in candidates])

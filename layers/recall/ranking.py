@@ -3,20 +3,22 @@
 from collections import defaultdict
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from uuid import UUID
 
 import numpy as np
 
 from layers.core import inference, llm
-from layers.core.models import Depth, Sensitivity, State, Subject
-from layers.core.passages import SHORT_ANSWER
+from layers.core.models import Depth, Layer, Sensitivity, State, Subject
+from layers.core.passages import BY_ASSISTANT, SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.language.queries import Intent
+from layers.language.query_encoder import Need
 from layers.language.runtime import Vector
 from layers.language.traits import Trait
-from layers.recall import context, reranking, rewriting, signals, ties
+from layers.recall import context, odds, reranking, rewriting, signals, ties
 from layers.recall.asks import Ask
-from layers.recall.candidates import Pool, gather, look_up
+from layers.recall.candidates import Leads, Pool, gather, look_up
 from layers.recall.index import Row
 from layers.recall.keywords import Floats
 from layers.recall.query import Query, needs_context, own_words, read_query
@@ -24,10 +26,15 @@ from layers.recall.records import Record, current_records
 from layers.recall.scope import Scope
 from layers.recall.standing import Ground
 from layers.recall.stopwatch import Stopwatch
+from layers.working.models import Role
 
 RERANKED = 24
 # How far a current card is put above the outdated memory that it replaces.
 LEAD = 0.1
+# A need's cosines are about this share of a paraphrase's.
+MEANING_AS_NEED = 0.7
+# A longer turn says more than one thing. Its change bears on a query if the successor has this share of its odds.
+LONG_TURN_TOKENS, SUCCESSORS_SHARE = 40, 0.2
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class Begun:
     ask: Ask
     query: Query
     vector: Future[Vector]
+    need: Future[Need]
     scope: Scope
     rewrite: rewriting.Rewrite
     sensitivity: str
@@ -49,6 +57,10 @@ class Measured:
     scope: Scope
     pool: Pool
     signals: dict[str, Floats]
+    odds: float
+    """That any memory helps."""
+    factors: dict[str, Floats]
+    """Those of each candidate's odds that do not depend on the scores."""
     rewrite: rewriting.Rewrite
     sensitivity: str
     """The query's, or that of the turns which it was completed from."""
@@ -60,19 +72,26 @@ class Candidate:
     contributions: dict[str, float] = field(default_factory=dict)
     cosine: float = 0.0
     relevance: float = 0.0
+    """How near it is to the query's own words and meaning."""
     companions: tuple[Record, ...] = ()
     """What must load with it: the turn that it makes no sense without, or the cards that dispute it."""
     ground: Ground | None = None
-    own_relevance: float = 0.0
-    """By its words and meaning alone, without what a date or a wish for advice adds."""
+    factors: dict[str, float] = field(default_factory=dict)
+    """What each adds to the logit of its odds."""
+    is_stale: bool = False
+    """What the query finds in it has been replaced. An outdated memory may instead have run out, or say more."""
     score: float = field(init=False)
+    odds: float = field(init=False)
+    """That it is of use for the query. It is 0 for what was not ranked."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "score", round(sum(self.contributions.values()), 3))
+        object.__setattr__(self, "odds", odds.of_factors(self.factors) if self.factors else 0.0)
 
-    def is_asked_for(self, query: Query, least: float) -> bool:
-        """Only a question of fact asks by a date, a speaker or the graph. Other turns ask by words and meaning."""
-        return self.ground is Ground.HOP or (self.relevance if query.looks_up else self.own_relevance) >= least
+    def is_asked_for(self, query: Query, policy: Policy, least_relevance: float) -> bool:
+        """A question of fact asks for every likely answer. Other turns ask only by their words and meaning."""
+        is_an_answer = query.looks_up and (bool(self.ground) or self.odds >= policy.threshold.least_odds)
+        return is_an_answer or self.ground is Ground.HOP or self.relevance >= least_relevance
 
 
 def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
@@ -93,21 +112,29 @@ def begin_measuring(ask: Ask, subject: Subject | None, policy: Policy, watch: St
             query = read_query(ask.query, at=query.at, speakers=speakers, completed_as=rewrite.text)
         watch.lap("rewrite")
     vector = inference.embedder().start_query(query.gist, stressed=query.request)
+    need = inference.query_encoder().start(query.text, stressed=query.request)
     watch.lap("query")
-    return Begun(ask, query, vector, Scope.of(ask, subject, policy), rewrite, level)
+    return Begun(ask, query, vector, need, Scope.of(ask, subject, policy), rewrite, level)
 
 
 def finish_measuring(begun: Begun, watch: Stopwatch, *, at_least: int) -> Measured:
-    query, scope = begun.query, begun.scope
-    if Intent.PAST in query.intent or any(period.last < query.at.date() for period in query.periods):
-        scope = scope.with_the_past()
-    resumes = scope.subject_id and Intent.RESUME in query.intent
-    leads = look_up(query, scope, resume_thread=context.conversation_to_resume(begun.ask, scope) if resumes else None)
-    vector = begun.vector.result()
+    def looked_up(query: Query) -> tuple[Scope, Leads]:
+        scope = begun.scope.with_the_past() if Intent.PAST in query.intent or query.names_a_past_day else begun.scope
+        resumes = scope.subject_id and Intent.RESUME in query.intent
+        thread = context.conversation_to_resume(begun.ask, scope) if resumes else None
+        return scope, look_up(query, scope, resume_thread=thread)
+
+    scope, leads = looked_up(begun.query)
+    vector, need = begun.vector.result(), begun.need.result()
+    if (query := begun.query.wanting(need.wants)).intent != begun.query.intent:
+        scope, leads = looked_up(query)
     watch.lap("embed")
-    pool = gather(query, vector, scope, leads, at_least=at_least)
+    pool = gather(query, vector, _need_beside(vector, need), scope, leads, at_least=at_least)
     watch.lap("candidates")
-    return Measured(query, vector, scope, pool, signals.measure(query, pool), begun.rewrite, begun.sensitivity)
+    measured = signals.measure(query, pool)
+    of_any = odds.of_request(query, pool, measured)
+    factors = odds.measure(query, pool, measured, of_any)
+    return Measured(query, vector, scope, pool, measured, of_any, factors, begun.rewrite, begun.sensitivity)
 
 
 def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limit: int) -> list[Candidate]:
@@ -123,8 +150,8 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
     ids = [*(row.memory_id for row in chosen), *(other for _, other in [*successors, *pairs])]
     records = current_records(ask.workspace.pk, ids)
     place_of = {row.memory_id: place for place, row in enumerate(rows)}
-    direct = signals.own_relevance(measured.pool, measured.signals)
-    relevance = signals.relevance(measured.pool, measured.signals, direct)
+    relevance = signals.relevance(measured.pool, measured.signals)
+    factors = odds.weighted(measured.factors, weighted.sum(axis=1), policy.odds)
     brought = defaultdict(list)
     for own, other in pairs:
         if other in records:
@@ -136,21 +163,50 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
             return Candidate(record, companions=companions)
         parts = {name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part}
         closeness = round(rows[place].best_cosine, 3), round(float(relevance[place]), 3)
-        return Candidate(record, parts, *closeness, companions, grounds.get(place), float(direct[place]))
+        return Candidate(record, parts, *closeness, companions, grounds.get(place), factors(place))
 
     candidates = [candidate(record) for record in records.values()]
     watch.lap("score")
     if ask.depth == Depth.DEEP:
-        candidates[:RERANKED] = _reranked(measured, candidates[:RERANKED], policy.weights.reranker)
+        candidates[:RERANKED] = _reranked(measured, candidates[:RERANKED], policy)
         watch.lap("rerank")
+    candidates, successors = _with_stale_marked(candidates, successors)
     if Intent.PAST not in measured.query.intent:
         candidates = _with_successors_ahead(candidates, successors)
     return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
+def _need_beside(meaning: Vector, need: Need) -> Vector:
+    """The encoder points away from all memories for what it takes for general knowledge, as it may a shop's rules."""
+    plain, general = np.float32(MEANING_AS_NEED) * meaning, np.float32(need.wants.general)
+    return (1 - general) * need.vector + general * plain if inference.finds_by_need() else plain
+
+
 def _grounds(pool: Pool) -> dict[int, Ground]:
-    bound = dict.fromkeys(pool.binding.by_domain, Ground.DOMAIN) | dict.fromkeys(pool.binding.hops, Ground.HOP)
+    bound = dict.fromkeys(pool.resumed, Ground.RESUMED) | dict.fromkeys(pool.binding.overview, Ground.OVERVIEW)
+    bound |= dict.fromkeys(pool.bound, Ground.DOMAIN) | dict.fromkeys(pool.binding.hops, Ground.HOP)
     return {place: bound[row.passage] for place, row in enumerate(pool.rows) if row.passage in bound}
+
+
+def _with_stale_marked(
+    candidates: list[Candidate], successors: list[tuple[UUID, UUID]]
+) -> tuple[list[Candidate], list[tuple[UUID, UUID]]]:
+    """Return the stale ones' successors too. A long turn is not stale if the query is far from the change in it."""
+    by_id, replaced = {one.record.id: one for one in candidates}, {old for old, _ in successors}
+
+    def bears_on(old: Candidate, new: Candidate | None) -> bool:
+        is_long = old.record.layer == Layer.EPISODIC and inference.count_tokens(old.record.text) > LONG_TURN_TOKENS
+        return not is_long or (new is not None and new.odds >= SUCCESSORS_SHARE * old.odds)
+
+    bearing = [(old, new) for old, new in successors if old in by_id and bears_on(by_id[old], by_id.get(new))]
+    stale = {old for old, _ in bearing}
+    # No card succeeds a tool's result, the reply to it, or a summary.
+    stale |= {
+        pk
+        for pk, one in by_id.items()
+        if one.record.outdated and pk not in replaced and one.record.role not in ("", Role.USER)
+    }
+    return [replace(one, is_stale=True) if one.record.id in stale else one for one in candidates], bearing
 
 
 def _with_successors_ahead(candidates: list[Candidate], successors: list[tuple[UUID, UUID]]) -> list[Candidate]:
@@ -160,26 +216,35 @@ def _with_successors_ahead(candidates: list[Candidate], successors: list[tuple[U
         if old and (card := by_id.get(new)):
             lift = card.contributions.get("replaces", 0) + max(old.score + LEAD - card.score, 0)
             contributions = card.contributions | ({"replaces": round(lift, 3)} if lift else {})
-            by_id[new] = replace(card, contributions=contributions, relevance=max(card.relevance, old.relevance))
+            relevance, factors = max(card.relevance, old.relevance), max(card, old, key=lambda one: one.odds).factors
+            by_id[new] = replace(card, contributions=contributions, relevance=relevance, factors=factors)
     return list(by_id.values())
 
 
 def _companions(rows: list[Row], places: list[int]) -> list[tuple[UUID, UUID]]:
     turns = {(row.thread, row.position): row for row in rows}
-    leans_back, only_asks, pairs = Trait.LEANS_BACK.value, Trait.ONLY_ASKS.value, []
+    leans_back, only_asks, asks, pairs = Trait.LEANS_BACK.value, Trait.ONLY_ASKS.value, Trait.ENDS_IN_QUESTION.value, []
     for row in (rows[place] for place in places):
         before, after = (turns.get((row.thread, row.position + step)) for step in (-1, 1))
         if row.traits & leans_back and before:
-            pairs.append((row.memory_id, before.memory_id))
-        elif after and (row.traits & only_asks or after.traits & SHORT_ANSWER):
+            # After an assistant's mere statement, a user's "Fine, and…" begins something of their own.
+            if row.traits & SHORT_ANSWER or before.traits & (BY_ASSISTANT | asks) != BY_ASSISTANT:
+                pairs.append((row.memory_id, before.memory_id))
+        elif after and after.speaker != row.speaker and (row.traits & only_asks or after.traits & SHORT_ANSWER):
             pairs.append((row.memory_id, after.memory_id))
     return pairs
 
 
-def _reranked(measured: Measured, candidates: list[Candidate], weight: float) -> list[Candidate]:
+def _reranked(measured: Measured, candidates: list[Candidate], policy: Policy) -> list[Candidate]:
+    """What the reranker adds beyond its mean counts for the odds as any other lead in the score does."""
     records = [candidate.record for candidate in candidates]
     gains = reranking.gains(measured.query, records, measured.pool.rows, measured.scope.workspace_id)
+    parts = [round(policy.weights.reranker * gain, 3) for gain in gains]
     return [
-        replace(candidate, contributions=candidate.contributions | {"reranker": round(weight * gain, 3)})
-        for candidate, gain in zip(candidates, gains, strict=True)
+        replace(
+            one,
+            contributions=one.contributions | {"reranker": part},
+            factors=one.factors and one.factors | {"reranker": round(policy.odds.share * (part - fmean(parts)), 2)},
+        )
+        for one, part in zip(candidates, parts, strict=True)
     ]

@@ -18,6 +18,8 @@ class Record:
     user_id: str | None
     agent_id: str | None
     speaker: str
+    role: str
+    """An episode's. Its speaker may be a name."""
     importance: float
     at: datetime
     metadata: dict[str, Any]
@@ -45,7 +47,7 @@ class Record:
 
 _RECORDS = """
     SELECT m.id, m.layer, m.kind, (SELECT external_id FROM core_subject WHERE id = m.subject_id),
-        nullif(m.agent_id, ''), m.speaker, m.importance, m.at, m.metadata, m.sensitivity,
+        nullif(m.agent_id, ''), m.speaker, coalesce(e.role, ''), m.importance, m.at, m.metadata, m.sensitivity,
         v.version, coalesce(nullif(v.served, ''), v.text), v.served IS NOT NULL,
         v.extractor, v.state, v.outdated, v.pinned, v.to_ask, v.valid_until,
         v.confidence, v.said_on, v.happened_on, v.happened_until,

@@ -9,8 +9,8 @@ from layers.core.models import Layer, Trace
 from layers.core.policy import Policy, policy_at
 from layers.recall.asks import Ask, Filters, Heard
 from layers.recall.inspection import Inspection, inspect
+from layers.recall.outcomes import Outcome
 from layers.recall.records import Record
-from layers.recall.selection import Outcome
 from layers.recall.service import rehearse
 from layers.recall.tracing import TracedCandidate, candidates_of
 
@@ -87,6 +87,7 @@ def ask_of(trace: Trace) -> Ask:
         in_window=tuple(one.memory_id for one in candidates_of(trace) if one.outcome is Outcome.IN_WINDOW),
         heard=Heard.from_json(trace.reading.get("heard", {})),
         tools=given.get("tools"),
+        brief=given.get("brief", False),
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from layers.core.models import Layer
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER
+from layers.episodic.models import Kind
 from layers.language.dates import Period
 from layers.language.queries import Intent
 from layers.language.traits import Trait
@@ -22,9 +23,8 @@ FULL_USE = 5
 ON_SUBJECT = 0.1
 # A word or two lies near any short query. Such an answer is relevant by its words, or by its question.
 SHORT_ANSWER_SHARE = 0.5
-# What a signal adds to the raw cosine in `relevance`.
+# What the query's words add to the raw cosine in `relevance`.
 COVERAGE_RELEVANCE = 0.4
-OTHER_RELEVANCE = {"dates": 0.2, "preference": 0.2, "speaker": 0.1, "widened": 0.25, "last_conversation": 1.0}
 
 
 def measure(query: Query, pool: Pool) -> dict[str, Floats]:
@@ -46,13 +46,16 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     age = np.array([abs((query.at - row.at).total_seconds()) / 86_400 for row in rows])
     is_card = np.array([float(row.layer == Layer.SEMANTIC) for row in rows])
     outdated, asks_past = np.array([float(row.outdated) for row in rows]), Intent.PAST in query.intent
+    need, is_task = np.array([row.need for row in rows]), query.wants.task
+    of_conversation = Scores.highest(threads, meaning).at(threads)
     return {
         "meaning": meaning,
+        "need": need,
         "keywords": keywords_at(turns),
         "coverage": coverage,
         "entities": pool.names.coverage.at(turns),
         "nearby_coverage": on_subject * (pool.words.coverage_around(turns) - coverage),
-        "conversation_meaning": Scores.highest(threads, meaning).at(threads),
+        "conversation_meaning": of_conversation,
         "conversation_keywords": pool.words.conversations.at(threads),
         "dates": np.array([float(_falls_in(row, query.periods)) for row in rows]) if query.periods else nothing,
         "speaker": np.array([float(row.speaker in query.speakers) for row in rows]),
@@ -62,6 +65,10 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "question_keywords": answers * keywords_at(turns - 1),
         "earlier_keywords": keywords_at(turns - 2),
         "next_meaning": meaning_at(turns + 1),
+        "task_coverage": is_task * coverage,
+        "task_conversation": is_task * of_conversation,
+        "task_card": is_task * is_card,
+        "call": np.array([float(row.kind == Kind.ACTION and row.thread > 0) for row in rows]),
         "first_person": having(Trait.FIRST_PERSON),
         "opening": (1 - is_card) / (1 + positions),
         "only_asks": having(Trait.ONLY_ASKS),
@@ -70,7 +77,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "long_reply": (not asks_assistant) * having(IN_LONG_REPLY),
         "asks_assistant": asks_assistant * having(BY_ASSISTANT),
         "card": is_card,
-        "domain": np.array([pool.binding.by_domain.get(row.passage, 0.0) for row in rows]),
+        "overview": np.array([float(row.passage in pool.binding.overview) for row in rows]),
         "hop": np.array([float(row.passage in pool.binding.hops) for row in rows]),
         "widened": pool.implied.coverage.at(turns),
         "outdated": (not asks_past) * outdated,
@@ -82,19 +89,12 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
     }
 
 
-def own_relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
+def relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
+    """How near each candidate, or the question that it answers, is to the query's own words and meaning."""
     cosines = [row.best_cosine * (SHORT_ANSWER_SHARE if row.traits & SHORT_ANSWER else 1) for row in pool.rows]
-    return np.asarray(np.array(cosines) + COVERAGE_RELEVANCE * signals["coverage"])
-
-
-def relevance(pool: Pool, signals: Mapping[str, Floats], own: Floats) -> Floats:
-    """How surely each candidate bears on the query at all. Unlike a score, it means the same for every query."""
+    own = np.array(cosines) + COVERAGE_RELEVANCE * signals["coverage"]
     turns = turn_key(*_threads_and_positions(pool.rows))
-    of_its_question = Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)
-    # If no card shares the query's domains, then no taste of this user's is likely to bear on it.
-    idle = "preference" if pool.binding.domains and not pool.binding.by_domain else ""
-    bonus = sum(share * signals[name] for name, share in OTHER_RELEVANCE.items() if name != idle)
-    return np.asarray(np.maximum(own, of_its_question) + bonus)
+    return np.asarray(np.maximum(own, Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)))
 
 
 def _threads_and_positions(rows: Sequence[Row]) -> tuple[Ints, Ints]:

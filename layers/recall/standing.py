@@ -1,7 +1,9 @@
-"""What loads whatever the query: pinned memories, standing instructions, and the rules that its facts match."""
+"""What loads whatever the query: pinned memories, standing instructions, the rules that its facts match, a brief."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from enum import StrEnum
 from uuid import UUID
 
@@ -14,6 +16,8 @@ from layers.semantic.models import Kind
 
 Facts = Mapping[str, Sequence[str]]
 
+MOST_PLANS = 3
+
 
 class Ground(StrEnum):
     """Why a candidate need not clear the threshold."""
@@ -22,10 +26,17 @@ class Ground(StrEnum):
     INSTRUCTION = "instruction"
     RULE = "rule"
     HOP = "hop"
-    DOMAIN = "domain"
+    OVERVIEW = "overview"
+    RESUMED = "resumed"
+    INTRODUCTION = "introduction"
     SKILL = "skill"
     PORTRAIT = "portrait"
     STORE = "store"
+    DOMAIN = "domain"
+
+
+ALWAYS = (Ground.PINNED, Ground.INSTRUCTION, Ground.RULE)
+IN_BRIEF = (Ground.PINNED, Ground.INSTRUCTION, Ground.INTRODUCTION)
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,13 @@ class Standing:
     """Rules whose condition the facts contradict."""
     precedence: dict[UUID, tuple[float, bool]] = field(default_factory=dict)
     """Each one's priority, and whether it is pinned."""
+    portrait: UUID | None = None
+    """The user's short profile, for a recall whose cards do not all fit."""
+
+    @property
+    def steady_order(self) -> list[UUID]:
+        """As `grounds` before any query has reordered them."""
+        return list(self.precedence)
 
 
 def standing(scope: Scope, facts: Facts) -> Standing:
@@ -48,10 +66,14 @@ def standing(scope: Scope, facts: Facts) -> Standing:
     statement = f"""
         SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}'),
             coalesce((c.details -> 'priority')::float8, 0) AS priority
-        FROM ({of_owner("subject_id = %(subject)s")} UNION ALL {of_owner("subject_id IS NULL")}) own
+        FROM (
+            {of_owner("subject_id = %(subject)s")} UNION ALL {of_owner("subject_id IS NULL")}
+            UNION ALL SELECT id, kind, false, at FROM core_memory
+            WHERE subject_id = %(subject)s AND kind = '{Kind.PORTRAIT}' AND state = 'active' AND NOT pinned
+        ) own
         LEFT JOIN LATERAL (SELECT details FROM semantic_card WHERE memory_id = own.id OFFSET 0) c ON true
         WHERE EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
-        ORDER BY priority DESC, own.pinned DESC, own.at DESC
+        ORDER BY priority DESC, own.pinned DESC, own.at DESC, own.id DESC
     """
     found = Standing({}, set())
     for pk, kind, pinned, condition, priority in fetch(statement, scope.current().parameters):
@@ -62,6 +84,8 @@ def standing(scope: Scope, facts: Facts) -> Standing:
             found.ruled_out.add(pk)
         elif ground:
             found.grounds[pk], found.precedence[pk] = ground, (priority, pinned)
+        elif kind == Kind.PORTRAIT:
+            found = replace(found, portrait=pk)
     return found
 
 
@@ -81,14 +105,27 @@ def by_relevance(always: Standing, scope: Scope, vector: Vector, ranked: Mapping
     return replace(always, grounds={pk: always.grounds[pk] for pk in order})
 
 
-def with_portrait(scope: Scope, always: Standing) -> Standing | None:
-    """For a recall whose cards do not all fit. None if the user has no short profile."""
+def with_introduction(always: Standing, scope: Scope, *, today: date) -> Standing:
+    """With the user's name, and the latest of their plans that are not yet past."""
+    in_scope = f"EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)"
+    current = f"own.subject_id = %(subject)s AND NOT own.outdated AND {in_scope} ORDER BY own.at DESC, own.id DESC"
     statement = f"""
-        SELECT id FROM core_memory own WHERE subject_id = %(subject)s AND kind = 'portrait' AND state = 'active'
-        AND EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
+        (
+            SELECT own.id FROM semantic_entity e
+            JOIN semantic_card c ON c.entity_id = e.id AND c.attribute = 'name' AND c.stance > 0
+            JOIN core_memory own ON own.id = c.memory_id
+            WHERE e.subject_id = %(subject)s AND e.is_user AND {current} LIMIT 1
+        ) UNION ALL (
+            SELECT own.id FROM core_memory own
+            WHERE own.kind = '{Kind.PLAN}' AND coalesce(own.happened_until >= %(today)s, true) AND {current}
+            LIMIT {MOST_PLANS}
+        )
     """
-    found = {pk: Ground.PORTRAIT for (pk,) in fetch(statement, scope.current().parameters)}
-    return replace(always, grounds=always.grounds | found) if found else None
+    found = [
+        pk for (pk,) in fetch(statement, scope.current().parameters | {"today": today}) if pk not in always.grounds
+    ]
+    grounds = always.grounds | dict.fromkeys(found, Ground.INTRODUCTION)
+    return replace(always, grounds=grounds, precedence=always.precedence | dict.fromkeys(found, (-math.inf, False)))
 
 
 def applies(condition: Facts, facts: Facts) -> bool | None:

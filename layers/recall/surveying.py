@@ -28,7 +28,8 @@ def is_large(scope: Scope) -> bool:
     return bool(fetch(statement, scope.parameters | {"many": LARGE_FROM}))
 
 
-def survey(scope: Scope, vector: str, *, assistant_handicap: float) -> Survey:
+def survey(scope: Scope, vector: str, *, meaning: str, assistant_handicap: float) -> Survey:
+    """The nearest to `vector`, and the mean cosine to `meaning`."""
     # Near a right angle, a cosine that is lower by one means that 1/π more of the signs differ.
     differing = f"""(p.signs <~> (SELECT binary_quantize(%(vector)s::halfvec)))
         + {_HANDICAP} * (SELECT vector_dims(%(vector)s::halfvec) / pi())"""
@@ -42,11 +43,12 @@ def survey(scope: Scope, vector: str, *, assistant_handicap: float) -> Survey:
         ), (SELECT count(*) FROM ({_of_each_owner("", scope.sql)}) p), sample.*
         FROM (
             -- Digests are hashes, so the lowest are a fair sample.
-            SELECT coalesce(avg({_COSINE}), 0), coalesce(avg(p.length), 0)::float8
+            SELECT coalesce(avg(-(p.vector <#> (SELECT %(meaning)s::halfvec))), 0), coalesce(avg(p.length), 0)::float8
             FROM ({lowest} ORDER BY digest LIMIT {SAMPLE}) p
         ) sample
     """
-    return Survey(*fetch(statement, scope.parameters | {"vector": vector, "handicap": assistant_handicap})[0])
+    extra = {"vector": vector, "meaning": meaning, "handicap": assistant_handicap}
+    return Survey(*fetch(statement, scope.parameters | extra)[0])
 
 
 def nearest_during(

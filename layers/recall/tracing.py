@@ -2,14 +2,15 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from layers.core.models import Trace
 from layers.core.sql import insert
-from layers.recall.selection import Decision, Outcome
-from layers.recall.standing import Ground
+from layers.recall import odds
+from layers.recall.outcomes import Decision, Outcome
+from layers.recall.standing import ALWAYS, Ground
 
 # In the order of their ids, so that two recalls cannot deadlock.
 _COUNT_USE = """
@@ -31,6 +32,13 @@ class TracedCandidate:
     cosine: float
     relevance: float
     signals: dict[str, float]
+    factors: dict[str, float] = field(default_factory=dict)
+    """What each adds to the logit of its odds."""
+
+    @property
+    def odds(self) -> float | None:
+        """None for what was not ranked, and in the first release's traces."""
+        return odds.of_factors(self.factors) if self.factors else None
 
     @property
     def score(self) -> float:
@@ -38,12 +46,13 @@ class TracedCandidate:
 
     @property
     def is_standing(self) -> bool:
-        return self.ground in (Ground.PINNED, Ground.INSTRUCTION, Ground.RULE)
+        return self.ground in ALWAYS
 
 
 def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
     """Rows without field names, which would be most of a trace's size."""
     names = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.contributions))
+    factors = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.factors))
     rows = [
         [
             str(decision.candidate.record.id),
@@ -56,14 +65,15 @@ def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
             decision.candidate.cosine,
             decision.candidate.relevance,
             [decision.candidate.contributions.get(name, 0) for name in names],
+            *(decision.candidate.factors.get(name, 0) for name in factors),
         ]
         for decision in decisions
     ]
-    return {"signals": names, "rows": rows}
+    return {"signals": names, "factors": factors, "rows": rows}
 
 
 def candidates_of(trace: Trace) -> list[TracedCandidate]:
-    names, rows = trace.candidates["signals"], trace.candidates["rows"]
+    names, factors, rows = trace.candidates["signals"], trace.candidates.get("factors", []), trace.candidates["rows"]
     return [
         TracedCandidate(
             memory_id=UUID(pk),
@@ -76,8 +86,9 @@ def candidates_of(trace: Trace) -> list[TracedCandidate]:
             cosine=cosine,
             relevance=relevance,
             signals={name: part for name, part in zip(names, parts, strict=True) if part},
+            factors={name: part for name, part in zip(factors, others, strict=True) if part},
         )
-        for pk, version, layer, outcome, because_of, ground, tokens, cosine, relevance, parts in rows
+        for pk, version, layer, outcome, because_of, ground, tokens, cosine, relevance, parts, *others in rows
     ]
 
 

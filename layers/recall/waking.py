@@ -1,6 +1,7 @@
 """Bringing back the forgotten memories that an agent has asked for. To a caller, none of them reads as archived."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from uuid import UUID
 
@@ -8,10 +9,9 @@ from layers.core import dormancy
 from layers.core.models import Forgotten, State, Subject
 from layers.core.policy import Policy
 from layers.core.workspaces import lock_owner
+from layers.recall.outcomes import Decision, Outcome
 from layers.recall.ranking import Candidate, Measured
 from layers.recall.records import Record, current_records
-from layers.recall.selection import Outcome, Selection
-from layers.recall.threshold import set_bar
 
 
 def as_awake(records: Iterable[Record]) -> list[Record]:
@@ -36,9 +36,11 @@ def wake_results(
     A result that would not clear a recall's threshold only pads out the list, and sleeps on. `ranked` is what `rank`
     gave. Call it within a transaction.
     """
-    bar, least = set_bar(ranked, policy.threshold, memories=measured.pool.memories), policy.forgetting.wake_relevance
+    query, least = measured.query, policy.forgetting.wake_relevance
     given = {one.record.id for one in results}
-    asked = [one for one in ranked if one.is_asked_for(measured.query, least) and (one.ground or bar.admits(one))]
+    least_odds = policy.threshold.least_odds if measured.odds >= policy.threshold.silent_below else math.inf
+    likely = (one for one in ranked if one.ground or one.odds >= least_odds)
+    asked = [one for one in likely if one.is_asked_for(query, policy, least)]
     found = [one.record for one in asked if one.record.id in given]
     # A card and its episode say one thing, so both wake whichever of them is the result.
     asleep = [one.record for one in asked if one.record.state == State.ARCHIVED]
@@ -51,28 +53,18 @@ def wake_results(
     return shown_awake(results)
 
 
-def wake_loaded(
-    subject: Subject,
-    candidates: list[Candidate],
-    selection: Selection,
-    choose: Callable[[list[Candidate]], Selection],
-    *,
-    pretend: bool,
-) -> Selection:
-    """Wake the forgotten memories that a recall has chosen. With `pretend` it reads the same, but nothing is stored.
-
-    A woken memory loses its mark and takes fewer tokens, so the choice is made again, and may reach another.
-    """
-    tried: set[UUID] = set()
-    while asleep := _chosen_asleep(selection) - tried:
-        tried |= asleep
-        if not pretend:
-            lock_owner(subject.workspace_id, subject.pk)
-            dormancy.wake_asked_for(asleep, actor="recall")
-        woken = as_awake(current_records(subject.workspace_id, list(asleep)).values())
-        candidates = _with_records(candidates, {record.id: record for record in woken})
-        selection = choose(candidates)
-    return selection
+def wake_loaded(subject: Subject, decisions: Sequence[Decision], asleep: Collection[UUID]) -> list[Decision]:
+    """Return the decisions with the woken memories' new versions. A card and its episode wake together."""
+    loaded = {one.candidate.record.id for one in decisions if one.outcome is Outcome.LOADED}
+    covered = {
+        one.candidate.record.id for one in decisions if one.outcome is Outcome.COVERED and one.because_of in loaded
+    }
+    if not (due := (loaded | covered).intersection(asleep)):
+        return list(decisions)
+    lock_owner(subject.workspace_id, subject.pk)
+    dormancy.wake_asked_for(due, actor="recall")
+    woken = _with_records([one.candidate for one in decisions], current_records(subject.workspace_id, list(due)))
+    return [replace(one, candidate=candidate) for one, candidate in zip(decisions, woken, strict=True)]
 
 
 def _with_records(candidates: Sequence[Candidate], fresh: dict[UUID, Record]) -> list[Candidate]:
@@ -86,14 +78,3 @@ def _say_one_thing(one: Record, other: Record) -> bool:
 def _episodes_of(record: Record) -> Collection[str]:
     episodes: Collection[str] = record.card["episodes"] if record.card else ()
     return episodes
-
-
-def _chosen_asleep(selection: Selection) -> set[UUID]:
-    """A card and its episode say one thing, so both wake whichever of them loads."""
-    loaded = {record.id for record in selection.loaded}
-    return {
-        record.id
-        for one in selection.decisions
-        if (record := one.candidate.record).state == State.ARCHIVED
-        and (record.id in loaded or (one.outcome is Outcome.COVERED and one.because_of in loaded))
-    }

@@ -9,6 +9,7 @@ from django.utils import timezone
 from layers.core.memories import revise_memory
 from layers.core.models import Memory, ReviewItem, Sensitivity, State
 from layers.core.models.memories import CURRENT_STATES
+from layers.episodic.outdating import set_outdated
 from layers.language.statements.attributes import are_alternatives
 from layers.language.statements.judge import Odds
 from layers.semantic.cards import end_card
@@ -154,18 +155,7 @@ def _mark_episodes(ids: Collection[UUID], actor: str) -> None:
     for episode in Memory.objects.filter(pk__in=ids).annotate(is_outdated=Exists(ended) | Exists(echoed)):
         if episode.outdated != episode.is_outdated:
             reason = "its statement ended" if episode.is_outdated else "its statement holds again"
-            revise_memory(memory=episode, actor=actor, reason=reason, outdated=episode.is_outdated)
-            _mark_summary(episode, actor, reason)
-
-
-def _mark_summary(episode: Memory, actor: str, reason: str) -> None:
-    """A conversation's summary is outdated while a turn that it quotes is."""
-    for summary in Memory.objects.filter(
-        summary_of__isnull=False, sources__message__produced__memory=episode
-    ).distinct():
-        quoted = Memory.objects.filter(sources__message__produced__memory=summary, episode__conversation__isnull=False)
-        if summary.outdated != (is_outdated := quoted.filter(outdated=True).exists()):
-            revise_memory(memory=summary, actor=actor, reason=reason, outdated=is_outdated)
+            set_outdated(episode, episode.is_outdated, actor=actor, reason=reason)
 
 
 def _mark_stability(cards: list[Card]) -> None:

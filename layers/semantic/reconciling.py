@@ -16,6 +16,7 @@ Key = TypeVar("Key")
 Ending = Card.Ending
 
 APPOINTMENTS_DRIFT_AFTER = timedelta(days=14)
+EVEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,18 @@ def _without_bystanders(
     against = {card: 1 - one.stands_beside - one.repeats if one else 1 for card, one in odds.items()}
     least = min(CERTAIN, max((against[one.card] for one, link in links if link is Link.REPLACES), default=0))
     named = new.attribute if new.attribute not in SHAPELESS else None
-    return [(one, link) for one, link in links if against[one.card] >= least or one.fact.attribute == named]
+    likeliest = max(against.values(), default=0)
+    fitting = [(one, link) for one, link in links if against[one.card] >= least or one.fact.attribute == named]
+    return [
+        (one, link)
+        for one, link in fitting
+        if link is not Link.UNSURE or not _is_a_long_shot(odds[one.card], likeliest)
+    ]
+
+
+def _is_a_long_shot(odds: Odds | None, likeliest: float) -> bool:
+    """At under even odds, only the likeliest card is worth a person's time."""
+    return bool(odds and odds.stands_beside > EVEN and 1 - odds.stands_beside - odds.repeats < likeliest)
 
 
 def _stands_for(one: Held[Key], new: Fact, at: datetime, odds: Odds | None) -> bool:

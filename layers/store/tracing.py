@@ -13,9 +13,9 @@ from layers.core.models.memories import ITEM_KIND
 from layers.core.remarks import in_the_clear
 from layers.core.workspaces import ensure_subject
 from layers.recall.listing import save_listing
+from layers.recall.outcomes import Decision, Outcome
 from layers.recall.ranking import Candidate
 from layers.recall.records import Record, current_records
-from layers.recall.selection import Decision, Outcome
 from layers.recall.standing import Ground
 
 

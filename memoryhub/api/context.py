@@ -12,6 +12,7 @@ from memoryhub.api.base import Route
 from memoryhub.api.chat import MOST_CHARACTERS
 from memoryhub.api.fields import Text
 from memoryhub.api.recall import (
+    MORE,
     LeftOutSerializer,
     RecallSerializer,
     ScoredMemorySerializer,
@@ -49,6 +50,7 @@ class ContextSerializer(serializers.Serializer[Any]):
     zones = serializers.DictField(child=serializers.IntegerField(), help_text="The tokens set aside for each.")
     memories = ScoredMemorySerializer(many=True, help_text="The long-term ones that were loaded.")
     left_out = LeftOutSerializer()
+    more = serializers.IntegerField(help_text=MORE)
 
 
 class Context(Route):
@@ -61,7 +63,7 @@ class Context(Route):
         examples=[OpenApiExample("The next turn", EXAMPLE, request_only=True)],
     )
     def post(self, request: Request) -> Response:
-        """The system prompt, long-term memory, the conversation so far and the query, ready for a chat model."""
+        """The system prompt with the user's brief, the conversation so far, and the query after its memories."""
         given = self.body(ContextAskSerializer)
         options = {name: given.pop(name, None) for name in ("system", "budget_tokens")}
         ask = Ask(workspace=self.workspace, **given)
@@ -77,5 +79,6 @@ class Context(Route):
                 "zones": trace.window["zones"],
                 "memories": scored(context.recalled.memories),
                 "left_out": left_out_of(context.recalled),
+                "more": context.recalled.more,
             }
         )

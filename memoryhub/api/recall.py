@@ -23,6 +23,7 @@ from memoryhub.api.memories import MemorySerializer
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
 MOST_TOOLS = 1000
 MOST_NAMED = 1000
+MORE = "At least this many other memories were likely enough to load, and did not fit the budget."
 EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my sister teach?"}, request_only=True)
 
 
@@ -90,7 +91,9 @@ class RecallSerializer(AskSerializer):
 
 
 class RecallByMediaSerializer(ByMedia, RecallSerializer):
-    pass
+    brief = serializers.BooleanField(
+        required=False, help_text="Give the user's name, standing instructions and open plans apart, in `brief`."
+    )
 
 
 class ScoredMemorySerializer(MemorySerializer):
@@ -116,10 +119,14 @@ class LeftOutSerializer(serializers.Serializer[Any]):
 class RecalledSerializer(AnswerByMedia):
     trace_id = serializers.UUIDField()
     context = serializers.CharField(help_text="The prompt block; empty when nothing is loaded.")  # type: ignore[assignment]
-    tokens = serializers.IntegerField()
+    brief = serializers.CharField(
+        help_text="A block that seldom changes, for the system prompt. Empty unless asked for."
+    )
+    tokens = serializers.IntegerField(help_text="Of both blocks.")
     summary = serializers.CharField(help_text="One line of plain text for the app's user, in the query's language.")
     memories = ScoredMemorySerializer(many=True)
     left_out = LeftOutSerializer()
+    more = serializers.IntegerField(help_text=MORE)
 
 
 class Search(Route):
@@ -153,10 +160,12 @@ class Recall(Route):
             {
                 "trace_id": recalled.trace.pk,
                 "context": recalled.context,
+                "brief": recalled.brief,
                 "tokens": recalled.trace.tokens,
                 "summary": recalled.summary,
                 "memories": scored(recalled.memories),
                 "left_out": left_out_of(recalled),
+                "more": recalled.more,
                 **remarks,
             }
         )

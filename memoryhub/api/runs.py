@@ -8,10 +8,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from layers.language.tool_json import arguments_in, error_in, error_told
 from layers.procedural.content import LONGEST_TOOL
 from layers.procedural.models import Run
 from layers.procedural.runs import MOST_STEPS, record_run
-from layers.procedural.steps import Step, arguments_in, error_in, error_told, steps_of
+from layers.procedural.steps import Step, steps_of
 from layers.recall.asks import LONGEST_QUERY
 from layers.working.unread import unread_in
 from memoryhub.api.base import Route

@@ -45,6 +45,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     user_id = serializers.CharField(allow_null=True)
     agent_id = serializers.CharField(allow_null=True)
     speaker = serializers.CharField()
+    role = serializers.CharField(help_text="An episode's, whose `speaker` may be a name. Empty in the other layers.")
     text = serializers.CharField()
     withheld = serializers.BooleanField(
         help_text="A person has ruled out a statement in it. `text` lacks that statement, unless it says nothing else: "

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from layers.core.models import Sensitivity, Trace
 from layers.procedural.models import Arm
 from layers.recall.inspection import Inspection, inspect
-from layers.recall.selection import Outcome
+from layers.recall.outcomes import Outcome
 from layers.recall.standing import Ground
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Choice
@@ -21,7 +21,9 @@ class CandidateSerializer(serializers.Serializer[Any]):
     layer = serializers.CharField()
     score = serializers.FloatField()
     signals = serializers.DictField(child=serializers.FloatField(), help_text="Contributions, which sum to the score.")
-    relevance = serializers.FloatField(help_text="What the threshold judges: see docs/concepts.md.")
+    odds = serializers.FloatField(allow_null=True, help_text="That it is of use, which is what the threshold judges.")
+    factors = serializers.DictField(child=serializers.FloatField(), help_text="They sum to the logit of the odds.")
+    relevance = serializers.FloatField(help_text="How near it is to the query's own words and meaning.")
     tokens = serializers.IntegerField(help_text="0 if it never reached the budget.")
     outcome = Choice([outcome.value for outcome in Outcome])
     because_of = serializers.UUIDField(allow_null=True, help_text="The memory that it repeats or came along with.")

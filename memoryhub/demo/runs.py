@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import count, cycle, islice, zip_longest
 
 from layers.core.jobs.runner import finish_jobs
+from layers.language.tool_json import error_in
 from layers.procedural import release
 from layers.procedural.canary import gets_canary
 from layers.procedural.models import Run, Skill
 from layers.procedural.runs import record_run
 from layers.procedural.skills import write_skill
-from layers.procedural.steps import Step, error_in
+from layers.procedural.steps import Step
 from layers.recall.asks import Ask
 from layers.recall.service import recall
 from memoryhub.demo.clock import Script

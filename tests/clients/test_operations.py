@@ -36,7 +36,7 @@ def test_what_was_said_is_recalled_and_explained(hub_client):
     assert "cello" in recalled["context"] and memory["said_on"] == "2025-03-01"
     assert "cello" in hub.search(query, user_id="ada", limit=1)[0]["text"]
     assert hub.search(query, user_id="ada", filters={"since": datetime.now(UTC)}) == []
-    assert "cello" in typed(results.Context, hub.context(query, user_id="ada", system="Hi."))["messages"][0]["content"]
+    assert "cello" in typed(results.Context, hub.context(query, user_id="ada", system="Hi."))["messages"][-1]["content"]
     assert typed(results.Candidate, typed(results.Trace, hub.trace(trace_id))["candidates"][0])["signals"]
     assert typed(results.Diagnosis, hub.why_not(trace_id, memory_id=memory["id"]))["verdict"] == "loaded"
     hub.feedback(trace_id, memory["id"], "helpful")

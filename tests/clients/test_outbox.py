@@ -33,7 +33,7 @@ class Routes(BaseHTTPRequestHandler):
         if route == "messages" and status in (200, 502):  # a 502 stands for an answer that was lost
             for message in body["messages"]:
                 self.server.stored.setdefault(message["id"], message | {"user_id": body["user_id"]})
-        answer = json.dumps({"context": "", "trace_id": None, "deleted": {}}).encode()
+        answer = json.dumps({"context": "", "brief": "", "trace_id": None, "deleted": {}}).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
@@ -104,7 +104,7 @@ def test_a_turn_whose_answer_was_lost_is_stored_once_even_if_the_hub_has_lost_it
 
         def handle_request(self, request):
             if request.url.path.endswith("recall"):
-                return httpx.Response(200, json={"context": "", "trace_id": "0" * 32})
+                return httpx.Response(200, json={"context": "", "brief": "", "trace_id": "0" * 32})
             response = super().handle_request(request)
             if response.status_code == 202 and not self.lost:
                 self.lost = True

@@ -166,7 +166,7 @@ def test_a_memory_leads_to_its_source_and_to_the_turns_that_loaded_it(staff, tel
 
 
 def test_a_policy_version_shows_what_is_in_effect(staff, workspace):
-    policy = Policy(budget=Budget(semantic=750), threshold=Threshold(floor=0.125))
+    policy = Policy(budget=Budget(semantic=750), threshold=Threshold(least_odds=0.125))
     page = read(staff, url_of(publish_policy(workspace=workspace, policy=policy, actor="test")))
     assert re.search(r"episodic \D+ 1,200 semantic \D+ Default: 500 750", page)
     assert "0.125" in page

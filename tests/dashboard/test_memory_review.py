@@ -87,7 +87,7 @@ def test_a_doubt_on_a_card_or_its_episode_reaches_the_prompt_until_it_is_undone(
     tell(LEEDS)
     assert "2 memories are drawn" in staff.post(f"{LIST}draw/", follow=True).text
     response = form_at(staff, f"{LIST}{ReviewItem.objects.get(memory__layer=layer).pk}/")("doubt")
-    assert 'doubt="unsure"' in ask(WHERE).context
+    assert "(unsure)> " in ask(WHERE).context
     press_undo(staff, response)
     assert "unsure" not in ask(WHERE).context
 

@@ -26,7 +26,7 @@ def test_each_sentence_has_its_odds_and_kind_against_the_threshold_of_its_time(s
     (_, _, high, _), (_, _, low, _) = episode.episode.reading["sentences"]
     shown = how_it_was_read(staff)
     assert f"{ALLERGY} {high:.3f} Constraint {QUESTION} {low:.3f} Below the threshold" in shown
-    assert "The threshold was 0.7." in shown
+    assert "The threshold was 0.8." in shown
     assert "The policy now has 0.65." in shown
     assert "walnuts" not in str(episode.episode.reading)
 

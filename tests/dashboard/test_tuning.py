@@ -13,7 +13,7 @@ from tests.dashboard.tuning import EDIT, live, opened
 from tests.support.labels import draft, label, work
 
 PAGE = "/console/tuning/"
-SHUT = {"floor": 1, "rise": 1}
+SHUT = {"least_odds": 1, "silent_below": 1}
 
 
 def publish(workspace, **changes):
@@ -37,8 +37,8 @@ def test_an_untouched_form_makes_no_draft_and_an_edited_one_changes_nothing_live
 
 
 def test_each_bad_value_is_refused_at_its_field(staff, workspace):
-    bad = {"budget.episodic": "1.5", "threshold.floor": "2", "weights.use": "nan", "weights.meaning": "1e300"}
-    bad |= {"threshold.margin": "", "skills.ignored_tools": "a\0"}
+    bad = {"budget.episodic": "1.5", "threshold.least_odds": "2", "weights.use": "nan", "weights.meaning": "1e300"}
+    bad |= {"odds.share": "", "skills.ignored_tools": "a\0"}
     reply = staff.post(EDIT, opened(staff) | bad | {"budget.semantic": "7"})
     assert set(reply.context["form"].errors) == set(bad)
     assert draft_of(workspace) is None
@@ -48,7 +48,7 @@ def test_each_bad_value_is_refused_at_its_field(staff, workspace):
 def test_two_people_keep_each_others_edits_and_are_told_of_a_clash(staff, workspace):
     form = opened(staff)
     draft(workspace, budget={"episodic": 800, "semantic": 100})
-    publish(workspace, threshold={"floor": 0.5})
+    publish(workspace, threshold={"least_odds": 0.5})
     mine = form | {"budget.semantic": "200", "budget.procedural": "0"}
     refused = staff.post(EDIT, mine)
     assert "Someone else has set this to 100" in refused.text
@@ -56,7 +56,7 @@ def test_two_people_keep_each_others_edits_and_are_told_of_a_clash(staff, worksp
 
     staff.post(EDIT, mine | {"seen": refused.context["form"]["seen"].value()})
     assert draft_of(workspace).budget.proportions == {"episodic": 800, "semantic": 200, "procedural": 0}
-    assert draft_of(workspace).threshold.floor == 0.5
+    assert draft_of(workspace).threshold.least_odds == 0.5
 
 
 def test_a_new_section_gets_fields_and_meanings_by_itself(monkeypatch):
@@ -110,8 +110,8 @@ def test_rolling_back_makes_a_new_version_unless_another_came_first(staff, works
     ("published", "drafted", "answer", "why"),
     [
         ({}, SHUT, "The draft makes recall worse", "An answer no longer loads"),
-        (SHUT, {"floor": 0.3, "rise": 0}, "The draft helps", "An answer now loads"),
-        ({}, {"floor": 0.31}, "The draft changes no answer", "0 got better and 0 worse"),
+        (SHUT, {"least_odds": 0.05, "silent_below": 0.4}, "The draft helps", "An answer now loads"),
+        ({}, {"silent_below": 0.49}, "The draft changes no answer", "0 got better and 0 worse"),
     ],
 )
 def test_the_page_says_whether_the_draft_helps(staff, workspace, tell, published, drafted, answer, why):

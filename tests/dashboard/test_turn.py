@@ -1,17 +1,17 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 from uuid import uuid4
 
 import pytest
 
 from dashboard.links import url_of
 from dashboard.turns.bars import Scale
+from dashboard.turns.factors import FACTORS
 from dashboard.turns.reasons import OUTCOMES, reason
 from dashboard.turns.signals import SIGNALS, Family, signal_named
 from layers.core.models import Memory, Trace
-from layers.core.policy import Weights
+from layers.core.policy import Odds, Weights
 from layers.recall.asks import Filters
-from layers.recall.selection import Outcome
-from layers.recall.threshold import Bar
+from layers.recall.outcomes import Outcome
 from layers.recall.tracing import TracedCandidate
 from tests.dashboard.pages import read
 
@@ -29,6 +29,9 @@ def test_a_turn_shows_what_was_loaded_what_was_dropped_and_the_reply(staff, tell
     loaded, dropped = page.split("Loaded 1 ")[-1].split("Dropped 2 ")
     assert peanuts.text in loaded
     assert f"{recalled.memories[0].contributions['meaning']:+.3f}" in loaded
+    assert (
+        f"Odds of being of use The sum above is their logit: 0 is an even chance. {recalled.memories[0].odds}" in loaded
+    )
     assert car.text in dropped
     assert "Below the threshold" in dropped
     assert "not exactly" not in page
@@ -40,7 +43,7 @@ def test_a_turn_shows_what_was_loaded_what_was_dropped_and_the_reply(staff, tell
         ({"query": "Thanks, bye!"}, "the query was small talk"),
         ({"query": QUESTION, "user": "bob"}, "there were no memories to search"),
         ({"query": QUESTION, "filters": Filters(kinds=["action"])}, "no memory passed the filters"),
-        ({"query": "How do I compile a Linux kernel?"}, "no memory was relevant enough The best relevance"),
+        ({"query": "How do I compile a Linux kernel?"}, "no memory was relevant enough The odds that any memory helps"),
         ({"query": QUESTION, "budget_tokens": 20}, "a budget of 20 tokens was too small"),
         ({"query": PEANUTS, "conversation_id": "c"}, "the only memory was the query itself"),
     ],
@@ -88,18 +91,21 @@ def test_previous_and_next_stay_in_the_conversation(staff, ask):
 
 
 OTHER = uuid4()
-BAR = Bar(best_relevance=0.8, needed_relevance=0.4, least_relevance=0.2, least_score=3.5)
+BAR = {"least_odds": 0.1, "silent_below": 0.5, "request_odds": 0.9}
+FIRST_RELEASE = {"best_relevance": 0.8, "needed_relevance": 0.4, "least_relevance": 0.2, "least_score": 3.5}
 CANDIDATE = TracedCandidate(
-    uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25}
+    uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25}, {"base": -3}
 )
 
 
 @pytest.mark.parametrize(
     ("changes", "bar", "expected"),
     [
-        ({}, BAR, "score of 2.25 is too far behind the best: this query needed 3.5"),
-        ({"relevance": 0.199}, BAR, "relevance is 0.199, and this query needed 0.2"),
-        ({}, replace(BAR, best_relevance=0.35), "no leading candidate reached 0.4"),
+        ({}, BAR, "odds of being of use are 0.047, and a memory needs 0.1"),
+        ({"factors": {"base": -1}, "tokens": 240}, BAR, "are 0.269, and a memory of 240 tokens needs 0.4"),
+        ({}, BAR | {"request_odds": 0.2}, "any memory helps this request are 0.2, and 0.5 are needed"),
+        ({"factors": {}}, FIRST_RELEASE, "score of 2.25 and relevance of 0.35 were not enough"),
+        ({"outcome": Outcome.LOADED, "factors": {}}, FIRST_RELEASE, "with a relevance of 0.35"),
         ({"outcome": Outcome.OVER_BUDGET}, BAR, "takes 40 tokens, with only 15 left"),
         ({"outcome": Outcome.OVER_BUDGET, "tokens": 10}, BAR, "needs a neighbouring message too"),
         ({"outcome": Outcome.DUPLICATE, "because_of": OTHER}, BAR, "says the same as #2"),
@@ -107,12 +113,13 @@ CANDIDATE = TracedCandidate(
     ],
 )
 def test_a_reason_gives_the_numbers_that_decided(changes, bar, expected):
-    trace = Trace(threshold=asdict(bar), budget={"total": 100, "frame": 35, "used": {"episodic": 50}}, loaded=[OTHER])
+    trace = Trace(threshold=bar, budget={"total": 100, "frame": 35, "used": {"episodic": 50}}, loaded=[OTHER])
     assert expected in reason(replace(CANDIDATE, **changes), trace, {OTHER: 2})
 
 
 def test_every_weight_and_outcome_has_a_label():
-    assert SIGNALS.keys() == {*Weights.model_fields, "replaces"}
+    assert SIGNALS.keys() == {*Weights.model_fields, "replaces", "domain"}
+    assert FACTORS.keys() == Odds.model_fields.keys()
     assert OUTCOMES.keys() == set(Outcome)
 
 

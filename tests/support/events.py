@@ -7,9 +7,9 @@ from django.utils import timezone
 from layers.core.memories import store_memories
 from layers.core.models import Memory, Trace
 from layers.core.workspaces import ensure_subject
+from layers.recall.outcomes import Decision, Outcome
 from layers.recall.ranking import Candidate
 from layers.recall.records import current_records
-from layers.recall.selection import Decision, Outcome
 from layers.recall.tracing import pack_candidates
 
 

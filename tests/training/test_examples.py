@@ -8,11 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from layers.evaluation.suites import History
+from layers.language.query_encoder import Wants
 from layers.language.sentences import Span
 from layers.language.statements import tags
 from layers.language.statements.tags import ATTRIBUTES, FLAGS, KINDS
 from training.example_files import EXAMPLES, BadExample
+from training.histories import read_histories
 from training.labels import TOKEN_HEADS, labels_of
+from training.needs import read_needs, read_requests
 from training.pairs import Link, Pair, read_pairs
 from training.scores import judge_scores, reader_scores
 from training.styles import restyled_turn
@@ -33,6 +37,21 @@ def test_every_kind_and_attribute_has_examples():
     assert {claim.attribute for claim in claims} == set(ATTRIBUTES)
     assert {flag for claim in claims for flag in claim.flags} == set(FLAGS)
     assert {turn.is_marked for turn in read_sentences(EXAMPLES / "sentences.txt")} == {True, False}
+
+
+def test_every_kind_of_request_has_examples():
+    requests = [one for path in EXAMPLES.glob("needs/*.txt") for one in read_needs(path)]
+    requests += [one for path in EXAMPLES.glob("requests/*.txt") for one in read_requests(path)]
+    assert {one.wants for one in requests} == set(Wants._fields)
+    assert not any(one.needed for one in requests if one.wants == "general")
+
+
+def test_the_histories_are_suites_whose_results_answer_their_calls():
+    histories = [
+        History.model_validate(one) for path in EXAMPLES.glob("histories/*.txt") for one in read_histories(path)
+    ]
+    results = [message for history in histories for message in history.messages if message.role == "tool"]
+    assert results and all(message.tool_call_id for message in results)
 
 
 def test_each_chat_has_several_people_who_each_state_something():
@@ -62,6 +81,9 @@ def test_a_turn_loses_its_marks_and_keeps_their_places():
 @pytest.mark.parametrize(
     ("read", "text", "cause"),
     [
+        (read_needs, "+ Book a table", "1: no line with #"),
+        (read_requests, "wish Book a table", "1: a line is one of"),
+        (read_histories, "# ada\n1 U hello", "2: a history is"),
         (read_pairs, "R I moved.", "1: no line with #"),
         (read_pairs, "# I live here.\n\nX I moved.", "3: a line is one of"),
         (read_turns, "> ⟦profile planet|I live on «Mars»⟧", "1: “profile planet” is neither"),

@@ -68,9 +68,14 @@ class Operations(Connection):
             yield min(pause := min(pause * 1.5, 1), left)
 
     @operation
-    def recall(self, query: str, *, user_id: str, **more: Unpack[options.Recalling]) -> Plan[results.Recalled]:
-        """The few memories that belong in the next prompt. `context` is the block to put there; it may be empty."""
-        return self._post("recall", query=query, user_id=user_id, **more)
+    def recall(
+        self, query: str, *, user_id: str, brief: bool = False, **more: Unpack[options.Recalling]
+    ) -> Plan[results.Recalled]:
+        """The few memories that belong in the next prompt. `context` is the block to put there; it may be empty.
+
+        With `brief`, what seldom changes comes apart from it, in a block for the system prompt.
+        """
+        return self._post("recall", query=query, user_id=user_id, brief=brief or None, **more)
 
     @operation
     def context(

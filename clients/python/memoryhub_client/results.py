@@ -51,10 +51,12 @@ class LeftOut(TypedDict):
 class Recalled(TypedDict):
     trace_id: str
     context: str
+    brief: str
     tokens: int
     summary: str
     memories: list[ScoredMemory]
     left_out: LeftOut
+    more: int
 
 
 class Context(TypedDict):
@@ -63,6 +65,7 @@ class Context(TypedDict):
     tokens: int
     memories: list[ScoredMemory]
     left_out: LeftOut
+    more: int
 
 
 class Receipt(TypedDict):
@@ -113,6 +116,7 @@ class Candidate(TypedDict):
     memory_id: str
     score: float
     signals: dict[str, float]
+    odds: float | None
     outcome: str
 
 

@@ -92,6 +92,14 @@ class Memory(Versioned, Sensitive):
             models.Index(
                 fields=["subject"], condition=models.Q(kind="portrait", state="active"), name="memory_portrait"
             ),
+            models.Index(
+                fields=["subject", "-at"], condition=models.Q(kind="plan", outdated=False), name="memory_plans"
+            ),
+            models.Index(
+                fields=["subject"],
+                condition=models.Q(kind="observation", outdated=False, sensitivity="high"),
+                name="memory_sealed_results",
+            ),
             models.Index(fields=["subject", "said_on"], name="memory_by_day"),
             models.Index(
                 fields=["subject", "happened_until", "happened_on"],

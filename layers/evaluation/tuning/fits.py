@@ -17,7 +17,7 @@ from layers.core.models import FitCase, Job, PolicyFit, Workspace
 from layers.core.policy import policy_of
 from layers.evaluation.fitting import Example
 from layers.evaluation.tuning import labels
-from layers.evaluation.tuning.refitting import Gain, gain_of, held_out, refit
+from layers.evaluation.tuning.refitting import Gain, gain_of, held_out, refit, with_odds
 
 TASK = "fit_weights"
 BATCH_CASES, STEP_SECONDS = 50, 1.0
@@ -36,11 +36,13 @@ class Report(BaseModel):
     by_user: bool = False
     gain: Gain | None = None
     """None if there were too few questions."""
+    gain_of_odds: Gain | None = None
+    """None also if no turn was judged."""
     changes: dict[str, float] = {}
 
     @property
     def helps(self) -> bool:
-        return bool(self.changes and self.gain and self.gain.is_real)
+        return bool(self.changes) and any(gain and gain.is_real for gain in (self.gain, self.gain_of_odds))
 
 
 @transaction.atomic
@@ -117,7 +119,7 @@ def _report(lease: Lease, fit: PolicyFit, workspace: Workspace) -> Report:
     if report.questions >= FEWEST_QUESTIONS:
         policy, grouped = policy_of(workspace), by_user if report.by_user else examples
         report.gain = gain_of(grouped, policy, held_out(grouped, policy, between_fits=lease.keep_alive))
-        report.changes = refit(examples, policy)
+        report.changes, report.gain_of_odds = with_odds(grouped, policy, refit(examples, policy), report.gain)
     return report
 
 
@@ -153,4 +155,4 @@ def _drafted(workspace: Workspace) -> drafts.Settings:
 
 
 def _is_weight(name: str) -> bool:
-    return name.startswith("weights.")
+    return name.startswith(("weights.", "odds."))

@@ -52,6 +52,7 @@ def packed(example: Example) -> bytes:
         buffer := io.BytesIO(),
         group=example.group,
         signals=example.signals.astype(np.float32),
+        factors=example.factors.astype(np.float32),
         wanted=wanted,
         unwanted=example.unwanted,
         judged_only=example.judged_only,
@@ -62,7 +63,8 @@ def packed(example: Example) -> bytes:
 def unpacked(stored: bytes) -> Example:
     with np.load(io.BytesIO(stored)) as parts:
         signals, wanted = parts["signals"].astype(np.float64), list(parts["wanted"])
-        return Example(str(parts["group"]), signals, wanted, parts["unwanted"], bool(parts["judged_only"]))
+        factors = parts["factors"].astype(np.float64)
+        return Example(str(parts["group"]), signals, wanted, parts["unwanted"], bool(parts["judged_only"]), factors)
 
 
 def _of_golden(pk: str, policy: Policy) -> Example | None:

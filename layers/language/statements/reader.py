@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from layers.language import manifest
+from layers.language.cues import narrow
 from layers.language.joints import has_joint
 from layers.language.runtime import Coming, Runtime
 from layers.language.sentences import Span
@@ -12,6 +13,7 @@ from layers.language.statements import tags
 from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent, Request, Sentence
 from layers.language.statements.edges import rejoined, sentence_of
 from layers.language.statements.filing import claims_of, filed
+from layers.language.statements.grammar import phrase
 from layers.language.statements.kinds import Act, Kind
 from layers.language.statements.tags import Tagged
 from layers.language.statements.voice import Voice
@@ -24,6 +26,8 @@ SHARE_FOR_THE_JUDGE = 0.15
 SHARE_FOR_AN_ALLERGY = 0.2
 # "I love how he writes" and "No, and stop asking" are nothing by themselves, but their cards quote the question.
 SHARE_FOR_AN_ANSWER = 0.2
+# A card that ends by itself costs little, and without it "only soup this week" would stay current.
+SHARE_WITH_AN_END = 0.5
 # With fewer characters beside the claim, as in "Am I diabetic?", the claim is what is asked.
 SHORTEST_QUESTION = 8
 
@@ -52,7 +56,7 @@ class Begun:
                 for span, odds, tagged in sentences
             ),
             claims=tuple(
-                replace(claim, only_ends=True) if one.odds < least * _share_for(one, asked) else claim
+                replace(claim, only_ends=True) if one.odds < least * _share_for(one, claim.text, asked) else claim
                 for claim, one in zip(claims, stated, strict=True)
             ),
             requests=tuple(map(self._request, acts)),
@@ -87,10 +91,12 @@ class Begun:
         return Request(Act(tagged.kind), tagged.span, what, tagged.odds)
 
 
-def _share_for(claim: Tagged, asked: str) -> float:
+def _share_for(claim: Tagged, words: str, asked: str) -> float:
     """Of the usual odds, for it to make a card."""
     if claim.attribute == "allergy":
         return SHARE_FOR_AN_ALLERGY
+    if claim.kind == Kind.STATE and phrase("passing").search(narrow(words)):
+        return SHARE_WITH_AN_END
     is_an_answer = bool(asked) and "reply" in claim.flags and claim.kind in (Kind.PREFERENCE, Kind.CONSTRAINT)
     return SHARE_FOR_AN_ANSWER if is_an_answer else 1
 

@@ -12,21 +12,23 @@ from layers.core.models import Layer, Memory, Trace
 from layers.core.models.memories import ITEM_KIND
 from layers.core.policy import Policy
 from layers.core.sql import fetch, lookups
-from layers.recall import block, skills
+from layers.recall import block, odds, skills
 from layers.recall.asks import Heard
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
+from layers.recall.outcomes import Outcome
 from layers.recall.ranking import measure, rank
 from layers.recall.replay import ask_of
 from layers.recall.scope import Scope
-from layers.recall.selection import Outcome
 from layers.recall.standing import standing
 from layers.recall.stopwatch import Stopwatch
 from layers.recall.tracing import TracedCandidate, candidates_of, standing_left_out
 
 
 def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
-    pk, numbers = candidate.memory_id, {"score": candidate.score, "relevance": candidate.relevance}
+    pk, numbers = candidate.memory_id, _numbers_of(candidate)
     barred = {
+        Outcome.LOOK_ALIKE: (_("The query asks about an id, and it is about something else."), _("Check the id.")),
+        Outcome.SAYS_NOTHING: (_("It is only stack frames, and names no error."), ""),
         Outcome.PAST_LIMIT: (_("Nearer items filled the search's limit."), _("Raise the limit.")),
         Outcome.ECHO: (_("It was the very message that the agent was answering."), ""),
         Outcome.RULED_OUT: (_("The facts of this recall contradict its condition."), _("Check the recall's facts.")),
@@ -35,6 +37,9 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     }
     if candidate.outcome in barred:
         return Diagnosis(Verdict.FILTERED_OUT, *barred[candidate.outcome], pk, evidence={"outcome": candidate.outcome})
+    if candidate.outcome is Outcome.OUTDATED:
+        why, fix = _("It is outdated, and the query did not ask about the past."), _("Ask how it was before.")
+        return Diagnosis(Verdict.SUPERSEDED, why, fix, pk, evidence=numbers)
     if candidate.outcome in (Outcome.COVERED, Outcome.DUPLICATE):
         stand_in = next(one for one in candidates_of(trace) if one.memory_id == candidate.because_of)
         return of_candidate(stand_in, trace)
@@ -110,7 +115,7 @@ def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     ahead = [one for one in waiting if one.score >= candidate.score or one.ground]
     if standing_left_out(trace):  # those wait until the answers are in
         ahead = [one for one in ahead if not one.is_standing]
-    frame = inference.count_tokens(f"{block.OPENING}\n{block.CLOSING}")
+    frame = trace.budget["frame"] or inference.count_tokens(block.FRAME)
     left = trace.budget["total"] - frame - sum(trace.budget["used"].values())
     more = max(sum(one.tokens for one in ahead) - left, 1)
     numbers = {"tokens": candidate.tokens, "total": trace.budget["total"], "more": more}
@@ -119,30 +124,35 @@ def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     return Diagnosis(Verdict.OVER_BUDGET, why, fix, candidate.memory_id, evidence=numbers)
 
 
+def _numbers_of(candidate: TracedCandidate) -> dict[str, float | None]:
+    return {"score": candidate.score, "odds": candidate.odds, "relevance": candidate.relevance}
+
+
 def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> Diagnosis:
-    numbers = {"score": candidate.score, "relevance": candidate.relevance, **bar}
+    numbers, setting = {**_numbers_of(candidate), **bar}, "threshold.least_odds"
     fix = _("Ask in words nearer to the memory's, pin it, or lower %(setting)s.")
+    if "least_odds" in bar:
+        numbers |= {"needed_odds": odds.needed(bar["least_odds"], candidate.tokens), "tokens": candidate.tokens}
     if candidate.outcome is Outcome.OTHER_TASK:
-        why, fix, setting = _("The query is nearer to another skill, or to another kind of task."), "", ""
+        why, fix = _("The query is nearer to another skill, or to another kind of task."), ""
     elif candidate.layer == Layer.PROCEDURAL and bar:
         why = _("Its trigger's similarity to the query is %(relevance)s, and a skill needs %(skill_similarity)s.")
         setting = "skills.least_similarity"
-    elif bar and candidate.relevance < bar["least_relevance"]:
-        why = _("Its relevance is %(relevance)s, and this query needed %(least_relevance)s.")
-        setting = "threshold.least_relevance"
-    elif bar and bar["best_relevance"] < bar["needed_relevance"]:
-        why = _("Its relevance is %(relevance)s, and no leading candidate reached %(needed_relevance)s.")
-        setting = "threshold.floor"
-    elif bar and candidate.score < bar["least_score"]:
-        why = _("Its score of %(score)s is too far behind the best: this query needed %(least_score)s.")
-        fix, setting = _("Ask in words nearer to the memory's, pin it, or raise %(setting)s."), "threshold.margin"
+    elif "least_relevance" in bar:  # a search's own threshold, or the first release's rules
+        why = _("Its score of %(score)s and relevance of %(relevance)s were not enough.")
+    elif bar and bar["request_odds"] < bar["silent_below"]:
+        why = _("The odds that any memory helps this request are %(request_odds)s, and %(silent_below)s are needed.")
+        setting = "threshold.silent_below"
+    elif bar and (candidate.odds or 0) < bar["least_odds"]:
+        why = _("Its odds of being of use are %(odds)s, and a memory needs %(least_odds)s.")
+    elif bar and (candidate.odds or 0) < odds.needed(bar["least_odds"], candidate.tokens):
+        why = _("Its odds of being of use are %(odds)s, and a memory of %(tokens)d tokens needs %(needed_odds)s.")
     else:
         why = _("With a score of %(score)s, it was not among the best candidates, which alone are considered.")
         fix, setting = _("Narrow the query, pin the memory, or raise %(setting)s."), "budget_tokens"
-    evidence = numbers | {"signals": candidate.signals}
-    return Diagnosis(
-        Verdict.BELOW_THRESHOLD, why % numbers, fix % {"setting": setting}, candidate.memory_id, evidence=evidence
-    )
+    evidence = numbers | {"signals": candidate.signals, "factors": candidate.factors}
+    told = why % (numbers | {"odds": candidate.odds or 0})
+    return Diagnosis(Verdict.BELOW_THRESHOLD, told, fix % {"setting": setting}, candidate.memory_id, evidence=evidence)
 
 
 def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
@@ -167,5 +177,5 @@ def _rescored(memory: Memory, trace: Trace, policy: Policy) -> TracedCandidate:
     else:
         candidates = rank(ask, measured, policy, watch, limit=len(measured.pool.rows))
     own = next((candidate for candidate in candidates if candidate.record.id == memory.pk), None)
-    closeness = (own.cosine, own.relevance, own.contributions) if own else (0.0, 0.0, {})
+    closeness = (own.cosine, own.relevance, own.contributions, own.factors) if own else (0.0, 0.0, {}, {})
     return TracedCandidate(memory.pk, memory.version, memory.layer, Outcome.BELOW_THRESHOLD, None, None, 0, *closeness)

@@ -15,7 +15,7 @@ from layers.recall.diagnosis import choosing, storing
 from layers.recall.diagnosis.finding import LONGEST_TEXT, Found, Sought, find_said, meant
 from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
 from layers.recall.diagnosis.wording import fact_in
-from layers.recall.selection import Outcome
+from layers.recall.outcomes import Outcome
 from layers.recall.tracing import TracedCandidate, candidates_of
 from layers.working.models import Message
 

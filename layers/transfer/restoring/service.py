@@ -15,6 +15,7 @@ from layers.core import audit, inference
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory, PolicyDraft, PolicyVersion, Subject, Trace, Workspace
 from layers.core.policy import Policy, policy_of
+from layers.core.retired_settings import with_retired_told, without_retired
 from layers.core.spaces import current_space
 from layers.core.workspaces import lock_owner, set_time_zone
 from layers.evaluation.models import Evaluation, Expectation, Result
@@ -125,8 +126,13 @@ class _Restore:
         fill_in_additions(instance, row)
         match instance:
             case PolicyVersion():
+                instance.reason = with_retired_told(instance.reason, instance.overrides)
+                instance.overrides = without_retired(instance.overrides)
                 Policy.model_validate(instance.overrides)
-            case Trace() | Evaluation():
+            case Evaluation():
+                instance.policy_version = min(instance.policy_version, self._policy_version)
+                instance.draft_policy = instance.draft_policy and without_retired(instance.draft_policy)
+            case Trace():
                 instance.policy_version = min(instance.policy_version, self._policy_version)
             case Topic():  # until its runs are here
                 instance.space_id = self._space_id

@@ -12,12 +12,12 @@ from layers.evaluation.examples import examples_of
 from layers.evaluation.fitting import Example
 from layers.evaluation.scratch import load_history, scratch_workspace
 from layers.evaluation.suites import History, read_suite
-from layers.evaluation.tuning.refitting import Gain, gain_of, held_out, refit
+from layers.evaluation.tuning.refitting import Gain, gain_of, held_out, refit, with_odds
 from memoryhub.management.owners import workspace_named
 
 
 class Command(BaseCommand):
-    help = "Fit the ranking's weights to labelled questions. docs/formats.md describes the files."
+    help = "Fit the ranking's weights and the odds to labelled questions. docs/formats.md describes the files."
     requires_migrations_checks = True
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -32,13 +32,18 @@ class Command(BaseCommand):
         examples = _measure(suites, policy)
         everything = [example for suite in examples.values() for example in suite]
         changes, live = refit(everything, policy), settings_of(policy)
-        self.stdout.write(f"{'Setting':32}{'now':>8}{'fitted':>8}" if changes else "The labels move no weight.")
+        gains = [gain] if (gain := self._report(examples, everything, policy)) else []
+        if gain:
+            changes, of_odds = with_odds(everything, policy, changes, gain)
+            if of_odds:
+                gains.append(of_odds)
+                self.stdout.write(f"Accuracy of the odds: now {of_odds.before:.3f}, fitted {of_odds.after:.3f}")
+        self.stdout.write(f"\n{'Setting':32}{'now':>8}{'fitted':>8}" if changes else "\nThe labels move no weight.")
         for name, value in changes.items():
             self.stdout.write(f"{name:32}{live[name]:8.2f}{value:8.2f}")
-        gain = self._report(examples, everything, policy)
         if workspace is None:
             return
-        if not (changes and gain and gain.is_real):
+        if not (changes and any(gain.is_real for gain in gains)):
             raise CommandError("No real gain was shown, so nothing was published. set_policy publishes any weights.")
         reason = f"Weights fitted to {len(everything)} questions"
         version = publish_changes(workspace=workspace, changes=nested(changes), reason=reason, actor="command")
@@ -48,17 +53,20 @@ class Command(BaseCommand):
         self, examples: Mapping[Path, Sequence[Example]], everything: Sequence[Example], policy: Policy
     ) -> Gain | None:
         if len({example.group for example in everything}) == 1:
-            self.stdout.write("\nWith one history nothing can be held out, so the gain is unknown.")
+            self.stdout.write("With one history nothing can be held out, so the gain is unknown.")
             return None
         unseen = held_out(everything, policy)
-        self.stdout.write("\nMean reciprocal rank of the evidence, on histories left out of the fit")
-        for path, suite in examples.items():
+        self.stdout.write("Mean reciprocal rank of the evidence, on histories left out of the fit")
+        everything = [example for example in everything if example.wanted]
+        for path, every in examples.items():
+            if not (suite := [example for example in every if example.wanted]):
+                continue
             gain = gain_of(suite, policy, unseen)
             self.stdout.write(
                 f"{path.name}: {len(suite)} questions, now {gain.before:.3f}, fitted {gain.after:.3f}, "
                 f"a change of {gain.low:+.3f} to {gain.high:+.3f}"
             )
-        return gain_of(everything, policy, unseen)
+        return gain_of(everything, policy, unseen) if everything else None
 
 
 def _measure(suites: Mapping[Path, Sequence[History]], policy: Policy) -> dict[Path, list[Example]]:

@@ -2,7 +2,9 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
+from layers.core import inference
 from memoryhub.environment import read_environment
+from memoryhub.local.progress import announce
 from memoryhub.local.welcome import welcome
 from memoryhub.roles.preparing import prepare
 
@@ -15,9 +17,14 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--address", default="127.0.0.1:8000", help="[HOST:]PORT, for the links that it prints")
+        parser.add_argument(
+            "--deep", action="store_true", help="fetch deep recall's model too, and not at its first use"
+        )
 
-    def handle(self, *, address: str, **options: Any) -> None:
+    def handle(self, *, address: str, deep: bool, **options: Any) -> None:
         environment = read_environment()
         prepare(environment)
+        if deep:
+            inference.prepare_deep(announce)
         host, _, port = address.rpartition(":")
         welcome(environment.public_url or f"http://{'127.0.0.1' if host in EVERY_ADDRESS else host}:{port}")

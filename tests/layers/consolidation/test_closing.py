@@ -18,7 +18,7 @@ def test_closing_drops_the_scratchpad_and_leaves_a_summary_that_resuming_revises
     post("I want to plan a party for Nora.", DECIDED)
     api.send("conversation/scratchpad", NAMED | {"values": {"step": 2, "gone": 1}})
     assert api.send("conversation/scratchpad", NAMED | {"values": {"gone": None}}).json() == {"values": {"step": 2}}
-    assert '{"step": 2}' in api.send("context", NAMED | {"query": "Go on"}).json()["messages"][0]["content"]
+    assert '{"step": 2}' in api.send("context", NAMED | {"query": "Go on"}).json()["messages"][-1]["content"]
     assert close().text == f"Goals: I want to plan a party for Nora.\nSettled: {DECIDED}"
     state = api.read("conversation", **NAMED).json()
     assert (state["scratchpad"], state["entities"], bool(state["closed_at"])) == ({}, ["Nora"], True)

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.language.splitting import split
+from layers.language.splitting import CODE_TOKENS, split
 
 
 def words(text):
@@ -30,3 +30,18 @@ def test_parts_fit_and_together_hold_every_character(text, limit):
     found = parts(text, limit, count=len)
     assert all(0 < len(part) <= limit for part in found)
     assert "".join("".join(found).split()) == "".join(text.split())
+
+
+def test_a_block_of_code_is_not_cut_unless_it_could_fit_no_prompt():
+    code = "```python\n" + "".join(f"total = total + {n}. \n" for n in range(9)) + "```"
+    assert parts(f"Try this one.\n{code}\nIt adds them up. Good luck.", 6) == [
+        *("Try this one.", code, "It adds them up. Good luck.")
+    ]
+    endless = "```\n" + "x = 1\n" * CODE_TOKENS + "```"
+    assert max(map(words, parts(endless, 6))) == 6
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(["```", "```sh", "a b.", "c", " ", "\n", "\n"]), max_size=40).map("".join))
+def test_parts_around_code_hold_every_character_once(text):
+    assert "".join("".join(parts(text, 2)).split()) == "".join(text.split())

@@ -182,11 +182,9 @@ def test_a_forgotten_question_comes_back_with_the_answer_that_needs_it_and_the_t
 def test_a_forgotten_card_stays_in_the_profile_and_binds_nothing_but_still_clashes(tell, ask, workspace):
     (episode,) = tell(DECISION)
     card = Memory.objects.get(layer="semantic")
-    assert ask("How should I store our logs?").trace.reading["widened_by"]
-    Usage.objects.all().delete()
     sweep(31)
     assert current_cards(workspace=workspace, subject_id=episode.subject_id)
-    assert not ask("How should I store our logs?").trace.reading["widened_by"] and forgotten()
+    assert card.pk not in [one.record.id for one in ask("How should I store our logs?").memories] and forgotten()
     tell("I live in Oslo.")
     other = Memory.objects.get(layer="semantic", state="active")
     editing.correct(memory=other, text="We switched to MySQL for the backend.", actor="rita")
@@ -246,7 +244,7 @@ def test_a_prompt_keeps_its_system_text_and_recalls_what_its_expired_messages_sa
     sweep(366)
     ask = Ask(workspace=workspace, user_id="ada", conversation_id="c", query="Where do I live?")
     system, query = (message["content"] for message in assemble(ask).messages)
-    assert system.startswith("Be brief.") and "I live in Oslo." in system and query == ask.query
+    assert system == "Be brief." and "I live in Oslo." in query and query.endswith(ask.query)
 
 
 def test_a_diagnosis_follows_a_memory_from_forgotten_to_purged_to_wordless(tell, ask, workspace):

@@ -148,8 +148,8 @@ def test_code_in_an_older_turn_or_the_scratchpad_stays_as_it_was_written(post, c
     code = "\n".join(f"if (size < {n} && ready) {{\n\n    send<Row>(rows[{n}]);\n}}" for n in range(15))
     post(f"We decided on this check:\n{code}", *chatter(300))
     api.send("conversation/scratchpad", NAMED | {"values": {"test": "a < b && c", "end": "</scratchpad>"}})
-    opening = context(budget=3000).messages[0]["content"]
-    assert code in opening.replace("\n| ", "\n") and "a < b && c" in opening and opening.count("</scratchpad>") == 1
+    opening, *_, last = (message["content"] for message in context(budget=3000).messages)
+    assert code in opening.replace("\n| ", "\n") and "a < b && c" in last and last.count("</scratchpad>") == 1
 
 
 def test_an_image_or_a_sound_leaves_a_mark_wherever_its_turn_goes(post, context):

@@ -32,19 +32,32 @@ def outcomes(recalled):
     return {(one.layer, seen.records[one.memory_id].text): (one.outcome, one.ground) for one in seen.candidates}
 
 
-def test_a_card_loads_by_its_domain_and_only_there(say, ask):
-    say("I can't stand aubergine.")
-    assert outcomes(ask("Where should we go for lunch?"))["semantic", "I can't stand aubergine."] == (
-        "loaded",
-        "domain",
-    )
-    assert ask("Write a function that parses a date").context == ""
+@pytest.mark.parametrize(
+    ("said", "query"),
+    [
+        ("I can't stand aubergine.", "Where should we go for lunch?"),
+        ("We manage our packages with Poetry.", "Add the requests library"),
+        ("我对芒果过敏。", "推荐一杯奶茶"),
+    ],
+)
+def test_a_card_loads_for_a_request_that_needs_it_and_only_there(say, ask, said, query):
+    say(said, "I play the oboe.", "My brother lives in Cork.")
+    assert texts(ask(query))[0] == said
+    assert ask("How far is Neptune from the sun?").context == ""
 
 
 def test_an_allergy_is_not_crowded_out_by_tastes(say, ask):
     dishes = "ramen pizza paella tacos curry dumplings risotto falafel sushi lasagne pho goulash steak"
     say("I'm allergic to sesame.", *(f"I love {dish} for dinner." for dish in dishes.split()))
     assert "I'm allergic to sesame." in texts(ask("Recommend a dinner place"))
+
+
+def test_a_tool_loads_for_a_task_in_its_domain(say, ask):
+    say("We keep our data in MariaDB.")
+    assert outcomes(ask("Should I shard the invoices table?"))["semantic", "We keep our data in MariaDB."] == (
+        "loaded",
+        "domain",
+    )
 
 
 def test_a_card_and_its_episode_do_not_both_load(say, ask):
@@ -64,7 +77,8 @@ def test_the_current_card_ranks_above_what_it_replaced(say, find, ask):
     assert find("What does our backend run on?")[0] == "We have switched to MySQL."
     recalled = ask("What does our backend run on?")
     assert texts(recalled, outdated=False) == ["We have switched to MySQL."]
-    assert 'doubt="outdated">Our backend runs on PostgreSQL.' in recalled.context
+    assert "PostgreSQL" not in recalled.context
+    assert outcomes(recalled)["episodic", "Our backend runs on PostgreSQL."] == ("outdated", None)
     assert inspect(recalled.trace).exact
 
 
@@ -73,7 +87,7 @@ def test_a_question_about_the_past_loads_the_superseded_card_labelled(say, ask):
     assert not texts(ask("Where do I live?"), state="superseded")
     recalled = ask("Where did I live before?")
     assert texts(recalled, state="superseded") == ["I live in Graz."]
-    assert 'doubt="outdated; superseded">I live in Graz.' in recalled.context
+    assert "outdated; superseded)> I live in Graz." in recalled.context
 
 
 @pytest.mark.parametrize(("days_ago", "home"), [(35, []), (25, ["I live in Graz."]), (15, ["I moved to Linz."])])
@@ -90,7 +104,7 @@ def test_disputed_cards_load_together_or_not_at_all(say, ask):
         assert len(texts(ask("Is my birthday in May?", budget_tokens=budget), state="disputed")) in (0, 2)
     before = ask("Is my birthday in May?")
     decide(item=ReviewItem.objects.get(), decision=Decision.ASK, actor="test")
-    assert before.context.count('doubt="disputed"') == 2
+    assert before.context.count("disputed)") == 2
     assert ask("Is my birthday in May?").context.count("disputed; ask the user which is right") == 2
     assert inspect(before.trace).exact
 
@@ -119,13 +133,6 @@ def test_an_instruction_gets_the_budget_before_better_matches(say, ask):
 def test_a_chain_of_relations_loads_each_hop(say, ask, turns, query):
     say(*turns)
     assert {text for (_, text), found in outcomes(ask(query)).items() if found == ("loaded", "hop")} == set(turns[:2])
-
-
-def test_the_profile_widens_a_query(say, ask):
-    say("Our backend runs on PostgreSQL.", "PostgreSQL hung for an hour during the last vacuum.")
-    recalled = ask("I want to partition the orders table, what should I watch for?")
-    assert recalled.trace.reading["widened_by"] == ["postgresql"]
-    assert "hung for an hour" in recalled.context
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def test_filtered_out(tell, ask, workspace, name, fields):
 def test_below_the_threshold_with_the_numbers(tell, ask):
     tell(OBOE, KETTLE)
     found = why_not_text(ask(QUESTION).trace, "kettle descaled")
-    assert found.verdict == "below_threshold" and str(found.evidence["relevance"]) in found.explanation
+    assert found.verdict == "below_threshold" and str(found.evidence["odds"]) in found.explanation
 
 
 def test_what_the_trace_left_out_is_scored_again_though_it_is_archived_by_now(tell, ask):
@@ -166,7 +166,7 @@ def test_what_the_trace_left_out_is_scored_again_though_it_is_archived_by_now(te
     assert found.evidence["signals"]["importance"] > 0
 
 
-@pytest.mark.parametrize("budget", [0, 50, 110])
+@pytest.mark.parametrize("budget", [0, 50, 70])
 def test_over_budget_says_how_many_more_tokens_would_have_loaded_it(tell, ask, budget):
     for number, tune in enumerate(["a slow waltz", "a jig at the fair", "the anthem, badly, in the rain"]):
         tell(f"Yesterday my cousin played {tune}.", conversation=str(number))

@@ -2,8 +2,8 @@ from layers.core.models import ReviewItem, Trace
 from layers.core.policy import changed_policy, policy_of
 from layers.recall.diagnosis.turns import why_not_text
 from layers.recall.feedback import give_feedback
+from layers.recall.outcomes import Outcome
 from layers.recall.replay import replay
-from layers.recall.selection import Outcome
 from layers.recall.tracing import candidates_of
 from layers.semantic import editing
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from layers.core.workspaces import ensure_subject
-from layers.recall import block, tracing
+from layers.recall import block, first_block, tracing
 from layers.recall.inspection import inspect
 from layers.recall.records import current_records
 from layers.semantic.models import Card
@@ -31,7 +31,7 @@ def last_days():
     """Of every card, as the prompt block and as the console give it."""
     cards = list(Card.objects.order_by("pk"))
     records = current_records(cards[0].memory.workspace_id, [card.pk for card in cards])
-    assert all(f'until="{card.last_day}"' in block.item(records[card.pk]) for card in cards)
+    assert all(f"until {card.last_day}" in block.item(records[card.pk]) for card in cards)
     return [card.last_day for card in cards]
 
 
@@ -69,9 +69,10 @@ def test_a_turn_that_was_given_the_wrong_day_still_shows_what_it_was_given(write
     last = datetime.now(UTC).date() + timedelta(days=9)
     write("I have a guest pass.", valid_until=on(last + timedelta(days=1), 13, 0))
     recalled = ask("Do I have a guest pass?")
-    assert f'until="{last}"' in recalled.context and inspect(recalled.trace).exact
-    then = recalled.context.replace(str(last), str(last - timedelta(days=1)))
+    assert f"until {last}" in recalled.context and inspect(recalled.trace).exact
+    then = first_block.render(one.record for one in recalled.memories).replace(str(last), str(last - timedelta(days=1)))
     recalled.trace.block_checksum = tracing.checksum(then)
+    del recalled.trace.budget["brief"]  # as the first release stored it
     assert inspect(recalled.trace).context == then
 
 

@@ -16,14 +16,8 @@ from tests.support.policies import set_policy
 FACTS = [f"I planted oak number {number} behind the barn." for number in range(8)]
 
 
-@pytest.fixture(autouse=True)
-def no_cards_by_the_reader(workspace):
-    """As cards the oaks would clash, and the LLM would be asked about that too."""
-    set_llm_rules(workspace)
-
-
 def set_llm_rules(workspace, **llm):
-    set_policy(workspace, {"llm": llm, "cards": {"least_probability": 1}})
+    set_policy(workspace, {"llm": llm})
 
 
 def test_small_talk_and_questions_cost_nothing(llm, tell):

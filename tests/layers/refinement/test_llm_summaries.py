@@ -90,13 +90,13 @@ def test_a_short_profile_loads_when_cards_overflow_and_goes_when_one_changes(llm
     set_policy(workspace, {"budget": {"semantic": 120}})
     tell("I love rowing.", conversation="2")
     refine()
-    assert profile in ask("What do I love?", budget_tokens=200).context
+    assert profile in ask("What do I love?", budget_tokens=75).context
     assert profile not in ask("What is the capital of Peru?").context
     tell("I love sailing.", conversation="3")
     refine()
     assert len(llm.asked("profile")) == 1
     tell("I moved to Lima.", conversation="4")
-    assert profile not in ask("What do I love?", budget_tokens=200).context
+    assert profile not in ask("What do I love?", budget_tokens=75).context
 
 
 @pytest.fixture
@@ -113,9 +113,9 @@ def test_a_short_profile_is_no_ordinary_card(portrait, ask, find, api, workspace
     assert portrait.text not in ask(portrait.text, budget_tokens=4000).context
     assert portrait.text not in api.read("profile", user_id="ada").text
     assert portrait not in [item.memory for item in spot_checks.draw(workspace=workspace, actor="test")]
-    assert portrait.text in ask("What do I love?", budget_tokens=200).context
+    assert portrait.text in ask("What do I love?", budget_tokens=75).context
     set_policy(workspace, {"agents_share_memories": False})
-    assert portrait.text not in ask("What do I love?", budget_tokens=200).context
+    assert portrait.text not in ask("What do I love?", budget_tokens=75).context
 
 
 def test_a_persons_profile_is_not_replaced_and_still_ends_with_a_card(portrait, tell, llm):

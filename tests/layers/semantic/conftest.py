@@ -1,6 +1,7 @@
 import io
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from django.core.management import call_command
@@ -30,16 +31,16 @@ def older_extractor(monkeypatch):
                 turn.episode.text = text
             return found
 
-        def odds(_, pairs):
+        def start(_, pairs):
             verdicts = [judges.get(pair, "repeats" if pair[0] == pair[1] else "stands_beside") for pair in pairs]
-            return [Odds(*(float(name == verdict) for name in Odds._fields)) for verdict in verdicts]
+            return [partial(Odds, *(float(name == verdict) for name in Odds._fields)) for verdict in verdicts]
 
         todays = remembering.statements_for
         with monkeypatch.context() as patch:
             patch.setattr(remembering, "statements_for", statements_for)
             patch.setattr(cards, "EXTRACTOR", "rules-2")
             if judges is not None:
-                patch.setattr(Judge, "odds", odds)
+                patch.setattr(Judge, "start", start)
             yield
 
     return older_extractor

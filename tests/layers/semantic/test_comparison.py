@@ -25,7 +25,7 @@ def link(old, new, replaces=0.0, conflicts=0.0):
     [
         (OLD, {"marker": "change"}, {"replaces": 0.75}, Link.REPLACES),
         (OLD, {"marker": "change"}, {"replaces": 0.6}, Link.UNSURE),
-        (OLD, {"marker": "change"}, {"replaces": 0.5}, None),
+        (OLD, {"marker": "change"}, {"replaces": 0.2}, None),
         (ALLERGY, {"marker": "change"}, {"replaces": 0.85}, Link.UNSURE),
         (ALLERGY, {"marker": "change"}, {"replaces": 0.95}, Link.REPLACES),
         (OLD, {}, {"replaces": 0.85}, None),
@@ -48,3 +48,17 @@ def test_a_change_ends_a_second_card_only_if_the_judge_is_sure(others, ended):
     rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, Cards())
     plan = reconcile(replace(NEW, marker="change"), now, [Held(one.value, one, now) for one in (OLD, swim)], rules)
     assert ([card for card, _ in plan.replaces], plan.disputes) == (ended, [])
+
+
+@pytest.mark.parametrize(
+    ("odds_of_both", "disputed"), [((0.45, 0.4), ["row"]), ((0.98, 0.45), []), ((0.6, 0.55), ["row", "swim"])]
+)
+def test_at_under_even_odds_a_change_disputes_only_the_likeliest_card(odds_of_both, disputed):
+    cards, now = (
+        [replace(one, attribute="details") for one in (OLD, replace(OLD, text="I swim", value="swim"))],
+        datetime.now(UTC),
+    )
+    odds = {card.text: Odds(its, 0, 0, 1 - its) for card, its in zip(cards, odds_of_both, strict=True)}
+    rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, Cards())
+    new = replace(NEW, marker="change", attribute="details")
+    assert reconcile(new, now, [Held(one.value, one, now) for one in cards], rules).disputes == disputed

@@ -40,9 +40,9 @@ def test_a_credential_sent_through_any_write_route_reaches_no_table(workspace, r
     send("conversation/scratchpad", TALK | {"values": held})
 
     prompt = send("context", TALK | {"query": said})["messages"]
-    assert [one["content"] for one in prompt if one["role"] == "user" and "orchard" in one["content"]] == [
-        f"{said} [file left out]"
-    ]
+    assert [
+        one["content"].rpartition("\n\n")[2] for one in prompt if one["role"] == "user" and "orchard" in one["content"]
+    ] == [f"{said} [file left out]"]
     trace = send("recall", ADA | {"query": said, "filters": {"metadata": held}, "facts": held})["trace_id"]
 
     card = send("memories", ADA | {"text": said, "metadata": held})

@@ -29,6 +29,7 @@ def test_cases_and_experts_are_recalled_for_any_user(reviewer, recalled):
     expert = ok(reviewer.send("knowledge", {"kind": "expertise", "person": "Dana", "topic": "Kubernetes"}))
     assert recalled("Why does my export time out?") == [case["text"]]
     assert recalled("Who can help with Kubernetes?") == [expert["text"]]
+    assert recalled("Where should we go for dinner?") == []
 
 
 def test_a_rule_is_revised_by_its_fields_and_not_by_its_text(reviewer):

@@ -1,3 +1,4 @@
+import math
 from datetime import UTC, datetime
 
 import pytest
@@ -21,8 +22,9 @@ def test_a_recall_gives_block_summary_and_a_trace_that_accounts_for_it(api, tell
 
     trace = api.read(f"traces/{recalled['trace_id']}").json()
     assert (trace["context"], trace["tokens"], trace["policy_version"]) == (recalled["context"], recalled["tokens"], 1)
-    assert [candidate["outcome"] for candidate in trace["candidates"]] == ["loaded", "covered", "below_threshold"]
-    best = trace["candidates"][0]
+    assert sorted(one["outcome"] for one in trace["candidates"]) == ["below_threshold", "covered", "loaded"]
+    (best,) = (one for one in trace["candidates"] if one["outcome"] == "loaded")
+    assert 1 / (1 + math.exp(-sum(best["factors"].values()))) == pytest.approx(best["odds"], abs=0.001)
     assert (best["memory_id"], best["version"], best["score"]) == (memory["id"], 1, memory["score"])
     assert sum(best["signals"].values()) == pytest.approx(best["score"], abs=0.001)
 

@@ -37,7 +37,7 @@ def texts(reply):
 
 def test_the_answer_loads_and_every_order_is_loaded_or_named(api, write, orders, recall):
     write(ANSWER)
-    ids = orders(130)
+    ids = orders(220)
     for route in ("context", "recall"):
         reply = recall(QUESTION, route)
         left_out = [one["id"] for one in reply["left_out"]["memories"]]
@@ -69,9 +69,9 @@ def test_priority_goes_first_then_pins_then_relevance(workspace, write, orders, 
 
 @pytest.mark.parametrize("share", [0, 0.25, 0.5])
 def test_it_keeps_to_its_share_while_answers_want_the_rest(workspace, tell, orders, recall, share):
-    tell(*(f"On day {day} the organ in the workshop got a new pipe." for day in range(20)))
-    orders(20)
-    set_policy(workspace, {"budget": {"standing_share": share}})
+    tell(*(f"On day {day} the organ in the workshop got a new pipe." for day in range(40)))
+    orders(30)
+    set_policy(workspace, {"budget": {"standing_share": share}, "threshold": {"least_odds": 0}})
     trace = Trace.objects.get(pk=recall("What did the organ in the workshop get?", budget_tokens=600)["trace_id"])
     spent = [one.tokens for one in candidates_of(trace) if one.is_standing and one.outcome == "loaded"]
     room = trace.budget["standing"]["share"]

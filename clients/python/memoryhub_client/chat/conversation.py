@@ -78,7 +78,7 @@ class Conversation:
             recalled = yield from self._recall(query, tools)
             self._latest = query, recalled
         return Turn(
-            prompt=chat.with_block(messages, recalled["context"] if recalled else ""),
+            prompt=chat.with_memory(messages, recalled["brief"], recalled["context"]) if recalled else messages,
             said=[with_id(message) for message in chat.unanswered(messages)],
             trace_id=recalled["trace_id"] if recalled else None,
         )
@@ -110,7 +110,7 @@ class Conversation:
         more.update(self.recalling)
         try:
             recalled = yield from self._unless_down(
-                Operations.recall.plan(self.hub, query, user_id=self.user_id, **more)
+                Operations.recall.plan(self.hub, query, user_id=self.user_id, brief=True, **more)
             )
         except HubError as error:
             self._report("The chat goes on without memory", error)

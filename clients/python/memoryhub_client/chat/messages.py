@@ -1,10 +1,12 @@
 """Reading and extending a list of chat messages, which may be dicts or an SDK's objects."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 PROMPT_ROLES = ("system", "developer")
 QUERY_END = 3000  # the hub reads no more of either end
+_OUR_TAG = re.compile(r"<(?=[\s/]{0,8}long_term_memory)", re.IGNORECASE)
 
 
 def field(item: Any, name: str) -> Any:
@@ -30,7 +32,32 @@ def unanswered(messages: list[Any]) -> list[Any]:
     return [one for one in messages[start:] if field(one, "role") not in PROMPT_ROLES]
 
 
-def with_block(messages: list[Any], block: str) -> list[Any]:
+def with_memory(messages: list[Any], brief: str, block: str) -> list[Any]:
+    """What changes with every turn goes before the user's last words, so that a provider can reuse all before it."""
+    messages = [_defused(one) if field(one, "role") == "user" else one for one in messages]
+    last = max((place for place, one in enumerate(messages) if field(one, "role") == "user"), default=None)
+    if last is None or not block:
+        return _with_system_text(messages, "\n\n".join(filter(None, [brief, block])))
+    own = field(messages[last], "content") or ""
+    content = f"{block}\n\n{own}" if isinstance(own, str) else [{"type": "text", "text": block}, *own]
+    return _with_system_text(
+        [*messages[:last], {**dict(messages[last]), "content": content}, *messages[last + 1 :]], brief
+    )
+
+
+def _defused(message: Any) -> Any:
+    """The block stands in a user's message, so no user may write one of their own."""
+
+    def text_of(text: Any) -> Any:
+        return _OUR_TAG.sub("&lt;", text) if isinstance(text, str) else text
+
+    own = field(message, "content")
+    if isinstance(own, list | tuple):
+        own = [{**dict(part), "text": text_of(field(part, "text"))} if field(part, "text") else part for part in own]
+    return message if (content := text_of(own)) == field(message, "content") else {**dict(message), "content": content}
+
+
+def _with_system_text(messages: list[Any], block: str) -> list[Any]:
     """The block joins the first system message, since many models' templates take only one."""
     if not block:
         return messages

@@ -33,11 +33,13 @@ def with_memory(
 ) -> LLM:
     """Wrap an OpenAI-style client, sync or async, for one conversation of one user.
 
-    Each call of `chat.completions` gets the user's memories in its system prompt, and its turn is stored once the reply
-    is whole. If the hub fails, or takes over `timeout` seconds, the chat goes on: a warning is logged, and `on_error`
-    is called. A turn that could not be stored stays with `hub`, which sends it again in the background, at close and
-    at exit, so `on_error` may also be called later and from another thread. `recall` holds further options for each
-    recall, such as `budget_tokens`.
+    Each call of `chat.completions` gets the user's brief in its system prompt, and the memories for this turn before
+    the user's last words. Its turn is stored once the reply is whole.
+
+    If the hub fails, or takes over `timeout` seconds, the chat goes on: a warning is logged, and `on_error` is called.
+    A turn that could not be stored stays with `hub`, which sends it again in the background, at close and at exit, so
+    `on_error` may also be called later and from another thread. `recall` holds further options for each recall, such
+    as `budget_tokens`.
     """
     is_async = inspect.iscoroutinefunction(inspect.unwrap(cast(Any, llm).chat.completions.create))
     kind = AsyncClient if is_async else Client

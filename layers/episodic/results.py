@@ -1,0 +1,79 @@
+"""A tool's result is state: a later result of the same call outdates it, and the reply that reported it."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from layers.core.models import Memory, Passage, Sensitivity, Subject
+from layers.core.passages import term_keys
+from layers.core.policy import policy_of
+from layers.episodic.models import Kind
+from layers.episodic.outdating import set_outdated
+from layers.episodic.reading import call_heading
+from layers.language.terms import terms
+from layers.language.tool_json import FAILED, arguments_in, error_in
+from layers.working.models import TOOL_ROLES, Message, Role
+
+CALLERS_READ = 8
+# Of the results that have the call's words. Sealed ones have no words to look up, so all of those count.
+MOST_COMPARED = 50
+REASON = "a later result of its call came"
+
+
+def call_of(message: Message) -> dict[str, Any] | None:
+    """The tool call whose result it is."""
+    if message.role not in TOOL_ROLES or not message.tool_call_id:
+        return None
+    making = Q(tool_calls__contains=[{"id": message.tool_call_id}])
+    if message.is_sealed:  # SQL cannot look into sealed calls, which only a sealed result may quote
+        making |= Q(sensitivity=Sensitivity.HIGH) & ~Q(tool_calls=[])
+    earlier = message.conversation.messages.filter(making, position__lt=message.position).order_by("-position")
+    latest = earlier.values_list("tool_calls", flat=True)[:CALLERS_READ]
+    return next((call for calls in latest for call in calls if call["id"] == message.tool_call_id), None)
+
+
+def outdate_by(result: Message, call: dict[str, Any], subject: Subject, *, actor: str) -> None:
+    """Call it once the result's episodes are stored. If it arrives late, it is itself the one that is outdated."""
+    others = (one for one in _like(result, call, subject) if one.text != result.text)
+    rivals = [one for one in others if (its := call_of(one)) and _meaning_of(its) == _meaning_of(call)]
+    states = [one for one in (result, *rivals) if error_in(one.text) in ("", FAILED)]  # a time-out tells no state
+    latest = max(((one.at, one.pk) for one in states), default=None)
+    for message in (one for one in (result, *rivals) if latest and (one.at, one.pk) < latest):
+        for episode in Memory.objects.filter(sources__message=message, kind=Kind.OBSERVATION, outdated=False):
+            set_outdated(episode, True, actor=actor, reason=REASON)
+        for episode in _reports_of(message):
+            set_outdated(episode, True, actor=actor, reason=REASON)
+
+
+def _like(result: Message, call: dict[str, Any], subject: Subject) -> QuerySet[Message]:
+    heading = call_heading(call)
+    words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
+    keys = term_keys(words, workspace_id=subject.workspace_id, subject_id=subject.pk)
+    worded = Passage.objects.filter(whole=True, subject=subject, terms__contains=keys).values("memory")
+    current = Memory.objects.filter(subject=subject, kind=Kind.OBSERVATION, outdated=False)
+    if not policy_of(subject.workspace).agents_share_memories:
+        current = current.filter(agent_id=result.agent_id)
+    episodes = (
+        current.filter(pk__in=worded).values("pk").union(current.filter(sensitivity=Sensitivity.HIGH).values("pk"))
+    )
+    found = Message.objects.filter(produced__memory__in=episodes).exclude(pk=result.pk).distinct()
+    return found.select_related("conversation").order_by("-at")[:MOST_COMPARED]
+
+
+def _meaning_of(call: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Spacing and the order of arguments make no other call."""
+    return call["function"]["name"], arguments_in(call["function"]["arguments"])
+
+
+def _reports_of(result: Message) -> QuerySet[Memory]:
+    """What the assistant said after it, until the user spoke. None while another result of that turn is current."""
+    turns = Message.objects.filter(conversation=result.conversation_id).order_by("position")
+    users = turns.filter(role=Role.USER).values_list("position", flat=True)
+    turn = turns.filter(position__gt=users.filter(position__lt=result.position).last() or 0)
+    if (end := users.filter(position__gt=result.position).first()) is not None:
+        turn = turn.filter(position__lt=end)
+    current = Memory.objects.filter(outdated=False, episode__conversation=result.conversation_id)
+    if current.filter(sources__message__in=turn, kind=Kind.OBSERVATION).exists():
+        return Memory.objects.none()
+    replies = turn.filter(role=Role.ASSISTANT, position__gt=result.position)
+    return current.filter(sources__message__in=replies, kind=Kind.CONVERSATION)

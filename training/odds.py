@@ -1,0 +1,66 @@
+"""Fitting the default weights of the odds to the example histories. Django must be set up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from layers.core.models import Subject
+from layers.core.policy import Policy
+from layers.core.sql import lookups
+from layers.evaluation.calibrating import FACTORS, calibrate, regress
+from layers.evaluation.examples import examples_of
+from layers.evaluation.scratch import load_history, scratch_workspace, zoned
+from layers.evaluation.suites import History
+from layers.evaluation.tuning.refitting import vector_of
+from layers.recall import odds
+from layers.recall.asks import Ask
+from layers.recall.keywords import Floats
+from layers.recall.ranking import measure
+from layers.recall.stopwatch import Stopwatch
+from training.example_files import EXAMPLES
+from training.histories import read_histories
+
+CAUTION = 0.05
+
+
+def print_defaults() -> None:
+    paths = sorted(EXAMPLES.glob("histories/*.txt"))
+    histories = [History.model_validate(one) for path in paths for one in read_histories(path)]
+    with scratch_workspace() as workspace:
+        subjects = [load_history(workspace, str(number), history) for number, history in enumerate(histories)]
+        for title, weights in fitted(list(zip(histories, subjects, strict=True))).items():
+            print(title, *(f"    {name}: {weight:g}" for name, weight in weights.items()), sep="\n")
+
+
+def fitted(loaded: Sequence[tuple[History, Subject]]) -> dict[str, dict[str, float]]:
+    examples = [example for history, subject in loaded for example in examples_of(history, subject, Policy())]
+    requests = np.array([row for history, subject in loaded for row in _requests(history, subject)])
+    answered = np.array([bool(question.evidence) for history, _ in loaded for question in history.questions])
+    of_requests = regress(requests, answered, np.zeros(requests.shape[1]), caution=CAUTION)
+
+    is_request = np.array(FACTORS) == "request"
+    examples = [
+        replace(example, factors=np.where(is_request, -np.logaddexp(0, -logit), example.factors))
+        for example, logit in zip(examples, requests @ of_requests, strict=True)
+    ]
+    of_factors = calibrate(examples, vector_of(Policy().weights), np.zeros(len(FACTORS)), caution=CAUTION)
+    return {
+        "odds.REQUEST_WEIGHTS": _named(list(odds.REQUEST_WEIGHTS), of_requests),
+        "policy.Odds": _named(FACTORS, of_factors),
+    }
+
+
+@lookups()
+def _requests(history: History, subject: Subject) -> list[list[float]]:
+    rows = []
+    for question in history.questions:
+        ask = Ask(workspace=subject.workspace, user_id=subject.external_id, query=question.query, at=zoned(question.at))
+        measured = measure(ask, subject, Policy(), Stopwatch())
+        factors = odds.request_factors(measured.query, measured.pool, measured.signals)
+        rows.append([factors[name] for name in odds.REQUEST_WEIGHTS])
+    return rows
+
+
+def _named(names: Sequence[str], weights: Floats) -> dict[str, float]:
+    return dict(zip(names, weights.tolist(), strict=True))
