@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from layers.language.query_encoder import Wants
-from training.example_files import BadExample, numbered_lines
+from training.example_files import BadExample, marked_lines, numbered_lines
 
 MARKS = {"?": "fact", "*": "many", "+": "task", "-": "general"}
 
@@ -21,18 +21,7 @@ class Request(NamedTuple):
 
 
 def read_needs(path: Path) -> list[Request]:
-    requests, statement = [], ""
-    for place, line in numbered_lines(path):
-        mark, _, text = line.partition(" ")
-        if not text or mark not in ("#", *MARKS):
-            raise BadExample(f"{place}: a line is one of #, {', '.join(MARKS)}, a space and a text.")
-        if mark == "#":
-            statement = text
-        elif statement:
-            requests.append(Request(text, MARKS[mark], statement))
-        else:
-            raise BadExample(f"{place}: no line with # comes before it.")
-    return requests
+    return [Request(text, MARKS[mark], statement) for statement, mark, text in marked_lines(path, MARKS, "text")]
 
 
 def read_requests(path: Path) -> list[Request]:

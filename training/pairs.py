@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from training.example_files import BadExample, numbered_lines
+from training.example_files import marked_lines
 
 
 class Link(StrEnum):
@@ -23,15 +23,4 @@ class Pair(NamedTuple):
 
 
 def read_pairs(path: Path) -> list[Pair]:
-    pairs, old = [], ""
-    for place, line in numbered_lines(path):
-        mark, _, text = line.partition(" ")
-        if not text or mark not in ("#", *Link):
-            raise BadExample(f"{place}: a line is one of #, {', '.join(Link)}, a space and a statement.")
-        if mark == "#":
-            old = text
-        elif old:
-            pairs.append(Pair(old, text, Link(mark)))
-        else:
-            raise BadExample(f"{place}: no line with # comes before it.")
-    return pairs
+    return [Pair(old, new, Link(mark)) for old, mark, new in marked_lines(path, Link, "statement")]
