@@ -35,7 +35,7 @@ OUTCOMES = {
 PLAIN_REASONS = {
     Outcome.LOOK_ALIKE: gettext_lazy("The query asks about an id, and it is about something else."),
     Outcome.OUTDATED: gettext_lazy("It is outdated, and the query did not ask about the past."),
-    Outcome.SAYS_NOTHING: gettext_lazy("It is only stack frames, and names no error."),
+    Outcome.SAYS_NOTHING: gettext_lazy("It is only a pleasantry, or stack frames that name no error."),
     Outcome.PAST_LIMIT: gettext_lazy("Nearer items filled the search's limit."),
     Outcome.IN_WINDOW: gettext_lazy("Its words were in the prompt already, as part of the conversation."),
     Outcome.RULED_OUT: gettext_lazy("The facts of this recall contradict its condition."),

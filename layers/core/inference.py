@@ -10,9 +10,9 @@ from typing import TypeVar
 from django.conf import settings
 
 from layers.language.catalog import obtain
-from layers.language.domain_head import DomainHead, load_domain_head
 from layers.language.embedder import Embedder
 from layers.language.errors import ModelUnavailable
+from layers.language.heads import DOMAIN, PLEASANTRY, Head, load_head
 from layers.language.manifest import BASES, Manifest, Purpose
 from layers.language.query_encoder import QueryEncoder
 from layers.language.reranker import Reranker
@@ -56,8 +56,12 @@ def embedder_identity() -> Manifest:
     return _manifest(settings.MEMORYHUB_EMBEDDER)
 
 
-def domain_head() -> DomainHead:
-    return _domain_head(settings.MEMORYHUB_EMBEDDER)
+def domain_head() -> Head:
+    return _heads(settings.MEMORYHUB_EMBEDDER)[DOMAIN]
+
+
+def pleasantry_head() -> Head:
+    return _heads(settings.MEMORYHUB_EMBEDDER)[PLEASANTRY]
 
 
 def reader() -> Reader:
@@ -111,8 +115,9 @@ def _embedder(name: str) -> Embedder:
 
 
 @_once
-def _domain_head(name: str) -> DomainHead:
-    return load_domain_head(_manifest(name), lambda: _embedder(name), settings.MEMORYHUB_CACHE)
+def _heads(name: str) -> dict[str, Head]:
+    identity, cache = _manifest(name), settings.MEMORYHUB_CACHE
+    return {head: load_head(head, identity, lambda: _embedder(name), cache) for head in (DOMAIN, PLEASANTRY)}
 
 
 @_once

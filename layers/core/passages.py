@@ -16,6 +16,7 @@ from layers.language.traits import read_traits
 BY_ASSISTANT = 1 << 16
 IN_LONG_REPLY = 1 << 17
 SHORT_ANSWER = 1 << 18
+ONLY_PLEASANTRY = 1 << 19
 
 # One vector blurs a longer text, in which a fact is often an aside; its sentences then get vectors of their own.
 SENTENCES_FROM_TOKENS = 40

@@ -13,7 +13,15 @@ from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Subject
 from layers.core.models.memories import VERBATIM
-from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER, Indexing, build_passages, passage_texts
+from layers.core.passages import (
+    BY_ASSISTANT,
+    IN_LONG_REPLY,
+    ONLY_PLEASANTRY,
+    SHORT_ANSWER,
+    Indexing,
+    build_passages,
+    passage_texts,
+)
 from layers.core.policy import policy_of
 from layers.episodic.models import Episode, Kind
 from layers.episodic.reading import Part, end_of, question_put, read_message
@@ -22,10 +30,12 @@ from layers.language import salience
 from layers.language.dates import pointed_to
 from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
+from layers.language.heads import PLEASANTRY
 from layers.language.statements.claim import Reading
 from layers.language.traits import Trait
 from layers.working.models import Conversation, Message, Role, Source
 
+LONGEST_PLEASANTRY, SURELY_A_PLEASANTRY = 24, 0.85
 MOST_SPEAKERS = 200
 # About a second of embedding. The rest of a longer message waits for the job's next step.
 MOST_EPISODES = 64
@@ -74,6 +84,10 @@ def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings:
     first = _next_position(messages[0].conversation)
     episodes = [(_episode(subject, said, position), said) for position, said in enumerate(everything, start=first)]
     passages = build_passages([(episode.memory, _indexing(episode, said)) for episode, said in episodes], embeddings)
+    answers = {episode.pk for episode, said in episodes if said.asked}
+    for passage in passages:
+        if passage.memory_id not in answers and _is_pleasantry(passage):
+            passage.traits |= ONLY_PLEASANTRY
     return Draft(messages, episodes, passages, speakers)
 
 
@@ -193,6 +207,16 @@ def _episode(subject: Subject, said: Said, position: int) -> Episode:
         entities=find_entities(part.text),
         emotion=read_emotion(part.text) if is_speech else Episode.Emotion.NEUTRAL,
     ).discreet()
+
+
+def _is_pleasantry(passage: Passage) -> bool:
+    """Whether it is an assistant's turn that only greets, thanks, apologises or stalls. A user's is never dropped."""
+    text = passage.memory.text
+    if not passage.traits & BY_ASSISTANT or passage.traits & Trait.ENDS_IN_QUESTION.value:
+        return False
+    if any(map(str.isdigit, text)) or inference.count_tokens(text) > LONGEST_PLEASANTRY:
+        return False
+    return inference.pleasantry_head().probabilities(passage.vector)[PLEASANTRY] >= SURELY_A_PLEASANTRY
 
 
 def _indexing(episode: Episode, said: Said) -> Indexing:

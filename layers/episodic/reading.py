@@ -61,6 +61,12 @@ def call_heading(call: dict[str, Any]) -> str:
     return Truncator(_describe_call(call)).chars(HEADING_CHARACTERS, truncate="…")
 
 
+def call_in(result: str) -> str:
+    """The heading of a stored part of a tool's result, or nothing for any other text."""
+    heading, mark, _ = result.partition(RESULT_MARK)
+    return heading if mark else ""
+
+
 def end_of(previous: Message | None) -> str:
     """For telling what the next message may point back to. It may be sealed: ask `may_quote` before quoting it."""
     if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES) or previous.outcome in OFF_RECORD:

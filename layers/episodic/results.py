@@ -1,5 +1,8 @@
-"""A tool's result is state: a later result of the same call outdates it, and the reply that reported it."""
+"""A tool's result is state. A later result of the same call outdates it, and the reply that reported it. So does a
+result of any call that gives the same thing, such as an order, another status.
+"""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -11,13 +14,15 @@ from layers.episodic.models import Kind
 from layers.episodic.outdating import set_outdated
 from layers.episodic.reading import call_heading
 from layers.language.terms import terms
-from layers.language.tool_json import FAILED, arguments_in, error_in
+from layers.language.tool_json import FAILED, arguments_in, error_in, states_in
 from layers.working.models import TOOL_ROLES, Message, Role
 
 CALLERS_READ = 8
 # Of the results that have the call's words. Sealed ones have no words to look up, so all of those count.
 MOST_COMPARED = 50
-REASON = "a later result of its call came"
+# Of the things that one result lists.
+MOST_THINGS = 20
+REASON = "a later result came"
 
 
 def call_of(message: Message) -> dict[str, Any] | None:
@@ -34,22 +39,46 @@ def call_of(message: Message) -> dict[str, Any] | None:
 
 def outdate_by(result: Message, call: dict[str, Any], subject: Subject, *, actor: str) -> None:
     """Call it once the result's episodes are stored. If it arrives late, it is itself the one that is outdated."""
-    others = (one for one in _like(result, call, subject) if one.text != result.text)
+    _outdate_same_call(result, call, subject, actor)
+    _outdate_same_things(result, call, subject, actor)
+
+
+def _outdate_same_call(result: Message, call: dict[str, Any], subject: Subject, actor: str) -> None:
+    heading = call_heading(call)
+    words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
+    others = (one for one in _results_with([words], result, subject) if one.text != result.text)
     rivals = [one for one in others if (its := call_of(one)) and _meaning_of(its) == _meaning_of(call)]
     states = [one for one in (result, *rivals) if error_in(one.text) in ("", FAILED)]  # a time-out tells no state
     latest = max(((one.at, one.pk) for one in states), default=None)
     for message in (one for one in (result, *rivals) if latest and (one.at, one.pk) < latest):
-        for episode in Memory.objects.filter(sources__message=message, kind=Kind.OBSERVATION, outdated=False):
-            set_outdated(episode, True, actor=actor, reason=REASON)
-        for episode in _reports_of(message):
-            set_outdated(episode, True, actor=actor, reason=REASON)
+        _outdate(message, actor)
 
 
-def _like(result: Message, call: dict[str, Any], subject: Subject) -> QuerySet[Message]:
-    heading = call_heading(call)
-    words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
-    keys = term_keys(words, workspace_id=subject.workspace_id, subject_id=subject.pk)
-    worded = Passage.objects.filter(whole=True, subject=subject, terms__contains=keys).values("memory")
+def _outdate_same_things(result: Message, call: dict[str, Any], subject: Subject, actor: str) -> None:
+    states = states_in(result.text, call["function"]["name"])
+    ids = [words for one in list(states)[:MOST_THINGS] if (words := terms(one))]
+    for other in _results_with(ids, result, subject) if ids else ():
+        its_call = call_of(other)
+        its_states = states_in(other.text, its_call["function"]["name"]) if its_call else {}
+        if changed := [one for one, state in its_states.items() if states.get(one, state) != state]:
+            _outdate(min(result, other, key=lambda one: (one.at, one.pk)), actor, naming=changed)
+
+
+def _outdate(result: Message, actor: str, naming: Sequence[str] = ("",)) -> None:
+    """Outdate its parts that name one of the ids, and the reply if nothing that it reported is left."""
+    for episode in Memory.objects.filter(sources__message=result, kind=Kind.OBSERVATION, outdated=False):
+        if any(one in episode.text for one in naming):
+            set_outdated(episode, True, actor=actor, reason=REASON)
+    for episode in _reports_of(result):
+        set_outdated(episode, True, actor=actor, reason=REASON)
+
+
+def _results_with(wordings: Sequence[Sequence[str]], result: Message, subject: Subject) -> QuerySet[Message]:
+    """The user's other current results that have all the words of one of the wordings."""
+    has_words = Q(pk__in=[])
+    for words in wordings:
+        has_words |= Q(terms__contains=term_keys(words, workspace_id=subject.workspace_id, subject_id=subject.pk))
+    worded = Passage.objects.filter(has_words, whole=True, subject=subject).values("memory")
     current = Memory.objects.filter(subject=subject, kind=Kind.OBSERVATION, outdated=False)
     if not policy_of(subject.workspace).agents_share_memories:
         current = current.filter(agent_id=result.agent_id)

@@ -6,7 +6,7 @@ from functools import cache
 
 from layers.language import lexicon
 from layers.language.cues import excerpt, fold, has_chinese
-from layers.language.domain_head import DomainHead
+from layers.language.heads import Head
 from layers.language.runtime import Vector
 
 DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
@@ -19,7 +19,7 @@ _LAST_RESORT_FLOOR = 0.12  # a fact with no domain is found only by its own word
 _QUERY_FLOOR, _QUERY_MOST = 0.3, 3
 
 
-def statement_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
+def statement_domains(text: str, vector: Vector, head: Head) -> list[str]:
     """The domains in which a fact should come to mind, likeliest first."""
     scores = _scores(text, vector, head)
     for domain in _named(text, "bears_on"):
@@ -27,7 +27,7 @@ def statement_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
     return _best(scores, _STATEMENT_FLOOR, _STATEMENT_MOST) or _best(scores, _LAST_RESORT_FLOOR, 1)
 
 
-def query_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
+def query_domains(text: str, vector: Vector, head: Head) -> list[str]:
     """The domains that a request touches, likeliest first. General knowledge touches none."""
     scores, named = _scores(text, vector, head), _named(text, "words")
     if named & TECHNICAL:  # its words are borrowed: one slices a list, and freezes a row
@@ -35,7 +35,7 @@ def query_domains(text: str, vector: Vector, head: DomainHead) -> list[str]:
     return _best(scores, _QUERY_FLOOR, _QUERY_MOST)
 
 
-def _scores(text: str, vector: Vector, head: DomainHead) -> dict[str, float]:
+def _scores(text: str, vector: Vector, head: Head) -> dict[str, float]:
     scores = head.probabilities(vector)
     for domain in _named(text, "words"):
         scores[domain] += _KEYWORD

@@ -11,6 +11,8 @@ LONGEST_ERROR = 500
 DEEPEST = 12
 # What a result reports that is flagged as failed, and says no more.
 FAILED = "failed"
+# Such a status tells how the call went, and not how a thing stands.
+_OF_THE_CALL = ("ok", "success", "error")
 
 
 def arguments_in(text: str) -> dict[str, Any]:
@@ -43,6 +45,34 @@ def error_told(error: str, result: str) -> str:
 def fields_of(result: str) -> list[tuple[str, str]]:
     """The plain values in a JSON result, each with the key that it stands under."""
     return list(leaves(_json_in(result)))
+
+
+def states_in(result: str, tool: str) -> dict[str, str]:
+    """The status that a JSON result gives each thing, by the thing's id.
+
+    An id is `order_id` for a tool that has "order" in its name, or an `id` that is no bare number. Any other may be
+    of the thing's owner, or stand in two tables.
+    """
+    states = {}
+    for fields in _objects(_json_in(result)):
+        plain = {key.lower(): str(value) for key, value in fields.items() if isinstance(value, str | int)}
+        state = plain.get("status") or plain.get("state")
+        own = next((value for key, value in plain.items() if _is_own_id(key, value, tool)), None)
+        if state and own and state.lower() not in _OF_THE_CALL:
+            states[own] = state.lower()
+    return states
+
+
+def _is_own_id(key: str, value: str, tool: str) -> bool:
+    noun = key.removesuffix("id").rstrip("_")
+    return key.endswith("id") and (noun in tool.lower() if noun else not value.isdigit())
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _objects(inner)
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -94,6 +95,7 @@ class _Claims:
     def __init__(self, candidates: Sequence[Candidate], dropped: Mapping[UUID, Decision], count: Count) -> None:
         self._candidates, self._dropped, self._count = {one.record.id: one for one in candidates}, dropped, count
         self.wanted = {pk: one for pk, one in self._candidates.items() if pk not in dropped}
+        self._costs = cache(self._counted)
 
     def brief(self, standing: Standing, *, room: int) -> Packing[Key]:
         """In an order that no query changes."""
@@ -138,7 +140,7 @@ class _Claims:
                 found[pk] = Decision(one, Outcome.OVER_BUDGET, unpaid.total())
         return found
 
-    def _costs(self, pk: UUID) -> dict[Key, int]:
+    def _counted(self, pk: UUID) -> dict[Key, int]:
         """No token spans two lines or two words, so the parts add up."""
         record = self._candidates[pk].record
         return {

@@ -39,8 +39,8 @@ SHARPNESS = 0.6
 # A longer memory needs higher odds in step with its length, up to an even chance.
 USUAL_TOKENS, MOST_NEEDED = 60, 0.5
 
-# It has a digit, and is no year, date, time, ordinal or amount with a fraction.
-_ID = re.compile(r"(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th|[ap]m)$|\d{1,4}(?:[-./:]\d{1,4}){1,2}$)(?=.*\d).{3,}")
+# Any term with a digit that is no year, date, time or ordinal. It only lowers odds, so it is looser than `ids_in`.
+_LIKE_AN_ID = re.compile(r"(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th|[ap]m)$|\d{1,4}(?:[-./:]\d{1,4}){1,2}$)(?=.*\d).{3,}")
 
 
 def request_factors(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> dict[str, float]:
@@ -66,7 +66,8 @@ def request_factors(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> 
         "size": math.log10(max(pool.memories, 1)),
         "unknown_words": in_the_clear * asks * unknown,
         "unknown_name": in_the_clear * (1 - wants.task) * has_unknown_name,
-        "unknown_id": in_the_clear * (any(_ID.fullmatch(term) and not is_held for term, is_held in held.items())),
+        "unknown_id": in_the_clear
+        * (any(_LIKE_AN_ID.fullmatch(term) and not is_held for term, is_held in held.items())),
     }
 
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from layers.core import inference, llm
 from layers.core.models import Depth, Layer, Sensitivity, State, Subject
-from layers.core.passages import BY_ASSISTANT, SHORT_ANSWER
+from layers.core.passages import BY_ASSISTANT, ONLY_PLEASANTRY, SHORT_ANSWER
 from layers.core.policy import Policy
+from layers.episodic.reading import call_in
 from layers.language.queries import Intent
 from layers.language.query_encoder import Need
 from layers.language.runtime import Vector
+from layers.language.terms import terms
 from layers.language.traits import Trait
 from layers.recall import context, odds, reranking, rewriting, signals, ties
 from layers.recall.asks import Ask
@@ -26,7 +28,7 @@ from layers.recall.records import Record, current_records
 from layers.recall.scope import Scope
 from layers.recall.standing import Ground
 from layers.recall.stopwatch import Stopwatch
-from layers.working.models import Role
+from layers.working.models import TOOL_ROLES, Role
 
 RERANKED = 24
 # How far a current card is put above the outdated memory that it replaces.
@@ -80,6 +82,8 @@ class Candidate:
     """What each adds to the logit of its odds."""
     is_stale: bool = False
     """What the query finds in it has been replaced. An outdated memory may instead have run out, or say more."""
+    is_pleasantry: bool = False
+    """It only thanks, apologises or the like, and the query does not ask what the assistant said."""
     score: float = field(init=False)
     odds: float = field(init=False)
     """That it is of use for the query. It is 0 for what was not ranked."""
@@ -163,7 +167,11 @@ def rank(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, *, limi
             return Candidate(record, companions=companions)
         parts = {name: part for name, part in zip(names, weighted[place].tolist(), strict=True) if part}
         closeness = round(rows[place].best_cosine, 3), round(float(relevance[place]), 3)
-        return Candidate(record, parts, *closeness, companions, grounds.get(place), factors(place))
+        is_pleasantry = (
+            bool(rows[place].traits & ONLY_PLEASANTRY) and Intent.ASSISTANT_SAID not in measured.query.intent
+        )
+        ground = grounds.get(place)
+        return Candidate(record, parts, *closeness, companions, ground, factors(place), is_pleasantry=is_pleasantry)
 
     candidates = [candidate(record) for record in records.values()]
     watch.lap("score")
@@ -201,12 +209,17 @@ def _with_stale_marked(
     bearing = [(old, new) for old, new in successors if old in by_id and bears_on(by_id[old], by_id.get(new))]
     stale = {old for old, _ in bearing}
     # No card succeeds a tool's result, the reply to it, or a summary.
-    stale |= {
-        pk
-        for pk, one in by_id.items()
-        if one.record.outdated and pk not in replaced and one.record.role not in ("", Role.USER)
-    }
+    others = [one.record for pk, one in by_id.items() if one.record.outdated and pk not in replaced]
+    stale |= {record.id for record in others if record.role not in ("", Role.USER, *TOOL_ROLES)}
+    stale |= _called_again([record for record in others if record.role in TOOL_ROLES], candidates)
     return [replace(one, is_stale=True) if one.record.id in stale else one for one in candidates], bearing
+
+
+def _called_again(results: list[Record], candidates: list[Candidate]) -> set[UUID]:
+    """The other outdated results have only a status that has passed, beside what may still hold, such as a price."""
+    current = (one.record for one in candidates if one.record.role in TOOL_ROLES and not one.record.outdated)
+    calls = {frozenset(terms(call_in(record.text))) for record in current} if results else set()
+    return {record.id for record in results if frozenset(terms(call_in(record.text))) in calls}
 
 
 def _with_successors_ahead(candidates: list[Candidate], successors: list[tuple[UUID, UUID]]) -> list[Candidate]:

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from layers.core.models import State
 from layers.episodic.models import Kind as EpisodeKind
-from layers.episodic.reading import RESULT_MARK
+from layers.episodic.reading import call_in
 from layers.language.entities import find_entities
 from layers.language.questions import is_question
 from layers.language.restatements import words_of
@@ -60,7 +60,7 @@ def covered(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
 def calls_beside_results(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
     """A result begins with its call."""
     records = [candidate.record for candidate in wanted]
-    results = {one.text.partition(RESULT_MARK)[0]: one.id for one in records if one.kind == EpisodeKind.OBSERVATION}
+    results = {call_in(one.text): one.id for one in records if one.kind == EpisodeKind.OBSERVATION}
     calls = (one.record for one in wanted if one.record.kind == EpisodeKind.ACTION and not one.ground)
     return {call.id: results[call.text] for call in calls if call.text in results}
 

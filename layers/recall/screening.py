@@ -80,7 +80,8 @@ def _unworthy(candidate: Candidate, of_any: float, limits: Threshold, count: Cou
         return Decision(candidate, Outcome.BELOW_THRESHOLD)
     if candidate.odds < odds.needed(limits.least_odds, tokens := count(candidate.record.text)):
         return Decision(candidate, Outcome.BELOW_THRESHOLD, tokens)
-    return Decision(candidate, Outcome.SAYS_NOTHING) if is_only_stack_frames(candidate.record.text) else None
+    says_nothing = candidate.is_pleasantry or is_only_stack_frames(candidate.record.text)
+    return Decision(candidate, Outcome.SAYS_NOTHING) if says_nothing else None
 
 
 def _look_alikes(candidates: Sequence[Candidate], query: Query) -> list[UUID]:

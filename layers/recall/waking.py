@@ -18,14 +18,15 @@ def as_awake(records: Iterable[Record]) -> list[Record]:
     """The records, with each that the sweep has put to sleep reading as active. Nothing is stored."""
     records = list(records)
     archived = [record.id for record in records if record.state == State.ARCHIVED]
-    asleep = set(Forgotten.objects.filter(pk__in=archived).values_list("pk", flat=True))
+    asleep = set(Forgotten.objects.filter(pk__in=archived).values_list("pk", flat=True)) if archived else set()
     return [replace(record, state=State.ACTIVE) if record.id in asleep else record for record in records]
 
 
 def shown_awake(candidates: Sequence[Candidate]) -> list[Candidate]:
     """As `as_awake`, for candidates."""
     records = as_awake(candidate.record for candidate in candidates)
-    return [replace(candidate, record=record) for candidate, record in zip(candidates, records, strict=True)]
+    pairs = zip(candidates, records, strict=True)
+    return [one if record is one.record else replace(one, record=record) for one, record in pairs]
 
 
 def wake_results(

@@ -21,6 +21,8 @@ from layers.working.models import Role, Source
 REPLACED = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Card.Ending.PARTIAL, Card.Ending.SETTLED)
 # A text with more tokens than the card and these is about something else, and only mentions it in passing.
 MOST_OTHER_TOKENS = 40
+# The share of a direct reply's words that are the card's, from which it only says the card back.
+LEAST_SHARED = 1 / 3
 # A common value may stand in thousands of turns, of which the latest are read.
 MOST_READ = 200
 
@@ -42,6 +44,8 @@ def _echoes_of(card: Card, known: Collection[UUID]) -> set[UUID]:
     own = Memory.objects.filter(subject=memory.subject_id)
     possible = {*known, *holders.filter(layer=Layer.EPISODIC).values_list("memory", flat=True)}
     possible.update(own.filter(sealed_nearby).values_list("pk", flat=True))  # these have no terms to look up
+    replies = _replies_to(card)
+    possible.update(replies)
     candidates = list(_said_while_it_held(card, own.filter(pk__in=possible)).order_by("-at")[:MOST_READ])
     if not candidates:
         return set()
@@ -58,8 +62,26 @@ def _echoes_of(card: Card, known: Collection[UUID]) -> set[UUID]:
     return {
         one.pk
         for one in short
-        if one.pk in places and words_of(footprint.cut(one.text, places[one.pk])) != words_of(one.text)
+        if (one.pk in replies and _restates(one.text, memory.text))
+        or (one.pk in places and words_of(footprint.cut(one.text, places[one.pk])) != words_of(one.text))
     }
+
+
+def _replies_to(card: Card) -> set[UUID]:
+    """The assistant's turns that directly follow the card's sources."""
+    follows = Q(pk__in=[])
+    for conversation, position in Source.objects.filter(memory=card.pk).values_list(
+        "message__conversation", "message__position"
+    ):
+        follows |= Q(message__conversation=conversation, message__position=position + 1)
+    return set(Source.objects.filter(follows, message__role=Role.ASSISTANT).values_list("memory", flat=True))
+
+
+def _restates(reply: str, statement: str) -> bool:
+    """A reply may reword the value, so that no search finds it. It has the card's figures and many of its words."""
+    own, stated = words_of(reply), words_of(statement)
+    figures = {word for word in own if word.isdigit()}
+    return bool(figures) and figures <= stated and len(own & stated) >= LEAST_SHARED * len(own)
 
 
 def _holding_its_value(card: Card) -> QuerySet[Passage]:

@@ -28,7 +28,7 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     pk, numbers = candidate.memory_id, _numbers_of(candidate)
     barred = {
         Outcome.LOOK_ALIKE: (_("The query asks about an id, and it is about something else."), _("Check the id.")),
-        Outcome.SAYS_NOTHING: (_("It is only stack frames, and names no error."), ""),
+        Outcome.SAYS_NOTHING: (_("It is only a pleasantry, or stack frames that name no error."), ""),
         Outcome.PAST_LIMIT: (_("Nearer items filled the search's limit."), _("Raise the limit.")),
         Outcome.ECHO: (_("It was the very message that the agent was answering."), ""),
         Outcome.RULED_OUT: (_("The facts of this recall contradict its condition."), _("Check the recall's facts.")),

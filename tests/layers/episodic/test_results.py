@@ -77,3 +77,36 @@ def test_a_reply_stays_while_one_of_its_results_does(look_up):
     look_up(('{"parcel": "P-71"}', PACKED), ('{"parcel": "P-72"}', '{"state": "lost"}'), reply="One is lost.")
     look_up(('{"parcel": "P-71"}', ARRIVED))
     assert outdated() == {PACKED}
+
+
+def result_of(tool, text, day):
+    at = {"at": datetime(2025, 3, day, tzinfo=UTC)}
+    call = {"role": "assistant", "tool_calls": [{"id": tool, "function": {"name": tool, "arguments": "{}"}}], **at}
+    return call, {"role": "tool", "tool_call_id": tool, "text": text, **at}
+
+
+BOOKED = '{"ticket_id": "TK-4410", "fare": 38, "status": "waitlisted"}'
+
+
+@pytest.mark.parametrize("days", [(1, 2), (2, 1)])
+def test_another_call_that_gives_a_thing_a_new_status_marks_the_old_result(tell, ask, days):
+    results = {1: ("buy_ticket", BOOKED), 2: ("my_trips", '{"trips": [{"id": "TK-4410", "status": "confirmed"}]}')}
+    for day in days:
+        tell(*result_of(*results[day], day), conversation=str(day))
+    assert outdated() == {BOOKED}
+    loaded = {one.record.text: one.record.outdated for one in ask("What was the fare of ticket TK-4410?").memories}
+    assert loaded[f"buy_ticket({{}}) → {BOOKED}"] is True
+
+
+@pytest.mark.parametrize(
+    ("tool", "later"),
+    [
+        ("get_ticket", '{"ticket_id": "TK-4410", "status": "Waitlisted"}'),
+        ("get_ticket", '{"ticket_id": "TK-4411", "after": "TK-4410", "status": "confirmed"}'),
+        ("get_invoice", '{"ticket_id": "TK-4410", "status": "paid"}'),
+        ("email_ticket", '{"ticket_id": "TK-4410", "status": "ok"}'),
+    ],
+)
+def test_the_same_status_or_that_of_something_else_outdates_nothing(tell, tool, later):
+    tell(*result_of("buy_ticket", BOOKED, 1), *result_of(tool, later, 2))
+    assert outdated() == set()

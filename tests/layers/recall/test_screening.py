@@ -56,6 +56,19 @@ def test_an_answer_in_its_questions_words_is_no_echo(generous, tell, ask):
     assert outcomes(ask("Which database does billing use?"))[answer] == "loaded"
 
 
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        ("I do apologise for all this bother, and I am grateful that you have been so patient.", "says_nothing"),
+        ("实在对不住，让您费心了，谢谢您的体谅。", "says_nothing"),
+        ("I do apologise, the warehouse sent the wrong lamp and will collect it.", "loaded"),
+    ],
+)
+def test_an_apology_loads_only_if_it_tells_something(generous, tell, ask, reply, outcome):
+    tell("The lamp that came is the wrong colour.", {"role": "assistant", "text": reply})
+    assert outcomes(ask("What happened with my lamp?"))[reply] == outcome
+
+
 def test_stack_frames_load_only_with_their_error(generous, tell, ask):
     tell(FRAMES, error := f"ArithmeticException: / by zero\n{FRAMES}")
     found = outcomes(ask("Why did the basket total fail?"))

@@ -40,6 +40,12 @@ def test_a_chinese_echo_is_outdated(tell):
     assert outdated() == {"我住在成都。", "好的，你住在成都，我记下了。"}
 
 
+def test_a_reply_that_rewords_the_value_is_outdated_too(tell):
+    tell("体检约在3月9号上午", reply("收到，3月9日上午去体检。"), "体检改到3月20号下午了")
+
+    assert outdated() == {"体检约在3月9号上午", "收到，3月9日上午去体检。"}
+
+
 def test_a_passing_mention_and_a_text_with_the_new_fact_stay_current(tell):
     tell(OSLO, reply("You live in Oslo, and Rome is a day's journey away."))
     tell("When do I sow tomatoes?", reply(ADVICE), "How far is Drammen?", reply("Drammen is 25 miles from Oslo."))

@@ -1,6 +1,6 @@
-"""A logistic regression from an embedding to life domains: shipped for the default embedder, fitted for any other.
+"""Logistic regressions from an embedding to labels: shipped for the default embedder, fitted for any other.
 
-After a change to data/domain_examples.txt, run `python -m layers.language.domain_head FOLDER`.
+After a change to a head's examples in data/, run `python -m layers.language.heads FOLDER`.
 """
 
 import hashlib
@@ -19,12 +19,12 @@ from layers.language.embedder import Embedder
 from layers.language.manifest import Manifest
 from layers.language.runtime import Vector
 
-SHIPPED = Path(__file__).parent / "data" / "domain_head.npz"
+DOMAIN, PLEASANTRY = "domain", "pleasantry"
 PENALTY = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class DomainHead:
+class Head:
     labels: tuple[str, ...]
     weights: Vector
     """A column for each label. The last row is the bias."""
@@ -34,28 +34,33 @@ class DomainHead:
         return dict(zip(self.labels, ((1 + np.tanh(logits / 2)) / 2).tolist(), strict=True))
 
 
-def load_domain_head(identity: Manifest, embedder: Callable[[], Embedder], cache: Path) -> DomainHead:
+def load_head(name: str, identity: Manifest, embedder: Callable[[], Embedder], cache: Path) -> Head:
     """The embedder is called for only if the head has to be fitted."""
-    wanted = stamp(identity)
-    if stamp_of(SHIPPED) == wanted:
-        return _read(SHIPPED)
+    wanted = stamp(name, identity)
+    if stamp_of(shipped(name)) == wanted:
+        return _read(shipped(name))
     path = cache / "heads" / f"{wanted}.npz"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            refit(embedder(), path)
+            refit(name, embedder(), path)
     return _read(path)
 
 
-def examples() -> list[tuple[str, list[str]]]:
-    """Each sentence with its domains."""
-    parts = (line.partition("|") for line in lexicon.lines("domain_examples"))
-    return [(text, domains.split()) for text, _, domains in parts]
+def shipped(name: str) -> Path:
+    return Path(__file__).parent / "data" / f"{name}_head.npz"
 
 
-def stamp(embedder: Manifest) -> str:
+def examples(name: str) -> list[tuple[str, list[str]]]:
+    """Each sentence with its labels."""
+    parts = (line.partition("|") for line in lexicon.lines(f"{name}_examples"))
+    own = [(text, labels.split()) for text, _, labels in parts]
+    return own + [(text, []) for text, labels in examples(DOMAIN) if labels] if name == PLEASANTRY else own
+
+
+def stamp(name: str, embedder: Manifest) -> str:
     """A hash of what the weights depend on."""
-    return hashlib.sha256(json.dumps([embedder.fingerprint, examples()]).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([embedder.fingerprint, examples(name)]).encode()).hexdigest()[:16]
 
 
 def stamp_of(path: Path) -> str:
@@ -63,23 +68,23 @@ def stamp_of(path: Path) -> str:
         return str(arrays["stamp"])
 
 
-def refit(embedder: Embedder, path: Path) -> None:
-    head = _fit(embedder)
+def refit(name: str, embedder: Embedder, path: Path) -> None:
+    head = _fit(name, embedder)
     draft = path.with_suffix(".draft")
     with draft.open("wb") as file:
-        np.savez_compressed(file, stamp=stamp(embedder.manifest), labels=head.labels, weights=head.weights)
+        np.savez_compressed(file, stamp=stamp(name, embedder.manifest), labels=head.labels, weights=head.weights)
     draft.replace(path)
 
 
-def _fit(embedder: Embedder) -> DomainHead:
+def _fit(name: str, embedder: Embedder) -> Head:
     # scipy is slow to import, and most hubs never refit.
     from scipy.optimize import minimize
     from scipy.special import expit
 
-    texts, domains = zip(*examples(), strict=True)
-    labels = tuple(sorted({label for given in domains for label in given}))
+    texts, labelled = zip(*examples(name), strict=True)
+    labels = tuple(sorted({label for given in labelled for label in given}))
     inputs = np.array([np.append(vector, 1.0) for vector in embedder.embed_passages(texts)])
-    targets = np.array([[label in given for label in labels] for given in domains], dtype=np.float64)
+    targets = np.array([[label in given for label in labels] for given in labelled], dtype=np.float64)
     shape = (inputs.shape[1], len(labels))
 
     def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -90,15 +95,17 @@ def _fit(embedder: Embedder) -> DomainHead:
         return float(loss), (inputs.T @ (expit(logits) - targets) + PENALTY * penalised).ravel()
 
     best = minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-7})
-    return DomainHead(labels, best.x.reshape(shape).astype(np.float32))
+    return Head(labels, best.x.reshape(shape).astype(np.float32))
 
 
-def _read(path: Path) -> DomainHead:
+def _read(path: Path) -> Head:
     with np.load(path) as arrays:
-        return DomainHead(tuple(arrays["labels"].tolist()), arrays["weights"])
+        return Head(tuple(arrays["labels"].tolist()), arrays["weights"])
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(prog="python -m layers.language.domain_head", description="Refit the shipped weights.")
+    parser = ArgumentParser(prog="python -m layers.language.heads", description="Refit the shipped weights.")
     parser.add_argument("embedder", type=Path, help="the default embedder's folder, under models/ in MEMORYHUB_CACHE")
-    refit(Embedder(parser.parse_args().embedder, threads=1), SHIPPED)
+    default = Embedder(parser.parse_args().embedder, threads=1)
+    for one in (DOMAIN, PLEASANTRY):
+        refit(one, default, shipped(one))
