@@ -11,7 +11,7 @@ from sentencepiece import sentencepiece_model_pb2 as sentencepiece
 from transformers import AutoModelForSequenceClassification
 
 from layers.language.manifest import BASES, TOKENIZER, Purpose
-from layers.language.statements.judge import MOST_TOKENS, Odds
+from layers.language.statements.judge import JUDGE_TOKENS, Odds
 
 # Each of the judge's odds starts from the base's row that is most like it.
 _LIKE = {"replaces": "contradiction", "conflicts": "contradiction", "repeats": "entailment", "stands_beside": "neutral"}
@@ -56,10 +56,10 @@ def vocabulary() -> bytes:
 def _drop_far_distances(encoder: Any) -> None:
     """Each token is scored against 512 distances. Dropping those that never occur changes no result."""
     table, middle = encoder.rel_embeddings.weight, encoder.rel_embeddings.num_embeddings // 2
-    near = table[middle - MOST_TOKENS : middle + MOST_TOKENS]
+    near = table[middle - JUDGE_TOKENS : middle + JUDGE_TOKENS]
     encoder.rel_embeddings = torch.nn.Embedding(len(near), near.shape[1], _weight=near.clone(), _freeze=True)
     for layer in encoder.layer:
-        layer.attention.self.pos_ebd_size = MOST_TOKENS
+        layer.attention.self.pos_ebd_size = JUDGE_TOKENS
 
 
 class _ByteTable(torch.nn.Module):

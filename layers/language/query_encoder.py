@@ -12,22 +12,8 @@ import numpy as np
 
 from layers.language.embedder import STRESS, unit
 from layers.language.runtime import Runtime, Vector, softmax
+from layers.language.model_io import Wants
 from layers.language.tokens import Tokenizer
-
-
-class Wants(NamedTuple):
-    """The odds of each kind of request, in the order of the model's outputs. They sum to one."""
-
-    general: float = 0
-    """Knowledge or work that nothing about the user bears on."""
-    task: float = 0
-    fact: float = 0
-    many: float = 0
-    """Every instance of something: a list, a count, an order of events."""
-    past: float = 0
-    """How something was before it changed."""
-    greeting: float = 0
-    """It only opens a conversation."""
 
 
 class Need(NamedTuple):

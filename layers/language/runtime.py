@@ -10,11 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layers.language import manifest
+from layers.language.model_io import Run, Vector, model_inputs, softmax
 from layers.language.tokens import Encoded
-
-Vector = NDArray[np.float32]
-Run = Callable[[Sequence[Encoded]], Vector]
-"""A row for each text of a batch."""
 
 # Reading the weights costs a run as much as twenty tokens do.
 BATCH_TOKENS = 256
@@ -94,19 +91,6 @@ def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
         batch.append(place)
     if batch:
         yield batch
-
-
-def model_inputs(batch: Sequence[Encoded]) -> dict[str, NDArray[np.int64]]:
-    ids, mask, types = np.zeros((3, len(batch), max(len(text.ids) for text in batch)), dtype=np.int64)
-    for row, text in enumerate(batch):
-        end = len(text.ids)
-        ids[row, :end], mask[row, :end], types[row, :end] = text.ids, 1, text.type_ids
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
-
-
-def softmax(logits: Vector) -> Vector:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
 def on_onnx(graph: Path) -> Run:

@@ -251,8 +251,8 @@ def _companions(rows: list[Row], places: list[int]) -> list[tuple[UUID, UUID]]:
 def _reranked(measured: Measured, candidates: list[Candidate], policy: Policy) -> list[Candidate]:
     """What the reranker adds beyond its mean counts for the odds as any other lead in the score does."""
     records = [candidate.record for candidate in candidates]
-    gains = reranking.gains(measured.query, records, measured.pool.rows, measured.scope.workspace_id)
-    parts = [round(policy.weights.reranker * gain, 3) for gain in gains]
+    by_reranker = reranking.gains(measured.query, records, measured.pool.rows, measured.scope.workspace_id)
+    parts = [round(policy.weights.reranker * gain, 3) for gain in by_reranker]
     return [
         replace(
             one,

@@ -1,6 +1,6 @@
 """The arguments of a command that works on a workspace's end users."""
 
-from django.core.management.base import CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 from django.db.models import QuerySet
 
 from layers.core.models import Subject, Workspace

@@ -4,15 +4,20 @@ from collections.abc import Callable, Coroutine
 from functools import update_wrapper, wraps
 from inspect import iscoroutinefunction
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from .plans import Plan
 
-if TYPE_CHECKING:
-    from .clients import AsyncClient, Client
-
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class _RunsAsynchronously(Protocol):
+    async def run(self, plan: Plan[T]) -> T: ...
+
+
+class _Runs(Protocol):
+    def run(self, plan: Plan[T]) -> T: ...
 
 
 class operation(Generic[P, T]):  # noqa: N801 (a decorator, like `property`)
@@ -31,9 +36,9 @@ class operation(Generic[P, T]):  # noqa: N801 (a decorator, like `property`)
     @overload
     def __get__(self, client: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+    def __get__(self, client: _Runs, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, client: _RunsAsynchronously, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         if client is None:
             return self

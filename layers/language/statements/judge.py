@@ -9,18 +9,8 @@ from sentencepiece import SentencePieceProcessor
 
 from layers.language.manifest import SENTENCEPIECE
 from layers.language.runtime import Coming, Runtime, softmax
+from layers.language.model_io import JUDGE_TOKENS, Odds
 from layers.language.tokens import Encoded
-
-MOST_TOKENS = 80
-
-
-class Odds(NamedTuple):
-    """What the new statement does to the old one, in the order of the model's outputs. They sum to one."""
-
-    replaces: float
-    conflicts: float
-    repeats: float
-    stands_beside: float
 
 
 class Tokenizer:
@@ -34,8 +24,8 @@ class Tokenizer:
 
     def encode(self, text: str, second: str | None = None) -> Encoded:
         """The old statement and the new. The old one has at most half of the room."""
-        old = self._ids(text)[: MOST_TOKENS // 2 - 2]
-        ids = [*[self.START, *old, self.END, *self._ids(second or "")][: MOST_TOKENS - 1], self.END]
+        old = self._ids(text)[: JUDGE_TOKENS // 2 - 2]
+        ids = [*[self.START, *old, self.END, *self._ids(second or "")][: JUDGE_TOKENS - 1], self.END]
         return Encoded(ids, [0] * len(ids))
 
     def _ids(self, text: str) -> list[int]:

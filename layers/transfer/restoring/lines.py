@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import IO, Any, Literal
 
 from django.utils.translation import gettext, gettext_lazy
-from pydantic import BaseModel, PositiveInt, ValidationError
+import pydantic
+from pydantic import BaseModel, PositiveInt
 
 from layers.transfer.formats.records import Unreadable
 from layers.transfer.tables import FORMAT, TABLES, VERSION, Table
@@ -115,7 +116,7 @@ def _header(line: bytes) -> Header:
         )
     try:
         return Header.model_validate(row)
-    except ValidationError:
+    except pydantic.ValidationError:
         raise altered(gettext("its header is incomplete")) from None
 
 
