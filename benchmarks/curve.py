@@ -18,9 +18,9 @@ MOST_SOURCES = 3
 def point(loaded, least_odds):
     """`loaded` are pairs of a history and its user."""
     from layers.core.policy import Policy, Threshold
-    from layers.evaluation.scratch import zoned
-    from layers.recall.asks import Ask
-    from layers.recall.service import rehearse
+    from services.evaluation.benchmark import zoned
+    from services.recall.pipeline import rehearse
+    from services.recall.request import Ask
 
     policy, figures = Policy(threshold=Threshold(least_odds=least_odds)), defaultdict(list)
     for history, user in loaded:
@@ -41,8 +41,8 @@ def point(loaded, least_odds):
 
 
 def run(files, odds):
-    from layers.evaluation.scratch import load_history, scratch_workspace
-    from layers.evaluation.suites import read_suite
+    from services.evaluation.benchmark import load_history, scratch_workspace
+    from services.evaluation.suites import read_suite
 
     for file in files:
         with scratch_workspace() as workspace:

@@ -16,13 +16,13 @@ from benchmarks.scratch import scratch_database
 
 def measure(path: Path, most_histories: int | None, show: bool) -> str:
     # Models cannot be imported before Django knows its home.
-    from layers.consolidation.distilling import queue_distillation
-    from layers.core.jobs.runner import finish_jobs
+    from layers.core.jobs import finish_jobs
     from layers.core.models import Layer, Memory
     from layers.core.workspaces import ensure_workspace
-    from layers.evaluation.scratch import load_history
-    from layers.evaluation.suites import History
     from layers.semantic.models import Card
+    from services.evaluation.benchmark import load_history
+    from services.evaluation.suites import History
+    from services.writing.distilling import queue_distillation
 
     workspace = ensure_workspace(name=path.name, actor="benchmark")
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:

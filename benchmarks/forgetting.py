@@ -42,7 +42,7 @@ class Trial:
         self.used, self.held_out = history["questions"][::2], history["questions"][1::2]
 
     def live(self) -> None:
-        from layers.core.jobs.runner import finish_jobs
+        from layers.core.jobs import finish_jobs
         from layers.core.workspaces import ensure_subject
         from layers.working.posting import Incoming, post_messages
         from tests.support.ageing import let_pass
@@ -64,8 +64,8 @@ class Trial:
 
     def ask(self, question: Question) -> tuple[float, int, float]:
         """The share of its evidence that loads, the tokens, and the milliseconds."""
-        from layers.recall.asks import Ask
-        from layers.recall.service import recall
+        from services.recall.pipeline import recall
+        from services.recall.request import Ask
 
         at, began = question.get("at") and datetime.fromisoformat(question["at"]), perf_counter()
         recalled = recall(Ask(workspace=self.workspace, user_id=USER, query=question["query"], at=at))
@@ -122,7 +122,7 @@ def time_queries(count: int) -> None:
     from layers.core.models import Memory, Revision, Usage
     from layers.core.policy import Forgetting
     from layers.core.workspaces import ensure_subject, ensure_workspace
-    from layers.lifecycle import outlook, sweeping
+    from services.forgetting import retention, sweep
 
     workspace, now, rules = ensure_workspace(name="crowd", actor=ACTOR), timezone.now(), Forgetting()
     subject = ensure_subject(workspace=workspace, user_id=USER)
@@ -142,9 +142,9 @@ def time_queries(count: int) -> None:
     for state in ("before any sweep", "once swept"):
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")
-        timed(f"{state}, a batch to archive", sweeping.to_archive(subject, rules)[: sweeping.BATCH])
-        timed(f"{state}, the next to go", outlook.going(workspace, rules, by=now + timedelta(days=30))[:50])
-        Memory.objects.filter(pk__in=sweeping.to_archive(subject, rules).values("pk")).update(state="archived")
+        timed(f"{state}, a batch to archive", sweep.to_archive(subject, rules)[: sweep.BATCH])
+        timed(f"{state}, the next to go", retention.going(workspace, rules, by=now + timedelta(days=30))[:50])
+        Memory.objects.filter(pk__in=sweep.to_archive(subject, rules).values("pk")).update(state="archived")
 
 
 def main() -> None:

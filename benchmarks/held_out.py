@@ -20,8 +20,8 @@ UNFITTED = "reranker"
 
 def unseen_policies(histories, subjects):
     from layers.core.policy import Policy, Weights
-    from layers.evaluation.examples import SIGNALS, examples_of
-    from layers.evaluation.fitting import fit
+    from services.evaluation.benchmark import SIGNALS, examples_of
+    from services.evaluation.fitting import fit
 
     examples = [example for pair in zip(histories, subjects, strict=True) for example in examples_of(*pair, Policy())]
     for subject in subjects:
@@ -33,9 +33,9 @@ def unseen_policies(histories, subjects):
 
 
 def recall_at_ten(subject, question, policy, depth):
-    from layers.evaluation.scratch import zoned
-    from layers.recall.asks import Ask
-    from layers.recall.service import search
+    from services.evaluation.benchmark import zoned
+    from services.recall.pipeline import search
+    from services.recall.request import Ask
 
     ask = Ask(
         workspace=subject.workspace,
@@ -49,8 +49,8 @@ def recall_at_ten(subject, question, policy, depth):
 
 
 def run(file, depths):
-    from layers.evaluation.scratch import load_history, scratch_workspace
-    from layers.evaluation.suites import read_suite
+    from services.evaluation.benchmark import load_history, scratch_workspace
+    from services.evaluation.suites import read_suite
 
     histories = read_suite(file)
     if len(histories) < 2:

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
 
-from layers.transfer.formats.opening import open_file
-from layers.transfer.formats.records import Talk
+from services.transfer.formats.detection import open_file
+from services.transfer.formats.records import Talk
 
 
 def write_export(path: Path, size: int) -> None:

@@ -10,10 +10,9 @@ from time import perf_counter
 import django
 
 from layers.language import lexicon
-from layers.language.llm.client import Client
-from layers.language.llm.failures import LlmFailure
-from memoryhub.environment import read_environment
-from memoryhub.errors import StartupError
+from layers.language.llm_client import Client
+from layers.language.llm_replies import LlmFailure
+from memoryhub.environment import StartupError, read_environment
 from memoryhub.home import Home
 
 MATERIAL = {
@@ -40,8 +39,8 @@ MATERIAL = {
 
 
 def measure(client: Client, seconds: float) -> None:
-    from layers.recall.rewriting import Rewritten
-    from layers.refinement.job import CHORES
+    from services.llm.job import CHORES
+    from services.recall.query import Rewritten
 
     shapes = {purpose: chore.shape for purpose, chore in CHORES.items()} | {"query": Rewritten}
     prompts = lexicon.table("prompts")

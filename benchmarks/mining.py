@@ -25,14 +25,13 @@ RUNS = 10_000
 def measure(bodies: list[dict[str, Any]]) -> None:
     from django.db import connection
 
-    from layers.consolidation.practising import mine_all
-    from layers.core.jobs.runner import finish_jobs
+    from layers.core.jobs import finish_jobs
     from layers.core.policy import Skills
     from layers.core.workspaces import ensure_subject, ensure_workspace
     from layers.procedural.models import Run, Skill
-    from layers.procedural.reading import trace_path
-    from layers.procedural.runs import record_run
+    from layers.procedural.runs import record_run, trace_path
     from memoryhub.api.runs import RunSerializer
+    from services.writing.runs import mine_all
 
     workspace, dice = ensure_workspace(name="benchmark", actor="benchmark"), random.Random(0)
 

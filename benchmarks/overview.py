@@ -69,7 +69,7 @@ def fill(traces: int) -> None:
 
     from layers.core.models import Subject
     from layers.core.workspaces import ensure_workspace
-    from layers.observability import counting, rollups
+    from services.metrics import counting, rollups
 
     workspace = ensure_workspace(name="large", actor="benchmark")
     users = Subject.objects.bulk_create(Subject(workspace=workspace, external_id=f"user-{n}") for n in range(USERS))
@@ -93,7 +93,7 @@ def time_pages() -> None:
     from django.contrib.auth.models import User
     from django.test import Client
 
-    from layers.core.keys import create_key
+    from layers.core.api_keys import create_key
     from layers.core.models import Workspace
 
     key = create_key(workspace=Workspace.objects.get(name="large"), role="agent", actor="benchmark")

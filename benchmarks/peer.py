@@ -18,9 +18,8 @@ from typing import Any
 import httpx
 
 from benchmarks.suites import messages_behind, read_histories, share_found, write
-from layers.language.catalog import obtain
-from layers.language.embedder import Embedder
-from layers.language.manifest import Purpose
+from layers.language.encoders import Embedder
+from layers.language.model_cache import Purpose, obtain
 from memoryhub.environment import read_environment
 from tests.support.hub import Client, temporary_hub
 

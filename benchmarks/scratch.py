@@ -8,7 +8,7 @@ import django
 from django.core.management import call_command
 
 from memoryhub.home import Home
-from memoryhub.local.connection import running_database
+from memoryhub.local.postgres import running_database
 from tests.support.hub import temporary_hub
 
 

@@ -16,8 +16,7 @@ import psutil
 import yaml
 
 from memoryhub.environment import read_environment
-from memoryhub.local.account import Account
-from memoryhub.local.programs import postgres_programs
+from memoryhub.local.postgres import Account, postgres_programs
 from tests.support.hub import eventually, is_alive
 
 ROOT = Path(__file__).resolve().parent.parent

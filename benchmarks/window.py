@@ -35,12 +35,12 @@ def last_turns(texts: list[str], budget: int) -> str:
 
 def measure(path: Path, histories: list[dict[str, Any]], show: bool) -> None:
     from layers.core.inference import count_tokens
-    from layers.core.jobs.runner import finish_jobs
+    from layers.core.jobs import finish_jobs
     from layers.core.workspaces import ensure_subject, ensure_workspace
-    from layers.language.cues import has_chinese
-    from layers.recall.asks import Ask
-    from layers.recall.assembling import assemble
+    from layers.language.lexicon import has_chinese
     from layers.working.posting import Incoming, post_messages
+    from services.recall.context import assemble
+    from services.recall.request import Ask
 
     workspace, dice = ensure_workspace(name=path.name, actor="benchmark"), random.Random(0)
     unused = {language: dice.sample(sentences, len(sentences)) for language, sentences in PLANTED.items()}

@@ -1,13 +1,19 @@
-"""What an account may do in the workspace that a request is about."""
+"""Which workspace a console request is about, and what its account may do there."""
 
 from dataclasses import dataclass
 from typing import cast
 
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.deprecation import MiddlewareMixin
 
-from layers.core.models import Membership, Role, Workspace
+from layers.core.errors import MasterKeyMissing
+from layers.core.models import Membership, Role, Subject, Workspace
+
+# --- What an account may do in the workspace that a request is about.
 
 
 @dataclass(frozen=True)
@@ -88,3 +94,82 @@ def roles_of(request: HttpRequest) -> dict[int, Role]:
         vars(request)["roles"] = {workspace: Role(role) for workspace, role in memberships}
     roles: dict[int, Role] = vars(request)["roles"]
     return roles
+
+
+# --- Which workspace a console request is about.
+
+# Links to lists and every form carry it, so that a pasted link or an old tab means the workspace that it showed.
+PARAMETER = "workspace"
+SESSION_KEY = "workspace"
+
+
+class NoWorkspace(Exception):
+    """The hub has none yet."""
+
+
+def workspaces_of(request: HttpRequest) -> QuerySet[Workspace]:
+    """For this account, no other exists."""
+    everything = Workspace.objects.all()
+    return everything if request.user.is_superuser else everything.filter(pk__in=roles_of(request))
+
+
+def choose_workspace(request: HttpRequest) -> None:
+    """Take the one that the URL names, or else the last one used, or else one that has something in it."""
+    own = workspaces_of(request)
+    if named := request.GET.get(PARAMETER):
+        workspace = own.filter(pk=int(named)).first() if _is_id(named) else None
+        if workspace is None:
+            raise Http404
+    else:
+        workspace = own.filter(pk=request.session.get(SESSION_KEY, 0)).first() or _first_in_use(own)
+    if workspace:
+        _switch(request, workspace)
+
+
+def enter(request: HttpRequest, workspace: Workspace) -> None:
+    """A view that finds a row by its id calls this with the row's workspace, before it does anything else."""
+    if role_in(request, workspace) is None:
+        raise Http404
+    _switch(request, workspace)
+    require_declared(request)
+
+
+def chosen_workspace(request: HttpRequest) -> Workspace | None:
+    return vars(request).get("workspace")
+
+
+def workspace_of(request: HttpRequest) -> Workspace:
+    if (workspace := chosen_workspace(request)) is None:
+        raise NoWorkspace
+    require_declared(request)
+    return workspace
+
+
+def actor_of(request: HttpRequest) -> str:
+    return f"user:{request.user.get_username()}"
+
+
+def _is_id(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
+
+
+def _switch(request: HttpRequest, workspace: Workspace) -> None:
+    vars(request)["workspace"] = workspace
+    timezone.activate(workspace.zone)
+    if request.session.get(SESSION_KEY) != workspace.pk:
+        request.session[SESSION_KEY] = workspace.pk
+
+
+def _first_in_use(workspaces: QuerySet[Workspace]) -> Workspace | None:
+    in_use = Exists(Subject.objects.filter(workspace=OuterRef("pk")))
+    return workspaces.order_by(in_use.desc(), "pk").first()
+
+
+# --- A page that needs encrypted text says so when the master key is missing.
+
+
+class MissingKeyMiddleware(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, MasterKeyMissing):
+            return HttpResponse(str(error), status=503, content_type="text/plain; charset=utf-8")
+        return None

@@ -9,7 +9,7 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract
 from django.utils.translation.template import templatize
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCES = ["dashboard/**/*.py", "layers/**/*.py", "memoryhub/**/*.py", "templates/**/*.html"]
+SOURCES = ["dashboard/**/*.py", "layers/**/*.py", "services/**/*.py", "memoryhub/**/*.py", "templates/**/*.html"]
 PO = ROOT / "dashboard/locale/zh_Hans/LC_MESSAGES/django.po"
 MO = PO.with_suffix(".mo")
 KEYWORDS = {

@@ -1,17 +1,67 @@
-"""Values as HTML. Whatever is not markup of our own is escaped."""
+"""Showing values as HTML and as charts, and linking to their pages. Whatever is not markup of our own is escaped."""
 
+import gzip
 import json
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cache
+from html import escape
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
 
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import conditional_escape, format_html, format_html_join
+from django.utils.http import urlencode
+from django.utils.text import capfirst
 from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import cache_control
+from django.views.decorators.http import require_safe
+from django.views.decorators.vary import vary_on_headers
 
-from dashboard.links import anchor, url_of
-from layers.core.models.sealing import Sensitive, Sensitivity
+from dashboard.access import PARAMETER
+from layers.core.encryption import Sensitive, Sensitivity
 from layers.procedural.models import Skill
+from layers.semantic.models import Entity
+
+# --- Addresses within the console.
+
+
+def url_name(model: type[Model], view: str) -> str:
+    return f"{model._meta.app_label}_{model._meta.model_name}_{view}"
+
+
+def url_of(row: Model, view: str = "change") -> str:
+    return reverse(f"admin:{url_name(type(row), view)}", args=[row.pk])
+
+
+def list_url(model: type[Model], workspace_id: int, **filters: object) -> str:
+    return page_url(url_name(model, "changelist"), workspace_id, **filters)
+
+
+def page_url(name: str, workspace_id: int, **filters: object) -> str:
+    """Of a page that is not a row's own, and so has to be told its workspace."""
+    query = urlencode({PARAMETER: workspace_id} | {key: str(value) for key, value in filters.items() if value})
+    return f"{reverse(f'admin:{name}')}?{query}"
+
+
+def entity_url(entity: Entity) -> str:
+    """The place of one of a user's entities in their graph."""
+    return f"{reverse('admin:core_subject_graph', args=[entity.subject_id])}?entity={entity.pk}"
+
+
+def anchor(url: str, label: object) -> str:
+    return format_html('<a href="{}">{}</a>', url, label)
+
+
+# --- Values as HTML. Whatever is not markup of our own is escaped.
 
 NOTHING = "—"
 TONES = {
@@ -89,3 +139,76 @@ def _structure(value: list[object] | dict[str, object]) -> str:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return format_html_join(" ", '<span class="chip">{}</span>', ([item] for item in value))
     return format_html('<pre class="json" tabindex="0">{}</pre>', json.dumps(value, indent=2, ensure_ascii=False))
+
+
+# --- The counts that a deletion or an erasure returns, for a person to read.
+
+LABELS = {
+    "memories": _("memories"),
+    "store_items": _("store items among them"),
+    "episodes_cut": _("episodes shortened"),
+    "items_cut": _("store items shortened"),
+    "cards_cut": _("cards shortened"),
+    "revisions": _("revisions"),
+    "messages": _("messages"),
+    "files": _("images and clips"),
+    "conversations": _("conversations"),
+    "entities": _("entities"),
+    "traces": _("turns"),
+    "feedback": _("feedback"),
+    "runs": _("runs"),
+    "review_items": _("review items"),
+    "golden_questions": _("golden questions"),
+    "jobs": _("jobs"),
+}
+
+
+def labelled(counts: Mapping[str, int]) -> list[tuple[str, int]]:
+    return [(capfirst(str(label)), counts[name]) for name, label in LABELS.items() if counts.get(name)]
+
+
+def in_words(counts: Mapping[str, int]) -> str:
+    pattern = gettext("%(label)s: %(count)s")
+    return " · ".join(pattern % {"label": label, "count": f"{count:,}"} for label, count in labelled(counts))
+
+
+# --- Plotly charts. A view builds a `Chart`, and `console/parts/chart.html` draws it in the page's theme.
+
+_PLOTLY = distribution("plotly")
+# The version is in the address, so a browser may keep the file for good.
+LIBRARY_ROUTE = f"plotly-{_PLOTLY.version}.js"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`data` and `layout` are plotly.js's. A colour may be one of base.css, as in `var(--accent)`."""
+
+    description: str
+    """What it shows, for someone who cannot see it."""
+    data: list[dict[str, Any]]
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def figure(self) -> str:
+        return json.dumps({"data": self.data, "layout": self.layout}, cls=DjangoJSONEncoder, ensure_ascii=False)
+
+
+def as_text(label: object) -> str:
+    """Plotly reads markup in its labels."""
+    return escape(str(label), quote=False)
+
+
+@require_safe
+@cache_control(public=True, max_age=365 * 24 * 3600, immutable=True)
+@vary_on_headers("Accept-Encoding")
+def library(request: HttpRequest) -> HttpResponse:
+    """The plotly.js that the `plotly` package carries."""
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        return HttpResponse(_packed(), "text/javascript; charset=utf-8", headers={"Content-Encoding": "gzip"})
+    return HttpResponse(gzip.decompress(_packed()), "text/javascript; charset=utf-8")
+
+
+@cache
+def _packed() -> bytes:
+    script = Path(str(_PLOTLY.locate_file("plotly/package_data/plotly.min.js")))
+    return gzip.compress(script.read_bytes(), compresslevel=4)

@@ -8,13 +8,13 @@ from layers.core.llm import Purpose
 from layers.core.models import Layer
 from layers.core.models.memories import BY_LLM, BY_RULES, ITEM_KIND, VERBATIM
 from layers.episodic.models import Kind as EpisodeKind
-from layers.media.models import BY_CAPTION, BY_OCR, BY_SPEECH
 from layers.procedural.models import SKILL_KIND, Skill
-from layers.procedural.trials import WITHDRAWN
-from layers.semantic import withholding
+from layers.procedural.release import WITHDRAWN
+from layers.semantic import rulings
 from layers.semantic.models import Card, Entity
 from layers.semantic.models import Kind as CardKind
 from layers.working.models import Role
+from services.media.models import BY_CAPTION, BY_OCR, BY_SPEECH
 
 KINDS = [*CardKind.choices, *EpisodeKind.choices, (SKILL_KIND, _("Skill")), (ITEM_KIND, _("Store item"))]
 SPEAKERS = {**dict(Role.choices), "summary": _("Conversation summary")}
@@ -118,8 +118,8 @@ REASONS = {
     "the agent should ask": _("The agent is asking"),
     "undone": _("A decision was undone"),
     "unpinned": _("Unpinned"),
-    withholding.WITHHELD: _("A statement in it was ruled out"),
-    withholding.RELEASED: _("Served whole again"),
+    rulings.WITHHELD: _("A statement in it was ruled out"),
+    rulings.RELEASED: _("Served whole again"),
     WITHDRAWN: _("Withdrawn automatically, as clearly worse than the control"),
 }
 # The same for a change of a skill's state.

@@ -1,6 +1,7 @@
-"""The console is an admin site with its own shell and URLs, on which every page is about one workspace."""
+"""The console is an admin site with its own shell, sidebar and URLs, on which every page is about one workspace."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -11,13 +12,87 @@ from django.template.response import SimpleTemplateResponse, TemplateResponse
 from django.urls import URLPattern, URLResolver, include, path, reverse
 from django.utils import timezone
 from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.i18n import set_language
+from django_stubs_ext import StrOrPromise
 
-from dashboard import access, charts, navigation, scope
+from dashboard import access, display
 from dashboard.access import Needs
 from layers.core import reviews
 from layers.core.models import ReviewItem, Role
+
+# --- The sidebar.
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: StrOrPromise
+    url_name: str
+    icon: str
+    """The id of a symbol in static/console/icons.svg."""
+    counts_waiting: bool = False
+    """It shows how many review items need a person."""
+
+    @property
+    def url(self) -> str:
+        return reverse(self.url_name)
+
+
+HOME = Entry(_("Overview"), "admin:index", "overview")
+SECTIONS: dict[StrOrPromise, list[Entry]] = {
+    "": [HOME],
+    _("Recall"): [
+        Entry(_("Turns"), "admin:core_trace_changelist", "turns"),
+        Entry(_("Playground"), "admin:playground", "playground"),
+        Entry(_("Diagnosis"), "admin:diagnosis", "diagnosis"),
+        Entry(_("Feedback"), "admin:core_feedback_changelist", "feedback"),
+    ],
+    _("Quality"): [
+        Entry(_("Evaluations"), "admin:evaluation_evaluation_changelist", "evaluations"),
+        Entry(_("Golden questions"), "admin:evaluation_goldenquestion_changelist", "golden"),
+        Entry(_("Tuning"), "admin:tuning", "tuning"),
+    ],
+    _("Data"): [
+        Entry(_("Review"), "admin:review", "review", counts_waiting=True),
+        Entry(_("Memories"), "admin:core_memory_changelist", "memories"),
+        Entry(_("Knowledge"), "admin:knowledge", "knowledge"),
+        Entry(_("Skills"), "admin:procedural_skill_changelist", "skills"),
+        Entry(_("Runs"), "admin:procedural_run_changelist", "runs"),
+        Entry(_("Messages"), "admin:working_message_changelist", "messages"),
+        Entry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
+        Entry(_("Users"), "admin:core_subject_changelist", "users"),
+    ],
+    _("Operations"): [
+        Entry(_("Jobs"), "admin:core_job_changelist", "jobs"),
+        Entry(_("Forgetting"), "admin:forgetting", "forgetting"),
+        Entry(_("Policy"), "admin:core_policyversion_changelist", "policy"),
+        Entry(_("Audit"), "admin:core_auditentry_changelist", "audit"),
+    ],
+    # The last section folds into the footer, so that the rest fit a laptop's window.
+    _("Settings"): [
+        Entry(_("Imports"), "admin:transfer_import_changelist", "imports"),
+        Entry(_("Members"), "admin:core_membership_changelist", "users"),
+        Entry(_("API keys"), "admin:core_apikey_changelist", "keys"),
+        Entry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),
+        Entry(_("Accounts"), "admin:auth_user_changelist", "accounts"),
+        Entry(_("API docs"), "api-docs", "docs"),
+    ],
+}
+
+
+def sections_for(is_open: Callable[[str], bool]) -> list[tuple[StrOrPromise, list[Entry]]]:
+    return [(heading, [entry for entry in entries if is_open(entry.url_name)]) for heading, entries in SECTIONS.items()]
+
+
+def current_entry(request: HttpRequest) -> Entry | None:
+    if request.path == HOME.url:
+        return HOME
+    entries = (entry for section in SECTIONS.values() for entry in section if entry is not HOME)
+    return next((entry for entry in entries if request.path.startswith(entry.url)), None)
+
+
+# --- The console is an admin site with its own shell and URLs, on which every page is about one workspace.
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -61,7 +136,7 @@ class Console(AdminSite):
         lists = [path("", include(model_admin.urls)) for model_admin in self._registry.values()]
         public = [
             path("language/", set_language, name="language"),
-            path(charts.LIBRARY_ROUTE, charts.library, name="plotly"),
+            path(display.LIBRARY_ROUTE, display.library, name="plotly"),
         ]
         return [*inherited, *public, *self._pages, *lists]
 
@@ -72,12 +147,12 @@ class Console(AdminSite):
         def in_workspace(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
             # Rendered here, so that the workspace's time zone does not outlive the request on this thread.
             with timezone.override(None):
-                scope.choose_workspace(request)
+                access.choose_workspace(request)
                 try:
                     if not about_own_account:
                         access.admit(request, needs, names_a_row=bool(kwargs))
                     response = view(request, *args, **kwargs)
-                except scope.NoWorkspace:
+                except access.NoWorkspace:
                     return redirect("admin:core_workspace_changelist")
                 except access.NoMembership:
                     context = {"title": gettext("You are not a member of any workspace yet")}
@@ -96,14 +171,14 @@ class Console(AdminSite):
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         if not self.has_permission(request):
             return {}
-        workspace = scope.chosen_workspace(request)
+        workspace = access.chosen_workspace(request)
         role = access.role_in(request, workspace)
         return {
-            "sections": navigation.sections_for(lambda name: self.may(request, name.removeprefix("admin:"))),
-            "current_entry": navigation.current_entry(request),
+            "sections": sections_for(lambda name: self.may(request, name.removeprefix("admin:"))),
+            "current_entry": current_entry(request),
             "waiting": workspace and reviews.waiting(ReviewItem.objects.filter(workspace=workspace)).count(),
             "workspace": workspace,
-            "workspaces": scope.workspaces_of(request),
+            "workspaces": access.workspaces_of(request),
             "role": role,
             "open_routes": None if role == Role.ADMIN else self._open_routes(request),
         }

@@ -9,15 +9,14 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST
 
-from dashboard import scope
-from dashboard.charts import Chart
-from dashboard.links import page_url
+from dashboard import access
+from dashboard.display import Chart, page_url
 from dashboard.site import console
-from layers.consolidation import spot_checks
-from layers.consolidation.spot_checks import Week
 from layers.core.models import ReviewItem, Workspace
 from layers.core.policy import policy_of
 from layers.core.reviews import SPOT_CHECK
+from services.writing import spot_checks
+from services.writing.spot_checks import Week
 
 WEEKS_SHOWN = 26
 LEAST_WEEKS_WIDE = 6
@@ -41,9 +40,9 @@ def chart_context(workspace: Workspace) -> dict[str, Any]:
 @console.page("review/draw/", name="spot_check_draw")
 @require_POST
 def draw_view(request: HttpRequest) -> HttpResponse:
-    workspace = scope.workspace_of(request)
+    workspace = access.workspace_of(request)
     size = policy_of(workspace).spot_check_size
-    if count := len(spot_checks.draw(workspace=workspace, actor=scope.actor_of(request))):
+    if count := len(spot_checks.draw(workspace=workspace, actor=access.actor_of(request))):
         drawn = ngettext("%(count)d memory is drawn for a check.", "%(count)d memories are drawn for a check.", count)
         messages.success(request, drawn % {"count": count})
     elif not size:

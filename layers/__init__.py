@@ -1,1 +1,1 @@
-"""The memory system. It knows nothing of HTTP."""
+"""The four layers of memory, what they share, and the reading of language."""

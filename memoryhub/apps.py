@@ -10,4 +10,4 @@ class MemoryHubConfig(AppConfig):
         # Any process may publish a task, and must do so through the configured app.
         import_module("memoryhub.celery")
         # Before django-axes's receivers, so that ours hear of a failure before it locks the address out.
-        import_module("memoryhub.security.sign_ins")
+        import_module("memoryhub.security.audit")

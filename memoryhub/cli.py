@@ -10,11 +10,10 @@ from types import FrameType
 from django.core.management import execute_from_command_line
 
 from layers.core.errors import HubError
-from layers.language.errors import ModelUnavailable
-from memoryhub.environment import read_environment
-from memoryhub.errors import StartupError
+from layers.language.model_cache import ModelUnavailable
+from memoryhub.environment import StartupError, read_environment
 from memoryhub.home import Home
-from memoryhub.local.connection import running_database
+from memoryhub.local.postgres import running_database
 
 # `up`, the roles, `backup` and `restore` see to the database themselves, after the checks that can fail sooner.
 WITHOUT_DATABASE = {

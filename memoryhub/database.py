@@ -4,7 +4,7 @@ from typing import Any
 
 import dj_database_url
 
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError
 from memoryhub.home import Home
 
 ENGINE = "django.db.backends.postgresql"

@@ -10,7 +10,12 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
-from memoryhub.errors import StartupError
+
+class StartupError(Exception):
+    """Something that the operator has to put right. The message says what, and is shown without a traceback."""
+
+
+# --- The settings that come from environment variables, each checked before anything starts.
 
 MOST_THREADS = 4
 FERNET_KEY = r"[A-Za-z0-9+/_-]{43}="

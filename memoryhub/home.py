@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError
 
 # A socket's whole path may take 103 bytes on macOS, and Postgres's file name takes 14 of them.
 LONGEST_SOCKET_FOLDER = 85

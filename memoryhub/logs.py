@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from django.http import HttpRequest
 
 from layers.core.errors import HubError
-from layers.language.errors import ModelUnavailable
+from layers.language.model_cache import ModelUnavailable
 
 
 class DiscreetFormatter(logging.Formatter):

@@ -57,17 +57,17 @@ INSTALLED_APPS = [
     "layers.core",
     "layers.working",
     "layers.episodic",
-    "layers.media",
+    "services.media",
     "layers.semantic",
     "layers.procedural",
-    "layers.refinement",
-    "layers.consolidation",
-    "layers.store",
-    "layers.lifecycle",
-    "layers.transfer",
-    "layers.observability",
-    "layers.evaluation",
-    "layers.evaluation.tuning",
+    "services.llm",
+    "services.writing",
+    "services.store",
+    "services.forgetting",
+    "services.transfer",
+    "services.metrics",
+    "services.evaluation",
+    "services.evaluation.tuning",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -84,8 +84,8 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "memoryhub.security.headers.request_id",
-    "memoryhub.security.headers.protective",
+    "memoryhub.security.requests.request_id",
+    "memoryhub.security.requests.protective",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -95,8 +95,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "dashboard.unreadable.MissingKeyMiddleware",
-    "memoryhub.security.reads.audited",
+    "dashboard.access.MissingKeyMiddleware",
+    "memoryhub.security.audit.audited",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -151,9 +151,9 @@ AXES_LOCKOUT_PARAMETERS = ["ip_address"]
 AXES_FAILURE_LIMIT = 10
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "memoryhub.security.sign_ins.client_address"
-AXES_USERNAME_CALLABLE = "memoryhub.security.sign_ins.no_username"
-AXES_LOCKOUT_CALLABLE = "memoryhub.security.sign_ins.locked_out"
+AXES_CLIENT_IP_CALLABLE = "memoryhub.security.audit.client_address"
+AXES_USERNAME_CALLABLE = "memoryhub.security.audit.no_username"
+AXES_LOCKOUT_CALLABLE = "memoryhub.security.audit.locked_out"
 # The page to go to next may name an end user.
 AXES_SENSITIVE_PARAMETERS = ["username", "next", "csrfmiddlewaretoken"]
 # The audit has the sign-ins.

@@ -2,8 +2,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from dashboard.site import console
-from memoryhub.health import readyz, server_error
-from memoryhub.metrics import metrics
+from memoryhub.monitoring import metrics, readyz, server_error
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/console/")),

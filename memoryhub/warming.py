@@ -6,8 +6,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from layers.core import inference
-from layers.recall.query import is_gated, needs_context, read_query
 from memoryhub import telemetry
+from services.recall.query import is_gated, needs_context, read_query
 
 QUERIES = ("Where did I put the parcel last week?", "我上周把包裹放在哪里了？")
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from memoryhub.database import PRIVATE_NAME
 from memoryhub.home import Home
-from memoryhub.local.connection import running_database
+from memoryhub.local.postgres import running_database
 from tests.support.hub import Hub, temporary_hub
 
 pytest_plugins = [

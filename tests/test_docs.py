@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.workspaces import ensure_subject
 
 ROOT = Path(__file__).parents[1]

@@ -11,12 +11,11 @@ from typing import TypeVar
 import django
 import torch
 
-from layers.language.catalog import obtain
-from layers.language.embedder import Embedder
-from layers.language.manifest import BASES, Purpose
+from layers.language.encoders import Embedder
+from layers.language.model_cache import BASES, Purpose, obtain
 from layers.language.sentences import sentences
 from memoryhub.environment import read_environment
-from memoryhub.local.connection import running_database
+from memoryhub.local.postgres import running_database
 from training import adapters, unrelated
 from training.example_files import EXAMPLES, BadExample, is_kept_aside
 from training.judge import Judge

@@ -10,10 +10,11 @@ import torch
 from peft import LoraConfig, PeftModel, TaskType, get_peft_model
 from transformers import get_scheduler
 
-from layers.language.manifest import Purpose
-from layers.language.network import base_of
-from layers.language.runtime import Vector, batches, model_inputs
+from layers.language.model_cache import Purpose
+from layers.language.model_io import Vector, model_inputs
+from layers.language.runtime import batches
 from layers.language.tokens import Encoded
+from layers.language.torch_models import base_of
 
 Example = TypeVar("Example")
 Read = TypeVar("Read", contravariant=True)

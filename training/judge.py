@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from peft import TaskType
 
-from layers.language import deberta
-from layers.language.manifest import Purpose
-from layers.language.runtime import softmax
+from layers.language import torch_models
+from layers.language.model_cache import Purpose
+from layers.language.model_io import softmax
 from layers.language.statements.judge import Tokenizer
 from layers.language.tokens import Encoded
 from training import adapters
@@ -24,7 +24,7 @@ class Judge:
     head_rate = 1e-3
 
     def __init__(self, start: Path | None) -> None:
-        self.tokenizer = Tokenizer(deberta.vocabulary())
+        self.tokenizer = Tokenizer(torch_models.vocabulary())
         self.model = adapters.with_adapter(Purpose.JUDGE, TaskType.SEQ_CLS, start, first_layer=FIRST_LAYER)
 
     def length(self, pair: Pair) -> int:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from layers.language.query_encoder import Wants
+from layers.language.model_io import Wants
 from training.example_files import BadExample, marked_lines, numbered_lines
 
 MARKS = {"?": "fact", "*": "many", "+": "task", "-": "general"}

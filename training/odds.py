@@ -8,16 +8,14 @@ import numpy as np
 from layers.core.models import Subject
 from layers.core.policy import Policy
 from layers.core.sql import lookups
-from layers.evaluation.calibrating import FACTORS, calibrate, regress
-from layers.evaluation.examples import examples_of
-from layers.evaluation.scratch import load_history, scratch_workspace, zoned
-from layers.evaluation.suites import History
-from layers.evaluation.tuning.refitting import vector_of
-from layers.recall import odds
-from layers.recall.asks import Ask
-from layers.recall.keywords import Floats
-from layers.recall.ranking import measure
-from layers.recall.stopwatch import Stopwatch
+from services.evaluation.benchmark import examples_of, load_history, scratch_workspace, zoned
+from services.evaluation.fitting import FACTORS, calibrate, regress
+from services.evaluation.suites import History
+from services.evaluation.tuning.labels import vector_of
+from services.recall import odds
+from services.recall.keyword_search import Floats
+from services.recall.ranking import measure
+from services.recall.request import Ask, Stopwatch
 from training.example_files import EXAMPLES
 from training.histories import read_histories
 

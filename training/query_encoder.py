@@ -10,12 +10,11 @@ from huggingface_hub import hf_hub_download
 from peft import TaskType
 from torch.nn.functional import cross_entropy, normalize
 
-from layers.language.embedder import Embedder
-from layers.language.manifest import BASES, Purpose
-from layers.language.network import need_of
-from layers.language.query_encoder import Wants
-from layers.language.runtime import model_inputs
+from layers.language.encoders import Embedder
+from layers.language.model_cache import BASES, Purpose
+from layers.language.model_io import Wants, model_inputs
 from layers.language.tokens import SentencePieceTokenizer
+from layers.language.torch_models import need_of
 from training import adapters
 from training.needs import Request
 

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from peft import TaskType
 from torch.nn.functional import cross_entropy
 
-from layers.language.manifest import BASES, Purpose
+from layers.language.model_cache import BASES, Purpose
 from layers.language.statements import tags
 from layers.language.tokens import Encoded, SentencePieceTokenizer
 from training import adapters

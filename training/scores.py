@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from layers.language.runtime import Vector
+from layers.language.model_io import Vector
 from layers.language.statements.tags import Tagged
 from training.labels import overlap
 from training.pairs import Link, Pair

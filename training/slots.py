@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from layers.language.cues import has_chinese
+from layers.language.lexicon import has_chinese
 from layers.language.terms import terms
 from training.pairs import Link, Pair
 from training.turns import Turn

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layers.language.sentences import Span
-from layers.language.statements.kinds import Act, Kind
+from layers.language.statements.claim import Act, Kind
 from layers.language.statements.tags import ATTRIBUTES, FLAGS, PARTS, Tagged
 from training.example_files import BadExample, numbered_lines
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from layers.language.embedder import Embedder
-from layers.language.runtime import Vector
+from layers.language.encoders import Embedder
+from layers.language.model_io import Vector
 from layers.language.sentences import Span, sentence_spans, sentences
-from layers.language.statements.kinds import Kind
+from layers.language.statements.claim import Kind
 from training.labels import overlap
 from training.pairs import Link, Pair
 from training.turns import Turn

@@ -1,31 +1,38 @@
 """Importing a module registers its pages with the console."""
 
-from dashboard import attachments, joining, spot_checks  # noqa: F401
-from dashboard.admin import (  # noqa: F401
-    accounts,
-    audit,
-    conversations,
-    imports,
-    jobs,
-    keys,
-    members,
-    memories,
-    messages,
-    playground,
-    policies,
-    runs,
-    skills,
-    subjects,
-    turns,
-    workspaces,
+from importlib import import_module
+
+from dashboard.admin import (
+    members,  # noqa: F401
+    messages,  # noqa: F401
 )
-from dashboard.evaluation import questions  # noqa: F401
-from dashboard.evaluation import runs as evaluations  # noqa: F401
-from dashboard.forgetting import views as forgetting  # noqa: F401
-from dashboard.knowledge import views as knowledge  # noqa: F401
-from dashboard.overview import views as overview  # noqa: F401
-from dashboard.review import cards, views  # noqa: F401
-from dashboard.review import memories as memory_reviews  # noqa: F401
-from dashboard.review import proposals as proposal_reviews  # noqa: F401
-from dashboard.review import skills as skill_reviews  # noqa: F401
-from dashboard.tuning import views as tuning  # noqa: F401
+
+PAGES = (
+    "spot_checks",
+    "admin.accounts",
+    "admin.audit",
+    "admin.conversations",
+    "admin.imports",
+    "admin.jobs",
+    "admin.keys",
+    "admin.members",
+    "admin.memories",
+    "admin.messages",
+    "admin.skills",
+    "admin.turns",
+    "admin.users",
+    "admin.workspaces",
+    "evaluation.questions",
+    "evaluation.runs",
+    "forgetting.views",
+    "knowledge.views",
+    "overview.views",
+    "review.conflicts",
+    "review.memories",
+    "review.skills",
+    "review.views",
+    "tuning.views",
+)
+
+for module in PAGES:
+    import_module(f"dashboard.{module}")

@@ -12,9 +12,9 @@ from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import access, scope
+from dashboard import access
 from dashboard.admin.base import ConsoleAdmin, posted
-from dashboard.links import anchor, url_of
+from dashboard.display import anchor, url_of
 from dashboard.site import console
 from layers.core import audit
 
@@ -108,7 +108,7 @@ class AccountAdmin(ConsoleAdmin[User]):
 
 def _record(request: HttpRequest, action: str, account: User) -> None:
     rights = [name for name in LABELS if getattr(account, name)]
-    audit.record(workspace_id=None, actor=scope.actor_of(request), action=action, target=account, rights=rights)
+    audit.record(workspace_id=None, actor=access.actor_of(request), action=action, target=account, rights=rights)
 
 
 def _saved(request: HttpRequest) -> HttpResponse:

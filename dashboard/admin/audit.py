@@ -15,16 +15,15 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import access, filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin
-from dashboard.display import NOTHING, code
-from dashboard.links import anchor, list_url, url_name
-from dashboard.listing import Listing
+from dashboard.display import NOTHING, anchor, code, list_url, url_name
+from dashboard.lists import Listing
 from dashboard.site import console
 from layers.core import audit
 from layers.core.models import AuditEntry, Membership, Workspace
 from layers.core.workspaces import find_subject, keyed_hash
-from layers.evaluation.sheets.formulas import defused
+from services.evaluation.sheet_rows import defused
 
 KINDS = {
     "changes": (_("Changes"), audit.CHANGES),
@@ -36,11 +35,11 @@ CHUNK = 64 * 1024
 
 
 class AuditListing(Listing):
-    def filters_for(self, request: HttpRequest) -> list[filters.Filter]:
+    def filters_for(self, request: HttpRequest) -> list[lists.Filter]:
         """The user filter takes the workspace, since hashes differ from one to the next."""
-        workspace = scope.workspace_of(request)
-        user = forms.CharField(label=_("End user"), required=False, strip=False, widget=filters.UserInput)
-        return [filters.Filter("user", user, lambda user_id: _about(workspace, user_id)), *super().filters_for(request)]
+        workspace = access.workspace_of(request)
+        user = forms.CharField(label=_("End user"), required=False, strip=False, widget=lists.UserInput)
+        return [lists.Filter("user", user, lambda user_id: _about(workspace, user_id)), *super().filters_for(request)]
 
 
 @admin.register(AuditEntry, site=console)
@@ -57,11 +56,11 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
     search_fields = ["action", "actor", "target", "request_id", "details__route"]
     search_help_text = _("Part of an action, route, actor, target or request id")
     filters = [
-        filters.cases("kind", _("Kind"), KINDS),
-        filters.exact("actor", _("Actor"), "actor"),
-        filters.exact("target", _("Target"), "target"),
-        filters.exact("request", _("Request id"), "request_id"),
-        *filters.days("created_at"),
+        lists.cases("kind", _("Kind"), KINDS),
+        lists.exact("actor", _("Actor"), "actor"),
+        lists.exact("target", _("Target"), "target"),
+        lists.exact("request", _("Request id"), "request_id"),
+        *lists.days("created_at"),
     ]
     facts = ["action", "actor", "target_link", "request_link", "user_hash", "created_at", "details"]
 
@@ -73,7 +72,7 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
         """With what belongs to no workspace: all of it for a superuser, and for an admin their members' logins."""
-        workspace = scope.workspace_of(request)
+        workspace = access.workspace_of(request)
         of_the_hub = Q(workspace=None)
         if not request.user.is_superuser:
             members = Membership.objects.filter(workspace=workspace).values_list("account", flat=True)
@@ -99,8 +98,8 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
         assert isinstance(listing, Listing)
         if not listing.form.is_valid():
             return _to_the_list(request)
-        workspace = scope.workspace_of(request)
-        audit.record(workspace_id=workspace.pk, actor=scope.actor_of(request), action="audit.export", target=workspace)
+        workspace = access.workspace_of(request)
+        audit.record(workspace_id=workspace.pk, actor=access.actor_of(request), action="audit.export", target=workspace)
         headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
         return StreamingHttpResponse(_as_csv(listing.queryset), "text/csv; charset=utf-8", headers=headers)
 

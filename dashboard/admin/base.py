@@ -15,13 +15,11 @@ from django.urls import URLPattern
 from django.utils.text import capfirst
 from django_stubs_ext import StrOrPromise
 
-from dashboard import access, scope
+from dashboard import access
 from dashboard.access import Needs
-from dashboard.filters import Filter
-from dashboard.links import url_name
-from dashboard.listing import CappedPaginator, Listing, cell
-from dashboard.navigation import current_entry
-from dashboard.site import console
+from dashboard.display import url_name
+from dashboard.lists import CappedPaginator, Filter, Listing, cell
+from dashboard.site import console, current_entry
 from layers.core.errors import InvalidInput
 from layers.core.models import Workspace
 
@@ -120,12 +118,12 @@ class ScopedAdmin(ConsoleAdmin[Row]):
     workspace_path = "workspace"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Row]:
-        return super().get_queryset(request).filter(**{self.workspace_path: scope.workspace_of(request)})
+        return super().get_queryset(request).filter(**{self.workspace_path: access.workspace_of(request)})
 
     def find(self, request: HttpRequest, pk: str) -> Row:
         """A link to a row of another workspace switches to that workspace, for a member of it."""
         row = _row_or_404(self.model._default_manager.select_related(self.workspace_path), pk)
-        scope.enter(request, cast(Workspace, reduce(getattr, self.workspace_path.split("__"), row)))
+        access.enter(request, cast(Workspace, reduce(getattr, self.workspace_path.split("__"), row)))
         return row
 
 

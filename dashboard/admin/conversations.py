@@ -1,27 +1,214 @@
-from typing import Any
+"""The list of conversations, and the page of one."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
 
 from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
-from django.db.models import F
-from django.http import HttpRequest, HttpResponse
+from django.db.models import F, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext, pgettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
+from django_stubs_ext import StrOrPromise
 
-from dashboard import filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin
-from dashboard.conversations.lens import lens_of
-from dashboard.conversations.state import MESSAGES_A_PAGE, State
-from dashboard.conversations.timeline import recalls_in, timeline_of
-from dashboard.display import badge
-from dashboard.links import anchor, list_url, url_of
+from dashboard.display import anchor, badge, list_url, url_of
 from dashboard.site import console
-from layers.consolidation.closing import close_conversation
+from dashboard.turns.prompt import FATES, Share, fates_of, shares_of
 from layers.core.models import Job, Trace
 from layers.core.policy import policy_of
+from layers.episodic.models import Episode
+from layers.working.digests import STAGE_TURNS, Digest, Noted, Point, PointKind, Turn, by_weight, turns_of
 from layers.working.models import Conversation, Message
+from layers.working.summaries import entities_in_play, stages, summarise
+from layers.working.window import Fate
+from services.recall.context import standing_points
+from services.writing.closing import close_conversation
+
+# --- A conversation as one `/context` call saw it.
+
+
+@dataclass(frozen=True)
+class Lens:
+    trace: Trace
+    fates: dict[int, Fate]
+    shares: list[Share]
+    only: Fate | None
+
+    @property
+    def positions(self) -> list[int]:
+        """Of the messages that it is narrowed to."""
+        return [position for position, fate in self.fates.items() if fate is self.only]
+
+
+def lens_of(conversation: Conversation, query: QueryDict) -> Lens | None:
+    if not query.get("turn"):
+        return None
+    own = Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
+    try:
+        trace = own.exclude(window={}).defer("candidates").get(pk=str(query["turn"]))
+        only = Fate(str(query["fate"])) if query.get("fate") else None
+    except (Trace.DoesNotExist, ValidationError, ValueError) as error:
+        raise Http404 from error
+    fates = fates_of(trace, conversation)
+    return Lens(trace, fates, shares_of(trace, conversation, fates), only)
+
+
+# --- Where a conversation stands.
+
+MESSAGES_A_PAGE = 5 * STAGE_TURNS
+POINTS_IN_VIEW, MOST_POINTS = 8, 200
+KINDS = {
+    PointKind.CONSTRAINT: _("Constraint"),
+    PointKind.DECISION: _("Decision"),
+    PointKind.OPEN: _("Open item"),
+    PointKind.PROMISE: _("Promise"),
+    PointKind.GOAL: _("Goal"),
+    PointKind.STATE: _("Progress"),
+    PointKind.FACT: _("Fact"),
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    turn: Turn
+    point: Point
+    url: str = ""
+    stands: bool = True
+
+    @property
+    def label(self) -> StrOrPromise:
+        return KINDS[self.point.kind]
+
+
+class State:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.turns = turns_of(conversation)
+        self.standing: list[Noted] = standing_points(conversation, self.turns)
+        self.entities = entities_in_play(self.turns)
+
+    @cached_property
+    def points(self) -> list[Shown]:
+        """The weightiest first, each with the address of its message in the timeline."""
+        url = url_of(self.conversation)
+        return [
+            Shown(one.turn, one.point, f"{url}?p={one.turn.position // MESSAGES_A_PAGE + 1}#m{one.turn.number}")
+            for one in by_weight(self.standing)[:MOST_POINTS]
+        ]
+
+    @property
+    def points_in_view(self) -> list[Shown]:
+        return self.points[:POINTS_IN_VIEW]
+
+    @property
+    def points_folded(self) -> list[Shown]:
+        return self.points[POINTS_IN_VIEW:]
+
+    @property
+    def points_unshown(self) -> int:
+        return len(self.standing) - len(self.points)
+
+    def points_of(self, turn: Turn) -> list[Shown]:
+        """Those of its digest, standing or not, and then those that its cards add."""
+        standing = [one.point for one in self.standing if one.turn.pk == turn.pk]
+        return [Shown(turn, one, stands=one in standing) for one in dict.fromkeys([*turn.digest.points, *standing])]
+
+
+# --- A page of a conversation: its messages, a summary after every ten, and the recalls made between them.
+
+MOST_RECALLS = 150
+SECTIONS = {
+    "goals": _("Goals"),
+    "settled": _("Settled"),
+    "open": _("Still open"),
+    "also": _("Also said"),
+    "summary": _("Written by the LLM"),
+}
+
+
+@dataclass(frozen=True)
+class Said:
+    template: ClassVar = "console/conversation/message.html"
+    message: Message
+    digest: Digest | None
+    """None for a system prompt, and for a message too old for working memory."""
+    points: list[Shown]
+    fate: StrOrPromise
+
+    @property
+    def emotion(self) -> StrOrPromise:
+        return Episode.Emotion(self.digest.emotion).label if self.digest else ""
+
+
+@dataclass(frozen=True)
+class Stage:
+    template: ClassVar = "console/conversation/stage.html"
+    first: int
+    last: int
+    sections: list[tuple[StrOrPromise, list[str]]]
+
+
+@dataclass(frozen=True)
+class Recall:
+    template: ClassVar = "console/conversation/recall.html"
+    trace: Trace
+
+
+@dataclass(frozen=True)
+class Timeline:
+    entries: list[Said | Stage | Recall]
+    has_more_recalls: bool = False
+
+
+def timeline_of(state: State, positions: Sequence[int], lens: Lens | None) -> Timeline:
+    """Narrowed to one fate it has gaps, and so holds only messages."""
+    messages = list(state.conversation.messages.filter(position__in=positions).defer("gist").order_by("position"))
+    turns = {turn.pk: turn for turn in state.turns}
+    said = [_said(state, message, turns.get(message.pk), lens) for message in messages]
+    if lens and lens.only:
+        return Timeline([*said])
+    recalls = list(_recalls(state.conversation, messages)[: MOST_RECALLS + 1])
+    return Timeline(list(_woven(state, said, deque(recalls[:MOST_RECALLS]))), len(recalls) > MOST_RECALLS)
+
+
+def recalls_in(conversation: Conversation) -> QuerySet[Trace]:
+    return Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
+
+
+def _said(state: State, message: Message, turn: Turn | None, lens: Lens | None) -> Said:
+    fate = FATES[lens.fates[message.position]][0] if lens and message.position in lens.fates else ""
+    return Said(message, turn.digest, state.points_of(turn), fate) if turn else Said(message, None, [], fate)
+
+
+def _recalls(conversation: Conversation, messages: Sequence[Message]) -> QuerySet[Trace]:
+    """Each is on the page of the next message to arrive. Both go by the hub's clock, not the times that they claim."""
+    recalls = recalls_in(conversation)
+    if messages and (before := conversation.messages.filter(position=messages[0].position - 1).first()):
+        recalls = recalls.filter(created_at__gte=before.created_at)
+    if messages and messages[-1].position < conversation.length - 1:
+        recalls = recalls.filter(created_at__lt=messages[-1].created_at)
+    return recalls.only("query", "origin", "loaded", "tokens", "window", "created_at").order_by("created_at", "pk")
+
+
+def _woven(state: State, said: Sequence[Said], recalls: deque[Trace]) -> Iterator[Said | Stage | Recall]:
+    by_end = {(stage[0].position // STAGE_TURNS + 1) * STAGE_TURNS: stage for stage in stages(state.turns)}
+    for one in said:
+        while recalls and recalls[0].created_at < one.message.created_at:
+            yield Recall(recalls.popleft())
+        yield one
+        if stage := by_end.get(number := one.message.position + 1):
+            sections = summarise(stage, state.standing).sections
+            yield Stage(number - STAGE_TURNS + 1, number, [(SECTIONS[key], texts) for key, texts in sections])
+    yield from map(Recall, recalls)
 
 
 @admin.register(Conversation, site=console)
@@ -38,7 +225,7 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
     sortable_by = ["messages_link", "created_at", "last_message_at"]
     search_fields = ["external_id"]
     search_help_text = _("Part of a conversation id")
-    filters = [filters.end_user(), *filters.days("last_message_at")]
+    filters = [lists.end_user(), *lists.days("last_message_at")]
     facts = ["subject", "standing", "messages_link", "turns_link", "created_at", "last_message_at"]
 
     def get_urls(self) -> list[URLPattern]:
@@ -63,7 +250,7 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
         if conversation.closed_at:
             messages.warning(request, gettext("This conversation was closed already."))
         else:
-            close_conversation(conversation=conversation, actor=scope.actor_of(request))
+            close_conversation(conversation=conversation, actor=access.actor_of(request))
             messages.success(request, gettext("The conversation is closed, and its summary is queued."))
         return redirect(url_of(conversation))
 

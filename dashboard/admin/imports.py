@@ -14,21 +14,20 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import access, filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
+from dashboard.display import list_url, url_of
 from dashboard.labels import actor_label
-from dashboard.links import list_url, url_of
 from dashboard.site import console
 from layers.core.errors import AlreadyDecided
 from layers.core.models import Memory
 from layers.core.models.owners import ID_LENGTH
-from layers.transfer.formats.questions import EVERYONE_ELSE, Answers, Questions
-from layers.transfer.formats.values import digest
-from layers.transfer.imports import erasures, reading, service
-from layers.transfer.imports.asking import open_questions
-from layers.transfer.imports.report import omissions
-from layers.transfer.models import Import
 from layers.working.models import Conversation
+from services.transfer.formats.records import EVERYONE_ELSE, Answers, Questions, digest
+from services.transfer.imports import lifecycle, preview
+from services.transfer.imports.pieces import omissions
+from services.transfer.imports.preview import open_questions
+from services.transfer.models import Import
 
 State = Import.State
 
@@ -114,7 +113,7 @@ class ImportAdmin(ScopedAdmin[Import]):
     sortable_by = ["created_at"]
     search_fields = ["name"]
     search_help_text = _("Words of the file's name")
-    filters = [filters.end_user(), filters.choice("state", _("State"), State.choices)]
+    filters = [lists.end_user(), lists.choice("state", _("State"), State.choices)]
     facts = ["state", "format", "file_size", "subject", "by", "created_at", "finished_at"]
 
     def get_urls(self) -> list[URLPattern]:
@@ -125,20 +124,20 @@ class ImportAdmin(ScopedAdmin[Import]):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Import]:
-        erasures.catch_up(scope.workspace_of(request).pk)
+        lifecycle.catch_up(access.workspace_of(request).pk)
         return super().get_queryset(request)
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        workspace, form = scope.workspace_of(request), UploadForm(posted(request), request.FILES or None)
+        workspace, form = access.workspace_of(request), UploadForm(posted(request), request.FILES or None)
         if form.is_valid():
             with refusals_shown(form):
-                run = service.receive(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
+                run = lifecycle.receive(workspace=workspace, actor=access.actor_of(request), **form.cleaned_data)
                 return redirect(url_of(run))
         return console.render(request, "console/imports/new.html", {"title": self.add_label, "form": form})
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         run = self.find(request, pk)
-        erasures.catch_up(run.workspace_id)
+        lifecycle.catch_up(run.workspace_id)
         run.refresh_from_db()
         if questions := open_questions(run):
             return self._ask(request, run, QuestionsForm(posted(request), questions))
@@ -149,7 +148,7 @@ class ImportAdmin(ScopedAdmin[Import]):
             with refusals_shown(form):
                 # After a second click, the page shows what the first one started.
                 with suppress(AlreadyDecided):
-                    service.start(run=run, actor=scope.actor_of(request), **form.cleaned_data)
+                    lifecycle.start(run=run, actor=access.actor_of(request), **form.cleaned_data)
                 return redirect(url_of(run))
         return self.detail_page(request, run, form=form)
 
@@ -157,20 +156,20 @@ class ImportAdmin(ScopedAdmin[Import]):
         if not form.is_valid():
             return self.detail_page(request, run, form=form, is_asking=True)
         with suppress(AlreadyDecided):
-            service.answer(run=run, actor=scope.actor_of(request), answers=form.answers())
+            lifecycle.answer(run=run, actor=access.actor_of(request), answers=form.answers())
         return redirect(url_of(run))
 
     def detail_context(self, request: HttpRequest, row: Import) -> dict[str, Any]:
         user = row.subject and row.subject.external_id
         return {
             "is_busy": row.state in Import.BUSY_STATES,
-            "is_behind": service.is_behind_another(row),
+            "is_behind": lifecycle.is_behind_another(row),
             "added": self.added(row),
             "percent": int(row.progress * 100),
             "span": [
                 datetime.fromisoformat(at).date() for end in ("first_at", "last_at") if (at := row.found.get(end))
             ],
-            "samples": reading.samples(row) if row.state == State.READY else [],
+            "samples": preview.samples(row) if row.state == State.READY else [],
             "omissions": omissions(row.skipped),
             "memories_url": list_url(Memory, row.workspace_id, user=user),
             "conversations_url": list_url(Conversation, row.workspace_id, user=user),
@@ -181,7 +180,7 @@ class ImportAdmin(ScopedAdmin[Import]):
 
     def cancel_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         run = self.find(request, pk)
-        if not service.cancel(run=run, actor=scope.actor_of(request)):
+        if not lifecycle.cancel(run=run, actor=access.actor_of(request)):
             messages.warning(request, gettext("This import had ended already."))
         return redirect(url_of(run))
 

@@ -11,39 +11,38 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin
-from dashboard.display import code
-from dashboard.links import anchor, list_url, url_of
+from dashboard.display import anchor, code, list_url, url_of
 from dashboard.site import console
-from layers.consolidation import distilling, expiring
 from layers.core import llm
-from layers.core.jobs.queue import retry
+from layers.core.jobs import retry
 from layers.core.models import Job
 from layers.episodic.summaries import SUMMARISE_TASK
-from layers.evaluation import runs, webhook
-from layers.evaluation.tuning import fits
-from layers.lifecycle import sweeping
-from layers.media import remembering as media
 from layers.procedural.runs import LEARN_TASK
-from layers.refinement import errands
-from layers.transfer.imports import service as imports
 from layers.working.models import Message
 from layers.working.posting import REMEMBER_TASK
+from services.evaluation import alerts, runs
+from services.evaluation.tuning import jobs
+from services.forgetting import sweep
+from services.llm import llm_tasks
+from services.media import job
+from services.transfer.imports import lifecycle
+from services.writing import distilling, expiring
 
 TASKS = {
     REMEMBER_TASK: _("Remember messages"),
-    media.TASK: _("Read images and audio"),
+    job.TASK: _("Read images and audio"),
     LEARN_TASK: _("Learn from a run"),
     distilling.TASK: _("Distil episodes into cards"),
     expiring.TASK: _("Expire cards"),
-    fits.TASK: _("Fit the ranking weights"),
+    jobs.TASK: _("Fit the ranking weights"),
     SUMMARISE_TASK: _("Summarise closed conversations"),
-    errands.TASK: _("Refine with the LLM"),
-    sweeping.TASK: _("Forget and clean up"),
+    llm_tasks.TASK: _("Refine with the LLM"),
+    sweep.TASK: _("Forget and clean up"),
     runs.TASK: _("Evaluate the golden questions"),
-    imports.TASK: _("Import a file"),
-    webhook.TASK: _("Call the webhook"),
+    lifecycle.TASK: _("Import a file"),
+    alerts.TASK: _("Call the webhook"),
 }
 STATES = {
     "unfinished": (_("Unfinished"), Q(state__in=Job.OPEN_STATES)),
@@ -68,10 +67,10 @@ class JobAdmin(ScopedAdmin[Job]):
     search_fields = ["error", "task"]
     search_help_text = _("Words of the error, or a job id")
     filters = [
-        filters.end_user(),
-        filters.cases("state", _("State"), STATES),
-        filters.choice("lane", _("Lane"), Job.Lane.choices),
-        *filters.days("created_at"),
+        lists.end_user(),
+        lists.cases("state", _("State"), STATES),
+        lists.choice("lane", _("Lane"), Job.Lane.choices),
+        *lists.days("created_at"),
     ]
     facts = [
         *[
@@ -112,7 +111,7 @@ class JobAdmin(ScopedAdmin[Job]):
 
     def retry_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         job = self.find(request, pk)
-        if retry(job=job, actor=scope.actor_of(request)):
+        if retry(job=job, actor=access.actor_of(request)):
             messages.success(request, _queued_again(1))
         else:
             messages.warning(request, gettext("Only a failed job can be retried."))
@@ -120,7 +119,7 @@ class JobAdmin(ScopedAdmin[Job]):
 
     def retry_failed_view(self, request: HttpRequest) -> HttpResponse:
         failed = self._failed(request).order_by("created_at")[:RETRIED_AT_ONCE]
-        messages.success(request, _queued_again(sum(retry(job=job, actor=scope.actor_of(request)) for job in failed)))
+        messages.success(request, _queued_again(sum(retry(job=job, actor=access.actor_of(request)) for job in failed)))
         return redirect("admin:core_job_changelist")
 
     def _failed(self, request: HttpRequest) -> QuerySet[Job]:

@@ -9,13 +9,12 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import access, filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
-from dashboard.display import badge, code
-from dashboard.links import url_of
-from dashboard.listing import cell
+from dashboard.display import badge, code, url_of
+from dashboard.lists import cell
 from dashboard.site import console
-from layers.core.keys import create_key, revoke_key, set_expiry
+from layers.core.api_keys import create_key, revoke_key, set_expiry
 from layers.core.models import ApiKey
 from layers.core.workspaces import keyed_hash
 
@@ -48,7 +47,7 @@ class KeyForm(ExpiryForm):
         required=False,
         strip=False,
         empty_value=None,
-        widget=filters.UserInput,
+        widget=lists.UserInput,
         help_text=_("For a key on someone's own device. Leave it empty to reach every user."),
     )
     field_order = ["name", "role", "user_id", "expires_at"]
@@ -66,7 +65,7 @@ class KeyAdmin(ScopedAdmin[ApiKey]):
     ordering = ["-created_at"]
     search_fields = ["name", "prefix"]
     search_help_text = _("A name, how the key starts, or the whole id of its user")
-    filters = [filters.choice("role", _("Role"), ApiKey.Role.choices), filters.cases("state", _("State"), STATES)]
+    filters = [lists.choice("role", _("Role"), ApiKey.Role.choices), lists.cases("state", _("State"), STATES)]
     facts = ["starts_with", "role", "reach", "status", "created_at", "last_used_at", "expires_at", "revoked_at"]
 
     def get_urls(self) -> list[URLPattern]:
@@ -80,14 +79,14 @@ class KeyAdmin(ScopedAdmin[ApiKey]):
         self, request: HttpRequest, queryset: QuerySet[ApiKey], search_term: str
     ) -> tuple[QuerySet[ApiKey], bool]:
         found, repeats = super().get_search_results(request, queryset, search_term)
-        return found | queryset.filter(bound_to=keyed_hash(scope.workspace_of(request), search_term)), repeats
+        return found | queryset.filter(bound_to=keyed_hash(access.workspace_of(request), search_term)), repeats
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         key = self.find(request, pk)
         form = ExpiryForm(posted(request), initial={"expires_at": key.expires_at})
         if form.is_valid():
             with refusals_shown(form):
-                set_expiry(key=key, actor=scope.actor_of(request), **form.cleaned_data)
+                set_expiry(key=key, actor=access.actor_of(request), **form.cleaned_data)
                 messages.success(request, gettext("Saved."))
                 return redirect(url_of(key))
         facts = [cell(self, key, name) for name in self.facts]
@@ -95,10 +94,10 @@ class KeyAdmin(ScopedAdmin[ApiKey]):
         return console.render(request, self.detail_template, context)
 
     def create_view(self, request: HttpRequest) -> HttpResponse:
-        workspace, form = scope.workspace_of(request), KeyForm(posted(request))
+        workspace, form = access.workspace_of(request), KeyForm(posted(request))
         if form.is_valid():
             with refusals_shown(form):
-                secret = create_key(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
+                secret = create_key(workspace=workspace, actor=access.actor_of(request), **form.cleaned_data)
                 # No redirect: the key would have to wait somewhere for the next request.
                 context = {"title": gettext("Your new key"), "secret": secret, "bound": form.cleaned_data["user_id"]}
                 return console.render(request, "console/key_created.html", context)
@@ -106,7 +105,7 @@ class KeyAdmin(ScopedAdmin[ApiKey]):
 
     def revoke_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         key = self.find(request, pk)
-        revoke_key(key=key, actor=scope.actor_of(request))
+        revoke_key(key=key, actor=access.actor_of(request))
         messages.success(request, gettext("The key %(key)s is revoked.") % {"key": key})
         return redirect("admin:core_apikey_changelist")
 

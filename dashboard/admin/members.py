@@ -1,25 +1,74 @@
-"""Who may use this workspace's console, and the invitations that are out."""
+"""Who may use this workspace's console: its members, its invitations, and the page where one is accepted."""
 
 from typing import Any, cast
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.auth import login
+from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
+from django.db import transaction
+from django.forms import Form
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import URLPattern, reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import access, filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
+from dashboard.display import list_url, page_url, url_of
 from dashboard.labels import ROLE_MEANINGS
-from dashboard.links import list_url, url_of
 from dashboard.site import console
 from layers.core import members
-from layers.core.errors import InvalidInput
+from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import Membership, Role
+
+# --- Where an invitation's link leads. It is open to whoever has the link.
+
+
+class NewcomerForm(UserCreationForm[User]):
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(posted(request), instance=User(is_staff=True))
+        self.fields["username"].help_text = self.fields["password2"].help_text = ""
+
+
+@console.public_page("join/<token>/", name="join")
+def join(request: HttpRequest, token: str) -> HttpResponse:
+    if (invitation := members.find_invitation(token)) is None:
+        return _lapsed(request)
+    known = request.user if isinstance(request.user, User) and console.has_permission(request) else None
+    form = Form(posted(request)) if known else NewcomerForm(request)
+    if form.is_valid():
+        try:
+            with refusals_shown(form):
+                with transaction.atomic():
+                    account = form.save() if isinstance(form, NewcomerForm) else known
+                    assert account is not None
+                    members.accept(invitation=invitation, account=account)
+                if not known:
+                    login(request, account, backend="django.contrib.auth.backends.ModelBackend")
+                messages.success(request, gettext("You have joined %(name)s.") % {"name": invitation.workspace})
+                return redirect(page_url("index", invitation.workspace_id))
+        except AlreadyDecided:
+            return _lapsed(request)
+    context = {
+        "title": gettext("Join %(name)s") % {"name": invitation.workspace},
+        "invitation": invitation,
+        "meaning": ROLE_MEANINGS[invitation.role],
+        "known": known,
+        "form": form,
+    }
+    return render(request, "console/members/join.html", context)
+
+
+def _lapsed(request: HttpRequest) -> HttpResponse:
+    context = {"title": gettext("This invitation is no longer open")}
+    return render(request, "console/members/lapsed.html", context, status=404)
+
+
+# --- Who may use this workspace's console, and the invitations that are out.
 
 
 class RoleForm(forms.Form):
@@ -46,7 +95,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
     ordering = ["account__username"]
     search_fields = ["account__username"]
     search_help_text = _("Part of a name")
-    filters = [filters.choice("role", _("Role"), Role.choices)]
+    filters = [lists.choice("role", _("Role"), Role.choices)]
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -57,16 +106,16 @@ class MemberAdmin(ScopedAdmin[Membership]):
         ]
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        waiting = members.open_invitations().filter(workspace=scope.workspace_of(request))
+        waiting = members.open_invitations().filter(workspace=access.workspace_of(request))
         return super().changelist_view(request, {"invitations": waiting.select_related("invited_by").order_by("-pk")})
 
     def invite_view(self, request: HttpRequest) -> HttpResponse:
-        workspace, form = scope.workspace_of(request), InvitationForm(posted(request))
+        workspace, form = access.workspace_of(request), InvitationForm(posted(request))
         if not form.is_valid():
             return _role_page(request, form, title=self.add_label, submit=gettext("Create the link"))
         sender = cast(User, request.user)
         token = members.invite(
-            workspace=workspace, invited_by=sender, actor=scope.actor_of(request), **form.cleaned_data
+            workspace=workspace, invited_by=sender, actor=access.actor_of(request), **form.cleaned_data
         )
         # No redirect: the link would have to wait somewhere for the next request.
         link = request.build_absolute_uri(reverse("admin:join", args=[token]))
@@ -75,8 +124,8 @@ class MemberAdmin(ScopedAdmin[Membership]):
 
     def withdraw_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         invitation = get_object_or_404(members.open_invitations(), pk=pk)
-        scope.enter(request, invitation.workspace)
-        members.withdraw(invitation=invitation, actor=scope.actor_of(request))
+        access.enter(request, invitation.workspace)
+        members.withdraw(invitation=invitation, actor=access.actor_of(request))
         messages.success(request, gettext("The invitation is withdrawn."))
         return redirect(list_url(Membership, invitation.workspace_id))
 
@@ -85,7 +134,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
         form = RoleForm(posted(request), initial={"role": member.role})
         if form.is_valid():
             with refusals_shown(form):
-                members.change_role(member=member, role=form.cleaned_data["role"], actor=scope.actor_of(request))
+                members.change_role(member=member, role=form.cleaned_data["role"], actor=access.actor_of(request))
                 messages.success(request, gettext("Saved."))
                 return _onward(request, member)
         return _role_page(request, form, title=str(member), submit=gettext("Save"), row=member)
@@ -93,7 +142,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
     def remove_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         member = self.find(request, pk)
         try:
-            members.remove(member=member, actor=scope.actor_of(request))
+            members.remove(member=member, actor=access.actor_of(request))
         except InvalidInput as error:
             messages.error(request, str(error))
             return redirect(url_of(member))

@@ -9,20 +9,23 @@ from django.urls import URLPattern
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import access, filters
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin
 from dashboard.diagnosis.feedback import feedback_on, reached_url
-from dashboard.display import badge, code
-from dashboard.forgetting.parts import of_memory
+from dashboard.display import anchor, badge, code
+from dashboard.forgetting.outlook import of_memory
 from dashboard.labels import DOMAINS, KINDS, extractor_label, kind_label, speaker_label
-from dashboard.links import anchor
 from dashboard.memories import edits
-from dashboard.memories.deleting import delete_view
-from dashboard.memories.diff import marked_diff
-from dashboard.memories.history import versions_of
-from dashboard.memories.items import stored_as
-from dashboard.memories.lineage import cards_drawn_from, cards_portrayed_in, lineage_of
-from dashboard.memories.reading import reading_of
+from dashboard.memories.details import (
+    cards_drawn_from,
+    cards_portrayed_in,
+    lineage_of,
+    marked_diff,
+    reading_of,
+    stored_as,
+    versions_of,
+)
+from dashboard.memories.edits import delete_view
 from dashboard.site import console
 from dashboard.transcripts import excerpts
 from layers.core.models import Layer, Memory, Sensitivity, State, Trace
@@ -30,7 +33,7 @@ from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
 from layers.semantic.models import Card, ForgetRequest, Kind
-from layers.semantic.withholding import rulings_withholding
+from layers.semantic.rulings import rulings_withholding
 from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
@@ -66,23 +69,23 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     search_fields = ["text"]
     search_help_text = _("Words of the memory, or its id")
     filters = [
-        filters.end_user(),
-        filters.exact("agent", _("Agent"), "agent_id"),
-        filters.choice("layer", _("Layer"), Layer.choices),
-        filters.choice("kind", _("Kind"), KINDS),
-        filters.cases("state", _("State"), STATES),
-        filters.cases("mark", _("Marked as"), MARKS),
-        filters.cases(
+        lists.end_user(),
+        lists.exact("agent", _("Agent"), "agent_id"),
+        lists.choice("layer", _("Layer"), Layer.choices),
+        lists.choice("kind", _("Kind"), KINDS),
+        lists.cases("state", _("State"), STATES),
+        lists.cases("mark", _("Marked as"), MARKS),
+        lists.cases(
             "domain",
             _("Life domain"),
             {key: (label, Q(card__domains__contains=[key])) for key, label in DOMAINS.items()},
         ),
-        filters.choice("sensitivity", _("Sensitivity"), Sensitivity.choices),
-        filters.exact("attribute", _("Attribute"), "card__attribute"),
-        filters.choice("emotion", _("Emotion"), Episode.Emotion.choices, "episode__emotion"),
-        *filters.days("at"),
-        *filters.stored_days(),
-        filters.no_agent(),
+        lists.choice("sensitivity", _("Sensitivity"), Sensitivity.choices),
+        lists.exact("attribute", _("Attribute"), "card__attribute"),
+        lists.choice("emotion", _("Emotion"), Episode.Emotion.choices, "episode__emotion"),
+        *lists.days("at"),
+        *lists.stored_days(),
+        lists.no_agent(),
     ]
     facts = [
         *[

@@ -1,20 +1,59 @@
+"""The list of messages, with their images and clips."""
+
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
 from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin
 from dashboard.display import badge, code
-from dashboard.sentences import readings_of
 from dashboard.site import console
-from dashboard.transcripts import excerpts, lost_words
+from dashboard.transcripts import excerpts, lost_words, readings_of
 from layers.core.models import Memory, Sensitivity, Subject
 from layers.working.models import Message, Role, Source
+from services.media import files, posting
+from services.media.file_types import Unreadable, format_of
+from services.media.models import Attachment
+
+# --- Images and clips, under the messages that hold them.
+
+# Should a browser ever take the file for a page, that page can do nothing.
+INERT = "default-src 'none'; media-src 'self'; style-src 'unsafe-inline'; sandbox"
+
+
+@console.page("media/<uuid:pk>/", name="attachment")
+def file_view(request: HttpRequest, pk: UUID) -> HttpResponse:
+    attachment = get_object_or_404(Attachment.objects.select_related("workspace"), pk=pk)
+    access.enter(request, attachment.workspace)
+    return file_response(attachment)
+
+
+def file_response(attachment: Attachment) -> HttpResponse:
+    """Its type is read from its bytes again, since its row may have come from an imported file."""
+    try:
+        found = format_of(data := files.read(attachment))
+    except (files.FileMissing, Unreadable) as error:
+        raise Http404(str(error)) from None
+    disposition = content_disposition_header(False, f"{attachment.pk}.{found.extension}")
+    headers = {"Content-Disposition": disposition, "Content-Security-Policy": INERT, "Content-Length": len(data)}
+    return HttpResponse(data, found.content_type, headers=headers)
+
+
+def shown_with(message: Message) -> dict[str, Any]:
+    """Only a message that has files costs a query."""
+    media = [part for part in message.attachments if posting.is_media(part)]
+    stand_ins = sum(map(posting.is_stand_in, media))
+    kept = list(message.files.order_by("position")) if stand_ins else []
+    return {"attachments": kept, "deleted": stand_ins - len(kept), "not_kept": len(media) - stand_ins}
+
 
 Outcome = Message.Outcome
 WHY = {
@@ -50,14 +89,14 @@ class MessageAdmin(ScopedAdmin[Message]):
     search_fields = ["text", "external_id__exact"]
     search_help_text = _("Words of the message, or its id")
     filters = [
-        filters.end_user("conversation__subject"),
-        filters.exact("conversation", _("Conversation"), "conversation__external_id"),
-        filters.exact("agent", _("Agent"), "agent_id"),
-        filters.choice("role", _("Role"), Role.choices),
-        filters.choice("outcome", _("Outcome"), Outcome.choices),
-        filters.choice("sensitivity", _("Sensitivity"), Sensitivity.choices),
-        *filters.days("at"),
-        filters.linked("job", _("Job"), lambda pk: Q(job=pk)),
+        lists.end_user("conversation__subject"),
+        lists.exact("conversation", _("Conversation"), "conversation__external_id"),
+        lists.exact("agent", _("Agent"), "agent_id"),
+        lists.choice("role", _("Role"), Role.choices),
+        lists.choice("outcome", _("Outcome"), Outcome.choices),
+        lists.choice("sensitivity", _("Sensitivity"), Sensitivity.choices),
+        *lists.days("at"),
+        lists.linked("job", _("Job"), lambda pk: Q(job=pk)),
     ]
     facts = [
         *["end_user", "conversation", "role", "name", "own_words", "agent_id", "at", "created_at", "outcome", "job"],

@@ -1,25 +1,31 @@
+"""The lists of skills and of the runs that they are learned from."""
+
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import JSONObject
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.html import format_html_join
+from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import access, filters, scope
+from dashboard import access, lists
 from dashboard.admin.base import ScopedAdmin
-from dashboard.display import code, skill_badge
-from dashboard.links import anchor, list_url, url_of
+from dashboard.display import anchor, code, list_url, skill_badge, url_of
 from dashboard.site import console
-from dashboard.skills import exchange, moves, page, writing
+from dashboard.skills import edits, page
+from dashboard.skills.evidence import reach_of
 from layers.core.models import Trace
-from layers.procedural.models import Run, Skill
+from layers.core.policy import policy_of
+from layers.procedural.models import Arm, Credit, Run, Skill
+from layers.procedural.paths import is_ignored
 
 State = Skill.State
 LAPSED = Q(state=State.RETIRED, curated=False)
@@ -52,20 +58,20 @@ class SkillAdmin(ScopedAdmin[Skill]):
     ordering = [PRECEDENCE.asc(), "-created_at"]
     search_fields = ["memory__text"]
     search_help_text = _("Words of its name, trigger or steps")
-    filters = [filters.cases("state", _("State"), STATES), filters.choice("origin", _("Origin"), Skill.Origin.choices)]
+    filters = [lists.cases("state", _("State"), STATES), lists.choice("origin", _("Origin"), Skill.Origin.choices)]
     facts = ["version", "origin", "created_at", "wording", "identifier"]
 
     def get_urls(self) -> list[URLPattern]:
         return [
-            self.route("new/", writing.write, "add", access.REVIEWERS),
-            self.route("import/", exchange.upload, "import", access.REVIEWERS),
+            self.route("new/", edits.write, "add", access.REVIEWERS),
+            self.route("import/", edits.upload, "import", access.REVIEWERS),
             self.route("export/", self.export_active_view, "export_active"),
             self.route("<pk>/export/", self.export_view, "export"),
             self.route("<pk>/edit/", self.edit_view, "edit", access.REVIEWERS),
             self.route("<pk>/next/", self.next_view, "next", access.REVIEWERS),
             *(
                 self.route(f"<pk>/{move.name}/", require_POST(partial(self.move_view, move=move)), move.name)
-                for move in moves.MOVES
+                for move in edits.MOVES
             ),
             *super().get_urls(),
         ]
@@ -82,23 +88,23 @@ class SkillAdmin(ScopedAdmin[Skill]):
         return super().changelist_view(request, {"has_active": _active(request).exists()})
 
     def detail_context(self, request: HttpRequest, row: Skill) -> dict[str, Any]:
-        return page.standing_of(row) | page.evidence_for(row) | page.career_of(row) | {"moves": moves.offered(row)}
+        return page.standing_of(row) | page.evidence_for(row) | page.career_of(row) | {"moves": edits.offered(row)}
 
     def export_active_view(self, request: HttpRequest) -> HttpResponse:
-        return exchange.download(list(_active(request)), f"{scope.workspace_of(request).name} skills")
+        return edits.download(list(_active(request)), f"{access.workspace_of(request).name} skills")
 
     def export_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         skill = self.find(request, pk)
-        return exchange.download([skill], f"{skill.name} v{skill.version}")
+        return edits.download([skill], f"{skill.name} v{skill.version}")
 
     def edit_view(self, request: HttpRequest, pk: str) -> HttpResponse:
-        return writing.edit(request, self.find(request, pk))
+        return edits.edit(request, self.find(request, pk))
 
     def next_view(self, request: HttpRequest, pk: str) -> HttpResponse:
-        return writing.write(request, after=self.find(request, pk))
+        return edits.write(request, after=self.find(request, pk))
 
-    def move_view(self, request: HttpRequest, pk: str, move: moves.Move) -> HttpResponse:
-        return moves.carry_out(request, self.find(request, pk), move)
+    def move_view(self, request: HttpRequest, pk: str, move: edits.Move) -> HttpResponse:
+        return edits.carry_out(request, self.find(request, pk), move)
 
     @admin.display(description=_("Versions"))
     def versions(self, skill: Skill) -> str:
@@ -129,4 +135,79 @@ class SkillAdmin(ScopedAdmin[Skill]):
 
 
 def _active(request: HttpRequest) -> QuerySet[Skill]:
-    return Skill.objects.filter(workspace=scope.workspace_of(request), state=State.ACTIVE).order_by("pk")
+    return Skill.objects.filter(workspace=access.workspace_of(request), state=State.ACTIVE).order_by("pk")
+
+
+ARMS = {
+    Arm.CANARY: _("In the canary of skill"),
+    Arm.CONTROL: _("In the control of skill"),
+    Arm.ACTIVE: _("Given the active skill"),
+}
+
+
+def _following(pk: UUID) -> Q:
+    skill = Skill.objects.filter(pk=pk).first()
+    return Q(pk__in=skill.runs().values("pk") if skill else [])
+
+
+def _matched(pk: UUID, *, strays_only: bool) -> Q:
+    if (skill := Skill.objects.filter(pk=pk).first()) is None:
+        return Q(pk__in=[])
+    reach = reach_of(skill, policy_of(skill.workspace).skills)
+    return Q(pk__in=[hit.run.pk for hit in (reach.strays if strays_only else reach.hits)])
+
+
+def _credited(pk: UUID, *, arm: Arm) -> Q:
+    """The runs that `trials.tally` counts."""
+    credits = Credit.objects.filter(skill=pk, arm=arm)
+    return Q(pk__in=(credits if arm == Arm.ACTIVE else credits.filter(trial=F("skill__trial"))).values("run"))
+
+
+@admin.register(Run, site=console)
+class RunAdmin(ScopedAdmin[Run]):
+    slug = "runs"
+    purpose = _("The tasks that agents have finished, well or badly. Skills are learned from them.")
+    when_empty = _("A run appears here when an agent reports a finished task with its tool calls.")
+    example = "runs"
+    detail_template = "console/run.html"
+    list_display = ["asked", "outcome", "route_taken", "subject", "at"]
+    list_select_related = ["subject"]
+    ordering = ["-at", "-id"]
+    sortable_by = ["at"]
+    search_fields = ["task", "path", "=external_id"]
+    search_help_text = _("Words of the task, a tool, or a run id")
+    filters = [
+        lists.end_user(),
+        lists.exact("agent", _("Agent"), "agent_id"),
+        lists.choice("outcome", _("Outcome"), Run.Outcome.choices),
+        *lists.days("at"),
+        lists.linked("skill", _("On the path of skill"), _following),
+        lists.linked("matched", _("Recent, and matching skill"), partial(_matched, strays_only=False)),
+        lists.linked("strayed", _("Matching, but off the path of skill"), partial(_matched, strays_only=True)),
+        *(lists.linked(arm.value, label, partial(_credited, arm=arm)) for arm, label in ARMS.items()),
+    ]
+    facts = ["outcome", "subject", "agent_id", "at", "created_at", "trace", "episode", "job", "metadata", "identifier"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return super().get_queryset(request).defer("calls", "sketches", "vector", "metadata")
+
+    def detail_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
+        ignored = policy_of(row.workspace).skills.ignored_tools
+        followed = Skill.objects.filter(workspace=row.workspace_id, topic=row.topic_id, routes__contains=[row.route])
+        return {
+            "calls": [(step, is_ignored(step.tool, ignored)) for step in row.steps],
+            "followed": [skill for skill in followed.order_by("family", "version") if not skill.lapsed],
+            "credits": row.credits.select_related("skill"),
+        }
+
+    @admin.display(description=_("Task"))
+    def asked(self, run: Run) -> str:
+        return Truncator(run.task).chars(140)
+
+    @admin.display(description=_("path"))
+    def route_taken(self, run: Run) -> str:
+        return Truncator(" → ".join(run.path)).chars(120)
+
+    @admin.display(description=_("run id"))
+    def identifier(self, run: Run) -> str:
+        return code(run.external_id)

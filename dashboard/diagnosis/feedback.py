@@ -10,13 +10,13 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters
+from dashboard import lists
 from dashboard.admin.base import ScopedAdmin
+from dashboard.display import list_url
 from dashboard.labels import actor_label
-from dashboard.links import list_url
 from dashboard.site import console
 from layers.core.models import Feedback, Layer, Memory, ReviewItem, Trace
-from layers.recall.feedback import REPORT
+from services.recall.feedback import REPORT
 
 SHOWN = 10
 Verdict = Feedback.Verdict
@@ -46,14 +46,14 @@ class FeedbackAdmin(ScopedAdmin[Feedback]):
     search_fields = ["memory__text", "trace__query"]
     search_help_text = _("Words of the memory or of the query")
     filters = [
-        filters.choice("verdict", _("Verdict"), Verdict.choices),
-        filters.end_user("trace__subject"),
-        filters.exact("agent", _("Agent"), "trace__agent_id"),
-        filters.choice("layer", _("Layer"), Layer.choices, "memory__layer"),
-        filters.cases("origin", _("Asked by"), ORIGINS),
-        *filters.days("given_at"),
-        filters.no_agent("trace__agent_id"),
-        filters.linked("memory", _("Loaded memory"), lambda pk: Q(memory=pk)),
+        lists.choice("verdict", _("Verdict"), Verdict.choices),
+        lists.end_user("trace__subject"),
+        lists.exact("agent", _("Agent"), "trace__agent_id"),
+        lists.choice("layer", _("Layer"), Layer.choices, "memory__layer"),
+        lists.cases("origin", _("Asked by"), ORIGINS),
+        *lists.days("given_at"),
+        lists.no_agent("trace__agent_id"),
+        lists.linked("memory", _("Loaded memory"), lambda pk: Q(memory=pk)),
     ]
     facts = ["memory", "judged", "turn", "owner", "given_by", "given_at"]
 

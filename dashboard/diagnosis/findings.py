@@ -1,24 +1,139 @@
-"""A diagnosis as a page shows it: with the rows that it names, and the fixes that are open today."""
+"""A diagnosis as a page shows it: how far the statement got, the rows that it names, and the fixes that are open."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
+from django import forms
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.text import Truncator
+from django.utils.translation import gettext, pgettext_lazy
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
-from dashboard.diagnosis.forms import CardForm
-from dashboard.diagnosis.stages import Stage, stages_of
-from dashboard.links import url_of
+from dashboard import lists
+from dashboard.admin.base import refusals_shown
+from dashboard.display import url_of
 from dashboard.memories import edits
+from dashboard.memories.edits import Prose
 from dashboard.transcripts import Excerpt, excerpts
-from layers.core.models import Job, Layer, Memory, ReviewItem, Subject, Trace, Workspace
+from layers.core.errors import EmbedderMismatch
+from layers.core.models import Feedback, Job, Layer, Memory, ReviewItem, Subject, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
-from layers.recall.asks import LARGEST_BUDGET
-from layers.recall.diagnosis.storing import version_at
-from layers.recall.diagnosis.verdicts import Diagnosis, Verdict
+from layers.core.models.owners import ID_LENGTH
+from layers.language.model_cache import ModelUnavailable
+from layers.semantic import editing
 from layers.semantic.bookkeeping import REPLACEMENT
 from layers.semantic.editing import LONGEST_TEXT
 from layers.working.models import Message
+from services.recall.diagnosis.causes import Diagnosis, Verdict, version_at
+from services.recall.diagnosis.complaints import DAYS_BY_DEFAULT
+from services.recall.diagnosis.lookup import LONGEST_COMPLAINT
+from services.recall.request import LARGEST_BUDGET
+
+# --- The stages that a statement passes on its way to a prompt, and how far a verdict says that it got.
+
+# Each with the verdicts that end there.
+STAGES = [
+    (pgettext_lazy("stage", "Received"), {Verdict.NEVER_SAID, Verdict.WRITE_REFUSED, Verdict.OTHER_USER}),
+    (pgettext_lazy("stage", "Written"), {Verdict.SKIPPED, Verdict.JOB_FAILED, Verdict.NOT_YET_WRITTEN}),
+    (pgettext_lazy("stage", "Current"), {Verdict.SUPERSEDED, Verdict.EXPIRED, Verdict.FORGOTTEN}),
+    (pgettext_lazy("stage", "Searched"), {Verdict.NO_RECALL, Verdict.GATED, Verdict.FILTERED_OUT}),
+    (pgettext_lazy("stage", "Relevant"), {Verdict.BELOW_THRESHOLD}),
+    (pgettext_lazy("stage", "In the prompt"), {Verdict.MASKED, Verdict.OVER_BUDGET}),
+]
+
+
+@dataclass(frozen=True)
+class Stage:
+    label: StrOrPromise
+    state: str
+    """One of `passed`, `lost` and `unreached`."""
+
+
+def stages_of(verdict: Verdict) -> list[Stage]:
+    lost = next((place for place, (_, verdicts) in enumerate(STAGES) if verdict in verdicts), len(STAGES))
+    return [
+        Stage(label, "passed" if place < lost else "lost" if place == lost else "unreached")
+        for place, (label, _) in enumerate(STAGES)
+    ]
+
+
+# --- The questions, which live in the URL, and what their answers offer to write.
+
+LIVE, DRAFT = "live", "draft"
+
+
+@contextmanager
+def searching(form: forms.BaseForm) -> Iterator[None]:
+    """What keeps a search from running becomes an error of the form, and the view goes on after the block."""
+    try:
+        with refusals_shown(form):
+            yield
+    except ModelUnavailable as error:
+        form.add_error(None, gettext("A model that this recall needs is not available. %(why)s") % {"why": error})
+    except EmbedderMismatch as error:
+        form.add_error(None, gettext("The stored memories cannot be searched at present. %(why)s") % {"why": error})
+
+
+class WhyNotForm(forms.Form):
+    missing = forms.CharField(
+        label=_("What should it have remembered?"),
+        max_length=LONGEST_COMPLAINT,
+        widget=forms.TextInput(
+            {"placeholder": _("Such as: she is allergic to peanuts"), "autocomplete": "off", "data-key": "/"}
+        ),
+    )
+    memory = forms.UUIDField(required=False, widget=forms.HiddenInput)
+    """The one that is meant, picked from the nearest."""
+
+
+class ComplaintForm(WhyNotForm):
+    user = forms.CharField(label=_("End user"), max_length=ID_LENGTH, strip=False, widget=lists.UserInput)
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        """Days that are left out are filled in, so that the page shows which it searched."""
+        today = timezone.localdate()
+        days = {"since": today - timedelta(days=DAYS_BY_DEFAULT - 1), "until": today}
+        if given.get("until"):
+            days["since"] = lists.FIRST_DAY
+        given = days | {name: value for name, value in given.items() if value}
+        super().__init__(given if "missing" in given else None, initial=given)
+        self.fields |= {day.name: day.field for day in lists.days("created_at")}
+        for name in days:
+            self.fields[name].required = True
+
+
+class ReplayForm(forms.Form):
+    policy = forms.ChoiceField(choices=[(LIVE, LIVE), (DRAFT, DRAFT)], required=False)
+    budget = forms.IntegerField(label=_("Budget in tokens"), min_value=0, max_value=LARGEST_BUDGET, required=False)
+
+
+class CardForm(forms.Form):
+    text = Prose(
+        label=_("The card's text"),
+        max_length=editing.LONGEST_TEXT,
+        help_text=_("One lasting fact, as the user would say it. The message stays its source."),
+    )
+
+
+class FeedbackForm(forms.Form):
+    memory = forms.UUIDField()
+    verdict = forms.ChoiceField(choices=Feedback.Verdict.choices)
+
+
+class GoldenForm(forms.Form):
+    """With neither field, the question expects what the turn loaded."""
+
+    memory = forms.UUIDField(required=False)
+    message = forms.IntegerField(required=False)
+
+
+# --- A diagnosis as a page shows it: with the rows that it names, and the fixes that are open today.
 
 ENDED = (Verdict.SUPERSEDED, Verdict.EXPIRED, Verdict.FORGOTTEN)
 PINNING_HELPS = (Verdict.GATED, Verdict.BELOW_THRESHOLD, Verdict.MASKED)

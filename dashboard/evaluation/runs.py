@@ -1,11 +1,14 @@
-"""The evaluations' list, under the weekly chart, and what can be done from it."""
+"""The list of evaluations, and the page of one."""
 
+from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from django.contrib import admin, messages
+from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.html import format_html_join
@@ -14,18 +17,94 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard import filters, scope, spot_checks
+from dashboard import access, lists, spot_checks
 from dashboard.admin.base import ScopedAdmin
-from dashboard.display import badge, code
-from dashboard.evaluation import report, weeks
-from dashboard.evaluation.scores import scores_of
+from dashboard.display import badge, code, list_url, url_of
+from dashboard.evaluation import scores
+from dashboard.evaluation.scores import has_failed, outcomes_of, scores_of, summary_of
 from dashboard.labels import actor_label
-from dashboard.links import list_url, url_of
 from dashboard.site import console
 from layers.core.errors import InvalidInput
-from layers.evaluation import alerts, runs
-from layers.evaluation.metrics import Metric
-from layers.evaluation.models import Alert, Evaluation, GoldenQuestion
+from services.evaluation import alerts, runs
+from services.evaluation.alerts import notice_of
+from services.evaluation.comparing import Comparison, compare
+from services.evaluation.models import Alert, Evaluation, GoldenQuestion, Result
+from services.evaluation.scores import Metric, summarise
+
+# --- One run's page.
+
+QUESTIONS_A_PAGE = 25
+BASELINES_OFFERED = 30
+BY_SET = (Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.MRR)
+
+
+def progress_of(evaluation: Evaluation) -> dict[str, int]:
+    total = GoldenQuestion.objects.filter(workspace=evaluation.workspace_id).count()
+    return {"asked": evaluation.results.count(), "total": total}
+
+
+def report_context(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
+    alert = Alert.objects.filter(evaluation=evaluation).select_related("delivery", "baseline").first()
+    others = Evaluation.objects.filter(workspace=evaluation.workspace_id).exclude(finished_at=None)
+    others = others.exclude(pk=evaluation.pk).order_by("-at")
+    baseline = alert.baseline if alert else evaluation.baseline
+    if (named := request.GET.get("against")) and (baseline := others.filter(pk=_as_id(named)).first()) is None:
+        raise Http404
+    comparison = compare(baseline, evaluation) if baseline else None
+    results = list(evaluation.results.select_related("question__subject", "question__golden_set").order_by("question"))
+    return {
+        "lead": summary_of(evaluation, comparison),
+        "notice": alert and notice_of(alert),
+        "baseline": baseline,
+        "baselines": list(dict.fromkeys([*others[:BASELINES_OFFERED], *filter(None, [baseline])])),
+        "compared": len(comparison.pairs) if comparison else 0,
+        "scores": scores_of(evaluation, comparison),
+        "sets": _sets(evaluation, results),
+        **_questions(request, results, comparison),
+    }
+
+
+def _as_id(text: str) -> UUID:
+    with suppress(ValueError):
+        return UUID(text)
+    raise Http404
+
+
+def _questions(request: HttpRequest, results: list[Result], comparison: Comparison | None) -> dict[str, Any]:
+    tabs = {"failing": (gettext("Failing"), list(filter(has_failed, results))), "all": (gettext("All"), results)}
+    if comparison:
+        worse, better = ([pair.after for pair in pairs] for pairs in (comparison.worse, comparison.better))
+        tabs = {"worse": (gettext("Got worse"), worse), "better": (gettext("Got better"), better)} | tabs
+    if (shown := request.GET.get("show", "")) not in tabs:
+        shown = next((name for name in ("worse", "failing") if name in tabs and tabs[name][1]), "all")
+    page = Paginator(tabs[shown][1], QUESTIONS_A_PAGE).get_page(request.GET.get("p"))
+    earlier = {pair.question.pk: pair.before for pair in comparison.pairs} if comparison else {}
+    return {
+        "tabs": [(name, label, len(rows)) for name, (label, rows) in tabs.items()],
+        "shown": shown,
+        "page": page,
+        "outcomes": outcomes_of(list(page), earlier),
+    }
+
+
+def _sets(evaluation: Evaluation, results: list[Result]) -> list[dict[str, Any]]:
+    """Empty if there is only one, since the run's own figures are then that set's."""
+    scores = defaultdict(list)
+    for result in results:
+        scores[result.question.golden_set.name].append(result.scores)
+    return [
+        {
+            "name": name,
+            "url": list_url(GoldenQuestion, evaluation.workspace_id, set=name),
+            "count": len(scores[name]),
+            "figures": [(metric.label, figures[metric].value if metric in figures else None) for metric in BY_SET],
+        }
+        for name in (sorted(scores) if len(scores) > 1 else ())
+        for figures in [summarise(scores[name])]
+    ]
+
+
+# --- The evaluations' list, under the weekly chart, and what can be done from it.
 
 KINDS = {
     "live": (_("Under the live policy"), Q(trial=False)),
@@ -46,7 +125,7 @@ class EvaluationAdmin(ScopedAdmin[Evaluation]):
     ordering = ["-at", "-id"]
     search_fields = ["actor"]
     search_help_text = _("Who started it, or its id")
-    filters = [filters.cases("kind", _("Kind"), KINDS), *filters.days("at")]
+    filters = [lists.cases("kind", _("Kind"), KINDS), *lists.days("at")]
     facts = ["at", "finished_at", "trigger", "started_by", "policy", "depth", "questions", "job", "identifier"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Evaluation]:
@@ -56,25 +135,25 @@ class EvaluationAdmin(ScopedAdmin[Evaluation]):
         return [self.route("run/", require_POST(self.run_view), "run"), *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        workspace = scope.workspace_of(request)
+        workspace = access.workspace_of(request)
         latest = runs.live_runs(workspace).first()
         context = {
             "notices": alerts.open_alerts(workspace),
             "has_questions": GoldenQuestion.objects.filter(workspace=workspace).exists(),
             "latest": latest,
             "leading": [score for score in scores_of(latest) if score.metric in LEADING] if latest else [],
-            "chart": weeks.chart_of(workspace),
+            "chart": scores.chart_of(workspace),
         }
         return super().changelist_view(request, context | spot_checks.chart_context(workspace))
 
     def detail_context(self, request: HttpRequest, row: Evaluation) -> dict[str, Any]:
         title = {"title": gettext("Evaluation of %(time)s") % {"time": row}}
-        return title | (report.report_context(request, row) if row.finished_at else report.progress_of(row))
+        return title | (report_context(request, row) if row.finished_at else progress_of(row))
 
     def run_view(self, request: HttpRequest) -> HttpResponse:
-        workspace = scope.workspace_of(request)
+        workspace = access.workspace_of(request)
         try:
-            return redirect(url_of(runs.ensure_evaluation(workspace=workspace, actor=scope.actor_of(request))))
+            return redirect(url_of(runs.ensure_evaluation(workspace=workspace, actor=access.actor_of(request))))
         except InvalidInput as error:
             messages.warning(request, str(error))
             return redirect(list_url(GoldenQuestion, workspace.pk))
@@ -122,8 +201,8 @@ class EvaluationAdmin(ScopedAdmin[Evaluation]):
 def acknowledge_view(request: HttpRequest, pk: UUID) -> HttpResponse:
     """It returns to `next`, or else to the alert's run."""
     alert = get_object_or_404(Alert, pk=pk)
-    scope.enter(request, alert.workspace)
-    alerts.acknowledge(alert=alert, actor=scope.actor_of(request))
+    access.enter(request, alert.workspace)
+    alerts.acknowledge(alert=alert, actor=access.actor_of(request))
     messages.success(request, gettext("The alert is acknowledged."))
     back = request.POST.get("next", "")
     is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)

@@ -5,20 +5,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import BadRequest
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from dashboard import scope
+from dashboard import access
 from dashboard.admin.base import posted, refusals_shown
-from dashboard.links import url_of
+from dashboard.display import in_words, labelled, list_url, url_of
+from dashboard.memories.details import marked_diff
 from dashboard.site import console
 from layers.core.errors import InvalidInput
 from layers.core.models import Layer, Memory
@@ -26,7 +29,10 @@ from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import lock_owner
 from layers.semantic import editing
-from layers.semantic.knowhow import FORMS
+from layers.semantic.knowledge import FORMS
+from services.forgetting.deleting import delete_memory, preview_deletion
+
+# --- What a person can do to a memory, and the forms that ask for it.
 
 
 class Prose(forms.CharField):
@@ -150,9 +156,56 @@ def carry_out(request: HttpRequest, memory: Memory, edit: Edit) -> HttpResponse:
     if form.is_valid():
         with refusals_shown(form), form.unless_stale(memory):
             arguments = {name: value for name, value in form.cleaned_data.items() if name != "version"}
-            edit.service(memory=memory, actor=scope.actor_of(request), **arguments)
+            edit.service(memory=memory, actor=access.actor_of(request), **arguments)
             messages.success(request, str(edit.done))
             back = request.POST.get("next", "")
             return redirect(back if back.startswith(reverse("admin:index")) and back.isprintable() else url_of(memory))
     context = {"title": edit.label, "row": memory, "edit": edit, "form": form}
     return console.render(request, "console/memory/edit.html", context)
+
+
+# --- Deleting a memory, after a page that shows what will go.
+
+SHOWN = 30
+# Comparing two texts takes quadratic time.
+LONGEST_DIFF = 4000
+
+
+def delete_view(request: HttpRequest, memory: Memory) -> HttpResponse:
+    if memory.layer == Layer.PROCEDURAL:
+        return redirect(url_of(memory.skill))
+    if request.method == "POST":
+        counts = delete_memory(memory=memory, actor=access.actor_of(request), also=_ticked(request))
+        messages.success(request, gettext("The memory is deleted. %(counts)s") % {"counts": in_words(counts)})
+        return redirect(url_of(memory.subject) if memory.subject else list_url(Memory, memory.workspace_id))
+    deletion, mentions = preview_deletion(memory)
+    if deletion is None:
+        raise Http404
+    others = [one for one in deletion.removed if one != memory]
+    context = {
+        "title": gettext("Delete this memory?"),
+        "row": memory,
+        "counts": labelled(deletion.counts),
+        "removed": others[:SHOWN],
+        "cuts": [(cut.row, _difference(cut.before, cut.after)) for cut in deletion.cuts[:SHOWN]],
+        "has_more": max(len(others), len(deletion.cuts)) > SHOWN,
+        "mentions": [(one.memory, _difference(one.memory.text, one.left)) for one in mentions],
+    }
+    return console.render(request, "console/memory/delete.html", context)
+
+
+def _ticked(request: HttpRequest) -> list[UUID]:
+    try:
+        return [UUID(pk) for pk in request.POST.getlist("also")]
+    except ValueError:
+        raise BadRequest from None
+
+
+def _difference(before: str, after: str) -> str:
+    """Of a long text, the stretch from just before its first cut."""
+    if len(before) <= LONGEST_DIFF:
+        return marked_diff(before, after)
+    same = next((place for place, character in enumerate(after) if not before.startswith(character, place)), len(after))
+    start = max(same - LONGEST_DIFF // 10, 0)
+    end = start + LONGEST_DIFF
+    return marked_diff(f"…{before[start:end]}…", f"…{after[start : max(end - len(before) + len(after), same)]}…")

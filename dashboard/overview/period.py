@@ -1,4 +1,4 @@
-"""Which days the overview is about."""
+"""Which days the overview is about, and how its figures are worded and linked."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -7,10 +7,15 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.timesince import timesince
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import filters
+from dashboard import lists
+from dashboard.display import NOTHING, list_url
+from layers.core.models import Feedback, Job, Memory, Trace
+
+# --- Which days the overview is about.
 
 PRESETS = {1: _("Today"), 7: _("7 days"), 30: _("30 days"), 90: _("90 days")}
 USUAL_DAYS = 30
@@ -36,8 +41,8 @@ class Period:
 
 class PeriodForm(forms.Form):
     days = forms.TypedChoiceField(choices=list(PRESETS.items()), coerce=int, required=False)
-    since = filters.day_field(_("From"))
-    until = filters.day_field(_("To"))
+    since = lists.day_field(_("From"))
+    until = lists.day_field(_("To"))
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
@@ -55,3 +60,65 @@ def chosen_period(given: QueryDict) -> tuple[Period, PeriodForm]:
     period = Period.ending(asked["until"] or today, asked["days"] or USUAL_DAYS)
     period = Period(asked["since"] or period.first, period.last)
     return period, PeriodForm(initial={"since": period.first.isoformat(), "until": period.last.isoformat()})
+
+
+# --- Figures in words.
+
+
+def share(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:.0%}"
+
+
+def whole(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def change(value: int) -> str:
+    return f"{value:+,}".replace("-", "−") if value else "0"
+
+
+def milliseconds(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f} ms"
+
+
+def part_of(part: int, total: int) -> str:
+    return gettext("%(part)s of %(total)s") % {"part": whole(part), "total": whole(total)}
+
+
+def duration(span: timedelta) -> str:
+    if (seconds := int(span.total_seconds())) < 60:
+        return ngettext("%(count)d second", "%(count)d seconds", seconds) % {"count": seconds}
+    now = timezone.now()
+    return timesince(now - span, now, depth=1)
+
+
+# --- The rows behind a figure.
+
+
+@dataclass(frozen=True)
+class Rows:
+    workspace_id: int
+    period: Period
+    agent: str | None = None
+    """None is every agent, and an empty name is the calls that gave none."""
+
+    def turns(self, **filters: object) -> str:
+        return list_url(Trace, self.workspace_id, origin=Trace.Origin.API, **self._days, **self._agent, **filters)
+
+    def memories(self, **filters: object) -> str:
+        stored = {f"stored_{end}": day for end, day in self._days.items()}
+        return list_url(Memory, self.workspace_id, **stored, **self._agent, **filters)
+
+    def feedback(self) -> str:
+        return list_url(Feedback, self.workspace_id, origin=Trace.Origin.API, **self._days, **self._agent)
+
+    def jobs(self) -> str:
+        return list_url(Job, self.workspace_id, **self._days)
+
+    @property
+    def _days(self) -> dict[str, object]:
+        return {"since": self.period.first, "until": self.period.last}
+
+    @property
+    def _agent(self) -> dict[str, object]:
+        return {"agent": self.agent, "no_agent": self.agent == ""}

@@ -1,20 +1,26 @@
-"""Doing one thing to some items. Each is its own transaction, so one that is refused holds up no other."""
+"""Carrying out a reviewer's action on some items, and telling them what it did."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard.review.entries import Entry, Seen
-from dashboard.review.kinds import KINDS
+from dashboard.review.kinds import KINDS, Entry, Seen
 from dashboard.review.queue import in_full
 from layers.core import reviews
 from layers.core.errors import AlreadyDecided
 from layers.core.models import ReviewItem, Workspace
+
+# --- Doing one thing to some items. Each is its own transaction, so one that is refused holds up no other.
 
 UNDO, WAKE, NOTE, SUGGESTED = "undo", "wake", "note", "suggested"
 SNOOZES = {
@@ -87,3 +93,95 @@ def _who_came_first(item: ReviewItem, action: str) -> str:
     if action == UNDO:
         return gettext("That decision has already been undone.")
     return gettext("This item has changed since you opened it. Your choice was not applied.")
+
+
+# --- What a reviewer sends: an action, the items that it is for, and their own words.
+
+# One page of the list.
+MOST_AT_ONCE = 50
+
+
+class SeenField(forms.Field):
+    widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: Any) -> list[Seen]:
+        if len(value or []) > MOST_AT_ONCE:
+            raise ValidationError(gettext("Select at most %(count)d items.") % {"count": MOST_AT_ONCE})
+        try:
+            return [Seen.parse(text) for text in value or []]
+        except ValueError:
+            raise ValidationError(gettext("The selection cannot be read. Load the page again.")) from None
+
+
+class LinesField(forms.CharField):
+    def to_python(self, value: Any) -> str | None:
+        """A browser counts a line break as one character, and sends two."""
+        return super().to_python(value and value.replace("\r\n", "\n"))
+
+
+class ActionForm(forms.Form):
+    action = forms.ChoiceField(choices=lambda: [(name, name) for name in names()])
+    items = SeenField(error_messages={"required": _("Select at least one item.")})
+    reason = forms.CharField(
+        label=_("Reason (optional)"),
+        required=False,
+        max_length=reviews.LONGEST_REASON,
+        widget=forms.TextInput({"data-key": "r", "data-enter-leaves": True, "autocomplete": "off"}),
+    )
+
+
+class ItemForm(ActionForm):
+    # The hidden initial value keeps an untouched note from overwriting a colleague's newer one.
+    note = LinesField(
+        label=_("Note for other reviewers"),
+        required=False,
+        max_length=reviews.LONGEST_NOTE,
+        show_hidden_initial=True,
+        widget=forms.Textarea({"rows": 1, "data-key": "c", "data-enter-presses": "save-note"}),
+    )
+
+
+# --- Telling a reviewer, on their next page, what their action did and how to take it back.
+
+SESSION_KEY = "review_receipt"
+
+
+def leave(request: HttpRequest, action: str, outcome: Outcome, url: str) -> None:
+    """`url` is the page that was acted on, to which taking the action back returns."""
+    is_bulk = len(outcome.done) + len(outcome.refusals) > 1
+    for why, count in Counter(outcome.refusals).items():
+        skipped = ngettext("%(count)d item was skipped. %(why)s", "%(count)d items were skipped. %(why)s", count)
+        messages.warning(request, skipped % {"count": count, "why": why} if is_bulk else why)
+    if outcome.done:
+        request.session[SESSION_KEY] = {
+            "url": url,
+            "words": _words(action, outcome),
+            "opposite": _opposite(action, outcome),
+            "items": [str(entry.seen) for entry in outcome.done],
+        }
+
+
+def collect(request: HttpRequest) -> dict[str, Any] | None:
+    receipt: dict[str, Any] | None = request.session.pop(SESSION_KEY, None)
+    return receipt
+
+
+def _opposite(action: str, outcome: Outcome) -> str:
+    if action in SNOOZES:
+        return WAKE
+    return UNDO if any(entry.can_undo for entry in outcome.done) else ""
+
+
+def _words(action: str, outcome: Outcome) -> str:
+    count = len(outcome.done)
+    if action == UNDO:
+        words = ngettext("%(count)d decision is undone.", "%(count)d decisions are undone.", count)
+    elif action == WAKE:
+        words = ngettext("%(count)d item is waiting again.", "%(count)d items are waiting again.", count)
+    elif action in SNOOZES:
+        words = ngettext("%(count)d item is snoozed.", "%(count)d items are snoozed.", count)
+    elif count == 1 and (taken := outcome.done[0].taken):
+        return gettext("Last item: %(what)s.") % {"what": taken.done}
+    else:
+        words = ngettext("%(count)d item is decided.", "%(count)d items are decided.", count)
+    return words % {"count": count}

@@ -1,14 +1,23 @@
-"""What the inbox needs to know about one kind of item."""
+"""What the review inbox needs to know about a kind of item, and how it shows one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
+from uuid import UUID
 
+from django.db.models import F, Max
 from django.forms import BaseForm, Form
+from django.utils import timezone
 from django_stubs_ext import StrOrPromise
 
-from layers.core.models import ReviewItem
+from dashboard.transcripts import Excerpt, excerpts
+from layers.core import reviews
+from layers.core.models import Memory, ReviewItem, Revision
+from layers.working.models import Message
+
+# --- What the inbox needs to know about one kind of item.
 
 
 @dataclass(frozen=True)
@@ -88,3 +97,91 @@ SomeKind = TypeVar("SomeKind", bound=type[Kind])
 def register(kind: SomeKind) -> SomeKind:
     KINDS[kind.name] = kind()
     return kind
+
+
+# --- An item as a page shows it, and as a form names it again.
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What a reviewer had before them. A form sends it back, so that nobody acts on what they have not seen."""
+
+    pk: UUID
+    stamp: str
+    suggested: str
+
+    def __str__(self) -> str:
+        return f"{self.pk}/{self.stamp}/{self.suggested}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Seen":
+        pk, stamp, suggested = text.split("/")
+        return cls(UUID(pk), stamp, suggested)
+
+
+@dataclass
+class Entry:
+    item: ReviewItem
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.item.kind]
+
+    @cached_property
+    def offered(self) -> list[Choice]:
+        return self.kind.offered(self.item)
+
+    @cached_property
+    def suggestion(self) -> Suggestion | None:
+        return self.kind.suggestion(self.item)
+
+    @property
+    def taken(self) -> Choice | None:
+        """The decision that stands."""
+        stands = self.item.state in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING)
+        return self.kind.taken(self.item) if stands else None
+
+    @cached_property
+    def can_undo(self) -> bool:
+        return self.taken is not None and self.kind.can_undo(self.item)
+
+    @property
+    def decider(self) -> str:
+        return self.item.decided_by.removeprefix("user:")
+
+    @property
+    def is_open(self) -> bool:
+        return self.item.state == ReviewItem.State.OPEN
+
+    @property
+    def is_snoozed(self) -> bool:
+        return self.is_open and self.item.snoozed_until is not None and self.item.snoozed_until > timezone.now()
+
+    @property
+    def seen(self) -> Seen:
+        return Seen(self.item.pk, reviews.stamp(self.item), self.suggestion.choice.value if self.suggestion else "")
+
+
+# --- What a reviewer holds a memory against.
+
+SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Sources:
+    excerpts: list[Excerpt]
+    """The latest first."""
+    unshown: int
+    correction: Revision | None
+    """The version that gave it its present words, if those are not the ones that it was stored with."""
+    first_words: str
+
+
+def sources_of(memory: Memory) -> Sources:
+    messages = Message.objects.filter(produced__memory=memory).select_related("conversation").order_by("-at", "-pk")
+    first = memory.revisions.earliest("version")
+    correction = None
+    if first.text != memory.text:
+        last_unlike = memory.revisions.exclude(text=F("memory__text")).aggregate(version=Max("version"))["version"]
+        correction = memory.revisions.filter(version__gt=last_unlike).order_by("version").first()
+    return Sources(excerpts(list(messages[:SHOWN])), max(messages.count() - SHOWN, 0), correction, first.text)

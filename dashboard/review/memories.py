@@ -1,27 +1,37 @@
-"""The two kinds of item that are about one memory: reports from feedback, and spot checks."""
+"""The kinds of review item that are about one text: reports, spot checks and the LLM's proposals."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
+from django.db.models import Q
+from django.forms import BaseForm
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.diagnosis.feedback import feedback_on, reached_url
+from dashboard.display import highlighted
 from dashboard.memories import edits
-from dashboard.memories.lineage import cards_drawn_from
-from dashboard.review.kinds import Choice, Kind, register
-from dashboard.review.sources import sources_of
-from layers.consolidation import judging
-from layers.consolidation.judging import Decision
-from layers.core.models import Layer, ReviewItem
+from dashboard.memories.details import cards_drawn_from
+from dashboard.review.conflicts import WordingForm
+from dashboard.review.kinds import Choice, Kind, register, sources_of
+from layers.core.llm import Purpose
+from layers.core.models import Layer, Memory, ReviewItem, Revision
 from layers.core.reviews import SPOT_CHECK
+from layers.language.grounding import Cause
 from layers.procedural.models import Run, Skill
-from layers.recall.feedback import NEEDS_REVIEW, REPORT
+from services.llm import proposals
+from services.llm.proposals import ProposalDecision
+from services.recall.feedback import NEEDS_REVIEW, REPORT
+from services.writing import spot_checks
+from services.writing.spot_checks import MemoryDecision
 
-KEEP = Choice(Decision.KEEP, "y", _("Keep"), _("The memory stays as it is."), _("Kept"))
-CONFIRM = Choice(Decision.CONFIRM, "v", _("Confirm"), _("The memory is true to its source."), _("Confirmed"))
+# --- The two kinds of item that are about one memory: reports from feedback, and spot checks.
+
+KEEP = Choice(MemoryDecision.KEEP, "y", _("Keep"), _("The memory stays as it is."), _("Kept"))
+CONFIRM = Choice(MemoryDecision.CONFIRM, "v", _("Confirm"), _("The memory is true to its source."), _("Confirmed"))
 CORRECT = Choice(
-    Decision.CORRECT,
+    MemoryDecision.CORRECT,
     "e",
     edits.CORRECT.label,
     edits.CORRECT.effect,
@@ -29,13 +39,13 @@ CORRECT = Choice(
     dialog="console/review/cards/wording.html",
 )
 DOUBT = Choice(
-    Decision.DOUBT,
+    MemoryDecision.DOUBT,
     "q",
     _("Mark doubtful"),
     _("It is still recalled, but the prompt block marks it as unsure, and its card or episode too."),
     _("Marked doubtful"),
 )
-ARCHIVE = Choice(Decision.ARCHIVE, "z", edits.ARCHIVE.label, edits.ARCHIVE.effect, _("Archived"))
+ARCHIVE = Choice(MemoryDecision.ARCHIVE, "z", edits.ARCHIVE.label, edits.ARCHIVE.effect, _("Archived"))
 
 
 class CorrectionForm(forms.Form):
@@ -77,10 +87,10 @@ class OneMemory(Kind):
 
     def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
         text = given.get("text", "")
-        judging.decide(item=item, decision=Decision(choice.value), actor=actor, reason=reason, text=text)
+        spot_checks.decide(item=item, decision=MemoryDecision(choice.value), actor=actor, reason=reason, text=text)
 
     def undo(self, *, item: ReviewItem, actor: str) -> None:
-        judging.undo(item=item, actor=actor)
+        spot_checks.undo(item=item, actor=actor)
 
 
 @register
@@ -100,3 +110,102 @@ class SpotCheck(OneMemory):
     label = _("Spot check")
     question = _("Is this memory true to its source?")
     choices = (CONFIRM, CORRECT, DOUBT, ARCHIVE)
+
+
+# --- Why a text of the LLM's was held back. A fault is a `grounding.Cause` and the words at fault, if any.
+
+Faults = Sequence[Sequence[str]]
+
+OF_WORDS = {
+    Cause.NAME: _("The source does not name “%(words)s”."),
+    Cause.NUMBER: _("The source does not have the number or date “%(words)s”."),
+    Cause.DENIAL: _("The source says the opposite of “%(words)s”."),
+    Cause.WORDS: _("The source does not say “%(words)s”."),
+}
+OF_THE_WHOLE = {
+    Cause.NUMBER: _("A figure's sign or currency is not the source's."),
+    Cause.LANGUAGE: _("It is in another language than the source."),
+    Cause.DENIAL: _("One of the two denies what the other affirms."),
+    Cause.WORDS: _("Most of its words are not in the source."),
+}
+
+
+def in_words(faults: Faults) -> list[str]:
+    return [
+        OF_WORDS[Cause(cause)] % {"words": words} if words else str(OF_THE_WHOLE[Cause(cause)])
+        for cause, words in faults
+    ]
+
+
+def marked(text: str, faults: Faults) -> str:
+    """HTML of the text, with the words at fault marked."""
+    longest_first = sorted((words for _cause, words in faults if words), key=len, reverse=True)
+    return highlighted(text, "|".join(map(_pattern, longest_first)) or "(?!)")
+
+
+def _pattern(words: str) -> str:
+    """Not within a longer word or number. A number's fault has lost its commas."""
+    if words.replace(".", "").isdecimal():
+        return rf"(?<!\d)(?<!\d\.){',?'.join(map(re.escape, words))}(?!\.?\d)"
+    return rf"(?<![a-z]){re.escape(words)}(?![a-z])" if words.isascii() else re.escape(words)
+
+
+# --- The kind of item that holds a text of the LLM's which its source does not bear out.
+
+ACCEPT = Choice(
+    ProposalDecision.ACCEPT, "g", _("Accept text"), _("It becomes a memory as the LLM wrote it."), _("Accepted")
+)
+FIX = Choice(
+    ProposalDecision.EDIT,
+    "e",
+    _("Fix and accept"),
+    _("It becomes a memory in your words."),
+    _("Fixed and accepted"),
+    dialog="console/review/cards/wording.html",
+)
+# Not "reject", with which one press in the list would also turn down the skills that are selected.
+REJECT = Choice("discard", "w", _("Reject text"), _("No memory is made or changed."), _("Rejected"))
+DECISIONS = {ACCEPT: ProposalDecision.ACCEPT, FIX: ProposalDecision.EDIT, REJECT: ProposalDecision.REJECT}
+
+
+@register
+class Proposed(Kind):
+    name = proposals.PROPOSAL
+    label = _("LLM proposal")
+    question = _("Is the LLM's text true to its source?")
+    choices = (ACCEPT, FIX, REJECT)
+    summary_template = "console/review/proposal/summary.html"
+    template = "console/review/proposal/texts.html"
+    evidence_template = "console/review/proposal/evidence.html"
+    afterwards = _("Nothing is left to decide. The LLM has written a newer text.")
+    related = ("proposal", "memory")
+
+    def offered(self, item: ReviewItem) -> list[Choice]:
+        if item.state != ReviewItem.State.OPEN:
+            return []
+        return [REJECT] if proposals.is_overtaken(item.proposal) else list(self.choices)
+
+    def context(self, item: ReviewItem) -> dict[str, Any]:
+        proposal = item.proposal
+        versions = Q(*(Q(memory=pk, version=version) for pk, version in proposal.sources.items()), _connector=Q.OR)
+        return {
+            "proposal": proposal,
+            "marked": marked(proposal.text, proposal.faults),
+            "faults": in_words(proposal.faults),
+            "written_from": Revision.objects.filter(versions).select_related("memory").order_by("memory"),
+            "is_overtaken": item.state == ReviewItem.State.OPEN and proposals.is_overtaken(proposal),
+            "made": Memory.objects.filter(pk=item.undo["memory"]).first() if item.undo else None,
+            "excerpts": sources_of(item.memory).excerpts if proposal.purpose == Purpose.CARDS else [],
+        }
+
+    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> BaseForm:
+        return WordingForm(data, initial={"text": item.proposal.text})
+
+    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+        proposals.decide(item=item, decision=DECISIONS[choice], actor=actor, reason=reason, text=given.get("text", ""))
+
+    def undo(self, *, item: ReviewItem, actor: str) -> None:
+        proposals.undo(item=item, actor=actor)
+
+    def taken(self, item: ReviewItem) -> Choice | None:
+        return next((choice for choice, decision in DECISIONS.items() if decision == item.decision), None)

@@ -13,8 +13,8 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from dashboard import scope
-from dashboard.listing import MOST_COUNTED
+from dashboard import access
+from dashboard.lists import MOST_COUNTED
 from dashboard.review.kinds import KINDS
 from layers.core import reviews
 from layers.core.models import ReviewItem, Subject, Workspace
@@ -125,7 +125,7 @@ class Queue:
     def url(self, pk: UUID | None = None, **changes: object) -> str:
         """The list, or one item's page, with these filters."""
         path = reverse("admin:review_item", args=[pk]) if pk else reverse("admin:review")
-        query = {scope.PARAMETER: self.workspace, **self.asked, **changes}
+        query = {access.PARAMETER: self.workspace, **self.asked, **changes}
         return f"{path}?{urlencode({name: getattr(value, 'pk', value) for name, value in query.items() if value})}"
 
     def _matching(self) -> Items:

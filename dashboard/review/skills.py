@@ -9,12 +9,12 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard.review.kinds import Choice, Kind, register
 from dashboard.skills import page
-from dashboard.skills.forms import ContentForm, ShareForm
+from dashboard.skills.edits import ContentForm, ShareForm
 from layers.core import reviews
 from layers.core.errors import AlreadyDecided
 from layers.core.models import ReviewItem
 from layers.core.workspaces import lock_owner
-from layers.procedural import inbox, release
+from layers.procedural import release, skills
 from layers.procedural.release import Decision
 from layers.procedural.skills import edit_skill
 
@@ -83,7 +83,7 @@ class SkillKind(Kind):
 
 @register
 class Candidate(SkillKind):
-    name = inbox.CANDIDATE
+    name = skills.CANDIDATE
     label = _("Skill candidate")
     question = _("Should agents follow this skill?")
     choices = (APPROVE, AMEND, REJECT)
@@ -117,7 +117,7 @@ class Candidate(SkillKind):
 
 @register
 class Promotion(SkillKind):
-    name = inbox.PROMOTION
+    name = skills.PROMOTION
     label = _("Promotion")
     question = _("Should every user get this skill?")
     choices = (PROMOTE, KEEP)

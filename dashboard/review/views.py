@@ -9,24 +9,24 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext
 
-from dashboard import scope
+from dashboard import access
 from dashboard.admin.base import posted
-from dashboard.listing import CappedPaginator
-from dashboard.review import actions, receipts
-from dashboard.review.entries import Entry, Seen
-from dashboard.review.forms import MOST_AT_ONCE, ActionForm, ItemForm
+from dashboard.lists import CappedPaginator
+from dashboard.review import actions
+from dashboard.review.actions import MOST_AT_ONCE, ActionForm, ItemForm
+from dashboard.review.kinds import Entry, Seen
 from dashboard.review.queue import Queue, in_full
 from dashboard.site import console
-from layers.consolidation import judging
 from layers.core import reviews
 from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
+from services.writing import spot_checks
 
 
 @console.page("review/", name="review")
 def list_view(request: HttpRequest) -> HttpResponse:
-    queue = Queue(scope.workspace_of(request), request.GET)
-    judging.close_overtaken(queue.workspace.pk)
+    queue = Queue(access.workspace_of(request), request.GET)
+    spot_checks.close_overtaken(queue.workspace.pk)
     form, here = ActionForm(posted(request)), queue.url(p=request.GET.get("p"))
     if form.is_valid() and _act(request, form, here):
         return redirect(here)
@@ -53,8 +53,8 @@ def list_view(request: HttpRequest) -> HttpResponse:
 
 @console.page("review/<uuid:pk>/", name="review_item")
 def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
-    scope.enter(request, get_object_or_404(ReviewItem, pk=pk).workspace)
-    judging.close_overtaken(scope.workspace_of(request).pk)
+    access.enter(request, get_object_or_404(ReviewItem, pk=pk).workspace)
+    spot_checks.close_overtaken(access.workspace_of(request).pk)
     item = get_object_or_404(in_full(ReviewItem.objects.select_related("workspace")), pk=pk)
     entry, queue = Entry(item), Queue(item.workspace, request.GET)
     ids = queue.ids()
@@ -71,7 +71,7 @@ def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
     seen = next(iter(_sent_items(form)), entry.seen)
     if form.is_valid() and (filled is None or filled.is_valid()):
         if "note" in form.changed_data:
-            reviews.annotate(item=item, note=form.cleaned_data["note"], actor=scope.actor_of(request))
+            reviews.annotate(item=item, note=form.cleaned_data["note"], actor=access.actor_of(request))
             messages.success(request, gettext("The note is saved."))
         if form.cleaned_data["action"] == actions.NOTE:
             return redirect(queue.url(pk))
@@ -101,10 +101,10 @@ def _act(request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | No
     sent = form.cleaned_data
     try:
         outcome = actions.act(
-            workspace=scope.workspace_of(request),
+            workspace=access.workspace_of(request),
             action=sent["action"],
             items=sent["items"],
-            actor=scope.actor_of(request),
+            actor=access.actor_of(request),
             reason=sent["reason"],
             given=filled.cleaned_data if filled else None,
         )
@@ -112,7 +112,7 @@ def _act(request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | No
         blamed = filled or form
         blamed.add_error(error.field if error.field in blamed.fields else None, str(error))
         return None
-    receipts.leave(request, sent["action"], outcome, url)
+    actions.leave(request, sent["action"], outcome, url)
     return outcome
 
 
@@ -140,6 +140,6 @@ def _render(
     context: dict[str, Any],
     filled: BaseForm | None = None,
 ) -> HttpResponse:
-    shared = {"queue": queue, "form": form, "receipt": receipts.collect(request), "snoozes": actions.SNOOZES}
+    shared = {"queue": queue, "form": form, "receipt": actions.collect(request), "snoozes": actions.SNOOZES}
     status = 400 if form.errors or (filled and filled.errors) else 200
     return console.render(request, f"console/review/{page}.html", shared | context, status=status)

@@ -1,17 +1,93 @@
 """What the pages about one version of a skill show."""
 
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils.html import format_html_join
+from django.utils.translation import gettext
 
-from dashboard.links import list_url
-from dashboard.skills import alignment, procedure, verdicts
-from dashboard.skills.reach import reach_of
-from dashboard.skills.trial import side_of, trial_of, was_withdrawn
+from dashboard.display import list_url
+from dashboard.memories.details import marked_diff
+from dashboard.skills import evidence
+from dashboard.skills.evidence import reach_of, side_of, trial_of, was_withdrawn
 from layers.core.models import ReviewItem, Trace
 from layers.core.policy import policy_of
-from layers.procedural import inbox, trials
+from layers.procedural import release, skills
+from layers.procedural.content import PlannedStep, Source
 from layers.procedural.models import Arm, Run, Skill, Transition
+
+# --- A skill's steps, and how its words differ from another version's.
+
+_STEP = re.compile(r"\d+\. ([^(]+)\(")
+
+
+@dataclass(frozen=True)
+class Supply:
+    """The arguments of a step that come from one place."""
+
+    origin: str
+    label: str
+    arguments: list[str]
+
+
+@dataclass(frozen=True)
+class Difference:
+    other: Skill
+    words: str
+    """Empty if an agent is told the same by both."""
+
+
+def steps_of(skill: Skill) -> list[tuple[PlannedStep, list[Supply]]]:
+    return [(step, _supplies(step)) for step in skill.content.steps]
+
+
+def difference(skill: Skill, other: Skill) -> Difference:
+    before, after = other.memory.text, skill.memory.text
+    return Difference(other, "" if before == after else format_html_join("\n", "{}", zip(_marked(before, after))))
+
+
+def _marked(before: str, after: str) -> Iterator[str]:
+    """Steps are paired by their tools, so that a new one does not seem to change all those after it."""
+    old, new = before.splitlines(), after.splitlines()
+    keys = [[step[1] if (step := _STEP.match(line)) else line for line in lines] for lines in (old, new)]
+    for change, old_start, old_end, start, end in SequenceMatcher(None, keys[0], keys[1]).get_opcodes():
+        was, now = old[old_start:old_end], new[start:end]
+        if change == "equal":
+            yield from map(marked_diff, map(_renumbered, was, now), now)
+        else:
+            yield marked_diff("\n".join(was), "\n".join(now))
+
+
+def _renumbered(line: str, like: str) -> str:
+    return f"{like.partition('.')[0]}.{line.partition('.')[2]}" if _STEP.match(line) and _STEP.match(like) else line
+
+
+def _supplies(step: PlannedStep) -> list[Supply]:
+    supplies: dict[str, Supply] = {}
+    for name, value in sorted(step.arguments.items()):
+        source = step.sources.get(name)
+        label = _source_label(source)
+        written = name if value == f"{{{name}}}" else f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        if source and source.field not in ("", name):
+            written = f"{written} ← {source.field}"
+        supplies.setdefault(label, Supply(source.origin if source else "fixed", label, [])).arguments.append(written)
+    return list(supplies.values())
+
+
+def _source_label(source: Source | None) -> str:
+    if source is None:
+        return gettext("Fixed")
+    if source.origin == "step":
+        return gettext("From step %(number)s") % {"number": source.step}
+    return gettext("From the user") if source.origin == "user" else gettext("Worked out by the agent")
+
+
+# --- What the pages about one version of a skill show.
 
 SHOWN_TURNS = 5
 
@@ -23,8 +99,8 @@ def standing_of(skill: Skill) -> dict[str, Any]:
     return {
         "skill": skill,
         "content": skill.content,
-        "steps": procedure.steps_of(skill),
-        "from_live": live and procedure.difference(skill, live),
+        "steps": steps_of(skill),
+        "from_live": live and difference(skill, live),
         "other_canary": others.get(Skill.State.CANARY),
         "trial": trial_of(skill),
         "withdrawn": was_withdrawn(skill),
@@ -32,15 +108,15 @@ def standing_of(skill: Skill) -> dict[str, Any]:
 
 
 def evidence_for(skill: Skill) -> dict[str, Any]:
-    rules, record = policy_of(skill.workspace).skills, verdicts.record_of(skill)
+    rules, record = policy_of(skill.workspace).skills, evidence.record_of(skill)
     reach = reach_of(skill, rules)
     # The tasks that a later version matches have mostly gone the earlier one's way.
     overreaches = skill.version == 1 and 2 * len(reach.strays) > len(reach.hits)
     return {
         "record": record,
         "failures": record.runs - record.successes,
-        "finding": verdicts.of_record(record, rules, overreaches=overreaches),
-        "aligned": alignment.rows_of(skill, rules),
+        "finding": evidence.of_record(record, rules, overreaches=overreaches),
+        "aligned": evidence.rows_of(skill, rules),
         "reach": reach,
         "runs_url": list_url(Run, skill.workspace_id, skill=skill.pk),
         "matched_url": list_url(Run, skill.workspace_id, matched=skill.pk),
@@ -51,9 +127,7 @@ def evidence_for(skill: Skill) -> dict[str, Any]:
 def career_of(skill: Skill) -> dict[str, Any]:
     """Its family's versions and history, and its own use."""
     versions = list(_versions(skill))
-    changes = [
-        before and procedure.difference(one, before) for before, one in zip([None, *versions], versions, strict=False)
-    ]
+    changes = [before and difference(one, before) for before, one in zip([None, *versions], versions, strict=False)]
     moves = Transition.objects.filter(skill__in=versions).select_related("skill")
     turns = Trace.objects.filter(workspace=skill.workspace_id, loaded__contains=[skill.pk], origin=Trace.Origin.API)
     # No index covers `loaded`, so the turns are searched only as far back as they can have loaded it.
@@ -62,8 +136,8 @@ def career_of(skill: Skill) -> dict[str, Any]:
         "versions": list(zip(versions, changes, strict=True))[::-1],
         "open_versions": [one for one in versions if one.state not in Skill.CLOSED and one != skill],
         "history": moves.order_by("-pk"),
-        "waiting_item": inbox.items_of(skill).filter(state=ReviewItem.State.OPEN).first(),
-        "while_active": side_of(skill, Arm.ACTIVE, trials.tally(skill, Arm.ACTIVE)),
+        "waiting_item": skills.items_of(skill).filter(state=ReviewItem.State.OPEN).first(),
+        "while_active": side_of(skill, Arm.ACTIVE, release.tally(skill, Arm.ACTIVE)),
         "turns": turns.only("query", "created_at").order_by("-created_at")[:SHOWN_TURNS],
         "turns_url": list_url(Trace, skill.workspace_id, memory=skill.pk, origin=Trace.Origin.API),
     }

@@ -7,7 +7,8 @@ from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 
-from dashboard import attachments, display, labels, links, transcripts
+from dashboard import display, labels, transcripts
+from dashboard.admin import messages
 from dashboard.turns.reasons import figure
 
 register = template.Library()
@@ -18,8 +19,8 @@ register.filter("sensitivity_badge", display.sensitivity_badge)
 register.filter("skill_badge", display.skill_badge)
 register.filter("signed", display.signed)
 register.filter("figure", figure)
-register.filter("url", links.url_of)
-register.filter("entity_url", links.entity_url)
+register.filter("url", display.url_of)
+register.filter("entity_url", display.entity_url)
 register.filter("lost_words", transcripts.lost_words)
 register.filter("kind_label", labels.kind_label)
 register.filter("layer_label", labels.layer_label)
@@ -32,7 +33,7 @@ register.filter("extractor_label", labels.extractor_label)
 register.filter("llm_model", labels.llm_model)
 register.filter("entity_label", labels.entity_label)
 register.filter("speaker_label", labels.speaker_label)
-register.inclusion_tag("console/parts/attachments.html", name="attachments")(attachments.shown_with)
+register.inclusion_tag("console/parts/attachments.html", name="attachments")(messages.shown_with)
 
 
 @register.filter

@@ -7,33 +7,31 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext
 from django.views.decorators.http import require_POST
 
-from dashboard import access, scope
+from dashboard import access
 from dashboard.admin.base import posted
-from dashboard.links import page_url, url_of
+from dashboard.display import page_url, url_of
 from dashboard.site import console
-from dashboard.tuning.fit import fit_of
-from dashboard.tuning.forms import DraftForm, PublishForm
-from dashboard.tuning.settings import differences
-from dashboard.tuning.trial import trial_of, untested
-from layers.core import drafts
+from dashboard.tuning.forms import DraftForm, PublishForm, differences
+from dashboard.tuning.results import fit_of, trial_of, untested
+from layers.core import policy_drafts
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import PolicyDraft, PolicyVersion
 from layers.core.policy import policy_of
-from layers.evaluation.models import GoldenQuestion
-from layers.evaluation.tuning import fits, labels, trials
+from services.evaluation.models import GoldenQuestion
+from services.evaluation.tuning import jobs, labels
 
 
 @console.page("tuning/", name="tuning", needs=access.ADMINS_WRITE)
 def tuning(request: HttpRequest) -> HttpResponse:
     """Its own form publishes the draft."""
-    workspace, form = scope.workspace_of(request), PublishForm(posted(request))
+    workspace, form = access.workspace_of(request), PublishForm(posted(request))
     if form.is_valid():
         with _refusals_told(request):
-            new = drafts.publish_draft(workspace=workspace, actor=scope.actor_of(request), **form.cleaned_data)
+            new = policy_drafts.publish_draft(workspace=workspace, actor=access.actor_of(request), **form.cleaned_data)
             messages.success(request, gettext("Version %(number)d is in force.") % {"number": new.version})
             return redirect(url_of(new))
-    live, draft, fit = policy_of(workspace), drafts.draft_of(workspace), fit_of(workspace)
-    settings, questions = drafts.settings_of(live), GoldenQuestion.objects.filter(workspace=workspace).count()
+    live, draft, fit = policy_of(workspace), policy_drafts.draft_of(workspace), fit_of(workspace)
+    settings, questions = policy_drafts.settings_of(live), GoldenQuestion.objects.filter(workspace=workspace).count()
     context = {
         "title": gettext("Tuning"),
         "live": PolicyVersion.objects.get(workspace=workspace, version=workspace.policy_version),
@@ -46,9 +44,9 @@ def tuning(request: HttpRequest) -> HttpResponse:
         context |= {
             "form": form,
             "draft": PolicyDraft.objects.filter(workspace=workspace).first(),
-            "stamp": drafts.stamp_of(workspace, draft),
-            "changed": differences(settings, drafts.settings_of(draft)),
-            "overtaken": drafts.overtaken(workspace),
+            "stamp": policy_drafts.stamp_of(workspace, draft),
+            "changed": differences(settings, policy_drafts.settings_of(draft)),
+            "overtaken": policy_drafts.overtaken(workspace),
             "untested": untested(workspace, draft),
             "trial": trial_of(workspace, draft, questions=questions),
         }
@@ -57,14 +55,14 @@ def tuning(request: HttpRequest) -> HttpResponse:
 
 @console.page("tuning/edit/", name="tuning_edit", needs=access.REVIEWERS)
 def edit(request: HttpRequest) -> HttpResponse:
-    workspace = scope.workspace_of(request)
+    workspace = access.workspace_of(request)
     live = policy_of(workspace)
-    form = DraftForm(posted(request), draft=drafts.draft_of(workspace) or live, live=live)
+    form = DraftForm(posted(request), draft=policy_drafts.draft_of(workspace) or live, live=live)
     if form.is_valid():
-        changes, seen = drafts.nested(form.edited()), form.cleaned_data["seen"]
+        changes, seen = policy_drafts.nested(form.edited()), form.cleaned_data["seen"]
         try:
-            drafts.edit_draft(workspace=workspace, changes=changes, seen=seen, actor=scope.actor_of(request))
-        except drafts.ChangedMeanwhile as clash:
+            policy_drafts.edit_draft(workspace=workspace, changes=changes, seen=seen, actor=access.actor_of(request))
+        except policy_drafts.ChangedMeanwhile as clash:
             form.show_clashes(clash)
         else:
             messages.success(request, gettext("The draft is saved.") if changes else gettext("Nothing was changed."))
@@ -79,7 +77,7 @@ def edit(request: HttpRequest) -> HttpResponse:
 @require_POST
 def evaluate(request: HttpRequest) -> HttpResponse:
     with _refusals_told(request):
-        trials.queue_trial(workspace=scope.workspace_of(request), actor=scope.actor_of(request))
+        jobs.queue_trial(workspace=access.workspace_of(request), actor=access.actor_of(request))
     return _back(request)
 
 
@@ -88,7 +86,7 @@ def evaluate(request: HttpRequest) -> HttpResponse:
 def discard(request: HttpRequest) -> HttpResponse:
     with _refusals_told(request):
         stamp = request.POST.get("stamp", "")
-        drafts.discard_draft(workspace=scope.workspace_of(request), stamp=stamp, actor=scope.actor_of(request))
+        policy_drafts.discard_draft(workspace=access.workspace_of(request), stamp=stamp, actor=access.actor_of(request))
         messages.success(request, gettext("The draft is discarded."))
     return _back(request)
 
@@ -96,21 +94,21 @@ def discard(request: HttpRequest) -> HttpResponse:
 @console.page("tuning/fit/", name="tuning_fit")
 @require_POST
 def start_fit(request: HttpRequest) -> HttpResponse:
-    fits.queue_fit(workspace=scope.workspace_of(request), actor=scope.actor_of(request))
+    jobs.queue_fit(workspace=access.workspace_of(request), actor=access.actor_of(request))
     return _back(request)
 
 
 @console.page("tuning/fit/adopt/", name="tuning_adopt")
 @require_POST
 def adopt_fit(request: HttpRequest) -> HttpResponse:
-    workspace = scope.workspace_of(request)
-    fit = fits.latest_fit(workspace)
-    report = fits.report_of(fit) if fit and str(fit.pk) == request.POST.get("fit") else None
+    workspace = access.workspace_of(request)
+    fit = jobs.latest_fit(workspace)
+    report = jobs.report_of(fit) if fit and str(fit.pk) == request.POST.get("fit") else None
     if report is None:
         messages.error(request, gettext("Another fit has been started since."))
         return _back(request)
     with _refusals_told(request):
-        fits.adopt(workspace=workspace, report=report, actor=scope.actor_of(request))
+        jobs.adopt(workspace=workspace, report=report, actor=access.actor_of(request))
         messages.success(request, gettext("The fitted weights are in the draft."))
     return _back(request)
 
@@ -124,4 +122,4 @@ def _refusals_told(request: HttpRequest) -> Iterator[None]:
 
 
 def _back(request: HttpRequest) -> HttpResponse:
-    return redirect(page_url("tuning", scope.workspace_of(request).pk))
+    return redirect(page_url("tuning", access.workspace_of(request).pk))

@@ -1,10 +1,13 @@
-"""What each signal is called and what it means. The names are the fields of `layers.core.policy.Weights`."""
+"""Naming, explaining and drawing the signals of a score and the factors of its odds."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
+
+# --- What each signal is called and what it means. The names are the fields of `layers.core.policy.Weights`.
 
 
 class Family(TextChoices):
@@ -92,3 +95,76 @@ SIGNALS = {
 def signal_named(name: str) -> Signal:
     """A trace may outlive a signal."""
     return SIGNALS.get(name) or Signal(OTHER, name.replace("_", " ").capitalize(), "")
+
+
+# --- What each factor of the odds is called and what it means. The names are the fields of `layers.core.policy.Odds`.
+
+FACTORS = {
+    "base": Signal(OTHER, _("Base"), _("What every candidate starts from.")),
+    "request": Signal(OTHER, _("The request"), _("How unlikely it is that any memory helps this request.")),
+    "many": Signal(OTHER, _("A list or a count"), _("The request asks for every instance, so more are of use.")),
+    "size": Signal(OTHER, _("Memories"), _("With more memories, more of them bear on a request.")),
+    "card": Signal(OTHER, _("Card"), _("It is a card, not an episode.")),
+    "far_knowledge": Signal(OTHER, _("Far knowledge"), _("It is the workspace's knowledge, and far from the request.")),
+    "share": Signal(
+        OTHER, _("Share of the scores"), _("How far its score is behind those of the other candidates together.")
+    ),
+    "place": Signal(OTHER, _("Place in the ranking"), _("How many candidates rank above it.")),
+}
+
+
+def factor_named(name: str) -> Signal:
+    return FACTORS.get(name) or signal_named(name)
+
+
+# --- Candidates' scores as stacked bars on one scale: gains to the right of zero, losses to its left.
+
+Contributions = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Segment:
+    family: Family
+    amount: float
+    start: float
+    width: float
+    """Both in percent of the bar."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    most_lost: float
+    most_gained: float
+
+    @classmethod
+    def fitting(cls, candidates: Iterable[Contributions]) -> "Scale":
+        parts = [list(contributions.values()) for contributions in candidates]
+        return cls(
+            most_lost=max((-sum(part for part in each if part < 0) for each in parts), default=0),
+            most_gained=max((sum(part for part in each if part > 0) for each in parts), default=0),
+        )
+
+    @property
+    def zero(self) -> float:
+        return self._percent(self.most_lost)
+
+    def segments(self, contributions: Contributions) -> list[Segment]:
+        segments = []
+        for sign in (1, -1):
+            edge = self.zero
+            for family, amount in _by_family(contributions, sign).items():
+                end = edge + self._percent(amount)
+                segments.append(Segment(family, amount, min(edge, end), abs(end - edge)))
+                edge = end
+        return segments
+
+    def _percent(self, amount: float) -> float:
+        return 100 * amount / (self.most_lost + self.most_gained or 1)
+
+
+def _by_family(contributions: Contributions, sign: int) -> dict[Family, float]:
+    sums = dict.fromkeys(Family, 0.0)
+    for name, part in contributions.items():
+        if part * sign > 0:
+            sums[signal_named(name).family] += part
+    return {family: amount for family, amount in sums.items() if amount}

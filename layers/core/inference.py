@@ -9,13 +9,9 @@ from typing import TypeVar
 
 from django.conf import settings
 
-from layers.language.catalog import obtain
-from layers.language.embedder import Embedder
-from layers.language.errors import ModelUnavailable
+from layers.language.encoders import Embedder, QueryEncoder, Reranker
 from layers.language.heads import DOMAIN, PLEASANTRY, Head, load_head
-from layers.language.manifest import BASES, Manifest, Purpose
-from layers.language.query_encoder import QueryEncoder
-from layers.language.reranker import Reranker
+from layers.language.model_cache import BASES, Manifest, ModelUnavailable, Purpose, obtain
 from layers.language.statements.judge import Judge
 from layers.language.statements.reader import Reader
 from layers.language.tokens import load_tokenizer

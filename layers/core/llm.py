@@ -15,11 +15,10 @@ from layers.core.models import LlmUse, Workspace
 from layers.core.models.memories import BY_LLM, EXTRACTOR_LENGTH
 from layers.core.policy import policy_of
 from layers.language import lexicon
-from layers.language.llm.failures import LlmFailure, Spent
-from layers.language.llm.replies import Shape
+from layers.language.llm_replies import LlmFailure, Shape, Spent
 
 if TYPE_CHECKING:
-    from layers.language.llm.client import Client
+    from layers.language.llm_client import Client
 
 
 class Purpose(StrEnum):
@@ -112,6 +111,6 @@ def _add(workspace: Workspace, purpose: Purpose, spent: Spent, *, failed: bool) 
 
 @cache
 def _client(base_url: str, model: str, key: str, most_tokens: int) -> "Client":
-    from layers.language.llm.client import Client  # `openai` is slow to import, and most hubs never need it
+    from layers.language.llm_client import Client  # `openai` is slow to import, and most hubs never need it
 
     return Client(base_url, model, key, most_tokens)

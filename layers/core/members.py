@@ -11,8 +11,8 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from layers.core import audit
+from layers.core.api_keys import digest_of
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.core.keys import digest_of
 from layers.core.models import Invitation, Membership, Role, Workspace
 from layers.core.workspaces import lock_owner
 

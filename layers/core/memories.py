@@ -1,17 +1,20 @@
-"""The one write path for long-term memories of every layer."""
+"""Storing and revising long-term memories of every layer, and putting them to sleep."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Model
+from django.db.models import F, Model, Q
+from django.utils import timezone
 
 from layers.core import audit
-from layers.core.models import Forgotten, Memory, Passage, Revision, State
-from layers.core.models.memories import CURRENT_STATES, VERSIONED_FIELDS
-from layers.core.models.passages import DORMANT
-from layers.core.models.sealing import highest, keyed
+from layers.core.encryption import highest, keyed
+from layers.core.models import Cleanup, Forgotten, Memory, Passage, Revision, State, Workspace
+from layers.core.models.memories import CURRENT_STATES, DORMANT, VERSIONED_FIELDS
 from layers.core.sql import insert_all
+
+# --- The one write path for long-term memories of every layer.
 
 _READ_FROM_TEXT = ("happened_on", "happened_until")
 
@@ -88,3 +91,43 @@ def _revision(memory: Memory, actor: str, reason: str) -> Revision:
     return Revision(
         memory=memory, actor=actor, reason=reason, **{name: getattr(memory, name) for name in VERSIONED_FIELDS}
     )
+
+
+# --- Putting a memory to sleep, and waking it. Both are done under its owner's lock.
+
+REASON = "forgotten"
+
+
+def current_or_asleep(through: str = "") -> Q:
+    """A condition on memories, or on rows that reach one `through` a lookup. One that sleeps still holds."""
+    path = f"{through}__" if through else ""
+    return Q(**{f"{path}state__in": CURRENT_STATES}) | Q(**{f"{path}forgotten__isnull": False})
+
+
+def put_away(through: str = "") -> Q:
+    """Likewise, for those that are archived, and not just asleep."""
+    path = f"{through}__" if through else ""
+    return Q(**{f"{path}state": State.ARCHIVED, f"{path}forgotten__isnull": True})
+
+
+def forget(memory: Memory, *, retention: float, line: float, idle_days: int, actor: str) -> None:
+    revise_memory(memory=memory, actor=actor, reason=REASON, state=State.ARCHIVED)
+    memory.passages.update(state=DORMANT)
+    Forgotten.objects.create(
+        memory=memory, workspace_id=memory.workspace_id, retention=retention, line=line, idle_days=idle_days
+    )
+
+
+def wake(memory: Memory, *, actor: str, reason: str) -> None:
+    revise_memory(memory=memory, actor=actor, reason=reason, state=State.ACTIVE)
+    count_cleanup(memory.workspace, woken=1)
+
+
+def wake_asked_for(ids: Collection[UUID], *, actor: str) -> None:
+    for memory in Memory.objects.filter(pk__in=ids, forgotten__isnull=False).select_related("workspace"):
+        wake(memory, actor=actor, reason="asked for again")
+
+
+def count_cleanup(workspace: Workspace, **amounts: int) -> None:
+    row, _ = Cleanup.objects.get_or_create(workspace=workspace, day=timezone.localdate(timezone=workspace.zone))
+    Cleanup.objects.filter(pk=row.pk).update(**{name: F(name) + amount for name, amount in amounts.items()})

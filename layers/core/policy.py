@@ -1,4 +1,4 @@
-"""A workspace's policy: every number that decides what is recalled, as one validated and versioned object."""
+"""A workspace's policy: every number that decides what is kept and recalled, as one validated and versioned object."""
 
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -9,6 +9,40 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import PolicyVersion, Workspace
+
+# --- Settings that the first release had and this one lacks. A policy that was stored with them opens without.
+
+RETIRED = {
+    "threshold": ("floor", "rise", "least_relevance", "margin"),
+    "weights": ("domain",),
+    "cards": ("most_by_domain",),
+}
+LONGEST_REASON = 500
+
+
+def without_retired(policy: dict[str, Any]) -> dict[str, Any]:
+    kept = {
+        section: {name: one for name, one in values.items() if name not in RETIRED.get(section, ())}
+        if isinstance(values, dict)
+        else values
+        for section, values in policy.items()
+    }
+    return {section: values for section, values in kept.items() if values != {}}
+
+
+def with_retired_told(reason: str, overrides: dict[str, Any]) -> str:
+    """A version's reason, followed by the values that it loses if there is room for them."""
+    lost = [
+        f"{section}.{name} = {overrides[section][name]}"
+        for section, names in RETIRED.items()
+        for name in names
+        if name in overrides.get(section, {})
+    ]
+    told = f"{reason} (No longer settings: {', '.join(lost)})".strip()
+    return told if lost and len(told) <= LONGEST_REASON else reason
+
+
+# --- A workspace's policy: every number that decides what is recalled, as one validated and versioned object.
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[int, Field(ge=0, le=100_000)]
@@ -41,7 +75,7 @@ class Budget(Section):
 
 
 class Weights(Section):
-    """What each signal of `layers.recall.signals` counts for. docs/engineer.md says how these were found."""
+    """What each signal of `services.recall.signals` counts for. docs/engineer.md says how these were found."""
 
     meaning: Weight = 5.5
     need: Weight = 8.0
@@ -84,7 +118,7 @@ class Weights(Section):
 
 
 class Odds(Section):
-    """What each factor of `layers.recall.odds` adds to the logit of a candidate's odds of being of use."""
+    """What each factor of `services.recall.odds` adds to the logit of a candidate's odds of being of use."""
 
     base: Weight = 0.37
     request: Weight = 1.52
@@ -161,7 +195,7 @@ class Window(Section):
 
 
 class Forgetting(Section):
-    """See `layers.lifecycle.retention`. A period of 0 days never ends."""
+    """See `services.forgetting.retention`. A period of 0 days never ends."""
 
     enabled: bool = True
     importance: Share = 0.4
@@ -194,7 +228,7 @@ class Forgetting(Section):
 
 
 class Fading(Section):
-    """See `layers.recall.fading`."""
+    """See `services.recall.fading`."""
 
     enabled: bool = True
     after_turns: Annotated[int, Field(ge=1, le=100)] = 3
@@ -204,7 +238,7 @@ class Fading(Section):
 
 
 class Privacy(Section):
-    """The sensitivity of a text in which each kind of thing is found. See `layers.core.guarding`."""
+    """The sensitivity of a text in which each kind of thing is found. See `layers.core.sensitive_data`."""
 
     phone: Level = "normal"
     email: Level = "normal"

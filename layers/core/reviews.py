@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import ReviewItem, Workspace
-from layers.core.remarks import in_the_clear
+from layers.core.sensitive_data import in_the_clear
 from layers.language.text import storable
 
 LONGEST_NOTE = 2000

@@ -1,4 +1,4 @@
-"""Plain SQL for recalling and remembering, where the ORM would cost more than the queries do."""
+"""Talking to Postgres directly: vector fields, and plain SQL where the ORM would cost more than the queries do."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,10 +11,37 @@ from typing import Any, TypeVar
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import orjson
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from django.db.models import Field
+from pgvector.django import HalfVectorField
 from psycopg.types.json import Json, Jsonb, set_json_dumps, set_json_loads
+
+from layers.language.model_io import Vector
+
+# --- Vectors on their way into Postgres.
+
+
+def vector_literal(vector: Vector) -> str:
+    """pgvector's text form. Its own package writes one in a Python loop, which shows in the write rate."""
+    return orjson.dumps(vector, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+class EmbeddingField(HalfVectorField):
+    def get_prep_value(self, value: Any) -> str | None:
+        return vector_literal(value) if isinstance(value, np.ndarray) else super().get_prep_value(value)
+
+
+class BitsField(Field[str, str]):
+    """pgvector's own field needs a length, and ours depends on the embedder."""
+
+    def db_type(self, connection: Any) -> str:
+        return "varbit"
+
+
+# --- Plain SQL for recalling and remembering, where the ORM would cost more than the queries do.
 
 Row = TypeVar("Row", bound=models.Model)
 

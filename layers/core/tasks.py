@@ -2,16 +2,16 @@
 
 from celery import shared_task
 
-from layers.core.jobs import runner
-from layers.core.jobs.queue import WORK_TASK
+from layers.core import jobs
+from layers.core.jobs import WORK_TASK
 from layers.core.models import Job
 
 
 @shared_task(name=WORK_TASK)
 def work(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
-    runner.work(workspace_id, subject_id, lane)
+    jobs.work(workspace_id, subject_id, lane)
 
 
 @shared_task(name="memoryhub.sweep_jobs")
 def sweep_jobs() -> None:
-    runner.sweep()
+    jobs.sweep()

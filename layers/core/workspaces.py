@@ -1,17 +1,21 @@
-"""Workspaces and their end users."""
+"""Finding, making and locking workspaces and their end users, and noting a write that was refused."""
 
+import re
 from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from layers.core import audit
 from layers.core.errors import InvalidInput
-from layers.core.models import PolicyVersion, Subject, Workspace
+from layers.core.models import PolicyVersion, Refusal, Subject, Workspace
 from layers.core.sql import columns, fetch, instance
 from layers.language.text import storable
+
+# --- Workspaces and their end users.
 
 NIGHT_HOUR = 3
 
@@ -78,3 +82,24 @@ def last_night(workspace: Workspace) -> datetime:
     """When the workspace's nightly work last became due."""
     evening = timezone.localtime(timezone=workspace.zone) - timedelta(hours=NIGHT_HOUR)
     return evening.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)
+
+
+# --- Remembering that a write was refused, since an agent that ignores the answer leaves no other sign of it.
+
+
+def note_refusal(*, workspace: Workspace, user_id: str, route: str, field: str, code: str) -> None:
+    """`messages.7.role` and `messages.8.role` are one cause."""
+    refusal, created = Refusal.objects.get_or_create(
+        workspace=workspace,
+        user=keyed_hash(workspace, user_id),
+        day=timezone.localdate(timezone=workspace.zone),
+        route=route,
+        field=re.sub(r"\.\d+\b", "", storable(field))[:120],
+        code=code[:32],
+    )
+    if not created:
+        Refusal.objects.filter(pk=refusal.pk).update(count=F("count") + 1, last_at=timezone.now())
+
+
+def of_user(workspace: Workspace, user_id: str) -> QuerySet[Refusal]:
+    return Refusal.objects.filter(workspace=workspace, user=keyed_hash(workspace, user_id))

@@ -1,4 +1,4 @@
-"""Turning a conversation's next messages into episodes."""
+"""Turning a conversation's messages, and finished task runs, into episodes."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,17 +23,18 @@ from layers.core.passages import (
     passage_texts,
 )
 from layers.core.policy import policy_of
+from layers.episodic.message_parts import Part, end_of, question_put, read_message
 from layers.episodic.models import Episode, Kind
-from layers.episodic.reading import Part, end_of, question_put, read_message
-from layers.episodic.results import call_of, outdate_by
-from layers.language import salience
+from layers.episodic.outdating import call_of, outdate_by
+from layers.language import traits
 from layers.language.dates import pointed_to
-from layers.language.emotion import read_emotion
 from layers.language.entities import find_entities
 from layers.language.heads import PLEASANTRY
 from layers.language.statements.claim import Reading
-from layers.language.traits import Trait
+from layers.language.traits import Trait, read_emotion
 from layers.working.models import Conversation, Message, Role, Source
+
+# --- Turning a conversation's next messages into episodes.
 
 LONGEST_PLEASANTRY, SURELY_A_PLEASANTRY = 24, 0.85
 MOST_SPEAKERS = 200
@@ -189,8 +190,8 @@ def _episode(subject: Subject, said: Said, position: int) -> Episode:
         kind=part.kind,
         text=part.text,
         speaker=message.speaker,
-        importance=salience.importance(part.text),
-        confidence=salience.confidence(part.text if is_speech else ""),
+        importance=traits.importance(part.text),
+        confidence=traits.confidence(part.text if is_speech else ""),
         at=message.at,
         said_on=message.said_on,
         happened_on=first_day,
@@ -238,3 +239,41 @@ def _indexing(episode: Episode, said: Said) -> Indexing:
         by_sentence=_is_users(said),
         traits=traits,
     )
+
+
+# --- The episode that a finished task leaves. It belongs to no conversation.
+
+# A failure matters more, since its user will be back.
+IMPORTANCE = {True: 0.5, False: 0.7}
+
+
+@dataclass(frozen=True)
+class Deed:
+    episode: Episode
+    passages: list[Passage]
+
+
+def draft_deed(*, subject: Subject, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
+    """Nothing is written. `fields` are the memory's times, agent, metadata and sensitivity."""
+    memory = Memory(
+        workspace_id=subject.workspace_id,
+        subject=subject,
+        layer=Layer.EPISODIC,
+        kind=Kind.ACTION,
+        text=text,
+        speaker=Role.ASSISTANT,
+        importance=IMPORTANCE[succeeded],
+        confidence=1,
+        **fields,
+    )
+    episode = Episode(memory=memory, role=Role.ASSISTANT, entities=find_entities(text), emotion=Episode.Emotion.NEUTRAL)
+    return Deed(
+        episode.discreet(),
+        build_passages([(memory, Indexing(entities=episode.entities, by_sentence=True))], embeddings),
+    )
+
+
+def store_deed(deed: Deed, *, actor: str) -> Memory:
+    memory = deed.episode.memory
+    store_memories(memories=[memory], passages=deed.passages, parts=[deed.episode], actor=actor, reason="run")
+    return memory

@@ -1,7 +1,21 @@
-"""Marking an episode as outdated or as current, with the summaries that quote it."""
+"""Marking episodes as outdated, among them a tool's result that a later one has overtaken."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q, QuerySet
 
 from layers.core.memories import revise_memory
-from layers.core.models import Memory
+from layers.core.models import Memory, Passage, Sensitivity, Subject
+from layers.core.passages import term_keys
+from layers.core.policy import policy_of
+from layers.episodic.message_parts import call_heading
+from layers.episodic.models import Kind
+from layers.language.terms import terms
+from layers.language.tool_calls import FAILED, arguments_in, error_in, states_in
+from layers.working.models import TOOL_ROLES, Message, Role
+
+# --- Marking an episode as outdated or as current, with the summaries that quote it.
 
 
 def set_outdated(episode: Memory, is_outdated: bool, *, actor: str, reason: str) -> None:
@@ -12,3 +26,97 @@ def set_outdated(episode: Memory, is_outdated: bool, *, actor: str, reason: str)
         quoted = Memory.objects.filter(sources__message__produced__memory=summary, episode__conversation__isnull=False)
         if summary.outdated != (quotes_outdated := quoted.filter(outdated=True).exists()):
             revise_memory(memory=summary, actor=actor, reason=reason, outdated=quotes_outdated)
+
+
+# --- A tool's result is state. A later result of the same call outdates it, and the reply that reported it. So does a
+# result of any call that gives the same thing, such as an order, another status.
+
+CALLERS_READ = 8
+# Of the results that have the call's words. Sealed ones have no words to look up, so all of those count.
+MOST_COMPARED = 50
+# Of the things that one result lists.
+MOST_THINGS = 20
+REASON = "a later result came"
+
+
+def call_of(message: Message) -> dict[str, Any] | None:
+    """The tool call whose result it is."""
+    if message.role not in TOOL_ROLES or not message.tool_call_id:
+        return None
+    making = Q(tool_calls__contains=[{"id": message.tool_call_id}])
+    if message.is_sealed:  # SQL cannot look into sealed calls, which only a sealed result may quote
+        making |= Q(sensitivity=Sensitivity.HIGH) & ~Q(tool_calls=[])
+    earlier = message.conversation.messages.filter(making, position__lt=message.position).order_by("-position")
+    latest = earlier.values_list("tool_calls", flat=True)[:CALLERS_READ]
+    return next((call for calls in latest for call in calls if call["id"] == message.tool_call_id), None)
+
+
+def outdate_by(result: Message, call: dict[str, Any], subject: Subject, *, actor: str) -> None:
+    """Call it once the result's episodes are stored. If it arrives late, it is itself the one that is outdated."""
+    _outdate_same_call(result, call, subject, actor)
+    _outdate_same_things(result, call, subject, actor)
+
+
+def _outdate_same_call(result: Message, call: dict[str, Any], subject: Subject, actor: str) -> None:
+    heading = call_heading(call)
+    words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
+    others = (one for one in _results_with([words], result, subject) if one.text != result.text)
+    rivals = [one for one in others if (its := call_of(one)) and _meaning_of(its) == _meaning_of(call)]
+    states = [one for one in (result, *rivals) if error_in(one.text) in ("", FAILED)]  # a time-out tells no state
+    latest = max(((one.at, one.pk) for one in states), default=None)
+    for message in (one for one in (result, *rivals) if latest and (one.at, one.pk) < latest):
+        _outdate(message, actor)
+
+
+def _outdate_same_things(result: Message, call: dict[str, Any], subject: Subject, actor: str) -> None:
+    states = states_in(result.text, call["function"]["name"])
+    ids = [words for one in list(states)[:MOST_THINGS] if (words := terms(one))]
+    for other in _results_with(ids, result, subject) if ids else ():
+        its_call = call_of(other)
+        its_states = states_in(other.text, its_call["function"]["name"]) if its_call else {}
+        if changed := [one for one, state in its_states.items() if states.get(one, state) != state]:
+            _outdate(min(result, other, key=lambda one: (one.at, one.pk)), actor, naming=changed)
+
+
+def _outdate(result: Message, actor: str, naming: Sequence[str] = ("",)) -> None:
+    """Outdate its parts that name one of the ids, and the reply if nothing that it reported is left."""
+    for episode in Memory.objects.filter(sources__message=result, kind=Kind.OBSERVATION, outdated=False):
+        if any(one in episode.text for one in naming):
+            set_outdated(episode, True, actor=actor, reason=REASON)
+    for episode in _reports_of(result):
+        set_outdated(episode, True, actor=actor, reason=REASON)
+
+
+def _results_with(wordings: Sequence[Sequence[str]], result: Message, subject: Subject) -> QuerySet[Message]:
+    """The user's other current results that have all the words of one of the wordings."""
+    has_words = Q(pk__in=[])
+    for words in wordings:
+        has_words |= Q(terms__contains=term_keys(words, workspace_id=subject.workspace_id, subject_id=subject.pk))
+    worded = Passage.objects.filter(has_words, whole=True, subject=subject).values("memory")
+    current = Memory.objects.filter(subject=subject, kind=Kind.OBSERVATION, outdated=False)
+    if not policy_of(subject.workspace).agents_share_memories:
+        current = current.filter(agent_id=result.agent_id)
+    episodes = (
+        current.filter(pk__in=worded).values("pk").union(current.filter(sensitivity=Sensitivity.HIGH).values("pk"))
+    )
+    found = Message.objects.filter(produced__memory__in=episodes).exclude(pk=result.pk).distinct()
+    return found.select_related("conversation").order_by("-at")[:MOST_COMPARED]
+
+
+def _meaning_of(call: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Spacing and the order of arguments make no other call."""
+    return call["function"]["name"], arguments_in(call["function"]["arguments"])
+
+
+def _reports_of(result: Message) -> QuerySet[Memory]:
+    """What the assistant said after it, until the user spoke. None while another result of that turn is current."""
+    turns = Message.objects.filter(conversation=result.conversation_id).order_by("position")
+    users = turns.filter(role=Role.USER).values_list("position", flat=True)
+    turn = turns.filter(position__gt=users.filter(position__lt=result.position).last() or 0)
+    if (end := users.filter(position__gt=result.position).first()) is not None:
+        turn = turn.filter(position__lt=end)
+    current = Memory.objects.filter(outdated=False, episode__conversation=result.conversation_id)
+    if current.filter(sources__message__in=turn, kind=Kind.OBSERVATION).exists():
+        return Memory.objects.none()
+    replies = turn.filter(role=Role.ASSISTANT, position__gt=result.position)
+    return current.filter(sources__message__in=replies, kind=Kind.CONVERSATION)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from layers.core.embeddings import Embeddings
-from layers.core.jobs.queue import enqueue
+from layers.core.jobs import enqueue
 from layers.core.memories import raise_sensitivity, revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, Sensitivity
 from layers.core.models.memories import BY_RULES, VERBATIM

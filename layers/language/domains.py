@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import cache
 
 from layers.language import lexicon
-from layers.language.cues import excerpt, fold, has_chinese
 from layers.language.heads import Head
-from layers.language.runtime import Vector
+from layers.language.lexicon import excerpt, fold, has_chinese
+from layers.language.model_io import Vector
 
 DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
 

@@ -15,9 +15,9 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from layers.language import lexicon
-from layers.language.embedder import Embedder
-from layers.language.manifest import Manifest
-from layers.language.runtime import Vector
+from layers.language.encoders import Embedder
+from layers.language.model_cache import Manifest
+from layers.language.model_io import Vector
 
 DOMAIN, PLEASANTRY = "domain", "pleasantry"
 PENALTY = 0.03

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from enum import Flag, auto
 
 from layers.language import lexicon
-from layers.language.cues import HAN, Cue, cue, excerpt, fold, plain
 from layers.language.entities import find_entities
-from layers.language.questions import is_question, is_request
-from layers.language.sentences import sentence_spans, sentences
+from layers.language.lexicon import HAN, Cue, cue, excerpt, fold, plain
+from layers.language.sentences import is_question, is_request, sentence_spans, sentences
 from layers.language.smalltalk import is_small_talk
 
 _WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+(?:['.-][^\W{HAN}]+)*")

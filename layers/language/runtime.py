@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from layers.language import manifest
-from layers.language.model_io import Run, Vector, model_inputs, softmax
+from layers.language import model_cache
+from layers.language.model_io import Run, Vector, model_inputs
 from layers.language.tokens import Encoded
 
 # Reading the weights costs a run as much as twenty tokens do.
@@ -50,10 +49,10 @@ class Runtime:
     def __init__(self, folder: Path, threads: int) -> None:
         self._helpers = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="inference")
         self._waiting: deque[_Batch] = deque()
-        if (folder / manifest.GRAPH).exists():
-            self.run = on_onnx(folder / manifest.GRAPH)
+        if (folder / model_cache.GRAPH).exists():
+            self.run = on_onnx(folder / model_cache.GRAPH)
         else:
-            from layers.language.network import on_torch
+            from layers.language.torch_models import on_torch
 
             self.run = on_torch(folder)
 

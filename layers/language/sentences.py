@@ -1,10 +1,13 @@
-"""Where sentences begin and end, in English and Chinese."""
+"""Splitting a text into sentences, and into parts that the embedder reads whole."""
 
 import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from layers.language import lexicon
-from layers.language.recent import recent
+from layers.language.lexicon import cue, plain, recent
+
+# --- Where sentences begin and end, in English and Chinese.
 
 _CLOSERS = "\"'”’)）」』】"
 _BOUNDARY = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s|[\u4e00-\u9fff])|[。！？；]+[{_CLOSERS}]*|\n")
@@ -59,3 +62,100 @@ def _is_abbreviated(text: str, start: int, stop: int) -> bool:
     is_list_number = word.isdigit() and len(word) <= 2 and before.strip() == word
     runs_on = bool(_RUNS_ON.match(text, stop)) and word.lower() in lexicon.words("sentences", "may_end_a_sentence")
     return is_initial or is_list_number or runs_on or word.lower() in lexicon.words("sentences", "abbreviations")
+
+
+# --- Telling the sentences that ask from those that state.
+
+
+@recent
+def is_question(sentence: str) -> bool:
+    """Whether a sentence is a question, with or without its question mark."""
+    folded = plain(sentence)
+    if "?" in folded[-6:] and not any(char.isalnum() for char in folded.rpartition("?")[2]):
+        return True
+    if folded.endswith((".", "!")):
+        return False
+    return bool(cue("questions", "opening").at(folded)) or cue("questions", "anywhere").is_in(folded)
+
+
+def is_request(sentence: str) -> bool:
+    """Whether a sentence is a question put as an order: "Tell me about the trip"."""
+    return cue("questions", "request").at(plain(sentence)) is not None
+
+
+def only_asks(sentence: str) -> bool:
+    """Whether a sentence asks for something and tells nothing on the way, as "Since I'm vegan, what's good?" does."""
+    return (is_question(sentence) or is_request(sentence)) and not cue("questions", "aside").is_in(plain(sentence))
+
+
+def only_orders(sentence: str) -> bool:
+    """Whether a sentence sets a task and tells nothing on the way: "Write a poem about rain"."""
+    folded = plain(sentence)
+    return cue("questions", "task").at(folded) is not None and not cue("questions", "aside").is_in(folded)
+
+
+# --- Cutting a long text into parts that the embedder reads whole.
+
+Count = Callable[[str], int]
+
+_BREAKS = [re.compile(r"[,;:]\s|[，、：]"), re.compile(r"\s")]
+# Whatever its token count: a tokenizer takes any run of unknown characters as one.
+_MOST_CHARACTERS_A_TOKEN = 10
+_CODE = re.compile(r"^[ \t]{0,8}```[^`\n]{0,40}\n(?:(?![ \t]{0,8}```)[^\n]*+\n)*+[ \t]{0,8}```", re.MULTILINE)
+# A longer block of code would fit in no prompt, and is cut like any text.
+CODE_TOKENS = 1000
+
+
+def split(text: str, count: Count, limit: int) -> list[Span]:
+    """Parts of at most `limit` tokens that hold all of the text but the space between them, cut between sentences.
+
+    A fenced block of code is not cut, and so may be longer.
+    """
+    whole = trimmed(text, 0, len(text))
+    if whole.start < whole.end and _fits(text, whole, count, limit):
+        return [whole]
+    parts: list[Span] = []
+    used = 0
+    for piece, size in _code_and_sentences(text, count, limit):
+        if parts and used + size <= limit and _fits(text, joined := Span(parts[-1].start, piece.end), count, limit):
+            parts[-1], used = joined, used + size
+        else:
+            parts.append(piece)
+            used = size
+    return parts
+
+
+def _code_and_sentences(text: str, count: Count, limit: int) -> Iterator[tuple[Span, int]]:
+    blocks = (trimmed(text, *found.span()) for found in _CODE.finditer(text))
+    start = 0
+    for code in [*(block for block in blocks if _fits(text, block, count, CODE_TOKENS)), Span(len(text), len(text))]:
+        for sentence in sentence_spans(text[start : code.start]):
+            yield from _pieces(text, Span(start + sentence.start, start + sentence.end), count, limit)
+        if code.start < code.end:
+            yield code, count(code.of(text))
+        start = code.end
+
+
+def _fits(text: str, span: Span, count: Count, limit: int) -> bool:
+    return span.end - span.start <= limit * _MOST_CHARACTERS_A_TOKEN and count(span.of(text)) <= limit
+
+
+def _pieces(text: str, span: Span, count: Count, limit: int) -> Iterator[tuple[Span, int]]:
+    """A sentence with its size, halved until each piece fits."""
+    if span.start == span.end:
+        return
+    if span.end - span.start == 1 or _fits(text, span, count, limit):
+        yield span, count(span.of(text))
+        return
+    cut = _break_near_middle(text, span)
+    yield from _pieces(text, trimmed(text, span.start, cut), count, limit)
+    yield from _pieces(text, trimmed(text, cut, span.end), count, limit)
+
+
+def _break_near_middle(text: str, span: Span) -> int:
+    middle = (span.start + span.end) // 2
+    reach = min((span.end - span.start) // 4, 200)
+    for mark in _BREAKS:
+        if cuts := [found.end() for found in mark.finditer(text, middle - reach, middle + reach)]:
+            return min(cuts, key=lambda cut: abs(cut - middle))
+    return middle

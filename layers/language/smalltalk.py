@@ -1,4 +1,4 @@
-"""Turns that carry nothing to remember. A wrong yes loses a memory, so every word must be accounted for."""
+"""Telling small talk from the messages and sentences that say something."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,8 +6,10 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from layers.language import lexicon
-from layers.language.cues import HAN, expression, fold
-from layers.language.recent import recent
+from layers.language.lexicon import HAN, excerpt, expression, fold, recent
+from layers.language.sentences import only_asks, sentences, unwrapped
+
+# --- Turns that carry nothing to remember. A wrong yes loses a memory, so every word must be accounted for.
 
 _LONGEST = 300
 _SHORTEST_NICKNAME = 3
@@ -100,3 +102,32 @@ def _ends(words: str, start: int, phrases: _Phrases, addressees: Collection[str]
         splits_a_word = _LATIN_PAIR.match(words, end - 1)
         if words.startswith(name, start) and not splits_a_word:
             yield end
+
+
+# --- A text's sentences, sorted by whether they say anything.
+
+
+class Sifted(NamedTuple):
+    every: tuple[str, ...]
+    said: tuple[str, ...]
+    """Those that are more than small talk."""
+    stated: tuple[str, ...]
+    """Of those, the ones that do more than ask."""
+
+
+def sift(text: str) -> Sifted:
+    """Of a very long text, only the two ends are read."""
+    return _sifted(excerpt(text))
+
+
+def telling(text: str) -> tuple[str, ...]:
+    """What a text is about: its sentences without the pleasantries, unless those are all there is."""
+    sifted = _sifted(unwrapped(excerpt(text)))
+    return sifted.said or sifted.every or (text,)
+
+
+@recent
+def _sifted(text: str) -> Sifted:
+    every = tuple(sentences(text))
+    said = tuple(sentence for sentence in every if not is_small_talk(sentence))
+    return Sifted(every, said, tuple(sentence for sentence in said if not only_asks(sentence)))

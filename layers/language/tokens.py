@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from layers.language import manifest
-from layers.language.recent import recent
+from layers.language import model_cache
+from layers.language.lexicon import recent
 
 
 class Encoded(NamedTuple):
@@ -20,9 +20,9 @@ class Tokenizer(Protocol):
 
 
 def load_tokenizer(folder: Path, max_tokens: int) -> Tokenizer:
-    if (folder / manifest.SENTENCEPIECE).exists():
-        return SentencePieceTokenizer(folder / manifest.SENTENCEPIECE, max_tokens)
-    return GeneralTokenizer(folder / manifest.TOKENIZER, max_tokens)
+    if (folder / model_cache.SENTENCEPIECE).exists():
+        return SentencePieceTokenizer(folder / model_cache.SENTENCEPIECE, max_tokens)
+    return GeneralTokenizer(folder / model_cache.TOKENIZER, max_tokens)
 
 
 class SentencePieceTokenizer:

@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from layers.core.errors import InvalidInput
 from layers.language import lexicon
-from layers.language.cues import has_chinese
+from layers.language.lexicon import has_chinese
 from layers.language.text import storable
-from layers.language.tool_json import leaves
+from layers.language.tool_calls import leaves
 from layers.procedural.paths import LONGEST_PATH, Path
 
 LONGEST_NAME, LONGEST_TRIGGER, LONGEST_TOOL, LONGEST_REMARK = 120, 1024, 200, 500

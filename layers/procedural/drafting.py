@@ -1,4 +1,4 @@
-"""Writing a skill from the sketches of the runs that followed its path. No database is involved."""
+"""Writing a skill from the runs that followed its path."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,14 +6,22 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+from django.db.models import QuerySet
 from django.utils.text import Truncator
 
+from layers.language.encoders import unit
+from layers.language.model_io import Vector
 from layers.language.terms import terms
-from layers.procedural import wording
+from layers.procedural import skill_names
 from layers.procedural.content import LONGEST_NAME, LONGEST_TRIGGER, Content, PlannedStep, Source, phrasebook
-from layers.procedural.masking import GAP, LATIN_WORD, closed_up, is_common
+from layers.procedural.models import Run, Skill, Topic
 from layers.procedural.paths import Path, taken_steps, tool_words
-from layers.procedural.sketches import Argument, Sketch, steps_in
+from layers.procedural.sketches import GAP, LATIN_WORD, Argument, Sketch, closed_up, is_common, steps_in
+from layers.procedural.skill_names import Task
+from layers.procedural.topics import Pattern, routes_of, vector_of
+
+# --- Writing a skill from the sketches of the runs that followed its path. No database is involved.
 
 MOST_CAUTIONS, LONGEST_ERROR = 3, 140
 _ERROR_LABEL = re.compile(r"(?i)^\W*(?:error|错误)\W+")
@@ -23,7 +31,7 @@ Vote = TypeVar("Vote", bound=Hashable)
 
 @dataclass(frozen=True)
 class Example:
-    task: wording.Task
+    task: skill_names.Task
     sketches: Sequence[Sketch]
 
 
@@ -38,11 +46,11 @@ class _Use:
 def draft(path: Path, successes: Sequence[Example], others: Sequence[Example]) -> Content:
     """`successes` come most typical first. `others` are further runs of the task, which lend words and errors."""
     everyone = [*successes, *others]
-    examples = wording.phrases([one.task for one in successes], [one.task for one in everyone], path)
+    examples = skill_names.phrases([one.task for one in successes], [one.task for one in everyone], path)
     steps, parameters = _planned(path, successes)
-    trigger = wording.trigger_of(examples, path)
+    trigger = skill_names.trigger_of(examples, path)
     return Content(
-        name=Truncator(wording.name_of(examples, path)).chars(LONGEST_NAME),
+        name=Truncator(skill_names.name_of(examples, path)).chars(LONGEST_NAME),
         trigger=Truncator(trigger).chars(LONGEST_TRIGGER),
         steps=steps,
         parameters=parameters,
@@ -159,3 +167,49 @@ def _quotable(error: str, private: set[str]) -> str:
 
 def _commonest(votes: Iterable[Vote]) -> Vote:
     return Counter(votes).most_common(1)[0][0]
+
+
+# --- The runs behind a path, as drafting and matching need them.
+
+SAMPLE = 40
+
+
+def drafted(topic: Topic, pattern: Pattern) -> tuple[Content, Vector]:
+    """A skill for the path, and the centre of its successes' tasks."""
+    following = topic.runs.filter(route__in=[route.key for route in pattern.routes])
+    won = _latest(following.filter(outcome=Run.Outcome.SUCCESS))
+    centre = centre_of_runs(won)
+    won.sort(key=lambda run: -float(vector_of(run.vector) @ centre))
+    rest = topic.runs.exclude(pk__in=[run.pk for run in won])
+    others = {*_latest(rest), *_latest(following.filter(outcome=Run.Outcome.FAILURE))}
+    return draft(pattern.path, _examples(won), _examples(sorted(others, key=lambda run: run.pk))), centre
+
+
+def count(skill: Skill, pattern: Pattern) -> None:
+    counts = (sorted(route.key for route in pattern.routes), pattern.successes, pattern.failures)
+    if counts != (skill.routes, skill.successes, skill.failures):
+        skill.routes, skill.successes, skill.failures = counts
+        skill.save(update_fields=["routes", "successes", "failures"])
+
+
+def recount(skill: Skill) -> None:
+    """After a person has given it its steps."""
+    if skill.topic:
+        count(skill, Pattern.among(routes_of(skill.topic), tuple(skill.tools)))
+
+
+def centre_on(topic: Topic, routes: Sequence[int]) -> Vector | None:
+    runs = _latest(topic.runs.filter(route__in=routes))
+    return centre_of_runs(runs) if runs else None
+
+
+def centre_of_runs(runs: Sequence[Run]) -> Vector:
+    return unit(np.sum([vector_of(run.vector) for run in runs], axis=0))
+
+
+def _latest(runs: QuerySet[Run]) -> list[Run]:
+    return list(runs.only("subject", "topic", "gist", "sketches", "vector").order_by("-pk")[:SAMPLE])
+
+
+def _examples(runs: Sequence[Run]) -> list[Example]:
+    return [Example(Task(run.gist, run.subject_id), run.sketches) for run in runs]

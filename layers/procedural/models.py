@@ -5,12 +5,12 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.fields import EmbeddingField
+from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
 from layers.core.models import EmbeddingSpace, Job, Memory, Subject, Trace, Workspace
 from layers.core.models.owners import ID_LENGTH
-from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
+from layers.core.sql import EmbeddingField
 from layers.procedural.content import Content
-from layers.procedural.steps import Step
+from layers.procedural.paths import Step
 
 SKILL_KIND = "skill"
 

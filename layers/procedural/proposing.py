@@ -8,13 +8,11 @@ from pgvector.django import MaxInnerProduct
 
 from layers.core.models import Passage
 from layers.core.policy import Skills
-from layers.procedural import evidence, mining
-from layers.procedural.mining import NEAR_IDENTICAL, Pattern
+from layers.procedural import drafting, topics
 from layers.procedural.models import Skill, Topic
-from layers.procedural.moves import lapse, move
 from layers.procedural.paths import likeness
-from layers.procedural.skills import create_skill, reword
-from layers.procedural.topics import routes_of, vector_of
+from layers.procedural.skills import create_skill, lapse, move, reword
+from layers.procedural.topics import NEAR_IDENTICAL, Pattern, routes_of, vector_of
 
 State = Skill.State
 # A candidate keeps its id, notes and place in the inbox while its path stays this alike.
@@ -54,7 +52,7 @@ class _Miner:
     def __init__(self, topic: Topic, rules: Skills, actor: str) -> None:
         self.topic, self.rules, self.actor = topic, rules, actor
         routes = routes_of(topic)
-        self.earned = mining.earned_patterns(routes, rules)
+        self.earned = topics.earned_patterns(routes, rules)
         skills = list(topic.skills.select_related("memory").order_by("version", "pk"))
         self.patterns = {skill: Pattern.among(routes, tuple(skill.tools)) for skill in skills}
         self.curated = [skill for skill in skills if skill.curated]
@@ -74,7 +72,7 @@ class _Miner:
                 found.append(Proposal(pattern, after=versions[-1]))
         known = [*(self.patterns[skill] for skill in self.curated), *(proposal.pattern for proposal in found)]
         known += self.edited_away.values()
-        return found + [Proposal(pattern) for pattern in mining.distinct(self.earned, known, self.rules)]
+        return found + [Proposal(pattern) for pattern in topics.distinct(self.earned, known, self.rules)]
 
     def carry_out(self, proposals: list[Proposal]) -> None:
         holders = self._holders(proposals)
@@ -84,14 +82,14 @@ class _Miner:
         for proposal in proposals:
             self._keep(holders.get(proposal), proposal)
         for skill, pattern in self.patterns.items():
-            evidence.count(skill, pattern)
+            drafting.count(skill, pattern)
 
     def _next_versions(self, versions: list[Skill]) -> Iterator[Pattern]:
         by_state = {skill.state: skill for skill in versions}
         if State.CANDIDATE in by_state:
             return
         if live := by_state.get(State.CANARY) or by_state.get(State.ACTIVE):
-            better = mining.improvements(self.earned, self.patterns[live], self.rules)
+            better = topics.improvements(self.earned, self.patterns[live], self.rules)
             yield from (one for one in better if self._is_free(one, live) and self._has_same_purpose(one, live))
         else:
             alike = [one for one in self.earned if likeness(one.path, tuple(versions[-1].tools)) >= NEAR_IDENTICAL]
@@ -125,7 +123,7 @@ class _Miner:
         if pattern.path[-1] == live.tools[-1]:
             return True
         one, other = (
-            evidence.centre_on(self.topic, [route.key for route in each.routes])
+            drafting.centre_on(self.topic, [route.key for route in each.routes])
             for each in (pattern, self.patterns[live])
         )
         return one is not None and other is not None and float(one @ other) >= SAME_PURPOSE
@@ -154,7 +152,7 @@ class _Miner:
             or tuple(skill.tools) != pattern.path
             or not skill.drafted_from <= runs < skill.drafted_from * REDRAFT_AT
         ):
-            content, centre = evidence.drafted(self.topic, pattern)
+            content, centre = drafting.drafted(self.topic, pattern)
             if proposal.after:  # a new version changes the path, and what it is for stays as it was approved
                 approved = proposal.after.content
                 content = content.model_copy(update={"name": approved.name, "trigger": approved.trigger})

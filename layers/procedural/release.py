@@ -1,16 +1,20 @@
-"""Moving a skill along: candidate > canary > active > retired, or rejected. Only a person moves one forward."""
+"""Releasing a skill: candidate, canary, active, retired or rejected, and acting on a canary's verdict."""
 
 from enum import StrEnum
 
 from django.db import transaction
+from django.db.models import Count, Q
 from django.utils.translation import gettext
 
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.procedural import inbox
-from layers.procedural.models import Skill
-from layers.procedural.moves import make_way, move
-from layers.procedural.skills import read_under_lock
+from layers.core.models import ReviewItem, Trace
+from layers.procedural import skills
+from layers.procedural.canary import Comparison, Tally, Verdict
+from layers.procedural.models import Arm, Credit, Run, Skill
+from layers.procedural.skills import make_way, move, read_under_lock
+
+# --- Moving a skill along: candidate > canary > active > retired, or rejected. Only a person moves one forward.
 
 State = Skill.State
 DEFAULT_PERCENT = 10
@@ -34,7 +38,7 @@ def approve(*, skill: Skill, canary_percent: int, actor: str, reason: str = "", 
     if running := skill.versions().filter(state=State.CANARY).exclude(pk=skill.pk).first():
         words = gettext("Version %(version)d of this skill is still a canary. Promote it or roll it back first.")
         raise AlreadyDecided(words % {"version": running.version})
-    inbox.close_item(inbox.CANDIDATE, skill, actor=actor, decision=Decision.APPROVE, reason=reason)
+    skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=Decision.APPROVE, reason=reason)
     if canary_percent == 100:
         _activate(skill, actor, reason)
     else:
@@ -51,7 +55,7 @@ def promote(*, skill: Skill, actor: str, reason: str = "") -> None:
 @transaction.atomic
 def reject(*, skill: Skill, actor: str, reason: str = "", revision: int | None = None) -> None:
     _expect(skill, State.CANDIDATE, State.CANARY, revision=revision)
-    inbox.close_item(inbox.CANDIDATE, skill, actor=actor, decision=Decision.REJECT, reason=reason)
+    skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=Decision.REJECT, reason=reason)
     move(skill, State.REJECTED, actor=actor, reason=reason)
 
 
@@ -74,7 +78,7 @@ def reopen(*, skill: Skill, actor: str, reason: str = "") -> None:
 def keep_testing(*, skill: Skill, actor: str, reason: str = "") -> None:
     """Turn down the suggestion to promote a canary. It is not made again until its share is changed."""
     _expect(skill, State.CANARY)
-    inbox.close_item(inbox.PROMOTION, skill, actor=actor, decision=Decision.KEEP, reason=reason)
+    skills.close_item(skills.PROMOTION, skill, actor=actor, decision=Decision.KEEP, reason=reason)
     audit.record(workspace_id=skill.workspace_id, actor=actor, action="skill.keep_testing", target=skill)
 
 
@@ -82,7 +86,7 @@ def _activate(skill: Skill, actor: str, reason: str) -> None:
     if live := skill.versions().filter(state=State.ACTIVE).first():
         move(live, State.RETIRED, actor=actor, reason="replaced")
     skill.replaced = live
-    inbox.close_item(inbox.PROMOTION, skill, actor=actor, decision=Decision.PROMOTE, reason=reason)
+    skills.close_item(skills.PROMOTION, skill, actor=actor, decision=Decision.PROMOTE, reason=reason)
     move(skill, State.ACTIVE, actor=actor, reason=reason, percent=100)
 
 
@@ -100,3 +104,54 @@ def _expect(skill: Skill, *states: State, revision: int | None = None) -> None:
         words = gettext("This skill's state is “%(state)s”, and that takes one of: %(states)s.")
         labels = ", ".join(str(state.label) for state in states)
         raise AlreadyDecided(words % {"state": skill.get_state_display(), "states": labels})
+
+
+# --- Crediting runs to the arms that their recalls were in, and acting on a canary's verdict.
+
+WITHDRAWN = "withdrawn"
+
+
+def credit(run: Run, *, actor: str) -> None:
+    """Call it under the workspace's lock. Of the runs that name one recall, the first counts."""
+    if run.trace is None or run.trace.origin != Trace.Origin.API:
+        return
+    for entry in run.trace.skills:
+        if skill := Skill.objects.filter(workspace=run.workspace_id, pk=entry["id"]).first():
+            fields = {"run": run, "arm": entry["arm"], "trial": entry["trial"]}
+            Credit.objects.get_or_create(skill=skill, turn=run.trace.pk, defaults=fields)
+            if skill.state == Skill.State.CANARY:
+                _act_on_verdict(skill, actor)
+
+
+def tally(skill: Skill, arm: str) -> Tally:
+    """Of the latest trial, or of all the time that it was active."""
+    credits = skill.credits.filter(arm=arm) if arm == Arm.ACTIVE else skill.credits.filter(arm=arm, trial=skill.trial)
+    won = Count("pk", filter=Q(run__outcome=Run.Outcome.SUCCESS))
+    by_user = credits.values("run__subject").annotate(runs=Count("pk"), won=won)
+    return Tally.of(by_user.values_list("runs", "won"))
+
+
+def compare(skill: Skill) -> Comparison:
+    return Comparison(tally(skill, Arm.CANARY), tally(skill, Arm.CONTROL))
+
+
+def _act_on_verdict(skill: Skill, actor: str) -> None:
+    verdict = compare(skill).verdict
+    if verdict is Verdict.WORSE:
+        try:
+            make_way(skill, actor=actor)
+        except AlreadyDecided:  # a person's newer version holds its place in the queue
+            move(skill, Skill.State.RETIRED, actor=actor, reason=WITHDRAWN)
+        else:
+            move(skill, Skill.State.CANDIDATE, actor=actor, reason=WITHDRAWN)
+    elif verdict is not Verdict.BETTER:
+        skills.close_item(skills.PROMOTION, skill, actor=actor)
+    elif not _was_suggested(skill):
+        skills.open_item(skills.PROMOTION, skill)
+
+
+def _was_suggested(skill: Skill) -> bool:
+    """And is still open, or was turned down since the canary's share was last set."""
+    since = skill.transitions.latest("pk").created_at
+    standing = Q(state=ReviewItem.State.OPEN) | Q(state=ReviewItem.State.DECIDED, decided_at__gte=since)
+    return skills.items_of(skill).filter(standing, kind=skills.PROMOTION).exists()

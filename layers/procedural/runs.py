@@ -1,27 +1,38 @@
-"""Taking a finished run in: commit it with the job that will learn from it."""
+"""Taking a finished run in, and reading from it what mining needs."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid4
 
+import numpy as np
 from django.db import transaction
 from django.utils import timezone
 
-from layers.core import audit
+from layers.core import audit, inference
+from layers.core.embeddings import text_digest
 from layers.core.errors import InvalidInput
-from layers.core.guarding import guard_json
-from layers.core.jobs.queue import enqueue
+from layers.core.jobs import enqueue
 from layers.core.models import Sensitivity, Trace, Workspace
-from layers.core.policy import policy_of
-from layers.core.remarks import in_the_clear
+from layers.core.policy import Skills, policy_of
+from layers.core.sensitive_data import guard_json, in_the_clear
 from layers.core.workspaces import ensure_subject
-from layers.procedural.content import LONGEST_TOOL
+from layers.language.encoders import unit
+from layers.language.model_io import Vector
+from layers.language.noise import strip_noise
+from layers.language.text import one_line
+from layers.language.tool_calls import leaves
+from layers.procedural.content import LONGEST_TOOL, phrasebook
 from layers.procedural.models import Run
-from layers.procedural.steps import Step
+from layers.procedural.paths import Step, only_looks, path_of, real_steps, taken_steps
+from layers.procedural.sketches import Mask, sketch, steps_in
+from layers.procedural.skill_names import gist_of, request_in
 from layers.working.models import Role
 from layers.working.posting import Incoming
+
+# --- Taking a finished run in: commit it with the job that will learn from it.
 
 LEARN_TASK = "learn_from_run"
 MOST_STEPS = 500
@@ -93,3 +104,61 @@ def record_run(
         run.save(update_fields=["job"])
         audit.record(workspace_id=workspace.pk, actor=actor, action="run.post", target=run)
     return Receipt(run.external_id, not created, run.job_id)
+
+
+# --- What mining needs to know of a run, and the words of the episode that it leaves.
+
+READ_FIELDS = ["gist", "sketches", "path", "broke", "route", "space", "vector"]
+TASK_CHARACTERS, STEPS_CHARACTERS, ERROR_CHARACTERS, VALUE_CHARACTERS = 300, 400, 160, 40
+
+
+def read_run(run: Run, rules: Skills, space_id: int) -> None:
+    """Fill in `READ_FIELDS`. Nothing is written."""
+    steps = run.steps
+    mask = Mask(run.subject.external_id, steps)
+    run.gist = gist_of(run.task, mask)
+    run.sketches = sketch(run.task, run.subject.external_id, steps, mask)
+    run.vector, run.space_id = task_vector(run.gist), space_id
+    trace_path(run, rules)
+
+
+def trace_path(run: Run, rules: Skills) -> None:
+    real = real_steps(steps_in(run.sketches), rules.ignored_tools)
+    run.path = list(path_of(real))
+    run.broke = run.outcome == Run.Outcome.FAILURE and bool(real and real[-1].error)
+    run.route = text_digest(json.dumps([run.path, run.broke]))
+
+
+def task_vector(gist: str) -> Vector:
+    """Its request counts as much as all of it, or "cancel my flight" and "book a flight" would be one task.
+
+    It is embedded as the queries are that it will be matched with.
+    """
+    return unit(np.sum([inference.embedder().embed_query(text) for text in {gist, request_in(gist) or gist}], axis=0))
+
+
+def story_of(run: Run) -> str:
+    """What was asked, what was tried, and how it ended."""
+    book, steps = phrasebook(run.task), run.steps
+    made = [steps[call] for call in taken_steps(steps, tuple(run.path)) if call is not None]
+    task = _cut(run.task, TASK_CHARACTERS)
+    lines = [book["task"].format(task=task)]
+    lines += [book["tried"].format(steps=_cut(_tried(made), STEPS_CHARACTERS))] if made else []
+    lines += [book[run.outcome]]
+    if run.outcome == Run.Outcome.FAILURE and (failed := [step for step in steps if step.error]):
+        lines += [book["last_error"].format(tool=failed[-1].tool, error=_cut(failed[-1].error, ERROR_CHARACTERS))]
+    return "\n".join(lines)
+
+
+def _tried(steps: Sequence[Step]) -> str:
+    """A step that changes something shows its first short values, which say what it changed."""
+
+    def call(step: Step) -> str:
+        values = [value for _, value in leaves(step.arguments) if len(value) <= VALUE_CHARACTERS]
+        return f"{step.tool}({', '.join(values[: 1 if only_looks(step.tool) else 3])})"
+
+    return " → ".join(map(call, steps))
+
+
+def _cut(text: str, characters: int) -> str:
+    return one_line(strip_noise(text), characters)

@@ -1,26 +1,98 @@
-"""Storing a skill's versions. Each begins as a candidate, whoever wrote it."""
+"""Storing a skill's versions, and each change of their state."""
 
 import re
 
 from django.db import transaction
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext
 
+from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.errors import AlreadyDecided
 from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, State, Workspace
+from layers.core.models import Layer, Memory, Passage, ReviewItem, State, Workspace
+from layers.core.models import State as MemoryState
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.passages import span_passages
-from layers.core.remarks import guarded_reason, in_the_clear
+from layers.core.sensitive_data import guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
-from layers.language.runtime import Vector
+from layers.language.model_io import Vector
 from layers.language.sentences import Span, sentence_spans
-from layers.procedural import evidence, inbox
+from layers.procedural import drafting
 from layers.procedural.content import Content
 from layers.procedural.models import SKILL_KIND, Skill, Topic, Transition
-from layers.procedural.moves import make_way
 from layers.procedural.topics import vector_of
+
+# --- A skill's items in the review inbox.
+
+CANDIDATE, PROMOTION = "skill", "promotion"
+
+
+def items_of(skill: Skill) -> QuerySet[ReviewItem]:
+    return ReviewItem.objects.filter(workspace=skill.workspace_id, memory=skill.pk)
+
+
+def open_item(kind: str, skill: Skill) -> None:
+    """A skill has one item of each kind, which keeps its note when it comes back."""
+    fresh = {"state": ReviewItem.State.OPEN, "decision": "", "reason": "", "decided_by": "", "decided_at": None}
+    if not items_of(skill).filter(kind=kind).update(**fresh, snoozed_until=None, revision=F("revision") + 1):
+        ReviewItem.objects.create(workspace_id=skill.workspace_id, memory_id=skill.pk, kind=kind)
+
+
+def mark_changed(skill: Skill) -> None:
+    items_of(skill).update(revision=F("revision") + 1)
+
+
+def close_item(kind: str, skill: Skill, *, actor: str, decision: str = "", reason: str = "") -> None:
+    """Without a decision, it is moot."""
+    items_of(skill).filter(kind=kind, state=ReviewItem.State.OPEN).update(
+        state=ReviewItem.State.DECIDED if decision else ReviewItem.State.MOOT,
+        decision=decision,
+        reason=guarded_reason(reason, skill.workspace),
+        decided_by=actor,
+        decided_at=timezone.now(),
+    )
+
+
+# --- A change of a skill's state, with its history, memory and review items. The caller holds the workspace's lock.
+
+SkillState = Skill.State
+
+
+def move(skill: Skill, state: str, *, actor: str, reason: str, percent: int = 0, by_person: bool = True) -> None:
+    skill.state, skill.canary_percent, skill.curated = state, percent, skill.curated or by_person
+    skill.closed_with = skill.successes if state in Skill.CLOSED else 0
+    skill.save()
+    reason = guarded_reason(reason, skill.workspace)
+    Transition.objects.create(skill=skill, state=state, canary_percent=percent, actor=actor, reason=reason)
+    audit.record(workspace_id=skill.workspace_id, actor=actor, action=f"skill.{state}", target=skill, percent=percent)
+    served = MemoryState.ACTIVE if state in Skill.RELEASED else MemoryState.ARCHIVED
+    if skill.memory.state != served:
+        revise_memory(memory=skill.memory, actor=actor, reason=reason or state, state=served)
+    if state == SkillState.CANDIDATE:
+        open_item(CANDIDATE, skill)
+    else:
+        close_item(CANDIDATE, skill, actor=actor)
+    if state != SkillState.CANARY:
+        close_item(PROMOTION, skill, actor=actor)
+
+
+def lapse(skill: Skill, *, actor: str) -> None:
+    """Take back a candidate of mining's own."""
+    move(skill, SkillState.RETIRED, actor=actor, reason="lapsed", by_person=False)
+
+
+def make_way(skill: Skill, *, actor: str) -> None:
+    """One version waits for review at a time. A proposal of mining's gives way, and a person's does not."""
+    if waiting := skill.versions().filter(state=SkillState.CANDIDATE).first():
+        if waiting.curated:
+            words = gettext("Version %(version)d of this skill is already waiting for review. Edit or reject that one.")
+            raise AlreadyDecided(words % {"version": waiting.version})
+        lapse(waiting, actor=actor)
+
+
+# --- Storing a skill's versions. Each begins as a candidate, whoever wrote it.
 
 IMPORTANCE = 0.8
 MOST_TRIGGER_PASSAGES = 8
@@ -54,7 +126,7 @@ def write_skill(
         centre=centre,
         topic=topic.topic if topic else None,
     )
-    evidence.recount(skill)
+    drafting.recount(skill)
     return skill
 
 
@@ -95,7 +167,7 @@ def create_skill(
         **_columns(content),
     )
     Transition.objects.create(skill=skill, state=skill.state, canary_percent=0, actor=actor, reason=origin)
-    inbox.open_item(inbox.CANDIDATE, skill)
+    open_item(CANDIDATE, skill)
     return skill
 
 
@@ -109,7 +181,7 @@ def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", 
     centre = centre_of(skill) if content.trigger == skill.content.trigger else None
     skill.curated = True
     reword(skill, content, centre, actor=actor, reason=reason or "revised", extractor=VERBATIM)
-    evidence.recount(skill)
+    drafting.recount(skill)
 
 
 def reword(
@@ -126,7 +198,7 @@ def reword(
         revise_memory(
             memory=memory, actor=actor, reason=reason, passages=passages, text=memory.text, extractor=extractor
         )
-        inbox.mark_changed(skill)
+        mark_changed(skill)
     elif centre is not None:
         memory.passages.filter(digest=CENTRE).update(vector=centre)
 

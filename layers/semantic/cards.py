@@ -1,26 +1,47 @@
-"""Writing single cards. The caller holds `lock_owner`, and calls `bookkeeping.refresh` on what it has changed."""
+"""Writing single cards with their evidence, and which agents may read and change them."""
 
+import math
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from layers.core.embeddings import Embeddings, text_digest
+from layers.core.encryption import keyed
 from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, State
+from layers.core.models import Layer, Memory, Passage, State, Workspace
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.models.owners import owned_by
-from layers.core.models.sealing import keyed
 from layers.core.passages import Indexing, build_passages
+from layers.core.policy import Policy, policy_of
 from layers.core.sql import insert_all
 from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
-from layers.language.salience import importance
 from layers.language.statements.attributes import asked_by
-from layers.semantic.confidence import confidence
+from layers.language.traits import importance
 from layers.semantic.models import Card, Entity, Evidence, Kind
-from layers.semantic.statement import Statement
+from layers.semantic.statements import Statement
 from layers.working.models import Source
+
+# --- How sure a card is, from the times that it was said.
+
+# What one mention is worth at most: even a firm one may be a slip, or a misreading of ours.
+ONE_MENTION = 0.8
+HALF_LIFE_DAYS = 180
+SUREST = 0.99
+
+
+def confidence(mentions: Sequence[tuple[datetime, float]]) -> float:
+    """Each mention, given as its time and firmness, removes a share of the doubt. Older ones remove less."""
+    latest = max(at for at, _ in mentions)
+    doubt = math.prod(
+        1 - ONE_MENTION * firmness * 0.5 ** ((latest - at).days / HALF_LIFE_DAYS) for at, firmness in mentions
+    )
+    return round(min(1 - doubt, SUREST), 2)
+
+
+# --- Writing single cards. The caller holds `lock_owner`, and calls `bookkeeping.refresh` on what it has changed.
 
 # Raise it when a change in reading statements is worth a `reextract`.
 EXTRACTOR = f"{BY_RULES}-3"
@@ -155,3 +176,60 @@ def revive_card(*, card: Card, until: datetime | None, actor: str, reason: str) 
     revise_memory(memory=card.memory, actor=actor, reason=reason, state=State.ACTIVE, outdated=False, valid_until=until)
     card.ending, card.replaced_by = "", None
     card.save(update_fields=["ending", "replaced_by"])
+
+
+# --- Which memories an agent may read, and which cards its statements may change.
+
+
+def readable_by(workspace: Workspace, agent_id: str | None, *, through: str = "") -> Q:
+    """A condition on memories, or on rows that reach one `through` a lookup. None is a person, who reads them all."""
+    if agent_id is None or policy_of(workspace).agents_share_memories:
+        return Q()
+    path = f"{through}__" if through else ""
+    # From the time when they shared, a card may be several agents', and a short profile was written from them all.
+    said_too = Exists(Evidence.objects.filter(card=OuterRef(through or "pk"), agent_id=agent_id))
+    return (Q(**{f"{path}agent_id__in": ["", agent_id]}) | Q(said_too)) & ~Q(**{f"{path}kind": Kind.PORTRAIT})
+
+
+def changeable_by(agent_id: str, cards: Iterable[Card], policy: Policy) -> list[Card]:
+    """The cards that a statement of this agent's may confirm, amend, end or dispute.
+
+    While agents are kept apart, those are its own. A card that no agent wrote is read by them all, so none changes it.
+    """
+    return [card for card in cards if policy.agents_share_memories or card.memory.agent_id == agent_id]
+
+
+def within_reach(card: Card, others: Iterable[Card]) -> list[Card]:
+    """Those of the other cards that this one may end or dispute."""
+    return changeable_by(card.memory.agent_id, others, policy_of(card.memory.workspace))
+
+
+# --- Filtering by when, by which agent and with what metadata a card was said. It may have been said many times.
+
+RELABELLED = "metadata changed"
+
+
+def ever_said(condition: Q) -> Q:
+    """A condition on memories: each meets this one on `at`, `agent_id` and `metadata`, or some of its evidence does."""
+    return condition | Q(Exists(Evidence.objects.filter(condition, card=OuterRef("pk"))))
+
+
+def relabel(memory: Memory, metadata: dict[str, Any]) -> None:
+    """Carry an edit of a card's metadata over to its evidence. Call it before the card's own is replaced.
+
+    A key that the edit leaves alone keeps the value that it had each time.
+    """
+    removed = memory.metadata.keys() - metadata.keys()
+    changed = {key: new for key, new in metadata.items() if key not in memory.metadata or memory.metadata[key] != new}
+    rows = list(Evidence.objects.filter(card=memory.pk))
+    for row in rows:
+        row.metadata = {key: value for key, value in row.metadata.items() if key not in removed} | changed
+    Evidence.objects.bulk_update(rows, ["metadata"])
+
+
+def fill_in(evidence: Evidence) -> None:
+    """Give the agent and metadata to evidence from an export that lacks them. Metadata that was edited wins."""
+    card = evidence.card.memory
+    source = evidence.episode or card
+    evidence.agent_id = source.agent_id
+    evidence.metadata = card.metadata if card.revisions.filter(reason=RELABELLED).exists() else source.metadata

@@ -12,14 +12,14 @@ from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.memories import revise_memory
 from layers.core.models import ReviewItem, State
 from layers.core.models.memories import CURRENT_STATES
-from layers.core.remarks import guarded_reason
 from layers.core.reviews import LONGEST_REASON
+from layers.core.sensitive_data import guarded_reason
 from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.comparison import SHAPELESS
-from layers.semantic.knowhow import FORMS
+from layers.semantic.knowledge import FORMS
 from layers.semantic.models import Attribute, Card
-from layers.semantic.withholding import ruling
+from layers.semantic.rulings import ruling
 
 # What a decision can change of a memory, besides its text.
 _STANDING = ("state", "outdated", "valid_until", "confidence")

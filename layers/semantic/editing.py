@@ -1,7 +1,4 @@
-"""What a person, or an app on their behalf, does to any memory: correct, pin, archive, restore.
-
-Each acts on the statement, whichever of its rows it is given.
-"""
+"""What a person, or an app on their behalf, does to any memory: correct, pin, archive, restore."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,25 +10,22 @@ from django.utils.translation import gettext
 
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
-from layers.core.guarding import guard
 from layers.core.memories import raise_sensitivity, revise_memory
 from layers.core.models import Layer, Memory, Sensitivity, State, Subject
 from layers.core.models.memories import CURRENT_STATES, ITEM_KIND, VERBATIM
 from layers.core.policy import policy_of
-from layers.core.remarks import guarded_reason, in_the_clear
+from layers.core.sensitive_data import guard, guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import correct_episode
 from layers.language.text import storable
-from layers.semantic import bookkeeping, cards, evidence
-from layers.semantic.clashes import review_clashes
+from layers.semantic import bookkeeping, cards
+from layers.semantic.bookkeeping import raise_card, review_clashes
+from layers.semantic.card_text import read_again
 from layers.semantic.extraction import domains_of
-from layers.semantic.facts import fact_of
 from layers.semantic.models import Card, ForgetRequest, Kind
-from layers.semantic.rebuilding.service import reextract
-from layers.semantic.rereading import read_again
-from layers.semantic.rulings import ARCHIVED_BY_A_PERSON
-from layers.semantic.sealing import raise_card
-from layers.semantic.withholding import apply_rulings, ruling
+from layers.semantic.rebuilding import reextract
+from layers.semantic.rulings import ARCHIVED_BY_A_PERSON, apply_rulings, ruling
+from layers.semantic.statements import fact_of
 
 LONGEST_TEXT = 2000
 
@@ -110,8 +104,8 @@ def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> Non
     _locked(memory)
     metadata = in_the_clear(metadata, memory.workspace, memory.sensitivity)
     if memory.metadata != metadata:
-        evidence.relabel(memory, metadata)
-        revise_memory(memory=memory, actor=actor, reason=evidence.RELABELLED, metadata=metadata)
+        cards.relabel(memory, metadata)
+        revise_memory(memory=memory, actor=actor, reason=cards.RELABELLED, metadata=metadata)
 
 
 def archive(*, memory: Memory, actor: str, reason: str = "") -> None:

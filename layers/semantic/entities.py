@@ -1,17 +1,20 @@
-"""Finding, or making, the entity that a claim is about."""
+"""Finding or making the entity that a claim is about, and hiding its name while that is ruled out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from uuid import UUID, uuid4, uuid5
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from layers.core.dormancy import current_or_asleep
+from layers.core.memories import current_or_asleep, put_away
 from layers.core.models import State
 from layers.core.models.owners import owned_by
+from layers.language.restatements import Words, words_of
 from layers.language.statements import attributes
 from layers.language.statements.claim import SOMEONE, Claim, Referent, Step
 from layers.language.terms import canonical, terms
 from layers.semantic.models import Card, Entity, Relation
+
+# --- Finding, or making, the entity that a claim is about.
 
 Edge = tuple[Entity, str, Entity]
 REJECTED = Q(card__memory__served="")
@@ -136,3 +139,31 @@ def _thing_among(things: list[Entity], name: str, loosely: bool) -> Entity | Non
     exact = (thing for thing in things if set(terms(thing.name)) == words)
     near = (thing for thing in things if words and (words < set(terms(thing.name)) or words > set(terms(thing.name))))
     return next(exact, None) or (next(near, None) if loosely else None)
+
+
+# --- Keeping a name off the graph while every card that gives it is ruled out.
+
+
+def cards_tied_to(entity: Entity) -> QuerySet[Card]:
+    return Card.objects.filter(Q(entity=entity) | Q(relations__source=entity) | Q(relations__target=entity))
+
+
+def withhold_names(subject_id: int, ruled_out: Collection[Words]) -> None:
+    """A sister whose name is ruled out is "sister" again, in the profile and on her other cards, until it is back."""
+    in_a_role = Entity.objects.filter(subject=subject_id, is_user=False).exclude(aliases=[], withheld_name="")
+    for entity in in_a_role:
+        name = entity.name if entity.named else entity.withheld_name
+        is_ruled_out = bool(words_of(name)) and any(words_of(name) <= words for words in ruled_out)
+        if not (is_ruled_out or entity.withheld_name):
+            continue
+        if _is_served(entity, name) or (not is_ruled_out and entity.named):
+            entity.name, entity.named, entity.withheld_name = name, True, ""
+        else:  # with no ruling left to take back, its card has been deleted
+            role = entity.aliases[0] if entity.named and entity.aliases else entity.name
+            entity.name, entity.named, entity.withheld_name = role, False, name if is_ruled_out else ""
+        entity.save(update_fields=["name", "named", "withheld_name"])
+
+
+def _is_served(entity: Entity, name: str) -> bool:
+    served = cards_tied_to(entity).exclude(put_away("memory")).exclude(memory__served="").select_related("memory")
+    return any(words_of(name) <= words_of(f"{card.memory.speaker} {card.memory.served_text}") for card in served)

@@ -18,17 +18,21 @@ from layers.core.models.memories import ITEM_KIND
 from layers.core.models.owners import owned_by
 from layers.episodic.models import Episode
 from layers.episodic.models import Kind as EpisodeKind
-from layers.language.cutting import Phrases, key_of
 from layers.language.entities import find_entities
-from layers.language.questions import is_question
-from layers.language.restatements import Lookalike, Wording, Words, has_any, value_words, words_of
-from layers.language.sentences import sentences
+from layers.language.restatements import Lookalike, Phrases, Wording, Words, has_any, key_of, value_words, words_of
+from layers.language.sentences import is_question, sentences
 from layers.language.terms import terms
-from layers.semantic.clauses import as_said, clauses, clauses_and_reasons, clauses_stating, every_clause
-from layers.semantic.footprints import Footprint
+from layers.semantic.card_text import (
+    WHO_IS_MEANT,
+    as_said,
+    claim_in,
+    clauses,
+    clauses_and_reasons,
+    clauses_stating,
+    every_clause,
+)
+from layers.semantic.footprints import Footprint, Paraphrases
 from layers.semantic.models import Card, Evidence, Kind
-from layers.semantic.paraphrases import Paraphrases
-from layers.semantic.rereading import WHO_IS_MEANT, claim_in
 from layers.working.models import Message, Role, Source
 
 # Of an episode's cards, so many are looked for in other words.

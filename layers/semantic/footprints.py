@@ -1,25 +1,34 @@
-"""A statement's footprint, which cuts it out of a text that says or repeats it. `footprint_finder.py` makes one.
+"""A statement's footprint: the words that say or repeat it, by which it is cut out of a text."""
 
-A deletion stores what is left. A ruling only serves it.
-"""
-
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet
+from pgvector import HalfVector
+from pgvector.django import CosineDistance
 
-from layers.core.models import Layer, Memory
+from layers.core.embeddings import Embeddings
+from layers.core.models import Layer, Memory, Passage
+from layers.core.models.owners import owned_by
 from layers.episodic.models import Kind as EpisodeKind
-from layers.language import cutting
-from layers.language.cutting import Phrases, key_of
+from layers.language import restatements
 from layers.language.noise import strip_recalled
-from layers.language.restatements import Wording, Words, has_any, words_of
-from layers.semantic.clauses import clauses, clauses_and_reasons, has_reason
-from layers.semantic.rereading import WHO_IS_MEANT
+from layers.language.queries import has_third_person
+from layers.language.restatements import Phrases, Wording, Words, has_any, key_of, words_of
+from layers.language.sentences import is_question, sentence_spans
+from layers.language.statements.filing import role_in
+from layers.language.statements.own_words import voice_of
+from layers.semantic.card_text import WHO_IS_MEANT, claim_in, clauses, clauses_and_reasons, has_reason
+from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, differ_in_small_words, verdicts
+from layers.semantic.models import Card, Kind
+from layers.semantic.statements import rules_for
 from layers.working.models import Message, Role, Source
+
+# --- A statement's footprint, which cuts it out of a text that says or repeats it. `footprint_finder.py` makes one. A
+# deletion stores what is left. A ruling only serves it.
 
 CHUNK = 500
 
@@ -84,27 +93,27 @@ class Footprint:
         is_source = place is not None and place.message in self.sources
         phrases = self.in_sources if is_source else self.elsewhere
         if is_source or phrases.cut(text) != text:
-            text = cutting.rewrite_sentences(text, lambda sentence: self._other_clauses(sentence, is_source))
+            text = restatements.rewrite_sentences(text, lambda sentence: self._other_clauses(sentence, is_source))
         text = phrases.cut(text)
         if place:
             return self.cut_repeats(text, place)
         if not self.is_possible_in(words_of(text), None):
             return text
-        return cutting.rewrite_sentences(self._unnamed(text), self._unless_a_reason)
+        return restatements.rewrite_sentences(self._unnamed(text), self._unless_a_reason)
 
     def cut_repeats(self, text: str, place: Place) -> str:
         """Return the text without the sentences that put the statement in other words."""
         if not self.is_possible_in(words_of(text), place):
             return text
-        return cutting.rewrite_sentences(text, lambda sentence: self._unless_repeating(sentence, place))
+        return restatements.rewrite_sentences(text, lambda sentence: self._unless_repeating(sentence, place))
 
     def cut_quotes(self, text: str) -> str:
         """For a summary or a short profile, any sentence of which may be a reply to it."""
-        return cutting.rewrite_sentences(self.cut(text), lambda one: "" if self._is_named_in(one) else one)
+        return restatements.rewrite_sentences(self.cut(text), lambda one: "" if self._is_named_in(one) else one)
 
     def cut_loosely(self, text: str) -> str:
         """For texts that are no memory, where cutting too much loses little."""
-        return cutting.rewrite_sentences(self.cut(text), lambda one: "" if self.is_echoed_in(one) else one)
+        return restatements.rewrite_sentences(self.cut(text), lambda one: "" if self.is_echoed_in(one) else one)
 
     def is_echoed_in(self, text: str) -> bool:
         return has_any(text, self.gists)
@@ -169,7 +178,7 @@ class Footprint:
             return sentence
         parts = clauses_and_reasons(sentence)
         others = [one for one in parts if not states_it(one)]
-        return sentence if len(others) == len(parts) else cutting.as_sentences(others)
+        return sentence if len(others) == len(parts) else restatements.as_sentences(others)
 
     def _other_clauses(self, sentence: str, is_source: bool) -> str:
         """They become sentences, since "and work at Acme" would no longer bear its card out."""
@@ -179,4 +188,98 @@ class Footprint:
             return sentence
         parts = clauses(sentence) if is_source else clauses_and_reasons(sentence)
         others = [one for one in parts if not (is_source and key_of(one) in self.said) and self.elsewhere.cut(one)]
-        return sentence if len(others) == len(parts) else cutting.as_sentences(others)
+        return sentence if len(others) == len(parts) else restatements.as_sentences(others)
+
+
+# --- Finding what says the same as a statement in other words. A wrong match loses a fact, so any doubt counts against.
+
+# The bounds of one search: the passages that are looked at, and the cards and clauses that the judge is asked about.
+MOST_PASSAGES, MOST_CARDS, MOST_CLAUSES = 16, 3, 10
+LEAST_COSINE = 0.45
+
+
+def say_the_same(pairs: Sequence[tuple[str, str]], rules: Rules) -> list[bool]:
+    """For each pair of texts about one subject, whether one can stand for the other.
+
+    The judge must find that each repeats the other, and the reader must file them alike.
+    """
+    facts = {text: Fact(text, "", "", "", "", text, 1, "", "") for pair in pairs for text in pair}
+
+    def repeated(asked: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        found = verdicts([(facts[one], facts[other]) for one, other in asked], rules)
+        return [pair for pair, verdict in zip(asked, found, strict=True) if verdict.link is Link.SAME]
+
+    one_way = repeated([(one, other) for one, other in pairs if not _differ_in_a_detail(facts[one], facts[other])])
+    both_ways = repeated([(other, one) for one, other in one_way])
+    return [(other, one) in both_ways and _are_filed_alike(one, other) for one, other in pairs]
+
+
+def _differ_in_a_detail(one: Fact, other: Fact) -> bool:
+    return adds_a_detail(one, other) or adds_a_detail(other, one) or differ_in_small_words(one, other)
+
+
+def _are_filed_alike(one: str, other: str) -> bool:
+    if key_of(one) == key_of(other):
+        return True
+    if has_third_person(one) != has_third_person(other):
+        return False
+    first, second = claim_in(one), claim_in(other)
+    return (first.about, first.attribute, first.stance) == (second.about, second.attribute, second.stance)
+
+
+class Paraphrases:
+    """The search for one card's statement among what its speaker has said."""
+
+    def __init__(self, card: Card) -> None:
+        self.card, self.memory = card, card.memory
+        self.embeddings = Embeddings(self.memory.workspace_id, self.memory.subject_id)
+        self.rules = rules_for(self.memory.workspace, self.embeddings)
+        (self.vector,) = self.embeddings.of([self.memory.text])
+        self.own = Memory.objects.filter(subject=self.memory.subject_id, speaker=self.memory.speaker)
+
+    def cards(self) -> list[Card]:
+        """Its duplicates, but for those that a person or an app has vouched for."""
+        others = self.own.filter(layer=Layer.SEMANTIC, card__curated=False).exclude(kind=Kind.PORTRAIT)
+        others = others.exclude(pk=self.card.pk).exclude(card__origin=Card.Origin.APP)
+        near = self._nearest(others)
+        cards = Card.objects.select_related("memory", "entity").in_bulk(near)
+        alike = [cards[pk] for pk in near if _slot(cards[pk]) == _slot(self.card)][:MOST_CARDS]
+        same = say_the_same([(self.memory.text, one.memory.text) for one in alike], self.rules)
+        return [one for one, is_same in zip(alike, same, strict=True) if is_same]
+
+    def clauses(self) -> list[tuple[UUID, str]]:
+        """Each with its episode."""
+        episodes = self.own.filter(layer=Layer.EPISODIC, episode__role=Role.USER)
+        texts = dict(episodes.filter(pk__in=self._nearest(episodes)).values_list("pk", "text"))
+        said = [(pk, sentence) for pk, text in texts.items() for sentence in _own_sentences(text)]
+        likely = self._likest([sentence for _, sentence in said], least=0)
+        parts = [(pk, clause) for pk, sentence in said if sentence in likely for clause in clauses(sentence)]
+        role = role_in(self.memory.text)
+        told = [clause for _, clause in parts if not is_question(clause) and role_in(clause) == role]
+        asked = self._likest(told, least=LEAST_COSINE)
+        same = dict(zip(asked, say_the_same([(self.memory.text, one) for one in asked], self.rules), strict=True))
+        return [(pk, clause) for pk, clause in parts if same.get(clause)]
+
+    def _nearest(self, memories: QuerySet[Memory]) -> list[UUID]:
+        passages = Passage.objects.filter(
+            owned_by(self.memory.workspace_id, self.memory.subject_id),
+            memory__in=memories,
+            space=self.embeddings.space_id,
+        )
+        ranked = passages.order_by(CosineDistance("vector", HalfVector(self.vector)), "pk")
+        return list(dict.fromkeys(ranked.values_list("memory", flat=True)[:MOST_PASSAGES]))
+
+    def _likest(self, texts: list[str], *, least: float) -> list[str]:
+        texts = list(dict.fromkeys(texts))
+        cosines = {text: float(one @ self.vector) for text, one in zip(texts, self.embeddings.of(texts), strict=True)}
+        ranked = sorted(texts, key=cosines.__getitem__, reverse=True)
+        return [text for text in ranked[:MOST_CLAUSES] if cosines[text] >= least]
+
+
+def _slot(card: Card) -> tuple[object, ...]:
+    return card.about_id, card.stance, card.context, card.memory.happened_on
+
+
+def _own_sentences(text: str) -> list[str]:
+    voice = voice_of(text)
+    return [span.of(text) for span in sentence_spans(voice.text) if not voice.is_quoted(span)]

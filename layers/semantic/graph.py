@@ -1,23 +1,88 @@
-"""Reading one owner's graph: a user's, or the workspace's. A walk follows an edge in either direction."""
+"""Reading one owner's graph of entities, and the chains of cards that replaced each other."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+import math
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, pairwise, takewhile
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet, Subquery
 
-from layers.core.dormancy import put_away
 from layers.core.errors import InvalidInput
-from layers.core.models import State, Workspace
+from layers.core.memories import put_away
+from layers.core.models import Memory, ReviewItem, State, Workspace
 from layers.core.models.owners import owned_by
 from layers.language.terms import canonical
-from layers.semantic import walks
+from layers.semantic import cards
+from layers.semantic.cards import readable_by
 from layers.semantic.entities import HOLDING, REJECTED
 from layers.semantic.models import Card, Entity, Relation
-from layers.semantic.sharing import readable_by
+
+# --- Walking an undirected graph of ids. No database is involved.
+
+Links = Mapping[UUID, set[UUID]]
+# That two people both know one of this many says nothing about the two.
+MOST_LINKS_OF_A_WITNESS = 12
+
+
+class Reached(NamedTuple):
+    id: UUID
+    distance: int
+    previous: UUID | None
+
+
+class Guess(NamedTuple):
+    id: UUID
+    score: float
+    common: list[UUID]
+
+
+def links_of(pairs: Iterable[tuple[UUID, UUID]]) -> Links:
+    links = defaultdict(set)
+    for one, other in pairs:
+        links[one].add(other)
+        links[other].add(one)
+    return dict(links)
+
+
+def outwards(links: Links, start: UUID) -> Iterator[Reached]:
+    """`start` and all that it is connected to, the nearest first and, of those, the newest."""
+    seen, queue = {start}, deque([Reached(start, 0, None)])
+    while queue:
+        yield (here := queue.popleft())
+        unseen = links.get(here.id, set()) - seen
+        seen |= unseen
+        queue.extend(Reached(one, here.distance + 1, here.id) for one in sorted(unseen, reverse=True))
+
+
+def shortest(links: Links, start: UUID, goal: UUID) -> list[UUID]:
+    """Both ends included; empty if they are not connected."""
+    paths: dict[UUID | None, list[UUID]] = {None: []}
+    for here in outwards(links, start):
+        paths[here.id] = [*paths[here.previous], here.id]
+        if here.id == goal:
+            return paths[goal]
+    return []
+
+
+def guesses(links: Links, start: UUID, hubs: Collection[UUID]) -> list[Guess]:
+    """The unlinked that share neighbours with `start`, best first. A neighbour of n links removes 1/n of the doubt."""
+    near, common = links.get(start, set()), defaultdict(list)
+    for witness in sorted(near):
+        if witness not in hubs and len(links[witness]) <= MOST_LINKS_OF_A_WITNESS:
+            for other in links[witness] - near - {start}:
+                common[other].append(witness)
+    found = [
+        Guess(other, round(1 - math.prod(1 - 1 / len(links[witness]) for witness in witnesses), 3), witnesses)
+        for other, witnesses in common.items()
+    ]
+    return sorted(found, key=lambda guess: (-guess.score, guess.id))
+
+
+# --- Reading one owner's graph: a user's, or the workspace's. A walk follows an edge in either direction.
 
 DEEPEST = 3
 MOST_NEIGHBOURS = 200
@@ -86,7 +151,7 @@ def neighbours(
     if not 1 <= limit <= MOST_NEIGHBOURS:
         raise InvalidInput("limit", f"The limit is 1 to {MOST_NEIGHBOURS}.")
     relations = _relations_around(entity, agent_id, ended=ended)
-    within = takewhile(lambda one: one.distance <= depth, walks.outwards(_links(relations), entity.pk))
+    within = takewhile(lambda one: one.distance <= depth, outwards(_links(relations), entity.pk))
     distances = {one.id: one.distance for one in islice(within, limit + 1)}
     return Neighbourhood(
         entities=_entities(entity, distances),
@@ -98,7 +163,7 @@ def neighbours(
 
 def shortest_path(*, start: Entity, goal: Entity, ended: bool = False, agent_id: str | None = None) -> Path:
     relations = _relations_around(start, agent_id, ended=ended)
-    ids = walks.shortest(_links(relations), start.pk, goal.pk)
+    ids = shortest(_links(relations), start.pk, goal.pk)
     edges = _edges(relations.filter(source__in=ids, target__in=ids))
     return Path(
         entities=_entities(start, ids),
@@ -114,7 +179,7 @@ def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None)
     links = _links(_relations_around(entity, agent_id).filter(source__in=everyone, target__in=everyone))
     return [
         Suggestion(everyone[guess.id], guess.score, [everyone[pk] for pk in guess.common])
-        for guess in walks.guesses(links, entity.pk, hubs)[:limit]
+        for guess in guesses(links, entity.pk, hubs)[:limit]
     ]
 
 
@@ -133,8 +198,8 @@ def _relations_around(entity: Entity, agent_id: str | None, *, ended: bool = Fal
     return relations.filter(source__workspace=entity.workspace_id, source__subject=entity.subject_id)
 
 
-def _links(relations: QuerySet[Relation]) -> walks.Links:
-    return walks.links_of(relations.values_list("source", "target").distinct())
+def _links(relations: QuerySet[Relation]) -> Links:
+    return links_of(relations.values_list("source", "target").distinct())
 
 
 def _entities(beside: Entity, ids: Collection[UUID]) -> list[Entity]:
@@ -165,3 +230,30 @@ def _edge(rows: Sequence[Relation], *, holds: bool) -> Edge:
         valid_until=None if None in ends else max(filter(None, ends)),
         cards=[row.card for row in rows],
     )
+
+
+# --- What was believed when, and which card took the place of which.
+
+LONGEST_CHAIN = 100
+
+
+def held_at(moment: datetime) -> Q:
+    """A condition on memories. A merged card is left out, since the one that took it in says the same.
+
+    So is one that a person has rejected, which never held.
+    """
+    in_force = Q(valid_until__isnull=True) | Q(valid_until__gt=moment)
+    return Q(at__lte=moment) & in_force & ~Q(card__ending=Card.Ending.MERGED) & ~Q(served="")
+
+
+def chain_of(*, memory: Memory) -> list[Card]:
+    """A card with those that it replaced and that replaced it, the latest first. Of a long chain, its own part.
+
+    Each has the judge's `odds` on it and its successor, or None.
+    """
+    owned = cards.cards_of(memory.workspace_id, memory.subject_id)
+    links = links_of(owned.filter(replaced_by__isnull=False).values_list("pk", "replaced_by"))
+    ids = [one.id for one in islice(outwards(links, memory.pk), LONGEST_CHAIN)]
+    judged = ReviewItem.objects.filter(memory=OuterRef("pk"), other=OuterRef("replaced_by")).order_by("-created_at")
+    chain = owned.filter(pk__in=ids).annotate(odds=Subquery(judged.values("odds")[:1]))
+    return list(chain.order_by("-memory__at", "-pk"))

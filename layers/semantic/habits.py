@@ -1,30 +1,157 @@
-"""Promoting to a card what a user reports on day after day, though no one report is a lasting statement."""
+"""Promoting to a card what a user reports day after day, though no one report is a lasting statement."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from statistics import fmean
 
 from django.db.models import F
 from pgvector import HalfVector
 from pgvector.django import CosineDistance
 
-from layers.core import dormancy
+from layers.core import memories
 from layers.core.embeddings import Embeddings
+from layers.core.encryption import highest
 from layers.core.models import Passage, Revision, State, Subject
 from layers.core.models.owners import owned_by
-from layers.core.models.sealing import highest
 from layers.core.passages import BY_ASSISTANT
 from layers.core.policy import policy_of
-from layers.language.salience import confidence
+from layers.language.lexicon import Cue, cue, fold, has_chinese, plain
+from layers.language.model_io import Vector
+from layers.language.sentences import is_question, sentence_spans
+from layers.language.smalltalk import is_small_talk
+from layers.language.statements import clauses
 from layers.language.statements.claim import Claim
 from layers.language.statements.grammar import without
+from layers.language.statements.own_words import voice_of
+from layers.language.terms import terms
+from layers.language.traits import confidence
 from layers.semantic import cards
-from layers.semantic.extraction import Turn, domains_of
+from layers.semantic.extraction import Turn, domains_of, own_words, turns_of
 from layers.semantic.learning import learn
 from layers.semantic.models import Card, Kind
-from layers.semantic.rebuilding.decisions import is_withdrawn
-from layers.semantic.recurrence import Habit, Report, habit_behind
-from layers.semantic.statement import Statement
-from layers.semantic.turns import own_words, turns_of
-from layers.semantic.wording import activity, doings, timeless
+from layers.semantic.rebuild_plan import is_withdrawn
+from layers.semantic.statements import Statement
+
+# --- What two reports of a habit must share. Words decide: "before work" and "after work" embed alike.
+
+LONGEST_DOING = 120
+
+
+@lru_cache(maxsize=1024)
+def doings(text: str) -> tuple[str, ...]:
+    """The short sentences of a turn in which its speaker reports, in their own voice, something that they did."""
+    return tuple(
+        sentence
+        for sentence in _own_statements(text)
+        if len(sentence) <= LONGEST_DOING
+        and (_cue("doing").at(plain(sentence)) or _cue("unsaid_subject").at(plain(sentence)))
+        and not _cue("no_doing").is_in(plain(sentence))
+        and activity(sentence)
+    )
+
+
+def timeless(sentence: str) -> str:
+    return " ".join(_cue("occasion").blank(fold(sentence)).split()).strip(" ,.!。")
+
+
+def activity(sentence: str) -> frozenset[str]:
+    """What was done, whenever it was and in whichever tense it is told."""
+    return frozenset(_telling_terms(_cue("light").blank(timeless(sentence))))
+
+
+def _telling_terms(words: str) -> Iterator[str]:
+    # Chinese verbs split (游了个泳), so characters count and their pairs do not.
+    yield from (term for term in terms(words) if len(term) == 1 or not has_chinese(term))
+    yield from (found[0] for found in _cue("telling").matches(words))
+
+
+def _own_statements(text: str) -> Iterator[str]:
+    """Its sentences that are neither asked nor quoted. What follows a colon at the end of a line was pasted."""
+    voice = voice_of(text)
+    for span in sentence_spans(voice.text):
+        sentence = span.of(voice.text)
+        if sentence.endswith((":", "：")):
+            return
+        if not voice.is_quoted(span):
+            yield from (_past_pleasantries(one) for one in clauses.split(sentence, []) if not is_question(one))
+
+
+def _past_pleasantries(clause: str) -> str:
+    opening, _, rest = clause.partition(", ")
+    return rest if rest and is_small_talk(opening) else clause
+
+
+def _cue(key: str) -> Cue:
+    return cue("recurring", key)
+
+
+# --- Whether reports from several days tell of one habit. No database is involved.
+
+FEWEST_DAYS = 3
+ALIKE = 0.6
+# A report may say this many times as much as the habit that it supports.
+MOST_DETAIL = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """One sentence in which the speaker did something."""
+
+    turn: Turn
+    sentence: str
+    vector: Vector
+    """Of the sentence without its time."""
+
+    @cached_property
+    def activity(self) -> frozenset[str]:
+        return activity(self.sentence)
+
+    def bears_out(self, words: frozenset[str], vector: Vector) -> bool:
+        """It says all that the other sentence does, names and numbers included, and means much the same."""
+        return (
+            words <= self.activity
+            and len(self.activity) <= MOST_DETAIL * len(words)
+            and ("not" in words) == ("not" in self.activity)
+            and float(vector @ self.vector) >= ALIKE
+        )
+
+
+@dataclass(frozen=True)
+class Habit:
+    typical: Report
+    reports: list[Report]
+
+    @property
+    def days(self) -> int:
+        """A long text that comes back to the letter was pasted, and counts once."""
+        days = {}
+        for report in self.reports:
+            episode = report.turn.episode
+            days[episode.text if len(episode.text) > LONGEST_DOING else episode.pk] = episode.said_on
+        return len(set(days.values()))
+
+    @property
+    def typicality(self) -> float:
+        return fmean(float(self.typical.vector @ report.vector) for report in self.reports)
+
+
+def habit_behind(report: Report, reports: Sequence[Report]) -> Habit | None:
+    """The habit that `report` is one case of, in the words that the most days bear out. `reports` include it."""
+    habits = [
+        Habit(one, [other for other in reports if other.bears_out(one.activity, one.vector)])
+        for one in reports
+        if report.bears_out(one.activity, one.vector)
+    ]
+    return max(
+        (habit for habit in habits if habit.days >= FEWEST_DAYS),
+        # "This morning" would date a card that holds for every morning.
+        key=lambda habit: (habit.days, habit.typical.turn.episode.happened_on is None, habit.typicality),
+        default=None,
+    )
+
+
+# --- Promoting to a card what a user reports on day after day, though no one report is a lasting statement.
 
 NEIGHBOURS = 40
 
@@ -95,7 +222,7 @@ class Habits:
         for report in habit.reports:
             if report.turn.episode.pk not in known and report.bears_out(words, vector):
                 if card.memory.state == State.ARCHIVED:
-                    dormancy.wake(card.memory, actor=self.actor, reason="spoken of again")
+                    memories.wake(card.memory, actor=self.actor, reason="spoken of again")
                 cards.confirm_card(card=card, statement=self._statement(text, report), actor=self.actor)
                 known.add(report.turn.episode.pk)
 

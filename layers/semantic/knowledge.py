@@ -1,30 +1,169 @@
-"""Cards that belong to the workspace, and are recalled for every user. The caller checks that a reviewer writes.
+"""The workspace's own knowledge, which is recalled for every user, and edits that may be of any memory."""
 
-Pin, archive and restore them through `editing`, which also corrects a plain one's text.
-"""
-
-from dataclasses import asdict
-from typing import Any
+import re
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from layers.core.embeddings import Embeddings
-from layers.core.errors import InvalidInput
+from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.memories import revise_memory
-from layers.core.models import Memory, Workspace
-from layers.core.remarks import guarded_reason, in_the_clear
+from layers.core.models import Memory, State, Workspace
 from layers.core.reviews import LONGEST_REASON
+from layers.core.sensitive_data import guarded_reason, in_the_clear
 from layers.core.workspaces import lock_owner
+from layers.language.lexicon import has_chinese
 from layers.language.statements.claim import Claim
+from layers.language.terms import canonical
+from layers.language.text import storable
 from layers.semantic import cards, editing
-from layers.semantic.clashes import review_clashes
+from layers.semantic.bookkeeping import review_clashes
+from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.entities import World
 from layers.semantic.extraction import domains_of
-from layers.semantic.knowhow import FORMS, Expertise, Knowhow, Rule
 from layers.semantic.models import Card, Entity, Kind, Relation
 from layers.semantic.profile import current_cards
-from layers.semantic.statement import Statement
+from layers.semantic.rulings import ruling
+from layers.semantic.statements import Statement
+
+# --- The forms of workspace-wide knowledge. Each checks its fields, and words them for a prompt in their own language.
+
+LONGEST_NAME = 100
+MOST_FACTS = 20
+MOST_VALUES = 50
+HIGHEST_PRIORITY = 1_000_000
+_OWN_CONJUNCTION = re.compile(
+    r"(?i)^(?:(?:when(?:ever)?|if)\s+|如果|每当|当(?![天日月年前地]))|(?:的时候|(?<![小超准按及临同暂])时)$"
+)
+
+
+@dataclass(kw_only=True)
+class Rule:
+    kind: ClassVar[str] = Kind.RULE
+
+    condition: dict[str, list[str]] = field(default_factory=dict)
+    """Each fact that a recall must pass, with the values that it may have."""
+    when: str = ""
+    action: str
+    priority: int = 0
+    """Higher loads first."""
+
+    def __post_init__(self) -> None:
+        self.condition = _checked_condition(self.condition)
+        self.when, self.action = _checked("when", self.when, may_be_empty=True), _checked("action", self.action)
+        if abs(self.priority) > HIGHEST_PRIORITY:
+            raise InvalidInput(
+                "priority", gettext("A priority is between -%(most)s and %(most)s.") % {"most": f"{HIGHEST_PRIORITY:,}"}
+            )
+        _check_length("action", self.text)
+
+    @property
+    def text(self) -> str:
+        chinese = has_chinese(self.when + self.action)
+        equals, either, both, whole = (
+            ("为", "或", "，且", "当{}时：{}") if chinese else (" is ", " or ", ", and ", "When {}: {}")
+        )
+        # Postgres keeps the keys of JSON in an order of its own, and the text must not depend on it.
+        clauses = [f"{name}{equals}{either.join(values)}" for name, values in sorted(self.condition.items())]
+        clauses += filter(None, [_OWN_CONJUNCTION.sub("", self.when.rstrip(" .,:。，："))])
+        action = _closed(self.action, chinese)
+        return whole.format(both.join(clauses), action) if clauses else action
+
+
+@dataclass(kw_only=True)
+class Case:
+    kind: ClassVar[str] = Kind.CASE
+
+    problem: str
+    solution: str
+    outcome: str = ""
+
+    def __post_init__(self) -> None:
+        self.problem, self.solution = _checked("problem", self.problem), _checked("solution", self.solution)
+        self.outcome = _checked("outcome", self.outcome, may_be_empty=True)
+        _check_length("solution", self.text)
+
+    @property
+    def text(self) -> str:
+        parts = (self.problem, self.solution, self.outcome)
+        chinese = has_chinese("".join(parts))
+        labels = ("问题：", "解决办法：", "结果：") if chinese else ("Problem: ", " Solution: ", " Outcome: ")
+        return "".join(label + _closed(part, chinese) for label, part in zip(labels, parts, strict=True) if part)
+
+
+@dataclass(kw_only=True)
+class Expertise:
+    kind: ClassVar[str] = Kind.EXPERTISE
+
+    person: str
+    topic: str
+
+    def __post_init__(self) -> None:
+        self.person, self.topic = (
+            _checked("person", self.person, LONGEST_NAME),
+            _checked("topic", self.topic, LONGEST_NAME),
+        )
+        if canonical(self.person) == canonical(self.topic):
+            raise InvalidInput("topic", gettext("The topic must differ from the person."))
+
+    @property
+    def text(self) -> str:
+        chinese = has_chinese(self.person + self.topic)
+        return _closed(f"{self.person}{'熟悉' if chinese else ' knows about '}{self.topic}", chinese)
+
+
+Knowhow = Rule | Case | Expertise
+FORMS: dict[str, type[Knowhow]] = {form.kind: form for form in (Rule, Case, Expertise)}
+
+
+def _checked(name: str, text: str, longest: int = LONGEST_TEXT, *, may_be_empty: bool = False) -> str:
+    least = 0 if may_be_empty else 1
+    if not least <= len(text := storable(text).strip()) <= longest:
+        raise InvalidInput(
+            name, gettext("Expected %(least)d to %(most)s characters.") % {"least": least, "most": f"{longest:,}"}
+        )
+    return text
+
+
+def _checked_condition(condition: dict[str, list[str]]) -> dict[str, list[str]]:
+    if len(condition) > MOST_FACTS or not all(0 < len(values) <= MOST_VALUES for values in condition.values()):
+        raise InvalidInput(
+            "condition",
+            gettext("A condition has up to %(facts)d facts, with 1 to %(values)d values each.")
+            % {"facts": MOST_FACTS, "values": MOST_VALUES},
+        )
+    if len({canonical(name.strip()) for name in condition}) < len(condition):
+        raise InvalidInput(
+            "condition", gettext("Name each fact once, with all its values. Case does not tell two apart.")
+        )
+    return {
+        _checked("condition", name, LONGEST_NAME): [
+            *dict.fromkeys(_checked("condition", value, LONGEST_NAME) for value in values)
+        ]
+        for name, values in condition.items()
+    }
+
+
+def _check_length(name: str, text: str) -> None:
+    if len(text) > LONGEST_TEXT:
+        raise InvalidInput(
+            name,
+            gettext("Together the fields make %(length)s characters, and a card holds %(most)s.")
+            % {"length": f"{len(text):,}", "most": f"{LONGEST_TEXT:,}"},
+        )
+
+
+def _closed(sentence: str, chinese: bool) -> str:
+    return (
+        sentence if sentence.rstrip("\"'”’)）").endswith(tuple(".!?。！？…")) else sentence + ("。" if chinese else ".")
+    )
+
+
+# --- Cards that belong to the workspace, and are recalled for every user. The caller checks that a reviewer writes.
+# Pin, archive and restore them through `editing`, which also corrects a plain one's text.
 
 KNOWS = "knows"
 
@@ -131,3 +270,42 @@ def _link(card: Card, expertise: Expertise) -> None:
     card.save(update_fields=["entity", "attribute", "value"])
     card.relations.all().delete()
     Relation.objects.create(source=person, type=KNOWS, target=topic, card=card, implied=False)
+
+
+# --- Several edits of one memory as one transaction, which can insist on the version that its caller saw.
+
+
+def patch(
+    *,
+    memory: Memory,
+    actor: str,
+    reason: str = "",
+    version: int | None = None,
+    text: str | None = None,
+    details: dict[str, Any] | None = None,
+    metadata: dict[str, Any] | None = None,
+    pinned: bool | None = None,
+    state: str | None = None,
+) -> None:
+    """What is None stays as it is. `details` are some of the fields of a rule, case or expert."""
+    with ruling():
+        lock_owner(memory.workspace_id, memory.subject_id)
+        memory.refresh_from_db()
+        if version not in (None, memory.version):
+            raise AlreadyDecided(f"This memory is at version {memory.version}, not {version}. Read it again.")
+        if text not in (None, memory.text) and memory.kind in FORMS:
+            raise InvalidInput("text", "This text is worded from the fields of a rule, case or expert. Change those.")
+        # Archived first and restored last, so that no wording which is on its way out opens a conflict.
+        if state == State.ARCHIVED:
+            editing.archive(memory=memory, actor=actor, reason=reason)
+        if text is not None:
+            editing.correct(memory=memory, text=text, actor=actor, reason=reason)
+        if details and (content := knowhow_of(memory.card)):
+            revise_knowledge(memory=memory, content=replace(content, **details), actor=actor, reason=reason)
+        if metadata is not None:
+            editing.set_metadata(memory=memory, metadata=metadata, actor=actor)
+        if pinned is not None:
+            editing.pin(memory=memory, pinned=pinned, actor=actor, reason=reason)
+        if state == State.ACTIVE:
+            editing.restore(memory=memory, actor=actor, reason=reason)
+    memory.refresh_from_db()

@@ -1,6 +1,6 @@
-"""Taking statements in: each confirms a card or makes one, and may replace or dispute others."""
+"""Storing statements: each confirms a card or makes one, and may replace or dispute others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
@@ -8,21 +8,48 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from layers.core import dormancy
+from layers.core import inference, memories
 from layers.core.embeddings import Embeddings
 from layers.core.models import ReviewItem, State, Subject
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
+from layers.language.model_io import Odds
 from layers.language.statements.claim import Marker
-from layers.semantic import amending, bookkeeping, cards
-from layers.semantic.comparison import Fact, Rules
+from layers.semantic import bookkeeping, cards, reconciling
+from layers.semantic.cards import changeable_by, readable_by
+from layers.semantic.comparison import Fact, Rules, for_the_judge, nearest
 from layers.semantic.entities import Edge, World
-from layers.semantic.facts import fact_of, fact_stated, rules_for
-from layers.semantic.foresight import foresee
 from layers.semantic.models import Card, Entity, Kind
 from layers.semantic.reconciling import Held, Plan, reconcile
-from layers.semantic.sharing import changeable_by, readable_by
-from layers.semantic.statement import Statement
+from layers.semantic.statements import Statement, fact_of, fact_stated, rules_for
+
+# --- Starting the judge on a batch's likely pairs, so that it works while the first cards are being written. It is only
+# a guess at the pairs. A wrong one costs time, and changes nothing.
+
+Pair = tuple[str, str]
+
+
+def foresee(new: Iterable[Fact], held: Iterable[Fact], rules: Rules) -> Rules:
+    """Return rules whose judge has begun on what `new` would ask of it, were each to make a card and end none."""
+    begun: dict[Pair, Callable[[], Odds]] = {}
+
+    def begin(pairs: Sequence[Pair]) -> None:
+        unbegun = [pair for pair in pairs if pair not in begun]
+        begun.update(zip(unbegun, inference.judge().start(unbegun), strict=True))
+
+    def judge(pairs: list[Pair]) -> list[Odds]:
+        begin(pairs)
+        return [begun[pair]() for pair in pairs]
+
+    facts = list(held)
+    for fact in new:
+        begin(for_the_judge([(facts[place], fact) for place in nearest(fact, facts, rules)], rules))
+        if not fact.is_doubtful:
+            facts.append(fact)
+    return replace(rules, judge=judge)
+
+
+# --- Taking statements in: each confirms a card or makes one, and may replace or dispute others.
 
 Ending = Card.Ending
 
@@ -60,7 +87,7 @@ class _Learner:
     def take(self, statement: Statement) -> Card | None:
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
         self.world.readable = readable_by(self.workspace, statement.agent_id, through="card__memory")
-        amended = amending.amend(statement, visible) if statement.claim.amends else None
+        amended = reconciling.amend(statement, visible) if statement.claim.amends else None
         if statement.claim.amends and not amended:
             return None
         statement, target = amended or (statement, None)
@@ -73,12 +100,16 @@ class _Learner:
             if plan.confirms:  # reading the same words twice is no evidence
                 return plan.confirms
             plan = _only_proposing(plan)
-        if len(plan.replaces) == 1 and not plan.confirms and (merged := amending.merge(statement, plan.replaces[0][0])):
+        if (
+            len(plan.replaces) == 1
+            and not plan.confirms
+            and (merged := reconciling.merge(statement, plan.replaces[0][0]))
+        ):
             statement, plan.replaces = merged, [(plan.replaces[0][0], Ending.PARTIAL)]
 
         for met in filter(None, [plan.confirms, *plan.disputes]):
             if met.memory.state == State.ARCHIVED:
-                dormancy.wake(met.memory, actor=self.actor, reason="spoken of again")
+                memories.wake(met.memory, actor=self.actor, reason="spoken of again")
         if card := plan.confirms:
             cards.confirm_card(card=card, statement=statement, actor=self.actor)
         else:
@@ -142,7 +173,7 @@ class _Learner:
             cards.end_card(card=old, ending=ending, at=statement.at, successor=card, actor=self.actor)
             bookkeeping.file_item(bookkeeping.REPLACEMENT, old, card, ReviewItem.State.NOTICE, plan.odds.get(old))
             if ending == Ending.PARTIAL:
-                amending.inherit_sources(card, old)
+                reconciling.inherit_sources(card, old)
         if not card.ending:
             self._end_if_over(plan, card, statement)
         if not card.ending:

@@ -15,11 +15,11 @@ from layers.core.models import ReviewItem, Revision, State, Subject
 from layers.core.policy import policy_of
 from layers.language.dates import pointed_to
 from layers.semantic import bookkeeping, cards
-from layers.semantic.amending import inherit_sources
-from layers.semantic.confidence import confidence
-from layers.semantic.facts import fact_of, rules_for
+from layers.semantic.cards import confidence
+from layers.semantic.footprints import say_the_same
 from layers.semantic.models import Card, Evidence, Kind, Relation
-from layers.semantic.paraphrases import say_the_same
+from layers.semantic.reconciling import inherit_sources
+from layers.semantic.statements import fact_of, rules_for
 
 # The judge is asked about so many of a user's pairs in one run, the most alike first.
 MOST_PAIRS = 40

@@ -8,9 +8,9 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
+from layers.core.encryption import SealedJSONField, SealedTextField
 from layers.core.models import Memory, Subject, Workspace
 from layers.core.models.owners import ID_LENGTH
-from layers.core.models.sealing import SealedJSONField, SealedTextField
 from layers.core.policy import policy_of
 from layers.working.models import Message
 
@@ -132,7 +132,7 @@ class Card(models.Model):
 
     @property
     def last_day(self) -> date | None:
-        """The last date on which it holds, in its own time zone. `layers.recall.records` has the same in SQL."""
+        """The last date on which it holds, in its own time zone. `services.recall.records` has the same in SQL."""
         if self.memory.valid_until is None:
             return None
         last_moment = self.memory.valid_until - timedelta.resolution

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from django.db.models import QuerySet
 
-from layers.core.dormancy import current_or_asleep
+from layers.core.memories import current_or_asleep
 from layers.core.models import ReviewItem, Subject, Workspace
 from layers.core.models.owners import owned_by
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards, graph
+from layers.semantic.cards import readable_by
 from layers.semantic.comparison import SHAPELESS, TASTES
 from layers.semantic.models import Card, Entity, Kind
-from layers.semantic.sharing import readable_by
 
 _SECTIONS: dict[str, str] = {
     Kind.INSTRUCTION: "instructions",

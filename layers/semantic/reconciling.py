@@ -1,16 +1,23 @@
-"""What a new statement does to the cards that are already there. Event time decides. No database is involved."""
+"""Deciding what a new statement does to the cards that are already there. Event time decides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
+from layers.core.encryption import highest
+from layers.language.model_io import Odds
 from layers.language.statements.attributes import is_fixed
 from layers.language.statements.claim import DETAILS, Marker
-from layers.language.statements.judge import Odds
-from layers.semantic.candidates import nearest
-from layers.semantic.comparison import CERTAIN, SHAPELESS, Fact, Link, Rules, adds_a_detail, verdicts
-from layers.semantic.models import Card
+from layers.language.statements.figures import with_details, without_details
+from layers.language.terms import terms
+from layers.semantic.card_text import claim_in
+from layers.semantic.comparison import CERTAIN, SHAPELESS, Fact, Link, Rules, adds_a_detail, nearest, verdicts
+from layers.semantic.models import Card, Kind
+from layers.semantic.statements import Statement, plan_ends
+from layers.working.models import Source
+
+# --- What a new statement does to the cards that are already there. Event time decides. No database is involved.
 
 Key = TypeVar("Key")
 Ending = Card.Ending
@@ -116,3 +123,73 @@ def _ending(link: Link, earlier: Fact, later: Fact, gap: timedelta, rules: Rules
         return None
     drift_after = timedelta(days=rules.thresholds.drift_after_days)
     return Ending.DRIFT if gap >= (APPOINTMENTS_DRIFT_AFTER if later.attribute == DETAILS else drift_after) else None
+
+
+# --- Partial changes: "make it 9 instead" gives the old sentence with one detail replaced.
+
+# "It" can only mean something that was said lately.
+LATEST_CARDS = 2
+LATELY = timedelta(days=7)
+# An age is corrected, and never moved as a meeting is.
+UNMOVABLE = (Kind.PROFILE, Kind.RELATION)
+
+
+def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card] | None:
+    """The whole statement that an amendment stands for, and the card that it amends."""
+    claim = statement.claim
+    if claim.only_ends:
+        return None
+    recent = [
+        card
+        for card in cards
+        if card.ending in ("", Card.Ending.EXPIRED) and timedelta(0) <= statement.at - card.last_said_at <= LATELY
+        if card.memory.speaker == (statement.speaker or "user")
+    ]
+    recent.sort(key=lambda card: (card.last_said_at, card.pk), reverse=True)
+    for place, card in enumerate(recent[:LATEST_CARDS]):
+        may_rename = place == 0 and claim.marker == Marker.CORRECTION
+        if card.memory.kind in UNMOVABLE and claim.marker != Marker.CORRECTION:
+            continue
+        if (text := _amended_text(card, claim.value, may_rename=may_rename)) and text != card.memory.text:
+            return _restated(statement, card, text), card
+    return None
+
+
+def merge(statement: Statement, old: Card) -> Statement | None:
+    """ "The review has moved to Friday" with the time and room that the old card had. None if it had nothing more."""
+    claim = statement.claim
+    if claim.attribute != DETAILS or claim.stance < 0 or terms(without_details(claim.value)):
+        return None
+    text = with_details(old.memory.text, claim.value)
+    if text is None or text == old.memory.text or set(terms(text)) <= set(terms(claim.text)):
+        return None
+    return _restated(statement, old, text)
+
+
+def inherit_sources(card: Card, old: Card) -> None:
+    messages = Source.objects.filter(memory=old.memory).values_list("message_id", flat=True)
+    Source.objects.bulk_create([Source(memory=card.memory, message_id=pk) for pk in messages], ignore_conflicts=True)
+
+
+def _amended_text(card: Card, value: str, *, may_rename: bool) -> str | None:
+    text = card.memory.text
+    if detailed := with_details(text, value):
+        return detailed
+    # "Sorry, I meant Joan": a name for a name.
+    is_like_for_like = (
+        card.value in text and card.value[:1].isupper() and value[:1].isupper() and len(value.split()) <= 3
+    )
+    return text.replace(card.value, value, 1) if may_rename and card.attribute and is_like_for_like else None
+
+
+def _restated(statement: Statement, old: Card, text: str) -> Statement:
+    claim = replace(claim_in(text), attribute=old.attribute, marker=statement.claim.marker or Marker.CHANGE)
+    until = plan_ends(text, statement.at) if old.memory.valid_until else None
+    return replace(
+        statement,
+        claim=claim,
+        kind=old.memory.kind,
+        domains=old.domains,
+        valid_until=until or statement.valid_until,
+        sensitivity=highest(statement.sensitivity, old.memory.sensitivity),
+    )

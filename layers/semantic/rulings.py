@@ -1,28 +1,45 @@
-"""What people have ruled out of a user's memory. It is read from the memories' own histories, and stored nowhere else.
+"""Rulings: what people have ruled out of a user's memory, and keeping it from agents wherever it stands."""
 
-A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it. A user's
-request to forget archives it too.
-"""
-
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, pairwise, takewhile
+from typing import Any
 
+from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 
-from layers.core import dormancy
-from layers.core.models import Layer, Memory, Revision, State
-from layers.core.models.memories import CURRENT_STATES, VERBATIM
-from layers.language.cutting import Phrases, key_of
+from layers.core import memories
+from layers.core.embeddings import Embeddings
+from layers.core.memories import revise_memory
+from layers.core.models import Layer, Memory, Revision, State, Subject
+from layers.core.models.memories import CURRENT_STATES, ITEM_KIND, VERBATIM
+from layers.core.policy import policy_of
+from layers.core.workspaces import lock_owner
+from layers.episodic.episodes import index_again
+from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.summaries import summarise_again
 from layers.language.entities import find_entities
-from layers.language.restatements import Words, words_of
+from layers.language.restatements import Phrases, Words, key_of, words_of
 from layers.language.sentences import sentences
+from layers.language.terms import terms
+from layers.semantic import bookkeeping, cards
+from layers.semantic.bookkeeping import review_clashes
+from layers.semantic.entities import withhold_names
 from layers.semantic.footprint_finder import REPLY_TURNS, SAYS_NOTHING_NEW, Finder
-from layers.semantic.footprints import Footprint
-from layers.semantic.models import Card, ForgetRequest
-from layers.working.models import PROMPT_ROLES, Message, Role
+from layers.semantic.footprints import CHUNK, Footprint, Place, places_of
+from layers.semantic.models import Card, ForgetRequest, Kind
+from layers.working.digests import drop_digests
+from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role
+from layers.working.off_record import served_off_record
+
+# --- What people have ruled out of a user's memory. It is read from the memories' own histories, and stored nowhere
+# else. A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it. A user's
+# request to forget archives it too.
 
 # A memory that the sweep or a ruling has archived is told from these by its `Forgotten` row or its empty `served`.
 ARCHIVED_BY_A_PERSON = Q(layer=Layer.EPISODIC, state=State.ARCHIVED, forgotten=None) & ~Q(served="")
@@ -120,7 +137,7 @@ def _with_history(memories: QuerySet[Memory]) -> QuerySet[Memory]:
 
 def _in_its_state_since(memory: Memory) -> datetime:
     """The last time that it left use, or was archived by a person while it slept."""
-    runs = groupby(memory.revisions.all(), key=lambda one: (one.state, one.reason == dormancy.REASON))
+    runs = groupby(memory.revisions.all(), key=lambda one: (one.state, one.reason == memories.REASON))
     return [next(run) for _, run in runs][-1].created_at
 
 
@@ -130,3 +147,202 @@ def _corrections(memory: Memory, finder: Finder) -> Iterator[Ruling]:
     for before, after in pairwise(firsts):
         if after.extractor == VERBATIM and before.text and key_of(before.text) != key_of(memory.text):
             yield Ruling(memory, after.created_at, before.text, finder, corrected_since=before.created_at)
+
+
+# --- Keeping what a person has ruled out from agents, wherever it stands. No stored text changes. A message or memory
+# that holds such a statement gets a `served` text without it, and that is worked out afresh from all of the user's
+# rulings. So taking a ruling back needs nothing but another pass.
+
+WITHHELD, RELEASED = "a statement in it was ruled out", "served again"
+# What a line of a summary begins with, such as "Settled: ".
+_HEADING = re.compile(r"(?:[^\s:.]+ ?){1,3}: |")
+
+_ruled_on: ContextVar[dict[int, str] | None] = ContextVar("ruled_on", default=None)
+
+
+@contextmanager
+def ruling(subject_id: int | None = None, *, actor: str = "") -> Iterator[None]:
+    """Apply the user's rulings when the block ends. Nested, each user's are applied once, by the outermost block."""
+    outer = _ruled_on.get()
+    users = {} if outer is None else outer
+    if subject_id:
+        users[subject_id] = actor
+    token = _ruled_on.set(users)
+    try:
+        with transaction.atomic():
+            yield
+            for subject in Subject.objects.filter(pk__in=users).order_by("pk") if outer is None else []:
+                apply_rulings(subject, actor=users[subject.pk])
+    finally:
+        _ruled_on.reset(token)
+
+
+@transaction.atomic
+def apply_rulings(subject: Subject, *, actor: str) -> None:
+    """Bring all that is served of the user in line with their rulings."""
+    lock_owner(subject.workspace_id, subject.pk)
+    rulings = rulings_of(subject.workspace_id, subject.pk)
+    # Without a ruling, only what was withheld can change.
+    rows = Q() if rulings else Q(served__isnull=False)
+    messages = Message.objects.filter(rows, conversation__subject=subject)
+    _Pass(subject, rulings, actor).run(messages, Memory.objects.filter(rows, subject=subject))
+    withhold_names(subject.pk, [words_of(one.text) for one in rulings])
+    Subject.objects.filter(pk=subject.pk).update(has_rulings=bool(rulings))
+
+
+def apply_to_new(subject_id: int | None, memories: Q, messages: Collection[Message] = (), *, actor: str) -> None:
+    """For what a job has just written, under the user's lock."""
+    ruled_on = Subject.objects.filter(pk=subject_id or 0).exclude(has_rulings=False).first()
+    if ruled_on is None:
+        return
+    if ruled_on.has_rulings is None:
+        apply_rulings(ruled_on, actor=actor)
+        return
+    new_messages = Message.objects.filter(pk__in=[message.pk for message in messages])
+    new_memories = Memory.objects.filter(memories, subject=ruled_on)
+    texts = [text for rows in (new_messages, new_memories) for text in rows.values_list("text", flat=True)]
+    texts += [call["function"]["arguments"] for message in messages for call in message.tool_calls]
+    words = words_of("\n".join(texts))
+    rulings = rulings_of(ruled_on.workspace_id, ruled_on.pk)
+    in_play = [one for one in rulings if not one.telling_words.isdisjoint(words)]
+    _Pass(ruled_on, in_play, actor).run(new_messages, new_memories)
+
+
+def rulings_withholding(memory: Memory) -> list[Ruling]:
+    """Those that keep all or some of it from agents."""
+    if memory.served is None or memory.subject is None:
+        return []
+    place = places_of(Memory.objects.filter(pk=memory.pk)).get(memory.pk)
+    every = rulings_of(memory.workspace_id, memory.subject.pk)
+    return [one for one in every if _Pass(memory.subject, [one], "").served_of(memory, place) is not None]
+
+
+@dataclass(frozen=True)
+class _Text:
+    """What decides whether a ruling reaches a text."""
+
+    words: Words
+    at: datetime
+    agent_id: str
+    place: Place | None
+
+
+class _Pass:
+    def __init__(self, subject: Subject, rulings: list[Ruling], actor: str) -> None:
+        self.subject, self.rulings, self.actor = subject, rulings, actor
+        self.is_shared = policy_of(subject.workspace).agents_share_memories
+        self.embeddings = Embeddings(subject.workspace_id, subject.pk)
+
+    def run(self, messages: QuerySet[Message], memories: QuerySet[Memory]) -> None:
+        self._serve_messages(messages.exclude(role__in=PROMPT_ROLES).select_related("conversation"))
+        memories = memories.exclude(kind=ITEM_KIND)
+        places = places_of(memories)
+        changed = [
+            (memory, served)
+            for memory in memories.select_related("card", "forgotten").iterator(CHUNK)
+            if not memory.was_archived_itself
+            and (served := self.served_of(memory, places.get(memory.pk))) != memory.served
+        ]
+        moved = [memory.pk for memory, served in changed if "" in (memory.served, served)]
+        for memory, served in changed:
+            self._serve(memory, served)
+        for card in cards.cards_of(self.subject.workspace_id, self.subject.pk).filter(pk__in=moved):
+            if card.memory.state in CURRENT_STATES:
+                review_clashes(card, self.embeddings, self.actor)
+            else:
+                bookkeeping.refresh([card], actor=self.actor)
+
+    def _serve_messages(self, messages: QuerySet[Message]) -> None:
+        changed, released = [], set()
+        for message in messages.defer("gist", "attachments", "metadata").iterator(CHUNK):
+            if (served := self._served_words(message)) != message.served:
+                released |= {message.conversation_id} if message.served else set()
+                message.served = served
+                message.save(update_fields=["served"])
+                changed.append((message.conversation_id, message.position))
+        drop_digests(changed)
+        # A summary that was written meanwhile lacks what is back.
+        for conversation in Conversation.objects.filter(pk__in=released).exclude(summary=None):
+            summarise_again(conversation)
+
+    def _served_words(self, message: Message) -> dict[str, Any] | None:
+        if message.outcome in OFF_RECORD:
+            return served_off_record(message)
+
+        def cut(text: str) -> str:
+            at = min(message.at, message.created_at)
+            return self._cut(text, _Text(words_of(text), at, message.agent_id, Place.of(message)), self.rulings)
+
+        def without_it(call: dict[str, Any]) -> dict[str, Any]:
+            """Arguments must stay JSON, so they go whole."""
+            arguments = call["function"]["arguments"]
+            return call if cut(arguments) == arguments else call | {"function": call["function"] | {"arguments": "{}"}}
+
+        served = {"text": cut(message.text), "tool_calls": list(map(without_it, message.tool_calls))}
+        return None if served == {"text": message.text, "tool_calls": message.tool_calls} else served
+
+    def served_of(self, memory: Memory, place: Place | None) -> str | None:
+        at = _last_stood_by(memory)
+        if any(memory.pk in one.footprint.memories and (at <= one.at or one.memory == memory) for one in self.rulings):
+            return ""
+        text = _Text(words_of(memory.text), at, memory.agent_id, place)
+        rulings = [one for one in self.rulings if one.memory != memory and memory.pk not in one.footprint.namesakes]
+        if memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT):
+            left = "\n".join(filter(None, map(partial(self._cut_quotes, text, rulings), memory.text.splitlines())))
+            left = memory.text if left.split() == memory.text.split() else left
+        else:
+            left = self._cut(memory.text, text, rulings)
+        if left == memory.text:
+            return None
+        return left if terms(left) and memory.kind != EpisodeKind.ACTION else ""
+
+    def _cut(self, said: str, text: _Text, rulings: list[Ruling]) -> str:
+        """Whoever speaks after a ruling may speak of the same things again. Only an echo is then withheld."""
+        place = text.place
+        for one in self._reaching(text, rulings):
+            if text.at <= one.at or (place and place.message in one.footprint.sources):
+                said = one.footprint.cut(said, place)
+            elif place and place.role == Role.ASSISTANT and not one.is_said_again:
+                said = one.footprint.out_of_view().cut_repeats(said, place)
+        return said
+
+    def _cut_quotes(self, text: _Text, rulings: list[Ruling], line: str) -> str:
+        heading = found[0] if (found := _HEADING.match(line)) else ""
+        quotes = line[len(heading) :]
+        for one in self._reaching(text, rulings):
+            # A request may be posted after a summary that is dated later than it.
+            if text.at <= one.at or (one.is_by_request and not one.is_said_again):
+                quotes = one.footprint.cut_quotes(quotes)
+        return quotes and heading + quotes
+
+    def _reaching(self, text: _Text, rulings: list[Ruling]) -> Iterator[Ruling]:
+        for one in rulings:
+            is_apart = not self.is_shared and one.memory.agent_id and text.agent_id not in ("", one.memory.agent_id)
+            if not is_apart and one.footprint.is_possible_in(text.words, text.place):
+                yield one
+
+    def _serve(self, memory: Memory, served: str | None) -> None:
+        """A memory of which nothing is left is archived for as long as that is so."""
+        card: Card | None = getattr(memory, "card", None)
+        changes: dict[str, Any] = {"served": served}
+        if served == "" and memory.state != State.SUPERSEDED:
+            changes |= {"state": State.ARCHIVED, "to_ask": False}
+        elif memory.served == "" and not (card and card.ending):
+            changes["state"] = State.ACTIVE
+        is_reworded = (served or memory.text) != memory.served_text
+        memory.served = served
+        if is_reworded and card:
+            changes["passages"] = cards.passages_of(card, self.embeddings)
+        elif is_reworded and memory.layer == Layer.EPISODIC:
+            changes |= index_again(memory, self.embeddings)
+        revise_memory(memory=memory, actor=self.actor, reason=RELEASED if served is None else WITHHELD, **changes)
+
+
+def _last_stood_by(memory: Memory) -> datetime:
+    """When it was last said or, if a person has decided about its card, last dealt with. No earlier ruling binds it."""
+    card: Card | None = getattr(memory, "card", None)
+    if card is None:
+        return min(memory.at, memory.created_at)
+    if card.curated and card.ending != Card.Ending.REVIEWED:
+        return memory.revisions.exclude(reason__in=[WITHHELD, RELEASED]).latest("version").created_at
+    return memory.created_at if memory.kind == Kind.PORTRAIT else card.last_said_at

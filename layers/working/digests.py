@@ -1,25 +1,30 @@
-"""What one turn does to its conversation's task, in its own words. No database is involved."""
+"""Digests: what each message does to its conversation's task, and which of those points still stand."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from layers.language import salience
-from layers.language.cues import cue, has_chinese, plain
-from layers.language.emotion import read_emotion
+from django.db.models import F, Func, JSONField, Q, Value
+
+from layers.core import inference
+from layers.language import traits
 from layers.language.entities import find_entities
+from layers.language.lexicon import cue, has_chinese, plain
 from layers.language.noise import strip_markup, strip_noise
-from layers.language.questions import is_question, only_asks
-from layers.language.sentences import sentences
-from layers.language.sifting import sift
-from layers.language.splitting import Count
+from layers.language.sentences import Count, is_question, only_asks, sentences
+from layers.language.smalltalk import sift
 from layers.language.terms import terms
 from layers.language.text import one_line
-from layers.working.models import TOOL_ROLES, Role
+from layers.language.traits import read_emotion
+from layers.working.models import PROMPT_ROLES, TOOL_ROLES, Conversation, Message, Role
+
+# --- What one turn does to its conversation's task, in its own words. No database is involved.
 
 MOST_POINTS, LONGEST_POINT = 8, 400
 # A user's decision often comes with the code or the list that it is about.
@@ -31,7 +36,7 @@ _THOUGHT = re.compile("thinking|reasoning")
 _FIGURE = re.compile(r"\d|[百千万]")
 
 
-class Kind(StrEnum):
+class PointKind(StrEnum):
     """The weightiest first."""
 
     CONSTRAINT = "constraint"
@@ -45,7 +50,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Point:
-    kind: Kind
+    kind: PointKind
     text: str
     confidence: float = 0.8
 
@@ -77,7 +82,7 @@ class Digest:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Digest":
-        points = [Point(Kind(one["kind"]), one["text"], one["confidence"]) for one in stored["points"]]
+        points = [Point(PointKind(one["kind"]), one["text"], one["confidence"]) for one in stored["points"]]
         return replace(cls(**stored), points=points)
 
 
@@ -111,12 +116,10 @@ def digest_of(
         return replace(sized, line=_shortened(text))
     said = sift(text).said
     points = [
-        Point(kind, one_line(one, LONGEST_POINT), salience.confidence(one))
-        for one in said
-        if (kind := _kind(one, role))
+        Point(kind, one_line(one, LONGEST_POINT), traits.confidence(one)) for one in said if (kind := _kind(one, role))
     ]
     points = (
-        sorted(points, key=lambda point: list(Kind).index(point.kind))[:MOST_POINTS]
+        sorted(points, key=lambda point: list(PointKind).index(point.kind))[:MOST_POINTS]
         if len(points) > MOST_POINTS
         else points
     )
@@ -132,11 +135,11 @@ def digest_of(
         points=points,
         entities=find_entities(text),
         emotion=read_emotion(text),
-        confidence=salience.confidence(text),
+        confidence=traits.confidence(text),
     )
 
 
-def _kind(sentence: str, role: str) -> Kind | None:
+def _kind(sentence: str, role: str) -> PointKind | None:
     """The assistant's advice is full of "must" and "never". Only what it promises or has done counts."""
     folded = cue("salience", "figure_of_speech").blank(plain(sentence))
 
@@ -144,37 +147,209 @@ def _kind(sentence: str, role: str) -> Kind | None:
         return any(cue(*name.split(".")).is_in(folded) for name in cues)
 
     if only_asks(sentence):
-        return Kind.GOAL if role == Role.USER and has("digests.goal") else None
+        return PointKind.GOAL if role == Role.USER and has("digests.goal") else None
     if role != Role.USER:
-        return Kind.PROMISE if has("digests.promise") else Kind.STATE if has("digests.state") else None
+        return PointKind.PROMISE if has("digests.promise") else PointKind.STATE if has("digests.state") else None
     cues = {
-        Kind.OPEN: ["digests.open"],
-        Kind.DECISION: ["salience.decision", "digests.decision"],
-        Kind.CONSTRAINT: [
+        PointKind.OPEN: ["digests.open"],
+        PointKind.DECISION: ["salience.decision", "digests.decision"],
+        PointKind.CONSTRAINT: [
             "salience.constraint",
             "salience.deadline",
             "salience.remember",
             "salience.safety",
             "digests.constraint",
         ],
-        Kind.STATE: ["digests.state"],
-        Kind.GOAL: ["digests.goal"],
-        Kind.PROMISE: ["salience.commitment"],
+        PointKind.STATE: ["digests.state"],
+        PointKind.GOAL: ["digests.goal"],
+        PointKind.PROMISE: ["salience.commitment"],
     }
     kind = next((kind for kind, names in cues.items() if has(*names)), None)
-    return kind or (Kind.DECISION if has("digests.change") and _FIGURE.search(folded) else None)
+    return kind or (PointKind.DECISION if has("digests.change") and _FIGURE.search(folded) else None)
 
 
 def _agreement(text: str, asked: str, role: str) -> Point | None:
     if role == Role.USER and asked and len(text) <= LINE_CHARACTERS and cue("digests", "picks").is_in(plain(text)):
-        return Point(Kind.DECISION, f"{one_line(asked, LONGEST_WHOLE)} — {one_line(text, LINE_CHARACTERS)}")
+        return Point(PointKind.DECISION, f"{one_line(asked, LONGEST_WHOLE)} — {one_line(text, LINE_CHARACTERS)}")
     question = next((one for one in reversed(sentences(asked)[-2:]) if is_question(one)), "")
     if role != Role.USER or len(text) > LINE_CHARACTERS or not cue("digests", "proposal").is_in(plain(question)):
         return None
     if cue("digests", "answer").at(plain(text)):
-        return Point(Kind.DECISION, one_line(f"{question} — {text}", LONGEST_POINT), salience.confidence(text))
+        return Point(PointKind.DECISION, one_line(f"{question} — {text}", LONGEST_POINT), traits.confidence(text))
     return None
 
 
 def _shortened(text: str) -> str:
     return one_line(text, LINE_CHARACTERS_IN_CHINESE if has_chinese(text[:LINE_CHARACTERS]) else LINE_CHARACTERS)
+
+
+# --- A conversation's messages with their digests, which are made at first need and kept on the message.
+
+MOST_TURNS = 5000
+STAGE_TURNS = 10
+BATCH = 100
+QUESTION_CHARACTERS = 600
+_DIGESTED = ("conversation", "position", "role", "text", "tool_calls", "served", "sensitivity")
+# The parts themselves may be megabytes.
+_PART_TYPES = Func(F("attachments"), Value("$[*].type"), function="jsonb_path_query_array", output_field=JSONField())
+
+
+@dataclass(frozen=True)
+class Turn:
+    pk: int
+    position: int
+    role: str
+    speaker: str
+    digest: Digest
+    call_ids: list[str] = field(default_factory=list)
+    answers: str = ""
+    """The id of the call whose result it is."""
+
+    @property
+    def number(self) -> int:
+        return self.position + 1
+
+
+@dataclass(frozen=True)
+class Noted:
+    turn: Turn
+    point: Point
+
+
+def turns_of(conversation: Conversation, *, only_agent: str | None = None, within: range | None = None) -> list[Turn]:
+    """The latest `MOST_TURNS`, or those at the positions `within`; oldest first, without prompts or expired ones."""
+    visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
+    places = Q(position__in=within) if within else Q(position__gte=conversation.length - MOST_TURNS)
+    messages = conversation.messages.filter(visible, places).exclude(outcome=Message.Outcome.EXPIRED)
+    messages = messages.exclude(role__in=PROMPT_ROLES).order_by("position")
+    _digest(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
+    rows = messages.values_list("pk", "position", "role", "name", "gist", "tool_call_id")
+    return [
+        Turn(pk, position, role, name or role, Digest.from_json(gist["digest"]), gist["call_ids"], answers)
+        for pk, position, role, name, gist, answers in rows
+        if gist  # or else it was posted this moment
+    ]
+
+
+def keep_digest(turn: Turn, digest: Digest) -> None:
+    Message.objects.filter(pk=turn.pk).update(gist={"digest": digest.as_json(), "call_ids": turn.call_ids})
+
+
+def drop_digests(places: Iterable[tuple[int, int]]) -> None:
+    """Forget what may quote the messages at these conversations and positions: the next turn's, and their stage's."""
+    for conversation, stage in {(conversation, position // STAGE_TURNS) for conversation, position in places}:
+        positions = (stage * STAGE_TURNS, (stage + 1) * STAGE_TURNS)
+        Message.objects.filter(conversation=conversation, position__range=positions).update(gist=None)
+
+
+def calls_of(message: Message) -> list[dict[str, Any]]:
+    """As they are sent: one that came without an id is given one."""
+    return [
+        call | {"id": str(call["id"] or f"c{message.position + 1}-{place}")}
+        for place, call in enumerate(message.tool_calls)
+    ]
+
+
+def _digest(conversation: Conversation, positions: list[int]) -> None:
+    left = iter(positions)
+    while batch := list(islice(left, BATCH)):
+        near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
+        messages = {one.position: one.as_served() for one in near.only(*_DIGESTED)}
+        parts = dict(near.values_list("position", _PART_TYPES))
+        if sealed := [one.pk for one in messages.values() if one.is_sealed]:
+            for position, attachments in near.filter(pk__in=sealed).values_list("position", "attachments"):
+                parts[position] = [part["type"] for part in attachments if "type" in part]
+        for message in map(messages.__getitem__, batch):
+            before = messages.get(message.position - 1)
+            before = before if before and message.may_quote(before) else None
+            asked = before.text[-QUESTION_CHARACTERS:] if before and before.role != message.role else ""
+            calls, left_out = calls_of(message), mark_for(parts[message.position])
+            digest = digest_of(
+                message.role, message.text, calls, inference.count_tokens, asked=asked, left_out=left_out
+            )
+            message.gist = {
+                "digest": digest.as_json(),
+                "call_ids": [str(call["id"] or "") for call in message.tool_calls],
+            }
+            if message.is_sealed:  # `bulk_update` seals nothing
+                message.save(update_fields=["gist"])
+        Message.objects.bulk_update([messages[place] for place in batch if not messages[place].is_sealed], ["gist"])
+
+
+# --- Which of a conversation's points still stand, and which matter most. No database is involved.
+
+SETTLED = (PointKind.DECISION, PointKind.CONSTRAINT)
+PENDING = (PointKind.OPEN, PointKind.PROMISE)
+MOST_COMPARED = 300
+# A point with two halves is never dropped for a change to one of them.
+_COMPOUND = re.compile(r" and |;|并且|而且|同时|另外")
+
+
+def standing(noted: Sequence[Noted]) -> list[Noted]:
+    """In order, without what was said again, replaced, or done. When unsure both stay, the later one last."""
+    rarity = Counter(term for one in noted for term in _subject(one.point.text))
+    kept: dict[str, Noted] = {}
+    for later in noted:
+        if earlier := _overtaken(list(kept.values())[-MOST_COMPARED:], later, rarity):
+            del kept[plain(earlier.point.text)]
+        kept.pop(plain(later.point.text), None)
+        kept[plain(later.point.text)] = later
+    return list(kept.values())
+
+
+def binding(noted: Sequence[Noted]) -> list[Noted]:
+    """What the task cannot do without: its first and latest goal, what is settled, and what is open."""
+    goals = [one for one in noted if one.point.kind is PointKind.GOAL]
+    return [one for one in noted if one.point.kind in (*SETTLED, *PENDING) or one in (*goals[:1], *goals[-1:])]
+
+
+def by_weight(noted: Sequence[Noted]) -> list[Noted]:
+    """The conversation's first goal, then by kind, the firm before the vague and the later before the earlier."""
+    first_goal = next((one for one in noted if one.point.kind is PointKind.GOAL), None)
+
+    def weight(one: Noted) -> tuple[bool, bool, int, int]:
+        rank = 0 if one.point.kind in SETTLED else list(PointKind).index(one.point.kind)
+        return one is not first_goal, one.point.is_vague, rank, -one.turn.position
+
+    return sorted(noted, key=weight)
+
+
+def _overtaken(earlier: Sequence[Noted], later: Noted, rarity: Counter[str]) -> Noted | None:
+    if later.point.is_vague or later.point.kind not in (*SETTLED, PointKind.STATE):
+        return None
+    own = _subject(later.point.text)
+    changes = later.point.kind in SETTLED and cue("digests", "change").is_in(plain(later.point.text))
+
+    def shared(one: Noted) -> float:
+        """How much of its subject the later point has, a rare word counting for more."""
+        theirs = _subject(one.point.text)
+        return sum(1 / rarity[term] ** 0.5 for term in theirs & own) / (
+            sum(1 / rarity[term] ** 0.5 for term in theirs) or 1
+        )
+
+    def fits(one: Noted) -> bool:
+        needed = _share_needed(one, later, changes=changes)
+        return needed is not None and shared(one) >= needed
+
+    fitting = sorted(filter(fits, earlier), key=shared, reverse=True)
+    is_clear = len(fitting) == 1 or (len(fitting) > 1 and shared(fitting[0]) > 1.3 * shared(fitting[1]))
+    return fitting[0] if is_clear else None
+
+
+def _share_needed(earlier: Noted, later: Noted, *, changes: bool) -> float | None:
+    """How much of its subject the later point must have to take its place. None if it never can."""
+    if earlier.turn == later.turn or _COMPOUND.search(earlier.point.text):
+        return None
+    if earlier.point.kind in PENDING:
+        return 0.55 if later.point.kind in (PointKind.STATE, PointKind.DECISION) else None
+    if earlier.point.kind not in SETTLED or later.point.kind not in SETTLED:
+        return None
+    if changes:
+        return 0.3 if earlier.point.kind is later.point.kind else 0.7
+    return 0.5 if earlier.point.is_vague else None
+
+
+@lru_cache(maxsize=8192)
+def _subject(text: str) -> frozenset[str]:
+    words = cue("digests", "frame").blank(cue("digests", "change_words").blank(plain(text)))
+    return frozenset(term for term in terms(words) if term.isascii() or len(term) > 1)

@@ -7,9 +7,9 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
+from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
 from layers.core.models import Job, Memory, Subject, Trace
 from layers.core.models.owners import ID_LENGTH
-from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
 
 
 class Conversation(models.Model):

@@ -4,8 +4,8 @@ from typing import Any
 
 from django.db.models import Q
 
+from layers.working.digests import drop_digests
 from layers.working.models import OFF_RECORD, TOOL_ROLES, Conversation, Message, Role
-from layers.working.turns import drop_digests
 
 
 def served_off_record(message: Message) -> dict[str, Any] | None:

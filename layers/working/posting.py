@@ -1,9 +1,10 @@
-"""Taking messages in: commit them with the job that will remember them, and store a retry only once."""
+"""Taking messages in: they are committed with the job that will remember them, and a retry is stored only once."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
@@ -12,18 +13,64 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.embeddings import text_digest
+from layers.core.encryption import keyed
 from layers.core.errors import InvalidInput
-from layers.core.guarding import guard_json
-from layers.core.jobs.queue import enqueue
+from layers.core.jobs import enqueue
 from layers.core.models import Job, Sensitivity, Subject, Trace, Workspace
-from layers.core.models.sealing import keyed
 from layers.core.policy import Privacy, policy_of
-from layers.core.remarks import in_the_clear
+from layers.core.sensitive_data import guard, guard_json, in_the_clear
 from layers.core.sql import insert_all
 from layers.core.workspaces import ensure_subject
-from layers.working.asked_secrets import without_asked_secrets
-from layers.working.models import Conversation, Message, Role
-from layers.working.naming import Draft, as_compared, name_unnamed, rows_of
+from layers.language.privacy.detection import bare_answer, without_answered_secret
+from layers.working.message_ids import Draft, as_compared, name_unnamed, rows_of
+from layers.working.models import TOOL_ROLES, Conversation, Message, Role
+
+# --- Removing a password, PIN or code that is sent alone, in answer to the turn before it.
+
+
+_SPOKEN = (Role.USER, Role.ASSISTANT)
+
+
+def without_asked_secrets(
+    messages: Sequence["Incoming"], workspace: Workspace, user_id: str, conversation_id: str
+) -> list["Incoming"]:
+    """The messages, without what each was asked for. The first answers what the conversation already holds."""
+    texts = [message.text for message in messages]
+    spoken = [place for place, message in enumerate(messages) if message.role in _SPOKEN]
+    for question, answer in pairwise(spoken):
+        texts[answer] = without_answered_secret(texts[question], texts[answer])
+    if spoken:
+        first, *later = (texts[place] for place in spoken)
+        texts[spoken[0]] = without_asked_secret(first, workspace, user_id, conversation_id, later)
+    return [replace(message, text=text) for message, text in zip(messages, texts, strict=True)]
+
+
+def without_asked_secret(
+    text: str, workspace: Workspace, user_id: str, conversation_id: str, later: Sequence[str] = ()
+) -> str:
+    """The text, without what the stored conversation has asked for.
+
+    In a retry, the text and the turns `later` than it are stored already, so its question lies further back.
+    """
+    if not conversation_id or not bare_answer(text):
+        return text
+    newest = Message.objects.filter(
+        conversation__subject__workspace=workspace,
+        conversation__subject__external_id=user_id,
+        conversation__external_id=conversation_id,
+        role__in=_SPOKEN,
+    ).order_by("-position")
+    stored = list(newest.values_list("text", "sensitivity")[: len(later) + 2])[::-1]
+    rules = policy_of(workspace).privacy
+    for place, (question, _) in enumerate(stored, 1):
+        answer = without_answered_secret(question, text)
+        resent = zip(stored[place:], [answer, *later], strict=False)
+        if answer != text and all(old == guard(new, rules=rules, asked=level).text for (old, level), new in resent):
+            return answer
+    return text
+
+
+# --- Taking messages in: commit them with the job that will remember them, and store a retry only once.
 
 REMEMBER_TASK = "remember_messages"
 REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
@@ -184,3 +231,39 @@ def _guarded(message: Incoming, rules: Privacy, asked: str) -> tuple[Incoming, s
         for call, given in zip(message.tool_calls, arguments, strict=True)
     ]
     return replace(message, text=text, attachments=attachments, tool_calls=calls), level
+
+
+# --- Naming what a posted message holds that the hub does not read, so that the reply can say so.
+
+LONGEST_TYPE = 80
+EMPTY = "The message has no text, tool call or file in `content` or `tool_calls`."
+REASONING = "A model's reasoning is not remembered."
+UNKNOWN = "The hub does not read this type of part. To have it remembered, send its text in a `text` part."
+
+Part = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Unread:
+    message: int
+    """Its place in the post."""
+    type: str | None
+    """None for a message with nothing in it."""
+    reason: str
+
+
+def why_unread(part: Part) -> str:
+    return REASONING if is_reasoning(part) else UNKNOWN
+
+
+def unread_in(messages: Sequence[Incoming], why: Callable[[Part], str | None] = why_unread) -> list[Unread]:
+    """List the parts that are not text, but for those of which `why` gives no reason, and the empty messages."""
+    unread = []
+    for place, message in enumerate(messages):
+        for turn in message.turns:
+            if turn.is_empty and turn.role not in TOOL_ROLES:  # a tool may well have nothing to say
+                unread.append(Unread(place, None, EMPTY))
+            for part in turn.attachments:
+                if reason := why(part):
+                    unread.append(Unread(place, part["type"][:LONGEST_TYPE], reason))
+    return unread

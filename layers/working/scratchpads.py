@@ -9,9 +9,9 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import Subject
-from layers.core.remarks import in_the_clear
+from layers.core.sensitive_data import in_the_clear
 from layers.working.models import Conversation
-from layers.working.quoting import defused
+from layers.working.window import defused
 
 MOST_BYTES = 16_384
 

@@ -7,12 +7,10 @@ from functools import cached_property
 from itertools import groupby
 
 from layers.language import lexicon
-from layers.language.cues import has_chinese
+from layers.language.lexicon import has_chinese
 from layers.language.terms import canonical, terms
-from layers.working.digests import Kind
+from layers.working.digests import PENDING, STAGE_TURNS, Noted, PointKind, Turn, by_weight
 from layers.working.models import TOOL_ROLES, Role
-from layers.working.points import PENDING, by_weight
-from layers.working.turns import STAGE_TURNS, Noted, Turn
 
 CHARACTERS, CHARACTERS_IN_CHINESE = 700, 280
 NOTE_TOKENS = 8
@@ -35,7 +33,7 @@ class Summary:
             return [("summary", [self.written])]
         texts: dict[str, list[str]] = {"goals": [], "settled": [], "open": []}
         for one in self.points:
-            key = "goals" if one.point.kind is Kind.GOAL else "open" if one.point.kind in PENDING else "settled"
+            key = "goals" if one.point.kind is PointKind.GOAL else "open" if one.point.kind in PENDING else "settled"
             texts[key].append(self._attributed(one))
         return [
             (key, said) for key, said in {**texts, "also": [one.digest.line for one in self.others]}.items() if said

@@ -1,18 +1,91 @@
-"""Fitting a conversation into a budget: what stays whole, what shrinks and what goes. No database is involved."""
+"""Fitting a conversation into a token budget, and giving the result as the messages of a chat request."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from layers.core.errors import InvalidInput
 from layers.core.policy import Window as Rules
-from layers.language.splitting import Count
-from layers.working.exchanges import MESSAGE_TOKENS, Exchange, exchanges_of
-from layers.working.points import binding, by_weight
-from layers.working.quoting import quoted
+from layers.language.sentences import Count
+from layers.working.digests import STAGE_TURNS, Noted, Turn, binding, by_weight, calls_of, marked, spoken
+from layers.working.models import TOOL_ROLES, Message, Role
 from layers.working.summaries import by_news, stages, telling, written_summary
-from layers.working.turns import STAGE_TURNS, Noted, Turn
+
+# --- Text inside the system message's blocks: as it was written, yet unable to pass for their markup.
+
+CONTINUED = "| "
+# Our own blocks' tags, and chat templates' marks such as <|im_start|>. Any other "<" may be code, and stays.
+_MARKUP = re.compile(
+    r"<(?=[\s/]*+(?:earlier_in_this_conversation|long_term_memory|scratchpad)|[|｜][^\s|｜]{1,40}[|｜]>)", re.IGNORECASE
+)
+
+
+def defused(text: str) -> str:
+    return _MARKUP.sub("&lt;", text)
+
+
+def quoted(heading: str, text: str) -> str:
+    """Every line but the first has a bar in front, so that none can pass for another turn."""
+    return f"\n{CONTINUED}".join(defused(f"{' '.join(heading.split())}: {text}").splitlines())
+
+
+# --- Turns that a chat model must be given together: a tool call and its results. No database is involved.
+
+# What a chat format spends on each message, and what a cut result keeps at the least, with its mark.
+MESSAGE_TOKENS, LEAST_RESULT = 4, 24
+
+
+@dataclass
+class Exchange:
+    turn: Turn
+    results: dict[int, Turn] = field(default_factory=dict)
+    """By the place of their call. A call without a result is left out, since providers refuse it."""
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [self.turn, *self.results.values()]
+
+    @property
+    def own_tokens(self) -> int:
+        digest = self.turn.digest
+        return MESSAGE_TOKENS + digest.tokens + (digest.call_tokens if self.results else 0)
+
+    def allowances(self, room: int) -> dict[int, int]:
+        """Tokens for each result's text, by position. The small ones stay whole, and the large share the rest."""
+        given: dict[int, int] = {}
+        room -= MESSAGE_TOKENS * len(self.results)
+        for result in sorted(self.results.values(), key=lambda one: one.digest.tokens):
+            share = max(room // (len(self.results) - len(given)), LEAST_RESULT)
+            given[result.position] = min(result.digest.tokens, share)
+            room -= given[result.position]
+        return given
+
+
+def exchanges_of(turns: Sequence[Turn]) -> list[Exchange]:
+    """Without a result that answers no call, or a turn that has nothing to send."""
+    exchanges: list[Exchange] = []
+    callers: list[Exchange] = []
+    for turn in turns:
+        if turn.role not in TOOL_ROLES:
+            exchanges.append(Exchange(turn))
+            callers += exchanges[-1:] if turn.call_ids else []
+            continue
+        waiting = (
+            (caller, place)
+            for caller in reversed(callers[-8:])
+            for place, call_id in enumerate(caller.turn.call_ids)
+            if place not in caller.results and (call_id == turn.answers or not (call_id and turn.answers))
+        )
+        if found := next(waiting, None):
+            found[0].results[found[1]] = turn
+    return [exchange for exchange in exchanges if exchange.turn.digest.tokens or exchange.results]
+
+
+# --- Fitting a conversation into a budget: what stays whole, what shrinks and what goes. No database is involved.
 
 OPENING = "<earlier_in_this_conversation>\nExcerpts, numbered by turn. Where two differ, the later one holds."
 CLOSING = "</earlier_in_this_conversation>"
@@ -218,3 +291,55 @@ def _start(position: int) -> int:
 
 def _written(turn: Turn, text: str) -> str:
     return quoted(f"{turn.number}. {turn.speaker}", text)
+
+
+# --- A window's last exchanges as the messages of a chat request.
+
+Chat = dict[str, Any]
+MARK = "\n[… {count:,} characters cut …]\n"
+# What OpenAI accepts as a `name`.
+_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+def messages_of(window: Window, count: Count) -> list[Chat]:
+    ids = [turn.pk for exchange in window.sent for turn in exchange.turns]
+    rows = Message.objects.filter(pk__in=ids).only("position", "role", "name", "text", "tool_calls", "served")
+    stored = {message.pk: message.as_served() for message in rows}
+    texts = {
+        turn.pk: cut(marked(spoken(stored[turn.pk].text), turn.digest.left_out), window.allowed[turn.position], count)
+        for exchange in window.sent
+        for turn in exchange.turns
+    }
+    return [message for exchange in window.sent for message in _messages(exchange, stored[exchange.turn.pk], texts)]
+
+
+def tokens_of(messages: list[Chat], count: Count) -> int:
+    calls = [json.dumps(message["tool_calls"], ensure_ascii=False) for message in messages if "tool_calls" in message]
+    return sum(MESSAGE_TOKENS + count(message["content"]) for message in messages) + sum(map(count, calls))
+
+
+def cut(text: str, tokens: int, count: Count) -> str:
+    """Its beginning and its end, with a mark between them."""
+    if (whole := count(text)) <= tokens:
+        return text
+    kept = len(text) * tokens // whole
+    while kept:
+        head = kept * 3 // 4
+        shorter = text[:head] + MARK.format(count=len(text) - kept) + text[len(text) - (kept - head) :]
+        if count(shorter) <= tokens:
+            return shorter
+        kept = kept * 9 // 10
+    return mark if count(mark := MARK.format(count=len(text)).strip()) <= tokens else ""
+
+
+def _messages(exchange: Exchange, message: Message, texts: dict[int, str]) -> list[Chat]:
+    role = Role.ASSISTANT if exchange.results else message.role
+    first: Chat = {"role": str(role), "content": texts[message.pk]}
+    if _NAME.fullmatch(message.name):
+        first["name"] = message.name
+    calls = {place: call for place, call in enumerate(calls_of(message)) if place in exchange.results}
+    results = [
+        {"role": "tool", "tool_call_id": call["id"], "content": texts[exchange.results[place].pk]}
+        for place, call in calls.items()
+    ]
+    return [first | ({"tool_calls": list(calls.values())} if calls else {}), *results]

@@ -1,15 +1,21 @@
-"""`Authorization: Bearer KEY`."""
+"""Who is calling the API, and how often they may."""
 
+import threading
+from time import monotonic
 from typing import TYPE_CHECKING, cast
 
+from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
 
-from layers.core.keys import expired_at, find_key, note_use
+from layers.core.api_keys import expired_at, find_key, note_use
 from layers.core.models import ApiKey
+
+# --- `Authorization: Bearer KEY`.
 
 if TYPE_CHECKING:  # DRF's views import this module through the settings
     from rest_framework.views import APIView
@@ -41,3 +47,35 @@ class HasKey(BasePermission):
 
 def key_of(request: Request) -> ApiKey:
     return cast(ApiKey, request.auth)
+
+
+# --- A rate limit for each key, counted in this process's memory.
+
+if TYPE_CHECKING:  # DRF's views import this module through the settings
+    from rest_framework.views import APIView
+
+MINUTE = 60
+
+_lock = threading.Lock()
+_buckets: dict[str, tuple[float, float]] = {}
+"""By key, the requests that it had left, and when."""
+
+
+class KeyRate(BaseThrottle):
+    """A token bucket. DRF's own throttles copy the time of every recent request on each new one."""
+
+    def allow_request(self, request: Request, view: "APIView") -> bool:
+        limit = settings.MEMORYHUB_RATE_LIMIT
+        if not limit or not isinstance(key := request.auth, ApiKey):
+            return True
+        with _lock:
+            now = monotonic()
+            left, then = _buckets.get(key.digest, (limit, now))
+            left = min(limit, left + (now - then) * limit / MINUTE)
+            allowed = bool(left >= 1)
+            _buckets[key.digest] = (left - allowed, now)
+        self._wait = float((1 - left) * MINUTE / limit)
+        return allowed
+
+    def wait(self) -> float:
+        return self._wait

@@ -1,21 +1,29 @@
-"""What every route shares."""
+"""What every route shares: its view class, and paging."""
 
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar
 from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.core import signing
+from django.db.models import Model, Q, QuerySet
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.utils import inline_serializer
+from rest_framework import serializers
 from rest_framework.exceptions import APIException, NotFound, ParseError, PermissionDenied, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from layers.core.api_keys import is_bound_to
 from layers.core.errors import InvalidInput
-from layers.core.keys import is_bound_to
 from layers.core.models import ApiKey, Workspace
-from layers.core.refusals import note_refusal
+from layers.core.workspaces import note_refusal
 from memoryhub.api.authentication import KeyAuthentication, key_of
 from memoryhub.api.fields import Strict
+
+# --- What every route shares.
 
 Row = TypeVar("Row", bound=Model)
 
@@ -130,3 +138,43 @@ class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}
+
+
+# --- Lists, newest first. A cursor is the last row's time and id: DRF's own skips rows when many share one time.
+
+
+class PageQuery(Strict):
+    limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)
+    cursor = serializers.CharField(required=False, help_text="From `next`.")
+
+
+@dataclass(frozen=True)
+class Page(Generic[Row]):
+    rows: list[Row]
+    next: str | None
+
+    def response(self, results: Any) -> Response:
+        return Response({"results": results, "next": self.next})
+
+
+def page_of(rows: QuerySet[Row], request: Request, parameters: dict[str, Any], time: str = "at") -> Page[Row]:
+    """`time` is the field to go by, which is "pk" for rows that have no time."""
+    if "cursor" in parameters:
+        try:
+            moment, pk = signing.loads(parameters["cursor"], salt=request.path)
+        except signing.BadSignature as error:
+            raise serializers.ValidationError({"cursor": ["Use the link in `next` unchanged."]}) from error
+        rows = rows.filter(Q(**{f"{time}__lt": moment}) | Q(pk__lt=pk), **{f"{time}__lte": moment})
+    found = list(rows.order_by(f"-{time}", "-pk")[: parameters["limit"] + 1])
+    if len(found) <= parameters["limit"]:
+        return Page(found, None)
+    last = found[-2]
+    cursor = signing.dumps([str(getattr(last, time)), str(last.pk)], salt=request.path)
+    return Page(found[:-1], replace_query_param(request.build_absolute_uri(), "cursor", cursor))
+
+
+@cache
+def paged(item: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
+    """A page's shape, for the OpenAPI schema."""
+    fields = {"results": item(many=True), "next": serializers.URLField(allow_null=True)}
+    return inline_serializer(f"{item.__name__.removesuffix('Serializer')}Page", fields)

@@ -9,15 +9,13 @@ from rest_framework.response import Response
 
 from layers.core.models import ReviewItem, Workspace
 from layers.core.reviews import LONGEST_REASON
-from layers.recall.records import current_records
 from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.conflicts import Decision, decide
 from layers.semantic.profile import open_conflicts
-from memoryhub.api.base import Route
-from memoryhub.api.fields import Choice, Identifier, Strict, Text
-from memoryhub.api.owners import Asker, of_owner
-from memoryhub.api.paging import PageQuery, page_of, paged
-from memoryhub.api.shapes import MemorySerializer, OddsSerializer
+from memoryhub.api.base import PageQuery, Route, page_of, paged
+from memoryhub.api.fields import Asker, Choice, Identifier, Strict, Text, of_owner
+from memoryhub.api.serializers import MemorySerializer, OddsSerializer
+from services.recall.records import current_records
 
 # By whether the older and the newer card are kept.
 DECISIONS = {

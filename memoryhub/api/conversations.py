@@ -1,24 +1,37 @@
-"""A conversation is named in the query or the body, since its id may hold any character."""
+"""The routes of working memory: conversations, and `/context`."""
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.consolidation.closing import close_conversation
 from layers.core.models import Workspace
 from layers.core.workspaces import ensure_subject
-from layers.recall.threads import standing_points
-from layers.working.digests import Kind
+from layers.working.digests import PointKind, turns_of
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
 from layers.working.summaries import entities_in_play, stages, summarise
-from layers.working.turns import turns_of
+from memoryhub import telemetry
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Choice, Identifier, Metadata, Strict
+from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
+from memoryhub.api.messages import MOST_CHARACTERS
+from memoryhub.api.recall import (
+    MORE,
+    LeftOutSerializer,
+    RecallSerializer,
+    ScoredMemorySerializer,
+    left_out_of,
+    scored,
+    span_attributes,
+)
+from services.recall.context import assemble, standing_points
+from services.recall.request import Ask
+from services.writing.closing import close_conversation
+
+# --- A conversation is named in the query or the body, since its id may hold any character.
 
 
 class Named(Strict):
@@ -37,7 +50,7 @@ class ScratchpadSerializer(serializers.Serializer[Any]):
 class PointSerializer(serializers.Serializer[Any]):
     turn = serializers.IntegerField(source="turn.number")
     speaker = serializers.CharField(source="turn.speaker")
-    kind = Choice([kind.value for kind in Kind], source="point.kind")
+    kind = Choice([kind.value for kind in PointKind], source="point.kind")
     text = serializers.CharField(source="point.text")
     confidence = serializers.FloatField(source="point.confidence")
 
@@ -115,3 +128,66 @@ def _named(workspace: Workspace, user_id: str, conversation_id: str) -> Conversa
     if (conversation := own.filter(external_id=conversation_id).first()) is None:
         raise NotFound("This user has no conversation with that id.")
     return conversation
+
+
+LARGEST_BUDGET = 2_000_000
+EXAMPLE = {
+    "user_id": "ada",
+    "conversation_id": "1",
+    "system": "Be brief.",
+    "query": "What next?",
+    "budget_tokens": 8000,
+}
+
+
+class ContextAskSerializer(RecallSerializer):
+    system = Text(
+        max_length=MOST_CHARACTERS, required=False, allow_blank=True, help_text="If left out, the one last posted."
+    )
+    budget_tokens = serializers.IntegerField(
+        min_value=0,
+        max_value=LARGEST_BUDGET,
+        required=False,
+        help_text="For all of the messages. The default is 2,000.",
+    )
+
+
+class ContextSerializer(serializers.Serializer[Any]):
+    trace_id = serializers.UUIDField()
+    messages = serializers.ListField(child=serializers.DictField(), help_text="In OpenAI's chat shape.")
+    tokens = serializers.IntegerField()
+    zones = serializers.DictField(child=serializers.IntegerField(), help_text="The tokens set aside for each.")
+    memories = ScoredMemorySerializer(many=True, help_text="The long-term ones that were loaded.")
+    left_out = LeftOutSerializer()
+    more = serializers.IntegerField(help_text=MORE)
+
+
+class Context(Route):
+    per_user = True
+
+    @extend_schema(
+        summary="Build a prompt",
+        request=ContextAskSerializer,
+        responses=ContextSerializer,
+        examples=[OpenApiExample("The next turn", EXAMPLE, request_only=True)],
+    )
+    def post(self, request: Request) -> Response:
+        """The system prompt with the user's brief, the conversation so far, and the query after its memories."""
+        given = self.body(ContextAskSerializer)
+        options = {name: given.pop(name, None) for name in ("system", "budget_tokens")}
+        ask = Ask(workspace=self.workspace, **given)
+        with telemetry.searching(ask, request.headers, route="context") as span:
+            context = assemble(ask, **options)
+            span.update(span_attributes(context.recalled, tokens=context.tokens))
+        trace = context.recalled.trace
+        return Response(
+            {
+                "trace_id": trace.pk,
+                "messages": context.messages,
+                "tokens": context.tokens,
+                "zones": trace.window["zones"],
+                "memories": scored(context.recalled.memories),
+                "left_out": left_out_of(context.recalled),
+                "more": context.recalled.more,
+            }
+        )

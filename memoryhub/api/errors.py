@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from layers.core.errors import AlreadyDecided, EmbedderMismatch, InvalidInput, MasterKeyMissing
 from layers.core.models import Memory
-from layers.language.errors import ModelUnavailable
+from layers.language.model_cache import ModelUnavailable
 from layers.language.text import storable
 
 NO_DATABASE = "The database cannot be reached. It is safe to send this request again."

@@ -6,14 +6,17 @@ from copy import copy, deepcopy
 from datetime import datetime, timedelta
 from typing import Any, NoReturn
 
+from django.db.models import Q
 from django.utils.dateparse import parse_datetime
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from layers.core.models import Sensitivity
+from layers.core.models import Sensitivity, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.language.text import is_storable, storable
+
+# --- Strict input: nothing unknown is ignored, and nothing reaches the database that it cannot store.
 
 DEEPEST_JSON = 32
 EARLIEST_YEAR, LATEST_YEAR = 1000, 9000
@@ -138,3 +141,27 @@ class Level(Choice):
     def __init__(self, of: str) -> None:
         help_text = f"The least for {of}; the policy may raise it. `medium` masks identifiers, and `high` encrypts."
         super().__init__(Sensitivity.values, required=False, help_text=help_text)
+
+
+# --- Saying whose memories are meant, and who asks.
+
+
+class Asker(Strict):
+    agent_id = Identifier(default="", help_text="Who asks.")
+
+
+class OneOwner(Strict):
+    user_id = Identifier(required=False)
+    scope = Choice(["workspace"], required=False, help_text="In place of `user_id`.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if ("user_id" in attrs) == ("scope" in attrs):
+            raise serializers.ValidationError({"user_id": ["Give either user_id or scope=workspace."]})
+        return attrs
+
+
+def of_owner(workspace: Workspace, user_id: str | None) -> Q:
+    """Rows of one user or, with None, of the workspace as a whole."""
+    if user_id is None:
+        return Q(workspace=workspace, subject=None)
+    return Q(workspace=workspace, subject__workspace=workspace, subject__external_id=user_id)

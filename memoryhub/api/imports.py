@@ -9,15 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.language.text import storable
-from layers.transfer.formats.questions import BLANK_USERS, ROLE_ANSWERS, Answers, RoleAnswer
-from layers.transfer.imports import erasures, service
-from layers.transfer.imports.asking import open_questions
-from layers.transfer.imports.report import omissions
-from layers.transfer.models import Import
-from memoryhub.api.base import Route
+from memoryhub.api.base import PageQuery, Route, page_of, paged
 from memoryhub.api.codec import Parser, TooLarge
 from memoryhub.api.fields import Choice, Identifier, Strict
-from memoryhub.api.paging import PageQuery, page_of, paged
+from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, Answers, RoleAnswer
+from services.transfer.imports import lifecycle
+from services.transfer.imports.pieces import omissions
+from services.transfer.imports.preview import open_questions
+from services.transfer.models import Import
 
 IMPORTS = Import.objects.select_related("subject")
 
@@ -101,7 +100,7 @@ class ImportRoute(Route):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         self.require_reviewer("Importing")
-        erasures.catch_up(self.workspace.pk)
+        lifecycle.catch_up(self.workspace.pk)
 
 
 class Imports(ImportRoute):
@@ -123,11 +122,11 @@ class Imports(ImportRoute):
     )
     def post(self, request: Request) -> Response:
         """Takes a reviewer's key. The format is detected; a job then reads the file and stores what is new."""
-        if int(request.headers.get("Content-Length") or 0) > service.LARGEST_UPLOAD:
-            raise TooLarge(service.too_large())
+        if int(request.headers.get("Content-Length") or 0) > lifecycle.LARGEST_UPLOAD:
+            raise TooLarge(lifecycle.too_large())
         given = self.body(ImportUploadSerializer)
         answers, waits = Answers(given.pop("roles", {}), given.pop("blank_users", None)), given.pop("preview")
-        run = service.receive(workspace=self.workspace, actor=self.actor, answers=answers, waits=waits, **given)
+        run = lifecycle.receive(workspace=self.workspace, actor=self.actor, answers=answers, waits=waits, **given)
         return Response(ImportSerializer(run).data, status=202)
 
 
@@ -143,7 +142,7 @@ class StartImport(ImportRoute):
     def post(self, request: Request, id: UUID) -> Response:
         """For one that was sent with `preview`. The answer is a 409 unless its state is `ready`."""
         run = self.find(IMPORTS, id)
-        service.start(run=run, actor=self.actor, **self.body(StartImportSerializer))
+        lifecycle.start(run=run, actor=self.actor, **self.body(StartImportSerializer))
         return Response(ImportSerializer(run).data, status=202)
 
 
@@ -154,7 +153,7 @@ class AnswerImport(ImportRoute):
     def post(self, request: Request, id: UUID) -> Response:
         """The file is read again, and is then `ready` again. The answer is a 409 unless it has `questions`."""
         run = self.find(IMPORTS, id)
-        service.answer(run=run, actor=self.actor, answers=Answers(**self.body(ImportAnswersSerializer)))
+        lifecycle.answer(run=run, actor=self.actor, answers=Answers(**self.body(ImportAnswersSerializer)))
         return Response(ImportSerializer(run).data, status=202)
 
 
@@ -163,5 +162,5 @@ class CancelImport(ImportRoute):
     def post(self, request: Request, id: UUID) -> Response:
         """What has been stored stays, and the file is removed. An import that has ended is left as it is."""
         run = self.find(IMPORTS, id)
-        service.cancel(run=run, actor=self.actor)
+        lifecycle.cancel(run=run, actor=self.actor)
         return Response(ImportSerializer(run).data)

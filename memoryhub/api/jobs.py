@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.jobs.queue import retry
+from layers.core.jobs import retry
 from layers.core.models import Job, Memory
 from layers.semantic.models import ForgetRequest
 from memoryhub.api.base import Route

@@ -11,23 +11,22 @@ from rest_framework import parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.attachments import file_response
+from dashboard.admin.messages import file_response
 from layers.core.errors import AlreadyDecided
 from layers.core.models import Sensitivity
-from layers.lifecycle.deleting import delete_attachment
-from layers.media import parts
-from layers.media.formats import Media, Unreadable, identify
-from layers.media.models import Attachment
-from layers.media.posting import upload
-from layers.media.queries import query_of
-from layers.recall.asks import LONGEST_QUERY
 from layers.working.models import Role
 from layers.working.posting import Incoming
-from memoryhub.api.base import FileRoute, Route
+from memoryhub.api.base import FileRoute, PageQuery, Route, page_of, paged
 from memoryhub.api.codec import Parser, TooLarge
-from memoryhub.api.erasures import DeletedSerializer
 from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
-from memoryhub.api.paging import PageQuery, page_of, paged
+from memoryhub.api.users import DeletedSerializer
+from services.forgetting.deleting import delete_attachment
+from services.media import posting
+from services.media.file_types import Media, Unreadable, identify
+from services.media.models import Attachment
+from services.media.posting import upload
+from services.media.queries import query_of
+from services.recall.request import LONGEST_QUERY
 
 ATTACHMENTS = Attachment.objects.select_related("message__conversation").prefetch_related("extracts")
 
@@ -50,7 +49,7 @@ class File(serializers.Field[Media, Any, Any, Any]):
         if not isinstance(data, UploadedFile | str):
             raise serializers.ValidationError("Expected a file, or in JSON its base64.")
         try:
-            return identify(parts.decoded(data) if isinstance(data, str) else data.read())
+            return identify(posting.decoded(data) if isinstance(data, str) else data.read())
         except Unreadable as error:
             raise serializers.ValidationError(str(error)) from None
 
@@ -59,7 +58,7 @@ class File(serializers.Field[Media, Any, Any, Any]):
 class MediaPart(serializers.Field[Media, Any, Any, Any]):
     def to_internal_value(self, data: Any) -> Media:
         try:
-            return parts.media_of(storable_json(data) if isinstance(data, dict) else {})
+            return posting.media_of(storable_json(data) if isinstance(data, dict) else {})
         except Unreadable as error:
             raise serializers.ValidationError(str(error)) from None
 
@@ -101,7 +100,7 @@ def with_media_read(route: Route, given: dict[str, Any]) -> tuple[dict[str, Any]
 class UploadSerializer(Strict):
     user_id = Identifier()
     file = File(help_text="In JSON, its base64 or a data URL.")
-    caption = Text(max_length=parts.LONGEST_CAPTION, allow_blank=True, default="")
+    caption = Text(max_length=posting.LONGEST_CAPTION, allow_blank=True, default="")
     conversation_id = Identifier(default="uploads")
     message_id = Identifier(required=False, help_text="Of the message that will hold it. It makes a retry harmless.")
     at = Moment(required=False)

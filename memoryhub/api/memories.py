@@ -1,3 +1,5 @@
+"""The routes that list, write and edit memories, and give their history."""
+
 from typing import Any
 from uuid import UUID
 
@@ -9,27 +11,23 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.dormancy import current_or_asleep
-from layers.core.models import Layer, Memory, State
+from layers.core.memories import current_or_asleep
+from layers.core.models import Layer, Memory, Revision, State
 from layers.core.reviews import LONGEST_REASON
 from layers.core.workspaces import ensure_subject
-from layers.lifecycle.deleting import delete_memory
-from layers.recall.records import Record, current_records
-from layers.recall.waking import as_awake
 from layers.semantic import editing
-from layers.semantic.evidence import ever_said
-from layers.semantic.knowledge import write_knowledge
+from layers.semantic.cards import ever_said, readable_by
+from layers.semantic.direct_cards import WORKSPACE_KINDS, write_card
+from layers.semantic.graph import chain_of, held_at
+from layers.semantic.knowledge import patch, write_knowledge
 from layers.semantic.models import Card, Kind
-from layers.semantic.patching import patch
-from layers.semantic.sharing import readable_by
-from layers.semantic.succession import held_at
-from layers.semantic.writing import WORKSPACE_KINDS, write_card
-from memoryhub.api.base import Route
-from memoryhub.api.erasures import DeletedSerializer
-from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text
-from memoryhub.api.owners import Asker, OneOwner, of_owner
-from memoryhub.api.paging import PageQuery, page_of, paged
-from memoryhub.api.shapes import MemorySerializer as MemorySerializer
+from memoryhub.api.base import PageQuery, Route, page_of, paged
+from memoryhub.api.fields import Asker, Choice, Identifier, Level, Metadata, Moment, OneOwner, Strict, Text, of_owner
+from memoryhub.api.serializers import MemorySerializer, OddsSerializer
+from memoryhub.api.users import DeletedSerializer
+from services.forgetting.deleting import delete_memory
+from services.recall.records import Record, current_records
+from services.recall.waking import as_awake
 
 EXAMPLE = OpenApiExample("A user's card", {"user_id": "ada", "text": "I am allergic to peanuts."}, request_only=True)
 
@@ -176,3 +174,46 @@ def _in_state(state: str | None, *, with_the_past: bool) -> Q:
 
 def record_of(memory: Memory) -> Record:
     return current_records(memory.workspace_id, [memory.pk])[memory.pk]
+
+
+class RevisionSerializer(serializers.ModelSerializer[Revision]):
+    class Meta:
+        model = Revision
+        fields = [
+            *("version", "text", "state", "outdated", "pinned", "valid_until", "confidence"),
+            *("actor", "reason", "created_at"),
+        ]
+
+
+class ChainLinkSerializer(serializers.Serializer[Card]):
+    id = serializers.UUIDField(source="pk")
+    text = serializers.CharField(source="memory.text")
+    state = Choice(State.choices, source="memory.state")
+    at = serializers.DateTimeField(source="memory.at")
+    valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
+    ending = Choice(Card.Ending.choices, allow_null=True, help_text="The kind of change that ended it.")
+    replaced_by = serializers.UUIDField(source="replaced_by_id", allow_null=True)
+    odds = OddsSerializer(allow_null=True, help_text="The judge's, on its replacement. Null if it was not asked.")
+
+    def to_representation(self, instance: Card) -> dict[str, Any]:
+        return super().to_representation(instance) | {"ending": instance.ending or None}
+
+
+class HistorySerializer(serializers.Serializer[Any]):
+    results = RevisionSerializer(many=True, source="page.rows")
+    next = serializers.URLField(allow_null=True, source="page.next")
+    chain = ChainLinkSerializer(
+        many=True, help_text="This card, those before it and those after. Empty for an episode."
+    )
+
+
+class History(Route):
+    per_user = True
+    query_shape = PageQuery
+
+    @extend_schema(summary="Read a memory's history", parameters=[PageQuery], responses=HistorySerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """Its own versions, and the chain of cards that replaced one another, both newest first."""
+        memory = self.find(Memory.objects.all(), id)
+        page = page_of(memory.revisions.all(), request, self.parameters, time="created_at")
+        return Response(HistorySerializer({"page": page, "chain": chain_of(memory=memory)}).data)

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core import drafts
+from layers.core import policy_drafts
 from layers.core.models import Workspace
 from layers.core.policy import policy_of
 from memoryhub.api.base import Route
@@ -35,13 +35,13 @@ class StampQuery(Strict):
 
 
 class PublicationSerializer(StampQuery):
-    reason = Text(max_length=drafts.LONGEST_REASON)
+    reason = Text(max_length=policy_drafts.LONGEST_REASON)
 
 
 class PolicyRollbackSerializer(Strict):
     version = serializers.IntegerField(help_text="The version to return to.")
     live_version = serializers.IntegerField(help_text="If this is no longer the one in force, the answer is 409.")
-    reason = Text(max_length=drafts.LONGEST_REASON)
+    reason = Text(max_length=policy_drafts.LONGEST_REASON)
 
 
 class LivePolicy(Route):
@@ -66,14 +66,14 @@ class Draft(Route):
         """Takes a reviewer's key. It starts a draft if there is none."""
         self.require_reviewer("Changing the draft")
         changes = self.body(DraftChangesSerializer)["changes"]
-        drafts.edit_draft(workspace=self.workspace, changes=changes, actor=self.actor)
+        policy_drafts.edit_draft(workspace=self.workspace, changes=changes, actor=self.actor)
         return _draft(self.workspace)
 
     @extend_schema(summary="Discard the draft policy", parameters=[StampQuery], responses={204: None})
     def delete(self, request: Request) -> Response:
         """Takes a reviewer's key."""
         self.require_reviewer("Discarding the draft")
-        drafts.discard_draft(workspace=self.workspace, actor=self.actor, **self.parameters)
+        policy_drafts.discard_draft(workspace=self.workspace, actor=self.actor, **self.parameters)
         return Response(status=204)
 
 
@@ -82,7 +82,7 @@ class Publish(Route):
     def post(self, request: Request) -> Response:
         """Takes a reviewer's key."""
         self.require_reviewer("Publishing a policy")
-        drafts.publish_draft(workspace=self.workspace, actor=self.actor, **self.body(PublicationSerializer))
+        policy_drafts.publish_draft(workspace=self.workspace, actor=self.actor, **self.body(PublicationSerializer))
         return _live(self.workspace)
 
 
@@ -91,7 +91,7 @@ class RollBack(Route):
     def post(self, request: Request) -> Response:
         """Takes a reviewer's key. The earlier version's settings are published as a new version."""
         self.require_reviewer("Rolling the policy back")
-        drafts.roll_back(workspace=self.workspace, actor=self.actor, **self.body(PolicyRollbackSerializer))
+        policy_drafts.roll_back(workspace=self.workspace, actor=self.actor, **self.body(PolicyRollbackSerializer))
         return _live(self.workspace)
 
 
@@ -101,7 +101,7 @@ def _live(workspace: Workspace) -> Response:
 
 def _draft(workspace: Workspace) -> Response:
     live = policy_of(workspace)
-    draft = drafts.draft_of(workspace) or live
-    changes = drafts.nested(drafts.changes_between(live, draft))
-    stamp = drafts.stamp_of(workspace, draft)
+    draft = policy_drafts.draft_of(workspace) or live
+    changes = policy_drafts.nested(policy_drafts.changes_between(live, draft))
+    stamp = policy_drafts.stamp_of(workspace, draft)
     return Response({"live_version": workspace.policy_version, "changes": changes, "stamp": stamp})

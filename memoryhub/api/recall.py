@@ -9,16 +9,16 @@ from rest_framework.response import Response
 from layers.core.models import Depth, Layer
 from layers.episodic.models import Kind as EpisodeKind
 from layers.procedural.models import SKILL_KIND
-from layers.recall.asks import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
-from layers.recall.ranking import Candidate
-from layers.recall.service import Recalled, recall, search
-from layers.recall.standing import Ground
 from layers.semantic.models import Kind as CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.media import AnswerByMedia, ByMedia, with_media_read
 from memoryhub.api.memories import MemorySerializer
+from services.recall.always_loaded import Ground
+from services.recall.pipeline import Recalled, recall, search
+from services.recall.ranking import Candidate
+from services.recall.request import LARGEST_BUDGET, LONGEST_QUERY, Ask, Filters
 
 KINDS = [*EpisodeKind.values, *CardKind.values, SKILL_KIND]
 MOST_TOOLS = 1000

@@ -8,17 +8,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.language.tool_json import arguments_in, error_in, error_told
+from layers.language.tool_calls import arguments_in, error_in, error_told
 from layers.procedural.content import LONGEST_TOOL
 from layers.procedural.models import Run
+from layers.procedural.paths import Step, steps_of
 from layers.procedural.runs import MOST_STEPS, record_run
-from layers.procedural.steps import Step, steps_of
-from layers.recall.asks import LONGEST_QUERY
-from layers.working.unread import unread_in
+from layers.working.posting import unread_in
 from memoryhub.api.base import Route
-from memoryhub.api.chat import MOST_CHARACTERS, ChatMessageSerializer, UnreadSerializer
 from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
-from memoryhub.api.messages import MOST_MESSAGES
+from memoryhub.api.messages import MOST_CHARACTERS, MOST_MESSAGES, ChatMessageSerializer, UnreadSerializer
+from services.recall.request import LONGEST_QUERY
 
 NOT_IN_A_RUN = "A run is read from its text, its tool calls and the text of their results."
 EXAMPLE = {

@@ -10,15 +10,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.recall.asks import LONGEST_QUERY
-from layers.store.models import Item
-from layers.store.paths import WHOLE
-from layers.store.reach import Reach
-from layers.store.reading import get_item, list_namespaces, search_items
-from layers.store.writing import Place, Put, write_items
 from memoryhub.api.authentication import key_of
 from memoryhub.api.base import Route, WholeWorkspace
 from memoryhub.api.fields import DEEPEST_JSON, Identifier, Level, Metadata, Strict, Text
+from services.recall.request import LONGEST_QUERY
+from services.store.items import Place, Put, write_items
+from services.store.models import Item
+from services.store.owners import Reach
+from services.store.search import get_item, list_namespaces, search_items
+from services.store.values import WHOLE
 
 MOST_LABELS = 16
 MOST_WRITES = 100

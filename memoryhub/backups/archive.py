@@ -1,18 +1,22 @@
-"""The archive is a plain zip, so that it can be opened without us."""
+"""A backup's archive, which is a plain zip, and the keys in it."""
 
+import re
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 from zipfile import BadZipFile, ZipFile
 
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.db.migrations.loader import MigrationLoader
 from pydantic import BaseModel, ValidationError
 
-from memoryhub.errors import StartupError
+from memoryhub.environment import FERNET_KEY, Environment, StartupError
+
+# --- The archive is a plain zip, so that it can be opened without us.
 
 VERSION = 1
 MANIFEST, DUMP, SECRET_KEY, MASTER_KEY, FILES = "manifest.json", "database.dump", "secret_key", "master_key", "files/"
@@ -90,3 +94,43 @@ def _manifest(archive: ZipFile) -> Manifest:
     if manifest.version > VERSION or not set(manifest.migrations) <= known.keys():
         raise StartupError(f"The backup is from a later MemoryHub ({manifest.release}). Upgrade, and then restore it.")
     return manifest
+
+
+# --- The keys in an archive, and whether the restored hub will use them.
+
+
+def can_decrypt(keys: Sequence[str], manifest: Manifest) -> bool:
+    if not manifest.wrapped_key or not keys:
+        return not manifest.wrapped_key
+    try:
+        MultiFernet([Fernet(key) for key in keys]).decrypt(manifest.wrapped_key)
+    except InvalidToken:
+        return False
+    return True
+
+
+def master_keys_in(archive: ZipFile) -> list[str]:
+    return archive.read(MASTER_KEY).decode().split() if MASTER_KEY in archive.namelist() else []
+
+
+def master_keys_after(archive: ZipFile, environment: Environment) -> list[str]:
+    """A key that the home has is never dropped: other backups may need it. The home's file may be damaged."""
+    file = environment.home / MASTER_KEY
+    own = re.findall(FERNET_KEY, file.read_text(errors="replace")) if file.exists() else []
+    return environment.master_key or list(dict.fromkeys([*master_keys_in(archive), *own]))
+
+
+def require_no_override(archive: ZipFile, manifest: Manifest, environment: Environment) -> None:
+    """A variable would win over the restored file."""
+    if environment.secret_key.strip() not in ("", archive.read(SECRET_KEY).decode().strip()):
+        raise StartupError(
+            "MEMORYHUB_SECRET_KEY is not the backup's. Unset it, or set it to what "
+            f"`unzip -p {archive.filename} {SECRET_KEY}` prints."
+        )
+    if can_decrypt(master_keys_in(archive), manifest) and not can_decrypt(
+        master_keys_after(archive, environment), manifest
+    ):
+        raise StartupError(
+            "MEMORYHUB_MASTER_KEY does not open the backup's encrypted text. Unset it, or add what "
+            f"`unzip -p {archive.filename} {MASTER_KEY}` prints."
+        )

@@ -14,9 +14,9 @@ import django
 from django.core.management import call_command
 
 from layers.core.errors import HubError
-from layers.language.errors import ModelUnavailable
+from layers.language.model_cache import ModelUnavailable
 from memoryhub.backups.ledger import Ledger
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError
 from memoryhub.home import Home
 
 
@@ -40,7 +40,7 @@ def carry_over_in(home: Home, ledger: Ledger, *, taken_at: datetime) -> dict[str
 def main() -> None:
     ledger = Ledger.model_validate_json(sys.stdin.buffer.read())
     django.setup()
-    from memoryhub.backups.carrying import carry_over  # needs the apps to be loaded
+    from memoryhub.backups.ledger import carry_over  # needs the apps to be loaded
 
     try:
         with redirect_stdout(sys.stderr):

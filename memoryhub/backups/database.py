@@ -17,8 +17,8 @@ from psycopg import pq, sql
 from psycopg.conninfo import make_conninfo
 
 from memoryhub.backups.archive import CHUNK, Manifest
-from memoryhub.errors import StartupError
-from memoryhub.local.programs import MAJOR_VERSION, postgres_programs
+from memoryhub.environment import StartupError
+from memoryhub.local.postgres import MAJOR_VERSION, postgres_programs
 
 Database = Mapping[str, Any]
 Command = Sequence[str | Path]

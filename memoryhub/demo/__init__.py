@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from layers.core.models import Memory, Subject, Workspace
 from layers.core.workspaces import ensure_workspace, lock_owner
-from memoryhub.demo import clock, conversations, knowledge, questions, runs, upkeep
+from memoryhub.demo import history, stage, usage
 from memoryhub.demo.stage import ACTOR, Stage, read
 
 WORKSPACE = "demo"
@@ -22,26 +22,26 @@ def load(announce: Callable[[str], None]) -> None:
     """In one transaction: no worker or scheduler sees half a history, and an interrupted load leaves nothing."""
     end = timezone.now()
 
-    def opening() -> clock.Script:
+    def opening() -> stage.Script:
         yield end - timedelta(days=OPENED_DAYS_AGO)
         ensure_workspace(name=WORKSPACE, actor=ACTOR)
 
-    clock.play([opening()], until=end)
+    stage.play([opening()], until=end)
     workspace = Workspace.objects.get(name=WORKSPACE)
     lock_owner(workspace.pk, None)
     if any(model.objects.filter(workspace=workspace).exists() for model in (Subject, Memory)):
         announce(f'The workspace "{WORKSPACE}" is already filled, and stays as it is.')
         return
     announce(f'Loading the sample workspace "{WORKSPACE}".')
-    clock.play(_scripts(Stage(workspace, end)), until=end)
-    clock.date_the_rest(workspace)
+    stage.play(_scripts(Stage(workspace, end)), until=end)
+    stage.date_the_rest(workspace)
 
 
-def _scripts(stage: Stage) -> Iterator[clock.Script]:
-    yield from knowledge.scripts(stage, read("knowledge"))
+def _scripts(stage: Stage) -> Iterator[stage.Script]:
+    yield from history.knowledge_scripts(stage, read("knowledge"))
     for sample in map(read, LANGUAGES):
         for conversation in sample["conversation"]:
-            yield conversations.converse(stage, conversation, ZoneInfo(sample["time_zone"]))
-    yield from runs.scripts(stage, read("runs"))
-    yield from questions.scripts(stage, read("questions"))
-    yield from upkeep.scripts(stage, read("upkeep"))
+            yield history.converse(stage, conversation, ZoneInfo(sample["time_zone"]))
+    yield from history.run_scripts(stage, read("runs"))
+    yield from usage.question_scripts(stage, read("questions"))
+    yield from usage.upkeep_scripts(stage, read("upkeep"))

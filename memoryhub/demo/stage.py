@@ -1,13 +1,51 @@
-"""What the sample's scripts share."""
+"""What the sample's scripts share, and the clock that lets them play in the past."""
 
+import heapq
 import tomllib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from importlib.resources import files
+from itertools import takewhile
 from typing import Any
+from unittest.mock import patch
 
-from layers.core.models import Subject, Workspace
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from layers.core.models import Subject, Trace, Usage, Workspace
 from layers.core.workspaces import ensure_subject
+from services.metrics.counting import recount
+
+# --- Playing the sample in the past. Django's clock is set back in this process, so each service dates its own rows.
+
+Script = Iterator[datetime]
+"""A generator that yields the time of its next step, and takes that step when it is resumed."""
+
+
+def play(scripts: Iterable[Script], *, until: datetime) -> None:
+    """Take the steps of all the scripts in the order of time. The clock runs on during each, and never goes back."""
+    behind = timedelta.max
+
+    class SetBack(datetime):
+        @classmethod
+        def now(cls, tz: tzinfo | None = None) -> Any:
+            return datetime.now(tz) - behind
+
+    # Models hold `timezone.now` itself as their default, so it is the name inside it that has to change.
+    with patch.object(timezone, "datetime", SetBack):
+        for moment in takewhile(lambda moment: moment <= until, heapq.merge(*scripts)):
+            behind = min(behind, datetime.now(UTC) - moment)
+
+
+def date_the_rest(workspace: Workspace) -> None:
+    """Postgres has its own clock, by which it dates a memory's last load and the events of the rollups."""
+    turns = Trace.objects.filter(workspace=workspace, loaded__contains=[OuterRef("memory")]).order_by("-created_at")
+    Usage.objects.filter(memory__workspace=workspace).update(last_loaded_at=Subquery(turns.values("created_at")[:1]))
+    recount(workspace)
+
+
+# --- What the sample's scripts share.
 
 ACTOR = "demo"
 MARK = {"sample": True}

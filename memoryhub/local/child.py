@@ -9,16 +9,15 @@ from collections.abc import Callable
 
 import django
 
-from memoryhub.local.connection import holding_database
-from memoryhub.local.progress import announce
-from memoryhub.local.supervisor import STOP_SECONDS
-from memoryhub.roles import background, web
+from memoryhub.local.postgres import announce, holding_database
+from memoryhub.local.up import STOP_SECONDS
+from memoryhub.roles import web, workers
 
 
 def worker(queue: str) -> None:
     # Recalls come first when both want the processor.
     os.nice(19)
-    background.WORKERS[queue]()
+    workers.WORKERS[queue]()
 
 
 def demo() -> None:
@@ -33,7 +32,7 @@ ROLES: dict[str, Callable[..., None]] = {
     "worker": lambda: worker("main"),
     "llm": lambda: worker("llm"),
     "media": lambda: worker("media"),
-    "scheduler": background.scheduler,
+    "scheduler": workers.scheduler,
     "demo": demo,
 }
 
@@ -52,7 +51,7 @@ def main() -> None:
     # Should `up` be killed, the last of its children stops Postgres.
     with holding_database():
         ROLES[role](*arguments)
-    background.abandon_calls(role)
+    workers.abandon_calls(role)
 
 
 if __name__ == "__main__":

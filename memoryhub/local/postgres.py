@@ -1,23 +1,160 @@
 """The private Postgres of one home. The first process to need it starts it, and the last to leave stops it."""
 
+import fcntl
 import os
+import pwd
 import shutil
 import signal
+import stat
 import subprocess
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import IO, Self
 
 import psutil
+from django.db import OperationalError, connection, connections
 
 from memoryhub.database import PRIVATE_PORT, PRIVATE_ROLE
-from memoryhub.errors import StartupError
-from memoryhub.home import Home
-from memoryhub.local import locks
-from memoryhub.local.account import Account
-from memoryhub.local.programs import postgres_programs
+from memoryhub.environment import StartupError, read_environment
+from memoryhub.home import Home, make_folder
+
+
+def announce(step: str) -> None:
+    """Progress goes to stderr, which leaves stdout to a command's result."""
+    print(step, file=sys.stderr, flush=True)
+
+
+# --- The user that Postgres runs as: ourselves, unless we are root, which it refuses.
+
+UNPRIVILEGED_USERS = ("memoryhub", "postgres", "nobody")
+
+
+@dataclass(frozen=True)
+class Account:
+    uid: int
+    gid: int
+
+    @classmethod
+    def for_cluster(cls, cluster: Path) -> Self:
+        if os.geteuid() != 0:
+            return cls(os.geteuid(), os.getegid())
+        if cluster.exists() and (owner := cluster.stat()).st_uid != 0:
+            return cls(owner.st_uid, owner.st_gid)
+        users = {user.pw_name: user for user in pwd.getpwall()}
+        for name in UNPRIVILEGED_USERS:
+            if name in users:
+                return cls(users[name].pw_uid, users[name].pw_gid)
+        raise StartupError("Postgres cannot run as root. Add a user named memoryhub, or start as another user.")
+
+    @property
+    def is_ours(self) -> bool:
+        return self.uid == os.geteuid()
+
+    def spawn(self, command: Sequence[str | Path], *, output: IO[bytes] | int) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            user=None if self.is_ours else self.uid,
+            group=None if self.is_ours else self.gid,
+            extra_groups=None if self.is_ours else [],
+            cwd="/",
+            env={"PATH": os.defpath, "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            # Out of reach of the terminal's Ctrl-C: Postgres has to outlast its clients.
+            start_new_session=True,
+        )
+
+    def require_access(self, folder: Path, *, setting: str) -> None:
+        if self.is_ours:
+            return
+        for step in (*reversed(folder.parents), folder):
+            if self.spawn(["test", "-x", step], output=subprocess.DEVNULL).wait() != 0:
+                raise StartupError(
+                    f"Postgres cannot run as root, and the user that it runs as (uid {self.uid}) may not enter {step}. "
+                    f"Set {setting} to a folder that other users can reach, or start as another user."
+                )
+
+    def make_private_folder(self, path: Path) -> None:
+        make_folder(path, 0o700)
+        found = path.lstat()
+        # Whoever can reach the socket is let in, and in /tmp anybody could have made its folder first.
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid not in {self.uid, os.geteuid()} or found.st_mode & 0o077:
+            raise StartupError(f"{path} must be a folder that only uid {self.uid} can open. Remove it and try again.")
+        if found.st_uid != self.uid:
+            os.chown(path, self.uid, self.gid, follow_symlinks=False)
+
+
+# --- File locks. The kernel drops them with their process, so a kill leaves none behind.
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    with path.open("a") as file:
+        wait_for_exclusive(file)
+        yield
+
+
+def wait_for_exclusive(file: IO[str]) -> None:
+    fcntl.flock(file, fcntl.LOCK_EX)
+
+
+def try_exclusive(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def share(file: IO[str]) -> None:
+    fcntl.flock(file, fcntl.LOCK_SH)
+
+
+# --- Postgres and pgvector, downloaded once into the cache and shared by every home.
+
+# A cluster can be opened only by the major version that made it.
+MAJOR_VERSION = 17
+PACKAGES = (f"postgresql {MAJOR_VERSION}.*", "pgvector >=0.8")
+
+
+def postgres_programs(cache: Path) -> Path:
+    """Return the folder that holds `postgres` and `initdb`, downloading them if need be."""
+    prefix = cache / f"postgres-{MAJOR_VERSION}"
+    marker = prefix / ".complete"
+    try:
+        if not marker.exists():
+            make_folder(cache, 0o755)
+            with exclusive(cache / f"{prefix.name}.lock"):
+                if not marker.exists():
+                    _download(prefix, marker)
+    except OSError as error:
+        raise StartupError(
+            f"Cannot keep programs in {cache}: {error.strerror}. Set MEMORYHUB_CACHE to a folder of your own."
+        ) from error
+    return prefix / "bin"
+
+
+def _download(prefix: Path, marker: Path) -> None:
+    announce(f"Downloading Postgres {MAJOR_VERSION} and pgvector into {prefix} (only once)")
+    # The programs have their own path written into them, so they cannot be installed elsewhere and moved here.
+    if prefix.exists():
+        shutil.rmtree(prefix)
+    command = [sys.executable, "-P", "-m", "memoryhub.local.fetch", str(prefix), str(marker), *PACKAGES]
+    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, umask=0o022, check=False)
+    if not marker.exists():
+        raise StartupError(
+            "Could not download Postgres from conda-forge. The first start needs the network: check the connection "
+            "and try again, or set DATABASE_URL to a Postgres that has pgvector."
+        )
+
+
+# --- The private Postgres of one home. The first process to need it starts it, and the last to leave stops it.
 
 START_SECONDS = 300  # replaying the log after a crash can be slow
 STOP_SECONDS = 30
@@ -59,15 +196,15 @@ class PrivatePostgres:
         pid = os.getpid()
         with self.home.lock("postgres-users").open("a") as users:
             try:
-                with locks.exclusive(self.home.lock("postgres")):
-                    locks.share(users)
+                with exclusive(self.home.lock("postgres")):
+                    share(users)
                     self._ensure_running()
                 yield
             finally:
                 # A forked process unwinds through here as well, with its parent's hold on the lock.
                 if os.getpid() == pid:
-                    with locks.exclusive(self.home.lock("postgres")):
-                        if locks.try_exclusive(users):
+                    with exclusive(self.home.lock("postgres")):
+                        if try_exclusive(users):
                             self._stop()
                         users.close()
 
@@ -75,7 +212,7 @@ class PrivatePostgres:
         return self._server() is not None
 
     def restart(self) -> None:
-        with locks.exclusive(self.home.lock("postgres")):
+        with exclusive(self.home.lock("postgres")):
             self._ensure_running()
 
     @cached_property
@@ -171,3 +308,35 @@ class PrivatePostgres:
         deadline = time.monotonic() + STOP_SECONDS
         while (self.is_running() or self._child_is_alive()) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
+
+
+# --- Having the hub's database at hand for a while, whichever one it is.
+
+
+@contextmanager
+def running_database() -> Iterator[PrivatePostgres | None]:
+    """Yield the private Postgres, running, or None once the one in DATABASE_URL has answered."""
+    environment = read_environment()
+    if environment.database_url:
+        _connect_outside()
+        yield None
+        return
+    postgres = PrivatePostgres(home=Home(environment.home), cache=environment.cache)
+    with postgres.in_use():
+        try:
+            yield postgres
+        finally:
+            connections.close_all()
+
+
+def holding_database() -> AbstractContextManager[object]:
+    """Keep the private Postgres running, but do not insist that an outside one answers right now."""
+    return nullcontext() if read_environment().database_url else running_database()
+
+
+def _connect_outside() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise StartupError(f"Cannot reach the database in DATABASE_URL: {error}") from error
+    connection.close()

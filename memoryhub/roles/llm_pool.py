@@ -7,8 +7,7 @@ from celery.concurrency import thread
 from celery.worker.state import active_requests
 
 from layers.core.errors import LeaseLost
-from layers.core.jobs.lease import Lease
-from layers.core.jobs.queue import open_jobs
+from layers.core.jobs import Lease, open_jobs
 from layers.core.models import Job
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from layers.recall.asks import Ask
+from services.recall.request import Ask
 
 if TYPE_CHECKING:
     from memoryhub.telemetry.spans import Spans

@@ -12,8 +12,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 from opentelemetry.trace import SpanKind, StatusCode, Tracer
 
-from layers.recall.asks import Ask
-from layers.recall.stopwatch import reporting_laps
+from services.recall.request import Ask, reporting_laps
 
 OPERATION = "search_memory"
 

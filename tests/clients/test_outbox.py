@@ -15,7 +15,7 @@ import httpx
 import pytest
 from openai import AsyncOpenAI, OpenAI
 
-from memoryhub_client import AsyncClient, Client, HubError, Refused, outbox, retries, with_memory
+from memoryhub_client import AsyncClient, Client, HubError, Refused, outbox, plans, with_memory
 from tests.support.chat import run_apart
 from tests.support.hub import eventually
 
@@ -60,7 +60,7 @@ class FakeHub(ThreadingHTTPServer):
 @pytest.fixture
 def fake(chat_model, monkeypatch):
     monkeypatch.setattr(outbox, "BREATH_SECONDS", 0.005)
-    monkeypatch.setattr(retries, "backoff", lambda: repeat(0.01))
+    monkeypatch.setattr(plans, "backoff", lambda: repeat(0.01))
     with FakeHub() as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("MEMORYHUB_URL", f"http://127.0.0.1:{server.server_port}")

@@ -1,6 +1,6 @@
 """Finding a card, and sending a memory's forms."""
 
-from dashboard.links import url_of
+from dashboard.display import url_of
 from layers.core.models import Memory
 
 

@@ -5,12 +5,12 @@ import re
 import pytest
 from django.db import IntegrityError, connection, transaction
 
-from dashboard.admin import audit as audit_admin
-from dashboard.links import url_of
-from layers.core import audit
-from layers.core.jobs.runner import finish_jobs
+from dashboard.admin import audit
+from dashboard.display import url_of
+from layers.core.audit import SESSIONS, record
+from layers.core.jobs import finish_jobs
 from layers.core.models import ApiKey, AuditEntry, Subject
-from layers.evaluation.scratch import scratch_workspace
+from services.evaluation.benchmark import scratch_workspace
 from tests.dashboard.memories import card
 from tests.dashboard.pages import listed, read
 from tests.support.members import member
@@ -86,9 +86,9 @@ def test_all_that_is_done_to_a_bound_key_is_found_by_its_user(superuser, workspa
 
 
 def test_the_export_streams_what_the_list_finds_with_no_live_formula(superuser, workspace, other, monkeypatch):
-    monkeypatch.setattr(audit_admin, "CHUNK", 100)
+    monkeypatch.setattr(audit, "CHUNK", 100)
     for owner, actor in [(workspace, "=1+1"), (workspace, "小林;@SUM(1)"), (other, "elsewhere")]:
-        audit.record(workspace_id=owner.pk, actor=actor, action="key.revoke", target=owner, count=2)
+        record(workspace_id=owner.pk, actor=actor, action="key.revoke", target=owner, count=2)
 
     response = superuser.get("/console/audit/export.csv", {"workspace": workspace.pk, "q": "key.revoke"})
     chunks = list(response.streaming_content)
@@ -105,7 +105,7 @@ def test_the_export_streams_what_the_list_finds_with_no_live_formula(superuser, 
 def test_only_admins_read_it_and_see_only_their_own_members_logins(workspace, other):
     ann, rita = member("ann", {workspace: "admin"}), member("rita", {workspace: "reviewer"})
     member("olga", {other: "admin"})
-    logins, own = AuditEntry.objects.filter(audit.SESSIONS), AuditEntry.objects.filter(workspace=workspace).first()
+    logins, own = AuditEntry.objects.filter(SESSIONS), AuditEntry.objects.filter(workspace=workspace).first()
 
     assert [one.actor for one in listed(ann, "audit", kind="logins")] == ["user:rita", "user:ann"]
     assert ann.get(url_of(logins.get(actor="user:olga"))).status_code == 404

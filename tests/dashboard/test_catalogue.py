@@ -2,7 +2,7 @@ import ast
 import re
 
 from dashboard import catalogue
-from layers.recall.summary import summarise
+from services.recall.block import summarise
 
 UPDATE = "Run `python -m dashboard.catalogue`, translate what it lists, and run it again."
 

@@ -3,15 +3,15 @@ from html import unescape
 
 import pytest
 
-from dashboard.diagnosis.stages import stages_of
-from dashboard.links import url_of
-from layers.core.drafts import edit_draft
-from layers.core.jobs.runner import finish_jobs
+from dashboard.diagnosis.findings import stages_of
+from dashboard.display import url_of
+from layers.core.jobs import finish_jobs
 from layers.core.models import Feedback, Job, Memory, ReviewItem, Subject, Trace, Usage
-from layers.evaluation.models import GoldenQuestion
-from layers.recall.diagnosis.verdicts import Verdict
+from layers.core.policy_drafts import edit_draft
 from layers.semantic import editing
 from layers.working.models import Message
+from services.evaluation.models import GoldenQuestion
+from services.recall.diagnosis.causes import Verdict
 from tests.dashboard.memories import card
 from tests.dashboard.pages import listed, read, words
 

@@ -4,11 +4,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from dashboard.evaluation.weeks import chart_of
-from dashboard.links import url_of
+from dashboard.display import url_of
+from dashboard.evaluation.scores import chart_of
 from layers.core.policy import Policy
-from layers.evaluation.models import Alert, Evaluation, GoldenQuestion, GoldenSet
 from layers.semantic import editing
+from services.evaluation.models import Alert, Evaluation, GoldenQuestion, GoldenSet
 from tests.dashboard.pages import listed, read, words
 from tests.support.evaluations import evaluate, expect
 from tests.support.policies import set_policy

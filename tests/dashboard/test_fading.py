@@ -1,4 +1,4 @@
-from dashboard.links import url_of
+from dashboard.display import url_of
 from layers.core.models import Feedback
 from tests.support.ageing import sweep
 

@@ -5,16 +5,15 @@ from urllib.parse import urlencode
 import pytest
 from django.utils import timezone
 
-from dashboard.forgetting import dry_run, views
-from dashboard.forgetting.forms import PRESET_LABELS
-from dashboard.forgetting.prospects import HOLDS
-from dashboard.links import url_of
-from layers.core.drafts import draft_of, publish_changes
+from dashboard.display import url_of
+from dashboard.forgetting import views
+from dashboard.forgetting.outlook import HOLDS
+from dashboard.forgetting.views import PRESET_LABELS
 from layers.core.models import Forgotten, Memory, Revision
 from layers.core.policy import Forgetting, Policy, policy_of
-from layers.lifecycle.outlook import holds
-from layers.lifecycle.retention import PRESETS
+from layers.core.policy_drafts import draft_of, publish_changes
 from layers.working.models import Message
+from services.forgetting.retention import PRESETS, holds
 from tests.dashboard.memories import card, send
 from tests.dashboard.pages import listed, read
 from tests.dashboard.tuning import EDIT, live, opened
@@ -118,7 +117,7 @@ def test_a_dry_run_changes_nothing_and_foretells_the_sweep(staff, workspace, pas
     assert set(staff.get(DRY_RUN, bad).context["form"].errors) == set(bad)
     assert "less than or equal to 36500" in read(staff, DRY_RUN, attribute_half_lives="address = 99999")
     with monkeypatch.context() as patched:
-        patched.setattr(dry_run, "MOST_COUNTED", 2)
+        patched.setattr(views, "MOST_COUNTED", 2)
         page = read(staff, DRY_RUN, **tried)
         assert "from a sample of one in 3" in page and "Messages emptied 0 2+ ?" in page
     assert (Revision.objects.count(), live(workspace), draft_of(workspace)) == (revisions, Policy(), None)

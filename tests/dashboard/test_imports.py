@@ -1,10 +1,10 @@
 import pytest
 from django.utils import translation
 
-from dashboard.links import url_of
-from layers.lifecycle.erasing import erase_user
-from layers.transfer.models import Import
+from dashboard.display import url_of
 from layers.working.models import Message
+from services.forgetting.erasing import erase_user
+from services.transfer.models import Import
 from tests.dashboard.pages import read
 from tests.support.imports import CHATS, as_upload, finished, notes, upload
 

@@ -3,8 +3,8 @@ import random
 import pytest
 from django.core.exceptions import ValidationError
 
-from dashboard.knowledge.conditions import ConditionField
-from dashboard.links import url_of
+from dashboard.display import url_of
+from dashboard.knowledge.forms import ConditionField
 from layers.core.audit import CHANGES
 from layers.core.models import AuditEntry, Memory
 from layers.semantic.models import Attribute

@@ -5,20 +5,20 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard import listing
+from dashboard import lists
 from dashboard.admin.jobs import TASKS
-from dashboard.links import url_of
-from layers.core.jobs import handlers
-from layers.core.keys import create_key
+from dashboard.display import url_of
+from layers.core import jobs
+from layers.core.api_keys import create_key
 from layers.core.models import ReviewItem, Subject, Trace
 from layers.core.policy import Budget, Policy, Threshold, publish_policy
-from layers.evaluation.golden import ensure_set
 from layers.procedural.content import Content
+from layers.procedural.paths import Step
 from layers.procedural.release import approve
 from layers.procedural.skills import write_skill
-from layers.procedural.steps import Step
-from layers.recall.feedback import give_feedback
 from layers.working.models import Message
+from services.evaluation.golden import ensure_set
+from services.recall.feedback import give_feedback
 from tests.dashboard.memories import card
 from tests.dashboard.pages import SCOPED, listed, read
 from tests.support.evaluations import evaluate, expect
@@ -137,7 +137,7 @@ def test_a_url_cannot_make_up_a_lookup(staff, workspace):
 
 
 def test_a_long_list_is_paged_with_its_filters_and_counted_only_so_far(staff, workspace, monkeypatch):
-    monkeypatch.setattr(listing, "MOST_COUNTED", 100)
+    monkeypatch.setattr(lists, "MOST_COUNTED", 100)
     Subject.objects.bulk_create(Subject(workspace=workspace, external_id=f"u{number}") for number in range(120))
     page = staff.get("/console/users/", {"q": "u"}).text
     assert "The first 100 results" in page
@@ -173,5 +173,5 @@ def test_a_policy_version_shows_what_is_in_effect(staff, workspace):
 
 
 def test_every_task_has_a_name_in_words():
-    own = {task for task, handler in handlers._handlers.items() if handler.step.__module__.startswith("layers.")}
+    own = {task for task, handler in jobs._handlers.items() if handler.step.__module__.startswith("layers.")}
     assert own == TASKS.keys()

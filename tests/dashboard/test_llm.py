@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from dashboard.links import url_of
-from dashboard.review.faults import in_words, marked
+from dashboard.display import url_of
+from dashboard.review.memories import in_words, marked
 from layers.core.models import Job, LlmUse, Memory, ReviewItem, Subject
-from layers.language.llm.grounding import Cause
+from layers.language.grounding import Cause
 from layers.procedural.models import Skill
 from layers.semantic import editing
 from tests.dashboard.inbox import LIST, form_at, press_undo

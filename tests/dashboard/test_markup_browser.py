@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, quote, urlsplit
 from django.db import transaction
 from django.urls import resolve
 
-from dashboard import navigation
-from layers.core.dormancy import forget
+from dashboard import site
+from layers.core.memories import forget
 from layers.core.models import Memory, Workspace
 from tests.support.hub import eventually
 
@@ -87,7 +87,7 @@ def test_markup_in_a_memory_a_user_id_and_a_skill_name_is_plain_text_on_every_pa
         if name != "core_workspace_changelist":
             waiting.extend(link for link in seen["links"] if leads_to_a_page(link, [workspace]))
 
-    sidebar = {entry.url_name for section in navigation.SECTIONS.values() for entry in section} - {"api-docs"}
+    sidebar = {entry.url_name for section in site.SECTIONS.values() for entry in section} - {"api-docs"}
     assert sidebar <= {f"admin:{name}" for name in visited}
     assert set(MUST_SHOW_IT.split()) <= showing
     assert charts > 4

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from dashboard.links import url_of
+from dashboard.display import url_of
 from layers.core import members
 from layers.core.errors import AlreadyDecided
 from layers.core.models import AuditEntry, Invitation, Membership

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from dashboard.display import url_of
 from dashboard.labels import DOMAINS
-from dashboard.links import url_of
-from dashboard.memories import lineage
-from dashboard.memories.diff import marked_diff, word_diff
+from dashboard.memories import details
+from dashboard.memories.details import marked_diff, word_diff
 from layers.core.models import Memory
 from layers.language import lexicon
 from tests.dashboard.memories import card, send
@@ -47,9 +47,9 @@ def test_a_forgotten_card_says_who_asked_and_when_it_goes_until_it_is_restored(s
 
 
 def test_a_long_chain_is_shown_as_far_as_its_reach(tell, monkeypatch):
-    monkeypatch.setattr(lineage, "REACH", 1)
+    monkeypatch.setattr(details, "REACH", 1)
     tell(*(f"I moved to {town}." for town in ("York", "Leeds", "Bristol", "Derby", "Exeter")))
-    assert [one.value for one in lineage.lineage_of(card("Bristol").card).chain] == ["Leeds", "Bristol", "Derby"]
+    assert [one.value for one in details.lineage_of(card("Bristol").card).chain] == ["Leeds", "Bristol", "Derby"]
 
 
 def test_a_disputed_card_leads_to_its_rival_and_to_review(staff, tell):

@@ -3,13 +3,13 @@
 import pytest
 from django.template.loader import render_to_string
 
-from dashboard.links import url_of
+from dashboard.display import url_of
 from dashboard.spot_checks import chart_context
-from layers.consolidation import spot_checks
 from layers.core.models import Memory, ReviewItem
 from layers.procedural import release
-from layers.recall.feedback import give_feedback
 from layers.semantic import editing
+from services.recall.feedback import give_feedback
+from services.writing import spot_checks
 from tests.dashboard.inbox import LIST, form_at, press_undo
 from tests.dashboard.memories import card
 from tests.dashboard.pages import read, words

@@ -1,12 +1,12 @@
 """The reader's odds on a message's page, and the judge's in review."""
 
-from dashboard.links import url_of
+from dashboard.display import url_of
 from layers.core.models import ReviewItem
 from layers.episodic.models import Episode
-from layers.lifecycle.deleting import delete_memory
 from layers.semantic import editing
 from layers.semantic.models import Card
 from layers.working.models import Message
+from services.forgetting.deleting import delete_memory
 from tests.dashboard import inbox
 from tests.dashboard.pages import read
 from tests.support.policies import set_policy

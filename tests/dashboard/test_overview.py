@@ -10,13 +10,13 @@ from dashboard.overview import views
 from layers.core.memories import revise_memory
 from layers.core.models import Feedback, Job, ReviewItem, Trace
 from layers.core.workspaces import set_time_zone
-from layers.evaluation.metrics import Metric
-from layers.evaluation.models import Alert, Evaluation
-from layers.observability import counting, pulses
-from layers.observability.models import Pulse
-from layers.procedural.moves import move
-from layers.procedural.trials import WITHDRAWN
+from layers.procedural.release import WITHDRAWN
+from layers.procedural.skills import move
 from layers.working.posting import REMEMBER_TASK
+from services.evaluation.models import Alert, Evaluation
+from services.evaluation.scores import Metric
+from services.metrics import backlog, counting
+from services.metrics.models import Pulse
 from tests.dashboard.pages import read, words
 from tests.support.events import memory_at, moment, turn_at
 
@@ -28,7 +28,7 @@ BEFORE, AFTER = "2025-03-10T23:59:59+08:00", "2025-03-11T00:00:00+08:00"
 @pytest.fixture(autouse=True)
 def running(db):
     for process in Pulse.Process:
-        pulses.beat(process)
+        backlog.beat(process)
 
 
 @pytest.fixture

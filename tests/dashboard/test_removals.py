@@ -1,10 +1,9 @@
 import json
 
-from dashboard.links import url_of
+from dashboard.display import url_of
 from layers.core.models import AuditEntry, Memory, Subject
 from layers.semantic import editing
-from layers.semantic.knowhow import Rule
-from layers.semantic.knowledge import write_knowledge
+from layers.semantic.knowledge import Rule, write_knowledge
 from tests.dashboard.pages import read
 from tests.support.tables import tables_holding
 

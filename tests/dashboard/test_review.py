@@ -6,8 +6,7 @@ from django.utils import timezone
 from dashboard.review.actions import NOTE, SNOOZES, SUGGESTED, UNDO, WAKE
 from dashboard.review.kinds import KINDS
 from layers.core.models import Memory, ReviewItem, Usage
-from layers.semantic.knowhow import Rule
-from layers.semantic.knowledge import write_knowledge
+from layers.semantic.knowledge import Rule, write_knowledge
 from layers.semantic.models import Attribute
 from tests.dashboard.inbox import LIST, form_at, items_in, press_undo, url_of
 from tests.dashboard.pages import read, words

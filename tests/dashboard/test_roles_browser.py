@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 from django.contrib.staticfiles import finders
 
-from dashboard.links import url_of
-from layers.core.drafts import edit_draft
+from dashboard.display import url_of
+from layers.core.policy_drafts import edit_draft
 from tests.support.browser import chromium
 from tests.support.members import member
 

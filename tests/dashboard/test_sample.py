@@ -4,17 +4,17 @@ import pytest
 from django.db.models import F, Max
 from django.utils import timezone
 
-from layers.consolidation import spot_checks
 from layers.core.models import AuditEntry, Feedback, Job, Memory, ReviewItem, Subject, Trace, Usage, Workspace
 from layers.core.policy import policy_of
 from layers.core.workspaces import ensure_subject, ensure_workspace
-from layers.evaluation import alerts, runs
-from layers.observability import rollups
-from layers.procedural import trials
+from layers.procedural import release
 from layers.procedural.models import Skill
-from layers.recall.diagnosis.turns import why_not_any
 from layers.semantic.models import Attribute, Card, Relation
 from memoryhub import demo
+from services.evaluation import alerts, runs
+from services.metrics import rollups
+from services.recall.diagnosis.complaints import why_not_any
+from services.writing import spot_checks
 from tests.dashboard.memories import card, send
 
 
@@ -71,7 +71,7 @@ def check_cards_and_skills():
     assert Attribute.objects.count() == 2
     assert sorted(Skill.objects.values_list("state", flat=True)) == ["active", "canary", "candidate", "candidate"]
     assert Skill.objects.get(state="candidate", failures=1).content.cautions
-    comparison = trials.compare(Skill.objects.get(state="canary"))
+    comparison = release.compare(Skill.objects.get(state="canary"))
     assert (comparison.canary.runs, comparison.control.runs) == (7, 6)
 
 

@@ -3,13 +3,13 @@ from datetime import UTC, datetime
 import pytest
 from django.utils import timezone
 
-from dashboard.links import url_of
+from dashboard.display import url_of
+from layers.core.api_keys import create_key
 from layers.core.audit import SESSIONS
-from layers.core.keys import create_key
 from layers.core.models import ApiKey
 from layers.core.workspaces import ensure_subject, set_time_zone
 from layers.procedural.skills import write_skill
-from layers.recall.feedback import give_feedback
+from services.recall.feedback import give_feedback
 from tests.dashboard.pages import SCOPED, listed, read
 from tests.support.evaluations import evaluate, expect
 from tests.support.imports import upload

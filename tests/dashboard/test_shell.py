@@ -4,11 +4,11 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from dashboard import navigation
+from dashboard import site
 from dashboard.site import console
 from tests.dashboard.pages import SCOPED, read
 
-ENTRIES = [entry.url for section in navigation.SECTIONS.values() for entry in section if entry.url_name != "api-docs"]
+ENTRIES = [entry.url for section in site.SECTIONS.values() for entry in section if entry.url_name != "api-docs"]
 
 
 @pytest.mark.parametrize("account", [None, {"is_staff": False}, {"is_staff": True, "is_active": False}])
@@ -68,7 +68,7 @@ def test_a_row_that_is_not_there_is_a_plain_404(staff, workspace, pk):
 
 
 def test_a_fault_gets_a_page_that_tells_nothing_of_it(staff, workspace, monkeypatch):
-    monkeypatch.setattr(navigation, "sections_for", lambda request: 1 / 0)
+    monkeypatch.setattr(site, "sections_for", lambda request: 1 / 0)
     staff.raise_request_exception = False
     response = staff.get("/console/turns/")
     assert response.status_code == 500

@@ -1,4 +1,4 @@
-from dashboard.skills.procedure import difference
+from dashboard.skills.page import difference
 from layers.core.models import Memory
 from layers.procedural.content import Content
 from layers.procedural.models import Skill

@@ -1,5 +1,4 @@
-from dashboard.skills.alignment import lay_along
-from dashboard.skills.reach import reach_of
+from dashboard.skills.evidence import lay_along, reach_of
 from layers.core.models import ReviewItem
 from layers.core.policy import Skills
 from layers.procedural import release

@@ -6,12 +6,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from dashboard.links import url_of
+from dashboard.display import url_of
 from layers.core.models import PolicyVersion, Trace
 from layers.procedural import release
 from layers.procedural.models import Run, Skill
-from layers.procedural.moves import lapse
-from layers.procedural.skills import edit_skill, write_skill
+from layers.procedural.skills import edit_skill, lapse, write_skill
 from tests.dashboard.pages import listed, read, words
 from tests.dashboard.skills import as_typed, try_out
 from tests.support.runs import BY_HAND

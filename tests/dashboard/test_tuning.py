@@ -3,11 +3,11 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field
 
-from dashboard.links import url_of
-from dashboard.tuning import forms, settings
-from layers.core.drafts import draft_of, publish_changes
+from dashboard.display import url_of
+from dashboard.tuning import forms
 from layers.core.models import Job, PolicyVersion
 from layers.core.policy import Policy, Section
+from layers.core.policy_drafts import draft_of, publish_changes
 from tests.dashboard.pages import read, words
 from tests.dashboard.tuning import EDIT, live, opened
 from tests.support.labels import draft, label, work
@@ -69,7 +69,7 @@ def test_a_new_section_gets_fields_and_meanings_by_itself(monkeypatch):
     class Wider(Policy):
         new_things: Extra = Extra()
 
-    for module in (forms, settings):
+    for module in (forms, forms):
         monkeypatch.setattr(module, "Policy", Wider)
     shown = {field.name: field.value() for field in forms.DraftForm(None, draft=Wider(), live=Wider())}
     form = forms.DraftForm(shown | {"new_things.mode": "off", "new_things.limit": "4"}, draft=Wider(), live=Wider())

@@ -3,16 +3,14 @@ from uuid import uuid4
 
 import pytest
 
-from dashboard.links import url_of
-from dashboard.turns.bars import Scale
-from dashboard.turns.factors import FACTORS
+from dashboard.display import url_of
 from dashboard.turns.reasons import OUTCOMES, reason
-from dashboard.turns.signals import SIGNALS, Family, signal_named
+from dashboard.turns.signals import FACTORS, SIGNALS, Family, Scale, signal_named
 from layers.core.models import Memory, Trace
 from layers.core.policy import Odds, Weights
-from layers.recall.asks import Filters
-from layers.recall.outcomes import Outcome
-from layers.recall.tracing import TracedCandidate
+from services.recall.ranking import Outcome
+from services.recall.request import Filters
+from services.recall.traces import TracedCandidate
 from tests.dashboard.pages import read
 
 PEANUTS, QUESTION = "I am allergic to peanuts.", "What am I allergic to?"

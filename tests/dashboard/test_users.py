@@ -6,11 +6,11 @@ from itertools import combinations
 import pytest
 from django.utils import timezone
 
-from dashboard.links import url_of
-from dashboard.users import drawing, timeline
+from dashboard.display import url_of
+from dashboard.users import graph, profile
 from layers.core.models import Subject
+from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Entity
-from layers.semantic.writing import write_card
 from tests.dashboard.memories import card, send
 from tests.dashboard.pages import listed, read
 
@@ -80,7 +80,7 @@ def test_the_pages_of_a_timeline_hold_each_event_once(staff, tell, monkeypatch):
         return staff.get(url_of(user(), "timeline"), {"p": page}).context["events"]
 
     whole = events("nonsense")
-    monkeypatch.setattr(timeline, "PAGE", 4)
+    monkeypatch.setattr(profile, "PAGE", 4)
     assert len(whole) == 9
     assert [*events(1), *events(2), *events(3)] == whole
 
@@ -122,14 +122,14 @@ def test_in_any_graph_the_nodes_are_inside_the_picture_and_apart():
     for size in range(1, 60):
         pairs = [tuple(chance.sample([node, chance.randrange(node)], 2)) for node in range(1, size)]
         pairs += [tuple(chance.sample(range(size), 2)) for _ in range(size // 3)]
-        layout = drawing.Layout(0, pairs)
+        layout = graph.Layout(0, pairs)
         assert set(layout.spots) == set(range(size))
         for spot in layout.spots.values():
-            assert spot.x + drawing.NODE_WIDTH < layout.width
-            assert drawing.NODE_HEIGHT / 2 < spot.y < layout.height - drawing.NODE_HEIGHT / 2
+            assert spot.x + graph.NODE_WIDTH < layout.width
+            assert graph.NODE_HEIGHT / 2 < spot.y < layout.height - graph.NODE_HEIGHT / 2
         for one, other in combinations(layout.spots.values(), 2):
-            assert one.x != other.x or abs(one.y - other.y) > drawing.NODE_HEIGHT
+            assert one.x != other.x or abs(one.y - other.y) > graph.NODE_HEIGHT
 
 
 def test_a_label_is_cut_by_its_width():
-    assert [drawing.fitted(text, 6) for text in ("Lisbon", "Alcântara", "杭州西湖")] == ["Lisbon", "Alcân…", "杭州…"]
+    assert [graph.fitted(text, 6) for text in ("Lisbon", "Alcântara", "杭州西湖")] == ["Lisbon", "Alcân…", "杭州…"]

@@ -5,20 +5,20 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.conversations import timeline
-from dashboard.conversations.timeline import Recall, Said
-from dashboard.links import url_of
-from dashboard.tuning.settings import MEANINGS, all_settings
-from dashboard.tuning.trial import untested
-from layers.core.jobs.runner import finish_jobs
+from dashboard.admin import conversations
+from dashboard.admin.conversations import Recall, Said
+from dashboard.display import url_of
+from dashboard.tuning.forms import MEANINGS, all_settings
+from dashboard.tuning.results import untested
+from layers.core.jobs import finish_jobs
 from layers.core.models import Job
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.core.workspaces import ensure_subject
 from layers.episodic.summaries import SUMMARISE_TASK
-from layers.recall.asks import Ask
-from layers.recall.assembling import assemble
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
+from services.recall.context import assemble
+from services.recall.request import Ask
 from tests.dashboard.pages import listed, read
 from tests.support.conversations import DECIDED, chatter
 
@@ -126,7 +126,7 @@ def test_messages_summaries_and_recalls_are_in_order_and_each_on_one_page(staff,
 
 
 def test_recalls_beyond_a_pages_limit_are_linked(staff, post, build, monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_RECALLS", 1)
+    monkeypatch.setattr(conversations, "MOST_RECALLS", 1)
     post("Hello!")
     build(query="One")
     build(query="Two")

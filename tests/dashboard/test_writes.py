@@ -4,9 +4,9 @@ import pytest
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import User
 
-from dashboard.links import url_of
+from dashboard.display import url_of
+from layers.core.api_keys import create_key, find_key
 from layers.core.audit import CHANGES
-from layers.core.keys import create_key, find_key
 from layers.core.models import AuditEntry, Job, Memory, Workspace
 from tests.dashboard.pages import read
 

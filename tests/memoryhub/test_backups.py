@@ -9,10 +9,10 @@ from django.db import DatabaseError
 
 from layers.core.models import AuditEntry, Memory
 from memoryhub.backups.archive import DUMP, MANIFEST, MASTER_KEY, SECRET_KEY, verified
+from memoryhub.backups.commands import back_up
 from memoryhub.backups.database import load
-from memoryhub.backups.taking import back_up
 from memoryhub.database import database_settings
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError
 from memoryhub.home import Home
 
 KEY = Fernet.generate_key()

@@ -11,23 +11,21 @@ from django.core.management import call_command
 from django.db import transaction
 from django.utils import timezone
 
-from dashboard.links import url_of
-from layers.core import keys, members
+from dashboard.display import url_of
+from layers.core import api_keys, members
 from layers.core.models import ApiKey, Membership, Subject
 from layers.core.workspaces import ensure_subject, ensure_workspace
-from layers.lifecycle.erasing import erase_user
-from layers.store.models import Item
-from layers.store.reach import Reach
-from layers.store.unassigned import STAND_IN
-from layers.store.writing import Put, write_items
-from layers.transfer.imports.owners import erased_since
-from layers.transfer.models import Import
-from memoryhub.backups import restoring
-from memoryhub.backups.carrying import carry_over
-from memoryhub.backups.ledger import Ledger, file_in
-from memoryhub.errors import StartupError
+from memoryhub.backups import commands
+from memoryhub.backups.ledger import Ledger, carry_over, file_in
+from memoryhub.environment import StartupError
 from memoryhub.home import Home
 from memoryhub.local.postgres import PrivatePostgres
+from services.forgetting.erasing import erase_user
+from services.store.items import Put, write_items
+from services.store.models import Item
+from services.store.owners import STAND_IN, Reach
+from services.transfer.imports.pieces import erased_since
+from services.transfer.models import Import
 from tests.support.media import attach, picture
 from tests.support.members import member
 
@@ -65,7 +63,7 @@ def users():
 
 
 def new_key(workspace, **options):
-    return keys.find_key(keys.create_key(workspace=workspace, role="agent", actor="test", **options))
+    return api_keys.find_key(api_keys.create_key(workspace=workspace, role="agent", actor="test", **options))
 
 
 def test_only_those_erased_since_the_backup_go_and_only_from_that_workspace(timeline, workspace, post):
@@ -141,9 +139,9 @@ def test_keys_stay_revoked_and_expire_no_later(timeline, workspace):
     revoked, shortened, reprieved = (new_key(workspace) for _ in range(3))
     extended = new_key(workspace, expires_at=soon)
     with timeline.undone():
-        keys.revoke_key(key=revoked, actor="test")
+        api_keys.revoke_key(key=revoked, actor="test")
         for key, expires_at in [(shortened, soon), (reprieved, soon), (reprieved, None), (extended, late)]:
-            keys.set_expiry(key=key, expires_at=expires_at, actor="test")
+            api_keys.set_expiry(key=key, expires_at=expires_at, actor="test")
     assert timeline.carry() == {"keys revoked again": 1, "keys that expire sooner": 1}
     working = dict(ApiKey.objects.filter(revoked_at=None).values_list("pk", "expires_at"))
     assert working == {shortened.pk: soon, reprieved.pk: None, extended.pk: soon}
@@ -200,7 +198,7 @@ def arrive(workspace, user_id):
 
 def leave(workspace, user_id):
     erase(workspace, user_id)
-    keys.revoke_key(key=ApiKey.objects.get(name=user_id), actor="test")
+    api_keys.revoke_key(key=ApiKey.objects.get(name=user_id), actor="test")
 
 
 def left_in(hub, settings):
@@ -242,7 +240,7 @@ def test_a_restore_that_was_interrupted_after_it_overwrote_the_database_still_kn
     with monkeypatch.context() as patch:
         for name in ("DATABASE_URL", "MEMORYHUB_HOME"):
             patch.setenv(name, hub.environment[name])
-        patch.setattr(restoring, "carry_over_in", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(commands, "carry_over_in", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             hub.inside(lambda: call_command("restore", str(file), "--replace", stdout=StringIO()))
     assert hub.inside(users) == ["ada", "bo"]

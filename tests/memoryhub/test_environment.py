@@ -5,8 +5,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from memoryhub.database import database_settings
-from memoryhub.environment import read_environment
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError, read_environment
 from memoryhub.home import Home
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError
 from memoryhub.home import Home
 
 

@@ -1,10 +1,10 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from layers.core.keys import create_key, revoke_key
+from layers.core.api_keys import create_key, revoke_key
 from layers.core.models import ApiKey, Job
 from layers.core.workspaces import ensure_workspace
-from layers.evaluation.scratch import scratch_workspace
+from services.evaluation.benchmark import scratch_workspace
 from tests.support.events import memory_at, turn_at
 from tests.support.hub import eventually
 

@@ -4,11 +4,11 @@ from django.test import Client
 from django.utils import timezone
 
 from layers.core import audit
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
 from layers.core.workspaces import ensure_workspace
-from layers.language.dates import finder
-from layers.recall.query import read_query
+from layers.language import dates
 from memoryhub.warming import warm_up
+from services.recall.query import read_query
 
 pytestmark = pytest.mark.django_db
 
@@ -54,10 +54,10 @@ def test_a_bug_is_not_passed_off_as_an_outage(caller, monkeypatch):
 
 
 def test_a_new_web_process_has_compiled_its_date_rules_before_the_first_recall():
-    finder._groups.cache_clear()
+    dates._groups.cache_clear()
     warm_up()
-    compiled = finder._groups.cache_info().misses
+    compiled = dates._groups.cache_info().misses
 
     read_query("昨天 and yesterday", at=timezone.now(), speakers=())
 
-    assert finder._groups.cache_info().misses == compiled
+    assert dates._groups.cache_info().misses == compiled

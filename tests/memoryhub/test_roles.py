@@ -8,11 +8,10 @@ import yaml
 from django.core.management import call_command, load_command_class
 from django.db.migrations.recorder import MigrationRecorder
 
-from memoryhub.environment import Environment
-from memoryhub.errors import StartupError
-from memoryhub.roles import heartbeat
-from memoryhub.roles.background import WORKERS
+from memoryhub.environment import Environment, StartupError
+from memoryhub.roles import workers
 from memoryhub.roles.preparing import require_migrated
+from memoryhub.roles.workers import WORKERS
 
 COMPOSE = (Path(__file__).parents[2] / "docker-compose.yml").read_text()
 SERVICES = yaml.safe_load(COMPOSE)["services"]
@@ -46,7 +45,7 @@ def test_a_heartbeat_does_not_replace_a_file_with_contents(tmp_path):
     (notes := tmp_path / "notes").write_text("mine")
 
     with pytest.raises(StartupError, match="holds something else"):
-        heartbeat.while_publishing(notes)
+        workers.while_publishing(notes)
     assert notes.read_text() == "mine"
 
 

@@ -11,9 +11,8 @@ from django.test import Client
 
 import memoryhub.settings
 from layers.core.models import AuditEntry
-from memoryhub.api import throttling
-from memoryhub.environment import read_environment
-from memoryhub.errors import StartupError
+from memoryhub.api import authentication
+from memoryhub.environment import StartupError, read_environment
 from tests.support.fixtures import Api
 from tests.support.hub import COMMAND
 from tests.support.tables import tables_holding
@@ -99,13 +98,13 @@ def test_a_public_url_is_an_https_origin():
 
 def test_a_key_over_its_rate_is_told_how_long_to_wait(api, workspace, settings, monkeypatch):
     settings.MEMORYHUB_RATE_LIMIT = 3
-    monkeypatch.setattr(throttling, "monotonic", lambda: 0)
+    monkeypatch.setattr(authentication, "monotonic", lambda: 0)
     assert [api.read("attributes").status_code for _ in range(4)] == [200, 200, 200, 429]
     refused = api.read("attributes")
     assert (refused["Retry-After"], refused.json()["errors"][0]["code"]) == ("20", "throttled")
     assert Api(workspace).read("attributes").status_code == 200
 
-    monkeypatch.setattr(throttling, "monotonic", lambda: 20)
+    monkeypatch.setattr(authentication, "monotonic", lambda: 20)
     assert [api.read("attributes").status_code for _ in range(2)] == [200, 429]
     settings.MEMORYHUB_RATE_LIMIT = 0
     assert api.read("attributes").status_code == 200

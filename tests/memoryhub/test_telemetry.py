@@ -5,9 +5,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from layers.recall import service
 from memoryhub import telemetry
 from memoryhub.telemetry.spans import Spans
+from services.recall import pipeline
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 ASKED = {"user_id": "ada-1815", "conversation_id": "monday", "agent_id": "shop", "query": "Am I allergic to peanuts?"}
@@ -71,7 +71,7 @@ def test_a_failure_is_reported_by_its_type_alone(api, exported, monkeypatch):
     def fail(query, speakers):
         raise ValueError(query)
 
-    monkeypatch.setattr(service, "is_gated", fail)
+    monkeypatch.setattr(pipeline, "is_gated", fail)
     api.raise_request_exception = False
     assert send(api, "recall").status_code == 500
     [span] = exported()

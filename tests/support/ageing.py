@@ -2,10 +2,10 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Forgotten, Memory, Revision, Subject, Trace, Usage
-from layers.lifecycle import sweeping
 from layers.working.models import Message
+from services.forgetting.sweep import queue_some
 
 CLOCKS = {
     Memory: "created_at",
@@ -26,6 +26,6 @@ def let_pass(days):
 
 def sweep(after_days=0):
     let_pass(after_days)
-    sweeping.queue_some()
+    queue_some()
     for subject in Subject.objects.all():
         finish_jobs(subject.workspace_id, subject.pk)

@@ -1,9 +1,9 @@
 """Golden questions, and evaluations that run here."""
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Memory
-from layers.evaluation.golden import add_question
-from layers.evaluation.runs import queue_evaluation
+from services.evaluation.golden import add_question
+from services.evaluation.runs import queue_evaluation
 
 
 def expect(query, *should, must_not=(), **more):

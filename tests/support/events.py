@@ -7,10 +7,9 @@ from django.utils import timezone
 from layers.core.memories import store_memories
 from layers.core.models import Memory, Trace
 from layers.core.workspaces import ensure_subject
-from layers.recall.outcomes import Decision, Outcome
-from layers.recall.ranking import Candidate
-from layers.recall.records import current_records
-from layers.recall.tracing import pack_candidates
+from services.recall.ranking import Candidate, Decision, Outcome
+from services.recall.records import current_records
+from services.recall.traces import pack_candidates
 
 
 def moment(when):

@@ -3,13 +3,13 @@
 import pytest
 from django.test import Client
 
-from layers.core.jobs.runner import finish_jobs
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
+from layers.core.jobs import finish_jobs
 from layers.core.models import Memory
 from layers.core.workspaces import ensure_subject, ensure_workspace
-from layers.recall.asks import Ask
-from layers.recall.service import recall, search
 from layers.working.posting import Incoming, post_messages
+from services.recall.pipeline import recall, search
+from services.recall.request import Ask
 from tests.support.models import save_tiny_embedder
 
 

@@ -4,9 +4,9 @@ import json
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Job
-from layers.transfer.imports import service
+from services.transfer.imports import lifecycle
 
 CHATS = """conversation_id,role,content,timestamp
 first,user,My dog is called Zorblax.,2021-03-04T09:00:00+08:00
@@ -29,7 +29,7 @@ def as_upload(text=CHATS, name="history.csv"):
 
 
 def upload(workspace, text=CHATS, **options):
-    return service.receive(workspace=workspace, file=as_upload(text), actor="test", **options)
+    return lifecycle.receive(workspace=workspace, file=as_upload(text), actor="test", **options)
 
 
 def finished(run):

@@ -7,8 +7,8 @@ from django.db import connections
 from django.db.models import F
 from django.db.utils import ConnectionHandler
 
-from layers.core.jobs.lease import LEASE
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
+from layers.core.jobs import LEASE
 from layers.core.models import Job
 from layers.core.workspaces import ensure_workspace
 from memoryhub.database import database_settings

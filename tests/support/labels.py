@@ -1,8 +1,8 @@
 """A few users who have said the same things, and golden questions about them."""
 
-from layers.core.drafts import edit_draft
-from layers.core.jobs.runner import finish_jobs
-from layers.evaluation.golden import add_question
+from layers.core.jobs import finish_jobs
+from layers.core.policy_drafts import edit_draft
+from services.evaluation.golden import add_question
 
 ANSWERS = {
     "What happened to the ferry?": "The ferry was cancelled because of fog.",

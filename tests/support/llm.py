@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from django.utils import timezone
 
-from layers.core.jobs import runner
+from layers.core.jobs import work
 from layers.core.models import Job
 from layers.language import lexicon
 
@@ -95,5 +95,5 @@ def refine(rounds=30):
     for _ in range(rounds):
         if job := jobs.filter(state=Job.State.QUEUED).first():
             jobs.filter(pk=job.pk).update(due_at=timezone.now())
-            runner.work(job.workspace_id, job.subject_id, job.lane)
+            work(job.workspace_id, job.subject_id, job.lane)
     return jobs.last()

@@ -1,6 +1,6 @@
 import pytest
 
-from layers.recall import rewriting
+from services.recall import query
 from tests.support.llm import ScriptedLlm
 
 
@@ -8,6 +8,6 @@ from tests.support.llm import ScriptedLlm
 def llm(settings, monkeypatch):
     server = ScriptedLlm()
     settings.MEMORYHUB_LLM_URL, settings.MEMORYHUB_LLM_MODEL, settings.MEMORYHUB_LLM_KEY = server.url, "scripted", "k"
-    monkeypatch.setattr(rewriting, "_resting_until", 0)
+    monkeypatch.setattr(query, "_resting_until", 0)
     yield server
     server.stop()

@@ -7,11 +7,11 @@ from uuid import uuid4
 
 from PIL import Image, ImageDraw, ImageFont
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Job, Subject
-from layers.media.formats import identify
-from layers.media.posting import upload
 from layers.working.posting import Incoming
+from services.media.file_types import identify
+from services.media.posting import upload
 
 
 def picture(*lines, size=(640, 200), top=20, colour="white", format="PNG", font=None, **options):

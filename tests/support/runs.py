@@ -4,12 +4,12 @@ from itertools import count
 
 import pytest
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.workspaces import ensure_subject
 from layers.procedural.content import Content
 from layers.procedural.models import Run, Skill
+from layers.procedural.paths import Step
 from layers.procedural.runs import record_run
-from layers.procedural.steps import Step
 
 REFUND = ["get_order", "check_policy", "refund_payment"]
 ASKS_FOR_A_REFUND = "I'd like a refund for my order 7001, please."

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.evaluation.suites import History
-from layers.language.query_encoder import Wants
+from layers.language.model_io import Wants
 from layers.language.sentences import Span
 from layers.language.statements import tags
 from layers.language.statements.tags import ATTRIBUTES, FLAGS, KINDS
+from services.evaluation.suites import History
 from training.example_files import EXAMPLES, BadExample
 from training.histories import read_histories
 from training.labels import TOKEN_HEADS, labels_of

@@ -8,7 +8,7 @@ from . import plans
 from .operations import Operations
 from .outbox import Outbox
 from .plans import Plan
-from .pools import AsyncPool, Pool
+from .transport import AsyncPool, Pool
 
 T = TypeVar("T")
 

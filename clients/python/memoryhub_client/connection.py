@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import httpx
 
-from . import retries, wire
+from . import plans, transport
 from .outbox import Outbox, Owner
 from .plans import Plan
 
@@ -59,14 +59,14 @@ class Connection:
         request = httpx.Request(
             method,
             f"{self.url}/api/v1/{path.removeprefix('/')}",
-            params=wire.query(params) if params else None,
-            content=None if json is None else wire.encode(json),
+            params=transport.query(params) if params else None,
+            content=None if json is None else transport.encode(json),
             headers={"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"},
             extensions={"timeout": httpx.Timeout(self.timeout, connect=min(self.timeout, 5)).as_dict()},
         )
         if idempotent is None:
             idempotent = request.method in ("GET", "HEAD", "PUT")
-        return retries.send(request, idempotent=idempotent, retries=self.retries)
+        return plans.send(request, idempotent=idempotent, retries=self.retries)
 
 
 def _checked_url(url: str) -> str:

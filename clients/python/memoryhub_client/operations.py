@@ -7,11 +7,10 @@ from uuid import UUID, uuid4
 
 import httpx
 
-from . import options, outbox, results, wire
-from .binding import operation
+from . import outbox, results, transport
 from .connection import Connection
 from .errors import JobFailed, Unavailable
-from .plans import Plan
+from .plans import Plan, operation
 
 LARGEST_PAGE = 1000
 
@@ -32,7 +31,7 @@ class Operations(Connection):
 
     @operation
     def add_messages(
-        self, messages: Iterable[Any], *, user_id: str, conversation_id: str, **more: Unpack[options.Writing]
+        self, messages: Iterable[Any], *, user_id: str, conversation_id: str, **more: Unpack[results.Writing]
     ) -> Plan[results.Receipt]:
         """Post new chat messages. One without an `id` is given one, so to resend history, give ids of your own.
 
@@ -69,7 +68,7 @@ class Operations(Connection):
 
     @operation
     def recall(
-        self, query: str, *, user_id: str, brief: bool = False, **more: Unpack[options.Recalling]
+        self, query: str, *, user_id: str, brief: bool = False, **more: Unpack[results.Recalling]
     ) -> Plan[results.Recalled]:
         """The few memories that belong in the next prompt. `context` is the block to put there; it may be empty.
 
@@ -79,14 +78,14 @@ class Operations(Connection):
 
     @operation
     def context(
-        self, query: str, *, user_id: str, system: str | None = None, **more: Unpack[options.Recalling]
+        self, query: str, *, user_id: str, system: str | None = None, **more: Unpack[results.Recalling]
     ) -> Plan[results.Context]:
         """All of a model's `messages` within one budget: the system prompt, memory, the conversation and the query."""
         return self._post("context", query=query, user_id=user_id, system=system, **more)
 
     @operation
     def search(
-        self, query: str, *, user_id: str, limit: int = 10, **more: Unpack[options.Asking]
+        self, query: str, *, user_id: str, limit: int = 10, **more: Unpack[results.Asking]
     ) -> Plan[list[results.ScoredMemory]]:
         """The ranking alone, best first: no threshold, budget or trace."""
         return self._field("results", self._post("search", True, query=query, user_id=user_id, limit=limit, **more))
@@ -115,14 +114,14 @@ class Operations(Connection):
 
     @operation
     def memories(
-        self, *, user_id: str | None, limit: int | None = None, **more: Unpack[options.Listing]
+        self, *, user_id: str | None, limit: int | None = None, **more: Unpack[results.Listing]
     ) -> Plan[list[results.Memory]]:
         """A user's memories, or with None the workspace's own, newest first. All of them, unless `limit` is given."""
         owner = {"scope": "workspace"} if user_id is None else {"user_id": user_id}
         return self._list("memories", limit, **owner, **more)
 
     @operation
-    def add_memory(self, text: str, *, user_id: str, **more: Unpack[options.NewMemory]) -> Plan[results.Memory]:
+    def add_memory(self, text: str, *, user_id: str, **more: Unpack[results.NewMemory]) -> Plan[results.Memory]:
         """Write one fact at once, worded as the user would. The answer may be an older card that this confirms."""
         return self._post("memories", text=text, user_id=user_id, **more)
 
@@ -131,7 +130,7 @@ class Operations(Connection):
         return self.call("GET", f"memories/{_id(memory_id)}")
 
     @operation
-    def update_memory(self, memory_id: str, **changes: Unpack[options.Changes]) -> Plan[results.Memory]:
+    def update_memory(self, memory_id: str, **changes: Unpack[results.Changes]) -> Plan[results.Memory]:
         """Correct, pin, archive or restore. With `version`, it is refused if someone else got there first."""
         return self.call("PATCH", f"memories/{_id(memory_id)}", json=changes)
 
@@ -168,9 +167,9 @@ class Operations(Connection):
         *,
         user_id: str,
         outcome: Literal["success", "failure"],
-        steps: Sequence[options.Step] | None = None,
+        steps: Sequence[results.Step] | None = None,
         messages: Sequence[Any] | None = None,
-        **more: Unpack[options.Reporting],
+        **more: Unpack[results.Reporting],
     ) -> Plan[results.RunReceipt]:
         """Report a finished task, by its `steps` or by its chat `messages`. Skills are learned from these."""
         more["id"] = more.get("id") or uuid4().hex
@@ -200,7 +199,7 @@ class Operations(Connection):
         return self._post(f"skills/{_id(skill_id)}/rollback", reason=reason)
 
     def _post(self, path: str, idempotent: bool = False, /, **fields: Any) -> Plan[Any]:
-        return self.call("POST", path, json=wire.given(fields), idempotent=idempotent)
+        return self.call("POST", path, json=transport.given(fields), idempotent=idempotent)
 
     def _list(self, path: str, limit: int | None = None, /, **params: Any) -> Plan[list[Any]]:
         rows: list[Any] = []
@@ -221,7 +220,7 @@ class Operations(Connection):
 
 def with_id(message: Any) -> dict[str, Any]:
     """A copy that the hub will know again if it is sent twice."""
-    fields = wire.plain(message) if isinstance(message, Mapping) else {"content": None} | wire.plain(message)
+    fields = transport.plain(message) if isinstance(message, Mapping) else {"content": None} | transport.plain(message)
     return {**fields, "id": fields.get("id") or uuid4().hex}
 
 

@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakSet
 
-from . import plans, retries
+from . import plans
 from .errors import HubError, Unavailable
 from .plans import Plan
-from .pools import Pool
+from .transport import Pool
 
 logger = logging.getLogger("memoryhub_client")
 
@@ -80,7 +80,7 @@ class Lane:
     """One user's turns, oldest first."""
 
     turns: list[Unsent] = field(default_factory=list)
-    pauses: Iterator[float] = field(default_factory=lambda: retries.backoff())
+    pauses: Iterator[float] = field(default_factory=lambda: plans.backoff())
     due: float = 0
     leased_until: float = 0
 
@@ -237,7 +237,7 @@ class Outbox:
     def _hurry(self) -> None:
         with self._changed:
             for lane in self._lanes.values():
-                lane.due, lane.pauses = 0, retries.backoff()
+                lane.due, lane.pauses = 0, plans.backoff()
             self._changed.notify_all()
 
     def _wake_sender(self) -> None:

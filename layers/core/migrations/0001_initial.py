@@ -6,8 +6,8 @@ import uuid6
 from django.db import migrations, models
 from pgvector.django import VectorExtension
 
-import layers.core.fields
 import layers.core.models.owners
+import layers.core.sql
 
 
 class Migration(migrations.Migration):
@@ -312,7 +312,7 @@ class Migration(migrations.Migration):
                         size=None,
                     ),
                 ),
-                ("vector", layers.core.fields.EmbeddingField()),
+                ("vector", layers.core.sql.EmbeddingField()),
                 (
                     "memory",
                     models.ForeignKey(

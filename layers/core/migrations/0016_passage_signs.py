@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import layers.core.fields
+import layers.core.sql
 
 
 class Migration(migrations.Migration):
@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
             field=models.GeneratedField(
                 db_persist=True,
                 expression=models.Func("vector", function="binary_quantize"),
-                output_field=layers.core.fields.BitsField(),
+                output_field=layers.core.sql.BitsField(),
             ),
         ),
         migrations.AddIndex(

@@ -1,7 +1,7 @@
 from django.apps.registry import Apps
 from django.db import migrations
 
-from layers.core.retired_settings import RETIRED, with_retired_told, without_retired
+from layers.core.policy import RETIRED, with_retired_told, without_retired
 
 
 def retire(apps: Apps, schema_editor: object) -> None:

@@ -1,13 +1,18 @@
-"""The spine that every long-term layer shares."""
+"""The memory that every long-term layer builds on, with its revisions, passages and review items."""
 
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
+from layers.core.encryption import SealedTextField, Sensitive
 from layers.core.models.owners import ID_LENGTH, Subject, Workspace
-from layers.core.models.sealing import SealedTextField, Sensitive
+from layers.core.sql import BitsField, EmbeddingField
+
+# --- The spine that every long-term layer shares.
 
 
 class Layer(models.TextChoices):
@@ -28,7 +33,7 @@ CURRENT_STATES = (State.ACTIVE, State.DISPUTED)
 # Extractors: none but whoever said or wrote the text; our rules; or an LLM, whose name follows.
 VERBATIM, BY_RULES, BY_LLM = "verbatim", "rules", "llm:"
 EXTRACTOR_LENGTH = 200
-# The kind of a semantic memory that has no card, and whose text is worded from a value in `layers.store`.
+# The kind of a semantic memory that has no card, and whose text is worded from a value in `services.store`.
 ITEM_KIND = "item"
 
 
@@ -170,3 +175,145 @@ class Usage(models.Model):
 
     def __str__(self) -> str:
         return str(self.loads)
+
+
+# --- The narrow table that search reads.
+
+# The state of the passages of a `Forgotten` memory. A recall reads them, in case it is asked for.
+DORMANT = "dormant"
+
+
+class EmbeddingSpace(models.Model):
+    """An embedder's identity. The latest row is the one in force."""
+
+    name = models.TextField()
+    fingerprint = models.CharField(max_length=64)
+    dimensions = models.PositiveIntegerField()
+    complete = models.BooleanField(help_text="False until `reembed` has moved every passage here.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Passage(models.Model):
+    """A stretch of a memory's text as search sees it: all of it, or one sentence of a longer one.
+
+    Passages are also the embedding cache: a text whose `digest` its owner already has is not embedded again.
+    """
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    subject = models.ForeignKey(Subject, models.CASCADE, null=True, db_index=False)
+    memory = models.ForeignKey(Memory, models.CASCADE, related_name="passages")
+    space = models.ForeignKey(EmbeddingSpace, models.PROTECT, db_index=False)
+    whole = models.BooleanField()
+    start = models.PositiveIntegerField()
+    end = models.PositiveIntegerField()
+    digest = models.BigIntegerField()
+
+    # Copied here so that finding candidates needs no join.
+    layer = models.CharField(max_length=16, choices=Layer)
+    state = models.CharField(max_length=16, choices=[*State.choices, (DORMANT, DORMANT)])
+    thread = models.BigIntegerField(null=True, help_text="The conversation that the memory is a turn of.")
+    position = models.PositiveIntegerField(null=True)
+
+    length = models.PositiveIntegerField(help_text="The number of terms.")
+    traits = models.PositiveIntegerField()
+    terms = ArrayField(models.IntegerField(), help_text="Keys from `layers.core.passages.term_keys`, with repeats.")
+    vector = EmbeddingField()
+    signs = models.GeneratedField(
+        expression=models.Func("vector", function="binary_quantize"), output_field=BitsField(), db_persist=True
+    )
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["subject", "digest"], name="passage_by_subject"),
+            models.Index(fields=["workspace"], condition=models.Q(subject=None), name="passage_workspace_wide"),
+            models.Index(fields=["thread", "position"], condition=models.Q(whole=True), name="passage_by_turn"),
+            # All that `services.recall.vector_search` reads, in a seventh of the table's bytes.
+            models.Index(
+                fields=["subject", "workspace"],
+                include=["id", "memory", "space", "layer", "state", "traits", "signs"],
+                condition=models.Q(whole=True),
+                name="passage_signs",
+            ),
+            # A pending list would be read through by every recall.
+            GinIndex(fields=["terms"], condition=models.Q(whole=True), fastupdate=False, name="passage_by_term"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.memory_id} [{self.start}:{self.end}]"
+
+
+class Forgotten(models.Model):
+    """A memory that the sweep has archived. Unlike one that a person archived, it comes back when it is asked for."""
+
+    memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="forgotten")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    retention = models.FloatField(_("retention"))
+    line = models.FloatField(_("line"))
+    idle_days = models.PositiveIntegerField(_("idle days"))
+    at = models.DateTimeField(_("forgotten"), default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace", "-at"], name="forgotten_by_workspace")]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Cleanup(models.Model):
+    """What forgetting did in a workspace on one of its days."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    day = models.DateField()
+    archived = models.PositiveIntegerField(default=0)
+    woken = models.PositiveIntegerField(default=0, help_text="Asked for or said again, and so current again.")
+    purged = models.PositiveIntegerField(default=0)
+    messages = models.PositiveIntegerField(default=0)
+    traces = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "day"], name="cleanup_unique")]
+
+    def __str__(self) -> str:
+        return self.day.isoformat()
+
+
+class ReviewItem(models.Model):
+    """Something for a person to look at. Any layer files its own kinds, and says what deciding one does."""
+
+    class State(models.TextChoices):
+        OPEN = "open", _("Open")
+        ASKING = "asking", _("The agent is asking")
+        NOTICE = "notice", _("Done automatically")
+        DECIDED = "decided", _("Decided")
+        MOOT = "moot", _("Closed by newer evidence")
+
+    UNSETTLED = (State.OPEN, State.ASKING)
+
+    id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    kind = models.CharField(_("kind"), max_length=32)
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.OPEN)
+    memory = models.ForeignKey(Memory, models.CASCADE, related_name="reviews", help_text="Of two, the older.")
+    other = models.ForeignKey(Memory, models.CASCADE, null=True, related_name="reviews_as_other")
+    odds = models.JSONField(null=True, editable=False, help_text="The judge's, if it was asked about the two.")
+    snoozed_until = models.DateTimeField(_("snoozed until"), null=True)
+    note = models.TextField(_("note"), blank=True)
+    decision = models.CharField(_("decision"), max_length=32, blank=True)
+    reason = models.CharField(_("reason"), max_length=500, blank=True)
+    decided_by = models.CharField(_("decided by"), max_length=200, blank=True)
+    decided_at = models.DateTimeField(_("decided"), null=True)
+    undo = models.JSONField(default=dict, editable=False, help_text="Ids and versions from before the decision.")
+    revision = models.PositiveIntegerField(default=0, help_text="It rises when what is to be judged changes.")
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("review item")
+        verbose_name_plural = _("review items")
+        indexes = [models.Index(fields=["workspace", "state", "-created_at"], name="review_by_workspace")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.pk}"

@@ -1,3 +1,5 @@
+"""The stored record of each recall, and the feedback on it."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
@@ -5,8 +7,9 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
+from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
+from layers.core.models.memories import Memory
 from layers.core.models.owners import ID_LENGTH, Subject, Workspace
-from layers.core.models.sealing import SealedJSONField, SealedTextField, Sensitive
 
 
 class Depth(models.TextChoices):
@@ -15,7 +18,7 @@ class Depth(models.TextChoices):
 
 
 class Trace(Sensitive):
-    """One recall. It holds no memory's text: `layers.recall.inspection` renders its block again from versions."""
+    """One recall. It holds no memory's text: `services.recall.traces` renders its block again from versions."""
 
     class Origin(models.TextChoices):
         API = "api", _("Agent")
@@ -65,3 +68,31 @@ class Trace(Sensitive):
 
     def __str__(self) -> str:
         return Truncator(self.query).chars(60)
+
+
+class Feedback(models.Model):
+    """A verdict on one memory in one turn."""
+
+    class Verdict(models.TextChoices):
+        HELPFUL = "helpful", _("Helpful")
+        IRRELEVANT = "irrelevant", _("Irrelevant")
+        WRONG = "wrong", _("Wrong")
+        OUTDATED = "outdated", _("Outdated")
+        UNDERSTOOD = "understood", _("Understood")
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
+    trace = models.ForeignKey(
+        Trace, models.SET_NULL, null=True, db_index=False, related_name="feedback", verbose_name=_("turn")
+    )
+    memory = models.ForeignKey(Memory, models.CASCADE, related_name="feedback", verbose_name=_("memory"))
+    verdict = models.CharField(_("verdict"), max_length=16, choices=Verdict)
+    actor = models.CharField(_("actor"), max_length=200)
+    given_at = models.DateTimeField(_("given"), default=timezone.now)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("feedback")
+        constraints = [models.UniqueConstraint(fields=["trace", "memory"], name="feedback_unique")]
+        indexes = [models.Index(fields=["workspace", "-given_at"], name="feedback_by_workspace")]
+
+    def __str__(self) -> str:
+        return self.verdict

@@ -1,12 +1,14 @@
-"""Credentials in command lines: the value of `--password`, and of `-p` where the program reads it as one."""
+"""Detecting credentials that have a fixed place in a command line, a configuration format or a cookie."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 
 from layers.language.lexicon import table, words
-from layers.language.privacy.findings import Finding, expression
+from layers.language.privacy.findings import Finding, expression, matches_at
 from layers.language.privacy.passwords import is_placeholder, is_random, kind_of_name
+
+# --- Credentials in command lines: the value of `--password`, and of `-p` where the program reads it as one.
 
 _FLAG = re.compile(r" --?[A-Za-z]")
 _QUOTED = re.compile(r"""\\?"([^"\n]{0,200}?)\\?"|'(?!(?:[sdtm]|ve|re|ll)? )([^'\n]{0,200})'""")
@@ -125,3 +127,67 @@ def _programs() -> dict[str, dict[str, str]]:
         flags = {flag: form for form, listed in entry.items() if form != "programs" for flag in listed.split()}
         programs |= dict.fromkeys(entry["programs"].split(", "), flags)
     return programs
+
+
+# --- Passwords that have a fixed place in a format: an address, SQL, `.netrc`, `.pgpass`, a command's last argument.
+
+_PARTS = {
+    "<quoted>": r"""\\?(?:"([^"\n]{1,200}?)\\?"|'([^'\n]{1,200})')""",
+    "<secret>": r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|(?![-/<|])([!#-&(-_a-~]{1,200}+)(?<![.,;:])"""
+    r"|(?![-/<|])([!#-&(-_a-~]{1,200})[.,;:](?![!-~]))",
+    "<word>": r"""(?:"[^"\n]{1,100}"|'[^'\n]{1,100}'|(?!-)[!-~]{1,100}+)""",
+}
+
+
+def passwords_in_formats(text: str, lower: str) -> Iterator[Finding]:
+    for form in [form for sign, form in _formats() if sign in lower]:
+        for found in form.finditer(lower):
+            start, end = found.span(found.lastindex or 0)
+            is_talk = lower[start - 1] == " " and lower[start:end] in words("privacy", "after_flags")
+            if not is_talk and not is_placeholder(text[start:end]):
+                yield Finding(start, end, "password")
+
+
+@cache
+def _formats() -> list[tuple[str, re.Pattern[str]]]:
+    return [
+        (sign, re.compile(re.sub("|".join(_PARTS), lambda part: _PARTS[part[0]], form), re.ASCII | re.MULTILINE))
+        for sign, form in table("privacy")["formats"]
+    ]
+
+
+# --- The values of cookies that keep someone logged in. Others, such as `theme=dark`, stay.
+
+_VALUE = r"[\w%.:|~+/=$!*@#-]"
+# As a header has it, or a dictionary.
+_COOKIE = re.compile(rf"""([\w.$%-]{{1,80}}+)(?:="?|["']: ?["'])(\[token removed\]|{_VALUE}*+)""", re.ASCII)
+_BETWEEN = re.compile(r'(?:"(?=;))?(?:; ?(?:secure|httponly|partitioned|expires=[^;\n]{1,40}))*+[;,] ?')
+_NEXT_ENTRY = re.compile(r"""["'],\s{0,12}["']""")
+_ALONE = re.compile(rf"{_VALUE}{{16,}}+(?!\()", re.ASCII)
+_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
+
+
+def cookies(text: str, lower: str) -> Iterator[Finding]:
+    done = 0
+    for opening in matches_at(expression("cookie_openings"), lower, "cookie_signs"):
+        if opening.end() < done:
+            continue
+        done = opening.end()
+        alone = _ALONE.match(text, done)
+        if alone and "=" not in alone[0].rstrip("="):
+            done = alone.end()
+            if "cookie" in opening[0] and "://" not in alone[0] and _is_secret("", alone[0]):
+                yield Finding(alone.start(), alone.start() + len(alone[0].rstrip(".")), "token")
+        while cookie := _COOKIE.match(text, done):
+            value = cookie[2].rstrip(".")
+            if _is_secret(cookie[1].lower(), value):
+                yield Finding(cookie.start(2), cookie.start(2) + len(value), "token")
+            between = (_NEXT_ENTRY if "{" in opening[0] else _BETWEEN).match(lower, cookie.end())
+            done = (between or cookie).end()
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if name in _ATTRIBUTES or is_placeholder(value):
+        return False
+    is_session = expression("session_cookies").search(name)
+    return is_random(value, 6 if is_session else 16) or bool(is_session and re.fullmatch(r"[A-Za-z\d]{10,}", value))

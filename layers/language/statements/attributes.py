@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from layers.language import lexicon
-from layers.language.cues import fold
+from layers.language.lexicon import fold
 from layers.language.statements.grammar import role_words
 
 FILE = "attributes"

@@ -1,11 +1,35 @@
-"""What the reader finds in a turn: claims, and requests about what is remembered."""
+"""What the reader finds in a message: claims, and requests about what is remembered."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from layers.language.sentences import Span
-from layers.language.statements.kinds import Act
+
+# --- The kinds of lasting statement, and of act.
+
+
+class Kind(StrEnum):
+    PROFILE = "profile"
+    PREFERENCE = "preference"
+    CONSTRAINT = "constraint"  # an allergy, a limit, a budget, a team's rule
+    INSTRUCTION = "instruction"  # how the assistant should always behave
+    DECISION = "decision"
+    PLAN = "plan"
+    RELATION = "relation"
+    STATE = "state"  # true for days or weeks
+
+
+class Act(StrEnum):
+    """What a user can do in a turn besides stating something."""
+
+    FORGET = "forget"  # asks that something be forgotten
+    PRIVATE = "private"  # says something off the record
+    RETRACT = "retract"  # takes back what was just said
+    PRETEND = "pretend"  # opens a role-play
+
+
+# --- What the reader finds in a turn: claims, and requests about what is remembered.
 
 # Between a question and the answer that needs it, in a card's text.
 ANSWERED = " — "

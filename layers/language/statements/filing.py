@@ -1,20 +1,214 @@
-"""From the reader's tags to claims: a card's own words, and the entity and attribute that it is filed under."""
+"""Turning the reader's tags into claims: a card's own words, and the entity and attribute that it is filed under."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
-from layers.language.cues import fold, has_chinese
-from layers.language.sentences import Span, sentence_spans
+from layers.language.entities import find_entities, is_ordinary
+from layers.language.lexicon import fold, has_chinese, narrow
+from layers.language.sentences import Span, is_question, is_request, sentence_spans, trimmed
 from layers.language.statements import attributes
-from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Marker, Referent, Step
-from layers.language.statements.details import without_details
-from layers.language.statements.edges import EDGES, own_words, sentence_of
-from layers.language.statements.kinds import Kind
-from layers.language.statements.subjects import OPENS_WITH_I, chain_in, mentions, person_in, referent_named, role_in
+from layers.language.statements.attributes import bare, type_of_role
+from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Kind, Marker, Referent, Step
+from layers.language.statements.figures import without_details
+from layers.language.statements.grammar import compiled, role_words
 from layers.language.statements.tags import Tagged
 from layers.language.terms import terms
 from layers.language.traits import Trait, read_traits
+
+# --- Who or what a clause is about.
+
+OPENS_WITH_I = re.compile(r"(?i)(?:i|my)\b|我")
+_POSSESSIVE = re.compile(r"'s |的")
+_OWN = re.compile(r"(?i)(?:(?:the )?user(?:'s |$)|(?:my|our|the)(?: |$)|(?:我们?|用户)家?的?)")
+_PRONOUN = re.compile(r"(?i)(?:s?he|they|his|her|their|i|we|[他她它]们?的?)(?: |$)")
+
+
+def referent_named(words: str) -> Referent:
+    """ "My sister Nora", or "Dana's vet", as steps from the speaker."""
+    words = narrow(words).removesuffix("'s").removesuffix("的")
+    if own := _OWN.match(words) or _PRONOUN.match(words):
+        return read_path(words[own.end() :])
+    first, *rest = _POSSESSIVE.split(words, maxsplit=1)
+    if not first or _named_role().fullmatch(first):
+        return read_path(words)
+    return (Step(name=first), *read_path("".join(rest)))
+
+
+def role_in(text: str) -> str:
+    """The first relative, colleague or pet that a text names by its role."""
+    found = _role().search(fold(text))
+    return role_words()[found["role"]] if found else ""
+
+
+def opening_subject(clause: str) -> str:
+    """The "I", "she" or "my sister Nora" with which it begins, if it does."""
+    found = _subject().match(clause)
+    return found[0] if found else ""
+
+
+def is_a_name(words: str) -> bool:
+    """Of words that have the shape of one: "Dinner" has a capital, and 周会 begins with a surname."""
+    if has_chinese(words):
+        return find_entities(f"是{words}") == [words] or words[0] in "小老阿"
+    return " " in words or not is_ordinary(words)
+
+
+def read_path(path: str) -> Referent:
+    """ "sister Nora's husband" as steps. Whatever is not a role is a thing."""
+    steps = []
+    for part in filter(None, _POSSESSIVE.split(path)):
+        if found := _named_role().fullmatch(part.strip(" ,")):
+            steps.append(Step(role_words()[fold(found["role"])], (found["name"] or "").strip()))
+        else:
+            steps.append(Step(bare(part)))
+    return tuple(step for step in steps if step != Step())
+
+
+def mentions(text: str) -> tuple[Referent, ...]:
+    """Every "my sister Nora" in a text."""
+    return tuple((Step(role_words()[fold(found["role"])], found["name"]),) for found in _mention().finditer(text))
+
+
+def person_in(claim: Claim) -> Referent:
+    """Whom a "she" after this claim would stand for, if anyone."""
+    if claim.attribute in role_words() and claim.value:
+        return (*claim.about, Step(claim.attribute, claim.value))
+    if claim.about and claim.about[:1] != SOMEONE and type_of_role(claim.about[-1].role) != "thing":
+        return claim.about
+    return claim.mentions[-1] if claim.mentions else ()
+
+
+def chain_in(query: str) -> Referent | None:
+    """The longest chain of possessives that a question follows, such as "my manager's manager" or "Dana's vet"."""
+    chains = []
+    for found in _chain().finditer(query):
+        root = found["root"] or found["root_zh"]
+        start = (Step(name=root),) if root else SPEAKER
+        chains.append((*start, *read_path(found["path"] or found["path_zh"])))
+    return max(chains, key=len, default=None)
+
+
+@cache
+def _named_role() -> re.Pattern[str]:
+    return compiled(r"(?:(?:new|old|current|next-door) |新)?(?P<role>{role})(?:,? ?(?P<name>{name}|{name_zh}))?")
+
+
+@cache
+def _subject() -> re.Pattern[str]:
+    return compiled(r"(?:(?:my|our) {role}(?: {name})?|i|we|s?he|they)\b|我们?的?{role}|[我他她]们?(?![的家])")
+
+
+@cache
+def _role() -> re.Pattern[str]:
+    return compiled(r"(?<![a-z])(?P<role>{role})s?(?![a-z])")
+
+
+@cache
+def _mention() -> re.Pattern[str]:
+    return compiled(r"\b(?:my|our) (?:new |old )?(?P<role>{role}),? (?P<name>{name})")
+
+
+@cache
+def _chain() -> re.Pattern[str]:
+    english = r"\b(?:my|our|(?P<root>{capital})['’]s) (?P<path>(?:{role}'s )*{role})\b"
+    chinese = r"(?:我们?的?|(?P<root_zh>{name_zh})的)(?P<path_zh>(?:{role}的)*{role})"
+    return compiled(f"{english}|{chinese}")
+
+
+# --- Where a card's words begin and end. The reader's edges are not exact, so they move out to those of a clause.
+
+EDGES = " \n,;:，；：、–—"
+# How far an edge may move. In a question, the rest of the clause is mostly what is asked.
+REACH, REACH_IN_CHINESE, REACH_IN_A_QUESTION = 120, 14, 16
+
+_BREAK = r"[;:](?!\d)|[，；：\n]| [-–—] |[–—](?!\d)|(?<=\]) "
+_COMMA = r",(?!\d)"
+_AND = r"(?:and|but|so|because|although|though|which|since)\b"
+_I, _MY = r"(?:i|im|ive|we)\b", r"(?:my|our)\b"
+_SUBJECT = rf"(?:{_I}|{_MY}|(?:it|its|s?he|they|you|there|that[’']?s)\b)"
+_JOINT = re.compile(rf"(?i){_BREAK}|{_COMMA}| {_AND}")
+_AFTER_A_JOINT = re.compile(rf"(?i)(?:{_BREAK}|{_COMMA}|\b{_AND})\s*\Z")
+_CLAUSE_BEGINS = re.compile(rf"(?i){_BREAK}|{_COMMA}| (?={_AND} {_SUBJECT})")
+_CLAUSE_ENDS = re.compile(rf"(?i){_BREAK}|{_COMMA} ?(?:{_SUBJECT}|(?!and){_AND})|,? {_AND} {_SUBJECT}")
+_MAY_END_BEFORE = re.compile(rf"(?i),? (?:{_AND}|{_SUBJECT})")
+_OPENS_WITH_I = re.compile(rf"(?i)(?:{_AND} )?{_I}")
+_OPENS_WITH_MY = re.compile(rf"(?i){_MY}")
+# "It isn't true that I ski" must not become "I ski".
+_GOVERNS = re.compile(rf"(?i)\b{_I}|\bn(?:ot|ever)\b|n[’']t\b|\b(?:that|if|whether) \Z")
+# "So Young" is a name, and "O-" a blood group.
+_DANGLING = re.compile(rf"^(?:(?:and|but|so) |(?:And|But|So) (?=I\b|[a-z])|[-–—] )|,? {_AND}$| [-–—]$")
+_STOPS = re.compile(r"[.!。！…]*")
+
+
+def rejoined(text: str, tagged: Sequence[Tagged]) -> list[Tagged]:
+    """A claim that begins in the middle of a phrase is a piece of the one before it."""
+    whole = list(tagged[:1])
+    for one in tagged[1:]:
+        last, sentence = whole[-1], sentence_of(text, one)
+        if last.span.end > sentence.start and not has_chinese(sentence.of(text)) and not _may_begin(text, one):
+            flags = last.flags | (one.flags & {"change", "fix"})
+            whole[-1] = replace(last, span=Span(last.span.start, one.span.end), flags=flags)
+        else:
+            whole.append(one)
+    return whole
+
+
+def sentence_of(text: str, tagged: Tagged) -> Span:
+    """A rule may run over several."""
+    spans = [span for span in sentence_spans(text) if span.start < tagged.span.end and tagged.span.start < span.end]
+    return Span(spans[0].start, spans[-1].end)
+
+
+def own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
+    """`every` are the turn's claims, none of whose words it takes."""
+    span, sentence = tagged.span, sentence_of(text, tagged)
+    earliest = max([sentence.start, *(one.span.end for one in every if one.span.end <= span.start)])
+    latest = min([sentence.end, *(one.span.start for one in every if one.span.start >= span.end)])
+    first = max([earliest, *(one.end() for one in _CLAUSE_BEGINS.finditer(text, earliest, span.start))])
+    last = _end_of_clause(text, tagged, latest)
+    clause = Span(first, last).of(text)
+    reach = REACH_IN_CHINESE if has_chinese(text) else REACH_IN_A_QUESTION if _asks(clause) else REACH
+    reach = 0 if clause.endswith("?") else reach
+    lead_in = Span(first, span.start).of(text)
+    is_needed = not _may_begin(text, tagged) or (_GOVERNS.search(lead_in) and not _after_a_joint(text, span.start))
+    start = first if is_needed and len(lead_in) <= reach else span.start
+    end = last if last - span.end <= reach else span.end
+    stops = _STOPS.match(text, end)
+    words = trimmed(text, start, stops.end() if stops else end).of(text).strip(EDGES)
+    return _DANGLING.sub("", words) or span.of(text)
+
+
+def _may_begin(text: str, tagged: Tagged) -> bool:
+    """ "My wife Anna" can stand alone, wherever it is said. "My favourites", after "some of", cannot."""
+    start = tagged.span.start
+    if _OPENS_WITH_I.match(text, start) or (tagged.kind == Kind.RELATION and _OPENS_WITH_MY.match(text, start)):
+        return True
+    return _after_a_joint(text, start)
+
+
+def _after_a_joint(text: str, start: int) -> bool:
+    return bool(_AFTER_A_JOINT.search(text[max(start - 16, 0) : start]) or _JOINT.match(text, max(start - 1, 0)))
+
+
+def _end_of_clause(text: str, tagged: Tagged, latest: int) -> int:
+    """A list runs on past its commas."""
+    end = tagged.span.end
+    if _MAY_END_BEFORE.match(text, end) and tagged.part("value"):
+        return end
+    for joint in _JOINT.finditer(text, end, min(latest, end + REACH)):
+        rest = text[joint.end() : latest].strip()
+        if _CLAUSE_ENDS.match(text, joint.start()) or _asks(rest):
+            return joint.start()
+    return latest
+
+
+def _asks(words: str) -> bool:
+    return is_question(words) or is_request(words)
+
+
+# --- From the reader's tags to claims: a card's own words, and the entity and attribute that it is filed under.
 
 # The reader's attributes whose value is a person or a pet. The sentence's own word gives the exact role.
 PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from layers.language import lexicon
-from layers.language.cues import expression, narrow
+from layers.language.lexicon import expression, narrow
 
 FILE = "statements"
 

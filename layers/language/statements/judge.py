@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from sentencepiece import SentencePieceProcessor
 
-from layers.language.manifest import SENTENCEPIECE
-from layers.language.runtime import Coming, Runtime, softmax
-from layers.language.model_io import JUDGE_TOKENS, Odds
+from layers.language.model_cache import SENTENCEPIECE
+from layers.language.model_io import JUDGE_TOKENS, Odds, softmax
+from layers.language.runtime import Coming, Runtime
 from layers.language.tokens import Encoded
 
 

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from layers.language import manifest
-from layers.language.cues import narrow
-from layers.language.joints import has_joint
+from layers.language import model_cache
+from layers.language.lexicon import narrow
 from layers.language.runtime import Coming, Runtime
 from layers.language.sentences import Span
 from layers.language.statements import tags
-from layers.language.statements.claim import SOMEONE, Claim, Reading, Referent, Request, Sentence
-from layers.language.statements.edges import rejoined, sentence_of
-from layers.language.statements.filing import claims_of, filed
+from layers.language.statements.claim import SOMEONE, Act, Claim, Kind, Reading, Referent, Request, Sentence
+from layers.language.statements.clauses import has_joint
+from layers.language.statements.filing import claims_of, filed, rejoined, sentence_of
 from layers.language.statements.grammar import phrase
-from layers.language.statements.kinds import Act, Kind
+from layers.language.statements.own_words import Voice
 from layers.language.statements.tags import Tagged
-from layers.language.statements.voice import Voice
 from layers.language.tokens import SentencePieceTokenizer
 from layers.language.traits import Trait, read_traits
 
@@ -103,7 +101,7 @@ def _share_for(claim: Tagged, words: str, asked: str) -> float:
 
 class Reader:
     def __init__(self, folder: Path, threads: int) -> None:
-        self._tokenizer = SentencePieceTokenizer(folder / manifest.SENTENCEPIECE, tags.MOST_TOKENS)
+        self._tokenizer = SentencePieceTokenizer(folder / model_cache.SENTENCEPIECE, tags.MOST_TOKENS)
         self._runtime = Runtime(folder, threads)
 
     def start(self, turns: Sequence[tuple[str, Voice, str]]) -> list[Begun]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layers.language.runtime import Vector, softmax
+from layers.language.model_io import Vector, softmax
 from layers.language.sentences import Span, sentence_spans, trimmed
-from layers.language.statements.kinds import Act, Kind
+from layers.language.statements.claim import Act, Kind
 from layers.language.tokens import Encoded, SentencePieceTokenizer
 
 KINDS: tuple[str, ...] = (*Kind, *Act)

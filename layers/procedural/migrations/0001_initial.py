@@ -6,7 +6,7 @@ import django.utils.timezone
 import uuid6
 from django.db import migrations, models
 
-import layers.core.fields
+import layers.core.sql
 
 
 class Migration(migrations.Migration):
@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
             name="Topic",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("centre", layers.core.fields.EmbeddingField()),
+                ("centre", layers.core.sql.EmbeddingField()),
                 (
                     "mass",
                     models.FloatField(
@@ -202,7 +202,7 @@ class Migration(migrations.Migration):
                 ),
                 ("broke", models.BooleanField(default=False, help_text="It failed, and its last step was an error.")),
                 ("route", models.BigIntegerField(default=0, help_text="A hash of `path` and `broke`.")),
-                ("vector", layers.core.fields.EmbeddingField(null=True)),
+                ("vector", layers.core.sql.EmbeddingField(null=True)),
                 (
                     "episode",
                     models.OneToOneField(

@@ -1,6 +1,6 @@
 from django.db import migrations
 
-import layers.core.models.sealing
+import layers.core.encryption
 
 
 class Migration(migrations.Migration):
@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="run",
             name="turns",
-            field=layers.core.models.sealing.SealedJSONField(
+            field=layers.core.encryption.SealedJSONField(
                 blank=True,
                 default=list,
                 help_text="The user's own messages, until its job has read them for requests to forget.",

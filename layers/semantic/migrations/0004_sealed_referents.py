@@ -2,7 +2,7 @@
 
 from django.db import migrations
 
-import layers.core.models.sealing
+import layers.core.encryption
 
 
 class Migration(migrations.Migration):
@@ -14,14 +14,14 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="card",
             name="about",
-            field=layers.core.models.sealing.SealedTextField(
+            field=layers.core.encryption.SealedTextField(
                 blank=True, help_text="A sealed card names no entity but its speaker. This id stands in."
             ),
         ),
         migrations.AlterField(
             model_name="card",
             name="details",
-            field=layers.core.models.sealing.SealedJSONField(
+            field=layers.core.encryption.SealedJSONField(
                 blank=True, default=dict, help_text="The fields of a rule, case or expert.", verbose_name="details"
             ),
         ),

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from django.db import migrations, models
 
-from layers.semantic.offsets import likely_offset
+from layers.semantic.time_zones import likely_offset
 
 FROM_MESSAGES = """
     UPDATE semantic_card c SET utc_offset = said.utc_offset

@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import layers.core.models.sealing
+import layers.core.encryption
 
 
 class Migration(migrations.Migration):
@@ -24,25 +24,23 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="message",
             name="attachments",
-            field=layers.core.models.sealing.SealedJSONField(
-                blank=True, default=list, verbose_name="other content parts"
-            ),
+            field=layers.core.encryption.SealedJSONField(blank=True, default=list, verbose_name="other content parts"),
         ),
         migrations.AlterField(
             model_name="message",
             name="gist",
-            field=layers.core.models.sealing.SealedJSONField(
+            field=layers.core.encryption.SealedJSONField(
                 editable=False, help_text="Its digest, once working memory has needed it.", null=True
             ),
         ),
         migrations.AlterField(
             model_name="message",
             name="text",
-            field=layers.core.models.sealing.SealedTextField(blank=True, verbose_name="text"),
+            field=layers.core.encryption.SealedTextField(blank=True, verbose_name="text"),
         ),
         migrations.AlterField(
             model_name="message",
             name="tool_calls",
-            field=layers.core.models.sealing.SealedJSONField(blank=True, default=list, verbose_name="tool calls"),
+            field=layers.core.encryption.SealedJSONField(blank=True, default=list, verbose_name="tool calls"),
         ),
     ]

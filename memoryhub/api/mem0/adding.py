@@ -13,21 +13,19 @@ from uuid6 import uuid7
 
 from layers.core.errors import InvalidInput
 from layers.core.models import Job, Memory
-from layers.core.remarks import in_the_clear
+from layers.core.sensitive_data import in_the_clear
 from layers.core.workspaces import ensure_subject
-from layers.media.models import Attachment
-from layers.media.posting import post_with_media
-from layers.semantic.verbatim import keep_verbatim
-from layers.transfer.formats.mem0_ids import IN_METADATA, STAND_IN, owner_of
+from layers.semantic.direct_cards import keep_verbatim
 from layers.working.models import PROMPT_ROLES
 from layers.working.posting import Incoming
-from memoryhub.api.chat import ChatMessageSerializer
 from memoryhub.api.fields import Metadata
 from memoryhub.api.mem0.base import Dialect, Named, documented, our_id
-from memoryhub.api.mem0.filters import Time
-from memoryhub.api.mem0.ids import ids_in, with_ids
-from memoryhub.api.mem0.shelf import on_show, shown
-from memoryhub.api.messages import MOST_MESSAGES, unread_of
+from memoryhub.api.mem0.filters import Time, ids_in, with_ids
+from memoryhub.api.mem0.visible import on_show, shown
+from memoryhub.api.messages import MOST_MESSAGES, ChatMessageSerializer, unread_of
+from services.media.models import Attachment
+from services.media.posting import post_with_media
+from services.transfer.formats.session import IN_METADATA, STAND_IN, owner_of
 
 # Well within the ten seconds that DeerFlow gives a request.
 WAIT_SECONDS = 5.0

@@ -14,13 +14,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Memory
-from layers.transfer.formats.mem0_ids import IDS
 from memoryhub.api.authentication import KeyAuthentication
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Metadata, Strict
-from memoryhub.api.mem0.filters import MOST_BYTES, conjuncts, sole_id
-from memoryhub.api.mem0.ids import ANY, ids_in
-from memoryhub.api.mem0.shelf import reachable
+from memoryhub.api.mem0.filters import ANY, MOST_BYTES, conjuncts, ids_in, sole_id
+from memoryhub.api.mem0.visible import reachable
+from services.transfer.formats.session import IDS
 
 Method = TypeVar("Method", bound=Callable[..., Response])
 

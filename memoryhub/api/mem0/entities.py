@@ -12,19 +12,17 @@ from rest_framework.response import Response
 
 from layers.core.models import Subject
 from layers.core.workspaces import find_subject
-from layers.lifecycle.clearing import clear_part
-from layers.lifecycle.deleting import delete_memory
-from layers.lifecycle.erasing import erase_user
-from layers.semantic.evidence import ever_said
-from layers.transfer.formats.mem0_ids import IDS, IN_METADATA, STAND_IN, owner_of
+from layers.semantic.cards import ever_said
 from layers.working.models import Message
 from memoryhub.api.authentication import key_of
 from memoryhub.api.base import WholeWorkspace
 from memoryhub.api.fields import Identifier
 from memoryhub.api.mem0.base import Dialect, Named, documented
-from memoryhub.api.mem0.filters import conjuncts
-from memoryhub.api.mem0.ids import ANY, has_id, ids_in, stand_ins_named_by
-from memoryhub.api.mem0.shelf import reachable
+from memoryhub.api.mem0.filters import ANY, conjuncts, has_id, ids_in, stand_ins_named_by
+from memoryhub.api.mem0.visible import reachable
+from services.forgetting.deleting import delete_memory
+from services.forgetting.erasing import clear_part, erase_user
+from services.transfer.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
 
 OTHERS_KEPT = (
     " Those that belong to a user, a run or an agent that was not named were kept."

@@ -1,21 +1,76 @@
-"""mem0's filters, as a condition on the memories of `shelf.on_show`."""
+"""mem0's four ids and its filters, as a condition on our memories."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.lookups import Contains, IContains
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from layers.core.models import Workspace
-from layers.core.remarks import in_the_clear
-from layers.transfer.formats.mem0_ids import IDS
+from layers.core.errors import InvalidInput
+from layers.core.models import Memory, Revision, Workspace
+from layers.core.sensitive_data import in_the_clear
+from layers.semantic.models import Evidence
 from memoryhub.api.fields import Identifier, Moment, Text
-from memoryhub.api.mem0.ids import ANY, has_id, within_reach_of
+from services.transfer.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
+
+# --- mem0's four ids in requests, conditions and metadata.
+
+ANY = "*"
+
+
+def ids_in(given: Mapping[str, Any]) -> dict[str, str]:
+    return {name: given[name] for name in IDS if name in given}
+
+
+def has_id(name: str, value: str) -> Q:
+    """A condition on memories. But for `user_id`, it is one on messages too."""
+    if key := IN_METADATA.get(name):
+        return Q(metadata__has_key=key) if value == ANY else Q(metadata__contains={key: value})
+    if name == "agent_id":
+        return ~Q(agent_id="") if value == ANY else Q(agent_id=value)
+    if value == ANY:
+        return Q(subject__isnull=False) & ~Q(subject__external_id__startswith=STAND_IN)
+    return Q(subject__external_id=value)
+
+
+def within_reach_of(name: str) -> Q:
+    """The memories that a condition on this id may find. Only `user_id` reaches users."""
+    if name == "user_id":
+        return Q(pk__isnull=False)
+    return Q(subject=None) | stand_ins_named_by(name, through="subject__")
+
+
+def stand_ins_named_by(name: str, *, through: str = "") -> Q:
+    """A condition on users: the stand-ins that an id other than `user_id` reaches.
+
+    A memory's owner is the first of `IDS` that it has, and an id reaches no owner of an earlier kind. So an agent's id
+    does not reach anonymous runs, each of which may be another person's.
+    """
+    prefixes = [owner_of({later: ""}) for later in IDS[IDS.index(name) :]]
+    return Q(*((f"{through}external_id__startswith", prefix) for prefix in prefixes), _connector=Q.OR)
+
+
+def with_ids(metadata: Mapping[str, Any], ids: Mapping[str, str]) -> dict[str, Any]:
+    """The caller's metadata as it is stored."""
+    if taken := metadata.keys() & IN_METADATA.values():
+        raise InvalidInput("metadata", f"The key {min(taken)} is the hub's own.")
+    return {**metadata, **{key: ids[name] for name, key in IN_METADATA.items() if name in ids}}
+
+
+def split_metadata(stored: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The caller's metadata, and the ids that were kept among it."""
+    ids = {name: stored[key] for name, key in IN_METADATA.items() if key in stored}
+    return {key: value for key, value in stored.items() if key not in IN_METADATA.values()}, ids
+
+
+# --- mem0's filters, as a condition on the memories of `shelf.on_show`.
 
 MOST_BYTES = 65_536
 NOTHING = Q(pk__in=[])
@@ -190,3 +245,54 @@ def _listed(value: Any) -> list[Any]:
 
 def _any(conditions: list[Q]) -> Q:
     return Q(*conditions, _connector=Q.OR) if conditions else NOTHING
+
+
+# --- Applying mem0's filters to cards, each of which may have been said under several agents, runs and metadata.
+
+# What each piece of evidence has of its own. Runs and apps are kept in the metadata.
+LABELS = ("agent_id", "metadata")
+
+
+def last_revised(memory: str = "pk") -> Subquery:
+    return Subquery(Revision.objects.filter(memory=OuterRef(memory)).order_by("-version").values("created_at")[:1])
+
+
+@dataclass(frozen=True)
+class Match:
+    """A card matches if the whole condition holds for it, or for any one time that it was said."""
+
+    condition: Q
+
+    def among(self, memories: QuerySet[Memory]) -> QuerySet[Memory]:
+        said = Exists(self._evidence().filter(card=OuterRef("pk")))
+        either = self.condition | Q(said) if _reads_labels(self.condition) else self.condition
+        return memories.alias(updated_at=last_revised()).filter(either)
+
+    def labels_of(self, ids: Collection[UUID]) -> dict[UUID, dict[str, Any]]:
+        """For the cards that match only by their evidence, the agent and metadata of the latest that does."""
+        if not _reads_labels(self.condition):
+            return {}
+        by_their_own = Memory.objects.alias(updated_at=last_revised()).filter(self.condition, pk__in=ids)
+        evidence = self._evidence().filter(card__in=ids).exclude(card__in=by_their_own.values("pk"))
+        rows = evidence.order_by("at", "pk").values_list("card", *LABELS)
+        return {card: {"agent_id": agent_id or None, "metadata": metadata} for card, agent_id, metadata in rows}
+
+    def _evidence(self) -> QuerySet[Evidence]:
+        return Evidence.objects.alias(updated_at=last_revised("card")).filter(_on_evidence(self.condition))
+
+
+def _on_evidence(condition: Any) -> Any:
+    """The same condition on evidence, where all but the labels are read from its card's memory."""
+    if isinstance(condition, Q):
+        return Q(*map(_on_evidence, condition.children), _connector=condition.connector, _negated=condition.negated)
+    if _reads_labels(condition) or condition[0].startswith("updated_at"):
+        return condition
+    lookup, value = condition
+    return f"card__memory__{lookup}", value
+
+
+def _reads_labels(condition: Any) -> bool:
+    """The only conditions that are expressions, and not a lookup with its value, are on metadata."""
+    if isinstance(condition, Q):
+        return any(map(_reads_labels, condition.children))
+    return not isinstance(condition, tuple) or condition[0].startswith(LABELS)

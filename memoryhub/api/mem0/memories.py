@@ -10,19 +10,19 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core import dormancy
+from layers.core import memories
 from layers.core.errors import InvalidInput
 from layers.core.models import Feedback, Memory, Revision
 from layers.core.models.memories import CURRENT_STATES
-from layers.lifecycle.deleting import delete_memory
-from layers.recall.feedback import judge_memory
 from layers.semantic.editing import LONGEST_TEXT
-from layers.semantic.patching import patch
-from layers.semantic.withholding import ruling
+from layers.semantic.knowledge import patch
+from layers.semantic.rulings import ruling
 from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Dialect, documented
-from memoryhub.api.mem0.ids import split_metadata, with_ids
-from memoryhub.api.mem0.shelf import shown, wake
+from memoryhub.api.mem0.filters import split_metadata, with_ids
+from memoryhub.api.mem0.visible import shown, wake
+from services.forgetting.deleting import delete_memory
+from services.recall.feedback import judge_memory
 
 MOST_IN_A_BATCH = 1000
 # Each deletion reads all of its user's texts.
@@ -195,5 +195,5 @@ def _changes(memory: Memory) -> Iterator[dict[str, Any]]:
 
 
 def _held_in(revision: Revision) -> str | None:
-    holds = revision.state in CURRENT_STATES or revision.reason == dormancy.REASON
+    holds = revision.state in CURRENT_STATES or revision.reason == memories.REASON
     return revision.served_text if holds and not revision.outdated else None

@@ -1,14 +1,14 @@
 from django.urls import path, re_path
 
-from memoryhub.api.mem0 import adding, entities, memories, reading
+from memoryhub.api.mem0 import adding, entities, memories, search
 from memoryhub.api.mem0.base import Unsupported
 
 urlpatterns = [
     path("v1/ping/", entities.Ping.as_view()),
     path("v3/memories/add/", adding.Add.as_view()),
     path("v1/event/<str:id>/", adding.Event.as_view()),
-    path("v3/memories/", reading.List.as_view()),
-    path("v3/memories/search/", reading.Search.as_view()),
+    path("v3/memories/", search.List.as_view()),
+    path("v3/memories/search/", search.Search.as_view()),
     path("v1/memories/", entities.DeleteAll.as_view()),
     path("v1/memories/<str:id>/", memories.OneMemory.as_view()),
     path("v1/memories/<str:id>/history/", memories.History.as_view()),

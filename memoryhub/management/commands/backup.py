@@ -4,10 +4,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
-from layers.core import master_key
+from layers.core import encryption
 from layers.core.errors import MasterKeyMissing
-from memoryhub.backups.keys import can_decrypt
-from memoryhub.backups.taking import back_up
+from memoryhub.backups.archive import can_decrypt
+from memoryhub.backups.commands import back_up
 
 
 class Command(BaseCommand):
@@ -31,7 +31,7 @@ class Command(BaseCommand):
         self.stdout.write(f"Wrote {path.stat().st_size:,} bytes to {path}.\n{manifest.summary}")
         if without_master_key:
             self.stdout.write("Its encrypted text and its images and audio are lost without the master key of today.")
-        elif can_decrypt(master_key.keys(), manifest):
+        elif can_decrypt(encryption.keys(), manifest):
             self.stdout.write("It holds the keys, so whoever has it can read everything. Keep it off this disk.")
         else:
             raise CommandError(f"The archive lacks the master key. {MasterKeyMissing()}")

@@ -5,10 +5,10 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 from django.db import transaction
 
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
 from layers.core.models import ApiKey
 from layers.core.workspaces import ensure_workspace
-from memoryhub.management.first_use import migrate_if_new
+from memoryhub.management.arguments import migrate_if_new
 
 
 class Command(BaseCommand):

@@ -5,10 +5,10 @@ from django.core.management.base import BaseCommand, CommandParser
 from django.utils import timezone
 from tqdm import tqdm
 
-from layers.consolidation.distilling import queue_distillation, with_news
 from layers.core import inference
-from layers.core.jobs.runner import finish_jobs
-from memoryhub.management.owners import add_owner_arguments, chosen_users, workspace_named
+from layers.core.jobs import finish_jobs
+from memoryhub.management.arguments import add_owner_arguments, chosen_users, workspace_named
+from services.writing.distilling import queue_distillation, with_news
 
 
 class Command(BaseCommand):

@@ -13,15 +13,15 @@ from tqdm import tqdm
 
 from layers.core import inference
 from layers.core.errors import HubError
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Depth, Workspace
-from layers.evaluation import runs
-from layers.evaluation.benchmarking import score_suite
-from layers.evaluation.metrics import Figure, Metric, Scores, summarise
-from layers.evaluation.models import Alert
-from layers.evaluation.notices import notice_of
-from layers.evaluation.suites import History, read_suite
 from layers.language.text import storable
+from services.evaluation import runs
+from services.evaluation.alerts import notice_of
+from services.evaluation.benchmark import score_suite
+from services.evaluation.models import Alert
+from services.evaluation.scores import Figure, Metric, Scores, summarise
+from services.evaluation.suites import History, read_suite
 
 # 1 is any other failure, and 2 a wrong argument.
 BELOW_THE_FLOOR = 3

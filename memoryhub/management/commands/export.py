@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from layers.core.errors import MasterKeyMissing
-from layers.transfer.exporting import export
-from memoryhub.management.owners import chosen_users, workspace_named
+from memoryhub.management.arguments import chosen_users, workspace_named
+from services.transfer.exporting import export
 
 
 class Command(BaseCommand):

@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from layers.core.errors import InvalidInput
-from layers.procedural.folders.exporting import write_folders
 from layers.procedural.models import Skill
-from memoryhub.management.owners import workspace_named
+from layers.procedural.skill_folders import write_folders
+from memoryhub.management.arguments import workspace_named
 
 
 class Command(BaseCommand):

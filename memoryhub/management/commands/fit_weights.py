@@ -6,14 +6,13 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from tqdm import tqdm
 
 from layers.core import inference
-from layers.core.drafts import nested, publish_changes, settings_of
 from layers.core.policy import Policy, policy_of
-from layers.evaluation.examples import examples_of
-from layers.evaluation.fitting import Example
-from layers.evaluation.scratch import load_history, scratch_workspace
-from layers.evaluation.suites import History, read_suite
-from layers.evaluation.tuning.refitting import Gain, gain_of, held_out, refit, with_odds
-from memoryhub.management.owners import workspace_named
+from layers.core.policy_drafts import nested, publish_changes, settings_of
+from memoryhub.management.arguments import workspace_named
+from services.evaluation.benchmark import examples_of, load_history, scratch_workspace
+from services.evaluation.fitting import Example
+from services.evaluation.suites import History, read_suite
+from services.evaluation.tuning.labels import Gain, gain_of, held_out, refit, with_odds
 
 
 class Command(BaseCommand):

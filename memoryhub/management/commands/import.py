@@ -11,17 +11,18 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from layers.core import inference
 from layers.core.errors import HubError
-from layers.core.jobs.runner import take_turn
+from layers.core.jobs import take_turn
 from layers.core.models import Job, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.workspaces import ensure_workspace
 from layers.language.text import is_storable, storable
-from layers.transfer.formats.questions import BLANK_USERS, ROLE_ANSWERS, Answers, Questions, RoleAnswer
-from layers.transfer.imports import reading, service
-from layers.transfer.imports.report import omissions
-from layers.transfer.models import Import
-from memoryhub.management.first_use import migrate_if_new
-from memoryhub.management.meter import Meter
+from memoryhub.management.arguments import migrate_if_new
+from memoryhub.management.progress import Meter
+from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, Answers, Questions, RoleAnswer
+from services.transfer.imports import lifecycle
+from services.transfer.imports.pieces import omissions
+from services.transfer.imports.preview import detect, stage, survey
+from services.transfer.models import Import
 
 ACTOR = "command"
 
@@ -72,7 +73,7 @@ class Command(BaseCommand):
         self.check_migrations()
         workspace = Workspace.objects.filter(name=storable(name)).first()
         try:
-            kind = Import.Format(reading.detect(file, UTC))
+            kind = Import.Format(detect(file, UTC))
             self.stdout.write(f"Format: {kind.label}.")
             if preview:
                 self._preview(file, kind, workspace)
@@ -85,7 +86,7 @@ class Command(BaseCommand):
         if kind != Import.Format.MEMORYHUB:
             with closing(Meter(self.stderr, "Reading")) as meter:
                 zone = workspace.zone if workspace else UTC
-                contents = reading.survey(file, zone, meter.show, dates=self.dates, answers=self.answers)
+                contents = survey(file, zone, meter.show, dates=self.dates, answers=self.answers)
             self._write_found(contents.summary())
             self._write_skipped(contents.skipped)
             self._write_questions(contents.questions)
@@ -98,12 +99,12 @@ class Command(BaseCommand):
 
     def _import(self, file: Path, workspace: Workspace, user: str) -> None:
         inference.prepare(self.stderr.write)
-        run = service.open_path(
+        run = lifecycle.open_path(
             workspace=workspace, path=file, user_id=user, dates=self.dates, answers=self.answers, actor=ACTOR
         )
         with self._ending_on_errors(run):
             if run.is_export:
-                service.restore(run, lambda: file.open("rb"))
+                lifecycle.restore(run, lambda: file.open("rb"))
             else:
                 self._read(run, file)
                 self._store(run)
@@ -111,8 +112,8 @@ class Command(BaseCommand):
 
     def _read(self, run: Import, file: Path) -> None:
         with closing(Meter(self.stderr, "Reading")) as meter:
-            contents = reading.stage(run, file, meter.show)
-        service.finish_reading(run, contents)
+            contents = stage(run, file, meter.show)
+        lifecycle.finish_reading(run, contents)
         if run.state != Import.State.READY:
             return
         self._write_found(run.found)
@@ -121,16 +122,16 @@ class Command(BaseCommand):
             raise HubError("The file does not say whose it is. Add --user USER_ID.")
         if run.subject and run.found["users"] > 1:
             self.stdout.write("The file's users keep their own ids; --user takes only what names nobody.")
-        service.start(run=run, actor=ACTOR)
+        lifecycle.start(run=run, actor=ACTOR)
 
     def _store(self, run: Import) -> None:
         """A running hub's worker may take turns at the job too."""
-        if service.is_behind_another(run):
+        if lifecycle.is_behind_another(run):
             self.stderr.write("An earlier import of this workspace goes first.", style_func=str)
         with closing(Meter(self.stderr, "Importing")) as meter:
             while run.state == Import.State.RUNNING:
                 take_turn(run.workspace_id, None, Job.Lane.IMPORT)
-                service.end_failed_jobs()
+                lifecycle.end_failed_jobs()
                 try:
                     run.refresh_from_db()
                 except Import.DoesNotExist:
@@ -142,10 +143,10 @@ class Command(BaseCommand):
         try:
             yield
         except (HubError, OSError) as error:
-            service.fail(run, str(error.strerror if isinstance(error, OSError) else error))
+            lifecycle.fail(run, str(error.strerror if isinstance(error, OSError) else error))
             raise
         except (KeyboardInterrupt, SystemExit):
-            service.cancel(run=run, actor=ACTOR)
+            lifecycle.cancel(run=run, actor=ACTOR)
             self.stderr.write("Stopped. What was stored stays, and the same command adds the rest.")
             raise
 

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from layers.core import inference
-from layers.procedural.folders.importing import import_path
-from memoryhub.management.owners import workspace_named
+from layers.procedural.skill_folders import import_path
+from memoryhub.management.arguments import workspace_named
 
 
 class Command(BaseCommand):

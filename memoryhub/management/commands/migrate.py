@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connection
 
-from memoryhub.prerequisites import prepare_database
+from memoryhub.roles.preparing import prepare_database
 
 LOCK_NAME = "memoryhub.migrate"
 

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from layers.consolidation.practising import mine_all
 from layers.core import inference
 from layers.procedural.models import Skill
-from memoryhub.management.owners import workspace_named
+from memoryhub.management.arguments import workspace_named
+from services.writing.runs import mine_all
 
 
 class Command(BaseCommand):

@@ -4,8 +4,8 @@ from django.core.management import BaseCommand, CommandParser
 
 from layers.core import inference
 from memoryhub.environment import read_environment
-from memoryhub.local.progress import announce
-from memoryhub.local.welcome import welcome
+from memoryhub.local.postgres import announce
+from memoryhub.local.up import welcome
 from memoryhub.roles.preparing import prepare
 
 EVERY_ADDRESS = ("", "0.0.0.0", "[::]")

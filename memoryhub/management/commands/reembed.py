@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management.base import BaseCommand
 from tqdm import tqdm
 
-from layers.consolidation.practising import reembed_runs
 from layers.core import inference
-from layers.core.reembedding import left_to_move, reembed
-from layers.core.spaces import open_space
+from layers.core.embeddings import open_space
+from layers.core.passages import left_to_move, reembed
+from services.writing.runs import reembed_runs
 
 
 class Command(BaseCommand):

@@ -8,10 +8,9 @@ from tqdm import tqdm
 from layers.core import inference
 from layers.core.errors import HubError
 from layers.semantic import cards
-from layers.semantic.rebuilding.outcome import Change, Verb
-from layers.semantic.rebuilding.service import reextract
-from layers.semantic.turns import own_words
-from memoryhub.management.owners import add_owner_arguments, chosen_users, workspace_named
+from layers.semantic.extraction import own_words
+from layers.semantic.rebuilding import Change, Verb, reextract
+from memoryhub.management.arguments import add_owner_arguments, chosen_users, workspace_named
 
 logger = logging.getLogger(__name__)
 

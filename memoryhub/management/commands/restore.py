@@ -3,10 +3,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from layers.core import master_key
-from memoryhub.backups.archive import verified
-from memoryhub.backups.keys import can_decrypt, master_keys_after
-from memoryhub.backups.restoring import Restored, restore
+from layers.core import encryption
+from memoryhub.backups.archive import can_decrypt, master_keys_after, verified
+from memoryhub.backups.commands import Restored, restore
 from memoryhub.environment import read_environment
 
 
@@ -27,7 +26,7 @@ class Command(BaseCommand):
             if not can_decrypt(master_keys_after(archive, environment), manifest):
                 self.stderr.write(
                     "Its encrypted text cannot be read until the master key of its day is in "
-                    f"{'MEMORYHUB_MASTER_KEY' if environment.master_key else master_key.file()}."
+                    f"{'MEMORYHUB_MASTER_KEY' if environment.master_key else encryption.file()}."
                 )
             if check:
                 return

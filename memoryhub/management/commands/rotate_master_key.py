@@ -5,10 +5,10 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection, transaction
 
-from layers.core import master_key
+from layers.core import encryption
 from layers.core.errors import MasterKeyMissing
 from layers.core.models import UserKey
-from layers.transfer.models import ImportKey
+from services.transfer.models import ImportKey
 
 
 class Command(BaseCommand):
@@ -28,8 +28,8 @@ class Command(BaseCommand):
         except MasterKeyMissing as error:
             raise CommandError(f"{error} Nothing was changed.") from None
         if drop_old:
-            master_key.drop_older()
-        place = master_key.file() if from_file else "MEMORYHUB_MASTER_KEY"
+            encryption.drop_older()
+        place = encryption.file() if from_file else "MEMORYHUB_MASTER_KEY"
         self.stdout.write(f"Users' keys now stored under the first key in {place}: {count:,}.")
 
 
@@ -37,12 +37,12 @@ class Command(BaseCommand):
 def _wrap_again(*, make_new: bool) -> int:
     with connection.cursor() as cursor:  # only a user's first sealed text waits for this
         cursor.execute("LOCK TABLE core_userkey IN SHARE ROW EXCLUSIVE MODE")
-    opened = {key: master_key.unwrap(key.wrapped) for key in UserKey.objects.all()}
-    waiting = {key: master_key.unwrap(key.wrapped) for key in ImportKey.objects.exclude(wrapped="")}
+    opened = {key: encryption.unwrap(key.wrapped) for key in UserKey.objects.all()}
+    waiting = {key: encryption.unwrap(key.wrapped) for key in ImportKey.objects.exclude(wrapped="")}
     if make_new:
-        master_key.put_new_first()
+        encryption.put_new_first()
     for import_key, secret in waiting.items():
-        ImportKey.objects.filter(pk=import_key.pk).update(wrapped=master_key.wrap(secret))
+        ImportKey.objects.filter(pk=import_key.pk).update(wrapped=encryption.wrap(secret))
     for key, secret in opened.items():
-        key.wrapped = master_key.wrap(secret)
+        key.wrapped = encryption.wrap(secret)
     return UserKey.objects.bulk_update(list(opened), ["wrapped"], batch_size=1000)

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.environment import read_environment
-from memoryhub.local.progress import announce
-from memoryhub.roles import background, heartbeat
+from memoryhub.local.postgres import announce
+from memoryhub.roles import workers
 from memoryhub.roles.preparing import require_prepared
 
 
@@ -19,6 +19,6 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         require_prepared(read_environment())
         if options["heartbeat"]:
-            heartbeat.while_publishing(options["heartbeat"])
+            workers.while_publishing(options["heartbeat"])
         announce("Scheduling")
-        background.scheduler()
+        workers.scheduler()

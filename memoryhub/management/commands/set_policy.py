@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from layers.core.drafts import publish_changes
 from layers.core.errors import InvalidInput
-from memoryhub.management.owners import workspace_named
+from layers.core.policy_drafts import publish_changes
+from memoryhub.management.arguments import workspace_named
 
 
 class Command(BaseCommand):

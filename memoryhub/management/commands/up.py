@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.local.up import up
-from memoryhub.management.address import add_address
+from memoryhub.management.arguments import add_address
 
 
 class Command(BaseCommand):

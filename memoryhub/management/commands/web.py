@@ -4,9 +4,9 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.environment import read_environment
-from memoryhub.local.listener import Listener
-from memoryhub.local.progress import announce
-from memoryhub.management.address import add_address
+from memoryhub.local.postgres import announce
+from memoryhub.local.up import Listener
+from memoryhub.management.arguments import add_address
 from memoryhub.roles.preparing import require_prepared
 from memoryhub.roles.web import serve
 

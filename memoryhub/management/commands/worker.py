@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.environment import read_environment
-from memoryhub.local.progress import announce
-from memoryhub.roles import background, heartbeat
+from memoryhub.local.postgres import announce
+from memoryhub.roles import workers
 from memoryhub.roles.preparing import require_prepared
 
 
@@ -14,7 +14,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--queue", choices=list(background.WORKERS), default="main", help="default: %(default)s")
+        parser.add_argument("--queue", choices=list(workers.WORKERS), default="main", help="default: %(default)s")
         parser.add_argument(
             "--heartbeat", type=Path, help="a file to touch between tasks while the broker is connected"
         )
@@ -22,7 +22,7 @@ class Command(BaseCommand):
     def handle(self, *, queue: str, **options: Any) -> None:
         require_prepared(read_environment())
         if options["heartbeat"]:
-            heartbeat.while_consuming(options["heartbeat"])
+            workers.while_consuming(options["heartbeat"])
         announce(f"Working on the {queue} queue")
-        background.WORKERS[queue]()
-        background.abandon_calls(queue)
+        workers.WORKERS[queue]()
+        workers.abandon_calls(queue)

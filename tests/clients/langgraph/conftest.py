@@ -4,7 +4,7 @@ import httpx
 import pytest
 from django.test import Client as Browser
 
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
 from memoryhub_client import Client
 from memoryhub_client.langgraph import MemoryHubStore
 

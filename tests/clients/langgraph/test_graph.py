@@ -5,7 +5,7 @@ import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
 from layers.core.workspaces import ensure_workspace
 from memoryhub_client import Client
 from memoryhub_client.langgraph import MemoryHubStore

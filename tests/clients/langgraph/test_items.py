@@ -7,11 +7,11 @@ from langgraph.store.base import PutOp
 
 from layers.core.models import Memory, Trace
 from layers.core.workspaces import ensure_workspace
-from layers.lifecycle.deleting import delete_memory
 from layers.semantic.editing import archive
-from layers.transfer.restoring import restore_export
 from memoryhub_client import Refused
 from memoryhub_client.langgraph import ValueAltered
+from services.forgetting.deleting import delete_memory
+from services.transfer.restoring import restore_export
 from tests.support.ageing import sweep
 from tests.support.members import member
 from tests.support.tables import tables_holding

@@ -7,7 +7,7 @@ from langgraph.store.base import GetOp, Item, ListNamespacesOp, MatchCondition, 
 from langgraph.store.memory import InMemoryStore
 
 from layers.core import inference
-from layers.store.paths import values_at
+from services.store.values import values_at
 
 LABELS = ["memories", "ada", "Ada", "笔记"]
 NAMESPACES = sorted(labels for depth in (1, 2, 3) for labels in product(LABELS, repeat=depth))

@@ -5,14 +5,14 @@ import random
 
 import pytest
 
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
 from layers.core.models import Memory, Subject, Trace
 from layers.core.workspaces import ensure_subject, ensure_workspace
-from layers.lifecycle.deleting import delete_memory
 from layers.semantic.editing import archive
-from layers.store.labels import owner_named
-from layers.store.models import Item
-from layers.transfer.restoring import restore_export
+from services.forgetting.deleting import delete_memory
+from services.store.models import Item
+from services.store.owners import owner_named
+from services.transfer.restoring import restore_export
 from tests.support.members import member
 from tests.support.tables import tables_holding
 

@@ -5,12 +5,11 @@ import pytest
 from django.conf import settings as live_settings
 from django.core.management import call_command
 
-from layers.core import reembedding
+from layers.core import passages
+from layers.core.embeddings import current_space, open_space
 from layers.core.errors import EmbedderMismatch
 from layers.core.models import Job, Passage
-from layers.core.spaces import current_space, open_space
-from layers.language.catalog import obtain
-from layers.language.manifest import Purpose
+from layers.language.model_cache import Purpose, obtain
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +45,8 @@ def test_another_embedder_is_refused_until_an_interrupted_reembed_has_been_resum
     assert refusal.status_code == 503
     assert "memoryhub reembed" in refusal.text
 
-    monkeypatch.setattr(reembedding, "BATCH", 2)
-    next(reembedding.reembed(open_space()))
+    monkeypatch.setattr(passages, "BATCH", 2)
+    next(passages.reembed(open_space()))
     with pytest.raises(EmbedderMismatch, match="unfinished"):
         find("bees")
 

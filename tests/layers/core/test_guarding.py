@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from layers.core.errors import InvalidInput
-from layers.core.guarding import guard, guard_json
 from layers.core.policy import Privacy
+from layers.core.sensitive_data import guard, guard_json
 
 DEFAULTS = Privacy()
 EVERYTHING = Privacy(phone="medium", email="medium", health="high")

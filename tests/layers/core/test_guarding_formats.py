@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mnemonic import Mnemonic
 
-from layers.core.guarding import guard, guard_json
 from layers.core.policy import Privacy
-from layers.language.privacy.answers import without_answered_secret
+from layers.core.sensitive_data import guard, guard_json
+from layers.language.privacy.detection import without_answered_secret
 
 RULES = Privacy()
 SEED = "gravel onion planet ribbon sunset tiger velvet walnut yellow zebra anchor bamboo"

@@ -1,7 +1,7 @@
 import pytest
 
+from layers.core.api_keys import create_key, find_key, revoke_key
 from layers.core.errors import InvalidInput
-from layers.core.keys import create_key, find_key, revoke_key
 from layers.core.models import ApiKey, AuditEntry
 from layers.core.workspaces import ensure_workspace
 

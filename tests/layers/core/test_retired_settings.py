@@ -4,8 +4,8 @@ from django.apps import apps
 
 from layers.core.models import PolicyVersion
 from layers.core.policy import Budget, Policy
-from layers.evaluation.models import Evaluation
-from layers.evaluation.runs import policy_for
+from services.evaluation.models import Evaluation
+from services.evaluation.runs import policy_for
 
 FIRST_RELEASE = {"threshold": {"floor": 0.4}, "weights": {"domain": 1.0, "use": 0.0}, "budget": {"episodic": 7}}
 

@@ -6,7 +6,7 @@ import pytest
 
 from layers.core import inference
 from layers.core.workspaces import set_time_zone
-from layers.episodic.reading import PART_TOKENS
+from layers.episodic.message_parts import PART_TOKENS
 from layers.working.models import Message
 
 BLOB = base64.b64encode(random.Random(0).randbytes(600)).decode()

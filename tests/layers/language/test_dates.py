@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.language.dates import Period, find_periods, mentions_time
+from layers.language.dates import find_periods, mentions_time
+from layers.language.periods import Period
 
 WEDNESDAY = date(2024, 5, 15)
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -1,6 +1,6 @@
 import pytest
 
-from layers.language.statements.details import with_details
+from layers.language.statements.figures import with_details
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from layers.language.statements.edges import own_words, rejoined
+from layers.language.statements.filing import own_words, rejoined
 from training.turns import parse_turn
 
 

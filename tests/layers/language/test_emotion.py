@@ -1,6 +1,6 @@
 import pytest
 
-from layers.language.emotion import Emotion, read_emotion
+from layers.language.traits import Emotion, read_emotion
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from layers.language.llm.grounding import statement_faults, summary_faults
+from layers.language.grounding import statement_faults, summary_faults
 
 NOTES = """user: We are planning Dana's leaving party. The budget must stay under 9k euros.
 user: It's decided: it is on 2027-03-14 at 7 pm, at the Harbour Loft.

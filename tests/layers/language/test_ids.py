@@ -1,6 +1,6 @@
 import pytest
 
-from layers.language.ids import ids_in
+from layers.language.entities import ids_in
 
 
 @pytest.mark.parametrize(

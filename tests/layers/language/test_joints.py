@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.language.joints import Fact, split
+from layers.language.statements.clauses import Fact, split
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from layers.language.llm.client import Client
-from layers.language.llm.failures import BadReply, Outage
-from layers.language.llm.replies import read_reply
+from layers.language.llm_client import Client
+from layers.language.llm_replies import BadReply, Outage, read_reply
 from tests.support.llm import Raw, Silence, completion
 
 

@@ -5,11 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from layers.core import inference
-from layers.language import manifest
-from layers.language.catalog import obtain
-from layers.language.embedder import Embedder
-from layers.language.errors import ModelUnavailable
-from layers.language.manifest import Purpose
+from layers.language import model_cache
+from layers.language.encoders import Embedder
+from layers.language.model_cache import ModelUnavailable, Purpose, obtain
 from layers.language.runtime import BATCH_TOKENS, MOST_PADDING, batches
 
 
@@ -74,7 +72,7 @@ def test_the_judges_odds_do_not_depend_on_the_pairs_in_its_batch():
 @pytest.mark.filterwarnings("ignore")  # as the converter's own process does
 def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_embedder, tmp_path, monkeypatch):
     from layers.language import convert
-    from layers.language.network import Network
+    from layers.language.torch_models import Network
 
     in_16_bits = tmp_path / "published"
     Network(str(tiny_embedder), Purpose.EMBEDDER).original.bfloat16().save(str(in_16_bits))
@@ -84,8 +82,8 @@ def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_em
         folder.mkdir()
         convert.convert(Network(str(in_16_bits), Purpose.EMBEDDER), folder)
 
-    assert [(folder / manifest.GRAPH).exists() for folder in folders] == [True, False]
-    assert "MatMulIntegerToFloat" in {node.op_type for node in onnx.load(folders[0] / manifest.GRAPH).graph.node}
+    assert [(folder / model_cache.GRAPH).exists() for folder in folders] == [True, False]
+    assert "MatMulIntegerToFloat" in {node.op_type for node in onnx.load(folders[0] / model_cache.GRAPH).graph.node}
     assert not list(folders[1].glob("*.onnx"))
     fast, fallback = (Embedder(folder, threads=1) for folder in folders)
     assert fast.manifest.fingerprint == fallback.manifest.fingerprint

@@ -1,4 +1,4 @@
-from layers.language.recent import LONGEST_TEXT, recent
+from layers.language.lexicon import LONGEST_TEXT, recent
 
 
 def test_a_short_text_is_read_once_for_each_argument_and_a_long_one_is_not_kept():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.language.salience import confidence, importance, is_reflection
+from layers.language.traits import confidence, importance, is_reflection
 
 quick = settings(derandomize=True, max_examples=50, deadline=None, database=None)
 

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.language.splitting import CODE_TOKENS, split
+from layers.language.sentences import CODE_TOKENS, split
 
 
 def words(text):

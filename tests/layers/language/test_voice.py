@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from layers.language.sentences import Span
-from layers.language.statements.voice import voice_of
+from layers.language.statements.own_words import voice_of
 
 
 @pytest.mark.parametrize(

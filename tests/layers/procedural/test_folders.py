@@ -5,11 +5,10 @@ import skills_ref
 
 from layers.core.errors import InvalidInput
 from layers.core.workspaces import ensure_workspace
-from layers.procedural.folders import finding
-from layers.procedural.folders.exporting import as_zip, write_folders
-from layers.procedural.folders.importing import import_path, import_upload
+from layers.procedural import skill_folders
 from layers.procedural.models import Skill
 from layers.procedural.release import approve, reject
+from layers.procedural.skill_folders import as_zip, import_path, import_upload, write_folders
 from layers.procedural.skills import write_skill
 from tests.support.folders import CHINESE, REFUND, foreign, zipped
 
@@ -82,7 +81,7 @@ def test_a_zip_tells_what_was_left_out_and_one_bad_skill_does_not_stop_the_rest(
         "__MACOSX/all/forms/._skill.md": "\0\5",
         "all\\mail\\SKILL.md": "---\ndescription: Sends mail.\n---\nSend it.",
         "all/broken/SKILL.md": "Hello",
-        "all/huge/SKILL.md": " " * (finding.LARGEST_FILE + 1),
+        "all/huge/SKILL.md": " " * (skill_folders.LARGEST_FILE + 1),
     }
     report = upload(zipped(files))
     assert ([skill.name for skill in report.skills], report.refused) == (["pdf-forms", "mail"], 2)
@@ -96,7 +95,7 @@ def test_a_zip_tells_what_was_left_out_and_one_bad_skill_does_not_stop_the_rest(
 
 def test_names_in_a_zip_from_chinese_windows_are_read():
     data = zipped({"XXXX/SKILL.md": ""}).replace(b"XXXX", "退款".encode("gbk"))
-    assert str(finding.in_upload("a.zip", data)[0].path) == "退款/SKILL.md"
+    assert str(skill_folders.in_upload("a.zip", data)[0].path) == "退款/SKILL.md"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +105,7 @@ def test_names_in_a_zip_from_chinese_windows_are_read():
         (lambda: zipped({"SKILL.md": foreign()})[:-30], "damaged"),
         (lambda: zipped({"SKILL.md": foreign()}, zipfile.ZIP_STORED).replace(b"Fills", b"Fells"), "damaged"),
         (lambda: zipped({"SKILL.md": foreign()}, zipfile.ZIP_BZIP2), "unusual compression"),
-        (lambda: b"PK" + bytes(finding.LARGEST_ZIP), "20 MB at most"),
+        (lambda: b"PK" + bytes(skill_folders.LARGEST_ZIP), "20 MB at most"),
         (lambda: zipped(dict.fromkeys(map(str, range(5001)), ""), zipfile.ZIP_STORED), "more than 5000 files"),
         (lambda: zipped({f"{number}/SKILL.md": "" for number in range(501)}), "at most 500 skills"),
         (lambda: zipped({f"{number}/SKILL.md": bytes(2**20) for number in range(21)}), "more than 20 MB"),
@@ -123,4 +122,4 @@ def test_linked_folders_are_read_once(tmp_path):
     (tmp_path / "forms/SKILL.md").write_text(foreign())
     (tmp_path / "installed/forms").symlink_to(tmp_path / "forms")
     (tmp_path / "installed/loop").symlink_to(tmp_path / "installed")
-    assert [str(one.path) for one in finding.under_path(tmp_path / "installed")] == ["installed/forms/SKILL.md"]
+    assert [str(one.path) for one in skill_folders.under_path(tmp_path / "installed")] == ["installed/forms/SKILL.md"]

@@ -5,17 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import validate
 
-from layers.consolidation.practising import mine_all
 from layers.core.models import ReviewItem
 from layers.core.policy import Policy, Skills, publish_policy
 from layers.core.workspaces import ensure_workspace
 from layers.procedural import release
 from layers.procedural.content import Content
-from layers.procedural.masking import Mask
 from layers.procedural.models import Skill, Topic
+from layers.procedural.paths import Step
+from layers.procedural.sketches import Mask
+from layers.procedural.skill_names import Task, gist_of, phrases
 from layers.procedural.skills import edit_skill, write_skill
-from layers.procedural.steps import Step
-from layers.procedural.wording import Task, gist_of, phrases
+from services.writing.runs import mine_all
 from tests.support.runs import REFUND
 
 SAFER = ["get_order", "check_policy", "verify_identity", "refund_payment"]

@@ -2,13 +2,13 @@
 
 import pytest
 
-from dashboard.skills.reach import reach_of
+from dashboard.skills.evidence import reach_of
 from layers.core.policy import Skills
 from layers.procedural import release
-from layers.procedural.masking import Mask
 from layers.procedural.models import Skill
-from layers.procedural.steps import Step
-from layers.procedural.wording import Task, name_of, phrases
+from layers.procedural.paths import Step
+from layers.procedural.sketches import Mask
+from layers.procedural.skill_names import Task, name_of, phrases
 
 
 def test_a_terse_order_names_its_skill_and_is_served_for_any_object(run, ask):

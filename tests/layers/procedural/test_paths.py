@@ -3,10 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from layers.core.policy import Skills
-from layers.language.tool_json import arguments_in, error_in
-from layers.procedural.mining import Pattern, Route, distinct, earned_patterns, improvements
-from layers.procedural.paths import common, only_looks, path_of, real_steps
-from layers.procedural.steps import Step, steps_of
+from layers.language.tool_calls import arguments_in, error_in
+from layers.procedural.paths import Step, common, only_looks, path_of, real_steps, steps_of
+from layers.procedural.topics import Pattern, Route, distinct, earned_patterns, improvements
 from layers.working.posting import Incoming
 
 RULES = Skills()

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import ReviewItem
-from layers.procedural import release, trials
+from layers.procedural import release
 from layers.procedural.canary import Comparison, Tally, Verdict, gets_canary
 from layers.procedural.skills import edit_skill, write_skill
-from layers.recall.inspection import inspect
 from layers.semantic import editing
+from services.recall.traces import inspect
 from tests.support.runs import ASKS_FOR_A_REFUND, BY_HAND, REFUND
 
 USERS = [f"user-{number}" for number in range(200)]
@@ -119,13 +119,13 @@ def test_a_released_skill_is_not_edited_and_a_candidate_is_not_promoted(workspac
 
 def test_a_clearly_worse_canary_is_withdrawn_to_the_queue(trial, ask):
     skill = trial("failure", "success", rounds=9)
-    assert (skill.state, trials.compare(skill).verdict) == ("canary", Verdict.TOO_FEW)
+    assert (skill.state, release.compare(skill).verdict) == ("canary", Verdict.TOO_FEW)
     skill = trial("failure", "success", rounds=1)
     assert (skill.state, skill.transitions.last().reason) == ("candidate", "withdrawn")
     assert ReviewItem.objects.get(state="open").kind == "skill"
     assert given_to(ask, arms_of(skill)[0][0]) == []
     release.approve(skill=skill, canary_percent=50, actor="rita")
-    assert trials.compare(skill).canary.runs == 0
+    assert release.compare(skill).canary.runs == 0
 
 
 def test_a_clearly_better_canary_is_suggested_once_and_never_promoted_by_itself(trial):
@@ -138,7 +138,7 @@ def test_a_clearly_better_canary_is_suggested_once_and_never_promoted_by_itself(
 
 def test_one_recall_is_credited_once(active, ask, run):
     run(user="ada", trace_id=ask(ASKS_FOR_A_REFUND).trace.pk, times=2)
-    assert trials.tally(active, "active").runs == 1
+    assert release.tally(active, "active").runs == 1
 
 
 def test_a_share_is_stable_near_its_size_and_only_grows():

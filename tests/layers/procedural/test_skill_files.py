@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from layers.core.errors import InvalidInput
+from layers.procedural import skill_file
 from layers.procedural.content import Content
-from layers.procedural.folders import document
-from layers.procedural.folders.decoding import text_of
-from layers.procedural.folders.slugs import slug_of, unique_slugs
+from layers.procedural.skill_file import slug_of, unique_slugs
+from layers.procedural.skill_folders import text_of
 from tests.support.folders import CHINESE, REFUND, foreign
 
 AWKWARD = [
@@ -47,11 +47,11 @@ def contents(draw):
 
 
 def written(content):
-    return document.write(content, slug=slug_of(content.name), family="f")
+    return skill_file.write(content, slug=slug_of(content.name), family="f")
 
 
 def read(text, encoding="utf-8"):
-    return document.read(text_of(text.encode(encoding))).content
+    return skill_file.read(text_of(text.encode(encoding))).content
 
 
 def edited(old, new):
@@ -190,4 +190,4 @@ def test_a_description_need_not_be_quoted(typed, meant):
 )
 def test_a_file_that_cannot_be_read_is_told_why(data, cause):
     with pytest.raises(InvalidInput, match=cause):
-        document.read(text_of(data))
+        skill_file.read(text_of(data))

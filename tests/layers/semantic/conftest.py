@@ -6,10 +6,11 @@ from functools import partial
 import pytest
 from django.core.management import call_command
 
-from layers.consolidation import remembering
-from layers.language.statements.judge import Judge, Odds
+from layers.language.model_io import Odds
+from layers.language.statements.judge import Judge
 from layers.semantic import cards
-from layers.semantic.turns import readings_of
+from layers.semantic.extraction import readings_of
+from services.writing import messages
 from tests.layers.semantic.rebuilds import NOTHING, everything
 
 
@@ -35,9 +36,9 @@ def older_extractor(monkeypatch):
             verdicts = [judges.get(pair, "repeats" if pair[0] == pair[1] else "stands_beside") for pair in pairs]
             return [partial(Odds, *(float(name == verdict) for name in Odds._fields)) for verdict in verdicts]
 
-        todays = remembering.statements_for
+        todays = messages.statements_for
         with monkeypatch.context() as patch:
-            patch.setattr(remembering, "statements_for", statements_for)
+            patch.setattr(messages, "statements_for", statements_for)
             patch.setattr(cards, "EXTRACTOR", "rules-2")
             if judges is not None:
                 patch.setattr(Judge, "start", start)

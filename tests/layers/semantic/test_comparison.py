@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from layers.core.policy import Cards
-from layers.language.statements.judge import Odds
+from layers.language.model_io import Odds
 from layers.semantic.comparison import Fact, Link, Rules, verdicts
 from layers.semantic.reconciling import Held, reconcile
 

@@ -5,7 +5,7 @@ import pytest
 
 from layers.core.models import ReviewItem
 from layers.core.workspaces import ensure_subject
-from layers.semantic import declared
+from layers.semantic import declared_attributes
 
 
 @pytest.fixture
@@ -15,19 +15,19 @@ def ada(workspace):
 
 @pytest.fixture
 def declare(workspace):
-    return lambda key, many=False: declared.declare(workspace=workspace, key=key, many=many, actor="test")
+    return lambda key, many=False: declared_attributes.declare(workspace=workspace, key=key, many=many, actor="test")
 
 
 @pytest.fixture
 def write(ada):
-    return lambda attribute, value, **fields: declared.write_value(
+    return lambda attribute, value, **fields: declared_attributes.write_value(
         subject=ada, attribute=attribute, value=value, actor="test", **fields
     )
 
 
 @pytest.fixture
 def read(ada):
-    return lambda one: [card.value for card in declared.values_of(subject=ada, attributes=[one])[one.key]]
+    return lambda one: [card.value for card in declared_attributes.values_of(subject=ada, attributes=[one])[one.key]]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def read(ada):
     ],
 )
 def test_a_key_is_stored_under_the_name_that_speech_would_fill(key, name):
-    assert declared.name_of(key) == declared.name_of(name) == name
+    assert declared_attributes.name_of(key) == declared_attributes.name_of(name) == name
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_near_value_is_never_counted_as_the_one_before(declare, write, read, f
 
 def test_a_removed_value_stays_in_the_history_and_can_come_back(ada, declare, write, read):
     card = write(allergy := declare("allergy", many=True), "peanuts")
-    declared.remove_value(subject=ada, attribute=allergy, value="Peanuts", actor="test")
+    declared_attributes.remove_value(subject=ada, attribute=allergy, value="Peanuts", actor="test")
     card.memory.refresh_from_db()
     assert (read(allergy), card.memory.state, card.memory.kind) == ([], "superseded", "constraint")
     write(allergy, "peanuts")

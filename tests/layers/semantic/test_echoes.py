@@ -1,9 +1,9 @@
 """What repeats a replaced fact is outdated with it."""
 
 from layers.core.models import Memory, ReviewItem
-from layers.lifecycle.deleting import delete_memory
 from layers.semantic import conflicts, editing
 from layers.semantic.models import Card
+from services.forgetting.deleting import delete_memory
 
 OSLO, MOVED = "I live in Oslo.", "I moved to Rome."
 ECHO = "Got it, you live in Oslo."

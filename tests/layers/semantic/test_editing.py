@@ -6,10 +6,10 @@ from django.utils import timezone
 from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
 from layers.core.workspaces import ensure_subject
-from layers.semantic import declared, editing
+from layers.semantic import declared_attributes, editing
 from layers.semantic.conflicts import Decision, decide, undo
+from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Card
-from layers.semantic.writing import write_card
 
 ASKED = {"role": "assistant", "text": "Where do you live?"}
 
@@ -39,9 +39,11 @@ def corrected(card, text):
     ],
 )
 def test_a_corrected_value_stays_under_its_key(workspace, ada, key, many, text, value):
-    attribute = declared.declare(workspace=workspace, key=key, many=many, actor="test")
-    corrected(declared.write_value(subject=ada, attribute=attribute, key=key, value="tent", actor="test"), text)
-    (card,) = declared.values_of(subject=ada, attributes=[attribute])[attribute.key]
+    attribute = declared_attributes.declare(workspace=workspace, key=key, many=many, actor="test")
+    corrected(
+        declared_attributes.write_value(subject=ada, attribute=attribute, key=key, value="tent", actor="test"), text
+    )
+    (card,) = declared_attributes.values_of(subject=ada, attributes=[attribute])[attribute.key]
     assert (card.value, card.memory.valid_until) == (value, None)
 
 

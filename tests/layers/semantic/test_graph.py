@@ -4,8 +4,8 @@ import pytest
 
 from layers.core.workspaces import ensure_subject
 from layers.semantic import editing, graph
+from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Entity
-from layers.semantic.writing import write_card
 
 
 @pytest.fixture

@@ -4,8 +4,7 @@ from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
 from layers.semantic import editing, graph
 from layers.semantic.conflicts import Decision, decide
-from layers.semantic.knowhow import Case, Expertise, Rule
-from layers.semantic.knowledge import knowhow_of, revise_knowledge, write_knowledge
+from layers.semantic.knowledge import Case, Expertise, Rule, knowhow_of, revise_knowledge, write_knowledge
 from layers.semantic.models import Card, Entity
 
 

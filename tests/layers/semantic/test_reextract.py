@@ -4,9 +4,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from layers.core.models import Memory, ReviewItem, Usage
-from layers.semantic import cards, editing
+from layers.semantic import cards, editing, rebuilding
 from layers.semantic.models import Card
-from layers.semantic.rebuilding import service
 from tests.layers.semantic.rebuilds import BERGEN, JUNK, NOTHING, OSLO, PEANUTS, ROME, card_of, everything
 from tests.support.days import current_cards, current_texts, said
 
@@ -125,7 +124,7 @@ def test_what_happens_while_the_episodes_are_read_is_respected(workspace, tell, 
         editing.archive(memory=episode, actor="reviewer")
         tell(PEANUTS)
 
-    assert service.reextract(subject=episode.subject, apply=True, actor="test", advance=meanwhile) == []
+    assert rebuilding.reextract(subject=episode.subject, apply=True, actor="test", advance=meanwhile) == []
     assert current_texts() == [PEANUTS]
 
 
@@ -136,7 +135,7 @@ def test_an_interruption_leaves_a_users_cards_as_they_were(workspace, tell, olde
     with older_extractor(misses=[OSLO], invents={JUNK: PEANUTS}):
         tell(OSLO, JUNK)
     before = everything()
-    monkeypatch.setattr(service, "changes_between", interrupt)
+    monkeypatch.setattr(rebuilding, "changes_between", interrupt)
 
     with pytest.raises(KeyboardInterrupt):
         call_command("reextract", workspace.name, apply=True)
@@ -153,8 +152,8 @@ def test_a_user_whose_words_break_the_extractor_is_named_and_the_others_are_rebu
     with older_extractor(misses=[OSLO, BERGEN]):
         tell(OSLO)
         tell(BERGEN, user="bob")
-    working = service.read_again
-    monkeypatch.setattr(service, "read_again", read_again)
+    working = rebuilding.read_again
+    monkeypatch.setattr(rebuilding, "read_again", read_again)
 
     with pytest.raises(CommandError, match="'ada'"):
         call_command("reextract", workspace.name, apply=True)

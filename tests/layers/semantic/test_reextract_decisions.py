@@ -5,7 +5,7 @@ import pytest
 from layers.core.models import ReviewItem
 from layers.core.workspaces import ensure_subject
 from layers.semantic import conflicts, editing
-from layers.semantic.writing import write_card
+from layers.semantic.direct_cards import write_card
 from tests.layers.semantic.rebuilds import BERGEN, JUNK, NOTHING, OSLO, PEANUTS, ROME, card_of, everything
 from tests.support.days import current_cards, current_texts, said
 

@@ -7,22 +7,22 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from layers.consolidation import judging
-from layers.consolidation.closing import close_conversation
-from layers.core import dormancy
+from layers.core import memories
 from layers.core.errors import InvalidInput
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Memory, ReviewItem, Revision, Subject
 from layers.core.policy import changed_policy, policy_of, publish_policy
-from layers.lifecycle.deleting import delete_memory
-from layers.recall.feedback import judge_memory
-from layers.recall.inspection import inspect
 from layers.semantic import editing
 from layers.semantic.conflicts import Decision, decide, undo
 from layers.semantic.footprint_finder import Finder
-from layers.semantic.rebuilding.service import reextract
+from layers.semantic.rebuilding import reextract
 from layers.working.models import Conversation, Message
 from memoryhub.roles.preparing import apply_stored_rulings
+from services.forgetting.deleting import delete_memory
+from services.recall.feedback import judge_memory
+from services.recall.traces import inspect
+from services.writing import spot_checks
+from services.writing.closing import close_conversation
 from tests.memoryhub.api.mem0.caller import Caller
 from tests.support.tables import tables_holding
 
@@ -160,9 +160,9 @@ def test_a_reports_archive_withholds_the_statement_and_its_undo_brings_it_back(t
     (episode, _) = tell("I work at Initech.", reply("How is life at Initech?"))
     judge_memory(memory=episode, verdict="wrong", actor="agent")
     item = ReviewItem.objects.get(kind="report")
-    judging.decide(item=item, decision=judging.Decision.ARCHIVE, actor="rita")
+    spot_checks.decide(item=item, decision=spot_checks.MemoryDecision.ARCHIVE, actor="rita")
     assert "Initech" not in served("Where do I work?")
-    judging.undo(item=item, actor="rita")
+    spot_checks.undo(item=item, actor="rita")
     assert set(Memory.objects.values_list("state", "served")) == {("active", None)}
 
 
@@ -332,7 +332,7 @@ def test_a_tool_call_that_holds_it_loses_its_arguments(tell, served):
 
 def test_a_sleeping_episode_does_not_wake_with_it(tell, served):
     (episode,) = tell("I drive a Skoda.")
-    dormancy.forget(episode, retention=0.1, line=0.4, idle_days=99, actor="job:sweep")
+    memories.forget(episode, retention=0.1, line=0.4, idle_days=99, actor="job:sweep")
     editing.archive(memory=card("Skoda"), actor="rita")
     assert "Skoda" not in served("What car do I drive?")
 

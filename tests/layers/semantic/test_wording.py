@@ -1,6 +1,6 @@
 import pytest
 
-from layers.semantic.wording import activity, doings
+from layers.semantic.habits import activity, doings
 
 
 @pytest.mark.parametrize(

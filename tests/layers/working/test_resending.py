@@ -9,10 +9,10 @@ from django.db.models import F
 
 from layers.core.errors import InvalidInput
 from layers.core.models import Memory, Trace
-from layers.lifecycle.deleting import delete_memory
-from layers.lifecycle.removing import WORDLESS
+from layers.working.message_ids import MOST_EDITS, Posted, Stored, find_resent
 from layers.working.models import Message
-from layers.working.resending import MOST_EDITS, Posted, Stored, find_resent
+from services.forgetting.deleting import delete_memory
+from services.forgetting.redacting import WORDLESS
 
 KILN = ["I fire pots on Sundays.", "What kiln do you use?", "A gas kiln in the shed.", "Those run hot."]
 GLAZE = ["I mix my own glazes.", "From wood ash?"]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from layers.consolidation.distilling import NEVER
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory, ReviewItem, Subject
-from layers.semantic import declared, editing, merging
+from layers.semantic import declared_attributes, editing, merging
 from layers.semantic.models import Card
-from layers.semantic.rebuilding.service import reextract
+from layers.semantic.rebuilding import reextract
+from services.writing.distilling import NEVER
 from tests.memoryhub.api.replies import ok
 from tests.support.policies import set_policy
 
@@ -85,9 +85,9 @@ def test_an_attribute_has_a_value_for_each_agent(api, workspace):
         asker = {"agent_id": agent_id} if agent_id else {}
         return [one["value"] for one in ok(api.read("attributes/plan/values", user_id="ada", **asker))["values"]]
 
-    plan = declared.declare(workspace=workspace, key="plan", many=False, actor="test")
+    plan = declared_attributes.declare(workspace=workspace, key="plan", many=False, actor="test")
     for value, writer in (("free", {}), ("pro", {"agent_id": "bank"}), ("team", {"agent_id": "shop"})):
         ok(api.send("attributes/plan/values", {"user_id": "ada", "value": value, **writer}))
     assert [values(one) for one in ("bank", "shop", "clinic", "")] == [["pro"], ["team"], ["free"], ["free"]]
-    declared.remove_value(subject=Subject.objects.get(), attribute=plan, agent_id="shop", actor="test")
+    declared_attributes.remove_value(subject=Subject.objects.get(), attribute=plan, agent_id="shop", actor="test")
     assert list(Card.objects.exclude(ending="").values_list("value", flat=True)) == ["team"]

@@ -2,7 +2,7 @@ import pytest
 
 from layers.core.models import Memory, Subject
 from layers.semantic.models import Card
-from memoryhub.api.shapes import CardSerializer, MemorySerializer
+from memoryhub.api.serializers import CardSerializer, MemorySerializer
 from tests.memoryhub.api.replies import ok, refused, texts
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Job, Memory
-from layers.media.models import Attachment
 from layers.procedural.models import Run
 from layers.working.models import Message
+from services.media.models import Attachment
 from tests.memoryhub.api.replies import ok, refused
 from tests.support.media import image_part, picture
 

@@ -1,9 +1,9 @@
 import json
 
 from layers.core import reviews
-from layers.core.drafts import publish_changes
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import ReviewItem, Subject
+from layers.core.policy_drafts import publish_changes
 from layers.procedural.models import Skill
 from layers.working.models import Message
 from tests.memoryhub.api.replies import ok

@@ -6,19 +6,19 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from dashboard.links import url_of
-from layers.consolidation import judging
-from layers.consolidation.distilling import queue_distillation
-from layers.core.drafts import publish_changes
+from dashboard.display import url_of
 from layers.core.embeddings import text_digest
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Memory, Passage, ReviewItem, Subject, Trace
+from layers.core.policy_drafts import publish_changes
 from layers.episodic.models import Episode
 from layers.procedural.models import Run
 from layers.semantic import editing
 from layers.semantic.models import Card, Entity, Evidence, Relation
-from layers.semantic.rebuilding.service import reextract
+from layers.semantic.rebuilding import reextract
 from layers.working.models import Message
+from services.writing import spot_checks
+from services.writing.distilling import queue_distillation
 from tests.memoryhub.api.replies import ok
 from tests.support.llm import refine
 from tests.support.tables import tables_holding
@@ -154,7 +154,7 @@ def test_a_correction_that_turns_high_seals_all_that_the_card_was(workspace, api
         workspace=workspace, subject=Subject.objects.get(), kind="report", memory_id=card["id"]
     )
     editing.pin(memory=item.memory, pinned=True, actor="test")
-    judging.decide(item=item, decision=judging.Decision.KEEP, actor="test")
+    spot_checks.decide(item=item, decision=spot_checks.MemoryDecision.KEEP, actor="test")
 
     assert write("I take lamotrigine.", **HIGH)["id"] == write("I take lamotrigine.")["id"]
     assert write("I love swimming.")["id"] == write("I love swimming.", **HIGH)["id"]

@@ -1,4 +1,4 @@
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.semantic import editing
 from tests.memoryhub.api.replies import ok, refused
 

@@ -6,18 +6,17 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
-from dashboard.charts import LIBRARY_ROUTE
+from dashboard.display import LIBRARY_ROUTE
 from layers.core.members import find_invitation, invite
 from layers.core.models import ApiKey, AuditEntry, Job, Membership, PolicyVersion, ReviewItem
 from layers.core.workspaces import ensure_subject, ensure_workspace
-from layers.evaluation.models import GoldenSet
 from layers.procedural.skills import write_skill
-from layers.recall.feedback import give_feedback
-from layers.semantic.declared import declare
+from layers.semantic.declared_attributes import declare
 from layers.semantic.editing import archive
-from layers.semantic.knowhow import Rule
-from layers.semantic.knowledge import write_knowledge
+from layers.semantic.knowledge import Rule, write_knowledge
 from layers.semantic.models import Entity
+from services.evaluation.models import GoldenSet
+from services.recall.feedback import give_feedback
 from tests.memoryhub.api.doors import API_DOORS, CONSOLE_DOORS, MEM0_DOORS, METHODS, OWN_ACCOUNT, PUBLIC, addresses
 from tests.memoryhub.api.replies import refused
 from tests.support.evaluations import evaluate, expect

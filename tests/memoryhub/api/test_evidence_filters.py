@@ -8,9 +8,9 @@ from django.db import connection
 from django.db.models import Q
 
 from layers.core.models import Subject
-from layers.lifecycle.clearing import clear_part
-from layers.semantic.evidence import fill_in
+from layers.semantic.cards import fill_in
 from layers.semantic.models import Evidence
+from services.forgetting.erasing import clear_part
 from tests.memoryhub.api.replies import ok
 
 ORDER = "Always indent with tabs."

@@ -7,9 +7,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from dashboard.links import url_of
+from dashboard.display import url_of
+from layers.core.api_keys import create_key, find_key
 from layers.core.errors import InvalidInput
-from layers.core.keys import create_key, find_key
 from layers.core.models import ApiKey, Refusal
 from layers.core.workspaces import set_time_zone
 from layers.semantic.knowledge import write_knowledge

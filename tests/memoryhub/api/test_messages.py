@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Job
 from layers.working.models import Message
 

@@ -5,8 +5,8 @@ from django.core.wsgi import get_wsgi_application
 from django.test import RequestFactory
 
 from layers.core.models import Memory
-from layers.semantic import patching
-from memoryhub.security.charsets import with_readable_charset
+from layers.semantic import knowledge
+from memoryhub.security.requests import with_readable_charset
 from tests.memoryhub.api.mem0.caller import Caller
 from tests.memoryhub.api.replies import refused
 
@@ -25,7 +25,7 @@ def test_a_route_without_parameters_says_so(api):
 
 def test_changing_a_memory_that_is_deleted_meanwhile_is_a_404(api, tell, monkeypatch):
     (memory,) = tell("We went rowing on the lake.")
-    monkeypatch.setattr(patching, "lock_owner", lambda *owner: Memory.objects.filter(pk=memory.pk).delete())
+    monkeypatch.setattr(knowledge, "lock_owner", lambda *owner: Memory.objects.filter(pk=memory.pk).delete())
     assert api.send(f"memories/{memory.pk}", {"metadata": {"a": 1}}, "patch").status_code == 404
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from layers.core.drafts import draft_of
+from layers.core.policy_drafts import draft_of
 from tests.memoryhub.api.replies import ok, refused
 
 

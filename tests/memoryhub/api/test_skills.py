@@ -1,6 +1,6 @@
 import pytest
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Subject
 from layers.procedural.models import Run
 from tests.memoryhub.api.replies import refused

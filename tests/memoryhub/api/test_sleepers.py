@@ -3,10 +3,10 @@
 import pytest
 
 from layers.core.models import Forgotten, Memory, Revision, Usage
-from layers.recall.asks import Ask
-from layers.recall.inspection import inspect
-from layers.recall.service import rehearse, search
-from layers.semantic import declared, editing
+from layers.semantic import declared_attributes, editing
+from services.recall.pipeline import rehearse, search
+from services.recall.request import Ask
+from services.recall.traces import inspect
 from tests.memoryhub.api.replies import ok
 from tests.support.ageing import sweep
 
@@ -81,7 +81,7 @@ def test_lists_and_the_profile_show_it_and_let_it_sleep(api, slept):
 
 
 def test_an_attribute_wakes_when_it_is_read_and_can_be_removed_while_it_sleeps(api, workspace, slept):
-    declared.declare(workspace=workspace, key="address", many=False, actor="test")
+    declared_attributes.declare(workspace=workspace, key="address", many=False, actor="test")
     (value,) = ok(api.read("attributes/address/values", user_id="ada"))["values"]
     assert (value["text"], Memory.objects.get(pk=value["id"]).state) == (ADDRESS, "active")
     sweep(400)

@@ -4,9 +4,8 @@ import pytest
 
 from dashboard.turns.page import turn_context
 from layers.core.models import Trace
-from layers.recall.tracing import candidates_of
-from layers.semantic.knowhow import Rule
-from layers.semantic.knowledge import write_knowledge
+from layers.semantic.knowledge import Rule, write_knowledge
+from services.recall.traces import candidates_of
 from tests.memoryhub.api.replies import ok
 from tests.support.policies import set_policy
 

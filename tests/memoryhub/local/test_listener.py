@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from memoryhub.local.listener import Listener
+from memoryhub.local.up import Listener
 
 
 @pytest.mark.parametrize(

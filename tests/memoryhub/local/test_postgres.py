@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.db import DataError, connection
 
-from memoryhub.errors import StartupError
+from memoryhub.environment import StartupError
 from memoryhub.home import Home
 from memoryhub.local.postgres import PrivatePostgres
 

@@ -3,7 +3,7 @@ from contextlib import redirect_stdout
 
 import pytest
 
-from memoryhub.local.welcome import welcome
+from memoryhub.local.up import welcome
 
 
 class ClosedTerminal(io.StringIO):

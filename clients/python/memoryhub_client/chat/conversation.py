@@ -1,19 +1,138 @@
 """The hub's part in a chat: a recall before each turn and a post after it. Neither may stop the chat."""
 
 import json
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from .. import options, wire
+from .. import results, transport
 from ..errors import HubError, Refused, Unavailable
 from ..operations import Operations, with_id
 from ..outbox import Unsent, logger
 from ..plans import Plan
 from ..results import Recalled
-from . import messages as chat
+
+# --- Reading and extending a list of chat messages, which may be dicts or an SDK's objects.
+
+PROMPT_ROLES = ("system", "developer")
+QUERY_END = 3000  # the hub reads no more of either end
+_OUR_TAG = re.compile(r"<(?=[\s/]{0,8}long_term_memory)", re.IGNORECASE)
+
+
+def field_of(item: Any, name: str) -> Any:
+    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+
+
+def query_of(messages: list[Any]) -> str:
+    content = (
+        next((field_of(one, "content") for one in reversed(messages) if field_of(one, "role") == "user"), None) or ""
+    )
+    text = (
+        content if isinstance(content, str) else "\n".join(filter(None, (field_of(part, "text") for part in content)))
+    )
+    return text if len(text) <= 2 * QUERY_END else f"{text[:QUERY_END]}\n{text[-QUERY_END:]}"
+
+
+def tool_names(tools: Any) -> list[str] | None:
+    """None if they cannot be told. An iterator is left for the model's client to read."""
+    if not isinstance(tools, list | tuple):
+        return None
+    return list(
+        filter(None, (field_of(field_of(tool, "function") or field_of(tool, "custom"), "name") for tool in tools))
+    )
+
+
+def unanswered(messages: list[Any]) -> list[Any]:
+    """What has come since the model last spoke. Earlier calls have stored the rest."""
+    start = max((n + 1 for n, one in enumerate(messages[:-1]) if field_of(one, "role") == "assistant"), default=0)
+    return [one for one in messages[start:] if field_of(one, "role") not in PROMPT_ROLES]
+
+
+def with_memory(messages: list[Any], brief: str, block: str) -> list[Any]:
+    """What changes with every turn goes before the user's last words, so that a provider can reuse all before it."""
+    messages = [_defused(one) if field_of(one, "role") == "user" else one for one in messages]
+    last = max((place for place, one in enumerate(messages) if field_of(one, "role") == "user"), default=None)
+    if last is None or not block:
+        return _with_system_text(messages, "\n\n".join(filter(None, [brief, block])))
+    own = field_of(messages[last], "content") or ""
+    content = f"{block}\n\n{own}" if isinstance(own, str) else [{"type": "text", "text": block}, *own]
+    return _with_system_text(
+        [*messages[:last], {**dict(messages[last]), "content": content}, *messages[last + 1 :]], brief
+    )
+
+
+def _defused(message: Any) -> Any:
+    """The block stands in a user's message, so no user may write one of their own."""
+
+    def text_of(text: Any) -> Any:
+        return _OUR_TAG.sub("&lt;", text) if isinstance(text, str) else text
+
+    own = field_of(message, "content")
+    if isinstance(own, list | tuple):
+        own = [
+            {**dict(part), "text": text_of(field_of(part, "text"))} if field_of(part, "text") else part for part in own
+        ]
+    return (
+        message if (content := text_of(own)) == field_of(message, "content") else {**dict(message), "content": content}
+    )
+
+
+def _with_system_text(messages: list[Any], block: str) -> list[Any]:
+    """The block joins the first system message, since many models' templates take only one."""
+    if not block:
+        return messages
+    if not messages or field_of(messages[0], "role") not in PROMPT_ROLES:
+        return [{"role": "system", "content": block}, *messages]
+    own = field_of(messages[0], "content") or ""
+    content = f"{own}\n\n{block}" if isinstance(own, str) else [*own, {"type": "text", "text": block}]
+    return [{**dict(messages[0]), "content": content}, *messages[1:]]
+
+
+def reply_of(completion: Any) -> dict[str, Any] | None:
+    if not (choices := field_of(completion, "choices")):
+        return None
+    message = field_of(choices[0], "message")
+    content = field_of(message, "content") or field_of(message, "refusal")
+    return {"role": "assistant", "content": content, "tool_calls": field_of(message, "tool_calls") or []}
+
+
+class Draft:
+    """A streamed reply, put together from its chunks."""
+
+    def __init__(self) -> None:
+        self.finished = False
+        self._pieces: list[str] = []
+        self._calls: dict[Any, dict[str, Any]] = {}
+
+    def add(self, chunk: Any) -> bool:
+        """True for the one chunk that finishes the first choice."""
+        choice = next((one for one in field_of(chunk, "choices") or () if not field_of(one, "index")), None)
+        if choice is None or self.finished:
+            return False
+        delta = field_of(choice, "delta")
+        self._pieces.append(field_of(delta, "content") or field_of(delta, "refusal") or "")
+        for piece in field_of(delta, "tool_calls") or ():
+            self._extend_call(piece)
+        self.finished = bool(field_of(choice, "finish_reason"))
+        return self.finished
+
+    def reply(self) -> dict[str, Any]:
+        return {"role": "assistant", "content": "".join(self._pieces) or None, "tool_calls": list(self._calls.values())}
+
+    def _extend_call(self, piece: Any) -> None:
+        # Some providers send each call whole, with no index.
+        key = field_of(piece, "id") if field_of(piece, "index") is None else field_of(piece, "index")
+        call = self._calls.setdefault(key, {"id": None, "function": {"name": "", "arguments": ""}})
+        part, function = field_of(piece, "function"), call["function"]
+        call["id"] = call["id"] or field_of(piece, "id")
+        function["name"] = function["name"] or field_of(part, "name") or ""
+        function["arguments"] += field_of(part, "arguments") or ""
+
+
+# --- The hub's part in a chat: a recall before each turn and a post after it. Neither may stop the chat.
 
 T = TypeVar("T")
 
@@ -35,7 +154,7 @@ class Post:
     hub: Operations
     user_id: str
     conversation_id: str
-    writing: options.Writing
+    writing: results.Writing
     messages: bytes
     said_at: datetime = field(default_factory=lambda: datetime.now().astimezone())
 
@@ -64,22 +183,22 @@ class Conversation:
     hub: Operations
     user_id: str
     conversation_id: str
-    recalling: options.Recalling
-    writing: options.Writing
+    recalling: results.Recalling
+    writing: results.Writing
     on_recall: Callable[[Recalled], object] | None
     on_error: Callable[[HubError], object] | None
     retry_timeout: float
     _latest: tuple[str, Recalled | None] = ("", None)
 
     def begin(self, messages: list[Any], tools: Any) -> Plan[Turn]:
-        query, (asked, recalled) = chat.query_of(messages), self._latest
+        query, (asked, recalled) = query_of(messages), self._latest
         # The calls of a tool loop share one recall, so that the task has one trace and keeps its skill.
-        if not (recalled and asked == query and messages and chat.field(messages[-1], "role") == "tool"):
+        if not (recalled and asked == query and messages and field_of(messages[-1], "role") == "tool"):
             recalled = yield from self._recall(query, tools)
             self._latest = query, recalled
         return Turn(
-            prompt=chat.with_memory(messages, recalled["brief"], recalled["context"]) if recalled else messages,
-            said=[with_id(message) for message in chat.unanswered(messages)],
+            prompt=with_memory(messages, recalled["brief"], recalled["context"]) if recalled else messages,
+            said=[with_id(message) for message in unanswered(messages)],
             trace_id=recalled["trace_id"] if recalled else None,
         )
 
@@ -89,7 +208,7 @@ class Conversation:
         if not messages:
             return
         try:
-            frozen = wire.encode(messages)  # the caller may change its messages while they wait
+            frozen = transport.encode(messages)  # the caller may change its messages while they wait
         except (TypeError, ValueError) as error:
             self._report("A turn is not stored", Refused(str(error)))
             return
@@ -106,7 +225,7 @@ class Conversation:
         return self.hub.outbox.flush(self.hub.timeout, self.hub.owner(self.user_id))
 
     def _recall(self, query: str, tools: Any) -> Plan[Recalled | None]:
-        more: options.Recalling = {"conversation_id": self.conversation_id, "tools": chat.tool_names(tools)}
+        more: results.Recalling = {"conversation_id": self.conversation_id, "tools": tool_names(tools)}
         more.update(self.recalling)
         try:
             recalled = yield from self._unless_down(

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from django.test import Client
 
-from layers.core.keys import create_key
+from layers.core.api_keys import create_key
 
 
 class Caller(Client):

@@ -1,6 +1,6 @@
 import pytest
 
-from layers.core.jobs.runner import finish_jobs
+from layers.core.jobs import finish_jobs
 from layers.core.models import Job
 from tests.memoryhub.api.mem0.caller import Caller
 

@@ -2,13 +2,13 @@ import json
 
 from layers.core.models import Feedback, Memory, ReviewItem, Trace
 from layers.core.workspaces import ensure_subject
-from layers.recall.inspection import inspect
-from layers.recall.replay import replay
+from layers.semantic.direct_cards import write_card
 from layers.semantic.editing import archive
-from layers.semantic.writing import write_card
-from layers.transfer.formats.opening import open_file
 from layers.working.models import Message
 from memoryhub.api.mem0 import adding
+from services.recall.replay import replay
+from services.recall.traces import inspect
+from services.transfer.formats.detection import open_file
 from tests.support.media import image_part, picture, read_files
 from tests.support.members import member
 
@@ -131,7 +131,7 @@ def test_an_image_is_pending_until_it_is_read_and_a_link_or_document_is_named(me
         return {"messages": [{"role": "user", "content": content}], "async_mode": True, **ADA}
 
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr("layers.media.reading._writing", lambda media: ("ocr:scripted", "Locker 52"))
+    monkeypatch.setattr("services.media.transcribing._writing", lambda media: ("ocr:scripted", "Locker 52"))
     event = f"/v1/event/{mem0.call('POST', '/v3/memories/add/', body(image_part(picture())))['event_id']}/"
     mem0.add("Hello!", **ADA)
     assert mem0.call("GET", event)["status"] == "PENDING"
@@ -177,7 +177,7 @@ def test_a_search_leaves_a_trace_that_takes_its_feedback(mem0, workspace):
 
 
 def test_a_search_of_many_users_ranks_for_the_nearest(mem0, monkeypatch):
-    monkeypatch.setattr("memoryhub.api.mem0.reading.MOST_USERS", 2)
+    monkeypatch.setattr("memoryhub.api.mem0.search.MOST_USERS", 2)
     for user, text in {"a": ROWING, "b": "The printer is broken.", "c": TEA}.items():
         mem0.add(text, user_id=user, agent_id="bot", infer=False)
     assert [one["user_id"] for one in mem0.search("green tea", {"user_id": "*"}, top_k=1)] == ["c"]

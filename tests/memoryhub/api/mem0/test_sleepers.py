@@ -3,8 +3,8 @@
 import pytest
 
 from layers.core.models import Forgotten, Memory, Trace
-from layers.recall.inspection import inspect
 from layers.semantic.editing import archive
+from services.recall.traces import inspect
 from tests.support.ageing import sweep
 from tests.support.tables import tables_holding
 

@@ -1,0 +1,171 @@
+"""The two kinds of item that set one card against another: conflicts, and automatic replacements."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from dashboard.diagnosis.feedback import reached_url
+from dashboard.memories.edits import Prose
+from dashboard.review.kinds import Choice, Kind, Sources, Suggestion, register, sources_of
+from layers.core.models import ReviewItem, Trace
+from layers.semantic import bookkeeping, conflicts
+from layers.semantic.conflicts import Decision
+from layers.semantic.models import Card
+from services.llm.cards import advice_on
+
+# A smaller lead in confidence is no reason to prefer a statement.
+CLEAR_LEAD = 0.15
+
+OLD = Choice(Decision.OLD, "o", _("Keep older"), _("The newer statement is superseded."), _("Kept the older"))
+NEW = Choice(Decision.NEW, "n", _("Keep newer"), _("The older statement is superseded."), _("Kept the newer"))
+BOTH = Choice(Decision.BOTH, "b", _("Keep both"), _("Both statements are current."), _("Kept both"))
+MANY = Choice(
+    "many",
+    "m",
+    _("Both, and allow many"),
+    _("Both are current, and this attribute may have several values for every user of the workspace."),
+    _("Kept both, and allowed many values"),
+)
+NEITHER = Choice(Decision.NEITHER, "x", _("Keep neither"), _("Both statements are archived."), _("Kept neither"))
+EDIT = Choice(
+    Decision.EDIT,
+    "e",
+    _("Reword"),
+    _("Your wording takes the place of both statements."),
+    _("Reworded"),
+    dialog="console/review/cards/wording.html",
+)
+ASK = Choice(
+    Decision.ASK,
+    "a",
+    _("Have the agent ask"),
+    _("Both stay disputed, and the agent is told to ask the user."),
+    _("Told the agent to ask"),
+)
+REVERSE = replace(
+    OLD,
+    label=_("Reverse"),
+    effect=_("The older statement is current again, and the newer is superseded."),
+    done=_("Reversed"),
+)
+ACCEPT = replace(NEW, label=_("Accept"), effect=_("The replacement stands."), done=_("Accepted"))
+
+OUTCOMES = {
+    "replaces": _("The newer replaces the older"),
+    "conflicts": _("They conflict"),
+    "repeats": _("They say the same"),
+    "stands_beside": _("Both can be true"),
+}
+
+
+class WordingForm(forms.Form):
+    text = Prose(
+        label=_("What is true"),
+        required=False,
+        widget=forms.Textarea({"rows": 3, "autofocus": True, "data-enter-presses": f"confirm-{EDIT.value}"}),
+    )
+
+
+@dataclass(frozen=True)
+class Side:
+    label: StrOrPromise
+    card: Card
+    mentions: int
+    turns_url: str
+    sources: Sources
+
+
+@dataclass(frozen=True)
+class Odds:
+    label: StrOrPromise
+    share: float
+    is_likeliest: bool
+
+
+class CardPair(Kind):
+    summary_template = "console/review/cards/summary.html"
+    template = "console/review/cards/statements.html"
+    evidence_template = "console/review/cards/sources.html"
+    afterwards = _("Nothing is left to decide. Either memory can be changed on its own page.")
+    related: tuple[str, ...] = ("memory__card", "other__card", "memory__usage", "other__usage")
+
+    def offered(self, item: ReviewItem) -> list[Choice]:
+        old, new = _cards(item)
+        is_closed = item.state in (ReviewItem.State.DECIDED, ReviewItem.State.MOOT)
+        if is_closed or conflicts.is_overtaken(item, old, new):
+            return []
+        fits = {
+            MANY: conflicts.can_be_many_valued(old, new),
+            EDIT: conflicts.can_be_reworded(new),
+            ASK: item.state == ReviewItem.State.OPEN and item.subject_id is not None,
+        }
+        return [choice for choice in self.choices if fits.get(choice, True)]
+
+    def context(self, item: ReviewItem) -> dict[str, Any]:
+        old, new = _cards(item)
+        return {"sides": [_side(_("Older"), old), _side(_("Newer"), new)], "odds": _odds(item)}
+
+    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> forms.BaseForm:
+        return WordingForm(data, initial={"text": _cards(item)[1].memory.text})
+
+    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+        text = given.get("text", "")
+        decision = Decision.BOTH if choice is MANY else Decision(choice.value)
+        conflicts.decide(
+            item=item, decision=decision, actor=actor, reason=reason, text=text, many_valued=choice is MANY
+        )
+
+    def undo(self, *, item: ReviewItem, actor: str) -> None:
+        conflicts.undo(item=item, actor=actor)
+
+    def taken(self, item: ReviewItem) -> Choice | None:
+        return MANY if "many" in item.undo else super().taken(item)
+
+
+@register
+class Conflict(CardPair):
+    name = bookkeeping.CONFLICT
+    label = _("Conflict")
+    question = _("Which of these is true?")
+    choices = (OLD, NEW, BOTH, MANY, NEITHER, EDIT, ASK)
+    related = (*CardPair.related, "advice")
+
+    def suggestion(self, item: ReviewItem) -> Suggestion | None:
+        if item.state != ReviewItem.State.OPEN or item.subject_id is None:  # a person wrote both sides of knowledge
+            return None
+        if hasattr(item, "advice") and (advice := advice_on(item)):
+            choice = next(one for one in self.choices if one.value == advice.decision)
+            return Suggestion(choice, advice.reason, by_llm=True)
+        old, new = _cards(item)
+        lead = new.memory.confidence - old.memory.confidence
+        if abs(lead) < CLEAR_LEAD:
+            return Suggestion(ASK, _("Neither statement is clearly better supported."))
+        return Suggestion(NEW if lead > 0 else OLD, _("That statement was made more often or more firmly."))
+
+
+@register
+class Replacement(CardPair):
+    name = bookkeeping.REPLACEMENT
+    label = _("Replacement")
+    question = _("Was this replacement right?")
+    choices = (REVERSE, ACCEPT, BOTH, MANY, NEITHER, EDIT)
+
+
+def _cards(item: ReviewItem) -> tuple[Card, Card]:
+    assert item.other is not None
+    return item.memory.card, item.other.card
+
+
+def _odds(item: ReviewItem) -> list[Odds]:
+    odds = item.odds or {}
+    likeliest = max(odds.values(), default=0)
+    return [Odds(label, odds[name], odds[name] == likeliest) for name, label in OUTCOMES.items() if name in odds]
+
+
+def _side(label: StrOrPromise, card: Card) -> Side:
+    turns_url = reached_url(card.memory, Trace.Origin.API)
+    return Side(label, card, card.evidence.count(), turns_url, sources_of(card.memory))

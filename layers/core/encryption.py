@@ -1,0 +1,195 @@
+"""Encrypting sensitive text under its user's own key, which is itself stored under the hub's master key."""
+
+import json
+import os
+import tempfile
+from base64 import b64decode, b64encode
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import UUID, uuid4
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from django.conf import settings
+from django.db import connection, models
+from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext_lazy as _
+from filelock import FileLock
+
+from layers.core.errors import MasterKeyMissing
+from layers.core.models.owners import Subject
+
+# --- The keys under which users' own keys are stored. They live outside the database; the first is the one in force.
+
+
+def wrap(key: bytes) -> str:
+    if not keys():
+        with _lock():
+            if not keys():
+                _write([Fernet.generate_key().decode()])
+    return _master_cipher().encrypt(key).decode()
+
+
+def unwrap(wrapped: str) -> bytes:
+    try:
+        return _master_cipher().decrypt(wrapped)
+    except InvalidToken:
+        raise MasterKeyMissing from None
+
+
+def keys() -> list[str]:
+    """The file is read each time, so that a rotation needs no restart."""
+    if settings.MEMORYHUB_MASTER_KEY:
+        return list(settings.MEMORYHUB_MASTER_KEY)
+    return file().read_text().split() if file().exists() else []
+
+
+def file() -> Path:
+    return Path(settings.MEMORYHUB_HOME) / "master_key"
+
+
+def put_new_first() -> None:
+    with _lock():
+        _write([Fernet.generate_key().decode(), *keys()])
+
+
+def drop_older() -> None:
+    with _lock():
+        _write(keys()[:1])
+
+
+def _master_cipher() -> MultiFernet:
+    if not (known := keys()):
+        raise MasterKeyMissing
+    return MultiFernet([Fernet(key) for key in known])
+
+
+def _lock() -> FileLock:
+    return FileLock(file().with_suffix(".lock"))
+
+
+def _write(known: list[str]) -> None:
+    """Whole or not at all, and for its owner's eyes only."""
+    with tempfile.NamedTemporaryFile("w", dir=file().parent, delete=False) as draft:
+        draft.write("\n".join(known) + "\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(file())
+
+
+# --- Text that is stored encrypted under its user's own key, and is read like any other. The cipher is AES-SIV. One
+# user's equal texts are stored alike, so SQL can still tell whether a version changed a text.
+
+# A noncharacter. Sealed text is this, a key's id, a colon and a token; text that begins with it has no id.
+MARK = "\ufdd0"
+_Set = TypeVar("_Set", contravariant=True)
+_Get = TypeVar("_Get", covariant=True)
+
+
+class Sensitivity(models.TextChoices):
+    """The lowest first."""
+
+    NORMAL = "normal", _("Normal")
+    MEDIUM = "medium", _("Medium: identifiers masked")
+    HIGH = "high", _("High: encrypted")
+
+
+def highest(*levels: str) -> Sensitivity:
+    return Sensitivity(max(levels, key=Sensitivity.values.index))
+
+
+class UserKey(models.Model):
+    """A user's own key, encrypted under the master key. It is made at first need, and goes with the user."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    subject = models.OneToOneField(Subject, models.CASCADE)
+    wrapped = models.TextField()
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Sensitive(models.Model):
+    sensitivity = models.CharField(_("sensitivity"), max_length=8, choices=Sensitivity, default=Sensitivity.NORMAL)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.sensitivity == Sensitivity.HIGH
+
+
+class SealedTextField(models.TextField[_Set, _Get]):
+    """Its model has `is_sealed` and `subject_id`. An insert or a `save` seals it; `update` and lookups do not."""
+
+    def pre_save(self, instance: Any, add: bool) -> Any:
+        text = super().pre_save(instance, add)
+        return _stored(instance, text) if isinstance(text, str) and text else text
+
+    def from_db_value(self, value: str | None, *_: object) -> str | None:
+        return unseal(value) if value else value
+
+
+class SealedJSONField(models.JSONField):
+    """For a list or an object. Sealed, it is one string."""
+
+    def pre_save(self, instance: Any, add: bool) -> Any:
+        value = super().pre_save(instance, add)
+        return _stored(instance, json.dumps(value)) if value and instance.is_sealed else value
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        return unseal_json(super().from_db_value(value, expression, connection))
+
+
+def unseal(stored: str) -> str:
+    """For what plain SQL has read."""
+    if not stored.startswith(MARK):
+        return stored
+    key_id, _, token = stored[1:].partition(":")
+    return _cipher(UUID(key_id)).decrypt(b64decode(token), None).decode() if key_id else token
+
+
+def unseal_json(stored: Any) -> Any:
+    return json.loads(unseal(stored)) if isinstance(stored, str) and stored.startswith(MARK) else stored
+
+
+def seal_bytes(data: bytes, subject_id: int) -> bytes:
+    return _cipher(_key_of(subject_id)).encrypt(data, None)
+
+
+def unseal_bytes(stored: bytes, subject_id: int) -> bytes:
+    return _cipher(UserKey.objects.get(subject=subject_id).pk).decrypt(stored, None)
+
+
+def keyed(digest: int, subject_id: int | None) -> int:
+    """A sealed text's digest, against which nobody without the hub's secret key can test a guess."""
+    mac = salted_hmac(f"sealed/{subject_id}", str(digest), algorithm="sha256")
+    return int.from_bytes(mac.digest()[:8], signed=True)
+
+
+def _stored(instance: Any, text: str) -> str:
+    if not instance.is_sealed:
+        return f"{MARK}:{text}" if text.startswith(MARK) else text
+    key_id = _key_of(instance.subject_id)
+    return f"{MARK}{key_id.hex}:{b64encode(_cipher(key_id).encrypt(text.encode(), None)).decode()}"
+
+
+def wrap_new_key(key: bytes) -> str:
+    """Encrypt a key under the master key. Store it in the same transaction."""
+    with connection.cursor() as cursor:  # a rotation and this wait for each other, so that it misses no key
+        cursor.execute("LOCK TABLE core_userkey IN ROW EXCLUSIVE MODE")
+    if known := UserKey.objects.first():  # a second master key must not come into use beside the first
+        unwrap(known.wrapped)
+    return wrap(key)
+
+
+def _key_of(subject_id: int) -> UUID:
+    made_at_need: dict[str, Any] = {"wrapped": lambda: wrap_new_key(AESSIV.generate_key(512))}
+    return UserKey.objects.get_or_create(subject_id=subject_id, defaults=made_at_need)[0].pk
+
+
+@lru_cache(maxsize=4096)
+def _cipher(key_id: UUID) -> AESSIV:
+    return AESSIV(unwrap(UserKey.objects.get(pk=key_id).wrapped))

@@ -1,1 +1,0 @@
-"""Background jobs: one at a time for each owner, in the order in which they came, in short slices."""

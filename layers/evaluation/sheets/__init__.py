@@ -1,1 +1,0 @@
-"""Golden questions in and out as CSV and JSON Lines."""

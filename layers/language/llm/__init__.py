@@ -1,1 +1,0 @@
-"""Talking to any OpenAI-compatible chat endpoint, and doubting what it says."""

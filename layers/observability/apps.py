@@ -1,5 +1,0 @@
-from django.apps import AppConfig
-
-
-class ObservabilityConfig(AppConfig):
-    name = "layers.observability"

@@ -1,0 +1,103 @@
+"""Writing a card that an app or a reviewer states outright, with no message behind it."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from layers.core.embeddings import Embeddings
+from layers.core.models import Memory, Sensitivity, Subject
+from layers.core.policy import policy_of
+from layers.core.sensitive_data import guard, in_the_clear
+from layers.core.workspaces import lock_owner
+from layers.language.statements.claim import Claim
+from layers.language.traits import confidence
+from layers.semantic import cards, statements
+from layers.semantic.bookkeeping import raise_card
+from layers.semantic.card_text import claim_in
+from layers.semantic.editing import checked_text
+from layers.semantic.extraction import domains_of
+from layers.semantic.learning import learn
+from layers.semantic.models import Card, Kind
+from layers.semantic.statements import Statement
+
+# --- A card for one user that an app or a reviewer states outright. It is evidence like the user's own words.
+
+WORKSPACE_KINDS = (Kind.RULE, Kind.CASE, Kind.EXPERTISE)
+
+
+def write_card(
+    *,
+    subject: Subject,
+    text: str,
+    actor: str,
+    origin: str = Card.Origin.APP,
+    kind: str = "",
+    at: datetime | None = None,
+    valid_until: datetime | None = None,
+    agent_id: str = "",
+    metadata: dict[str, Any] | None = None,
+    sensitivity: str = Sensitivity.NORMAL,
+) -> Card:
+    """Return the card that it made, or the one that it confirmed."""
+    statements.check_not_ahead(at)
+    guarded = guard(checked_text(text), rules=policy_of(subject.workspace).privacy, asked=sensitivity)
+    text, at = guarded.text, at or timezone.localtime(timezone=subject.workspace.zone)
+    embeddings = Embeddings(subject.workspace_id, subject.pk)
+    claim = claim_in(text)
+    guessed = claim.kind or Kind.PROFILE
+    # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
+    lasting = guessed if guessed not in (Kind.STATE, Kind.PLAN) else Kind.PROFILE
+    claim, timed_kind, until = statements.timed(claim, kind or lasting, at)
+    statement = Statement(
+        claim=claim,
+        kind=kind or (timed_kind if until else guessed),
+        at=at,
+        said_on=at.date(),
+        origin=origin,
+        firmness=confidence(text),
+        domains=domains_of(text, embeddings),
+        valid_until=valid_until or until,
+        agent_id=agent_id,
+        metadata=in_the_clear(metadata or {}, subject.workspace, sensitivity),
+        sensitivity=guarded.sensitivity,
+    )
+    with transaction.atomic():
+        (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+        if statement.is_sealed:  # it may have confirmed a card that was not
+            raise_card(Card.objects.select_related("memory").get(pk=card.pk), statement.sensitivity, actor=actor)
+    return Card.objects.select_related("memory").get(pk=card.pk)
+
+
+# --- A user's card that is kept word for word: it is not read, and so confirms, replaces and disputes no other.
+
+
+@transaction.atomic
+def keep_verbatim(
+    *,
+    subject: Subject,
+    text: str,
+    speaker: str,
+    at: datetime | None,
+    agent_id: str,
+    metadata: dict[str, Any],
+    actor: str,
+) -> Memory:
+    workspace, embeddings = subject.workspace, Embeddings(subject.workspace_id, subject.pk)
+    guarded = guard(checked_text(text), rules=policy_of(workspace).privacy)
+    at = at or timezone.localtime(timezone=workspace.zone)
+    statement = Statement(
+        claim=Claim(guarded.text),
+        kind=Kind.PROFILE,
+        at=at,
+        said_on=at.date(),
+        origin=Card.Origin.APP,
+        domains=domains_of(guarded.text, embeddings),
+        speaker=speaker,
+        agent_id=agent_id,
+        metadata=in_the_clear(metadata, workspace),
+        sensitivity=guarded.sensitivity,
+    )
+    lock_owner(workspace.pk, subject.pk)
+    return cards.create_card(statement=statement, entity=None, embeddings=embeddings, actor=actor).memory

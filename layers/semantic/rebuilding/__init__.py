@@ -1,1 +1,0 @@
-"""Reading stored episodes again with today's extractor, and bringing their cards up to date."""

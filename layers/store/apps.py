@@ -1,7 +1,0 @@
-from django.apps import AppConfig
-from django.utils.translation import gettext_lazy as _
-
-
-class StoreConfig(AppConfig):
-    name = "layers.store"
-    verbose_name = _("LangGraph store")

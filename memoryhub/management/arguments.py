@@ -1,0 +1,50 @@
+"""The arguments and checks that several commands share."""
+
+from argparse import ArgumentTypeError
+
+from django.core.management import CommandError, CommandParser, call_command
+from django.db import connection
+from django.db.models import QuerySet
+
+from layers.core.models import Subject, Workspace
+from layers.language.text import storable
+
+# --- The options that say where a web server listens.
+
+
+def add_address(parser: CommandParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    parser.add_argument("--port", type=port_number, default=8000, help="0 takes a free one (default: %(default)s)")
+
+
+def port_number(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError("must be a number from 0 to 65535")
+    return int(text)
+
+
+# --- The arguments of a command that works on a workspace's end users.
+
+
+def add_owner_arguments(parser: CommandParser) -> None:
+    parser.add_argument("name", metavar="WORKSPACE")
+    parser.add_argument("--user", metavar="USER_ID", help="this end user alone")
+
+
+def workspace_named(name: str) -> Workspace:
+    if (workspace := Workspace.objects.filter(name=storable(name)).first()) is None:
+        raise CommandError(f"There is no workspace named {name!r}.")
+    return workspace
+
+
+def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[Subject]:
+    subjects = Subject.objects.filter(workspace=workspace).select_related("workspace").order_by("pk")
+    if user is not None and not (subjects := subjects.filter(external_id=storable(user))).exists():
+        raise CommandError(f"The workspace {workspace.name!r} has no user {user!r}.")
+    return subjects
+
+
+def migrate_if_new() -> None:
+    """For a command that may be wanted before the first `up`."""
+    if Workspace._meta.db_table not in connection.introspection.table_names():
+        call_command("migrate", verbosity=0, interactive=False)

@@ -1,0 +1,1 @@
+"""What acts across the layers of memory."""

@@ -1,0 +1,271 @@
+"""Importing and exporting golden questions as a sheet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Prefetch, Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from layers.core.errors import InvalidInput
+from layers.core.models import Memory, Subject, Trace, Workspace
+from layers.core.models.memories import CURRENT_STATES
+from layers.core.workspaces import find_subject
+from layers.language.timestamps import is_day_first
+from layers.working.models import Message
+from services.evaluation import sheet_rows
+from services.evaluation.golden import Manner, add_question, ensure_set
+from services.evaluation.models import Expectation, GoldenQuestion
+from services.evaluation.sheet_rows import NAMES, Row, moment_of, read_sheet
+from services.recall.diagnosis.lookup import LONGEST_COMPLAINT, Sought, find_said, meant
+
+# --- The memory or message that someone means by an id, or by its words.
+
+
+@dataclass(frozen=True)
+class Named:
+    given: str
+    row: Memory | Message
+    guessed: bool = False
+    """It was found by meaning, so a person should see what was taken."""
+
+
+def resolve(subject: Subject, given: str, *, field: str) -> list[Named]:
+    """`given` is an id, several ids, or words. No error quotes it."""
+    if row := _by_id(subject, given, field):
+        return [Named(given, row)]
+    parts = [part for part in re.split(r"""[\s,;，；、\[\]'"]+""", given) if part]
+    rows = [_by_id(subject, part, field) for part in parts] if all(map(_looks_like_an_id, parts)) else []
+    if rows and all(rows):
+        return [Named(part, row) for part, row in zip(parts, rows, strict=True) if row]
+    if row := _by_exact_words(subject, given) or _by_exact_words(subject, " ".join(given.split())):
+        return [Named(given, row)]
+    if rows:
+        raise InvalidInput(field, _("This user has no memory or message with that id."))
+    if not (found := meant(find_said(subject.workspace, subject.pk, Sought(given[:LONGEST_COMPLAINT])))):
+        raise InvalidInput(field, _("Nothing that the hub holds for this user says that."))
+    return [Named(given, next(filter(_is_current, found), found[0]), guessed=True)]
+
+
+def memories_of(row: Memory | Message, *, field: str) -> list[Memory]:
+    """Only a memory can be forbidden."""
+    if not (made := [row] if isinstance(row, Memory) else list(Memory.objects.filter(sources__message=row))):
+        raise InvalidInput(field, _("That message made no memory, so there is nothing to forbid."))
+    return made
+
+
+def name_of(row: Memory | Message) -> str:
+    """What `resolve` takes. A message's id is unique only within its conversation."""
+    return str(row.pk) if isinstance(row, Memory) else f"{row.conversation.external_id}/{row.external_id}"
+
+
+def _by_id(subject: Subject, given: str, field: str) -> Memory | Message | None:
+    if (pk := _as_uuid(given)) and (memory := _memories(subject).filter(pk=pk).first()):
+        return memory
+    in_full = Concat("conversation__external_id", Value("/"), "external_id", output_field=TextField())
+    # A spreadsheet writes the number 17 as 17.0.
+    ids = {given, given.removesuffix(".0")} if re.fullmatch(r"\d+\.0", given) else {given}
+    found = list(_messages(subject).alias(in_full=in_full).filter(Q(external_id__in=ids) | Q(in_full=given))[:2])
+    if len(found) > 1:
+        raise InvalidInput(field, _("Several conversations have a message with that id. Write conversation/message."))
+    return found[0] if found else None
+
+
+def _by_exact_words(subject: Subject, given: str) -> Memory | Message | None:
+    same = list(_memories(subject).filter(text__iexact=given).order_by("-layer", "-at")[:20])
+    if same:
+        return next(filter(_is_current, same), same[0])
+    return _messages(subject).filter(text__iexact=given).order_by("-at").first()
+
+
+def _memories(subject: Subject) -> QuerySet[Memory]:
+    return Memory.objects.filter(Q(subject=subject) | Q(subject=None), workspace=subject.workspace_id)
+
+
+def _messages(subject: Subject) -> QuerySet[Message]:
+    return Message.objects.filter(conversation__subject=subject).select_related("conversation")
+
+
+def _is_current(row: Memory | Message) -> bool:
+    return isinstance(row, Memory) and row.state in CURRENT_STATES and not row.outdated
+
+
+def _looks_like_an_id(part: str) -> bool:
+    return part.isascii() and any(map(str.isdigit, part))
+
+
+def _as_uuid(text: str) -> UUID | None:
+    try:
+        return UUID(text)
+    except ValueError:
+        return None
+
+
+# --- Golden questions from a file. Each row stands or falls alone, and uploading it twice adds nothing.
+
+
+@dataclass(frozen=True)
+class Skipped:
+    row: int
+    reason: str
+    column: str = ""
+    question: str = ""
+
+
+@dataclass
+class Report:
+    added: int = 0
+    extended: int = 0
+    unchanged: int = 0
+    """These three count questions, of which one may take several rows."""
+    skipped: list[Skipped] = field(default_factory=list)
+    guesses: list[tuple[int, Named]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name: str = "") -> Report:
+    """`set_name` is for the rows that name no set."""
+    sheet = read_sheet(data)
+    before = dict(GoldenQuestion.objects.filter(workspace=workspace).values_list("pk", "revision"))
+    report, after = Report(notes=sheet.notes), dict[UUID, int]()
+    day_first = is_day_first(row.cells.get("at", "") for row in sheet.rows)
+    for row in sheet.rows:
+        try:
+            question, guesses = _import_row(workspace, row, actor, set_name, day_first)
+        except InvalidInput as error:
+            column = "question" if error.field == "query" else error.field
+            report.skipped.append(Skipped(row.number, str(error), column, row.cells.get("question", "")))
+        else:
+            after[question.pk] = question.revision
+            report.guesses += [(row.number, guess) for guess in guesses]
+    report.added = len(after.keys() - before.keys())
+    report.unchanged = len(after.items() & before.items())
+    report.extended = len(after) - report.added - report.unchanged
+    return report
+
+
+@transaction.atomic
+def add_by_names(
+    *,
+    subject: Subject,
+    query: str,
+    should: Sequence[str],
+    must_not: Sequence[str],
+    actor: str,
+    set_name: str = "",
+    trace: Trace | None = None,
+    manner: Manner | None = None,
+) -> tuple[GoldenQuestion, list[Named]]:
+    """The question, and those of its answers that were found by meaning."""
+    wanted = [named for given in should for named in resolve(subject, given, field="should")]
+    banned = [named for given in must_not for named in resolve(subject, given, field="must_not")]
+    question = add_question(
+        subject=subject,
+        query=query,
+        actor=actor,
+        should=[named.row for named in wanted],
+        must_not=[memory for named in banned for memory in memories_of(named.row, field="must_not")],
+        golden_set=ensure_set(workspace=subject.workspace, name=set_name) if set_name else None,
+        trace=trace,
+        manner=manner,
+    )
+    return question, [named for named in (*wanted, *banned) if named.guessed]
+
+
+def subject_named(workspace: Workspace, user_id: str) -> Subject:
+    if not user_id:
+        raise InvalidInput("user_id", _("It names no user."))
+    subject = find_subject(workspace=workspace, user_id=user_id)
+    if subject is None and re.fullmatch(r"\d+\.0", user_id):
+        subject = find_subject(workspace=workspace, user_id=user_id.removesuffix(".0"))
+    if subject is None:
+        raise InvalidInput("user_id", _("This workspace has no user with exactly that id."))
+    return subject
+
+
+def _import_row(
+    workspace: Workspace, row: Row, actor: str, set_name: str, day_first: bool | None
+) -> tuple[GoldenQuestion, list[Named]]:
+    if row.fault:
+        raise InvalidInput("", row.fault)
+    if row.inner_users and Subject.objects.filter(workspace=workspace, external_id__in=row.inner_users).exists():
+        raise InvalidInput("", _("One of its cells holds further rows. Is a quotation mark left open?"))
+    return add_by_names(
+        subject=subject_named(workspace, row.cells.get("user_id", "")),
+        query=row.cells.get("question", ""),
+        should=row.answers["should"],
+        must_not=row.answers["must_not"],
+        actor=actor,
+        set_name=row.cells.get("set", set_name),
+        manner=_manner(workspace, row.cells, day_first),
+    )
+
+
+def _manner(workspace: Workspace, cells: dict[str, str], day_first: bool | None) -> Manner:
+    zone = workspace.zone
+    at = moment_of(cells["at"], zone, day_first=day_first) if "at" in cells else timezone.localtime(timezone=zone)
+    try:
+        return Manner.read(cells.get("asked", "{}"), at=at, agent_id=cells.get("agent_id", ""))
+    except (ValidationError, ValueError, TypeError, RecursionError) as error:
+        raise InvalidInput("asked", _("Leave this column as it was exported, or empty.")) from error
+
+
+# --- Golden questions as a file that can be uploaded again.
+
+TEMPLATE_COLUMNS = ("user_id", "question", "should", "must_not", "set")
+
+
+def with_answers(questions: QuerySet[GoldenQuestion]) -> QuerySet[GoldenQuestion]:
+    answers = Prefetch("expectations", Expectation.objects.select_related("memory", "message__conversation"))
+    return questions.select_related("subject", "golden_set").prefetch_related(answers)
+
+
+def as_csv(questions: QuerySet[GoldenQuestion]) -> bytes:
+    return _table([list(NAMES), *([_cell(row[column]) for column in NAMES] for row in _rows(questions))])
+
+
+def as_json_lines(questions: QuerySet[GoldenQuestion]) -> bytes:
+    return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in _rows(questions)).encode()
+
+
+def template() -> bytes:
+    example = ["ada", _("What am I allergic to?"), _("I am allergic to peanuts."), "", ""]
+    return _table([list(TEMPLATE_COLUMNS), example])
+
+
+def _rows(questions: QuerySet[GoldenQuestion]) -> Iterator[dict[str, Any]]:
+    for question in with_answers(questions).order_by("golden_set__name", "pk").iterator(chunk_size=500):
+        answers = [(one.forbidden, row) for one in question.expectations.all() if (row := one.memory or one.message)]
+        asked = dict(question.asked)
+        yield {
+            "user_id": question.subject.external_id,
+            "question": question.query,
+            "should": [name_of(row) for forbidden, row in answers if not forbidden],
+            "must_not": [name_of(row) for forbidden, row in answers if forbidden],
+            "set": question.golden_set.name,
+            "at": asked.pop("at"),
+            "agent_id": asked.pop("agent_id", ""),
+            "asked": asked,
+        }
+
+
+def _cell(value: str | list[str] | dict[str, Any]) -> str:
+    if isinstance(value, list) and not any("|" in one or "\n" in one for one in value):
+        return "\n".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def _table(rows: Iterable[list[str]]) -> bytes:
+    """Without the byte-order mark, Excel would not take it for UTF-8."""
+    out = io.StringIO()
+    csv.writer(out).writerows([sheet_rows.defused(cell) for cell in row] for row in rows)
+    return out.getvalue().encode("utf-8-sig")

@@ -1,0 +1,233 @@
+"""The LLM's work on cards: finding further ones, and giving its view of a conflict."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from layers.core import llm
+from layers.core.embeddings import Embeddings, text_digest
+from layers.core.llm import Purpose
+from layers.core.memories import revise_memory
+from layers.core.models import Job, Memory, ReviewItem, Sensitivity, State
+from layers.language.grounding import mentions, statement_faults, support
+from layers.language.lexicon import plain
+from layers.language.llm_replies import BadReply
+from layers.semantic import cards
+from layers.semantic.entities import World
+from layers.semantic.extraction import Turn, turns_of
+from layers.semantic.models import Card, Relation
+from layers.working.digests import spoken
+from layers.working.models import Role
+from services.llm import llm_tasks, proposals
+from services.llm.llm_tasks import OF_SEALED, Chore, Line, fitting
+from services.llm.models import MOST_TRIES, Advice, Errand
+from services.llm.proposals import keep_card
+
+# --- Cards and relations that the LLM finds in a user's turns, beside those that the rules have found.
+
+LONGEST_CARD = 400
+MOST_A_TURN = 4
+TURNS_BEFORE, CHARACTERS_BEFORE = 2, 200
+# The share of a card's terms that another must have to be the same statement.
+SAME_STATEMENT = 0.8
+SPEAKER = ("i", "me", "user", "我")
+
+
+class Link(BaseModel):
+    source: Line = Field(max_length=80)
+    type: Line = Field(max_length=40)
+    target: Line = Field(max_length=80)
+    target_type: Literal["person", "pet", "place", "organisation", "product"]
+
+
+class Written(BaseModel):
+    turn: int
+    rewrites: int | None = 0
+    text: Line = Field(min_length=1, max_length=LONGEST_CARD)
+    # No standing instruction, which would load into every prompt: only the user's own words make one.
+    kind: Literal["profile", "preference", "constraint", "decision", "plan", "relation"]
+    relations: list[Link] = Field([], max_length=4)
+
+
+class Found(BaseModel):
+    cards: list[Written]
+
+
+@dataclass(frozen=True)
+class Shown:
+    turn: Turn
+    before: str
+    cards: list[Card]
+
+
+class Cards(Chore[Found]):
+    shape, batch = Found, 12
+
+    def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
+        episodes = Memory.objects.filter(pk__in=[one.memory_id for one in errands], state=State.ACTIVE)
+        turns = {turn.episode.pk: turn for turn in turns_of(episodes) if not turn.episode.is_sealed}
+        shown = [_shown(turns[one.memory_id], one) if one.memory_id in turns else None for one in errands]
+        count = fitting([f"{one.before}{2 * one.turn.episode.text}" if one else "" for one in shown])
+        super().__init__(job, errands[:count])
+        self.shown = dict(enumerate(filter(None, shown[:count]), start=1))
+
+    def material(self) -> object:
+        turns = [
+            {
+                "turn": number,
+                "before": one.before,
+                "speaker": one.turn.message.speaker,
+                "said": one.turn.episode.text,
+                "cards": {place: card.memory.text for place, card in enumerate(one.cards, start=1)},
+            }
+            for number, one in self.shown.items()
+        ]
+        return {"turns": turns} if turns else None
+
+    def check(self, answer: Found) -> None:
+        if any(written.turn not in self.shown for written in answer.cards):
+            raise BadReply("The model's reply names a turn that it was not given.")
+
+    def store(self, answer: Found) -> Counter[str]:
+        done = Counter[str]()
+        for number, shown in self.shown.items():
+            episode = shown.turn.episode
+            if Memory.objects.filter(pk=episode.pk, text=episode.text, state=State.ACTIVE).exists():
+                own = [written for written in answer.cards if written.turn == number]
+                done.update(self._take(written, shown) for written in own[:MOST_A_TURN])
+        if done["cards"] and self.job.subject:
+            llm_tasks.after_cards(self.job.subject)
+        return done
+
+    def _take(self, written: Written, shown: Shown) -> str:
+        turn, text = shown.turn, written.text
+        setting = f"{shown.before}\n{turn.message.name}"
+        if faults := statement_faults(text, turn.episode.text, setting=setting):
+            proposals.propose(turn.episode, Purpose.CARDS, text, faults, kind=written.kind)
+            return "proposals"
+        known = _cards_of(turn)
+        named = dict(enumerate(shown.cards, start=1)).get(written.rewrites or 0)
+        card = next((one for one in known if one == named or _says_the_same(one, text)), None)
+        if card:
+            outcome = "reworded" if self._reword(card, text) else "repeats"
+        else:
+            card, outcome = (
+                keep_card(turn, text, written.kind, extractor=llm.extractor(), actor=self.job.actor),
+                "cards",
+            )
+        if card and not card.ending and not card.is_sealed:
+            _relate(card, written.relations, source=f"{setting}\n{turn.episode.text}", speaker=turn.message.name)
+        return outcome
+
+    def _reword(self, card: Card, text: str) -> bool:
+        """Only its sentence changes, and only so as to say more. What it claims, and so what it clashes with, stays."""
+        memory = card.memory
+        is_free = not (card.curated or card.ending) and memory.served is None and memory.extractor == cards.EXTRACTOR
+        says_more = support(memory.text, text) >= SAME_STATEMENT and support(text, memory.text) < 1
+        if not is_free or not says_more or memory.kind == "instruction" or statement_faults(memory.text, text):
+            return False
+        memory.text = text
+        passages = cards.passages_of(card, Embeddings(memory.workspace_id, memory.subject_id))
+        changes = {"text": text, "extractor": llm.extractor()}
+        revise_memory(memory=memory, actor=self.job.actor, reason="reworded", passages=passages, **changes)
+        return True
+
+
+def _shown(turn: Turn, errand: Errand) -> Shown:
+    """On its last try a turn goes without those before it, which may be what derails the model."""
+    message, reach = turn.message, 0 if errand.tries == MOST_TRIES - 1 else TURNS_BEFORE
+    earlier = message.conversation.messages.filter(
+        position__range=(message.position - reach, message.position - 1),
+        role__in=[Role.USER, Role.ASSISTANT],
+        agent_id=message.agent_id,
+    ).exclude(sensitivity=Sensitivity.HIGH)
+    served = [one.as_served() for one in earlier.order_by("position")]
+    lines = [f"{one.speaker}: {spoken(one.text)[-CHARACTERS_BEFORE:]}" for one in served]
+    return Shown(turn, "\n".join(lines), _cards_of(turn))
+
+
+def _cards_of(turn: Turn) -> list[Card]:
+    drawn = Card.objects.filter(evidence__episode=turn.episode).select_related("memory", "entity")
+    return list(drawn.exclude(memory__sensitivity=Sensitivity.HIGH).distinct().order_by("pk"))
+
+
+def _says_the_same(card: Card, text: str) -> bool:
+    return max(support(card.memory.text, text), support(text, card.memory.text)) >= SAME_STATEMENT
+
+
+def _relate(card: Card, links: Sequence[Link], *, source: str, speaker: str) -> None:
+    """Between the speaker and those whom both the card and its source name."""
+    world = World(card.memory.workspace_id, card.memory.subject_id)
+
+    def is_named(name: str) -> bool:
+        return support(name, source) > 0 and mentions(source, name) and mentions(card.memory.text, name)
+
+    for link in links:
+        is_speaker = plain(link.source) in (*SPEAKER, plain(speaker))
+        type = re.sub(r"\W+", "_", plain(link.type)).strip("_")
+        if type and is_named(link.target) and (is_speaker or is_named(link.source)):
+            one = world.speaker(speaker) if is_speaker else world.named(link.source, "person")
+            other = world.named(link.target, link.target_type)
+            if one != other and not card.relations.filter(source=one, target=other).exists():
+                Relation.objects.create(source=one, type=type, target=other, card=card, implied=False)
+
+
+# --- The LLM's view of a conflict, which the review page offers as its suggestion.
+
+
+class Verdict(BaseModel):
+    pair: int
+    keep: Literal["both", "new", "old", "ask"]
+    why: Line = Field(max_length=500)
+
+
+class Verdicts(BaseModel):
+    verdicts: list[Verdict]
+
+
+class Clashes(Chore[Verdicts]):
+    shape, batch = Verdicts, 8
+
+    def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
+        still_open = ReviewItem.objects.filter(state=ReviewItem.State.OPEN).select_related("memory", "other")
+        still_open = still_open.exclude(OF_SEALED)
+        items = [still_open.filter(pk=errand.item_id).first() if errand.item_id else None for errand in errands]
+        count = fitting([_texts(item) if item else "" for item in items])
+        super().__init__(job, errands[:count])
+        self.items = dict(enumerate(filter(None, items[:count]), start=1))
+
+    def material(self) -> object:
+        pairs = [
+            {"pair": number, "older": _side(item.memory), "newer": _side(item.other)}
+            for number, item in self.items.items()
+            if item.other
+        ]
+        return {"pairs": pairs} if pairs else None
+
+    def check(self, answer: Verdicts) -> None:
+        if sorted(verdict.pair for verdict in answer.verdicts) != list(self.items):
+            raise BadReply("The model's reply does not judge each pair once.")
+
+    def store(self, answer: Verdicts) -> Counter[str]:
+        for verdict in answer.verdicts:
+            item = self.items[verdict.pair]
+            given = {"decision": verdict.keep, "reason": verdict.why, "words": text_digest(_texts(item))}
+            Advice.objects.update_or_create(item=item, defaults=given | {"extractor": llm.extractor()})
+        return Counter(advice=len(answer.verdicts))
+
+
+def advice_on(item: ReviewItem) -> Advice | None:
+    """Unless either card has been reworded since."""
+    return Advice.objects.filter(item=item, words=text_digest(_texts(item))).first()
+
+
+def _texts(item: ReviewItem) -> str:
+    return f"{item.memory.text}\n{item.other.text if item.other else ''}"
+
+
+def _side(memory: Memory) -> dict[str, str]:
+    return {"said_on": memory.said_on.isoformat(), "text": memory.text}

@@ -1,0 +1,129 @@
+"""Queuing work for the LLM, and the form that every kind of that work has."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Annotated, ClassVar, Generic
+
+from django.db.models import Exists, F, OuterRef, Q
+from pydantic import AfterValidator
+
+from layers.core import llm
+from layers.core.jobs import enqueue, open_jobs
+from layers.core.llm import Purpose
+from layers.core.models import Job, Memory, ReviewItem, Sensitivity, Subject, Workspace
+from layers.core.models.memories import BY_RULES
+from layers.language.grounding import gives_orders
+from layers.language.llm_replies import Shape
+from layers.language.sentences import only_orders
+from layers.language.smalltalk import sift
+from layers.language.statements.own_words import voice_of
+from layers.language.terms import terms
+from layers.procedural.models import Skill
+from layers.semantic.bookkeeping import CONFLICT
+from layers.semantic.extraction import Turn
+from layers.working.digests import STAGE_TURNS
+from layers.working.models import Message
+from services.llm.models import Errand
+
+# --- The form that every kind of the LLM's work has: gather the material, ask, and store what holds up.
+
+# Ollama silently cuts a prompt at 4,096 tokens, and a Chinese character may take more than one.
+MATERIAL_BYTES = 7000
+
+Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
+
+
+class Chore(ABC, Generic[Shape]):
+    """The work on a batch of one owner's errands. Making it reads the database, and writes nothing."""
+
+    shape: type[Shape]
+    batch: ClassVar[int] = 1
+
+    def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
+        self.job, self.errands = job, errands
+
+    @abstractmethod
+    def material(self) -> object:
+        """None if there is no longer anything to ask. It may leave the last of `errands` for another call."""
+
+    def check(self, answer: Shape) -> None:
+        """Raise `BadReply` if it is no answer to this material."""
+
+    @abstractmethod
+    def store(self, answer: Shape) -> Counter[str]:
+        """It is called under the owner's lock, some time after `material`. It counts what it did."""
+
+
+def fitting(texts: Sequence[str]) -> int:
+    """How many of them, from the first, go into one prompt. Always at least one."""
+    room = MATERIAL_BYTES
+    for count, text in enumerate(texts):
+        if (room := room - len(text.encode())) < 0:
+            return max(count, 1)
+    return len(texts)
+
+
+# --- Leaving work for the LLM. Each function is called under the owner's lock, and does nothing without an LLM.
+
+TASK = "refine"
+# What a user says within this time goes into one call.
+GATHERING = timedelta(seconds=5)
+OF_SEALED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensitivity.HIGH)
+
+
+def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequence[Message]) -> None:
+    """A turn that tells nothing costs no call."""
+    if not llm.is_on(subject.workspace):
+        return
+    read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
+    turns = [turn for turn in turns if not turn.episode.is_sealed]
+    telling = [turn for turn in turns if _tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
+    errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in telling]
+    errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
+    _leave(subject.workspace_id, subject, errands)
+
+
+def after_cards(subject: Subject) -> None:
+    """The user's cards have changed, by rules or by the LLM."""
+    if llm.is_on(subject.workspace):
+        conflicts = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None)
+        conflicts = conflicts.exclude(OF_SEALED)
+        unasked = conflicts.exclude(Exists(Errand.objects.filter(item=OuterRef("pk"))))
+        errands = [Errand(purpose=Purpose.CLASHES, item=item) for item in unasked]
+        # A running job may have read the cards already.
+        queued = open_jobs(subject.workspace_id, subject.pk, Job.Lane.LLM).filter(state=Job.State.QUEUED)
+        waiting = Errand.objects.filter(job__in=queued, tries=0)
+        errands += [] if waiting.filter(purpose=Purpose.PROFILE).exists() else [Errand(purpose=Purpose.PROFILE)]
+        _leave(subject.workspace_id, subject, errands)
+
+
+def after_closing(subject: Subject, summary: Memory) -> None:
+    if llm.is_on(subject.workspace) and not summary.is_sealed:
+        _leave(subject.workspace_id, subject, [Errand(purpose=Purpose.SUMMARY, memory=summary)])
+
+
+def after_mining(workspace: Workspace) -> None:
+    """For each candidate that mining has worded since the LLM last saw it. A later version keeps its approved name."""
+    if llm.is_on(workspace):
+        mined = Skill.objects.filter(workspace=workspace, state=Skill.State.CANDIDATE, curated=False, version=1)
+        fresh = mined.filter(memory__extractor=BY_RULES).exclude(shown_to_llm=F("memory__version"))
+        unasked = fresh.exclude(Exists(Errand.objects.filter(memory=OuterRef("pk"))))
+        _leave(workspace.pk, None, [Errand(purpose=Purpose.SKILL, memory_id=skill.pk) for skill in unasked])
+
+
+def _tells_something(text: str) -> bool:
+    """Whether it is more than small talk, questions, tasks and pastes. The LLM is there for what the reader misses."""
+    return any(terms(sentence) and not only_orders(sentence) for sentence in sift(voice_of(text).text).stated)
+
+
+def _leave(workspace_id: int, subject: Subject | None, errands: Sequence[Errand]) -> None:
+    if not errands:
+        return
+    job = open_jobs(workspace_id, subject.pk if subject else None, Job.Lane.LLM).last() or enqueue(
+        workspace_id=workspace_id, subject=subject, task=TASK, lane=Job.Lane.LLM, wait=GATHERING
+    )
+    for errand in errands:
+        errand.job = job
+    Errand.objects.bulk_create(errands)

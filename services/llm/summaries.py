@@ -1,0 +1,211 @@
+"""The LLM's summaries: of every ten messages, of a closed conversation, and of a user."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from django.db.models import Q
+from django.utils.text import Truncator
+from pydantic import BaseModel, Field
+
+from layers.core import inference, llm
+from layers.core.llm import Purpose
+from layers.core.models import Job, Layer, Memory, Sensitivity, State
+from layers.core.models.memories import BY_RULES
+from layers.core.policy import policy_of
+from layers.episodic.summaries import reword_summary
+from layers.language.grounding import statement_faults, summary_faults
+from layers.semantic.models import Card, Kind
+from layers.working.digests import (
+    LONGEST_POINT,
+    STAGE_TURNS,
+    VAGUE_BELOW,
+    Point,
+    PointKind,
+    Turn,
+    keep_digest,
+    spoken,
+    turns_of,
+)
+from layers.working.models import Message, Role
+from layers.working.summaries import CHARACTERS
+from services.llm import proposals
+from services.llm.llm_tasks import MATERIAL_BYTES, Chore, Line, fitting
+from services.llm.models import Errand, Proposal
+from services.llm.proposals import keep_portrait
+
+# --- For every ten turns: the points that no cue has found, and a written summary.
+
+FIRM, VAGUE = 0.8, VAGUE_BELOW - 0.1
+
+
+class Made(BaseModel):
+    kind: Literal["goal", "decision", "constraint", "open", "promise", "state"]
+    text: Line = Field(min_length=1, max_length=LONGEST_POINT)
+    firm: bool = True
+
+
+class Digested(BaseModel):
+    turn: int
+    points: list[Made] = Field(max_length=6)
+
+
+class Digests(BaseModel):
+    turns: list[Digested]
+    summary: Line = Field(min_length=1, max_length=2 * CHARACTERS)
+
+
+class Stage(Chore[Digests]):
+    shape = Digests
+
+    def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
+        super().__init__(job, errands)
+        self.turns: dict[int, Turn] = {}
+        if last := Message.objects.filter(pk=errands[0].message_id or 0).select_related("conversation").first():
+            positions = range(last.position + 1 - STAGE_TURNS, last.position + 1)
+            self.turns = {turn.number: turn for turn in turns_of(last.conversation, within=positions)}
+        self.messages = _served([turn.pk for turn in self.turns.values()])
+        self.said = {number: _shortened(self.messages[turn.pk]) for number, turn in self.turns.items()}
+
+    def material(self) -> object:
+        """Small talk costs nothing, and no summary mixes the turns of agents who are kept apart."""
+        if any(message.is_sealed for message in self.messages.values()):
+            return None
+        agents = {message.agent_id for message in self.messages.values()}
+        is_mixed = len(agents) > 1 and not policy_of(self.job.workspace).agents_share_memories
+        if is_mixed or not any(turn.digest.line and turn.role == Role.USER for turn in self.turns.values()):
+            return None
+        return {"turns": [{"turn": n, "speaker": turn.speaker, "said": self.said[n]} for n, turn in self.turns.items()]}
+
+    def store(self, answer: Digests) -> Counter[str]:
+        now = {pk: message.text for pk, message in _served(self.messages).items()}
+        if now != {pk: message.text for pk, message in self.messages.items()}:
+            return Counter()
+        made = {one.turn: one.points for one in answer.turns}
+        digests = {number: turn.digest for number, turn in self.turns.items()}
+        done = Counter[str]()
+        for number, turn in self.turns.items():
+            if not turn.digest.points and (points := self._borne_out(turn, made.get(number, []))):
+                digests[number] = replace(turn.digest, points=points)
+                done["points"] += len(points)
+        source = "\n".join(f"{turn.speaker}: {self.said[number]}" for number, turn in self.turns.items())
+        is_sound = not summary_faults(answer.summary, source)
+        if is_sound:
+            digests[max(digests)] = replace(digests[max(digests)], stage=answer.summary)
+        for number, turn in self.turns.items():
+            if digests[number] != turn.digest:
+                keep_digest(turn, digests[number])
+        return done + Counter(["summaries" if is_sound else "discarded"])
+
+    def _borne_out(self, turn: Turn, made: Sequence[Made]) -> list[Point]:
+        """Only the user sets goals and limits: a tool's result or a quoted page must not."""
+        allowed = {Role.USER: set(PointKind), Role.ASSISTANT: {PointKind.PROMISE, PointKind.STATE}}.get(
+            Role(turn.role), set()
+        )
+        said, before = self.said[turn.number], self.said.get(turn.number - 1, "")
+        return [
+            Point(PointKind(one.kind), one.text, FIRM if one.firm else VAGUE)
+            for one in made
+            if one.kind in allowed and not statement_faults(one.text, said, setting=before)
+        ]
+
+
+def _served(ids: Iterable[int]) -> dict[int, Message]:
+    return {message.pk: message.as_served() for message in Message.objects.filter(pk__in=ids).defer("attachments")}
+
+
+def _shortened(message: Message) -> str:
+    text = spoken(message.text[: 4 * MATERIAL_BYTES])
+    room = MATERIAL_BYTES // STAGE_TURNS
+    return Truncator(text).chars(room if text.isascii() else room * len(text) // len(text.encode()), truncate="…")
+
+
+# --- A closed conversation's summary, written in place of the extracted one.
+
+
+class Summary(BaseModel):
+    summary: Line = Field(min_length=1, max_length=2 * CHARACTERS)
+
+
+class ClosingSummary(Chore[Summary]):
+    """It is written from the extract alone, and so has the same sources and is outdated by the same changes."""
+
+    shape = Summary
+
+    def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
+        super().__init__(job, errands)
+        wanted = [errand.memory_id for errand in errands if errand.memory_id]
+        extracts = Memory.objects.filter(pk__in=wanted, extractor=BY_RULES, state=State.ACTIVE, served__isnull=True)
+        self.extracts = extracts.exclude(sensitivity=Sensitivity.HIGH)
+        self.text = self.extracts.values_list("text", flat=True).first()
+
+    def material(self) -> object:
+        return {"notes": self.text.splitlines()} if self.text else None
+
+    def store(self, answer: Summary) -> Counter[str]:
+        if not (memory := self.extracts.filter(text=self.text or "").first()):
+            return Counter()
+        if faults := summary_faults(answer.summary, memory.text):
+            proposals.propose(memory, Purpose.SUMMARY, answer.summary, faults)
+            return Counter(proposals=1)
+        reword_summary(memory, answer.summary, extractor=llm.extractor(), actor=self.job.actor, reason="reworded")
+        return Counter(summaries=1)
+
+
+# --- A short profile of a user whose cards are more than their budget holds.
+
+MOST_CARDS = 60
+# What the prompt block spends on a card besides its words.
+MARKUP_TOKENS = 25
+# It is written again when this share of the cards that it would be written from are new.
+NEWS = 0.2
+LASTING = (Kind.CONSTRAINT, Kind.PROFILE, Kind.RELATION, Kind.PREFERENCE, Kind.HABIT, Kind.DECISION)
+
+
+class Profile(BaseModel):
+    summary: Line = Field(min_length=1, max_length=700)
+
+
+class Portrait(Chore[Profile]):
+    shape = Profile
+
+    def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
+        super().__init__(job, errands)
+        self.own = Memory.objects.filter(
+            subject=job.subject_id, layer=Layer.SEMANTIC, state=State.ACTIVE, kind__in=LASTING, speaker="user"
+        ).filter(~Q(sensitivity=Sensitivity.HIGH), valid_until=None, served__isnull=True)
+        foremost = list(self.own.order_by("-importance", "-confidence", "-at")[:MOST_CARDS])
+        self.cards = foremost[: fitting([card.text for card in foremost])]
+
+    def material(self) -> object:
+        policy = policy_of(self.job.workspace)
+        tokens = sum(inference.count_tokens(card.text) + MARKUP_TOKENS for card in self.cards)
+        if not policy.agents_share_memories or tokens <= policy.budget.semantic or not self._has_news():
+            return None
+        return {"said": [card.text for card in self.cards]}
+
+    def store(self, answer: Profile) -> Counter[str]:
+        texts = {card.pk: card.text for card in self.cards}
+        are_the_same = dict(self.own.filter(pk__in=texts).values_list("pk", "text")) == texts
+        if not self.job.subject or not are_the_same or not self._has_news():
+            return Counter()
+        if faults := summary_faults(answer.summary, "\n".join(texts.values())):
+            proposals.propose(self.cards[0], Purpose.PROFILE, answer.summary, faults, also=self.cards[1:])
+            return Counter(proposals=1)
+        ids = map(str, texts)
+        keep_portrait(self.job.subject, answer.summary, ids, extractor=llm.extractor(), actor=self.job.actor)
+        return Counter(profiles=1)
+
+    def _has_news(self) -> bool:
+        """Since the last one written and the last proposed. One that a person has edited or pinned stays."""
+        written = Card.objects.filter(memory__subject=self.job.subject_id, memory__kind=Kind.PORTRAIT)
+        last = written.order_by("pk").last()
+        if last and last.curated and not last.ending:
+            return False
+        proposed = Proposal.objects.filter(item__subject=self.job.subject_id, purpose=Purpose.PROFILE)
+        told: list[Container[str]] = [
+            last.details["cards"] if last and last.ending != Card.Ending.STALE else [],
+            *proposed.order_by("-pk").values_list("sources", flat=True)[:1],
+        ]
+        return all(sum(str(card.pk) not in ids for card in self.cards) >= NEWS * len(self.cards) for ids in told)

@@ -1,0 +1,82 @@
+"""Storing the bytes of attachments, and taking them away."""
+
+from collections.abc import Collection
+from functools import partial
+from uuid import UUID
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from layers.core.encryption import seal_bytes, unseal_bytes
+from layers.core.errors import HubError
+from layers.core.models import Memory
+from layers.working.models import Message
+from services.media.models import Attachment, Extract
+
+# --- The bytes of attachments. Each is encrypted under its user's key whatever its sensitivity, because the guard can
+# mask nothing in a picture.
+
+FOLDER = "media"
+
+
+class FileMissing(HubError):
+    def __init__(self) -> None:
+        super().__init__("Its file is not in the folder `files` of MEMORYHUB_HOME. Restore that folder from a backup.")
+
+
+def write(attachment: Attachment, data: bytes) -> None:
+    default_storage.save(_name(attachment), ContentFile(seal_bytes(data, attachment.subject_id)))
+
+
+def read(attachment: Attachment) -> bytes:
+    try:
+        with default_storage.open(_name(attachment)) as stored:
+            return unseal_bytes(stored.read(), attachment.subject_id)
+    except FileNotFoundError:
+        raise FileMissing from None
+
+
+def remove(attachment: Attachment) -> None:
+    """For a file whose row was never committed. Deleting a row removes its file."""
+    default_storage.delete(_name(attachment))
+
+
+def remove_on_commit(instance: Attachment, **_: object) -> None:
+    name = _name(instance)  # now, since a deleted row loses its id
+    transaction.on_commit(partial(default_storage.delete, name))
+
+
+def _name(attachment: Attachment) -> str:
+    return f"{FOLDER}/{attachment.pk.hex[-2:]}/{attachment.pk.hex}"
+
+
+# --- Taking files away from messages that stay. Call these under their owner's lock.
+
+
+def discard(attachments: QuerySet[Attachment]) -> int:
+    """Return how many went. Their captions go too, and their memories stay."""
+    doomed = list(attachments.distinct())
+    for attachment in doomed:
+        message = Message.objects.select_related("conversation").get(pk=attachment.message_id)
+        if attachment.position < len(message.attachments):
+            message.attachments[attachment.position] = {"type": attachment.kind, "fingerprint": ""}
+            message.save(update_fields=["attachments"])
+    Attachment.objects.filter(pk__in=[attachment.pk for attachment in doomed]).delete()
+    return len(doomed)
+
+
+def of_the_same_file(memory: Memory) -> set[UUID]:
+    """Empty for a memory that was not read from a file."""
+    return set(Extract.objects.filter(attachment__extracts__memory=memory).values_list("memory", flat=True))
+
+
+def behind(memories: Collection[UUID]) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(pk__in=Extract.objects.filter(memory__in=memories).values("attachment"))
+
+
+def only_behind(memories: Collection[UUID]) -> QuerySet[Attachment]:
+    """Those that no other memory was read from."""
+    others = Extract.objects.filter(~Q(memory__in=memories), attachment__in=behind(memories))
+    return behind(memories).exclude(pk__in=others.values("attachment"))

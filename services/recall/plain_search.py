@@ -1,0 +1,138 @@
+"""Searching as a vector store does: the best few, with no gate or budget, but with a trace."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice
+from typing import Any
+
+from django.db.models import FloatField, QuerySet
+from django.db.models.expressions import RawSQL
+
+from layers.core import inference
+from layers.core.embeddings import current_space
+from layers.core.models import Layer, Memory, Passage, Subject, Trace
+from layers.core.policy import policy_of
+from layers.core.sensitive_data import in_the_clear
+from layers.core.sql import lookups, vector_literal
+from layers.core.workspaces import ensure_subject
+from services.recall import block, traces
+from services.recall.pipeline import SHORTLIST, reading_of
+from services.recall.ranking import Candidate, Decision, Measured, Outcome, measure, rank
+from services.recall.records import Record
+from services.recall.request import Ask, Stopwatch
+from services.recall.waking import shown_awake
+
+# --- The trace of a search that has no gate or budget, and gives a plain list.
+
+
+def save_listing(trace: Trace, decisions: Sequence[Decision]) -> None:
+    """Complete it as a recall whose budget was just what it took, and store it."""
+    records = block.in_reading_order([one.candidate.record for one in decisions if one.outcome == Outcome.LOADED])
+    costs = {record.id: _cost(record) for record in records}
+    used = {layer: sum(costs[one.id] for one in records if one.layer == layer) for layer in Layer.values}
+    context = block.render(records)
+    trace.gate, trace.loaded, trace.block_checksum = Trace.Gate.PASSED, list(costs), traces.checksum(context)
+    trace.tokens = inference.count_tokens(context)
+    frame = max(trace.tokens - sum(used.values()), 0)
+    trace.budget = {
+        "total": frame + sum(used.values()),
+        "frame": frame,
+        "shares": used,
+        "used": used,
+        "brief": 0,
+        "told": 0,
+    }
+    trace.candidates = traces.pack_candidates(
+        [replace(one, tokens=costs.get(one.candidate.record.id, 0)) for one in decisions]
+    )
+    traces.save_trace(trace)
+
+
+def _cost(record: Record) -> int:
+    return inference.count_tokens(block.item(record) + "\n")
+
+
+# --- The best few of some memories, as a vector store would give them: no gate or budget, but with a trace.
+
+PASSAGES_A_USER = 20
+
+
+@dataclass(frozen=True)
+class Hit:
+    candidate: Candidate
+    closeness: float
+    """Its relevance, from 0 to 1, but no more than that of any hit before it."""
+    trace: Trace
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    trace: Trace
+    candidates: list[Candidate]
+
+    def hits(self, least: float) -> Iterator[Hit]:
+        passing = [candidate for candidate in self.candidates if _share(candidate) >= least]
+        for candidate, closeness in zip(passing, accumulate(map(_share, passing), min), strict=True):
+            yield Hit(candidate, closeness, self.trace)
+
+
+@lookups()
+def nearest(asks: Sequence[Ask], *, limit: int, least: float, noted: dict[str, Any]) -> list[Hit]:
+    """One query, asked of one or more users. The first, and each who has a hit, gets a trace with `noted` filters."""
+    rankings = [_rank(ask.guarded(), limit, noted) for ask in asks]
+    merged = heapq.merge(*(one.hits(least) for one in rankings), key=lambda hit: -hit.closeness)
+    hits = list(islice(merged, limit))
+    for ranking in rankings:
+        given = [hit.candidate for hit in hits if hit.trace is ranking.trace]
+        if given or ranking is rankings[0]:
+            _record(ranking, given, least)
+    return hits
+
+
+def nearest_users(memories: QuerySet[Memory], query: str, *, most: int) -> list[int]:
+    """The owners of the passages that are nearest to the query, for when there are too many to rank for each."""
+    vector = vector_literal(inference.embedder().embed_query(query))
+    passages = Passage.objects.filter(memory__in=memories.values("pk"), subject__isnull=False, space=current_space())
+    by_distance = passages.order_by(RawSQL("vector <#> %s::halfvec", [vector], FloatField()).asc())
+    return list(dict.fromkeys(by_distance.values_list("subject", flat=True)[: most * PASSAGES_A_USER]))[:most]
+
+
+def _share(candidate: Candidate) -> float:
+    return min(max(candidate.relevance, 0.0), 1.0)
+
+
+def _rank(ask: Ask, limit: int, noted: dict[str, Any]) -> _Ranking:
+    policy, watch, size = policy_of(ask.workspace), Stopwatch(), max(2 * limit, SHORTLIST)
+    subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
+    measured = measure(ask, subject, policy, watch, at_least=size)
+    ranked = shown_awake(rank(ask, measured, policy, watch, limit=size))
+    trace = _blank_trace(ask, subject, measured)
+    trace.timings, trace.filters = watch.laps, in_the_clear(noted, ask.workspace, ask.sensitivity)
+    among = set(ask.among or ())
+    return _Ranking(trace, [one for one in ranked if ask.among is None or one.record.id in among])
+
+
+def _blank_trace(ask: Ask, subject: Subject, measured: Measured) -> Trace:
+    return Trace(
+        workspace=ask.workspace,
+        subject=subject,
+        conversation_id=ask.conversation_id,
+        agent_id=ask.agent_id,
+        sensitivity=measured.sensitivity,
+        query=ask.query,
+        rewritten_query=measured.query.text,
+        reading=reading_of(measured, ask),
+        depth=ask.depth,
+        policy_version=ask.workspace.policy_version,
+        at=measured.query.at,
+    )
+
+
+def _record(ranking: _Ranking, given: list[Candidate], least: float) -> None:
+    trace, candidates = ranking.trace, ranking.candidates
+    if candidates:
+        trace.threshold = {"least_relevance": least}
+    outcomes = {one.record.id: Outcome.PAST_LIMIT for one in candidates if _share(one) >= least}
+    outcomes |= {one.record.id: Outcome.LOADED for one in given}
+    save_listing(trace, [Decision(one, outcomes.get(one.record.id, Outcome.BELOW_THRESHOLD)) for one in candidates])

@@ -1,0 +1,130 @@
+"""Exporting a user or a workspace as JSON Lines: a header, one object for each row, and a closing line with a
+checksum.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from datetime import date, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import Model, Q
+from django.utils import timezone
+
+from layers.core import audit, encryption
+from layers.core.encryption import UserKey
+from layers.core.models import Feedback, Memory, Revision, Subject, Trace, Usage, Workspace
+from services.media.models import Attachment
+from services.store.models import Item
+from services.store.owners import unassigned_of
+from services.transfer import tables
+from services.transfer.tables import FORMAT, TABLES, VERSION
+
+# --- What a user's export takes from the store's stand-in: the items that can be nobody else's.
+
+
+def unassigned_rows(subject: Subject) -> dict[type[Model], Q]:
+    """A condition for each model. The export gives these rows as the user's own.
+
+    A user has one item at an address, so the stand-in's is left out where the user has one too.
+    """
+    theirs = unassigned_of(subject.workspace, subject.external_id, beyond_doubt=True)
+    taken = Item.objects.filter(subject=subject).values("address")
+    items = Item.objects.filter(pk__in=theirs.memory_ids).exclude(address__in=taken).values("pk")
+    return {
+        Memory: Q(pk__in=items),
+        Item: Q(pk__in=items),
+        Revision: Q(memory__in=items),
+        Usage: Q(memory__in=items),
+        Trace: Q(pk__in=theirs.trace_ids),
+        Feedback: Q(memory__in=items) | Q(trace__in=theirs.trace_ids),
+    }
+
+
+# --- A user or a workspace as JSON Lines: a header, one object for each row, and a closing line with a checksum.
+
+MEDIA_TYPE = "application/x-ndjson"
+# Rows held at a time. A message may be megabytes.
+CHUNK = 100
+
+
+def export(*, workspace: Workspace, subject: Subject | None, actor: str) -> Generator[bytes, None, None]:
+    """It is audited at once, so that a download which is broken off is too."""
+    _require_master_key(workspace, subject)
+    action = "user.export" if subject else "workspace.export"
+    audit.record(workspace_id=workspace.pk, actor=actor, action=action, target=subject or workspace)
+    return export_lines(workspace, subject)
+
+
+def file_name(subject: Subject | None) -> str:
+    """Browsers and proxies keep it, so it names nobody."""
+    return f"memoryhub-{'user' if subject else 'workspace'}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
+
+
+def export_lines(workspace: Workspace, subject: Subject | None = None) -> Generator[bytes, None, None]:
+    """It holds a transaction on this thread's connection until it is exhausted or closed."""
+    counts, checksum = Counter[str](), hashlib.sha256()
+    with closing(_header_and_rows(workspace, subject, counts)) as lines:
+        for line in lines:
+            checksum.update(line)
+            yield line
+    yield _line("end", counts=counts, sha256=checksum.hexdigest())
+
+
+def _header_and_rows(
+    workspace: Workspace, subject: Subject | None, counts: Counter[str]
+) -> Generator[bytes, None, None]:
+    with snapshot():
+        settings = Workspace.objects.values("name", "time_zone", "policy_version").get(pk=workspace.pk)
+        scope = "user" if subject else "workspace"
+        yield _line("header", format=FORMAT, version=VERSION, scope=scope, at=timezone.now(), workspace=settings)
+        unassigned = unassigned_rows(subject) if subject else {}
+        for table in TABLES:
+            columns = table.columns()
+            names = [column.attname for column in columns.values()]
+            rows = table.rows(workspace, subject, unassigned.get(table.model))
+            for row in rows.values_list(*names, *table.hints.values()).iterator(CHUNK):
+                counts[table.type] += 1
+                values = dict(zip([*columns, *table.hints], row, strict=True))
+                if subject and table.model in unassigned and "user" in values:
+                    values["user"] = subject.pk
+                if table.model is Attachment:
+                    values[tables.KEY] = tables.content_of(values["id"], values["user"])
+                yield _line(table.type, **values)
+
+
+def _require_master_key(workspace: Workspace, subject: Subject | None) -> None:
+    """Once the first line is sent, it is too late for an error."""
+    keys = UserKey.objects.filter(subject=subject) if subject else UserKey.objects.filter(subject__workspace=workspace)
+    if key := keys.first():
+        encryption.unwrap(key.wrapped)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Within a caller's transaction, it is theirs that counts."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if is_outermost:
+            with connection.cursor() as sql:
+                sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
+
+
+def _line(kind: str, /, **values: Any) -> bytes:
+    # Not orjson, which refuses the integers beyond 64 bits that metadata may hold.
+    return json.dumps({"type": kind, **values}, ensure_ascii=False, default=_plain).encode() + b"\n"
+
+
+def _plain(value: object) -> str | int:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return int(value.total_seconds())
+    if isinstance(value, UUID):
+        return str(value)
+    raise TypeError(f"An export has no form for {type(value).__name__}.")

@@ -1,0 +1,165 @@
+"""The way in: a file's format, and its records."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from services.transfer.formats import chats, csv_files, products
+from services.transfer.formats.chats import Transcript
+from services.transfer.formats.csv_files import Header
+from services.transfer.formats.json_items import MESSAGE_LISTS, items_in, shape_of
+from services.transfer.formats.records import Answers, Record, Skipped, Unreadable, as_dict, gettext
+from services.transfer.formats.session import Reading
+from services.transfer.formats.sources import Opener, Source, sources_in
+
+READERS: dict[str, Callable[[dict[str, Any], Reading], Iterator[Record]]] = {
+    "chatgpt": products.read_chatgpt,
+    "claude": products.read_claude,
+    "openai": chats.read,
+    "sharegpt": chats.read,
+    "locomo": products.read_locomo,
+    "mem0": products.read_mem0,
+    "deerflow": products.read_deerflow,
+    "mcp": products.read_mcp,
+}
+ITEMS_LOOKED_AT = 100
+KNOWN = "ChatGPT, Claude, OpenAI chat, ShareGPT, LoCoMo, mem0, DeerFlow, MCP memory server, MemoryHub"
+_FIRST_VALUE = r'(?:\{\s*(?:["}]|$)|\[\s*\])'
+_JSON_START = re.compile(rf"[\s\0\[]*{_FIRST_VALUE}", re.MULTILINE)
+# It stays within the line, or each of many blank lines would be read to the end of them all.
+_JSON_LINE = re.compile(rf"^(?:[^\S\n]|[\0\[])*{_FIRST_VALUE}", re.MULTILINE)
+
+
+class _Foreign(Unreadable):
+    """It is of no format that we read."""
+
+
+class _Empty(_Foreign):
+    """It holds nothing."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    source: Source
+    format: str
+    header: Header | None = None
+
+
+class OpenFile:
+    def __init__(self, parts: list[_Part], others: int, reading: Reading, day_first: bool | None) -> None:
+        self.format = parts[0].format
+        """One of `READERS`, "csv", or "memoryhub", which gives no records."""
+        self.questions, self.unnamed_at = reading.questions, reading.unnamed_at
+        self.skipped_users = reading.skipped_users
+        """These three are complete once the records have been read."""
+        self._parts, self._others, self._reading, self._day_first = parts, others, reading, day_first
+        for part in parts:
+            part.source.read = 0
+        self._records = self._read()
+
+    @property
+    def share_read(self) -> float:
+        return sum(part.source.read for part in self._parts) / sum(part.source.size for part in self._parts)
+
+    def __iter__(self) -> Iterator[Record]:
+        return self._records
+
+    def close(self) -> None:
+        self._records.close()
+
+    def _read(self) -> Generator[Record, None, None]:
+        if self.format == "memoryhub":
+            return
+        reading = self._reading
+        for number, part in enumerate(self._parts, start=1):
+            reading.file = gettext("file %(number)d, ") % {"number": number} if len(self._parts) > 1 else ""
+            reading.day_first, reading.has_zeroed_ids = self._day_first, False
+            for record in _records(part, reading):
+                yield replace(record, where=reading.file + record.where) if isinstance(record, Skipped) else record
+        if self._others:
+            yield Skipped(gettext("archive"), "other_file", self._others)
+
+
+@contextmanager
+def open_file(
+    file: Path | Opener, *, zone: tzinfo = UTC, day_first: bool | None = None, answers: Answers | None = None
+) -> Iterator[OpenFile]:
+    """`zone` is for times that name none. Opening, and iterating too, may raise `Unreadable`."""
+    with ExitStack() as stack:
+        sources, others = sources_in((lambda: file.open("rb")) if isinstance(file, Path) else file, stack)
+        parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
+        if not parts:
+            raise Unreadable(gettext("This archive has no conversations or memories in a known format."))
+        reading = stack.enter_context(closing(Reading(zone, Answers() | (answers or Answers()))))
+        yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), reading, day_first)))
+
+
+def _part(source: Source, *, alone: bool) -> _Part | None:
+    """None for a file of an archive that is reported as left out."""
+    try:
+        return _detected(source)
+    except _Foreign as error:
+        if alone or (source.essential and not isinstance(error, _Empty)):
+            raise
+        return None
+
+
+def _detected(source: Source) -> _Part:
+    start = next((piece for piece in source.text() if piece.strip()), "")
+    if not start:
+        raise _Empty(gettext("This file is empty."))
+    if not _JSON_START.match(start) and (header := csv_files.find_header(source)):
+        return _Part(source, "csv", header)
+    if not _JSON_LINE.search(start) or start.lstrip().startswith("<"):
+        raise _Foreign(gettext("This is neither JSON nor CSV under a header with columns such as role and content."))
+    items = []
+    for item in islice(items_in(source.text()), ITEMS_LOOKED_AT):
+        if not isinstance(item, Skipped) and (shape := shape_of(item[1])):
+            return _Part(source, "openai" if shape == "message" else shape)
+        items.append(item if isinstance(item, Skipped) else None)
+    if not items:
+        raise _Empty(gettext("This file has no conversations or memories."))
+    if broken := items[0]:
+        raise _Foreign(
+            gettext("This is not valid JSON, or it is cut off, from %(place)s on.") % {"place": broken.where}
+        )
+    raise _Foreign(
+        gettext("This JSON has no conversations or memories in a known format: %(known)s.") % {"known": KNOWN}
+    )
+
+
+def _records(part: _Part, reading: Reading) -> Iterator[Record]:
+    yield from csv_files.read(part.source, part.header, reading) if part.header else _from_json(part.source, reading)
+    yield from reading.skipped()
+
+
+def _from_json(source: Source, reading: Reading) -> Iterator[Record]:
+    transcript = Transcript(reading)
+    for item in items_in(source.text()):
+        if isinstance(item, Skipped):
+            transcript.lose_track()
+            yield item
+            continue
+        reading.where, value = item
+        try:
+            yield from _from_item(value, transcript, reading)
+        except RecursionError:
+            reading.skip("malformed")
+        yield from reading.skipped()
+    yield from transcript.flush()
+
+
+def _from_item(value: Any, transcript: Transcript, reading: Reading) -> Iterator[Record]:
+    fields = {"messages": value} if isinstance(value, list) else as_dict(value)
+    if (shape := shape_of(fields)) == "message":
+        yield from transcript.add(fields)
+    elif shape in READERS:
+        yield from READERS[shape](fields, reading)
+    else:
+        transcript.lose_track()
+        reading.skip("empty" if any(fields.get(key) == [] for key in MESSAGE_LISTS) else "malformed")

@@ -1,0 +1,199 @@
+"""Finding the files to read, in the one that was given or packed in it, and decoding them."""
+
+import codecs
+import errno
+import gzip
+import io
+import os
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+from typing import IO
+
+import charset_normalizer
+
+from layers.language.encodings import declared_encoding, may_be_western, reads_as_chinese
+from services.transfer.formats.encrypted_files import temporary_file
+from services.transfer.formats.records import Unreadable, gettext
+
+# --- Bytes as text, a piece at a time.
+
+LEGACY = ["gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252"]
+
+
+def decoded(pieces: Iterator[bytes]) -> Iterator[str]:
+    """The encoding is chosen at the first byte that is not ASCII, however late. Damaged bytes become U+FFFD."""
+    piece = next(pieces, b"")
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    if not (encoding := declared_encoding(piece)):
+        while piece and piece.isascii():
+            yield newlines.decode(piece.decode())
+            piece = next(pieces, b"")
+        piece += next(pieces, b"")
+        encoding = _guessed(piece)
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    yield newlines.decode(decoder.decode(piece).lstrip("\ufeff"))
+    for piece in pieces:
+        yield newlines.decode(decoder.decode(piece))
+    yield newlines.decode(decoder.decode(b"", final=True), final=True)
+
+
+def _guessed(sample: bytes) -> str:
+    """A detector alone often misjudges a short file, so the likely encodings are tried first."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
+    if not (damaged := text.count("\ufffd") - sample.count("\ufffd".encode())):
+        return "utf-8"
+    if reads_as_chinese(sample.decode("gb18030", "replace").removesuffix("\ufffd")):
+        return "gb18030"
+    if 2 * damaged <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8"
+    if may_be_western(sample):
+        return "cp1252"
+    telling = b"\n".join(line for line in sample.splitlines()[:-1] if not line.isascii()) or sample
+    if best := charset_normalizer.from_bytes(telling, cp_isolation=LEGACY).best():
+        return best.encoding
+    raise Unreadable(gettext("This is not text in a known encoding. Save it as JSON or CSV in UTF-8."))
+
+
+# --- The files to read: the one that was given, or those packed in it.
+
+PIECE = 64 * 1024
+MOST_MEMBERS = 100_000
+MOST_UNPACKED = 20 * 10**9
+MOST_RATIO = 200
+ALWAYS_UNPACKED = 50 * 10**6
+TEXT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
+_CONVERSATIONS = re.compile(r"conversations[-_ ()\d]*\.jsonl?", re.IGNORECASE)
+
+Opener = Callable[[], IO[bytes]]
+"""Opens a file at its start, each time."""
+
+
+@dataclass
+class Source:
+    open: Opener
+    size: int
+    gzipped: bool = False
+    essential: bool = True
+    """If it cannot be read, the whole is refused."""
+    read: int = 0
+
+    def text(self) -> Iterator[str]:
+        """From the start, each time."""
+        return decoded(self._pieces())
+
+    def _pieces(self) -> Iterator[bytes]:
+        with _unpacking(), self.open() as file:
+            stream = gzip.GzipFile(fileobj=file) if self.gzipped else file
+            while piece := stream.read(PIECE):
+                self.read = file.tell()
+                if self.gzipped:
+                    _check_growth(stream.tell(), self.read)
+                yield piece
+
+
+def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[Source], int]:
+    """And how many other files an archive holds."""
+    with opener() as file:
+        start, size = file.read(4), file.seek(0, os.SEEK_END)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise _workbook()
+    if start not in (b"PK\x03\x04", b"PK\x05\x06"):
+        return [Source(opener, size, gzipped=start.startswith(b"\x1f\x8b"))], 0
+    with _unpacking():
+        members = _members(stack.enter_context(zipfile.ZipFile(stack.enter_context(opener()))))
+        if not any(_holds_conversations(info) for _, info in members):
+            members = _with_inner_archives(members, size, stack)
+    wanted = _wanted(members)
+    _check_growth(sum(info.file_size for _, info in wanted), size)
+    sources = [
+        Source(partial(archive.open, info), info.file_size, essential=len(wanted) == 1 or _holds_conversations(info))
+        for archive, info in wanted
+    ]
+    return sources, len(members) - len(wanted)
+
+
+Member = tuple[zipfile.ZipFile, zipfile.ZipInfo]
+
+
+def _members(archive: zipfile.ZipFile) -> list[Member]:
+    if len(archive.filelist) > MOST_MEMBERS:
+        raise Unreadable(
+            gettext("An archive may hold %(most)s files. Import its conversations.json alone.")
+            % {"most": f"{MOST_MEMBERS:,}"}
+        )
+    if "[Content_Types].xml" in archive.NameToInfo or "content.xml" in archive.NameToInfo:
+        raise _workbook()
+    if "" in archive.NameToInfo:
+        raise _damaged()
+    files = [info for info in archive.filelist if not info.is_dir() and not _name(info).name.startswith(".")]
+    if any(info.flag_bits & 1 for info in files):
+        raise Unreadable(gettext("This archive has a password. Unpack it, and import the file in it."))
+    # Python unpacks the other methods without a bound on memory.
+    if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in files):
+        raise Unreadable(gettext("This archive is packed by an unusual method. Unpack it, and import the file in it."))
+    return [(archive, info) for info in sorted(files, key=lambda info: (len(info.filename), info.filename))]
+
+
+def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> list[Member]:
+    """OpenAI's privacy portal sends the export as zips within a zip."""
+    inner = [member for member in members if re.fullmatch(r"(?i)conversations.*\.zip", _name(member[1]).name)]
+    if len(inner) > 100:
+        raise Unreadable(gettext("An archive may hold 100 archives. Unpack it, and import them one by one."))
+    _check_growth(sum(info.file_size for _, info in inner), size)
+    found = [member for member in members if member not in inner]
+    for archive, info in inner:
+        copy = stack.enter_context(temporary_file())
+        with archive.open(info) as packed:
+            shutil.copyfileobj(packed, copy)
+        found += _members(stack.enter_context(zipfile.ZipFile(copy)))
+    return found
+
+
+def _wanted(members: list[Member]) -> list[Member]:
+    """An export also holds whatever its owner uploaded, which is not their history even if it looks like it."""
+    if export := [member for member in members if _holds_conversations(member[1])]:
+        return export + [member for member in members if _name(member[1]).name == "memories.json"]
+    return [member for member in members if _name(member[1]).suffix.lower() in TEXT_SUFFIXES]
+
+
+def _holds_conversations(info: zipfile.ZipInfo) -> bool:
+    return bool(_CONVERSATIONS.fullmatch(_name(info).name))
+
+
+def _name(info: zipfile.ZipInfo) -> PurePosixPath:
+    return PurePosixPath(info.filename.replace("\\", "/"))
+
+
+def _check_growth(unpacked: int, packed: int) -> None:
+    if unpacked > min(MOST_UNPACKED, max(ALWAYS_UNPACKED, MOST_RATIO * packed)):
+        raise Unreadable(
+            gettext("An archive may unpack to %(ratio)d times its size, and to %(most)d GB.")
+            % {"ratio": MOST_RATIO, "most": MOST_UNPACKED // 10**9}
+        )
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+        raise _damaged() from error
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # a seek to before the start; any other is the disk's fault
+            raise
+        raise _damaged() from error
+
+
+def _workbook() -> Unreadable:
+    return Unreadable(gettext("This is a workbook or a document. Save the sheet as “CSV UTF-8”."))
+
+
+def _damaged() -> Unreadable:
+    return Unreadable(gettext("This archive is damaged or cut off. Download it again."))

@@ -1,0 +1,270 @@
+"""Reading an uploaded file once into its private folder, and the preview that a person gets before anything is
+stored.
+"""
+
+import errno
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils.translation import gettext
+from pydantic import TypeAdapter
+
+from layers.core.encryption import unwrap, wrap_new_key
+from layers.core.errors import InvalidInput
+from layers.core.sensitive_data import in_the_clear
+from layers.language.text import one_line
+from services.transfer.formats import encrypted_files
+from services.transfer.formats.detection import OpenFile, open_file
+from services.transfer.formats.records import Answers, Questions, Record, Unreadable, as_dict, as_text
+from services.transfer.formats.sources import Opener
+from services.transfer.imports.pieces import Contents, Piece, as_line, erased_since, read_pieces
+from services.transfer.models import Import, ImportKey
+
+# --- An import's private folder, which holds users' words for as long as the import is open, under a key of its own.
+
+ROOT = "imports"
+UPLOAD, PIECES, QUESTIONS, ANSWERS = "upload", "pieces", "questions", "answers"
+_ENCRYPTED_COPY = ".encrypted"
+
+
+@dataclass(frozen=True)
+class Folder:
+    run: Import
+    key: bytes | None = field(repr=False)
+    """None for the files of a release that did not encrypt them, until `encrypt_plain_folders` has run."""
+
+    @classmethod
+    def make(cls, run: Import) -> "Folder":
+        """Make it through the storage, which keeps it private. Its key is lost unless `keep_key` is called."""
+        default_storage.save(f"{ROOT}/{run.pk}/{PIECES}", ContentFile(b""))
+        return cls(run, encrypted_files.new_key())
+
+    @classmethod
+    def of(cls, run: Import) -> "Folder":
+        if (kept := ImportKey.objects.filter(run=run).first()) is None:  # it has just ended
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        return cls(run, unwrap(kept.wrapped) if kept.wrapped else None)
+
+    def keep_key(self) -> None:
+        assert self.key
+        ImportKey.objects.create(run=self.run, wrapped=wrap_new_key(self.key))
+
+    def has(self, name: str) -> bool:
+        return (folder_of(self.run) / name).exists()
+
+    def read(self, name: str) -> IO[bytes]:
+        stored = (folder_of(self.run) / name).open("rb")
+        return encrypted_files.reading(stored, self.key) if self.key else stored
+
+    def write(self, name: str) -> IO[bytes]:
+        (path := folder_of(self.run) / name).touch(mode=0o600)
+        return encrypted_files.writing(path.open("wb"), self.key) if self.key else path.open("wb")
+
+
+def encrypt_plain_folders() -> None:
+    """Encrypt the files that an earlier release left waiting. Call it while no job runs.
+
+    A copy takes its original's place only once its key is stored, so the next call finishes one that was killed.
+    """
+    for kept in ImportKey.objects.select_related("run"):
+        path = folder_of(kept.run)
+        if not kept.wrapped and path.is_dir():
+            _make_encrypted_copies(kept)
+        for copy in list(path.glob(f"*{_ENCRYPTED_COPY}")):
+            copy.replace(copy.with_suffix(""))
+
+
+@transaction.atomic
+def _make_encrypted_copies(kept: ImportKey) -> None:
+    key = encrypted_files.new_key()
+    ImportKey.objects.filter(pk=kept.pk).update(wrapped=wrap_new_key(key))
+    plain, sealed = Folder(kept.run, None), Folder(kept.run, key)
+    for name in filter(plain.has, (UPLOAD, PIECES, QUESTIONS, ANSWERS)):
+        with plain.read(name) as original, sealed.write(name + _ENCRYPTED_COPY) as copy:
+            shutil.copyfileobj(original, copy)
+    os.sync()  # the copies must outlast a power cut if their key does
+
+
+def folder_of(run: Import) -> Path:
+    return Path(default_storage.path(f"{ROOT}/{run.pk}"))
+
+
+def all_folders() -> list[Path]:
+    return list(Path(default_storage.path(ROOT)).glob("*/"))
+
+
+def remove(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder)
+
+
+def remove_on_commit(instance: Import, **_: Any) -> None:
+    transaction.on_commit(partial(remove, folder_of(instance)), robust=True)
+
+
+def remove_upload_on_commit(run: Import) -> None:
+    transaction.on_commit(partial((folder_of(run) / UPLOAD).unlink, missing_ok=True), robust=True)
+
+
+# --- An import's questions and their answers. Both may name people, so they are kept in its folder and go with it.
+
+_QUESTIONS, _ANSWERS = TypeAdapter(Questions), TypeAdapter(Answers)
+
+
+def open_questions(run: Import) -> Questions:
+    """What a waiting import asks, without the speakers of users who have been erased."""
+    if run.state != Import.State.READY or not run.found.get("unclear"):
+        return Questions()
+    with Folder.of(run).read(QUESTIONS) as file:
+        questions = _QUESTIONS.validate_json(file.read())
+    for key, speaker in list(questions.speakers.items()):
+        if any(erased_since(run, user_id) for user_id in (speaker.user_id, speaker.label) if user_id):
+            del questions.speakers[key]
+    return questions
+
+
+def keep_questions(folder: Folder, questions: Questions) -> None:
+    with folder.write(QUESTIONS) as file:
+        file.write(_QUESTIONS.dump_json(questions))
+
+
+def answers_in(folder: Folder) -> Answers:
+    if not folder.has(ANSWERS):
+        return Answers()
+    with folder.read(ANSWERS) as file:
+        return _ANSWERS.validate_json(file.read())
+
+
+def add_answers(folder: Folder, answers: Answers) -> None:
+    merged = answers_in(folder) | answers
+    with folder.write(ANSWERS) as file:
+        file.write(_ANSWERS.dump_json(merged))
+
+
+# --- The one pass over a file, and the look at it that a person gets before anything is stored.
+
+REPORT_EVERY_SECONDS = 0.5
+SAMPLES, SAMPLED_PIECES, SAMPLE_LINES, SAMPLE_CHARACTERS = 4, 200, 2, 240
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    user_id: str
+    at: datetime | None
+    lines: list[tuple[str, str]]
+    """Who spoke, which for a note is nobody, and the start of what they said."""
+
+
+def detect(source: Path | Opener, zone: tzinfo) -> str:
+    with refusing_unreadable(), open_file(source, zone=zone) as file:
+        return file.format
+
+
+def survey(
+    source: Path | Opener,
+    zone: tzinfo,
+    progress: Progress,
+    keep: Callable[[Piece], object] = lambda _: None,
+    *,
+    dates: str = "",
+    answers: Answers | None = None,
+) -> Contents:
+    day_first = dates == Import.Dates.DAY_FIRST if dates else None
+    with refusing_unreadable(), open_file(source, zone=zone, day_first=day_first, answers=answers) as file:
+        contents = Contents(questions=file.questions, unnamed_at=file.unnamed_at)
+        for piece in contents.pieces(_reporting(file, progress)):
+            keep(piece)
+    # Or a chosen user could stand in for the one user whose rows happened to be readable.
+    contents.users |= file.skipped_users
+    return contents
+
+
+def stage(run: Import, source: Path | Opener, progress: Progress) -> Contents:
+    """Write the file's pieces and its questions to the import's folder, over those of an earlier pass."""
+    folder = Folder.of(run)
+    with refusing_unreadable(), folder.write(PIECES) as lines:
+        contents = survey(
+            source,
+            run.workspace.zone,
+            progress,
+            lambda piece: lines.write(as_line(piece)),
+            dates=run.dates,
+            answers=answers_in(folder),
+        )
+    keep_questions(folder, contents.questions)
+    return contents
+
+
+def users_of_export(opener: Opener) -> set[str]:
+    """Read the ids of the users in MemoryHub's own export, which lists them together near its start."""
+    users = set[str]()
+    with refusing_unreadable(), opener() as lines:
+        for line in filter(bytes.strip, lines):
+            with suppress(ValueError, RecursionError):  # restoring it will say what is wrong
+                row = as_dict(json.loads(line))
+                if row.get("type") == "user":
+                    users.add(as_text(row.get("external_id")))
+                elif users:
+                    break
+    return users
+
+
+def samples(run: Import) -> list[Sample]:
+    """How the first few conversations or notes begin, without their credentials."""
+    found: list[Sample] = []
+    is_first = True
+    with refusing_unreadable(), Folder.of(run).read(PIECES) as lines:
+        for piece, _ in islice(read_pieces(lines), SAMPLED_PIECES):
+            owner = piece.user_id or (piece.note and piece.note.stand_in)
+            # What names nobody may be the words of whoever was erased.
+            if is_first and not (erased_since(run, owner) if owner else not run.name):
+                found.append(_sample(run, piece))
+            if len(found) == SAMPLES:
+                break
+            is_first = piece.is_last
+    return found
+
+
+def _sample(run: Import, piece: Piece) -> Sample:
+    def shown(text: str) -> str:
+        return one_line(in_the_clear(text, run.workspace), SAMPLE_CHARACTERS)
+
+    if piece.note:
+        return Sample("", piece.user_id, piece.note.at, [("", shown(piece.note.text))])
+    assert piece.talk
+    said = [turn for turn in piece.talk.turns if turn.text and turn.role in ("user", "assistant")]
+    lines = [(turn.name or turn.role, shown(turn.text)) for turn in said[:SAMPLE_LINES]]
+    return Sample(shown(piece.talk.title), piece.user_id, piece.talk.turns[0].at, lines)
+
+
+def _reporting(file: OpenFile, progress: Progress) -> Iterator[Record]:
+    reported = time.monotonic()
+    for record in file:
+        yield record
+        if time.monotonic() - reported > REPORT_EVERY_SECONDS:
+            progress(file.share_read)
+            reported = time.monotonic()
+
+
+@contextmanager
+def refusing_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        raise InvalidInput("file", gettext("This file cannot be imported. %(why)s") % {"why": error}) from error

@@ -1,0 +1,92 @@
+"""Closing conversations, when told or when idle: the scratchpad goes, and the summary becomes an episode."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from layers.core import audit
+from layers.core.embeddings import Embeddings
+from layers.core.jobs import Lease, enqueue
+from layers.core.models import Job, Subject, Workspace
+from layers.core.policy import policy_of
+from layers.core.workspaces import lock_owner
+from layers.episodic.summaries import SUMMARISE_TASK, draft_summary, store_summary
+from layers.semantic.rulings import apply_to_new
+from layers.working.digests import STAGE_TURNS, turns_of
+from layers.working.models import OFF_RECORD, Conversation
+from layers.working.summaries import summarise
+from services.llm import llm_tasks
+from services.recall.context import standing_points
+
+MOST_AT_ONCE = 200
+# A conversation that ran out after fewer turns is as short as its summary would be.
+FEWEST_IDLE_TURNS = 4
+
+
+@transaction.atomic
+def close_conversation(*, conversation: Conversation, actor: str) -> Job:
+    """The job that summarises it runs after those of its messages."""
+    _close(Conversation.objects.filter(pk=conversation.pk), least_turns=1)
+    conversation.refresh_from_db()
+    subject = conversation.subject
+    audit.record(workspace_id=subject.workspace_id, actor=actor, action="conversation.close", target=conversation)
+    return enqueue(workspace_id=subject.workspace_id, subject=subject, task=SUMMARISE_TASK)
+
+
+def close_as_idle(conversation: Conversation, *, lane: str) -> None:
+    """For one that ended long ago."""
+    _close(Conversation.objects.filter(pk=conversation.pk), least_turns=FEWEST_IDLE_TURNS)
+    if conversation.length >= FEWEST_IDLE_TURNS:
+        enqueue(
+            workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=SUMMARISE_TASK, lane=lane
+        )
+
+
+def close_idle() -> None:
+    """Idle time runs from when the hub was last posted to, whatever the messages' own times."""
+    still_open = Conversation.objects.filter(closed_at=None)
+    for workspace in Workspace.objects.filter(Exists(still_open.filter(subject__workspace=OuterRef("pk")))):
+        since = timezone.now() - timedelta(minutes=policy_of(workspace).window.idle_minutes)
+        idle = still_open.filter(subject__workspace=workspace, active_at__lt=since)
+        with transaction.atomic():
+            ids = list(
+                idle.select_for_update(skip_locked=True, no_key=True, of=["self"]).values_list("pk", flat=True)[
+                    :MOST_AT_ONCE
+                ]
+            )
+            _close(Conversation.objects.filter(pk__in=ids), least_turns=FEWEST_IDLE_TURNS)
+            for subject in Subject.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
+                enqueue(workspace_id=workspace.pk, subject=subject, task=SUMMARISE_TASK)
+
+
+def step(lease: Lease) -> None:
+    job = lease.job
+    due = Conversation.objects.filter(subject=job.subject_id, summary_due=True).select_related("subject__workspace")
+    if (conversation := due.first()) is None:
+        lease.finish()
+        return
+    off_record = set(conversation.messages.filter(outcome__in=OFF_RECORD).values_list("pk", flat=True))
+    turns, draft = [turn for turn in turns_of(conversation) if turn.pk not in off_record], None
+    if turns:
+        scale = 1 if len(turns) <= 3 * STAGE_TURNS else 2
+        summary = summarise(turns, standing_points(conversation, turns), scale=scale)
+        draft = draft_summary(
+            conversation, replace(summary, written=""), Embeddings(job.workspace_id, job.subject_id, lease.keep_alive)
+        )
+    with lease.commit():
+        lock_owner(job.workspace_id, job.subject_id)
+        # A job in another lane may have summarised it meanwhile.
+        if draft and due.filter(pk=conversation.pk, summary=conversation.summary_id).exists():
+            store_summary(conversation, draft, actor=job.actor)
+            apply_to_new(job.subject_id, Q(summary_of=conversation), actor=job.actor)
+            llm_tasks.after_closing(conversation.subject, draft.episode.memory)
+        due.filter(pk=conversation.pk, length=conversation.length).update(summary_due=False)
+        lease.count(conversations=1, episodes=int(draft is not None))
+
+
+def _close(conversations: QuerySet[Conversation], *, least_turns: int) -> None:
+    conversations.filter(length__gte=least_turns).update(summary_due=True)
+    conversations.filter(closed_at=None).update(closed_at=timezone.now(), scratchpad={})
