@@ -26,7 +26,7 @@ def measure(bodies: list[dict[str, Any]]) -> None:
     from django.db import connection
 
     from layers.core.jobs import finish_jobs
-    from layers.core.policy import Skills
+    from layers.core.policy import SkillSettings
     from layers.core.workspaces import ensure_subject, ensure_workspace
     from layers.procedural.models import Run, Skill
     from layers.procedural.runs import record_run, trace_path
@@ -55,7 +55,7 @@ def measure(bodies: list[dict[str, Any]]) -> None:
         run.external_id, run.sketches = str(run.pk), [call for call in run.sketches if dice.random() > 0.05]
         if dice.random() < 0.2:
             run.sketches.insert(dice.randint(0, len(run.sketches)), dice.choice(calls))
-        trace_path(run, Skills())
+        trace_path(run, SkillSettings())
     Run.objects.bulk_create(copies, batch_size=500)
     connection.cursor().execute("ANALYZE")
     began = perf_counter()

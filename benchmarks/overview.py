@@ -67,12 +67,12 @@ def median_ms(action: Callable[[], object], times: int = 9) -> float:
 def fill(traces: int) -> None:
     from django.db import connection
 
-    from layers.core.models import Subject
+    from layers.core.models import EndUser
     from layers.core.workspaces import ensure_workspace
     from services.metrics import counting, rollups
 
     workspace = ensure_workspace(name="large", actor="benchmark")
-    users = Subject.objects.bulk_create(Subject(workspace=workspace, external_id=f"user-{n}") for n in range(USERS))
+    users = EndUser.objects.bulk_create(EndUser(workspace=workspace, external_id=f"user-{n}") for n in range(USERS))
     given = {"workspace": workspace.pk, "span": timedelta(DAYS), "each": MEMORIES_A_USER, "traces": traces}
     given |= {"agents": AGENTS, "users": USERS, "first_user": users[0].pk, "loaded": LOADED}
     counting_seconds = 0.0

@@ -19,7 +19,7 @@ import httpx
 
 from benchmarks.suites import messages_behind, read_histories, share_found, write
 from layers.language.encoders import Embedder
-from layers.language.model_cache import Purpose, obtain
+from layers.language.model_cache import ModelPurpose, obtain
 from memoryhub.environment import read_environment
 from tests.support.hub import Client, temporary_hub
 
@@ -125,7 +125,7 @@ def embedding_seconds(history: dict[str, Any]) -> float:
 @cache
 def _embedder() -> Embedder:
     environment = read_environment()
-    return Embedder(obtain(environment.cache, Purpose.EMBEDDER, environment.embedder, print), environment.threads)
+    return Embedder(obtain(environment.cache, ModelPurpose.EMBEDDER, environment.embedder, print), environment.threads)
 
 
 def main() -> None:

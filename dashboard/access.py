@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
 
 from layers.core.errors import MasterKeyMissing
-from layers.core.models import Membership, Role, Subject, Workspace
+from layers.core.models import EndUser, MemberRole, Membership, Workspace
 
 # --- What an account may do in the workspace that a request is about.
 
@@ -20,25 +20,25 @@ from layers.core.models import Membership, Role, Subject, Workspace
 class Needs:
     """The role that a view takes. One that declares nothing is a viewer's to read and a reviewer's to post to."""
 
-    read: Role = Role.VIEWER
-    write: Role = Role.REVIEWER
+    read: MemberRole = MemberRole.VIEWER
+    write: MemberRole = MemberRole.REVIEWER
     superuser: bool = False
 
-    def role_for(self, method: str | None) -> Role:
+    def role_for(self, method: str | None) -> MemberRole:
         return self.read if method in {"GET", "HEAD"} else self.write
 
 
 USUAL = Needs()
-VIEWERS = Needs(write=Role.VIEWER)
+VIEWERS = Needs(write=MemberRole.VIEWER)
 """Its POST changes nothing that an agent will be served."""
-REVIEWERS = Needs(read=Role.REVIEWER)
-ADMINS_WRITE = Needs(write=Role.ADMIN)
-ADMINS = Needs(read=Role.ADMIN, write=Role.ADMIN)
-SUPERUSERS = Needs(read=Role.ADMIN, write=Role.ADMIN, superuser=True)
+REVIEWERS = Needs(read=MemberRole.REVIEWER)
+ADMINS_WRITE = Needs(write=MemberRole.ADMIN)
+ADMINS = Needs(read=MemberRole.ADMIN, write=MemberRole.ADMIN)
+SUPERUSERS = Needs(read=MemberRole.ADMIN, write=MemberRole.ADMIN, superuser=True)
 
 
 class RoleNeeded(PermissionDenied):
-    def __init__(self, role: Role | None) -> None:
+    def __init__(self, role: MemberRole | None) -> None:
         """With None, no role will do: it takes a superuser."""
         super().__init__()
         self.role = role
@@ -63,13 +63,13 @@ def admit(request: HttpRequest, needs: Needs, *, names_a_row: bool) -> None:
 
 
 def require_declared(request: HttpRequest) -> None:
-    require(request, vars(request).get("needed", Role.VIEWER))
+    require(request, vars(request).get("needed", MemberRole.VIEWER))
 
 
 def require(request: HttpRequest, role: str) -> None:
     """Call it after finding the row that the URL names, which settles the workspace."""
     if not holds(request, role):
-        raise RoleNeeded(Role(role))
+        raise RoleNeeded(MemberRole(role))
 
 
 def holds(request: HttpRequest, role: str) -> bool:
@@ -81,18 +81,18 @@ def may(request: HttpRequest, needs: Needs, method: str = "GET") -> bool:
     return request.user.is_superuser or (not needs.superuser and holds(request, needs.role_for(method)))
 
 
-def role_in(request: HttpRequest, workspace: Workspace | None) -> Role | None:
+def role_in(request: HttpRequest, workspace: Workspace | None) -> MemberRole | None:
     if request.user.is_superuser:
-        return Role.ADMIN
+        return MemberRole.ADMIN
     return roles_of(request).get(workspace.pk) if workspace else None
 
 
-def roles_of(request: HttpRequest) -> dict[int, Role]:
+def roles_of(request: HttpRequest) -> dict[int, MemberRole]:
     """By workspace id. Read once for each request, so that a change of role holds from the next one."""
     if "roles" not in vars(request):
         memberships = Membership.objects.filter(account=cast(User, request.user).pk).values_list("workspace", "role")
-        vars(request)["roles"] = {workspace: Role(role) for workspace, role in memberships}
-    roles: dict[int, Role] = vars(request)["roles"]
+        vars(request)["roles"] = {workspace: MemberRole(role) for workspace, role in memberships}
+    roles: dict[int, MemberRole] = vars(request)["roles"]
     return roles
 
 
@@ -161,7 +161,7 @@ def _switch(request: HttpRequest, workspace: Workspace) -> None:
 
 
 def _first_in_use(workspaces: QuerySet[Workspace]) -> Workspace | None:
-    in_use = Exists(Subject.objects.filter(workspace=OuterRef("pk")))
+    in_use = Exists(EndUser.objects.filter(workspace=OuterRef("pk")))
     return workspaces.order_by(in_use.desc(), "pk").first()
 
 

@@ -4,15 +4,14 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
-from layers.core.llm import Purpose
+from layers.core.llm import LlmPurpose
 from layers.core.models import Layer
 from layers.core.models.memories import BY_LLM, BY_RULES, ITEM_KIND, VERBATIM
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.procedural.models import SKILL_KIND, Skill
 from layers.procedural.release import WITHDRAWN
 from layers.semantic import rulings
-from layers.semantic.models import Card, Entity
-from layers.semantic.models import Kind as CardKind
+from layers.semantic.models import Card, CardKind, Entity
 from layers.working.models import Role
 from services.media.models import BY_CAPTION, BY_OCR, BY_SPEECH
 
@@ -130,14 +129,14 @@ SKILL_REASONS = {
     "restored": _("The version that had replaced it was taken back"),
 }
 PURPOSES = {
-    Purpose.CARDS.value: _("Cards"),
-    Purpose.CLASHES.value: _("Advice on conflicts"),
-    Purpose.STAGE.value: _("Digests and stage summaries"),
-    Purpose.SUMMARY.value: _("Conversation summary"),
-    Purpose.PROFILE.value: _("Short profile"),
-    Purpose.SKILL.value: _("Skills' names and cautions"),
-    Purpose.QUERY.value: _("Query rewrites"),
-    Purpose.IMAGE.value: _("Descriptions of images"),
+    LlmPurpose.CARDS.value: _("Cards"),
+    LlmPurpose.CLASHES.value: _("Advice on conflicts"),
+    LlmPurpose.STAGE.value: _("Digests and stage summaries"),
+    LlmPurpose.SUMMARY.value: _("Conversation summary"),
+    LlmPurpose.PROFILE.value: _("Short profile"),
+    LlmPurpose.SKILL.value: _("Skills' names and cautions"),
+    LlmPurpose.QUERY.value: _("Query rewrites"),
+    LlmPurpose.IMAGE.value: _("Descriptions of images"),
 }
 ROLE_MEANINGS = {
     "viewer": _("Reads users' memories and conversations, and tries queries. Changes nothing."),

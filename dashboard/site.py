@@ -20,13 +20,13 @@ from django_stubs_ext import StrOrPromise
 from dashboard import access, display
 from dashboard.access import Needs
 from layers.core import reviews
-from layers.core.models import ReviewItem, Role
+from layers.core.models import MemberRole, ReviewItem
 
 # --- The sidebar.
 
 
 @dataclass(frozen=True)
-class Entry:
+class SidebarEntry:
     label: StrOrPromise
     url_name: str
     icon: str
@@ -39,53 +39,53 @@ class Entry:
         return reverse(self.url_name)
 
 
-HOME = Entry(_("Overview"), "admin:index", "overview")
-SECTIONS: dict[StrOrPromise, list[Entry]] = {
+HOME = SidebarEntry(_("Overview"), "admin:index", "overview")
+SECTIONS: dict[StrOrPromise, list[SidebarEntry]] = {
     "": [HOME],
     _("Recall"): [
-        Entry(_("Turns"), "admin:core_trace_changelist", "turns"),
-        Entry(_("Playground"), "admin:playground", "playground"),
-        Entry(_("Diagnosis"), "admin:diagnosis", "diagnosis"),
-        Entry(_("Feedback"), "admin:core_feedback_changelist", "feedback"),
+        SidebarEntry(_("Turns"), "admin:core_trace_changelist", "turns"),
+        SidebarEntry(_("Playground"), "admin:playground", "playground"),
+        SidebarEntry(_("Diagnosis"), "admin:diagnosis", "diagnosis"),
+        SidebarEntry(_("Feedback"), "admin:core_feedback_changelist", "feedback"),
     ],
     _("Quality"): [
-        Entry(_("Evaluations"), "admin:evaluation_evaluation_changelist", "evaluations"),
-        Entry(_("Golden questions"), "admin:evaluation_goldenquestion_changelist", "golden"),
-        Entry(_("Tuning"), "admin:tuning", "tuning"),
+        SidebarEntry(_("Evaluations"), "admin:evaluation_evaluation_changelist", "evaluations"),
+        SidebarEntry(_("Golden questions"), "admin:evaluation_goldenquestion_changelist", "golden"),
+        SidebarEntry(_("Tuning"), "admin:tuning", "tuning"),
     ],
     _("Data"): [
-        Entry(_("Review"), "admin:review", "review", counts_waiting=True),
-        Entry(_("Memories"), "admin:core_memory_changelist", "memories"),
-        Entry(_("Knowledge"), "admin:knowledge", "knowledge"),
-        Entry(_("Skills"), "admin:procedural_skill_changelist", "skills"),
-        Entry(_("Runs"), "admin:procedural_run_changelist", "runs"),
-        Entry(_("Messages"), "admin:working_message_changelist", "messages"),
-        Entry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
-        Entry(_("Users"), "admin:core_subject_changelist", "users"),
+        SidebarEntry(_("Review"), "admin:review", "review", counts_waiting=True),
+        SidebarEntry(_("Memories"), "admin:core_memory_changelist", "memories"),
+        SidebarEntry(_("Knowledge"), "admin:knowledge", "knowledge"),
+        SidebarEntry(_("Skills"), "admin:procedural_skill_changelist", "skills"),
+        SidebarEntry(_("Runs"), "admin:procedural_run_changelist", "runs"),
+        SidebarEntry(_("Messages"), "admin:working_message_changelist", "messages"),
+        SidebarEntry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
+        SidebarEntry(_("Users"), "admin:core_subject_changelist", "users"),
     ],
     _("Operations"): [
-        Entry(_("Jobs"), "admin:core_job_changelist", "jobs"),
-        Entry(_("Forgetting"), "admin:forgetting", "forgetting"),
-        Entry(_("Policy"), "admin:core_policyversion_changelist", "policy"),
-        Entry(_("Audit"), "admin:core_auditentry_changelist", "audit"),
+        SidebarEntry(_("Jobs"), "admin:core_job_changelist", "jobs"),
+        SidebarEntry(_("Forgetting"), "admin:forgetting", "forgetting"),
+        SidebarEntry(_("Policy"), "admin:core_policyversion_changelist", "policy"),
+        SidebarEntry(_("Audit"), "admin:core_auditentry_changelist", "audit"),
     ],
     # The last section folds into the footer, so that the rest fit a laptop's window.
     _("Settings"): [
-        Entry(_("Imports"), "admin:transfer_import_changelist", "imports"),
-        Entry(_("Members"), "admin:core_membership_changelist", "users"),
-        Entry(_("API keys"), "admin:core_apikey_changelist", "keys"),
-        Entry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),
-        Entry(_("Accounts"), "admin:auth_user_changelist", "accounts"),
-        Entry(_("API docs"), "api-docs", "docs"),
+        SidebarEntry(_("Imports"), "admin:transfer_import_changelist", "imports"),
+        SidebarEntry(_("Members"), "admin:core_membership_changelist", "users"),
+        SidebarEntry(_("API keys"), "admin:core_apikey_changelist", "keys"),
+        SidebarEntry(_("Workspaces"), "admin:core_workspace_changelist", "workspaces"),
+        SidebarEntry(_("Accounts"), "admin:auth_user_changelist", "accounts"),
+        SidebarEntry(_("API docs"), "api-docs", "docs"),
     ],
 }
 
 
-def sections_for(is_open: Callable[[str], bool]) -> list[tuple[StrOrPromise, list[Entry]]]:
+def sections_for(is_open: Callable[[str], bool]) -> list[tuple[StrOrPromise, list[SidebarEntry]]]:
     return [(heading, [entry for entry in entries if is_open(entry.url_name)]) for heading, entries in SECTIONS.items()]
 
 
-def current_entry(request: HttpRequest) -> Entry | None:
+def current_entry(request: HttpRequest) -> SidebarEntry | None:
     if request.path == HOME.url:
         return HOME
     entries = (entry for section in SECTIONS.values() for entry in section if entry is not HOME)
@@ -180,7 +180,7 @@ class Console(AdminSite):
             "workspace": workspace,
             "workspaces": access.workspaces_of(request),
             "role": role,
-            "open_routes": None if role == Role.ADMIN else self._open_routes(request),
+            "open_routes": None if role == MemberRole.ADMIN else self._open_routes(request),
         }
 
     def _open_routes(self, request: HttpRequest) -> dict[str, Any]:

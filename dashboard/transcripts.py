@@ -11,7 +11,7 @@ from django_stubs_ext import StrOrPromise
 
 from dashboard.labels import kind_label
 from layers.core.policy import policy_of
-from layers.episodic.models import Episode, Kind
+from layers.episodic.models import Episode, EpisodeKind
 from layers.language.statements.claim import Act
 from layers.working.models import Message, Role
 
@@ -29,7 +29,7 @@ NONE_OF_THEIR_OWN = _("It holds only code, markup or other people's words, which
 
 
 @dataclass(frozen=True)
-class Sentence:
+class ShownSentence:
     text: str
     odds: float
     threshold: float
@@ -43,18 +43,20 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Readings:
-    sentences: list[Sentence]
+class SentenceReadings:
+    sentences: list[ShownSentence]
     gaps: Sequence[StrOrPromise]
     """Why some or all of its words are not among them."""
     threshold_now: float
 
 
-def readings_of(message: Message) -> Readings | None:
+def readings_of(message: Message) -> SentenceReadings | None:
     """None for a message that the reader is not given."""
     if message.role != Role.USER or not message.own_words:
         return None
-    spoken = Episode.objects.filter(memory__kind__in=[Kind.CONVERSATION, Kind.REFLECTION], memory__extract=None)
+    spoken = Episode.objects.filter(
+        memory__kind__in=[EpisodeKind.CONVERSATION, EpisodeKind.REFLECTION], memory__extract=None
+    )
     episodes = list(spoken.filter(memory__sources__message=message).select_related("memory").order_by("position"))
     if not episodes:
         return None
@@ -63,10 +65,10 @@ def readings_of(message: Message) -> Readings | None:
         gap for gap, kept in ((NEVER_NOTED, None), (WORDS_CHANGED, {})) if any(one.reading == kept for one in episodes)
     ]
     threshold = policy_of(message.conversation.subject.workspace).cards.least_probability
-    return Readings(sentences, gaps if gaps or sentences else [NONE_OF_THEIR_OWN], threshold)
+    return SentenceReadings(sentences, gaps if gaps or sentences else [NONE_OF_THEIR_OWN], threshold)
 
 
-def _sentences_of(episode: Episode) -> Iterator[Sentence]:
+def _sentences_of(episode: Episode) -> Iterator[ShownSentence]:
     memory, reading = episode.memory, episode.reading
     if not reading:
         return
@@ -74,7 +76,7 @@ def _sentences_of(episode: Episode) -> Iterator[Sentence]:
     for start, end, odds, found in reading["sentences"]:
         kinds = [kind_label(one) for one in dict.fromkeys(found) if one not in ACTS]
         acts = [label for act, label in ACTS.items() if act in found]
-        yield Sentence(memory.text[start:end], odds, reading["threshold"], kinds, acts, is_corrected)
+        yield ShownSentence(memory.text[start:end], odds, reading["threshold"], kinds, acts, is_corrected)
 
 
 # --- Messages among their neighbours.

@@ -71,7 +71,7 @@ SIZE_BOUNDS = {size: str(float(size)) for size in (0, 1, 2, 3, 5, 10, 20, 50)}
 
 
 @dataclass(frozen=True)
-class Reading:
+class WorkspaceFigures:
     workspace: str
     ever: Figures
     backlog: Backlog
@@ -82,7 +82,7 @@ class Reading:
     llm_cap: int
 
 
-Samples = Callable[[Reading], Mapping[str, float]]
+Samples = Callable[[WorkspaceFigures], Mapping[str, float]]
 """Values by their labels, which are joined by colons."""
 
 
@@ -95,7 +95,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse(words, "text/plain; charset=utf-8", status=401, headers={"WWW-Authenticate": "Bearer"})
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     readings = [_read(workspace, COUNTING_SECONDS / len(workspaces)) for workspace in workspaces]
-    return HttpResponse(encode(Readings(readings)), content_type)
+    return HttpResponse(encode(HubCollector(readings)), content_type)
 
 
 def _visible_to(request: HttpRequest) -> list[Workspace] | None:
@@ -110,23 +110,23 @@ def _visible_to(request: HttpRequest) -> list[Workspace] | None:
     return [key.workspace]
 
 
-def _read(workspace: Workspace, seconds: float) -> Reading:
+def _read(workspace: Workspace, seconds: float) -> WorkspaceFigures:
     catch_up(workspace.pk, seconds=seconds)
     used = rollups.by_purpose(LlmUse.objects.filter(workspace=workspace))
-    return Reading(
+    return WorkspaceFigures(
         workspace=workspace.name,
         ever=rollups.total(workspace),
         backlog=backlog_of(workspace),
         alerts=len(open_alerts(workspace)),
-        llm={purpose.value: used.get(purpose, rollups.Use()) for purpose in llm.Purpose},
+        llm={purpose.value: used.get(purpose, rollups.Use()) for purpose in llm.LlmPurpose},
         llm_tokens_today=llm.tokens_today(workspace),
         llm_cap=policy_of(workspace).llm.daily_tokens,
     )
 
 
 @dataclass(frozen=True)
-class Readings(Collector):
-    readings: Sequence[Reading]
+class HubCollector(Collector):
+    readings: Sequence[WorkspaceFigures]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._memories()

@@ -12,7 +12,7 @@ import django
 import torch
 
 from layers.language.encoders import Embedder
-from layers.language.model_cache import BASES, Purpose, obtain
+from layers.language.model_cache import BASES, ModelPurpose, obtain
 from layers.language.sentences import sentences
 from memoryhub.environment import read_environment
 from memoryhub.local.postgres import running_database
@@ -116,7 +116,7 @@ def fit_odds(options: argparse.Namespace, chance: random.Random) -> None:
 
 def _embedder() -> Embedder:
     """The default one."""
-    folder = obtain(read_environment().cache, Purpose.EMBEDDER, BASES[Purpose.QUERY_ENCODER], print)
+    folder = obtain(read_environment().cache, ModelPurpose.EMBEDDER, BASES[ModelPurpose.QUERY_ENCODER], print)
     return Embedder(folder, torch.get_num_threads())
 
 
@@ -151,7 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     models = parser.add_subparsers(required=True)
     of_judge, of_reader, of_encoder = (
-        models.add_parser(purpose) for purpose in (Purpose.JUDGE, Purpose.READER, Purpose.QUERY_ENCODER)
+        models.add_parser(purpose) for purpose in (ModelPurpose.JUDGE, ModelPurpose.READER, ModelPurpose.QUERY_ENCODER)
     )
     for command, make, share in (
         (of_judge, make_judge, 0.1),

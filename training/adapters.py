@@ -10,7 +10,7 @@ import torch
 from peft import LoraConfig, PeftModel, TaskType, get_peft_model
 from transformers import get_scheduler
 
-from layers.language.model_cache import Purpose
+from layers.language.model_cache import ModelPurpose
 from layers.language.model_io import Vector, model_inputs
 from layers.language.runtime import batches
 from layers.language.tokens import Encoded
@@ -43,7 +43,7 @@ class Learner(Protocol[Read]):
     def scores(self, examples: Sequence[Read], /) -> str: ...
 
 
-def with_adapter(purpose: Purpose, task: TaskType, start: Path | None, *, first_layer: int = 0) -> Any:
+def with_adapter(purpose: ModelPurpose, task: TaskType, start: Path | None, *, first_layer: int = 0) -> Any:
     """The base with its own weights frozen. The head and the adapter, new or from `start`, are what learns."""
     base = base_of(purpose, **NO_DROPOUT)
     if start:

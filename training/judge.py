@@ -8,9 +8,9 @@ import torch
 from peft import TaskType
 
 from layers.language import torch_models
-from layers.language.model_cache import Purpose
+from layers.language.model_cache import ModelPurpose
 from layers.language.model_io import softmax
-from layers.language.statements.judge import Tokenizer
+from layers.language.statements.judge import PairTokenizer
 from layers.language.tokens import Encoded
 from training import adapters
 from training.pairs import Link, Pair
@@ -24,8 +24,8 @@ class Judge:
     head_rate = 1e-3
 
     def __init__(self, start: Path | None) -> None:
-        self.tokenizer = Tokenizer(torch_models.vocabulary())
-        self.model = adapters.with_adapter(Purpose.JUDGE, TaskType.SEQ_CLS, start, first_layer=FIRST_LAYER)
+        self.tokenizer = PairTokenizer(torch_models.vocabulary())
+        self.model = adapters.with_adapter(ModelPurpose.JUDGE, TaskType.SEQ_CLS, start, first_layer=FIRST_LAYER)
 
     def length(self, pair: Pair) -> int:
         return len(self._encode(pair).ids)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.core.policy import Policy
 from layers.core.sql import lookups
 from services.evaluation.benchmark import examples_of, load_history, scratch_workspace, zoned
@@ -31,7 +31,7 @@ def print_defaults() -> None:
             print(title, *(f"    {name}: {weight:g}" for name, weight in weights.items()), sep="\n")
 
 
-def fitted(loaded: Sequence[tuple[History, Subject]]) -> dict[str, dict[str, float]]:
+def fitted(loaded: Sequence[tuple[History, EndUser]]) -> dict[str, dict[str, float]]:
     examples = [example for history, subject in loaded for example in examples_of(history, subject, Policy())]
     requests = np.array([row for history, subject in loaded for row in _requests(history, subject)])
     answered = np.array([bool(question.evidence) for history, _ in loaded for question in history.questions])
@@ -50,7 +50,7 @@ def fitted(loaded: Sequence[tuple[History, Subject]]) -> dict[str, dict[str, flo
 
 
 @lookups()
-def _requests(history: History, subject: Subject) -> list[list[float]]:
+def _requests(history: History, subject: EndUser) -> list[list[float]]:
     rows = []
     for question in history.questions:
         ask = Ask(workspace=subject.workspace, user_id=subject.external_id, query=question.query, at=zoned(question.at))

@@ -11,7 +11,7 @@ from peft import TaskType
 from torch.nn.functional import cross_entropy, normalize
 
 from layers.language.encoders import Embedder
-from layers.language.model_cache import BASES, Purpose
+from layers.language.model_cache import BASES, ModelPurpose
 from layers.language.model_io import Wants, model_inputs
 from layers.language.tokens import SentencePieceTokenizer
 from layers.language.torch_models import need_of
@@ -31,9 +31,11 @@ class QueryEncoder:
     head_rate = 1e-2
 
     def __init__(self, start: Path | None, statements: Sequence[str], embedder: Embedder) -> None:
-        pieces = hf_hub_download(BASES[Purpose.QUERY_ENCODER], "sentencepiece.bpe.model")
+        pieces = hf_hub_download(BASES[ModelPurpose.QUERY_ENCODER], "sentencepiece.bpe.model")
         self.tokenizer = SentencePieceTokenizer(Path(pieces), embedder.manifest.max_tokens)
-        self.model = adapters.with_adapter(Purpose.QUERY_ENCODER, TaskType.TOKEN_CLS, start, first_layer=FIRST_LAYER)
+        self.model = adapters.with_adapter(
+            ModelPurpose.QUERY_ENCODER, TaskType.TOKEN_CLS, start, first_layer=FIRST_LAYER
+        )
         self._embedder, self._places = embedder, {text: place for place, text in enumerate(statements)}
         self._vectors = torch.from_numpy(np.stack(embedder.embed_passages(statements)))
 

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from peft import TaskType
 from torch.nn.functional import cross_entropy
 
-from layers.language.model_cache import BASES, Purpose
+from layers.language.model_cache import BASES, ModelPurpose
 from layers.language.statements import tags
 from layers.language.tokens import Encoded, SentencePieceTokenizer
 from training import adapters
@@ -26,9 +26,9 @@ class Reader:
     head_rate = 1e-2
 
     def __init__(self, start: Path | None) -> None:
-        pieces = hf_hub_download(BASES[Purpose.READER], "sentencepiece.bpe.model")
+        pieces = hf_hub_download(BASES[ModelPurpose.READER], "sentencepiece.bpe.model")
         self.tokenizer = SentencePieceTokenizer(Path(pieces), tags.MOST_TOKENS)
-        self.model = adapters.with_adapter(Purpose.READER, TaskType.TOKEN_CLS, start)
+        self.model = adapters.with_adapter(ModelPurpose.READER, TaskType.TOKEN_CLS, start)
 
     def length(self, turn: Turn) -> int:
         return len(tags.encode(self.tokenizer, turn.text, turn.before)[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from layers.language.sentences import Span
-from layers.language.statements.claim import Act, Kind
+from layers.language.statements.claim import Act, ClaimKind
 from layers.language.statements.tags import ATTRIBUTES, FLAGS, PARTS, Tagged
 from training.example_files import BadExample, numbered_lines
 
@@ -29,7 +29,7 @@ class Turn:
 
 def unmarked(text: str, *, is_change: bool) -> Turn:
     flags = frozenset(["change"] if is_change else [])
-    return Turn(text, "", (Tagged(Span(0, len(text)), Kind.PROFILE, ATTRIBUTES[0], flags, ()),), is_marked=False)
+    return Turn(text, "", (Tagged(Span(0, len(text)), ClaimKind.PROFILE, ATTRIBUTES[0], flags, ()),), is_marked=False)
 
 
 def read_sentences(path: Path) -> list[Turn]:
@@ -93,6 +93,6 @@ def _labels_of(labels: str) -> tuple[str, str, frozenset[str]]:
     kind, *rest = labels.split() or [""]
     if kind in tuple(Act) and not rest:
         return kind, ATTRIBUTES[0], frozenset()
-    if kind not in tuple(Kind) or not rest or rest[0] not in ATTRIBUTES or not set(rest[1:]) <= set(FLAGS):
+    if kind not in tuple(ClaimKind) or not rest or rest[0] not in ATTRIBUTES or not set(rest[1:]) <= set(FLAGS):
         raise BadExample(f"“{labels}” is neither an act, nor a kind and an attribute with flags.")
     return kind, rest[0], frozenset(rest[1:])

@@ -13,7 +13,7 @@ import numpy as np
 from layers.language.encoders import Embedder
 from layers.language.model_io import Vector
 from layers.language.sentences import Span, sentence_spans, sentences
-from layers.language.statements.claim import Kind
+from layers.language.statements.claim import ClaimKind
 from training.labels import overlap
 from training.pairs import Link, Pair
 from training.turns import Turn
@@ -23,7 +23,7 @@ RECOMBINED_BELOW = 0.33
 # Below the first, a pair is too easy. Above the second, it may be a repeat.
 NEIGHBOURS_BETWEEN = (0.35, 0.8)
 CLAIMS_BETWEEN = (0.42, 0.65)
-ONE_OF_MANY, TOLD = ("likes", "does", "has", "other"), (Kind.PROFILE, Kind.PREFERENCE, Kind.PLAN)
+ONE_OF_MANY, TOLD = ("likes", "does", "has", "other"), (ClaimKind.PROFILE, ClaimKind.PREFERENCE, ClaimKind.PLAN)
 SHORTEST, LONGEST = 20, 160
 # The reader takes some small talk for a claim, so the judge must know it too.
 ASIDES_SHARE = 0.35

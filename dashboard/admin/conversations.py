@@ -26,10 +26,10 @@ from dashboard.turns.prompt import FATES, Share, fates_of, shares_of
 from layers.core.models import Job, Trace
 from layers.core.policy import policy_of
 from layers.episodic.models import Episode
-from layers.working.digests import STAGE_TURNS, Digest, Noted, Point, PointKind, Turn, by_weight, turns_of
+from layers.working.digests import STAGE_TURNS, Digest, DigestedMessage, Noted, Point, PointKind, by_weight, turns_of
 from layers.working.models import Conversation, Message
 from layers.working.summaries import entities_in_play, stages, summarise
-from layers.working.window import Fate
+from layers.working.window import MessageFate
 from services.recall.context import standing_points
 from services.writing.closing import close_conversation
 
@@ -39,9 +39,9 @@ from services.writing.closing import close_conversation
 @dataclass(frozen=True)
 class Lens:
     trace: Trace
-    fates: dict[int, Fate]
+    fates: dict[int, MessageFate]
     shares: list[Share]
-    only: Fate | None
+    only: MessageFate | None
 
     @property
     def positions(self) -> list[int]:
@@ -55,7 +55,7 @@ def lens_of(conversation: Conversation, query: QueryDict) -> Lens | None:
     own = Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
     try:
         trace = own.exclude(window={}).defer("candidates").get(pk=str(query["turn"]))
-        only = Fate(str(query["fate"])) if query.get("fate") else None
+        only = MessageFate(str(query["fate"])) if query.get("fate") else None
     except (Trace.DoesNotExist, ValidationError, ValueError) as error:
         raise Http404 from error
     fates = fates_of(trace, conversation)
@@ -78,8 +78,8 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Shown:
-    turn: Turn
+class ShownPoint:
+    turn: DigestedMessage
     point: Point
     url: str = ""
     stands: bool = True
@@ -89,7 +89,7 @@ class Shown:
         return KINDS[self.point.kind]
 
 
-class State:
+class ConversationState:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.turns = turns_of(conversation)
@@ -97,30 +97,32 @@ class State:
         self.entities = entities_in_play(self.turns)
 
     @cached_property
-    def points(self) -> list[Shown]:
+    def points(self) -> list[ShownPoint]:
         """The weightiest first, each with the address of its message in the timeline."""
         url = url_of(self.conversation)
         return [
-            Shown(one.turn, one.point, f"{url}?p={one.turn.position // MESSAGES_A_PAGE + 1}#m{one.turn.number}")
+            ShownPoint(one.turn, one.point, f"{url}?p={one.turn.position // MESSAGES_A_PAGE + 1}#m{one.turn.number}")
             for one in by_weight(self.standing)[:MOST_POINTS]
         ]
 
     @property
-    def points_in_view(self) -> list[Shown]:
+    def points_in_view(self) -> list[ShownPoint]:
         return self.points[:POINTS_IN_VIEW]
 
     @property
-    def points_folded(self) -> list[Shown]:
+    def points_folded(self) -> list[ShownPoint]:
         return self.points[POINTS_IN_VIEW:]
 
     @property
     def points_unshown(self) -> int:
         return len(self.standing) - len(self.points)
 
-    def points_of(self, turn: Turn) -> list[Shown]:
+    def points_of(self, turn: DigestedMessage) -> list[ShownPoint]:
         """Those of its digest, standing or not, and then those that its cards add."""
         standing = [one.point for one in self.standing if one.turn.pk == turn.pk]
-        return [Shown(turn, one, stands=one in standing) for one in dict.fromkeys([*turn.digest.points, *standing])]
+        return [
+            ShownPoint(turn, one, stands=one in standing) for one in dict.fromkeys([*turn.digest.points, *standing])
+        ]
 
 
 # --- A page of a conversation: its messages, a summary after every ten, and the recalls made between them.
@@ -136,12 +138,12 @@ SECTIONS = {
 
 
 @dataclass(frozen=True)
-class Said:
+class MessageEntry:
     template: ClassVar = "console/conversation/message.html"
     message: Message
     digest: Digest | None
     """None for a system prompt, and for a message too old for working memory."""
-    points: list[Shown]
+    points: list[ShownPoint]
     fate: StrOrPromise
 
     @property
@@ -150,7 +152,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageEntry:
     template: ClassVar = "console/conversation/stage.html"
     first: int
     last: int
@@ -158,18 +160,18 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Recall:
+class RecallEntry:
     template: ClassVar = "console/conversation/recall.html"
     trace: Trace
 
 
 @dataclass(frozen=True)
 class Timeline:
-    entries: list[Said | Stage | Recall]
+    entries: list[MessageEntry | StageEntry | RecallEntry]
     has_more_recalls: bool = False
 
 
-def timeline_of(state: State, positions: Sequence[int], lens: Lens | None) -> Timeline:
+def timeline_of(state: ConversationState, positions: Sequence[int], lens: Lens | None) -> Timeline:
     """Narrowed to one fate it has gaps, and so holds only messages."""
     messages = list(state.conversation.messages.filter(position__in=positions).defer("gist").order_by("position"))
     turns = {turn.pk: turn for turn in state.turns}
@@ -184,9 +186,13 @@ def recalls_in(conversation: Conversation) -> QuerySet[Trace]:
     return Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
 
 
-def _said(state: State, message: Message, turn: Turn | None, lens: Lens | None) -> Said:
+def _said(state: ConversationState, message: Message, turn: DigestedMessage | None, lens: Lens | None) -> MessageEntry:
     fate = FATES[lens.fates[message.position]][0] if lens and message.position in lens.fates else ""
-    return Said(message, turn.digest, state.points_of(turn), fate) if turn else Said(message, None, [], fate)
+    return (
+        MessageEntry(message, turn.digest, state.points_of(turn), fate)
+        if turn
+        else MessageEntry(message, None, [], fate)
+    )
 
 
 def _recalls(conversation: Conversation, messages: Sequence[Message]) -> QuerySet[Trace]:
@@ -199,16 +205,18 @@ def _recalls(conversation: Conversation, messages: Sequence[Message]) -> QuerySe
     return recalls.only("query", "origin", "loaded", "tokens", "window", "created_at").order_by("created_at", "pk")
 
 
-def _woven(state: State, said: Sequence[Said], recalls: deque[Trace]) -> Iterator[Said | Stage | Recall]:
+def _woven(
+    state: ConversationState, said: Sequence[MessageEntry], recalls: deque[Trace]
+) -> Iterator[MessageEntry | StageEntry | RecallEntry]:
     by_end = {(stage[0].position // STAGE_TURNS + 1) * STAGE_TURNS: stage for stage in stages(state.turns)}
     for one in said:
         while recalls and recalls[0].created_at < one.message.created_at:
-            yield Recall(recalls.popleft())
+            yield RecallEntry(recalls.popleft())
         yield one
         if stage := by_end.get(number := one.message.position + 1):
             sections = summarise(stage, state.standing).sections
-            yield Stage(number - STAGE_TURNS + 1, number, [(SECTIONS[key], texts) for key, texts in sections])
-    yield from map(Recall, recalls)
+            yield StageEntry(number - STAGE_TURNS + 1, number, [(SECTIONS[key], texts) for key, texts in sections])
+    yield from map(RecallEntry, recalls)
 
 
 @admin.register(Conversation, site=console)
@@ -232,7 +240,7 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
         return [self.route("<pk>/close/", require_POST(self.close_view), "close"), *super().get_urls()]
 
     def detail_context(self, request: HttpRequest, row: Conversation) -> dict[str, Any]:
-        lens, state, workspace = lens_of(row, request.GET), State(row), row.subject.workspace
+        lens, state, workspace = lens_of(row, request.GET), ConversationState(row), row.subject.workspace
         positions = lens.positions if lens and lens.only else range(row.length)
         page = Paginator(positions, MESSAGES_A_PAGE).get_page(request.GET.get("p"))
         return {

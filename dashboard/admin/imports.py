@@ -23,7 +23,7 @@ from layers.core.errors import AlreadyDecided
 from layers.core.models import Memory
 from layers.core.models.owners import ID_LENGTH
 from layers.working.models import Conversation
-from services.transfer.formats.records import EVERYONE_ELSE, Answers, Questions, digest
+from services.transfer.formats.records import EVERYONE_ELSE, ImportAnswers, Questions, digest
 from services.transfer.imports import lifecycle, preview
 from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import open_questions
@@ -32,7 +32,7 @@ from services.transfer.models import Import
 State = Import.State
 
 
-class UploadForm(forms.Form):
+class ImportUploadForm(forms.Form):
     file = forms.FileField(
         label=_("File"), help_text=_("The format is detected. You see what it holds before anything is stored.")
     )
@@ -77,9 +77,9 @@ class QuestionsForm(forms.Form):
                 help_text=ngettext("%(count)d such row", "%(count)d such rows", count) % {"count": count},
             )
 
-    def answers(self) -> Answers:
+    def answers(self) -> ImportAnswers:
         roles = {one.label: self.cleaned_data[name] for name, one in self.speakers.items()}
-        return Answers(roles, self.cleaned_data.get("blank_users"))
+        return ImportAnswers(roles, self.cleaned_data.get("blank_users"))
 
 
 class ConfirmForm(forms.Form):
@@ -128,7 +128,7 @@ class ImportAdmin(ScopedAdmin[Import]):
         return super().get_queryset(request)
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        workspace, form = access.workspace_of(request), UploadForm(posted(request), request.FILES or None)
+        workspace, form = access.workspace_of(request), ImportUploadForm(posted(request), request.FILES or None)
         if form.is_valid():
             with refusals_shown(form):
                 run = lifecycle.receive(workspace=workspace, actor=access.actor_of(request), **form.cleaned_data)

@@ -23,7 +23,7 @@ from dashboard.labels import ROLE_MEANINGS
 from dashboard.site import console
 from layers.core import members
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.core.models import Membership, Role
+from layers.core.models import MemberRole, Membership
 
 # --- Where an invitation's link leads. It is open to whoever has the link.
 
@@ -72,7 +72,7 @@ def _lapsed(request: HttpRequest) -> HttpResponse:
 
 
 class RoleForm(forms.Form):
-    role = forms.ChoiceField(label=_("Role"), choices=Role.choices)
+    role = forms.ChoiceField(label=_("Role"), choices=MemberRole.choices)
 
 
 class InvitationForm(RoleForm):
@@ -95,7 +95,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
     ordering = ["account__username"]
     search_fields = ["account__username"]
     search_help_text = _("Part of a name")
-    filters = [lists.choice("role", _("Role"), Role.choices)]
+    filters = [lists.choice("role", _("Role"), MemberRole.choices)]
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -163,7 +163,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
 
 
 def _role_page(request: HttpRequest, form: RoleForm, **context: object) -> HttpResponse:
-    meanings = [(role.label, ROLE_MEANINGS[role]) for role in Role]
+    meanings = [(role.label, ROLE_MEANINGS[role]) for role in MemberRole]
     return console.render(request, "console/members/form.html", {"form": form, "meanings": meanings, **context})
 
 

@@ -32,7 +32,7 @@ from layers.core.models import Layer, Memory, Sensitivity, State, Trace
 from layers.core.models.memories import CURRENT_STATES, ITEM_KIND
 from layers.episodic.models import Episode
 from layers.procedural.models import Run, Skill
-from layers.semantic.models import Card, ForgetRequest, Kind
+from layers.semantic.models import Card, CardKind, ForgetRequest
 from layers.semantic.rulings import rulings_withholding
 from layers.working.models import Conversation, Message
 
@@ -113,12 +113,12 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         )
         return [*writes, delete, *super().get_urls()]
 
-    def edit_view(self, request: HttpRequest, pk: str, edit: edits.Edit) -> HttpResponse:
+    def edit_view(self, request: HttpRequest, pk: str, edit: edits.MemoryEdit) -> HttpResponse:
         return edits.carry_out(request, self.find(request, pk), edit)
 
     def facts_of(self, row: Memory) -> Sequence[str]:
         left_out = {"outdated", "entities", "emotion", "confidence"} if row.layer == Layer.SEMANTIC else set()
-        if row.kind in (Kind.PORTRAIT, ITEM_KIND):
+        if row.kind in (CardKind.PORTRAIT, ITEM_KIND):
             left_out |= {"said_by", "agent_id", "said_on", "happened_on", "happened_until"}
         if row.layer == Layer.PROCEDURAL:
             left_out = set(self.facts) - OF_A_SKILL
@@ -133,7 +133,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         )
         summarised = Conversation.objects.filter(summary=row).first()
         return layer | {
-            "portrayed": cards_portrayed_in(row.card) if row.kind == Kind.PORTRAIT and "card" in layer else [],
+            "portrayed": cards_portrayed_in(row.card) if row.kind == CardKind.PORTRAIT and "card" in layer else [],
             "summarised": summarised,
             "stored": stored_as(row),
             "withheld_for": [one.memory for one in rulings_withholding(row) if one.memory != row],

@@ -17,10 +17,10 @@ from dashboard.admin.base import ScopedAdmin
 from dashboard.display import badge, code
 from dashboard.site import console
 from dashboard.transcripts import excerpts, lost_words, readings_of
-from layers.core.models import Memory, Sensitivity, Subject
+from layers.core.models import EndUser, Memory, Sensitivity
 from layers.working.models import Message, Role, Source
 from services.media import files, posting
-from services.media.file_types import Unreadable, format_of
+from services.media.file_types import UnreadableMedia, format_of
 from services.media.models import Attachment
 
 # --- Images and clips, under the messages that hold them.
@@ -40,7 +40,7 @@ def file_response(attachment: Attachment) -> HttpResponse:
     """Its type is read from its bytes again, since its row may have come from an imported file."""
     try:
         found = format_of(data := files.read(attachment))
-    except (files.FileMissing, Unreadable) as error:
+    except (files.FileMissing, UnreadableMedia) as error:
         raise Http404(str(error)) from None
     disposition = content_disposition_header(False, f"{attachment.pk}.{found.extension}")
     headers = {"Content-Disposition": disposition, "Content-Security-Policy": INERT, "Content-Length": len(data)}
@@ -128,7 +128,7 @@ class MessageAdmin(ScopedAdmin[Message]):
         return badge(message.outcome, _outcome_in_words(message, vars(message)["made"] or 0))
 
     @admin.display(description=_("end user"))
-    def end_user(self, message: Message) -> Subject:
+    def end_user(self, message: Message) -> EndUser:
         return message.conversation.subject
 
     @admin.display(description=_("message id"))

@@ -103,7 +103,7 @@ class SkillAdmin(ScopedAdmin[Skill]):
     def next_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         return edits.write(request, after=self.find(request, pk))
 
-    def move_view(self, request: HttpRequest, pk: str, move: edits.Move) -> HttpResponse:
+    def move_view(self, request: HttpRequest, pk: str, move: edits.SkillMove) -> HttpResponse:
         return edits.carry_out(request, self.find(request, pk), move)
 
     @admin.display(description=_("Versions"))

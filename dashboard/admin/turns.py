@@ -30,12 +30,12 @@ from dashboard.display import anchor, badge, list_url
 from dashboard.lists import FIRST_DAY, LAST_DAY, UserInput
 from dashboard.site import console
 from dashboard.turns.page import neighbours, turn_context
-from layers.core.models import Depth, Layer, Subject, Trace, Workspace
+from layers.core.models import Depth, EndUser, Layer, Trace, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.policy import policy_of
 from layers.core.workspaces import find_subject
 from services.recall.pipeline import recall
-from services.recall.ranking import Outcome
+from services.recall.ranking import CandidateOutcome
 from services.recall.replay import ask_of
 from services.recall.request import LARGEST_BUDGET, LONGEST_QUERY, Ask
 
@@ -43,7 +43,7 @@ from services.recall.request import LARGEST_BUDGET, LONGEST_QUERY, Ask
 
 
 def loaded_from(layer: str) -> Q:
-    return Q(candidates__rows__contains=[[layer, Outcome.LOADED]])
+    return Q(candidates__rows__contains=[[layer, CandidateOutcome.LOADED]])
 
 
 def searched_without(layer: str) -> Q:
@@ -229,7 +229,7 @@ def playground_turn(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 
 def _page(request: HttpRequest, form: AskForm, shown: dict[str, Any]) -> HttpResponse:
-    newest = Subject.objects.filter(workspace=form.workspace).order_by("-pk")[:6]
+    newest = EndUser.objects.filter(workspace=form.workspace).order_by("-pk")[:6]
     context = {"form": form, "newest_users": newest, **shown, "title": gettext("Playground")}
     return console.render(request, "console/playground.html", context)
 

@@ -29,7 +29,7 @@ from dashboard.display import anchor, highlighted, in_words, labelled, list_url,
 from dashboard.site import console
 from dashboard.users.graph import explore
 from dashboard.users.profile import Happening, glance_at, timeline
-from layers.core.models import Layer, Memory, Subject, Trace
+from layers.core.models import EndUser, Layer, Memory, Trace
 from layers.core.models.memories import CURRENT_STATES
 from layers.procedural.models import Run
 from layers.semantic.models import Card
@@ -45,7 +45,7 @@ MOST_WORDS = 8
 EXCERPT, LEAD = 140, 40
 
 
-def with_names(users: QuerySet[Subject]) -> QuerySet[Subject]:
+def with_names(users: QuerySet[EndUser]) -> QuerySet[EndUser]:
     names = Card.objects.filter(
         entity__subject=OuterRef("pk"),
         entity__is_user=True,
@@ -56,7 +56,7 @@ def with_names(users: QuerySet[Subject]) -> QuerySet[Subject]:
     return users.annotate(known_as=Subquery(names.order_by("-last_said_at").values("value")[:1]))
 
 
-def matching(users: QuerySet[Subject], search: str) -> QuerySet[Subject]:
+def matching(users: QuerySet[EndUser], search: str) -> QuerySet[EndUser]:
     """Each has the latest `message` of theirs and `card` about them that hold all the words, if there is one."""
     words = _words(search)
 
@@ -102,7 +102,7 @@ class ErasureForm(forms.Form):
     )
 
 
-def export_view(request: HttpRequest, subject: Subject) -> HttpResponseBase:
+def export_view(request: HttpRequest, subject: EndUser) -> HttpResponseBase:
     if request.method != "POST":
         return HttpResponseNotAllowed(["POST"])
     lines = export(workspace=subject.workspace, subject=subject, actor=access.actor_of(request))
@@ -110,7 +110,7 @@ def export_view(request: HttpRequest, subject: Subject) -> HttpResponseBase:
     return StreamingHttpResponse(lines, MEDIA_TYPE, headers={"Content-Disposition": disposition})
 
 
-def erase_view(request: HttpRequest, subject: Subject) -> HttpResponse:
+def erase_view(request: HttpRequest, subject: EndUser) -> HttpResponse:
     form = ErasureForm(posted(request))
     if form.is_valid():
         # A page shows no difference between kinds of space, and a line break cannot be typed.
@@ -119,7 +119,7 @@ def erase_view(request: HttpRequest, subject: Subject) -> HttpResponse:
                 workspace=subject.workspace, user_id=subject.external_id, actor=access.actor_of(request)
             )
             messages.success(request, gettext("The user is erased. %(counts)s") % {"counts": in_words(counts)})
-            return redirect(list_url(Subject, subject.workspace_id))
+            return redirect(list_url(EndUser, subject.workspace_id))
         form.add_error("typed", gettext("That is not their user id, so nothing was erased."))
     context = {"title": gettext("Erase this user?"), "row": subject, "form": form, "counts": labelled(held_of(subject))}
     return console.render(request, "console/user/erase.html", context)
@@ -129,8 +129,8 @@ SUGGESTIONS = 20
 LATEST = 5
 
 
-@admin.register(Subject, site=console)
-class SubjectAdmin(ScopedAdmin[Subject]):
+@admin.register(EndUser, site=console)
+class SubjectAdmin(ScopedAdmin[EndUser]):
     slug = "users"
     purpose = _("The people that your agents talk to. Each has memories of their own.")
     when_empty = _("An end user appears with the first request that names their user id.")
@@ -154,13 +154,13 @@ class SubjectAdmin(ScopedAdmin[Subject]):
             *super().get_urls(),
         ]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Subject]:
+    def get_queryset(self, request: HttpRequest) -> QuerySet[EndUser]:
         owned = Memory.objects.filter(subject=OuterRef("pk")).values("subject").annotate(count=Count("pk"))
         return with_names(super().get_queryset(request)).annotate(memory_count=Subquery(owned.values("count")))
 
     def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[Subject], search_term: str
-    ) -> tuple[QuerySet[Subject], bool]:
+        self, request: HttpRequest, queryset: QuerySet[EndUser], search_term: str
+    ) -> tuple[QuerySet[EndUser], bool]:
         return matching(queryset, search_term) if search_term.strip() else queryset, False
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
@@ -169,11 +169,11 @@ class SubjectAdmin(ScopedAdmin[Subject]):
     def suggest_view(self, request: HttpRequest) -> HttpResponse:
         """The user ids that contain what has been typed, those that begin with it first."""
         typed = request.GET.get("q", "").replace("\0", "")
-        users = Subject.objects.filter(workspace=access.workspace_of(request), external_id__icontains=typed)
+        users = EndUser.objects.filter(workspace=access.workspace_of(request), external_id__icontains=typed)
         ordered = users.alias(begins=Q(external_id__istartswith=typed)).order_by("-begins", "external_id")
         return JsonResponse({"ids": list(ordered.values_list("external_id", flat=True)[:SUGGESTIONS])})
 
-    def detail_context(self, request: HttpRequest, row: Subject) -> dict[str, Any]:
+    def detail_context(self, request: HttpRequest, row: EndUser) -> dict[str, Any]:
         owned: list[QuerySet[Any]] = [
             Memory.objects.filter(subject=row),
             Trace.objects.filter(subject=row),
@@ -215,11 +215,11 @@ class SubjectAdmin(ScopedAdmin[Subject]):
         return erase_view(request, self.find(request, pk))
 
     @admin.display(description=_("known as"))
-    def names(self, row: Subject) -> str:
+    def names(self, row: EndUser) -> str:
         return ", ".join(dict.fromkeys(filter(None, [vars(row)["known_as"], *row.speakers])))
 
     @admin.display(description=_("what matched"))
-    def matched(self, row: Subject) -> str:
+    def matched(self, row: EndUser) -> str:
         found = vars(row)
         for route, text in [("working_message", found.get("message")), ("core_memory", found.get("card"))]:
             if text:
@@ -228,5 +228,5 @@ class SubjectAdmin(ScopedAdmin[Subject]):
         return gettext("Their id or name")
 
     @admin.display(description=_("memories"))
-    def memories(self, row: Subject) -> str:
+    def memories(self, row: EndUser) -> str:
         return anchor(list_url(Memory, row.workspace_id, user=row), f"{vars(row)['memory_count'] or 0:,}")

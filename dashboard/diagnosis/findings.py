@@ -22,7 +22,7 @@ from dashboard.memories import edits
 from dashboard.memories.edits import Prose
 from dashboard.transcripts import Excerpt, excerpts
 from layers.core.errors import EmbedderMismatch
-from layers.core.models import Feedback, Job, Layer, Memory, ReviewItem, Subject, Trace, Workspace
+from layers.core.models import EndUser, Feedback, Job, Layer, Memory, ReviewItem, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import ID_LENGTH
 from layers.language.model_cache import ModelUnavailable
@@ -30,7 +30,7 @@ from layers.semantic import editing
 from layers.semantic.bookkeeping import REPLACEMENT
 from layers.semantic.editing import LONGEST_TEXT
 from layers.working.models import Message
-from services.recall.diagnosis.causes import Diagnosis, Verdict, version_at
+from services.recall.diagnosis.causes import Cause, Diagnosis, version_at
 from services.recall.diagnosis.complaints import DAYS_BY_DEFAULT
 from services.recall.diagnosis.lookup import LONGEST_COMPLAINT
 from services.recall.request import LARGEST_BUDGET
@@ -39,26 +39,26 @@ from services.recall.request import LARGEST_BUDGET
 
 # Each with the verdicts that end there.
 STAGES = [
-    (pgettext_lazy("stage", "Received"), {Verdict.NEVER_SAID, Verdict.WRITE_REFUSED, Verdict.OTHER_USER}),
-    (pgettext_lazy("stage", "Written"), {Verdict.SKIPPED, Verdict.JOB_FAILED, Verdict.NOT_YET_WRITTEN}),
-    (pgettext_lazy("stage", "Current"), {Verdict.SUPERSEDED, Verdict.EXPIRED, Verdict.FORGOTTEN}),
-    (pgettext_lazy("stage", "Searched"), {Verdict.NO_RECALL, Verdict.GATED, Verdict.FILTERED_OUT}),
-    (pgettext_lazy("stage", "Relevant"), {Verdict.BELOW_THRESHOLD}),
-    (pgettext_lazy("stage", "In the prompt"), {Verdict.MASKED, Verdict.OVER_BUDGET}),
+    (pgettext_lazy("stage", "Received"), {Cause.NEVER_SAID, Cause.WRITE_REFUSED, Cause.OTHER_USER}),
+    (pgettext_lazy("stage", "Written"), {Cause.SKIPPED, Cause.JOB_FAILED, Cause.NOT_YET_WRITTEN}),
+    (pgettext_lazy("stage", "Current"), {Cause.SUPERSEDED, Cause.EXPIRED, Cause.FORGOTTEN}),
+    (pgettext_lazy("stage", "Searched"), {Cause.NO_RECALL, Cause.GATED, Cause.FILTERED_OUT}),
+    (pgettext_lazy("stage", "Relevant"), {Cause.BELOW_THRESHOLD}),
+    (pgettext_lazy("stage", "In the prompt"), {Cause.MASKED, Cause.OVER_BUDGET}),
 ]
 
 
 @dataclass(frozen=True)
-class Stage:
+class DiagnosisStage:
     label: StrOrPromise
     state: str
     """One of `passed`, `lost` and `unreached`."""
 
 
-def stages_of(verdict: Verdict) -> list[Stage]:
+def stages_of(verdict: Cause) -> list[DiagnosisStage]:
     lost = next((place for place, (_, verdicts) in enumerate(STAGES) if verdict in verdicts), len(STAGES))
     return [
-        Stage(label, "passed" if place < lost else "lost" if place == lost else "unreached")
+        DiagnosisStage(label, "passed" if place < lost else "lost" if place == lost else "unreached")
         for place, (label, _) in enumerate(STAGES)
     ]
 
@@ -135,18 +135,18 @@ class GoldenForm(forms.Form):
 
 # --- A diagnosis as a page shows it: with the rows that it names, and the fixes that are open today.
 
-ENDED = (Verdict.SUPERSEDED, Verdict.EXPIRED, Verdict.FORGOTTEN)
-PINNING_HELPS = (Verdict.GATED, Verdict.BELOW_THRESHOLD, Verdict.MASKED)
+ENDED = (Cause.SUPERSEDED, Cause.EXPIRED, Cause.FORGOTTEN)
+PINNING_HELPS = (Cause.GATED, Cause.BELOW_THRESHOLD, Cause.MASKED)
 
 
 @dataclass(frozen=True)
-class Finding:
+class ShownDiagnosis:
     diagnosis: Diagnosis
     workspace: Workspace
     trace: Trace | None
 
     @property
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[DiagnosisStage]:
         return stages_of(self.diagnosis.verdict)
 
     @cached_property
@@ -181,24 +181,24 @@ class Finding:
         return self._memories([self.diagnosis.evidence.get("replaced_by")])
 
     @property
-    def other_user(self) -> Subject | None:
-        is_theirs = self.message and self.diagnosis.verdict is Verdict.OTHER_USER
+    def other_user(self) -> EndUser | None:
+        is_theirs = self.message and self.diagnosis.verdict is Cause.OTHER_USER
         return self.message.conversation.subject if self.message and is_theirs else None
 
     @property
     def card_form(self) -> CardForm | None:
-        has_none = self.diagnosis.verdict in (Verdict.SKIPPED, Verdict.FORGOTTEN) and not self.memory
+        has_none = self.diagnosis.verdict in (Cause.SKIPPED, Cause.FORGOTTEN) and not self.memory
         if not (has_none and self.message and self.message.text):
             return None
         return CardForm(initial={"text": Truncator(self.message.text).chars(LONGEST_TEXT)})
 
     @property
     def failed_job(self) -> Job | None:
-        job = self.message.job if self.message and self.diagnosis.verdict is Verdict.JOB_FAILED else None
+        job = self.message.job if self.message and self.diagnosis.verdict is Cause.JOB_FAILED else None
         return job if job and job.state == Job.State.FAILED else None
 
     @property
-    def edit(self) -> edits.Edit | None:
+    def edit(self) -> edits.MemoryEdit | None:
         if self.memory is None or self.memory.layer == Layer.PROCEDURAL:
             return None
         if self.memory.state not in CURRENT_STATES:
@@ -208,12 +208,12 @@ class Finding:
     @property
     def is_mended(self) -> bool:
         """What kept it out of the store then is over."""
-        was_missing = self.diagnosis.verdict in (*ENDED, Verdict.SKIPPED, Verdict.JOB_FAILED)
+        was_missing = self.diagnosis.verdict in (*ENDED, Cause.SKIPPED, Cause.JOB_FAILED)
         return bool(was_missing and self.memory and self.memory.state in CURRENT_STATES and not self.memory.outdated)
 
     @property
     def replacement_url(self) -> str:
-        if self.memory is None or self.diagnosis.verdict is not Verdict.SUPERSEDED:
+        if self.memory is None or self.diagnosis.verdict is not Cause.SUPERSEDED:
             return ""
         item = self.memory.reviews.filter(kind=REPLACEMENT, state=ReviewItem.State.NOTICE).order_by("pk").last()
         return reverse("admin:review_item", args=[item.pk]) if item else ""
@@ -232,7 +232,7 @@ class Finding:
 
     @property
     def can_be_golden(self) -> bool:
-        return bool(self.trace and (self.memory or self.message)) and self.diagnosis.verdict is not Verdict.OTHER_USER
+        return bool(self.trace and (self.memory or self.message)) and self.diagnosis.verdict is not Cause.OTHER_USER
 
     def _memories(self, ids: list[object]) -> list[Memory]:
         places = {str(pk): place for place, pk in enumerate(ids) if pk}

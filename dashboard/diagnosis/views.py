@@ -19,9 +19,9 @@ from dashboard.diagnosis.findings import (
     CardForm,
     ComplaintForm,
     FeedbackForm,
-    Finding,
     GoldenForm,
     ReplayForm,
+    ShownDiagnosis,
     WhyNotForm,
     searching,
 )
@@ -38,7 +38,7 @@ from layers.working.models import Message
 from services.evaluation.golden import add_question
 from services.recall.diagnosis.complaints import card_from_message, why_not_any, why_not_text, why_not_then, with_twins
 from services.recall.feedback import give_feedback
-from services.recall.replay import Change, Replay, replay
+from services.recall.replay import Replay, ReplayChange, replay
 from services.recall.traces import Inspection, TracedCandidate
 
 # --- Asking why something was not remembered: of one turn, or of a user's turns over some days.
@@ -51,7 +51,7 @@ def why_not_context(request: HttpRequest, trace: Trace) -> dict[str, Any]:
         with searching(form):
             memory, text = _picked(form, trace.workspace), form.cleaned_data["missing"]
             found = why_not_any(trace, with_twins(memory)) if memory else why_not_text(trace, text)
-            context["finding"] = Finding(found, trace.workspace, trace)
+            context["finding"] = ShownDiagnosis(found, trace.workspace, trace)
     return context
 
 
@@ -70,7 +70,7 @@ def complaint_context(request: HttpRequest, **fixed: str) -> dict[str, Any]:
                 memory=_picked(form, workspace),
             )
             context |= {
-                "finding": Finding(answer.diagnosis, workspace, answer.turns[0][0] if answer.turns else None),
+                "finding": ShownDiagnosis(answer.diagnosis, workspace, answer.turns[0][0] if answer.turns else None),
                 "turns": answer.turns,
                 "subject": find_subject(workspace=workspace, user_id=given["user"]),
             }
@@ -98,8 +98,8 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Line:
-    change: Change
+class ReplayLine:
+    change: ReplayChange
     label: str
     tone: str
     words: str
@@ -130,7 +130,7 @@ def _summary(shown: Replay) -> str:
     return ngettext("%(count)d memory would differ", "%(count)d memories would differ", count) % {"count": count}
 
 
-def _lines(shown: Replay, live: Replay) -> list[Line]:
+def _lines(shown: Replay, live: Replay) -> list[ReplayLine]:
     memories = Memory.objects.in_bulk([change.memory_id for change in shown.changes])
     drafted = set(shown.after.trace.loaded) ^ set(live.after.trace.loaded)
     lines = []
@@ -140,7 +140,7 @@ def _lines(shown: Replay, live: Replay) -> list[Line]:
         then = _fate(change.before, shown.before) or _absent_then(memory, shown.before.trace)
         now = _fate(change.after, shown.after) or _absent_now(memory)
         words = marked_diff(old.text, words) if old and old.text != words else words
-        lines.append(Line(change, str(label), tone, words, then, now, change.memory_id in drafted))
+        lines.append(ReplayLine(change, str(label), tone, words, then, now, change.memory_id in drafted))
     return lines
 
 

@@ -31,11 +31,11 @@ from layers.core.models.owners import ID_LENGTH
 from services.evaluation import golden, sheets
 from services.evaluation.golden import DEFAULT_SET, Manner
 from services.evaluation.models import SET_NAME_LENGTH, Expectation, GoldenQuestion, GoldenSet, Result
-from services.evaluation.sheets import Named, add_by_names, import_questions, subject_named
+from services.evaluation.sheets import NamedAnswer, add_by_names, import_questions, subject_named
 from services.recall.request import LONGEST_QUERY
 
 
-class Lines(forms.CharField):
+class LinesField(forms.CharField):
     def __init__(self, label: StrOrPromise, help_text: StrOrPromise = "") -> None:
         super().__init__(
             label=label, help_text=help_text, required=False, max_length=20_000, widget=forms.Textarea({"rows": 2})
@@ -53,8 +53,8 @@ def _set_field(help_text: StrOrPromise = "") -> forms.CharField:
 
 
 class AnswersForm(forms.Form):
-    should = Lines(_("Should load"), _("One on each line: a memory's id, a message's id, or their words."))
-    must_not = Lines(_("Must not load"))
+    should = LinesField(_("Should load"), _("One on each line: a memory's id, a message's id, or their words."))
+    must_not = LinesField(_("Must not load"))
 
 
 class QuestionForm(AnswersForm):
@@ -65,7 +65,7 @@ class QuestionForm(AnswersForm):
     field_order = ["user_id", "query", "should", "must_not", "set"]
 
 
-class UploadForm(forms.Form):
+class SheetUploadForm(forms.Form):
     file = forms.FileField(
         label=_("A CSV or JSON Lines file"),
         widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.jsonl,.ndjson,.json"}),
@@ -148,7 +148,7 @@ def _confirm(request: HttpRequest, title: str, name: str, back: str) -> HttpResp
     return console.render(request, "console/evaluation/delete.html", {"title": title, "name": name, "back": back})
 
 
-def _saved(request: HttpRequest, question: GoldenQuestion, guesses: Sequence[Named]) -> HttpResponse:
+def _saved(request: HttpRequest, question: GoldenQuestion, guesses: Sequence[NamedAnswer]) -> HttpResponse:
     messages.success(request, gettext("The question is saved."))
     for guess in guesses:
         both = {"given": Truncator(guess.given).chars(80), "found": guess.row}
@@ -162,7 +162,11 @@ CSV = "text/csv; charset=utf-8"
 
 
 def upload(request: HttpRequest) -> HttpResponse:
-    workspace, form, report = access.workspace_of(request), UploadForm(posted(request), request.FILES or None), None
+    workspace, form, report = (
+        access.workspace_of(request),
+        SheetUploadForm(posted(request), request.FILES or None),
+        None,
+    )
     if form.is_valid():
         with refusals_shown(form):
             data, name = form.cleaned_data["file"].read(), form.cleaned_data["set"]

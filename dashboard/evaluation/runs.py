@@ -27,7 +27,7 @@ from dashboard.site import console
 from layers.core.errors import InvalidInput
 from services.evaluation import alerts, runs
 from services.evaluation.alerts import notice_of
-from services.evaluation.comparing import Comparison, compare
+from services.evaluation.comparing import RunComparison, compare
 from services.evaluation.models import Alert, Evaluation, GoldenQuestion, Result
 from services.evaluation.scores import Metric, summarise
 
@@ -70,7 +70,7 @@ def _as_id(text: str) -> UUID:
     raise Http404
 
 
-def _questions(request: HttpRequest, results: list[Result], comparison: Comparison | None) -> dict[str, Any]:
+def _questions(request: HttpRequest, results: list[Result], comparison: RunComparison | None) -> dict[str, Any]:
     tabs = {"failing": (gettext("Failing"), list(filter(has_failed, results))), "all": (gettext("All"), results)}
     if comparison:
         worse, better = ([pair.after for pair in pairs] for pairs in (comparison.worse, comparison.better))

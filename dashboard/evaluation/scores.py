@@ -14,10 +14,10 @@ from django_stubs_ext import StrOrPromise
 from dashboard.display import NOTHING, Chart, as_text
 from layers.core.models import Memory, Workspace
 from layers.working.models import Message
-from services.evaluation.comparing import Comparison, Difference
+from services.evaluation.comparing import MetricDifference, RunComparison
 from services.evaluation.models import Alert, Evaluation, Expectation, Result
 from services.evaluation.runs import figures_of, live_runs
-from services.evaluation.scores import Figure, Finding, Metric, findings_of
+from services.evaluation.scores import ExpectationResult, MeanScore, Metric, findings_of
 from services.metrics.figures import Figures
 from services.metrics.rollups import daily
 
@@ -39,8 +39,8 @@ DEFINITIONS = {
 @dataclass(frozen=True)
 class Score:
     metric: Metric
-    figure: Figure
-    difference: Difference | None = None
+    figure: MeanScore
+    difference: MetricDifference | None = None
 
     @property
     def definition(self) -> StrOrPromise:
@@ -80,12 +80,12 @@ class Score:
         return size if size == self._written(0) else f"{'+' if number > 0 else '−'}{size}"
 
 
-def scores_of(evaluation: Evaluation, comparison: Comparison | None = None) -> list[Score]:
+def scores_of(evaluation: Evaluation, comparison: RunComparison | None = None) -> list[Score]:
     differences = comparison.differences if comparison else {}
     return [Score(Metric(name), figure, differences.get(name)) for name, figure in figures_of(evaluation).items()]
 
 
-def summary_of(evaluation: Evaluation, comparison: Comparison | None) -> str:
+def summary_of(evaluation: Evaluation, comparison: RunComparison | None) -> str:
     said = []
     if figure := figures_of(evaluation).get(Metric.IN_PROMPT):
         reached = ngettext(
@@ -110,11 +110,11 @@ def summary_of(evaluation: Evaluation, comparison: Comparison | None) -> str:
 
 
 @dataclass(frozen=True)
-class Answer:
+class AnswerOutcome:
     row: Memory | Message | None
     """None if it has been deleted, or is no longer expected."""
-    now: Finding
-    before: Finding | None
+    now: ExpectationResult
+    before: ExpectationResult | None
     culprit: Memory | None
     """The memory that the diagnosis is about, if it says something else than `row`."""
 
@@ -128,9 +128,9 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class QuestionOutcome:
     result: Result
-    answers: list[Answer]
+    answers: list[AnswerOutcome]
     leaked: list[Memory]
 
 
@@ -138,7 +138,7 @@ def has_failed(result: Result) -> bool:
     return bool(result.leaked) or result.scores.get(Metric.IN_PROMPT, 1) < 1
 
 
-def outcomes_of(results: Sequence[Result], earlier: Mapping[UUID, Result]) -> list[Outcome]:
+def outcomes_of(results: Sequence[Result], earlier: Mapping[UUID, Result]) -> list[QuestionOutcome]:
     """`earlier` has the baseline's results, by question."""
     findings = {result.pk: findings_of(result) for result in results}
     expected = Expectation.objects.filter(question__in=[result.question_id for result in results])
@@ -146,14 +146,14 @@ def outcomes_of(results: Sequence[Result], earlier: Mapping[UUID, Result]) -> li
     blamed = [one.miss.memory_id for some in findings.values() for one in some if one.miss and one.miss.memory_id]
     memories = Memory.objects.in_bulk([*blamed, *(pk for result in results for pk in result.leaked)])
 
-    def answer(now: Finding, before: Result | None) -> Answer:
+    def answer(now: ExpectationResult, before: Result | None) -> AnswerOutcome:
         row = rows.get(now.expectation)
         was = next((one for one in findings_of(before) if one.expectation == now.expectation), None) if before else None
         culprit = memories.get(now.miss.memory_id) if now.miss and now.miss.memory_id else None
-        return Answer(row, now, was, None if row and culprit and row.text == culprit.text else culprit)
+        return AnswerOutcome(row, now, was, None if row and culprit and row.text == culprit.text else culprit)
 
     return [
-        Outcome(
+        QuestionOutcome(
             result,
             [answer(finding, earlier.get(result.question_id)) for finding in findings[result.pk]],
             [memories[pk] for pk in result.leaked if pk in memories],

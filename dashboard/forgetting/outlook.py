@@ -13,7 +13,7 @@ from django.utils.translation import gettext, gettext_lazy, ngettext
 from django.utils.translation import gettext as _
 
 from dashboard.display import Chart, as_text
-from dashboard.overview.period import Period
+from dashboard.overview.period import OverviewPeriod
 from layers.core.models import Cleanup, Forgotten, Layer, Memory, State, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import Forgetting, policy_of
@@ -215,7 +215,7 @@ def of_memory(memory: Memory) -> dict[str, Any]:
     return {"prospect": next(iter(prospects(Memory.objects.filter(pk=memory.pk), rules)), None)}
 
 
-def of_overview(workspace: Workspace, period: Period) -> dict[str, Any]:
+def of_overview(workspace: Workspace, period: OverviewPeriod) -> dict[str, Any]:
     days = Cleanup.objects.filter(workspace=workspace, day__range=(period.first, period.last))
     sums = days.aggregate(*(Sum(name) for name in COUNTS))
     return {

@@ -61,7 +61,7 @@ PRESET_LABELS = {
 }
 
 
-class ViewForm(forms.Form):
+class ForgettingViewForm(forms.Form):
     """What the page's own links choose. A value that makes no sense is as good as none."""
 
     days = forms.TypedChoiceField(choices=list(HORIZONS.items()), coerce=int, required=False, empty_value=None)
@@ -108,7 +108,7 @@ class ApplyForm(forms.Form):
     reason = forms.CharField(label=gettext_lazy("Reason"), max_length=LONGEST_REASON)
 
 
-class Ids(forms.Field):
+class IdsField(forms.Field):
     widget = forms.MultipleHiddenInput
 
     def to_python(self, value: Any) -> list[Any]:
@@ -119,7 +119,7 @@ class RestoreForm(forms.Form):
     """A row's own button restores that row, whatever is ticked."""
 
     only = forms.UUIDField(required=False)
-    ticked = Ids(required=False)
+    ticked = IdsField(required=False)
 
     def chosen(self) -> list[Any]:
         return [self.cleaned_data["only"]] if self.cleaned_data["only"] else list(self.cleaned_data["ticked"])
@@ -131,7 +131,7 @@ EXAMPLES = 5
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RuleComparison:
     label: str
     live: int
     tried: int
@@ -146,8 +146,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class DryRun:
-    kinds: list[Comparison]
-    deletions: list[Comparison]
+    kinds: list[RuleComparison]
+    deletions: list[RuleComparison]
     more: int
     fewer: int
     would_go: list[Prospect]
@@ -172,12 +172,12 @@ def dry_run(workspace: Workspace, live: Forgetting, tried: Forgetting, *, by: da
     now, then = _deletions(workspace, live), _deletions(workspace, tried)
     return DryRun(
         kinds=[
-            Comparison(
+            RuleComparison(
                 f"{layer_label(layer)} · {kind_label(kind)}", one_in * old[layer, kind], one_in * new[layer, kind]
             )
             for (layer, kind), _count in (old | new).most_common()
         ],
-        deletions=[Comparison(label, count, then[label], MOST_COUNTED) for label, count in now.items()],
+        deletions=[RuleComparison(label, count, then[label], MOST_COUNTED) for label, count in now.items()],
         more=one_in * len(more),
         fewer=one_in * len(fewer),
         would_go=prospects_in_order(more[:EXAMPLES], tried),
@@ -213,7 +213,7 @@ DAYS_TRIED = 30
 @require_safe
 def going_next(request: HttpRequest) -> HttpResponse:
     workspace, now = access.workspace_of(request), timezone.now()
-    asked = ViewForm(request.GET).chosen(days=DAYS_LISTED, memory=None)
+    asked = ForgettingViewForm(request.GET).chosen(days=DAYS_LISTED, memory=None)
     rules, form = policy_of(workspace).forgetting, lists.FilterForm([lists.end_user()], request.GET)
     active = oldest_first(workspace)
     active = active.filter(*form.conditions()) if form.is_valid() else active.none()
@@ -276,7 +276,7 @@ def restore(request: HttpRequest) -> HttpResponse:
 @require_safe
 def try_rules(request: HttpRequest) -> HttpResponse:
     workspace = access.workspace_of(request)
-    live, days = policy_of(workspace).forgetting, ViewForm(request.GET).chosen(days=DAYS_TRIED)["days"]
+    live, days = policy_of(workspace).forgetting, ForgettingViewForm(request.GET).chosen(days=DAYS_TRIED)["days"]
     form = RulesForm(request.GET, live=live)
     context: dict[str, Any] = {"form": form, "days": days}
     if form.is_valid():

@@ -19,7 +19,7 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.semantic.cards import cards_of
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import FORMS, HIGHEST_PRIORITY, LONGEST_NAME, Knowhow
-from layers.semantic.models import Attribute, Card, Kind
+from layers.semantic.models import Attribute, Card, CardKind
 
 # --- A rule's condition as a person types it: one fact to a line, such as `plan = gold, platinum`.
 
@@ -133,22 +133,22 @@ SHELVES = {
     shelf.kind: shelf
     for shelf in [
         Shelf(
-            Kind.RULE,
+            CardKind.RULE,
             _("Rules"),
             _("New rule"),
             _("A rule tells every agent what to do in a situation, such as who gets free returns."),
             RuleForm,
         ),
         Shelf(
-            Kind.CASE,
+            CardKind.CASE,
             _("Cases"),
             _("New case"),
             _("A case is a problem that was solved once. It is recalled when someone has a similar one."),
             CaseForm,
         ),
         Shelf(
-            Kind.EXPERTISE,
-            Kind.EXPERTISE.label,
+            CardKind.EXPERTISE,
+            CardKind.EXPERTISE.label,
             _("New expert"),
             _("Name who knows about a topic, so that an agent can send people to them."),
             ExpertiseForm,

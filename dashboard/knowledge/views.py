@@ -23,7 +23,7 @@ from layers.core.models import Memory
 from layers.language.text import storable
 from layers.semantic import declared_attributes
 from layers.semantic.knowledge import FORMS, revise_knowledge, write_knowledge
-from layers.semantic.models import Attribute, Card, Kind
+from layers.semantic.models import Attribute, Card, CardKind
 
 # --- Listing, writing and editing knowledge. It is pinned, archived and restored as any memory is.
 
@@ -37,7 +37,7 @@ class NewForm(forms.Form):
 
 @console.page("knowledge/", name="knowledge")
 def listing(request: HttpRequest) -> HttpResponse:
-    workspace, shelf = access.workspace_of(request), _shelf(request.GET.get("kind", Kind.RULE))
+    workspace, shelf = access.workspace_of(request), _shelf(request.GET.get("kind", CardKind.RULE))
     search, archived = storable(request.GET.get("q", "")).strip(), "archived" in request.GET
     cards = shelf.cards(workspace)
     shown = cards.filter(~CURRENT if archived else CURRENT, memory__text__icontains=search)

@@ -26,7 +26,7 @@ _LETTERS = rf"[^\W{_UNSPACED}]+"
 _WORD = re.compile(rf"{_LETTERS}(?:['’.:]{_LETTERS})*|\s+|.")
 
 
-class Piece(NamedTuple):
+class DiffPiece(NamedTuple):
     change: Literal["kept", "removed", "added"]
     text: str
 
@@ -36,9 +36,9 @@ def marked_diff(before: str, after: str) -> str:
     return format_html_join("", "{}", ([format_html(_MARKUP[change], text)] for change, text in pieces))
 
 
-def word_diff(before: str, after: str) -> list[Piece]:
+def word_diff(before: str, after: str) -> list[DiffPiece]:
     old, new = _WORD.findall(before), _WORD.findall(after)
-    pieces: list[Piece] = []
+    pieces: list[DiffPiece] = []
     old_at = new_at = 0
     for old_start, new_start, size in SequenceMatcher(None, old, new).get_matching_blocks():
         kept = "".join(old[old_start : old_start + size])
@@ -46,7 +46,7 @@ def word_diff(before: str, after: str) -> list[Piece]:
         if kept.isspace():
             continue
         removed, added = "".join(old[old_at:old_start]), "".join(new[new_at:new_start])
-        pieces += [Piece("removed", removed), Piece("added", added), Piece("kept", kept)]
+        pieces += [DiffPiece("removed", removed), DiffPiece("added", added), DiffPiece("kept", kept)]
         old_at, new_at = old_start + size, new_start + size
     return [piece for piece in pieces if piece.text]
 
@@ -57,7 +57,7 @@ COMPARED = ["state", "pinned", "outdated", "to_ask", "confidence", "valid_until"
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldChange:
     label: str
     before: str
     after: str
@@ -68,7 +68,7 @@ class Version:
     revision: Revision
     words: str
     """Empty where the text is that of the version before."""
-    changes: list[Change]
+    changes: list[FieldChange]
 
 
 def versions_of(memory: Memory) -> list[Version]:
@@ -81,7 +81,7 @@ def _version(revision: Revision, before: Revision | None) -> Version:
     if before is None:
         return Version(revision, revision.text, [])
     labels = {field.name: capfirst(str(field.verbose_name)) for field in Revision._meta.fields}
-    changes = [Change(labels[name], _shown(before, name), _shown(revision, name)) for name in COMPARED]
+    changes = [FieldChange(labels[name], _shown(before, name), _shown(revision, name)) for name in COMPARED]
     words = "" if before.text == revision.text else marked_diff(before.text, revision.text)
     return Version(revision, words, [change for change in changes if change.before != change.after])
 

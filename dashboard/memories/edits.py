@@ -70,7 +70,7 @@ class CorrectionForm(EditForm):
 
 
 @dataclass(frozen=True)
-class Edit:
+class MemoryEdit:
     name: str
     label: StrOrPromise
     effect: StrOrPromise
@@ -84,7 +84,7 @@ class Edit:
         return form
 
 
-CORRECT = Edit(
+CORRECT = MemoryEdit(
     "correct",
     _("Correct"),
     _("Agents get the new text, and no message, reply or summary gives them the old one. That stays in the history."),
@@ -92,28 +92,28 @@ CORRECT = Edit(
     editing.correct,
     CorrectionForm,
 )
-PIN = Edit(
+PIN = MemoryEdit(
     "pin",
     _("Pin"),
     _("A pinned memory is loaded whatever the question, as far as the budget allows, until it no longer holds."),
     _("The memory is pinned."),
     partial(editing.pin, pinned=True),
 )
-UNPIN = Edit(
+UNPIN = MemoryEdit(
     "unpin",
     _("Unpin"),
     _("It will be recalled like any other memory of its kind."),
     _("The memory is no longer pinned."),
     partial(editing.pin, pinned=False),
 )
-ARCHIVE = Edit(
+ARCHIVE = MemoryEdit(
     "archive",
     _("Archive"),
     _("No agent gets its statement, from any message, reply or summary. Nothing is deleted, and it can be restored."),
     _("The memory is archived."),
     editing.archive,
 )
-RESTORE = Edit(
+RESTORE = MemoryEdit(
     "restore",
     _("Restore"),
     _(
@@ -126,12 +126,12 @@ RESTORE = Edit(
 EDITS = [CORRECT, PIN, UNPIN, ARCHIVE, RESTORE]
 
 
-def moves_of(memory: Memory) -> list[Edit]:
+def moves_of(memory: Memory) -> list[MemoryEdit]:
     """What can be done to it as it stands, apart from correcting it."""
     return [UNPIN if memory.pinned else PIN, ARCHIVE] if memory.state in CURRENT_STATES else [RESTORE]
 
 
-def offered(memory: Memory) -> list[tuple[Edit, EditForm]]:
+def offered(memory: Memory) -> list[tuple[MemoryEdit, EditForm]]:
     if memory.layer == Layer.PROCEDURAL:
         return []
     correction = [] if has_fields(memory) or memory.kind == ITEM_KIND else [CORRECT]
@@ -147,7 +147,7 @@ def editor_url(memory: Memory) -> str:
     return reverse("admin:knowledge_edit", args=[memory.pk]) if has_fields(memory) else url_of(memory, CORRECT.name)
 
 
-def carry_out(request: HttpRequest, memory: Memory, edit: Edit) -> HttpResponse:
+def carry_out(request: HttpRequest, memory: Memory, edit: MemoryEdit) -> HttpResponse:
     if memory.layer == Layer.PROCEDURAL:
         return redirect(url_of(memory.skill))
     if edit is CORRECT and has_fields(memory):

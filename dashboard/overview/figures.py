@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dashboard.display import Chart, as_text, list_url, page_url, show
-from dashboard.overview.period import Period, Rows, change, duration, milliseconds, part_of, share, whole
+from dashboard.overview.period import OverviewPeriod, RowLinks, change, duration, milliseconds, part_of, share, whole
 from layers.core import llm
 from layers.core.models import Job, Layer, LlmUse, Memory, Workspace
 from layers.core.policy import policy_of
@@ -34,11 +34,13 @@ class Tile:
     aside: str = ""
 
 
-def of_today(figures: Figures, rows: Rows) -> Tile:
+def of_today(figures: Figures, rows: RowLinks) -> Tile:
     return Tile(_("Recalls today"), whole(figures.recalls), rows.turns(), _("Since midnight."))
 
 
-def of_layer(layer: Layer, *, ever: Figures, today: Figures, period: Figures, rows: Rows, todays: Rows) -> list[Tile]:
+def of_layer(
+    layer: Layer, *, ever: Figures, today: Figures, period: Figures, rows: RowLinks, todays: RowLinks
+) -> list[Tile]:
     """Its count first."""
     current = list_url(Memory, rows.workspace_id, layer=layer.value, state="current")
     return [
@@ -49,7 +51,7 @@ def of_layer(layer: Layer, *, ever: Figures, today: Figures, period: Figures, ro
     ]
 
 
-def of_recall(figures: Figures, rows: Rows) -> list[Tile]:
+def of_recall(figures: Figures, rows: RowLinks) -> list[Tile]:
     return [
         Tile(_("Recalls"), whole(figures.recalls), rows.turns(), _("Asked by agents, small talk included.")),
         Tile(
@@ -91,7 +93,7 @@ def of_recall(figures: Figures, rows: Rows) -> list[Tile]:
     ]
 
 
-def of_agent(agent: str, figures: Figures, rows: Rows) -> list[Tile]:
+def of_agent(agent: str, figures: Figures, rows: RowLinks) -> list[Tile]:
     rows = replace(rows, agent=agent)
     return [
         Tile(_("Recalls"), whole(figures.recalls), rows.turns()),
@@ -130,7 +132,7 @@ def of_backlog(backlog: Backlog, workspace_id: int) -> list[Tile]:
     ]
 
 
-def _latency(label: str, figures: Figures, rank: float, rows: Rows, definition: str = "") -> Tile:
+def _latency(label: str, figures: Figures, rank: float, rows: RowLinks, definition: str = "") -> Tile:
     """It leads to the turns from the percentile's own bin upwards."""
     took = figures.latency(rank)
     slower = took and math.floor(upper_edge(bin_of(took) - 1))
@@ -144,26 +146,28 @@ MOST_TICKS = 6
 
 
 @dataclass(frozen=True)
-class Point:
+class ChartPoint:
     label: str
     day: date
     figures: Figures
 
 
-def points_of(workspace: Workspace, period: Period, counted: dict[date, Figures]) -> list[Point]:
+def points_of(workspace: Workspace, period: OverviewPeriod, counted: dict[date, Figures]) -> list[ChartPoint]:
     """From the first day on which something happened, and never into the future."""
     days = [day for day in counted if day in period]
     if not days:
         return []
     first, last = days[0], max(days[-1], min(period.last, timezone.localdate()))
     if first < last:
-        return [Point(str(day), day, figures) for day, figures in rollups.days_between(counted, first, last).items()]
+        return [
+            ChartPoint(str(day), day, figures) for day, figures in rollups.days_between(counted, first, last).items()
+        ]
     hours = [(timezone.localtime(hour), one) for hour, one in rollups.hourly(workspace, first).items()]
     # When the clocks go back, an hour comes twice.
-    return [Point(f"{hour:%H:%M}" + "*" * hour.fold, first, one) for hour, one in hours if hour <= timezone.now()]
+    return [ChartPoint(f"{hour:%H:%M}" + "*" * hour.fold, first, one) for hour, one in hours if hour <= timezone.now()]
 
 
-def charts(points: Sequence[Point], *, before: dict[Layer, int], workspace_id: int) -> list[Chart]:
+def charts(points: Sequence[ChartPoint], *, before: dict[Layer, int], workspace_id: int) -> list[Chart]:
     """`before` is each layer's count when the first point begins."""
     if not points:
         return []
@@ -184,7 +188,7 @@ def charts(points: Sequence[Point], *, before: dict[Layer, int], workspace_id: i
         _line("p50", [one.latency(0.5) for one in each], "var(--accent)"),
         _line("p95", [one.latency(0.95) for one in each], "var(--muted)"),
     ]
-    rows = [Rows(workspace_id, Period(point.day, point.day)) for point in points]
+    rows = [RowLinks(workspace_id, OverviewPeriod(point.day, point.day)) for point in points]
     turns, memories = [one.turns() for one in rows], [one.memories() for one in rows]
     days = {point.label: point.day for point in points}
     return [
@@ -241,7 +245,7 @@ class LlmPart:
     purposes: list[tuple[str, Use]]
 
 
-def llm_part(workspace: Workspace, period: Period) -> LlmPart:
+def llm_part(workspace: Workspace, period: OverviewPeriod) -> LlmPart:
     rows = LlmUse.objects.filter(workspace=workspace, day__range=(period.first, period.last))
     purposes, is_on = rollups.by_purpose(rows), llm.is_on(workspace)
     return LlmPart(
@@ -254,7 +258,7 @@ def llm_part(workspace: Workspace, period: Period) -> LlmPart:
     )
 
 
-def _tiles(workspace: Workspace, period: Period, use: Use) -> list[Tile]:
+def _tiles(workspace: Workspace, period: OverviewPeriod, use: Use) -> list[Tile]:
     jobs, today, cap = _jobs(workspace, period), llm.tokens_today(workspace), policy_of(workspace).llm.daily_tokens
     return [
         Tile(_("LLM calls"), whole(use.calls), jobs, _("By its jobs and by deep recalls, failed ones included.")),
@@ -276,7 +280,7 @@ def _tiles(workspace: Workspace, period: Period, use: Use) -> list[Tile]:
     ]
 
 
-def _charts(workspace: Workspace, period: Period, counted: dict[date, Use]) -> list[Chart]:
+def _charts(workspace: Workspace, period: OverviewPeriod, counted: dict[date, Use]) -> list[Chart]:
     """From the first day with a call. Its use is not kept by the hour, so a single day has none."""
     first, last = min(counted), max(*counted, min(period.last, timezone.localdate()))
     if first == last:
@@ -291,12 +295,12 @@ def _charts(workspace: Workspace, period: Period, counted: dict[date, Use]) -> l
         bars(_("Prompt tokens"), [one.prompt_tokens for one in each], "var(--accent)"),
         bars(_("Reply tokens"), [one.completion_tokens for one in each], "var(--teal)"),
     ]
-    urls = [_jobs(workspace, Period(day, day)) for day in days.values()]
+    urls = [_jobs(workspace, OverviewPeriod(day, day)) for day in days.values()]
     return [
         chart(_("LLM calls"), calls, days, urls, hoverformat=",d"),
         chart(_("LLM tokens"), tokens, days, urls, hoverformat=",d"),
     ]
 
 
-def _jobs(workspace: Workspace, period: Period) -> str:
+def _jobs(workspace: Workspace, period: OverviewPeriod) -> str:
     return list_url(Job, workspace.pk, lane=Job.Lane.LLM, since=period.first, until=period.last)

@@ -22,14 +22,14 @@ USUAL_DAYS = 30
 
 
 @dataclass(frozen=True)
-class Period:
+class OverviewPeriod:
     """Both ends are included."""
 
     first: date
     last: date
 
     @classmethod
-    def ending(cls, last: date, days: int) -> "Period":
+    def ending(cls, last: date, days: int) -> "OverviewPeriod":
         return cls(last - timedelta(days - 1), last)
 
     def __contains__(self, day: date) -> bool:
@@ -51,14 +51,14 @@ class PeriodForm(forms.Form):
         return given
 
 
-def chosen_period(given: QueryDict) -> tuple[Period, PeriodForm]:
+def chosen_period(given: QueryDict) -> tuple[OverviewPeriod, PeriodForm]:
     """With the form to show. What cannot be understood comes back in it, beside the usual period."""
     form, today = PeriodForm(given), timezone.localdate()
     if not form.is_valid():
-        return Period.ending(today, USUAL_DAYS), form
+        return OverviewPeriod.ending(today, USUAL_DAYS), form
     asked = form.cleaned_data
-    period = Period.ending(asked["until"] or today, asked["days"] or USUAL_DAYS)
-    period = Period(asked["since"] or period.first, period.last)
+    period = OverviewPeriod.ending(asked["until"] or today, asked["days"] or USUAL_DAYS)
+    period = OverviewPeriod(asked["since"] or period.first, period.last)
     return period, PeriodForm(initial={"since": period.first.isoformat(), "until": period.last.isoformat()})
 
 
@@ -96,9 +96,9 @@ def duration(span: timedelta) -> str:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowLinks:
     workspace_id: int
-    period: Period
+    period: OverviewPeriod
     agent: str | None = None
     """None is every agent, and an empty name is the calls that gave none."""
 

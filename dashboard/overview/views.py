@@ -17,7 +17,7 @@ from dashboard.display import list_url, page_url, url_of
 from dashboard.forgetting.outlook import of_overview
 from dashboard.lists import LAST_DAY
 from dashboard.overview.figures import charts, llm_part, of_agent, of_backlog, of_layer, of_recall, of_today, points_of
-from dashboard.overview.period import PRESETS, Period, Rows, chosen_period, duration, share, whole
+from dashboard.overview.period import PRESETS, OverviewPeriod, RowLinks, chosen_period, duration, share, whole
 from dashboard.site import console
 from layers.core import llm
 from layers.core.models import Job, Layer, Refusal, Workspace
@@ -156,7 +156,7 @@ def _hit_rate(workspace: Workspace, today: date) -> Iterator[Concern]:
         headline = _("The hit rate fell from %(before)s to %(after)s.") % rates
     advice = _("Recalls since %(day)s, against the week before. A changed policy or user id can cause it.")
     missed = {"without": fall.layer.value} if fall.layer else {"result": "nothing"}
-    url = Rows(workspace.pk, Period(fall.since, today)).turns(**missed)
+    url = RowLinks(workspace.pk, OverviewPeriod(fall.since, today)).turns(**missed)
     yield Concern("warning", headline, advice % {"day": fall.since}, url)
 
 
@@ -198,8 +198,8 @@ def overview(request: HttpRequest) -> HttpResponse:
     workspace = access.workspace_of(request)
     caught_up = catch_up(workspace.pk, seconds=COUNTING_SECONDS)
     (period, form), day = chosen_period(request.GET), timezone.localdate()
-    rows = Rows(workspace.pk, period)
-    todays = replace(rows, period=Period(day, day))
+    rows = RowLinks(workspace.pk, period)
+    todays = replace(rows, period=OverviewPeriod(day, day))
 
     ever, backlog = rollups.total(workspace), backlog_of(workspace)
     onwards = rollups.counted_days(workspace, period.first, LAST_DAY)
@@ -216,7 +216,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "period": period,
         "form": form,
         "presets": [
-            (label, page_url("index", workspace.pk, days=days), period == Period.ending(day, days))
+            (label, page_url("index", workspace.pk, days=days), period == OverviewPeriod.ending(day, days))
             for days, label in PRESETS.items()
         ],
         "now": [of_today(today, todays), *of_backlog(backlog, workspace.pk)],

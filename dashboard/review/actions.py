@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from dashboard.review.kinds import KINDS, Entry, Seen
+from dashboard.review.kinds import KINDS, ReviewEntry, Seen
 from dashboard.review.queue import in_full
 from layers.core import reviews
 from layers.core.errors import AlreadyDecided
@@ -33,8 +33,8 @@ Given = Mapping[str, Any] | None
 
 
 @dataclass
-class Outcome:
-    done: list[Entry] = field(default_factory=list)
+class ActionResult:
+    done: list[ReviewEntry] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 
 
@@ -42,8 +42,8 @@ def names() -> list[str]:
     return [UNDO, WAKE, NOTE, SUGGESTED, *SNOOZES, *(one.value for kind in KINDS.values() for one in kind.choices)]
 
 
-def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, reason: str, given: Given) -> Outcome:
-    outcome, owned = Outcome(), in_full(ReviewItem.objects.filter(workspace=workspace))
+def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, reason: str, given: Given) -> ActionResult:
+    outcome, owned = ActionResult(), in_full(ReviewItem.objects.filter(workspace=workspace))
     if action == UNDO:
         # A later decision may build on an earlier one.
         latest_first = owned.filter(pk__in=[seen.pk for seen in items]).order_by("-decided_at")
@@ -55,17 +55,17 @@ def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, rea
             outcome.refusals.append(gettext("This item has been deleted."))
             continue
         try:
-            _apply(Entry(item), seen, action, actor, reason, given)
+            _apply(ReviewEntry(item), seen, action, actor, reason, given)
         except AlreadyDecided as refusal:
             outcome.refusals.append(
                 str(refusal) if reviews.stamp(item) == seen.stamp else _who_came_first(item, action)
             )
         else:
-            outcome.done.append(Entry(item))
+            outcome.done.append(ReviewEntry(item))
     return outcome
 
 
-def _apply(entry: Entry, seen: Seen, action: str, actor: str, reason: str, given: Given) -> None:
+def _apply(entry: ReviewEntry, seen: Seen, action: str, actor: str, reason: str, given: Given) -> None:
     item = entry.item
     if reviews.stamp(item) != seen.stamp:
         raise AlreadyDecided
@@ -84,7 +84,7 @@ def _apply(entry: Entry, seen: Seen, action: str, actor: str, reason: str, given
 
 
 def _who_came_first(item: ReviewItem, action: str) -> str:
-    entry = Entry(item)
+    entry = ReviewEntry(item)
     if entry.taken:
         words = gettext("%(who)s decided this first: “%(what)s”. Your choice was not applied.")
         return words % {"who": entry.decider, "what": entry.taken.done}
@@ -146,7 +146,7 @@ class ItemForm(ActionForm):
 SESSION_KEY = "review_receipt"
 
 
-def leave(request: HttpRequest, action: str, outcome: Outcome, url: str) -> None:
+def leave(request: HttpRequest, action: str, outcome: ActionResult, url: str) -> None:
     """`url` is the page that was acted on, to which taking the action back returns."""
     is_bulk = len(outcome.done) + len(outcome.refusals) > 1
     for why, count in Counter(outcome.refusals).items():
@@ -166,13 +166,13 @@ def collect(request: HttpRequest) -> dict[str, Any] | None:
     return receipt
 
 
-def _opposite(action: str, outcome: Outcome) -> str:
+def _opposite(action: str, outcome: ActionResult) -> str:
     if action in SNOOZES:
         return WAKE
     return UNDO if any(entry.can_undo for entry in outcome.done) else ""
 
 
-def _words(action: str, outcome: Outcome) -> str:
+def _words(action: str, outcome: ActionResult) -> str:
     count = len(outcome.done)
     if action == UNDO:
         words = ngettext("%(count)d decision is undone.", "%(count)d decisions are undone.", count)

@@ -10,37 +10,43 @@ from django_stubs_ext import StrOrPromise
 
 from dashboard.diagnosis.feedback import reached_url
 from dashboard.memories.edits import Prose
-from dashboard.review.kinds import Choice, Kind, Sources, Suggestion, register, sources_of
+from dashboard.review.kinds import ReviewChoice, ReviewKind, Sources, SuggestedChoice, register, sources_of
 from layers.core.models import ReviewItem, Trace
 from layers.semantic import bookkeeping, conflicts
-from layers.semantic.conflicts import Decision
+from layers.semantic.conflicts import ConflictDecision
 from layers.semantic.models import Card
 from services.llm.cards import advice_on
 
 # A smaller lead in confidence is no reason to prefer a statement.
 CLEAR_LEAD = 0.15
 
-OLD = Choice(Decision.OLD, "o", _("Keep older"), _("The newer statement is superseded."), _("Kept the older"))
-NEW = Choice(Decision.NEW, "n", _("Keep newer"), _("The older statement is superseded."), _("Kept the newer"))
-BOTH = Choice(Decision.BOTH, "b", _("Keep both"), _("Both statements are current."), _("Kept both"))
-MANY = Choice(
+OLD = ReviewChoice(
+    ConflictDecision.OLD, "o", _("Keep older"), _("The newer statement is superseded."), _("Kept the older")
+)
+NEW = ReviewChoice(
+    ConflictDecision.NEW, "n", _("Keep newer"), _("The older statement is superseded."), _("Kept the newer")
+)
+BOTH = ReviewChoice(ConflictDecision.BOTH, "b", _("Keep both"), _("Both statements are current."), _("Kept both"))
+MANY = ReviewChoice(
     "many",
     "m",
     _("Both, and allow many"),
     _("Both are current, and this attribute may have several values for every user of the workspace."),
     _("Kept both, and allowed many values"),
 )
-NEITHER = Choice(Decision.NEITHER, "x", _("Keep neither"), _("Both statements are archived."), _("Kept neither"))
-EDIT = Choice(
-    Decision.EDIT,
+NEITHER = ReviewChoice(
+    ConflictDecision.NEITHER, "x", _("Keep neither"), _("Both statements are archived."), _("Kept neither")
+)
+EDIT = ReviewChoice(
+    ConflictDecision.EDIT,
     "e",
     _("Reword"),
     _("Your wording takes the place of both statements."),
     _("Reworded"),
     dialog="console/review/cards/wording.html",
 )
-ASK = Choice(
-    Decision.ASK,
+ASK = ReviewChoice(
+    ConflictDecision.ASK,
     "a",
     _("Have the agent ask"),
     _("Both stay disputed, and the agent is told to ask the user."),
@@ -71,7 +77,7 @@ class WordingForm(forms.Form):
 
 
 @dataclass(frozen=True)
-class Side:
+class ConflictSide:
     label: StrOrPromise
     card: Card
     mentions: int
@@ -80,20 +86,20 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Odds:
+class OddsBar:
     label: StrOrPromise
     share: float
     is_likeliest: bool
 
 
-class CardPair(Kind):
+class CardPair(ReviewKind):
     summary_template = "console/review/cards/summary.html"
     template = "console/review/cards/statements.html"
     evidence_template = "console/review/cards/sources.html"
     afterwards = _("Nothing is left to decide. Either memory can be changed on its own page.")
     related: tuple[str, ...] = ("memory__card", "other__card", "memory__usage", "other__usage")
 
-    def offered(self, item: ReviewItem) -> list[Choice]:
+    def offered(self, item: ReviewItem) -> list[ReviewChoice]:
         old, new = _cards(item)
         is_closed = item.state in (ReviewItem.State.DECIDED, ReviewItem.State.MOOT)
         if is_closed or conflicts.is_overtaken(item, old, new):
@@ -109,12 +115,14 @@ class CardPair(Kind):
         old, new = _cards(item)
         return {"sides": [_side(_("Older"), old), _side(_("Newer"), new)], "odds": _odds(item)}
 
-    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> forms.BaseForm:
+    def form_for(self, item: ReviewItem, choice: ReviewChoice, data: Any) -> forms.BaseForm:
         return WordingForm(data, initial={"text": _cards(item)[1].memory.text})
 
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+    def decide(
+        self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
+    ) -> None:
         text = given.get("text", "")
-        decision = Decision.BOTH if choice is MANY else Decision(choice.value)
+        decision = ConflictDecision.BOTH if choice is MANY else ConflictDecision(choice.value)
         conflicts.decide(
             item=item, decision=decision, actor=actor, reason=reason, text=text, many_valued=choice is MANY
         )
@@ -122,7 +130,7 @@ class CardPair(Kind):
     def undo(self, *, item: ReviewItem, actor: str) -> None:
         conflicts.undo(item=item, actor=actor)
 
-    def taken(self, item: ReviewItem) -> Choice | None:
+    def taken(self, item: ReviewItem) -> ReviewChoice | None:
         return MANY if "many" in item.undo else super().taken(item)
 
 
@@ -134,17 +142,17 @@ class Conflict(CardPair):
     choices = (OLD, NEW, BOTH, MANY, NEITHER, EDIT, ASK)
     related = (*CardPair.related, "advice")
 
-    def suggestion(self, item: ReviewItem) -> Suggestion | None:
+    def suggestion(self, item: ReviewItem) -> SuggestedChoice | None:
         if item.state != ReviewItem.State.OPEN or item.subject_id is None:  # a person wrote both sides of knowledge
             return None
         if hasattr(item, "advice") and (advice := advice_on(item)):
             choice = next(one for one in self.choices if one.value == advice.decision)
-            return Suggestion(choice, advice.reason, by_llm=True)
+            return SuggestedChoice(choice, advice.reason, by_llm=True)
         old, new = _cards(item)
         lead = new.memory.confidence - old.memory.confidence
         if abs(lead) < CLEAR_LEAD:
-            return Suggestion(ASK, _("Neither statement is clearly better supported."))
-        return Suggestion(NEW if lead > 0 else OLD, _("That statement was made more often or more firmly."))
+            return SuggestedChoice(ASK, _("Neither statement is clearly better supported."))
+        return SuggestedChoice(NEW if lead > 0 else OLD, _("That statement was made more often or more firmly."))
 
 
 @register
@@ -160,12 +168,12 @@ def _cards(item: ReviewItem) -> tuple[Card, Card]:
     return item.memory.card, item.other.card
 
 
-def _odds(item: ReviewItem) -> list[Odds]:
+def _odds(item: ReviewItem) -> list[OddsBar]:
     odds = item.odds or {}
     likeliest = max(odds.values(), default=0)
-    return [Odds(label, odds[name], odds[name] == likeliest) for name, label in OUTCOMES.items() if name in odds]
+    return [OddsBar(label, odds[name], odds[name] == likeliest) for name, label in OUTCOMES.items() if name in odds]
 
 
-def _side(label: StrOrPromise, card: Card) -> Side:
+def _side(label: StrOrPromise, card: Card) -> ConflictSide:
     turns_url = reached_url(card.memory, Trace.Origin.API)
-    return Side(label, card, card.evidence.count(), turns_url, sources_of(card.memory))
+    return ConflictSide(label, card, card.evidence.count(), turns_url, sources_of(card.memory))

@@ -21,7 +21,7 @@ from layers.working.models import Message
 
 
 @dataclass(frozen=True)
-class Choice:
+class ReviewChoice:
     value: str
     key: str
     label: StrOrPromise
@@ -30,23 +30,23 @@ class Choice:
     done: StrOrPromise
     """What it did, for a closed item."""
     dialog: str = ""
-    """The template in which the reviewer fills in `Kind.form_for`. Such a choice is not offered in bulk."""
+    """The template in which the reviewer fills in `ReviewKind.form_for`. Such a choice is not offered in bulk."""
 
 
 @dataclass(frozen=True)
-class Suggestion:
-    choice: Choice
+class SuggestedChoice:
+    choice: ReviewChoice
     why: StrOrPromise
     by_llm: bool = False
 
 
-class Kind(ABC):
+class ReviewKind(ABC):
     name: str
     """As in `ReviewItem.kind`."""
     label: StrOrPromise
     question: StrOrPromise
     """The heading of an item's page."""
-    choices: tuple[Choice, ...]
+    choices: tuple[ReviewChoice, ...]
     summary_template: str
     """An item's line in the list. It is given `item`."""
     template: str
@@ -60,7 +60,7 @@ class Kind(ABC):
     """What to fetch with each item."""
 
     @abstractmethod
-    def offered(self, item: ReviewItem) -> list[Choice]:
+    def offered(self, item: ReviewItem) -> list[ReviewChoice]:
         """The choices that are open now."""
 
     @abstractmethod
@@ -68,14 +68,16 @@ class Kind(ABC):
         """For the templates."""
 
     @abstractmethod
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+    def decide(
+        self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
+    ) -> None:
         """Update `item`, or raise `AlreadyDecided`. `given` is the cleaned data of the choice's dialog."""
 
     @abstractmethod
     def undo(self, *, item: ReviewItem, actor: str) -> None:
         """Update `item`, or raise `AlreadyDecided`."""
 
-    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> BaseForm:
+    def form_for(self, item: ReviewItem, choice: ReviewChoice, data: Any) -> BaseForm:
         """The fields of a choice's dialog."""
         return Form(data)
 
@@ -83,15 +85,15 @@ class Kind(ABC):
         """Whether to offer it for the decision that stands."""
         return True
 
-    def suggestion(self, item: ReviewItem) -> Suggestion | None:
+    def suggestion(self, item: ReviewItem) -> SuggestedChoice | None:
         return None
 
-    def taken(self, item: ReviewItem) -> Choice | None:
+    def taken(self, item: ReviewItem) -> ReviewChoice | None:
         return next((choice for choice in self.choices if choice.value == item.decision), None)
 
 
-KINDS: dict[str, Kind] = {}
-SomeKind = TypeVar("SomeKind", bound=type[Kind])
+KINDS: dict[str, ReviewKind] = {}
+SomeKind = TypeVar("SomeKind", bound=type[ReviewKind])
 
 
 def register(kind: SomeKind) -> SomeKind:
@@ -120,23 +122,23 @@ class Seen:
 
 
 @dataclass
-class Entry:
+class ReviewEntry:
     item: ReviewItem
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ReviewKind:
         return KINDS[self.item.kind]
 
     @cached_property
-    def offered(self) -> list[Choice]:
+    def offered(self) -> list[ReviewChoice]:
         return self.kind.offered(self.item)
 
     @cached_property
-    def suggestion(self) -> Suggestion | None:
+    def suggestion(self) -> SuggestedChoice | None:
         return self.kind.suggestion(self.item)
 
     @property
-    def taken(self) -> Choice | None:
+    def taken(self) -> ReviewChoice | None:
         """The decision that stands."""
         stands = self.item.state in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING)
         return self.kind.taken(self.item) if stands else None

@@ -14,8 +14,8 @@ from dashboard.display import highlighted
 from dashboard.memories import edits
 from dashboard.memories.details import cards_drawn_from
 from dashboard.review.conflicts import WordingForm
-from dashboard.review.kinds import Choice, Kind, register, sources_of
-from layers.core.llm import Purpose
+from dashboard.review.kinds import ReviewChoice, ReviewKind, register, sources_of
+from layers.core.llm import LlmPurpose
 from layers.core.models import Layer, Memory, ReviewItem, Revision
 from layers.core.reviews import SPOT_CHECK
 from layers.language.grounding import Cause
@@ -28,9 +28,11 @@ from services.writing.spot_checks import MemoryDecision
 
 # --- The two kinds of item that are about one memory: reports from feedback, and spot checks.
 
-KEEP = Choice(MemoryDecision.KEEP, "y", _("Keep"), _("The memory stays as it is."), _("Kept"))
-CONFIRM = Choice(MemoryDecision.CONFIRM, "v", _("Confirm"), _("The memory is true to its source."), _("Confirmed"))
-CORRECT = Choice(
+KEEP = ReviewChoice(MemoryDecision.KEEP, "y", _("Keep"), _("The memory stays as it is."), _("Kept"))
+CONFIRM = ReviewChoice(
+    MemoryDecision.CONFIRM, "v", _("Confirm"), _("The memory is true to its source."), _("Confirmed")
+)
+CORRECT = ReviewChoice(
     MemoryDecision.CORRECT,
     "e",
     edits.CORRECT.label,
@@ -38,17 +40,17 @@ CORRECT = Choice(
     _("Corrected"),
     dialog="console/review/cards/wording.html",
 )
-DOUBT = Choice(
+DOUBT = ReviewChoice(
     MemoryDecision.DOUBT,
     "q",
     _("Mark doubtful"),
     _("It is still recalled, but the prompt block marks it as unsure, and its card or episode too."),
     _("Marked doubtful"),
 )
-ARCHIVE = Choice(MemoryDecision.ARCHIVE, "z", edits.ARCHIVE.label, edits.ARCHIVE.effect, _("Archived"))
+ARCHIVE = ReviewChoice(MemoryDecision.ARCHIVE, "z", edits.ARCHIVE.label, edits.ARCHIVE.effect, _("Archived"))
 
 
-class CorrectionForm(forms.Form):
+class ReviewCorrectionForm(forms.Form):
     text = edits.Prose(
         label=_("What is true"),
         required=False,
@@ -56,14 +58,14 @@ class CorrectionForm(forms.Form):
     )
 
 
-class OneMemory(Kind):
+class MemoryReview(ReviewKind):
     summary_template = "console/review/memory/summary.html"
     template = "console/review/memory/statement.html"
     evidence_template = "console/review/memory/evidence.html"
     afterwards = _("Nothing is left to decide. The memory can be changed on its own page.")
     related = ("memory__usage",)
 
-    def offered(self, item: ReviewItem) -> list[Choice]:
+    def offered(self, item: ReviewItem) -> list[ReviewChoice]:
         if item.state != ReviewItem.State.OPEN:
             return []
         if item.memory.layer == Layer.PROCEDURAL:
@@ -82,10 +84,12 @@ class OneMemory(Kind):
             "turns_url": reached_url(memory),
         }
 
-    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> forms.BaseForm:
-        return CorrectionForm(data, initial={"text": item.memory.text})
+    def form_for(self, item: ReviewItem, choice: ReviewChoice, data: Any) -> forms.BaseForm:
+        return ReviewCorrectionForm(data, initial={"text": item.memory.text})
 
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+    def decide(
+        self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
+    ) -> None:
         text = given.get("text", "")
         spot_checks.decide(item=item, decision=MemoryDecision(choice.value), actor=actor, reason=reason, text=text)
 
@@ -94,7 +98,7 @@ class OneMemory(Kind):
 
 
 @register
-class Report(OneMemory):
+class ReportReview(MemoryReview):
     name = REPORT
     label = _("Reported memory")
     question = _("Is this memory wrong or outdated?")
@@ -105,7 +109,7 @@ class Report(OneMemory):
 
 
 @register
-class SpotCheck(OneMemory):
+class SpotCheck(MemoryReview):
     name = SPOT_CHECK
     label = _("Spot check")
     question = _("Is this memory true to its source?")
@@ -152,10 +156,10 @@ def _pattern(words: str) -> str:
 
 # --- The kind of item that holds a text of the LLM's which its source does not bear out.
 
-ACCEPT = Choice(
+ACCEPT = ReviewChoice(
     ProposalDecision.ACCEPT, "g", _("Accept text"), _("It becomes a memory as the LLM wrote it."), _("Accepted")
 )
-FIX = Choice(
+FIX = ReviewChoice(
     ProposalDecision.EDIT,
     "e",
     _("Fix and accept"),
@@ -164,12 +168,12 @@ FIX = Choice(
     dialog="console/review/cards/wording.html",
 )
 # Not "reject", with which one press in the list would also turn down the skills that are selected.
-REJECT = Choice("discard", "w", _("Reject text"), _("No memory is made or changed."), _("Rejected"))
+REJECT = ReviewChoice("discard", "w", _("Reject text"), _("No memory is made or changed."), _("Rejected"))
 DECISIONS = {ACCEPT: ProposalDecision.ACCEPT, FIX: ProposalDecision.EDIT, REJECT: ProposalDecision.REJECT}
 
 
 @register
-class Proposed(Kind):
+class Proposed(ReviewKind):
     name = proposals.PROPOSAL
     label = _("LLM proposal")
     question = _("Is the LLM's text true to its source?")
@@ -180,7 +184,7 @@ class Proposed(Kind):
     afterwards = _("Nothing is left to decide. The LLM has written a newer text.")
     related = ("proposal", "memory")
 
-    def offered(self, item: ReviewItem) -> list[Choice]:
+    def offered(self, item: ReviewItem) -> list[ReviewChoice]:
         if item.state != ReviewItem.State.OPEN:
             return []
         return [REJECT] if proposals.is_overtaken(item.proposal) else list(self.choices)
@@ -195,17 +199,19 @@ class Proposed(Kind):
             "written_from": Revision.objects.filter(versions).select_related("memory").order_by("memory"),
             "is_overtaken": item.state == ReviewItem.State.OPEN and proposals.is_overtaken(proposal),
             "made": Memory.objects.filter(pk=item.undo["memory"]).first() if item.undo else None,
-            "excerpts": sources_of(item.memory).excerpts if proposal.purpose == Purpose.CARDS else [],
+            "excerpts": sources_of(item.memory).excerpts if proposal.purpose == LlmPurpose.CARDS else [],
         }
 
-    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> BaseForm:
+    def form_for(self, item: ReviewItem, choice: ReviewChoice, data: Any) -> BaseForm:
         return WordingForm(data, initial={"text": item.proposal.text})
 
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+    def decide(
+        self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
+    ) -> None:
         proposals.decide(item=item, decision=DECISIONS[choice], actor=actor, reason=reason, text=given.get("text", ""))
 
     def undo(self, *, item: ReviewItem, actor: str) -> None:
         proposals.undo(item=item, actor=actor)
 
-    def taken(self, item: ReviewItem) -> Choice | None:
+    def taken(self, item: ReviewItem) -> ReviewChoice | None:
         return next((choice for choice, decision in DECISIONS.items() if decision == item.decision), None)

@@ -17,7 +17,7 @@ from dashboard import access
 from dashboard.lists import MOST_COUNTED
 from dashboard.review.kinds import KINDS
 from layers.core import reviews
-from layers.core.models import ReviewItem, Subject, Workspace
+from layers.core.models import EndUser, ReviewItem, Workspace
 
 Items = QuerySet[ReviewItem]
 State = ReviewItem.State
@@ -73,7 +73,7 @@ TABS = {
 class QueueForm(forms.Form):
     show = forms.ChoiceField(required=False, choices=[(name, name) for name in TABS])
     user = forms.ModelChoiceField(
-        Subject.objects.none(),
+        EndUser.objects.none(),
         required=False,
         error_messages={"invalid_choice": _("This workspace has no end user with that id.")},
     )
@@ -91,7 +91,7 @@ class QueueForm(forms.Form):
         super().__init__(given, auto_id="filter_%s")
         users = self.fields["user"]
         assert isinstance(users, forms.ModelChoiceField)
-        users.queryset = Subject.objects.filter(workspace=workspace)
+        users.queryset = EndUser.objects.filter(workspace=workspace)
 
 
 class Queue:

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.forms import BaseForm
 from django.utils.translation import gettext_lazy as _
 
-from dashboard.review.kinds import Choice, Kind, register
+from dashboard.review.kinds import ReviewChoice, ReviewKind, register
 from dashboard.skills import page
 from dashboard.skills.edits import ContentForm, ShareForm
 from layers.core import reviews
@@ -15,18 +15,18 @@ from layers.core.errors import AlreadyDecided
 from layers.core.models import ReviewItem
 from layers.core.workspaces import lock_owner
 from layers.procedural import release, skills
-from layers.procedural.release import Decision
+from layers.procedural.release import ReleaseDecision
 from layers.procedural.skills import edit_skill
 
-APPROVE = Choice(
-    Decision.APPROVE,
+APPROVE = ReviewChoice(
+    ReleaseDecision.APPROVE,
     "a",
     _("Approve"),
     _("A share of users gets it as a canary, and their runs are compared with the others'."),
     _("Approved"),
     dialog="console/review/skills/approve.html",
 )
-AMEND = Choice(
+AMEND = ReviewChoice(
     "amend",
     "e",
     _("Edit and approve"),
@@ -34,18 +34,22 @@ AMEND = Choice(
     _("Approved"),
     dialog="console/review/skills/amend.html",
 )
-REJECT = Choice(
-    Decision.REJECT, "d", _("Reject"), _("No agent gets it. It returns only with much new evidence."), _("Rejected")
+REJECT = ReviewChoice(
+    ReleaseDecision.REJECT,
+    "d",
+    _("Reject"),
+    _("No agent gets it. It returns only with much new evidence."),
+    _("Rejected"),
 )
-PROMOTE = Choice(
-    Decision.PROMOTE,
+PROMOTE = ReviewChoice(
+    ReleaseDecision.PROMOTE,
     "p",
     _("Promote"),
     _("Every user gets this version, and the one that is active now is retired."),
     _("Promoted"),
 )
-KEEP = Choice(
-    Decision.KEEP,
+KEEP = ReviewChoice(
+    ReleaseDecision.KEEP,
     "t",
     _("Keep testing"),
     _("It stays a canary, and this is not suggested again until its share is changed."),
@@ -58,17 +62,19 @@ class AmendmentForm(ContentForm, ShareForm):
     pass
 
 
-class SkillKind(Kind):
+class SkillKind(ReviewKind):
     summary_template = "console/review/skills/summary.html"
     afterwards = _("Nothing is left to decide. The skill can be changed on its own page.")
     stylesheets = ("sections", "memory", "skill")
     related = ("memory__skill",)
 
-    def offered(self, item: ReviewItem) -> list[Choice]:
+    def offered(self, item: ReviewItem) -> list[ReviewChoice]:
         return list(self.choices) if item.state == ReviewItem.State.OPEN else []
 
     @transaction.atomic
-    def decide(self, *, item: ReviewItem, choice: Choice, actor: str, reason: str, given: Mapping[str, Any]) -> None:
+    def decide(
+        self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
+    ) -> None:
         _hold(item)
         skill = item.memory.skill
         if choice is AMEND:
@@ -82,7 +88,7 @@ class SkillKind(Kind):
 
 
 @register
-class Candidate(SkillKind):
+class CandidateReview(SkillKind):
     name = skills.CANDIDATE
     label = _("Skill candidate")
     question = _("Should agents follow this skill?")
@@ -93,7 +99,7 @@ class Candidate(SkillKind):
     def context(self, item: ReviewItem) -> dict[str, Any]:
         return page.standing_of(item.memory.skill) | page.evidence_for(item.memory.skill)
 
-    def form_for(self, item: ReviewItem, choice: Choice, data: Any) -> BaseForm:
+    def form_for(self, item: ReviewItem, choice: ReviewChoice, data: Any) -> BaseForm:
         form = ShareForm(data)
         if choice is AMEND:
             form = AmendmentForm(data, start=item.memory.skill.content, prefix=choice.value)

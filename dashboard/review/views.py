@@ -14,7 +14,7 @@ from dashboard.admin.base import posted
 from dashboard.lists import CappedPaginator
 from dashboard.review import actions
 from dashboard.review.actions import MOST_AT_ONCE, ActionForm, ItemForm
-from dashboard.review.kinds import Entry, Seen
+from dashboard.review.kinds import ReviewEntry, Seen
 from dashboard.review.queue import Queue, in_full
 from dashboard.site import console
 from layers.core import reviews
@@ -31,7 +31,7 @@ def list_view(request: HttpRequest) -> HttpResponse:
     if form.is_valid() and _act(request, form, here):
         return redirect(here)
     page = CappedPaginator(in_full(queue.items()), MOST_AT_ONCE).get_page(request.GET.get("p"))
-    entries = [Entry(item) for item in page]
+    entries = [ReviewEntry(item) for item in page]
     choices = {choice for entry in entries for choice in entry.offered if not choice.dialog}
     kinds = dict.fromkeys(entry.kind for entry in entries)
     context = {
@@ -56,7 +56,7 @@ def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
     access.enter(request, get_object_or_404(ReviewItem, pk=pk).workspace)
     spot_checks.close_overtaken(access.workspace_of(request).pk)
     item = get_object_or_404(in_full(ReviewItem.objects.select_related("workspace")), pk=pk)
-    entry, queue = Entry(item), Queue(item.workspace, request.GET)
+    entry, queue = ReviewEntry(item), Queue(item.workspace, request.GET)
     ids = queue.ids()
     place = ids.index(pk) if pk in ids else None
     earlier, later = ([], ids) if place is None else (ids[:place], ids[place + 1 :])
@@ -96,7 +96,9 @@ def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
     return _render(request, "item", queue, form, entry.kind.context(item) | context, filled)
 
 
-def _act(request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | None = None) -> actions.Outcome | None:
+def _act(
+    request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | None = None
+) -> actions.ActionResult | None:
     """None if the form, or the dialog that was filled in, has gained an error."""
     sent = form.cleaned_data
     try:
@@ -116,7 +118,9 @@ def _act(request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | No
     return outcome
 
 
-def _where_next(queue: Queue, pk: UUID, others: list[UUID], form: ActionForm, outcome: actions.Outcome) -> UUID | None:
+def _where_next(
+    queue: Queue, pk: UUID, others: list[UUID], form: ActionForm, outcome: actions.ActionResult
+) -> UUID | None:
     """Stay on an item that was refused or brought back. Otherwise go to the next that the action has not closed."""
     if outcome.refusals or form.cleaned_data["action"] in (actions.UNDO, actions.WAKE):
         return pk

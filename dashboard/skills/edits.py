@@ -27,7 +27,7 @@ from dashboard.uploads import within_body_limit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.reviews import LONGEST_REASON
 from layers.procedural import content, release, skill_folders
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.models import Skill
 from layers.procedural.release import DEFAULT_PERCENT
 from layers.procedural.skills import edit_skill, read_under_lock, write_skill
@@ -79,7 +79,7 @@ class ContentForm(forms.Form):
         help_text=_("It follows the steps by itself: a new placeholder is added as a string."),
     )
 
-    def __init__(self, data: Any, *, start: Content | None, **options: Any) -> None:
+    def __init__(self, data: Any, *, start: SkillContent | None, **options: Any) -> None:
         super().__init__(data, **options)
         self.start = start
         self.fields["name"].widget.attrs["autofocus"] = True
@@ -99,14 +99,14 @@ class ContentForm(forms.Form):
     def clean(self) -> None:
         if self.errors:
             return
-        fields = {name: self.cleaned_data[name] for name in Content.model_fields}
+        fields = {name: self.cleaned_data[name] for name in SkillContent.model_fields}
         fields |= {"steps": fields["steps"] or [], "parameters": fields["parameters"] or {}}
         if not fields["steps"] and not fields["instructions"]:
             raise ValidationError({"steps": gettext("A skill needs steps or instructions.")})
         if self.start and fields["parameters"] == self.start.parameters:
             del fields["parameters"]
         try:
-            self.cleaned_data["content"] = self.start.changed(fields) if self.start else Content.checked(fields)
+            self.cleaned_data["content"] = self.start.changed(fields) if self.start else SkillContent.checked(fields)
         except InvalidInput as error:
             name, number, *_rest = [*error.field.split("."), ""]
             words = str(error)
@@ -133,7 +133,7 @@ class NewShareForm(MoveForm, ShareForm):
 
 
 @dataclass(frozen=True)
-class Move:
+class SkillMove:
     name: str
     key: str
     label: StrOrPromise
@@ -151,7 +151,7 @@ class Move:
 
 
 MOVES = [
-    Move(
+    SkillMove(
         "share",
         "s",
         _("Change the share"),
@@ -161,7 +161,7 @@ MOVES = [
         (State.CANARY,),
         NewShareForm,
     ),
-    Move(
+    SkillMove(
         "promote",
         "p",
         _("Promote"),
@@ -170,7 +170,7 @@ MOVES = [
         release.promote,
         (State.CANARY,),
     ),
-    Move(
+    SkillMove(
         "rollback",
         "b",
         _("Roll back"),
@@ -179,7 +179,7 @@ MOVES = [
         release.rollback,
         Skill.RELEASED,
     ),
-    Move(
+    SkillMove(
         "reopen",
         "o",
         _("Send back to review"),
@@ -191,11 +191,11 @@ MOVES = [
 ]
 
 
-def offered(skill: Skill) -> list[tuple[Move, MoveForm]]:
+def offered(skill: Skill) -> list[tuple[SkillMove, MoveForm]]:
     return [(move, move.form_for(skill)) for move in MOVES if skill.state in move.states]
 
 
-def carry_out(request: HttpRequest, skill: Skill, move: Move) -> HttpResponse:
+def carry_out(request: HttpRequest, skill: Skill, move: SkillMove) -> HttpResponse:
     form = move.form_for(skill, request.POST)
     if not form.is_valid():
         for field in form:
@@ -219,7 +219,7 @@ def carry_out(request: HttpRequest, skill: Skill, move: Move) -> HttpResponse:
 # --- Writing a skill or its next version by hand, and editing a candidate.
 
 
-class EditForm(ContentForm):
+class SkillEditForm(ContentForm):
     revision = forms.IntegerField(widget=forms.HiddenInput)
 
 
@@ -243,7 +243,7 @@ def write(request: HttpRequest, after: Skill | None = None) -> HttpResponse:
 
 
 def edit(request: HttpRequest, skill: Skill) -> HttpResponse:
-    form = EditForm(posted(request), start=skill.content, initial={"revision": skill.memory.version})
+    form = SkillEditForm(posted(request), start=skill.content, initial={"revision": skill.memory.version})
     if form.is_valid():
         content, revision = form.cleaned_data["content"], form.cleaned_data["revision"]
         try:
@@ -271,7 +271,7 @@ def _saved(request: HttpRequest, skill: Skill) -> HttpResponse:
 # --- Skills in and out of the console as SKILL.md folders.
 
 
-class UploadForm(forms.Form):
+class SkillUploadForm(forms.Form):
     file = forms.FileField(
         label=_("A SKILL.md, or a zip of skill folders"),
         widget=forms.FileInput({"accept": ".md,.zip"}),
@@ -285,7 +285,11 @@ def download(skills: Sequence[Skill], name: str) -> HttpResponse:
 
 
 def upload(request: HttpRequest) -> HttpResponse:
-    workspace, form, report = access.workspace_of(request), UploadForm(posted(request), request.FILES or None), None
+    workspace, form, report = (
+        access.workspace_of(request),
+        SkillUploadForm(posted(request), request.FILES or None),
+        None,
+    )
     if form.is_valid():
         with refusals_shown(form):
             file, actor = form.cleaned_data["file"], access.actor_of(request)

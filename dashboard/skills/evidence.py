@@ -11,13 +11,13 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext as _
 
 from dashboard.display import Chart, as_text, list_url
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.procedural import release
-from layers.procedural.canary import FEWEST_RUNS, Comparison, Match, Tally, Verdict, screen
+from layers.procedural.canary import FEWEST_RUNS, ArmComparison, CanaryVerdict, SkillMatch, Tally, screen
 from layers.procedural.models import Arm, Run, Skill, Topic
 from layers.procedural.paths import Path, Step, is_ignored, taken_steps
 from layers.procedural.skill_names import open_example
-from layers.procedural.topics import Pattern, Route, vector_of
+from layers.procedural.topics import PathRuns, Pattern, vector_of
 
 # --- The runs behind a skill, each laid along its steps.
 
@@ -34,7 +34,7 @@ class Call:
 
 
 @dataclass
-class Cell:
+class StepCell:
     """A step's own call, with the extra ones that led up to it. The last cell also has those that came after."""
 
     calls: list[Call] = field(default_factory=list)
@@ -45,12 +45,12 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class AlignedRun:
     run: Run
-    cells: list[Cell]
+    cells: list[StepCell]
 
 
-def rows_of(skill: Skill, rules: Skills) -> list[Row]:
+def rows_of(skill: Skill, rules: SkillSettings) -> list[AlignedRun]:
     """Successes and then failures. The latest run of each route comes first, so that few rows show much variety."""
     if not skill.tools:
         return []
@@ -58,14 +58,14 @@ def rows_of(skill: Skill, rules: Skills) -> list[Row]:
     varied = skill.runs().annotate(place=place).order_by("place", "-at").values_list("pk", flat=True)
     shown = [pk for outcome in Run.Outcome for pk in varied.filter(outcome=outcome)[:SHOWN_OF_EACH_OUTCOME]]
     runs = Run.objects.select_related("subject").defer("sketches", "vector").in_bulk(shown)
-    return [Row(runs[pk], lay_along(runs[pk].steps, tuple(skill.tools), rules.ignored_tools)) for pk in shown]
+    return [AlignedRun(runs[pk], lay_along(runs[pk].steps, tuple(skill.tools), rules.ignored_tools)) for pk in shown]
 
 
-def lay_along(steps: Sequence[Step], path: Path, ignored: Collection[str]) -> list[Cell]:
+def lay_along(steps: Sequence[Step], path: Path, ignored: Collection[str]) -> list[StepCell]:
     """Bookkeeping is left out, and a call that repeats the one before it is counted with it."""
     steps = [step for step in steps if step.tool in path or not is_ignored(step.tool, ignored)]
     column_of = {call: column for column, call in enumerate(taken_steps(steps, path)) if call is not None}
-    cells = [Cell() for _tool in path]
+    cells = [StepCell() for _tool in path]
     column, last = 0, None
     for number, step in enumerate(steps):
         if number not in column_of and last and (last.tool, last.error) == (step.tool, step.error):
@@ -85,7 +85,7 @@ SHOWN_OF_EACH = 4
 
 
 @dataclass(frozen=True)
-class Hit:
+class ReachedRun:
     run: Run
     similarity: float
     strayed: bool
@@ -93,28 +93,28 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Reach:
+class SkillReach:
     looked_at: int
-    hits: list[Hit]
+    hits: list[ReachedRun]
     """The nearest first."""
 
     @property
-    def strays(self) -> list[Hit]:
+    def strays(self) -> list[ReachedRun]:
         return [hit for hit in self.hits if hit.strayed]
 
     @property
-    def shown(self) -> list[Hit]:
+    def shown(self) -> list[ReachedRun]:
         """Of those that kept to its path, the least alike say most about how far it reaches."""
         return [*self.strays[:SHOWN_OF_EACH], *[hit for hit in self.hits if not hit.strayed][-SHOWN_OF_EACH:]]
 
 
-def reach_of(skill: Skill, rules: Skills) -> Reach:
+def reach_of(skill: Skill, rules: SkillSettings) -> SkillReach:
     passages = list(skill.memory.passages.order_by("-space").values_list("space", "vector"))
     space = passages[0][0]
     recent = Run.objects.filter(workspace=skill.workspace_id, space=space).order_by("-at", "-id")
     runs = list(recent.only("task", "outcome", "at", "path", "broke", "route", "vector")[:RECENT])
     if not runs:
-        return Reach(0, [])
+        return SkillReach(0, [])
     tasks = np.stack([vector_of(run.vector) for run in runs])
     others = Topic.objects.filter(workspace=skill.workspace_id, space=space, size__gte=rules.least_successes)
     rivals = list(others.exclude(pk=skill.topic_id).values_list("centre", flat=True)) if skill.topic_id else []
@@ -124,11 +124,11 @@ def reach_of(skill: Skill, rules: Skills) -> Reach:
         if (example := open_example(run.task)) and example in trigger:
             similarities[place] = max(similarities[place], rules.least_similarity)
     hits = [
-        Hit(run, similarity, _strayed(run, skill))
+        ReachedRun(run, similarity, _strayed(run, skill))
         for run, similarity, rival in zip(runs, similarities, _nearest(tasks, rivals), strict=True)
         if screen(_match(skill, similarity, rival), None, rules) is None
     ]
-    return Reach(len(runs), sorted(hits, key=lambda hit: -hit.similarity))
+    return SkillReach(len(runs), sorted(hits, key=lambda hit: -hit.similarity))
 
 
 def _nearest(tasks: np.ndarray, stored: list[object]) -> list[float]:
@@ -137,13 +137,13 @@ def _nearest(tasks: np.ndarray, stored: list[object]) -> list[float]:
     return [round(float(cosine), 3) for cosine in (tasks @ np.stack([vector_of(one) for one in stored]).T).max(axis=1)]
 
 
-def _match(skill: Skill, similarity: float, rival: float) -> Match:
+def _match(skill: Skill, similarity: float, rival: float) -> SkillMatch:
     release = (skill.state, skill.canary_percent, skill.trial)
-    return Match(skill.pk, skill.family, skill.version, *release, skill.tools, similarity, rival)
+    return SkillMatch(skill.pk, skill.family, skill.version, *release, skill.tools, similarity, rival)
 
 
 def _strayed(run: Run, skill: Skill) -> bool:
-    route = Route(run.route, tuple(run.path), run.broke, successes=0, failures=0)
+    route = PathRuns(run.route, tuple(run.path), run.broke, successes=0, failures=0)
     return bool(skill.tools) and not Pattern.among([route], tuple(skill.tools)).routes
 
 
@@ -151,7 +151,7 @@ def _strayed(run: Run, skill: Skill) -> bool:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SkillFinding:
     tone: str
     headline: str
     detail: str
@@ -163,41 +163,41 @@ def record_of(skill: Skill) -> Tally:
     return Tally.of(skill.runs().values("subject").annotate(runs=Count("pk"), won=won).values_list("runs", "won"))
 
 
-def of_record(record: Tally, rules: Skills, *, overreaches: bool) -> Finding:
+def of_record(record: Tally, rules: SkillSettings, *, overreaches: bool) -> SkillFinding:
     if not record.runs:
-        return Finding("warning", _("No evidence yet"), _("No run is known to have followed these steps."))
+        return SkillFinding("warning", _("No evidence yet"), _("No run is known to have followed these steps."))
     detail = ngettext(
         "%(won)d of %(runs)d runs on this path succeeded, all for %(users)d user.",
         "%(won)d of %(runs)d runs on this path succeeded, for %(users)d different users.",
         record.users,
     ) % {"won": record.successes, "runs": record.runs, "users": record.users}
     if record.successes < rules.least_success_rate * record.runs:
-        return Finding("bad", _("It often fails"), detail)
+        return SkillFinding("bad", _("It often fails"), detail)
     if record.users == 1:
-        return Finding("warning", _("Seen with one user only"), detail)
+        return SkillFinding("warning", _("Seen with one user only"), detail)
     if overreaches:
-        return Finding("warning", _("Most tasks that it matches went another way"), detail)
+        return SkillFinding("warning", _("Most tasks that it matches went another way"), detail)
     if record.interval()[0] < rules.least_success_rate:
-        return Finding("accent", _("Promising, but not proven"), detail)
-    return Finding("good", _("Well supported"), detail)
+        return SkillFinding("accent", _("Promising, but not proven"), detail)
+    return SkillFinding("good", _("Well supported"), detail)
 
 
-def of_trial(comparison: Comparison) -> Finding:
+def of_trial(comparison: ArmComparison) -> SkillFinding:
     canary, control = comparison.canary, comparison.control
-    if comparison.verdict is Verdict.TOO_FEW:
+    if comparison.verdict is CanaryVerdict.TOO_FEW:
         words = _("Each arm needs %(fewest)d runs. The canary has %(canary)d, and the control has %(control)d.")
         counts = {"fewest": FEWEST_RUNS, "canary": canary.runs, "control": control.runs}
-        return Finding("", _("Too few runs to tell"), words % counts)
+        return SkillFinding("", _("Too few runs to tell"), words % counts)
     low, high = (f"{100 * end:+.0f}".replace("-", "−") for end in comparison.interval)
     detail = _(
         "%(canary)s of runs succeeded with it, and %(control)s without. "
         "The true difference is very likely between %(low)s and %(high)s points."
     ) % {"canary": f"{canary.rate:.0%}", "control": f"{control.rate:.0%}", "low": low, "high": high}
-    if comparison.verdict is Verdict.BETTER:
-        return Finding("good", _("Clearly better than the control"), detail)
-    if comparison.verdict is Verdict.WORSE:
-        return Finding("bad", _("Clearly worse than the control"), detail)
-    return Finding("accent", _("No clear difference yet"), detail)
+    if comparison.verdict is CanaryVerdict.BETTER:
+        return SkillFinding("good", _("Clearly better than the control"), detail)
+    if comparison.verdict is CanaryVerdict.WORSE:
+        return SkillFinding("bad", _("Clearly worse than the control"), detail)
+    return SkillFinding("accent", _("No clear difference yet"), detail)
 
 
 # --- A canary against its control.
@@ -206,7 +206,7 @@ COLOURS = {Arm.CANARY: "var(--accent)", Arm.CONTROL: "var(--muted)"}
 
 
 @dataclass(frozen=True)
-class Side:
+class CanaryArm:
     arm: Arm
     tally: Tally
     runs_url: str
@@ -221,24 +221,24 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Trial:
-    finding: Finding
-    sides: list[Side]
+class CanaryTrial:
+    finding: SkillFinding
+    sides: list[CanaryArm]
     chart: Chart | None
 
 
-def side_of(skill: Skill, arm: Arm, tally: Tally) -> Side:
-    return Side(arm, tally, list_url(Run, skill.workspace_id, **{arm.value: skill.pk}))
+def side_of(skill: Skill, arm: Arm, tally: Tally) -> CanaryArm:
+    return CanaryArm(arm, tally, list_url(Run, skill.workspace_id, **{arm.value: skill.pk}))
 
 
-def trial_of(skill: Skill) -> Trial | None:
+def trial_of(skill: Skill) -> CanaryTrial | None:
     """Its latest, if it has ever been a canary."""
     if not skill.trial:
         return None
     comparison = release.compare(skill)
     sides = [side_of(skill, Arm.CANARY, comparison.canary), side_of(skill, Arm.CONTROL, comparison.control)]
     has_runs = any(side.tally.runs for side in sides)
-    return Trial(of_trial(comparison), sides, _chart(sides) if has_runs else None)
+    return CanaryTrial(of_trial(comparison), sides, _chart(sides) if has_runs else None)
 
 
 def was_withdrawn(skill: Skill) -> bool:
@@ -247,7 +247,7 @@ def was_withdrawn(skill: Skill) -> bool:
     return last.reason == release.WITHDRAWN and last.actor.startswith("job:")
 
 
-def _chart(sides: list[Side]) -> Chart:
+def _chart(sides: list[CanaryArm]) -> Chart:
     layout = {
         "showlegend": False,
         "xaxis": {"range": [-0.03, 1.03], "tickformat": ".0%", "dtick": 0.25},
@@ -262,7 +262,7 @@ def _chart(sides: list[Side]) -> Chart:
     return Chart(gettext("The success rate of each arm, with its 95 percent interval"), points, layout)
 
 
-def _point(side: Side, place: int) -> dict[str, Any]:
+def _point(side: CanaryArm, place: int) -> dict[str, Any]:
     rate, (low, high), colour = side.tally.rate, side.tally.interval(), COLOURS[side.arm]
     return {
         "type": "scatter",

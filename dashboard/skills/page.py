@@ -18,7 +18,7 @@ from dashboard.skills.evidence import reach_of, side_of, trial_of, was_withdrawn
 from layers.core.models import ReviewItem, Trace
 from layers.core.policy import policy_of
 from layers.procedural import release, skills
-from layers.procedural.content import PlannedStep, Source
+from layers.procedural.content import ArgumentSource, PlannedStep
 from layers.procedural.models import Arm, Run, Skill, Transition
 
 # --- A skill's steps, and how its words differ from another version's.
@@ -36,7 +36,7 @@ class Supply:
 
 
 @dataclass(frozen=True)
-class Difference:
+class SkillDifference:
     other: Skill
     words: str
     """Empty if an agent is told the same by both."""
@@ -46,9 +46,9 @@ def steps_of(skill: Skill) -> list[tuple[PlannedStep, list[Supply]]]:
     return [(step, _supplies(step)) for step in skill.content.steps]
 
 
-def difference(skill: Skill, other: Skill) -> Difference:
+def difference(skill: Skill, other: Skill) -> SkillDifference:
     before, after = other.memory.text, skill.memory.text
-    return Difference(other, "" if before == after else format_html_join("\n", "{}", zip(_marked(before, after))))
+    return SkillDifference(other, "" if before == after else format_html_join("\n", "{}", zip(_marked(before, after))))
 
 
 def _marked(before: str, after: str) -> Iterator[str]:
@@ -79,7 +79,7 @@ def _supplies(step: PlannedStep) -> list[Supply]:
     return list(supplies.values())
 
 
-def _source_label(source: Source | None) -> str:
+def _source_label(source: ArgumentSource | None) -> str:
     if source is None:
         return gettext("Fixed")
     if source.origin == "step":

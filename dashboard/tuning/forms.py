@@ -129,7 +129,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Difference:
+class SettingDifference:
     setting: Setting
     old: str
     new: str
@@ -142,9 +142,9 @@ def all_settings() -> list[Setting]:
     return sorted(found, key=lambda setting: (setting.section == "weights", order.index(setting.section)))
 
 
-def differences(old: Settings, new: Settings) -> list[Difference]:
+def differences(old: Settings, new: Settings) -> list[SettingDifference]:
     changed = [setting for setting in all_settings() if old[setting.name] != new[setting.name]]
-    return [Difference(setting, in_full(old[setting.name]), in_full(new[setting.name])) for setting in changed]
+    return [SettingDifference(setting, in_full(old[setting.name]), in_full(new[setting.name])) for setting in changed]
 
 
 def pairs(mapping: dict[str, Any]) -> list[str]:
@@ -168,7 +168,7 @@ def _settings_in(model: type[BaseModel], prefix: str) -> Iterator[Setting]:
 # --- The draft's form is built from the policy's own fields, so a new setting needs nothing here.
 
 
-class Lines(forms.Field):
+class ListField(forms.Field):
     widget = forms.Textarea(attrs={"rows": 3, "spellcheck": "false"})
 
     def prepare_value(self, value: Any) -> Any:
@@ -179,7 +179,7 @@ class Lines(forms.Field):
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
 
 
-class NamedNumbers(Lines):
+class NamedNumbers(ListField):
     def prepare_value(self, value: Any) -> Any:
         return super().prepare_value(pairs(value) if isinstance(value, dict) else value)
 
@@ -195,7 +195,7 @@ class NamedNumbers(Lines):
 
 
 @dataclass(frozen=True)
-class Row:
+class SettingRow:
     setting: Setting
     field: forms.BoundField
     live: str
@@ -213,11 +213,13 @@ class DraftForm(forms.Form):
         super().__init__(data and data.copy(), initial=self._draft | {"seen": self._draft})
         self.fields |= {setting.name: field_for(setting) for setting in all_settings()}
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[SettingRow]:
         defaults = settings_of(Policy())
         for setting in all_settings():
             live, default = self._live[setting.name], defaults[setting.name]
-            yield Row(setting, self[setting.name], in_full(live), in_full(default), self._draft[setting.name] != live)
+            yield SettingRow(
+                setting, self[setting.name], in_full(live), in_full(default), self._draft[setting.name] != live
+            )
 
     def clean(self) -> None:
         if not isinstance(self.cleaned_data.get("seen"), dict):
@@ -273,7 +275,7 @@ def field_for(setting: Setting) -> forms.Field:
         case {"type": "string"}:
             field = forms.CharField(required=False)
         case {"type": "array", "items": {"type": "string"}}:
-            field = Lines(required=False)
+            field = ListField(required=False)
         case {"type": "object", "additionalProperties": {"type": "integer"}}:
             field = NamedNumbers(required=False)
         case _:

@@ -9,12 +9,12 @@ from dashboard.evaluation.scores import Score
 from layers.core.models import Job, PolicyFit, Workspace
 from layers.core.policy import Policy, policy_of
 from layers.core.policy_drafts import changes_between
-from services.evaluation.comparing import Comparison, Difference, Pair, compare
+from services.evaluation.comparing import MetricDifference, Pair, RunComparison, compare
 from services.evaluation.models import Evaluation, GoldenQuestion
-from services.evaluation.scores import Figure, Metric
+from services.evaluation.scores import MeanScore, Metric
 from services.evaluation.tuning.jobs import (
     FEWEST_QUESTIONS,
-    Report,
+    FitReport,
     is_about,
     is_adopted,
     latest_fit,
@@ -25,7 +25,7 @@ from services.evaluation.tuning.labels import Gain
 
 
 @dataclass(frozen=True)
-class Finding:
+class TuningFinding:
     """An answer in words, which comes before its figures."""
 
     tone: str
@@ -39,8 +39,8 @@ class Finding:
 @dataclass(frozen=True)
 class Fit:
     row: PolicyFit
-    finding: Finding
-    report: Report | None = None
+    finding: TuningFinding
+    report: FitReport | None = None
     adopted: bool = False
 
     @property
@@ -57,30 +57,30 @@ def fit_of(workspace: Workspace) -> Fit | None:
         current = report.policy_version == workspace.policy_version
         return Fit(row, _finding(report), report, is_adopted(workspace, report)) if current else None
     if row.job.state == Job.State.FAILED:
-        return Fit(row, Finding("bad", gettext("The fit failed"), row.job.error))
+        return Fit(row, TuningFinding("bad", gettext("The fit failed"), row.job.error))
     progress = {"done": row.job.counts.get("questions", 0), "all": row.cases.count()}
     return Fit(
-        row, Finding("accent", gettext("Fitting"), gettext("%(done)d of %(all)d questions are read.") % progress)
+        row, TuningFinding("accent", gettext("Fitting"), gettext("%(done)d of %(all)d questions are read.") % progress)
     )
 
 
-def _finding(report: Report) -> Finding:
+def _finding(report: FitReport) -> TuningFinding:
     if report.gain is None:
         detail = gettext(
             "A fit needs %(needed)d different questions that say something about ranking. It found %(found)d."
         )
         counts = {"needed": FEWEST_QUESTIONS, "found": report.questions}
-        return Finding("warning", gettext("Too few labels"), detail % counts)
+        return TuningFinding("warning", gettext("Too few labels"), detail % counts)
     of_odds = report.gain_of_odds if report.gain_of_odds and report.gain_of_odds.is_real else None
     told = gettext("On turns that they did not train on, the odds' accuracy goes from %(before).3f to %(after).3f.")
     if report.helps and report.gain.is_real:
         detail = " ".join([_gain(report.gain), *([told % vars(of_odds)] if of_odds else [])])
-        return Finding("good", gettext("The fitted weights rank better"), detail)
+        return TuningFinding("good", gettext("The fitted weights rank better"), detail)
     if report.helps and of_odds:
-        return Finding("good", gettext("The fitted odds tell better what is of use"), told % vars(of_odds))
+        return TuningFinding("good", gettext("The fitted odds tell better what is of use"), told % vars(of_odds))
     if not report.changes:
-        return Finding("", gettext("No real gain"), gettext("The labels give no reason to move any weight."))
-    return Finding("", gettext("No real gain"), _gain(report.gain))
+        return TuningFinding("", gettext("No real gain"), gettext("The labels give no reason to move any weight."))
+    return TuningFinding("", gettext("No real gain"), _gain(report.gain))
 
 
 def _gain(gain: Gain) -> str:
@@ -105,7 +105,7 @@ LISTED = 10
 
 
 @dataclass(frozen=True)
-class Line:
+class MetricLine:
     label: str
     live: str
     draft: str
@@ -129,58 +129,60 @@ class Movers:
 
 
 @dataclass(frozen=True)
-class Trial:
-    finding: Finding
+class DraftTrial:
+    finding: TuningFinding
     run: Evaluation | None = None
     under_way: bool = False
     settled: bool = False
     """It has finished, and is about this very draft."""
     failed: Job | None = None
-    earlier: Finding | None = None
+    earlier: TuningFinding | None = None
     """What a result that is out of date had found."""
-    lines: list[Line] = field(default_factory=list)
+    lines: list[MetricLine] = field(default_factory=list)
     movers: list[Movers] = field(default_factory=list)
 
 
-def trial_of(workspace: Workspace, draft: Policy, *, questions: int) -> Trial:
+def trial_of(workspace: Workspace, draft: Policy, *, questions: int) -> DraftTrial:
     if not questions:
         detail = gettext("This workspace has no golden questions. Make some from turns, or upload a file of them.")
-        return Trial(Finding("warning", gettext("There is nothing to evaluate the draft on"), detail))
+        return DraftTrial(TuningFinding("warning", gettext("There is nothing to evaluate the draft on"), detail))
     run = latest_trial(workspace)
     current = run is not None and is_about(run, workspace, draft)
     if run is None or run.baseline is None or not (current or (run.finished_at and run.baseline.finished_at)):
         detail = gettext("Evaluating asks every golden question under both policies. Agents notice nothing.")
-        return Trial(Finding("", gettext("This draft has not been evaluated"), detail))
+        return DraftTrial(TuningFinding("", gettext("This draft has not been evaluated"), detail))
     if not (run.finished_at and run.baseline.finished_at):
         return _unfinished([run.baseline, run], questions)
     comparison = compare(run.baseline, run)
     found, lines, movers = _verdict(comparison), [*map(_line, comparison.differences.values())], _movers(comparison)
     if current:
-        return Trial(found, run, settled=bool(lines), lines=lines, movers=movers)
+        return DraftTrial(found, run, settled=bool(lines), lines=lines, movers=movers)
     if run.policy_version == workspace.policy_version:
         headline = gettext("The result below is for an older draft")
     else:
         headline = gettext("The result below is against an older live policy")
-    stale = Finding("warning", headline, gettext("Evaluate again to learn whether this one helps."))
-    return Trial(stale, run, earlier=found, lines=lines, movers=movers)
+    stale = TuningFinding("warning", headline, gettext("Evaluate again to learn whether this one helps."))
+    return DraftTrial(stale, run, earlier=found, lines=lines, movers=movers)
 
 
 def untested(workspace: Workspace, draft: Policy) -> list[str]:
     return [name for name in changes_between(policy_of(workspace), draft) if not name.startswith(READ_BY_RECALL)]
 
 
-def _unfinished(both: list[Evaluation], questions: int) -> Trial:
+def _unfinished(both: list[Evaluation], questions: int) -> DraftTrial:
     for job in (run.job for run in both if not run.finished_at):
         if job is None or job.state == Job.State.FAILED:
-            return Trial(Finding("bad", gettext("The evaluation failed"), job.error if job else ""), failed=job)
+            return DraftTrial(
+                TuningFinding("bad", gettext("The evaluation failed"), job.error if job else ""), failed=job
+            )
     progress = {"done": min(sum(run.results.count() for run in both), 2 * questions), "all": 2 * questions}
     detail = gettext("%(done)d of %(all)d answers are in.") % progress
-    return Trial(Finding("accent", gettext("Evaluating the draft"), detail), under_way=True)
+    return DraftTrial(TuningFinding("accent", gettext("Evaluating the draft"), detail), under_way=True)
 
 
-def _verdict(comparison: Comparison) -> Finding:
+def _verdict(comparison: RunComparison) -> TuningFinding:
     if not comparison.pairs:
-        return Finding("warning", gettext("The golden questions have changed since"), gettext("Evaluate again."))
+        return TuningFinding("warning", gettext("The golden questions have changed since"), gettext("Evaluate again."))
     clear = {name: one for name, one in comparison.differences.items() if one.is_clear}
     gain, loss = (
         next((clear[name] for name in JUDGED if name in clear and clear[name].is_gain == good), None)
@@ -195,31 +197,31 @@ def _verdict(comparison: Comparison) -> Finding:
     ) % {"count": count, "better": len(comparison.better), "worse": len(comparison.worse)}
     detail = " ".join([*(_sentence(one) for one in (gain, loss, tokens) if one), tally])
     if gain and (loss or len(comparison.worse) > len(comparison.better)):
-        return Finding("warning", gettext("The draft is a trade-off"), detail)
+        return TuningFinding("warning", gettext("The draft is a trade-off"), detail)
     if gain:
-        return Finding("good", gettext("The draft helps"), detail)
+        return TuningFinding("good", gettext("The draft helps"), detail)
     if loss:
-        return Finding("bad", gettext("The draft makes recall worse"), detail)
+        return TuningFinding("bad", gettext("The draft makes recall worse"), detail)
     if len(comparison.worse) > len(comparison.better):
-        return Finding("warning", gettext("The draft looks worse, though that could be chance"), detail)
+        return TuningFinding("warning", gettext("The draft looks worse, though that could be chance"), detail)
     if comparison.better:
-        return Finding("", gettext("Any gain could be chance"), detail)
+        return TuningFinding("", gettext("Any gain could be chance"), detail)
     if tokens and tokens.is_gain:
-        return Finding("good", gettext("The draft gives the same answers for fewer tokens"), detail)
-    return Finding("", gettext("The draft changes no answer"), detail)
+        return TuningFinding("good", gettext("The draft gives the same answers for fewer tokens"), detail)
+    return TuningFinding("", gettext("The draft changes no answer"), detail)
 
 
-def _sentence(difference: Difference) -> str:
+def _sentence(difference: MetricDifference) -> str:
     line = _line(difference)
     return gettext("“%(label)s” goes from %(live)s to %(draft)s.") % vars(line)
 
 
-def _line(one: Difference) -> Line:
-    live, draft = (Score(one.metric, Figure(mean, mean, mean, one.count), one) for mean in (one.before, one.after))
-    return Line(str(one.metric.label), live.value, draft.value, draft.change, draft.change_interval, draft.tone)
+def _line(one: MetricDifference) -> MetricLine:
+    live, draft = (Score(one.metric, MeanScore(mean, mean, mean, one.count), one) for mean in (one.before, one.after))
+    return MetricLine(str(one.metric.label), live.value, draft.value, draft.change, draft.change_interval, draft.tone)
 
 
-def _movers(comparison: Comparison) -> list[Movers]:
+def _movers(comparison: RunComparison) -> list[Movers]:
     sides = [(gettext("Got worse"), "bad", comparison.worse), (gettext("Got better"), "good", comparison.better)]
     return [
         Movers(heading, tone, len(pairs), [Moved(pair.question, _how(pair)) for pair in pairs[:LISTED]])

@@ -21,7 +21,7 @@ from layers.core.models import Feedback, PolicyVersion, ReviewItem, Trace
 from layers.procedural.models import Arm, Skill
 from layers.working.models import Conversation
 from services.recall.feedback import REPORT
-from services.recall.ranking import Outcome
+from services.recall.ranking import CandidateOutcome
 from services.recall.records import Record
 from services.recall.traces import Inspection, TracedCandidate, inspect, standing_left_out
 
@@ -193,16 +193,18 @@ def _candidates(inspection: Inspection) -> dict[str, Any]:
         for candidate in inspection.candidates
     ]
     left_out_count = standing_left_out(inspection.trace)
-    over = [each for each in explained if each.candidate.outcome is Outcome.OVER_BUDGET]
+    over = [each for each in explained if each.candidate.outcome is CandidateOutcome.OVER_BUDGET]
     left_out = [each for each in over if left_out_count and each.candidate.is_standing]
     listed = {each.rank for each in left_out}
-    dropped = [each for each in explained if each.candidate.outcome is not Outcome.LOADED and each.rank not in listed]
+    dropped = [
+        each for each in explained if each.candidate.outcome is not CandidateOutcome.LOADED and each.rank not in listed
+    ]
     families = {segment.family for each in explained for segment in each.segments}
     return {
         "scale": scale,
         "verdicts": Feedback.Verdict.choices,
         "families": [family for family in Family if family in families],
-        "loaded": [each for each in explained if each.candidate.outcome is Outcome.LOADED],
+        "loaded": [each for each in explained if each.candidate.outcome is CandidateOutcome.LOADED],
         "left_out": left_out,
         "left_out_count": left_out_count,
         "left_out_unread": left_out_count - len(left_out),

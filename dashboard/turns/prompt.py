@@ -11,7 +11,7 @@ from dashboard.display import url_of
 from layers.core.models import Layer, Trace
 from layers.core.policy import policy_at
 from layers.working.models import PROMPT_ROLES, Conversation
-from layers.working.window import Fate, Zone
+from layers.working.window import MessageFate, Zone
 
 # --- What a turn spent: tokens by layer and time by stage.
 
@@ -41,7 +41,7 @@ class LayerUse:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageBar:
     label: StrOrPromise
     milliseconds: float
     start: float
@@ -54,11 +54,11 @@ def layer_uses(trace: Trace) -> list[LayerUse]:
     return [LayerUse(layer.label, used.get(layer, 0), shares[layer]) for layer in Layer if layer in shares]
 
 
-def stages(trace: Trace) -> list[Stage]:
+def stages(trace: Trace) -> list[StageBar]:
     whole, elapsed, found = sum(trace.timings.values()) or 1, 0.0, []
     for name in dict.fromkeys([*STAGES, *trace.timings]):
         if (took := trace.timings.get(name)) is not None:
-            found.append(Stage(STAGES.get(name, name), took, 100 * elapsed / whole, 100 * took / whole))
+            found.append(StageBar(STAGES.get(name, name), took, 100 * elapsed / whole, 100 * took / whole))
             elapsed += took
     return found
 
@@ -73,17 +73,17 @@ ZONES = {
     Zone.TOOLS: _("Tool results"),
 }
 FATES = {
-    Fate.WHOLE: (_("Kept whole"), _("Given word for word.")),
-    Fate.CUT: (_("Cut"), _("Too long: the middle was left out, with a mark.")),
-    Fate.POINTS: (_("Shrunk to its points"), _("Only its goals, decisions, constraints and open items.")),
-    Fate.LINE: (_("Shrunk to a line"), _("One short excerpt.")),
-    Fate.SUMMARISED: (_("Summarised"), _("Left out, but others of its ten speak for it.")),
-    Fate.DROPPED: (pgettext_lazy("of a message", "Dropped"), _("Left out, unless long-term memory loaded it.")),
+    MessageFate.WHOLE: (_("Kept whole"), _("Given word for word.")),
+    MessageFate.CUT: (_("Cut"), _("Too long: the middle was left out, with a mark.")),
+    MessageFate.POINTS: (_("Shrunk to its points"), _("Only its goals, decisions, constraints and open items.")),
+    MessageFate.LINE: (_("Shrunk to a line"), _("One short excerpt.")),
+    MessageFate.SUMMARISED: (_("Summarised"), _("Left out, but others of its ten speak for it.")),
+    MessageFate.DROPPED: (pgettext_lazy("of a message", "Dropped"), _("Left out, unless long-term memory loaded it.")),
 }
 
 
 @dataclass(frozen=True)
-class Span:
+class ZoneBar:
     zone: Zone
     label: StrOrPromise
     tokens: int
@@ -94,7 +94,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Share:
-    fate: Fate
+    fate: MessageFate
     label: StrOrPromise
     meaning: StrOrPromise
     count: int
@@ -106,7 +106,7 @@ class Prompt:
     total: int
     used: int
     """What the zones set aside, which is a little more than the messages took."""
-    spans: list[Span]
+    spans: list[ZoneBar]
     shares: list[Share]
 
     @property
@@ -124,16 +124,18 @@ def prompt_of(trace: Trace, conversation: Conversation | None) -> Prompt | None:
     total, used, spans = trace.window["total"], 0, []
     for zone, label in ZONES.items():
         tokens = trace.window["zones"][zone]
-        spans.append(Span(zone, label, tokens, 100 * used / total, 100 * tokens / total))
+        spans.append(ZoneBar(zone, label, tokens, 100 * used / total, 100 * tokens / total))
         used += tokens
     return Prompt(
         total, used, spans, shares_of(trace, conversation, fates_of(trace, conversation)) if conversation else []
     )
 
 
-def fates_of(trace: Trace, conversation: Conversation) -> dict[int, Fate]:
+def fates_of(trace: Trace, conversation: Conversation) -> dict[int, MessageFate]:
     """By position. A run also spans system prompts and what was hidden from this agent, and those have no fate."""
-    fates = {place: Fate(fate) for first, last, fate in trace.window["turns"] for place in range(first, last + 1)}
+    fates = {
+        place: MessageFate(fate) for first, last, fate in trace.window["turns"] for place in range(first, last + 1)
+    }
     if not fates:
         return {}
     seen = conversation.messages.filter(position__range=(min(fates), max(fates))).exclude(role__in=PROMPT_ROLES)
@@ -143,6 +145,6 @@ def fates_of(trace: Trace, conversation: Conversation) -> dict[int, Fate]:
     return {place: fates[place] for place in places if place in fates}
 
 
-def shares_of(trace: Trace, conversation: Conversation, fates: dict[int, Fate]) -> list[Share]:
+def shares_of(trace: Trace, conversation: Conversation, fates: dict[int, MessageFate]) -> list[Share]:
     counts, url = Counter(fates.values()), f"{url_of(conversation)}?turn={trace.pk}"
     return [Share(fate, *words, counts[fate], f"{url}&fate={fate}") for fate, words in FATES.items() if counts[fate]]

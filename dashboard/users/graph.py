@@ -12,10 +12,10 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.labels import entity_label, term_label
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.semantic import graph
 from layers.semantic.models import Entity
-from layers.semantic.profile import Description, describe
+from layers.semantic.profile import EntityDescription, describe
 
 # --- Where the nodes and edges of a graph go: one column for each step away from the entity in focus.
 
@@ -118,7 +118,7 @@ class EntityField(forms.ModelChoiceField):  # type: ignore[type-arg]
         return entity_label(obj)
 
 
-class ViewForm(forms.Form):
+class GraphViewForm(forms.Form):
     depth = forms.TypedChoiceField(
         label=_("Steps away"), choices=[(n, n) for n in range(1, graph.DEEPEST + 1)], coerce=int
     )
@@ -138,7 +138,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Line:
+class EdgeLine:
     label: str
     style: str
     curve: Curve
@@ -146,9 +146,9 @@ class Line:
 
 @dataclass(frozen=True)
 class Exploration:
-    about: Description
+    about: EntityDescription
     around: graph.Neighbourhood
-    inferred: list[graph.Suggestion]
+    inferred: list[graph.SuggestedLink]
     layout: Layout[Key]
 
     node_width = NODE_WIDTH
@@ -170,32 +170,32 @@ class Exploration:
             self.around.edges, key=lambda edge: (min(away[edge.source.pk], away[edge.target.pk]), not edge.holds)
         )
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[EdgeLine]:
         """Relations between the same two entities share a line."""
         by_pair: dict[frozenset[Entity], list[graph.Edge]] = {}
         for edge in sorted(self.around.edges, key=lambda edge: not edge.holds):
             by_pair.setdefault(frozenset({edge.source, edge.target}), []).append(edge)
         guessed = [
-            Line(gettext("inferred"), "inferred", self.layout.curve(*_guessed(self.about.entity, guess)))
+            EdgeLine(gettext("inferred"), "inferred", self.layout.curve(*_guessed(self.about.entity, guess)))
             for guess in self.inferred
         ]
         return [*guessed, *map(self._line, by_pair.values())]
 
-    def labelled(self) -> list[Line]:
+    def labelled(self) -> list[EdgeLine]:
         """Of lines whose labels would cover each other, one. The table names them all."""
         return list({line.curve.label: line for line in self.lines()}.values())
 
-    def _line(self, edges: list[graph.Edge]) -> Line:
+    def _line(self, edges: list[graph.Edge]) -> EdgeLine:
         first, more = edges[0], f" +{len(edges) - 1}" if edges[1:] else ""
         style = "ended" if not first.holds else "disputed" if first.disputed else "holds"
         label = fitted(term_label(first.type), EDGE_ROOM - len(more)) + more
-        return Line(label, style, self.layout.curve(*_stated(first)))
+        return EdgeLine(label, style, self.layout.curve(*_stated(first)))
 
 
-def explore(subject: Subject, asked: dict[str, Any]) -> tuple[ViewForm, Exploration | None]:
+def explore(subject: EndUser, asked: dict[str, Any]) -> tuple[GraphViewForm, Exploration | None]:
     """Around the entity that is asked for, or else the user. None if no card tells of anything yet."""
     known = graph.known_entities(workspace=subject.workspace).filter(subject=subject).order_by("-is_user", "name")
-    form = ViewForm(asked, known)
+    form = GraphViewForm(asked, known)
     # A link may name an entity whose last card has since been archived. The page then says so, and shows the user.
     form.is_valid()
     if (focus := form.cleaned_data.get("entity") or known.first()) is None:
@@ -212,5 +212,5 @@ def _stated(edge: graph.Edge) -> tuple[Key, Key]:
     return (edge.source.pk, False), (edge.target.pk, False)
 
 
-def _guessed(focus: Entity, guess: graph.Suggestion) -> tuple[Key, Key]:
+def _guessed(focus: Entity, guess: graph.SuggestedLink) -> tuple[Key, Key]:
     return (focus.pk, False), (guess.entity.pk, True)

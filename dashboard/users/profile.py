@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.memories.details import marked_diff
-from layers.core.models import Layer, Memory, Revision, State, Subject
+from layers.core.models import EndUser, Layer, Memory, Revision, State
 from layers.procedural.models import Run
 from layers.semantic.graph import known_entities
 from layers.semantic.models import Card
@@ -29,7 +29,7 @@ SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Section:
+class ProfileSection:
     heading: str
     cards: list[Card]
     unshown: int
@@ -41,11 +41,11 @@ class Glance:
     """Those who can have a profile. An empty name stands for the user."""
     speaker: str
     profile: Profile
-    sections: list[Section]
+    sections: list[ProfileSection]
     portrait: Card | None
 
 
-def glance_at(subject: Subject, speaker: str) -> Glance:
+def glance_at(subject: EndUser, speaker: str) -> Glance:
     """Where every message names its speaker, there is no profile of "the user", and the first speaker's is shown."""
     has_own = (
         not subject.speakers
@@ -67,7 +67,7 @@ def glance_at(subject: Subject, speaker: str) -> Glance:
         speakers,
         speaker,
         profile,
-        [Section(name, cards[:SHOWN], len(cards[SHOWN:])) for name, cards in sections.items() if cards],
+        [ProfileSection(name, cards[:SHOWN], len(cards[SHOWN:])) for name, cards in sections.items() if cards],
         None if speaker else portrait_of(subject),
     )
 
@@ -88,7 +88,7 @@ class Happening(IntegerChoices):
 
 
 @dataclass(frozen=True)
-class Event:
+class TimelineEvent:
     happening: Happening
     at: datetime
     row: Message | Memory | Run
@@ -101,7 +101,9 @@ class Event:
         return timezone.localdate(self.at)
 
 
-def timeline(subject: Subject, only: Happening | None, page_number: str | None) -> tuple[Page[Any], list[Event]]:
+def timeline(
+    subject: EndUser, only: Happening | None, page_number: str | None
+) -> tuple[Page[Any], list[TimelineEvent]]:
     """One page of it, the newest first."""
     streams: dict[Happening, QuerySet[Any]] = {
         Happening.SAID: Message.objects.filter(conversation__subject=subject, role=Role.USER).annotate(when=F("at")),
@@ -126,7 +128,7 @@ def timeline(subject: Subject, only: Happening | None, page_number: str | None) 
     return page, [events[happening, key] for _when, happening, key in page if (happening, key) in events]
 
 
-def _changes(subject: Subject) -> QuerySet[Revision]:
+def _changes(subject: EndUser) -> QuerySet[Revision]:
     """The versions that changed a text or a pin, ended a memory or brought it back."""
     standing = Case(When(state=State.DISPUTED, then=Value(State.ACTIVE)), default="state")
     revisions = Revision.objects.annotate(standing=standing)
@@ -142,12 +144,12 @@ def _changes(subject: Subject) -> QuerySet[Revision]:
     )
 
 
-def _event(happening: Happening, row: Any) -> Event:
+def _event(happening: Happening, row: Any) -> TimelineEvent:
     if happening is Happening.RAN:
-        return Event(happening, row.when, row, Truncator(row.task).chars(LONGEST))
+        return TimelineEvent(happening, row.when, row, Truncator(row.task).chars(LONGEST))
     if happening is not Happening.CHANGED:
-        return Event(happening, row.when, row, Truncator(row.text).chars(LONGEST) or "—")
+        return TimelineEvent(happening, row.when, row, Truncator(row.text).chars(LONGEST) or "—")
     card = getattr(row.memory, "card", None)
     is_replaced = card and card.replaced_by and row.state == State.SUPERSEDED and row.text == row.text_before
     successor = card.replaced_by.memory if card and is_replaced else None
-    return Event(happening, row.when, row.memory, marked_diff(row.text_before, row.text), row, successor)
+    return TimelineEvent(happening, row.when, row.memory, marked_diff(row.text_before, row.text), row, successor)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from psycopg.types.json import Jsonb
 
 from layers.core import request_ids
-from layers.core.models import AuditEntry, Subject
+from layers.core.models import AuditEntry, EndUser
 from layers.core.sql import fetch, insert_all
 
 API_READ, CONSOLE_READ = "api.read", "console.read"
@@ -72,10 +72,10 @@ def name_of(row: Model) -> str:
 
 
 def subject_of(row: Model | None) -> int | None:
-    return row.pk if isinstance(row, Subject) else getattr(row, "subject_id", None)
+    return row.pk if isinstance(row, EndUser) else getattr(row, "subject_id", None)
 
 
-def about(*, user: str, subject: Subject | None) -> Q:
+def about(*, user: str, subject: EndUser | None) -> Q:
     """The entries about one end user. An erasure's entry has their hash beside the number that they had until then."""
     erasures = AuditEntry.objects.filter(user_hash=user, subject_id__isnull=False)
     numbers = {*erasures.values_list("subject_id", flat=True).distinct(), *([subject.pk] if subject else [])}

@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from filelock import FileLock
 
 from layers.core.errors import MasterKeyMissing
-from layers.core.models.owners import Subject
+from layers.core.models.owners import EndUser
 
 # --- The keys under which users' own keys are stored. They live outside the database; the first is the one in force.
 
@@ -103,7 +103,7 @@ class UserKey(models.Model):
     """A user's own key, encrypted under the master key. It is made at first need, and goes with the user."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
-    subject = models.OneToOneField(Subject, models.CASCADE)
+    subject = models.OneToOneField(EndUser, models.CASCADE)
     wrapped = models.TextField()
 
     def __str__(self) -> str:

@@ -11,7 +11,7 @@ from django.conf import settings
 
 from layers.language.encoders import Embedder, QueryEncoder, Reranker
 from layers.language.heads import DOMAIN, PLEASANTRY, Head, load_head
-from layers.language.model_cache import BASES, Manifest, ModelUnavailable, Purpose, obtain
+from layers.language.model_cache import BASES, ModelManifest, ModelPurpose, ModelUnavailable, obtain
 from layers.language.statements.judge import Judge
 from layers.language.statements.reader import Reader
 from layers.language.tokens import load_tokenizer
@@ -25,7 +25,7 @@ _counts: dict[int, int] = {}
 
 def prepare(announce: Callable[[str], None]) -> None:
     """Fill the machine's cache, so that no request has to wait for a download."""
-    _folder(Purpose.EMBEDDER, settings.MEMORYHUB_EMBEDDER, announce)
+    _folder(ModelPurpose.EMBEDDER, settings.MEMORYHUB_EMBEDDER, announce)
     for purpose, base in BASES.items():
         _folder(purpose, base, announce)
     domain_head()
@@ -34,7 +34,7 @@ def prepare(announce: Callable[[str], None]) -> None:
 def prepare_deep(announce: Callable[[str], None]) -> None:
     """Few hubs use deep recall, so its model is otherwise fetched when it is first asked for."""
     if settings.MEMORYHUB_RERANKER:
-        _folder(Purpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
+        _folder(ModelPurpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
 
 
 def warm_up() -> None:
@@ -47,7 +47,7 @@ def embedder() -> Embedder:
     return _embedder(settings.MEMORYHUB_EMBEDDER)
 
 
-def embedder_identity() -> Manifest:
+def embedder_identity() -> ModelManifest:
     """Which embedder this process uses, without loading it."""
     return _manifest(settings.MEMORYHUB_EMBEDDER)
 
@@ -61,20 +61,20 @@ def pleasantry_head() -> Head:
 
 
 def reader() -> Reader:
-    return _reader(BASES[Purpose.READER])
+    return _reader(BASES[ModelPurpose.READER])
 
 
 def judge() -> Judge:
-    return _judge(BASES[Purpose.JUDGE])
+    return _judge(BASES[ModelPurpose.JUDGE])
 
 
 def query_encoder() -> QueryEncoder:
-    return _query_encoder(BASES[Purpose.QUERY_ENCODER])
+    return _query_encoder(BASES[ModelPurpose.QUERY_ENCODER])
 
 
 def finds_by_need() -> bool:
     """The query encoder's vectors lie in the space of the default embedder alone."""
-    return bool(BASES[Purpose.QUERY_ENCODER] == settings.MEMORYHUB_EMBEDDER)
+    return bool(BASES[ModelPurpose.QUERY_ENCODER] == settings.MEMORYHUB_EMBEDDER)
 
 
 def reranker() -> Reranker:
@@ -107,7 +107,7 @@ def _once(load: Callable[[str], T]) -> Callable[[str], T]:
 
 @_once
 def _embedder(name: str) -> Embedder:
-    return Embedder(_folder(Purpose.EMBEDDER, name), settings.MEMORYHUB_THREADS)
+    return Embedder(_folder(ModelPurpose.EMBEDDER, name), settings.MEMORYHUB_THREADS)
 
 
 @_once
@@ -117,31 +117,33 @@ def _heads(name: str) -> dict[str, Head]:
 
 
 @_once
-def _manifest(name: str) -> Manifest:
-    return Manifest.read(_folder(Purpose.EMBEDDER, name))
+def _manifest(name: str) -> ModelManifest:
+    return ModelManifest.read(_folder(ModelPurpose.EMBEDDER, name))
 
 
 @_once
 def _reranker(name: str) -> Reranker:
-    return Reranker(_folder(Purpose.RERANKER, name), settings.MEMORYHUB_THREADS)
+    return Reranker(_folder(ModelPurpose.RERANKER, name), settings.MEMORYHUB_THREADS)
 
 
 @_once
 def _reader(name: str) -> Reader:
-    return Reader(_folder(Purpose.READER, name), settings.MEMORYHUB_THREADS)
+    return Reader(_folder(ModelPurpose.READER, name), settings.MEMORYHUB_THREADS)
 
 
 @_once
 def _judge(name: str) -> Judge:
-    return Judge(_folder(Purpose.JUDGE, name), settings.MEMORYHUB_THREADS)
+    return Judge(_folder(ModelPurpose.JUDGE, name), settings.MEMORYHUB_THREADS)
 
 
 @_once
 def _query_encoder(name: str) -> QueryEncoder:
-    folder = _folder(Purpose.QUERY_ENCODER, name)
-    tokenizer = embedder().tokenizer if finds_by_need() else load_tokenizer(folder, Manifest.read(folder).max_tokens)
+    folder = _folder(ModelPurpose.QUERY_ENCODER, name)
+    tokenizer = (
+        embedder().tokenizer if finds_by_need() else load_tokenizer(folder, ModelManifest.read(folder).max_tokens)
+    )
     return QueryEncoder(folder, tokenizer, settings.MEMORYHUB_THREADS)
 
 
-def _folder(purpose: Purpose, name: str, announce: Callable[[str], None] = logger.warning) -> Path:
+def _folder(purpose: ModelPurpose, name: str, announce: Callable[[str], None] = logger.warning) -> Path:
     return obtain(settings.MEMORYHUB_CACHE, purpose, name, announce)

@@ -21,7 +21,7 @@ from django.utils import timezone
 
 from layers.core import audit, llm, request_ids
 from layers.core.errors import HubError, LeaseLost
-from layers.core.models import Job, Subject
+from layers.core.models import EndUser, Job
 from layers.core.models.owners import owned_by
 from layers.language.llm_replies import LlmFailure
 from layers.language.model_cache import ModelUnavailable
@@ -153,7 +153,7 @@ WAKE_AGAIN_AFTER = timedelta(seconds=20)
 
 
 def enqueue(
-    *, workspace_id: int, subject: Subject | None, task: str, lane: str = Job.Lane.MAIN, wait: timedelta = timedelta()
+    *, workspace_id: int, subject: EndUser | None, task: str, lane: str = Job.Lane.MAIN, wait: timedelta = timedelta()
 ) -> Job:
     job = Job.objects.create(
         workspace_id=workspace_id, subject=subject, task=task, lane=lane, due_at=timezone.now() + wait

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from layers.language.llm_client import Client
 
 
-class Purpose(StrEnum):
+class LlmPurpose(StrEnum):
     CARDS = "cards"
     CLASHES = "clashes"
     STAGE = "stage"
@@ -51,7 +51,7 @@ def extractor() -> str:
 
 def ask(
     workspace: Workspace,
-    purpose: Purpose,
+    purpose: LlmPurpose,
     material: object,
     shape: type[Shape],
     *,
@@ -91,14 +91,14 @@ def tokens_today(workspace: Workspace) -> int:
     return int(today.aggregate(all=Sum(F("prompt_tokens") + F("completion_tokens"), default=0))["all"])
 
 
-def _count(workspace: Workspace, purpose: Purpose, spent: Spent, *, failed: bool) -> None:
-    if purpose is Purpose.QUERY:  # within a recall's transaction, the row's lock would make deep recalls take turns
+def _count(workspace: Workspace, purpose: LlmPurpose, spent: Spent, *, failed: bool) -> None:
+    if purpose is LlmPurpose.QUERY:  # within a recall's transaction, the row's lock would make deep recalls take turns
         transaction.on_commit(lambda: _add(workspace, purpose, spent, failed=failed), robust=True)
     else:
         _add(workspace, purpose, spent, failed=failed)
 
 
-def _add(workspace: Workspace, purpose: Purpose, spent: Spent, *, failed: bool) -> None:
+def _add(workspace: Workspace, purpose: LlmPurpose, spent: Spent, *, failed: bool) -> None:
     day = timezone.localdate(timezone=workspace.zone)
     row, _ = LlmUse.objects.get_or_create(workspace=workspace, day=day, purpose=purpose)
     LlmUse.objects.filter(pk=row.pk).update(

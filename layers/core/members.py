@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 from layers.core import audit
 from layers.core.api_keys import digest_of
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.core.models import Invitation, Membership, Role, Workspace
+from layers.core.models import Invitation, MemberRole, Membership, Workspace
 from layers.core.workspaces import lock_owner
 
 INVITATION_DAYS = 7
@@ -25,7 +25,7 @@ def invite(*, workspace: Workspace, role: str, invited_by: User, actor: str, not
     token = secrets.token_hex(32)
     invitation = Invitation.objects.create(
         workspace=workspace,
-        role=Role(role),
+        role=MemberRole(role),
         note=note,
         digest=digest_of(token),
         invited_by=invited_by,
@@ -37,7 +37,9 @@ def invite(*, workspace: Workspace, role: str, invited_by: User, actor: str, not
 
 def open_invitations() -> QuerySet[Invitation]:
     """One lapses with its sender's right to send it, or an admin could keep a way back in."""
-    sender = Membership.objects.filter(workspace=OuterRef("workspace"), account=OuterRef("invited_by"), role=Role.ADMIN)
+    sender = Membership.objects.filter(
+        workspace=OuterRef("workspace"), account=OuterRef("invited_by"), role=MemberRole.ADMIN
+    )
     entitled = Q(Exists(sender)) | Q(invited_by__is_superuser=True)
     return Invitation.objects.filter(entitled, invited_by__is_active=True, expires_at__gt=timezone.now())
 
@@ -70,7 +72,7 @@ def change_role(*, member: Membership, role: str, actor: str) -> None:
     if role == member.role:
         return
     _keep_an_admin(member)
-    was, member.role = member.role, Role(role)
+    was, member.role = member.role, MemberRole(role)
     member.save(update_fields=["role"])
     _record(member, "member.role", actor, was=was)
 
@@ -91,7 +93,7 @@ def _lock(member: Membership) -> None:
 
 
 def _keep_an_admin(leaving: Membership) -> None:
-    admins = Membership.objects.filter(workspace=leaving.workspace_id, role=Role.ADMIN, account__is_active=True)
+    admins = Membership.objects.filter(workspace=leaving.workspace_id, role=MemberRole.ADMIN, account__is_active=True)
     if list(admins) == [leaving]:
         raise InvalidInput("role", gettext("This is the workspace's last admin. Make someone else an admin first."))
 

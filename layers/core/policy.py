@@ -117,7 +117,7 @@ class Weights(Section):
     reranker: Weight = 0.3
 
 
-class Odds(Section):
+class OddsWeights(Section):
     """What each factor of `services.recall.odds` adds to the logit of a candidate's odds of being of use."""
 
     base: Weight = 0.37
@@ -137,7 +137,7 @@ class Threshold(Section):
     """With lower odds that any memory helps a request, it gets only what always loads."""
 
 
-class Cards(Section):
+class CardSettings(Section):
     least_probability: Share = 0.8
     """How sure the reader must be that a sentence holds a lasting statement."""
     replace_at: Share = 0.7
@@ -154,7 +154,7 @@ class Cards(Section):
     """After this long, a new value for something that does change replaces the old one without a conflict."""
 
 
-class Skills(Section):
+class SkillSettings(Section):
     least_successes: Annotated[int, Field(ge=2, le=10_000)] = 3
     least_success_rate: Share = 0.6
     same_task: Share = 0.7
@@ -171,7 +171,7 @@ class Skills(Section):
     """Bookkeeping, which is no part of a path. `*` stands for anything."""
 
 
-class Window(Section):
+class WindowSettings(Section):
     """The zones of a `/context` call. A zone's share is its part of the sum, and what it leaves, the others use."""
 
     system: Share = 0.1
@@ -260,11 +260,11 @@ class Llm(Section):
 class Policy(Section):
     budget: Budget = Budget()
     weights: Weights = Weights()
-    odds: Odds = Odds()
+    odds: OddsWeights = OddsWeights()
     threshold: Threshold = Threshold()
-    cards: Cards = Cards()
-    skills: Skills = Skills()
-    window: Window = Window()
+    cards: CardSettings = CardSettings()
+    skills: SkillSettings = SkillSettings()
+    window: WindowSettings = WindowSettings()
     forgetting: Forgetting = Forgetting()
     fading: Fading = Fading()
     privacy: Privacy = Privacy()

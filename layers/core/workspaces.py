@@ -11,7 +11,7 @@ from django.utils.crypto import salted_hmac
 
 from layers.core import audit
 from layers.core.errors import InvalidInput
-from layers.core.models import PolicyVersion, Refusal, Subject, Workspace
+from layers.core.models import EndUser, PolicyVersion, Refusal, Workspace
 from layers.core.sql import columns, fetch, instance
 from layers.language.text import storable
 
@@ -47,27 +47,27 @@ def lock_owner(workspace_id: int, subject_id: int | None) -> None:
     if subject_id is None:
         Workspace.objects.select_for_update(no_key=True).only("pk").get(pk=workspace_id)
     else:
-        Subject.objects.select_for_update(no_key=True).only("pk").get(pk=subject_id)
+        EndUser.objects.select_for_update(no_key=True).only("pk").get(pk=subject_id)
 
 
-def find_subject(*, workspace: Workspace, user_id: str) -> Subject | None:
+def find_subject(*, workspace: Workspace, user_id: str) -> EndUser | None:
     return _subject(workspace, user_id, lock="")
 
 
-def ensure_subject(*, workspace: Workspace, user_id: str) -> Subject:
+def ensure_subject(*, workspace: Workspace, user_id: str) -> EndUser:
     """Within a transaction, an erasure of the user waits for it, and it for an erasure."""
     if (subject := _subject(workspace, user_id, lock="FOR KEY SHARE")) is None:
-        subject, _ = Subject.objects.get_or_create(workspace=workspace, external_id=user_id)
+        subject, _ = EndUser.objects.get_or_create(workspace=workspace, external_id=user_id)
         subject.workspace = workspace
     return subject
 
 
-def _subject(workspace: Workspace, user_id: str, *, lock: str) -> Subject | None:
+def _subject(workspace: Workspace, user_id: str, *, lock: str) -> EndUser | None:
     statement = f"""
-        SELECT {columns(Subject)} FROM core_subject WHERE workspace_id = %(workspace)s AND external_id = %(id)s {lock}
+        SELECT {columns(EndUser)} FROM core_subject WHERE workspace_id = %(workspace)s AND external_id = %(id)s {lock}
     """
     for row in fetch(statement, {"workspace": workspace.pk, "id": user_id}):
-        subject = instance(Subject, row)
+        subject = instance(EndUser, row)
         subject.workspace = workspace  # spares its readers a query
         return subject
     return None

@@ -11,7 +11,7 @@ from django.db.models import Max
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, Subject
+from layers.core.models import EndUser, Layer, Memory, Passage
 from layers.core.models.memories import VERBATIM
 from layers.core.passages import (
     BY_ASSISTANT,
@@ -24,7 +24,7 @@ from layers.core.passages import (
 )
 from layers.core.policy import policy_of
 from layers.episodic.message_parts import Part, end_of, question_put, read_message
-from layers.episodic.models import Episode, Kind
+from layers.episodic.models import Episode, EpisodeKind
 from layers.episodic.outdating import call_of, outdate_by
 from layers.language import traits
 from layers.language.dates import pointed_to
@@ -44,7 +44,7 @@ SHORT_ANSWER_TOKENS = 6
 
 
 @dataclass(frozen=True)
-class Said:
+class MessagePart:
     """A part of a message, in its setting."""
 
     part: Part
@@ -59,23 +59,23 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Draft:
+class EpisodeDrafts:
     """Everything that a batch of messages produces, unsaved."""
 
     messages: Sequence[Message]
-    episodes: list[tuple[Episode, Said]]
+    episodes: list[tuple[Episode, MessagePart]]
     passages: list[Passage]
     speakers: list[str]
 
-    def of_first(self, count: int) -> "Draft":
+    def of_first(self, count: int) -> "EpisodeDrafts":
         """Return what its first few messages produce."""
         messages = self.messages[:count]
         episodes = [(episode, said) for episode, said in self.episodes if said.message in messages]
         ids = {episode.pk for episode, _ in episodes}
-        return Draft(messages, episodes, [one for one in self.passages if one.memory_id in ids], self.speakers)
+        return EpisodeDrafts(messages, episodes, [one for one in self.passages if one.memory_id in ids], self.speakers)
 
 
-def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings: Embeddings) -> Draft:
+def draft_episodes(*, subject: EndUser, messages: Sequence[Message], embeddings: Embeddings) -> EpisodeDrafts:
     """Read and embed consecutive messages of one conversation, noting on each how far it got. Nothing is written."""
     speakers = _speakers(subject, messages)
     everything = list(_read(messages, speakers))
@@ -89,17 +89,17 @@ def draft_episodes(*, subject: Subject, messages: Sequence[Message], embeddings:
     for passage in passages:
         if passage.memory_id not in answers and _is_pleasantry(passage):
             passage.traits |= ONLY_PLEASANTRY
-    return Draft(messages, episodes, passages, speakers)
+    return EpisodeDrafts(messages, episodes, passages, speakers)
 
 
-def note_readings(subject: Subject, episodes: Sequence[Memory], readings: Sequence[Reading]) -> None:
+def note_readings(subject: EndUser, episodes: Sequence[Memory], readings: Sequence[Reading]) -> None:
     """Note on each episode how it was read, to be saved with it."""
     threshold = policy_of(subject.workspace).cards.least_probability
     for memory, reading in zip(episodes, readings, strict=True):
         memory.episode.note(reading, threshold=threshold)
 
 
-def store_readings(subject: Subject, readings: Mapping[UUID, Reading]) -> None:
+def store_readings(subject: EndUser, readings: Mapping[UUID, Reading]) -> None:
     """For stored episodes that have been read again."""
     threshold = policy_of(subject.workspace).cards.least_probability
     episodes = [Episode(pk=pk) for pk in readings]
@@ -109,7 +109,7 @@ def store_readings(subject: Subject, readings: Mapping[UUID, Reading]) -> None:
 
 
 @transaction.atomic(savepoint=False)
-def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
+def store_episodes(*, subject: EndUser, draft: EpisodeDrafts, actor: str) -> None:
     episodes = [episode for episode, _ in draft.episodes]
     sources = [Source(memory=episode.memory, message=said.message) for episode, said in draft.episodes]
     memories = [episode.memory for episode in episodes]
@@ -120,7 +120,7 @@ def store_episodes(*, subject: Subject, draft: Draft, actor: str) -> None:
     for result, call in {said.message: said.call for _, said in draft.episodes if said.call}.items():
         outdate_by(result, call, subject, actor=actor)
     if draft.speakers != subject.speakers:
-        Subject.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
+        EndUser.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
 
 
 @transaction.atomic
@@ -144,20 +144,20 @@ def index_again(memory: Memory, embeddings: Embeddings) -> dict[str, Any]:
         by_sentence=episode.role == Role.USER,
         traits=old.traits & (BY_ASSISTANT | IN_LONG_REPLY),
     )
-    first_day, last_day = (None, None) if memory.kind == Kind.SUMMARY else pointed_to(text, memory.said_on)
+    first_day, last_day = (None, None) if memory.kind == EpisodeKind.SUMMARY else pointed_to(text, memory.said_on)
     passages = build_passages([(memory, indexing)], embeddings)
     return {"passages": passages, "happened_on": first_day, "happened_until": last_day}
 
 
-def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:
+def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[MessagePart]:
     previous = messages[0].conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
     room = MOST_EPISODES
     for message in messages:
         asked, call = question_put(previous, message), call_of(message)
         reading = read_message(message, asked=asked, call=call, speakers=speakers, count=inference.count_tokens)
-        several = sum(part.kind != Kind.ACTION for part in reading.parts) > 1
+        several = sum(part.kind != EpisodeKind.ACTION for part in reading.parts) > 1
         for part in reading.parts[message.parts_done :][:room]:
-            yield Said(part, message, "" if message.parts_done else asked, several, end_of(previous), call)
+            yield MessagePart(part, message, "" if message.parts_done else asked, several, end_of(previous), call)
             message.parts_done += 1
             room -= 1
         if message.parts_done < len(reading.parts):
@@ -165,7 +165,7 @@ def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[Said]:
         message.outcome, previous = reading.outcome, message
 
 
-def _speakers(subject: Subject, messages: Collection[Message]) -> list[str]:
+def _speakers(subject: EndUser, messages: Collection[Message]) -> list[str]:
     named = [message.name for message in messages if message.name and message.role in (Role.USER, Role.ASSISTANT)]
     return list(dict.fromkeys([*subject.speakers, *named]))[:MOST_SPEAKERS]
 
@@ -175,14 +175,14 @@ def _next_position(conversation: Conversation) -> int:
     return 0 if last is None else int(last) + 1
 
 
-def _is_users(said: Said) -> bool:
+def _is_users(said: MessagePart) -> bool:
     return said.message.role == Role.USER
 
 
-def _episode(subject: Subject, said: Said, position: int) -> Episode:
+def _episode(subject: EndUser, said: MessagePart, position: int) -> Episode:
     part, message = said.part, said.message
     first_day, last_day = pointed_to(part.text, message.said_on)
-    is_speech = part.kind in (Kind.CONVERSATION, Kind.REFLECTION)
+    is_speech = part.kind in (EpisodeKind.CONVERSATION, EpisodeKind.REFLECTION)
     memory = Memory(
         workspace_id=subject.workspace_id,
         subject=subject,
@@ -220,17 +220,17 @@ def _is_pleasantry(passage: Passage) -> bool:
     return inference.pleasantry_head().probabilities(passage.vector)[PLEASANTRY] >= SURELY_A_PLEASANTRY
 
 
-def _indexing(episode: Episode, said: Said) -> Indexing:
+def _indexing(episode: Episode, said: MessagePart) -> Indexing:
     traits = 0
-    if episode.role == Role.ASSISTANT and said.part.kind == Kind.CONVERSATION:
+    if episode.role == Role.ASSISTANT and said.part.kind == EpisodeKind.CONVERSATION:
         traits |= BY_ASSISTANT | (IN_LONG_REPLY if said.one_of_several else 0)
     if (
         said.asked
-        and said.part.kind == Kind.CONVERSATION
+        and said.part.kind == EpisodeKind.CONVERSATION
         and inference.count_tokens(said.part.text) <= SHORT_ANSWER_TOKENS
     ):
         traits |= SHORT_ANSWER | Trait.LEANS_BACK.value
-    if said.part.kind == Kind.OBSERVATION and not said.message.tool_call_id:  # all that can be known of its call
+    if said.part.kind == EpisodeKind.OBSERVATION and not said.message.tool_call_id:  # all that can be known of its call
         traits |= Trait.LEANS_BACK.value
     return Indexing(
         thread=episode.conversation_id,
@@ -253,13 +253,13 @@ class Deed:
     passages: list[Passage]
 
 
-def draft_deed(*, subject: Subject, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
+def draft_deed(*, subject: EndUser, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
     """Nothing is written. `fields` are the memory's times, agent, metadata and sensitivity."""
     memory = Memory(
         workspace_id=subject.workspace_id,
         subject=subject,
         layer=Layer.EPISODIC,
-        kind=Kind.ACTION,
+        kind=EpisodeKind.ACTION,
         text=text,
         speaker=Role.ASSISTANT,
         importance=IMPORTANCE[succeeded],

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils.text import Truncator
 
-from layers.episodic.models import Kind
+from layers.episodic.models import EpisodeKind
 from layers.language.noise import strip_blobs, strip_markup, strip_recalled
 from layers.language.sentences import Count, is_question, sentences, split
 from layers.language.smalltalk import is_small_talk, is_yes_or_no
@@ -28,31 +28,31 @@ Outcome = Message.Outcome
 @dataclass(frozen=True)
 class Part:
     text: str
-    kind: Kind
+    kind: EpisodeKind
 
 
 @dataclass(frozen=True)
-class Reading:
+class MessageParts:
     outcome: Outcome
     parts: tuple[Part, ...] = ()
 
 
 def read_message(
     message: Message, *, asked: str, call: dict[str, Any] | None, speakers: Collection[str], count: Count
-) -> Reading:
+) -> MessageParts:
     """`asked` is the question that it follows, and `call` the tool call whose result it is."""
     if message.role in PROMPT_ROLES:
-        return Reading(Outcome.SYSTEM_PROMPT)
+        return MessageParts(Outcome.SYSTEM_PROMPT)
     if message.outcome in OFF_RECORD:
-        return Reading(Outcome(message.outcome))
+        return MessageParts(Outcome(message.outcome))
     text, outcome = _words_worth_keeping(message, bool(asked), speakers)
     # Calls can run side by side, so the turn before a result need not be its call. Each part names the call instead.
     heading = call_heading(call) + RESULT_MARK if call else ""
     room = max(PART_TOKENS - count(heading), PART_TOKENS // 2)
     parts = [Part(heading + piece, _kind(message, piece)) for piece in _pieces(text, count, room)]
     for made in message.tool_calls:
-        parts += [Part(piece, Kind.ACTION) for piece in _pieces(_describe_call(made), count, PART_TOKENS)]
-    return Reading(Outcome.REMEMBERED, tuple(parts)) if parts else Reading(outcome)
+        parts += [Part(piece, EpisodeKind.ACTION) for piece in _pieces(_describe_call(made), count, PART_TOKENS)]
+    return MessageParts(Outcome.REMEMBERED, tuple(parts)) if parts else MessageParts(outcome)
 
 
 def call_heading(call: dict[str, Any]) -> str:
@@ -101,10 +101,10 @@ def _pieces(text: str, count: Count, limit: int) -> list[str]:
     return [span.of(text) for span in split(text, count, limit)]
 
 
-def _kind(message: Message, text: str) -> Kind:
+def _kind(message: Message, text: str) -> EpisodeKind:
     if message.role in TOOL_ROLES:
-        return Kind.OBSERVATION
-    return Kind.REFLECTION if is_reflection(text) else Kind.CONVERSATION
+        return EpisodeKind.OBSERVATION
+    return EpisodeKind.REFLECTION if is_reflection(text) else EpisodeKind.CONVERSATION
 
 
 def _describe_call(call: dict[str, Any]) -> str:

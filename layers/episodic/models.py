@@ -9,7 +9,7 @@ from layers.language.statements.claim import Reading
 from layers.working.models import Conversation, Role
 
 
-class Kind(models.TextChoices):
+class EpisodeKind(models.TextChoices):
     CONVERSATION = "conversation", _("Conversation")
     ACTION = "action", _("Action")
     OBSERVATION = "observation", _("Observation")

@@ -6,11 +6,11 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from layers.core.memories import revise_memory
-from layers.core.models import Memory, Passage, Sensitivity, Subject
+from layers.core.models import EndUser, Memory, Passage, Sensitivity
 from layers.core.passages import term_keys
 from layers.core.policy import policy_of
 from layers.episodic.message_parts import call_heading
-from layers.episodic.models import Kind
+from layers.episodic.models import EpisodeKind
 from layers.language.terms import terms
 from layers.language.tool_calls import FAILED, arguments_in, error_in, states_in
 from layers.working.models import TOOL_ROLES, Message, Role
@@ -51,13 +51,13 @@ def call_of(message: Message) -> dict[str, Any] | None:
     return next((call for calls in latest for call in calls if call["id"] == message.tool_call_id), None)
 
 
-def outdate_by(result: Message, call: dict[str, Any], subject: Subject, *, actor: str) -> None:
+def outdate_by(result: Message, call: dict[str, Any], subject: EndUser, *, actor: str) -> None:
     """Call it once the result's episodes are stored. If it arrives late, it is itself the one that is outdated."""
     _outdate_same_call(result, call, subject, actor)
     _outdate_same_things(result, call, subject, actor)
 
 
-def _outdate_same_call(result: Message, call: dict[str, Any], subject: Subject, actor: str) -> None:
+def _outdate_same_call(result: Message, call: dict[str, Any], subject: EndUser, actor: str) -> None:
     heading = call_heading(call)
     words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
     others = (one for one in _results_with([words], result, subject) if one.text != result.text)
@@ -68,7 +68,7 @@ def _outdate_same_call(result: Message, call: dict[str, Any], subject: Subject, 
         _outdate(message, actor)
 
 
-def _outdate_same_things(result: Message, call: dict[str, Any], subject: Subject, actor: str) -> None:
+def _outdate_same_things(result: Message, call: dict[str, Any], subject: EndUser, actor: str) -> None:
     states = states_in(result.text, call["function"]["name"])
     ids = [words for one in list(states)[:MOST_THINGS] if (words := terms(one))]
     for other in _results_with(ids, result, subject) if ids else ():
@@ -80,20 +80,20 @@ def _outdate_same_things(result: Message, call: dict[str, Any], subject: Subject
 
 def _outdate(result: Message, actor: str, naming: Sequence[str] = ("",)) -> None:
     """Outdate its parts that name one of the ids, and the reply if nothing that it reported is left."""
-    for episode in Memory.objects.filter(sources__message=result, kind=Kind.OBSERVATION, outdated=False):
+    for episode in Memory.objects.filter(sources__message=result, kind=EpisodeKind.OBSERVATION, outdated=False):
         if any(one in episode.text for one in naming):
             set_outdated(episode, True, actor=actor, reason=REASON)
     for episode in _reports_of(result):
         set_outdated(episode, True, actor=actor, reason=REASON)
 
 
-def _results_with(wordings: Sequence[Sequence[str]], result: Message, subject: Subject) -> QuerySet[Message]:
+def _results_with(wordings: Sequence[Sequence[str]], result: Message, subject: EndUser) -> QuerySet[Message]:
     """The user's other current results that have all the words of one of the wordings."""
     has_words = Q(pk__in=[])
     for words in wordings:
         has_words |= Q(terms__contains=term_keys(words, workspace_id=subject.workspace_id, subject_id=subject.pk))
     worded = Passage.objects.filter(has_words, whole=True, subject=subject).values("memory")
-    current = Memory.objects.filter(subject=subject, kind=Kind.OBSERVATION, outdated=False)
+    current = Memory.objects.filter(subject=subject, kind=EpisodeKind.OBSERVATION, outdated=False)
     if not policy_of(subject.workspace).agents_share_memories:
         current = current.filter(agent_id=result.agent_id)
     episodes = (
@@ -116,7 +116,7 @@ def _reports_of(result: Message) -> QuerySet[Memory]:
     if (end := users.filter(position__gt=result.position).first()) is not None:
         turn = turn.filter(position__lt=end)
     current = Memory.objects.filter(outdated=False, episode__conversation=result.conversation_id)
-    if current.filter(sources__message__in=turn, kind=Kind.OBSERVATION).exists():
+    if current.filter(sources__message__in=turn, kind=EpisodeKind.OBSERVATION).exists():
         return Memory.objects.none()
     replies = turn.filter(role=Role.ASSISTANT, position__gt=result.position)
-    return current.filter(sources__message__in=replies, kind=Kind.CONVERSATION)
+    return current.filter(sources__message__in=replies, kind=EpisodeKind.CONVERSATION)

@@ -11,7 +11,7 @@ from layers.core.models import Layer, Memory, Passage, Sensitivity
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
 from layers.core.policy import policy_of
-from layers.episodic.models import Episode, Kind
+from layers.episodic.models import Episode, EpisodeKind
 from layers.working.models import Conversation, Role, Source
 from layers.working.summaries import Summary, entities_in_play
 
@@ -21,13 +21,13 @@ SUMMARISE_TASK = "summarise_conversations"
 
 
 @dataclass(frozen=True)
-class Draft:
+class SummaryDraft:
     episode: Episode
     passages: list[Passage]
     message_ids: list[int]
 
 
-def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embeddings) -> Draft | None:
+def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embeddings) -> SummaryDraft | None:
     """None if nothing but small talk was said, or if several agents spoke whom the policy keeps apart."""
     agents = set(conversation.messages.order_by().values_list("agent_id", flat=True).distinct()) - {""}
     if not summary.text or (len(agents) > 1 and not policy_of(conversation.subject.workspace).agents_share_memories):
@@ -37,7 +37,7 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
         workspace_id=conversation.subject.workspace_id,
         subject=conversation.subject,
         layer=Layer.EPISODIC,
-        kind=Kind.SUMMARY,
+        kind=EpisodeKind.SUMMARY,
         extractor=BY_RULES,
         speaker="summary",
         importance=IMPORTANCE,
@@ -56,12 +56,12 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
     entities = entities_in_play(summary.turns)
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
     passages = _passages(memory, entities, embeddings)
-    return Draft(
+    return SummaryDraft(
         episode.discreet(), passages, [*{one.turn.pk for one in summary.points} | {turn.pk for turn in summary.others}]
     )
 
 
-def store_summary(conversation: Conversation, draft: Draft, *, actor: str) -> None:
+def store_summary(conversation: Conversation, draft: SummaryDraft, *, actor: str) -> None:
     """Call it under the user's lock."""
     memory, text = draft.episode.memory, draft.episode.memory.text
     if conversation.summary_id:

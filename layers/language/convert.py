@@ -20,7 +20,7 @@ from onnx import NodeProto, helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from layers.language import lexicon, model_cache, torch_models
-from layers.language.model_cache import DOWNLOAD_FAILED, TABLE, Purpose
+from layers.language.model_cache import DOWNLOAD_FAILED, TABLE, ModelPurpose
 from layers.language.model_io import Vector, model_inputs
 from layers.language.runtime import on_onnx
 from layers.language.statements import judge
@@ -198,9 +198,9 @@ def convert(network: Network, folder: Path) -> None:
 
 def _save_tokenizer(network: Network, folder: Path, max_tokens: int) -> Tokenizer:
     """Keep the SentencePiece file if the model has one that gives the same ids, and else the general one."""
-    if network.purpose is Purpose.JUDGE:
+    if network.purpose is ModelPurpose.JUDGE:
         (folder / model_cache.SENTENCEPIECE).write_bytes(vocabulary := torch_models.vocabulary())
-        return judge.Tokenizer(vocabulary)
+        return judge.PairTokenizer(vocabulary)
     network.tokenizer.backend_tokenizer.save(str(folder / model_cache.TOKENIZER))
     general = GeneralTokenizer(folder / model_cache.TOKENIZER, max_tokens)
     if source := _sentencepiece_file(network.name):
@@ -223,7 +223,7 @@ def _sentencepiece_file(name: str) -> Path | None:
 
 
 def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
-    second = None if network.purpose is Purpose.EMBEDDER else PROBES[0]
+    second = None if network.purpose is ModelPurpose.EMBEDDER else PROBES[0]
     samples = [tokenizer.encode(probe, second) for probe in PROBES]
     expected = _rows([network.run([sample])[0] for sample in samples], samples)
     inputs = model_inputs(samples)
@@ -239,7 +239,7 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
         raise ValueError("its results differ from the original's")
     small = graph.with_name("int8.onnx")
     try:
-        quantize(graph, small, _typical(tokenizer, network.purpose), by_token=network.purpose is Purpose.JUDGE)
+        quantize(graph, small, _typical(tokenizer, network.purpose), by_token=network.purpose is ModelPurpose.JUDGE)
         if _agrees(small, samples, expected):
             small.replace(graph)
             return
@@ -249,10 +249,10 @@ def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
     graph.with_name(model_cache.TABLE).unlink(missing_ok=True)
 
 
-def _typical(tokenizer: Tokenizer, purpose: Purpose) -> list[Encoded]:
+def _typical(tokenizer: Tokenizer, purpose: ModelPurpose) -> list[Encoded]:
     """Sentences and paragraphs in both languages. A reranker reads each after a query that fits it, or the last one."""
     texts = lexicon.lines("calibration")
-    if purpose in (Purpose.EMBEDDER, Purpose.READER, Purpose.QUERY_ENCODER):
+    if purpose in (ModelPurpose.EMBEDDER, ModelPurpose.READER, ModelPurpose.QUERY_ENCODER):
         return [tokenizer.encode(text) for text in texts]
     return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]
 
@@ -273,7 +273,7 @@ def main(purpose: str, name: str, folder: str) -> int:
     warnings.simplefilter("ignore")  # tracing warns about every branch that it freezes; the probes check the result
     logging.disable(logging.WARNING)
     try:
-        network = Network(name, Purpose(purpose))
+        network = Network(name, ModelPurpose(purpose))
     except (OSError, ValueError) as error:
         print(f"{type(error).__name__}: {str(error).strip().splitlines()[0]}", file=sys.stderr)
         return DOWNLOAD_FAILED

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layers.language.model_cache import Manifest
+from layers.language.model_cache import ModelManifest
 from layers.language.model_io import Vector, Wants, softmax
 from layers.language.runtime import Coming, Runtime
 from layers.language.smalltalk import telling
@@ -20,12 +20,12 @@ from layers.language.tokens import Encoded, Tokenizer, load_tokenizer
 STRESS = 2
 
 
-class Sentence(NamedTuple):
+class PendingSentence(NamedTuple):
     tokens: int
     coming: Coming
 
 
-Begun = dict[int, Sentence]
+Begun = dict[int, PendingSentence]
 """By a hash of their tokens."""
 
 
@@ -42,7 +42,7 @@ class Blend:
 
 class Embedder:
     def __init__(self, folder: Path, threads: int) -> None:
-        self.manifest = Manifest.read(folder)
+        self.manifest = ModelManifest.read(folder)
         self.tokenizer = load_tokenizer(folder, self.manifest.max_tokens)
         self._runtime = Runtime(folder, threads)
         self._marks = len(self.tokenizer.encode(self.manifest.passage_prefix).ids)
@@ -66,7 +66,7 @@ class Embedder:
         passages = [{hash(tuple(one.ids)): one for one in self._sentences(text, room)} for text in texts]
         new = {key: one for passage in passages for key, one in passage.items() if key not in begun}
         for key, coming in zip(new, self._runtime.start(list(new.values())), strict=True):
-            begun[key] = Sentence(self._tokens(new[key]), coming)
+            begun[key] = PendingSentence(self._tokens(new[key]), coming)
         return [Blend({key: begun[key] for key in passage}) for passage in passages]
 
     def embed_passages(self, texts: Iterable[str]) -> list[Vector]:
@@ -119,7 +119,7 @@ class QueryEncoder:
 
 class Reranker:
     def __init__(self, folder: Path, threads: int) -> None:
-        self._max_tokens = Manifest.read(folder).max_tokens
+        self._max_tokens = ModelManifest.read(folder).max_tokens
         self._tokenizer = load_tokenizer(folder, self._max_tokens)
         self._runtime = Runtime(folder, threads)
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from layers.language import lexicon
 from layers.language.encoders import Embedder
-from layers.language.model_cache import Manifest
+from layers.language.model_cache import ModelManifest
 from layers.language.model_io import Vector
 
 DOMAIN, PLEASANTRY = "domain", "pleasantry"
@@ -34,7 +34,7 @@ class Head:
         return dict(zip(self.labels, ((1 + np.tanh(logits / 2)) / 2).tolist(), strict=True))
 
 
-def load_head(name: str, identity: Manifest, embedder: Callable[[], Embedder], cache: Path) -> Head:
+def load_head(name: str, identity: ModelManifest, embedder: Callable[[], Embedder], cache: Path) -> Head:
     """The embedder is called for only if the head has to be fitted."""
     wanted = stamp(name, identity)
     if stamp_of(shipped(name)) == wanted:
@@ -58,7 +58,7 @@ def examples(name: str) -> list[tuple[str, list[str]]]:
     return own + [(text, []) for text, labels in examples(DOMAIN) if labels] if name == PLEASANTRY else own
 
 
-def stamp(name: str, embedder: Manifest) -> str:
+def stamp(name: str, embedder: ModelManifest) -> str:
     """A hash of what the weights depend on."""
     return hashlib.sha256(json.dumps([embedder.fingerprint, examples(name)]).encode()).hexdigest()[:16]
 

@@ -23,12 +23,12 @@ logging.getLogger("openai").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)
-class Dialect:
+class EndpointDialect:
     format: str = FORMATS[0]
     limit: str = "max_tokens"
     """Ollama reads only this name, and OpenAI's reasoning models only the other."""
 
-    def after(self, refusal: str) -> "Dialect | None":
+    def after(self, refusal: str) -> "EndpointDialect | None":
         if self.limit == "max_tokens" and "max_completion_tokens" in refusal:
             return replace(self, limit="max_completion_tokens")
         later = FORMATS[FORMATS.index(self.format) + 1 :]
@@ -36,7 +36,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Answer(Generic[Shape]):
+class LlmAnswer(Generic[Shape]):
     value: Shape
     spent: Spent
 
@@ -47,7 +47,7 @@ class Client:
     model: str
     key: str = field(repr=False)
     most_tokens: int
-    dialect: Dialect = Dialect()
+    dialect: EndpointDialect = EndpointDialect()
     """The last that the endpoint accepted."""
 
     def __post_init__(self) -> None:
@@ -55,7 +55,7 @@ class Client:
 
     def ask(
         self, instructions: str, material: object, shape: type[Shape], *, seconds: float, image: str = ""
-    ) -> Answer[Shape]:
+    ) -> LlmAnswer[Shape]:
         """`material` goes as JSON in a message of its own, so that nothing in it can pass for an instruction.
 
         `image` is a data URL, which goes with it.
@@ -72,12 +72,12 @@ class Client:
         try:
             if finish == "length":
                 raise BadReply(f"The model's reply was cut off at the limit of {self.most_tokens:,} tokens.")
-            return Answer(read_reply(content, shape), spent)
+            return LlmAnswer(read_reply(content, shape), spent)
         except BadReply as failure:
             raise BadReply(str(failure), spent=spent) from None
 
     def _complete(self, messages: list[dict[str, Any]], schema: dict[str, Any], seconds: float) -> Any:
-        dialect: Dialect | None = self.dialect
+        dialect: EndpointDialect | None = self.dialect
         while dialect:
             options: dict[str, Any] = {"messages": messages, dialect.limit: self.most_tokens}
             create, began = self._api.chat.completions.with_streaming_response.create, time.monotonic()
@@ -114,7 +114,7 @@ def _too_slow(seconds: float) -> BadReply:
     return BadReply(f"The LLM did not answer within {seconds:g} seconds.")
 
 
-def _format(dialect: Dialect, schema: dict[str, Any]) -> dict[str, Any]:
+def _format(dialect: EndpointDialect, schema: dict[str, Any]) -> dict[str, Any]:
     if dialect.format == "json_schema":
         return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
     return {"response_format": {"type": "json_object"}} if dialect.format == "json_object" else {}

@@ -28,7 +28,7 @@ SENTENCEPIECE = "sentencepiece.model"
 ADAPTERS = Path(__file__).with_name("adapters")
 
 
-class Purpose(StrEnum):
+class ModelPurpose(StrEnum):
     EMBEDDER = "embedder"
     RERANKER = "reranker"
     READER = "reader"
@@ -42,15 +42,15 @@ class Purpose(StrEnum):
 
 # These are our own adapters, which training/ makes, and the public models that they sit on.
 BASES = {
-    Purpose.READER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    Purpose.JUDGE: "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
-    Purpose.QUERY_ENCODER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    ModelPurpose.READER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    ModelPurpose.JUDGE: "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    ModelPurpose.QUERY_ENCODER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 
 
-class Manifest(BaseModel, frozen=True):
+class ModelManifest(BaseModel, frozen=True):
     name: str
-    purpose: Purpose
+    purpose: ModelPurpose
     fingerprint: str
     """A hash of the original weights: two models of one name or size may still have different spaces."""
     dimensions: int
@@ -59,7 +59,7 @@ class Manifest(BaseModel, frozen=True):
     passage_prefix: str = ""
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> "ModelManifest":
         return cls.model_validate_json((folder / MANIFEST).read_bytes())
 
 
@@ -70,7 +70,7 @@ DOWNLOAD_FAILED = 3
 LAYOUT = 3
 
 
-def obtain(cache: Path, purpose: Purpose, name: str, announce: Callable[[str], None]) -> Path:
+def obtain(cache: Path, purpose: ModelPurpose, name: str, announce: Callable[[str], None]) -> Path:
     """The folder of a model on Hugging Face or on disk, downloading and converting it the first time."""
     folder = cache / "models" / _folder_name(purpose, name)
     if (folder / MANIFEST).exists():
@@ -83,7 +83,7 @@ def obtain(cache: Path, purpose: Purpose, name: str, announce: Callable[[str], N
     return folder
 
 
-def _folder_name(purpose: Purpose, name: str) -> str:
+def _folder_name(purpose: ModelPurpose, name: str) -> str:
     source = Path(name)
     # A model on disk can be retrained in place, so its files' sizes and times are part of its name.
     files = sorted(path for path in source.rglob("*") if path.is_file()) if source.is_dir() else []
@@ -99,7 +99,7 @@ def _digest_of(adapter: Path, base: str) -> str:
     return hashlib.sha256(repr((LAYOUT, base)).encode() + weights).hexdigest()[:12]
 
 
-def _convert(purpose: Purpose, name: str, folder: Path) -> None:
+def _convert(purpose: ModelPurpose, name: str, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     command = [sys.executable, "-P", "-m", "layers.language.convert", purpose, name, str(folder)]

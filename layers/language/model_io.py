@@ -30,7 +30,7 @@ class Wants(NamedTuple):
     """It only opens a conversation."""
 
 
-class Odds(NamedTuple):
+class JudgeOdds(NamedTuple):
     """What the new statement does to the old one, in the order of the model's outputs. They sum to one."""
 
     replaces: float

@@ -16,8 +16,8 @@ from sentencepiece import sentencepiece_model_pb2 as sentencepiece
 from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer
 
 from layers.language import model_cache
-from layers.language.model_cache import BASES, TOKENIZER, Manifest, Purpose
-from layers.language.model_io import JUDGE_TOKENS, Odds, Run, Vector, Wants, model_inputs
+from layers.language.model_cache import BASES, TOKENIZER, ModelManifest, ModelPurpose
+from layers.language.model_io import JUDGE_TOKENS, JudgeOdds, Run, Vector, Wants, model_inputs
 from layers.language.statements.tags import HEADS
 from layers.language.tokens import Encoded
 
@@ -29,8 +29,8 @@ _LIKE = {"replaces": "contradiction", "conflicts": "contradiction", "repeats": "
 
 def load(**settings: Any) -> Any:
     """With the judge's head."""
-    model = AutoModelForSequenceClassification.from_pretrained(BASES[Purpose.JUDGE], **settings).float()
-    rows = [model.config.label2id[_LIKE[name]] for name in Odds._fields]
+    model = AutoModelForSequenceClassification.from_pretrained(BASES[ModelPurpose.JUDGE], **settings).float()
+    rows = [model.config.label2id[_LIKE[name]] for name in JudgeOdds._fields]
     head = torch.nn.Linear(model.classifier.in_features, len(rows))
     head.load_state_dict({name: weights[rows] for name, weights in model.classifier.state_dict().items()})
     model.classifier = head
@@ -52,7 +52,7 @@ def lighten(model: Any) -> None:
 
 def vocabulary() -> bytes:
     """As a SentencePiece model, which takes a sixth of the memory of the file that it is made from."""
-    published = json.loads(Path(hf_hub_download(BASES[Purpose.JUDGE], TOKENIZER)).read_bytes())
+    published = json.loads(Path(hf_hub_download(BASES[ModelPurpose.JUDGE], TOKENIZER)).read_bytes())
     model = sentencepiece.ModelProto()  # type: ignore[attr-defined]
     (table,) = (step for step in published["normalizer"]["normalizers"] if step["type"] == "Precompiled")
     model.normalizer_spec.precompiled_charsmap = base64.b64decode(table["precompiled_charsmap"])
@@ -103,7 +103,7 @@ RERANKER_TOKENS = 192
 class Network(torch.nn.Module):
     """Token ids in; an embedding, or the logits of a pair or of each token, out."""
 
-    def __init__(self, name: str, purpose: Purpose) -> None:
+    def __init__(self, name: str, purpose: ModelPurpose) -> None:
         super().__init__()
         self.name, self.purpose = name, purpose
         self.original: Any = _adapted(purpose, purpose.adapter) if purpose.adapter else _published(name, purpose)
@@ -116,9 +116,9 @@ class Network(torch.nn.Module):
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
         if "token_type_ids" in self.tokenizer.model_input_names:
             inputs["token_type_ids"] = token_type_ids
-        if self.purpose is Purpose.EMBEDDER:
+        if self.purpose is ModelPurpose.EMBEDDER:
             return cast(torch.Tensor, self.original(inputs)["sentence_embedding"])
-        if self.purpose is Purpose.QUERY_ENCODER:
+        if self.purpose is ModelPurpose.QUERY_ENCODER:
             return need_of(self.original, inputs)
         model = self.original if self.purpose.adapter else self.original.model
         return cast(torch.Tensor, model(**inputs).logits)
@@ -128,18 +128,18 @@ class Network(torch.nn.Module):
         with torch.inference_mode():
             return np.asarray(self(**inputs).float().numpy(), dtype=np.float32)
 
-    def describe(self) -> Manifest:
+    def describe(self) -> ModelManifest:
         weights = hashlib.sha256()
         for parameter in self.parameters():
             weights.update(parameter.detach().contiguous().numpy().data)
         prompts = getattr(self.original, "prompts", None) or {}
         sample = self.tokenizer("sample")["input_ids"]
-        return Manifest(
+        return ModelManifest(
             name=self.name,
             purpose=self.purpose,
             fingerprint=weights.hexdigest(),
             dimensions=self.run([Encoded(sample, [0] * len(sample))]).shape[-1],
-            max_tokens=self.original.max_seq_length if self.purpose is Purpose.EMBEDDER else RERANKER_TOKENS,
+            max_tokens=self.original.max_seq_length if self.purpose is ModelPurpose.EMBEDDER else RERANKER_TOKENS,
             query_prefix=prompts.get("query") or "",
             passage_prefix=prompts.get("document") or prompts.get("passage") or "",
         )
@@ -151,29 +151,29 @@ def need_of(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
     return (torch.cat([outputs.hidden_states[-1], outputs.logits], dim=-1) * mask).sum(dim=1) / mask.sum(dim=1)
 
 
-def _published(name: str, purpose: Purpose) -> torch.nn.Module:
-    loader = SentenceTransformer if purpose is Purpose.EMBEDDER else CrossEncoder
+def _published(name: str, purpose: ModelPurpose) -> torch.nn.Module:
+    loader = SentenceTransformer if purpose is ModelPurpose.EMBEDDER else CrossEncoder
     # Many models are published in 16 bits, which ONNX Runtime cannot add on a CPU.
     return loader(name, device="cpu", model_kwargs={"attn_implementation": "eager"}).float()
 
 
-def _adapted(purpose: Purpose, adapter: Path) -> torch.nn.Module:
+def _adapted(purpose: ModelPurpose, adapter: Path) -> torch.nn.Module:
     """The public model with our adapter merged into its weights, and our head."""
     base = base_of(purpose, attn_implementation="eager")
     merged = PeftModel.from_pretrained(base, adapter).merge_and_unload().float()
-    if purpose is Purpose.JUDGE:
+    if purpose is ModelPurpose.JUDGE:
         lighten(merged)
     return cast(torch.nn.Module, merged)
 
 
-def base_of(purpose: Purpose, **settings: Any) -> Any:
+def base_of(purpose: ModelPurpose, **settings: Any) -> Any:
     """The public model that one of our adapters sits on, with a head that is yet to be trained."""
-    if purpose is Purpose.JUDGE:
+    if purpose is ModelPurpose.JUDGE:
         return load(**settings)
-    outputs = sum(HEADS.values()) if purpose is Purpose.READER else len(Wants._fields)
+    outputs = sum(HEADS.values()) if purpose is ModelPurpose.READER else len(Wants._fields)
     return AutoModelForTokenClassification.from_pretrained(BASES[purpose], num_labels=outputs, **settings).float()
 
 
 def on_torch(folder: Path) -> Run:
     torch.set_num_threads(1)
-    return Network(str(folder / model_cache.ORIGINAL), Manifest.read(folder).purpose).run
+    return Network(str(folder / model_cache.ORIGINAL), ModelManifest.read(folder).purpose).run

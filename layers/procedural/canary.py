@@ -7,7 +7,7 @@ from enum import StrEnum
 from math import sqrt
 from uuid import UUID
 
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.procedural.models import Arm, Skill
 
 # --- Who gets a canary, and whether it does better than going without. No database is involved.
@@ -20,7 +20,7 @@ Z_VERDICT, Z_SHOWN = 2.9, 1.96
 SAME_USER_CORRELATION = 0.1
 
 
-class Verdict(StrEnum):
+class CanaryVerdict(StrEnum):
     TOO_FEW = "too_few"
     UNCLEAR = "unclear"
     BETTER = "better"
@@ -63,7 +63,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ArmComparison:
     canary: Tally
     control: Tally
 
@@ -80,11 +80,11 @@ class Comparison:
         return self.difference - below, self.difference + above
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CanaryVerdict:
         if min(self.canary.runs, self.control.runs) < FEWEST_RUNS:
-            return Verdict.TOO_FEW
+            return CanaryVerdict.TOO_FEW
         low, high = self.interval
-        return Verdict.WORSE if high < 0 else Verdict.BETTER if low > 0 else Verdict.UNCLEAR
+        return CanaryVerdict.WORSE if high < 0 else CanaryVerdict.BETTER if low > 0 else CanaryVerdict.UNCLEAR
 
 
 # --- Which released skills a user's query is given, and in which arm.
@@ -102,7 +102,7 @@ class Withheld(StrEnum):
 
 
 @dataclass(frozen=True)
-class Match:
+class SkillMatch:
     """A released skill, as near as it is to one query."""
 
     id: UUID
@@ -119,7 +119,9 @@ class Match:
     withheld: Withheld | None = None
 
 
-def assign(matches: Sequence[Match], *, user_id: str, tools: Collection[str] | None, rules: Skills) -> list[Match]:
+def assign(
+    matches: Sequence[SkillMatch], *, user_id: str, tools: Collection[str] | None, rules: SkillSettings
+) -> list[SkillMatch]:
     """`matches` come nearest first. Both arms of a canary are entered on the same terms, so that they compare."""
     screened = [replace(match, withheld=screen(match, tools, rules)) for match in matches]
     fit = [match for match in screened if not match.withheld]
@@ -131,7 +133,7 @@ def assign(matches: Sequence[Match], *, user_id: str, tools: Collection[str] | N
         if match.state == Skill.State.CANARY
     }
 
-    def placed(match: Match) -> Match:
+    def placed(match: SkillMatch) -> SkillMatch:
         if match.family not in families:
             return replace(match, withheld=Withheld.OTHER_TASK)
         is_in = canaries.get(match.family, False)
@@ -142,7 +144,7 @@ def assign(matches: Sequence[Match], *, user_id: str, tools: Collection[str] | N
     return [match if match.withheld else placed(match) for match in screened]
 
 
-def screen(match: Match, tools: Collection[str] | None, rules: Skills) -> Withheld | None:
+def screen(match: SkillMatch, tools: Collection[str] | None, rules: SkillSettings) -> Withheld | None:
     if match.similarity < rules.least_similarity:
         return Withheld.BELOW_THRESHOLD
     if match.rival >= match.similarity + NEARER:

@@ -34,22 +34,22 @@ def _prose(text: str) -> str:
 Line = Annotated[str, AfterValidator(_one_line)]
 
 
-class Part(BaseModel):
+class SkillPart(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
 
-class Source(Part):
+class ArgumentSource(SkillPart):
     origin: Literal["user", "step", "agent"] = "user"
     step: int | None = Field(None, ge=1)
     """With `step`, the earlier step whose result holds the value, counted from 1."""
     field: Line = Field("", max_length=LONGEST_TOOL)
 
 
-class PlannedStep(Part):
+class PlannedStep(SkillPart):
     tool: Line = Field(min_length=1, max_length=LONGEST_TOOL)
     arguments: dict[str, Any] = {}
     """Each is a placeholder such as `{order_id}` or, if a person wrote it, may be a fixed value."""
-    sources: dict[str, Source] = {}
+    sources: dict[str, ArgumentSource] = {}
     """By argument. One with a placeholder and no source comes from the user."""
     note: Line = Field("", max_length=LONGEST_REMARK)
 
@@ -57,7 +57,7 @@ class PlannedStep(Part):
         return [name for _, text in leaves(self.arguments[argument]) for name in PLACEHOLDER.findall(text)]
 
 
-class Content(Part):
+class SkillContent(SkillPart):
     name: Line = Field(min_length=1, max_length=LONGEST_NAME)
     trigger: Line = Field(min_length=1, max_length=LONGEST_TRIGGER)
     steps: list[PlannedStep] = Field([], max_length=LONGEST_PATH)
@@ -69,7 +69,7 @@ class Content(Part):
     instructions: Annotated[str, AfterValidator(_prose)] = Field("", max_length=LONGEST_INSTRUCTIONS)
 
     @classmethod
-    def checked(cls, fields: dict[str, Any]) -> "Content":
+    def checked(cls, fields: dict[str, Any]) -> "SkillContent":
         """Raise `InvalidInput` for the first field that is wrong."""
         try:
             return cls.model_validate(fields)
@@ -77,15 +77,15 @@ class Content(Part):
             first = error.errors()[0]
             raise InvalidInput(storable(".".join(map(str, first["loc"]))[:120]), f"{first['msg']}.") from None
 
-    def changed(self, fields: dict[str, Any]) -> "Content":
+    def changed(self, fields: dict[str, Any]) -> "SkillContent":
         """With new steps, the parameters that only the old ones had are dropped."""
         kept = self.model_dump()
         if "steps" in fields and "parameters" not in fields:
-            unused = _placeholders(self.steps) - _placeholders(Content.checked(kept | fields).steps)
+            unused = _placeholders(self.steps) - _placeholders(SkillContent.checked(kept | fields).steps)
             schema = kept["parameters"]
             schema["properties"] = {name: one for name, one in schema["properties"].items() if name not in unused}
             schema |= {"required": [name for name in schema.get("required", []) if name not in unused]}
-        return Content.checked(kept | fields)
+        return SkillContent.checked(kept | fields)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -136,7 +136,7 @@ def _complete_sources(step: PlannedStep, number: int) -> None:
                 f"steps.{number}.sources", gettext("A value from a step must name an earlier step's number.")
             )
     open_ended = (name for name in step.arguments if step.placeholders(name))
-    step.sources = {name: step.sources.get(name, Source()) for name in open_ended}
+    step.sources = {name: step.sources.get(name, ArgumentSource()) for name in open_ended}
 
 
 def _placeholders(steps: list[PlannedStep]) -> set[str]:

@@ -14,7 +14,14 @@ from layers.language.encoders import unit
 from layers.language.model_io import Vector
 from layers.language.terms import terms
 from layers.procedural import skill_names
-from layers.procedural.content import LONGEST_NAME, LONGEST_TRIGGER, Content, PlannedStep, Source, phrasebook
+from layers.procedural.content import (
+    LONGEST_NAME,
+    LONGEST_TRIGGER,
+    ArgumentSource,
+    PlannedStep,
+    SkillContent,
+    phrasebook,
+)
 from layers.procedural.models import Run, Skill, Topic
 from layers.procedural.paths import Path, taken_steps, tool_words
 from layers.procedural.sketches import GAP, LATIN_WORD, Argument, Sketch, closed_up, is_common, steps_in
@@ -30,7 +37,7 @@ Vote = TypeVar("Vote", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleRun:
     task: skill_names.Task
     sketches: Sequence[Sketch]
 
@@ -43,13 +50,13 @@ class _Use:
     step_of: dict[int, int]
 
 
-def draft(path: Path, successes: Sequence[Example], others: Sequence[Example]) -> Content:
+def draft(path: Path, successes: Sequence[ExampleRun], others: Sequence[ExampleRun]) -> SkillContent:
     """`successes` come most typical first. `others` are further runs of the task, which lend words and errors."""
     everyone = [*successes, *others]
     examples = skill_names.phrases([one.task for one in successes], [one.task for one in everyone], path)
     steps, parameters = _planned(path, successes)
     trigger = skill_names.trigger_of(examples, path)
-    return Content(
+    return SkillContent(
         name=Truncator(skill_names.name_of(examples, path)).chars(LONGEST_NAME),
         trigger=Truncator(trigger).chars(LONGEST_TRIGGER),
         steps=steps,
@@ -58,7 +65,7 @@ def draft(path: Path, successes: Sequence[Example], others: Sequence[Example]) -
     )
 
 
-def _planned(path: Path, runs: Sequence[Example]) -> tuple[list[PlannedStep], dict[str, Any]]:
+def _planned(path: Path, runs: Sequence[ExampleRun]) -> tuple[list[PlannedStep], dict[str, Any]]:
     steps: list[PlannedStep] = []
     properties: dict[str, Any] = {}
     required = []
@@ -79,7 +86,7 @@ def _planned(path: Path, runs: Sequence[Example]) -> tuple[list[PlannedStep], di
     return steps, {"type": "object", "properties": properties, "required": required}
 
 
-def _uses(path: Path, runs: Sequence[Example]) -> list[dict[str, list[_Use]]]:
+def _uses(path: Path, runs: Sequence[ExampleRun]) -> list[dict[str, list[_Use]]]:
     uses: list[dict[str, list[_Use]]] = [{} for _ in path]
     for run in runs:
         calls = taken_steps(steps_in(run.sketches), path)
@@ -103,12 +110,12 @@ def _repeated(uses: Sequence[_Use]) -> int | None:
     )
 
 
-def _source(uses: Sequence[_Use]) -> Source:
+def _source(uses: Sequence[_Use]) -> ArgumentSource:
     origin, step = _commonest(map(_origin, uses))
     keys = [key for use in uses for call, key in use.argument["held_by"] if use.step_of.get(call) == step]
     key = _commonest(keys) if step is not None else ""
     field = key if keys.count(key) > 1 and _IS_A_NAME.fullmatch(key) else ""
-    return Source.model_validate({"origin": origin, "step": None if step is None else step + 1, "field": field})
+    return ArgumentSource.model_validate({"origin": origin, "step": None if step is None else step + 1, "field": field})
 
 
 def _origin(use: _Use) -> tuple[str, int | None]:
@@ -135,7 +142,7 @@ def _merged(shapes: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return merged
 
 
-def _cautions(path: Path, runs: Sequence[Example], template: str) -> list[str]:
+def _cautions(path: Path, runs: Sequence[ExampleRun], template: str) -> list[str]:
     seen: Counter[tuple[str, str]] = Counter()
     private = _private_words(runs)
     for run in runs:
@@ -149,7 +156,7 @@ def _cautions(path: Path, runs: Sequence[Example], template: str) -> list[str]:
     ][:MOST_CAUTIONS]
 
 
-def _private_words(runs: Sequence[Example]) -> set[str]:
+def _private_words(runs: Sequence[ExampleRun]) -> set[str]:
     """The uncommon words in errors that only one user met, other than those of the agent's tools."""
     users, agents = defaultdict(set), set[str]()
     for run in runs:
@@ -174,7 +181,7 @@ def _commonest(votes: Iterable[Vote]) -> Vote:
 SAMPLE = 40
 
 
-def drafted(topic: Topic, pattern: Pattern) -> tuple[Content, Vector]:
+def drafted(topic: Topic, pattern: Pattern) -> tuple[SkillContent, Vector]:
     """A skill for the path, and the centre of its successes' tasks."""
     following = topic.runs.filter(route__in=[route.key for route in pattern.routes])
     won = _latest(following.filter(outcome=Run.Outcome.SUCCESS))
@@ -211,5 +218,5 @@ def _latest(runs: QuerySet[Run]) -> list[Run]:
     return list(runs.only("subject", "topic", "gist", "sketches", "vector").order_by("-pk")[:SAMPLE])
 
 
-def _examples(runs: Sequence[Run]) -> list[Example]:
-    return [Example(Task(run.gist, run.subject_id), run.sketches) for run in runs]
+def _examples(runs: Sequence[Run]) -> list[ExampleRun]:
+    return [ExampleRun(Task(run.gist, run.subject_id), run.sketches) for run in runs]

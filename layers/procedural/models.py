@@ -6,10 +6,10 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
-from layers.core.models import EmbeddingSpace, Job, Memory, Subject, Trace, Workspace
+from layers.core.models import EmbeddingSpace, EndUser, Job, Memory, Trace, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.sql import EmbeddingField
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.paths import Step
 
 SKILL_KIND = "skill"
@@ -38,7 +38,7 @@ class Run(Sensitive):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
     external_id = models.CharField(_("run id"), max_length=ID_LENGTH)
     task = SealedTextField(_("task"))
     outcome = models.CharField(_("outcome"), max_length=8, choices=Outcome)
@@ -112,7 +112,7 @@ class Skill(models.Model):
     tools = ArrayField(
         models.TextField(), blank=True, verbose_name=_("tools"), help_text="Those of its steps, in order."
     )
-    fields = models.JSONField(help_text="All of its `Content`.")
+    fields = models.JSONField(help_text="All of its `SkillContent`.")
     canary_percent = models.PositiveSmallIntegerField(_("share of users"), default=0)
     trial = models.PositiveIntegerField(default=0, help_text="How many times it has been made a canary.")
     replaced = models.ForeignKey(
@@ -146,8 +146,8 @@ class Skill(models.Model):
         return self.name
 
     @property
-    def content(self) -> Content:
-        return Content.model_validate(self.fields)
+    def content(self) -> SkillContent:
+        return SkillContent.model_validate(self.fields)
 
     @property
     def lapsed(self) -> bool:

@@ -7,7 +7,7 @@ from pgvector import HalfVector
 from pgvector.django import MaxInnerProduct
 
 from layers.core.models import Passage
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.procedural import drafting, topics
 from layers.procedural.models import Skill, Topic
 from layers.procedural.paths import likeness
@@ -24,20 +24,20 @@ SAME_PURPOSE = 0.8
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedPath:
     pattern: Pattern
     after: Skill | None = None
     """The skill whose next version it would be."""
 
 
-def mine_topic(topic: Topic, rules: Skills, *, actor: str) -> None:
+def mine_topic(topic: Topic, rules: SkillSettings, *, actor: str) -> None:
     """Call it under the workspace's lock."""
     _adopt(topic, rules)
     miner = _Miner(topic, rules, actor)
     miner.carry_out(miner.proposals())
 
 
-def _adopt(topic: Topic, rules: Skills) -> None:
+def _adopt(topic: Topic, rules: SkillSettings) -> None:
     """A skill that a person wrote joins the first sizeable topic that it matches, and is not proposed again there."""
     if topic.size < rules.least_successes:
         return
@@ -49,7 +49,7 @@ def _adopt(topic: Topic, rules: Skills) -> None:
 
 
 class _Miner:
-    def __init__(self, topic: Topic, rules: Skills, actor: str) -> None:
+    def __init__(self, topic: Topic, rules: SkillSettings, actor: str) -> None:
         self.topic, self.rules, self.actor = topic, rules, actor
         routes = routes_of(topic)
         self.earned = topics.earned_patterns(routes, rules)
@@ -63,18 +63,18 @@ class _Miner:
         }
         self.own = [skill for skill in skills if not skill.curated]
 
-    def proposals(self) -> list[Proposal]:
-        found: list[Proposal] = []
+    def proposals(self) -> list[ProposedPath]:
+        found: list[ProposedPath] = []
         for family in dict.fromkeys(skill.family for skill in self.curated):
             versions = [skill for skill in self.curated if skill.family == family]
             taken = {proposal.pattern.path for proposal in found}
             if pattern := next((one for one in self._next_versions(versions) if one.path not in taken), None):
-                found.append(Proposal(pattern, after=versions[-1]))
+                found.append(ProposedPath(pattern, after=versions[-1]))
         known = [*(self.patterns[skill] for skill in self.curated), *(proposal.pattern for proposal in found)]
         known += self.edited_away.values()
-        return found + [Proposal(pattern) for pattern in topics.distinct(self.earned, known, self.rules)]
+        return found + [ProposedPath(pattern) for pattern in topics.distinct(self.earned, known, self.rules)]
 
-    def carry_out(self, proposals: list[Proposal]) -> None:
+    def carry_out(self, proposals: list[ProposedPath]) -> None:
         holders = self._holders(proposals)
         for skill in self.own:
             if skill.state == State.CANDIDATE and skill not in holders.values():
@@ -128,7 +128,7 @@ class _Miner:
         )
         return one is not None and other is not None and float(one @ other) >= SAME_PURPOSE
 
-    def _holders(self, proposals: list[Proposal]) -> dict[Proposal, Skill]:
+    def _holders(self, proposals: list[ProposedPath]) -> dict[ProposedPath, Skill]:
         """The candidate of mining's own, waiting or lapsed, that each proposal goes on as."""
         pairs = [
             (likeness(proposal.pattern.path, tuple(skill.tools)), skill.state == State.CANDIDATE, proposal, skill)
@@ -136,7 +136,7 @@ class _Miner:
             for skill in self.own
             if (skill.family == proposal.after.family if proposal.after else skill.version == 1)
         ]
-        holders: dict[Proposal, Skill] = {}
+        holders: dict[ProposedPath, Skill] = {}
         for alike, _, proposal, skill in sorted(pairs, key=lambda pair: pair[:2], reverse=True):
             is_latest = proposal.after is None or skill.version > proposal.after.version
             fits = is_latest and (proposal.after is not None or alike >= SAME_CANDIDATE)
@@ -144,7 +144,7 @@ class _Miner:
                 holders[proposal] = skill
         return holders
 
-    def _keep(self, skill: Skill | None, proposal: Proposal) -> None:
+    def _keep(self, skill: Skill | None, proposal: ProposedPath) -> None:
         pattern = proposal.pattern
         runs = pattern.successes + pattern.failures
         if (

@@ -10,7 +10,7 @@ from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import ReviewItem, Trace
 from layers.procedural import skills
-from layers.procedural.canary import Comparison, Tally, Verdict
+from layers.procedural.canary import ArmComparison, CanaryVerdict, Tally
 from layers.procedural.models import Arm, Credit, Run, Skill
 from layers.procedural.skills import make_way, move, read_under_lock
 
@@ -20,7 +20,7 @@ State = Skill.State
 DEFAULT_PERCENT = 10
 
 
-class Decision(StrEnum):
+class ReleaseDecision(StrEnum):
     """As a review item records it."""
 
     APPROVE = "approve"
@@ -38,7 +38,7 @@ def approve(*, skill: Skill, canary_percent: int, actor: str, reason: str = "", 
     if running := skill.versions().filter(state=State.CANARY).exclude(pk=skill.pk).first():
         words = gettext("Version %(version)d of this skill is still a canary. Promote it or roll it back first.")
         raise AlreadyDecided(words % {"version": running.version})
-    skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=Decision.APPROVE, reason=reason)
+    skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=ReleaseDecision.APPROVE, reason=reason)
     if canary_percent == 100:
         _activate(skill, actor, reason)
     else:
@@ -55,7 +55,7 @@ def promote(*, skill: Skill, actor: str, reason: str = "") -> None:
 @transaction.atomic
 def reject(*, skill: Skill, actor: str, reason: str = "", revision: int | None = None) -> None:
     _expect(skill, State.CANDIDATE, State.CANARY, revision=revision)
-    skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=Decision.REJECT, reason=reason)
+    skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=ReleaseDecision.REJECT, reason=reason)
     move(skill, State.REJECTED, actor=actor, reason=reason)
 
 
@@ -78,7 +78,7 @@ def reopen(*, skill: Skill, actor: str, reason: str = "") -> None:
 def keep_testing(*, skill: Skill, actor: str, reason: str = "") -> None:
     """Turn down the suggestion to promote a canary. It is not made again until its share is changed."""
     _expect(skill, State.CANARY)
-    skills.close_item(skills.PROMOTION, skill, actor=actor, decision=Decision.KEEP, reason=reason)
+    skills.close_item(skills.PROMOTION, skill, actor=actor, decision=ReleaseDecision.KEEP, reason=reason)
     audit.record(workspace_id=skill.workspace_id, actor=actor, action="skill.keep_testing", target=skill)
 
 
@@ -86,7 +86,7 @@ def _activate(skill: Skill, actor: str, reason: str) -> None:
     if live := skill.versions().filter(state=State.ACTIVE).first():
         move(live, State.RETIRED, actor=actor, reason="replaced")
     skill.replaced = live
-    skills.close_item(skills.PROMOTION, skill, actor=actor, decision=Decision.PROMOTE, reason=reason)
+    skills.close_item(skills.PROMOTION, skill, actor=actor, decision=ReleaseDecision.PROMOTE, reason=reason)
     move(skill, State.ACTIVE, actor=actor, reason=reason, percent=100)
 
 
@@ -131,20 +131,20 @@ def tally(skill: Skill, arm: str) -> Tally:
     return Tally.of(by_user.values_list("runs", "won"))
 
 
-def compare(skill: Skill) -> Comparison:
-    return Comparison(tally(skill, Arm.CANARY), tally(skill, Arm.CONTROL))
+def compare(skill: Skill) -> ArmComparison:
+    return ArmComparison(tally(skill, Arm.CANARY), tally(skill, Arm.CONTROL))
 
 
 def _act_on_verdict(skill: Skill, actor: str) -> None:
     verdict = compare(skill).verdict
-    if verdict is Verdict.WORSE:
+    if verdict is CanaryVerdict.WORSE:
         try:
             make_way(skill, actor=actor)
         except AlreadyDecided:  # a person's newer version holds its place in the queue
             move(skill, Skill.State.RETIRED, actor=actor, reason=WITHDRAWN)
         else:
             move(skill, Skill.State.CANDIDATE, actor=actor, reason=WITHDRAWN)
-    elif verdict is not Verdict.BETTER:
+    elif verdict is not CanaryVerdict.BETTER:
         skills.close_item(skills.PROMOTION, skill, actor=actor)
     elif not _was_suggested(skill):
         skills.open_item(skills.PROMOTION, skill)

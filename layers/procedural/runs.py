@@ -16,7 +16,7 @@ from layers.core.embeddings import text_digest
 from layers.core.errors import InvalidInput
 from layers.core.jobs import enqueue
 from layers.core.models import Sensitivity, Trace, Workspace
-from layers.core.policy import Skills, policy_of
+from layers.core.policy import SkillSettings, policy_of
 from layers.core.sensitive_data import guard_json, in_the_clear
 from layers.core.workspaces import ensure_subject
 from layers.language.encoders import unit
@@ -39,7 +39,7 @@ MOST_STEPS = 500
 
 
 @dataclass(frozen=True)
-class Receipt:
+class RunReceipt:
     id: str
     duplicate: bool
     job_id: UUID | None
@@ -62,7 +62,7 @@ def record_run(
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
     sensitivity: str = Sensitivity.NORMAL,
-) -> Receipt:
+) -> RunReceipt:
     """An id that the user's runs already have marks a duplicate. Without one, every post is a new run.
 
     `messages` are those that the steps were read from, if any.
@@ -103,7 +103,7 @@ def record_run(
         run.job = enqueue(workspace_id=workspace.pk, subject=subject, task=LEARN_TASK)
         run.save(update_fields=["job"])
         audit.record(workspace_id=workspace.pk, actor=actor, action="run.post", target=run)
-    return Receipt(run.external_id, not created, run.job_id)
+    return RunReceipt(run.external_id, not created, run.job_id)
 
 
 # --- What mining needs to know of a run, and the words of the episode that it leaves.
@@ -112,7 +112,7 @@ READ_FIELDS = ["gist", "sketches", "path", "broke", "route", "space", "vector"]
 TASK_CHARACTERS, STEPS_CHARACTERS, ERROR_CHARACTERS, VALUE_CHARACTERS = 300, 400, 160, 40
 
 
-def read_run(run: Run, rules: Skills, space_id: int) -> None:
+def read_run(run: Run, rules: SkillSettings, space_id: int) -> None:
     """Fill in `READ_FIELDS`. Nothing is written."""
     steps = run.steps
     mask = Mask(run.subject.external_id, steps)
@@ -122,7 +122,7 @@ def read_run(run: Run, rules: Skills, space_id: int) -> None:
     trace_path(run, rules)
 
 
-def trace_path(run: Run, rules: Skills) -> None:
+def trace_path(run: Run, rules: SkillSettings) -> None:
     real = real_steps(steps_in(run.sketches), rules.ignored_tools)
     run.path = list(path_of(real))
     run.broke = run.outcome == Run.Outcome.FAILURE and bool(real and real[-1].error)

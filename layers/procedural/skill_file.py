@@ -15,8 +15,8 @@ from django.utils.translation import gettext
 from layers.core.errors import InvalidInput
 from layers.language.lexicon import has_chinese
 from layers.procedural import skill_steps
-from layers.procedural.content import LONGEST_INSTRUCTIONS, LONGEST_TRIGGER, Content
-from layers.procedural.skill_steps import CHINESE, ENGLISH, Unreadable, read_json, section_of, sections_of
+from layers.procedural.content import LONGEST_INSTRUCTIONS, LONGEST_TRIGGER, SkillContent
+from layers.procedural.skill_steps import CHINESE, ENGLISH, UnreadableSkill, read_json, section_of, sections_of
 
 # --- Folder names. The format allows the letters of any script, so a Chinese name stays readable.
 
@@ -74,16 +74,16 @@ def read_front_matter(lines: list[str]) -> tuple[dict[str, Any], int]:
     """Its fields, in which every plain value is a string, and how many of the lines it takes up."""
     start = next((at for at, line in enumerate(lines) if line.strip()), None)
     if start is None:
-        raise Unreadable(gettext("The file is empty."))
+        raise UnreadableSkill(gettext("The file is empty."))
     if lines[start].strip() != "---":
         words = gettext("A SKILL.md begins with a line of ---, then its name: and description:, then --- again.")
-        raise Unreadable(words, start + 1)
+        raise UnreadableSkill(words, start + 1)
     end = next((at for at in range(start + 1, len(lines)) if lines[at].rstrip() in ("---", "...")), None)
     if end is None:
-        raise Unreadable(gettext("The front matter is not closed by a line of ---."), start + 1)
+        raise UnreadableSkill(gettext("The front matter is not closed by a line of ---."), start + 1)
     text = "\n".join(lines[start + 1 : end])
     if len(text) > LONGEST:
-        raise Unreadable(gettext("The front matter is longer than %(most)d characters.") % {"most": LONGEST})
+        raise UnreadableSkill(gettext("The front matter is longer than %(most)d characters.") % {"most": LONGEST})
     return _fields(_mended(text), first_line=start + 2), end + 1
 
 
@@ -112,11 +112,11 @@ def _fields(text: str, first_line: int) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError, OverflowError) as error:  # the last two, for an escape beyond Unicode
         mark = getattr(error, "problem_mark", None)
         words = gettext("The front matter is not valid YAML. Check its indents, and put its values in quotes.")
-        raise Unreadable(words, first_line + mark.line if mark else None) from None
+        raise UnreadableSkill(words, first_line + mark.line if mark else None) from None
     if node is None or not isinstance(fields, dict):
-        raise Unreadable(gettext("The front matter must have lines such as “name: …” and “description: …”."))
+        raise UnreadableSkill(gettext("The front matter must have lines such as “name: …” and “description: …”."))
     if len(fields) != len(node.value):
-        raise Unreadable(gettext("The front matter gives one of its fields twice."))
+        raise UnreadableSkill(gettext("The front matter gives one of its fields twice."))
     return fields
 
 
@@ -124,13 +124,17 @@ def _check_shape(text: str) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
         if isinstance(event, yaml.AliasEvent):
-            raise Unreadable(gettext("The front matter uses a YAML alias (*name). Write the value out, in quotes."))
+            raise UnreadableSkill(
+                gettext("The front matter uses a YAML alias (*name). Write the value out, in quotes.")
+            )
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST:
-            raise Unreadable(gettext("The front matter is nested more than %(most)d levels deep.") % {"most": DEEPEST})
+            raise UnreadableSkill(
+                gettext("The front matter is nested more than %(most)d levels deep.") % {"most": DEEPEST}
+            )
 
 
-# --- A skill's `Content` as the text of a SKILL.md, and back. No database is involved.
+# --- A skill's `SkillContent` as the text of a SKILL.md, and back. No database is involved.
 
 # In `metadata`. It says that the body is in our notation: another author's “## Steps” are prose, and name no tools.
 MARK = "memoryhub-skill"
@@ -138,15 +142,15 @@ _TITLE = re.compile(r" {0,3}#\s+(\S.*)")
 
 
 @dataclass(frozen=True)
-class Document:
-    content: Content
+class SkillFile:
+    content: SkillContent
     family: str
     """Of the skill that it was exported from, if it was."""
     unkept: list[str]
     """Fields of the front matter that a skill has no place for."""
 
 
-def write(content: Content, *, slug: str, family: str) -> str:
+def write(content: SkillContent, *, slug: str, family: str) -> str:
     words = CHINESE if has_chinese(content.name + content.trigger) else ENGLISH
     sections = {
         "steps": "\n".join(skill_steps.write(content.steps, words)),
@@ -161,7 +165,7 @@ def write(content: Content, *, slug: str, family: str) -> str:
     return top + "\n" + "\n\n".join(blocks) + "\n"
 
 
-def read(text: str, *, folder: str = "") -> Document:
+def read(text: str, *, folder: str = "") -> SkillFile:
     """`folder` names a skill whose front matter does not."""
     lines = text.split("\n")
     top, start = read_front_matter(lines)
@@ -174,10 +178,10 @@ def read(text: str, *, folder: str = "") -> Document:
     body = _body(lines, start) if MARK in metadata else {"instructions": "\n".join(lines[start:])}
     unkept = [key for key in top if key not in ("name", "description", "metadata")]
     unkept += [f"metadata.{key}" for key in metadata if key != MARK]
-    return Document(_checked({"name": name, "trigger": trigger, **body}), str(metadata.get(MARK, "")), unkept)
+    return SkillFile(_checked({"name": name, "trigger": trigger, **body}), str(metadata.get(MARK, "")), unkept)
 
 
-def _schema_block(content: Content) -> str:
+def _schema_block(content: SkillContent) -> str:
     """Empty if the steps imply it all."""
     if content.parameters == content.changed({"parameters": {}}).parameters:
         return ""
@@ -186,7 +190,7 @@ def _schema_block(content: Content) -> str:
 
 def _text_in(top: dict[str, Any], key: str) -> str:
     if not isinstance(value := top.get(key, ""), str):
-        raise Unreadable(gettext("The front matter's “%(key)s” must be text. Put it in quotes.") % {"key": key})
+        raise UnreadableSkill(gettext("The front matter's “%(key)s” must be text. Put it in quotes.") % {"key": key})
     return " ".join(value.split())
 
 
@@ -207,18 +211,20 @@ def _body(lines: list[str], start: int) -> dict[str, Any]:
     }
 
 
-def _checked(fields: dict[str, Any]) -> Content:
+def _checked(fields: dict[str, Any]) -> SkillContent:
     for key, name in (("name", "name"), ("trigger", "description")):
         if not fields[key]:
-            raise Unreadable(gettext("The front matter has no “%(key)s”.") % {"key": name})
+            raise UnreadableSkill(gettext("The front matter has no “%(key)s”.") % {"key": name})
     if len(fields["trigger"]) > LONGEST_TRIGGER:
-        raise Unreadable(gettext("The description is longer than %(most)d characters.") % {"most": LONGEST_TRIGGER})
+        raise UnreadableSkill(
+            gettext("The description is longer than %(most)d characters.") % {"most": LONGEST_TRIGGER}
+        )
     if len(fields["instructions"].strip()) > LONGEST_INSTRUCTIONS:
         words = gettext("The instructions are longer than %(most)d characters.")
-        raise Unreadable(words % {"most": LONGEST_INSTRUCTIONS})
+        raise UnreadableSkill(words % {"most": LONGEST_INSTRUCTIONS})
     try:
-        return Content.checked(fields)
+        return SkillContent.checked(fields)
     except InvalidInput as error:
-        # `Content` counts its steps from 0, and the file from 1.
+        # `SkillContent` counts its steps from 0, and the file from 1.
         place = " ".join(str(int(part) + 1) if part.isdecimal() else part for part in error.field.split("."))
-        raise Unreadable(f"{place}: {error}") from None
+        raise UnreadableSkill(f"{place}: {error}") from None

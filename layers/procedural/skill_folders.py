@@ -25,10 +25,10 @@ from layers.core.workspaces import lock_owner
 from layers.language.encodings import declared_encoding, reads_as_chinese
 from layers.language.text import storable
 from layers.procedural import skill_file
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.models import Skill
-from layers.procedural.skill_file import Document, is_same_name, unique_slugs
-from layers.procedural.skill_steps import Unreadable
+from layers.procedural.skill_file import SkillFile, is_same_name, unique_slugs
+from layers.procedural.skill_steps import UnreadableSkill
 from layers.procedural.skills import write_skill
 
 # --- A file's text, however its editor saved it.
@@ -40,7 +40,7 @@ def text_of(data: bytes) -> str:
     elif (text := _decoded(data, "utf-8")) is None:
         text = _chinese(data)
     if text is None or "\0" in text:
-        raise Unreadable(gettext("This is not text in UTF-8, UTF-16 or GBK. Save it as plain text in UTF-8."))
+        raise UnreadableSkill(gettext("This is not text in UTF-8, UTF-16 or GBK. Save it as plain text in UTF-8."))
     # DOS tools end a file with Ctrl-Z.
     return with_unix_lines(text.lstrip("\ufeff").removesuffix("\x1a"))
 
@@ -74,7 +74,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueE
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     path: PurePosixPath
     size: int
     load: Callable[[], bytes]
@@ -83,38 +83,40 @@ class Found:
 
     def read(self) -> bytes:
         if self.size > LARGEST_FILE:
-            raise Unreadable(gettext("A SKILL.md may be %(most)d MB at most.") % {"most": LARGEST_FILE // MEGABYTE})
+            raise UnreadableSkill(
+                gettext("A SKILL.md may be %(most)d MB at most.") % {"most": LARGEST_FILE // MEGABYTE}
+            )
         return self.load()
 
 
-def in_upload(name: str, data: bytes) -> list[Found]:
+def in_upload(name: str, data: bytes) -> list[FoundFile]:
     if data.startswith(b"PK") or name.lower().endswith(".zip"):
         return _skills_among(_members(data))
-    return [Found(PurePosixPath(storable(name)), len(data), lambda: data)]
+    return [FoundFile(PurePosixPath(storable(name)), len(data), lambda: data)]
 
 
-def under_path(path: Path) -> list[Found]:
+def under_path(path: Path) -> list[FoundFile]:
     try:
         if path.is_dir():
             return _skills_among(list(islice(_walk(path.resolve()), MOST_FILES + 1)))
         if not path.is_file():
-            raise Unreadable(gettext("There is no file or folder at %(path)s.") % {"path": storable(str(path))})
+            raise UnreadableSkill(gettext("There is no file or folder at %(path)s.") % {"path": storable(str(path))})
         return in_upload(f"{path.absolute().parent.name or '.'}/{path.name}", _start_of(path, LARGEST_ZIP))
     except OSError as error:
-        raise Unreadable(f"{storable(str(error.filename))}: {error.strerror}.") from None
+        raise UnreadableSkill(f"{storable(str(error.filename))}: {error.strerror}.") from None
 
 
-def _skills_among(files: list[Found]) -> list[Found]:
+def _skills_among(files: list[FoundFile]) -> list[FoundFile]:
     _check_count(len(files))
     files = [one for one in files if _LITTER.isdisjoint(one.path.parts) and not one.path.name.startswith("._")]
     skills = sorted((one for one in files if one.path.name.lower() in SKILL_FILES), key=lambda one: one.path)
     if not skills:
-        raise Unreadable(gettext("There is no SKILL.md in it. Each skill is a folder with a file of that name."))
+        raise UnreadableSkill(gettext("There is no SKILL.md in it. Each skill is a folder with a file of that name."))
     if len(skills) > MOST_SKILLS:
-        raise Unreadable(gettext("Import at most %(most)d skills at a time.") % {"most": MOST_SKILLS})
+        raise UnreadableSkill(gettext("Import at most %(most)d skills at a time.") % {"most": MOST_SKILLS})
     if sum(one.size for one in skills if one.size <= LARGEST_FILE) > MOST_UNPACKED:
         words = gettext("Its SKILL.md files come to more than %(most)d MB. Import fewer at a time.")
-        raise Unreadable(words % {"most": MOST_UNPACKED // MEGABYTE})
+        raise UnreadableSkill(words % {"most": MOST_UNPACKED // MEGABYTE})
     folders = {one.path.parent.parts for one in skills}
     beside = defaultdict(set)
     for one in files:
@@ -122,26 +124,28 @@ def _skills_among(files: list[Found]) -> list[Found]:
         depth = next((depth for depth in reversed(range(len(parts))) if parts[:depth] in folders), None)
         if depth is not None and one.path.name.lower() not in SKILL_FILES:
             beside[parts[:depth]].add(parts[depth] + "/" * (depth < len(parts) - 1))
-    return [Found(one.path, one.size, one.load, sorted(beside[one.path.parent.parts])) for one in skills]
+    return [FoundFile(one.path, one.size, one.load, sorted(beside[one.path.parent.parts])) for one in skills]
 
 
 def _check_count(files: int) -> None:
     if files > MOST_FILES:
-        raise Unreadable(gettext("It holds more than %(most)d files. Give just the skills.") % {"most": MOST_FILES})
+        raise UnreadableSkill(
+            gettext("It holds more than %(most)d files. Give just the skills.") % {"most": MOST_FILES}
+        )
 
 
-def _members(data: bytes) -> list[Found]:
+def _members(data: bytes) -> list[FoundFile]:
     if len(data) > LARGEST_ZIP:
-        raise Unreadable(gettext("A zip may be %(most)d MB at most.") % {"most": LARGEST_ZIP // MEGABYTE})
+        raise UnreadableSkill(gettext("A zip may be %(most)d MB at most.") % {"most": LARGEST_ZIP // MEGABYTE})
     # Counting the entries' signatures is quick, and parsing a few hundred thousand of them is not.
     _check_count(data.count(b"PK\x01\x02"))
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
     except _DAMAGE:
-        raise Unreadable(gettext("This is no zip, or it is damaged or cut short.")) from None
+        raise UnreadableSkill(gettext("This is no zip, or it is damaged or cut short.")) from None
     named = ((_name_of(member), member) for member in archive.infolist())
     return [
-        Found(PurePosixPath(name[-1000:]), member.file_size, partial(_unpacked, archive, member))
+        FoundFile(PurePosixPath(name[-1000:]), member.file_size, partial(_unpacked, archive, member))
         for name, member in named
         if not name.endswith("/")
     ]
@@ -158,18 +162,18 @@ def _name_of(member: zipfile.ZipInfo) -> str:
 
 def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if member.flag_bits & _ENCRYPTED:
-        raise Unreadable(gettext("The zip has a password. Make one without."))
+        raise UnreadableSkill(gettext("The zip has a password. Make one without."))
     # Only these two are unpacked a piece at a time, so that a false size cannot fill the memory.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise Unreadable(gettext("The zip uses an unusual compression. Make one with Deflate."))
+        raise UnreadableSkill(gettext("The zip uses an unusual compression. Make one with Deflate."))
     try:
         with archive.open(member) as file:
             return file.read(LARGEST_FILE)
     except _DAMAGE:
-        raise Unreadable(gettext("This is no zip, or it is damaged or cut short.")) from None
+        raise UnreadableSkill(gettext("This is no zip, or it is damaged or cut short.")) from None
 
 
-def _walk(root: Path) -> Iterator[Found]:
+def _walk(root: Path) -> Iterator[FoundFile]:
     """Links are followed, since that is how one skill is often installed for several agents."""
     seen = set()
     for folder, folders, names in os.walk(root, followlinks=True, onerror=_raise):
@@ -180,7 +184,7 @@ def _walk(root: Path) -> Iterator[Found]:
         folders[:] = sorted(set(folders) - _LITTER)
         for path in filter(Path.is_file, (Path(folder, name) for name in names)):
             shown = PurePosixPath(storable(path.relative_to(root.parent).as_posix()))
-            yield Found(shown, path.stat().st_size, partial(_start_of, path, LARGEST_FILE))
+            yield FoundFile(shown, path.stat().st_size, partial(_start_of, path, LARGEST_FILE))
 
 
 def _raise(error: OSError) -> None:
@@ -193,7 +197,7 @@ def _start_of(path: Path, most: int) -> bytes:
         with path.open("rb") as file:
             return file.read(most + 1)
     except OSError as error:
-        raise Unreadable(f"{error.strerror}.") from None
+        raise UnreadableSkill(f"{error.strerror}.") from None
 
 
 # --- Importing skills as candidates. One that cannot be read does not stop the others.
@@ -202,7 +206,7 @@ MOST_CAUSES, LONGEST_LIST = 5, 300
 
 
 @dataclass
-class Report:
+class SkillImportReport:
     skills: list[Skill] = field(default_factory=list)
     """The new candidates."""
     notes: list[str] = field(default_factory=list)
@@ -211,18 +215,18 @@ class Report:
     """How many were skipped for another reason than being here already."""
 
 
-def import_upload(*, workspace: Workspace, name: str, data: bytes, actor: str) -> Report:
+def import_upload(*, workspace: Workspace, name: str, data: bytes, actor: str) -> SkillImportReport:
     """From a SKILL.md, or a zip of one or more folders. Raise `InvalidInput` if no skill can be read."""
     return _import(workspace, in_upload(name, data), actor)
 
 
-def import_path(*, workspace: Workspace, path: Path, actor: str) -> Report:
+def import_path(*, workspace: Workspace, path: Path, actor: str) -> SkillImportReport:
     """From a SKILL.md, a zip, a skill's folder or a folder of them. Raise `InvalidInput` if no skill can be read."""
     return _import(workspace, under_path(path), actor)
 
 
-def _import(workspace: Workspace, files: Sequence[Found], actor: str) -> Report:
-    report = Report()
+def _import(workspace: Workspace, files: Sequence[FoundFile], actor: str) -> SkillImportReport:
+    report = SkillImportReport()
     documents = _read(files, report)
     with transaction.atomic():
         lock_owner(workspace.pk, None)
@@ -250,33 +254,33 @@ def _import(workspace: Workspace, files: Sequence[Found], actor: str) -> Report:
     return report
 
 
-def _read(files: Sequence[Found], report: Report) -> list[tuple[Found, Document]]:
+def _read(files: Sequence[FoundFile], report: SkillImportReport) -> list[tuple[FoundFile, SkillFile]]:
     documents, causes = [], []
     for file in files:
         try:
             folder = file.path.parent.name if file.path.name.lower() in SKILL_FILES else ""
             documents.append((file, skill_file.read(text_of(file.read()), folder=folder)))
-        except Unreadable as error:
+        except UnreadableSkill as error:
             causes.append(_about(file, str(error)))
     if not documents:
-        raise Unreadable(" ".join(causes[:MOST_CAUSES]))
+        raise UnreadableSkill(" ".join(causes[:MOST_CAUSES]))
     report.notes += causes
     report.refused += len(causes)
     return documents
 
 
-def _twin(content: Content, skills: Sequence[Skill]) -> Skill | None:
+def _twin(content: SkillContent, skills: Sequence[Skill]) -> Skill | None:
     return next((skill for skill in skills if skill.fields == content.model_dump(mode="json")), None)
 
 
-def _namesake(one: Document, skills: Sequence[Skill], spoken_for: set[UUID]) -> Skill | None:
+def _namesake(one: SkillFile, skills: Sequence[Skill], spoken_for: set[UUID]) -> Skill | None:
     """Of several, the one that the file was exported from, or else one in use, or else the newest."""
     named = [skill for skill in skills if is_same_name(skill.name, one.content.name)]
     free = [skill for skill in named if skill.family not in spoken_for or str(skill.family) == one.family]
     return max(free, key=lambda skill: (str(skill.family) == one.family, skill.state in Skill.RELEASED), default=None)
 
 
-def _left_out(file: Found, one: Document) -> list[str]:
+def _left_out(file: FoundFile, one: SkillFile) -> list[str]:
     lists = [
         (gettext("Left out, because only SKILL.md is kept: %(names)s"), file.beside),
         (gettext("Left out of the front matter, because a skill has no such field: %(names)s"), one.unkept),
@@ -284,7 +288,7 @@ def _left_out(file: Found, one: Document) -> list[str]:
     return [_about(file, words % {"names": _shown(", ".join(names))}) for words, names in lists if names]
 
 
-def _about(file: Found, message: str) -> str:
+def _about(file: FoundFile, message: str) -> str:
     return f"{_shown(str(file.path))}: {message}"
 
 

@@ -17,7 +17,7 @@ from layers.procedural.paths import LONGEST_PATH
 # --- Why a file cannot be read. A message may name a file or a line, and quotes nothing of what they say.
 
 
-class Unreadable(InvalidInput):
+class UnreadableSkill(InvalidInput):
     def __init__(self, message: str, line: int | None = None) -> None:
         if line is not None:
             message = gettext("Line %(line)d: %(message)s") % {"line": line, "message": message}
@@ -110,10 +110,10 @@ def read_json(text: str, line: int) -> Any:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise Unreadable(gettext("This is not valid JSON."), line + getattr(error, "lineno", 1) - 1) from None
+        raise UnreadableSkill(gettext("This is not valid JSON."), line + getattr(error, "lineno", 1) - 1) from None
     if not _can_store(value, DEEPEST_JSON):
         words = gettext("This JSON holds NaN, infinity, NUL or half a character, or is more than %(most)d levels deep.")
-        raise Unreadable(words % {"most": DEEPEST_JSON}, line)
+        raise UnreadableSkill(words % {"most": DEEPEST_JSON}, line)
     return value
 
 
@@ -135,7 +135,7 @@ _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 
 
 @dataclass
-class Item:
+class ListItem:
     line: int
     number: int | None
     """None for a bullet."""
@@ -148,7 +148,7 @@ class Item:
 
 @dataclass
 class Sections:
-    lists: dict[str, list[Item]] = field(default_factory=lambda: {"steps": [], "cautions": []})
+    lists: dict[str, list[ListItem]] = field(default_factory=lambda: {"steps": [], "cautions": []})
     schema: str | None = None
     schema_line: int = 0
     prose: list[str] = field(default_factory=list)
@@ -157,7 +157,7 @@ class Sections:
 def sections_of(lines: list[str], start: int) -> Sections:
     """Of the lines from index `start`. All after the Instructions heading is prose, whatever it looks like."""
     found, section, at = Sections(), "", start
-    open_item: Item | None = None
+    open_item: ListItem | None = None
     while at < len(lines):
         line, end = lines[at], at + 1
         if (heading := section_of(line)) == "instructions":
@@ -169,7 +169,7 @@ def sections_of(lines: list[str], start: int) -> Sections:
         elif fence := _FENCE.match(line):
             end, open_item = _take_fenced(found, section, lines, at, fence[1]), None
         elif section in found.lists and (item := _ITEM.match(line)):
-            open_item = Item(at + 1, int(item[1]) if item[1] else None, [item[2].strip()])
+            open_item = ListItem(at + 1, int(item[1]) if item[1] else None, [item[2].strip()])
             found.lists[section].append(open_item)
         elif open_item and line.strip() and (line[0].isspace() or lines[at - 1].strip()):
             open_item.lines.append(line.strip())
@@ -189,7 +189,7 @@ def _take_fenced(found: Sections, section: str, lines: list[str], start: int, fe
     elif found.schema is None:
         found.schema, found.schema_line = "\n".join(lines[start + 1 : end]), start + 2
     else:
-        raise Unreadable(gettext("The parameters are one block of JSON, and this is a second."), start + 1)
+        raise UnreadableSkill(gettext("The parameters are one block of JSON, and this is a second."), start + 1)
     return end + 1
 
 
@@ -218,11 +218,11 @@ def write(steps: Sequence[PlannedStep], words: dict[str, str]) -> Iterator[str]:
             yield f"{' ' * len(marker)}- {words['comma'].join(parts)}"
 
 
-def read(items: Sequence[Item]) -> list[dict[str, Any]]:
+def read(items: Sequence[ListItem]) -> list[dict[str, Any]]:
     """“From step 3” means the step written as 3, so one can be deleted without numbering the rest again."""
     numbers = [item.number for item in items if item.number is not None]
     if len(numbers) > LONGEST_PATH:
-        raise Unreadable(gettext("A skill may have %(most)d steps at most.") % {"most": LONGEST_PATH})
+        raise UnreadableSkill(gettext("A skill may have %(most)d steps at most.") % {"most": LONGEST_PATH})
     if len(set(numbers)) == 1:  # Markdown counts for those who write 1. throughout
         numbers = list(range(1, len(numbers) + 1))
     steps: list[dict[str, Any]] = []
@@ -234,22 +234,22 @@ def read(items: Sequence[Item]) -> list[dict[str, Any]]:
     return steps
 
 
-def _step(item: Item) -> dict[str, Any]:
+def _step(item: ListItem) -> dict[str, Any]:
     called = take_code(_CALL.sub("", item.text, count=1))
     if called is None or item.number is None:
         words = gettext("Write a step as “1. Call `tool`. A note.” Other advice goes under “## Instructions”.")
-        raise Unreadable(words, item.line)
+        raise UnreadableSkill(words, item.line)
     tool, note = called
     return {"tool": tool, "note": re.sub("^[.。,，:：]", "", note), "arguments": {}, "sources": {}}
 
 
-def _add_argument(step: dict[str, Any], item: Item, earlier: list[int]) -> None:
+def _add_argument(step: dict[str, Any], item: ListItem, earlier: list[int]) -> None:
     named = take_code(item.text)
     valued = take_code(named[1].lstrip(_PUNCTUATION + "=")) if named else None
     if named is None or valued is None:
-        raise Unreadable(gettext("Write an argument as “- `name`: `{value}`, from the user”."), item.line)
+        raise UnreadableSkill(gettext("Write an argument as “- `name`: `{value}`, from the user”."), item.line)
     if (name := read_name(named[0], item.line)) in step["arguments"]:
-        raise Unreadable(gettext("This step already has an argument of that name."), item.line)
+        raise UnreadableSkill(gettext("This step already has an argument of that name."), item.line)
     step["arguments"][name] = read_value(valued[0], item.line)
     if told := valued[1].strip(_PUNCTUATION):
         step["sources"][name] = _source(told, item.line, earlier)
@@ -261,7 +261,7 @@ def _source(text: str, line: int, earlier: list[int]) -> dict[str, Any]:
             step = _place(int(found[1] or found[2]), line, earlier) if origin == "step" else None
             return {"origin": origin, "step": step, "field": field}
     words = gettext("A value is “from the user”, “from step 1”, “from step 1, field `name`” or “worked out by you”.")
-    raise Unreadable(words, line)
+    raise UnreadableSkill(words, line)
 
 
 def _field(text: str) -> str | None:
@@ -275,7 +275,7 @@ def _field(text: str) -> str | None:
 
 def _place(number: int, line: int, earlier: list[int]) -> int:
     if earlier.count(number) != 1:
-        raise Unreadable(
+        raise UnreadableSkill(
             gettext("Exactly one earlier step must have the number %(number)d.") % {"number": number}, line
         )
     return earlier.index(number) + 1

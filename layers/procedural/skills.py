@@ -20,7 +20,7 @@ from layers.core.workspaces import lock_owner
 from layers.language.model_io import Vector
 from layers.language.sentences import Span, sentence_spans
 from layers.procedural import drafting
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.models import SKILL_KIND, Skill, Topic, Transition
 from layers.procedural.topics import vector_of
 
@@ -105,7 +105,7 @@ _EXAMPLE = re.compile(r'“([^“”]+)”|"([^"]+)"')
 def write_skill(
     *,
     workspace: Workspace,
-    content: Content,
+    content: SkillContent,
     actor: str,
     origin: str = Skill.Origin.WRITTEN,
     after: Skill | None = None,
@@ -133,7 +133,7 @@ def write_skill(
 def create_skill(
     *,
     workspace_id: int,
-    content: Content,
+    content: SkillContent,
     actor: str,
     origin: str,
     after: Skill | None,
@@ -172,7 +172,9 @@ def create_skill(
 
 
 @transaction.atomic
-def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", revision: int | None = None) -> None:
+def edit_skill(
+    *, skill: Skill, content: SkillContent, actor: str, reason: str = "", revision: int | None = None
+) -> None:
     """Only a candidate changes in place. With a new trigger, it is matched by that trigger alone."""
     read_under_lock(skill, revision)
     if skill.state != Skill.State.CANDIDATE:
@@ -185,7 +187,7 @@ def edit_skill(*, skill: Skill, content: Content, actor: str, reason: str = "", 
 
 
 def reword(
-    skill: Skill, content: Content, centre: Vector | None, *, actor: str, reason: str, extractor: str = BY_RULES
+    skill: Skill, content: SkillContent, centre: Vector | None, *, actor: str, reason: str, extractor: str = BY_RULES
 ) -> None:
     """Call it under the workspace's lock. A reviewer who has the old words before them can no longer decide."""
     memory, is_changed = skill.memory, content != skill.content
@@ -216,11 +218,11 @@ def centre_of(skill: Skill) -> Vector | None:
     return None if stored is None else vector_of(stored)
 
 
-def _columns(content: Content) -> dict[str, object]:
+def _columns(content: SkillContent) -> dict[str, object]:
     return {"name": content.name, "tools": list(content.path), "fields": content.model_dump(mode="json")}
 
 
-def passages_of(memory: Memory, content: Content, centre: Vector | None) -> list[Passage]:
+def passages_of(memory: Memory, content: SkillContent, centre: Vector | None) -> list[Passage]:
     """A query is compared with the examples that the trigger quotes or, if it quotes none, with its sentences."""
     trigger, start = content.trigger, memory.text.index("\n") + 1
     spans = [Span(*found.span(found.lastindex or 0)) for found in _EXAMPLE.finditer(trigger)]
@@ -233,6 +235,6 @@ def passages_of(memory: Memory, content: Content, centre: Vector | None) -> list
     return [first, *rest]
 
 
-def _guarded(content: Content, workspace: Workspace) -> Content:
+def _guarded(content: SkillContent, workspace: Workspace) -> SkillContent:
     written = content.model_dump()
-    return content if (guarded := in_the_clear(written, workspace)) == written else Content.checked(guarded)
+    return content if (guarded := in_the_clear(written, workspace)) == written else SkillContent.checked(guarded)

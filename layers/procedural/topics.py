@@ -11,7 +11,7 @@ from pgvector import HalfVector
 from pgvector.django import MaxInnerProduct
 
 from layers.core.embeddings import text_digest
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.language.encoders import unit
 from layers.language.model_io import Vector
 from layers.language.terms import terms
@@ -31,7 +31,7 @@ LEAD = 0.1
 
 
 @dataclass(frozen=True)
-class Route:
+class PathRuns:
     """All the runs that took exactly one path."""
 
     key: int
@@ -47,10 +47,10 @@ class Pattern:
     """A path, with the runs that followed it."""
 
     path: Path
-    routes: frozenset[Route]
+    routes: frozenset[PathRuns]
 
     @classmethod
-    def among(cls, routes: Iterable[Route], path: Path) -> "Pattern":
+    def among(cls, routes: Iterable[PathRuns], path: Path) -> "Pattern":
         return cls(path, frozenset(route for route in routes if _counts_for(route, path)))
 
     @property
@@ -70,15 +70,15 @@ class Pattern:
         """The work that it would have spared."""
         return self.successes * weight(self.path) * self.steadied_rate
 
-    def without(self, routes: Iterable[Route]) -> "Pattern":
+    def without(self, routes: Iterable[PathRuns]) -> "Pattern":
         return Pattern(self.path, self.routes.difference(routes))
 
-    def is_earned(self, rules: Skills) -> bool:
+    def is_earned(self, rules: SkillSettings) -> bool:
         won = self.successes
         return won >= rules.least_successes and won >= rules.least_success_rate * (won + self.failures) - 1e-9
 
 
-def earned_patterns(routes: Sequence[Route], rules: Skills) -> list[Pattern]:
+def earned_patterns(routes: Sequence[PathRuns], rules: SkillSettings) -> list[Pattern]:
     """Each path that runs took or have in common, if it has succeeded often enough. Many are much alike."""
     winning = sorted((route for route in routes if route.successes), key=lambda one: (-one.successes, one.path))
     taken = list(dict.fromkeys(route.path for route in winning))[:MOST_COMPARED]
@@ -88,7 +88,7 @@ def earned_patterns(routes: Sequence[Route], rules: Skills) -> list[Pattern]:
     return [pattern for path in paths if (pattern := Pattern.among(routes, path)).is_earned(rules)]
 
 
-def distinct(patterns: Sequence[Pattern], known: Sequence[Pattern], rules: Skills) -> list[Pattern]:
+def distinct(patterns: Sequence[Pattern], known: Sequence[Pattern], rules: SkillSettings) -> list[Pattern]:
     """The worthiest first. Each is unlike the known ones and those before it, and is earned by runs of its own."""
     chosen = list(known)
     while True:
@@ -104,12 +104,12 @@ def distinct(patterns: Sequence[Pattern], known: Sequence[Pattern], rules: Skill
         chosen.append(max(fresh, key=lambda pair: pair[0])[1])
 
 
-def improvements(patterns: Sequence[Pattern], live: Pattern, rules: Skills) -> list[Pattern]:
+def improvements(patterns: Sequence[Pattern], live: Pattern, rules: SkillSettings) -> list[Pattern]:
     """The paths that succeed more often than the live one, or as often in fewer steps. The worthiest come first."""
     return sorted((one for one in patterns if _improves(one, live, rules)), key=lambda one: -one.worth)
 
 
-def _improves(pattern: Pattern, live: Pattern, rules: Skills) -> bool:
+def _improves(pattern: Pattern, live: Pattern, rules: SkillSettings) -> bool:
     """A run with one step more follows both paths. It speaks for the longer, since it took that step."""
     is_longer = weight(pattern.path) > weight(live.path)
     own, rival = (pattern, live.without(pattern.routes)) if is_longer else (pattern.without(live.routes), live)
@@ -121,7 +121,7 @@ def _improves(pattern: Pattern, live: Pattern, rules: Skills) -> bool:
     return is_shortcut and own.steadied_rate >= rival.steadied_rate
 
 
-def _counts_for(route: Route, path: Path) -> bool:
+def _counts_for(route: PathRuns, path: Path) -> bool:
     if not route.path or not path:
         return False
     return follows(route.path, path) or (route.broke and broke_off(route.path, path))
@@ -135,7 +135,7 @@ CLEARLY_NEARER = 0.05
 MOST_DEEDS, NEAREST, BATCH = 128, 8, 200
 
 
-def file_runs(runs: Sequence[Run], rules: Skills) -> list[Topic]:
+def file_runs(runs: Sequence[Run], rules: SkillSettings) -> list[Topic]:
     """Put read runs of one workspace in their topics, under its lock, and return the topics that changed."""
     everything = Topic.objects.filter(workspace=runs[0].workspace_id, space=runs[0].space_id)
     known = list(everything) if len(runs) > 1 else _within_reach(everything, runs[0])
@@ -162,7 +162,9 @@ def file_runs(runs: Sequence[Run], rules: Skills) -> list[Topic]:
     return _merged([known[place] for place in filed], everything, rules)
 
 
-def choose_topic(cosines: Sequence[float], same_deeds: Sequence[bool], is_telling: bool, rules: Skills) -> int | None:
+def choose_topic(
+    cosines: Sequence[float], same_deeds: Sequence[bool], is_telling: bool, rules: SkillSettings
+) -> int | None:
     """A failure tells nothing by having done something else. No deed outweighs a topic that is clearly nearer."""
     allowances = [SAME_DEEDS if same else OTHER_DEEDS * is_telling for same in same_deeds]
     floor = max(cosines, default=0) - CLEARLY_NEARER
@@ -174,12 +176,12 @@ def nearest(topics: QuerySet[Topic], vector: Vector) -> QuerySet[Topic]:
     return topics.order_by(MaxInnerProduct("centre", HalfVector(vector)))
 
 
-def routes_of(topic: Topic) -> list[Route]:
+def routes_of(topic: Topic) -> list[PathRuns]:
     won = Q(outcome=Run.Outcome.SUCCESS)
     counted = topic.runs.values_list("route", "broke").annotate(
         taken=Min("path"), successes=Count("pk", filter=won), failures=Count("pk", filter=~won)
     )
-    return [Route(key, tuple(path), broke, *counts) for key, broke, path, *counts in counted.order_by("route")]
+    return [PathRuns(key, tuple(path), broke, *counts) for key, broke, path, *counts in counted.order_by("route")]
 
 
 def vector_of(stored: object) -> Vector:
@@ -233,7 +235,7 @@ def _grow(topic: Topic, centre: Vector, added: Vector, *, size: int, deeds: list
     return unit(total)
 
 
-def _are_one(topic: Topic, other: Topic, rules: Skills) -> bool:
+def _are_one(topic: Topic, other: Topic, rules: SkillSettings) -> bool:
     """Less likeness will do if all the runs of both did the same. Which run came first then matters less."""
     cosine = float(vector_of(topic.centre) @ vector_of(other.centre))
     if cosine >= (1 + rules.same_task) / 2:
@@ -244,7 +246,7 @@ def _are_one(topic: Topic, other: Topic, rules: Skills) -> bool:
     return len(set(map(_deeds_of, paths))) == 1
 
 
-def _merged(changed: list[Topic], everything: QuerySet[Topic], rules: Skills) -> list[Topic]:
+def _merged(changed: list[Topic], everything: QuerySet[Topic], rules: SkillSettings) -> list[Topic]:
     """Topics that began with two odd wordings of one task drift together, and then become one."""
     kept = {topic.pk: topic for topic in changed}
     for pk in list(kept):

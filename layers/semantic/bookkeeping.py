@@ -16,7 +16,7 @@ from layers.core.models import Layer, Memory, Passage, ReviewItem, Sensitivity, 
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
 from layers.episodic.outdating import set_outdated
-from layers.language.model_io import Odds
+from layers.language.model_io import JudgeOdds
 from layers.language.statements.attributes import are_alternatives
 from layers.language.statements.figures import figures
 from layers.language.terms import canonical
@@ -24,7 +24,7 @@ from layers.semantic import cards
 from layers.semantic.cards import end_card, within_reach
 from layers.semantic.comparison import SHAPELESS, Link, nearest, verdicts
 from layers.semantic.echoes import REPLACED, note_echoes
-from layers.semantic.models import Card, Echo, Entity, Evidence, Kind
+from layers.semantic.models import Card, CardKind, Echo, Entity, Evidence
 from layers.semantic.statements import fact_of, rules_for
 
 # --- What follows from a change to cards: which are disputed, which items are moot, which episodes are outdated.
@@ -35,7 +35,7 @@ _OVERTAKEN = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Car
 
 
 def file_item(
-    kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN, odds: Odds | None = None
+    kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN, odds: JudgeOdds | None = None
 ) -> ReviewItem:
     return ReviewItem.objects.create(
         workspace_id=old.memory.workspace_id,
@@ -48,7 +48,7 @@ def file_item(
     )
 
 
-def as_stored(odds: Odds | None) -> dict[str, float] | None:
+def as_stored(odds: JudgeOdds | None) -> dict[str, float] | None:
     return {name: round(one, 3) for name, one in odds._asdict().items()} if odds else None
 
 
@@ -111,7 +111,7 @@ def retire_portraits(changed: Sequence[Card], *, actor: str) -> None:
     """A short profile holds only while every card that it was written from does."""
     if changed and (subject_id := changed[0].memory.subject_id):
         portraits = Card.objects.filter(
-            memory__subject=subject_id, memory__kind=Kind.PORTRAIT, memory__state=State.ACTIVE
+            memory__subject=subject_id, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE
         )
         for portrait in portraits.filter(details__cards__has_any_keys=[str(card.pk) for card in changed]):
             withdraw(portrait, actor=actor)
@@ -236,7 +236,7 @@ def raise_card(card: Card, level: str, *, actor: str) -> None:
 # --- Filing the conflicts of a card that has been reworded or has come back, and of the workspace's new knowledge.
 
 # One problem may have had several solutions, and one topic has several experts.
-NEVER_CLASH = (Kind.CASE, Kind.EXPERTISE)
+NEVER_CLASH = (CardKind.CASE, CardKind.EXPERTISE)
 # A workspace may have thousands of texts, so the database picks these for `nearest` to choose from.
 MOST_KNOWLEDGE = 30
 
@@ -250,7 +250,7 @@ def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
     rules = rules_for(card.memory.workspace, embeddings)
     current = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(ending="").exclude(pk=card.pk)
     current = current.exclude(memory__served="")
-    current = current.exclude(memory__kind=Kind.PORTRAIT)
+    current = current.exclude(memory__kind=CardKind.PORTRAIT)
     others = within_reach(card, _rival_knowledge(card, current, embeddings) if is_knowledge else current)
     near = [others[place] for place in nearest(fact_of(card), list(map(fact_of, others)), rules)]
     pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in near]

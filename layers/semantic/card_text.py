@@ -13,12 +13,12 @@ from layers.language.lexicon import has_chinese, recent
 from layers.language.restatements import has_any, key_of, words_of
 from layers.language.sentences import is_question, sentences
 from layers.language.statements.claim import ANSWERED, Claim
-from layers.language.statements.clauses import Fact, has_joint, split
+from layers.language.statements.clauses import KnownFact, has_joint, split
 from layers.language.statements.filing import referent_named
 from layers.language.statements.own_words import Voice
 from layers.semantic import statements
 from layers.semantic.entities import World
-from layers.semantic.models import BY_KEY, Card, Kind
+from layers.semantic.models import BY_KEY, Card, CardKind
 
 # --- The sentence of a card whose value an app wrote by key.
 
@@ -82,7 +82,7 @@ def _timed(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, An
     """Its kind and end change only where its words do, since an app may have given both outright."""
     memory = card.memory
     at = datetime.combine(memory.said_on, time(12), timezone(card.utc_offset))
-    is_another_kind = claim.kind not in ("", before.kind) and memory.kind != Kind.INSTRUCTION
+    is_another_kind = claim.kind not in ("", before.kind) and memory.kind != CardKind.INSTRUCTION
     _, _, old_end = statements.timed(before, memory.kind, at)
     claim, kind, end = statements.timed(claim, claim.kind if is_another_kind else memory.kind, at)
     changes: dict[str, Any] = {"kind": kind} if is_another_kind or end != old_end else {}
@@ -128,7 +128,7 @@ def clauses(sentence: str) -> tuple[str, ...]:
     if not has_joint(sentence):
         return (sentence,)
     (begun,) = inference.reader().start([(sentence, Voice(sentence, (), ""), "")])
-    facts = [Fact(as_said(claim.text), claim.value) for claim in begun.reading(LEAST_ODDS).claims]
+    facts = [KnownFact(as_said(claim.text), claim.value) for claim in begun.reading(LEAST_ODDS).claims]
     return tuple(split(sentence, facts))
 
 

@@ -20,7 +20,7 @@ from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
 from layers.language.statements.attributes import asked_by
 from layers.language.traits import importance
-from layers.semantic.models import Card, Entity, Evidence, Kind
+from layers.semantic.models import Card, CardKind, Entity, Evidence
 from layers.semantic.statements import Statement
 from layers.working.models import Source
 
@@ -45,7 +45,13 @@ def confidence(mentions: Sequence[tuple[datetime, float]]) -> float:
 
 # Raise it when a change in reading statements is worth a `reextract`.
 EXTRACTOR = f"{BY_RULES}-3"
-LEAST_IMPORTANCE = {Kind.INSTRUCTION: 0.9, Kind.CONSTRAINT: 0.85, Kind.RULE: 0.85, Kind.DECISION: 0.8, Kind.STATE: 0.4}
+LEAST_IMPORTANCE = {
+    CardKind.INSTRUCTION: 0.9,
+    CardKind.CONSTRAINT: 0.85,
+    CardKind.RULE: 0.85,
+    CardKind.DECISION: 0.8,
+    CardKind.STATE: 0.4,
+}
 
 
 def is_by_older_rules(card: Card) -> bool:
@@ -69,7 +75,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         text=claim.text,
         extractor=statement.extractor or (EXTRACTOR if statement.episode else VERBATIM),
         speaker=statement.speaker or ("user" if embeddings.subject_id else "workspace"),
-        importance=max(importance(claim.text), LEAST_IMPORTANCE.get(Kind(statement.kind), 0.65)),
+        importance=max(importance(claim.text), LEAST_IMPORTANCE.get(CardKind(statement.kind), 0.65)),
         confidence=1.0 if by_person else confidence([(statement.at, statement.firmness)]),
         at=statement.at,
         said_on=statement.said_on,
@@ -188,7 +194,7 @@ def readable_by(workspace: Workspace, agent_id: str | None, *, through: str = ""
     path = f"{through}__" if through else ""
     # From the time when they shared, a card may be several agents', and a short profile was written from them all.
     said_too = Exists(Evidence.objects.filter(card=OuterRef(through or "pk"), agent_id=agent_id))
-    return (Q(**{f"{path}agent_id__in": ["", agent_id]}) | Q(said_too)) & ~Q(**{f"{path}kind": Kind.PORTRAIT})
+    return (Q(**{f"{path}agent_id__in": ["", agent_id]}) | Q(said_too)) & ~Q(**{f"{path}kind": CardKind.PORTRAIT})
 
 
 def changeable_by(agent_id: str, cards: Iterable[Card], policy: Policy) -> list[Card]:

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layers.core.policy import Cards
+from layers.core.policy import CardSettings
 from layers.language.entities import find_entities
 from layers.language.lexicon import has_chinese
-from layers.language.model_io import Odds, Vector
+from layers.language.model_io import JudgeOdds, Vector
 from layers.language.restatements import is_in_the_same_words
 from layers.language.statements.attributes import is_one_at_a_time, topic_of
 from layers.language.statements.claim import Marker
 from layers.language.statements.figures import differ_in_sign_or_currency, figures, numbers_in, unpunctuated
 from layers.language.statements.grammar import has_negation
 from layers.language.terms import canonical, terms
-from layers.semantic.models import Kind
+from layers.semantic.models import CardKind
 
 # --- Whether a later statement repeats an earlier one, replaces it or clashes with it. No database is involved. The
 # judge gives the odds. What is known for certain comes first: whose statements they are, and declared attributes.
@@ -44,10 +44,10 @@ class Link(Enum):
     """They may clash, and only a person or the user can tell."""
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     link: Link | None
     """None if both can be true."""
-    odds: Odds | None = None
+    odds: JudgeOdds | None = None
     """None if the judge was not asked."""
 
 
@@ -92,24 +92,24 @@ class Fact:
     @property
     def is_vital(self) -> bool:
         """An allergy, a medication or a hard rule."""
-        is_a_rule = self.kind in (Kind.CONSTRAINT, Kind.RULE) and self.attribute in ("", "does")
+        is_a_rule = self.kind in (CardKind.CONSTRAINT, CardKind.RULE) and self.attribute in ("", "does")
         return is_a_rule or (self.attribute in ("allergy", "medication") and self.stance > 0)
 
 
 @dataclass(frozen=True)
 class Rules:
-    judge: Callable[[list[tuple[str, str]]], list[Odds]]
+    judge: Callable[[list[tuple[str, str]]], list[JudgeOdds]]
     vectors: Callable[[Sequence[str]], list[Vector]]
     declared_many: Mapping[str, bool]
-    thresholds: Cards
+    thresholds: CardSettings
 
 
-def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Verdict]:
+def verdicts(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[Judgement]:
     """Each pair is an earlier and a later statement."""
     asked = for_the_judge(pairs, rules)
     odds = iter(rules.judge(asked) if asked else [])
     return [
-        _without_the_judge(*pair, rules) or Verdict(_by_odds(*pair, (its := next(odds)), rules.thresholds), its)
+        _without_the_judge(*pair, rules) or Judgement(_by_odds(*pair, (its := next(odds)), rules.thresholds), its)
         for pair in pairs
     ]
 
@@ -120,7 +120,7 @@ def for_the_judge(pairs: Sequence[tuple[Fact, Fact]], rules: Rules) -> list[tupl
     return [(earlier.text, later.said or later.text) for earlier, later in undecided]
 
 
-def adds_a_detail(new: Fact, kept: Fact, odds: Odds | None = None) -> bool:
+def adds_a_detail(new: Fact, kept: Fact, odds: JudgeOdds | None = None) -> bool:
     """Whether a number or a name would be lost if the one card stood for both. A sure judge may know a synonym."""
     if not numbers_in(new.text) <= numbers_in(kept.text):
         return True
@@ -145,24 +145,24 @@ def may_bear_on(one: Fact, other: Fact) -> bool:
     )
 
 
-def _without_the_judge(earlier: Fact, later: Fact, rules: Rules) -> Verdict | None:
+def _without_the_judge(earlier: Fact, later: Fact, rules: Rules) -> Judgement | None:
     if not may_bear_on(earlier, later):
-        return Verdict(None)
+        return Judgement(None)
     is_one_slot = earlier.entity == later.entity and earlier.attribute == later.attribute
     if is_one_slot and earlier.verbatim and later.verbatim:
         is_same = canonical(earlier.value) == canonical(later.value)
-        return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
+        return Judgement(Link.SAME if is_same else _as_rivals(later, rules))
     if earlier.entity == later.entity and _bare(earlier.letters) == _bare(later.letters):
         is_same = earlier.letters == later.letters and not differ_in_sign_or_currency(earlier.text, later.text)
         if is_same or figures(later.text) or is_one_at_a_time(later.attribute):  # one may know both C++ and C#
-            return Verdict(Link.SAME if is_same else _as_rivals(later, rules))
+            return Judgement(Link.SAME if is_same else _as_rivals(later, rules))
     if later.context.startswith(UNTIL) and not earlier.context.startswith(UNTIL):
-        return Verdict(None)
+        return Judgement(None)
     if is_one_slot and later.attribute in rules.declared_many and earlier.stance == later.stance == 1:
         if earlier.key == later.key:
-            return Verdict(Link.SAME) if earlier.verbatim or later.verbatim else None
+            return Judgement(Link.SAME) if earlier.verbatim or later.verbatim else None
         if not (earlier.key < later.key or later.key < earlier.key) and earlier.context == later.context:
-            return Verdict(_as_rivals(later, rules))
+            return Judgement(_as_rivals(later, rules))
     return None
 
 
@@ -178,14 +178,16 @@ def _as_rivals(later: Fact, rules: Rules) -> Link | None:
     return Link.REPLACES if later.tells_a_change else Link.CLASH
 
 
-def _by_odds(earlier: Fact, later: Fact, odds: Odds, limits: Cards) -> Link | None:
+def _by_odds(earlier: Fact, later: Fact, odds: JudgeOdds, limits: CardSettings) -> Link | None:
     """The reader is a second witness. With its tags the judge needs lower odds, and without them higher."""
     if odds.repeats >= limits.merge_at:
         return _as_a_repeat(earlier, later, is_certain=odds.repeats >= CERTAIN)
     if _ends_something_else(earlier, later) or (later.is_doubtful and not later.tells_a_change):
         return None
     against = odds.replaces + odds.conflicts
-    is_slight = later.is_doubtful or (later.kind == Kind.STATE and earlier.kind not in (Kind.STATE, Kind.PLAN))
+    is_slight = later.is_doubtful or (
+        later.kind == CardKind.STATE and earlier.kind not in (CardKind.STATE, CardKind.PLAN)
+    )
     needs_more, most = earlier.is_vital or is_slight, max(limits.end_vital_at, limits.replace_at)
     if _compete(earlier, later) and against >= (most if needs_more else limits.replace_at * SHARE_IF_TAGS_AGREE):
         return Link.REPLACES if later.tells_a_change or odds.replaces >= most else Link.CLASH
@@ -195,7 +197,7 @@ def _by_odds(earlier: Fact, later: Fact, odds: Odds, limits: Cards) -> Link | No
         return Link.REPLACES
     if odds.conflicts >= most and not is_slight:
         return Link.CLASH
-    if later.tells_a_change or earlier.kind == later.kind == Kind.INSTRUCTION:
+    if later.tells_a_change or earlier.kind == later.kind == CardKind.INSTRUCTION:
         return Link.UNSURE if against >= limits.dispute_at else None
     return Link.UNSURE if odds.conflicts >= max(limits.dispute_at, limits.replace_at) or against >= most else None
 
@@ -204,7 +206,7 @@ def _as_a_repeat(earlier: Fact, later: Fact, *, is_certain: bool) -> Link | None
     first, second = figures(earlier.text).keys(), figures(later.text).keys()
     if (first - second and second - first) or differ_in_sign_or_currency(earlier.text, later.text):
         return Link.UNSURE
-    if earlier.key == later.key and earlier.stance != later.stance and earlier.kind != Kind.INSTRUCTION:
+    if earlier.key == later.key and earlier.stance != later.stance and earlier.kind != CardKind.INSTRUCTION:
         return Link.UNSURE
     if earlier.attribute != later.attribute and {earlier.attribute, later.attribute} <= set(PLACES):
         return None
@@ -214,8 +216,8 @@ def _as_a_repeat(earlier: Fact, later: Fact, *, is_certain: bool) -> Link | None
 
 def _ends_something_else(earlier: Fact, later: Fact) -> bool:
     """An order to the assistant ends no fact of a life, and being laid off from Uber no job at Stripe."""
-    if later.kind == Kind.INSTRUCTION:
-        return earlier.kind in (Kind.PROFILE, Kind.RELATION) and earlier.attribute != "name"
+    if later.kind == CardKind.INSTRUCTION:
+        return earlier.kind in (CardKind.PROFILE, CardKind.RELATION) and earlier.attribute != "name"
     if later.stance > 0 or earlier.attribute != later.attribute or not is_one_at_a_time(later.attribute):
         return False
     are_names = all(fact.value in find_entities(fact.text) for fact in (earlier, later))
@@ -230,7 +232,7 @@ def _are_of_other_matters(earlier: Fact, later: Fact) -> bool:
 
 def _compete(earlier: Fact, later: Fact) -> bool:
     """Whether the reader's tags show two values of a one-valued attribute, two stances, or a changed order."""
-    if earlier.kind == later.kind == Kind.INSTRUCTION:
+    if earlier.kind == later.kind == CardKind.INSTRUCTION:
         return later.tells_a_change and earlier.context == later.context
     if (earlier.entity, earlier.attribute, earlier.context) != (later.entity, later.attribute, later.context):
         return False

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from layers.core.embeddings import Embeddings
 from layers.core.encryption import highest
-from layers.core.models import ReviewItem, Subject
+from layers.core.models import EndUser, ReviewItem
 from layers.core.policy import policy_of
 from layers.language.smalltalk import is_yes_or_no
 from layers.language.statements.claim import Claim, Marker, Reading
@@ -13,7 +13,7 @@ from layers.language.statements.grammar import has_negation
 from layers.language.terms import terms
 from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.cards import changeable_by
-from layers.semantic.extraction import Turn, statement_of, statements_in
+from layers.semantic.extraction import UserMessage, statement_of, statements_in
 from layers.semantic.models import Card
 from layers.semantic.statements import Statement, fact_of
 
@@ -21,7 +21,7 @@ LONGEST_ANSWER = 80
 
 
 def statements_for(
-    subject: Subject, turns: Sequence[Turn], readings: Sequence[Reading], embeddings: Embeddings
+    subject: EndUser, turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
 ) -> list[Statement]:
     """The turns' statements in order. An answer that picks one side of a conflict counts as saying that side again."""
     disputes = _disputes(subject) if any(turn.asked for turn in turns) else []
@@ -56,7 +56,7 @@ def _claim_of(card: Card) -> Claim:
     )
 
 
-def _disputes(subject: Subject) -> list[tuple[Card, Card]]:
+def _disputes(subject: EndUser) -> list[tuple[Card, Card]]:
     items = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state__in=ReviewItem.UNSETTLED)
     if not items.exists():  # as nearly always, and the joins take longer to write than to run
         return []
@@ -67,7 +67,7 @@ def _disputes(subject: Subject) -> list[tuple[Card, Card]]:
     ]
 
 
-def _picked(turn: Turn, old: Card, new: Card) -> Card | None:
+def _picked(turn: UserMessage, old: Card, new: Card) -> Card | None:
     answer = turn.episode.text
     if not turn.asked or len(answer) > LONGEST_ANSWER:
         return None

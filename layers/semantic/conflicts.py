@@ -25,7 +25,7 @@ from layers.semantic.rulings import ruling
 _STANDING = ("state", "outdated", "valid_until", "confidence")
 
 
-class Decision(StrEnum):
+class ConflictDecision(StrEnum):
     OLD = "old"
     """On a replacement, this reverses it, for every card that the newer one replaced."""
     NEW = "new"
@@ -59,7 +59,13 @@ def is_overtaken(item: ReviewItem, old: Card, new: Card) -> bool:
 
 
 def decide(
-    *, item: ReviewItem, decision: Decision, actor: str, reason: str = "", text: str = "", many_valued: bool = False
+    *,
+    item: ReviewItem,
+    decision: ConflictDecision,
+    actor: str,
+    reason: str = "",
+    text: str = "",
+    many_valued: bool = False,
 ) -> ReviewItem:
     """Raise `AlreadyDecided` if another reviewer, or newer evidence, got there since `item` was read."""
     with ruling(item.subject_id, actor=actor):
@@ -75,25 +81,27 @@ def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
     return item
 
 
-def _decide(item: ReviewItem, decision: Decision, actor: str, reason: str, text: str, many_valued: bool) -> None:
+def _decide(
+    item: ReviewItem, decision: ConflictDecision, actor: str, reason: str, text: str, many_valued: bool
+) -> None:
     old, new = _locked(item)
     _check(item, decision, reason, old, new, many_valued)
-    text = editing.checked_text(text) if decision is Decision.EDIT else ""
-    is_reversal = item.kind == bookkeeping.REPLACEMENT and decision is Decision.OLD
+    text = editing.checked_text(text) if decision is ConflictDecision.EDIT else ""
+    is_reversal = item.kind == bookkeeping.REPLACEMENT and decision is ConflictDecision.OLD
     others = list(_also_replaced_by(new).exclude(pk=old.pk)) if is_reversal else []
     touched = [old, new, *others]
     ids = [card.pk for card in touched]
     before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in touched}}
     neighbours = list(bookkeeping.unsettled_conflicts(ids).exclude(pk=item.pk))
     notices = list(ReviewItem.objects.filter(memory__card__in=others, other=new.pk, state=ReviewItem.State.NOTICE))
-    state = ReviewItem.State.ASKING if decision is Decision.ASK else ReviewItem.State.DECIDED
+    state = ReviewItem.State.ASKING if decision is ConflictDecision.ASK else ReviewItem.State.DECIDED
     reason = guarded_reason(reason, item.workspace)
     reviews.update(item, state=state, decision=decision, reason=reason, decided_by=actor, decided_at=timezone.now())
-    if decision is not Decision.ASK:
+    if decision is not ConflictDecision.ASK:
         _keep(decision, old, new, actor, item.reason)
     for card in others:
         _revive(card, alone=True, actor=actor, reason=item.reason or "kept in review")
-    if decision is Decision.EDIT:
+    if decision is ConflictDecision.EDIT:
         editing.correct(memory=new.memory, text=text, actor=actor, reason=item.reason)
     if many_valued:
         before["many"] = _declared(item, old).values_list("many", flat=True).first()
@@ -154,27 +162,29 @@ def _locked(item: ReviewItem) -> tuple[Card, Card]:
     return owned.get(pk=item.memory_id), owned.get(memory=item.other)
 
 
-def _check(item: ReviewItem, decision: Decision, reason: str, old: Card, new: Card, many_valued: bool) -> None:
+def _check(item: ReviewItem, decision: ConflictDecision, reason: str, old: Card, new: Card, many_valued: bool) -> None:
     if item.state not in (*ReviewItem.UNSETTLED, ReviewItem.State.NOTICE):
         raise AlreadyDecided(gettext("This item has already been settled."))
-    if item.state == ReviewItem.State.ASKING and decision is Decision.ASK:
+    if item.state == ReviewItem.State.ASKING and decision is ConflictDecision.ASK:
         raise AlreadyDecided(gettext("The agent has already been told to ask."))
     if is_overtaken(item, old, new):
         raise AlreadyDecided(gettext("These cards have changed again since this replacement."))
-    if item.kind == bookkeeping.REPLACEMENT and decision is Decision.ASK:
+    if item.kind == bookkeeping.REPLACEMENT and decision is ConflictDecision.ASK:
         raise InvalidInput("decision", gettext("The agent can be told to ask only about a conflict."))
-    if item.subject_id is None and decision is Decision.ASK:
+    if item.subject_id is None and decision is ConflictDecision.ASK:
         raise InvalidInput("decision", gettext("The workspace's knowledge has no user to ask."))
-    if decision is Decision.EDIT and not can_be_reworded(new):
+    if decision is ConflictDecision.EDIT and not can_be_reworded(new):
         raise InvalidInput("decision", gettext("A rule is worded from its fields. Change those, under Knowledge."))
-    if many_valued and not (decision is Decision.BOTH and can_be_many_valued(old, new)):
+    if many_valued and not (decision is ConflictDecision.BOTH and can_be_many_valued(old, new)):
         raise InvalidInput("many_valued", gettext("Only keeping two values of one attribute can make it many-valued."))
     if len(reason) > LONGEST_REASON:
         raise InvalidInput("reason", gettext("A reason may have %(most)d characters.") % {"most": LONGEST_REASON})
 
 
-def _keep(decision: Decision, old: Card, new: Card, actor: str, reason: str) -> None:
-    kept = {Decision.OLD: [old], Decision.BOTH: [old, new], Decision.NEITHER: []}.get(decision, [new])
+def _keep(decision: ConflictDecision, old: Card, new: Card, actor: str, reason: str) -> None:
+    kept = {ConflictDecision.OLD: [old], ConflictDecision.BOTH: [old, new], ConflictDecision.NEITHER: []}.get(
+        decision, [new]
+    )
     for card in (old, new):
         if card not in kept and not (card.ending and kept):
             cards.end_card(

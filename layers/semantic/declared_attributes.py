@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 from layers.core import audit, memories
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
-from layers.core.models import Sensitivity, State, Subject, Workspace
+from layers.core.models import EndUser, Sensitivity, State, Workspace
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard, in_the_clear
 from layers.core.workspaces import lock_owner
@@ -29,7 +29,7 @@ from layers.semantic.cards import changeable_by, within_reach
 from layers.semantic.comparison import SHAPELESS
 from layers.semantic.extraction import domains_of
 from layers.semantic.learning import learn
-from layers.semantic.models import BY_KEY, Attribute, Card, Kind
+from layers.semantic.models import BY_KEY, Attribute, Card, CardKind
 from layers.semantic.profile import current_cards
 from layers.semantic.statements import Statement
 
@@ -76,7 +76,7 @@ def undeclare(*, attribute: Attribute, actor: str) -> None:
 
 
 def values_of(
-    *, subject: Subject, attributes: Sequence[Attribute], agent_id: str | None = None
+    *, subject: EndUser, attributes: Sequence[Attribute], agent_id: str | None = None
 ) -> dict[str, list[Card]]:
     """The current cards under each key, the latest said first. A one-valued attribute has two while they dispute."""
     found: dict[str, list[Card]] = {attribute.key: [] for attribute in attributes}
@@ -88,7 +88,7 @@ def values_of(
 
 
 @transaction.atomic
-def read_values(*, subject: Subject, attribute: Attribute, agent_id: str) -> list[Card]:
+def read_values(*, subject: EndUser, attribute: Attribute, agent_id: str) -> list[Card]:
     """The cards under one key, for an agent that asks for it. Any that the sweep has put to sleep wakes."""
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
     if asleep := [card.pk for card in held if card.memory.state == State.ARCHIVED]:
@@ -102,7 +102,7 @@ def read_values(*, subject: Subject, attribute: Attribute, agent_id: str) -> lis
 @transaction.atomic
 def write_value(
     *,
-    subject: Subject,
+    subject: EndUser,
     attribute: Attribute,
     value: str,
     actor: str,
@@ -148,7 +148,7 @@ def write_value(
 
 @transaction.atomic
 def remove_value(
-    *, subject: Subject, attribute: Attribute, actor: str, value: str | None = None, agent_id: str | None = None
+    *, subject: EndUser, attribute: Attribute, actor: str, value: str | None = None, agent_id: str | None = None
 ) -> list[Card]:
     """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
     lock_owner(subject.workspace_id, subject.pk)
@@ -162,7 +162,7 @@ def remove_value(
     return ended
 
 
-def _changeable(subject: Subject, attribute: Attribute, agent_id: str | None) -> list[Card]:
+def _changeable(subject: EndUser, attribute: Attribute, agent_id: str | None) -> list[Card]:
     """The current cards under the key that this agent may end. None is a person, who may end them all."""
     held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
     return held if agent_id is None else changeable_by(agent_id, held, policy_of(subject.workspace))
@@ -187,7 +187,7 @@ def _has(card: Card, value: str) -> bool:
 def _kind(name: str) -> str:
     """The kind that the user's own words for it would get: an allergy is a constraint, whoever reports it."""
     if name in role_words():
-        return Kind.RELATION
+        return CardKind.RELATION
     if name.startswith("favourite "):
-        return Kind.PREFERENCE
-    return Kind.CONSTRAINT if name in ("allergy", "diet", "medication", "budget") else Kind.PROFILE
+        return CardKind.PREFERENCE
+    return CardKind.CONSTRAINT if name in ("allergy", "diet", "medication", "budget") else CardKind.PROFILE

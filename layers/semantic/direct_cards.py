@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from layers.core.embeddings import Embeddings
-from layers.core.models import Memory, Sensitivity, Subject
+from layers.core.models import EndUser, Memory, Sensitivity
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard, in_the_clear
 from layers.core.workspaces import lock_owner
@@ -19,17 +19,17 @@ from layers.semantic.card_text import claim_in
 from layers.semantic.editing import checked_text
 from layers.semantic.extraction import domains_of
 from layers.semantic.learning import learn
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement
 
 # --- A card for one user that an app or a reviewer states outright. It is evidence like the user's own words.
 
-WORKSPACE_KINDS = (Kind.RULE, Kind.CASE, Kind.EXPERTISE)
+WORKSPACE_KINDS = (CardKind.RULE, CardKind.CASE, CardKind.EXPERTISE)
 
 
 def write_card(
     *,
-    subject: Subject,
+    subject: EndUser,
     text: str,
     actor: str,
     origin: str = Card.Origin.APP,
@@ -46,9 +46,9 @@ def write_card(
     text, at = guarded.text, at or timezone.localtime(timezone=subject.workspace.zone)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     claim = claim_in(text)
-    guessed = claim.kind or Kind.PROFILE
+    guessed = claim.kind or CardKind.PROFILE
     # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
-    lasting = guessed if guessed not in (Kind.STATE, Kind.PLAN) else Kind.PROFILE
+    lasting = guessed if guessed not in (CardKind.STATE, CardKind.PLAN) else CardKind.PROFILE
     claim, timed_kind, until = statements.timed(claim, kind or lasting, at)
     statement = Statement(
         claim=claim,
@@ -76,7 +76,7 @@ def write_card(
 @transaction.atomic
 def keep_verbatim(
     *,
-    subject: Subject,
+    subject: EndUser,
     text: str,
     speaker: str,
     at: datetime | None,
@@ -89,7 +89,7 @@ def keep_verbatim(
     at = at or timezone.localtime(timezone=workspace.zone)
     statement = Statement(
         claim=Claim(guarded.text),
-        kind=Kind.PROFILE,
+        kind=CardKind.PROFILE,
         at=at,
         said_on=at.date(),
         origin=Card.Origin.APP,

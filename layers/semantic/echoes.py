@@ -10,7 +10,7 @@ from layers.core import inference
 from layers.core.models import Layer, Memory, Passage, Sensitivity
 from layers.core.passages import term_keys
 from layers.core.policy import policy_of
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.language.restatements import Words, words_of
 from layers.language.terms import terms
 from layers.semantic.footprint_finder import Finder

@@ -11,7 +11,7 @@ from django.utils.translation import gettext
 from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
 from layers.core.memories import raise_sensitivity, revise_memory
-from layers.core.models import Layer, Memory, Sensitivity, State, Subject
+from layers.core.models import EndUser, Layer, Memory, Sensitivity, State
 from layers.core.models.memories import CURRENT_STATES, ITEM_KIND, VERBATIM
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard, guarded_reason, in_the_clear
@@ -22,7 +22,7 @@ from layers.semantic import bookkeeping, cards
 from layers.semantic.bookkeeping import raise_card, review_clashes
 from layers.semantic.card_text import read_again
 from layers.semantic.extraction import domains_of
-from layers.semantic.models import Card, ForgetRequest, Kind
+from layers.semantic.models import Card, CardKind, ForgetRequest
 from layers.semantic.rebuilding import reextract
 from layers.semantic.rulings import ARCHIVED_BY_A_PERSON, apply_rulings, ruling
 from layers.semantic.statements import fact_of
@@ -66,7 +66,7 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
             reextract(subject=memory.subject, apply=True, actor=actor, only=memory)
         return
     before = fact_of(card)
-    changes = read_again(card, text) if memory.subject_id and memory.kind != Kind.PORTRAIT else {}
+    changes = read_again(card, text) if memory.subject_id and memory.kind != CardKind.PORTRAIT else {}
     memory.reword(text)
     card.confirmed = True
     card.domains = [] if card.is_sealed else domains_of(text, embeddings)
@@ -156,7 +156,7 @@ def _twins_out_of_use(memory: Memory) -> list[Memory]:
 
 
 def _check_released(episode: Memory, actor: str) -> None:
-    apply_rulings(Subject.objects.get(memory=episode), actor=actor)
+    apply_rulings(EndUser.objects.get(memory=episode), actor=actor)
     if Memory.objects.filter(pk=episode.pk, served="").exists():
         why = gettext("It only repeats a statement that was archived, rejected or corrected. Bring that one back.")
         raise InvalidInput("state", why)
@@ -173,7 +173,7 @@ def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None
         if card and was_withheld:
             review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
         return
-    if memory.kind == Kind.PORTRAIT:
+    if memory.kind == CardKind.PORTRAIT:
         raise InvalidInput("state", gettext("A short profile cannot be restored, since its cards may have changed."))
     until = cards.own_end(card)
     until = until if until and until > timezone.now() else None
@@ -216,7 +216,7 @@ def _guarded(memory: Memory, card: Card | None, text: str, actor: str) -> str:
     if memory.subject_id is None:
         return in_the_clear(text, memory.workspace)
     guarded = guard(text, rules=policy_of(memory.workspace).privacy, asked=memory.sensitivity)
-    if memory.kind == Kind.PORTRAIT and guarded.sensitivity == Sensitivity.HIGH:
+    if memory.kind == CardKind.PORTRAIT and guarded.sensitivity == Sensitivity.HIGH:
         raise InvalidInput("text", gettext("A short profile cannot be encrypted. Write this as a card instead."))
     if card:
         raise_card(card, guarded.sensitivity, actor=actor)

@@ -10,7 +10,7 @@ from layers.core.models import State
 from layers.core.models.owners import owned_by
 from layers.language.restatements import Words, words_of
 from layers.language.statements import attributes
-from layers.language.statements.claim import SOMEONE, Claim, Referent, Step
+from layers.language.statements.claim import SOMEONE, Claim, Referent, RelationStep
 from layers.language.terms import canonical, terms
 from layers.semantic.models import Card, Entity, Relation
 
@@ -87,7 +87,7 @@ class World:
         if relation and card.entity and claim.stance > 0 and claim.value:
             type, target_type = relation
             if target_type in (Entity.Type.PERSON, Entity.Type.PET):
-                target = self._follow(card.entity, Step(type, claim.value), loosely=False)
+                target = self._follow(card.entity, RelationStep(type, claim.value), loosely=False)
             else:
                 target = self.named(claim.value, target_type)
             edges[card.entity, type, target] = False
@@ -106,7 +106,7 @@ class World:
         ids = holding.order_by("implied", "-card__last_said_at").values_list("target_id", flat=True)
         return [self.entities[pk] for pk in dict.fromkeys(ids) if pk in self.entities]
 
-    def _follow(self, owner: Entity, step: Step, loosely: bool) -> Entity:
+    def _follow(self, owner: Entity, step: RelationStep, loosely: bool) -> Entity:
         type, known = attributes.type_of_role(step.role), self._in_role(owner, step.role)
         if type == Entity.Type.THING:
             return _thing_among(known, step.role, loosely) or self._new(step.role, type, named=False)
@@ -117,7 +117,7 @@ class World:
             return known[0]
         return self._new(step.role, type, named=False)
 
-    def _by_name(self, step: Step, type: str, unnamed: list[Entity]) -> Entity:
+    def _by_name(self, step: RelationStep, type: str, unnamed: list[Entity]) -> Entity:
         """A sister who was known only as such gets her name."""
         entity = (
             self.find(step.name) or next((one for one in unnamed if not one.named), None) or self._new(step.name, type)

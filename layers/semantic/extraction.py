@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
-from layers.core.models import Layer, Memory, State, Subject
+from layers.core.models import EndUser, Layer, Memory, State
 from layers.core.models.memories import VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.policy import policy_of
@@ -39,7 +39,7 @@ PRONOUN_REACH = 2
 
 
 @dataclass(frozen=True)
-class Turn:
+class UserMessage:
     """An episode in a user's own words."""
 
     episode: Memory
@@ -55,7 +55,7 @@ class Turn:
 
 
 def read_turns(
-    turns: Sequence[Turn], *, least: float, earlier: Sequence[Turn] = (), role_play: str = ""
+    turns: Sequence[UserMessage], *, least: float, earlier: Sequence[UserMessage] = (), role_play: str = ""
 ) -> list[Reading]:
     """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation.
 
@@ -65,7 +65,7 @@ def read_turns(
     voice_in = cache(voice_of)  # a long message has many parts
     begun = reader.start([_input(turn, voice_in, role_play) for turn in every])
     own = {turn.message.position for turn in every}
-    read: list[tuple[Turn, Reading]] = []
+    read: list[tuple[UserMessage, Reading]] = []
     for place, turn in enumerate(every):
         last = _last_mentioned(read, turn, follows_own=turn.message.position - 1 in own)
         reading = begun[place].reading(least, asked=turn.asked, last_mentioned=last)
@@ -76,13 +76,13 @@ def read_turns(
     return [reading for _, reading in read[len(earlier) :]]
 
 
-def role_play_in(turn: Turn, reading: Reading) -> str:
+def role_play_in(turn: UserMessage, reading: Reading) -> str:
     """The words with which it opens one, if it does."""
     starts = [one.span.start for one in reading.requests if one.act == Act.PRETEND]
     return turn.episode.text[starts[0] :][:OPENING] if starts else ""
 
 
-def statements_in(turns: Sequence[Turn], readings: Sequence[Reading], embeddings: Embeddings) -> list[Statement]:
+def statements_in(turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings) -> list[Statement]:
     """A speaker's name is stored in the clear, so sealed words that name their own speaker make no card."""
     read = [
         (turn, one)
@@ -98,7 +98,7 @@ def domains_of(text: str, embeddings: Embeddings) -> list[str]:
     return statement_domains(text, embeddings.of([text])[0], inference.domain_head())
 
 
-def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:
+def statement_of(turn: UserMessage, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:
     claim, kind, until = statements.timed(claim, kind, turn.at)
     return Statement(
         claim=claim,
@@ -117,7 +117,7 @@ def statement_of(turn: Turn, claim: Claim, kind: str, embeddings: Embeddings, *,
     )
 
 
-def _input(turn: Turn, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
+def _input(turn: UserMessage, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
     """A part of a long message may lie within a quotation or a paste that began in another."""
     text, whole = turn.episode.text, strip_markup(turn.message.text)
     if text not in whole:  # an earlier release kept a gateway's wrapping in its episodes
@@ -138,7 +138,7 @@ def _leans_on(text: str, last: str) -> bool:
     return len(text) <= SHORT_TURN and (sets_a_task or not OPENS_WITH_I.match(text))
 
 
-def _last_mentioned(read: list[tuple[Turn, Reading]], turn: Turn, *, follows_own: bool) -> Referent:
+def _last_mentioned(read: list[tuple[UserMessage, Reading]], turn: UserMessage, *, follows_own: bool) -> Referent:
     """Whom "she" would mean: the person whom the same speaker has just talked about, if no one has come up since."""
     for earlier, reading in reversed(read[-PRONOUN_REACH - 1 :]):
         back = turn.message.position - earlier.message.position
@@ -160,22 +160,22 @@ def _brings_in_another(reply: str, said: str) -> bool:
 MESSAGES_BACK, MOST_EARLIER = 12, 8
 
 
-def own_words(subject: Subject) -> QuerySet[Memory]:
+def own_words(subject: EndUser) -> QuerySet[Memory]:
     """The episodes that cards may be drawn from."""
     episodes = Memory.objects.filter(owned_by(subject.workspace_id, subject.pk), layer=Layer.EPISODIC)
     relayed = Exists(Source.objects.filter(memory=OuterRef("pk"), message__own_words=False))
     return episodes.filter(~relayed, episode__role=Role.USER).exclude(state=State.ARCHIVED)
 
 
-def turns_of(episodes: Iterable[Memory]) -> list[Turn]:
+def turns_of(episodes: Iterable[Memory]) -> list[UserMessage]:
     """In the order given, and without the questions that they follow."""
     episodes = list(episodes)
     sources = Source.objects.filter(memory__in=episodes).select_related("message").defer("message__attachments")
     messages = {source.memory_id: source.message for source in sources}
-    return [Turn(episode, messages[episode.pk]) for episode in episodes if episode.pk in messages]
+    return [UserMessage(episode, messages[episode.pk]) for episode in episodes if episode.pk in messages]
 
 
-def posts_of(subject: Subject, holding: Memory | None = None) -> Iterator[list[Turn]]:
+def posts_of(subject: EndUser, holding: Memory | None = None) -> Iterator[list[UserMessage]]:
     """All of the user's turns with their questions, in the batches in which they were posted.
 
     With `holding`, only the batch of that episode.
@@ -192,7 +192,7 @@ def posts_of(subject: Subject, holding: Memory | None = None) -> Iterator[list[T
             yield _with_questions(turns, conversation)
 
 
-def readings_of(subject: Subject, turns: Sequence[Turn]) -> list[Reading]:
+def readings_of(subject: EndUser, turns: Sequence[UserMessage]) -> list[Reading]:
     """For consecutive turns of one conversation, each read in the light of those before it."""
     if not turns:
         return []
@@ -202,7 +202,7 @@ def readings_of(subject: Subject, turns: Sequence[Turn]) -> list[Reading]:
     )
 
 
-def note_role_play(turns: Sequence[Turn], readings: Sequence[Reading]) -> None:
+def note_role_play(turns: Sequence[UserMessage], readings: Sequence[Reading]) -> None:
     """So that the conversation's later posts are read as part of it."""
     for turn, reading in zip(turns, readings, strict=True):
         if role_play_in(turn, reading):
@@ -218,7 +218,7 @@ def _role_play(message: Message) -> str:
     return strip_markup(opening.text)[:OPENING] if opening else ""
 
 
-def _leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:
+def _leading_up_to(subject: EndUser, turns: Sequence[UserMessage]) -> list[UserMessage]:
     """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
     first = turns[0].message
     opening = (turn for turn in turns if turn.message.position < first.position + PRONOUN_REACH)
@@ -237,7 +237,7 @@ def _leading_up_to(subject: Subject, turns: Sequence[Turn]) -> list[Turn]:
     return _with_questions(turns_of(reversed(latest)), first.conversation_id)
 
 
-def _with_questions(turns: list[Turn], conversation: int) -> list[Turn]:
+def _with_questions(turns: list[UserMessage], conversation: int) -> list[UserMessage]:
     """Only the first episode of a message answers the question before it."""
     places = [turn.message.position - 1 for turn in turns]
     before = Message.objects.filter(conversation=conversation, position__in=places).defer("attachments")

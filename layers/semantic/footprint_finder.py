@@ -16,8 +16,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, Revision, Trace
 from layers.core.models.memories import ITEM_KIND
 from layers.core.models.owners import owned_by
-from layers.episodic.models import Episode
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import Episode, EpisodeKind
 from layers.language.entities import find_entities
 from layers.language.restatements import Lookalike, Phrases, Wording, Words, has_any, key_of, value_words, words_of
 from layers.language.sentences import is_question, sentences
@@ -32,7 +31,7 @@ from layers.semantic.card_text import (
     every_clause,
 )
 from layers.semantic.footprints import Footprint, Paraphrases
-from layers.semantic.models import Card, Evidence, Kind
+from layers.semantic.models import Card, CardKind, Evidence
 from layers.working.models import Message, Role, Source
 
 # Of an episode's cards, so many are looked for in other words.
@@ -44,7 +43,7 @@ RESULT = " → "
 # A card that ended so is its successor in other words, or with another detail.
 SAME_STATEMENT = (Card.Ending.MERGED, Card.Ending.PARTIAL, Card.Ending.CORRECTION)
 # A summary or a short profile only repeats others, and an item was never said.
-SAYS_NOTHING_NEW = (EpisodeKind.SUMMARY, Kind.PORTRAIT, ITEM_KIND)
+SAYS_NOTHING_NEW = (EpisodeKind.SUMMARY, CardKind.PORTRAIT, ITEM_KIND)
 # An email address, or more digits than a date has.
 _UNIQUE = re.compile(r"\S+@\w\S*|(?:\d[ ()-]*){9,}")
 

@@ -13,7 +13,7 @@ from pgvector.django import CosineDistance
 from layers.core.embeddings import Embeddings
 from layers.core.models import Layer, Memory, Passage
 from layers.core.models.owners import owned_by
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.language import restatements
 from layers.language.noise import strip_recalled
 from layers.language.queries import has_third_person
@@ -23,7 +23,7 @@ from layers.language.statements.filing import role_in
 from layers.language.statements.own_words import voice_of
 from layers.semantic.card_text import WHO_IS_MEANT, claim_in, clauses, clauses_and_reasons, has_reason
 from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, differ_in_small_words, verdicts
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import rules_for
 from layers.working.models import Message, Role, Source
 
@@ -239,7 +239,7 @@ class Paraphrases:
 
     def cards(self) -> list[Card]:
         """Its duplicates, but for those that a person or an app has vouched for."""
-        others = self.own.filter(layer=Layer.SEMANTIC, card__curated=False).exclude(kind=Kind.PORTRAIT)
+        others = self.own.filter(layer=Layer.SEMANTIC, card__curated=False).exclude(kind=CardKind.PORTRAIT)
         others = others.exclude(pk=self.card.pk).exclude(card__origin=Card.Origin.APP)
         near = self._nearest(others)
         cards = Card.objects.select_related("memory", "entity").in_bulk(near)

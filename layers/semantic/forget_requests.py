@@ -9,9 +9,9 @@ from django.db.models import Q
 
 from layers.core import audit, inference
 from layers.core.embeddings import Embeddings
-from layers.core.models import Layer, Memory, State, Subject
+from layers.core.models import EndUser, Layer, Memory, State
 from layers.core.policy import policy_of
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.language.lexicon import fold, has_chinese
 from layers.language.restatements import Wording, Words, words_of
 from layers.language.sentences import Span, sentences
@@ -21,10 +21,10 @@ from layers.language.statements.filing import role_in
 from layers.language.traits import Trait, read_traits
 from layers.semantic import cards, editing
 from layers.semantic.cards import changeable_by
-from layers.semantic.extraction import Turn, read_turns, statement_of, turns_of
+from layers.semantic.extraction import UserMessage, read_turns, statement_of, turns_of
 from layers.semantic.footprint_finder import SAME_STATEMENT
-from layers.semantic.memory_requests import Ask, first_asks, message_before, speaker_of
-from layers.semantic.models import Card, Entity, ForgetRequest, Kind
+from layers.semantic.memory_requests import MemoryRequest, first_asks, message_before, speaker_of
+from layers.semantic.models import Card, CardKind, Entity, ForgetRequest
 from layers.semantic.rulings import ruling
 from layers.semantic.statements import fact_of
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Message, Role
@@ -38,10 +38,10 @@ MOST_BY_WORDS = 25
 _OWNER_ENDS = re.compile(r"^my |'s |的|^我")
 
 
-class Search:
+class TargetSearch:
     """Looks among what the speaker said before the request, and its agent may change. `among` narrows that."""
 
-    def __init__(self, subject: Subject, ask: Ask, embeddings: Embeddings, among: Q) -> None:
+    def __init__(self, subject: EndUser, ask: MemoryRequest, embeddings: Embeddings, among: Q) -> None:
         self.subject, self.ask, self.embeddings = subject, ask, embeddings
         self.policy = policy_of(subject.workspace)
         self.what, self.words = ask.request.what, _telling_words(ask.request.what)
@@ -71,7 +71,7 @@ class Search:
         said = cards.cards_of(self.subject.workspace_id, self.subject.pk).filter(
             memory__in=self.own.filter(speaker=self.ask.speaker), last_said_at__lte=self.ask.message.at
         )
-        said = said.exclude(memory__kind=Kind.PORTRAIT).exclude(ending=Card.Ending.MERGED).order_by("pk")
+        said = said.exclude(memory__kind=CardKind.PORTRAIT).exclude(ending=Card.Ending.MERGED).order_by("pk")
         within_reach = changeable_by(self.ask.message.agent_id, said, self.policy)
         return [card for card in within_reach if not self._is_someone_elses(_person_in(card))]
 
@@ -161,7 +161,7 @@ REASON = "the user asked to forget it"
 _CLAUSE_ENDS = re.compile(r"[,;:，；：—]")
 
 
-def waiting_requests(subject: Subject) -> list[ForgetRequest]:
+def waiting_requests(subject: EndUser) -> list[ForgetRequest]:
     """Return the user's requests whose words have not been deleted yet."""
     waiting = ForgetRequest.objects.filter(subject=subject, deleted_at=None).order_by("pk")
     return list(waiting.select_related("message__conversation"))
@@ -197,7 +197,7 @@ def secrets_of(request: ForgetRequest) -> list[Wording]:
     return [Wording(words, words) for words in telling if words]
 
 
-def forget(*, subject: Subject, asks: Sequence[Ask], embeddings: Embeddings, actor: str) -> None:
+def forget(*, subject: EndUser, asks: Sequence[MemoryRequest], embeddings: Embeddings, actor: str) -> None:
     """Record one message's requests to forget, or to keep it off the record, and withhold what they mean."""
     secret = [ask for ask in asks if ask.is_off_the_record]
     if secret:
@@ -208,14 +208,16 @@ def forget(*, subject: Subject, asks: Sequence[Ask], embeddings: Embeddings, act
         _withhold(request, list(stored), actor)
     for ask in asks:
         if ask not in secret:
-            _withhold(_record(subject, ask, ask.span), _meant(Search(subject, ask, embeddings, Q()), actor), actor)
+            _withhold(
+                _record(subject, ask, ask.span), _meant(TargetSearch(subject, ask, embeddings, Q()), actor), actor
+            )
 
 
 def forget_late_arrivals(
     *,
-    subject: Subject,
+    subject: EndUser,
     waiting: Sequence[ForgetRequest],
-    turns: Sequence[Turn],
+    turns: Sequence[UserMessage],
     made: Collection[UUID],
     embeddings: Embeddings,
     actor: str,
@@ -227,10 +229,10 @@ def forget_late_arrivals(
             continue
         for ask in _read_again(request, subject):
             if ask.request.what or not request.memory_ids:
-                _withhold(request, _meant(Search(subject, ask, embeddings, Q(pk__in=made)), actor), actor)
+                _withhold(request, _meant(TargetSearch(subject, ask, embeddings, Q(pk__in=made)), actor), actor)
 
 
-def _record(subject: Subject, ask: Ask, span: Span) -> ForgetRequest:
+def _record(subject: EndUser, ask: MemoryRequest, span: Span) -> ForgetRequest:
     return ForgetRequest.objects.create(
         subject=subject,
         message=ask.message,
@@ -247,20 +249,20 @@ def _repeats_any(message: Message, secrets: Sequence[Wording]) -> bool:
     return any(secret.is_told_to_the_user_in(sentence) for sentence in said for secret in secrets)
 
 
-def _read_again(request: ForgetRequest, subject: Subject) -> list[Ask]:
+def _read_again(request: ForgetRequest, subject: EndUser) -> list[MemoryRequest]:
     """A request keeps no words of its own, so that there is no second copy of them to seal or delete."""
     if not (request.message and request.message.text):
         return []
-    turn = Turn(Memory(text=Span(request.start, request.end).of(request.message.text)), request.message)
+    turn = UserMessage(Memory(text=Span(request.start, request.end).of(request.message.text)), request.message)
     readings = read_turns([turn], least=policy_of(subject.workspace).cards.least_probability)
     return [ask for ask in first_asks([turn], readings) if ask.request.act == Act.FORGET]
 
 
-def _meant(search: Search, actor: str) -> list[Memory]:
+def _meant(search: TargetSearch, actor: str) -> list[Memory]:
     return [part for memory in search.memories() for part in _narrowed(memory, search, actor)]
 
 
-def _narrowed(memory: Memory, search: Search, actor: str) -> list[Memory]:
+def _narrowed(memory: Memory, search: TargetSearch, actor: str) -> list[Memory]:
     """An episode that also states other facts stays. Each sentence that is meant gets a card, to be forgotten alone."""
     if memory.layer != Layer.EPISODIC or not search.what or not memory.supports.exists():
         return [memory]
@@ -268,7 +270,9 @@ def _narrowed(memory: Memory, search: Search, actor: str) -> list[Memory]:
     if len(meant) == len(sentences(memory.served_text)):
         return [memory]
     claims = [Claim(sentence, value=search.what) for sentence in meant]
-    said = [statement_of(turn, one, Kind.PROFILE, search.embeddings) for turn in turns_of([memory]) for one in claims]
+    said = [
+        statement_of(turn, one, CardKind.PROFILE, search.embeddings) for turn in turns_of([memory]) for one in claims
+    ]
     return [
         cards.create_card(statement=one, entity=None, embeddings=search.embeddings, actor=actor).memory for one in said
     ]

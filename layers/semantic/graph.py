@@ -121,7 +121,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class SuggestedLink:
     """A link that nobody has stated. It is never stored or recalled."""
 
     entity: Entity
@@ -171,14 +171,14 @@ def shortest_path(*, start: Entity, goal: Entity, ended: bool = False, agent_id:
     )
 
 
-def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None) -> list[Suggestion]:
+def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None) -> list[SuggestedLink]:
     """Everything in a user's world is linked to whoever spoke of it, so a speaker is no common neighbour."""
     everyone = Entity.objects.filter(owned_by(entity.workspace_id, entity.subject_id)).in_bulk()
     speakers = {canonical(name) for name in entity.subject.speakers} if entity.subject else set()
     hubs = {pk for pk, one in everyone.items() if one.is_user or canonical(one.name) in speakers}
     links = _links(_relations_around(entity, agent_id).filter(source__in=everyone, target__in=everyone))
     return [
-        Suggestion(everyone[guess.id], guess.score, [everyone[pk] for pk in guess.common])
+        SuggestedLink(everyone[guess.id], guess.score, [everyone[pk] for pk in guess.common])
         for guess in guesses(links, entity.pk, hubs)[:limit]
     ]
 

@@ -12,7 +12,7 @@ from pgvector.django import CosineDistance
 from layers.core import memories
 from layers.core.embeddings import Embeddings
 from layers.core.encryption import highest
-from layers.core.models import Passage, Revision, State, Subject
+from layers.core.models import EndUser, Passage, Revision, State
 from layers.core.models.owners import owned_by
 from layers.core.passages import BY_ASSISTANT
 from layers.core.policy import policy_of
@@ -27,9 +27,9 @@ from layers.language.statements.own_words import voice_of
 from layers.language.terms import terms
 from layers.language.traits import confidence
 from layers.semantic import cards
-from layers.semantic.extraction import Turn, domains_of, own_words, turns_of
+from layers.semantic.extraction import UserMessage, domains_of, own_words, turns_of
 from layers.semantic.learning import learn
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.semantic.rebuild_plan import is_withdrawn
 from layers.semantic.statements import Statement
 
@@ -95,10 +95,10 @@ MOST_DETAIL = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class HabitReport:
     """One sentence in which the speaker did something."""
 
-    turn: Turn
+    turn: UserMessage
     sentence: str
     vector: Vector
     """Of the sentence without its time."""
@@ -119,8 +119,8 @@ class Report:
 
 @dataclass(frozen=True)
 class Habit:
-    typical: Report
-    reports: list[Report]
+    typical: HabitReport
+    reports: list[HabitReport]
 
     @property
     def days(self) -> int:
@@ -136,7 +136,7 @@ class Habit:
         return fmean(float(self.typical.vector @ report.vector) for report in self.reports)
 
 
-def habit_behind(report: Report, reports: Sequence[Report]) -> Habit | None:
+def habit_behind(report: HabitReport, reports: Sequence[HabitReport]) -> Habit | None:
     """The habit that `report` is one case of, in the words that the most days bear out. `reports` include it."""
     habits = [
         Habit(one, [other for other in reports if other.bears_out(one.activity, one.vector)])
@@ -159,20 +159,20 @@ NEIGHBOURS = 40
 class Habits:
     """One user's habits. `find` is slow and only reads; `keep` writes, under `lock_owner`."""
 
-    def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+    def __init__(self, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
         self.subject, self.embeddings, self.actor = subject, embeddings, actor
         self.shared = policy_of(subject.workspace).agents_share_memories
 
-    def reports_in(self, turn: Turn) -> list[Report]:
+    def reports_in(self, turn: UserMessage) -> list[HabitReport]:
         sentences = doings(turn.episode.text)
         vectors = self.embeddings.of([timeless(sentence) for sentence in sentences]) if sentences else []
-        return [Report(turn, sentence, vector) for sentence, vector in zip(sentences, vectors, strict=True)]
+        return [HabitReport(turn, sentence, vector) for sentence, vector in zip(sentences, vectors, strict=True)]
 
-    def find(self, report: Report) -> Habit | None:
+    def find(self, report: HabitReport) -> Habit | None:
         others = [other for turn in self._neighbours(report) for other in self.reports_in(turn)]
         return habit_behind(report, sorted([report, *others], key=lambda one: (one.turn.at, one.turn.episode.pk)))
 
-    def keep(self, habit: Habit, report: Report) -> bool:
+    def keep(self, habit: Habit, report: HabitReport) -> bool:
         """Say whether it became a card. If one of its reports is a card already, the others confirm that."""
         holders = self._holders(habit)
         if any(card.curated or card.memory.state == State.ARCHIVED or not card.ending for card in holders):
@@ -190,7 +190,7 @@ class Habits:
         learn(subject=self.subject, statements=list(once_each.values()), embeddings=self.embeddings, actor=self.actor)
         return True
 
-    def _neighbours(self, report: Report) -> list[Turn]:
+    def _neighbours(self, report: HabitReport) -> list[UserMessage]:
         episode = report.turn.episode
         near = (
             Passage.objects.filter(owned_by(episode.workspace_id, episode.subject_id), layer=episode.layer)
@@ -207,7 +207,7 @@ class Habits:
         """The cards that say it, or did before a person corrected them."""
         episode = habit.typical.turn.episode
         own = cards.cards_of(episode.workspace_id, episode.subject_id).filter(memory__speaker=episode.speaker)
-        own = own.exclude(memory__kind=Kind.PORTRAIT)
+        own = own.exclude(memory__kind=CardKind.PORTRAIT)
         own = own if self.shared else own.filter(memory__agent_id=episode.agent_id)
         wordings = Revision.objects.filter(memory__card__in=own).values_list("memory", "text").distinct()
         saying = own.filter(pk__in={pk for pk, text in wordings if habit.typical.activity <= activity(text)})
@@ -226,13 +226,13 @@ class Habits:
                 cards.confirm_card(card=card, statement=self._statement(text, report), actor=self.actor)
                 known.add(report.turn.episode.pk)
 
-    def _statement(self, text: str, report: Report) -> Statement:
+    def _statement(self, text: str, report: HabitReport) -> Statement:
         claim, message = Claim(text, attribute="does", value=timeless(text)), report.turn.message
         if "not" in report.activity:
             claim = replace(claim, value=without("negation", claim.value), stance=-1)
         return Statement(
             claim=claim,
-            kind=Kind.HABIT,
+            kind=CardKind.HABIT,
             at=report.turn.at,
             said_on=message.said_on,
             origin=Card.Origin.DISTILLED,

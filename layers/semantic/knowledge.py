@@ -24,7 +24,7 @@ from layers.semantic.bookkeeping import review_clashes
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.entities import World
 from layers.semantic.extraction import domains_of
-from layers.semantic.models import Card, Entity, Kind, Relation
+from layers.semantic.models import Card, CardKind, Entity, Relation
 from layers.semantic.profile import current_cards
 from layers.semantic.rulings import ruling
 from layers.semantic.statements import Statement
@@ -42,7 +42,7 @@ _OWN_CONJUNCTION = re.compile(
 
 @dataclass(kw_only=True)
 class Rule:
-    kind: ClassVar[str] = Kind.RULE
+    kind: ClassVar[str] = CardKind.RULE
 
     condition: dict[str, list[str]] = field(default_factory=dict)
     """Each fact that a recall must pass, with the values that it may have."""
@@ -75,7 +75,7 @@ class Rule:
 
 @dataclass(kw_only=True)
 class Case:
-    kind: ClassVar[str] = Kind.CASE
+    kind: ClassVar[str] = CardKind.CASE
 
     problem: str
     solution: str
@@ -96,7 +96,7 @@ class Case:
 
 @dataclass(kw_only=True)
 class Expertise:
-    kind: ClassVar[str] = Kind.EXPERTISE
+    kind: ClassVar[str] = CardKind.EXPERTISE
 
     person: str
     topic: str
@@ -188,7 +188,7 @@ def write_knowledge(
     elif kind in FORMS:
         raise InvalidInput("kind", "A rule, a case or an expert is written as knowledge, by its fields.")
     else:
-        text, kind, details = in_the_clear(editing.checked_text(content), workspace), kind or Kind.PROFILE, {}
+        text, kind, details = in_the_clear(editing.checked_text(content), workspace), kind or CardKind.PROFILE, {}
     now, embeddings = timezone.localtime(timezone=workspace.zone), Embeddings(workspace.pk, None)
     statement = Statement(
         claim=Claim(text),

@@ -10,16 +10,16 @@ from django.utils import timezone
 
 from layers.core import inference, memories
 from layers.core.embeddings import Embeddings
-from layers.core.models import ReviewItem, State, Subject
+from layers.core.models import EndUser, ReviewItem, State
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
-from layers.language.model_io import Odds
+from layers.language.model_io import JudgeOdds
 from layers.language.statements.claim import Marker
 from layers.semantic import bookkeeping, cards, reconciling
 from layers.semantic.cards import changeable_by, readable_by
 from layers.semantic.comparison import Fact, Rules, for_the_judge, nearest
 from layers.semantic.entities import Edge, World
-from layers.semantic.models import Card, Entity, Kind
+from layers.semantic.models import Card, CardKind, Entity
 from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.statements import Statement, fact_of, fact_stated, rules_for
 
@@ -31,13 +31,13 @@ Pair = tuple[str, str]
 
 def foresee(new: Iterable[Fact], held: Iterable[Fact], rules: Rules) -> Rules:
     """Return rules whose judge has begun on what `new` would ask of it, were each to make a card and end none."""
-    begun: dict[Pair, Callable[[], Odds]] = {}
+    begun: dict[Pair, Callable[[], JudgeOdds]] = {}
 
     def begin(pairs: Sequence[Pair]) -> None:
         unbegun = [pair for pair in pairs if pair not in begun]
         begun.update(zip(unbegun, inference.judge().start(unbegun), strict=True))
 
-    def judge(pairs: list[Pair]) -> list[Odds]:
+    def judge(pairs: list[Pair]) -> list[JudgeOdds]:
         begin(pairs)
         return [begun[pair]() for pair in pairs]
 
@@ -55,7 +55,7 @@ Ending = Card.Ending
 
 
 @transaction.atomic
-def learn(*, subject: Subject, statements: Sequence[Statement], embeddings: Embeddings, actor: str) -> list[Card]:
+def learn(*, subject: EndUser, statements: Sequence[Statement], embeddings: Embeddings, actor: str) -> list[Card]:
     """Return the card that each statement made or confirmed. An amendment that fits no card gives none."""
     if not statements:
         return []
@@ -67,7 +67,7 @@ def learn(*, subject: Subject, statements: Sequence[Statement], embeddings: Embe
 
 
 class _Learner:
-    def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+    def __init__(self, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
         self.workspace, self.embeddings, self.actor = subject.workspace, embeddings, actor
         self.policy = policy_of(subject.workspace)
         self.rules: Rules = rules_for(subject.workspace, embeddings)
@@ -75,7 +75,7 @@ class _Learner:
         kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(
             memory__state=State.ARCHIVED, memory__forgotten=None
         )
-        self.cards = {card.pk: card for card in kept.exclude(memory__kind=Kind.PORTRAIT).order_by("pk")}
+        self.cards = {card.pk: card for card in kept.exclude(memory__kind=CardKind.PORTRAIT).order_by("pk")}
         self.message_of: dict[UUID, int | None] = {}
 
     def look_ahead(self, statements: Sequence[Statement]) -> None:

@@ -10,19 +10,19 @@ from django.utils import timezone
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.memories import put_away
-from layers.core.models import Layer, Memory, ReviewItem, State, Subject
+from layers.core.models import EndUser, Layer, Memory, ReviewItem, State
 from layers.core.policy import policy_of
 from layers.language.noise import strip_markup
 from layers.language.restatements import words_of
 from layers.language.sentences import Span
 from layers.language.smalltalk import is_small_talk
-from layers.language.statements.claim import Act, Kind, Reading, Request, Sentence
+from layers.language.statements.claim import Act, ClaimKind, Reading, ReadSentence, Request
 from layers.language.statements.own_words import voice_of
 from layers.language.traits import Trait, read_traits
 from layers.semantic import bookkeeping, cards
 from layers.semantic.bookkeeping import review_clashes
 from layers.semantic.cards import cards_of
-from layers.semantic.extraction import Turn
+from layers.semantic.extraction import UserMessage
 from layers.semantic.models import Card, Evidence
 from layers.working.models import Message, Role
 
@@ -35,10 +35,10 @@ PAST_SMALL_TALK = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Ask:
+class MemoryRequest:
     """A request, with the turn that makes it."""
 
-    turn: Turn
+    turn: UserMessage
     reading: Reading
     request: Request
 
@@ -83,13 +83,15 @@ class Ask:
         return self.request.act == Act.PRIVATE or (self.request.act == Act.FORGET and self.means_its_own_message)
 
 
-def first_asks(turns: Sequence[Turn], readings: Sequence[Reading], *, least_unnamed: float = 0) -> list[Ask]:
+def first_asks(
+    turns: Sequence[UserMessage], readings: Sequence[Reading], *, least_unnamed: float = 0
+) -> list[MemoryRequest]:
     """Return the requests of the first message that has any.
 
     A request to forget that names nothing needs the odds `least_unnamed`, since "oh, forget it" looks much like one.
     """
     every = [
-        _with_its_object(Ask(turn, reading, request))
+        _with_its_object(MemoryRequest(turn, reading, request))
         for turn, reading in zip(turns, readings, strict=True)
         for request in reading.requests
         if request.act != Act.PRETEND
@@ -102,7 +104,7 @@ def first_asks(turns: Sequence[Turn], readings: Sequence[Reading], *, least_unna
     return [one for one in own if one.request.act != Act.FORGET or one in meant]
 
 
-def still_remembered(asks: Sequence[Ask], turns: Sequence[Turn], readings: Sequence[Reading]) -> str:
+def still_remembered(asks: Sequence[MemoryRequest], turns: Sequence[UserMessage], readings: Sequence[Reading]) -> str:
     """Return what is safe to keep of a message that asks to forget: its later statements about other things."""
     if not all(one.request.act == Act.FORGET and one.request.what for one in asks):
         return ""
@@ -119,7 +121,7 @@ def still_remembered(asks: Sequence[Ask], turns: Sequence[Turn], readings: Seque
     return " ".join(one for one in later if named.isdisjoint(words_of(one)))
 
 
-def message_before(subject: Subject, ask: Ask) -> Message | None:
+def message_before(subject: EndUser, ask: MemoryRequest) -> Message | None:
     """Return the same speaker's last message in the conversation, by when it was said, if the request may mean it."""
     message, policy = ask.message, policy_of(subject.workspace)
     earlier = Q(at__lt=message.at) | Q(at=message.at, position__lt=message.position)
@@ -138,7 +140,7 @@ def speaker_of(given: str, text: str) -> str:
     return given if given != Role.USER else voice_of(strip_markup(text)).speaker or given
 
 
-def _with_its_object(ask: Ask) -> Ask:
+def _with_its_object(ask: MemoryRequest) -> MemoryRequest:
     """Read a request to forget that seems to name nothing once more, alone: a missed name takes the wrong message."""
     if ask.request.act != Act.FORGET or words_of(ask.request.what):
         return ask
@@ -147,7 +149,7 @@ def _with_its_object(ask: Ask) -> Ask:
     return replace(ask, request=replace(ask.request, what=next(named, ask.request.what)))
 
 
-def _names_another(subject: Subject, ask: Ask, last: Message) -> bool:
+def _names_another(subject: EndUser, ask: MemoryRequest, last: Message) -> bool:
     """Whether it names an earlier card, as "I was joking about the yacht" may, and nothing in the last message."""
     named = words_of(ask.words)
     if not named.isdisjoint(words_of(last.text)):
@@ -156,8 +158,8 @@ def _names_another(subject: Subject, ask: Ask, last: Message) -> bool:
     return any(value and value <= named for value in map(words_of, earlier.values_list("value", flat=True)))
 
 
-def _states_something(sentence: Sentence) -> bool:
-    return any(kind in tuple(Kind) for kind in sentence.kinds)
+def _states_something(sentence: ReadSentence) -> bool:
+    return any(kind in tuple(ClaimKind) for kind in sentence.kinds)
 
 
 # --- Taking back what was just said: "only joking", "scratch that".
@@ -168,7 +170,7 @@ REASON, REVIVED = "the user took it back", "what had replaced it was taken back"
 Ending = Card.Ending
 
 
-def take_back(*, subject: Subject, ask: Ask, embeddings: Embeddings, actor: str) -> int:
+def take_back(*, subject: EndUser, ask: MemoryRequest, embeddings: Embeddings, actor: str) -> int:
     """End the cards that the speaker's last statement made, revive what they replaced, and return how many ended.
 
     Call it under the user's lock, after the turn's own claims are learned: a card that those have replaced is left be.
@@ -194,7 +196,7 @@ def take_back(*, subject: Subject, ask: Ask, embeddings: Embeddings, actor: str)
     return len(taken)
 
 
-def _cards_meant(subject: Subject, ask: Ask) -> list[Card]:
+def _cards_meant(subject: EndUser, ask: MemoryRequest) -> list[Card]:
     if ask.means_its_own_message:
         before = words_of(ask.said_before)
         return [card for card in _made_by(subject, ask.message) if words_of(card.value) <= before]
@@ -204,7 +206,7 @@ def _cards_meant(subject: Subject, ask: Ask) -> list[Card]:
     return _made_by(subject, last)
 
 
-def _made_by(subject: Subject, message: Message) -> list[Card]:
+def _made_by(subject: EndUser, message: Message) -> list[Card]:
     """Not a card that it only confirmed, nor one that has been said again since."""
     episodes = Memory.objects.filter(sources__message=message, layer=Layer.EPISODIC)
     evidence = Evidence.objects.filter(card=OuterRef("pk"))

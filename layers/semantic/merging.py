@@ -11,13 +11,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
-from layers.core.models import ReviewItem, Revision, State, Subject
+from layers.core.models import EndUser, ReviewItem, Revision, State
 from layers.core.policy import policy_of
 from layers.language.dates import pointed_to
 from layers.semantic import bookkeeping, cards
 from layers.semantic.cards import confidence
 from layers.semantic.footprints import say_the_same
-from layers.semantic.models import Card, Evidence, Kind, Relation
+from layers.semantic.models import Card, CardKind, Evidence, Relation
 from layers.semantic.reconciling import inherit_sources
 from layers.semantic.statements import fact_of, rules_for
 
@@ -28,7 +28,7 @@ LEAST_COSINE = 0.6
 Pair = tuple[Card, Card]
 
 
-def duplicates(subject: Subject, embeddings: Embeddings, *, since: datetime) -> list[Pair]:
+def duplicates(subject: EndUser, embeddings: Embeddings, *, since: datetime) -> list[Pair]:
     """Each spare card, after the card that stays in its place. It is slow and only reads, so it needs no lock.
 
     Two cards in different words are compared only if one has changed `since`.
@@ -52,7 +52,7 @@ def duplicates(subject: Subject, embeddings: Embeddings, *, since: datetime) -> 
     return [pair for pair, is_same in zip(pairs, same, strict=True) if is_same]
 
 
-def merge_unless_changed(subject: Subject, pair: Pair, *, actor: str) -> bool:
+def merge_unless_changed(subject: EndUser, pair: Pair, *, actor: str) -> bool:
     """Call it under `lock_owner`. Either card may have been edited or merged since the pair was judged."""
     fresh = _undisputed(subject).in_bulk([card.pk for card in pair])
     for card in pair:
@@ -108,7 +108,7 @@ def merge(*, kept: Card, spare: Card, actor: str) -> None:
     bookkeeping.refresh([kept, spare], actor=actor)
 
 
-def _undisputed(subject: Subject) -> QuerySet[Card]:
+def _undisputed(subject: EndUser) -> QuerySet[Card]:
     """Not those that a reviewer has ruled on, nor those that a person has brought back."""
     ruled_on = ReviewItem.objects.filter(
         Q(memory=OuterRef("pk")) | Q(other=OuterRef("pk")), state=ReviewItem.State.DECIDED
@@ -136,7 +136,7 @@ def _setting(card: Card) -> Hashable:
         (pointed_to(memory.text, memory.said_on) if memory.is_sealed else memory.happened_on, memory.valid_until),
         memory.is_sealed,
         # These decide which recalls load it.
-        (memory.kind == Kind.INSTRUCTION, json.dumps(memory.metadata, sort_keys=True)),
+        (memory.kind == CardKind.INSTRUCTION, json.dumps(memory.metadata, sort_keys=True)),
     )
 
 

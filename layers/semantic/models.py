@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.encryption import SealedJSONField, SealedTextField
-from layers.core.models import Memory, Subject, Workspace
+from layers.core.models import EndUser, Memory, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.policy import policy_of
 from layers.working.models import Message
@@ -18,7 +18,7 @@ from layers.working.models import Message
 BY_KEY = "key"
 
 
-class Kind(models.TextChoices):
+class CardKind(models.TextChoices):
     PROFILE = "profile", _("Profile")
     PREFERENCE = "preference", _("Preference")
     CONSTRAINT = "constraint", _("Constraint")
@@ -48,7 +48,7 @@ class Entity(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
     type = models.CharField(_("type"), max_length=16, choices=Type)
     name = models.TextField(_("name"), help_text=_("Its role, such as “sister”, until its name is known."))
     named = models.BooleanField(default=True)
@@ -194,7 +194,7 @@ class Relation(models.Model):
 class ForgetRequest(models.Model):
     """A user's request to forget something, or to keep it off the record. It holds none of their words."""
 
-    subject = models.ForeignKey(Subject, models.CASCADE)
+    subject = models.ForeignKey(EndUser, models.CASCADE)
     message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="forget_requests")
     start = models.PositiveIntegerField(help_text="Where it begins in the message's text.")
     end = models.PositiveIntegerField()

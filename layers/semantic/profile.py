@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from django.db.models import QuerySet
 
 from layers.core.memories import current_or_asleep
-from layers.core.models import ReviewItem, Subject, Workspace
+from layers.core.models import EndUser, ReviewItem, Workspace
 from layers.core.models.owners import owned_by
 from layers.language.terms import canonical
 from layers.semantic import bookkeeping, cards, graph
 from layers.semantic.cards import readable_by
 from layers.semantic.comparison import SHAPELESS, TASTES
-from layers.semantic.models import Card, Entity, Kind
+from layers.semantic.models import Card, CardKind, Entity
 
 _SECTIONS: dict[str, str] = {
-    Kind.INSTRUCTION: "instructions",
-    Kind.CONSTRAINT: "constraints",
-    Kind.PLAN: "plans",
-    Kind.STATE: "states",
+    CardKind.INSTRUCTION: "instructions",
+    CardKind.CONSTRAINT: "constraints",
+    CardKind.PLAN: "plans",
+    CardKind.STATE: "states",
 }
 
 
@@ -44,14 +44,14 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Description:
+class EntityDescription:
     entity: Entity
     properties: dict[str, list[Card]]
     other: list[Card]
     relations: list[graph.Edge]
 
 
-def profile_of(*, subject: Subject, speaker: str = "", agent_id: str | None = None) -> Profile:
+def profile_of(*, subject: EndUser, speaker: str = "", agent_id: str | None = None) -> Profile:
     """The user's own or, by name, that of one `speaker` in their conversations."""
     workspace = subject.workspace
     conflicts = list(open_conflicts(workspace=workspace, agent_id=agent_id).filter(subject=subject).order_by("pk"))
@@ -76,10 +76,10 @@ def profile_of(*, subject: Subject, speaker: str = "", agent_id: str | None = No
     )
 
 
-def describe(*, entity: Entity, agent_id: str | None = None) -> Description:
+def describe(*, entity: Entity, agent_id: str | None = None) -> EntityDescription:
     current = current_cards(workspace=entity.workspace, subject_id=entity.subject_id, agent_id=agent_id)
     own = list(current.filter(entity=entity))
-    return Description(
+    return EntityDescription(
         entity=entity,
         properties=_properties(own),
         other=[card for card in own if not _is_property(card)],
@@ -125,7 +125,7 @@ def _section(card: Card, owner: Entity) -> str:
 
 
 def _is_property(card: Card) -> bool:
-    is_lasting = card.memory.kind not in (Kind.STATE, Kind.PLAN, Kind.INSTRUCTION)
+    is_lasting = card.memory.kind not in (CardKind.STATE, CardKind.PLAN, CardKind.INSTRUCTION)
     return is_lasting and card.stance > 0 and card.attribute not in (*SHAPELESS, *TASTES, "details")
 
 

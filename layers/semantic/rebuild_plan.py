@@ -14,7 +14,7 @@ from django.db.models import F, Q
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.encryption import keyed
 from layers.core.memories import revise_memory
-from layers.core.models import Memory, ReviewItem, Revision, State, Subject
+from layers.core.models import EndUser, Memory, ReviewItem, Revision, State
 from layers.core.models.memories import BY_RULES
 from layers.language.dates import pointed_to
 from layers.language.statements import claim
@@ -24,7 +24,7 @@ from layers.semantic import bookkeeping, cards
 from layers.semantic.card_text import file_under
 from layers.semantic.comparison import Fact, Link, Rules, nearest, verdicts
 from layers.semantic.conflict_answers import LONGEST_ANSWER
-from layers.semantic.extraction import Turn, own_words, posts_of, readings_of, statements_in
+from layers.semantic.extraction import UserMessage, own_words, posts_of, readings_of, statements_in
 from layers.semantic.models import Card, Entity, Evidence
 from layers.semantic.statements import Statement, fact_of, fact_stated
 
@@ -32,7 +32,7 @@ from layers.semantic.statements import Statement, fact_of, fact_stated
 
 
 @dataclass(frozen=True)
-class Reading:
+class EpisodeReading:
     """What one episode says today."""
 
     text: str
@@ -42,10 +42,10 @@ class Reading:
 
 
 def read_again(
-    subject: Subject, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
-) -> dict[UUID, Reading]:
+    subject: EndUser, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
+) -> dict[UUID, EpisodeReading]:
     """By episode. `advance` is told of each batch's size."""
-    readings: dict[UUID, Reading] = {}
+    readings: dict[UUID, EpisodeReading] = {}
     for turns in posts_of(subject, holding=only):
         read = readings_of(subject, turns)
         readings |= {turn.episode.pk: _blank(turn, one) for turn, one in zip(turns, read, strict=True)}
@@ -56,14 +56,14 @@ def read_again(
     return {pk: reading for pk, reading in readings.items() if only is None or pk == only.pk}
 
 
-def still_true(subject: Subject, readings: dict[UUID, Reading]) -> dict[UUID, Reading]:
+def still_true(subject: EndUser, readings: dict[UUID, EpisodeReading]) -> dict[UUID, EpisodeReading]:
     """Without the episodes that have been corrected or archived since they were read."""
     texts = dict(own_words(subject).values_list("pk", "text"))
     return {pk: reading for pk, reading in readings.items() if texts.get(pk) == reading.text}
 
 
-def _blank(turn: Turn, by_sentence: claim.Reading) -> Reading:
-    return Reading(turn.episode.text, bool(turn.asked) and len(turn.episode.text) <= LONGEST_ANSWER, by_sentence)
+def _blank(turn: UserMessage, by_sentence: claim.Reading) -> EpisodeReading:
+    return EpisodeReading(turn.episode.text, bool(turn.asked) and len(turn.episode.text) <= LONGEST_ANSWER, by_sentence)
 
 
 # --- Pairing stored cards with today's statements of nearly the same words. No database is involved.
@@ -115,7 +115,7 @@ def is_withdrawn(card: Card) -> bool:
 
 
 class Decisions:
-    def __init__(self, subject: Subject, rules: Rules) -> None:
+    def __init__(self, subject: EndUser, rules: Rules) -> None:
         self._rules = rules
         own = cards.cards_of(subject.workspace_id, subject.pk)
         items = ReviewItem.objects.filter(workspace=subject.workspace_id, subject=subject)
@@ -245,7 +245,7 @@ class Differences:
 class Matcher:
     """A card stands or falls by the statement that made it. Use it under `lock_owner`."""
 
-    def __init__(self, subject: Subject, decisions: Decisions, rules: Rules) -> None:
+    def __init__(self, subject: EndUser, decisions: Decisions, rules: Rules) -> None:
         self._decided, self._rules = decisions.cards, rules
         own = cards.cards_of(subject.workspace_id, subject.pk)
         self._cards = {card.pk: card for card in own if not is_withdrawn(card)}
@@ -265,7 +265,7 @@ class Matcher:
         self._amended = {one.replaced_by_id for one in self._cards.values() if one.ending == Card.Ending.PARTIAL}
         self._reworded: dict[Evidence, Statement] = {}
 
-    def differences(self, readings: dict[UUID, Reading], *, corrected: bool) -> Differences:
+    def differences(self, readings: dict[UUID, EpisodeReading], *, corrected: bool) -> Differences:
         """In `corrected` episodes, one word more may turn a statement round, so only the very same words match."""
         found = Differences()
         if not corrected:
@@ -274,7 +274,7 @@ class Matcher:
         self._find_unlearned(readings, found)
         return found
 
-    def _pair_reworded(self, readings: dict[UUID, Reading]) -> None:
+    def _pair_reworded(self, readings: dict[UUID, EpisodeReading]) -> None:
         as_made = dict(Revision.objects.filter(memory__in=self._cards, version=1).values_list("memory", "text"))
         for episode, reading in readings.items():
             stored, read = self._evidence[episode], reading.statements
@@ -289,7 +289,7 @@ class Matcher:
                     if repeat := next((one for one in free if self._confirms(one, card)), None):
                         self._reworded[evidence] = repeat
 
-    def _judge_cards(self, readings: dict[UUID, Reading], found: Differences) -> None:
+    def _judge_cards(self, readings: dict[UUID, EpisodeReading], found: Differences) -> None:
         for episode, reading in readings.items():
             for evidence in self._evidence[episode]:
                 card = self._cards[evidence.card_id]
@@ -305,7 +305,7 @@ class Matcher:
                 else:
                     found.amended.append(card)
 
-    def _find_unlearned(self, readings: dict[UUID, Reading], found: Differences) -> None:
+    def _find_unlearned(self, readings: dict[UUID, EpisodeReading], found: Differences) -> None:
         may_be_amended = False
         for episode, statement in _in_order(readings):
             kept = [one for one in self._evidence[episode] if self._cards[one.card_id] not in found.misread]
@@ -339,7 +339,7 @@ class Matcher:
             return True
         return any(one.link is Link.SAME for one in verdicts([(old, new), (new, old)], self._rules))
 
-    def _settles(self, evidence: Evidence, reading: Reading) -> bool:
+    def _settles(self, evidence: Evidence, reading: EpisodeReading) -> bool:
         """Whether the episode is spoken for, though it now reads otherwise: by a person, or as a conflict's answer."""
         if any(self._gives(statement, evidence) for statement in reading.statements):
             return False
@@ -347,7 +347,7 @@ class Matcher:
         return is_an_answer or evidence.card_id in self._decided
 
 
-def _in_order(readings: dict[UUID, Reading]) -> list[tuple[UUID, Statement]]:
+def _in_order(readings: dict[UUID, EpisodeReading]) -> list[tuple[UUID, Statement]]:
     said = [(episode, statement) for episode, reading in readings.items() for statement in reading.statements]
     return sorted(said, key=lambda pair: pair[1].at)
 

@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
-from layers.core.models import Memory, ReviewItem, State, Subject
+from layers.core.models import EndUser, Memory, ReviewItem, State
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import store_readings
-from layers.language.model_io import Odds
+from layers.language.model_io import JudgeOdds
 from layers.language.statements.claim import DETAILS
 from layers.semantic import bookkeeping, cards
 from layers.semantic.cards import within_reach
@@ -23,13 +23,13 @@ from layers.semantic.comparison import Fact, Rules
 from layers.semantic.echoes import REPLACED
 from layers.semantic.learning import learn
 from layers.semantic.merging import merge
-from layers.semantic.models import BY_KEY, Card, Kind
+from layers.semantic.models import BY_KEY, Card, CardKind
 from layers.semantic.rebuild_plan import (
     WITHDRAWN,
     Decisions,
     Differences,
+    EpisodeReading,
     Matcher,
-    Reading,
     is_withdrawn,
     read_again,
     refile,
@@ -46,9 +46,11 @@ Ending = Card.Ending
 
 
 class Judging:
-    def __init__(self, subject: Subject, rules: Rules, decided: Collection[UUID], *, actor: str, reason: str) -> None:
+    def __init__(self, subject: EndUser, rules: Rules, decided: Collection[UUID], *, actor: str, reason: str) -> None:
         self.rules, self.decided, self.actor, self.reason = rules, decided, actor, reason
-        self.own = cards.cards_of(subject.workspace_id, subject.pk).exclude(memory__kind=Kind.PORTRAIT).order_by("pk")
+        self.own = (
+            cards.cards_of(subject.workspace_id, subject.pk).exclude(memory__kind=CardKind.PORTRAIT).order_by("pk")
+        )
         self.items = ReviewItem.objects.filter(workspace=subject.workspace_id, subject=subject)
 
     def give_back(self, said_again: Mapping[tuple[UUID, datetime], Statement], older: Collection[UUID]) -> list[UUID]:
@@ -153,7 +155,7 @@ class Judging:
         """A later word on a plan may change one detail, and the others must not go with it."""
         return card.pk not in self.decided and card.attribute != DETAILS
 
-    def _replace(self, old: Card, new: Card, ending: str, at: datetime, odds: Odds | None) -> None:
+    def _replace(self, old: Card, new: Card, ending: str, at: datetime, odds: JudgeOdds | None) -> None:
         cards.end_card(card=old, ending=ending, at=at, successor=new, actor=self.actor)
         bookkeeping.file_item(bookkeeping.REPLACEMENT, old, new, ReviewItem.State.NOTICE, odds)
         bookkeeping.refresh([old, new], actor=self.actor)
@@ -193,28 +195,28 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True)
-class Change:
+class CardChange:
     verb: Verb
     text: str
     differences: tuple[tuple[str, object, object], ...] = ()
     """Each a field, with its value before and after."""
 
 
-def changes_between(before: Mapping[UUID, Card], after: Mapping[UUID, Card]) -> list[Change]:
+def changes_between(before: Mapping[UUID, Card], after: Mapping[UUID, Card]) -> list[CardChange]:
     changes = []
     added = {pk: card for pk, card in after.items() if pk not in before}
     for old in before.values():
         new = after[old.pk]
         if is_withdrawn(new) and not is_withdrawn(old):
             if new.replaced_by_id not in added:
-                changes.append(Change(Verb.REMOVED, old.memory.text))
+                changes.append(CardChange(Verb.REMOVED, old.memory.text))
                 continue
             new = added.pop(new.replaced_by_id)
         was, now = _fields(old), _fields(new)
         differences = tuple((name, was[name], now[name]) for name in was if was[name] != now[name])
         if differences or new.pk != old.pk:
-            changes.append(Change(Verb.CHANGED, old.memory.text, differences))
-    return changes + [Change(Verb.ADDED, card.memory.text) for card in added.values()]
+            changes.append(CardChange(Verb.CHANGED, old.memory.text, differences))
+    return changes + [CardChange(Verb.ADDED, card.memory.text) for card in added.values()]
 
 
 def _fields(card: Card) -> dict[str, object]:
@@ -230,12 +232,12 @@ def _fields(card: Card) -> dict[str, object]:
 
 def reextract(
     *,
-    subject: Subject,
+    subject: EndUser,
     apply: bool,
     actor: str,
     advance: Callable[[int], object] = lambda episodes: None,
     only: Memory | None = None,
-) -> list[Change]:
+) -> list[CardChange]:
     """From all of the user's episodes, or from `only` one that has been corrected."""
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     readings = read_again(subject, embeddings, advance, only)
@@ -249,13 +251,13 @@ def reextract(
 
 
 class _Rebuild:
-    def __init__(self, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+    def __init__(self, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
         self.subject, self.embeddings, self.actor = subject, embeddings, actor
         self.rules = rules_for(subject.workspace, embeddings)
         self.own = cards.cards_of(subject.workspace_id, subject.pk).order_by("pk")
         self.reason = f"read again by {cards.EXTRACTOR}"
 
-    def run(self, readings: dict[UUID, Reading], *, is_whole: bool) -> list[Change]:
+    def run(self, readings: dict[UUID, EpisodeReading], *, is_whole: bool) -> list[CardChange]:
         before = self.own.in_bulk()
         older = {pk for pk, card in before.items() if cards.is_by_older_rules(card)}
         decisions = Decisions(self.subject, self.rules)
@@ -284,7 +286,7 @@ class _Rebuild:
                 extractor=cards.EXTRACTOR,
                 changes=len(changes),
             )
-        return changes + [Change(Verb.HELD_BACK, statement.claim.text) for statement in held_back]
+        return changes + [CardChange(Verb.HELD_BACK, statement.claim.text) for statement in held_back]
 
     def _keep(self, found: Differences, older: set[UUID]) -> None:
         kept = {card.pk for card in found.amended} | {card.pk for card, _ in found.same}

@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
 from layers.core.encryption import highest
-from layers.language.model_io import Odds
+from layers.language.model_io import JudgeOdds
 from layers.language.statements.attributes import is_fixed
 from layers.language.statements.claim import DETAILS, Marker
 from layers.language.statements.figures import with_details, without_details
 from layers.language.terms import terms
 from layers.semantic.card_text import claim_in
 from layers.semantic.comparison import CERTAIN, SHAPELESS, Fact, Link, Rules, adds_a_detail, nearest, verdicts
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement, plan_ends
 from layers.working.models import Source
 
@@ -46,7 +46,7 @@ class Plan(Generic[Key]):
     disputes: list[Key] = field(default_factory=list)
     overtaken_by: list[tuple[Key, Ending]] = field(default_factory=list)
     """Cards that were said later, though they arrived first."""
-    odds: dict[Key, Odds | None] = field(default_factory=dict)
+    odds: dict[Key, JudgeOdds | None] = field(default_factory=dict)
     """The judge's, for each card that it was asked about."""
 
 
@@ -70,7 +70,7 @@ def reconcile(new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules) 
 
 
 def _without_bystanders(
-    new: Fact, links: list[tuple[Held[Key], Link | None]], odds: dict[Key, Odds | None]
+    new: Fact, links: list[tuple[Held[Key], Link | None]], odds: dict[Key, JudgeOdds | None]
 ) -> list[tuple[Held[Key], Link | None]]:
     """A change is mostly about one thing. Beside the card that it fits best, it takes a sure judge to touch another."""
     against = {card: 1 - one.stands_beside - one.repeats if one else 1 for card, one in odds.items()}
@@ -85,12 +85,12 @@ def _without_bystanders(
     ]
 
 
-def _is_a_long_shot(odds: Odds | None, likeliest: float) -> bool:
+def _is_a_long_shot(odds: JudgeOdds | None, likeliest: float) -> bool:
     """At under even odds, only the likeliest card is worth a person's time."""
     return bool(odds and odds.stands_beside > EVEN and 1 - odds.stands_beside - odds.repeats < likeliest)
 
 
-def _stands_for(one: Held[Key], new: Fact, at: datetime, odds: Odds | None) -> bool:
+def _stands_for(one: Held[Key], new: Fact, at: datetime, odds: JudgeOdds | None) -> bool:
     return (one.ended_at is None or at < one.ended_at) and not adds_a_detail(new, one.fact, odds)
 
 
@@ -131,7 +131,7 @@ def _ending(link: Link, earlier: Fact, later: Fact, gap: timedelta, rules: Rules
 LATEST_CARDS = 2
 LATELY = timedelta(days=7)
 # An age is corrected, and never moved as a meeting is.
-UNMOVABLE = (Kind.PROFILE, Kind.RELATION)
+UNMOVABLE = (CardKind.PROFILE, CardKind.RELATION)
 
 
 def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card] | None:

@@ -16,12 +16,12 @@ from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 from layers.core import memories
 from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
-from layers.core.models import Layer, Memory, Revision, State, Subject
+from layers.core.models import EndUser, Layer, Memory, Revision, State
 from layers.core.models.memories import CURRENT_STATES, ITEM_KIND, VERBATIM
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import index_again
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.episodic.summaries import summarise_again
 from layers.language.entities import find_entities
 from layers.language.restatements import Phrases, Words, key_of, words_of
@@ -32,7 +32,7 @@ from layers.semantic.bookkeeping import review_clashes
 from layers.semantic.entities import withhold_names
 from layers.semantic.footprint_finder import REPLY_TURNS, SAYS_NOTHING_NEW, Finder
 from layers.semantic.footprints import CHUNK, Footprint, Place, places_of
-from layers.semantic.models import Card, ForgetRequest, Kind
+from layers.semantic.models import Card, CardKind, ForgetRequest
 from layers.working.digests import drop_digests
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role
 from layers.working.off_record import served_off_record
@@ -171,14 +171,14 @@ def ruling(subject_id: int | None = None, *, actor: str = "") -> Iterator[None]:
     try:
         with transaction.atomic():
             yield
-            for subject in Subject.objects.filter(pk__in=users).order_by("pk") if outer is None else []:
+            for subject in EndUser.objects.filter(pk__in=users).order_by("pk") if outer is None else []:
                 apply_rulings(subject, actor=users[subject.pk])
     finally:
         _ruled_on.reset(token)
 
 
 @transaction.atomic
-def apply_rulings(subject: Subject, *, actor: str) -> None:
+def apply_rulings(subject: EndUser, *, actor: str) -> None:
     """Bring all that is served of the user in line with their rulings."""
     lock_owner(subject.workspace_id, subject.pk)
     rulings = rulings_of(subject.workspace_id, subject.pk)
@@ -187,12 +187,12 @@ def apply_rulings(subject: Subject, *, actor: str) -> None:
     messages = Message.objects.filter(rows, conversation__subject=subject)
     _Pass(subject, rulings, actor).run(messages, Memory.objects.filter(rows, subject=subject))
     withhold_names(subject.pk, [words_of(one.text) for one in rulings])
-    Subject.objects.filter(pk=subject.pk).update(has_rulings=bool(rulings))
+    EndUser.objects.filter(pk=subject.pk).update(has_rulings=bool(rulings))
 
 
 def apply_to_new(subject_id: int | None, memories: Q, messages: Collection[Message] = (), *, actor: str) -> None:
     """For what a job has just written, under the user's lock."""
-    ruled_on = Subject.objects.filter(pk=subject_id or 0).exclude(has_rulings=False).first()
+    ruled_on = EndUser.objects.filter(pk=subject_id or 0).exclude(has_rulings=False).first()
     if ruled_on is None:
         return
     if ruled_on.has_rulings is None:
@@ -228,7 +228,7 @@ class _Text:
 
 
 class _Pass:
-    def __init__(self, subject: Subject, rulings: list[Ruling], actor: str) -> None:
+    def __init__(self, subject: EndUser, rulings: list[Ruling], actor: str) -> None:
         self.subject, self.rulings, self.actor = subject, rulings, actor
         self.is_shared = policy_of(subject.workspace).agents_share_memories
         self.embeddings = Embeddings(subject.workspace_id, subject.pk)
@@ -287,7 +287,7 @@ class _Pass:
             return ""
         text = _Text(words_of(memory.text), at, memory.agent_id, place)
         rulings = [one for one in self.rulings if one.memory != memory and memory.pk not in one.footprint.namesakes]
-        if memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT):
+        if memory.kind in (EpisodeKind.SUMMARY, CardKind.PORTRAIT):
             left = "\n".join(filter(None, map(partial(self._cut_quotes, text, rulings), memory.text.splitlines())))
             left = memory.text if left.split() == memory.text.split() else left
         else:
@@ -345,4 +345,4 @@ def _last_stood_by(memory: Memory) -> datetime:
         return min(memory.at, memory.created_at)
     if card.curated and card.ending != Card.Ending.REVIEWED:
         return memory.revisions.exclude(reason__in=[WITHHELD, RELEASED]).latest("version").created_at
-    return memory.created_at if memory.kind == Kind.PORTRAIT else card.last_said_at
+    return memory.created_at if memory.kind == CardKind.PORTRAIT else card.last_said_at

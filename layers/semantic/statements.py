@@ -19,7 +19,7 @@ from layers.language.lexicon import narrow
 from layers.language.statements.claim import Claim
 from layers.language.statements.grammar import phrase
 from layers.semantic.comparison import UNTIL, Fact, Rules
-from layers.semantic.models import BY_KEY, Attribute, Card, Entity, Kind
+from layers.semantic.models import BY_KEY, Attribute, Card, CardKind, Entity
 
 # --- A claim as it was made: by whom, when and how firmly.
 
@@ -81,19 +81,19 @@ def check_not_ahead(at: datetime | None) -> None:
 
 def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime | None]:
     """The claim, its kind and its end, if any. A passing state is a context, and replaces nothing lasting."""
-    may_pass = kind in (Kind.STATE, Kind.INSTRUCTION) or (kind != Kind.PLAN and not claim.marker)
+    may_pass = kind in (CardKind.STATE, CardKind.INSTRUCTION) or (kind != CardKind.PLAN and not claim.marker)
     if may_pass and (until := stated_end(claim.text, at)):
         return (
             replace(claim, context=f"{UNTIL}{until.date() - timedelta(days=1)}"),
-            kind if kind == Kind.INSTRUCTION else Kind.STATE,
+            kind if kind == CardKind.INSTRUCTION else CardKind.STATE,
             until,
         )
-    if kind == Kind.STATE or (kind == Kind.PLAN and claim.stance < 0):  # that a plan is off is soon old news
-        return claim, Kind.STATE, at + STATE_LASTS
+    if kind == CardKind.STATE or (kind == CardKind.PLAN and claim.stance < 0):  # that a plan is off is soon old news
+        return claim, CardKind.STATE, at + STATE_LASTS
     return (
         claim,
         kind,
-        (plan_ends(claim.text, at) or (None if claim.about else at + PLAN_LASTS)) if kind == Kind.PLAN else None,
+        (plan_ends(claim.text, at) or (None if claim.about else at + PLAN_LASTS)) if kind == CardKind.PLAN else None,
     )
 
 

@@ -195,7 +195,7 @@ _PART_TYPES = Func(F("attachments"), Value("$[*].type"), function="jsonb_path_qu
 
 
 @dataclass(frozen=True)
-class Turn:
+class DigestedMessage:
     pk: int
     position: int
     role: str
@@ -212,11 +212,13 @@ class Turn:
 
 @dataclass(frozen=True)
 class Noted:
-    turn: Turn
+    turn: DigestedMessage
     point: Point
 
 
-def turns_of(conversation: Conversation, *, only_agent: str | None = None, within: range | None = None) -> list[Turn]:
+def turns_of(
+    conversation: Conversation, *, only_agent: str | None = None, within: range | None = None
+) -> list[DigestedMessage]:
     """The latest `MOST_TURNS`, or those at the positions `within`; oldest first, without prompts or expired ones."""
     visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
     places = Q(position__in=within) if within else Q(position__gte=conversation.length - MOST_TURNS)
@@ -225,13 +227,13 @@ def turns_of(conversation: Conversation, *, only_agent: str | None = None, withi
     _digest(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
     rows = messages.values_list("pk", "position", "role", "name", "gist", "tool_call_id")
     return [
-        Turn(pk, position, role, name or role, Digest.from_json(gist["digest"]), gist["call_ids"], answers)
+        DigestedMessage(pk, position, role, name or role, Digest.from_json(gist["digest"]), gist["call_ids"], answers)
         for pk, position, role, name, gist, answers in rows
         if gist  # or else it was posted this moment
     ]
 
 
-def keep_digest(turn: Turn, digest: Digest) -> None:
+def keep_digest(turn: DigestedMessage, digest: Digest) -> None:
     Message.objects.filter(pk=turn.pk).update(gist={"digest": digest.as_json(), "call_ids": turn.call_ids})
 
 

@@ -46,7 +46,7 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Posted:
+class PostedMessage:
     role: str
     text: str
     digests: Collection[int]
@@ -61,7 +61,7 @@ class Posted:
 Match = list[tuple[int, int]]
 
 
-def find_resent(stored: Sequence[Stored], posted: Sequence[Posted], *, from_first: bool) -> dict[int, Stored]:
+def find_resent(stored: Sequence[Stored], posted: Sequence[PostedMessage], *, from_first: bool) -> dict[int, Stored]:
     """Return the stored message that each resent place of the post is.
 
     `stored` is the end of a conversation, and all of it if `from_first`. Neither list holds system prompts.
@@ -74,7 +74,7 @@ def _is_telling(text: str) -> bool:
 
 
 class _Comparison:
-    def __init__(self, stored: Sequence[Stored], posted: Sequence[Posted], from_first: bool) -> None:
+    def __init__(self, stored: Sequence[Stored], posted: Sequence[PostedMessage], from_first: bool) -> None:
         self.stored, self.posted, self.from_first = stored, posted, from_first
         by_id = {old.id: at for at, old in enumerate(stored)}
         by_digest = defaultdict(list)
@@ -264,14 +264,14 @@ _WORDLESS = (Message.Outcome.DELETED, Message.Outcome.EXPIRED)
 
 
 @dataclass(frozen=True)
-class Draft:
+class NewMessage:
     """A posted message that is not stored yet."""
 
     row: Message
     digests: Sequence[int]
     """Its own digest, and then any other that it may have been stored under."""
     is_timed: bool
-    turns: Sequence["Draft"] = ()
+    turns: Sequence["NewMessage"] = ()
     """What it is stored as, if it holds several turns."""
 
     @property
@@ -280,18 +280,18 @@ class Draft:
         return [one for digest in self.digests for one in (digest, keyed(digest, self.row.subject_id))]
 
 
-def as_compared(draft: Draft, conversation: Conversation) -> Sequence[Draft]:
+def as_compared(draft: NewMessage, conversation: Conversation) -> Sequence[NewMessage]:
     """Return a message's turns, or else the message itself if an id names it or it was once stored in one piece."""
     if not draft.turns or draft.row.external_id:
         return [draft]
 
-    def is_stored(one: Draft) -> bool:
+    def is_stored(one: NewMessage) -> bool:
         return conversation.messages.filter(digest__in=one.stored_digests).exists()
 
     return [draft] if is_stored(draft) and not all(map(is_stored, draft.turns)) else draft.turns
 
 
-def rows_of(draft: Draft) -> list[Message]:
+def rows_of(draft: NewMessage) -> list[Message]:
     """Return the rows that a named message is stored as. The last has its id, and the others' ids begin with it."""
     rows = [turn.row for turn in draft.turns] or [draft.row]
     name = draft.row.external_id
@@ -302,7 +302,7 @@ def rows_of(draft: Draft) -> list[Message]:
     return rows
 
 
-def name_unnamed(drafts: Sequence[Draft], conversation: Conversation) -> None:
+def name_unnamed(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
     """Give each message without an id the one that it got before, if it was posted before, or else a new one.
 
     A system prompt, or a message with a time of its own, is known by its content. Any other is known by its place.
@@ -315,7 +315,7 @@ def name_unnamed(drafts: Sequence[Draft], conversation: Conversation) -> None:
         draft.row.external_id = draft.row.external_id or uuid4().hex[:16]
 
 
-def _name_by_content(drafts: Sequence[Draft], conversation: Conversation) -> None:
+def _name_by_content(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
     seen: Counter[int] = Counter()
     choices: list[tuple[Message, list[str]]] = []
     for draft in drafts:
@@ -329,7 +329,7 @@ def _name_by_content(drafts: Sequence[Draft], conversation: Conversation) -> Non
         row.external_id = next((name for name in names if name in taken), names[row.is_sealed])
 
 
-def _name_by_place(drafts: Sequence[Draft], conversation: Conversation) -> None:
+def _name_by_place(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
     posted = list(map(_posted, drafts))
     turns = conversation.messages.exclude(role__in=PROMPT_ROLES)
     alike = Q(digest__in={digest for new in posted for digest in new.digests})
@@ -351,8 +351,8 @@ def _name_by_place(drafts: Sequence[Draft], conversation: Conversation) -> None:
         drafts[place].row.external_id = earlier.id
 
 
-def _posted(draft: Draft) -> Posted:
+def _posted(draft: NewMessage) -> PostedMessage:
     row = draft.row
     call_ids = [str(call["id"] or "") for call in row.tool_calls]
     digests = [] if row.external_id else draft.stored_digests
-    return Posted(row.role, row.text, digests, row.external_id, call_ids, row.trace_id)
+    return PostedMessage(row.role, row.text, digests, row.external_id, call_ids, row.trace_id)

@@ -8,12 +8,12 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
-from layers.core.models import Job, Memory, Subject, Trace
+from layers.core.models import EndUser, Job, Memory, Trace
 from layers.core.models.owners import ID_LENGTH
 
 
 class Conversation(models.Model):
-    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
     external_id = models.CharField(_("conversation id"), max_length=ID_LENGTH)
     length = models.PositiveIntegerField(_("messages"), default=0)
     last_message_at = models.DateTimeField(_("last message"), null=True)

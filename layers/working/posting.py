@@ -16,13 +16,13 @@ from layers.core.embeddings import text_digest
 from layers.core.encryption import keyed
 from layers.core.errors import InvalidInput
 from layers.core.jobs import enqueue
-from layers.core.models import Job, Sensitivity, Subject, Trace, Workspace
+from layers.core.models import EndUser, Job, Sensitivity, Trace, Workspace
 from layers.core.policy import Privacy, policy_of
 from layers.core.sensitive_data import guard, guard_json, in_the_clear
 from layers.core.sql import insert_all
 from layers.core.workspaces import ensure_subject
 from layers.language.privacy.detection import bare_answer, without_answered_secret
-from layers.working.message_ids import Draft, as_compared, name_unnamed, rows_of
+from layers.working.message_ids import NewMessage, as_compared, name_unnamed, rows_of
 from layers.working.models import TOOL_ROLES, Conversation, Message, Role
 
 # --- Removing a password, PIN or code that is sent alone, in answer to the turn before it.
@@ -145,7 +145,7 @@ def post_messages(
     name_unnamed([draft for _, draft in drafts], conversation)
     stored = conversation.messages.filter(external_id__in=[draft.row.external_id for _, draft in drafts])
     jobs = dict(stored.order_by("position").values_list("external_id", "job_id"))
-    fresh: dict[str, tuple[int, Draft]] = {}
+    fresh: dict[str, tuple[int, NewMessage]] = {}
     for place, draft in drafts:
         if draft.row.external_id not in jobs:
             fresh.setdefault(draft.row.external_id, (place, draft))
@@ -189,12 +189,12 @@ def _digest(message: Incoming | Message, parts: Sequence[dict[str, Any]], at: da
     return text_digest(json.dumps([*content, at and at.timestamp()], sort_keys=True))
 
 
-def _traces_of(subject: Subject, messages: Sequence[Incoming]) -> set[UUID]:
+def _traces_of(subject: EndUser, messages: Sequence[Incoming]) -> set[UUID]:
     named = {message.trace_id for message in messages if message.trace_id}
     return set(Trace.objects.filter(subject=subject, pk__in=named).values_list("pk", flat=True))
 
 
-def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy, sensitivity: str) -> Draft:
+def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy, sensitivity: str) -> NewMessage:
     """Guard a message, and make its row. `raw` is the message before anything was taken out of it."""
     message, level = _guarded(given, rules, sensitivity)
     at = message.at or timezone.localtime(timezone=workspace.zone)
@@ -219,7 +219,7 @@ def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy,
         digests += [_digest(message, message.attachments, message.at), content_digest(raw, raw.at)]
     turns = [_draft(turn, turn, workspace, rules, sensitivity) for turn in given.turns] if given.pieces else []
     is_one_turn = [turn.row.digest for turn in turns] == [row.digest]
-    return Draft(row, list(dict.fromkeys(digests)), bool(message.at), [] if is_one_turn else turns)
+    return NewMessage(row, list(dict.fromkeys(digests)), bool(message.at), [] if is_one_turn else turns)
 
 
 def _guarded(message: Incoming, rules: Privacy, asked: str) -> tuple[Incoming, str]:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.errors import InvalidInput
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.core.sensitive_data import in_the_clear
 from layers.working.models import Conversation
 from layers.working.window import defused
@@ -17,7 +17,7 @@ MOST_BYTES = 16_384
 
 
 @transaction.atomic
-def write_scratchpad(*, subject: Subject, conversation_id: str, changes: dict[str, Any], actor: str) -> Conversation:
+def write_scratchpad(*, subject: EndUser, conversation_id: str, changes: dict[str, Any], actor: str) -> Conversation:
     """A key that is given None is removed. Like a message, this opens the conversation and keeps it open."""
     conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
         subject=subject, external_id=conversation_id

@@ -9,9 +9,9 @@ from enum import StrEnum
 from typing import Any
 
 from layers.core.errors import InvalidInput
-from layers.core.policy import Window as Rules
+from layers.core.policy import WindowSettings
 from layers.language.sentences import Count
-from layers.working.digests import STAGE_TURNS, Noted, Turn, binding, by_weight, calls_of, marked, spoken
+from layers.working.digests import STAGE_TURNS, DigestedMessage, Noted, binding, by_weight, calls_of, marked, spoken
 from layers.working.models import TOOL_ROLES, Message, Role
 from layers.working.summaries import by_news, stages, telling, written_summary
 
@@ -41,12 +41,12 @@ MESSAGE_TOKENS, LEAST_RESULT = 4, 24
 
 @dataclass
 class Exchange:
-    turn: Turn
-    results: dict[int, Turn] = field(default_factory=dict)
+    turn: DigestedMessage
+    results: dict[int, DigestedMessage] = field(default_factory=dict)
     """By the place of their call. A call without a result is left out, since providers refuse it."""
 
     @property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[DigestedMessage]:
         return [self.turn, *self.results.values()]
 
     @property
@@ -65,7 +65,7 @@ class Exchange:
         return given
 
 
-def exchanges_of(turns: Sequence[Turn]) -> list[Exchange]:
+def exchanges_of(turns: Sequence[DigestedMessage]) -> list[Exchange]:
     """Without a result that answers no call, or a turn that has nothing to send."""
     exchanges: list[Exchange] = []
     callers: list[Exchange] = []
@@ -100,7 +100,7 @@ class Zone(StrEnum):
     TOOLS = "tools"
 
 
-class Fate(StrEnum):
+class MessageFate(StrEnum):
     WHOLE = "whole"
     CUT = "cut"
     POINTS = "points"
@@ -110,10 +110,10 @@ class Fate(StrEnum):
 
 
 @dataclass(frozen=True)
-class Note:
-    turn: Turn
+class WindowNote:
+    turn: DigestedMessage
     text: str
-    fate: Fate
+    fate: MessageFate
     zone: Zone
     tokens: int
 
@@ -121,13 +121,13 @@ class Note:
 class Window:
     """`keep_essentials` leaves room for long-term memory, and `use_the_rest` spends what that did not."""
 
-    def __init__(self, turns: Sequence[Turn], standing: Sequence[Noted], *, room: int, count: Count) -> None:
+    def __init__(self, turns: Sequence[DigestedMessage], standing: Sequence[Noted], *, room: int, count: Count) -> None:
         self.turns, self.standing, self.room, self._count = turns, standing, room, count
         self.sent: list[Exchange] = []
         """The last exchanges, which go as messages of their own."""
         self.allowed: dict[int, int] = {}
         """The tokens of text for each of their turns, by position."""
-        self.notes: dict[int, Note] = {}
+        self.notes: dict[int, WindowNote] = {}
         self._summaries: dict[int, str] = {}
         """An LLM's, as the block has them, by the first position of their ten turns."""
         self.used: Counter[Zone] = Counter()
@@ -139,7 +139,7 @@ class Window:
     def left(self) -> int:
         return self.room - self.used.total()
 
-    def keep_essentials(self, rules: Rules, total: int) -> int:
+    def keep_essentials(self, rules: WindowSettings, total: int) -> int:
         """Return the tokens that long-term memory may have. The task's points come before it, whatever they take."""
         share = {zone: round(total * part) for zone, part in rules.shares().items()}
         everything = sum(
@@ -164,7 +164,7 @@ class Window:
         self._make_whole(share[Zone.TASK] - self.used[Zone.TASK])
         return min(share[Zone.MEMORY], self.left)
 
-    def use_the_rest(self, rules: Rules, in_memory: Collection[int]) -> None:
+    def use_the_rest(self, rules: WindowSettings, in_memory: Collection[int]) -> None:
         """`in_memory` are the messages whose words long-term memory has loaded."""
         self._make_whole(self.left // 2)
         self._extend(self.left // 2, results=self.left // 4, most=rules.recent_turns, stop_at=in_memory)
@@ -173,16 +173,16 @@ class Window:
         floor = self.left - self.left // 6
         for turn in reversed(older[-STAGE_TURNS:]):
             if self._is_unseen(turn) and self._stands(turn) and turn.digest.line:
-                self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left - floor)
+                self._note(turn, turn.digest.line, MessageFate.LINE, Zone.RECENT, self.left - floor)
         # People decide things in words that no cue knows, and say far less than their assistant does.
         for turn in filter(self._stands, by_news(older)):
-            self._note(turn, turn.digest.whole, Fate.WHOLE, Zone.TASK, self.left)
+            self._note(turn, turn.digest.whole, MessageFate.WHOLE, Zone.TASK, self.left)
         self._note_points(self.standing, self.left)
         unseen = [turn for turn in older if self._is_unseen(turn) and _start(turn.position) not in self._summaries]
         staged = [telling(stage) for stage in stages(unseen)]
         for place in range(3):
             for turn in (turn for stage in reversed(staged) for turn in stage[place : place + 1]):
-                self._note(turn, turn.digest.line, Fate.LINE, Zone.RECENT, self.left)
+                self._note(turn, turn.digest.line, MessageFate.LINE, Zone.RECENT, self.left)
         self._extend(self.left, results=self.left // 2, stop_at=in_memory)
 
     def block(self) -> str:
@@ -190,17 +190,21 @@ class Window:
         lines = [line for _, line in sorted([*self._summaries.items(), *notes], key=lambda pair: pair[0])]
         return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
 
-    def fates(self) -> dict[int, Fate]:
+    def fates(self) -> dict[int, MessageFate]:
         """By position. A turn is summarised if a summary, or others of its ten, speak for it."""
         told = {*map(_start, self.notes), *self._summaries}
-        fates = {t.position: Fate.SUMMARISED if _start(t.position) in told else Fate.DROPPED for t in self.turns}
+        fates = {
+            t.position: MessageFate.SUMMARISED if _start(t.position) in told else MessageFate.DROPPED
+            for t in self.turns
+        }
         fates |= {position: note.fate for position, note in self.notes.items()}
         sent = (turn for exchange in self.sent for turn in exchange.turns)
         return fates | {
-            t.position: Fate.WHOLE if self.allowed[t.position] >= t.digest.tokens else Fate.CUT for t in sent
+            t.position: MessageFate.WHOLE if self.allowed[t.position] >= t.digest.tokens else MessageFate.CUT
+            for t in sent
         }
 
-    def _is_unseen(self, turn: Turn) -> bool:
+    def _is_unseen(self, turn: DigestedMessage) -> bool:
         return turn.position not in self.notes and turn.position not in self.allowed
 
     def _send_last(self, room: int) -> None:
@@ -242,7 +246,7 @@ class Window:
     def _noted_tokens(self, exchange: Exchange) -> int:
         return sum(self.notes[turn.position].tokens for turn in exchange.turns if turn.position in self.notes)
 
-    def _stands(self, turn: Turn) -> bool:
+    def _stands(self, turn: DigestedMessage) -> bool:
         """A turn of which a point has been replaced is quoted by its other points alone."""
         return all((turn.pk, point) in self._standing for point in turn.digest.points)
 
@@ -252,11 +256,13 @@ class Window:
             turn = one.turn
             if self.allowed.get(turn.position, -1) < turn.digest.tokens:
                 note = self.notes.get(turn.position)
-                held = note.text if note and note.fate is not Fate.LINE else ""
-                if one.point.text not in held and not (note and note.fate is Fate.WHOLE):
-                    self._note(turn, f"{held} {one.point.text}".strip(), Fate.POINTS, Zone.TASK, self.left - floor)
+                held = note.text if note and note.fate is not MessageFate.LINE else ""
+                if one.point.text not in held and not (note and note.fate is MessageFate.WHOLE):
+                    self._note(
+                        turn, f"{held} {one.point.text}".strip(), MessageFate.POINTS, Zone.TASK, self.left - floor
+                    )
 
-    def _note_written_summaries(self, older: Sequence[Turn], room: int) -> None:
+    def _note_written_summaries(self, older: Sequence[DigestedMessage], room: int) -> None:
         """The latest first, for each ten turns of which any would be missing."""
         floor, wanted = self.left - room, {_start(turn.position) for turn in older if self._is_unseen(turn)}
         for stage in reversed(stages(self.turns)):
@@ -270,17 +276,17 @@ class Window:
     def _make_whole(self, room: int) -> None:
         floor = self.left - room
         for note in sorted(self.notes.values(), key=lambda one: -one.turn.position):
-            if note.fate is Fate.POINTS and note.turn.digest.whole and self._stands(note.turn):
-                self._note(note.turn, note.turn.digest.whole, Fate.WHOLE, Zone.TASK, max(self.left - floor, 0))
+            if note.fate is MessageFate.POINTS and note.turn.digest.whole and self._stands(note.turn):
+                self._note(note.turn, note.turn.digest.whole, MessageFate.WHOLE, Zone.TASK, max(self.left - floor, 0))
 
-    def _note(self, turn: Turn, text: str, fate: Fate, zone: Zone, room: int) -> None:
+    def _note(self, turn: DigestedMessage, text: str, fate: MessageFate, zone: Zone, room: int) -> None:
         """In place of any earlier note of that turn, if what it adds fits."""
         tokens, earlier = self._count(_written(turn, text)) + 1, self.notes.get(turn.position)
         added = tokens - (earlier.tokens if earlier else 0) + self._frame
         if added <= min(room, self.left):
             if earlier:
                 self.used[earlier.zone] -= earlier.tokens
-            self.notes[turn.position] = Note(turn, text, fate, zone, tokens)
+            self.notes[turn.position] = WindowNote(turn, text, fate, zone, tokens)
             self.used[zone] += tokens + self._frame
             self._frame = 0
 
@@ -289,7 +295,7 @@ def _start(position: int) -> int:
     return position - position % STAGE_TURNS
 
 
-def _written(turn: Turn, text: str) -> str:
+def _written(turn: DigestedMessage, text: str) -> str:
     return quoted(f"{turn.number}. {turn.speaker}", text)
 
 

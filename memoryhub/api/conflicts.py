@@ -10,26 +10,26 @@ from rest_framework.response import Response
 from layers.core.models import ReviewItem, Workspace
 from layers.core.reviews import LONGEST_REASON
 from layers.semantic.bookkeeping import CONFLICT
-from layers.semantic.conflicts import Decision, decide
+from layers.semantic.conflicts import ConflictDecision, decide
 from layers.semantic.profile import open_conflicts
 from memoryhub.api.base import PageQuery, Route, page_of, paged
-from memoryhub.api.fields import Asker, Choice, Identifier, Strict, Text, of_owner
+from memoryhub.api.fields import Asker, Identifier, ListedChoice, Strict, Text, of_owner
 from memoryhub.api.serializers import MemorySerializer, OddsSerializer
 from services.recall.records import current_records
 
 # By whether the older and the newer card are kept.
 DECISIONS = {
-    (True, False): Decision.OLD,
-    (False, True): Decision.NEW,
-    (True, True): Decision.BOTH,
-    (False, False): Decision.NEITHER,
+    (True, False): ConflictDecision.OLD,
+    (False, True): ConflictDecision.NEW,
+    (True, True): ConflictDecision.BOTH,
+    (False, False): ConflictDecision.NEITHER,
 }
 
 
 class ConflictSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     user_id = serializers.CharField(allow_null=True)
-    state = Choice(ReviewItem.State.choices)
+    state = ListedChoice(ReviewItem.State.choices)
     created_at = serializers.DateTimeField()
     memories = MemorySerializer(many=True, help_text="The older, then the newer.")
     odds = OddsSerializer(allow_null=True, help_text="The judge's. Null if it was not asked.")

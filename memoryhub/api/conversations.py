@@ -16,7 +16,7 @@ from layers.working.scratchpads import write_scratchpad
 from layers.working.summaries import entities_in_play, stages, summarise
 from memoryhub import telemetry
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
+from memoryhub.api.fields import Identifier, ListedChoice, Metadata, Strict, Text
 from memoryhub.api.messages import MOST_CHARACTERS
 from memoryhub.api.recall import (
     MORE,
@@ -34,12 +34,12 @@ from services.writing.closing import close_conversation
 # --- A conversation is named in the query or the body, since its id may hold any character.
 
 
-class Named(Strict):
+class NamedConversation(Strict):
     user_id = Identifier()
     conversation_id = Identifier()
 
 
-class ScratchpadEditSerializer(Named):
+class ScratchpadEditSerializer(NamedConversation):
     values = Metadata(help_text="The keys to set. null removes one, and the others stay.")
 
 
@@ -50,7 +50,7 @@ class ScratchpadSerializer(serializers.Serializer[Any]):
 class PointSerializer(serializers.Serializer[Any]):
     turn = serializers.IntegerField(source="turn.number")
     speaker = serializers.CharField(source="turn.speaker")
-    kind = Choice([kind.value for kind in PointKind], source="point.kind")
+    kind = ListedChoice([kind.value for kind in PointKind], source="point.kind")
     text = serializers.CharField(source="point.text")
     confidence = serializers.FloatField(source="point.confidence")
 
@@ -77,9 +77,11 @@ class ClosedSerializer(serializers.Serializer[Any]):
 
 class OneConversation(Route):
     per_user = True
-    query_shape = Named
+    query_shape = NamedConversation
 
-    @extend_schema(summary="Read a conversation's state", parameters=[Named], responses=ConversationSerializer)
+    @extend_schema(
+        summary="Read a conversation's state", parameters=[NamedConversation], responses=ConversationSerializer
+    )
     def get(self, request: Request) -> Response:
         conversation = _named(self.workspace, **self.parameters)
         turns = turns_of(conversation)
@@ -116,10 +118,10 @@ class Scratchpad(Route):
 class Close(Route):
     per_user = True
 
-    @extend_schema(summary="Close a conversation", request=Named, responses={202: ClosedSerializer})
+    @extend_schema(summary="Close a conversation", request=NamedConversation, responses={202: ClosedSerializer})
     def post(self, request: Request) -> Response:
         """Its scratchpad goes at once. A later message opens it again."""
-        job = close_conversation(conversation=_named(self.workspace, **self.body(Named)), actor=self.actor)
+        job = close_conversation(conversation=_named(self.workspace, **self.body(NamedConversation)), actor=self.actor)
         return Response({"job_id": job.pk}, status=202)
 
 
@@ -162,7 +164,7 @@ class ContextSerializer(serializers.Serializer[Any]):
     more = serializers.IntegerField(help_text=MORE)
 
 
-class Context(Route):
+class ContextRoute(Route):
     per_user = True
 
     @extend_schema(

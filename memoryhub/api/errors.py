@@ -27,7 +27,7 @@ class TooLate(APIException):
     default_code = "conflict"
 
 
-class Handler(ExceptionHandler):
+class ErrorHandler(ExceptionHandler):
     def convert_known_exceptions(self, exc: Exception) -> Exception:
         if isinstance(exc, InvalidInput):
             return ValidationError({exc.field: [str(exc)]})

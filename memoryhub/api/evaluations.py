@@ -13,7 +13,7 @@ from layers.core.errors import InvalidInput
 from layers.core.models import Depth, Job, Trace
 from layers.core.policy import changed_policy, policy_of
 from memoryhub.api.base import PageQuery, Route, page_of, paged
-from memoryhub.api.fields import Choice, Identifier, Metadata, Moment, Strict, Text
+from memoryhub.api.fields import Identifier, ListedChoice, Metadata, Moment, Strict, Text
 from memoryhub.api.serializers import SourceSerializer
 from services.evaluation import alerts, golden, runs
 from services.evaluation.alerts import notice_of
@@ -174,7 +174,7 @@ DEED = "Working with evaluations"
 
 class NewEvaluationSerializer(Strict):
     policy = Metadata(required=False, help_text="Changes to the live policy. The run is then a trial.")
-    depth = Choice(Depth.values, required=False, help_text="For every question, as a trial.")
+    depth = ListedChoice(Depth.values, required=False, help_text="For every question, as a trial.")
     baseline_id = serializers.UUIDField(required=False, help_text="The live run before it, if left out.")
 
 
@@ -212,7 +212,7 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
 
 
 class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
-    state = Choice(Job.State.choices, source="job.state", default=Job.State.DONE)
+    state = ListedChoice(Job.State.choices, source="job.state", default=Job.State.DONE)
     job_id = serializers.UUIDField(allow_null=True)
     baseline_id = serializers.UUIDField(allow_null=True)
     figures = serializers.DictField(child=FigureSerializer(), help_text="By metric. Empty until it is done.")

@@ -61,7 +61,7 @@ class Identifier(serializers.Field[str, Any, str, Any]):
         return text
 
 
-class Choice(serializers.ChoiceField):
+class ListedChoice(serializers.ChoiceField):
     """Its refusal lists what it takes."""
 
     def fail(self, key: str, **details: Any) -> NoReturn:
@@ -137,7 +137,7 @@ def storable_json(value: Any, depth: int = 0) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-class Level(Choice):
+class Level(ListedChoice):
     def __init__(self, of: str) -> None:
         help_text = f"The least for {of}; the policy may raise it. `medium` masks identifiers, and `high` encrypts."
         super().__init__(Sensitivity.values, required=False, help_text=help_text)
@@ -152,7 +152,7 @@ class Asker(Strict):
 
 class OneOwner(Strict):
     user_id = Identifier(required=False)
-    scope = Choice(["workspace"], required=False, help_text="In place of `user_id`.")
+    scope = ListedChoice(["workspace"], required=False, help_text="In place of `user_id`.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if ("user_id" in attrs) == ("scope" in attrs):

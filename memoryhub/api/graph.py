@@ -11,12 +11,12 @@ from layers.semantic import graph
 from layers.semantic.models import Entity
 from layers.semantic.profile import describe
 from memoryhub.api.base import PageQuery, Route, page_of, paged
-from memoryhub.api.fields import Asker, Choice, Identifier, OneOwner, of_owner
+from memoryhub.api.fields import Asker, Identifier, ListedChoice, OneOwner, of_owner
 from memoryhub.api.serializers import BriefCardSerializer, EntitySerializer, RelationSerializer
 
 
 class EntitiesQuery(OneOwner, Asker, PageQuery):
-    type = Choice(Entity.Type.choices, required=False)
+    type = ListedChoice(Entity.Type.choices, required=False)
     name = Identifier(required=False, help_text="Its whole name, in any case, or an alias such as `sister`.")
 
 

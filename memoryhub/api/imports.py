@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from layers.language.text import storable
 from memoryhub.api.base import PageQuery, Route, page_of, paged
 from memoryhub.api.codec import Parser, TooLarge
-from memoryhub.api.fields import Choice, Identifier, Strict
-from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, Answers, RoleAnswer
+from memoryhub.api.fields import Identifier, ListedChoice, Strict
+from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, ImportAnswers, RoleAnswer
 from services.transfer.imports import lifecycle
 from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import open_questions
@@ -42,12 +42,16 @@ class Roles(serializers.Field[dict[str, RoleAnswer], Any, dict[str, RoleAnswer],
 
 class ImportAnswersSerializer(Strict):
     roles = Roles(required=False, help_text="By a speaker's label in the file. `*` is every other unknown speaker.")
-    blank_users = Choice(BLANK_USERS, required=False, help_text="Whose a row without a user is. By default, nobody's.")
+    blank_users = ListedChoice(
+        BLANK_USERS, required=False, help_text="Whose a row without a user is. By default, nobody's."
+    )
 
 
 class ImportUploadSerializer(StartImportSerializer, ImportAnswersSerializer):
     file = serializers.FileField()
-    dates = Choice(Import.Dates.values, required=False, help_text="How to read 05/03/2024, if the file does not show.")
+    dates = ListedChoice(
+        Import.Dates.values, required=False, help_text="How to read 05/03/2024, if the file does not show."
+    )
     preview = serializers.BooleanField(default=False, help_text="Once it is read, wait in the state `ready`.")
 
 
@@ -125,7 +129,7 @@ class Imports(ImportRoute):
         if int(request.headers.get("Content-Length") or 0) > lifecycle.LARGEST_UPLOAD:
             raise TooLarge(lifecycle.too_large())
         given = self.body(ImportUploadSerializer)
-        answers, waits = Answers(given.pop("roles", {}), given.pop("blank_users", None)), given.pop("preview")
+        answers, waits = ImportAnswers(given.pop("roles", {}), given.pop("blank_users", None)), given.pop("preview")
         run = lifecycle.receive(workspace=self.workspace, actor=self.actor, answers=answers, waits=waits, **given)
         return Response(ImportSerializer(run).data, status=202)
 
@@ -153,7 +157,7 @@ class AnswerImport(ImportRoute):
     def post(self, request: Request, id: UUID) -> Response:
         """The file is read again, and is then `ready` again. The answer is a 409 unless it has `questions`."""
         run = self.find(IMPORTS, id)
-        lifecycle.answer(run=run, actor=self.actor, answers=Answers(**self.body(ImportAnswersSerializer)))
+        lifecycle.answer(run=run, actor=self.actor, answers=ImportAnswers(**self.body(ImportAnswersSerializer)))
         return Response(ImportSerializer(run).data, status=202)
 
 

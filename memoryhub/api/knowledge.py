@@ -11,7 +11,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.models import Memory, Subject, Workspace
+from layers.core.models import EndUser, Memory, Workspace
 from layers.core.workspaces import ensure_subject, find_subject
 from layers.semantic import declared_attributes
 from layers.semantic.direct_cards import WORKSPACE_KINDS
@@ -19,7 +19,7 @@ from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import FORMS, patch, write_knowledge
 from layers.semantic.models import Attribute
 from memoryhub.api.base import PageQuery, Route, page_of, paged
-from memoryhub.api.fields import SCALAR, Asker, Choice, Identifier, Metadata, Moment, Scalar, Strict, Text
+from memoryhub.api.fields import SCALAR, Asker, Identifier, ListedChoice, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.memories import Edit, record_of
 from memoryhub.api.serializers import BriefCardSerializer, MemorySerializer
 
@@ -66,7 +66,7 @@ class Details(Strict):
 
 
 class NewKnowledgeSerializer(Details):
-    kind = Choice(WORKSPACE_KINDS)
+    kind = ListedChoice(WORKSPACE_KINDS)
     pinned = serializers.BooleanField(required=False)
     agent_id = Identifier(required=False)
     metadata = Metadata(required=False)
@@ -228,6 +228,6 @@ def _declared(workspace: Workspace, key: str) -> Attribute:
     return attribute
 
 
-def _values(subject: Subject | None, attribute: Attribute, agent_id: str) -> Response:
+def _values(subject: EndUser | None, attribute: Attribute, agent_id: str) -> Response:
     values = declared_attributes.read_values(subject=subject, attribute=attribute, agent_id=agent_id) if subject else []
     return Response(ValuesSerializer({"attribute": attribute, "values": values}).data)

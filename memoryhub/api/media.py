@@ -18,11 +18,11 @@ from layers.working.models import Role
 from layers.working.posting import Incoming
 from memoryhub.api.base import FileRoute, PageQuery, Route, page_of, paged
 from memoryhub.api.codec import Parser, TooLarge
-from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
+from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Moment, Strict, Text, storable_json
 from memoryhub.api.users import DeletedSerializer
 from services.forgetting.deleting import delete_attachment
 from services.media import posting
-from services.media.file_types import Media, Unreadable, identify
+from services.media.file_types import Media, UnreadableMedia, identify
 from services.media.models import Attachment
 from services.media.posting import upload
 from services.media.queries import query_of
@@ -50,7 +50,7 @@ class File(serializers.Field[Media, Any, Any, Any]):
             raise serializers.ValidationError("Expected a file, or in JSON its base64.")
         try:
             return identify(posting.decoded(data) if isinstance(data, str) else data.read())
-        except Unreadable as error:
+        except UnreadableMedia as error:
             raise serializers.ValidationError(str(error)) from None
 
 
@@ -59,7 +59,7 @@ class MediaPart(serializers.Field[Media, Any, Any, Any]):
     def to_internal_value(self, data: Any) -> Media:
         try:
             return posting.media_of(storable_json(data) if isinstance(data, dict) else {})
-        except Unreadable as error:
+        except UnreadableMedia as error:
             raise serializers.ValidationError(str(error)) from None
 
 
@@ -121,7 +121,7 @@ class AttachmentSerializer(serializers.Serializer[Any]):
     caption = serializers.CharField()
     conversation_id = serializers.CharField(source="message.conversation.external_id")
     message_id = serializers.CharField(source="message.external_id")
-    state = Choice(Attachment.State.choices)
+    state = ListedChoice(Attachment.State.choices)
     error = serializers.CharField()
     job_id = serializers.UUIDField(allow_null=True, help_text="The job that reads it.")
     memory_ids = serializers.SerializerMethodField()

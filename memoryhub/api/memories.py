@@ -20,9 +20,20 @@ from layers.semantic.cards import ever_said, readable_by
 from layers.semantic.direct_cards import WORKSPACE_KINDS, write_card
 from layers.semantic.graph import chain_of, held_at
 from layers.semantic.knowledge import patch, write_knowledge
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from memoryhub.api.base import PageQuery, Route, page_of, paged
-from memoryhub.api.fields import Asker, Choice, Identifier, Level, Metadata, Moment, OneOwner, Strict, Text, of_owner
+from memoryhub.api.fields import (
+    Asker,
+    Identifier,
+    Level,
+    ListedChoice,
+    Metadata,
+    Moment,
+    OneOwner,
+    Strict,
+    Text,
+    of_owner,
+)
 from memoryhub.api.serializers import MemorySerializer, OddsSerializer
 from memoryhub.api.users import DeletedSerializer
 from services.forgetting.deleting import delete_memory
@@ -33,9 +44,9 @@ EXAMPLE = OpenApiExample("A user's card", {"user_id": "ada", "text": "I am aller
 
 
 class MemoriesQuery(OneOwner, Asker, PageQuery):
-    layer = Choice(Layer.values, required=False)
+    layer = ListedChoice(Layer.values, required=False)
     kind = Identifier(required=False)
-    state = Choice(State.choices, required=False, help_text="Active and disputed, if left out.")
+    state = ListedChoice(State.choices, required=False, help_text="Active and disputed, if left out.")
     since = Moment(required=False, help_text="Said at this time or later.")
     as_of = Moment(
         required=False, help_text="What had been said and still held at this time, even if superseded since."
@@ -44,8 +55,8 @@ class MemoriesQuery(OneOwner, Asker, PageQuery):
 
 class NewMemorySerializer(OneOwner):
     text = Text(max_length=editing.LONGEST_TEXT)
-    kind = Choice(
-        [one for one in Kind.choices if one[0] != Kind.PORTRAIT],
+    kind = ListedChoice(
+        [one for one in CardKind.choices if one[0] != CardKind.PORTRAIT],
         required=False,
         help_text="Read from a user's text, if left out.",
     )
@@ -84,7 +95,7 @@ class MemoryEditSerializer(Edit):
     text = Text(max_length=editing.LONGEST_TEXT, required=False)
     metadata = Metadata(required=False, help_text="Replaces all of the memory's metadata.")
     pinned = serializers.BooleanField(required=False)
-    state = Choice(
+    state = ListedChoice(
         [State.ACTIVE, State.ARCHIVED], required=False, help_text="`active` restores a superseded memory too."
     )
 
@@ -188,10 +199,10 @@ class RevisionSerializer(serializers.ModelSerializer[Revision]):
 class ChainLinkSerializer(serializers.Serializer[Card]):
     id = serializers.UUIDField(source="pk")
     text = serializers.CharField(source="memory.text")
-    state = Choice(State.choices, source="memory.state")
+    state = ListedChoice(State.choices, source="memory.state")
     at = serializers.DateTimeField(source="memory.at")
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
-    ending = Choice(Card.Ending.choices, allow_null=True, help_text="The kind of change that ended it.")
+    ending = ListedChoice(Card.Ending.choices, allow_null=True, help_text="The kind of change that ended it.")
     replaced_by = serializers.UUIDField(source="replaced_by_id", allow_null=True)
     odds = OddsSerializer(allow_null=True, help_text="The judge's, on its replacement. Null if it was not asked.")
 
@@ -207,7 +218,7 @@ class HistorySerializer(serializers.Serializer[Any]):
     )
 
 
-class History(Route):
+class HistoryRoute(Route):
     per_user = True
     query_shape = PageQuery
 

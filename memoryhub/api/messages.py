@@ -16,9 +16,9 @@ from layers.language.text import as_failure
 from layers.working.models import Message, Role
 from layers.working.posting import Incoming
 from memoryhub.api.base import PageQuery, Route, page_of, paged
-from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, storable_json
+from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Moment, Strict, storable_json
 from memoryhub.api.media import AttachmentSerializer
-from services.media.posting import Posted, post_with_media
+from services.media.posting import PostedMedia, post_with_media
 
 # --- A message in OpenAI's or Anthropic's chat shape. Providers add fields of their own, so unknown ones are ignored.
 
@@ -30,7 +30,7 @@ Part = dict[str, Any]
 
 
 @extend_schema_field({"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}], "nullable": True})
-class Content(serializers.Field[tuple[str, list[Part]], Any, Any, Any]):
+class ContentField(serializers.Field[tuple[str, list[Part]], Any, Any, Any]):
     """A string or a list of parts, as its text and the parts that are not text."""
 
     def to_internal_value(self, data: Any) -> tuple[str, list[Part]]:
@@ -66,7 +66,7 @@ def _is_typed(part: Any) -> bool:
 
 
 @extend_schema_field({"type": "object", "example": {"id": "1", "function": {"name": "find", "arguments": "{}"}}})
-class ToolCall(serializers.Field[dict[str, Any], Any, Any, Any]):
+class ToolCallField(serializers.Field[dict[str, Any], Any, Any, Any]):
     """Kept in one form, with its arguments as a string, whichever form it came in."""
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
@@ -90,16 +90,16 @@ class ChatMessageSerializer(Strict):
     ignores_unknown = True
 
     id = Identifier(required=False, help_text="An id seen before in the conversation marks a duplicate.")
-    role = Choice(Role.values)
+    role = ListedChoice(Role.values)
     name = Identifier(required=False, help_text="Who speaks, where a conversation has several people.")
-    content = Content(required=False)
+    content = ContentField(required=False)
     own_words = serializers.BooleanField(
         required=False,
         help_text="False for a `user` message that the user did not write, such as a forwarded e-mail. "
         "It is an episode, and makes, ends and forgets nothing.",
     )
-    tool_calls = serializers.ListField(child=ToolCall(), required=False, max_length=MOST_TOOL_CALLS)
-    function_call = ToolCall(required=False)
+    tool_calls = serializers.ListField(child=ToolCallField(), required=False, max_length=MOST_TOOL_CALLS)
+    function_call = ToolCallField(required=False)
     tool_call_id = Identifier(required=False)
     is_error = serializers.BooleanField(required=False, help_text="On a `tool` message: its call failed.")
     at = Moment(required=False, help_text="When it was said; now, if left out.")
@@ -218,7 +218,7 @@ class ReceiptSerializer(serializers.Serializer[Any]):
     media_skipped = UnreadSerializer(many=True, required=False, help_text="The images and clips among those.")
 
 
-def unread_of(posted: Posted) -> dict[str, Any]:
+def unread_of(posted: PostedMedia) -> dict[str, Any]:
     """Return the fields of a reply that name what will not be read."""
     lists = {"unread": posted.unread, "media_skipped": posted.skipped}
     return {name: list(map(asdict, unread)) for name, unread in lists.items() if unread}
@@ -236,9 +236,9 @@ class StoredMessageSerializer(serializers.Serializer[Any]):
     speaker = serializers.CharField()
     own_words = serializers.BooleanField()
     text = serializers.CharField()
-    sensitivity = Choice(Sensitivity.values)
+    sensitivity = ListedChoice(Sensitivity.values)
     at = serializers.DateTimeField()
-    outcome = Choice(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
+    outcome = ListedChoice(Message.Outcome.values, help_text="`remembered`, or the reason why not.")
     error = serializers.CharField()
     memory_ids = serializers.SerializerMethodField()
 

@@ -50,7 +50,7 @@ class LivePolicy(Route):
         return _live(self.workspace)
 
 
-class Draft(Route):
+class PolicyDraftRoute(Route):
     delete_shape = StampQuery
 
     @extend_schema(summary="Read the draft policy", responses=DraftSerializer)

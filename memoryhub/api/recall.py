@@ -7,12 +7,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Depth, Layer
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.procedural.models import SKILL_KIND
-from layers.semantic.models import Kind as CardKind
+from layers.semantic.models import CardKind
 from memoryhub import telemetry
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Scalar, Strict, Text
+from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.media import AnswerByMedia, ByMedia, with_media_read
 from memoryhub.api.memories import MemorySerializer
 from services.recall.always_loaded import Ground
@@ -28,7 +28,7 @@ EXAMPLE = OpenApiExample("A question", {"user_id": "ada", "query": "What does my
 
 
 class FiltersSerializer(Strict):
-    kinds = serializers.ListField(child=Choice(KINDS), required=False, allow_empty=False, max_length=50)
+    kinds = serializers.ListField(child=ListedChoice(KINDS), required=False, allow_empty=False, max_length=50)
     since = Moment(required=False, help_text="Said at this time or later.")
     until = Moment(required=False, help_text="Said before this time.")
     agent_id = Identifier(required=False, help_text="Written by this agent.")
@@ -59,8 +59,8 @@ class AskSerializer(Strict):
     conversation_id = Identifier(required=False, help_text="Lets a follow-up be completed from the turns before it.")
     agent_id = Identifier(required=False, help_text="Who asks.")
     at = Moment(required=False, help_text='The moment of asking. It anchors "last week", and hides nothing.')
-    depth = Choice(Depth.values, required=False, help_text="`deep` adds the cross-encoder.")
-    layers = serializers.ListField(child=Choice(Layer.values), required=False, allow_empty=False, max_length=10)
+    depth = ListedChoice(Depth.values, required=False, help_text="`deep` adds the cross-encoder.")
+    layers = serializers.ListField(child=ListedChoice(Layer.values), required=False, allow_empty=False, max_length=10)
     filters = FiltersSerializer(required=False)
     include_archived = serializers.BooleanField(required=False)
     as_of = Moment(required=False, help_text="See only what had been said, and still held, at this time.")
@@ -106,7 +106,7 @@ class SearchResultsSerializer(AnswerByMedia):
 
 class OmittedSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
-    ground = Choice([Ground.PINNED.value, Ground.INSTRUCTION.value, Ground.RULE.value])
+    ground = ListedChoice([Ground.PINNED.value, Ground.INSTRUCTION.value, Ground.RULE.value])
 
 
 class LeftOutSerializer(serializers.Serializer[Any]):
@@ -129,7 +129,7 @@ class RecalledSerializer(AnswerByMedia):
     more = serializers.IntegerField(help_text=MORE)
 
 
-class Search(Route):
+class SearchRoute(Route):
     per_user = True
 
     @extend_schema(summary="Search", request=SearchSerializer, responses=SearchResultsSerializer, examples=[EXAMPLE])
@@ -144,7 +144,7 @@ class Search(Route):
         return Response({"results": scored(found), **remarks})
 
 
-class Recall(Route):
+class RecallRoute(Route):
     per_user = True
 
     @extend_schema(summary="Recall", request=RecallByMediaSerializer, responses=RecalledSerializer, examples=[EXAMPLE])

@@ -15,7 +15,7 @@ from layers.procedural.paths import Step, steps_of
 from layers.procedural.runs import MOST_STEPS, record_run
 from layers.working.posting import unread_in
 from memoryhub.api.base import Route
-from memoryhub.api.fields import Choice, Identifier, Level, Metadata, Moment, Strict, Text, storable_json
+from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Moment, Strict, Text, storable_json
 from memoryhub.api.messages import MOST_CHARACTERS, MOST_MESSAGES, ChatMessageSerializer, UnreadSerializer
 from services.recall.request import LONGEST_QUERY
 
@@ -60,7 +60,7 @@ class RunSerializer(Strict):
     id = Identifier(required=False, help_text="An id that the user's runs already have marks a duplicate.")
     user_id = Identifier()
     task = Text(max_length=LONGEST_QUERY, help_text="What was asked, as a query would put it.")
-    outcome = Choice(Run.Outcome.values)
+    outcome = ListedChoice(Run.Outcome.values)
     messages = ChatMessageSerializer(many=True, required=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
     steps = StepSerializer(many=True, required=False, max_length=MOST_STEPS)  # type: ignore[call-arg]
     trace_id = serializers.UUIDField(required=False, help_text="The recall for this task. The run credits its arm.")

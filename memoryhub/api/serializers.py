@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from layers.core.models import Layer, Sensitivity, State
 from layers.semantic.models import Card, Entity
-from memoryhub.api.fields import Choice
+from memoryhub.api.fields import ListedChoice
 
 
 class SourceSerializer(serializers.Serializer[Any]):
@@ -26,10 +26,10 @@ class CardSerializer(serializers.Serializer[Any]):
     context = serializers.CharField(help_text='Where or when it holds, such as "at work".')  # type: ignore[assignment]
     domains = serializers.ListField(child=serializers.CharField())
     details = serializers.DictField(help_text="The fields of a rule, case or expert; or the `key` that an app wrote.")
-    origin = Choice(Card.Origin.choices)
+    origin = ListedChoice(Card.Origin.choices)
     confirmed = serializers.BooleanField(help_text="False while it has been said only once.")
-    stability = Choice(Card.Stability.choices)
-    ending = Choice(Card.Ending.choices, allow_null=True, help_text="Why it is no longer current.")
+    stability = ListedChoice(Card.Stability.choices)
+    ending = ListedChoice(Card.Ending.choices, allow_null=True, help_text="Why it is no longer current.")
     replaced_by = serializers.UUIDField(allow_null=True)
     last_day = serializers.DateField(allow_null=True, help_text="The last date on which it holds, in its own zone.")
     episodes = serializers.ListField(child=serializers.UUIDField(), help_text="Those that it was drawn from.")
@@ -40,7 +40,7 @@ class MemorySerializer(serializers.Serializer[Any]):
 
     # This describes `Record` to the schema. Records are rendered directly, which is many times faster.
     id = serializers.UUIDField()
-    layer = Choice(Layer.values)
+    layer = ListedChoice(Layer.values)
     kind = serializers.CharField()
     user_id = serializers.CharField(allow_null=True)
     agent_id = serializers.CharField(allow_null=True)
@@ -54,7 +54,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     extractor = serializers.CharField(
         help_text="What worded it: `verbatim`, `rules` and a version, `llm:MODEL`, `caption`, `ocr:…` or `speech:…`."
     )
-    state = Choice(State.choices)
+    state = ListedChoice(State.choices)
     outdated = serializers.BooleanField()
     pinned = serializers.BooleanField(help_text="It loads in every recall of its owner.")
     to_ask = serializers.BooleanField(help_text="It is disputed, and a reviewer wants the agent to ask the user.")
@@ -70,7 +70,7 @@ class MemorySerializer(serializers.Serializer[Any]):
     emotion = serializers.CharField(allow_null=True)
     sources = SourceSerializer(many=True)
     metadata = serializers.DictField()
-    sensitivity = Choice(Sensitivity.values)
+    sensitivity = ListedChoice(Sensitivity.values)
     card = CardSerializer(allow_null=True, help_text="Null outside the semantic layer.")
 
 
@@ -87,11 +87,11 @@ class BriefCardSerializer(serializers.Serializer[Card]):
     state = serializers.SerializerMethodField()
     confidence = serializers.FloatField(source="memory.confidence")
     confirmed = serializers.BooleanField()
-    origin = Choice(Card.Origin.choices)
+    origin = ListedChoice(Card.Origin.choices)
     last_said_at = serializers.DateTimeField()
     valid_until = serializers.DateTimeField(source="memory.valid_until", allow_null=True)
 
-    @extend_schema_field(Choice(State.choices))
+    @extend_schema_field(ListedChoice(State.choices))
     def get_state(self, card: Card) -> str:
         """A card that the sweep has put to sleep still holds."""
         is_asleep = card.memory.state == State.ARCHIVED and hasattr(card.memory, "forgotten")
@@ -100,7 +100,7 @@ class BriefCardSerializer(serializers.Serializer[Card]):
 
 class EntitySerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
-    type = Choice(Entity.Type.choices)
+    type = ListedChoice(Entity.Type.choices)
     name = serializers.CharField(help_text='Its role, such as "sister", until its name is known.')
     aliases = serializers.ListField(child=serializers.CharField())
     is_user = serializers.BooleanField()

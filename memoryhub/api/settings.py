@@ -13,7 +13,7 @@ REST_FRAMEWORK: dict[str, Any] = {
     "URL_FORMAT_OVERRIDE": None,
 }
 
-DRF_STANDARDIZED_ERRORS: dict[str, Any] = {"EXCEPTION_HANDLER_CLASS": "memoryhub.api.errors.Handler"}
+DRF_STANDARDIZED_ERRORS: dict[str, Any] = {"EXCEPTION_HANDLER_CLASS": "memoryhub.api.errors.ErrorHandler"}
 
 SPECTACULAR_SETTINGS: dict[str, Any] = {
     "TITLE": "MemoryHub",
@@ -36,9 +36,9 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
         "SkillOrigin": "layers.procedural.models.Skill.Origin",
         "CardOrigin": "layers.semantic.models.Card.Origin",
         "RunOutcome": "layers.procedural.models.Run.Outcome",
-        "DiagnosisVerdict": "services.recall.diagnosis.causes.Verdict",
+        "DiagnosisVerdict": "services.recall.diagnosis.causes.Cause",
         "FeedbackVerdict": "layers.core.models.Feedback.Verdict",
-        "CardKind": "layers.semantic.models.Kind",
+        "CardKind": "layers.semantic.models.CardKind",
         "KnowledgeKind": "layers.semantic.direct_cards.WORKSPACE_KINDS",
     },
     "COMPONENT_SPLIT_REQUEST": True,

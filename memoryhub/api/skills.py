@@ -16,14 +16,14 @@ from rest_framework.response import Response
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.reviews import LONGEST_REASON
 from layers.procedural import release
-from layers.procedural.canary import Comparison, Verdict
-from layers.procedural.content import Content
+from layers.procedural.canary import ArmComparison, CanaryVerdict
+from layers.procedural.content import SkillContent
 from layers.procedural.models import Run, Skill, Transition
 from layers.procedural.skill_file import slug_of
 from layers.procedural.skill_folders import FILE_NAME, as_zip, import_upload
 from layers.procedural.skills import edit_skill, read_under_lock, write_skill
 from memoryhub.api.base import FileRoute, PageQuery, Route, page_of, paged
-from memoryhub.api.fields import Choice, Strict, Text, storable_json
+from memoryhub.api.fields import ListedChoice, Strict, Text, storable_json
 
 # --- A skill as the API takes and gives it.
 
@@ -68,16 +68,16 @@ class TallySerializer(serializers.Serializer[Any]):
     interval = serializers.ListField(child=serializers.FloatField(), help_text="At 95%.")
 
 
-class ComparisonSerializer(serializers.Serializer[Comparison]):
+class ComparisonSerializer(serializers.Serializer[ArmComparison]):
     canary = TallySerializer()
     control = TallySerializer()
     difference = serializers.FloatField()
     interval = serializers.ListField(child=serializers.FloatField(), help_text="The verdict is clear if 0 is outside.")
-    verdict = Choice([verdict.value for verdict in Verdict])
+    verdict = ListedChoice([verdict.value for verdict in CanaryVerdict])
 
 
 class TransitionSerializer(serializers.Serializer[Transition]):
-    state = Choice(Skill.State.choices)
+    state = ListedChoice(Skill.State.choices)
     canary_percent = serializers.IntegerField()
     actor = serializers.CharField()
     reason = serializers.CharField()
@@ -91,9 +91,9 @@ class SkillSerializer(serializers.Serializer[Any]):
     family = serializers.UUIDField(help_text="The id of its first version.")
     version = serializers.IntegerField()
     revision = serializers.IntegerField(source="memory.version", help_text="It rises with every change.")
-    state = Choice(Skill.State.choices)
+    state = ListedChoice(Skill.State.choices)
     canary_percent = serializers.IntegerField()
-    origin = Choice(Skill.Origin.choices)
+    origin = ListedChoice(Skill.Origin.choices)
     name = serializers.CharField()
     trigger = serializers.CharField(source="fields.trigger")
     steps = SkillStepSerializer(many=True, source="fields.steps")
@@ -121,7 +121,7 @@ SKILLS = Skill.objects.select_related("memory")
 
 
 class SkillsQuery(PageQuery):
-    state = Choice(Skill.State.choices, required=False)
+    state = ListedChoice(Skill.State.choices, required=False)
     family = serializers.UUIDField(required=False, help_text="Only the versions of this skill.")
 
 
@@ -150,7 +150,7 @@ class SkillEditSerializer(ContentSerializer, JudgementSerializer):
     trigger = Text(required=False)
 
 
-class Skills(Route):
+class SkillsRoute(Route):
     query_shape = SkillsQuery
 
     @extend_schema(
@@ -169,7 +169,9 @@ class Skills(Route):
         self.require_reviewer("Writing a skill")
         given = self.body(NewSkillSerializer)
         after = self.find(SKILLS, given.pop("after")) if "after" in given else None
-        skill = write_skill(workspace=self.workspace, content=Content.checked(given), after=after, actor=self.actor)
+        skill = write_skill(
+            workspace=self.workspace, content=SkillContent.checked(given), after=after, actor=self.actor
+        )
         return Response(SkillSerializer(skill).data, status=201)
 
 
@@ -191,7 +193,7 @@ class OneSkill(Route):
         return Response(SkillSerializer(skill).data)
 
 
-class Move(Route):
+class SkillMoveRoute(Route):
     """A reviewer's decision. In a state that does not allow it, the answer is a 409."""
 
     shape: ClassVar[type[Strict]]
@@ -209,27 +211,27 @@ def _described(summary: str, shape: type[Strict]) -> Callable[[Any], Any]:
 
 
 @_described("Approve a candidate, or change a canary's share", ApprovalSerializer)
-class Approve(Move):
+class Approve(SkillMoveRoute):
     shape, service = ApprovalSerializer, release.approve
 
 
 @_described("Reject a candidate or a canary", JudgementSerializer)
-class Reject(Move):
+class Reject(SkillMoveRoute):
     shape, service = JudgementSerializer, release.reject
 
 
 @_described("Make a canary active", ReasonSerializer)
-class Promote(Move):
+class Promote(SkillMoveRoute):
     shape, service = ReasonSerializer, release.promote
 
 
 @_described("Retire a released version, and restore the one before it", ReasonSerializer)
-class Rollback(Move):
+class Rollback(SkillMoveRoute):
     shape, service = ReasonSerializer, release.rollback
 
 
 @_described("Make a version a candidate again", ReasonSerializer)
-class Reopen(Move):
+class Reopen(SkillMoveRoute):
     shape, service = ReasonSerializer, release.reopen
 
 
@@ -242,7 +244,7 @@ class ImportReportSerializer(serializers.Serializer[Any]):
     notes = serializers.ListField(child=serializers.CharField(), help_text="What was skipped or left out, and why.")
 
 
-class Export(FileRoute):
+class SkillExportRoute(FileRoute):
     @extend_schema(summary="Export a skill", responses={(200, "application/zip"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: UUID) -> HttpResponse:
         """A zip of its Agent Skills folder."""
@@ -251,7 +253,7 @@ class Export(FileRoute):
         return HttpResponse(as_zip([skill]), "application/zip", headers={"Content-Disposition": disposition})
 
 
-class Import(Route):
+class SkillImportRoute(Route):
     @extend_schema(
         summary="Import a SKILL.md",
         request=SkillFileSerializer,

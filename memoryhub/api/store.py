@@ -14,7 +14,7 @@ from memoryhub.api.authentication import key_of
 from memoryhub.api.base import Route, WholeWorkspace
 from memoryhub.api.fields import DEEPEST_JSON, Identifier, Level, Metadata, Strict, Text
 from services.recall.request import LONGEST_QUERY
-from services.store.items import Place, Put, write_items
+from services.store.items import ItemAddress, Put, write_items
 from services.store.models import Item
 from services.store.owners import Reach
 from services.store.search import get_item, list_namespaces, search_items
@@ -34,7 +34,7 @@ class Labels(serializers.ListField):
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
-class Document(serializers.Field[dict[str, Any], Any, Any, Any]):
+class DocumentField(serializers.Field[dict[str, Any], Any, Any, Any]):
     """Unlike metadata it is never mended, since it must come back as it was sent."""
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class StorePlaceSerializer(Strict):
 
 
 class StorePutSerializer(StorePlaceSerializer):
-    value = Document()
+    value = DocumentField()
     index = serializers.ListField(
         child=Identifier(),
         max_length=MOST_PATHS,
@@ -122,7 +122,7 @@ class StoreItemSerializer(serializers.Serializer[Item]):
     memory_id = serializers.UUIDField()
     namespace = serializers.ListField(child=serializers.CharField())
     key = serializers.CharField()
-    value = Document(source="document")
+    value = DocumentField(source="document")
     created_at = serializers.DateTimeField()
     updated_at = serializers.DateTimeField()
     score = serializers.FloatField(allow_null=True, help_text="The cosine of the query and its nearest part.")
@@ -161,7 +161,7 @@ class Write(StoreRoute):
         altered = write_items(
             reach,
             puts=[Put(**one) for one in given["put"]],
-            deletes=[Place(**one) for one in given["delete"]],
+            deletes=[ItemAddress(**one) for one in given["delete"]],
             actor=self.actor,
         )
         return Response({"altered": [{"namespace": put.namespace, "key": put.key} for put in altered]})
@@ -174,7 +174,7 @@ class Get(StoreRoute):
         return Response(StoreGotSerializer({"item": get_item(reach, **given)}).data)
 
 
-class Search(StoreRoute):
+class StoreSearchRoute(StoreRoute):
     @extend_schema(summary="Search items", request=StoreSearchSerializer, responses=StoreFoundSerializer)
     def post(self, request: Request) -> Response:
         """The nearest to the query first; or else by namespace, and the oldest first. A query leaves a trace."""

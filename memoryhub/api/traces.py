@@ -15,14 +15,14 @@ from layers.core.policy import changed_policy, policy_of
 from layers.procedural.models import Arm
 from layers.working.models import Message
 from memoryhub.api.base import Route
-from memoryhub.api.fields import EARLIEST_YEAR, LATEST_YEAR, Choice, Identifier, Metadata, Strict, Text
+from memoryhub.api.fields import EARLIEST_YEAR, LATEST_YEAR, Identifier, ListedChoice, Metadata, Strict, Text
 from memoryhub.api.serializers import SourceSerializer
 from services.recall.always_loaded import Ground
-from services.recall.diagnosis.causes import Diagnosis, Verdict
+from services.recall.diagnosis.causes import Cause, Diagnosis
 from services.recall.diagnosis.complaints import DAYS_BY_DEFAULT, why_not, why_not_text, why_not_then
 from services.recall.diagnosis.lookup import LONGEST_COMPLAINT
 from services.recall.feedback import give_feedback
-from services.recall.ranking import Outcome
+from services.recall.ranking import CandidateOutcome
 from services.recall.replay import replay
 from services.recall.traces import Inspection, inspect
 
@@ -37,9 +37,9 @@ class CandidateSerializer(serializers.Serializer[Any]):
     factors = serializers.DictField(child=serializers.FloatField(), help_text="They sum to the logit of the odds.")
     relevance = serializers.FloatField(help_text="How near it is to the query's own words and meaning.")
     tokens = serializers.IntegerField(help_text="0 if it never reached the budget.")
-    outcome = Choice([outcome.value for outcome in Outcome])
+    outcome = ListedChoice([outcome.value for outcome in CandidateOutcome])
     because_of = serializers.UUIDField(allow_null=True, help_text="The memory that it repeats or came along with.")
-    ground = Choice(
+    ground = ListedChoice(
         [ground.value for ground in Ground], allow_null=True, help_text="Why it need not clear the threshold."
     )
 
@@ -47,7 +47,7 @@ class CandidateSerializer(serializers.Serializer[Any]):
 class ArmSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     version = serializers.IntegerField()
-    arm = Choice(Arm.choices, help_text="In `control`, the skill matched and was withheld.")
+    arm = ListedChoice(Arm.choices, help_text="In `control`, the skill matched and was withheld.")
 
 
 class TraceSerializer(serializers.Serializer[Inspection]):
@@ -57,12 +57,12 @@ class TraceSerializer(serializers.Serializer[Inspection]):
     agent_id = serializers.CharField(source="trace.agent_id")
     at = serializers.DateTimeField(source="trace.at")
     query = serializers.CharField(source="trace.query")
-    sensitivity = Choice(Sensitivity.values, source="trace.sensitivity")
+    sensitivity = ListedChoice(Sensitivity.values, source="trace.sensitivity")
     rewritten_query = serializers.CharField(source="trace.rewritten_query")
     reading = serializers.DictField(source="trace.reading")
     filters = serializers.DictField(source="trace.filters")
     depth = serializers.CharField(source="trace.depth")
-    gate = Choice(Trace.Gate.values, source="trace.gate")
+    gate = ListedChoice(Trace.Gate.values, source="trace.gate")
     policy_version = serializers.IntegerField(source="trace.policy_version")
     threshold = serializers.DictField(source="trace.threshold")
     budget = serializers.DictField(source="trace.budget")
@@ -115,7 +115,7 @@ class ComplaintSerializer(Strict):
 
 
 class DiagnosisSerializer(serializers.Serializer[Any]):
-    verdict = Choice(Verdict.choices)
+    verdict = ListedChoice(Cause.choices)
     explanation = serializers.CharField()
     fix = serializers.CharField(help_text="Empty if there is nothing to mend.")
     memory_id = serializers.UUIDField(allow_null=True)
@@ -134,7 +134,7 @@ class AnswerSerializer(DiagnosisSerializer):
 
 class FeedbackSerializer(Strict):
     memory_id = serializers.UUIDField(help_text="One that the turn loaded.")
-    verdict = Choice(Feedback.Verdict.choices)
+    verdict = ListedChoice(Feedback.Verdict.choices)
 
 
 class ReplayAskSerializer(Strict):
@@ -144,7 +144,7 @@ class ReplayAskSerializer(Strict):
 class ChangeSerializer(serializers.Serializer[Any]):
     memory_id = serializers.UUIDField()
     text = serializers.CharField(source="record.text", allow_null=True)
-    change = Choice(["added", "dropped", "changed", "same"], source="kind")
+    change = ListedChoice(["added", "dropped", "changed", "same"], source="kind")
     before = CandidateSerializer(allow_null=True)
     after = CandidateSerializer(allow_null=True)
 
@@ -200,7 +200,7 @@ class GiveFeedback(Route):
         return Response(FeedbackSerializer(feedback).data)
 
 
-class Replay(Route):
+class ReplayRoute(Route):
     per_user = True
 
     @extend_schema(summary="Replay a turn", request=ReplayAskSerializer, responses=ReplaySerializer)

@@ -59,7 +59,7 @@ class UserProfile(Route):
         return Response(ProfileSerializer(profile, context={"workspace": self.workspace}).data)
 
 
-class Export(FileRoute):
+class ExportRoute(FileRoute):
     per_user = True
     query_shape = OneOwner
 

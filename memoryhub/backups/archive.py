@@ -23,7 +23,7 @@ MANIFEST, DUMP, SECRET_KEY, MASTER_KEY, FILES = "manifest.json", "database.dump"
 CHUNK = 2**20
 
 
-class Manifest(BaseModel):
+class ArchiveManifest(BaseModel):
     format: Literal["memoryhub-backup"] = "memoryhub-backup"
     version: int = VERSION
     release: str
@@ -43,7 +43,7 @@ class Manifest(BaseModel):
 
 
 @contextmanager
-def verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+def verified(path: Path) -> Iterator[tuple[ZipFile, ArchiveManifest]]:
     """It reads every byte first, so that nothing is touched for the sake of a damaged archive."""
     try:
         archive = ZipFile(path)
@@ -85,9 +85,9 @@ def _require_intact(archive: ZipFile) -> None:
         raise StartupError(f"{archive.filename} is damaged ({damaged}). Use another copy, or an earlier backup.")
 
 
-def _manifest(archive: ZipFile) -> Manifest:
+def _manifest(archive: ZipFile) -> ArchiveManifest:
     try:
-        manifest = Manifest.model_validate_json(archive.read(MANIFEST))
+        manifest = ArchiveManifest.model_validate_json(archive.read(MANIFEST))
     except ValidationError:
         raise StartupError(f"This release cannot read the manifest of {archive.filename}. Upgrade MemoryHub.") from None
     known = MigrationLoader(None).disk_migrations
@@ -99,7 +99,7 @@ def _manifest(archive: ZipFile) -> Manifest:
 # --- The keys in an archive, and whether the restored hub will use them.
 
 
-def can_decrypt(keys: Sequence[str], manifest: Manifest) -> bool:
+def can_decrypt(keys: Sequence[str], manifest: ArchiveManifest) -> bool:
     if not manifest.wrapped_key or not keys:
         return not manifest.wrapped_key
     try:
@@ -120,7 +120,7 @@ def master_keys_after(archive: ZipFile, environment: Environment) -> list[str]:
     return environment.master_key or list(dict.fromkeys([*master_keys_in(archive), *own]))
 
 
-def require_no_override(archive: ZipFile, manifest: Manifest, environment: Environment) -> None:
+def require_no_override(archive: ZipFile, manifest: ArchiveManifest, environment: Environment) -> None:
     """A variable would win over the restored file."""
     if environment.secret_key.strip() not in ("", archive.read(SECRET_KEY).decode().strip()):
         raise StartupError(

@@ -17,7 +17,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from layers.core import encryption
-from layers.core.models import EmbeddingSpace, Memory, Subject, UserKey, Workspace
+from layers.core.models import EmbeddingSpace, EndUser, Memory, UserKey, Workspace
 from layers.working.models import Message
 from memoryhub.backups import database
 from memoryhub.backups.archive import (
@@ -26,7 +26,7 @@ from memoryhub.backups.archive import (
     MANIFEST,
     MASTER_KEY,
     SECRET_KEY,
-    Manifest,
+    ArchiveManifest,
     extract_files,
     master_keys_after,
     require_no_override,
@@ -44,10 +44,10 @@ from services.transfer.models import ImportKey
 
 # --- `memoryhub backup`, which may run beside the hub.
 
-COUNTED = {"workspaces": Workspace, "users": Subject, "memories": Memory, "messages": Message}
+COUNTED = {"workspaces": Workspace, "users": EndUser, "memories": Memory, "messages": Message}
 
 
-def back_up(*, path: Path, with_master_key: bool) -> Manifest:
+def back_up(*, path: Path, with_master_key: bool) -> ArchiveManifest:
     environment = read_environment()
     home = Home(environment.home)
     # A scheduled backup with the wrong variables must not succeed, night after night, with nothing in it.
@@ -62,7 +62,7 @@ def back_up(*, path: Path, with_master_key: bool) -> Manifest:
             return _fill(archive, home, with_master_key)
 
 
-def _fill(archive: ZipFile, home: Home, with_master_key: bool) -> Manifest:
+def _fill(archive: ZipFile, home: Home, with_master_key: bool) -> ArchiveManifest:
     """Files and keys are read before and after the snapshot, so that none which it needs goes or comes unseen."""
     keys = encryption.keys()
     _add_files(archive, home.files)
@@ -81,13 +81,13 @@ def _fill(archive: ZipFile, home: Home, with_master_key: bool) -> Manifest:
     return manifest
 
 
-def _describe() -> Manifest:
+def _describe() -> ArchiveManifest:
     """It asks only for what every release has had, so that a hub can be backed up before it is migrated."""
     tables = connection.introspection.table_names()
     keys = [
         model._default_manager.exclude(wrapped="") for model in (UserKey, ImportKey) if model._meta.db_table in tables
     ]
-    return Manifest(
+    return ArchiveManifest(
         release=version("memoryhub-server"),
         at=timezone.now(),
         postgres=connection.connection.info.server_version // 10_000,
@@ -144,7 +144,7 @@ class Restored:
     """Empty if the ledger was."""
 
 
-def restore(*, archive: ZipFile, manifest: Manifest, environment: Environment, replace: bool) -> Restored:
+def restore(*, archive: ZipFile, manifest: ArchiveManifest, environment: Environment, replace: bool) -> Restored:
     home = Home(environment.home)
     require_no_override(archive, manifest, environment)
     with only_hub(home):
@@ -191,7 +191,7 @@ def _read_old_hub(ledger: Ledger, home: Home, environment: Environment) -> str:
     return ""
 
 
-def _carry_over(ledger: Ledger, manifest: Manifest, draft: Home) -> dict[str, int]:
+def _carry_over(ledger: Ledger, manifest: ArchiveManifest, draft: Home) -> dict[str, int]:
     if ledger.is_empty:
         return {}
     announce("Carrying over erasures and revoked keys")
@@ -229,7 +229,7 @@ def _write_keys(archive: ZipFile, draft: Home, environment: Environment) -> None
 
 
 @contextmanager
-def _loaded(dump: Path, manifest: Manifest, draft: Home, environment: Environment) -> Iterator[None]:
+def _loaded(dump: Path, manifest: ArchiveManifest, draft: Home, environment: Environment) -> Iterator[None]:
     """Load the dump, and keep its database running."""
     if not environment.database_url:
         _require_schema("public", manifest)
@@ -245,7 +245,7 @@ def _loaded(dump: Path, manifest: Manifest, draft: Home, environment: Environmen
     yield
 
 
-def _require_schema(schema: str, manifest: Manifest) -> None:
+def _require_schema(schema: str, manifest: ArchiveManifest) -> None:
     if schema != manifest.database_schema:
         raise StartupError(
             f"The backup's tables are in the schema {manifest.database_schema}, and this database uses {schema}. "

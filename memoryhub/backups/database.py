@@ -16,7 +16,7 @@ from django.db import connection
 from psycopg import pq, sql
 from psycopg.conninfo import make_conninfo
 
-from memoryhub.backups.archive import CHUNK, Manifest
+from memoryhub.backups.archive import CHUNK, ArchiveManifest
 from memoryhub.environment import StartupError
 from memoryhub.local.postgres import MAJOR_VERSION, postgres_programs
 
@@ -30,7 +30,7 @@ UNFINISHED = "memoryhub_unfinished_restore"
 _NEWER_SETTING = b"SET transaction_timeout = 0;\n"
 
 
-def dump(output: IO[bytes], *, snapshot: str, manifest: Manifest) -> None:
+def dump(output: IO[bytes], *, snapshot: str, manifest: ArchiveManifest) -> None:
     """Without the broker's messages: the sweeper sends one again for each job that waits."""
     command: Command = [
         _program("pg_dump", manifest.postgres),
@@ -42,7 +42,7 @@ def dump(output: IO[bytes], *, snapshot: str, manifest: Manifest) -> None:
         shutil.copyfileobj(cast(IO[bytes], pg_dump.stdout), output, CHUNK)
 
 
-def load(file: Path, database: Database, manifest: Manifest, *, as_unfinished: bool = False) -> None:
+def load(file: Path, database: Database, manifest: ArchiveManifest, *, as_unfinished: bool = False) -> None:
     """Replace the hub's tables in one transaction. It is ours, since pg_restore's own could not drop newer tables."""
     schemas = (manifest.database_schema, QUEUE_SCHEMA)
     reading: Command = [

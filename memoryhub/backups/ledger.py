@@ -15,7 +15,7 @@ from django.db import connection
 from pydantic import BaseModel, ValidationError
 
 from layers.core import api_keys, audit, members
-from layers.core.models import ApiKey, AuditEntry, Invitation, Membership, Role, Subject, Trace, Workspace
+from layers.core.models import ApiKey, AuditEntry, EndUser, Invitation, MemberRole, Membership, Trace, Workspace
 from layers.core.workspaces import keyed_hash
 from memoryhub.environment import StartupError
 from memoryhub.home import Home
@@ -30,11 +30,11 @@ from services.store.owners import STAND_IN
 ACTOR = "restore"
 
 
-class Entry(BaseModel, frozen=True):
+class LedgerEntry(BaseModel, frozen=True):
     at: datetime
 
 
-class Erasure(Entry, frozen=True):
+class Erasure(LedgerEntry, frozen=True):
     """`user_hash` is keyed by a secret key and by `workspace_id`, which another hub need not share."""
 
     workspace: str
@@ -45,16 +45,16 @@ class Erasure(Entry, frozen=True):
     first_audited_at: datetime | None
 
 
-class Revocation(Entry, frozen=True):
+class Revocation(LedgerEntry, frozen=True):
     digest: str
 
 
-class Expiry(Entry, frozen=True):
+class Expiry(LedgerEntry, frozen=True):
     digest: str
     expires_at: datetime | None
 
 
-class AccountEntry(Entry, frozen=True):
+class AccountEntry(LedgerEntry, frozen=True):
     """With `joined_at`, since every hub has an "admin"."""
 
     username: str
@@ -71,7 +71,7 @@ class MemberChange(AccountEntry, frozen=True):
     """None for a removal."""
 
 
-class SpentInvitation(Entry, frozen=True):
+class SpentInvitation(LedgerEntry, frozen=True):
     workspace: str
     invitation_id: int
 
@@ -164,11 +164,11 @@ QUERIES = {
 
 # --- Applying the ledger to a hub that has just been loaded. It only ever takes away.
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=LedgerEntry)
 RIGHTS = ("is_active", "is_superuser")
 
 
-class EndUser(NamedTuple):
+class LedgerUser(NamedTuple):
     id: str
     subject_id: int | None
     since: datetime
@@ -204,7 +204,7 @@ def _erase_again(workspace: Workspace, ledger: Ledger) -> int:
     return len(erased)
 
 
-def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) -> Iterator[tuple[Erasure, EndUser]]:
+def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) -> Iterator[tuple[Erasure, LedgerUser]]:
     """Pair erasures with the users whom they were of."""
     by_hash, by_number = defaultdict(list), defaultdict(list)
     for erasure in erasures:
@@ -226,9 +226,9 @@ def _numbers_agree(erasure: Erasure) -> bool:
     return AuditEntry.objects.filter(subject_id=erasure.subject_id, created_at=erasure.first_audited_at).exists()
 
 
-def _end_users(workspace: Workspace) -> list[EndUser]:
+def _end_users(workspace: Workspace) -> list[LedgerUser]:
     """All whom an erasure could be of, among them those whom only the store's namespaces name."""
-    subjects = list(Subject.objects.filter(workspace=workspace).values_list("external_id", "created_at", "pk"))
+    subjects = list(EndUser.objects.filter(workspace=workspace).values_list("external_id", "created_at", "pk"))
     unassigned = {"subject__workspace": workspace, "subject__external_id": STAND_IN}
     items = Item.objects.filter(**unassigned).values_list("namespace", "updated_at")
     searches = Trace.objects.filter(**unassigned).values_list("filters", "created_at")
@@ -238,10 +238,10 @@ def _end_users(workspace: Workspace) -> list[EndUser]:
         for label in namespace:
             since[label] = min(at, since.get(label, at))
     numbers = {user_id: pk for user_id, _, pk in subjects}
-    return [EndUser(user_id, numbers.get(user_id), at) for user_id, at in since.items()]
+    return [LedgerUser(user_id, numbers.get(user_id), at) for user_id, at in since.items()]
 
 
-def _copy_to_audit(workspace: Workspace, erasure: Erasure, user: EndUser | None) -> bool:
+def _copy_to_audit(workspace: Workspace, erasure: Erasure, user: LedgerUser | None) -> bool:
     """Keep the erasure in this hub's audit, where imports under way and later restores look. False if it cannot be."""
     if user is None and erasure.workspace_id != workspace.pk:
         return False
@@ -303,7 +303,7 @@ def _restrict_members(ledger: Ledger, taken_at: datetime) -> int:
             workspace__name=change.workspace, account__username=change.username, account__date_joined=change.joined_at
         )
         member = same.first()
-        if member is None or (change.role and Role(change.role).covers(member.role)):
+        if member is None or (change.role and MemberRole(change.role).covers(member.role)):
             continue
         audit.record(
             workspace_id=member.workspace_id,

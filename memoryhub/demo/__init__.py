@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 from django.db import transaction
 from django.utils import timezone
 
-from layers.core.models import Memory, Subject, Workspace
+from layers.core.models import EndUser, Memory, Workspace
 from layers.core.workspaces import ensure_workspace, lock_owner
 from memoryhub.demo import history, stage, usage
-from memoryhub.demo.stage import ACTOR, Stage, read
+from memoryhub.demo.stage import ACTOR, SampleStage, read
 
 WORKSPACE = "demo"
 LANGUAGES = ["english", "chinese"]
@@ -29,15 +29,15 @@ def load(announce: Callable[[str], None]) -> None:
     stage.play([opening()], until=end)
     workspace = Workspace.objects.get(name=WORKSPACE)
     lock_owner(workspace.pk, None)
-    if any(model.objects.filter(workspace=workspace).exists() for model in (Subject, Memory)):
+    if any(model.objects.filter(workspace=workspace).exists() for model in (EndUser, Memory)):
         announce(f'The workspace "{WORKSPACE}" is already filled, and stays as it is.')
         return
     announce(f'Loading the sample workspace "{WORKSPACE}".')
-    stage.play(_scripts(Stage(workspace, end)), until=end)
+    stage.play(_scripts(SampleStage(workspace, end)), until=end)
     stage.date_the_rest(workspace)
 
 
-def _scripts(stage: Stage) -> Iterator[stage.Script]:
+def _scripts(stage: SampleStage) -> Iterator[stage.Script]:
     yield from history.knowledge_scripts(stage, read("knowledge"))
     for sample in map(read, LANGUAGES):
         for conversation in sample["conversation"]:

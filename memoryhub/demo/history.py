@@ -17,7 +17,7 @@ from layers.procedural.skills import write_skill
 from layers.semantic.declared_attributes import declare, write_value
 from layers.semantic.knowledge import FORMS, write_knowledge
 from layers.working.posting import Incoming, post_messages
-from memoryhub.demo.stage import ACTOR, MARK, Sample, Script, Stage
+from memoryhub.demo.stage import ACTOR, MARK, Sample, SampleStage, Script
 from services.recall.context import assemble
 from services.recall.pipeline import recall
 from services.recall.request import Ask
@@ -27,7 +27,7 @@ from services.recall.request import Ask
 LONGEST_MINUTES = 30
 
 
-def converse(stage: Stage, conversation: Sample, zone: ZoneInfo) -> Script:
+def converse(stage: SampleStage, conversation: Sample, zone: ZoneInfo) -> Script:
     """Act as the agent: post what is said, and before answering a turn marked `recall` or `context`, call that."""
     names = {"user_id": conversation["user"], "conversation_id": conversation["id"], "agent_id": conversation["agent"]}
     workspace, facts = stage.workspace, conversation.get("facts", {})
@@ -77,20 +77,20 @@ def _message(turn: Sample, number: int, at: datetime, trace_id: UUID | None) -> 
 # --- The sample shop's rules and cases, and what its CRM reports.
 
 
-def knowledge_scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
+def knowledge_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
     yield _write(stage, sample)
     for fields in sample["attribute"]:
         yield _report(stage, **fields)
 
 
-def _write(stage: Stage, sample: Sample) -> Script:
+def _write(stage: SampleStage, sample: Sample) -> Script:
     yield stage.ago(sample["days_ago"])
     for kind, form in FORMS.items():
         for fields in sample[kind]:
             write_knowledge(workspace=stage.workspace, content=form(**fields), actor=ACTOR, metadata=MARK)
 
 
-def _report(stage: Stage, *, key: str, many: bool, description: str, reported: list[Sample]) -> Script:
+def _report(stage: SampleStage, *, key: str, many: bool, description: str, reported: list[Sample]) -> Script:
     yield stage.ago(reported[0]["days_ago"])
     attribute = declare(workspace=stage.workspace, actor=ACTOR, key=key, many=many, description=description)
     for report in reported:
@@ -105,11 +105,11 @@ AGENT = "sample-support"
 USERS_IN_AN_ARM = 4
 
 
-def run_scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
+def run_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
     return (_learn(stage, task) for task in sample["task"])
 
 
-def _learn(stage: Stage, task: Sample) -> Script:
+def _learn(stage: SampleStage, task: Sample) -> Script:
     days = (stage.ago(days, minutes=90) for days in count(task["days_ago"], -1))
     orders, earlier = count(task["first_order"], 37), []
     for number, way in enumerate(task["before"], start=1):
@@ -141,7 +141,7 @@ def _arm(task: Sample, skill: Skill, arm: str) -> Iterator[tuple[str, str]]:
     return zip(ways, cycle(islice(drawn, min(len(ways), USERS_IN_AN_ARM))), strict=False)
 
 
-def _run(stage: Stage, task: Sample, way: str, user: str, order: int, *, recalls: bool = False) -> Run:
+def _run(stage: SampleStage, task: Sample, way: str, user: str, order: int, *, recalls: bool = False) -> Run:
     def filled(text: str) -> str:
         return text.replace("#", str(order))
 

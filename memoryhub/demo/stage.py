@@ -13,7 +13,7 @@ from unittest.mock import patch
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from layers.core.models import Subject, Trace, Usage, Workspace
+from layers.core.models import EndUser, Trace, Usage, Workspace
 from layers.core.workspaces import ensure_subject
 from services.metrics.counting import recount
 
@@ -53,7 +53,7 @@ Sample = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Stage:
+class SampleStage:
     workspace: Workspace
     end: datetime
     """The real time of the load."""
@@ -61,7 +61,7 @@ class Stage:
     def ago(self, days: float, *, minutes: float = 0) -> datetime:
         return self.end - timedelta(days=days, minutes=minutes)
 
-    def user(self, user_id: str) -> Subject:
+    def user(self, user_id: str) -> EndUser:
         return ensure_subject(workspace=self.workspace, user_id=user_id)
 
 

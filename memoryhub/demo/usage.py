@@ -8,11 +8,11 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from layers.core.jobs import enqueue, finish_jobs
-from layers.core.models import Feedback, Memory, ReviewItem, Subject
+from layers.core.models import EndUser, Feedback, Memory, ReviewItem
 from layers.core.policy import policy_of
 from layers.semantic import editing
 from layers.working.models import Message
-from memoryhub.demo.stage import ACTOR, Sample, Script, Stage
+from memoryhub.demo.stage import ACTOR, Sample, SampleStage, Script
 from services.evaluation import golden, runs
 from services.evaluation.models import Evaluation
 from services.forgetting import retention, sweep
@@ -31,7 +31,7 @@ SHARE_JUDGED = 0.3
 FAR = 0.6
 
 
-def question_scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
+def question_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
     yield _ask_daily(stage, sample)
     yield _report(stage, sample["wrong"])
     for question in sample["questions"]:
@@ -39,12 +39,12 @@ def question_scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
             yield _make_golden(stage, question, sample["days_ago"])
 
 
-def saying(stage: Stage, user_id: str, words: str) -> QuerySet[Message]:
+def saying(stage: SampleStage, user_id: str, words: str) -> QuerySet[Message]:
     mine = {"conversation__subject__workspace": stage.workspace, "conversation__subject__external_id": user_id}
     return Message.objects.filter(**mine, text__contains=words).order_by("pk")
 
 
-def _ask_daily(stage: Stage, sample: Sample) -> Script:
+def _ask_daily(stage: SampleStage, sample: Sample) -> Script:
     chance = Random(0)
     for days in range(sample["days_ago"], -1, -1):
         is_weekend = stage.ago(days).weekday() >= SATURDAY
@@ -58,12 +58,12 @@ def _ask_daily(stage: Stage, sample: Sample) -> Script:
                 _judge(stage, question, recalled)
 
 
-def _ask(stage: Stage, question: Sample) -> Recalled:
+def _ask(stage: SampleStage, question: Sample) -> Recalled:
     names = {"user_id": question["user"], "agent_id": question["agent"]}
     return recall(Ask(workspace=stage.workspace, query=question["query"], **names))
 
 
-def _judge(stage: Stage, question: Sample, recalled: Recalled) -> None:
+def _judge(stage: SampleStage, question: Sample, recalled: Recalled) -> None:
     """The answer was helpful, and the last that is far less similar to the query was irrelevant."""
     answers = _answers(stage, question)
     helpful = [one for one in recalled.memories if one.record.id in answers]
@@ -75,12 +75,12 @@ def _judge(stage: Stage, question: Sample, recalled: Recalled) -> None:
         give_feedback(trace=recalled.trace, memory_id=pk, verdict=verdict, actor=ACTOR)
 
 
-def _answers(stage: Stage, question: Sample) -> set[UUID]:
+def _answers(stage: SampleStage, question: Sample) -> set[UUID]:
     messages = saying(stage, question["user"], question["answer"]) if "answer" in question else []
     return {pk for message in messages for pk in golden.of_message(message.pk)}
 
 
-def _report(stage: Stage, question: Sample) -> Script:
+def _report(stage: SampleStage, question: Sample) -> Script:
     yield stage.ago(question["days_ago"], minutes=200)
     trace, answers = _ask(stage, question).trace, _answers(stage, question)
     # Another embedder or policy may not have loaded it.
@@ -88,7 +88,7 @@ def _report(stage: Stage, question: Sample) -> Script:
         give_feedback(trace=trace, memory_id=wrong, verdict=Feedback.Verdict.WRONG, actor=ACTOR)
 
 
-def _make_golden(stage: Stage, question: Sample, first_days_ago: int) -> Script:
+def _make_golden(stage: SampleStage, question: Sample, first_days_ago: int) -> Script:
     yield stage.ago(question.get("days_ago", first_days_ago))
     golden.add_question(
         subject=stage.user(question["user"]),
@@ -105,7 +105,7 @@ MONDAY = 0
 CHECKS_LEFT_OPEN = 3
 
 
-def upkeep_scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
+def upkeep_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
     zone = stage.workspace.zone
     days = [stage.ago(back).astimezone(zone).date() for back in range(sample["days_ago"] - 1, -1, -1)]
     mondays = [datetime.combine(day, time(runs.WEEKLY_HOUR), zone) for day in days if day.weekday() == MONDAY]
@@ -116,7 +116,7 @@ def upkeep_scripts(stage: Stage, sample: Sample) -> Iterator[Script]:
     yield _archive_by_mistake(stage, sample["mistake"])
 
 
-def _expire(stage: Stage, days_ago: int) -> Script:
+def _expire(stage: SampleStage, days_ago: int) -> Script:
     for days in range(days_ago, 0, -1):
         yield stage.ago(days)
         due = Memory.objects.filter(workspace=stage.workspace, outdated=False, valid_until__lte=stage.ago(days - 1))
@@ -126,26 +126,26 @@ def _expire(stage: Stage, days_ago: int) -> Script:
             finish_jobs(stage.workspace.pk, memory.subject_id)
 
 
-def _sweep(stage: Stage, days_ago: int) -> Script:
+def _sweep(stage: SampleStage, days_ago: int) -> Script:
     yield (now := stage.ago(days_ago))
     due = retention.going(stage.workspace, policy_of(stage.workspace).forgetting, by=now)
-    for subject in Subject.objects.filter(pk__in=due.values("subject")):
+    for subject in EndUser.objects.filter(pk__in=due.values("subject")):
         enqueue(workspace_id=stage.workspace.pk, subject=subject, task=sweep.TASK)
         finish_jobs(stage.workspace.pk, subject.pk)
 
 
-def _evaluate_weekly(stage: Stage, mondays: list[datetime]) -> Script:
+def _evaluate_weekly(stage: SampleStage, mondays: list[datetime]) -> Script:
     for monday in mondays:
         yield monday
         _evaluate(stage, Evaluation.Trigger.WEEKLY)
 
 
-def _evaluate(stage: Stage, trigger: str) -> None:
+def _evaluate(stage: SampleStage, trigger: str) -> None:
     runs.queue_evaluation(workspace=stage.workspace, actor=ACTOR, trigger=trigger)
     finish_jobs(stage.workspace.pk, None)
 
 
-def _spot_check(stage: Stage, mondays: list[datetime]) -> Script:
+def _spot_check(stage: SampleStage, mondays: list[datetime]) -> Script:
     """What a user said is confirmed, and what only the assistant said is doubted. The latest check is not finished."""
     for monday in mondays:
         yield monday
@@ -163,7 +163,7 @@ def _spot_check(stage: Stage, mondays: list[datetime]) -> Script:
             )
 
 
-def _archive_by_mistake(stage: Stage, mistake: Sample) -> Script:
+def _archive_by_mistake(stage: SampleStage, mistake: Sample) -> Script:
     yield stage.ago(mistake["days_ago"])
     message = saying(stage, mistake["user"], mistake["said"]).get()
     for memory in Memory.objects.filter(pk__in=golden.of_message(message.pk)).order_by("pk"):

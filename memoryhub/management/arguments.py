@@ -6,7 +6,7 @@ from django.core.management import CommandError, CommandParser, call_command
 from django.db import connection
 from django.db.models import QuerySet
 
-from layers.core.models import Subject, Workspace
+from layers.core.models import EndUser, Workspace
 from layers.language.text import storable
 
 # --- The options that say where a web server listens.
@@ -37,8 +37,8 @@ def workspace_named(name: str) -> Workspace:
     return workspace
 
 
-def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[Subject]:
-    subjects = Subject.objects.filter(workspace=workspace).select_related("workspace").order_by("pk")
+def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[EndUser]:
+    subjects = EndUser.objects.filter(workspace=workspace).select_related("workspace").order_by("pk")
     if user is not None and not (subjects := subjects.filter(external_id=storable(user))).exists():
         raise CommandError(f"The workspace {workspace.name!r} has no user {user!r}.")
     return subjects

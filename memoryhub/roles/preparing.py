@@ -11,7 +11,7 @@ from psycopg.errors import InsufficientPrivilege
 from layers.core import inference
 from layers.core.embeddings import current_space
 from layers.core.errors import HubError
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.semantic.rulings import apply_rulings
 from memoryhub.backups.database import require_no_unfinished_restore
 from memoryhub.celery import app
@@ -110,7 +110,7 @@ def prepare(environment: Environment) -> None:
 
 def apply_stored_rulings() -> None:
     """For the users whom a migration has marked. One who is left over has theirs applied with their next message."""
-    waiting = Subject.objects.filter(has_rulings=None).select_related("workspace")
+    waiting = EndUser.objects.filter(has_rulings=None).select_related("workspace")
     if waiting.exists():
         announce("Withholding what reviewers have ruled out")
     for subject in waiting:

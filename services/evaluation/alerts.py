@@ -23,7 +23,7 @@ from layers.core.models import Workspace
 from services.evaluation.comparing import WATCHED, Drop, compare, find_drop
 from services.evaluation.models import Alert, Evaluation
 from services.evaluation.scores import Metric
-from services.recall.diagnosis.causes import Verdict
+from services.recall.diagnosis.causes import Cause
 
 # --- An alert in words.
 
@@ -78,8 +78,8 @@ def _causes(drop: Drop) -> list[str]:
     return said
 
 
-def _stage(verdict: Verdict) -> str:
-    return _("forgotten (archived or deleted)") if verdict is Verdict.FORGOTTEN else verdict.label.lower()
+def _stage(verdict: Cause) -> str:
+    return _("forgotten (archived or deleted)") if verdict is Cause.FORGOTTEN else verdict.label.lower()
 
 
 # --- Telling the operator's webhook of an alert. It is a job, so a failure is retried, and shows among the jobs.

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from layers.core.jobs import finish_jobs
-from layers.core.models import Subject, Workspace
+from layers.core.models import EndUser, Workspace
 from layers.core.policy import Policy, Weights
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject, ensure_workspace
@@ -41,7 +41,7 @@ def scratch_workspace() -> Iterator[Workspace]:
         workspace.delete()
 
 
-def load_history(workspace: Workspace, user_id: str, history: History) -> Subject:
+def load_history(workspace: Workspace, user_id: str, history: History) -> EndUser:
     for conversation_id, turns in groupby(history.messages, key=lambda message: message.conversation_id):
         messages = [
             Incoming(
@@ -80,7 +80,7 @@ def score_suite(histories: Iterable[History], *, depth: str) -> Iterator[tuple[Q
 
 
 @transaction.atomic
-def _score(subject: Subject, question: Question, depth: str) -> Scores:
+def _score(subject: EndUser, question: Question, depth: str) -> Scores:
     """The question is not kept, so that a suite may ask the same words twice, and no schedule finds it."""
     said = Message.objects.filter(conversation__subject=subject, external_id__in=question.evidence)
     golden = add_question(
@@ -103,7 +103,7 @@ SIGNALS = list(Weights.model_fields)
 @lookups()
 def example_of(
     ask: Ask,
-    subject: Subject,
+    subject: EndUser,
     policy: Policy,
     *,
     wanted: Iterable[Collection[UUID]],
@@ -130,7 +130,7 @@ def example_of(
     )
 
 
-def examples_of(history: History, subject: Subject, policy: Policy) -> Iterator[Example]:
+def examples_of(history: History, subject: EndUser, policy: Policy) -> Iterator[Example]:
     """A message is found through its episode, or through any card that was drawn from it."""
     holders: dict[str, set[UUID]] = defaultdict(set)
     for memory, message in Source.objects.filter(memory__subject=subject).values_list("memory", "message__external_id"):

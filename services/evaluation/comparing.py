@@ -11,8 +11,8 @@ import scipy  # its slow submodules load at first use
 from pydantic import BaseModel, ConfigDict
 
 from services.evaluation.models import Evaluation, GoldenQuestion, Result
-from services.evaluation.scores import Finding, Metric, findings_of, mean_with_interval
-from services.recall.diagnosis.causes import Verdict
+from services.evaluation.scores import ExpectationResult, Metric, findings_of, mean_with_interval
+from services.recall.diagnosis.causes import Cause
 
 # --- Two runs side by side, on the questions that both asked with the same answers.
 
@@ -21,7 +21,7 @@ DECIDING = (Metric.KEPT_OUT, Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.NDCG)
 
 
 @dataclass(frozen=True)
-class Difference:
+class MetricDifference:
     """`change` is `after` less `before`, and `low` and `high` are its 95% interval."""
 
     metric: Metric
@@ -55,7 +55,7 @@ class Pair:
         return float(self.after.scores[metric] - self.before.scores[metric]) if both else 0.0
 
     @cached_property
-    def lost(self) -> list[Finding]:
+    def lost(self) -> list[ExpectationResult]:
         """What reached the prompt before, and no longer does."""
         had = {one.expectation for one in findings_of(self.before) if one.loaded}
         return [one for one in findings_of(self.after) if one.expectation in had and not one.loaded]
@@ -71,13 +71,13 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     before: Evaluation
     after: Evaluation
     pairs: list[Pair]
 
     @cached_property
-    def differences(self) -> dict[str, Difference]:
+    def differences(self) -> dict[str, MetricDifference]:
         """By metric. Empty if the runs share no question."""
         return {metric.value: found for metric in Metric if (found := self._difference(metric))}
 
@@ -91,22 +91,22 @@ class Comparison:
         gained = (pair for pair in self.pairs if pair.direction > 0)
         return sorted(gained, key=lambda pair: pair.movement, reverse=True)
 
-    def _difference(self, metric: Metric) -> Difference | None:
+    def _difference(self, metric: Metric) -> MetricDifference | None:
         pairs = [pair for pair in self.pairs if metric in pair.before.scores and metric in pair.after.scores]
         if not pairs:
             return None
         before = fmean(pair.before.scores[metric] for pair in pairs)
         change = mean_with_interval([pair.change(metric) for pair in pairs])
         low, high = (change.low, change.high) if metric is Metric.TOKENS else (max(change.low, -1), min(change.high, 1))
-        return Difference(metric, before, before + change.value, change.value, low, high, len(pairs))
+        return MetricDifference(metric, before, before + change.value, change.value, low, high, len(pairs))
 
 
-def compare(one: Evaluation, other: Evaluation) -> Comparison:
+def compare(one: Evaluation, other: Evaluation) -> RunComparison:
     """How `other` did against `one`, its baseline."""
     earlier = {(result.question_id, result.revision): result for result in one.results.all()}
     later = other.results.select_related("question__subject", "question__golden_set").order_by("question")
     pairs = [Pair(before, after) for after in later if (before := earlier.get((after.question_id, after.revision)))]
-    return Comparison(one, other, pairs)
+    return RunComparison(one, other, pairs)
 
 
 # --- Whether a run is really worse than an earlier one. Recall is deterministic: the same question of the same memory
@@ -116,7 +116,7 @@ def compare(one: Evaluation, other: Evaluation) -> Comparison:
 
 WATCHED = (Metric.IN_PROMPT, Metric.RECALL_AT_10)
 # No competitor can cause these. Expiry is left out, since it is meant to happen.
-TAKEN_OUT = (Verdict.FORGOTTEN, Verdict.SUPERSEDED, Verdict.FILTERED_OUT, Verdict.GATED)
+TAKEN_OUT = (Cause.FORGOTTEN, Cause.SUPERSEDED, Cause.FILTERED_OUT, Cause.GATED)
 LEAST_FALL, MOST_CHANCE = 0.02, 0.025
 # Five questions can never pass the sign test, however far they fall.
 STEEP_FALL = 0.25
@@ -138,13 +138,13 @@ class Drop(BaseModel):
     compared: int
     questions: list[UUID]
     """Those that lost an answer or loaded something forbidden."""
-    causes: dict[Verdict, int]
+    causes: dict[Cause, int]
     """How many answers each stage lost."""
     leaks: int
     policies: tuple[int, int]
 
 
-def find_drop(comparison: Comparison) -> Drop | None:
+def find_drop(comparison: RunComparison) -> Drop | None:
     causes = Counter(one.miss.verdict for pair in comparison.pairs for one in pair.lost if one.miss)
     leaking = [pair for pair in comparison.pairs if pair.after.leaked and not pair.before.leaked]
     fallen = [metric for metric in WATCHED if _has_fallen(comparison, metric)]
@@ -167,7 +167,7 @@ def find_drop(comparison: Comparison) -> Drop | None:
     )
 
 
-def _has_fallen(comparison: Comparison, metric: Metric) -> bool:
+def _has_fallen(comparison: RunComparison, metric: Metric) -> bool:
     """By a one-sided sign test over the questions that moved, or steeply with none that rose."""
     difference = comparison.differences.get(metric)
     if difference is None or difference.change > -LEAST_FALL:

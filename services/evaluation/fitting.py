@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # its slow submodules load at first use
 from numpy.typing import NDArray
 
-from layers.core.policy import Odds
+from layers.core.policy import OddsWeights
 from services.recall import odds
 from services.recall.keyword_search import Floats
 from services.recall.pipeline import SHORTLIST
@@ -175,7 +175,7 @@ class _Groups:
 
 # --- Fitting the odds of being of use to the candidates whose use is known. No database is involved.
 
-FACTORS = list(Odds.model_fields)
+FACTORS = list(OddsWeights.model_fields)
 # What moving a factor's weight by one costs, in log-likelihood. A handful of verdicts moves little.
 ODDS_CAUTION = 2.0
 

@@ -17,7 +17,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 from layers.core import audit
 from layers.core.encryption import Sensitive, highest, keyed
 from layers.core.errors import InvalidInput
-from layers.core.models import Depth, Layer, Memory, Sensitivity, State, Subject, Trace, Workspace
+from layers.core.models import Depth, EndUser, Layer, Memory, Sensitivity, State, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard_json
@@ -108,7 +108,7 @@ DEFAULT_SET = "default"
 
 
 @dataclass(frozen=True)
-class Answers:
+class GoldenAnswers:
     should: dict[Expectation, frozenset[UUID]]
     """For each expected thing, the memories of which any one will do. Empty if it made none, or was deleted."""
     forbidden: frozenset[UUID]
@@ -129,7 +129,7 @@ def ensure_set(*, workspace: Workspace, name: str = DEFAULT_SET) -> GoldenSet:
 @transaction.atomic
 def add_question(
     *,
-    subject: Subject,
+    subject: EndUser,
     query: str,
     actor: str,
     should: Sequence[Memory | Message],
@@ -198,13 +198,13 @@ def ask_for(question: GoldenQuestion) -> Ask:
     return Ask(workspace=question.workspace, user_id=question.subject.external_id, **fields)
 
 
-def answers_of(question: GoldenQuestion) -> Answers:
+def answers_of(question: GoldenQuestion) -> GoldenAnswers:
     """What is named outright wins over what only stands for something else."""
     expectations = list(question.expectations.all())
     banned = {one.memory_id for one in expectations if one.forbidden and one.memory_id}
     should = {one: frozenset(_standing_for(one) - banned) for one in expectations if not one.forbidden}
     alike = {pk for one in expectations if one.forbidden for pk in _standing_for(one)}
-    return Answers(should, frozenset(alike.difference(*should.values())))
+    return GoldenAnswers(should, frozenset(alike.difference(*should.values())))
 
 
 def _standing_for(expectation: Expectation) -> set[UUID]:
@@ -215,7 +215,7 @@ def _standing_for(expectation: Expectation) -> set[UUID]:
     return of_message(expectation.message_id) if expectation.message_id else set()
 
 
-def _check(subject: Subject, query: str, should: Sequence[Memory | Message], must_not: Sequence[Memory]) -> None:
+def _check(subject: EndUser, query: str, should: Sequence[Memory | Message], must_not: Sequence[Memory]) -> None:
     if not 0 < len(query) <= LONGEST_QUERY:
         raise InvalidInput("query", _("A question has 1 to 50,000 characters."))
     if not should and not must_not:
@@ -227,13 +227,13 @@ def _check(subject: Subject, query: str, should: Sequence[Memory | Message], mus
             raise InvalidInput(field, _("That belongs to another user, so it could never load."))
 
 
-def _is_visible(row: Memory | Message, subject: Subject) -> bool:
+def _is_visible(row: Memory | Message, subject: EndUser) -> bool:
     if isinstance(row, Message):
         return row.conversation.subject_id == subject.pk
     return row.workspace_id == subject.workspace_id and row.subject_id in (None, subject.pk)
 
 
-def _guarded(subject: Subject, query: str, manner: Manner, about: Sequence[Sensitive]) -> tuple[str, Manner, str]:
+def _guarded(subject: EndUser, query: str, manner: Manner, about: Sequence[Sensitive]) -> tuple[str, Manner, str]:
     """A question gives its answers away, so it is as sensitive as they and its turn are."""
     asked = highest(Sensitivity.NORMAL, *(row.sensitivity for row in about))
     said = [query, manner.completed_as, manner.facts, manner.filters.metadata]

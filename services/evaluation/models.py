@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
-from layers.core.models import Depth, Job, Memory, Subject, Trace, Workspace
+from layers.core.models import Depth, EndUser, Job, Memory, Trace, Workspace
 from layers.working.models import Message
 
 SET_NAME_LENGTH = 80
@@ -35,7 +35,7 @@ class GoldenQuestion(Sensitive):
     golden_set = models.ForeignKey(
         GoldenSet, models.CASCADE, related_name="questions", db_index=False, verbose_name=_("golden set")
     )
-    subject = models.ForeignKey(Subject, models.CASCADE, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, verbose_name=_("end user"))
     query = SealedTextField(_("question"))
     digest = models.CharField(max_length=64, editable=False, help_text="Recognises the same question.")
     asked = SealedJSONField(default=dict, help_text="How it is asked, as `services.evaluation.golden` stores it.")
@@ -120,7 +120,9 @@ class Result(models.Model):
     question = models.ForeignKey(GoldenQuestion, models.CASCADE, related_name="results")
     revision = models.PositiveIntegerField(help_text="The question's. Two results pair up only if theirs are equal.")
     scores = models.JSONField(help_text="By metric. A question that only forbids has few.")
-    answers = models.JSONField(default=list, help_text="A `services.evaluation.scores.Finding` for each expected.")
+    answers = models.JSONField(
+        default=list, help_text="A `services.evaluation.scores.ExpectationResult` for each expected."
+    )
     leaked = ArrayField(models.UUIDField(), default=list, help_text="The forbidden memories that loaded.")
 
     class Meta:

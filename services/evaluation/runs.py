@@ -21,8 +21,8 @@ from layers.core.workspaces import lock_owner
 from layers.working.models import Message
 from services.evaluation import alerts, golden
 from services.evaluation.models import Evaluation, Expectation, GoldenQuestion, Result
-from services.evaluation.scores import Figure, Finding, Metric, Miss, score, summarise
-from services.recall.diagnosis.causes import Diagnosis, Verdict
+from services.evaluation.scores import ExpectationResult, MeanScore, Metric, Miss, score, summarise
+from services.recall.diagnosis.causes import Cause, Diagnosis
 from services.recall.diagnosis.complaints import why_not_any
 from services.recall.pipeline import rehearse, search
 from services.recall.ranking import Candidate
@@ -44,7 +44,7 @@ def score_question(question: GoldenQuestion, policy: Policy, *, depth: str = "",
         with timezone.override(question.workspace.zone):
             miss = Miss.of(partial(_why_not, trace, expectation, ids, policy)) if diagnose and not loaded else None
         rank = min((places[pk] for pk in ids if pk in places), default=None)
-        findings.append(Finding(expectation=expectation.pk, rank=rank, loaded=loaded, miss=miss))
+        findings.append(ExpectationResult(expectation=expectation.pk, rank=rank, loaded=loaded, miss=miss))
     scores = score(
         expected=answers.expected,
         ranks=[finding.rank for finding in findings],
@@ -75,7 +75,7 @@ def _why_not(trace: Trace, expectation: Expectation, ids: Collection[UUID], poli
     rows: list[Memory | Message] = list(Memory.objects.filter(pk__in=ids).order_by("-layer", "-at", "pk"))
     if rows := rows or ([expectation.message] if expectation.message else []):
         return why_not_any(trace, rows, policy)
-    return Diagnosis(Verdict.FORGOTTEN, _("It has been deleted."), _("Remove it from the question's answers."))
+    return Diagnosis(Cause.FORGOTTEN, _("It has been deleted."), _("Remove it from the question's answers."))
 
 
 # --- Running a workspace's golden questions, as a job. Its results so far are its cursor.
@@ -155,8 +155,8 @@ def policy_for(evaluation: Evaluation) -> Policy:
     return Policy.model_validate(evaluation.draft_policy)
 
 
-def figures_of(evaluation: Evaluation) -> dict[str, Figure]:
-    return {metric: Figure(**evaluation.figures[metric]) for metric in Metric.values if metric in evaluation.figures}
+def figures_of(evaluation: Evaluation) -> dict[str, MeanScore]:
+    return {metric: MeanScore(**evaluation.figures[metric]) for metric in Metric.values if metric in evaluation.figures}
 
 
 def step(lease: Lease) -> None:

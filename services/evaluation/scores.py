@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from pydantic import BaseModel, ConfigDict
 
 from services.evaluation.models import Result
-from services.recall.diagnosis.causes import Diagnosis, Verdict
+from services.recall.diagnosis.causes import Cause, Diagnosis
 
 # --- One question's scores, and the mean of many with its interval. No database is involved.
 
@@ -39,7 +39,7 @@ Scores = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Figure:
+class MeanScore:
     """A mean over `count` questions, with its 95% interval."""
 
     value: float
@@ -76,7 +76,7 @@ def score(
     return {metric.value: round(value, 6) for metric, value in scores.items()}
 
 
-def summarise(results: Iterable[Scores]) -> dict[str, Figure]:
+def summarise(results: Iterable[Scores]) -> dict[str, MeanScore]:
     rows = list(results)
     columns = {metric: [row[metric] for row in rows if metric in row] for metric in Metric.values}
     return {
@@ -86,24 +86,24 @@ def summarise(results: Iterable[Scores]) -> dict[str, Figure]:
     }
 
 
-def mean_with_interval(values: Sequence[float]) -> Figure:
+def mean_with_interval(values: Sequence[float]) -> MeanScore:
     """Student's interval. One value has no spread to show."""
     mean, count = fmean(values), len(values)
     reach = float(scipy.special.stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count) if count > 1 else 0
-    return Figure(mean, mean - reach, mean + reach, count)
+    return MeanScore(mean, mean - reach, mean + reach, count)
 
 
-def _of_amounts(values: Sequence[float]) -> Figure:
+def _of_amounts(values: Sequence[float]) -> MeanScore:
     figure = mean_with_interval(values)
-    return Figure(figure.value, max(figure.low, 0), figure.high, figure.count)
+    return MeanScore(figure.value, max(figure.low, 0), figure.high, figure.count)
 
 
-def _of_shares(values: Sequence[float]) -> Figure:
+def _of_shares(values: Sequence[float]) -> MeanScore:
     """Wilson's interval, which stays honest for five questions that all pass. For fractional scores it errs wide."""
     mean, count = fmean(values), len(values)
     middle = (mean + Z**2 / (2 * count)) / (1 + Z**2 / count)
     reach = Z * math.sqrt(mean * (1 - mean) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
-    return Figure(mean, max(min(middle - reach, mean), 0), min(max(middle + reach, mean), 1), count)
+    return MeanScore(mean, max(min(middle - reach, mean), 0), min(max(middle + reach, mean), 1), count)
 
 
 def _discount(place: int) -> float:
@@ -118,7 +118,7 @@ class Miss(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    verdict: Verdict
+    verdict: Cause
     words: dict[str, tuple[str, str]]
     memory_id: UUID | None = None
     message_id: int | None = None
@@ -146,7 +146,7 @@ class Miss(BaseModel):
         return Diagnosis(self.verdict, explanation, fix, self.memory_id, self.message_id, self.evidence)
 
 
-class Finding(BaseModel):
+class ExpectationResult(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     expectation: int
@@ -156,5 +156,5 @@ class Finding(BaseModel):
     """Why it did not load, unless the run was told not to ask."""
 
 
-def findings_of(result: Result) -> list[Finding]:
-    return [Finding.model_validate(one) for one in result.answers]
+def findings_of(result: Result) -> list[ExpectationResult]:
+    return [ExpectationResult.model_validate(one) for one in result.answers]

@@ -19,7 +19,7 @@ from layers.language.encodings import may_be_western
 from layers.language.text import storable
 from layers.language.timestamps import written_moment
 from layers.procedural.skill_folders import text_of, with_unix_lines
-from layers.procedural.skill_steps import Unreadable
+from layers.procedural.skill_steps import UnreadableSkill
 from services.evaluation.suites import values_in
 
 # --- A sheet's columns, and the names that people give them.
@@ -89,7 +89,7 @@ _COMMENT = re.compile(r"^(#|//).*", re.MULTILINE)
 
 
 @dataclass
-class Row:
+class SheetRow:
     number: int
     """As the spreadsheet or the editor counts."""
     cells: dict[str, str] = field(default_factory=dict)
@@ -101,13 +101,13 @@ class Row:
 
 @dataclass
 class Sheet:
-    rows: list[Row] = field(default_factory=list)
+    rows: list[SheetRow] = field(default_factory=list)
     ignored: dict[str, None] = field(default_factory=dict)
     """The headings that mean nothing to us."""
     notes: list[str] = field(default_factory=list)
 
     def add(self, number: int, cells: Iterable[tuple[str, Any]]) -> None:
-        row = Row(number)
+        row = SheetRow(number)
         for heading, value in cells:
             if (column := column_named(heading)) is None:
                 self.ignored[storable(heading.strip()[:40])] = None
@@ -139,7 +139,7 @@ def _decoded(data: bytes, sheet: Sheet) -> str:
         raise InvalidInput("file", _("This is a workbook or an archive. Save the sheet as “CSV UTF-8”."))
     try:
         return text_of(data)
-    except Unreadable as error:
+    except UnreadableSkill as error:
         # Excel's plain "CSV" in the West.
         if b"\0" not in data and may_be_western(data):
             with suppress(UnicodeDecodeError):
@@ -154,7 +154,7 @@ def _read_json(text: str, sheet: Sheet) -> None:
         if isinstance(value, dict):
             sheet.add(number, value.items())
         else:
-            sheet.rows.append(Row(number, fault=_("This is not a valid JSON object.")))
+            sheet.rows.append(SheetRow(number, fault=_("This is not a valid JSON object.")))
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, Any]]:

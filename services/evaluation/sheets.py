@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from layers.core.errors import InvalidInput
-from layers.core.models import Memory, Subject, Trace, Workspace
+from layers.core.models import EndUser, Memory, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.workspaces import find_subject
 from layers.language.timestamps import is_day_first
@@ -25,35 +25,35 @@ from layers.working.models import Message
 from services.evaluation import sheet_rows
 from services.evaluation.golden import Manner, add_question, ensure_set
 from services.evaluation.models import Expectation, GoldenQuestion
-from services.evaluation.sheet_rows import NAMES, Row, moment_of, read_sheet
+from services.evaluation.sheet_rows import NAMES, SheetRow, moment_of, read_sheet
 from services.recall.diagnosis.lookup import LONGEST_COMPLAINT, Sought, find_said, meant
 
 # --- The memory or message that someone means by an id, or by its words.
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedAnswer:
     given: str
     row: Memory | Message
     guessed: bool = False
     """It was found by meaning, so a person should see what was taken."""
 
 
-def resolve(subject: Subject, given: str, *, field: str) -> list[Named]:
+def resolve(subject: EndUser, given: str, *, field: str) -> list[NamedAnswer]:
     """`given` is an id, several ids, or words. No error quotes it."""
     if row := _by_id(subject, given, field):
-        return [Named(given, row)]
+        return [NamedAnswer(given, row)]
     parts = [part for part in re.split(r"""[\s,;，；、\[\]'"]+""", given) if part]
     rows = [_by_id(subject, part, field) for part in parts] if all(map(_looks_like_an_id, parts)) else []
     if rows and all(rows):
-        return [Named(part, row) for part, row in zip(parts, rows, strict=True) if row]
+        return [NamedAnswer(part, row) for part, row in zip(parts, rows, strict=True) if row]
     if row := _by_exact_words(subject, given) or _by_exact_words(subject, " ".join(given.split())):
-        return [Named(given, row)]
+        return [NamedAnswer(given, row)]
     if rows:
         raise InvalidInput(field, _("This user has no memory or message with that id."))
     if not (found := meant(find_said(subject.workspace, subject.pk, Sought(given[:LONGEST_COMPLAINT])))):
         raise InvalidInput(field, _("Nothing that the hub holds for this user says that."))
-    return [Named(given, next(filter(_is_current, found), found[0]), guessed=True)]
+    return [NamedAnswer(given, next(filter(_is_current, found), found[0]), guessed=True)]
 
 
 def memories_of(row: Memory | Message, *, field: str) -> list[Memory]:
@@ -68,7 +68,7 @@ def name_of(row: Memory | Message) -> str:
     return str(row.pk) if isinstance(row, Memory) else f"{row.conversation.external_id}/{row.external_id}"
 
 
-def _by_id(subject: Subject, given: str, field: str) -> Memory | Message | None:
+def _by_id(subject: EndUser, given: str, field: str) -> Memory | Message | None:
     if (pk := _as_uuid(given)) and (memory := _memories(subject).filter(pk=pk).first()):
         return memory
     in_full = Concat("conversation__external_id", Value("/"), "external_id", output_field=TextField())
@@ -80,18 +80,18 @@ def _by_id(subject: Subject, given: str, field: str) -> Memory | Message | None:
     return found[0] if found else None
 
 
-def _by_exact_words(subject: Subject, given: str) -> Memory | Message | None:
+def _by_exact_words(subject: EndUser, given: str) -> Memory | Message | None:
     same = list(_memories(subject).filter(text__iexact=given).order_by("-layer", "-at")[:20])
     if same:
         return next(filter(_is_current, same), same[0])
     return _messages(subject).filter(text__iexact=given).order_by("-at").first()
 
 
-def _memories(subject: Subject) -> QuerySet[Memory]:
+def _memories(subject: EndUser) -> QuerySet[Memory]:
     return Memory.objects.filter(Q(subject=subject) | Q(subject=None), workspace=subject.workspace_id)
 
 
-def _messages(subject: Subject) -> QuerySet[Message]:
+def _messages(subject: EndUser) -> QuerySet[Message]:
     return Message.objects.filter(conversation__subject=subject).select_related("conversation")
 
 
@@ -114,7 +114,7 @@ def _as_uuid(text: str) -> UUID | None:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedRow:
     row: int
     reason: str
     column: str = ""
@@ -122,28 +122,28 @@ class Skipped:
 
 
 @dataclass
-class Report:
+class SheetReport:
     added: int = 0
     extended: int = 0
     unchanged: int = 0
     """These three count questions, of which one may take several rows."""
-    skipped: list[Skipped] = field(default_factory=list)
-    guesses: list[tuple[int, Named]] = field(default_factory=list)
+    skipped: list[SkippedRow] = field(default_factory=list)
+    guesses: list[tuple[int, NamedAnswer]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name: str = "") -> Report:
+def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name: str = "") -> SheetReport:
     """`set_name` is for the rows that name no set."""
     sheet = read_sheet(data)
     before = dict(GoldenQuestion.objects.filter(workspace=workspace).values_list("pk", "revision"))
-    report, after = Report(notes=sheet.notes), dict[UUID, int]()
+    report, after = SheetReport(notes=sheet.notes), dict[UUID, int]()
     day_first = is_day_first(row.cells.get("at", "") for row in sheet.rows)
     for row in sheet.rows:
         try:
             question, guesses = _import_row(workspace, row, actor, set_name, day_first)
         except InvalidInput as error:
             column = "question" if error.field == "query" else error.field
-            report.skipped.append(Skipped(row.number, str(error), column, row.cells.get("question", "")))
+            report.skipped.append(SkippedRow(row.number, str(error), column, row.cells.get("question", "")))
         else:
             after[question.pk] = question.revision
             report.guesses += [(row.number, guess) for guess in guesses]
@@ -156,7 +156,7 @@ def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name:
 @transaction.atomic
 def add_by_names(
     *,
-    subject: Subject,
+    subject: EndUser,
     query: str,
     should: Sequence[str],
     must_not: Sequence[str],
@@ -164,7 +164,7 @@ def add_by_names(
     set_name: str = "",
     trace: Trace | None = None,
     manner: Manner | None = None,
-) -> tuple[GoldenQuestion, list[Named]]:
+) -> tuple[GoldenQuestion, list[NamedAnswer]]:
     """The question, and those of its answers that were found by meaning."""
     wanted = [named for given in should for named in resolve(subject, given, field="should")]
     banned = [named for given in must_not for named in resolve(subject, given, field="must_not")]
@@ -181,7 +181,7 @@ def add_by_names(
     return question, [named for named in (*wanted, *banned) if named.guessed]
 
 
-def subject_named(workspace: Workspace, user_id: str) -> Subject:
+def subject_named(workspace: Workspace, user_id: str) -> EndUser:
     if not user_id:
         raise InvalidInput("user_id", _("It names no user."))
     subject = find_subject(workspace=workspace, user_id=user_id)
@@ -193,11 +193,11 @@ def subject_named(workspace: Workspace, user_id: str) -> Subject:
 
 
 def _import_row(
-    workspace: Workspace, row: Row, actor: str, set_name: str, day_first: bool | None
-) -> tuple[GoldenQuestion, list[Named]]:
+    workspace: Workspace, row: SheetRow, actor: str, set_name: str, day_first: bool | None
+) -> tuple[GoldenQuestion, list[NamedAnswer]]:
     if row.fault:
         raise InvalidInput("", row.fault)
-    if row.inner_users and Subject.objects.filter(workspace=workspace, external_id__in=row.inner_users).exists():
+    if row.inner_users and EndUser.objects.filter(workspace=workspace, external_id__in=row.inner_users).exists():
         raise InvalidInput("", _("One of its cells holds further rows. Is a quotation mark left open?"))
     return add_by_names(
         subject=subject_named(workspace, row.cells.get("user_id", "")),

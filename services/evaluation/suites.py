@@ -54,24 +54,24 @@ _SESSION = re.compile(r"session_(\d{1,6})")
 _TURN_ID = re.compile(r"D:?0*(\d+):0*(\d+)", re.IGNORECASE)
 
 
-class Part(BaseModel):
+class LocomoPart(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Turn(Part):
+class LocomoMessage(LocomoPart):
     speaker: str
     dia_id: str
     text: str
     blip_caption: str | None = None
 
 
-class Labelled(Part):
+class Labelled(LocomoPart):
     question: str
     evidence: list[str] | str | None = None
     category: int
 
 
-class Sample(Part):
+class LocomoSample(LocomoPart):
     sample_id: str | None = None
     conversation: dict[str, Any]
     qa: list[Labelled]
@@ -79,10 +79,10 @@ class Sample(Part):
 
 def history_of(given: Any, number: int) -> dict[str, Any]:
     """Its questions are asked a day after its last turn. One whose evidence names no turn is left out."""
-    sample = Sample.model_validate(given)
+    sample = LocomoSample.model_validate(given)
     sessions = {name: turns for name, turns in sample.conversation.items() if _SESSION.fullmatch(name)}
     messages = []
-    for name, turns in TypeAdapter(dict[str, list[Turn]]).validate_python(sessions).items():
+    for name, turns in TypeAdapter(dict[str, list[LocomoMessage]]).validate_python(sessions).items():
         began = _moment(name, sample.conversation.get(f"{name}_date_time"))
         messages += [_message(turn, name, began + timedelta(seconds=place)) for place, turn in enumerate(turns)]
     if not messages:
@@ -97,7 +97,7 @@ def history_of(given: Any, number: int) -> dict[str, Any]:
     return {"id": sample.sample_id or str(number), "messages": messages, "questions": questions}
 
 
-def _message(turn: Turn, session: str, at: datetime) -> dict[str, Any]:
+def _message(turn: LocomoMessage, session: str, at: datetime) -> dict[str, Any]:
     return {
         "id": turn.dia_id.strip(),
         "conversation_id": session.removeprefix("session_"),
@@ -126,22 +126,22 @@ Text = Annotated[str, AfterValidator(storable)]
 Id = Annotated[Text, Field(min_length=1, max_length=ID_LENGTH)]
 
 
-class Entry(BaseModel):
+class SuiteEntry(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
 
-class Function(Entry):
+class Function(SuiteEntry):
     name: Id
     arguments: Text
 
 
-class ToolCall(Entry):
+class SuiteToolCall(SuiteEntry):
     id: Id
     type: str = "function"
     function: Function
 
 
-class SuiteMessage(Entry):
+class SuiteMessage(SuiteEntry):
     id: Id
     conversation_id: Id
     role: Annotated[
@@ -149,13 +149,13 @@ class SuiteMessage(Entry):
     ]
     name: Id | None = None
     content: Text | None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[SuiteToolCall] | None = None
     tool_call_id: Text | None = None
     own_words: bool = True
     at: datetime | None = None
 
 
-class Question(Entry):
+class Question(SuiteEntry):
     query: Annotated[Text, Field(min_length=1)]
     evidence: list[Id]
     useful: list[Id] | None = None
@@ -164,7 +164,7 @@ class Question(Entry):
     at: datetime | None = None
 
 
-class History(Entry):
+class History(SuiteEntry):
     id: Id
     messages: list[SuiteMessage]
     questions: list[Question]

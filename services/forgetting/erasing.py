@@ -9,7 +9,7 @@ from psycopg.errors import DeadlockDetected
 from layers.core import audit, workspaces
 from layers.core.jobs import interrupt
 from layers.core.memories import revise_memory
-from layers.core.models import Feedback, Job, Layer, Memory, Passage, ReviewItem, Revision, Subject, Trace, Workspace
+from layers.core.models import EndUser, Feedback, Job, Layer, Memory, Passage, ReviewItem, Revision, Trace, Workspace
 from layers.core.models.memories import ITEM_KIND
 from layers.core.workspaces import find_subject, keyed_hash, lock_owner
 from layers.episodic.summaries import summarise_again
@@ -25,7 +25,7 @@ from services.media.models import Attachment
 from services.store.models import Item
 from services.store.owners import erase_unassigned, unassigned_of
 
-# --- Erasing a user, in one transaction. All that is theirs hangs from their `Subject` row, but for the store's items
+# --- Erasing a user, in one transaction. All that is theirs hangs from their `EndUser` row, but for the store's items
 # that no template gave them.
 
 TRIES = 3
@@ -43,11 +43,11 @@ REPORTED = {
     "review_items": ReviewItem,
     "golden_questions": GoldenQuestion,
     "jobs": Job,
-    "users": Subject,
+    "users": EndUser,
 }
 
 
-def held_of(subject: Subject) -> dict[str, int]:
+def held_of(subject: EndUser) -> dict[str, int]:
     """How many of the chief kinds of thing an erasure would take."""
     unassigned = unassigned_of(subject.workspace, subject.external_id)
     return {
@@ -81,11 +81,11 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
         interrupt(workspace.pk, subject.pk)
         if (runs := Run.objects.filter(subject=subject)).exists():
             lock_owner(workspace.pk, None)
-        list(Subject.objects.filter(pk=subject.pk).select_for_update())
+        list(EndUser.objects.filter(pk=subject.pk).select_for_update())
         counts["runs"] = remove_runs(workspace, runs, actor=actor)
     deleted = erase_unassigned(workspace, user_id)
     if subject:
-        deleted.update(Subject.objects.filter(pk=subject.pk).delete()[1])
+        deleted.update(EndUser.objects.filter(pk=subject.pk).delete()[1])
     counts |= {name: deleted[model._meta.label] for name, model in REPORTED.items()}
     workspaces.of_user(workspace, user_id).delete()
     user = keyed_hash(workspace, user_id)
@@ -106,7 +106,7 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
 
 
 @transaction.atomic
-def clear_part(*, subject: Subject, part: Q, actor: str) -> int:
+def clear_part(*, subject: EndUser, part: Q, actor: str) -> int:
     """Return how many memories went. `part` is a condition on `agent_id` and `metadata`, which messages have too."""
     workspace_id = subject.workspace_id
     interrupt(workspace_id, subject.pk)

@@ -11,12 +11,12 @@ from django.db.models import F, Model, Q, QuerySet
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings
-from layers.core.models import Layer, Memory, ReviewItem, Revision, Subject, Trace, Workspace
+from layers.core.models import EndUser, Layer, Memory, ReviewItem, Revision, Trace, Workspace
 from layers.core.models.memories import ITEM_KIND
 from layers.core.models.owners import owned_by
 from layers.core.policy import policy_of
 from layers.episodic.episodes import correct_episode
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.episodic.summaries import summarise_again
 from layers.language.grounding import support
 from layers.language.restatements import cut_within, unescaped
@@ -29,7 +29,7 @@ from layers.procedural.skills import CENTRE
 from layers.semantic import bookkeeping, editing
 from layers.semantic.footprint_finder import REPLY_TURNS, RESULT
 from layers.semantic.footprints import CHUNK, Footprint, Place, places_of
-from layers.semantic.models import Card, Entity, Evidence, Kind
+from layers.semantic.models import Card, CardKind, Entity, Evidence
 from layers.working.digests import drop_digests
 from layers.working.models import Conversation, Message
 from services.evaluation.models import GoldenQuestion
@@ -56,7 +56,7 @@ def remove_memories(
     """Return how many went. A card that disputed one of them is no longer disputed."""
     own = Memory.objects.filter(owned_by(workspace_id, subject_id))
     names = list(map(str, ids))
-    written_from = Q(kind=Kind.PORTRAIT, card__details__cards__has_any_keys=names)
+    written_from = Q(kind=CardKind.PORTRAIT, card__details__cards__has_any_keys=names)
     # Locked, in the order in which a recall locks them, so that none gets a use counted while it goes.
     locked = own.select_for_update(of=["self"]).order_by("pk")
     doomed = list(locked.filter(Q(pk__in=ids) | written_from).only("workspace"))
@@ -130,7 +130,7 @@ class Redaction:
     _headings: dict[UUID, str] = field(default_factory=dict)
     """For each result of a call whose arguments have gone, and each text of an image or a clip."""
 
-    def cut_all(self, subject: Subject) -> None:
+    def cut_all(self, subject: EndUser) -> None:
         self.doomed |= self.statement.memories
         self._cut_messages(subject)
         self._drop_digests_and_summaries()
@@ -146,7 +146,7 @@ class Redaction:
             near |= Q(conversation=conversation, position__range=(position, position + LEANING_TURNS))
         return list(Memory.objects.filter(layer=Layer.EPISODIC, sources__message__in=Message.objects.filter(near)))
 
-    def _cut_messages(self, subject: Subject) -> None:
+    def _cut_messages(self, subject: EndUser) -> None:
         messages = Message.objects.filter(conversation__subject=subject).select_related("conversation").defer("gist")
         for message in messages.order_by("at", "pk").iterator(CHUNK):
             before, shown = [getattr(message, name) for name in _WORDS], _shown(message)
@@ -195,7 +195,7 @@ class Redaction:
         proposed = ReviewItem.objects.filter(memory__sources__message__in=self._touched, proposal__isnull=False)
         ReviewItem.objects.filter(pk__in=proposed.values("pk")).delete()
 
-    def _cut_memories(self, subject: Subject) -> None:
+    def _cut_memories(self, subject: EndUser) -> None:
         """An episode or a card keeps what else it says. A summary or a short profile that has the statement goes."""
         places = places_of(Memory.objects.filter(subject=subject))
         for pk, text in Memory.objects.filter(subject=subject, extract__isnull=False).values_list("pk", "text"):
@@ -219,7 +219,7 @@ class Redaction:
     def _cut_memory(self, memory: Memory, cut: Callable[[str], str]) -> None:
         before = memory.text
         left = before if memory.kind == ITEM_KIND else cut(before)  # an item's text has followed its value
-        if left != before and (memory.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT) or not terms(left)):
+        if left != before and (memory.kind in (EpisodeKind.SUMMARY, CardKind.PORTRAIT) or not terms(left)):
             self.doomed.add(memory.pk)
             return
         for revision in memory.revisions.all():
@@ -248,7 +248,7 @@ def _shown(message: Message) -> str:
 # --- Taking a deleted statement out of a user's texts that are neither messages nor memories.
 
 
-def cut_echoes(subject: Subject, statement: Footprint, doomed: Collection[UUID]) -> Counter[str]:
+def cut_echoes(subject: EndUser, statement: Footprint, doomed: Collection[UUID]) -> Counter[str]:
     _cut_notes(subject, statement)
     return Counter(traces=_cut_traces(subject, statement), golden_questions=_drop_questions(subject, statement, doomed))
 
@@ -263,7 +263,7 @@ def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> 
     return remove_runs(memory.workspace, doomed, actor=actor), episodes
 
 
-def _cut_traces(subject: Subject, statement: Footprint) -> int:
+def _cut_traces(subject: EndUser, statement: Footprint) -> int:
     """A trace holds no memory's text, but its query may have said or asked the same."""
     words, count = frozenset[str]().union(*statement.gists), 0
     fields = ["query", "rewritten_query", "reading"]
@@ -282,7 +282,7 @@ def _cut_traces(subject: Subject, statement: Footprint) -> int:
     return count
 
 
-def _drop_questions(subject: Subject, statement: Footprint, doomed: Collection[UUID]) -> int:
+def _drop_questions(subject: EndUser, statement: Footprint, doomed: Collection[UUID]) -> int:
     """Those that quote it, and those that both name it and expect it."""
     own = GoldenQuestion.objects.filter(subject=subject)
     expecting = set(own.filter(Q(expectations__memory__in=doomed) | Q(expectations__message__in=statement.sources)))
@@ -295,7 +295,7 @@ def _drop_questions(subject: Subject, statement: Footprint, doomed: Collection[U
     return len(holding)
 
 
-def _cut_notes(subject: Subject, statement: Footprint) -> None:
+def _cut_notes(subject: EndUser, statement: Footprint) -> None:
     loosely = statement.cut_loosely
     _rewrite(Conversation.objects.filter(subject=subject), scratchpad=partial(cut_within, cut=loosely))
     _rewrite(Memory.objects.filter(subject=subject), metadata=partial(cut_within, cut=statement.elsewhere.cut))

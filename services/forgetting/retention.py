@@ -25,7 +25,7 @@ from django.db.models.functions import Cast, Coalesce, Greatest, Least, Ln
 from layers.core.models import Layer, Memory, Revision, State, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import Forgetting
-from layers.semantic.models import Evidence, Kind
+from layers.semantic.models import CardKind, Evidence
 
 # --- How strongly a memory is held. No database is involved.
 
@@ -60,8 +60,8 @@ class Retention:
 
 # --- Which memories the sweep may take, and when. It is `retention` solved for time, in SQL, so that it can be sorted.
 
-PROJECT_KINDS = (Kind.DECISION, Kind.PLAN, Kind.STATE)
-NEVER_DECAYING_KINDS = (Kind.CONSTRAINT, Kind.INSTRUCTION, Kind.RULE)
+PROJECT_KINDS = (CardKind.DECISION, CardKind.PLAN, CardKind.STATE)
+NEVER_DECAYING_KINDS = (CardKind.CONSTRAINT, CardKind.INSTRUCTION, CardKind.RULE)
 LN_2 = 0.6931471805599453
 _GOLDEN = """
     WITH RECURSIVE wanted AS (SELECT memory_id, message_id FROM evaluation_expectation WHERE NOT forbidden),

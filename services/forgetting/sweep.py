@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from layers.core import audit, memories
 from layers.core.jobs import Lease, enqueue
-from layers.core.models import Job, Layer, Memory, Refusal, Subject, Trace, Workspace
+from layers.core.models import EndUser, Job, Layer, Memory, Refusal, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import Forgetting, policy_of
 from layers.core.workspaces import last_night, lock_owner
@@ -32,7 +32,7 @@ from services.media.models import Attachment
 # --- Deleting for good what a user asked to have forgotten, or said off the record, once it can no longer be undone.
 
 
-def due_requests(subject: Subject, rules: Forgetting) -> QuerySet[ForgetRequest]:
+def due_requests(subject: EndUser, rules: Forgetting) -> QuerySet[ForgetRequest]:
     made_before = timezone.now() - timedelta(days=rules.undo_days)
     return ForgetRequest.objects.filter(subject=subject, deleted_at=None, created_at__lte=made_before).order_by("pk")
 
@@ -98,7 +98,7 @@ def queue_some() -> None:
     room = USERS_A_MINUTE
     for workspace in Workspace.objects.order_by("?"):
         rules = policy_of(workspace).forgetting
-        unswept = Subject.objects.filter(workspace=workspace, swept_at__lt=last_night(workspace))
+        unswept = EndUser.objects.filter(workspace=workspace, swept_at__lt=last_night(workspace))
         subjects = list(unswept.select_related("workspace").order_by("swept_at")[:room])
         for subject in subjects:
             _look_at(subject, rules)
@@ -111,7 +111,7 @@ def queue_some() -> None:
 def step(lease: Lease) -> None:
     job = lease.job
     with lease.commit():
-        subject = Subject.objects.select_related("workspace").get(job=job)
+        subject = EndUser.objects.select_related("workspace").get(job=job)
         rules = policy_of(subject.workspace).forgetting
         if request := due_requests(subject, rules).first():
             lease.count(requests=1)
@@ -127,20 +127,20 @@ def step(lease: Lease) -> None:
         lease.finish()
 
 
-def to_archive(subject: Subject, rules: Forgetting) -> QuerySet[Memory]:
+def to_archive(subject: EndUser, rules: Forgetting) -> QuerySet[Memory]:
     """In no order, so that a batch need not weigh all of a large user's memories."""
     return retention.going(subject.workspace, rules, by=timezone.now()).filter(subject=subject).order_by()
 
 
-def to_purge(subject: Subject, rules: Forgetting) -> QuerySet[Memory]:
+def to_purge(subject: EndUser, rules: Forgetting) -> QuerySet[Memory]:
     return past_grace(rules).filter(subject=subject)
 
 
-def old_messages(subject: Subject, rules: Forgetting) -> QuerySet[Message]:
+def old_messages(subject: EndUser, rules: Forgetting) -> QuerySet[Message]:
     return messages_past(rules).filter(conversation__subject=subject)
 
 
-def old_traces(subject: Subject, rules: Forgetting) -> QuerySet[Trace]:
+def old_traces(subject: EndUser, rules: Forgetting) -> QuerySet[Trace]:
     return traces_past(rules).filter(subject=subject)
 
 
@@ -171,14 +171,14 @@ def traces_past(rules: Forgetting) -> QuerySet[Trace]:
 
 
 @transaction.atomic
-def _look_at(subject: Subject, rules: Forgetting) -> None:
-    still_there = Subject.objects.filter(pk=subject.pk).update(swept_at=timezone.now())
+def _look_at(subject: EndUser, rules: Forgetting) -> None:
+    still_there = EndUser.objects.filter(pk=subject.pk).update(swept_at=timezone.now())
     finders = (due_requests, old_traces, to_archive, to_purge, old_messages)
     if still_there and any(find(subject, rules).exists() for find in finders):
         enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
 
 
-def _archive(subject: Subject, rules: Forgetting, job: Job) -> int:
+def _archive(subject: EndUser, rules: Forgetting, job: Job) -> int:
     due, now = list(to_archive(subject, rules)[:BATCH]), timezone.now()
     for memory in due:
         seen = retention.outlook_of(memory, rules)
@@ -190,7 +190,7 @@ def _archive(subject: Subject, rules: Forgetting, job: Job) -> int:
     return len(due)
 
 
-def _purge(subject: Subject, rules: Forgetting, job: Job) -> int:
+def _purge(subject: EndUser, rules: Forgetting, job: Job) -> int:
     if ids := list(to_purge(subject, rules).values_list("pk", flat=True)[:BATCH]):
         said = Message.objects.filter(produced__memory__in=ids, outcome=Message.Outcome.REMEMBERED)
         sources = list(said.values_list("pk", flat=True))
@@ -200,20 +200,20 @@ def _purge(subject: Subject, rules: Forgetting, job: Job) -> int:
     return len(ids)
 
 
-def _expire_messages(subject: Subject, rules: Forgetting, job: Job) -> int:
+def _expire_messages(subject: EndUser, rules: Forgetting, job: Job) -> int:
     """The row stays, so that memories keep their sources and a second post of it is still a duplicate."""
     ids = list(old_messages(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
     Attachment.objects.filter(message__in=ids).delete()
     return Message.objects.filter(pk__in=ids).update(**WORDLESS, outcome=Message.Outcome.EXPIRED)
 
 
-def _delete_traces(subject: Subject, rules: Forgetting, job: Job) -> int:
+def _delete_traces(subject: EndUser, rules: Forgetting, job: Job) -> int:
     ids = list(old_traces(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
     Trace.objects.filter(pk__in=ids).only("pk").delete()
     return len(ids)
 
 
-DEEDS: dict[str, Callable[[Subject, Forgetting, Job], int]] = {
+DEEDS: dict[str, Callable[[EndUser, Forgetting, Job], int]] = {
     "archived": _archive,
     "purged": _purge,
     "messages": _expire_messages,

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from layers.core import llm
 from layers.core.embeddings import Embeddings, text_digest
-from layers.core.llm import Purpose
+from layers.core.llm import LlmPurpose
 from layers.core.memories import revise_memory
 from layers.core.models import Job, Memory, ReviewItem, Sensitivity, State
 from layers.language.grounding import mentions, statement_faults, support
@@ -18,7 +18,7 @@ from layers.language.lexicon import plain
 from layers.language.llm_replies import BadReply
 from layers.semantic import cards
 from layers.semantic.entities import World
-from layers.semantic.extraction import Turn, turns_of
+from layers.semantic.extraction import UserMessage, turns_of
 from layers.semantic.models import Card, Relation
 from layers.working.digests import spoken
 from layers.working.models import Role
@@ -37,7 +37,7 @@ SAME_STATEMENT = 0.8
 SPEAKER = ("i", "me", "user", "我")
 
 
-class Link(BaseModel):
+class FoundRelation(BaseModel):
     source: Line = Field(max_length=80)
     type: Line = Field(max_length=40)
     target: Line = Field(max_length=80)
@@ -50,22 +50,22 @@ class Written(BaseModel):
     text: Line = Field(min_length=1, max_length=LONGEST_CARD)
     # No standing instruction, which would load into every prompt: only the user's own words make one.
     kind: Literal["profile", "preference", "constraint", "decision", "plan", "relation"]
-    relations: list[Link] = Field([], max_length=4)
+    relations: list[FoundRelation] = Field([], max_length=4)
 
 
-class Found(BaseModel):
+class FoundCards(BaseModel):
     cards: list[Written]
 
 
 @dataclass(frozen=True)
-class Shown:
-    turn: Turn
+class ShownMessage:
+    turn: UserMessage
     before: str
     cards: list[Card]
 
 
-class Cards(Chore[Found]):
-    shape, batch = Found, 12
+class CardsTask(Chore[FoundCards]):
+    shape, batch = FoundCards, 12
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         episodes = Memory.objects.filter(pk__in=[one.memory_id for one in errands], state=State.ACTIVE)
@@ -88,11 +88,11 @@ class Cards(Chore[Found]):
         ]
         return {"turns": turns} if turns else None
 
-    def check(self, answer: Found) -> None:
+    def check(self, answer: FoundCards) -> None:
         if any(written.turn not in self.shown for written in answer.cards):
             raise BadReply("The model's reply names a turn that it was not given.")
 
-    def store(self, answer: Found) -> Counter[str]:
+    def store(self, answer: FoundCards) -> Counter[str]:
         done = Counter[str]()
         for number, shown in self.shown.items():
             episode = shown.turn.episode
@@ -103,11 +103,11 @@ class Cards(Chore[Found]):
             llm_tasks.after_cards(self.job.subject)
         return done
 
-    def _take(self, written: Written, shown: Shown) -> str:
+    def _take(self, written: Written, shown: ShownMessage) -> str:
         turn, text = shown.turn, written.text
         setting = f"{shown.before}\n{turn.message.name}"
         if faults := statement_faults(text, turn.episode.text, setting=setting):
-            proposals.propose(turn.episode, Purpose.CARDS, text, faults, kind=written.kind)
+            proposals.propose(turn.episode, LlmPurpose.CARDS, text, faults, kind=written.kind)
             return "proposals"
         known = _cards_of(turn)
         named = dict(enumerate(shown.cards, start=1)).get(written.rewrites or 0)
@@ -137,7 +137,7 @@ class Cards(Chore[Found]):
         return True
 
 
-def _shown(turn: Turn, errand: Errand) -> Shown:
+def _shown(turn: UserMessage, errand: Errand) -> ShownMessage:
     """On its last try a turn goes without those before it, which may be what derails the model."""
     message, reach = turn.message, 0 if errand.tries == MOST_TRIES - 1 else TURNS_BEFORE
     earlier = message.conversation.messages.filter(
@@ -147,10 +147,10 @@ def _shown(turn: Turn, errand: Errand) -> Shown:
     ).exclude(sensitivity=Sensitivity.HIGH)
     served = [one.as_served() for one in earlier.order_by("position")]
     lines = [f"{one.speaker}: {spoken(one.text)[-CHARACTERS_BEFORE:]}" for one in served]
-    return Shown(turn, "\n".join(lines), _cards_of(turn))
+    return ShownMessage(turn, "\n".join(lines), _cards_of(turn))
 
 
-def _cards_of(turn: Turn) -> list[Card]:
+def _cards_of(turn: UserMessage) -> list[Card]:
     drawn = Card.objects.filter(evidence__episode=turn.episode).select_related("memory", "entity")
     return list(drawn.exclude(memory__sensitivity=Sensitivity.HIGH).distinct().order_by("pk"))
 
@@ -159,7 +159,7 @@ def _says_the_same(card: Card, text: str) -> bool:
     return max(support(card.memory.text, text), support(text, card.memory.text)) >= SAME_STATEMENT
 
 
-def _relate(card: Card, links: Sequence[Link], *, source: str, speaker: str) -> None:
+def _relate(card: Card, links: Sequence[FoundRelation], *, source: str, speaker: str) -> None:
     """Between the speaker and those whom both the card and its source name."""
     world = World(card.memory.workspace_id, card.memory.subject_id)
 
@@ -179,14 +179,14 @@ def _relate(card: Card, links: Sequence[Link], *, source: str, speaker: str) -> 
 # --- The LLM's view of a conflict, which the review page offers as its suggestion.
 
 
-class Verdict(BaseModel):
+class ClashVerdict(BaseModel):
     pair: int
     keep: Literal["both", "new", "old", "ask"]
     why: Line = Field(max_length=500)
 
 
 class Verdicts(BaseModel):
-    verdicts: list[Verdict]
+    verdicts: list[ClashVerdict]
 
 
 class Clashes(Chore[Verdicts]):

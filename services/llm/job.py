@@ -13,16 +13,16 @@ from django.utils import timezone
 
 from layers.core import llm
 from layers.core.jobs import Lease
-from layers.core.llm import Purpose
+from layers.core.llm import LlmPurpose
 from layers.core.models import Job
 from layers.core.workspaces import lock_owner
 from layers.language.llm_replies import BadReply, Outage
 from layers.semantic.rulings import apply_to_new
-from services.llm.cards import Cards, Clashes
+from services.llm.cards import CardsTask, Clashes
 from services.llm.llm_tasks import Chore
 from services.llm.models import MOST_TRIES, Errand
 from services.llm.skills import SkillWords
-from services.llm.summaries import ClosingSummary, Portrait, Stage
+from services.llm.summaries import ClosingSummary, Portrait, StageTask
 
 SHRINK_BY = 4
 # How soon a job that has met the daily cap looks again, since the cap may be raised.
@@ -32,12 +32,12 @@ MOST_REQUESTS = 4
 
 # In the order in which they are done, since the later ones read what the first has written.
 CHORES: dict[str, type[Chore[Any]]] = {
-    Purpose.CARDS: Cards,
-    Purpose.CLASHES: Clashes,
-    Purpose.STAGE: Stage,
-    Purpose.SUMMARY: ClosingSummary,
-    Purpose.PROFILE: Portrait,
-    Purpose.SKILL: SkillWords,
+    LlmPurpose.CARDS: CardsTask,
+    LlmPurpose.CLASHES: Clashes,
+    LlmPurpose.STAGE: StageTask,
+    LlmPurpose.SUMMARY: ClosingSummary,
+    LlmPurpose.PROFILE: Portrait,
+    LlmPurpose.SKILL: SkillWords,
 }
 
 
@@ -46,7 +46,7 @@ def step(lease: Lease) -> None:
     if not (batch := _next_batch(job)):
         _finish(lease)
         return
-    purpose = Purpose(batch[0].purpose)
+    purpose = LlmPurpose(batch[0].purpose)
     chore = CHORES[purpose](job, batch)
     material = chore.material()
     errands = job.errands.filter(pk__in=[errand.pk for errand in chore.errands])

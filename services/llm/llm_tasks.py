@@ -11,8 +11,8 @@ from pydantic import AfterValidator
 
 from layers.core import llm
 from layers.core.jobs import enqueue, open_jobs
-from layers.core.llm import Purpose
-from layers.core.models import Job, Memory, ReviewItem, Sensitivity, Subject, Workspace
+from layers.core.llm import LlmPurpose
+from layers.core.models import EndUser, Job, Memory, ReviewItem, Sensitivity, Workspace
 from layers.core.models.memories import BY_RULES
 from layers.language.grounding import gives_orders
 from layers.language.llm_replies import Shape
@@ -22,7 +22,7 @@ from layers.language.statements.own_words import voice_of
 from layers.language.terms import terms
 from layers.procedural.models import Skill
 from layers.semantic.bookkeeping import CONFLICT
-from layers.semantic.extraction import Turn
+from layers.semantic.extraction import UserMessage
 from layers.working.digests import STAGE_TURNS
 from layers.working.models import Message
 from services.llm.models import Errand
@@ -73,35 +73,35 @@ GATHERING = timedelta(seconds=5)
 OF_SEALED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensitivity.HIGH)
 
 
-def after_remembering(subject: Subject, turns: Sequence[Turn], messages: Sequence[Message]) -> None:
+def after_remembering(subject: EndUser, turns: Sequence[UserMessage], messages: Sequence[Message]) -> None:
     """A turn that tells nothing costs no call."""
     if not llm.is_on(subject.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
     turns = [turn for turn in turns if not turn.episode.is_sealed]
     telling = [turn for turn in turns if _tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
-    errands = [Errand(purpose=Purpose.CARDS, memory=turn.episode) for turn in telling]
-    errands += [Errand(purpose=Purpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
+    errands = [Errand(purpose=LlmPurpose.CARDS, memory=turn.episode) for turn in telling]
+    errands += [Errand(purpose=LlmPurpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
     _leave(subject.workspace_id, subject, errands)
 
 
-def after_cards(subject: Subject) -> None:
+def after_cards(subject: EndUser) -> None:
     """The user's cards have changed, by rules or by the LLM."""
     if llm.is_on(subject.workspace):
         conflicts = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None)
         conflicts = conflicts.exclude(OF_SEALED)
         unasked = conflicts.exclude(Exists(Errand.objects.filter(item=OuterRef("pk"))))
-        errands = [Errand(purpose=Purpose.CLASHES, item=item) for item in unasked]
+        errands = [Errand(purpose=LlmPurpose.CLASHES, item=item) for item in unasked]
         # A running job may have read the cards already.
         queued = open_jobs(subject.workspace_id, subject.pk, Job.Lane.LLM).filter(state=Job.State.QUEUED)
         waiting = Errand.objects.filter(job__in=queued, tries=0)
-        errands += [] if waiting.filter(purpose=Purpose.PROFILE).exists() else [Errand(purpose=Purpose.PROFILE)]
+        errands += [] if waiting.filter(purpose=LlmPurpose.PROFILE).exists() else [Errand(purpose=LlmPurpose.PROFILE)]
         _leave(subject.workspace_id, subject, errands)
 
 
-def after_closing(subject: Subject, summary: Memory) -> None:
+def after_closing(subject: EndUser, summary: Memory) -> None:
     if llm.is_on(subject.workspace) and not summary.is_sealed:
-        _leave(subject.workspace_id, subject, [Errand(purpose=Purpose.SUMMARY, memory=summary)])
+        _leave(subject.workspace_id, subject, [Errand(purpose=LlmPurpose.SUMMARY, memory=summary)])
 
 
 def after_mining(workspace: Workspace) -> None:
@@ -110,7 +110,7 @@ def after_mining(workspace: Workspace) -> None:
         mined = Skill.objects.filter(workspace=workspace, state=Skill.State.CANDIDATE, curated=False, version=1)
         fresh = mined.filter(memory__extractor=BY_RULES).exclude(shown_to_llm=F("memory__version"))
         unasked = fresh.exclude(Exists(Errand.objects.filter(memory=OuterRef("pk"))))
-        _leave(workspace.pk, None, [Errand(purpose=Purpose.SKILL, memory_id=skill.pk) for skill in unasked])
+        _leave(workspace.pk, None, [Errand(purpose=LlmPurpose.SKILL, memory_id=skill.pk) for skill in unasked])
 
 
 def _tells_something(text: str) -> bool:
@@ -118,7 +118,7 @@ def _tells_something(text: str) -> bool:
     return any(terms(sentence) and not only_orders(sentence) for sentence in sift(voice_of(text).text).stated)
 
 
-def _leave(workspace_id: int, subject: Subject | None, errands: Sequence[Errand]) -> None:
+def _leave(workspace_id: int, subject: EndUser | None, errands: Sequence[Errand]) -> None:
     if not errands:
         return
     job = open_jobs(workspace_id, subject.pk if subject else None, Job.Lane.LLM).last() or enqueue(

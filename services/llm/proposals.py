@@ -12,8 +12,8 @@ from django.utils.translation import gettext
 from layers.core import audit, llm, reviews
 from layers.core.embeddings import Embeddings
 from layers.core.errors import AlreadyDecided, InvalidInput
-from layers.core.llm import Purpose
-from layers.core.models import Memory, ReviewItem, Revision, Sensitivity, State, Subject
+from layers.core.llm import LlmPurpose
+from layers.core.models import EndUser, Memory, ReviewItem, Revision, Sensitivity, State
 from layers.core.models.memories import VERBATIM
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard, guarded_reason
@@ -23,37 +23,37 @@ from layers.language.grounding import Fault
 from layers.language.statements.claim import Claim, Marker
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.card_text import claim_in
-from layers.semantic.extraction import Turn, statement_of, turns_of
+from layers.semantic.extraction import UserMessage, statement_of, turns_of
 from layers.semantic.learning import learn
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement
 from services.llm.models import Proposal
 
 # --- Storing a text of the LLM's as a memory, because it held up or because a person accepted it.
 
 
-def keep_card(turn: Turn, text: str, kind: str, *, extractor: str, actor: str) -> Card | None:
+def keep_card(turn: UserMessage, text: str, kind: str, *, extractor: str, actor: str) -> Card | None:
     """The card that it makes, or the one that says as much already. It may dispute others, and replaces none."""
-    subject = Subject.objects.select_related("workspace").get(memory=turn.episode)
+    subject = EndUser.objects.select_related("workspace").get(memory=turn.episode)
     embeddings = Embeddings(subject.workspace_id, subject.pk)
     claim = replace(claim_in(text), marker=Marker.NONE)
     statement = replace(statement_of(turn, claim, kind, embeddings), origin=Card.Origin.LLM, extractor=extractor)
     return next(iter(learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)), None)
 
 
-def portrait_of(subject: Subject) -> Card | None:
-    own = Card.objects.filter(memory__subject=subject, memory__kind=Kind.PORTRAIT, memory__state=State.ACTIVE)
+def portrait_of(subject: EndUser) -> Card | None:
+    own = Card.objects.filter(memory__subject=subject, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE)
     return own.select_related("memory").first()
 
 
-def keep_portrait(subject: Subject, text: str, sources: Iterable[str], *, extractor: str, actor: str) -> Card:
+def keep_portrait(subject: EndUser, text: str, sources: Iterable[str], *, extractor: str, actor: str) -> Card:
     """It takes the place of the last one. `sources` are the ids of the cards that it was written from."""
     if last := portrait_of(subject):
         bookkeeping.withdraw(last, actor=actor)
     now = timezone.localtime(timezone=subject.workspace.zone)
     statement = Statement(
         claim=Claim(text, value=text),
-        kind=Kind.PORTRAIT,
+        kind=CardKind.PORTRAIT,
         at=now,
         said_on=now.date(),
         origin=Card.Origin.LLM,
@@ -77,14 +77,20 @@ class ProposalDecision(StrEnum):
 
 
 def propose(
-    source: Memory, purpose: Purpose, text: str, faults: Sequence[Fault], *, kind: str = "", also: Sequence[Memory] = ()
+    source: Memory,
+    purpose: LlmPurpose,
+    text: str,
+    faults: Sequence[Fault],
+    *,
+    kind: str = "",
+    also: Sequence[Memory] = (),
 ) -> None:
     """A user has one open profile at most, and a conversation one summary. Call it under the user's lock."""
     own = Proposal.objects.filter(item__subject=source.subject_id, purpose=purpose)
     if own.filter(item__memory=source, text=text).exists():
         return
-    if purpose != Purpose.CARDS:
-        older = own if purpose == Purpose.PROFILE else own.filter(item__memory=source)
+    if purpose != LlmPurpose.CARDS:
+        older = own if purpose == LlmPurpose.PROFILE else own.filter(item__memory=source)
         ReviewItem.objects.filter(proposal__in=older, state=ReviewItem.State.OPEN).update(
             state=ReviewItem.State.MOOT, decided_at=timezone.now()
         )
@@ -157,11 +163,11 @@ def _accept(proposal: Proposal, text: str, extractor: str, actor: str) -> Memory
     """The memory that it made or changed. None if a card said as much already."""
     source, began = Memory.objects.get(pk=proposal.item.memory_id), timezone.now()
     card: Card | None
-    if proposal.purpose == Purpose.SUMMARY:
+    if proposal.purpose == LlmPurpose.SUMMARY:
         reword_summary(source, text, extractor=extractor, actor=actor, reason="accepted in review")
         return source
-    if proposal.purpose == Purpose.PROFILE:
-        subject = Subject.objects.get(memory=source)
+    if proposal.purpose == LlmPurpose.PROFILE:
+        subject = EndUser.objects.get(memory=source)
         card = keep_portrait(subject, text, proposal.sources, extractor=extractor, actor=actor)
     else:
         card = keep_card(turns_of([source])[0], text, proposal.kind, extractor=extractor, actor=actor)

@@ -10,20 +10,20 @@ from django.utils.text import Truncator
 from pydantic import BaseModel, Field
 
 from layers.core import inference, llm
-from layers.core.llm import Purpose
+from layers.core.llm import LlmPurpose
 from layers.core.models import Job, Layer, Memory, Sensitivity, State
 from layers.core.models.memories import BY_RULES
 from layers.core.policy import policy_of
 from layers.episodic.summaries import reword_summary
 from layers.language.grounding import statement_faults, summary_faults
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.working.digests import (
     LONGEST_POINT,
     STAGE_TURNS,
     VAGUE_BELOW,
+    DigestedMessage,
     Point,
     PointKind,
-    Turn,
     keep_digest,
     spoken,
     turns_of,
@@ -56,12 +56,12 @@ class Digests(BaseModel):
     summary: Line = Field(min_length=1, max_length=2 * CHARACTERS)
 
 
-class Stage(Chore[Digests]):
+class StageTask(Chore[Digests]):
     shape = Digests
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
-        self.turns: dict[int, Turn] = {}
+        self.turns: dict[int, DigestedMessage] = {}
         if last := Message.objects.filter(pk=errands[0].message_id or 0).select_related("conversation").first():
             positions = range(last.position + 1 - STAGE_TURNS, last.position + 1)
             self.turns = {turn.number: turn for turn in turns_of(last.conversation, within=positions)}
@@ -98,7 +98,7 @@ class Stage(Chore[Digests]):
                 keep_digest(turn, digests[number])
         return done + Counter(["summaries" if is_sound else "discarded"])
 
-    def _borne_out(self, turn: Turn, made: Sequence[Made]) -> list[Point]:
+    def _borne_out(self, turn: DigestedMessage, made: Sequence[Made]) -> list[Point]:
         """Only the user sets goals and limits: a tool's result or a quoted page must not."""
         allowed = {Role.USER: set(PointKind), Role.ASSISTANT: {PointKind.PROMISE, PointKind.STATE}}.get(
             Role(turn.role), set()
@@ -124,14 +124,14 @@ def _shortened(message: Message) -> str:
 # --- A closed conversation's summary, written in place of the extracted one.
 
 
-class Summary(BaseModel):
+class WrittenSummary(BaseModel):
     summary: Line = Field(min_length=1, max_length=2 * CHARACTERS)
 
 
-class ClosingSummary(Chore[Summary]):
+class ClosingSummary(Chore[WrittenSummary]):
     """It is written from the extract alone, and so has the same sources and is outdated by the same changes."""
 
-    shape = Summary
+    shape = WrittenSummary
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
@@ -143,11 +143,11 @@ class ClosingSummary(Chore[Summary]):
     def material(self) -> object:
         return {"notes": self.text.splitlines()} if self.text else None
 
-    def store(self, answer: Summary) -> Counter[str]:
+    def store(self, answer: WrittenSummary) -> Counter[str]:
         if not (memory := self.extracts.filter(text=self.text or "").first()):
             return Counter()
         if faults := summary_faults(answer.summary, memory.text):
-            proposals.propose(memory, Purpose.SUMMARY, answer.summary, faults)
+            proposals.propose(memory, LlmPurpose.SUMMARY, answer.summary, faults)
             return Counter(proposals=1)
         reword_summary(memory, answer.summary, extractor=llm.extractor(), actor=self.job.actor, reason="reworded")
         return Counter(summaries=1)
@@ -160,15 +160,22 @@ MOST_CARDS = 60
 MARKUP_TOKENS = 25
 # It is written again when this share of the cards that it would be written from are new.
 NEWS = 0.2
-LASTING = (Kind.CONSTRAINT, Kind.PROFILE, Kind.RELATION, Kind.PREFERENCE, Kind.HABIT, Kind.DECISION)
+LASTING = (
+    CardKind.CONSTRAINT,
+    CardKind.PROFILE,
+    CardKind.RELATION,
+    CardKind.PREFERENCE,
+    CardKind.HABIT,
+    CardKind.DECISION,
+)
 
 
-class Profile(BaseModel):
+class WrittenProfile(BaseModel):
     summary: Line = Field(min_length=1, max_length=700)
 
 
-class Portrait(Chore[Profile]):
-    shape = Profile
+class Portrait(Chore[WrittenProfile]):
+    shape = WrittenProfile
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
@@ -185,13 +192,13 @@ class Portrait(Chore[Profile]):
             return None
         return {"said": [card.text for card in self.cards]}
 
-    def store(self, answer: Profile) -> Counter[str]:
+    def store(self, answer: WrittenProfile) -> Counter[str]:
         texts = {card.pk: card.text for card in self.cards}
         are_the_same = dict(self.own.filter(pk__in=texts).values_list("pk", "text")) == texts
         if not self.job.subject or not are_the_same or not self._has_news():
             return Counter()
         if faults := summary_faults(answer.summary, "\n".join(texts.values())):
-            proposals.propose(self.cards[0], Purpose.PROFILE, answer.summary, faults, also=self.cards[1:])
+            proposals.propose(self.cards[0], LlmPurpose.PROFILE, answer.summary, faults, also=self.cards[1:])
             return Counter(proposals=1)
         ids = map(str, texts)
         keep_portrait(self.job.subject, answer.summary, ids, extractor=llm.extractor(), actor=self.job.actor)
@@ -199,11 +206,11 @@ class Portrait(Chore[Profile]):
 
     def _has_news(self) -> bool:
         """Since the last one written and the last proposed. One that a person has edited or pinned stays."""
-        written = Card.objects.filter(memory__subject=self.job.subject_id, memory__kind=Kind.PORTRAIT)
+        written = Card.objects.filter(memory__subject=self.job.subject_id, memory__kind=CardKind.PORTRAIT)
         last = written.order_by("pk").last()
         if last and last.curated and not last.ending:
             return False
-        proposed = Proposal.objects.filter(item__subject=self.job.subject_id, purpose=Purpose.PROFILE)
+        proposed = Proposal.objects.filter(item__subject=self.job.subject_id, purpose=LlmPurpose.PROFILE)
         told: list[Container[str]] = [
             last.details["cards"] if last and last.ending != Card.Ending.STALE else [],
             *proposed.order_by("-pk").values_list("sources", flat=True)[:1],

@@ -16,7 +16,7 @@ IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
-class Unreadable(HubError):
+class UnreadableMedia(HubError):
     pass
 
 
@@ -61,13 +61,13 @@ class Media:
 def format_of(data: bytes) -> Format:
     if found := next((one for one in FORMATS if re.match(one.signature, data, re.DOTALL)), None):
         return found
-    raise Unreadable("It is not a PNG, JPEG, WebP or GIF image, nor WAV, MP3, FLAC, Ogg, M4A or WebM audio.")
+    raise UnreadableMedia("It is not a PNG, JPEG, WebP or GIF image, nor WAV, MP3, FLAC, Ogg, M4A or WebM audio.")
 
 
 def identify(data: bytes, *, caption: str = "") -> Media:
     """Check it against the limits. Nothing is decoded but an image's header."""
     if len(data) > LARGEST_FILE:
-        raise Unreadable(f"A file may be {LARGEST_FILE // 2**20} MB at most.")
+        raise UnreadableMedia(f"A file may be {LARGEST_FILE // 2**20} MB at most.")
     if (found := format_of(data)).kind == "image":
         _opened(data).close()
     return Media(data, found, caption)
@@ -81,19 +81,19 @@ def picture(data: bytes, *, pixels: int) -> Image.Image:
             image.thumbnail((max(image.width * scale, 1), max(image.height * scale, 1)))
             clear = ImageOps.exif_transpose(image).convert("RGBA")
     except (OSError, ValueError, SyntaxError):
-        raise Unreadable("The image is damaged or cut off.") from None
+        raise UnreadableMedia("The image is damaged or cut off.") from None
     # On grey, both black and white writing can be read.
     return Image.alpha_composite(Image.new("RGBA", clear.size, "darkgrey"), clear).convert("RGB")
 
 
 def _opened(data: bytes) -> Image.Image:
-    too_large = Unreadable(f"An image may have {MOST_PIXELS // 10**6} million pixels at most.")
+    too_large = UnreadableMedia(f"An image may have {MOST_PIXELS // 10**6} million pixels at most.")
     try:
         image = Image.open(BytesIO(data), formats=IMAGE_FORMATS)
     except Image.DecompressionBombError:
         raise too_large from None
     except (OSError, ValueError):
-        raise Unreadable("The image is damaged or cut off.") from None
+        raise UnreadableMedia("The image is damaged or cut off.") from None
     if image.width * image.height > MOST_PIXELS:
         raise too_large
     return image

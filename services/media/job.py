@@ -15,7 +15,7 @@ from layers.core.models import Job, Layer, Memory, Passage, Sensitivity
 from layers.core.passages import Indexing, build_passages
 from layers.core.workspaces import lock_owner
 from layers.episodic.message_parts import PART_TOKENS
-from layers.episodic.models import Episode, Kind
+from layers.episodic.models import Episode, EpisodeKind
 from layers.language import traits
 from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
@@ -23,9 +23,9 @@ from layers.language.lexicon import count_chinese
 from layers.language.sentences import split
 from layers.working.models import OFF_RECORD, Message, Role, Source
 from services.media import files
-from services.media.file_types import Media, Unreadable, format_of
+from services.media.file_types import Media, UnreadableMedia, format_of
 from services.media.models import Attachment, Extract
-from services.media.transcribing import Method, Reading, Text, read
+from services.media.transcribing import Method, TranscribedText, Transcription, read
 
 # --- An attachment's texts as episodes. They are observations, from which no card is drawn: a screenshot or a recording
 # need not be its sender's own words.
@@ -43,13 +43,13 @@ ARROW = " → "
 
 
 @dataclass(frozen=True)
-class Draft:
+class AttachmentDraft:
     extracts: list[Extract]
     episodes: list[Episode]
     passages: list[Passage]
 
 
-def draft_episodes(attachment: Attachment, reading: Reading, embeddings: Embeddings) -> Draft:
+def draft_episodes(attachment: Attachment, reading: Transcription, embeddings: Embeddings) -> AttachmentDraft:
     """Leave out the methods that an earlier try has stored. Nothing is written."""
     done = set(attachment.extracts.values_list("method", flat=True))
     caption = next((text.words for text in reading.texts if text.method == Method.CAPTION), "")
@@ -61,10 +61,10 @@ def draft_episodes(attachment: Attachment, reading: Reading, embeddings: Embeddi
     ]
     episodes = [_episode(attachment, extract.memory) for extract in extracts]
     indexed = [(episode.memory, Indexing(entities=episode.entities, by_sentence=True)) for episode in episodes]
-    return Draft(extracts, episodes, build_passages(indexed, embeddings))
+    return AttachmentDraft(extracts, episodes, build_passages(indexed, embeddings))
 
 
-def store_episodes(attachment: Attachment, draft: Draft, *, actor: str) -> None:
+def store_episodes(attachment: Attachment, draft: AttachmentDraft, *, actor: str) -> None:
     memories = [extract.memory for extract in draft.extracts]
     sources = [Source(memory=memory, message=attachment.message) for memory in memories]
     parts = [*draft.episodes, *draft.extracts, *sources]
@@ -75,7 +75,7 @@ def without_heading(text: str) -> str:
     return text.partition(ARROW)[2] or text
 
 
-def _pieces(attachment: Attachment, text: Text, caption: str) -> list[str]:
+def _pieces(attachment: Attachment, text: TranscribedText, caption: str) -> list[str]:
     """A short caption goes before the other texts: "Dinner with Grace" is how a bill's total will be asked for."""
     is_led = text.method != Method.CAPTION and 0 < len(caption) <= SHORT_CAPTION
     words = f"{caption}\n\n{text.words}" if is_led else text.words
@@ -85,14 +85,14 @@ def _pieces(attachment: Attachment, text: Text, caption: str) -> list[str]:
     return [heading + span.of(words) for span in spans]
 
 
-def _memory(attachment: Attachment, text: Text, piece: str, sensitivity: str) -> Memory:
+def _memory(attachment: Attachment, text: TranscribedText, piece: str, sensitivity: str) -> Memory:
     message = attachment.message
     first_day, last_day = pointed_to(piece, message.said_on)
     return Memory(
         workspace_id=attachment.workspace_id,
         subject_id=attachment.subject_id,
         layer=Layer.EPISODIC,
-        kind=Kind.OBSERVATION,
+        kind=EpisodeKind.OBSERVATION,
         text=piece,
         extractor=text.extractor,
         speaker=message.speaker,
@@ -179,13 +179,13 @@ def _remember(lease: Lease, attachment: Attachment) -> None:
         lease.count(files=1, episodes=len(draft.episodes))
 
 
-def _read(lease: Lease, attachment: Attachment) -> Reading:
+def _read(lease: Lease, attachment: Attachment) -> Transcription:
     workspace, sensitivity = attachment.workspace, attachment.message.sensitivity
     try:
         data = files.read(attachment)
         media = Media(data, format_of(data), attachment.caption)
-    except (files.FileMissing, Unreadable) as fault:
-        return Reading(workspace, sensitivity, faults=[fault])
+    except (files.FileMissing, UnreadableMedia) as fault:
+        return Transcription(workspace, sensitivity, faults=[fault])
     hold = partial(lease.hold_for, max(SLOWEST_PIECE_SECONDS, settings.MEMORYHUB_LLM_TIMEOUT))
     return read(media, workspace=workspace, sensitivity=sensitivity, keep_alive=hold)
 

@@ -3,7 +3,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.models import Job, Memory, Subject, Workspace
+from layers.core.models import EndUser, Job, Memory, Workspace
 from layers.working.models import Message
 
 # Extractors. The last two are followed by a colon and a model's name.
@@ -25,7 +25,7 @@ class Attachment(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
     message = models.ForeignKey(Message, models.CASCADE, related_name="files", db_index=False)
     position = models.PositiveIntegerField(help_text="Of the part that stands for it, in its message's `attachments`.")
     kind = models.CharField(_("kind"), max_length=8, choices=Kind)

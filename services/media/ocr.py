@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from rapidocr import RapidOCR
 from rapidocr.utils.output import RapidOCROutput
 
-from services.media.file_types import Unreadable, picture
+from services.media.file_types import UnreadableMedia, picture
 
 MODEL = f"rapidocr-{version('rapidocr')}"
 PIXELS = 12_000_000
@@ -38,7 +38,7 @@ def _bands(image: Image.Image) -> list[tuple[int, range]]:
     stride = _band_height(image) - OVERLAP
     tops = range(0, max(image.height - OVERLAP, 1), stride)
     if len(tops) > MOST_BANDS:
-        raise Unreadable("The image is too tall for its writing to be read. Send it in pieces.")
+        raise UnreadableMedia("The image is too tall for its writing to be read. Send it in pieces.")
     edges = [0, *(top + OVERLAP // 2 for top in tops[1:]), image.height]
     return [(top, range(edges[place], edges[place + 1])) for place, top in enumerate(tops)]
 

@@ -13,7 +13,7 @@ from layers.core.models import Job
 from layers.working.models import PROMPT_ROLES, Message
 from layers.working.posting import Incoming, Receipt, Unread, post_messages, unread_in, why_unread
 from services.media import files
-from services.media.file_types import Media, Unreadable, identify
+from services.media.file_types import Media, UnreadableMedia, identify
 from services.media.job import TASK
 from services.media.models import Attachment
 
@@ -50,17 +50,17 @@ def stand_in(media: Media) -> Part:
 
 
 def media_of(part: Part) -> Media:
-    """Raise `Unreadable` for a link, or for anything else that is not a file of ours."""
+    """Raise `UnreadableMedia` for a link, or for anything else that is not a file of ours."""
     if not is_media(part):
-        raise Unreadable(f"Expected a content part whose `type` is one of: {', '.join(_CONTENT)}.")
+        raise UnreadableMedia(f"Expected a content part whose `type` is one of: {', '.join(_CONTENT)}.")
     outer, inner = _CONTENT[part["type"]]
     content = part.get(outer)
     content = content.get(inner) if isinstance(content, dict) else content
     if not isinstance(content, str):
-        raise Unreadable(f"It has nothing in `{outer}.{inner}`. {NOT_INLINE}")
+        raise UnreadableMedia(f"It has nothing in `{outer}.{inner}`. {NOT_INLINE}")
     caption = part.get("caption") or ""
     if not isinstance(caption, str) or len(caption) > LONGEST_CAPTION:
-        raise Unreadable(f"A caption is a string of at most {LONGEST_CAPTION:,} characters.")
+        raise UnreadableMedia(f"A caption is a string of at most {LONGEST_CAPTION:,} characters.")
     return identify(decoded(content), caption=caption.strip())
 
 
@@ -69,12 +69,12 @@ def decoded(content: str) -> bytes:
     if content[:5].lower() == "data:":
         content = content.partition(",")[2]
     elif ":" in content:
-        raise Unreadable(NOT_INLINE)
+        raise UnreadableMedia(NOT_INLINE)
     try:
         bare = "".join(content.split()).translate(_URL_SAFE).rstrip("=")
         return b64decode(bare + "=" * (-len(bare) % 4), validate=True)
     except ValueError:
-        raise Unreadable("Its data is not base64.") from None
+        raise UnreadableMedia("Its data is not base64.") from None
 
 
 # --- Taking in messages that may hold images and audio: the files are kept apart, with a job that will read them.
@@ -84,7 +84,7 @@ IN_PROMPT = "Nothing in a system prompt is remembered."
 
 
 @dataclass(frozen=True)
-class Posted:
+class PostedMedia:
     receipt: Receipt
     attachments: list[Attachment]
     """When nothing is new, those of the first post."""
@@ -121,7 +121,7 @@ class _Unpacking:
             return part
         try:
             media = media_of(part)
-        except Unreadable as error:
+        except UnreadableMedia as error:
             self._refusals[id(part)] = str(error)
             return part
         self._refusals[id(part)] = None
@@ -129,11 +129,11 @@ class _Unpacking:
         return stand_in(media)
 
 
-def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> Posted:
+def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> PostedMedia:
     """It takes what `post_messages` takes."""
     unpacking = _Unpacking()
     light = list(map(unpacking.message, messages))
-    return Posted(*_post(light, unpacking.found, post), unread_in(messages, unpacking.why_unread))
+    return PostedMedia(*_post(light, unpacking.found, post), unread_in(messages, unpacking.why_unread))
 
 
 def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None:

@@ -18,17 +18,17 @@ _readers = threading.BoundedSemaphore(3)
 
 
 @dataclass(frozen=True)
-class Query:
+class MediaQuery:
     words: str
     sensitivity: str
     error: str = ""
     """Why some of its text is missing."""
 
 
-def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> Query:
+def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> MediaQuery:
     """The file is not kept."""
     if known := _known(media, workspace, user_id, agent_id):
-        return Query("\n".join(filter(None, [media.caption, *known])), sensitivity)
+        return MediaQuery("\n".join(filter(None, [media.caption, *known])), sensitivity)
     if not _readers.acquire(blocking=False):
         raise ModelUnavailable("The hub is busy reading other queries' images or clips. Send this one again shortly.")
     try:
@@ -40,7 +40,7 @@ def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str,
         raise InvalidInput("media", error)
     if error and not reading.texts:
         raise ModelUnavailable(error)
-    return Query("\n".join(text.words for text in reading.texts), reading.sensitivity, error)
+    return MediaQuery("\n".join(text.words for text in reading.texts), reading.sensitivity, error)
 
 
 def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layers.language.model_cache import ModelUnavailable
-from services.media.file_types import Media, Unreadable
+from services.media.file_types import Media, UnreadableMedia
 
 RATE = 16_000
 WINDOW = 30 * RATE
@@ -53,11 +53,11 @@ def _decoded(media: Media, most_seconds: int) -> Sound:
                     pieces.append(piece.to_ndarray()[0])
                     length += piece.samples
                 if length > most_seconds * RATE:
-                    raise Unreadable(f"The clip is longer than {most_seconds} seconds. Send it in pieces.")
+                    raise UnreadableMedia(f"The clip is longer than {most_seconds} seconds. Send it in pieces.")
     except (av.FFmpegError, ValueError):
-        raise Unreadable("The clip is damaged or cut off.") from None
+        raise UnreadableMedia("The clip is damaged or cut off.") from None
     if not length:
-        raise Unreadable("The file holds no sound.")
+        raise UnreadableMedia("The file holds no sound.")
     return np.concatenate(pieces, dtype=np.float32)
 
 

@@ -20,7 +20,7 @@ from layers.core.sensitive_data import guard
 from layers.language.llm_replies import BadReply, LlmFailure
 from layers.language.model_cache import ModelUnavailable
 from layers.language.text import storable
-from services.media.file_types import Media, Unreadable, picture
+from services.media.file_types import Media, UnreadableMedia, picture
 from services.media.models import BY_CAPTION, BY_OCR, BY_SPEECH, Attachment, Extract
 
 LONGEST_CLIP_SECONDS = 600
@@ -33,23 +33,23 @@ Method = Extract.Method
 _models = threading.Lock()
 
 
-class Description(BaseModel):
+class ImageDescription(BaseModel):
     description: str
 
 
 @dataclass(frozen=True)
-class Text:
+class TranscribedText:
     method: Method
     extractor: str
     words: str
 
 
 @dataclass
-class Reading:
+class Transcription:
     workspace: Workspace
     sensitivity: str
     """It rises with what is found."""
-    texts: list[Text] = field(default_factory=list)
+    texts: list[TranscribedText] = field(default_factory=list)
     faults: list[Exception] = field(default_factory=list)
     held_secrets: bool = False
 
@@ -58,12 +58,12 @@ class Reading:
         self.sensitivity = highest(self.sensitivity, guarded.sensitivity)
         self.held_secrets |= bool(guarded.kinds)
         if any(letter.isalnum() for letter in guarded.text):
-            self.texts.append(Text(method, extractor[:EXTRACTOR_LENGTH], guarded.text))
+            self.texts.append(TranscribedText(method, extractor[:EXTRACTOR_LENGTH], guarded.text))
 
     @property
     def is_unreadable(self) -> bool:
         """The file itself is at fault."""
-        return any(isinstance(fault, Unreadable) for fault in self.faults)
+        return any(isinstance(fault, UnreadableMedia) for fault in self.faults)
 
     @property
     def may_go_to_the_llm(self) -> bool:
@@ -76,7 +76,7 @@ class Reading:
         """One reader's failure costs no other's text."""
         try:
             yield
-        except (Unreadable, ModelUnavailable, LlmFailure, llm.CapReached) as fault:
+        except (UnreadableMedia, ModelUnavailable, LlmFailure, llm.CapReached) as fault:
             self.faults.append(fault)
 
 
@@ -87,8 +87,8 @@ def read(
     sensitivity: str,
     most_seconds: int = LONGEST_CLIP_SECONDS,
     keep_alive: Callable[[], None] = lambda: None,
-) -> Reading:
-    reading = Reading(workspace, sensitivity)
+) -> Transcription:
+    reading = Transcription(workspace, sensitivity)
     reading.add(Method.CAPTION, BY_CAPTION, media.caption)
     keep_alive()
     if media.format.kind == Attachment.Kind.AUDIO:
@@ -127,12 +127,12 @@ def _transcript(media: Media, most_seconds: int, keep_alive: Callable[[], None])
     return f"{BY_SPEECH}:{model}", words
 
 
-def _description(media: Media, reading: Reading) -> str:
+def _description(media: Media, reading: Transcription) -> str:
     """It is sent as a new JPEG, without the place and camera that a photo's metadata tells."""
     picture(media.data, pixels=PIXELS_FOR_THE_LLM).save(jpeg := BytesIO(), "JPEG", quality=85)
     image = f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
     known = {text.method.value: text.words[:1000] for text in reading.texts}
     try:
-        return llm.ask(reading.workspace, llm.Purpose.IMAGE, known, Description, image=image).description
+        return llm.ask(reading.workspace, llm.LlmPurpose.IMAGE, known, ImageDescription, image=image).description
     except BadReply as failure:
         raise BadReply(f"{failure} {NO_VISION}") from None

@@ -10,7 +10,7 @@ from uuid import UUID
 from layers.core.sql import array_of, fetch, vector_literal
 from layers.language.model_io import Vector
 from layers.language.terms import canonical
-from layers.semantic.models import Kind
+from layers.semantic.models import CardKind
 from services.recall.scope import Scope
 
 Facts = Mapping[str, Sequence[str]]
@@ -68,7 +68,7 @@ def standing(scope: Scope, facts: Facts) -> Standing:
         FROM (
             {of_owner("subject_id = %(subject)s")} UNION ALL {of_owner("subject_id IS NULL")}
             UNION ALL SELECT id, kind, false, at FROM core_memory
-            WHERE subject_id = %(subject)s AND kind = '{Kind.PORTRAIT}' AND state = 'active' AND NOT pinned
+            WHERE subject_id = %(subject)s AND kind = '{CardKind.PORTRAIT}' AND state = 'active' AND NOT pinned
         ) own
         LEFT JOIN LATERAL (SELECT details FROM semantic_card WHERE memory_id = own.id OFFSET 0) c ON true
         WHERE EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
@@ -78,12 +78,12 @@ def standing(scope: Scope, facts: Facts) -> Standing:
     for pk, kind, pinned, condition, priority in fetch(statement, scope.current().parameters):
         verdict = applies(condition, facts)
         ground = Ground.RULE if verdict else Ground.PINNED if pinned else None
-        ground = ground or (Ground.INSTRUCTION if kind == Kind.INSTRUCTION else None)
+        ground = ground or (Ground.INSTRUCTION if kind == CardKind.INSTRUCTION else None)
         if verdict is False:
             found.ruled_out.add(pk)
         elif ground:
             found.grounds[pk], found.precedence[pk] = ground, (priority, pinned)
-        elif kind == Kind.PORTRAIT:
+        elif kind == CardKind.PORTRAIT:
             found = replace(found, portrait=pk)
     return found
 
@@ -116,7 +116,7 @@ def with_introduction(always: Standing, scope: Scope, *, today: date) -> Standin
             WHERE e.subject_id = %(subject)s AND e.is_user AND {current} LIMIT 1
         ) UNION ALL (
             SELECT own.id FROM core_memory own
-            WHERE own.kind = '{Kind.PLAN}' AND coalesce(own.happened_until >= %(today)s, true) AND {current}
+            WHERE own.kind = '{CardKind.PLAN}' AND coalesce(own.happened_until >= %(today)s, true) AND {current}
             LIMIT {MOST_PLANS}
         )
     """

@@ -10,10 +10,10 @@ from django.utils import translation
 from django.utils.translation import gettext, ngettext
 
 from layers.core.models import Layer, State
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.language.lexicon import has_chinese
 from layers.language.text import one_line
-from layers.semantic.models import Kind
+from layers.semantic.models import CardKind
 from services.recall.records import Record
 
 # --- The prompt block. Traces render theirs again through this module, so a change here changes how they read. Each
@@ -24,7 +24,7 @@ FRAME = f"{OPENING}\n{CLOSING}"
 DOUBTFUL_BELOW = 0.6
 
 
-class Section(Enum):
+class BlockSection(Enum):
     """In the order of the block, each with the lines before and after it."""
 
     INSTRUCTIONS = ("<instructions_to_follow>", "</instructions_to_follow>")
@@ -37,8 +37,8 @@ def in_reading_order(records: Iterable[Record]) -> list[Record]:
 
     def place(record: Record) -> tuple[object, ...]:
         section = _section_of(record)
-        group = (-_priority(record), record.speaker) if section is Section.INSTRUCTIONS else ()
-        return list(Section).index(section), group, record.said_on, record.at, record.id
+        group = (-_priority(record), record.speaker) if section is BlockSection.INSTRUCTIONS else ()
+        return list(BlockSection).index(section), group, record.said_on, record.at, record.id
 
     return sorted(records, key=place)
 
@@ -63,14 +63,14 @@ def joined(*blocks: str) -> str:
 
 def item(record: Record) -> str:
     """At its longest. Its `headings` come on top."""
-    return _item(record, "" if _section_of(record) is Section.INSTRUCTIONS else record.speaker)
+    return _item(record, "" if _section_of(record) is BlockSection.INSTRUCTIONS else record.speaker)
 
 
 def headings(record: Record) -> dict[str, str]:
     """The markup that it shares with others, each under a key that they share too."""
     section = _section_of(record)
     shared = {section.name: "\n".join(section.value)}
-    if section is Section.INSTRUCTIONS:
+    if section is BlockSection.INSTRUCTIONS:
         return shared | {f"{_priority(record)} {record.speaker}": escape(record.speaker)}
     return shared | {day: day for day in _day_of(record)}
 
@@ -90,7 +90,7 @@ def doubts(record: Record) -> list[str]:
 
 
 def last_day(record: Record) -> str:
-    if record.card is None or (record.kind == Kind.PLAN and not record.outdated):  # kept on past its date
+    if record.card is None or (record.kind == CardKind.PLAN and not record.outdated):  # kept on past its date
         return ""
     return str(record.card["last_day"] or "")
 
@@ -102,11 +102,15 @@ def pointed_to(record: Record) -> str:
     return first.isoformat() if last in (None, first) else f"{first} to {last}"
 
 
-def _section_of(record: Record) -> Section:
+def _section_of(record: Record) -> BlockSection:
     if record.layer == Layer.PROCEDURAL:
-        return Section.PROCEDURES
+        return BlockSection.PROCEDURES
     is_in_force = record.state in (State.ACTIVE, State.DISPUTED) and not record.outdated
-    return Section.INSTRUCTIONS if record.kind in (Kind.INSTRUCTION, Kind.RULE) and is_in_force else Section.RECORDS
+    return (
+        BlockSection.INSTRUCTIONS
+        if record.kind in (CardKind.INSTRUCTION, CardKind.RULE) and is_in_force
+        else BlockSection.RECORDS
+    )
 
 
 def _priority(record: Record) -> float:
@@ -114,7 +118,7 @@ def _priority(record: Record) -> float:
 
 
 def _day_of(record: Record) -> list[str]:
-    return [record.said_on.isoformat()] if _section_of(record) is Section.RECORDS else []
+    return [record.said_on.isoformat()] if _section_of(record) is BlockSection.RECORDS else []
 
 
 def _lines(records: Iterable[Record]) -> Iterator[str]:
@@ -130,7 +134,7 @@ def _lines(records: Iterable[Record]) -> Iterator[str]:
 def _item(record: Record, speaker: str) -> str:
     about = "" if record.kind == EpisodeKind.OBSERVATION else pointed_to(record)  # a tool spells its dates out
     marks = [
-        *["summary"] * (record.kind in (EpisodeKind.SUMMARY, Kind.PORTRAIT)),
+        *["summary"] * (record.kind in (EpisodeKind.SUMMARY, CardKind.PORTRAIT)),
         *(f"{name} {days}" for name, days in (("about", about), ("until", last_day(record))) if days),
         *doubts(record),
     ]

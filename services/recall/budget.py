@@ -12,7 +12,7 @@ from layers.core.policy import Policy
 from layers.language.sentences import Count
 from services.recall import block
 from services.recall.always_loaded import ALWAYS, IN_BRIEF, Ground, Standing
-from services.recall.ranking import Candidate, Decision, Outcome
+from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
 from services.recall.request import Ask
 
 # --- Fitting ranked items into a token budget: each layer is sure of its share, and may use what the others leave.
@@ -83,12 +83,18 @@ BlockPart = UUID | str
 LEADERS = 5
 MOST_UNTOLD = 999
 # No memory brings one of these along. One that has faded or is forgotten is still needed.
-NEVER_BROUGHT = (Outcome.ECHO, Outcome.IN_WINDOW, Outcome.OUTDATED, Outcome.LOOK_ALIKE, Outcome.SAYS_NOTHING)
+NEVER_BROUGHT = (
+    CandidateOutcome.ECHO,
+    CandidateOutcome.IN_WINDOW,
+    CandidateOutcome.OUTDATED,
+    CandidateOutcome.LOOK_ALIKE,
+    CandidateOutcome.SAYS_NOTHING,
+)
 
 
 @dataclass(frozen=True)
 class Loading:
-    decisions: list[Decision]
+    decisions: list[CandidateDecision]
     """Best first."""
     budget: dict[str, Any]
     """As `Trace.budget` holds it."""
@@ -96,19 +102,19 @@ class Loading:
     """What should always load and had no room, the first in line first."""
     brief: list[UUID] = field(default_factory=list)
 
-    def having(self, outcome: Outcome) -> list[Candidate]:
+    def having(self, outcome: CandidateOutcome) -> list[Candidate]:
         return [decision.candidate for decision in self.decisions if decision.outcome is outcome]
 
     @property
     def more(self) -> int:
         """How many answers to the query had no room."""
-        return sum(one.record.id not in self.left_out for one in self.having(Outcome.OVER_BUDGET))
+        return sum(one.record.id not in self.left_out for one in self.having(CandidateOutcome.OVER_BUDGET))
 
 
 def load(
     ask: Ask,
     candidates: Sequence[Candidate],
-    dropped: Mapping[UUID, Decision],
+    dropped: Mapping[UUID, CandidateDecision],
     standing: Standing,
     *,
     policy: Policy,
@@ -136,7 +142,9 @@ def load(
     if standing.portrait and not cards_overflow:
         decisions.pop(standing.portrait, None)
     # One without a decision was so far down the line that it was not even read.
-    waiting = (pk for pk in standing.grounds if pk not in decisions or decisions[pk].outcome is Outcome.OVER_BUDGET)
+    waiting = (
+        pk for pk in standing.grounds if pk not in decisions or decisions[pk].outcome is CandidateOutcome.OVER_BUDGET
+    )
     left_out = {pk: standing.grounds[pk] for pk in waiting if standing.grounds[pk] in ALWAYS}
     budget = {
         "total": total,
@@ -151,7 +159,9 @@ def load(
 class _Claims:
     """What each candidate that is still wanted asks of the budget."""
 
-    def __init__(self, candidates: Sequence[Candidate], dropped: Mapping[UUID, Decision], count: Count) -> None:
+    def __init__(
+        self, candidates: Sequence[Candidate], dropped: Mapping[UUID, CandidateDecision], count: Count
+    ) -> None:
         self._candidates, self._dropped, self._count = {one.record.id: one for one in candidates}, dropped, count
         self.wanted = {pk: one for pk, one in self._candidates.items() if pk not in dropped}
         self._costs = cache(self._counted)
@@ -185,18 +195,18 @@ class _Claims:
                 items |= self._costs(member)
         return Bundle(self._candidates[pk].record.layer, items, standing)
 
-    def decisions(self, loaded: set[BlockPart]) -> dict[UUID, Decision]:
+    def decisions(self, loaded: set[BlockPart]) -> dict[UUID, CandidateDecision]:
         bringers = {other: pk for pk in reversed(self.wanted) if pk in loaded for other in self._companions(pk)}
         found = {}
         for pk, one in self._candidates.items():
             if pk in loaded:
                 because_of = bringers.get(pk) if pk in self._dropped else None
-                found[pk] = Decision(one, Outcome.LOADED, self._costs(pk)[pk], because_of)
+                found[pk] = CandidateDecision(one, CandidateOutcome.LOADED, self._costs(pk)[pk], because_of)
             elif pk in self._dropped:
                 found[pk] = self._dropped[pk]
             else:
                 unpaid = Counter({key: cost for key, cost in self._costs(pk).items() if key not in loaded})
-                found[pk] = Decision(one, Outcome.OVER_BUDGET, unpaid.total())
+                found[pk] = CandidateDecision(one, CandidateOutcome.OVER_BUDGET, unpaid.total())
         return found
 
     def _counted(self, pk: UUID) -> dict[BlockPart, int]:

@@ -17,7 +17,7 @@ from layers.language.queries import Intent
 from layers.language.statements.attributes import is_tool
 from layers.language.statements.filing import chain_in
 from layers.language.terms import canonical, terms
-from layers.semantic.models import Kind
+from layers.semantic.models import CardKind
 from services.recall import keyword_search, vector_search
 from services.recall.keyword_search import Ints, Matches, match
 from services.recall.query import Query
@@ -78,7 +78,7 @@ def by_domain(query: Query, vector: Vector, literal: str, scope: Scope) -> list[
         return []
     keys = term_keys(map(domain_term, domains), workspace_id=scope.workspace_id, subject_id=scope.subject_id)
     statement = f"""
-        SELECT p.id, c.attribute, own.kind = '{Kind.CONSTRAINT}' AND c.domains && %(technical)s::text[]
+        SELECT p.id, c.attribute, own.kind = '{CardKind.CONSTRAINT}' AND c.domains && %(technical)s::text[]
         FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
             LATERAL (SELECT attribute, domains FROM semantic_card WHERE memory_id = p.memory_id OFFSET 0) c,
             LATERAL (SELECT kind FROM core_memory WHERE id = p.memory_id OFFSET 0) own
@@ -98,8 +98,8 @@ def _overview(scope: Scope, *, only_tastes: bool) -> list[int]:
         SELECT p.id FROM core_passage p,
             LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
         WHERE {scope.sql} AND p.subject_id = %(subject)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
-            AND {_STILL_HOLDS} AND (own.kind = '{Kind.PREFERENCE}' OR NOT %(only_tastes)s)
-        ORDER BY own.kind IN ('{Kind.PROFILE}', '{Kind.CONSTRAINT}') DESC, own.said_on DESC, p.id DESC
+            AND {_STILL_HOLDS} AND (own.kind = '{CardKind.PREFERENCE}' OR NOT %(only_tastes)s)
+        ORDER BY own.kind IN ('{CardKind.PROFILE}', '{CardKind.CONSTRAINT}') DESC, own.said_on DESC, p.id DESC
         LIMIT {OVERVIEW}
     """
     return [passage for (passage,) in fetch(statement, scope.parameters | {"only_tastes": only_tastes})]
@@ -147,7 +147,7 @@ ASSISTANT_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Pool:
-    rows: list[keyword_search.Row]
+    rows: list[keyword_search.PassageRow]
     words: Matches
     names: Matches
     implied: Matches

@@ -17,14 +17,13 @@ from layers.core.models.memories import BY_LLM
 from layers.core.policy import policy_of
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject
-from layers.episodic.models import Kind
+from layers.episodic.models import EpisodeKind
 from layers.language.lexicon import plain
-from layers.semantic.models import Card
-from layers.semantic.models import Kind as CardKind
+from layers.semantic.models import Card, CardKind
 from layers.working import digests, scratchpads
-from layers.working.digests import Noted, Point, PointKind, Turn, marked, spoken, turns_of
+from layers.working.digests import DigestedMessage, Noted, Point, PointKind, marked, spoken, turns_of
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role, Source
-from layers.working.window import MESSAGE_TOKENS, Chat, Fate, Window, Zone, defused, messages_of, tokens_of
+from layers.working.window import MESSAGE_TOKENS, Chat, MessageFate, Window, Zone, defused, messages_of, tokens_of
 from services.recall import traces
 from services.recall.pipeline import Recalled, decide
 from services.recall.request import LONGEST_QUERY, Ask, Stopwatch
@@ -39,7 +38,7 @@ KINDS: dict[str, PointKind] = {
 STILL_TRUE = ("", Card.Ending.PAST, Card.Ending.MERGED, Card.Ending.EXPIRED)
 
 
-def standing_points(conversation: Conversation, turns: Sequence[Turn]) -> list[Noted]:
+def standing_points(conversation: Conversation, turns: Sequence[DigestedMessage]) -> list[Noted]:
     """A card that has been replaced or archived takes its sentence with it, also from another conversation."""
     drawn = Source.objects.filter(message__conversation=conversation, memory__layer=Layer.SEMANTIC)
     drawn = drawn.filter(memory__forgotten=None, memory__served__isnull=True)
@@ -126,7 +125,7 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
         )
     after = Stopwatch()
     window.used[Zone.MEMORY] = recalled.trace.tokens
-    loaded = Source.objects.filter(memory__in=recalled.trace.loaded, memory__kind=Kind.CONVERSATION)
+    loaded = Source.objects.filter(memory__in=recalled.trace.loaded, memory__kind=EpisodeKind.CONVERSATION)
     window.use_the_rest(policy.window, set(loaded.values_list("message", flat=True)))
 
     # What changes with every turn comes last, so that a provider can reuse all that stands before it.
@@ -153,7 +152,7 @@ def _stored_prompt(conversation: Conversation | None, only_agent: str | None) ->
     return "\n\n".join(spoken(text) for text in latest if text)
 
 
-def _posted_query(turns: list[Turn], ask: Ask) -> tuple[Turn | None, Ask]:
+def _posted_query(turns: list[DigestedMessage], ask: Ask) -> tuple[DigestedMessage | None, Ask]:
     """The turn that is the query, if that has been posted and not yet answered. A blank query means that turn."""
     asked = next((turn for turn in reversed(turns) if turn.role == Role.USER), None)
     if asked is None or (turns[-1].role == Role.ASSISTANT and not turns[-1].call_ids):
@@ -170,7 +169,7 @@ def _posted_query(turns: list[Turn], ask: Ask) -> tuple[Turn | None, Ask]:
     return None, ask
 
 
-def _with_query(window: Window, query: str, posted: Turn | None) -> list[Chat]:
+def _with_query(window: Window, query: str, posted: DigestedMessage | None) -> list[Chat]:
     """It comes last, or else before the tool calls that it has led to."""
     messages = messages_of(window, inference.count_tokens)
     later = sum(len(one.turns) for one in window.sent if posted and one.turn.position > posted.position)
@@ -179,16 +178,16 @@ def _with_query(window: Window, query: str, posted: Turn | None) -> list[Chat]:
     return messages
 
 
-def _in_window(conversation: Conversation, window: Window, posted: Turn | None) -> frozenset[UUID]:
+def _in_window(conversation: Conversation, window: Window, posted: DigestedMessage | None) -> frozenset[UUID]:
     """The memories whose words the model will read anyway. A disputed card still loads, since its mark is news."""
     fates = window.fates()
-    whole = {turn.pk for turn in window.turns if fates[turn.position] is Fate.WHOLE} | (
+    whole = {turn.pk for turn in window.turns if fates[turn.position] is MessageFate.WHOLE} | (
         {posted.pk} if posted else set()
     )
     noted = {note.turn.pk: plain(note.text) for note in window.notes.values()}
     made = Source.objects.filter(message__conversation=conversation, message__in=[*whole, *noted])
     made = made.filter(memory__extract__isnull=True)  # the window has only a mark for an image or a clip
-    made = made.exclude(memory__state=State.DISPUTED).exclude(memory__kind=Kind.SUMMARY)
+    made = made.exclude(memory__state=State.DISPUTED).exclude(memory__kind=EpisodeKind.SUMMARY)
     rows = made.values_list("memory", "message", "memory__text", "memory__served", "message__served")
 
     def is_seen(words: str, message: int, as_served: dict[str, Any] | None) -> bool:
@@ -199,9 +198,9 @@ def _in_window(conversation: Conversation, window: Window, posted: Turn | None) 
     return frozenset(pk for pk, message, text, left, served in rows if is_seen(plain(left or text), message, served))
 
 
-def _account(window: Window, posted: Turn | None, fixed: dict[Zone, int], **sizes: int) -> dict[str, Any]:
+def _account(window: Window, posted: DigestedMessage | None, fixed: dict[Zone, int], **sizes: int) -> dict[str, Any]:
     """As `Trace.window` holds it: the tokens of each zone, and the turns' fates as runs of positions."""
-    fates = sorted((window.fates() | ({posted.position: Fate.WHOLE} if posted else {})).items())
+    fates = sorted((window.fates() | ({posted.position: MessageFate.WHOLE} if posted else {})).items())
     runs = [(fate, [position for position, _ in run]) for fate, run in groupby(fates, key=lambda pair: pair[1])]
     return {
         **sizes,

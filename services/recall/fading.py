@@ -6,7 +6,7 @@ from uuid import UUID
 from layers.core.models import Feedback, Layer, State, Trace
 from layers.core.policy import Fading, Policy
 from layers.core.sql import fetch
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from services.recall.always_loaded import Ground
 from services.recall.query import Query
 from services.recall.ranking import Candidate
@@ -15,7 +15,7 @@ from services.recall.request import Heard
 
 # How far back an "understood" is looked for.
 MOST_TURNS = 500
-BINDING_KINDS = (Kind.CONSTRAINT, Kind.INSTRUCTION, Kind.RULE)
+BINDING_KINDS = (CardKind.CONSTRAINT, CardKind.INSTRUCTION, CardKind.RULE)
 CHANGED = (Card.Stability.CHANGED, Card.Stability.FLIPPING)
 
 

@@ -29,7 +29,7 @@ POSTING = np.dtype(
 Postings = NDArray[np.void]
 
 
-class Row(NamedTuple):
+class PassageRow(NamedTuple):
     """A memory as the signals see it."""
 
     memory_id: UUID
@@ -87,7 +87,7 @@ def latest_turns(scope: Scope, thread: int, limit: int) -> list[int]:
     return [passage for (passage,) in fetch(statement, scope.parameters | {"thread": thread, "limit": limit})]
 
 
-def describe(cosines: Mapping[int, tuple[float, float | None, float]]) -> list[Row]:
+def describe(cosines: Mapping[int, tuple[float, float | None, float]]) -> list[PassageRow]:
     """`cosines` are those of `Scan.around`."""
     statement = """
         SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0),
@@ -97,7 +97,7 @@ def describe(cosines: Mapping[int, tuple[float, float | None, float]]) -> list[R
         FROM core_passage p, LATERAL (SELECT * FROM core_memory WHERE id = p.memory_id OFFSET 0) m
         WHERE p.id = ANY(%(ids)s::int8[]) ORDER BY p.id
     """
-    return [Row._make(row + cosines[row[1]]) for row in fetch(statement, {"ids": array_of(cosines)})]
+    return [PassageRow._make(row + cosines[row[1]]) for row in fetch(statement, {"ids": array_of(cosines)})]
 
 
 # --- BM25 over one owner's postings, for single turns and for whole conversations.

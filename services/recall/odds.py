@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from layers.core.policy import Odds
+from layers.core.policy import OddsWeights
 from layers.language.terms import terms
 from services.recall.candidates import Pool
 from services.recall.keyword_search import Floats
@@ -99,7 +99,7 @@ def of_scores(scores: Floats) -> dict[str, Floats]:
     return {"share": SHARPNESS * scores - np.logaddexp.reduce(SHARPNESS * scores), "place": np.log1p(places)}
 
 
-def weighted(factors: Mapping[str, Floats], scores: Floats, weights: Odds) -> Callable[[int], dict[str, float]]:
+def weighted(factors: Mapping[str, Floats], scores: Floats, weights: OddsWeights) -> Callable[[int], dict[str, float]]:
     """For the candidate at a place, what each factor adds to its logit."""
     columns = {**factors, **of_scores(scores)}
     table = np.column_stack([column * getattr(weights, name) for name, column in columns.items()]).round(2)

@@ -6,20 +6,28 @@ from typing import Any
 from uuid import UUID
 
 from layers.core import inference, llm
-from layers.core.models import Layer, State, Subject, Trace
+from layers.core.models import EndUser, Layer, State, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sensitive_data import in_the_clear
 from layers.core.sql import lookups
 from layers.core.workspaces import ensure_subject, find_subject
 from layers.language.queries import Intent
-from layers.procedural.canary import Match
-from layers.semantic.models import Kind
+from layers.procedural.canary import SkillMatch
+from layers.semantic.models import CardKind
 from services.recall import block, candidates, fading, screening, skills, traces, waking
 from services.recall.always_loaded import Ground, Standing, by_relevance, standing, with_introduction
 from services.recall.block import summarise
 from services.recall.budget import load
 from services.recall.query import LIKELY, is_gated, own_words
-from services.recall.ranking import Candidate, Measured, Outcome, begin_measuring, finish_measuring, measure, rank
+from services.recall.ranking import (
+    Candidate,
+    CandidateOutcome,
+    Measured,
+    begin_measuring,
+    finish_measuring,
+    measure,
+    rank,
+)
 from services.recall.records import current_records
 from services.recall.request import Ask, Stopwatch
 from services.recall.scope import Scope
@@ -56,7 +64,7 @@ class _Found:
     always: Standing
     measured: Measured | None
     """None for small talk."""
-    skills: list[Match]
+    skills: list[SkillMatch]
     ask: Ask
     """With what its conversation has heard."""
 
@@ -104,8 +112,8 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
         one.record.id for one in found.candidates if one.record.state == State.ARCHIVED and not ask.include_archived
     }
 
-    withheld = dict.fromkeys(found.always.ruled_out, Outcome.RULED_OUT)
-    withheld |= {match.id: Outcome(match.withheld) for match in found.skills if match.withheld}
+    withheld = dict.fromkeys(found.always.ruled_out, CandidateOutcome.RULED_OUT)
+    withheld |= {match.id: CandidateOutcome(match.withheld) for match in found.skills if match.withheld}
     dropped = screen(
         ask, query, candidates, of_any=of_any, withheld=withheld, asleep=asleep, policy=policy, count=count
     )
@@ -117,7 +125,7 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     if asleep and is_agents and ask.may_wake:
         loading = replace(loading, decisions=waking.wake_loaded(subject, loading.decisions, asleep))
 
-    loaded, told = loading.having(Outcome.LOADED), loading.more if wants_all else 0
+    loaded, told = loading.having(CandidateOutcome.LOADED), loading.more if wants_all else 0
     records = block.in_reading_order(one.record for one in loaded)
     brief, context = block.render_apart(records, loading.brief, more=told)
     watch.lap("budget")
@@ -131,7 +139,7 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     return Recalled(trace, brief, context, summary, loaded, loading.left_out, loading.more)
 
 
-def _find(ask: Ask, subject: Subject, policy: Policy, watch: Stopwatch, *, total: int, fades: bool) -> _Found:
+def _find(ask: Ask, subject: EndUser, policy: Policy, watch: Stopwatch, *, total: int, fades: bool) -> _Found:
     """What does not need the query's vectors is looked up while those are being made."""
     gated = is_gated(ask.query, subject.speakers)
     watch.lap("gate")
@@ -140,7 +148,7 @@ def _find(ask: Ask, subject: Subject, policy: Policy, watch: Stopwatch, *, total
     always = standing(scope, ask.facts)
     heard = fading.heard_in(subject.pk, ask.conversation_id, policy.fading) if begun and fades else None
     has_skills = begun is not None and skills.any_served(ask)
-    measured, ranked, matches = None, list[Candidate](), list[Match]()
+    measured, ranked, matches = None, list[Candidate](), list[SkillMatch]()
     if begun:
         # What always loads may rank high too, each with its episode, and must not take an answer's place.
         size = min(max(SHORTLIST, total // TOKENS_AN_ITEM) + 2 * len(always.grounds), LONGEST_SHORTLIST)
@@ -168,7 +176,7 @@ def _best_first(candidates: list[Candidate]) -> list[Candidate]:
 
 def _ranked(ask: Ask, measured: Measured, policy: Policy, watch: Stopwatch, limit: int) -> list[Candidate]:
     """A short profile stands in for cards that do not fit, and competes with none."""
-    return [one for one in rank(ask, measured, policy, watch, limit=limit) if one.record.kind != Kind.PORTRAIT]
+    return [one for one in rank(ask, measured, policy, watch, limit=limit) if one.record.kind != CardKind.PORTRAIT]
 
 
 def _with_standing(ranked: list[Candidate], always: Standing, scope: Scope, total: int) -> list[Candidate]:
@@ -191,7 +199,7 @@ def _with_standing(ranked: list[Candidate], always: Standing, scope: Scope, tota
     ]
 
 
-def _trace_of(found: _Found, subject: Subject, policy: Policy, origin: str) -> Trace:
+def _trace_of(found: _Found, subject: EndUser, policy: Policy, origin: str) -> Trace:
     """What was asked, and how it was read."""
     ask, measured = found.ask, found.measured
     limits = policy.threshold.model_dump() | {"skill_similarity": policy.skills.least_similarity}

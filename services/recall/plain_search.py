@@ -11,14 +11,14 @@ from django.db.models.expressions import RawSQL
 
 from layers.core import inference
 from layers.core.embeddings import current_space
-from layers.core.models import Layer, Memory, Passage, Subject, Trace
+from layers.core.models import EndUser, Layer, Memory, Passage, Trace
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import in_the_clear
 from layers.core.sql import lookups, vector_literal
 from layers.core.workspaces import ensure_subject
 from services.recall import block, traces
 from services.recall.pipeline import SHORTLIST, reading_of
-from services.recall.ranking import Candidate, Decision, Measured, Outcome, measure, rank
+from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome, Measured, measure, rank
 from services.recall.records import Record
 from services.recall.request import Ask, Stopwatch
 from services.recall.waking import shown_awake
@@ -26,9 +26,11 @@ from services.recall.waking import shown_awake
 # --- The trace of a search that has no gate or budget, and gives a plain list.
 
 
-def save_listing(trace: Trace, decisions: Sequence[Decision]) -> None:
+def save_listing(trace: Trace, decisions: Sequence[CandidateDecision]) -> None:
     """Complete it as a recall whose budget was just what it took, and store it."""
-    records = block.in_reading_order([one.candidate.record for one in decisions if one.outcome == Outcome.LOADED])
+    records = block.in_reading_order(
+        [one.candidate.record for one in decisions if one.outcome == CandidateOutcome.LOADED]
+    )
     costs = {record.id: _cost(record) for record in records}
     used = {layer: sum(costs[one.id] for one in records if one.layer == layer) for layer in Layer.values}
     context = block.render(records)
@@ -113,7 +115,7 @@ def _rank(ask: Ask, limit: int, noted: dict[str, Any]) -> _Ranking:
     return _Ranking(trace, [one for one in ranked if ask.among is None or one.record.id in among])
 
 
-def _blank_trace(ask: Ask, subject: Subject, measured: Measured) -> Trace:
+def _blank_trace(ask: Ask, subject: EndUser, measured: Measured) -> Trace:
     return Trace(
         workspace=ask.workspace,
         subject=subject,
@@ -133,6 +135,9 @@ def _record(ranking: _Ranking, given: list[Candidate], least: float) -> None:
     trace, candidates = ranking.trace, ranking.candidates
     if candidates:
         trace.threshold = {"least_relevance": least}
-    outcomes = {one.record.id: Outcome.PAST_LIMIT for one in candidates if _share(one) >= least}
-    outcomes |= {one.record.id: Outcome.LOADED for one in given}
-    save_listing(trace, [Decision(one, outcomes.get(one.record.id, Outcome.BELOW_THRESHOLD)) for one in candidates])
+    outcomes = {one.record.id: CandidateOutcome.PAST_LIMIT for one in candidates if _share(one) >= least}
+    outcomes |= {one.record.id: CandidateOutcome.LOADED for one in given}
+    save_listing(
+        trace,
+        [CandidateDecision(one, outcomes.get(one.record.id, CandidateOutcome.BELOW_THRESHOLD)) for one in candidates],
+    )

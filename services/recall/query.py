@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from layers.core import llm
 from layers.core.encryption import MARK, SealedTextField
-from layers.core.models import Sensitivity, Subject, Trace, Workspace
+from layers.core.models import EndUser, Sensitivity, Trace, Workspace
 from layers.core.sql import fetch
 from layers.language.dates import find_periods
 from layers.language.entities import find_entities
@@ -153,7 +153,7 @@ TURN_CHARACTERS = 1000
 UNDER_WAY = 4
 
 
-def earlier_turns(subject: Subject, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
+def earlier_turns(subject: EndUser, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
     """The conversation's last turns, oldest first; or its last queries, if the agent has posted nothing yet.
 
     With them comes the sensitivity that a query takes on by quoting them.
@@ -225,7 +225,7 @@ def rewrite_query(workspace: Workspace, query: str, earlier: Sequence[str]) -> R
         return Rewrite(failure="The LLM failed a moment ago, and was not asked.")
     material = {"earlier": list(earlier), "query": query}
     try:
-        text = llm.ask(workspace, llm.Purpose.QUERY, material, Rewritten, seconds=PATIENCE_SECONDS).query
+        text = llm.ask(workspace, llm.LlmPurpose.QUERY, material, Rewritten, seconds=PATIENCE_SECONDS).query
     except llm.CapReached as failure:
         return Rewrite(failure=str(failure))
     except LlmFailure as failure:

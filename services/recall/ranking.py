@@ -11,7 +11,7 @@ from uuid import UUID
 import numpy as np
 
 from layers.core import inference, llm
-from layers.core.models import Depth, Layer, Sensitivity, State, Subject
+from layers.core.models import Depth, EndUser, Layer, Sensitivity, State
 from layers.core.passages import BY_ASSISTANT, ONLY_PLEASANTRY, SHORT_ANSWER
 from layers.core.policy import Policy
 from layers.episodic.message_parts import call_in
@@ -24,7 +24,7 @@ from layers.working.models import TOOL_ROLES, Role
 from services.recall import odds, signals
 from services.recall.always_loaded import Ground
 from services.recall.candidates import Leads, Pool, find_successors, gather, look_up, rivals
-from services.recall.keyword_search import Floats, Row
+from services.recall.keyword_search import Floats, PassageRow
 from services.recall.query import (
     Query,
     Rewrite,
@@ -47,7 +47,7 @@ LOWEST_LOGIT = -8.0
 LEAD_IN_CHARACTERS, LEAD_IN_TOKENS = 250, 64
 
 
-def gains(query: Query, records: Sequence[Record], rows: Sequence[Row], workspace_id: int) -> list[float]:
+def gains(query: Query, records: Sequence[Record], rows: Sequence[PassageRow], workspace_id: int) -> list[float]:
     """A reply is read after the turn that it answers: "Twice, last spring" says nothing by itself."""
 
     def line(record: Record, text: str) -> str:
@@ -67,7 +67,7 @@ def gains(query: Query, records: Sequence[Record], rows: Sequence[Row], workspac
     return [max(logit, LOWEST_LOGIT) - LOWEST_LOGIT for logit in logits]
 
 
-def _answered(records: Sequence[Record], rows: Sequence[Row], workspace_id: int) -> dict[UUID, Record]:
+def _answered(records: Sequence[Record], rows: Sequence[PassageRow], workspace_id: int) -> dict[UUID, Record]:
     """A speaker's own last turn is left out unless it asks: in a list of facts it is about something else."""
     wanted = {record.id for record in records}
     leading_to = {(row.thread, row.position + 1): row for row in rows}
@@ -101,7 +101,7 @@ LONG_TURN_TOKENS, SUCCESSORS_SHARE = 40, 0.2
 
 
 @dataclass(frozen=True)
-class Begun:
+class PendingQuery:
     ask: Ask
     query: Query
     vector: Future[Vector]
@@ -159,11 +159,11 @@ class Candidate:
         return is_an_answer or self.ground is Ground.HOP or self.relevance >= least_relevance
 
 
-def measure(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
+def measure(ask: Ask, subject: EndUser | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
     return finish_measuring(begin_measuring(ask, subject, policy, watch), watch, at_least=at_least)
 
 
-def begin_measuring(ask: Ask, subject: Subject | None, policy: Policy, watch: Stopwatch) -> Begun:
+def begin_measuring(ask: Ask, subject: EndUser | None, policy: Policy, watch: Stopwatch) -> PendingQuery:
     """It returns while the query is still being embedded, so that the caller can look other things up meanwhile."""
     earlier, level = list[str](), ask.sensitivity
     if subject and not ask.completed_as and needs_context(ask.query):
@@ -179,10 +179,10 @@ def begin_measuring(ask: Ask, subject: Subject | None, policy: Policy, watch: St
     vector = inference.embedder().start_query(query.gist, stressed=query.request)
     need = inference.query_encoder().start(query.text, stressed=query.request)
     watch.lap("query")
-    return Begun(ask, query, vector, need, Scope.of(ask, subject, policy), rewrite, level)
+    return PendingQuery(ask, query, vector, need, Scope.of(ask, subject, policy), rewrite, level)
 
 
-def finish_measuring(begun: Begun, watch: Stopwatch, *, at_least: int) -> Measured:
+def finish_measuring(begun: PendingQuery, watch: Stopwatch, *, at_least: int) -> Measured:
     def looked_up(query: Query) -> tuple[Scope, Leads]:
         scope = begun.scope.with_the_past() if Intent.PAST in query.intent or query.names_a_past_day else begun.scope
         resumes = scope.subject_id and Intent.RESUME in query.intent
@@ -295,7 +295,7 @@ def _with_successors_ahead(candidates: list[Candidate], successors: list[tuple[U
     return list(by_id.values())
 
 
-def _companions(rows: list[Row], places: list[int]) -> list[tuple[UUID, UUID]]:
+def _companions(rows: list[PassageRow], places: list[int]) -> list[tuple[UUID, UUID]]:
     turns = {(row.thread, row.position): row for row in rows}
     leans_back, only_asks, asks, pairs = Trait.LEANS_BACK.value, Trait.ONLY_ASKS.value, Trait.ENDS_IN_QUESTION.value, []
     for row in (rows[place] for place in places):
@@ -327,7 +327,7 @@ def _reranked(measured: Measured, candidates: list[Candidate], policy: Policy) -
 # --- What can become of a candidate.
 
 
-class Outcome(StrEnum):
+class CandidateOutcome(StrEnum):
     LOADED = "loaded"
     BELOW_THRESHOLD = "below_threshold"
     OVER_BUDGET = "over_budget"
@@ -348,9 +348,9 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Decision:
+class CandidateDecision:
     candidate: Candidate
-    outcome: Outcome
+    outcome: CandidateOutcome
     tokens: int = 0
     because_of: UUID | None = None
     """The memory that it repeats, or the one that brought it along."""

@@ -8,14 +8,14 @@ from uuid import UUID
 from layers.core.models import Layer, Trace
 from layers.core.policy import Policy, policy_at
 from services.recall.pipeline import rehearse
-from services.recall.ranking import Outcome
+from services.recall.ranking import CandidateOutcome
 from services.recall.records import Record
 from services.recall.request import Ask, Filters, Heard
 from services.recall.traces import Inspection, TracedCandidate, candidates_of, inspect
 
 
 @dataclass(frozen=True)
-class Change:
+class ReplayChange:
     """A memory that either recall loaded. A side is None where it was not even a candidate."""
 
     record: Record | None
@@ -26,7 +26,7 @@ class Change:
 
     @property
     def kind(self) -> str:
-        was, now = (bool(side and side.outcome is Outcome.LOADED) for side in (self.before, self.after))
+        was, now = (bool(side and side.outcome is CandidateOutcome.LOADED) for side in (self.before, self.after))
         if was != now:
             return "added" if now else "dropped"
         return "changed" if self.before and self.after and self.before.version != self.after.version else "same"
@@ -36,7 +36,7 @@ class Change:
 class Replay:
     before: Inspection
     after: Inspection
-    changes: list[Change]
+    changes: list[ReplayChange]
     """The differences first."""
 
     @property
@@ -53,7 +53,7 @@ def replay(trace: Trace, policy: Policy | None = None, *, budget_tokens: int | N
     before, after = inspect(trace), inspect(rehearse(ask_of(trace), policy=policy, budget_tokens=budget_tokens).trace)
     was, now = ({one.memory_id: one for one in side.candidates} for side in (before, after))
     changes = [
-        Change(after.records.get(pk) or before.records.get(pk), pk, was.get(pk), now.get(pk))
+        ReplayChange(after.records.get(pk) or before.records.get(pk), pk, was.get(pk), now.get(pk))
         for pk in dict.fromkeys([*after.trace.loaded, *trace.loaded])
     ]
     return Replay(before, after, sorted(changes, key=lambda change: change.kind == "same"))
@@ -83,7 +83,7 @@ def ask_of(trace: Trace) -> Ask:
         include_archived=given.get("include_archived", False),
         as_of=_moment(given.get("as_of")),
         facts=given.get("facts", {}),
-        in_window=tuple(one.memory_id for one in candidates_of(trace) if one.outcome is Outcome.IN_WINDOW),
+        in_window=tuple(one.memory_id for one in candidates_of(trace) if one.outcome is CandidateOutcome.IN_WINDOW),
         heard=Heard.from_json(trace.reading.get("heard", {})),
         tools=given.get("tools"),
         brief=given.get("brief", False),

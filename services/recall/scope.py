@@ -8,7 +8,7 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from layers.core.embeddings import current_space
-from layers.core.models import Layer, State, Subject
+from layers.core.models import EndUser, Layer, State
 from layers.core.models.memories import CURRENT_STATES, DORMANT
 from layers.core.policy import Policy
 from layers.core.sql import array_of
@@ -56,7 +56,7 @@ class Scope:
     parameters: dict[str, Any]
 
     @classmethod
-    def of(cls, ask: Ask, subject: Subject | None, policy: Policy) -> "Scope":
+    def of(cls, ask: Ask, subject: EndUser | None, policy: Policy) -> "Scope":
         subject_id = subject.pk if subject else None
         states: list[str] = [*CURRENT_STATES, DORMANT, *([State.ARCHIVED] if ask.include_archived else [])]
         states += [State.SUPERSEDED] if ask.as_of else []

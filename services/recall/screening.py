@@ -6,7 +6,7 @@ from uuid import UUID
 from layers.core.models import State
 from layers.core.policy import Policy, Threshold
 from layers.episodic.message_parts import call_in
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.language.entities import find_entities, ids_in
 from layers.language.lexicon import fold
 from layers.language.noise import is_only_stack_frames
@@ -20,7 +20,7 @@ from layers.working.models import Role
 from services.recall import fading, odds
 from services.recall.always_loaded import IN_BRIEF, Ground
 from services.recall.query import Query
-from services.recall.ranking import Candidate, Decision, Outcome
+from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
 from services.recall.records import Record
 from services.recall.request import Ask
 
@@ -137,63 +137,65 @@ def screen(
     candidates: Sequence[Candidate],
     *,
     of_any: float,
-    withheld: Mapping[UUID, Outcome],
+    withheld: Mapping[UUID, CandidateOutcome],
     asleep: Collection[UUID],
     policy: Policy,
     count: Count,
-) -> dict[UUID, Decision]:
+) -> dict[UUID, CandidateDecision]:
     """Return those that are dropped. `of_any` are the odds that any memory helps. Each step sees what is left."""
-    dropped: dict[UUID, Decision] = {}
+    dropped: dict[UUID, CandidateDecision] = {}
 
     def left() -> list[Candidate]:
         return [one for one in candidates if one.record.id not in dropped]
 
-    def drop(outcome: Outcome, because_of: Mapping[UUID, UUID | None]) -> None:
+    def drop(outcome: CandidateOutcome, because_of: Mapping[UUID, UUID | None]) -> None:
         for one in left():
             if (pk := one.record.id) in because_of:
-                dropped[pk] = Decision(one, outcome, because_of=because_of[pk])
+                dropped[pk] = CandidateDecision(one, outcome, because_of=because_of[pk])
 
     for one in candidates:
         barred = withheld.get(one.record.id) or _barred(one, ask, query, policy, is_asleep=one.record.id in asleep)
-        if decision := Decision(one, barred) if barred else _unworthy(one, of_any, policy.threshold, count):
+        if decision := CandidateDecision(one, barred) if barred else _unworthy(one, of_any, policy.threshold, count):
             dropped[one.record.id] = decision
     if query and not query.asks_for_many:
-        drop(Outcome.LOOK_ALIKE, dict.fromkeys(_look_alikes(candidates, query)))
+        drop(CandidateOutcome.LOOK_ALIKE, dict.fromkeys(_look_alikes(candidates, query)))
     if query and policy.fading.enabled:
-        drop(Outcome.MASKED, dict.fromkeys(fading.masked(left(), ask.heard, policy, query)))
-    drop(Outcome.DUPLICATE, calls_beside_results(left()))
+        drop(CandidateOutcome.MASKED, dict.fromkeys(fading.masked(left(), ask.heard, policy, query)))
+    drop(CandidateOutcome.DUPLICATE, calls_beside_results(left()))
     if query and Intent.ASSISTANT_SAID not in query.intent:
-        drop(Outcome.DUPLICATE, echoes(left()))
-    drop(Outcome.COVERED, covered(left()))
-    drop(Outcome.DUPLICATE, duplicates(left()))
+        drop(CandidateOutcome.DUPLICATE, echoes(left()))
+    drop(CandidateOutcome.COVERED, covered(left()))
+    drop(CandidateOutcome.DUPLICATE, duplicates(left()))
     return dropped
 
 
-def _barred(candidate: Candidate, ask: Ask, query: Query | None, policy: Policy, *, is_asleep: bool) -> Outcome | None:
+def _barred(
+    candidate: Candidate, ask: Ask, query: Query | None, policy: Policy, *, is_asleep: bool
+) -> CandidateOutcome | None:
     record = candidate.record
     if ask.brief and candidate.ground in IN_BRIEF:  # it must not change with the conversation
         return None
     if record.id in ask.in_window:
-        return Outcome.IN_WINDOW
+        return CandidateOutcome.IN_WINDOW
     if query and is_asleep and not candidate.is_asked_for(query, policy, policy.forgetting.wake_relevance):
-        return Outcome.FORGOTTEN
+        return CandidateOutcome.FORGOTTEN
     if _is_echo(record, ask):
-        return Outcome.ECHO
+        return CandidateOutcome.ECHO
     if record.outdated and not (ask.as_of or ask.include_archived or (query and query.looks_back)):
         # What has only run out, such as a past plan, still answers a question of fact.
-        return Outcome.OUTDATED if candidate.is_stale or not (query and query.asks) else None
+        return CandidateOutcome.OUTDATED if candidate.is_stale or not (query and query.asks) else None
     return None
 
 
-def _unworthy(candidate: Candidate, of_any: float, limits: Threshold, count: Count) -> Decision | None:
+def _unworthy(candidate: Candidate, of_any: float, limits: Threshold, count: Count) -> CandidateDecision | None:
     if candidate.ground:
         return None
     if of_any < limits.silent_below or candidate.odds < limits.least_odds:
-        return Decision(candidate, Outcome.BELOW_THRESHOLD)
+        return CandidateDecision(candidate, CandidateOutcome.BELOW_THRESHOLD)
     if candidate.odds < odds.needed(limits.least_odds, tokens := count(candidate.record.text)):
-        return Decision(candidate, Outcome.BELOW_THRESHOLD, tokens)
+        return CandidateDecision(candidate, CandidateOutcome.BELOW_THRESHOLD, tokens)
     says_nothing = candidate.is_pleasantry or is_only_stack_frames(candidate.record.text)
-    return Decision(candidate, Outcome.SAYS_NOTHING) if says_nothing else None
+    return CandidateDecision(candidate, CandidateOutcome.SAYS_NOTHING) if says_nothing else None
 
 
 def _look_alikes(candidates: Sequence[Candidate], query: Query) -> list[UUID]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from layers.core.models import Layer
 from layers.core.passages import BY_ASSISTANT, IN_LONG_REPLY, SHORT_ANSWER
-from layers.episodic.models import Kind
+from layers.episodic.models import EpisodeKind
 from layers.language.periods import Period
 from layers.language.queries import Intent
 from layers.language.traits import Trait
 from services.recall.candidates import Pool
-from services.recall.keyword_search import Floats, Ints, Row, Scores, turn_key
+from services.recall.keyword_search import Floats, Ints, PassageRow, Scores, turn_key
 from services.recall.query import Query
 
 # The mean cosine of a few memories says little, so it is blended with this many typical unrelated ones.
@@ -67,7 +67,7 @@ def measure(query: Query, pool: Pool) -> dict[str, Floats]:
         "task_coverage": is_task * coverage,
         "task_conversation": is_task * of_conversation,
         "task_card": is_task * is_card,
-        "call": np.array([float(row.kind == Kind.ACTION and row.thread > 0) for row in rows]),
+        "call": np.array([float(row.kind == EpisodeKind.ACTION and row.thread > 0) for row in rows]),
         "first_person": having(Trait.FIRST_PERSON),
         "opening": (1 - is_card) / (1 + positions),
         "only_asks": having(Trait.ONLY_ASKS),
@@ -96,19 +96,19 @@ def relevance(pool: Pool, signals: Mapping[str, Floats]) -> Floats:
     return np.asarray(np.maximum(own, Scores.summed(turns, own * signals["ends_in_question"]).at(turns - 1)))
 
 
-def _threads_and_positions(rows: Sequence[Row]) -> tuple[Ints, Ints]:
+def _threads_and_positions(rows: Sequence[PassageRow]) -> tuple[Ints, Ints]:
     return np.array([row.thread for row in rows], np.int64), np.array([row.position for row in rows], np.int64)
 
 
-def _similarity(row: Row) -> float:
+def _similarity(row: PassageRow) -> float:
     return row.cosine if row.best_sentence is None else (row.cosine + row.best_sentence) / 2
 
 
-def _falls_in(row: Row, periods: Sequence[Period]) -> bool:
+def _falls_in(row: PassageRow, periods: Sequence[Period]) -> bool:
     first, last = row.happened_on or row.said_on, row.happened_until or row.said_on
     return any(p.first <= row.said_on <= p.last or (first <= p.last and last >= p.first) for p in periods)
 
 
-def _resumes(row: Row, resumed: list[int]) -> float:
+def _resumes(row: PassageRow, resumed: list[int]) -> float:
     """1 for the last turn, falling to a half for the earliest that was fetched."""
     return 1 - resumed.index(row.passage) / (2 * len(resumed)) if row.passage in resumed else 0.0

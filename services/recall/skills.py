@@ -6,7 +6,7 @@ from typing import Any
 from layers.core.models import Layer
 from layers.core.policy import Policy
 from layers.core.sql import fetch, vector_literal
-from layers.procedural.canary import Match, assign
+from layers.procedural.canary import SkillMatch, assign
 from layers.procedural.skill_names import open_example
 from services.recall.always_loaded import Ground
 from services.recall.ranking import Candidate, Measured
@@ -24,7 +24,7 @@ def any_served(ask: Ask) -> bool:
     return bool(fetch(statement, {"id": ask.workspace.pk}))
 
 
-def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
+def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[SkillMatch]:
     if Layer.PROCEDURAL not in ask.layers:
         return []
     scope = measured.scope.of_skills()
@@ -56,12 +56,12 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[Match]:
         "least": rules.least_similarity,
         "traced": min(LEAST_TRACED, rules.least_similarity),
     }
-    matches = [Match(*row) for row in fetch(statement, scope.parameters | numbers)]
+    matches = [SkillMatch(*row) for row in fetch(statement, scope.parameters | numbers)]
     assigned = assign(matches, user_id=ask.user_id, tools=ask.tools, rules=rules)
     return [match for place, match in enumerate(assigned) if match.arm or place < MOST_TRACED]
 
 
-def as_candidates(ask: Ask, matches: Sequence[Match], policy: Policy) -> list[Candidate]:
+def as_candidates(ask: Ask, matches: Sequence[SkillMatch], policy: Policy) -> list[Candidate]:
     records = current_records(ask.workspace.pk, [match.id for match in matches])
     weight = policy.weights.meaning + policy.weights.conversation_meaning  # as for a card, which also stands alone
     return [
@@ -77,7 +77,7 @@ def as_candidates(ask: Ask, matches: Sequence[Match], policy: Policy) -> list[Ca
     ]
 
 
-def arms_of(matches: Sequence[Match]) -> list[dict[str, Any]]:
+def arms_of(matches: Sequence[SkillMatch]) -> list[dict[str, Any]]:
     """As `Trace.skills` holds them."""
     return [
         {"id": str(match.id), "version": match.version, "arm": match.arm, "trial": match.trial}

@@ -11,7 +11,7 @@ from layers.core.models import State, Trace
 from layers.core.sql import insert
 from services.recall import block, odds
 from services.recall.always_loaded import ALWAYS, Ground
-from services.recall.ranking import Decision, Outcome
+from services.recall.ranking import CandidateDecision, CandidateOutcome
 from services.recall.records import Record, past_records
 
 # --- A trace's stored form: one row, with its candidates as ids, versions and numbers.
@@ -29,7 +29,7 @@ class TracedCandidate:
     memory_id: UUID
     version: int
     layer: str
-    outcome: Outcome
+    outcome: CandidateOutcome
     because_of: UUID | None
     ground: Ground | None
     tokens: int
@@ -53,7 +53,7 @@ class TracedCandidate:
         return self.ground in ALWAYS
 
 
-def pack_candidates(decisions: Sequence[Decision]) -> dict[str, Any]:
+def pack_candidates(decisions: Sequence[CandidateDecision]) -> dict[str, Any]:
     """Rows without field names, which would be most of a trace's size."""
     names = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.contributions))
     factors = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.factors))
@@ -83,7 +83,7 @@ def candidates_of(trace: Trace) -> list[TracedCandidate]:
             memory_id=UUID(pk),
             version=version,
             layer=layer,
-            outcome=Outcome(outcome),
+            outcome=CandidateOutcome(outcome),
             because_of=UUID(because_of) if because_of else None,
             ground=Ground(ground) if ground else None,
             tokens=tokens,

@@ -6,10 +6,10 @@ from dataclasses import replace
 from uuid import UUID
 
 from layers.core import memories
-from layers.core.models import Forgotten, State, Subject
+from layers.core.models import EndUser, Forgotten, State
 from layers.core.policy import Policy
 from layers.core.workspaces import lock_owner
-from services.recall.ranking import Candidate, Decision, Measured, Outcome
+from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome, Measured
 from services.recall.records import Record, current_records
 
 
@@ -47,17 +47,21 @@ def wake_results(
     due = [record.id for record in asleep if any(_say_one_thing(record, other) for other in found)]
     scope = measured.scope
     # It locks the owner as `lock_owner` does, but a search may meet a user who has just been erased.
-    if due and scope.subject_id and Subject.objects.select_for_update(no_key=True).filter(pk=scope.subject_id).exists():
+    if due and scope.subject_id and EndUser.objects.select_for_update(no_key=True).filter(pk=scope.subject_id).exists():
         memories.wake_asked_for(due, actor="search")
         results = _with_records(results, current_records(scope.workspace_id, due))
     return shown_awake(results)
 
 
-def wake_loaded(subject: Subject, decisions: Sequence[Decision], asleep: Collection[UUID]) -> list[Decision]:
+def wake_loaded(
+    subject: EndUser, decisions: Sequence[CandidateDecision], asleep: Collection[UUID]
+) -> list[CandidateDecision]:
     """Return the decisions with the woken memories' new versions. A card and its episode wake together."""
-    loaded = {one.candidate.record.id for one in decisions if one.outcome is Outcome.LOADED}
+    loaded = {one.candidate.record.id for one in decisions if one.outcome is CandidateOutcome.LOADED}
     covered = {
-        one.candidate.record.id for one in decisions if one.outcome is Outcome.COVERED and one.because_of in loaded
+        one.candidate.record.id
+        for one in decisions
+        if one.outcome is CandidateOutcome.COVERED and one.because_of in loaded
     }
     if not (due := (loaded | covered).intersection(asleep)):
         return list(decisions)

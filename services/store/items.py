@@ -12,7 +12,7 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.memories import raise_sensitivity, revise_memory, store_memories
-from layers.core.models import Layer, Memory, Passage, Revision, Sensitivity, State, Subject
+from layers.core.models import EndUser, Layer, Memory, Passage, Revision, Sensitivity, State
 from layers.core.models.memories import ITEM_KIND
 from layers.core.passages import Indexing, build_passages, passage_texts, span_passages
 from layers.core.policy import Privacy, policy_of
@@ -22,13 +22,13 @@ from layers.language.restatements import cut_within
 from layers.language.text import is_storable
 from services.store.models import Item, address_of
 from services.store.owners import STAND_IN, Reach, lock_stand_in, unassigned_items
-from services.store.values import WHOLE, Wording, wording_of
+from services.store.values import WHOLE, ValueText, wording_of
 
 IMPORTANCE = 0.5
 
 
 @dataclass(frozen=True)
-class Place:
+class ItemAddress:
     namespace: Sequence[str]
     key: str
 
@@ -38,13 +38,15 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Put(Place):
+class Put(ItemAddress):
     value: dict[str, Any]
     index: Sequence[str] = (WHOLE,)
     sensitivity: str = Sensitivity.NORMAL
 
 
-def write_items(reach: Reach, *, puts: Sequence[Put] = (), deletes: Sequence[Place] = (), actor: str) -> list[Put]:
+def write_items(
+    reach: Reach, *, puts: Sequence[Put] = (), deletes: Sequence[ItemAddress] = (), actor: str
+) -> list[Put]:
     """All or nothing, the deletions first. Return the puts whose values the privacy guard changed."""
     workspace = reach.workspace
     known = find_subject(workspace=workspace, user_id=reach.user_id)
@@ -62,7 +64,7 @@ def write_items(reach: Reach, *, puts: Sequence[Put] = (), deletes: Sequence[Pla
     return [put for put, stored in zip(puts, guarded, strict=True) if put.value != stored.value]
 
 
-def cut_items(subject: Subject, cut: Callable[[str], str], *, actor: str, reason: str) -> list[tuple[Memory, str]]:
+def cut_items(subject: EndUser, cut: Callable[[str], str], *, actor: str, reason: str) -> list[tuple[Memory, str]]:
     """Take a deleted statement out of every value, under the user's lock. Return those cut, with their old texts."""
     changed = []
     if unassigned := unassigned_items(subject.workspace, subject.external_id):
@@ -89,7 +91,7 @@ def passages_of(item: Item, embeddings: Embeddings) -> list[Passage]:
     return build_passages([(item.memory, Indexing(by_sentence=True))], embeddings) if parts else []
 
 
-def _embedded_texts(wording: Wording) -> list[str]:
+def _embedded_texts(wording: ValueText) -> list[str]:
     if len(wording.parts) > 1:
         return [wording.text, *(part.of(wording.text) for part in wording.parts)]
     return passage_texts(wording.text, by_sentence=True) if wording.parts else []
@@ -109,15 +111,15 @@ def _embeddings_of(item: Item) -> Embeddings:
     return Embeddings(item.memory.workspace_id, item.subject_id)
 
 
-def _lock_holders(reach: Reach, places: Sequence[Place]) -> None:
+def _lock_holders(reach: Reach, places: Sequence[ItemAddress]) -> None:
     """The writer's user, and whoever holds an item there. The stand-in comes last, as in an erasure."""
     there = reach.stored().filter(address__in=[place.address for place in places])
     user_ids = [reach.user_id, *there.values_list("subject__external_id", flat=True)]
-    holders = Subject.objects.filter(workspace=reach.workspace, external_id__in=user_ids)
+    holders = EndUser.objects.filter(workspace=reach.workspace, external_id__in=user_ids)
     list(holders.alias(is_last=Q(external_id=STAND_IN)).order_by("is_last", "pk").select_for_update(no_key=True))
 
 
-def _put(reach: Reach, subject: Subject, put: Put, embeddings: Embeddings, actor: str) -> None:
+def _put(reach: Reach, subject: EndUser, put: Put, embeddings: Embeddings, actor: str) -> None:
     """Leave one item at the address. It passes to the user whom a template names, and never back to the fallback."""
     there = reach.stored().filter(address=put.address)
     item = there.select_related("memory").order_by("-updated_at").first()
@@ -133,7 +135,7 @@ def _put(reach: Reach, subject: Subject, put: Put, embeddings: Embeddings, actor
     _overwrite(item, put, embeddings, actor=actor, reason="put")
 
 
-def _hand_over(item: Item, subject: Subject, embeddings: Embeddings, actor: str) -> None:
+def _hand_over(item: Item, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
     """Give an item to another user, with its history. Saving seals each text again, under that user's key."""
     memory = item.memory
     memory.subject = item.subject = subject
@@ -143,7 +145,7 @@ def _hand_over(item: Item, subject: Subject, embeddings: Embeddings, actor: str)
     revise_memory(memory=memory, actor=actor, reason="given to its user", passages=passages, state=memory.state)
 
 
-def _create(subject: Subject, put: Put, embeddings: Embeddings, actor: str) -> None:
+def _create(subject: EndUser, put: Put, embeddings: Embeddings, actor: str) -> None:
     now = timezone.localtime(timezone=subject.workspace.zone)
     memory = Memory(
         workspace=subject.workspace,

@@ -9,7 +9,7 @@ from django.db import models
 from django.utils import timezone
 
 from layers.core.encryption import SealedTextField
-from layers.core.models import Memory, Subject
+from layers.core.models import EndUser, Memory
 from layers.core.models.owners import ID_LENGTH
 
 
@@ -21,7 +21,7 @@ class Item(models.Model):
     """Its memory has no card, so nothing merges, disputes or replaces it."""
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="item")
-    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False)
+    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False)
     namespace = ArrayField(models.CharField(max_length=ID_LENGTH, db_collation="C"))
     key = models.CharField(max_length=ID_LENGTH)
     address = models.CharField(max_length=64, help_text="A hash of the two, which may be too long for an index.")

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from layers.core.models import Memory, Sensitivity, Subject, Trace, Workspace
+from layers.core.models import EndUser, Memory, Sensitivity, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.workspaces import ensure_subject, find_subject
 from services.store.models import Item
@@ -129,7 +129,7 @@ def unassigned_items(workspace: Workspace, user_id: str, *, beyond_doubt: bool =
     return _named(workspace, user_id, held.values_list("pk", "namespace"), beyond_doubt)
 
 
-def find_user(workspace: Workspace, user_id: str) -> Subject | None:
+def find_user(workspace: Workspace, user_id: str) -> EndUser | None:
     """The user's row, which is made now if the hub knew them only from namespaces."""
     subject = find_subject(workspace=workspace, user_id=user_id)
     if subject is None and unassigned_items(workspace, user_id):
@@ -154,8 +154,8 @@ def erase_unassigned(workspace: Workspace, user_id: str) -> Counter[str]:
     return deleted
 
 
-def _stand_in(workspace: Workspace) -> QuerySet[Subject]:
-    return Subject.objects.filter(workspace=workspace, external_id=STAND_IN)
+def _stand_in(workspace: Workspace) -> QuerySet[EndUser]:
+    return EndUser.objects.filter(workspace=workspace, external_id=STAND_IN)
 
 
 def _searches(workspace: Workspace, user_id: str, item_ids: Collection[UUID], beyond_doubt: bool) -> list[UUID]:
@@ -175,7 +175,7 @@ def _named(
     namespaces = {pk: namespace for pk, namespace in rows if user_id in namespace}
     doubtful = {pk: namespace for pk, namespace in namespaces.items() if not names_nobody_sooner(namespace, user_id)}
     labels = {label for namespace in namespaces.values() for label in namespace}
-    known = Subject.objects.filter(workspace=workspace, external_id__in=labels)
+    known = EndUser.objects.filter(workspace=workspace, external_id__in=labels)
     users = {user_id, *known.values_list("external_id", flat=True)}
     if beyond_doubt or not doubtful:
         return [pk for pk, one in namespaces.items() if pk not in doubtful and owner_named(one, users) == user_id]

@@ -21,7 +21,7 @@ from layers.core.sql import vector_literal
 from layers.core.workspaces import ensure_subject
 from services.recall.always_loaded import Ground
 from services.recall.plain_search import save_listing
-from services.recall.ranking import Candidate, Decision, Outcome
+from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
 from services.recall.records import Record, current_records
 from services.recall.request import Stopwatch
 from services.store.models import Item, address_of
@@ -65,9 +65,9 @@ def trace_search(
     return trace
 
 
-def _decision(record: Record, cosine: float, is_returned: bool) -> Decision:
+def _decision(record: Record, cosine: float, is_returned: bool) -> CandidateDecision:
     candidate = Candidate(record, {"meaning": cosine}, cosine, cosine, ground=Ground.STORE if is_returned else None)
-    return Decision(candidate, Outcome.LOADED if is_returned else Outcome.PAST_LIMIT)
+    return CandidateDecision(candidate, CandidateOutcome.LOADED if is_returned else CandidateOutcome.PAST_LIMIT)
 
 
 # --- Getting, searching and listing items. An archived one is as good as gone, until it is restored or put again.
@@ -82,7 +82,7 @@ _NEAREST_PART = """
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundItems:
     items: list[Item]
     """Each has `created_at` and `score`, which is None without a query or if nothing of it is indexed."""
     trace_id: UUID | None = None
@@ -94,13 +94,13 @@ def get_item(reach: Reach, *, namespace: Sequence[str], key: str) -> Item | None
 
 def search_items(
     reach: Reach, *, prefix: Sequence[str], filter: dict[str, Any], query: str, limit: int, offset: int
-) -> Found:
+) -> FoundItems:
     """The nearest to the query first; or else by namespace, and the oldest first. A query leaves a trace."""
     items = reach.current()
     if prefix:  # `contains` is what the index serves
         items = items.filter(namespace__contains=prefix, **{f"namespace__0_{len(prefix)}": prefix})
     if not query:
-        return Found(_page(_annotated(items), filter, limit, offset))
+        return FoundItems(_page(_annotated(items), filter, limit, offset))
     watch, guarded = Stopwatch(), guard(query, rules=policy_of(reach.workspace).privacy)
     vector = inference.embedder().embed_query(guarded.text)
     watch.lap("embed")
@@ -117,7 +117,7 @@ def search_items(
         limit=limit,
         timings=watch.laps,
     )
-    return Found(ranked[:limit], trace.pk)
+    return FoundItems(ranked[:limit], trace.pk)
 
 
 def list_namespaces(

@@ -108,20 +108,20 @@ BARE_KEYS = {"content", "data", "memory", "text", "value"}
 
 
 @dataclass(frozen=True)
-class Wording:
+class ValueText:
     text: str
     parts: list[Span]
     """What the paths lead to. With none, the text is only for people to read."""
 
 
-def wording_of(value: dict[str, Any], paths: Sequence[str]) -> Wording:
+def wording_of(value: dict[str, Any], paths: Sequence[str]) -> ValueText:
     found = (_prose(one) for path in paths for one in values_at(value, path))
     texts = list(islice(filter(None, found), MOST_PARTS))
     parts, start = [], 0
     for text in texts:
         parts.append(Span(start, start + len(text)))
         start += len(text) + 1
-    return Wording("\n".join(texts) or _prose(value) or "{}", parts)
+    return ValueText("\n".join(texts) or _prose(value) or "{}", parts)
 
 
 def _prose(value: Any) -> str:

@@ -22,11 +22,11 @@ from django.utils.translation import gettext, gettext_lazy
 from pydantic import BaseModel, PositiveInt
 from uuid6 import uuid7
 
-from layers.core.models import Subject, Workspace
+from layers.core.models import EndUser, Workspace
 from layers.semantic.models import Attribute
 from services.evaluation.models import GoldenSet
 from services.transfer import tables
-from services.transfer.formats.records import Unreadable
+from services.transfer.formats.records import UnreadableFile
 from services.transfer.tables import FORMAT, TABLES, VERSION, Table
 
 # --- Reading an export's lines, and making sure that they are all there and as they were written.
@@ -43,13 +43,13 @@ class Settings(BaseModel):
     policy_version: PositiveInt
 
 
-class Header(BaseModel):
+class ExportHeader(BaseModel):
     scope: Literal["user", "workspace"]
     workspace: Settings
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     """Consecutive rows of one table."""
 
     table: Table
@@ -64,11 +64,11 @@ class Batch:
         return gettext("lines %(first)d to %(last)d") % {"first": self.first_line, "last": last}
 
 
-def altered(fault: str) -> Unreadable:
-    return Unreadable(gettext("The export has been altered or damaged: %(fault)s.") % {"fault": fault})
+def altered(fault: str) -> UnreadableFile:
+    return UnreadableFile(gettext("The export has been altered or damaged: %(fault)s.") % {"fault": fault})
 
 
-def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
+def verify(lines: Iterable[bytes], copy: IO[bytes]) -> ExportHeader:
     """Write the lines of the rows to `copy`. Line ends, a byte order mark and empty lines make no difference."""
     stripped = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
     numbered = enumerate(filter(None, stripped), start=1)
@@ -79,12 +79,12 @@ def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
             raise (
                 altered(gettext("line %(line)d is not a row") % {"line": number})
                 if next(numbered, None)
-                else Unreadable(CUT_SHORT)
+                else UnreadableFile(CUT_SHORT)
             )
         if row["type"] == "end":
             break
         if row["type"] not in _TABLES:
-            raise Unreadable(
+            raise UnreadableFile(
                 gettext("Line %(line)d is of a type that this release does not know. Upgrade MemoryHub.")
                 % {"line": number}
             )
@@ -92,9 +92,9 @@ def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
         checksum.update(line + b"\n")
         copy.write(line + b"\n")
     else:
-        raise Unreadable(CUT_SHORT)
+        raise UnreadableFile(CUT_SHORT)
     if next(numbered, None):
-        raise Unreadable(
+        raise UnreadableFile(
             gettext("The export ends at line %(line)d, and more follows. Import one export at a time.")
             % {"line": number}
         )
@@ -105,7 +105,7 @@ def verify(lines: Iterable[bytes], copy: IO[bytes]) -> Header:
     return header
 
 
-def batches(copy: IO[bytes]) -> Iterator[Batch]:
+def batches(copy: IO[bytes]) -> Iterator[RowBatch]:
     copy.seek(0)
     batch, size = None, 0
     for number, line in enumerate(copy, start=2):
@@ -113,25 +113,25 @@ def batches(copy: IO[bytes]) -> Iterator[Batch]:
         table = _TABLES[row.pop("type")]
         if batch is None or batch.table is not table or len(batch.rows) == BATCH_ROWS or size > BATCH_BYTES:
             yield from filter(None, [batch])
-            batch, size = Batch(table, number, []), 0
+            batch, size = RowBatch(table, number, []), 0
         batch.rows.append(row)
         size += len(line)
     yield from filter(None, [batch])
 
 
-def _header(line: bytes) -> Header:
+def _header(line: bytes) -> ExportHeader:
     row = _parsed(line)
     if row is None or (row["type"], row.get("format")) != ("header", FORMAT):
-        raise Unreadable(
+        raise UnreadableFile(
             gettext("This is not an export of MemoryHub's as it was written: its first line is not the header.")
         )
     if isinstance(version := row.get("version"), int) and version > VERSION:
-        raise Unreadable(
+        raise UnreadableFile(
             gettext("The export has format version %(given)d, and this release reads %(known)d. Upgrade MemoryHub.")
             % {"given": version, "known": VERSION}
         )
     try:
-        return Header.model_validate(row)
+        return ExportHeader.model_validate(row)
     except pydantic.ValidationError:
         raise altered(gettext("its header is incomplete")) from None
 
@@ -153,7 +153,7 @@ _KEPT_BYTES = 9
 _ANY = "uuid"
 
 
-class Fate(IntEnum):
+class RowFate(IntEnum):
     FREE = 0
     """No row has this id, so far."""
     ADDED = 1
@@ -165,10 +165,10 @@ class Fate(IntEnum):
 
 class Known(NamedTuple):
     id: Any
-    fate: Fate
+    fate: RowFate
 
 
-class Ids:
+class IdMap:
     """A UUID is kept unless another workspace has it; a number is always new. They are on disk, being many."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -180,15 +180,15 @@ class Ids:
         self._store.close()
 
     def get(self, model: type[Model], old: object) -> Known:
-        return self._get(_kind(model), old) or Known(None, Fate.FREE)
+        return self._get(_kind(model), old) or Known(None, RowFate.FREE)
 
-    def put(self, model: type[Model], old: object, new: object, fate: Fate) -> None:
+    def put(self, model: type[Model], old: object, new: object, fate: RowFate) -> None:
         self._put(_kind(model), old, new, fate)
 
     def added(self, model: type[Model]) -> Iterator[int]:
         """Of a model whose ids are numbers."""
         asked = "SELECT new FROM ids WHERE kind = ? AND fate = ? ORDER BY new"
-        return (new for (new,) in self._store.execute(asked, [_kind(model), Fate.ADDED]))
+        return (new for (new,) in self._store.execute(asked, [_kind(model), RowFate.ADDED]))
 
     def meet(self, values: Any) -> None:
         """Settle every UUID in these values that has not been met before."""
@@ -197,9 +197,9 @@ class Ids:
         homes = _homes([*twins, *twins.values()])
         for old, twin in twins.items():
             if held := next((one for one in (twin, old) if homes.get(one) == self._workspace.pk), None):
-                self._put(_ANY, old, held, Fate.HELD)
+                self._put(_ANY, old, held, RowFate.HELD)
             else:
-                self._put(_ANY, old, next((one for one in (old, twin) if one not in homes), uuid7()), Fate.FREE)
+                self._put(_ANY, old, next((one for one in (old, twin) if one not in homes), uuid7()), RowFate.FREE)
 
     def renamed(self, value: Any) -> Any:
         """A JSON value whose UUIDs have been met, with each as it is here."""
@@ -212,9 +212,9 @@ class Ids:
 
     def _get(self, kind: str, old: object) -> Known | None:
         found = self._store.execute("SELECT new, fate FROM ids WHERE kind = ? AND old = ?", [kind, str(old)]).fetchone()
-        return Known(found[0], Fate(found[1])) if found else None
+        return Known(found[0], RowFate(found[1])) if found else None
 
-    def _put(self, kind: str, old: object, new: object, fate: Fate) -> None:
+    def _put(self, kind: str, old: object, new: object, fate: RowFate) -> None:
         stored = str(new) if isinstance(new, UUID) else new
         self._store.execute("REPLACE INTO ids VALUES (?, ?, ?, ?)", [kind, str(old), stored, fate])
 
@@ -242,15 +242,15 @@ def _homes(ids: Collection[str]) -> dict[str, int]:
 
 ALREADY_HERE, LEFT_OUT = "duplicates", "left_out"
 # Rows that a workspace knows by name.
-NAMES: dict[type[Model], str] = {Subject: "external_id", GoldenSet: "name", Attribute: "key"}
+NAMES: dict[type[Model], str] = {EndUser: "external_id", GoldenSet: "name", Attribute: "key"}
 
 Row = dict[str, Any]
 
 
-class Rows:
+class RowBuilder:
     """Turns the rows of one batch into new objects of `workspace`, and stores them."""
 
-    def __init__(self, batch: Batch, workspace: Workspace, ids: Ids, counts: Counter[str]) -> None:
+    def __init__(self, batch: RowBatch, workspace: Workspace, ids: IdMap, counts: Counter[str]) -> None:
         self._batch, self._workspace, self._ids, self._counts = batch, workspace, ids, counts
         self._table, self._model, self._columns = batch.table, batch.table.model, batch.table.columns()
         self._keys = {column.name: key for key, column in self._columns.items()}
@@ -278,44 +278,44 @@ class Rows:
         self._counts[self._table.type] += len(made)
         if self._has_own_id:
             for instance, row in made:
-                self._ids.put(self._model, row[self._key], instance.pk, Fate.ADDED)
+                self._ids.put(self._model, row[self._key], instance.pk, RowFate.ADDED)
 
     def _is_held(self, row: Row, line: int) -> bool:
         old = row.get(self._key)
-        if self._ids.get(self._model, old).fate is Fate.HELD:
+        if self._ids.get(self._model, old).fate is RowFate.HELD:
             return True
         if namesake := self._namesake(row, line):
-            self._ids.put(self._model, old, namesake.pk, Fate.HELD)
+            self._ids.put(self._model, old, namesake.pk, RowFate.HELD)
             return True
         keys = [self._keys[name] for name in self._owners]
         fates = {self._ids.get(_target(self._columns[key]), row[key]).fate for key in keys if row.get(key) is not None}
-        if not fates or not fates <= {Fate.HELD, Fate.PASSED}:
+        if not fates or not fates <= {RowFate.HELD, RowFate.PASSED}:
             return False
         if self._has_own_id:
-            self._ids.put(self._model, old, self._ids.get(self._model, old).id, Fate.PASSED)
+            self._ids.put(self._model, old, self._ids.get(self._model, old).id, RowFate.PASSED)
         return True
 
     def _is_missing(self, row: Row) -> bool:
         """It is part of what is held, and was deleted here or is newer. Only a UUID can tell."""
-        return has_uuid(self._model) and self._ids.get(self._model, row.get(self._key)).fate is Fate.PASSED
+        return has_uuid(self._model) and self._ids.get(self._model, row.get(self._key)).fate is RowFate.PASSED
 
     def _namesake(self, row: Row, line: int) -> Model | None:
         if not (name := NAMES.get(self._model)):
             return None
         found = self._model._default_manager.filter(workspace=self._workspace, **{name: row[name]}).first()
         # Two histories of one user would each have their own current cards, and their own turn at each position.
-        if isinstance(found, Subject) and found.created_at != self._value("created_at", row["created_at"], line):
+        if isinstance(found, EndUser) and found.created_at != self._value("created_at", row["created_at"], line):
             clash = gettext(
                 "The workspace has a user with the id on line %(line)d, and with a history of their own. "
                 "Import into another workspace, or erase that user first."
             )
-            raise Unreadable(clash % {"line": line})
+            raise UnreadableFile(clash % {"line": line})
         return found
 
     def _instance(self, row: Row, line: int) -> Model | None:
         """None if it cannot stand without a row that is not here, as a user's credit to a workspace's skill."""
         if row.keys() - self._columns.keys() - {*self._table.hints, tables.KEY}:
-            raise Unreadable(
+            raise UnreadableFile(
                 gettext("Line %(line)d has a field that this release does not know. Upgrade MemoryHub.")
                 % {"line": line}
             )
@@ -337,8 +337,8 @@ class Rows:
 
     def _reference(self, column: "Field[Any, Any]", old: object) -> Any:
         new, fate = self._ids.get(_target(column), old)
-        may_follow = fate is Fate.FREE and _target(column) is self._model
-        return column.to_python(new) if fate in (Fate.ADDED, Fate.HELD) or may_follow else None
+        may_follow = fate is RowFate.FREE and _target(column) is self._model
+        return column.to_python(new) if fate in (RowFate.ADDED, RowFate.HELD) or may_follow else None
 
     def _value(self, key: str, given: Any, line: int) -> Any:
         column = self._columns[key]
@@ -352,7 +352,7 @@ class Rows:
             raise _not_valid(key, line) from None
 
 
-def _not_valid(key: str, line: int) -> Unreadable:
+def _not_valid(key: str, line: int) -> UnreadableFile:
     return altered(gettext("`%(key)s` on line %(line)d is not valid") % {"key": key, "line": line})
 
 

@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from layers.core import audit, encryption
 from layers.core.encryption import UserKey
-from layers.core.models import Feedback, Memory, Revision, Subject, Trace, Usage, Workspace
+from layers.core.models import EndUser, Feedback, Memory, Revision, Trace, Usage, Workspace
 from services.media.models import Attachment
 from services.store.models import Item
 from services.store.owners import unassigned_of
@@ -27,7 +27,7 @@ from services.transfer.tables import FORMAT, TABLES, VERSION
 # --- What a user's export takes from the store's stand-in: the items that can be nobody else's.
 
 
-def unassigned_rows(subject: Subject) -> dict[type[Model], Q]:
+def unassigned_rows(subject: EndUser) -> dict[type[Model], Q]:
     """A condition for each model. The export gives these rows as the user's own.
 
     A user has one item at an address, so the stand-in's is left out where the user has one too.
@@ -52,7 +52,7 @@ MEDIA_TYPE = "application/x-ndjson"
 CHUNK = 100
 
 
-def export(*, workspace: Workspace, subject: Subject | None, actor: str) -> Generator[bytes, None, None]:
+def export(*, workspace: Workspace, subject: EndUser | None, actor: str) -> Generator[bytes, None, None]:
     """It is audited at once, so that a download which is broken off is too."""
     _require_master_key(workspace, subject)
     action = "user.export" if subject else "workspace.export"
@@ -60,12 +60,12 @@ def export(*, workspace: Workspace, subject: Subject | None, actor: str) -> Gene
     return export_lines(workspace, subject)
 
 
-def file_name(subject: Subject | None) -> str:
+def file_name(subject: EndUser | None) -> str:
     """Browsers and proxies keep it, so it names nobody."""
     return f"memoryhub-{'user' if subject else 'workspace'}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
 
 
-def export_lines(workspace: Workspace, subject: Subject | None = None) -> Generator[bytes, None, None]:
+def export_lines(workspace: Workspace, subject: EndUser | None = None) -> Generator[bytes, None, None]:
     """It holds a transaction on this thread's connection until it is exhausted or closed."""
     counts, checksum = Counter[str](), hashlib.sha256()
     with closing(_header_and_rows(workspace, subject, counts)) as lines:
@@ -76,7 +76,7 @@ def export_lines(workspace: Workspace, subject: Subject | None = None) -> Genera
 
 
 def _header_and_rows(
-    workspace: Workspace, subject: Subject | None, counts: Counter[str]
+    workspace: Workspace, subject: EndUser | None, counts: Counter[str]
 ) -> Generator[bytes, None, None]:
     with snapshot():
         settings = Workspace.objects.values("name", "time_zone", "policy_version").get(pk=workspace.pk)
@@ -97,7 +97,7 @@ def _header_and_rows(
                 yield _line(table.type, **values)
 
 
-def _require_master_key(workspace: Workspace, subject: Subject | None) -> None:
+def _require_master_key(workspace: Workspace, subject: EndUser | None) -> None:
     """Once the first line is sent, it is too late for an error."""
     keys = UserKey.objects.filter(subject=subject) if subject else UserKey.objects.filter(subject__workspace=workspace)
     if key := keys.first():

@@ -4,7 +4,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.models import Job, Subject, Workspace
+from layers.core.models import EndUser, Job, Workspace
 
 NAME_LENGTH = 200
 
@@ -41,7 +41,7 @@ class Import(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+", verbose_name=_("job"))
     name = models.CharField(_("file"), max_length=NAME_LENGTH, help_text="Empty once one of its users is erased.")
     size = models.PositiveBigIntegerField(_("size"))
@@ -110,7 +110,7 @@ class ImportedNote(models.Model):
     """Outlives the note's card, so that importing the file again does not bring back what was deleted."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
-    subject = models.ForeignKey(Subject, models.CASCADE, null=True)
+    subject = models.ForeignKey(EndUser, models.CASCADE, null=True)
     digest = models.CharField(max_length=64, help_text="A keyed hash of its id in the file.")
 
     class Meta:

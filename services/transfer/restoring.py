@@ -18,12 +18,12 @@ from layers.core import audit, inference
 from layers.core.embeddings import Embeddings, current_space, text_digest
 from layers.core.encryption import keyed
 from layers.core.jobs import enqueue
-from layers.core.models import Forgotten, Job, Memory, Passage, PolicyDraft, PolicyVersion, Subject, Trace, Workspace
+from layers.core.models import EndUser, Forgotten, Job, Memory, Passage, PolicyDraft, PolicyVersion, Trace, Workspace
 from layers.core.models.memories import DORMANT
 from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
 from layers.core.policy import Policy, policy_of, with_retired_told, without_retired
 from layers.core.workspaces import lock_owner, set_time_zone
-from layers.episodic.models import Episode, Kind
+from layers.episodic.models import Episode, EpisodeKind
 from layers.language.sentences import sentences
 from layers.procedural import drafting, runs, skills, topics
 from layers.procedural.models import Run, Skill, Topic
@@ -45,11 +45,11 @@ from services.transfer import tables
 from services.transfer.export_rows import (
     ALREADY_HERE,
     LEFT_OUT,
-    Batch,
-    Header,
-    Ids,
+    ExportHeader,
+    IdMap,
     Row,
-    Rows,
+    RowBatch,
+    RowBuilder,
     altered,
     batches,
     verify,
@@ -137,9 +137,9 @@ INDEXERS: dict[type, Callable[[Any, EmbeddingsOf], None]] = {
 
 
 def _indexing(episode: Episode, traits: int | None) -> Indexing:
-    is_summary = episode.memory.kind == Kind.SUMMARY
+    is_summary = episode.memory.kind == EpisodeKind.SUMMARY
     if traits is None:
-        is_reply = episode.role == Role.ASSISTANT and episode.memory.kind == Kind.CONVERSATION
+        is_reply = episode.role == Role.ASSISTANT and episode.memory.kind == EpisodeKind.CONVERSATION
         traits = BY_ASSISTANT if is_reply or is_summary else 0
     is_turn = episode.position is not None
     return Indexing(
@@ -179,7 +179,7 @@ def queue_unread(made: Sequence[tuple[object, Row]]) -> None:
                 one.job = _queue(one.subject, LEARN_TASK)
 
 
-def _queue(subject: Subject, task: str, lane: str = Job.Lane.MAIN) -> Job:
+def _queue(subject: EndUser, task: str, lane: str = Job.Lane.MAIN) -> Job:
     return enqueue(workspace_id=subject.workspace_id, subject=subject, task=task, lane=lane)
 
 
@@ -189,7 +189,7 @@ LOCK_NAME = "memoryhub.restore_export"
 RUNS_FILED_AT_ONCE = 2000
 # What a row with a missing or senseless value ends in. Their messages may quote it.
 _FAULTS = (
-    file_types.Unreadable,
+    file_types.UnreadableMedia,
     DataError,
     IntegrityError,
     ValidationError,
@@ -205,7 +205,7 @@ _FAULTS = (
 def restore_export(*, workspace: Workspace, lines: Iterable[bytes], actor: str) -> dict[str, int]:
     """Return the rows added, by type, and the `duplicates` and those `left_out`. After `Unreadable`, none is stored."""
     space_id = current_space()
-    with temporary_file(settings.MEMORYHUB_HOME) as copy, closing(Ids(workspace)) as ids:
+    with temporary_file(settings.MEMORYHUB_HOME) as copy, closing(IdMap(workspace)) as ids:
         header = verify(lines, copy)
         with ExitStack() as undoing:
             with transaction.atomic():
@@ -221,21 +221,23 @@ def restore_export(*, workspace: Workspace, lines: Iterable[bytes], actor: str) 
 
 
 class _Restore:
-    def __init__(self, workspace: Workspace, header: Header, ids: Ids, space_id: int, undoing: ExitStack) -> None:
+    def __init__(
+        self, workspace: Workspace, header: ExportHeader, ids: IdMap, space_id: int, undoing: ExitStack
+    ) -> None:
         self._workspace, self._header, self._ids = workspace, header, ids
         self._space_id, self._undoing = space_id, undoing
         self._counts = Counter[str]()
         self._takes_settings = header.scope == "workspace" and _is_unused(workspace)
         self._policy_version = (header.workspace if self._takes_settings else workspace).policy_version
 
-    def take(self, batch: Batch) -> None:
+    def take(self, batch: RowBatch) -> None:
         model = batch.table.model
         if model in (PolicyVersion, PolicyDraft) and not self._takes_settings:
             return
         try:
             if model is PolicyVersion:  # every workspace begins with the same first one
                 batch.rows[:] = [row for row in batch.rows if row["version"] != 1]
-            rows = Rows(batch, self._workspace, self._ids, self._counts)
+            rows = RowBuilder(batch, self._workspace, self._ids, self._counts)
             made = rows.new()
             for instance, row in made:
                 self._fit(instance, row)
@@ -257,7 +259,7 @@ class _Restore:
         if self._takes_settings:
             self._adopt_settings(actor)
         # A file from before statements were withheld has rulings that were never applied.
-        for subject in Subject.objects.filter(pk__in=list(self._ids.added(Subject))).exclude(has_rulings=True):
+        for subject in EndUser.objects.filter(pk__in=list(self._ids.added(EndUser))).exclude(has_rulings=True):
             apply_rulings(subject, actor=actor)
         counts = dict(+self._counts)
         if counts.keys() - {ALREADY_HERE, LEFT_OUT}:
@@ -319,5 +321,5 @@ class _Restore:
 
 def _is_unused(workspace: Workspace) -> bool:
     """Only then may a file set the policy, which decides what is forgotten and what goes to an LLM."""
-    is_used = any(model.objects.filter(workspace=workspace).exists() for model in (Subject, PolicyDraft))
+    is_used = any(model.objects.filter(workspace=workspace).exists() for model in (EndUser, PolicyDraft))
     return workspace.policy_version == 1 and not is_used

@@ -56,7 +56,7 @@ class Table:
         references = {column.name for column in self.columns().values() if column.is_relation}
         return sorted({lookup.partition("__")[0] for lookup in (self.to_workspace, *self.to_user)} & references)
 
-    def rows(self, workspace: models.Workspace, subject: models.Subject | None, also: Q | None = None) -> QuerySet[Any]:
+    def rows(self, workspace: models.Workspace, subject: models.EndUser | None, also: Q | None = None) -> QuerySet[Any]:
         every = self.model._default_manager.all()
         if subject is None:
             return every.filter(**{self.to_workspace: workspace}).order_by("pk")
@@ -87,7 +87,7 @@ TABLES = [
     Table("policy_version", models.PolicyVersion),
     Table("policy_draft", models.PolicyDraft),
     Table("attribute", semantic.Attribute),
-    Table("user", models.Subject, to_user=("pk",)),
+    Table("user", models.EndUser, to_user=("pk",)),
     _shared("memory", models.Memory),
     _shared("revision", models.Revision, "memory"),
     _shared("usage", models.Usage, "memory"),

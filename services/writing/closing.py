@@ -10,7 +10,7 @@ from django.utils import timezone
 from layers.core import audit
 from layers.core.embeddings import Embeddings
 from layers.core.jobs import Lease, enqueue
-from layers.core.models import Job, Subject, Workspace
+from layers.core.models import EndUser, Job, Workspace
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.episodic.summaries import SUMMARISE_TASK, draft_summary, store_summary
@@ -58,7 +58,7 @@ def close_idle() -> None:
                 ]
             )
             _close(Conversation.objects.filter(pk__in=ids), least_turns=FEWEST_IDLE_TURNS)
-            for subject in Subject.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
+            for subject in EndUser.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
                 enqueue(workspace_id=workspace.pk, subject=subject, task=SUMMARISE_TASK)
 
 

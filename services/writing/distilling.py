@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 
 from layers.core.embeddings import Embeddings
 from layers.core.jobs import Lease, enqueue
-from layers.core.models import Job, Layer, Memory, PolicyVersion, Subject, Workspace
+from layers.core.models import EndUser, Job, Layer, Memory, PolicyVersion, Workspace
 from layers.core.workspaces import last_night, lock_owner
 from layers.semantic import merging
 from layers.semantic.extraction import own_words, turns_of
@@ -35,17 +35,17 @@ def queue_nightly() -> None:
             queue_distillation(subject)
 
 
-def with_news(workspace: Workspace, *, until: datetime) -> QuerySet[Subject]:
+def with_news(workspace: Workspace, *, until: datetime) -> QuerySet[EndUser]:
     """The users with an episode that was stored by then, and that no distillation has read."""
     last = _finished().filter(workspace=workspace, subject=OuterRef("pk")).values("finished_at")[:1]
     news = Memory.objects.filter(
         subject=OuterRef("pk"), layer=Layer.EPISODIC, created_at__gt=OuterRef("since"), created_at__lte=until
     )
-    subjects = Subject.objects.filter(workspace=workspace).annotate(since=Coalesce(Subquery(last), Value(NEVER)))
+    subjects = EndUser.objects.filter(workspace=workspace).annotate(since=Coalesce(Subquery(last), Value(NEVER)))
     return subjects.filter(Exists(news)).order_by("pk")
 
 
-def queue_distillation(subject: Subject) -> Job:
+def queue_distillation(subject: EndUser) -> Job:
     """A job that is already waiting will do."""
     waiting = Job.objects.filter(workspace=subject.workspace_id, subject=subject, task=TASK, state__in=Job.OPEN_STATES)
     return waiting.first() or enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
@@ -58,7 +58,7 @@ def reset(job: Job) -> None:
 
 def step(lease: Lease) -> None:
     job = lease.job
-    subject = Subject.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
+    subject = EndUser.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
     finished = _finished().filter(workspace=job.workspace_id, subject=subject)
     since = finished.values_list("finished_at", flat=True).first() or NEVER
     # Archived episodes and the assistant's are counted too, so that archiving one does not move the cursor.
@@ -70,7 +70,7 @@ def step(lease: Lease) -> None:
         _merge(lease, subject, since)
 
 
-def _promote(lease: Lease, subject: Subject, ids: list[UUID]) -> None:
+def _promote(lease: Lease, subject: EndUser, ids: list[UUID]) -> None:
     deadline = time.monotonic() + STEP_SECONDS
     habits = Habits(subject, Embeddings(subject.workspace_id, subject.pk, keep_alive=lease.keep_alive), lease.job.actor)
     turns = {turn.episode.pk: turn for turn in turns_of(own_words(subject).filter(pk__in=ids))}
@@ -86,7 +86,7 @@ def _promote(lease: Lease, subject: Subject, ids: list[UUID]) -> None:
         lease.count(episodes=read)
 
 
-def _merge(lease: Lease, subject: Subject, since: datetime) -> None:
+def _merge(lease: Lease, subject: EndUser, since: datetime) -> None:
     # A new policy may let agents share their cards, or lower the odds that a merge needs.
     has_new_policy = PolicyVersion.objects.filter(workspace=subject.workspace_id, created_at__gt=since).exists()
     embeddings = Embeddings(subject.workspace_id, subject.pk, keep_alive=lease.keep_alive)

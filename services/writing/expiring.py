@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from layers.core.jobs import Lease, enqueue
-from layers.core.models import Job, Memory, Subject
+from layers.core.models import EndUser, Job, Memory
 from layers.core.models.owners import owned_by
 from layers.core.workspaces import lock_owner
 from layers.semantic import bookkeeping, cards
@@ -18,7 +18,7 @@ def queue_expiry() -> None:
     """One job for each owner who has such cards and no job for them yet."""
     for workspace_id, subject_id in _run_out().values_list("workspace_id", "subject_id").distinct():
         if not Job.objects.filter(owned_by(workspace_id, subject_id), task=TASK, state__in=Job.OPEN_STATES).exists():
-            enqueue(workspace_id=workspace_id, subject=Subject.objects.filter(pk=subject_id).first(), task=TASK)
+            enqueue(workspace_id=workspace_id, subject=EndUser.objects.filter(pk=subject_id).first(), task=TASK)
 
 
 def step(lease: Lease) -> None:

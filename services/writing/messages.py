@@ -11,19 +11,19 @@ from django.db.models.functions import Cast, Length
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.jobs import WORKER_DIED, Lease, open_jobs
-from layers.core.models import Job, Subject
+from layers.core.models import EndUser, Job
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
-from layers.episodic.episodes import Draft, draft_episodes, note_readings, store_episodes
+from layers.episodic.episodes import EpisodeDrafts, draft_episodes, note_readings, store_episodes
 from layers.language.encoders import Begun
 from layers.language.noise import strip_noise
 from layers.language.smalltalk import sift
 from layers.language.statements.claim import Act, Reading
 from layers.semantic import forget_requests
 from layers.semantic.conflict_answers import statements_for
-from layers.semantic.extraction import Turn, note_role_play, readings_of
+from layers.semantic.extraction import UserMessage, note_role_play, readings_of
 from layers.semantic.learning import learn
-from layers.semantic.memory_requests import Ask, first_asks, still_remembered, take_back
+from layers.semantic.memory_requests import MemoryRequest, first_asks, still_remembered, take_back
 from layers.semantic.rulings import apply_to_new
 from layers.working.models import OFF_RECORD, Message, Role
 from layers.working.off_record import withhold_off_record
@@ -95,10 +95,10 @@ Outcome = Message.Outcome
 class _Read:
     """Messages, with their unsaved episodes and what the reader found in the user's own."""
 
-    draft: Draft
-    turns: list[Turn]
+    draft: EpisodeDrafts
+    turns: list[UserMessage]
     readings: list[Reading]
-    asks: list[Ask] = field(default_factory=list)
+    asks: list[MemoryRequest] = field(default_factory=list)
 
     def of_first(self, count: int) -> "_Read":
         draft = self.draft.of_first(count)
@@ -148,7 +148,7 @@ def _next_batch(job: Job) -> list[int]:
 
 def _remember(lease: Lease, batch: list[Message]) -> None:
     job = lease.job
-    subject = Subject.objects.select_related("workspace").get(pk=batch[0].conversation.subject_id)
+    subject = EndUser.objects.select_related("workspace").get(pk=batch[0].conversation.subject_id)
     # A missing or wrong embedder is no fault of the messages, so it must show before they are in hand.
     embeddings = embeddings_for(lease, batch)
     inference.embedder()
@@ -193,16 +193,16 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         )
 
 
-def _read(subject: Subject, draft: Draft) -> _Read:
+def _read(subject: EndUser, draft: EpisodeDrafts) -> _Read:
     turns = [
-        Turn(episode.memory, said.message, said.asked, said.follows)
+        UserMessage(episode.memory, said.message, said.asked, said.follows)
         for episode, said in draft.episodes
         if episode.role == Role.USER and said.message.own_words
     ]
     return _Read(draft, turns, readings_of(subject, turns))
 
 
-def _up_to_a_request(subject: Subject, read: _Read, embeddings: Embeddings) -> _Read:
+def _up_to_a_request(subject: EndUser, read: _Read, embeddings: Embeddings) -> _Read:
     """Return the messages before the first that has a request, or else that one alone, with its requests."""
     asks = first_asks(read.turns, read.readings, least_unnamed=policy_of(subject.workspace).cards.forget_last_at)
     if not asks:

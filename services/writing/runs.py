@@ -21,9 +21,9 @@ from layers.procedural.models import Run, Topic
 from layers.procedural.paths import path_of, real_steps
 from layers.procedural.proposing import mine_topic
 from layers.procedural.skills import CENTRE
-from layers.semantic.extraction import Turn, read_turns, role_play_in
+from layers.semantic.extraction import UserMessage, read_turns, role_play_in
 from layers.semantic.forget_requests import waiting_requests
-from layers.semantic.memory_requests import Ask, first_asks
+from layers.semantic.memory_requests import MemoryRequest, first_asks
 from layers.working.models import Message, Role
 from layers.working.posting import Incoming, post_messages
 from services.llm import llm_tasks
@@ -34,28 +34,28 @@ from services.llm import llm_tasks
 PARTS_AT_EACH_END = 8
 
 
-def asks_in(run: Run, keep_alive: Callable[[], None]) -> list[Ask]:
+def asks_in(run: Run, keep_alive: Callable[[], None]) -> list[MemoryRequest]:
     """Return the requests in its task and its user's turns. Nothing is written."""
     limits, role_play = policy_of(run.workspace).cards, ""
-    asks: list[Ask] = []
+    asks: list[MemoryRequest] = []
     for text in dict.fromkeys([run.task, *(turn["text"] for turn in run.turns)]):
         keep_alive()
         message, said = Message(role=Role.USER, text=text, position=0), strip_noise(text)
         spans = list(split(said, inference.count_tokens, PART_TOKENS))
         del spans[PARTS_AT_EACH_END:-PARTS_AT_EACH_END]
-        turns = [Turn(Memory(text=span.of(said)), message) for span in spans]
+        turns = [UserMessage(Memory(text=span.of(said)), message) for span in spans]
         readings = read_turns(turns, least=limits.least_probability, role_play=role_play)
         role_play = role_play or next(filter(None, map(role_play_in, turns, readings)), "")
         asks += first_asks(turns, readings, least_unnamed=limits.forget_last_at)
     return [ask for ask in asks if ask.request.act != Act.RETRACT]
 
 
-def means_the_run(ask: Ask) -> bool:
+def means_the_run(ask: MemoryRequest) -> bool:
     """Whether it is about the run's own words. One that names something, as "Delete my account" does, may be a task."""
     return ask.is_off_the_record or ask.forgets_the_last_message
 
 
-def post_requests(run: Run, asks: Sequence[Ask], *, actor: str) -> None:
+def post_requests(run: Run, asks: Sequence[MemoryRequest], *, actor: str) -> None:
     """Post the user's turns that ask, so that they are carried out like any other. An agent may have worded the task.
 
     One that is waiting already was posted too, or was in an earlier run. Again, it would take what has been said since.

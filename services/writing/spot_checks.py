@@ -21,7 +21,7 @@ from layers.core.reviews import SPOT_CHECK
 from layers.core.sensitive_data import guarded_reason
 from layers.core.workspaces import lock_owner
 from layers.semantic import editing
-from layers.semantic.models import Card, Kind
+from layers.semantic.models import Card, CardKind
 from layers.semantic.rulings import ruling
 from services.recall.block import DOUBTFUL_BELOW
 from services.recall.feedback import REPORT
@@ -91,7 +91,7 @@ def _sample(workspace: Workspace, size: int, stored_by: datetime) -> list[Memory
     """Skills and disputed cards have reviews of their own, a profile repeats cards, and no memory is checked twice."""
     checked = checks_of(workspace).filter(memory=OuterRef("pk")).exclude(state=ReviewItem.State.MOOT)
     current = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, outdated=False, created_at__lte=stored_by)
-    own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind__in=[Kind.PORTRAIT, ITEM_KIND])
+    own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind__in=[CardKind.PORTRAIT, ITEM_KIND])
     shuffled = own.exclude(Exists(checked)).only("subject").order_by("?")
     with connection.cursor() as cursor:
         cursor.execute(_POOL, [SAMPLED_PERCENT, workspace.pk, size * POOL_FOR_EACH])

@@ -9,7 +9,7 @@ from dashboard.admin import audit
 from dashboard.display import url_of
 from layers.core.audit import SESSIONS, record
 from layers.core.jobs import finish_jobs
-from layers.core.models import ApiKey, AuditEntry, Subject
+from layers.core.models import ApiKey, AuditEntry, EndUser
 from services.evaluation.benchmark import scratch_workspace
 from tests.dashboard.memories import card
 from tests.dashboard.pages import listed, read
@@ -32,7 +32,7 @@ def test_the_database_lets_entries_go_only_with_their_workspace(workspace, super
 def test_a_request_id_is_taken_if_well_formed_and_leads_to_the_entries_of_its_job(api, superuser, workspace):
     body = {"user_id": "ada", "conversation_id": "c", "messages": [{"role": "user", "content": "I keep bees."}]}
     posted = api.post("/api/v1/messages", body, "application/json", headers={"X-Request-ID": "req-1"})
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
 
     assert posted["X-Request-ID"] == "req-1"
     (entry,) = listed(superuser, "audit", request="req-1")

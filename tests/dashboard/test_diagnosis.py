@@ -6,12 +6,12 @@ import pytest
 from dashboard.diagnosis.findings import stages_of
 from dashboard.display import url_of
 from layers.core.jobs import finish_jobs
-from layers.core.models import Feedback, Job, Memory, ReviewItem, Subject, Trace, Usage
+from layers.core.models import EndUser, Feedback, Job, Memory, ReviewItem, Trace, Usage
 from layers.core.policy_drafts import edit_draft
 from layers.semantic import editing
 from layers.working.models import Message
 from services.evaluation.models import GoldenQuestion
-from services.recall.diagnosis.causes import Verdict
+from services.recall.diagnosis.causes import Cause
 from tests.dashboard.memories import card
 from tests.dashboard.pages import listed, read, words
 
@@ -32,8 +32,8 @@ def why_not(staff):
 
 
 def test_every_verdict_but_the_last_is_lost_at_one_stage_and_they_come_in_order():
-    states = [[stage.state for stage in stages_of(verdict)] for verdict in Verdict]
-    assert [each.count("lost") for each in states] == [1] * (len(Verdict) - 1) + [0]
+    states = [[stage.state for stage in stages_of(verdict)] for verdict in Cause]
+    assert [each.count("lost") for each in states] == [1] * (len(Cause) - 1) + [0]
     assert (passed := [each.count("passed") for each in states]) == sorted(passed)
 
 
@@ -46,7 +46,7 @@ def test_never_said_shows_the_nearest_and_typed_markup_stays_text(why_not, tell,
 
 def test_one_of_the_nearest_can_be_picked_as_what_was_meant(staff, tell, ask):
     tell(OBOE)
-    for url in (url_of(ask(QUESTION).trace), url_of(Subject.objects.get(), "diagnosis")):
+    for url in (url_of(ask(QUESTION).trace), url_of(EndUser.objects.get(), "diagnosis")):
         link = re.search(r'href="([^"]+)">I meant this', staff.get(url, {"missing": "woodwind, Tuesdays"}).text)[1]
         assert "Loaded after all" in words(staff.get(url + unescape(link)).text)
 
@@ -150,7 +150,7 @@ def test_one_click_marks_a_loaded_memory_and_the_verdict_shows_everywhere(staff,
 def test_a_users_page_asks_over_the_last_week_or_the_days_given(staff, tell, ask):
     tell(OBOE)
     ask(QUESTION, budget_tokens=10), ask("Thanks!")
-    url = url_of(Subject.objects.get(), "diagnosis")
+    url = url_of(EndUser.objects.get(), "diagnosis")
     assert re.search(
         f"Over budget .* In the turn {re.escape(QUESTION)} .* was gated", read(staff, url, missing="cousin oboe")
     )
@@ -164,7 +164,7 @@ def test_a_user_id_that_does_not_exist_is_diagnosed_and_not_made(staff, tell):
     assert "Diagnose this user id" in read(staff, "/console/users/", q="ada@example.org")
     page = read(staff, DIAGNOSIS, user="ada@example.org", missing="cousin oboe")
     assert re.search("no end user with that id.* Said under another user id .* The message · ada", page)
-    assert Subject.objects.count() == 1
+    assert EndUser.objects.count() == 1
 
 
 def test_a_follow_up_that_is_asked_again_is_completed_as_it_was(staff, tell, ask):

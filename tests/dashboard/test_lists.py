@@ -10,9 +10,9 @@ from dashboard.admin.jobs import TASKS
 from dashboard.display import url_of
 from layers.core import jobs
 from layers.core.api_keys import create_key
-from layers.core.models import ReviewItem, Subject, Trace
+from layers.core.models import EndUser, ReviewItem, Trace
 from layers.core.policy import Budget, Policy, Threshold, publish_policy
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.paths import Step
 from layers.procedural.release import approve
 from layers.procedural.skills import write_skill
@@ -41,7 +41,9 @@ def fill(workspace, tell, ask, run):
         tell(reply, user=name, conversation=name)
         step = Step(name, {name: name}, result=name, error=name, said=name)
         run([step], task=name, user=name, id=name, agent_id=name, trace_id=trace.pk)
-        content = Content(name=name, trigger=name, steps=[{"tool": name, "arguments": {name: name}}], cautions=[name])
+        content = SkillContent(
+            name=name, trigger=name, steps=[{"tool": name, "arguments": {name: name}}], cautions=[name]
+        )
         skill = write_skill(workspace=workspace, content=content, actor=name)
         approve(skill=skill, canary_percent=10, actor=name, reason=name)
         write_skill(workspace=workspace, content=content.changed({"instructions": name}), after=skill, actor=name)
@@ -138,7 +140,7 @@ def test_a_url_cannot_make_up_a_lookup(staff, workspace):
 
 def test_a_long_list_is_paged_with_its_filters_and_counted_only_so_far(staff, workspace, monkeypatch):
     monkeypatch.setattr(lists, "MOST_COUNTED", 100)
-    Subject.objects.bulk_create(Subject(workspace=workspace, external_id=f"u{number}") for number in range(120))
+    EndUser.objects.bulk_create(EndUser(workspace=workspace, external_id=f"u{number}") for number in range(120))
     page = staff.get("/console/users/", {"q": "u"}).text
     assert "The first 100 results" in page
     assert f'href="?q=u&amp;p=2&amp;workspace={workspace.pk}"' in page

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.display import url_of
 from dashboard.review.memories import in_words, marked
-from layers.core.models import Job, LlmUse, Memory, ReviewItem, Subject
+from layers.core.models import EndUser, Job, LlmUse, Memory, ReviewItem
 from layers.language.grounding import Cause
 from layers.procedural.models import Skill
 from layers.semantic import editing
@@ -203,7 +203,7 @@ def test_a_memory_and_its_versions_say_who_worded_them(staff, proposed):
 
 
 def test_a_short_profile_heads_its_users_page_and_leads_to_its_cards(staff, portrait):
-    assert f"Short profile Written from 3 cards {portrait.text}" in read(staff, url_of(Subject.objects.get()))
+    assert f"Short profile Written from 3 cards {portrait.text}" in read(staff, url_of(EndUser.objects.get()))
     page = staff.get(url_of(portrait)).text
     assert url_of(card("I love jazz.")) in page and "A second mention" not in page
 

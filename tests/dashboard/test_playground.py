@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from layers.core.models import EmbeddingSpace, Subject, Trace, Usage
+from layers.core.models import EmbeddingSpace, EndUser, Trace, Usage
 from layers.core.workspaces import set_time_zone
 from tests.dashboard.pages import listed, read, words
 
@@ -44,7 +44,7 @@ def test_an_agents_turn_fills_the_form_without_being_asked_again(staff, ask):
 @pytest.mark.parametrize("bad", [{"user": "adda"}, {"query": " "}, {"budget": -1}, {"at": "0001-01-01T00:00"}])
 def test_a_mistake_is_a_form_error_and_creates_nothing(staff, bad):
     assert list(staff.post(URL, ASKED | bad).context["form"].errors) == list(bad)
-    assert (Subject.objects.count(), Trace.objects.count()) == (1, 0)
+    assert (EndUser.objects.count(), Trace.objects.count()) == (1, 0)
 
 
 def test_a_missing_model_is_explained(staff, settings):
@@ -58,9 +58,9 @@ def test_a_changed_embedder_is_explained(staff):
 
 
 def test_ten_thousand_users_are_searched_and_never_listed(staff, workspace):
-    Subject.objects.bulk_create(Subject(workspace=workspace, external_id=f"a-{number}") for number in range(10_000))
-    Subject.objects.create(workspace=workspace, external_id="z-777")
-    Subject.objects.create(workspace=workspace, external_id="Z")
+    EndUser.objects.bulk_create(EndUser(workspace=workspace, external_id=f"a-{number}") for number in range(10_000))
+    EndUser.objects.create(workspace=workspace, external_id="z-777")
+    EndUser.objects.create(workspace=workspace, external_id="Z")
 
     def suggested(typed):
         return staff.get("/console/users/suggest/", {"q": typed}).json()["ids"]

@@ -1,7 +1,7 @@
 import json
 
 from dashboard.display import url_of
-from layers.core.models import AuditEntry, Memory, Subject
+from layers.core.models import AuditEntry, EndUser, Memory
 from layers.semantic import editing
 from layers.semantic.knowledge import Rule, write_knowledge
 from tests.dashboard.pages import read
@@ -72,7 +72,7 @@ def test_a_user_is_erased_only_once_their_id_is_typed(staff, tell):
     assert url in staff.get(url_of(episode.subject)).text and "Messages 1" in read(staff, url)
     for typed in ["", "Leaver 5521", "leaver"]:
         assert "nothing was erased" in staff.post(url, {"typed": typed}).text
-    assert Subject.objects.exists()
+    assert EndUser.objects.exists()
 
     assert "The user is erased." in staff.post(url, {"typed": "leaver 5521 "}, follow=True).text
     assert tables_holding("zorblax") == tables_holding("leaver 5521") == []

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F, Max
 from django.utils import timezone
 
-from layers.core.models import AuditEntry, Feedback, Job, Memory, ReviewItem, Subject, Trace, Usage, Workspace
+from layers.core.models import AuditEntry, EndUser, Feedback, Job, Memory, ReviewItem, Trace, Usage, Workspace
 from layers.core.policy import policy_of
 from layers.core.workspaces import ensure_subject, ensure_workspace
 from layers.procedural import release
@@ -37,7 +37,7 @@ def test_the_sample_has_something_for_every_page_and_loading_it_again_changes_no
 
 def test_an_interrupted_load_leaves_nothing_and_puts_the_clock_right(db, monkeypatch):
     def interrupt(*_):
-        assert Subject.objects.exists()
+        assert EndUser.objects.exists()
         raise KeyboardInterrupt
 
     before = timezone.now()
@@ -55,7 +55,7 @@ def test_a_workspace_of_that_name_which_is_in_use_is_left_alone(db):
 
 
 def check_cards_and_skills():
-    for user in Subject.objects.filter(external_id__in=["sample-ada", "示例-小林"]):
+    for user in EndUser.objects.filter(external_id__in=["sample-ada", "示例-小林"]):
         cards = Card.objects.filter(memory__subject=user)
         assert {"change", "partial"} <= set(cards.values_list("ending", flat=True))
         assert cards.filter(memory__kind="instruction").exists()

@@ -1,11 +1,11 @@
 from dashboard.skills.page import difference
 from layers.core.models import Memory
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.models import Skill
 
 
 def version(*tools):
-    content = Content(name="Deploy <api>", trigger="Deploy it.", steps=[{"tool": tool} for tool in tools])
+    content = SkillContent(name="Deploy <api>", trigger="Deploy it.", steps=[{"tool": tool} for tool in tools])
     return Skill(memory=Memory(text=content.text))
 
 

@@ -1,6 +1,6 @@
 from dashboard.skills.evidence import lay_along, reach_of
 from layers.core.models import ReviewItem
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.procedural import release
 from layers.procedural.models import Run, Skill
 from layers.procedural.skills import edit_skill, write_skill
@@ -56,7 +56,7 @@ def test_calls_are_laid_along_the_steps():
 def test_the_tasks_that_it_would_match_are_those_that_recall_loads_it_for(candidate, run, ask):
     run(["get_order", "track_parcel"], task="Has parcel {order} left the depot?", times=3)
     run([], task="What a lovely morning it is.")
-    matched = {hit.run.task for hit in reach_of(candidate, Skills()).hits}
+    matched = {hit.run.task for hit in reach_of(candidate, SkillSettings()).hits}
     release.approve(skill=candidate, canary_percent=100, actor="test")
     assert matched == {one.task for one in Run.objects.all() if candidate.pk in ask(one.task).trace.loaded} != set()
 

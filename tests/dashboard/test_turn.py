@@ -7,8 +7,8 @@ from dashboard.display import url_of
 from dashboard.turns.reasons import OUTCOMES, reason
 from dashboard.turns.signals import FACTORS, SIGNALS, Family, Scale, signal_named
 from layers.core.models import Memory, Trace
-from layers.core.policy import Odds, Weights
-from services.recall.ranking import Outcome
+from layers.core.policy import OddsWeights, Weights
+from services.recall.ranking import CandidateOutcome
 from services.recall.request import Filters
 from services.recall.traces import TracedCandidate
 from tests.dashboard.pages import read
@@ -92,7 +92,7 @@ OTHER = uuid4()
 BAR = {"least_odds": 0.1, "silent_below": 0.5, "request_odds": 0.9}
 FIRST_RELEASE = {"best_relevance": 0.8, "needed_relevance": 0.4, "least_relevance": 0.2, "least_score": 3.5}
 CANDIDATE = TracedCandidate(
-    uuid4(), 1, "episodic", Outcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25}, {"base": -3}
+    uuid4(), 1, "episodic", CandidateOutcome.BELOW_THRESHOLD, None, None, 40, 0.3, 0.35, {"meaning": 2.25}, {"base": -3}
 )
 
 
@@ -103,11 +103,11 @@ CANDIDATE = TracedCandidate(
         ({"factors": {"base": -1}, "tokens": 240}, BAR, "are 0.269, and a memory of 240 tokens needs 0.4"),
         ({}, BAR | {"request_odds": 0.2}, "any memory helps this request are 0.2, and 0.5 are needed"),
         ({"factors": {}}, FIRST_RELEASE, "score of 2.25 and relevance of 0.35 were not enough"),
-        ({"outcome": Outcome.LOADED, "factors": {}}, FIRST_RELEASE, "with a relevance of 0.35"),
-        ({"outcome": Outcome.OVER_BUDGET}, BAR, "takes 40 tokens, with only 15 left"),
-        ({"outcome": Outcome.OVER_BUDGET, "tokens": 10}, BAR, "needs a neighbouring message too"),
-        ({"outcome": Outcome.DUPLICATE, "because_of": OTHER}, BAR, "says the same as #2"),
-        ({"outcome": Outcome.LOADED, "because_of": OTHER}, BAR, "came along with #2"),
+        ({"outcome": CandidateOutcome.LOADED, "factors": {}}, FIRST_RELEASE, "with a relevance of 0.35"),
+        ({"outcome": CandidateOutcome.OVER_BUDGET}, BAR, "takes 40 tokens, with only 15 left"),
+        ({"outcome": CandidateOutcome.OVER_BUDGET, "tokens": 10}, BAR, "needs a neighbouring message too"),
+        ({"outcome": CandidateOutcome.DUPLICATE, "because_of": OTHER}, BAR, "says the same as #2"),
+        ({"outcome": CandidateOutcome.LOADED, "because_of": OTHER}, BAR, "came along with #2"),
     ],
 )
 def test_a_reason_gives_the_numbers_that_decided(changes, bar, expected):
@@ -117,8 +117,8 @@ def test_a_reason_gives_the_numbers_that_decided(changes, bar, expected):
 
 def test_every_weight_and_outcome_has_a_label():
     assert SIGNALS.keys() == {*Weights.model_fields, "replaces", "domain"}
-    assert FACTORS.keys() == Odds.model_fields.keys()
-    assert OUTCOMES.keys() == set(Outcome)
+    assert FACTORS.keys() == OddsWeights.model_fields.keys()
+    assert OUTCOMES.keys() == set(CandidateOutcome)
 
 
 def test_a_signal_of_an_older_release_is_still_shown():

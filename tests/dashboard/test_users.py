@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from dashboard.display import url_of
 from dashboard.users import graph, profile
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Entity
 from tests.dashboard.memories import card, send
@@ -18,7 +18,7 @@ FAMILY = ["My sister Nora lives in Bath.", "My friend Maud lives in Bath.", "I l
 
 
 def user(name="ada"):
-    return Subject.objects.get(external_id=name)
+    return EndUser.objects.get(external_id=name)
 
 
 def found(client, search):
@@ -114,7 +114,7 @@ def test_the_graph_never_shows_another_users_entity(staff, tell):
     ("tab", "words"), [("change", "No profile yet"), ("timeline", "Nothing has happened"), ("graph", "No graph yet")]
 )
 def test_an_empty_tab_says_so(staff, workspace, tab, words):
-    assert words in read(staff, url_of(Subject.objects.create(workspace=workspace, external_id="new"), tab))
+    assert words in read(staff, url_of(EndUser.objects.create(workspace=workspace, external_id="new"), tab))
 
 
 def test_in_any_graph_the_nodes_are_inside_the_picture_and_apart():

@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from dashboard.admin import conversations
-from dashboard.admin.conversations import Recall, Said
+from dashboard.admin.conversations import MessageEntry, RecallEntry
 from dashboard.display import url_of
 from dashboard.tuning.forms import MEANINGS, all_settings
 from dashboard.tuning.results import untested
@@ -50,9 +50,9 @@ def outline(client, **query):
     """A message by its number, a recall by its query, and a summary by its range."""
     return [
         one.message.position + 1
-        if isinstance(one, Said)
+        if isinstance(one, MessageEntry)
         else one.trace.query
-        if isinstance(one, Recall)
+        if isinstance(one, RecallEntry)
         else (one.first, one.last)
         for one in entries(client, address(), **query)
     ]

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from dashboard.display import url_of
 from layers.core import api_keys, members
-from layers.core.models import ApiKey, Membership, Subject
+from layers.core.models import ApiKey, EndUser, Membership
 from layers.core.workspaces import ensure_subject, ensure_workspace
 from memoryhub.backups import commands
 from memoryhub.backups.ledger import Ledger, carry_over, file_in
@@ -59,7 +59,7 @@ def erase(workspace, user_id):
 
 
 def users():
-    return sorted(Subject.objects.values_list("external_id", flat=True))
+    return sorted(EndUser.objects.values_list("external_id", flat=True))
 
 
 def new_key(workspace, **options):
@@ -73,12 +73,12 @@ def test_only_those_erased_since_the_backup_go_and_only_from_that_workspace(time
     for user_id in ("ada", "bo", "returned"):
         post("Hello.", user=user_id)
     post("Hello.", user="ada", workspace=other)
-    Subject.objects.update(created_at=timezone.now() - timedelta(days=9))  # as an export dates them
+    EndUser.objects.update(created_at=timezone.now() - timedelta(days=9))  # as an export dates them
     with timeline.undone():
         erase(workspace, "ada")
         post("I am back.", user="ada")
     assert timeline.carry() == {"users erased again": 1}
-    assert users() == ["ada", "bo", "returned"] and Subject.objects.get(external_id="ada").workspace == other
+    assert users() == ["ada", "bo", "returned"] and EndUser.objects.get(external_id="ada").workspace == other
     assert timeline.carry() == {}
 
 
@@ -91,7 +91,7 @@ def test_erasures_reach_a_hub_with_another_secret_key_and_other_numbers(timeline
     shop = ensure_workspace(name="shop", actor="test")
     for user_id in ("ada", "bo", "later"):
         ensure_subject(workspace=shop, user_id=user_id)
-    Subject.objects.exclude(external_id="later").update(created_at=timeline.taken_at)
+    EndUser.objects.exclude(external_id="later").update(created_at=timeline.taken_at)
     assert timeline.carry() == {"users erased again": 1} and users() == ["bo", "later"]
 
 
@@ -103,11 +103,11 @@ def test_an_erasure_whose_secret_key_is_gone_is_known_by_the_audit_and_never_by_
     with timeline.undone():
         settings.SECRET_KEY = "lost" * 9
         post("Hello.", user="newcomer")
-        number = Subject.objects.get(external_id="newcomer").pk
+        number = EndUser.objects.get(external_id="newcomer").pk
         erase(workspace, "ada")
         erase(workspace, "newcomer")
     settings.SECRET_KEY = own
-    Subject.objects.create(pk=number, workspace=workspace, external_id="bo", created_at=timeline.taken_at)
+    EndUser.objects.create(pk=number, workspace=workspace, external_id="bo", created_at=timeline.taken_at)
     post("Hello.", user="bo")
     assert timeline.carry() == {"users erased again": 1} and users() == ["bo"]
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from layers.core.jobs import finish_jobs
-from layers.core.models import Forgotten, Memory, Revision, Subject, Trace, Usage
+from layers.core.models import EndUser, Forgotten, Memory, Revision, Trace, Usage
 from layers.working.models import Message
 from services.forgetting.sweep import queue_some
 
@@ -14,7 +14,7 @@ CLOCKS = {
     Forgotten: "at",
     Message: "created_at",
     Trace: "created_at",
-    Subject: "swept_at",
+    EndUser: "swept_at",
 }
 
 
@@ -27,5 +27,5 @@ def let_pass(days):
 def sweep(after_days=0):
     let_pass(after_days)
     queue_some()
-    for subject in Subject.objects.all():
+    for subject in EndUser.objects.all():
         finish_jobs(subject.workspace_id, subject.pk)

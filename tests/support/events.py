@@ -7,7 +7,7 @@ from django.utils import timezone
 from layers.core.memories import store_memories
 from layers.core.models import Memory, Trace
 from layers.core.workspaces import ensure_subject
-from services.recall.ranking import Candidate, Decision, Outcome
+from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
 from services.recall.records import current_records
 from services.recall.traces import pack_candidates
 
@@ -40,8 +40,14 @@ def turn_at(workspace, when=None, *, loaded=None, dropped=(), took=20, tokens=0,
     loaded = loaded or {}
     records = current_records(workspace.pk, [memory.pk for memory in [*loaded, *dropped]])
     decisions = [
-        *(Decision(Candidate(records[one.pk], cosine=cosine), Outcome.LOADED) for one, cosine in loaded.items()),
-        *(Decision(Candidate(records[one.pk], cosine=0.1), Outcome.BELOW_THRESHOLD) for one in dropped),
+        *(
+            CandidateDecision(Candidate(records[one.pk], cosine=cosine), CandidateOutcome.LOADED)
+            for one, cosine in loaded.items()
+        ),
+        *(
+            CandidateDecision(Candidate(records[one.pk], cosine=0.1), CandidateOutcome.BELOW_THRESHOLD)
+            for one in dropped
+        ),
     ]
     return Trace.objects.create(
         workspace=workspace,

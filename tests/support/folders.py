@@ -3,9 +3,9 @@
 import io
 import zipfile
 
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 
-REFUND = Content(
+REFUND = SkillContent(
     name="Refund an order",
     trigger="The user asks for a refund.",
     steps=[
@@ -21,7 +21,7 @@ REFUND = Content(
     cautions=["A pending payment cannot be refunded."],
     instructions="Say when the money will arrive.",
 )
-CHINESE = Content(
+CHINESE = SkillContent(
     name="办理退款",
     trigger="用户要求退款。",
     steps=[

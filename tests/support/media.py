@@ -8,7 +8,7 @@ from uuid import uuid4
 from PIL import Image, ImageDraw, ImageFont
 
 from layers.core.jobs import finish_jobs
-from layers.core.models import Job, Subject
+from layers.core.models import EndUser, Job
 from layers.working.posting import Incoming
 from services.media.file_types import identify
 from services.media.posting import upload
@@ -44,6 +44,6 @@ def attach(workspace, data, caption="", user="ada", **post):
 
 def read_files():
     """Run every user's jobs here. It raises `HubError` if one fails."""
-    for subject in Subject.objects.all():
+    for subject in EndUser.objects.all():
         for lane in (Job.Lane.MAIN, Job.Lane.MEDIA):
             finish_jobs(subject.workspace_id, subject.pk, lane)

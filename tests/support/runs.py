@@ -6,7 +6,7 @@ import pytest
 
 from layers.core.jobs import finish_jobs
 from layers.core.workspaces import ensure_subject
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.models import Run, Skill
 from layers.procedural.paths import Step
 from layers.procedural.runs import record_run
@@ -18,7 +18,7 @@ WORDINGS = [
     "Please refund my order {order}.",
     "I want to get a refund for order {order}.",
 ]
-BY_HAND = Content(
+BY_HAND = SkillContent(
     name="Reset a password",
     trigger="The user has forgotten their password.",
     steps=[{"tool": "find_account", "arguments": {"email": "{email}"}}, {"tool": "send_reset_link"}],

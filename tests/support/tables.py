@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 from django.db import connection, models, transaction
 
-from layers.core.models import Subject
+from layers.core.models import EndUser
 
 
 def tables_holding(word):
@@ -24,7 +24,7 @@ def goes_with_a_user(model, seen=()):
         for field in model._meta.concrete_fields
         if field.is_relation and field.remote_field.on_delete is models.CASCADE and field.related_model not in seen
     ]
-    return model is Subject or any(goes_with_a_user(owner, (*seen, model)) for owner in owners)
+    return model is EndUser or any(goes_with_a_user(owner, (*seen, model)) for owner in owners)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from layers.core.models.memories import (
     State,
     Usage,
 )
-from layers.core.models.owners import ApiKey, Invitation, Membership, PolicyVersion, Role, Subject, Workspace
+from layers.core.models.owners import ApiKey, EndUser, Invitation, MemberRole, Membership, PolicyVersion, Workspace
 from layers.core.models.traces import Depth, Feedback, Trace
 
 __all__ = [

@@ -5,7 +5,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.models.owners import Subject, Workspace
+from layers.core.models.owners import EndUser, Workspace
 
 
 class Job(models.Model):
@@ -29,7 +29,7 @@ class Job(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
     task = models.CharField(_("task"), max_length=64)
     lane = models.CharField(_("lane"), max_length=8, choices=Lane, default=Lane.MAIN)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.QUEUED)

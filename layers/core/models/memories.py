@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.encryption import SealedTextField, Sensitive
-from layers.core.models.owners import ID_LENGTH, Subject, Workspace
+from layers.core.models.owners import ID_LENGTH, EndUser, Workspace
 from layers.core.sql import BitsField, EmbeddingField
 
 # --- The spine that every long-term layer shares.
@@ -72,7 +72,7 @@ class Memory(Versioned, Sensitive):
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     subject = models.ForeignKey(
-        Subject, models.CASCADE, null=True, blank=True, db_index=False, verbose_name=_("end user")
+        EndUser, models.CASCADE, null=True, blank=True, db_index=False, verbose_name=_("end user")
     )
     layer = models.CharField(_("layer"), max_length=16, choices=Layer)
     kind = models.CharField(_("kind"), max_length=32)
@@ -203,7 +203,7 @@ class Passage(models.Model):
     """
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
-    subject = models.ForeignKey(Subject, models.CASCADE, null=True, db_index=False)
+    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, db_index=False)
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="passages")
     space = models.ForeignKey(EmbeddingSpace, models.PROTECT, db_index=False)
     whole = models.BooleanField()
@@ -294,7 +294,7 @@ class ReviewItem(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, null=True, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
     kind = models.CharField(_("kind"), max_length=32)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.OPEN)
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="reviews", help_text="Of two, the older.")

@@ -76,7 +76,7 @@ class ApiKey(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
     name = models.CharField(_("name"), max_length=80, blank=True)
-    role = models.CharField(_("role"), max_length=16, choices=Role)
+    role = models.CharField(_("role"), max_length=16, choices=MemberRole)
     prefix = models.CharField(_("starts with"), max_length=16, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
@@ -102,7 +102,7 @@ class ApiKey(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
-class Subject(models.Model):
+class EndUser(models.Model):
     """An agent's end user."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
@@ -129,7 +129,7 @@ class Subject(models.Model):
 # --- Who may use a workspace's console, and how far.
 
 
-class Role(models.TextChoices):
+class MemberRole(models.TextChoices):
     """Each can do all that those before it can."""
 
     VIEWER = "viewer", _("Viewer")
@@ -137,13 +137,13 @@ class Role(models.TextChoices):
     ADMIN = "admin", _("Admin")
 
     def covers(self, other: str) -> bool:
-        return Role.values.index(self) >= Role.values.index(other)
+        return MemberRole.values.index(self) >= MemberRole.values.index(other)
 
 
 class Membership(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     account = models.ForeignKey(User, models.CASCADE, verbose_name=_("account"))
-    role = models.CharField(_("role"), max_length=16, choices=Role)
+    role = models.CharField(_("role"), max_length=16, choices=MemberRole)
     created_at = models.DateTimeField(_("joined"), default=timezone.now, editable=False)
 
     class Meta:
@@ -159,7 +159,7 @@ class Invitation(models.Model):
     """A link that makes one person a member. It is deleted when it is used or withdrawn."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    role = models.CharField(_("role"), max_length=16, choices=Role)
+    role = models.CharField(_("role"), max_length=16, choices=MemberRole)
     note = models.CharField(_("for"), max_length=80, blank=True)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     invited_by = models.ForeignKey(User, models.CASCADE, verbose_name=_("invited by"))

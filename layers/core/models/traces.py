@@ -9,7 +9,7 @@ from uuid6 import uuid7
 
 from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
 from layers.core.models.memories import Memory
-from layers.core.models.owners import ID_LENGTH, Subject, Workspace
+from layers.core.models.owners import ID_LENGTH, EndUser, Workspace
 
 
 class Depth(models.TextChoices):
@@ -30,7 +30,7 @@ class Trace(Sensitive):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(Subject, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
     conversation_id = models.CharField(_("conversation"), max_length=ID_LENGTH, blank=True)
     agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
     origin = models.CharField(_("asked by"), max_length=16, choices=Origin, default=Origin.API)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from layers.language.lexicon import table, words
-from layers.language.privacy.findings import Finding, expression, matches_at
+from layers.language.privacy.findings import SensitiveSpan, expression, matches_at
 from layers.language.privacy.passwords import is_placeholder, is_random, kind_of_name
 
 # --- Credentials in command lines: the value of `--password`, and of `-p` where the program reads it as one.
@@ -22,7 +22,7 @@ _NO_SECRET = re.compile(
 )
 
 
-def secrets_in_commands(text: str) -> Iterator[Finding]:
+def secrets_in_commands(text: str) -> Iterator[SensitiveSpan]:
     done = 0
     while flag := _FLAG.search(text, done):
         start = _line_start(text, done, flag.start())
@@ -59,7 +59,7 @@ def _commands(text: str, start: int, end: int) -> Iterator[list[re.Match[str]]]:
     yield command
 
 
-def _in_command(command: list[re.Match[str]]) -> Iterator[Finding]:
+def _in_command(command: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
     """The flags that count are those of the program named last: in `sshpass -e ssh -p 22`, of ssh."""
     flags: dict[str, str] = {}
     previous = ""
@@ -80,7 +80,7 @@ def _in_command(command: list[re.Match[str]]) -> Iterator[Finding]:
         previous = name
 
 
-def _in_flag(word: re.Match[str], following: re.Match[str] | None, flags: dict[str, str]) -> Finding | None:
+def _in_flag(word: re.Match[str], following: re.Match[str] | None, flags: dict[str, str]) -> SensitiveSpan | None:
     flag, equals, _ = word[0].partition("=")
     short = word[0][:2]
     if flag in flags:
@@ -98,7 +98,7 @@ def _in_flag(word: re.Match[str], following: re.Match[str] | None, flags: dict[s
     return _secret(word.string, *following.span(), form) if following and form != "joined" else None
 
 
-def _secret(text: str, start: int, end: int, form: str) -> Finding | None:
+def _secret(text: str, start: int, end: int, form: str) -> SensitiveSpan | None:
     """The secret part of an argument, without its quotes, its user's name or the full stop after it."""
     argument = text[start:end]
     quoted = re.fullmatch(r"""\\?(["'])(.*?)\\?\1[.,;:?)\]]*""", argument)
@@ -116,7 +116,7 @@ def _secret(text: str, start: int, end: int, form: str) -> Finding | None:
     is_talk = value.lower() in words("privacy", "after_flags")
     if not quoted and not lead[0] and (is_talk or _NO_SECRET.fullmatch(value)):
         return None
-    return Finding(start, end, "token" if form == "token" else "password")
+    return SensitiveSpan(start, end, "token" if form == "token" else "password")
 
 
 @cache
@@ -139,13 +139,13 @@ _PARTS = {
 }
 
 
-def passwords_in_formats(text: str, lower: str) -> Iterator[Finding]:
+def passwords_in_formats(text: str, lower: str) -> Iterator[SensitiveSpan]:
     for form in [form for sign, form in _formats() if sign in lower]:
         for found in form.finditer(lower):
             start, end = found.span(found.lastindex or 0)
             is_talk = lower[start - 1] == " " and lower[start:end] in words("privacy", "after_flags")
             if not is_talk and not is_placeholder(text[start:end]):
-                yield Finding(start, end, "password")
+                yield SensitiveSpan(start, end, "password")
 
 
 @cache
@@ -167,7 +167,7 @@ _ALONE = re.compile(rf"{_VALUE}{{16,}}+(?!\()", re.ASCII)
 _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
 
 
-def cookies(text: str, lower: str) -> Iterator[Finding]:
+def cookies(text: str, lower: str) -> Iterator[SensitiveSpan]:
     done = 0
     for opening in matches_at(expression("cookie_openings"), lower, "cookie_signs"):
         if opening.end() < done:
@@ -177,11 +177,11 @@ def cookies(text: str, lower: str) -> Iterator[Finding]:
         if alone and "=" not in alone[0].rstrip("="):
             done = alone.end()
             if "cookie" in opening[0] and "://" not in alone[0] and _is_secret("", alone[0]):
-                yield Finding(alone.start(), alone.start() + len(alone[0].rstrip(".")), "token")
+                yield SensitiveSpan(alone.start(), alone.start() + len(alone[0].rstrip(".")), "token")
         while cookie := _COOKIE.match(text, done):
             value = cookie[2].rstrip(".")
             if _is_secret(cookie[1].lower(), value):
-                yield Finding(cookie.start(2), cookie.start(2) + len(value), "token")
+                yield SensitiveSpan(cookie.start(2), cookie.start(2) + len(value), "token")
             between = (_NEXT_ENTRY if "{" in opening[0] else _BETWEEN).match(lower, cookie.end())
             done = (between or cookie).end()
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from layers.language.privacy import commands, numbers, passwords, tables, tokens
-from layers.language.privacy.findings import Finding, choice, expression, matches_at, narrowed
+from layers.language.privacy.findings import SensitiveSpan, choice, expression, matches_at, narrowed
 from layers.language.privacy.passwords import is_placeholder, is_strong, is_talk
 
 # --- All the detectors behind two questions, and what takes the place of what they find.
@@ -14,7 +14,7 @@ _EMAIL = re.compile(r"(?<![\w.%+*-])[\w.%+-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,
 _NOT_EMAIL = re.compile(r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp)")
 
 
-def credentials(text: str) -> list[Finding]:
+def credentials(text: str) -> list[SensitiveSpan]:
     text = narrowed(text)
     lower = text.lower()
     names = matches_at(expression("secret_stems"), lower, "secret_signs")
@@ -36,19 +36,19 @@ def credentials(text: str) -> list[Finding]:
     ]
 
 
-def personal_data(text: str, kinds: Collection[str]) -> Iterator[Finding]:
+def personal_data(text: str, kinds: Collection[str]) -> Iterator[SensitiveSpan]:
     """Of health, only the first mention."""
     text = narrowed(text)
     if "email" in kinds and "@" in text:
         addresses = (found for found in _EMAIL.finditer(text) if not _NOT_EMAIL.fullmatch(found[0]))
-        yield from (Finding(*found.span(), "email") for found in addresses)
+        yield from (SensitiveSpan(*found.span(), "email") for found in addresses)
     if ("national_id" in kinds or "phone" in kinds) and numbers.has_long_number(text):
         yield from numbers.national_ids(text) if "national_id" in kinds else ()
         yield from numbers.phones(text) if "phone" in kinds else ()
     if "health" in kinds:
         lower = text.lower()
         if found := expression("health_en", r"\b{}\b").search(lower) or expression("health_zh").search(lower):
-            yield Finding(*found.span(), "health")
+            yield SensitiveSpan(*found.span(), "health")
 
 
 def mark(kind: str) -> str:

@@ -18,7 +18,7 @@ _NARROW[ord("İ")] = ord("I")  # the one letter whose lower case is longer
 _WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]+")
 
 
-class Finding(NamedTuple):
+class SensitiveSpan(NamedTuple):
     start: int
     end: int
     kind: str
@@ -57,9 +57,9 @@ def matches_at(pattern: re.Pattern[str], lower: str, signs: str) -> list[re.Matc
     return matches
 
 
-def replaced(text: str, findings: Iterable[Finding], substitute: Callable[[str, str], str]) -> str:
+def replaced(text: str, findings: Iterable[SensitiveSpan], substitute: Callable[[str, str], str]) -> str:
     """`substitute` gets the kind and the words. Findings that overlap go as one, under the kind of the first."""
-    merged: list[Finding] = []
+    merged: list[SensitiveSpan] = []
     for finding in sorted(findings, key=lambda found: found.start):
         if merged and finding.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(finding.end, merged[-1].end))
@@ -73,9 +73,11 @@ def replaced(text: str, findings: Iterable[Finding], substitute: Callable[[str, 
     return "".join([*pieces, text[done:]])
 
 
-def after(skipped: int, findings: Iterable[Finding]) -> list[Finding]:
+def after(skipped: int, findings: Iterable[SensitiveSpan]) -> list[SensitiveSpan]:
     """The findings in what follows the first characters of a text, with their places in that rest."""
-    return [Finding(max(0, start - skipped), end - skipped, kind) for start, end, kind in findings if end > skipped]
+    return [
+        SensitiveSpan(max(0, start - skipped), end - skipped, kind) for start, end, kind in findings if end > skipped
+    ]
 
 
 # --- Changing the values in JSON text where they stand, so that its layout, numbers and repeated keys survive.

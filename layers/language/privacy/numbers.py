@@ -8,7 +8,7 @@ from stdnum import iban, luhn
 from stdnum.cn import ric
 from stdnum.us import ssn
 
-from layers.language.privacy.findings import Finding, choice, expression
+from layers.language.privacy.findings import SensitiveSpan, choice, expression
 
 
 def _standing_alone(shape: str) -> re.Pattern[str]:
@@ -36,36 +36,36 @@ def has_long_number(text: str) -> bool:
     return bool(_MANY_DIGITS.search(text))
 
 
-def cards(text: str) -> Iterator[Finding]:
+def cards(text: str) -> Iterator[SensitiveSpan]:
     for found in _CARD.finditer(text):
         digits, cue = _digits(found[0]), _cue(found)
         if cue == "other":
             continue
         if found[1] and len(digits) == 19 and not _is_card(digits) and _is_card(digits[:16]):
-            yield Finding(found.start(), found.end() - 4, "card")
-            yield Finding(found.end() - 3, found.end(), "pin")
+            yield SensitiveSpan(found.start(), found.end() - 4, "card")
+            yield SensitiveSpan(found.end() - 3, found.end(), "pin")
         elif cue == "card" or (cue != "id" and _is_card(digits)):
-            yield Finding(*found.span(), "card")
+            yield SensitiveSpan(*found.span(), "card")
 
 
-def national_ids(text: str) -> Iterator[Finding]:
+def national_ids(text: str) -> Iterator[SensitiveSpan]:
     for found in _IDENTITY.finditer(text):
         cue, number = _cue(found), found[0]
         if cue == "id" or (cue != "other" and (_is_resident_id(number) or _is_ssn(number))):
-            yield Finding(*found.span(), "national_id")
+            yield SensitiveSpan(*found.span(), "national_id")
     for found in _IBAN.finditer(text):
         for number in (found[0], found[0].rpartition(" ")[0]):  # a word in capitals may follow
             if iban.is_valid(number, check_country=False):
-                yield Finding(found.start(), found.start() + len(number), "national_id")
+                yield SensitiveSpan(found.start(), found.start() + len(number), "national_id")
 
 
-def phones(text: str) -> Iterator[Finding]:
+def phones(text: str) -> Iterator[SensitiveSpan]:
     for found in _PHONE.finditer(text):
         if len(_digits(found[0])) < 7 or _NOT_PHONE.fullmatch(found[0]):
             continue
         cue = _cue(found)
         if cue == "phone" or (cue != "other" and _is_phone(found[0])):
-            yield Finding(*found.span(), "phone")
+            yield SensitiveSpan(*found.span(), "phone")
 
 
 def _cue(number: re.Match[str]) -> str | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from layers.language.lexicon import words
-from layers.language.privacy.findings import Finding, choice, expression, matches_at
+from layers.language.privacy.findings import SensitiveSpan, choice, expression, matches_at
 
 # --- Credentials that only their name gives away: "my password is X", "密码是X", `api_key=X`, a field called `pin`.
 
@@ -35,7 +35,7 @@ _READ_AGAIN = 40  # of a long value that was no secret; reading all of it again 
 _PIN = re.compile(r"\d{3,8}|\d(?:[ -]\d){3,7}")
 
 
-def named_secrets(text: str, lower: str, names: list[re.Match[str]]) -> Iterator[Finding]:
+def named_secrets(text: str, lower: str, names: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
     """`names` are the places where a credential may be named."""
     done = 0
     for name in names:
@@ -60,7 +60,7 @@ def named_secrets(text: str, lower: str, names: list[re.Match[str]]) -> Iterator
         harmless = expression("units", " ?{}").match(lower, end) or (kind == "pin" and _is_postal(text, name, start))
         if not harmless and _is_secret(text[start:end], kind, link.lastgroup, quoted=quoted, closed=closed):
             done = end
-            yield Finding(start, end, kind)
+            yield SensitiveSpan(start, end, kind)
         else:
             done = end - _READ_AGAIN
 
@@ -81,7 +81,7 @@ def _is_short_for_password(text: str, lower: str, name: re.Match[str], link: re.
     return bool(opens_clause) and not is_verb and len(value[1]) >= 6 and fits
 
 
-def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> Finding | None:
+def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> SensitiveSpan | None:
     """A password of several words without quotes, which runs to the end of its clause."""
     is_expected, start = name[0].endswith(("phrase", "短语", "口令")), link.end()
     if link.lastgroup == "bare":
@@ -91,7 +91,7 @@ def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> 
         start += len("to ")
     chinese = _CHINESE_PHRASE.match(text, start) if is_expected else None
     if chinese and not expression("chinese_talk").search(chinese[0]):
-        return Finding(*chinese.span(), "password")
+        return SensitiveSpan(*chinese.span(), "password")
     phrase = _PHRASE.match(lower, start)
     if not phrase:
         return None
@@ -102,7 +102,7 @@ def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> 
     else:
         is_long = len(parts) >= (3 if is_labelled else 4)
         fits = is_long and all(part.isalpha() for part in parts[:3]) and not is_talk(phrase[0], most=0)
-    return Finding(*phrase.span(), "password") if fits else None
+    return SensitiveSpan(*phrase.span(), "password") if fits else None
 
 
 def _is_postal(text: str, name: re.Match[str], start: int) -> bool:
@@ -120,12 +120,12 @@ def _is_postal(text: str, name: re.Match[str], start: int) -> bool:
     return bool(follows_a_place) and not expression("pin_owners", r"\b{}\b").search(around)
 
 
-def passwords_named_after(text: str, lower: str) -> Iterator[Finding]:
+def passwords_named_after(text: str, lower: str) -> Iterator[SensitiveSpan]:
     """As in "use X as the password"."""
     for name in expression("named_after").finditer(lower) if "password" in lower or "密码" in lower else ():
         value = _LAST_WORD.search(text, max(0, name.start() - 64), name.start())
         if value and _is_secret(value[1], "password", "bare", quoted=False, closed=True):
-            yield Finding(*value.span(1), "password")
+            yield SensitiveSpan(*value.span(1), "password")
 
 
 def kind_of_name(name: str) -> str | None:
@@ -221,7 +221,7 @@ _BEFORE_SLASH = re.compile(r"(?<![\w.+/:@-])(?=[\w.+@-]{1,64}+ / )", re.ASCII)
 _PATH = re.compile(r"[/-].*|[\w.-]++/.*|\d+\?.*|[\w.-]+\.[a-z]{2,4}|v?\d+(?:\.\d+)+.*|\d{1,5}|.*@.*\.[a-z]+")
 
 
-def logins(text: str, lower: str) -> Iterator[tuple[int, Finding | None]]:
+def logins(text: str, lower: str) -> Iterator[tuple[int, SensitiveSpan | None]]:
     """Where each pair's user name starts, and its password, unless that is gone already."""
     unnamed = _BEFORE_SLASH.finditer(lower) if " / " in lower else ()
     for opening in (*matches_at(choice("login_openings"), lower, "login_signs"), *unnamed):
@@ -233,7 +233,7 @@ def logins(text: str, lower: str) -> Iterator[tuple[int, Finding | None]]:
         if password.endswith(" removed]"):
             yield pair.start("user"), None
         elif _is_password(password, pair, opening.lastgroup):
-            yield pair.start("user"), Finding(start, start + len(password), "password")
+            yield pair.start("user"), SensitiveSpan(start, start + len(password), "password")
 
 
 def _is_password(password: str, pair: re.Match[str], opening: str | None) -> bool:

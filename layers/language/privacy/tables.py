@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from layers.language.privacy.findings import Finding, expression
+from layers.language.privacy.findings import SensitiveSpan, expression
 from layers.language.privacy.passwords import is_placeholder, is_random, is_strong, is_talk, kind_of_name
 
 _LINE = re.compile(r"[^\r\n]+|(?<=\n)(?=\r?\n)")
@@ -43,7 +43,7 @@ class _Header(NamedTuple):
     """If so, even a plain word under "password" is one."""
 
 
-def secrets_in_tables(text: str, names: list[re.Match[str]]) -> Iterator[Finding]:
+def secrets_in_tables(text: str, names: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
     """`names` are the places where a credential may be named."""
     if names:
         yield from _in_lines(text, names)
@@ -51,7 +51,7 @@ def secrets_in_tables(text: str, names: list[re.Match[str]]) -> Iterator[Finding
         yield from _in_inserts(text)
 
 
-def _in_html(text: str) -> Iterator[Finding]:
+def _in_html(text: str) -> Iterator[SensitiveSpan]:
     header, done = None, 0
     for row in _HTML_ROW.finditer(text):
         cells = _cells_in(row, _HTML_CELL)
@@ -66,7 +66,7 @@ def _in_html(text: str) -> Iterator[Finding]:
             header = _header(cells, "|", "")
 
 
-def _in_inserts(text: str) -> Iterator[Finding]:
+def _in_inserts(text: str) -> Iterator[SensitiveSpan]:
     done = 0
     for columns in _SQL_COLUMNS.finditer(text):
         names = _cells_in(columns, _SQL_NAME) if columns.start() >= done else []
@@ -92,7 +92,7 @@ def _unwrapped(written: str, start: int) -> _Cell:
     return _Cell(start + written.find(content), content)
 
 
-def _in_lines(text: str, names: list[re.Match[str]]) -> Iterator[Finding]:
+def _in_lines(text: str, names: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
     """Only a line that has one of the names can head a table."""
     done = 0
     for name in names:
@@ -124,13 +124,13 @@ def _cells(line: re.Match[str], delimiter: str) -> list[_Cell]:
     return [_unwrapped(cell[1], line.start() - 1 + cell.start(1)) for cell in cells]
 
 
-def _beside_its_name(cells: list[_Cell], delimiter: str) -> Finding | None:
+def _beside_its_name(cells: list[_Cell], delimiter: str) -> SensitiveSpan | None:
     """As in the row `| Password | X |`."""
     filled = [cell for cell in cells if cell.text]
     if len(filled) != 2 or delimiter in ",，;" or not _LABEL.fullmatch(filled[0].text):
         return None
     kind, (start, value) = kind_of_name(filled[0].text), filled[1]
-    return Finding(start, start + len(value), kind) if kind and _is_secret(value, kind, plain=False) else None
+    return SensitiveSpan(start, start + len(value), kind) if kind and _is_secret(value, kind, plain=False) else None
 
 
 def _header(cells: list[_Cell], delimiter: str, line: str) -> _Header | None:
@@ -163,10 +163,10 @@ def _rows(text: str, start: int, header: _Header) -> Iterator[tuple[int, list[_C
         yield line.end(), row
 
 
-def _in_row(row: list[_Cell], header: _Header) -> Iterator[Finding]:
+def _in_row(row: list[_Cell], header: _Header) -> Iterator[SensitiveSpan]:
     for (start, value), kind in zip(row, header.kinds, strict=False):
         if kind and _is_secret(value, kind, plain=header.lists_accounts):
-            yield Finding(start, start + len(value), kind)
+            yield SensitiveSpan(start, start + len(value), kind)
 
 
 def _is_secret(value: str, kind: str, *, plain: bool) -> bool:

@@ -11,7 +11,7 @@ from itertools import groupby
 from mnemonic import Mnemonic
 
 from layers.language.lexicon import table, words
-from layers.language.privacy.findings import Finding, expression, matches_at
+from layers.language.privacy.findings import SensitiveSpan, expression, matches_at
 from layers.language.privacy.passwords import is_placeholder, is_talk
 
 # --- Credentials that show what they are by their shape: providers' tokens and private keys.
@@ -38,22 +38,22 @@ _CUT_KEY = re.compile(
 )
 
 
-def tokens(text: str, lower: str) -> Iterator[Finding]:
+def tokens(text: str, lower: str) -> Iterator[SensitiveSpan]:
     for run in _LONG_RUN.finditer(text):
         for found in _providers().finditer(text, run.start(), run.end()):
             if not re.fullmatch(r"[a-z_-]+|.{0,14}[xX*_-]{12,}", found[0]):
-                yield Finding(*found.span(), "token")
+                yield SensitiveSpan(*found.span(), "token")
     if _AWS_ID.search(text):
-        yield from (Finding(*found.span(), "token") for found in _AWS_SECRET.finditer(text))
+        yield from (SensitiveSpan(*found.span(), "token") for found in _AWS_SECRET.finditer(text))
     if "bearer" in lower or "authorization" in lower:
         for found in _SCHEME.finditer(lower):
             start = found.start(found.lastindex or 0)
             value = text[start : found.end()].rstrip(".")
             if not is_placeholder(value):
-                yield Finding(start, start + len(value), "token")
+                yield SensitiveSpan(start, start + len(value), "token")
 
 
-def private_keys(text: str) -> Iterator[Finding]:
+def private_keys(text: str) -> Iterator[SensitiveSpan]:
     """To its last line, or as far as it looks like a key if that was cut off. A header alone is only talk of one."""
     if "PRIVATE KEY" not in text and "PuTTY-" not in text:
         return
@@ -62,7 +62,7 @@ def private_keys(text: str) -> Iterator[Finding]:
         limit = starts[number].start() if number < len(starts) else len(text)
         end = _KEY_END.search(text, start.end(), limit) or _CUT_KEY.match(text, start.end(), limit)
         if end and _KEY_MATTER.search(text, start.end(), end.end()):
-            yield Finding(start.start(), end.end(), "private_key")
+            yield SensitiveSpan(start.start(), end.end(), "private_key")
 
 
 @cache
@@ -94,7 +94,7 @@ _BASE32 = re.compile(
 )
 
 
-def recovery_secrets(text: str, lower: str) -> Iterator[Finding]:
+def recovery_secrets(text: str, lower: str) -> Iterator[SensitiveSpan]:
     yield from _backup_codes(lower)
     yield from _authenticator_secrets(text, lower)
 
@@ -103,7 +103,7 @@ def _names(lower: str, of: str) -> list[re.Match[str]]:
     return matches_at(expression(f"{of}_names"), lower, f"{of}_signs")
 
 
-def _backup_codes(lower: str) -> Iterator[Finding]:
+def _backup_codes(lower: str) -> Iterator[SensitiveSpan]:
     """A list of codes soon after their name, or one code right after it."""
     done = 0
     for name in _names(lower, "backup_code"):
@@ -118,16 +118,16 @@ def _backup_codes(lower: str) -> Iterator[Finding]:
             is_list = re.search(r"[\s,，、;]", codes[0]) and len(codes[0]) > 12
             if is_list or _DIRECT.fullmatch(lower, name.end(), codes.start()):
                 done = codes.end()
-                yield Finding(*codes.span(), "backup_code")
+                yield SensitiveSpan(*codes.span(), "backup_code")
                 break
 
 
-def _authenticator_secrets(text: str, lower: str) -> Iterator[Finding]:
+def _authenticator_secrets(text: str, lower: str) -> Iterator[SensitiveSpan]:
     for name in _names(lower, "authenticator"):
         start = _BASE32.search(text, name.end(), name.end() + REACH)
         secret = start and _BASE32.match(text, start.start())
         if secret:
-            yield Finding(*secret.span(), "token")
+            yield SensitiveSpan(*secret.span(), "token")
 
 
 # --- Seed phrases, which restore a wallet. The less that names one, the more of BIP 39 it has to follow.
@@ -143,18 +143,18 @@ _SHORT_WORDS = re.compile(
 _LEAST_SHARE_LISTED = 0.8
 
 
-def seed_phrases(lower: str) -> Iterator[Finding]:
+def seed_phrases(lower: str) -> Iterator[SensitiveSpan]:
     yield from _by_checksum(lower)
     yield from _by_name(lower)
 
 
-def _by_checksum(lower: str) -> Iterator[Finding]:
+def _by_checksum(lower: str) -> Iterator[SensitiveSpan]:
     """Those that a wallet would accept. A shopping list may be all listed words too, but rarely adds up."""
     for run in _SHORT_WORDS.finditer(lower):
         for is_listed, group in groupby(_WORD.finditer(lower, *run.span()), lambda word: word[0] in _listed_words()):
             streak = list(group)
             if is_listed and len(streak) >= _SHORTEST and any(map(_adds_up, _phrases_in([word[0] for word in streak]))):
-                yield Finding(streak[0].start(), streak[-1].end(), "seed_phrase")
+                yield SensitiveSpan(streak[0].start(), streak[-1].end(), "seed_phrase")
 
 
 def _phrases_in(streak: list[str]) -> set[str]:
@@ -168,7 +168,7 @@ def _adds_up(phrase: str) -> bool:
     return _english().check(phrase) or version.startswith(("01", "100", "101", "102"))
 
 
-def _by_name(lower: str) -> Iterator[Finding]:
+def _by_name(lower: str) -> Iterator[SensitiveSpan]:
     """Twelve or more short words with no grammar between them, near a name for them."""
     names = matches_at(expression("seed_names"), lower, "seed_signs")
     if not names:
@@ -182,7 +182,7 @@ def _by_name(lower: str) -> Iterator[Finding]:
         # Some wallets have word lists of their own, so a plain name is enough. "Wallet" also heads a packing list.
         is_named = any(is_listed or not expression("vague_seed_names").fullmatch(name[0]) for name in near)
         if is_named and not is_talk(" ".join(parts), most=1 / 3):
-            yield Finding(*run.span(), "seed_phrase")
+            yield SensitiveSpan(*run.span(), "seed_phrase")
 
 
 @cache

@@ -9,7 +9,7 @@ from layers.language.sentences import Span
 # --- The kinds of lasting statement, and of act.
 
 
-class Kind(StrEnum):
+class ClaimKind(StrEnum):
     PROFILE = "profile"
     PREFERENCE = "preference"
     CONSTRAINT = "constraint"  # an allergy, a limit, a budget, a team's rule
@@ -46,17 +46,17 @@ class Marker(StrEnum):
     CORRECTION = "correction"  # what was said before was never true
 
 
-class Step(NamedTuple):
+class RelationStep(NamedTuple):
     """One link from the speaker to someone or something: "my sister Nora" has both fields, and "Dana" only a name."""
 
     role: str = ""
     name: str = ""
 
 
-Referent = tuple[Step, ...]
+Referent = tuple[RelationStep, ...]
 SPEAKER: Referent = ()
 # "She", with nobody before it to stand for.
-SOMEONE: Referent = (Step(),)
+SOMEONE: Referent = (RelationStep(),)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Request:
     odds: float
 
 
-class Sentence(NamedTuple):
+class ReadSentence(NamedTuple):
     """How one sentence was read."""
 
     span: Span
@@ -103,7 +103,7 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    sentences: tuple[Sentence, ...] = ()
+    sentences: tuple[ReadSentence, ...] = ()
     claims: tuple[Claim, ...] = ()
     requests: tuple[Request, ...] = ()
     speaker: str = ""

@@ -20,7 +20,7 @@ _ANYONE = re.compile(r"(?:i|we|my|our|s?he|they|his|her|their|the|it|its|there)\
 MOST_JOINTS = 24
 
 
-class Fact(NamedTuple):
+class KnownFact(NamedTuple):
     """What a sentence is known to state, in a card's words."""
 
     text: str
@@ -38,7 +38,7 @@ def has_joint(sentence: str) -> bool:
     return _JOINT.search(sentence) is not None
 
 
-def split(sentence: str, facts: Iterable[Fact]) -> list[str]:
+def split(sentence: str, facts: Iterable[KnownFact]) -> list[str]:
     """Its clauses, each with the subject that it leaves unsaid. A part that cannot stand alone stays with another.
 
     Only `facts` can tell "I live in Oslo and work at Acme" from "I like salt and vinegar".
@@ -55,7 +55,7 @@ def split(sentence: str, facts: Iterable[Fact]) -> list[str]:
     return [*clauses, unsaid + sentence[start:]]
 
 
-def _place(fact: Fact, sentence: str, joints: Sequence[Span]) -> _Placed | None:
+def _place(fact: KnownFact, sentence: str, joints: Sequence[Span]) -> _Placed | None:
     text, said = fact.text.rstrip(ENDING), fold(sentence)
     if (start := said.find(fold(text))) >= 0:
         return _Placed(Span(start, start + len(text)), "", fold(fact.value))

@@ -10,7 +10,17 @@ from layers.language.lexicon import fold, has_chinese, narrow
 from layers.language.sentences import Span, is_question, is_request, sentence_spans, trimmed
 from layers.language.statements import attributes
 from layers.language.statements.attributes import bare, type_of_role
-from layers.language.statements.claim import ANSWERED, DETAILS, SOMEONE, SPEAKER, Claim, Kind, Marker, Referent, Step
+from layers.language.statements.claim import (
+    ANSWERED,
+    DETAILS,
+    SOMEONE,
+    SPEAKER,
+    Claim,
+    ClaimKind,
+    Marker,
+    Referent,
+    RelationStep,
+)
 from layers.language.statements.figures import without_details
 from layers.language.statements.grammar import compiled, role_words
 from layers.language.statements.tags import Tagged
@@ -33,7 +43,7 @@ def referent_named(words: str) -> Referent:
     first, *rest = _POSSESSIVE.split(words, maxsplit=1)
     if not first or _named_role().fullmatch(first):
         return read_path(words)
-    return (Step(name=first), *read_path("".join(rest)))
+    return (RelationStep(name=first), *read_path("".join(rest)))
 
 
 def role_in(text: str) -> str:
@@ -60,21 +70,23 @@ def read_path(path: str) -> Referent:
     steps = []
     for part in filter(None, _POSSESSIVE.split(path)):
         if found := _named_role().fullmatch(part.strip(" ,")):
-            steps.append(Step(role_words()[fold(found["role"])], (found["name"] or "").strip()))
+            steps.append(RelationStep(role_words()[fold(found["role"])], (found["name"] or "").strip()))
         else:
-            steps.append(Step(bare(part)))
-    return tuple(step for step in steps if step != Step())
+            steps.append(RelationStep(bare(part)))
+    return tuple(step for step in steps if step != RelationStep())
 
 
 def mentions(text: str) -> tuple[Referent, ...]:
     """Every "my sister Nora" in a text."""
-    return tuple((Step(role_words()[fold(found["role"])], found["name"]),) for found in _mention().finditer(text))
+    return tuple(
+        (RelationStep(role_words()[fold(found["role"])], found["name"]),) for found in _mention().finditer(text)
+    )
 
 
 def person_in(claim: Claim) -> Referent:
     """Whom a "she" after this claim would stand for, if anyone."""
     if claim.attribute in role_words() and claim.value:
-        return (*claim.about, Step(claim.attribute, claim.value))
+        return (*claim.about, RelationStep(claim.attribute, claim.value))
     if claim.about and claim.about[:1] != SOMEONE and type_of_role(claim.about[-1].role) != "thing":
         return claim.about
     return claim.mentions[-1] if claim.mentions else ()
@@ -85,7 +97,7 @@ def chain_in(query: str) -> Referent | None:
     chains = []
     for found in _chain().finditer(query):
         root = found["root"] or found["root_zh"]
-        start = (Step(name=root),) if root else SPEAKER
+        start = (RelationStep(name=root),) if root else SPEAKER
         chains.append((*start, *read_path(found["path"] or found["path_zh"])))
     return max(chains, key=len, default=None)
 
@@ -183,7 +195,7 @@ def own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
 def _may_begin(text: str, tagged: Tagged) -> bool:
     """ "My wife Anna" can stand alone, wherever it is said. "My favourites", after "some of", cannot."""
     start = tagged.span.start
-    if _OPENS_WITH_I.match(text, start) or (tagged.kind == Kind.RELATION and _OPENS_WITH_MY.match(text, start)):
+    if _OPENS_WITH_I.match(text, start) or (tagged.kind == ClaimKind.RELATION and _OPENS_WITH_MY.match(text, start)):
         return True
     return _after_a_joint(text, start)
 
@@ -224,10 +236,10 @@ def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned
     for place, one in enumerate(tagged):
         words = own_words(text, one, tagged)
         unsaid = _unsaid_subject(text, tagged[place - 1], one) if place else ""
-        if OPENS_WITH_I.match(words) or (unsaid and tagged[place - 1].kind != Kind.RELATION):
+        if OPENS_WITH_I.match(words) or (unsaid and tagged[place - 1].kind != ClaimKind.RELATION):
             one = replace(one, flags=one.flags - {"them"})
         claim = filed(text, one)
-        if claim.about == SPEAKER and "them" not in one.flags and claim.kind != Kind.INSTRUCTION:
+        if claim.about == SPEAKER and "them" not in one.flags and claim.kind != ClaimKind.INSTRUCTION:
             words = unsaid + words
         sentence = sentence_of(text, one)
         said = _with_lead_in(text, sentence) if claim.marker else sentence.of(text) if len(tagged) == 1 else words
@@ -257,10 +269,12 @@ def filed(text: str, tagged: Tagged) -> Claim:
     about = referent_named(part("about"))
     attribute = _attribute(tagged, words.replace(part("about"), " ", 1), value, part("attribute"))
     chain = chain_in(words) or ()
-    if tagged.kind == Kind.RELATION and attribute != "has" and len(chain) > 1 and not about:  # my manager's manager
+    if (
+        tagged.kind == ClaimKind.RELATION and attribute != "has" and len(chain) > 1 and not about
+    ):  # my manager's manager
         about, attribute = chain[:-1], chain[-1].role
     if attribute == DETAILS and part("attribute"):
-        about = (*about, Step(attributes.bare(part("attribute"))))
+        about = (*about, RelationStep(attributes.bare(part("attribute"))))
     return Claim(
         words,
         about=about,
@@ -279,23 +293,23 @@ def filed(text: str, tagged: Tagged) -> Claim:
 def _only_moves(tagged: Tagged, words: str, value: str) -> bool:
     """Whether it is a few words that change a plan's day, time or number, and name no plan."""
     is_bare = len(words) <= LONGEST_AMENDMENT and not tagged.part("attribute") and not terms(without_details(value))
-    return tagged.kind == Kind.PLAN and "change" in tagged.flags and is_bare and not has_chinese(words)
+    return tagged.kind == ClaimKind.PLAN and "change" in tagged.flags and is_bare and not has_chinese(words)
 
 
 def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
-    if tagged.kind == Kind.PLAN:
+    if tagged.kind == ClaimKind.PLAN:
         return DETAILS
-    if tagged.kind == Kind.INSTRUCTION:
+    if tagged.kind == ClaimKind.INSTRUCTION:
         return "nickname" if tagged.attribute == "name" else ""
-    if tagged.kind != Kind.RELATION and tagged.attribute in PEOPLE and tagged.part("about"):  # my son is shy
+    if tagged.kind != ClaimKind.RELATION and tagged.attribute in PEOPLE and tagged.part("about"):  # my son is shy
         return ""
-    if tagged.kind == Kind.RELATION or tagged.attribute in PEOPLE:
+    if tagged.kind == ClaimKind.RELATION or tagged.attribute in PEOPLE:
         is_a_name = 0 < len(value.split()) <= LONGEST_NAME and not role_in(value) and not re.search(r"\d", value)
         role = role_in(named or words) or (tagged.attribute if tagged.attribute in PEOPLE else attributes.bare(named))
         return role if is_a_name and role else "has"
     if named:
         return attributes.attribute_named(named) or attributes.bare(named)
-    if (tool := attributes.tool_category(value)) and (tagged.attribute == "uses" or tagged.kind == Kind.DECISION):
+    if (tool := attributes.tool_category(value)) and (tagged.attribute == "uses" or tagged.kind == ClaimKind.DECISION):
         return tool
     return "" if tagged.attribute == "other" else tagged.attribute
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from sentencepiece import SentencePieceProcessor
 
 from layers.language.model_cache import SENTENCEPIECE
-from layers.language.model_io import JUDGE_TOKENS, Odds, softmax
+from layers.language.model_io import JUDGE_TOKENS, JudgeOdds, softmax
 from layers.language.runtime import Coming, Runtime
 from layers.language.tokens import Encoded
 
 
-class Tokenizer:
+class PairTokenizer:
     START, END = 1, 2
 
     def __init__(self, vocabulary: bytes) -> None:
@@ -34,17 +34,17 @@ class Tokenizer:
 
 class Judge:
     def __init__(self, folder: Path, threads: int) -> None:
-        self._tokenizer = Tokenizer((folder / SENTENCEPIECE).read_bytes())
+        self._tokenizer = PairTokenizer((folder / SENTENCEPIECE).read_bytes())
         self._runtime = Runtime(folder, threads)
 
-    def odds(self, pairs: Iterable[tuple[str, str]]) -> list[Odds]:
+    def odds(self, pairs: Iterable[tuple[str, str]]) -> list[JudgeOdds]:
         return [odds() for odds in self.start(pairs)]
 
-    def start(self, pairs: Iterable[tuple[str, str]]) -> list[Callable[[], Odds]]:
+    def start(self, pairs: Iterable[tuple[str, str]]) -> list[Callable[[], JudgeOdds]]:
         """The model runs in the background. Each result waits for it."""
         coming = self._runtime.start([self._tokenizer.encode(old, new) for old, new in pairs])
         return [partial(_odds, logits) for logits in coming]
 
 
-def _odds(logits: Coming) -> Odds:
-    return Odds(*softmax(logits()).tolist())
+def _odds(logits: Coming) -> JudgeOdds:
+    return JudgeOdds(*softmax(logits()).tolist())

@@ -9,7 +9,7 @@ from layers.language.lexicon import narrow
 from layers.language.runtime import Coming, Runtime
 from layers.language.sentences import Span
 from layers.language.statements import tags
-from layers.language.statements.claim import SOMEONE, Act, Claim, Kind, Reading, Referent, Request, Sentence
+from layers.language.statements.claim import SOMEONE, Act, Claim, ClaimKind, Reading, ReadSentence, Referent, Request
 from layers.language.statements.clauses import has_joint
 from layers.language.statements.filing import claims_of, filed, rejoined, sentence_of
 from layers.language.statements.grammar import phrase
@@ -31,7 +31,7 @@ SHORTEST_QUESTION = 8
 
 
 @dataclass(frozen=True)
-class Begun:
+class PendingReading:
     """A turn that the model is working on."""
 
     text: str
@@ -46,11 +46,11 @@ class Begun:
         sentences = [self._checked(one, least) for one in sentences] if len(sentences) > 1 else sentences
         own = [one for sentence in sentences for one in sentence.tagged if self._counts(one)]
         acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
-        stated = rejoined(self.voice.text, [one for one in own if one.kind in tuple(Kind)])
+        stated = rejoined(self.voice.text, [one for one in own if one.kind in tuple(ClaimKind)])
         claims = claims_of(self.voice.text, stated, asked=asked, last_mentioned=last_mentioned)
         return Reading(
             sentences=tuple(
-                Sentence(span, odds, tuple(one.kind for one in tagged if one in own and one.odds >= least))
+                ReadSentence(span, odds, tuple(one.kind for one in tagged if one in own and one.odds >= least))
                 for span, odds, tagged in sentences
             ),
             claims=tuple(
@@ -61,14 +61,14 @@ class Begun:
             speaker=self.voice.speaker,
         )
 
-    def _checked(self, sentence: tags.Sentence, least: float) -> tags.Sentence:
+    def _checked(self, sentence: tags.TaggedSentence, least: float) -> tags.TaggedSentence:
         """A request to forget colours its neighbours, so each is read alone too. A plain statement is no request."""
         if not any(one.kind == Act.FORGET for one in sentence.tagged):
             return sentence
         alone = " " * sentence.span.start + sentence.span.of(self.voice.text)
         (begun,) = self.reader.start([(alone, Voice(alone, (), ""), "")])
         again = tags.decode(alone, begun.tokens, begun.logits(), least)
-        is_a_statement = len(again) == 1 and {one.kind in tuple(Kind) for one in again[0].tagged} == {True}
+        is_a_statement = len(again) == 1 and {one.kind in tuple(ClaimKind) for one in again[0].tagged} == {True}
         return again[0] if is_a_statement else sentence
 
     def _counts(self, tagged: Tagged) -> bool:
@@ -77,7 +77,7 @@ class Begun:
             return False
         text, span = self.voice.text, tagged.span
         sentence = sentence_of(text, tagged)
-        if tagged.kind in (Kind.INSTRUCTION, *Act) or text[sentence.end - 1] not in "?？":
+        if tagged.kind in (ClaimKind.INSTRUCTION, *Act) or text[sentence.end - 1] not in "?？":
             return True
         has_more = len(sentence.of(text)) - len(span.of(text)) >= SHORTEST_QUESTION
         is_own = has_more and Trait.FIRST_PERSON in read_traits(sentence.of(text))
@@ -93,9 +93,9 @@ def _share_for(claim: Tagged, words: str, asked: str) -> float:
     """Of the usual odds, for it to make a card."""
     if claim.attribute == "allergy":
         return SHARE_FOR_AN_ALLERGY
-    if claim.kind == Kind.STATE and phrase("passing").search(narrow(words)):
+    if claim.kind == ClaimKind.STATE and phrase("passing").search(narrow(words)):
         return SHARE_WITH_AN_END
-    is_an_answer = bool(asked) and "reply" in claim.flags and claim.kind in (Kind.PREFERENCE, Kind.CONSTRAINT)
+    is_an_answer = bool(asked) and "reply" in claim.flags and claim.kind in (ClaimKind.PREFERENCE, ClaimKind.CONSTRAINT)
     return SHARE_FOR_AN_ANSWER if is_an_answer else 1
 
 
@@ -104,12 +104,12 @@ class Reader:
         self._tokenizer = SentencePieceTokenizer(folder / model_cache.SENTENCEPIECE, tags.MOST_TOKENS)
         self._runtime = Runtime(folder, threads)
 
-    def start(self, turns: Sequence[tuple[str, Voice, str]]) -> list[Begun]:
+    def start(self, turns: Sequence[tuple[str, Voice, str]]) -> list[PendingReading]:
         """Each is a text, its voice, and the words before it. The model runs in the background."""
         encoded = [tags.encode(self._tokenizer, voice.text, before) for _, voice, before in turns]
         coming = self._runtime.start([ids for ids, _ in encoded])
         return [
-            Begun(text, voice, tokens, logits, self)
+            PendingReading(text, voice, tokens, logits, self)
             for (text, voice, _), (_, tokens), logits in zip(turns, encoded, coming, strict=True)
         ]
 
@@ -117,4 +117,6 @@ class Reader:
         """Of a text that is known to be a statement, such as one that an app writes, whatever its odds."""
         (begun,) = self.start([(statement, Voice(statement, (), ""), before)])
         sentences = tags.decode(statement, begun.tokens, begun.logits(), least=0)
-        return [filed(statement, one) for sentence in sentences for one in sentence.tagged if one.kind in tuple(Kind)]
+        return [
+            filed(statement, one) for sentence in sentences for one in sentence.tagged if one.kind in tuple(ClaimKind)
+        ]

@@ -9,10 +9,10 @@ import numpy as np
 
 from layers.language.model_io import Vector, softmax
 from layers.language.sentences import Span, sentence_spans, trimmed
-from layers.language.statements.claim import Act, Kind
+from layers.language.statements.claim import Act, ClaimKind
 from layers.language.tokens import Encoded, SentencePieceTokenizer
 
-KINDS: tuple[str, ...] = (*Kind, *Act)
+KINDS: tuple[str, ...] = (*ClaimKind, *Act)
 ATTRIBUTES = (
     *("other", "name", "age", "birthday", "home", "hometown", "address", "phone", "email", "occupation", "employer"),
     *("school", "partner", "child", "parent", "sibling", "friend", "manager", "pet", "car", "diet", "allergy"),
@@ -59,7 +59,7 @@ class Tagged:
         return next((span for part, span in self.parts if part == name), None)
 
 
-class Sentence(NamedTuple):
+class TaggedSentence(NamedTuple):
     span: Span
     odds: float
     """That it holds a claim or an act."""
@@ -80,11 +80,11 @@ def by_sentence(text: str, tokens: Tokens) -> Iterator[tuple[Span, list[int]]]:
             yield span, places
 
 
-def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Sentence]:
+def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[TaggedSentence]:
     """Only a sentence with odds of `least` is tagged. A rule that runs on into the next belongs to its first."""
     heads = dict(zip(HEADS, np.split(logits, np.cumsum(list(HEADS.values()))[:-1], axis=1), strict=True))
     edges = softmax(heads["claim"])
-    sentences: list[Sentence] = []
+    sentences: list[TaggedSentence] = []
     open_rule: list[Tagged] = []
     for span, places in by_sentence(text, tokens):
         odds = float(softmax(heads["lasts"][places].mean(axis=0))[1])
@@ -94,8 +94,8 @@ def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Sent
         goes_on = bool(tagged) and stretches[0][0] == places[0] and heads["claim"][places[0]].argmax() == INSIDE
         if goes_on and open_rule and open_rule[-1].kind == tagged[0].kind:
             open_rule[-1] = replace(open_rule[-1], span=Span(open_rule[-1].span.start, tagged.pop(0).span.end))
-        open_rule = tagged if tagged and tagged[-1].kind in (Kind.INSTRUCTION, Kind.CONSTRAINT) else []
-        sentences.append(Sentence(span, odds, tagged))
+        open_rule = tagged if tagged and tagged[-1].kind in (ClaimKind.INSTRUCTION, ClaimKind.CONSTRAINT) else []
+        sentences.append(TaggedSentence(span, odds, tagged))
     return sentences
 
 
@@ -130,7 +130,7 @@ def _joined(tagged: list[Tagged]) -> list[Tagged]:
     for one in tagged[1:]:
         last = whole[-1]
         pieces = [piece for piece in (last, one) if not piece.part("value")]
-        if pieces and {last.kind, one.kind} <= set(Kind) - {Kind.INSTRUCTION}:
+        if pieces and {last.kind, one.kind} <= set(ClaimKind) - {ClaimKind.INSTRUCTION}:
             main = last if pieces[-1] is one else one
             flags = main.flags | ((last.flags | one.flags) & {"change", "fix"})
             whole[-1] = replace(main, span=Span(last.span.start, one.span.end), flags=flags)

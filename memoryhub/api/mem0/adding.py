@@ -19,7 +19,7 @@ from layers.semantic.direct_cards import keep_verbatim
 from layers.working.models import PROMPT_ROLES
 from layers.working.posting import Incoming
 from memoryhub.api.fields import Metadata
-from memoryhub.api.mem0.base import Dialect, Named, documented, our_id
+from memoryhub.api.mem0.base import Mem0Route, NamedOwner, documented, our_id
 from memoryhub.api.mem0.filters import Time, ids_in, with_ids
 from memoryhub.api.mem0.visible import on_show, shown
 from memoryhub.api.messages import MOST_MESSAGES, ChatMessageSerializer, unread_of
@@ -47,7 +47,7 @@ class Mem0MessageSerializer(ChatMessageSerializer):
         return message
 
 
-class Mem0AddSerializer(Named):
+class Mem0AddSerializer(NamedOwner):
     messages = Mem0MessageSerializer(many=True, allow_empty=False, max_length=MOST_MESSAGES)  # type: ignore[call-arg]
     metadata = Metadata(default=dict)
     infer = serializers.BooleanField(default=True, help_text="If false, each message is one memory, word for word.")
@@ -67,7 +67,7 @@ class Mem0AddSerializer(Named):
         return attrs
 
 
-class Add(Dialect):
+class Add(Mem0Route):
     writes = "messages"
 
     @documented("add", Mem0AddSerializer)
@@ -108,7 +108,7 @@ class Add(Dialect):
         ]
 
 
-class Event(Dialect):
+class EventRoute(Mem0Route):
     @documented("event")
     def get(self, request: Request, id: str) -> Response:
         """How far an `add` has got."""

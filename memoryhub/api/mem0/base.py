@@ -42,7 +42,7 @@ def documented(call: str, request: Any = None, **more: Any) -> Callable[[Method]
     return extend_schema(request=request, responses=OpenApiTypes.ANY, **names, **more)
 
 
-class Filters(Metadata):
+class FiltersField(Metadata):
     MOST_BYTES = MOST_BYTES
 
 
@@ -62,10 +62,10 @@ class Scoped(Strict):
     agent_id: Identifier = OneId(required=False)
     app_id: Identifier = OneId(required=False)
     run_id: Identifier = OneId(required=False)
-    filters = Filters(required=False)
+    filters = FiltersField(required=False)
 
 
-class Named(Scoped):
+class NamedOwner(Scoped):
     """For a write or a delete, whose filters are nothing but ids."""
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +78,7 @@ class Named(Scoped):
         return attrs
 
 
-class Dialect(Route):
+class Mem0Route(Route):
     authentication_classes = [TokenAuthentication]
     per_user = True
 
@@ -112,7 +112,7 @@ class AnyParameters(Strict):
     ignores_unknown = True
 
 
-class Unsupported(Dialect):
+class Unsupported(Mem0Route):
     """It has no method, so each is refused by name."""
 
     query_shape = delete_shape = post_shape = AnyParameters
@@ -131,7 +131,7 @@ def _readable(filters: Any) -> dict[str, Any]:
     try:
         if isinstance(filters, str) and len(filters) <= MOST_BYTES:
             filters = json.loads(json.dumps(ast.literal_eval(filters), allow_nan=False))
-        return Filters().to_internal_value(filters)
+        return FiltersField().to_internal_value(filters)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
         raise ValidationError({"filters": ['Expected an object, such as {"user_id": "ada"}.']}) from error
     except ValidationError as error:

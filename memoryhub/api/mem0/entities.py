@@ -10,14 +10,14 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.core.workspaces import find_subject
 from layers.semantic.cards import ever_said
 from layers.working.models import Message
 from memoryhub.api.authentication import key_of
 from memoryhub.api.base import WholeWorkspace
 from memoryhub.api.fields import Identifier
-from memoryhub.api.mem0.base import Dialect, Named, documented
+from memoryhub.api.mem0.base import Mem0Route, NamedOwner, documented
 from memoryhub.api.mem0.filters import ANY, conjuncts, has_id, ids_in, stand_ins_named_by
 from memoryhub.api.mem0.visible import reachable
 from services.forgetting.deleting import delete_memory
@@ -30,7 +30,7 @@ OTHERS_KEPT = (
 )
 
 
-class Ping(Dialect):
+class Ping(Mem0Route):
     @documented("ping")
     def get(self, request: Request) -> Response:
         """The client insists on an organisation, a project and an address, and puts the first two in URLs."""
@@ -38,7 +38,7 @@ class Ping(Dialect):
         return Response({"status": "ok", "org_id": "memoryhub", "project_id": project, "user_email": self.actor})
 
 
-class Mem0DeleteAllSerializer(Named):
+class Mem0DeleteAllSerializer(NamedOwner):
     """`*` stands for any value of an id, beside at least one id that is spelled out."""
 
     user_id = Identifier(required=False)
@@ -56,12 +56,12 @@ class Mem0DeleteAllSerializer(Named):
         return ids
 
 
-class Clearing(Dialect):
+class Clearing(Mem0Route):
     @transaction.atomic
     def clear(self, ids: Mapping[str, str]) -> str:
         """Delete whatever has all of these ids and belongs to an owner whom they name. Say if others' has them too."""
         part = Q(*(has_id(name, value) for name, value in ids.items() if name != "user_id"))
-        subjects = Subject.objects.filter(workspace=self.workspace)
+        subjects = EndUser.objects.filter(workspace=self.workspace)
         if ids.get("user_id", ANY) != ANY:
             for subject in subjects.filter(external_id=ids["user_id"]):
                 clear_part(subject=subject, part=part, actor=self.actor)
@@ -95,18 +95,18 @@ class DeleteAll(Clearing):
         return Response({"message": f"Memories deleted successfully!{note}"})
 
 
-class OneEntity(Clearing):
+class Mem0EntityRoute(Clearing):
     @documented("delete_users")
     def delete(self, request: Request, type: str, name: str) -> Response:
         """A user is erased. It may be repeated, since the client deletes users first and then their runs."""
-        ids = ids_in(self._validated(Named, {f"{type}_id": name}))
+        ids = ids_in(self._validated(NamedOwner, {f"{type}_id": name}))
         note = "" if "user_id" in ids else self.clear(ids)
         if find_subject(workspace=self.workspace, user_id=owner_of(ids)) or "user_id" in ids:
             erase_user(workspace=self.workspace, user_id=owner_of(ids), actor=self.actor)
         return Response({"message": f"Entity deleted successfully.{note}"})
 
 
-class Entities(Dialect):
+class Mem0EntitiesRoute(Mem0Route):
     per_user = False
 
     @documented("users")

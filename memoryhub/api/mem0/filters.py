@@ -258,7 +258,7 @@ def last_revised(memory: str = "pk") -> Subquery:
 
 
 @dataclass(frozen=True)
-class Match:
+class CardMatch:
     """A card matches if the whole condition holds for it, or for any one time that it was said."""
 
     condition: Q

@@ -17,8 +17,8 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import patch
 from layers.semantic.rulings import ruling
-from memoryhub.api.fields import Choice, Identifier, Metadata, Strict, Text
-from memoryhub.api.mem0.base import Dialect, documented
+from memoryhub.api.fields import Identifier, ListedChoice, Metadata, Strict, Text
+from memoryhub.api.mem0.base import Mem0Route, documented
 from memoryhub.api.mem0.filters import split_metadata, with_ids
 from memoryhub.api.mem0.visible import shown, wake
 from services.forgetting.deleting import delete_memory
@@ -71,7 +71,7 @@ class Mem0BatchDeleteSerializer(Strict):
 
 
 class Mem0FeedbackSerializer(Mem0ListedSerializer):
-    feedback = Choice(list(VERDICTS), required=False, help_text="Null withdraws this key's feedback.")
+    feedback = ListedChoice(list(VERDICTS), required=False, help_text="Null withdraws this key's feedback.")
     feedback_reason = Text(required=False, allow_blank=True, help_text="It is not kept.")
 
 
@@ -79,7 +79,7 @@ class DeleteQuery(Strict):
     delete_linked = serializers.BooleanField(required=False, help_text="Delete the cards that it replaced too.")
 
 
-class OneMemory(Dialect):
+class Mem0MemoryRoute(Mem0Route):
     delete_shape = DeleteQuery
 
     @documented("get")
@@ -106,7 +106,7 @@ class OneMemory(Dialect):
         return Response({"message": "Memory deleted successfully!"})
 
 
-class History(Dialect):
+class Mem0HistoryRoute(Mem0Route):
     @documented("history")
     def get(self, request: Request, id: str) -> Response:
         """Oldest first."""
@@ -116,7 +116,7 @@ class History(Dialect):
         return Response([about | change for change in _changes(memory)])
 
 
-class Batch(Dialect):
+class BatchRoute(Mem0Route):
     """All of a batch is done, or none of it."""
 
     @documented("batch_update", Mem0BatchUpdateSerializer)
@@ -146,7 +146,7 @@ class Batch(Dialect):
         return sorted(found, key=lambda pair: pair[0].subject_id or 0)
 
 
-class GiveFeedback(Dialect):
+class Mem0FeedbackRoute(Mem0Route):
     @documented("feedback", Mem0FeedbackSerializer)
     def post(self, request: Request) -> Response:
         given = self.body(Mem0FeedbackSerializer)

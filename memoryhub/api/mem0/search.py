@@ -9,13 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from layers.core.models import Depth, Layer, Memory, Subject
+from layers.core.models import Depth, EndUser, Layer, Memory
 from layers.semantic.cards import readable_by
 from layers.working.models import Role
 from memoryhub import telemetry
 from memoryhub.api.fields import Identifier, Metadata, Strict, Text
-from memoryhub.api.mem0.base import Dialect, Scoped, documented
-from memoryhub.api.mem0.filters import Match, Time, condition_of, has_id, ids_in, names_an_id, without_users
+from memoryhub.api.mem0.base import Mem0Route, Scoped, documented
+from memoryhub.api.mem0.filters import CardMatch, Time, condition_of, has_id, ids_in, names_an_id, without_users
 from memoryhub.api.mem0.visible import on_show, shown, wake
 from services.recall.plain_search import nearest, nearest_users
 from services.recall.request import LONGEST_QUERY, Ask
@@ -54,7 +54,7 @@ class Selecting(Scoped):
             raise ValidationError({"filters": [f"Name one of {', '.join(IDS)} outside any NOT; `*` stands for any."]})
         attrs["filters"] = parts[0] if len(parts) == 1 else {"AND": parts}
         try:
-            match = Match(condition_of(attrs["filters"], workspace))
+            match = CardMatch(condition_of(attrs["filters"], workspace))
         except ValidationError as error:
             raise ValidationError({"filters": error.detail}) from error
         within = readable_by(workspace, attrs.get("agent_id", ""))
@@ -67,7 +67,7 @@ class Mem0ListSerializer(Selecting):
     pass
 
 
-class PageQuery(Strict):
+class Mem0PageQuery(Strict):
     page = serializers.IntegerField(min_value=1, max_value=10**9, default=1)
     page_size = serializers.IntegerField(min_value=1, max_value=MOST_RESULTS, default=100)
 
@@ -82,11 +82,11 @@ class Mem0SearchSerializer(Selecting):
     reference_date = Time(required=False)
 
 
-class List(Dialect):
+class List(Mem0Route):
     reads_by_post = True
-    post_shape = PageQuery
+    post_shape = Mem0PageQuery
 
-    @documented("get_all", Mem0ListSerializer, parameters=[PageQuery])
+    @documented("get_all", Mem0ListSerializer, parameters=[Mem0PageQuery])
     def post(self, request: Request) -> Response:
         """Cards, then the user's turns, then the others', each newest first. Those on the page wake."""
         given, page, size = self.body(Mem0ListSerializer), self.parameters["page"], self.parameters["page_size"]
@@ -104,7 +104,7 @@ class List(Dialect):
         )
 
 
-class Search(Dialect):
+class Mem0SearchRoute(Mem0Route):
     reads_by_post = True
 
     @documented("search", Mem0SearchSerializer)
@@ -141,7 +141,7 @@ def _by_user(memories: QuerySet[Memory], query: str, otherwise: str) -> dict[str
         owned[subject_id].append(pk)
     shared = owned.pop(None, [])
     chosen = nearest_users(memories, query, most=MOST_USERS) if len(owned) > MOST_USERS else filter(None, owned)
-    users = {one.external_id: owned[one.pk] for one in Subject.objects.filter(pk__in=chosen)} or {otherwise: []}
+    users = {one.external_id: owned[one.pk] for one in EndUser.objects.filter(pk__in=chosen)} or {otherwise: []}
     next(iter(users.values())).extend(shared)
     return users
 

@@ -12,16 +12,16 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import Length
 
 from layers.core import memories
-from layers.core.models import Layer, Memory, Revision, Subject, Workspace
+from layers.core.models import EndUser, Layer, Memory, Revision, Workspace
 from layers.core.models.memories import ITEM_KIND
-from layers.episodic.models import Kind as EpisodeKind
+from layers.episodic.models import EpisodeKind
 from layers.language import restatements
 from layers.language.restatements import Words, has_any, words_of
-from layers.language.statements.clauses import Fact, split
+from layers.language.statements.clauses import KnownFact, split
 from layers.semantic.card_text import as_said
-from layers.semantic.models import Card, Evidence, Kind
+from layers.semantic.models import Card, CardKind, Evidence
 from layers.semantic.rebuild_plan import WITHDRAWN
-from memoryhub.api.mem0.filters import Match, last_revised, split_metadata
+from memoryhub.api.mem0.filters import CardMatch, last_revised, split_metadata
 from services.recall.records import Record, current_records
 from services.recall.screening import MOST_OF_IT
 from services.recall.waking import as_awake
@@ -46,13 +46,13 @@ def remainders(workspace_id: int, memories: QuerySet[Memory]) -> dict[UUID, str]
     facts = defaultdict(list)
     drawn = Revision.objects.filter(version=1, memory__card__evidence__episode__in=list(gists))
     for episode_id, text, value in drawn.values_list("memory__card__evidence__episode", "text", "memory__card__value"):
-        facts[episode_id].append(Fact(as_said(text), value))
+        facts[episode_id].append(KnownFact(as_said(text), value))
     served = current_records(workspace_id, list(gists))
     episodes = Memory.objects.filter(pk__in=served)
     return {one.pk: _remainder(one, served[one.pk].text, gists[one.pk], facts[one.pk]) for one in episodes}
 
 
-def _remainder(episode: Memory, served: str, gists: list[Words], facts: list[Fact]) -> str:
+def _remainder(episode: Memory, served: str, gists: list[Words], facts: list[KnownFact]) -> str:
     def other_clauses(sentence: str) -> str:
         clauses = split(sentence, facts)
         kept = [clause for clause in clauses if not has_any(clause, gists)]
@@ -69,10 +69,10 @@ def reachable() -> QuerySet[Memory]:
     return Memory.objects.exclude(layer=Layer.PROCEDURAL).exclude(kind=ITEM_KIND)
 
 
-def on_show(workspace: Workspace, within: Q, match: Match | None = None) -> QuerySet[Memory]:
+def on_show(workspace: Workspace, within: Q, match: CardMatch | None = None) -> QuerySet[Memory]:
     """Each thing once, and only while it holds, since mem0's shape has no place for a warning. One asleep holds."""
     holding = reachable().filter(within, memories.current_or_asleep(), workspace=workspace)
-    holding = holding.exclude(kind__in=[Kind.PORTRAIT, EpisodeKind.SUMMARY])
+    holding = holding.exclude(kind__in=[CardKind.PORTRAIT, EpisodeKind.SUMMARY])
     matching = match.among(holding) if match else holding
     same = ("subject", "said_on", "speaker", "text")
     latest = matching.filter(layer=Layer.EPISODIC).order_by(*same, "-pk").distinct(*same).values("pk")
@@ -93,7 +93,7 @@ def _covering(matching: QuerySet[Memory]) -> QuerySet[Any]:
     return sizes.filter(size__gte=MOST_OF_IT * Length(OuterRef("text")))
 
 
-def shown(workspace: Workspace, ids: Iterable[UUID], match: Match | None = None) -> list[dict[str, Any]]:
+def shown(workspace: Workspace, ids: Iterable[UUID], match: CardMatch | None = None) -> list[dict[str, Any]]:
     """In mem0's shape. A card has the agent, run and metadata under which `match` found it."""
     records = current_records(workspace.pk, list(ids))
     memories = Memory.objects.filter(pk__in=records)
@@ -112,7 +112,7 @@ def wake(ids: Collection[UUID]) -> None:
         asleep[subject_id].append(pk)
     for subject_id, theirs in asleep.items():
         with transaction.atomic():
-            if Subject.objects.select_for_update(no_key=True).filter(pk=subject_id).exists():
+            if EndUser.objects.select_for_update(no_key=True).filter(pk=subject_id).exists():
                 memories.wake_asked_for(theirs, actor="mem0")
 
 

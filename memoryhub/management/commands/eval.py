@@ -20,7 +20,7 @@ from services.evaluation import runs
 from services.evaluation.alerts import notice_of
 from services.evaluation.benchmark import score_suite
 from services.evaluation.models import Alert
-from services.evaluation.scores import Figure, Metric, Scores, summarise
+from services.evaluation.scores import MeanScore, Metric, Scores, summarise
 from services.evaluation.suites import History, read_suite
 
 # 1 is any other failure, and 2 a wrong argument.
@@ -32,8 +32,8 @@ FLOORED = [metric for metric in Metric.values if metric != Metric.TOKENS]
 class Outcome:
     name: str
     questions: int
-    figures: dict[str, Figure]
-    groups: dict[str, dict[str, Figure]]
+    figures: dict[str, MeanScore]
+    groups: dict[str, dict[str, MeanScore]]
     """By golden set, or by a suite's kind of question."""
     evaluation_id: str | None = None
     alert: str | None = None
@@ -143,7 +143,7 @@ def _run_suite(name: str, histories: list[History], depth: str) -> Outcome:
     return Outcome.of(name, ((question.kind, scores) for question, scores in scored))
 
 
-def _shortfalls(figures: Mapping[str, Figure], floors: Iterable[tuple[str, float]]) -> list[str]:
+def _shortfalls(figures: Mapping[str, MeanScore], floors: Iterable[tuple[str, float]]) -> list[str]:
     """A floor that nothing measures must not pass."""
     return [
         f"{metric} is {figures[metric].value:.4f}, below the floor of {least:g}."

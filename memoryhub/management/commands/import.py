@@ -18,7 +18,7 @@ from layers.core.workspaces import ensure_workspace
 from layers.language.text import is_storable, storable
 from memoryhub.management.arguments import migrate_if_new
 from memoryhub.management.progress import Meter
-from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, Answers, Questions, RoleAnswer
+from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, ImportAnswers, Questions, RoleAnswer
 from services.transfer.imports import lifecycle
 from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import detect, stage, survey
@@ -68,7 +68,7 @@ class Command(BaseCommand):
         if not file.is_file():
             raise CommandError(f"{file} is not a file." + " Give the zip, or a file in the folder." * file.is_dir())
         self.dates = options["dates"] or ""
-        self.answers = Answers(dict(options["role"] or []), options["blank_users"])
+        self.answers = ImportAnswers(dict(options["role"] or []), options["blank_users"])
         migrate_if_new()
         self.check_migrations()
         workspace = Workspace.objects.filter(name=storable(name)).first()

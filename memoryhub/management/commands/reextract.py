@@ -9,7 +9,7 @@ from layers.core import inference
 from layers.core.errors import HubError
 from layers.semantic import cards
 from layers.semantic.extraction import own_words
-from layers.semantic.rebuilding import Change, Verb, reextract
+from layers.semantic.rebuilding import CardChange, Verb, reextract
 from memoryhub.management.arguments import add_owner_arguments, chosen_users, workspace_named
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Command(BaseCommand):
             raise CommandError(f"These users failed, and keep their cards as they were: {failed}. See the log above.")
 
 
-def _line(change: Change) -> str:
+def _line(change: CardChange) -> str:
     """Users' words are quoted, so that none can pass for a line of ours or steer the terminal."""
     differences = "".join(f"; {name} {old!r} > {new!r}" for name, old, new in change.differences)
     return f"  {change.verb:10}{change.text!r}{differences}"

@@ -273,7 +273,7 @@ class Migration(migrations.Migration):
                 (
                     "answers",
                     models.JSONField(
-                        default=list, help_text="A `services.evaluation.scores.Finding` for each expected."
+                        default=list, help_text="A `services.evaluation.scores.ExpectationResult` for each expected."
                     ),
                 ),
                 (

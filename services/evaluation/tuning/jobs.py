@@ -27,7 +27,7 @@ BATCH_CASES, STEP_SECONDS = 50, 1.0
 FEWEST_QUESTIONS, FEWEST_USERS = 20, 5
 
 
-class Report(BaseModel):
+class FitReport(BaseModel):
     policy_version: int
     """The one that it set out from, and was compared with."""
     golden: int
@@ -65,12 +65,12 @@ def latest_fit(workspace: Workspace) -> PolicyFit | None:
     return PolicyFit.objects.filter(job__workspace=workspace).select_related("job").order_by("-job__created_at").first()
 
 
-def report_of(fit: PolicyFit) -> Report | None:
-    return Report.model_validate(fit.report) if fit.report else None
+def report_of(fit: PolicyFit) -> FitReport | None:
+    return FitReport.model_validate(fit.report) if fit.report else None
 
 
 @transaction.atomic
-def adopt(*, workspace: Workspace, report: Report, actor: str) -> None:
+def adopt(*, workspace: Workspace, report: FitReport, actor: str) -> None:
     """Give the draft exactly the weights that the report is about. Its other settings stay."""
     policy_drafts.lock_policy(workspace)
     if report.policy_version != workspace.policy_version:
@@ -80,7 +80,7 @@ def adopt(*, workspace: Workspace, report: Report, actor: str) -> None:
     policy_drafts.edit_draft(workspace=workspace, changes=policy_drafts.nested(undone | report.changes), actor=actor)
 
 
-def is_adopted(workspace: Workspace, report: Report) -> bool:
+def is_adopted(workspace: Workspace, report: FitReport) -> bool:
     drafted = _drafted(workspace)
     return {
         name: value for name, value in drafted.items() if _is_weight(name) or name in report.changes
@@ -104,12 +104,12 @@ def step(lease: Lease) -> None:
         lease.count(questions=len(measured))
 
 
-def _report(lease: Lease, fit: PolicyFit, workspace: Workspace) -> Report:
+def _report(lease: Lease, fit: PolicyFit, workspace: Workspace) -> FitReport:
     stored = list(fit.cases.order_by("pk").values_list("measured", flat=True))
     examples = [labels.unpacked(bytes(one)) for one in stored if one]
     turns, by_user = sum(example.judged_only for example in examples), _by_user(examples)
     users = Counter(example.group for example in by_user)
-    report = Report(
+    report = FitReport(
         policy_version=workspace.policy_version,
         golden=len(examples) - turns,
         turns=turns,
@@ -130,7 +130,7 @@ def _by_user(examples: Sequence[Example]) -> list[Example]:
     return [replace(example, group=example.group.partition(":")[0]) for example in examples]
 
 
-def _finish(lease: Lease, fit: PolicyFit, report: Report) -> None:
+def _finish(lease: Lease, fit: PolicyFit, report: FitReport) -> None:
     """What a person has drafted is replaced only when they ask for that."""
     workspace = fit.job.workspace
     with lease.commit():

@@ -13,8 +13,8 @@ import scipy  # its slow submodules load at first use
 from django.db.models import QuerySet
 
 from layers.core.encryption import keyed
-from layers.core.models import Feedback, Sensitivity, Subject, Trace, Workspace
-from layers.core.policy import HEAVIEST_WEIGHT, Odds, Policy, Weights, changed_policy
+from layers.core.models import EndUser, Feedback, Sensitivity, Trace, Workspace
+from layers.core.policy import HEAVIEST_WEIGHT, OddsWeights, Policy, Weights, changed_policy
 from layers.core.policy_drafts import nested
 from services.evaluation import golden
 from services.evaluation.benchmark import SIGNALS, example_of
@@ -96,7 +96,7 @@ def _of_turn(pk: str, policy: Policy) -> Example | None:
     return replace(example, group=_group(trace.subject, ask))
 
 
-def _group(subject: Subject, ask: Ask) -> str:
+def _group(subject: EndUser, ask: Ask) -> str:
     """A question that was asked twice, or is both golden and judged, must not be on both sides of a split."""
     words = golden.question_words(ask.completed_as or ask.query)
     digest = hashlib.sha256(words.encode()).hexdigest()[:12]
@@ -179,7 +179,7 @@ def with_odds(
     return sound | refit_odds(examples, ranked) if of_odds and of_odds.is_real else changes, of_odds
 
 
-def vector_of(section: Weights | Odds) -> Floats:
+def vector_of(section: Weights | OddsWeights) -> Floats:
     return np.array(list(section.model_dump().values()))
 
 
@@ -208,7 +208,7 @@ def _fit(examples: Sequence[Example], policy: Policy) -> Floats:
     return fit(examples, vector_of(policy.weights), vector_of(Weights()), unfitted=UNFITTED)
 
 
-def _changes(prefix: str, section: Weights | Odds, fitted: Floats) -> dict[str, float]:
+def _changes(prefix: str, section: Weights | OddsWeights, fitted: Floats) -> dict[str, float]:
     return {
         f"{prefix}.{name}": float(np.clip(new, -HEAVIEST_WEIGHT, HEAVIEST_WEIGHT))
         for (name, old), new in zip(section, fitted, strict=True)

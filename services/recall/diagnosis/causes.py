@@ -20,7 +20,7 @@ from layers.semantic.models import Card
 from layers.working.models import OFF_RECORD, Message
 from services.recall import block, odds, skills
 from services.recall.always_loaded import standing
-from services.recall.ranking import Outcome, measure, rank
+from services.recall.ranking import CandidateOutcome, measure, rank
 from services.recall.replay import ask_of
 from services.recall.request import Heard, Stopwatch
 from services.recall.scope import Scope
@@ -29,7 +29,7 @@ from services.recall.traces import TracedCandidate, candidates_of, standing_left
 # --- What a diagnosis can say, in the order of the stages that a statement passes on its way to a prompt.
 
 
-class Verdict(models.TextChoices):
+class Cause(models.TextChoices):
     NEVER_SAID = "never_said", gettext_lazy("Never said")
     WRITE_REFUSED = "write_refused", gettext_lazy("A write was refused")
     OTHER_USER = "other_user", gettext_lazy("Said under another user id")
@@ -52,7 +52,7 @@ class Verdict(models.TextChoices):
 class Diagnosis:
     """Its words are in the language that is active, and quote nobody."""
 
-    verdict: Verdict
+    verdict: Cause
     explanation: str
     fix: str = ""
     memory_id: UUID | None = None
@@ -63,7 +63,7 @@ class Diagnosis:
 
     @property
     def progress(self) -> int:
-        return list(Verdict).index(self.verdict)
+        return list(Cause).index(self.verdict)
 
 
 # --- Whether a statement was a current memory at some moment, and if not, why not.
@@ -79,28 +79,28 @@ def of_message(message: Message, moment: datetime) -> Diagnosis:
     """For a message that had made no memory by then."""
     evidence = {"received_at": message.created_at.isoformat(), "job_id": message.job_id and str(message.job_id)}
     if message.outcome == Message.Outcome.FAILED:
-        verdict, fix = Verdict.JOB_FAILED, _("Retry its job.")
+        verdict, fix = Cause.JOB_FAILED, _("Retry its job.")
         why = _("Its message was stored, but could not be read. %(error)s") % {"error": message.error}
     elif message.outcome in (*WORDLESS, *OFF_RECORD):
-        verdict, fix = Verdict.FORGOTTEN, ""
+        verdict, fix = Cause.FORGOTTEN, ""
         why = _("No memory of its message is left. %(outcome)s.") % {"outcome": message.get_outcome_display()}
     elif message.outcome == Message.Outcome.PURGED:
-        verdict, fix = Verdict.FORGOTTEN, _("If it is worth remembering, make a card from the message.")
+        verdict, fix = Cause.FORGOTTEN, _("If it is worth remembering, make a card from the message.")
         why = _("Its message remains, but its memory was forgotten, not asked for again, and has been purged.")
     elif message.outcome not in (Message.Outcome.PENDING, Message.Outcome.REMEMBERED):
-        verdict, fix = Verdict.SKIPPED, _("If it is worth remembering, make a card from the message.")
+        verdict, fix = Cause.SKIPPED, _("If it is worth remembering, make a card from the message.")
         why = _("Its message made no memory. %(outcome)s.") % {"outcome": message.get_outcome_display()}
     elif message.created_at > moment:
-        verdict, fix = Verdict.NOT_YET_WRITTEN, _("Post each message as soon as it is said.")
+        verdict, fix = Cause.NOT_YET_WRITTEN, _("Post each message as soon as it is said.")
         why = _("Its message reached the hub only afterwards, at %(time)s.") % {"time": clock(message.created_at)}
     elif message.outcome == Message.Outcome.PENDING and message.job and message.job.error:
-        verdict, fix = Verdict.JOB_FAILED, _("Mend the cause, and retry its job.")
+        verdict, fix = Cause.JOB_FAILED, _("Mend the cause, and retry its job.")
         why = _("Its message was stored, but its job has failed. %(error)s") % {"error": message.job.error}
     elif _was_retried_after(message, moment):
-        verdict, fix = Verdict.JOB_FAILED, ""
+        verdict, fix = Cause.JOB_FAILED, ""
         why = _("Its message was stored, but its job failed, and was retried only afterwards.")
     else:
-        verdict, fix = Verdict.NOT_YET_WRITTEN, _("Wait for the post's job before recalling, or check the queue's lag.")
+        verdict, fix = Cause.NOT_YET_WRITTEN, _("Wait for the post's job before recalling, or check the queue's lag.")
         waited = {"seconds": f"{(moment - message.created_at).total_seconds():,.1f}"}
         why = _("Its message had arrived %(seconds)s seconds earlier, and its job had not yet reached it.") % waited
     return Diagnosis(verdict, why, fix, message_id=message.pk, evidence=evidence | {"outcome": message.outcome})
@@ -113,7 +113,7 @@ def of_unwritten(memory: Memory, moment: datetime) -> Diagnosis:
         found = of_message(message, moment)
         return Diagnosis(found.verdict, found.explanation, found.fix, memory.pk, message.pk, found.evidence | written)
     why = _("It was written only afterwards, at %(time)s.") % {"time": clock(memory.created_at)}
-    return Diagnosis(Verdict.NOT_YET_WRITTEN, why, memory_id=memory.pk, evidence=written)
+    return Diagnosis(Cause.NOT_YET_WRITTEN, why, memory_id=memory.pk, evidence=written)
 
 
 def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
@@ -129,30 +129,30 @@ def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
     when = {"time": clock(first.created_at), "actor": first.actor}
     if memory.layer == Layer.PROCEDURAL:
         why, fix = _("It is a skill that was not released at the time."), _("Approve it in the review inbox.")
-        return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence=evidence)
+        return Diagnosis(Cause.FILTERED_OUT, why, fix, memory.pk, evidence=evidence)
     if then.state == State.ARCHIVED and then.served == "":
         why = _("It states something that %(actor)s ruled out at %(time)s, and so was withheld.") % when
         fix = _("If that was a mistake, undo the decision, or restore the memory that its page names.")
-        return Diagnosis(Verdict.FORGOTTEN, why, fix, memory.pk, evidence=evidence)
+        return Diagnosis(Cause.FORGOTTEN, why, fix, memory.pk, evidence=evidence)
     if then.state == State.ARCHIVED and (swept := _of_swept(memory, then)):
         return swept
     if then.state == State.ARCHIVED:
         why = _("It had been archived by %(actor)s at %(time)s.") % when
-        return Diagnosis(Verdict.FORGOTTEN, why, _("Restore it."), memory.pk, evidence=evidence)
+        return Diagnosis(Cause.FORGOTTEN, why, _("Restore it."), memory.pk, evidence=evidence)
     cards = Card.objects.filter(pk=memory.pk) | Card.objects.filter(evidence__episode=memory.pk).exclude(ending="")
     card = cards.select_related("memory").first()
     if card and card.ending == Card.Ending.EXPIRED:
         why = _("It held only for a while, and had run out at %(time)s.") % {
             "time": clock(card.memory.valid_until or first.created_at)
         }
-        return Diagnosis(Verdict.EXPIRED, why, _("If it still holds, restore its card."), card.pk, evidence=evidence)
+        return Diagnosis(Cause.EXPIRED, why, _("If it still holds, restore its card."), card.pk, evidence=evidence)
     evidence |= {
         "replaced_by": card and card.replaced_by_id and str(card.replaced_by_id),
         "ending": card and card.ending,
     }
     why = _("A later statement or a reviewer had ended it, at %(time)s.") % when
     fix = _("If that was a mistake, reverse it in the review inbox, or restore its card.")
-    return Diagnosis(Verdict.SUPERSEDED, why, fix, card.pk if card else memory.pk, evidence=evidence)
+    return Diagnosis(Cause.SUPERSEDED, why, fix, card.pk if card else memory.pk, evidence=evidence)
 
 
 def _of_swept(memory: Memory, then: Revision) -> Diagnosis | None:
@@ -170,7 +170,7 @@ def _of_swept(memory: Memory, then: Revision) -> Diagnosis | None:
         evidence |= {"retention": round(swept.retention, 3), "line": swept.line, "idle_days": swept.idle_days}
         fell = _("After %(idle_days)d idle days its retention was %(retention)s, below the line of %(line)s.")
         why = f"{why} {fell % evidence}"
-    return Diagnosis(Verdict.FORGOTTEN, why, _("Restore it."), memory.pk, evidence=evidence)
+    return Diagnosis(Cause.FORGOTTEN, why, _("Restore it."), memory.pk, evidence=evidence)
 
 
 def _was_retried_after(message: Message, moment: datetime) -> bool:
@@ -192,35 +192,47 @@ def clock(moment: datetime) -> str:
 def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     pk, numbers = candidate.memory_id, _numbers_of(candidate)
     barred = {
-        Outcome.LOOK_ALIKE: (_("The query asks about an id, and it is about something else."), _("Check the id.")),
-        Outcome.SAYS_NOTHING: (_("It is only a pleasantry, or stack frames that name no error."), ""),
-        Outcome.PAST_LIMIT: (_("Nearer items filled the search's limit."), _("Raise the limit.")),
-        Outcome.ECHO: (_("It was the very message that the agent was answering."), ""),
-        Outcome.RULED_OUT: (_("The facts of this recall contradict its condition."), _("Check the recall's facts.")),
-        Outcome.LACKS_TOOLS: (_("It needs a tool that the agent did not list."), _("Check the recall's tools.")),
-        Outcome.OTHER_ARM: (_("A canary was running, and this user was in the other arm."), _("Promote the canary.")),
+        CandidateOutcome.LOOK_ALIKE: (
+            _("The query asks about an id, and it is about something else."),
+            _("Check the id."),
+        ),
+        CandidateOutcome.SAYS_NOTHING: (_("It is only a pleasantry, or stack frames that name no error."), ""),
+        CandidateOutcome.PAST_LIMIT: (_("Nearer items filled the search's limit."), _("Raise the limit.")),
+        CandidateOutcome.ECHO: (_("It was the very message that the agent was answering."), ""),
+        CandidateOutcome.RULED_OUT: (
+            _("The facts of this recall contradict its condition."),
+            _("Check the recall's facts."),
+        ),
+        CandidateOutcome.LACKS_TOOLS: (
+            _("It needs a tool that the agent did not list."),
+            _("Check the recall's tools."),
+        ),
+        CandidateOutcome.OTHER_ARM: (
+            _("A canary was running, and this user was in the other arm."),
+            _("Promote the canary."),
+        ),
     }
     if candidate.outcome in barred:
-        return Diagnosis(Verdict.FILTERED_OUT, *barred[candidate.outcome], pk, evidence={"outcome": candidate.outcome})
-    if candidate.outcome is Outcome.OUTDATED:
+        return Diagnosis(Cause.FILTERED_OUT, *barred[candidate.outcome], pk, evidence={"outcome": candidate.outcome})
+    if candidate.outcome is CandidateOutcome.OUTDATED:
         why, fix = _("It is outdated, and the query did not ask about the past."), _("Ask how it was before.")
-        return Diagnosis(Verdict.SUPERSEDED, why, fix, pk, evidence=numbers)
-    if candidate.outcome in (Outcome.COVERED, Outcome.DUPLICATE):
+        return Diagnosis(Cause.SUPERSEDED, why, fix, pk, evidence=numbers)
+    if candidate.outcome in (CandidateOutcome.COVERED, CandidateOutcome.DUPLICATE):
         stand_in = next(one for one in candidates_of(trace) if one.memory_id == candidate.because_of)
         return of_candidate(stand_in, trace)
-    if candidate.outcome is Outcome.IN_WINDOW:
+    if candidate.outcome is CandidateOutcome.IN_WINDOW:
         why = _("Its words were in the prompt already, as part of the conversation.")
-        return Diagnosis(Verdict.LOADED, why, _("Check how the model used them."), pk, evidence=numbers)
-    if candidate.outcome is Outcome.LOADED:
+        return Diagnosis(Cause.LOADED, why, _("Check how the model used them."), pk, evidence=numbers)
+    if candidate.outcome is CandidateOutcome.LOADED:
         place = {"place": trace.loaded.index(pk) + 1, "count": len(trace.loaded)}
         why = _("It was in the prompt block, as item %(place)d of %(count)d.") % place
         fix = _("Check that the agent put the block in its prompt, and how the model used it.")
-        return Diagnosis(Verdict.LOADED, why, fix, pk, evidence=numbers | place)
-    if candidate.outcome is Outcome.OVER_BUDGET and candidate.is_standing and standing_left_out(trace):
+        return Diagnosis(Cause.LOADED, why, fix, pk, evidence=numbers | place)
+    if candidate.outcome is CandidateOutcome.OVER_BUDGET and candidate.is_standing and standing_left_out(trace):
         return _past_the_share(pk, trace)
-    if candidate.outcome is Outcome.OVER_BUDGET:
+    if candidate.outcome is CandidateOutcome.OVER_BUDGET:
         return _over_budget(candidate, trace)
-    if candidate.outcome is Outcome.MASKED:
+    if candidate.outcome is CandidateOutcome.MASKED:
         return _masked(candidate, trace)
     return _below_threshold(candidate, trace.threshold)
 
@@ -231,13 +243,13 @@ def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
         return _past_the_share(memory.pk, trace)
     if trace.gate == Trace.Gate.SMALL_TALK:
         why = _("The query was small talk, so nothing was searched.")
-        return Diagnosis(Verdict.GATED, why, _("Recall with the user's real request, or pin the memory."), memory.pk)
+        return Diagnosis(Cause.GATED, why, _("Recall with the user's real request, or pin the memory."), memory.pk)
     if memory.kind == ITEM_KIND and not memory.passages.exists():
         why, fix = _("It is a store item of which nothing is indexed."), _("Put it again, with an index.")
-        return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": "index"})
+        return Diagnosis(Cause.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": "index"})
     if "namespace" in trace.filters:
         why = _("This was a search of the store, and it is not among the nearest items of that namespace and filter.")
-        return Diagnosis(Verdict.FILTERED_OUT, why, _("Widen the search."), memory.pk, evidence={"filter": "namespace"})
+        return Diagnosis(Cause.FILTERED_OUT, why, _("Widen the search."), memory.pk, evidence={"filter": "namespace"})
     if name := _filter_against(memory, trace, policy):
         if name == "own_agent":
             why, fix = (
@@ -246,7 +258,7 @@ def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
             )
         else:
             why, fix = _("The recall's “%(filter)s” left it out.") % {"filter": name}, _("Widen or drop that filter.")
-        return Diagnosis(Verdict.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": name})
+        return Diagnosis(Cause.FILTERED_OUT, why, fix, memory.pk, evidence={"filter": name})
     found = _below_threshold(_rescored(memory, trace, policy), trace.threshold)
     return replace(found, evidence=found.evidence | {"rescored": True})
 
@@ -259,7 +271,7 @@ def _masked(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     else:
         why = _("It had loaded in %(loads)d of this conversation's recent turns, and the query did not ask for it.")
     fix = _("Ask in words nearer to the memory's, pin it, or lower %(setting)s.")
-    return Diagnosis(Verdict.MASKED, why % numbers, fix % {"setting": "fading.asked_relevance"}, pk, evidence=numbers)
+    return Diagnosis(Cause.MASKED, why % numbers, fix % {"setting": "fading.asked_relevance"}, pk, evidence=numbers)
 
 
 def _always_loads(memory: Memory, trace: Trace, policy: Policy) -> bool:
@@ -271,12 +283,12 @@ def _past_the_share(memory_id: UUID, trace: Trace) -> Diagnosis:
     numbers = trace.budget["standing"]
     why = _("It should always load, but did not fit in the %(share)d tokens kept for such memories.") % numbers
     fix = _("Archive instructions that no longer matter, or raise %(setting)s or the budget.")
-    return Diagnosis(Verdict.OVER_BUDGET, why, fix % {"setting": "budget.standing_share"}, memory_id, evidence=numbers)
+    return Diagnosis(Cause.OVER_BUDGET, why, fix % {"setting": "budget.standing_share"}, memory_id, evidence=numbers)
 
 
 def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     """Room for it alone is not enough: whatever was ahead of it and did not fit would take that room first."""
-    waiting = [one for one in candidates_of(trace) if one.outcome is Outcome.OVER_BUDGET]
+    waiting = [one for one in candidates_of(trace) if one.outcome is CandidateOutcome.OVER_BUDGET]
     ahead = [one for one in waiting if one.score >= candidate.score or one.ground]
     if standing_left_out(trace):  # those wait until the answers are in
         ahead = [one for one in ahead if not one.is_standing]
@@ -286,7 +298,7 @@ def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
     numbers = {"tokens": candidate.tokens, "total": trace.budget["total"], "more": more}
     why = _("It was relevant, but its %(tokens)d tokens did not fit in the budget of %(total)d.") % numbers
     fix = ngettext("It needed %(more)d more token.", "It needed %(more)d more tokens.", more) % numbers
-    return Diagnosis(Verdict.OVER_BUDGET, why, fix, candidate.memory_id, evidence=numbers)
+    return Diagnosis(Cause.OVER_BUDGET, why, fix, candidate.memory_id, evidence=numbers)
 
 
 def _numbers_of(candidate: TracedCandidate) -> dict[str, float | None]:
@@ -298,7 +310,7 @@ def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> Di
     fix = _("Ask in words nearer to the memory's, pin it, or lower %(setting)s.")
     if "least_odds" in bar:
         numbers |= {"needed_odds": odds.needed(bar["least_odds"], candidate.tokens), "tokens": candidate.tokens}
-    if candidate.outcome is Outcome.OTHER_TASK:
+    if candidate.outcome is CandidateOutcome.OTHER_TASK:
         why, fix = _("The query is nearer to another skill, or to another kind of task."), ""
     elif candidate.layer == Layer.PROCEDURAL and bar:
         why = _("Its trigger's similarity to the query is %(relevance)s, and a skill needs %(skill_similarity)s.")
@@ -317,7 +329,7 @@ def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> Di
         fix, setting = _("Narrow the query, pin the memory, or raise %(setting)s."), "budget_tokens"
     evidence = numbers | {"signals": candidate.signals, "factors": candidate.factors}
     told = why % (numbers | {"odds": candidate.odds or 0})
-    return Diagnosis(Verdict.BELOW_THRESHOLD, told, fix % {"setting": setting}, candidate.memory_id, evidence=evidence)
+    return Diagnosis(Cause.BELOW_THRESHOLD, told, fix % {"setting": setting}, candidate.memory_id, evidence=evidence)
 
 
 def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
@@ -343,4 +355,6 @@ def _rescored(memory: Memory, trace: Trace, policy: Policy) -> TracedCandidate:
         candidates = rank(ask, measured, policy, watch, limit=len(measured.pool.rows))
     own = next((candidate for candidate in candidates if candidate.record.id == memory.pk), None)
     closeness = (own.cosine, own.relevance, own.contributions, own.factors) if own else (0.0, 0.0, {}, {})
-    return TracedCandidate(memory.pk, memory.version, memory.layer, Outcome.BELOW_THRESHOLD, None, None, 0, *closeness)
+    return TracedCandidate(
+        memory.pk, memory.version, memory.layer, CandidateOutcome.BELOW_THRESHOLD, None, None, 0, *closeness
+    )

@@ -14,7 +14,7 @@ from django.utils.translation import ngettext
 
 from layers.core import inference, workspaces
 from layers.core.errors import InvalidInput
-from layers.core.models import Layer, Memory, State, Subject, Trace, Workspace
+from layers.core.models import EndUser, Layer, Memory, State, Trace, Workspace
 from layers.core.policy import Policy, policy_at
 from layers.core.workspaces import find_subject
 from layers.language.terms import terms
@@ -23,9 +23,9 @@ from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Card
 from layers.working.models import Message, Source
 from services.recall.diagnosis import causes, lookup
-from services.recall.diagnosis.causes import Diagnosis, Verdict, clock, of_message
-from services.recall.diagnosis.lookup import LONGEST_COMPLAINT, Found, Sought, fact_in, find_said, meant
-from services.recall.ranking import Outcome
+from services.recall.diagnosis.causes import Cause, Diagnosis, clock, of_message
+from services.recall.diagnosis.lookup import LONGEST_COMPLAINT, NearMatch, Sought, fact_in, find_said, meant
+from services.recall.ranking import CandidateOutcome
 from services.recall.traces import TracedCandidate, candidates_of
 
 # --- "Why didn't it remember?", asked of one turn. The answer is as things stood then.
@@ -70,18 +70,18 @@ def _diagnose(
         return causes.of_message(row, trace.created_at)
     if row.subject_id not in (None, trace.subject_id):
         why = _("It is another user's memory.")
-        return Diagnosis(Verdict.OTHER_USER, why, _("Use one user_id for one person, in every call."), row.pk)
+        return Diagnosis(Cause.OTHER_USER, why, _("Use one user_id for one person, in every call."), row.pk)
     candidate = traced.get(row.pk)
     then = row.revisions.get(version=candidate.version) if candidate else causes.version_at(row, trace.created_at)
     if then is None:
         return causes.of_unwritten(row, trace.created_at)
     chosen = causes.of_candidate(candidate, trace) if candidate else None
-    is_asleep = bool(candidate and candidate.outcome is Outcome.FORGOTTEN)
+    is_asleep = bool(candidate and candidate.outcome is CandidateOutcome.FORGOTTEN)
     # A forgotten memory that the query asked for was judged like any other.
     was_let_in = trace.filters.get("include_archived") or (candidate and not is_asleep)
     was_sought = then.state == State.ARCHIVED and was_let_in and row.layer != Layer.PROCEDURAL
     if not (was_sought or (chosen and not is_asleep and _looks_back(trace))) and (ended := causes.of_ended(row, then)):
-        if chosen and chosen.verdict is Verdict.LOADED:
+        if chosen and chosen.verdict is Cause.LOADED:
             loaded = _("It was loaded, marked as outdated.")
             return replace(ended, explanation=f"{ended.explanation} {loaded}")
         return ended
@@ -94,7 +94,7 @@ def sought(text: str) -> Sought:
     return Sought(fact_in(text))
 
 
-def never_said(found: Sequence[Found], subject_id: int | None) -> Diagnosis:
+def never_said(found: Sequence[NearMatch], subject_id: int | None) -> Diagnosis:
     # A card and its episode often have the same words.
     memories = [one for one in found if isinstance(one.row, Memory)]
     worded = {one.row.text: str(one.row.pk) for one in memories if one.closeness >= memories[0].closeness - NEARLY}
@@ -108,7 +108,7 @@ def never_said(found: Sequence[Found], subject_id: int | None) -> Diagnosis:
             gone,
         )
         why = f"{why} {doubt % {'count': gone}}"
-    return Diagnosis(Verdict.NEVER_SAID, why, fix, evidence={"nearest": nearest})
+    return Diagnosis(Cause.NEVER_SAID, why, fix, evidence={"nearest": nearest})
 
 
 def _standing_for(row: Memory | Message) -> list[Memory | Message]:
@@ -129,7 +129,7 @@ REFUSALS_BEFORE = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Answer:
+class ComplaintAnswer:
     diagnosis: Diagnosis
     """That of the first of `turns`, if there is one."""
     turns: list[tuple[Trace, Diagnosis]] = field(default_factory=list)
@@ -138,7 +138,7 @@ class Answer:
 
 def why_not_then(
     *, workspace: Workspace, user_id: str, text: str, first: date, last: date, memory: Memory | None = None
-) -> Answer:
+) -> ComplaintAnswer:
     """Both days are included. The user need not exist: all their writes may have been refused.
 
     `memory` is what the text means, where the asker has picked it out.
@@ -151,14 +151,16 @@ def why_not_then(
     if not (rows := with_twins(memory) if memory else lookup.meant(found)):
         elsewhere = _under_another_id(workspace, subject, wanted) or _refused(workspace, user_id, start, end)
         unsaid = never_said(found, subject.pk if subject else None)
-        return Answer(replace(elsewhere, evidence=unsaid.evidence | elsewhere.evidence) if elsewhere else unsaid)
+        return ComplaintAnswer(
+            replace(elsewhere, evidence=unsaid.evidence | elsewhere.evidence) if elsewhere else unsaid
+        )
     if not (traces := _nearest_turns(subject, wanted, start, end)):
-        return Answer(_without_turns(rows, min(end, timezone.now())))
+        return ComplaintAnswer(_without_turns(rows, min(end, timezone.now())))
     turns = [(trace, why_not_any(trace, rows)) for trace in traces]
-    return Answer(turns[0][1], turns)
+    return ComplaintAnswer(turns[0][1], turns)
 
 
-def _nearest_turns(subject: Subject | None, wanted: lookup.Sought, start: datetime, end: datetime) -> list[Trace]:
+def _nearest_turns(subject: EndUser | None, wanted: lookup.Sought, start: datetime, end: datetime) -> list[Trace]:
     turns = Trace.objects.filter(subject=subject, origin=Trace.Origin.API, created_at__gte=start, created_at__lt=end)
     latest = list(turns.order_by("-created_at").values_list("pk", "rewritten_query", "query")[:MOST_TURNS_READ])
     texts = list(dict.fromkeys((searched or query)[: lookup.LONGEST_COMPLAINT] for _, searched, query in latest))
@@ -181,10 +183,10 @@ def _without_turns(rows: Sequence[Memory | Message], moment: datetime) -> Diagno
         return of_message(rows[0], moment)
     why = _("It was stored, but no agent asked for this user's memories on those days.")
     fix = _("Call /recall before each reply, with the user_id that the messages were posted under.")
-    return Diagnosis(Verdict.NO_RECALL, why, fix, memory.pk if memory else None)
+    return Diagnosis(Cause.NO_RECALL, why, fix, memory.pk if memory else None)
 
 
-def _under_another_id(workspace: Workspace, subject: Subject | None, wanted: lookup.Sought) -> Diagnosis | None:
+def _under_another_id(workspace: Workspace, subject: EndUser | None, wanted: lookup.Sought) -> Diagnosis | None:
     theirs = Message.objects.filter(conversation__subject__workspace=workspace).exclude(conversation__subject=subject)
     message = next(iter(lookup.meant(lookup.find_messages(theirs, wanted))), None)
     if not isinstance(message, Message):
@@ -192,7 +194,7 @@ def _under_another_id(workspace: Workspace, subject: Subject | None, wanted: loo
     why = _("This user never said it, but someone with another user id did, at %(time)s.")
     fix = _("If that is the same person, use one user_id for them in every call.")
     evidence = {"user_id": message.conversation.subject.external_id}
-    return Diagnosis(Verdict.OTHER_USER, why % {"time": clock(message.at)}, fix, None, message.pk, evidence)
+    return Diagnosis(Cause.OTHER_USER, why % {"time": clock(message.at)}, fix, None, message.pk, evidence)
 
 
 def _refused(workspace: Workspace, user_id: str, start: datetime, end: datetime) -> Diagnosis | None:
@@ -209,7 +211,7 @@ def _refused(workspace: Workspace, user_id: str, start: datetime, end: datetime)
     latest = {"count": count, "time": clock(causes[0]["at"]), "field": causes[0]["field"] or causes[0]["code"]}
     fix = _("A refused write stores nothing, so its words are unknown. Mend the request, and post it again.")
     evidence = {"refusals": [{**cause, "at": cause["at"].isoformat()} for cause in causes[:10]]}
-    return Diagnosis(Verdict.WRITE_REFUSED, why % latest, fix, evidence=evidence)
+    return Diagnosis(Cause.WRITE_REFUSED, why % latest, fix, evidence=evidence)
 
 
 # --- Making good what writing missed.

@@ -96,7 +96,7 @@ SAME_THING = 0.12
 
 
 @dataclass(frozen=True)
-class Found:
+class NearMatch:
     row: Memory | Message
     closeness: float
     is_it: bool
@@ -121,7 +121,7 @@ class Sought:
         named = [name for name in find_entities(self.text) if not self.text.startswith(name)]
         return {term for name in named for term in terms(name)} | {word for word in self.words if word.isdigit()}
 
-    def judge(self, row: Memory | Message, cosine: float) -> Found:
+    def judge(self, row: Memory | Message, cosine: float) -> NearMatch:
         """ "I live in Paris" is not "I live in Porto", however near their vectors are."""
         held = {*terms(row.text[:MESSAGE_CHARACTERS]), *terms(row.speaker), canonical(row.text[:100]).strip()}
         coverage = len(held.intersection(self.words)) / len(self.words)
@@ -130,7 +130,7 @@ class Sought:
         by_both = (coverage > 0 or is_translation) and cosine >= LEAST_COSINE_WITH_A_WORD
         is_near = (by_words or by_both or cosine >= LEAST_COSINE) and (is_translation or self._names <= held)
         is_sure = coverage == 1 or (is_translation and cosine >= SURE_TRANSLATION)
-        return Found(row, (coverage + cosine) / 2, is_near and (is_sure or not self._has_another_value(row)))
+        return NearMatch(row, (coverage + cosine) / 2, is_near and (is_sure or not self._has_another_value(row)))
 
     @cached_property
     def _claims(self) -> list[Claim]:
@@ -145,19 +145,19 @@ class Sought:
         return bool(pairs) and not any(_are_alike(*pair) for pair in pairs)
 
 
-def find_said(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[Found]:
+def find_said(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[NearMatch]:
     """The nearest first, among the user's and the workspace's memories and the user's messages that made none."""
     unremembered = Message.objects.filter(conversation__subject=subject_id).exclude(outcome=Message.Outcome.REMEMBERED)
     found = [*_memories(workspace, subject_id, sought), *find_messages(unremembered, sought)]
     return sorted(found, key=lambda one: -one.closeness)
 
 
-def meant(found: Sequence[Found]) -> list[Memory | Message]:
+def meant(found: Sequence[NearMatch]) -> list[Memory | Message]:
     fitting = [one for one in found if one.is_it]
     return [one.row for one in fitting if one.closeness >= fitting[0].closeness - SAME_THING]
 
 
-def find_messages(messages: QuerySet[Message], sought: Sought) -> list[Found]:
+def find_messages(messages: QuerySet[Message], sought: Sought) -> list[NearMatch]:
     """Messages have no index of words, so this reads them all. Only those that hold the most words are embedded."""
     stems = sorted(sought.words, key=len, reverse=True)[:MOST_TERMS]
     holding = [Q(head__icontains=stem.removesuffix("i") or stem) for stem in stems]  # "allergy" stems to "allergi"
@@ -170,7 +170,7 @@ def find_messages(messages: QuerySet[Message], sought: Sought) -> list[Found]:
     return sorted(found, key=lambda one: -one.closeness)
 
 
-def _memories(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[Found]:
+def _memories(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[NearMatch]:
     owned = Passage.objects.filter(Q(subject=subject_id) | Q(subject=None), workspace=workspace, space=current_space())
     owned = owned.annotate(distance=MaxInnerProduct("vector", HalfVector(sought.vector)))
     words = sought.words[:MOST_TERMS]

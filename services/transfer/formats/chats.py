@@ -8,10 +8,10 @@ from typing import Any
 
 from services.transfer.formats.json_items import CONVERSATION_KEYS, ROLE_KEYS, TEXT_KEYS, is_exchange, messages_of
 from services.transfer.formats.records import (
+    ImportedMessage,
     Owners,
     Record,
     Role,
-    Turn,
     as_dict,
     as_label,
     as_list,
@@ -23,7 +23,7 @@ from services.transfer.formats.records import (
     user_id_in,
     user_of,
 )
-from services.transfer.formats.session import TURNS_IN_A_TALK, Reading, talks_of, tool_call, turns_in
+from services.transfer.formats.session import TURNS_IN_A_TALK, ReadingSession, talks_of, tool_call, turns_in
 from services.transfer.formats.speakers import TRUTH, Sign, Speaker, kind_of, speaker_of
 
 # --- A conversation as a list of messages: OpenAI's chat format, ShareGPT, and their many relatives.
@@ -31,10 +31,10 @@ from services.transfer.formats.speakers import TRUTH, Sign, Speaker, kind_of, sp
 TIME_KEYS = ("at", "timestamp", "created_at", "createdAt", "create_time", "created", "time", "date")
 
 
-def read(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     details = as_dict(item.get("metadata")) | item
     own_id = as_label(first_of(details, *CONVERSATION_KEYS, "id"))
-    owners, talks = reading.owners(), dict[tuple[str, str], list[Turn]]()
+    owners, talks = reading.owners(), dict[tuple[str, str], list[ImportedMessage]]()
     at, chain, call_ids = reading.moment(first_of(details, *TIME_KEYS)), "", list[str]()
     for message in _messages(item):
         # Each id follows from all that came before, so it holds when the conversation has grown.
@@ -65,7 +65,9 @@ def speaker_in(message: dict[str, Any], user_id: str) -> Speaker:
     return speaker_of(role=role, name=name, user_id=user_id, signs=signs)
 
 
-def turns_of(message: dict[str, Any], role: Role, turn_id: str, at: datetime | None, reading: Reading) -> list[Turn]:
+def turns_of(
+    message: dict[str, Any], role: Role, turn_id: str, at: datetime | None, reading: ReadingSession
+) -> list[ImportedMessage]:
     said_by, content = _said_by(message), first_of(message, *TEXT_KEYS, "refusal")
     calls = [*as_list(message.get("tool_calls")), message.get("function_call")]
     if said_by in ("function_call", "tool_call") and (written := _calls_in(content)):
@@ -74,7 +76,7 @@ def turns_of(message: dict[str, Any], role: Role, turn_id: str, at: datetime | N
     # A sender that is no role is the speaker's name.
     name = as_label(message.get("name") if "role" in message or role_named(said_by) else said_by)
     own_words = TRUTH.get(as_text(message.get("own_words")).casefold(), True)
-    blank = Turn(turn_id, role, "", name, at, made, as_label(message.get("tool_call_id")), own_words)
+    blank = ImportedMessage(turn_id, role, "", name, at, made, as_label(message.get("tool_call_id")), own_words)
     if role == "tool" and not all(map(_is_part, as_list(content))):
         content = as_text(content)
     elif role != "tool" and isinstance(content, dict):
@@ -89,7 +91,7 @@ def calls_a_tool(message: dict[str, Any]) -> bool:
 
 
 def _whose(
-    message: dict[str, Any], talks_user: Any, talk_id: str, owners: Owners, reading: Reading
+    message: dict[str, Any], talks_user: Any, talk_id: str, owners: Owners, reading: ReadingSession
 ) -> tuple[str, Role | None]:
     """The message's user and its role, which is None if it is left out."""
     if not message:
@@ -132,14 +134,14 @@ def _own_id(message: dict[str, Any]) -> str:
     return "" if given.isdigit() or is_rounded(given) else given
 
 
-def _distinct(turns: list[Turn]) -> Iterator[Turn]:
+def _distinct(turns: list[ImportedMessage]) -> Iterator[ImportedMessage]:
     seen = set[str]()
     for place, turn in enumerate(turns):
         yield replace(turn, id=f"{turn.id}~{place}") if turn.id in seen else turn
         seen.add(turn.id)
 
 
-def _by_opening(turns: list[Turn], user_id: Any, reading: Reading) -> str:
+def _by_opening(turns: list[ImportedMessage], user_id: Any, reading: ReadingSession) -> str:
     """Its first words do not change as it grows. Conversations that open alike are numbered."""
     spoken = [turn.text for turn in turns if turn.role != "system"]
     opening = digest(user_id, turns[0].at and turns[0].at.replace(tzinfo=None), *spoken[:2])
@@ -170,9 +172,9 @@ MOST_HELD = 2_000_000
 
 
 class Transcript:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadingSession) -> None:
         self._reading, self._owners = reading, reading.owners()
-        self._held: dict[tuple[str, str], list[Turn]] = {}
+        self._held: dict[tuple[str, str], list[ImportedMessage]] = {}
         self._titles: dict[tuple[str, str], str] = {}
         self._turns = self._characters = 0
         self._untitled = ""
@@ -230,7 +232,7 @@ def _label(given: Any) -> str:
     return "" if is_rounded(given) else as_label(given)
 
 
-def _in_order(turns: list[Turn]) -> list[Turn]:
+def _in_order(turns: list[ImportedMessage]) -> list[ImportedMessage]:
     """Some tools list the newest first."""
     times = [turn.at for turn in turns if turn.at]
     if len(times) < len(turns):

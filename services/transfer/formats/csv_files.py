@@ -12,16 +12,16 @@ from layers.language.timestamps import has_year_last, is_day_first
 from services.transfer.formats.chats import Transcript
 from services.transfer.formats.records import (
     Record,
-    Skipped,
-    Unreadable,
+    SkippedRecords,
+    UnreadableFile,
     are_zeroed,
     gettext,
     is_rounded,
     role_named,
     user_id_in,
 )
-from services.transfer.formats.session import Reading
-from services.transfer.formats.sources import Source
+from services.transfer.formats.session import ReadingSession
+from services.transfer.formats.sources import SourceFile
 from services.transfer.formats.speakers import (
     TRUTH,
     Kind,
@@ -46,7 +46,7 @@ _KEYS = ("user_id", "role", "name", "conversation", "id", *_TIMES)
 
 
 @dataclass(frozen=True)
-class Header:
+class CsvHeader:
     above: int
     separator: str
     cells: list[str]
@@ -55,14 +55,14 @@ class Header:
     """A space follows its separators."""
 
 
-def rows_in(text: Iterator[str], header: Header) -> Iterator[list[str] | None]:
+def rows_in(text: Iterator[str], header: CsvHeader) -> Iterator[list[str] | None]:
     """Give the cells of each row under the header, and None for a row that an open quotation mark has spoilt."""
     csv.field_size_limit(max(csv.field_size_limit(), 3 * LONGEST_ROW))
     return _Rows(islice(_lines(text), header.above + 1, None), header).read()
 
 
 class _Rows:
-    def __init__(self, lines: Iterator[str], header: Header) -> None:
+    def __init__(self, lines: Iterator[str], header: CsvHeader) -> None:
         self._lines, self._header, self._likeness = lines, header, _Likeness(header)
         self._again = deque[str]()
         separator = re.escape(header.separator)
@@ -127,7 +127,7 @@ class _Rows:
 class _Likeness:
     """Tells a row from a line of prose, by what stands where the file has its users, speakers and times."""
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: CsvHeader) -> None:
         self._header = header
         self._keys = {place: "role" for place, heading in enumerate(header.cells) if kind_of(heading)}
         self._keys |= {place: column for column, place in header.places.items() if column in _KEYS}
@@ -200,7 +200,7 @@ def _lines(pieces: Iterator[str]) -> Iterator[str]:
         number += len(lines)
         if len(rest) > LONGEST_ROW:
             fault = gettext("Line %(line)s: a row may have %(most)s characters.")
-            raise Unreadable(fault % {"line": f"{number:,}", "most": f"{LONGEST_ROW:,}"})
+            raise UnreadableFile(fault % {"line": f"{number:,}", "most": f"{LONGEST_ROW:,}"})
     if rest:
         yield rest
 
@@ -224,7 +224,7 @@ class _Row:
     """By place, the cells under headings that are none of `columns.NAMES`."""
 
 
-def find_header(source: Source) -> Header | None:
+def find_header(source: SourceFile) -> CsvHeader | None:
     """Of the first lines, the one that names most columns: a title may be a column's name too."""
     lines = next(source.text(), "").split("\n")[:MOST_LINES_ABOVE_HEADER]
     headers = []
@@ -234,11 +234,11 @@ def find_header(source: Source) -> Header | None:
             places = places_in(cells)
             names_speaker = "text" in places and any(map(kind_of, cells))
             if len(places) > 1 or "memory" in places or names_speaker:
-                headers.append(Header(above, separator, cells, places, is_padded=f"{separator} " in line))
+                headers.append(CsvHeader(above, separator, cells, places, is_padded=f"{separator} " in line))
     return max(headers, key=lambda header: len(header.places), default=None)
 
 
-def read(source: Source, header: Header, reading: Reading) -> Iterator[Record]:
+def read(source: SourceFile, header: CsvHeader, reading: ReadingSession) -> Iterator[Record]:
     header = _with_flags(source, header)
     kinds = _speaker_columns(source, header)
     if reading.day_first is None:
@@ -247,7 +247,7 @@ def read(source: Source, header: Header, reading: Reading) -> Iterator[Record]:
         reading.has_zeroed_ids = are_zeroed(row.cells["user_id"] for row in _sample(source, header))
     transcript, conversation, user = Transcript(reading), "", ""
     for row in _rows(source, header):
-        if isinstance(row, Skipped):
+        if isinstance(row, SkippedRecords):
             conversation = ""
             transcript.lose_track()
             yield row
@@ -269,7 +269,7 @@ def read(source: Source, header: Header, reading: Reading) -> Iterator[Record]:
     yield from transcript.flush()
 
 
-def _notes(cells: Cells, reading: Reading) -> Iterator[Record]:
+def _notes(cells: Cells, reading: ReadingSession) -> Iterator[Record]:
     owner: dict[str, Any] = {key: cells.get(key) for key in ("user_id", "agent_id")}
     if "user_id" in cells and not user_id_in(cells["user_id"]):
         # With only its agent, it would be the workspace's knowledge, which reaches every user.
@@ -291,7 +291,7 @@ def _messages(cells: Cells, signs: list[Sign]) -> list[tuple[dict[str, Any], Spe
     return [(shared | {"role": written, "name": "" if role_named(name) else name, "content": cells["text"]}, speaker)]
 
 
-def _signs(row: _Row, header: Header, kinds: dict[int, Kind]) -> list[Sign]:
+def _signs(row: _Row, header: CsvHeader, kinds: dict[int, Kind]) -> list[Sign]:
     signs = [Sign(kind, header.cells[place].strip(), row.others[place]) for place, kind in kinds.items()]
     if signs or "role" in row.cells:
         return signs
@@ -300,11 +300,11 @@ def _signs(row: _Row, header: Header, kinds: dict[int, Kind]) -> list[Sign]:
     return [Sign("unexplained", header.cells[place].strip(), row.others[place]) for place in late]
 
 
-def _sample(source: Source, header: Header) -> list[_Row]:
+def _sample(source: SourceFile, header: CsvHeader) -> list[_Row]:
     return [row for row in islice(_rows(source, header), ROWS_SAMPLED) if isinstance(row, _Row)]
 
 
-def _with_flags(source: Source, header: Header) -> Header:
+def _with_flags(source: SourceFile, header: CsvHeader) -> CsvHeader:
     """Read a column such as `bot` as `is bot` if it holds yes and no, where it could have held the bot's answer."""
     unnamed = replace(header, places={})
     suspects = [
@@ -320,7 +320,7 @@ def _with_flags(source: Source, header: Header) -> Header:
     return replace(header, cells=cells, places=places) if "text" in places else header
 
 
-def _speaker_columns(source: Source, header: Header) -> dict[int, Kind]:
+def _speaker_columns(source: SourceFile, header: CsvHeader) -> dict[int, Kind]:
     """Find the other columns that tell who speaks, by their headings or, without a role column, by their values."""
     others = [place for place in range(len(header.cells)) if place not in header.places.values()]
     kinds = {place: kind for place in others if (kind := kind_of(header.cells[place]))}
@@ -350,7 +350,7 @@ def _when(cells: Cells) -> str:
     return cells.get("at") or (time if _WITH_DATE.search(time) else f"{date} {time}".strip())
 
 
-def _day_first(source: Source, header: Header) -> bool | None:
+def _day_first(source: SourceFile, header: CsvHeader) -> bool | None:
     """It reads on only as far as it must."""
     times = (_when(row.cells) for row in _rows(source, header) if isinstance(row, _Row))
     while batch := list(islice(times, 1000)):
@@ -359,17 +359,17 @@ def _day_first(source: Source, header: Header) -> bool | None:
     return None
 
 
-def _rows(source: Source, header: Header) -> Iterator[_Row | Skipped]:
+def _rows(source: SourceFile, header: CsvHeader) -> Iterator[_Row | SkippedRecords]:
     width, last = len(header.cells), header.places.get("text")
     others = [place for place in range(width) if place not in header.places.values()]
     for number, row in enumerate(rows_in(source.text(), header), start=header.above + 2):
         where = gettext("row %(number)d") % {"number": number}
         if row is None:
-            yield Skipped(where, "open_quote")
+            yield SkippedRecords(where, "open_quote")
         elif _repeats(row, header) or not any(cell.strip(" \t\n\x1a\0") for cell in row):
             continue
         elif any(map(str.strip, row[width:])) and last != width - 1:
-            yield Skipped(where, "malformed")
+            yield SkippedRecords(where, "malformed")
         else:
             # A separator left unquoted in a last column of text is part of the text.
             if any(map(str.strip, row[width:])):
@@ -379,7 +379,7 @@ def _rows(source: Source, header: Header) -> Iterator[_Row | Skipped]:
             yield _Row(where, cells, {place: row[place].strip() for place in others})
 
 
-def _repeats(row: list[str], header: Header) -> bool:
+def _repeats(row: list[str], header: CsvHeader) -> bool:
     return len(row) == len(header.cells) and all(
         heading in (cell, f"is {cell}") for cell, heading in zip(row, header.cells, strict=True)
     )

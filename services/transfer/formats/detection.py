@@ -11,13 +11,13 @@ from typing import Any
 
 from services.transfer.formats import chats, csv_files, products
 from services.transfer.formats.chats import Transcript
-from services.transfer.formats.csv_files import Header
+from services.transfer.formats.csv_files import CsvHeader
 from services.transfer.formats.json_items import MESSAGE_LISTS, items_in, shape_of
-from services.transfer.formats.records import Answers, Record, Skipped, Unreadable, as_dict, gettext
-from services.transfer.formats.session import Reading
-from services.transfer.formats.sources import Opener, Source, sources_in
+from services.transfer.formats.records import ImportAnswers, Record, SkippedRecords, UnreadableFile, as_dict, gettext
+from services.transfer.formats.session import ReadingSession
+from services.transfer.formats.sources import Opener, SourceFile, sources_in
 
-READERS: dict[str, Callable[[dict[str, Any], Reading], Iterator[Record]]] = {
+READERS: dict[str, Callable[[dict[str, Any], ReadingSession], Iterator[Record]]] = {
     "chatgpt": products.read_chatgpt,
     "claude": products.read_claude,
     "openai": chats.read,
@@ -35,7 +35,7 @@ _JSON_START = re.compile(rf"[\s\0\[]*{_FIRST_VALUE}", re.MULTILINE)
 _JSON_LINE = re.compile(rf"^(?:[^\S\n]|[\0\[])*{_FIRST_VALUE}", re.MULTILINE)
 
 
-class _Foreign(Unreadable):
+class _Foreign(UnreadableFile):
     """It is of no format that we read."""
 
 
@@ -45,13 +45,13 @@ class _Empty(_Foreign):
 
 @dataclass(frozen=True)
 class _Part:
-    source: Source
+    source: SourceFile
     format: str
-    header: Header | None = None
+    header: CsvHeader | None = None
 
 
 class OpenFile:
-    def __init__(self, parts: list[_Part], others: int, reading: Reading, day_first: bool | None) -> None:
+    def __init__(self, parts: list[_Part], others: int, reading: ReadingSession, day_first: bool | None) -> None:
         self.format = parts[0].format
         """One of `READERS`, "csv", or "memoryhub", which gives no records."""
         self.questions, self.unnamed_at = reading.questions, reading.unnamed_at
@@ -80,26 +80,28 @@ class OpenFile:
             reading.file = gettext("file %(number)d, ") % {"number": number} if len(self._parts) > 1 else ""
             reading.day_first, reading.has_zeroed_ids = self._day_first, False
             for record in _records(part, reading):
-                yield replace(record, where=reading.file + record.where) if isinstance(record, Skipped) else record
+                yield (
+                    replace(record, where=reading.file + record.where) if isinstance(record, SkippedRecords) else record
+                )
         if self._others:
-            yield Skipped(gettext("archive"), "other_file", self._others)
+            yield SkippedRecords(gettext("archive"), "other_file", self._others)
 
 
 @contextmanager
 def open_file(
-    file: Path | Opener, *, zone: tzinfo = UTC, day_first: bool | None = None, answers: Answers | None = None
+    file: Path | Opener, *, zone: tzinfo = UTC, day_first: bool | None = None, answers: ImportAnswers | None = None
 ) -> Iterator[OpenFile]:
-    """`zone` is for times that name none. Opening, and iterating too, may raise `Unreadable`."""
+    """`zone` is for times that name none. Opening, and iterating too, may raise `UnreadableFile`."""
     with ExitStack() as stack:
         sources, others = sources_in((lambda: file.open("rb")) if isinstance(file, Path) else file, stack)
         parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
         if not parts:
-            raise Unreadable(gettext("This archive has no conversations or memories in a known format."))
-        reading = stack.enter_context(closing(Reading(zone, Answers() | (answers or Answers()))))
+            raise UnreadableFile(gettext("This archive has no conversations or memories in a known format."))
+        reading = stack.enter_context(closing(ReadingSession(zone, ImportAnswers() | (answers or ImportAnswers()))))
         yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), reading, day_first)))
 
 
-def _part(source: Source, *, alone: bool) -> _Part | None:
+def _part(source: SourceFile, *, alone: bool) -> _Part | None:
     """None for a file of an archive that is reported as left out."""
     try:
         return _detected(source)
@@ -109,7 +111,7 @@ def _part(source: Source, *, alone: bool) -> _Part | None:
         return None
 
 
-def _detected(source: Source) -> _Part:
+def _detected(source: SourceFile) -> _Part:
     start = next((piece for piece in source.text() if piece.strip()), "")
     if not start:
         raise _Empty(gettext("This file is empty."))
@@ -119,9 +121,9 @@ def _detected(source: Source) -> _Part:
         raise _Foreign(gettext("This is neither JSON nor CSV under a header with columns such as role and content."))
     items = []
     for item in islice(items_in(source.text()), ITEMS_LOOKED_AT):
-        if not isinstance(item, Skipped) and (shape := shape_of(item[1])):
+        if not isinstance(item, SkippedRecords) and (shape := shape_of(item[1])):
             return _Part(source, "openai" if shape == "message" else shape)
-        items.append(item if isinstance(item, Skipped) else None)
+        items.append(item if isinstance(item, SkippedRecords) else None)
     if not items:
         raise _Empty(gettext("This file has no conversations or memories."))
     if broken := items[0]:
@@ -133,15 +135,15 @@ def _detected(source: Source) -> _Part:
     )
 
 
-def _records(part: _Part, reading: Reading) -> Iterator[Record]:
+def _records(part: _Part, reading: ReadingSession) -> Iterator[Record]:
     yield from csv_files.read(part.source, part.header, reading) if part.header else _from_json(part.source, reading)
     yield from reading.skipped()
 
 
-def _from_json(source: Source, reading: Reading) -> Iterator[Record]:
+def _from_json(source: SourceFile, reading: ReadingSession) -> Iterator[Record]:
     transcript = Transcript(reading)
     for item in items_in(source.text()):
-        if isinstance(item, Skipped):
+        if isinstance(item, SkippedRecords):
             transcript.lose_track()
             yield item
             continue
@@ -154,7 +156,7 @@ def _from_json(source: Source, reading: Reading) -> Iterator[Record]:
     yield from transcript.flush()
 
 
-def _from_item(value: Any, transcript: Transcript, reading: Reading) -> Iterator[Record]:
+def _from_item(value: Any, transcript: Transcript, reading: ReadingSession) -> Iterator[Record]:
     fields = {"messages": value} if isinstance(value, list) else as_dict(value)
     if (shape := shape_of(fields)) == "message":
         yield from transcript.add(fields)

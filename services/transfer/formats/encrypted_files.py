@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from services.transfer.formats.records import Unreadable, gettext
+from services.transfer.formats.records import UnreadableFile, gettext
 
 BLOCK = 64 * 1024
 _NONCE, _TAG = 12, 16
@@ -113,7 +113,7 @@ class _Encrypted(io.BufferedIOBase):
         try:
             return self._cipher.decrypt(stored[:_NONCE], stored[_NONCE:], _label(number, number == self._full_blocks))
         except (InvalidTag, ValueError):
-            raise Unreadable(gettext("It was damaged while it waited on disk. Send it again.")) from None
+            raise UnreadableFile(gettext("It was damaged while it waited on disk. Send it again.")) from None
 
     def _write_block(self, *, is_last: bool) -> None:
         nonce, block = os.urandom(_NONCE), bytes(self._unwritten[:BLOCK])

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from itertools import count
 from typing import Any
 
-from services.transfer.formats.records import Skipped, Unreadable, as_dict, as_list, first_of, gettext
+from services.transfer.formats.records import SkippedRecords, UnreadableFile, as_dict, as_list, first_of, gettext
 
 # --- Which product an item of JSON comes from, by its keys.
 
@@ -156,7 +156,7 @@ class Cursor:
     def _more(self) -> bool:
         """Doubles what is held, so that a long item is parsed only a few times."""
         if (held := len(self._text) - self._start) > LONGEST_ITEM:
-            raise Unreadable(
+            raise UnreadableFile(
                 gettext("Line %(line)s: one conversation or memory may have %(most)s characters.")
                 % {"line": f"{self.line:,}", "most": f"{LONGEST_ITEM:,}"}
             )
@@ -173,7 +173,7 @@ class Cursor:
 
 # --- The items of a JSON file: in an array, one after another, or listed under a key such as `results`.
 
-Item = tuple[str, Any] | Skipped
+Item = tuple[str, Any] | SkippedRecords
 """With where it is."""
 LISTS = {"results", "memories", "data", "conversations", "items", "chats", "records", "entities", "relations"}
 DEEPEST_LIST = 2
@@ -194,7 +194,7 @@ def items_in(text: Iterator[str]) -> Iterator[Item]:
                 yield from _array(cursor, {})
         except Broken:
             lost = not cursor.recover() and first in "{["
-            yield Skipped(where, "cut_off" if lost else "malformed")
+            yield SkippedRecords(where, "cut_off" if lost else "malformed")
 
 
 def _opens_a_chat(first: Any) -> bool:
@@ -239,7 +239,7 @@ def _array(cursor: Cursor, inherited: dict[str, Any]) -> Iterator[Item]:
             value = cursor.value()
         except Broken:
             goes_on = cursor.recover()
-            yield Skipped(f"item {number}", "malformed" if goes_on else "cut_off")
+            yield SkippedRecords(f"item {number}", "malformed" if goes_on else "cut_off")
             if not goes_on:
                 return
         else:

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from services.transfer.formats.records import (
+    ImportedMessage,
     Record,
-    Turn,
     as_dict,
     as_label,
     as_list,
@@ -18,7 +18,15 @@ from services.transfer.formats.records import (
     role_named,
     user_id_in,
 )
-from services.transfer.formats.session import IN_METADATA, Reading, note_id, owner_of, text_in, tool_call, turns_in
+from services.transfer.formats.session import (
+    IN_METADATA,
+    ReadingSession,
+    note_id,
+    owner_of,
+    text_in,
+    tool_call,
+    turns_in,
+)
 
 # --- The branch that was kept, where edits and regenerations have made a tree of a conversation.
 
@@ -40,14 +48,14 @@ _CITATION = re.compile(r" ?(?:【\d+(?::\d+)?†[^】]{0,200}】|\ue200[^\ue200\
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*",\s*"([^"]*)"[^\ue200\ue201]*\ue201')
 
 
-def read_chatgpt(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read_chatgpt(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     nodes = {key: as_dict(node) for key, node in as_dict(item["mapping"]).items()}
     messages = {key: message for key, node in nodes.items() if (message := as_dict(node.get("message")))}
     kept = [key for key in _kept_path(as_text(item.get("current_node")), nodes) if key in messages]
     reading.skip("other_branch", len(messages) - len(kept))
     if not messages:
         reading.skip("empty")
-    turns: list[Turn] = []
+    turns: list[ImportedMessage] = []
     at, call_id = reading.moment(item.get("create_time")), ""
     for key in kept:
         at = reading.moment(messages[key].get("create_time")) or at
@@ -78,7 +86,7 @@ def _made(node: dict[str, Any]) -> float:
     return made if isinstance(made, int | float) else 0
 
 
-def _chatgpt_message(key: str, message: dict[str, Any], reading: Reading) -> Turn | None:
+def _chatgpt_message(key: str, message: dict[str, Any], reading: ReadingSession) -> ImportedMessage | None:
     author, content, metadata = (as_dict(message.get(name)) for name in ("author", "content", "metadata"))
     if not (role := role_named(author.get("role") or message.get("role"))):
         reading.skip("unknown_role")
@@ -91,14 +99,14 @@ def _chatgpt_message(key: str, message: dict[str, Any], reading: Reading) -> Tur
     if not any(isinstance(part, dict) for part in as_list(content.get("parts"))):
         reading.skip("attachment", len(as_list(metadata.get("attachments"))))
     if role != "assistant":
-        return Turn(key, role, text, as_label(author.get("name")) if role == "tool" else "")
+        return ImportedMessage(key, role, text, as_label(author.get("name")) if role == "tool" else "")
     if (recipient := as_label(message.get("recipient"))) not in ("", "all", "assistant"):
         arguments = text if text.startswith("{") else {"input": text}
-        return Turn(key, role, "", tool_calls=(tool_call({"name": recipient, "arguments": arguments}, key),))
-    return Turn(key, role, _CITATION.sub("", _ENTITY.sub(r"\1", text)).strip())
+        return ImportedMessage(key, role, "", tool_calls=(tool_call({"name": recipient, "arguments": arguments}, key),))
+    return ImportedMessage(key, role, _CITATION.sub("", _ENTITY.sub(r"\1", text)).strip())
 
 
-def _custom_instructions(message: dict[str, Any], at: str | None, reading: Reading) -> Iterator[Record]:
+def _custom_instructions(message: dict[str, Any], at: str | None, reading: ReadingSession) -> Iterator[Record]:
     """The user's own words on themselves, which the export repeats in every conversation."""
     written = as_dict(as_dict(message.get("metadata")).get("user_context_message_data"))
     for key, prompt in (("about_user_message", "user_profile"), ("about_model_message", "user_instructions")):
@@ -113,7 +121,7 @@ def _custom_instructions(message: dict[str, Any], at: str | None, reading: Readi
 _HEADING = re.compile(r"^(?:#+ .*|\*+[^*\n]+\*+|-{3,})$", re.MULTILINE)
 
 
-def read_claude(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read_claude(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     if "chat_messages" not in item:
         yield from _memories(item, reading)
         return
@@ -121,13 +129,13 @@ def read_claude(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
         reading.skip("empty")
     kept = _kept(messages, as_text(item.get("current_leaf_message_uuid")))
     reading.skip("other_branch", len(messages) - len(kept))
-    turns: list[Turn] = []
+    turns: list[ImportedMessage] = []
     at = reading.moment(item.get("created_at"))
     for place, message in enumerate(kept):
         at = reading.moment(message.get("created_at")) or at
         if role := role_named(first_of(message, "sender", "role")):
             turn_id = as_label(message.get("uuid")) or digest(place, message.get("text"))
-            turns += _turns(message, Turn(turn_id, role, "", at=at), reading)
+            turns += _turns(message, ImportedMessage(turn_id, role, "", at=at), reading)
         else:
             reading.skip("unknown_role")
     talk_id = first_of(item, "uuid", "id") or f"claude-{digest(item.get('created_at'), *(t.text for t in turns[:1]))}"
@@ -153,7 +161,7 @@ def _kept(messages: list[dict[str, Any]], leaf: str) -> list[dict[str, Any]]:
     return [by_id[key] for key in path_to(leaf, parents)]
 
 
-def _turns(message: dict[str, Any], blank: Turn, reading: Reading) -> list[Turn]:
+def _turns(message: dict[str, Any], blank: ImportedMessage, reading: ReadingSession) -> list[ImportedMessage]:
     """`text` repeats the parts, with the reasoning mixed in, so it is read only where they say nothing."""
     reading.skip("attachment", len(as_list(message.get("attachments"))) + len(as_list(message.get("files"))))
     turns = turns_in(message.get("content"), blank, reading)
@@ -161,7 +169,7 @@ def _turns(message: dict[str, Any], blank: Turn, reading: Reading) -> list[Turn]
     return turns if turns != [blank] or thought else turns_in(message.get("text"), blank, reading)
 
 
-def _memories(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def _memories(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     for project, summary in {"": item.get("conversations_memory"), **as_dict(item.get("project_memories"))}.items():
         for paragraph in filter(str.strip, _HEADING.sub("", as_text(summary)).split("\n\n")):
             for note in reading.notes("claude", paragraph, user_id=_account(item), project=project):
@@ -172,7 +180,7 @@ def _memories(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
 # --- LoCoMo: two people's talks over months, in numbered sessions.
 
 
-def read_locomo(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read_locomo(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     sessions = as_dict(item.get("conversation")) or item
     sample = as_label(item.get("sample_id"))
     prefix = sample or f"locomo-{digest(sessions.get('speaker_a'), sessions.get('session_1_date_time'))}"
@@ -183,12 +191,12 @@ def read_locomo(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
         yield from reading.talks(f"{prefix}-{name}", turns, user_id=item.get("sample_id"))
 
 
-def _locomo_message(said: dict[str, Any], place: int, at: datetime | None) -> Turn:
+def _locomo_message(said: dict[str, Any], place: int, at: datetime | None) -> ImportedMessage:
     """Both speakers are people, so both are users."""
     text = as_text(first_of(said, "text", "clean_text"))
     if caption := as_text(said.get("blip_caption")):
         text = f"{text} [image: {caption}]".strip()
-    return Turn(as_label(said.get("dia_id")) or str(place), "user", text, as_label(said.get("speaker")), at)
+    return ImportedMessage(as_label(said.get("dia_id")) or str(place), "user", text, as_label(said.get("speaker")), at)
 
 
 # --- Memories that mem0, DeerFlow and the MCP memory server have made.
@@ -197,7 +205,7 @@ GONE = ("deleted", "archived", "DELETE")
 OTHER_IDS = {"run_id": "runId", "agent_id": "agentId", "app_id": "appId"}
 
 
-def read_mem0(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read_mem0(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     """As its API lists them, as its vector store holds them, or as OpenMemory exports them."""
     fields = item | as_dict(item.get("payload"))
     if first_of(fields, "state", "event") in GONE or fields.get("deleted_at") or fields.get("is_deleted"):
@@ -222,7 +230,7 @@ def read_mem0(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
     yield from (replace(note, stand_in=owner_of(ids)) if ids else note for note in notes)
 
 
-def read_deerflow(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read_deerflow(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     for name, section in (as_dict(item.get("user")) | as_dict(item.get("history"))).items():
         summary = section.get("summary") if isinstance(section, dict) else section
         at = as_dict(section).get("updatedAt") or item.get("lastUpdated")
@@ -242,7 +250,7 @@ def read_deerflow(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
         )
 
 
-def read_mcp(item: dict[str, Any], reading: Reading) -> Iterator[Record]:
+def read_mcp(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
     """An observation seldom names what it is about, so its entity is put before it."""
     at = first_of(item, "createdAt", "created_at", "timestamp")
     if "relationType" in item:

@@ -80,12 +80,12 @@ Reason = Literal[
 ]
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     """The message names the cause, and never quotes the file."""
 
 
 @dataclass(frozen=True)
-class Turn:
+class ImportedMessage:
     id: str
     """Unique within its conversation."""
     role: Role
@@ -105,11 +105,11 @@ class Talk:
     id: str
     user_id: str
     title: str
-    turns: tuple[Turn, ...]
+    turns: tuple[ImportedMessage, ...]
 
 
 @dataclass(frozen=True)
-class Note:
+class ImportedMemory:
     """A memory that another product had already made."""
 
     id: str
@@ -123,14 +123,14 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedRecords:
     where: str
     """Such as "line 7" or "item 3"; never users' text."""
     reason: Reason
     count: int = 1
 
 
-Record = Talk | Note | Skipped
+Record = Talk | ImportedMemory | SkippedRecords
 
 
 # --- What files call the four roles.
@@ -169,7 +169,7 @@ MOST_PLACES = 5
 
 
 @dataclass(frozen=True)
-class Answers:
+class ImportAnswers:
     roles: dict[str, RoleAnswer] = field(default_factory=dict)
     """By the speaker's label, in any case."""
     blank_users: BlankUsers | None = None
@@ -178,9 +178,9 @@ class Answers:
     def __bool__(self) -> bool:
         return bool(self.roles or self.blank_users)
 
-    def __or__(self, later: "Answers") -> "Answers":
+    def __or__(self, later: "ImportAnswers") -> "ImportAnswers":
         roles = {label.strip().casefold(): role for label, role in (*self.roles.items(), *later.roles.items())}
-        return Answers(roles, later.blank_users or self.blank_users)
+        return ImportAnswers(roles, later.blank_users or self.blank_users)
 
     def role_for(self, label: str, shown: Role | None) -> RoleAnswer | None:
         """An answer for the label wins over what the file shows. That for everyone else does not."""

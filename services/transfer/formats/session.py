@@ -11,16 +11,16 @@ from layers.language.text import as_failure, mended_json
 from layers.language.timestamps import UnclearDate, is_day_first, written_moment
 from services.transfer.formats.records import (
     MOST_PLACES,
-    Answers,
-    Note,
+    ImportAnswers,
+    ImportedMemory,
+    ImportedMessage,
     Owners,
     Questions,
     Reason,
     Role,
-    Skipped,
+    SkippedRecords,
     Talk,
-    Turn,
-    Unreadable,
+    UnreadableFile,
     as_dict,
     as_label,
     as_text,
@@ -43,8 +43,8 @@ DEEPEST_METADATA = 32
 NO_TIME = {"", "0", "0.0", "-", "null", "none", "nan", "nat", "n/a"}
 
 
-class Reading:
-    def __init__(self, zone: tzinfo, answers: Answers) -> None:
+class ReadingSession:
+    def __init__(self, zone: tzinfo, answers: ImportAnswers) -> None:
         self.zone, self.answers, self.questions = zone, answers, Questions()
         self.where = self.file = ""
         """The item in hand, and before it the file's number if an archive has several."""
@@ -66,10 +66,10 @@ class Reading:
     def skip(self, reason: Reason, count: int = 1) -> None:
         self._skipped[reason] += count
 
-    def skipped(self) -> list[Skipped]:
+    def skipped(self) -> list[SkippedRecords]:
         """Since it was last asked."""
         counts, self._skipped = self._skipped, Counter()
-        return [Skipped(self.where, reason, count) for reason, count in counts.items() if count]
+        return [SkippedRecords(self.where, reason, count) for reason, count in counts.items() if count]
 
     def times_seen(self, *parts: object) -> int:
         """Counting this one."""
@@ -88,7 +88,7 @@ class Reading:
                 "%(place)s: a date could have its day or its month first. Import the file again and say which: in the "
                 "form, or by giving `dates` (--dates for the command) as day-first or month-first."
             )
-            raise Unreadable(fault % {"place": self.where.capitalize()}) from None
+            raise UnreadableFile(fault % {"place": self.where.capitalize()}) from None
         except ValueError:
             self.skip("bad_time")
             return None
@@ -113,7 +113,7 @@ class Reading:
         if below_a_user and not self.answers.blank_users:
             self.questions.blank_users += 1
 
-    def keeps(self, turn: Turn) -> bool:
+    def keeps(self, turn: ImportedMessage) -> bool:
         size = len(turn.text) + sum(len(part) for call in turn.tool_calls for part in call["function"].values())
         if not size:
             self.skip("empty")
@@ -123,7 +123,9 @@ class Reading:
             return True
         return False
 
-    def talks(self, talk_id: Any, turns: Iterable[Turn], *, user_id: Any = "", title: Any = "") -> Iterator[Talk]:
+    def talks(
+        self, talk_id: Any, turns: Iterable[ImportedMessage], *, user_id: Any = "", title: Any = ""
+    ) -> Iterator[Talk]:
         kept = tuple(filter(self.keeps, turns))
         if (user := self.user(user_id, len(kept))) is not None:
             if kept and not user:
@@ -132,7 +134,7 @@ class Reading:
 
     def notes(
         self, product: str, text: Any, *, user_id: Any = "", agent_id: Any = "", at: Any = None, **metadata: Any
-    ) -> Iterator[Note]:
+    ) -> Iterator[ImportedMemory]:
         """One or none. Its id follows its text, so a memory that was edited since the last export arrives anew."""
         if not (said := as_text(text)) or len(said) > LONGEST_TEXT:
             self.skip("too_large" if said else "empty")
@@ -142,7 +144,7 @@ class Reading:
             known_as = note_id(product, said, user, agent, as_label(metadata.get("source_id")))
             if not user and not agent:
                 self.note_unnamed()
-            yield Note(known_as, said, user, agent, self.moment(at), mended_json(kept, DEEPEST_METADATA))
+            yield ImportedMemory(known_as, said, user, agent, self.moment(at), mended_json(kept, DEEPEST_METADATA))
 
     def user(self, value: Any, records: int) -> str | None:
         """The user's id, which is empty for nobody. None if it cannot be used, and its records are then left out."""
@@ -161,7 +163,7 @@ def note_id(product: str, text: str, user_id: str = "", agent_id: str = "", sour
     return f"{product}-{digest(user_id, agent_id, source_id, text)}"
 
 
-def talks_of(talk_id: Any, turns: Sequence[Turn], user_id: str, title: Any) -> Iterator[Talk]:
+def talks_of(talk_id: Any, turns: Sequence[ImportedMessage], user_id: str, title: Any) -> Iterator[Talk]:
     for start in range(0, len(turns), TURNS_IN_A_TALK):
         piece = tuple(turns[start : start + TURNS_IN_A_TALK])
         yield Talk(as_label(talk_id), user_id, as_text(title)[:LONGEST_USER_ID], piece)
@@ -182,13 +184,13 @@ def tool_call(fields: dict[str, Any], fallback_id: str) -> dict[str, Any]:
     }
 
 
-def text_in(content: Any, reading: Reading) -> str:
+def text_in(content: Any, reading: ReadingSession) -> str:
     if not isinstance(content, list):
         return as_text(content)
     return "\n".join(filter(None, (_part_text(part, reading) for part in content)))
 
 
-def turns_in(content: Any, blank: Turn, reading: Reading) -> list[Turn]:
+def turns_in(content: Any, blank: ImportedMessage, reading: ReadingSession) -> list[ImportedMessage]:
     """`blank` has all but the text. A tool's result among the parts is a turn of its own, and splits the message."""
     if not isinstance(content, list):
         return [replace(blank, text=as_text(content))]
@@ -202,14 +204,14 @@ def turns_in(content: Any, blank: Turn, reading: Reading) -> list[Turn]:
             result, name = text_in(fields.get("content"), reading), as_label(fields.get("name"))
             result = as_failure(result) if fields.get("is_error") is True else result
             answers = as_label(fields.get("tool_use_id")) or call_id
-            turns.append(Turn(f"{blank.id}#{place}", "tool", result, name, blank.at, tool_call_id=answers))
+            turns.append(ImportedMessage(f"{blank.id}#{place}", "tool", result, name, blank.at, tool_call_id=answers))
             turns.append(replace(blank, id=f"{blank.id}#{place}+", tool_calls=()))
         elif text := _part_text(part, reading):
             turns[-1] = replace(last, text=f"{last.text}\n{text}" if last.text else text)
     return [turn for turn in turns if turn.text or turn.tool_calls] or [blank]
 
 
-def _part_text(part: Any, reading: Reading) -> str:
+def _part_text(part: Any, reading: ReadingSession) -> str:
     if not isinstance(part, dict):
         return as_text(part)
     if as_text(part.get("type")) in HIDDEN_PARTS:

@@ -20,7 +20,7 @@ import charset_normalizer
 
 from layers.language.encodings import declared_encoding, may_be_western, reads_as_chinese
 from services.transfer.formats.encrypted_files import temporary_file
-from services.transfer.formats.records import Unreadable, gettext
+from services.transfer.formats.records import UnreadableFile, gettext
 
 # --- Bytes as text, a piece at a time.
 
@@ -58,7 +58,7 @@ def _guessed(sample: bytes) -> str:
     telling = b"\n".join(line for line in sample.splitlines()[:-1] if not line.isascii()) or sample
     if best := charset_normalizer.from_bytes(telling, cp_isolation=LEGACY).best():
         return best.encoding
-    raise Unreadable(gettext("This is not text in a known encoding. Save it as JSON or CSV in UTF-8."))
+    raise UnreadableFile(gettext("This is not text in a known encoding. Save it as JSON or CSV in UTF-8."))
 
 
 # --- The files to read: the one that was given, or those packed in it.
@@ -76,7 +76,7 @@ Opener = Callable[[], IO[bytes]]
 
 
 @dataclass
-class Source:
+class SourceFile:
     open: Opener
     size: int
     gzipped: bool = False
@@ -98,14 +98,14 @@ class Source:
                 yield piece
 
 
-def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[Source], int]:
+def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[SourceFile], int]:
     """And how many other files an archive holds."""
     with opener() as file:
         start, size = file.read(4), file.seek(0, os.SEEK_END)
     if start == b"\xd0\xcf\x11\xe0":
         raise _workbook()
     if start not in (b"PK\x03\x04", b"PK\x05\x06"):
-        return [Source(opener, size, gzipped=start.startswith(b"\x1f\x8b"))], 0
+        return [SourceFile(opener, size, gzipped=start.startswith(b"\x1f\x8b"))], 0
     with _unpacking():
         members = _members(stack.enter_context(zipfile.ZipFile(stack.enter_context(opener()))))
         if not any(_holds_conversations(info) for _, info in members):
@@ -113,7 +113,9 @@ def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[Source], int]:
     wanted = _wanted(members)
     _check_growth(sum(info.file_size for _, info in wanted), size)
     sources = [
-        Source(partial(archive.open, info), info.file_size, essential=len(wanted) == 1 or _holds_conversations(info))
+        SourceFile(
+            partial(archive.open, info), info.file_size, essential=len(wanted) == 1 or _holds_conversations(info)
+        )
         for archive, info in wanted
     ]
     return sources, len(members) - len(wanted)
@@ -124,7 +126,7 @@ Member = tuple[zipfile.ZipFile, zipfile.ZipInfo]
 
 def _members(archive: zipfile.ZipFile) -> list[Member]:
     if len(archive.filelist) > MOST_MEMBERS:
-        raise Unreadable(
+        raise UnreadableFile(
             gettext("An archive may hold %(most)s files. Import its conversations.json alone.")
             % {"most": f"{MOST_MEMBERS:,}"}
         )
@@ -134,10 +136,12 @@ def _members(archive: zipfile.ZipFile) -> list[Member]:
         raise _damaged()
     files = [info for info in archive.filelist if not info.is_dir() and not _name(info).name.startswith(".")]
     if any(info.flag_bits & 1 for info in files):
-        raise Unreadable(gettext("This archive has a password. Unpack it, and import the file in it."))
+        raise UnreadableFile(gettext("This archive has a password. Unpack it, and import the file in it."))
     # Python unpacks the other methods without a bound on memory.
     if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in files):
-        raise Unreadable(gettext("This archive is packed by an unusual method. Unpack it, and import the file in it."))
+        raise UnreadableFile(
+            gettext("This archive is packed by an unusual method. Unpack it, and import the file in it.")
+        )
     return [(archive, info) for info in sorted(files, key=lambda info: (len(info.filename), info.filename))]
 
 
@@ -145,7 +149,7 @@ def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> 
     """OpenAI's privacy portal sends the export as zips within a zip."""
     inner = [member for member in members if re.fullmatch(r"(?i)conversations.*\.zip", _name(member[1]).name)]
     if len(inner) > 100:
-        raise Unreadable(gettext("An archive may hold 100 archives. Unpack it, and import them one by one."))
+        raise UnreadableFile(gettext("An archive may hold 100 archives. Unpack it, and import them one by one."))
     _check_growth(sum(info.file_size for _, info in inner), size)
     found = [member for member in members if member not in inner]
     for archive, info in inner:
@@ -173,7 +177,7 @@ def _name(info: zipfile.ZipInfo) -> PurePosixPath:
 
 def _check_growth(unpacked: int, packed: int) -> None:
     if unpacked > min(MOST_UNPACKED, max(ALWAYS_UNPACKED, MOST_RATIO * packed)):
-        raise Unreadable(
+        raise UnreadableFile(
             gettext("An archive may unpack to %(ratio)d times its size, and to %(most)d GB.")
             % {"ratio": MOST_RATIO, "most": MOST_UNPACKED // 10**9}
         )
@@ -191,9 +195,9 @@ def _unpacking() -> Iterator[None]:
         raise _damaged() from error
 
 
-def _workbook() -> Unreadable:
-    return Unreadable(gettext("This is a workbook or a document. Save the sheet as “CSV UTF-8”."))
+def _workbook() -> UnreadableFile:
+    return UnreadableFile(gettext("This is a workbook or a document. Save the sheet as “CSV UTF-8”."))
 
 
-def _damaged() -> Unreadable:
-    return Unreadable(gettext("This archive is damaged or cut off. Download it again."))
+def _damaged() -> UnreadableFile:
+    return UnreadableFile(gettext("This archive is damaged or cut off. Download it again."))

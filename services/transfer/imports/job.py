@@ -17,14 +17,14 @@ from layers.core import inference
 from layers.core.embeddings import current_space
 from layers.core.errors import InvalidInput
 from layers.core.jobs import SLICE_SECONDS, Lease, take_turn
-from layers.core.models import Job, Subject
+from layers.core.models import EndUser, Job
 from layers.core.workspaces import ensure_subject, keyed_hash
 from layers.semantic.direct_cards import write_card
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import write_knowledge
 from layers.working.models import Conversation, Message
 from layers.working.posting import Incoming, post_messages
-from services.transfer.formats.records import Note, Talk, Turn
+from services.transfer.formats.records import ImportedMemory, ImportedMessage, Talk
 from services.transfer.imports import lifecycle, preview
 from services.transfer.imports.pieces import Contents, Piece, erased_since, note_skipped, read_pieces, user_for
 from services.transfer.imports.preview import PIECES, UPLOAD, Folder
@@ -54,7 +54,7 @@ def store(run: Import, piece: Piece) -> Counter[str]:
     return _store_talk(run, subject, piece.talk, is_last=piece.is_last)
 
 
-def _store_talk(run: Import, subject: Subject, talk: Talk, *, is_last: bool) -> Counter[str]:
+def _store_talk(run: Import, subject: EndUser, talk: Talk, *, is_last: bool) -> Counter[str]:
     receipt = post_messages(
         workspace=run.workspace,
         user_id=subject.external_id,
@@ -70,7 +70,7 @@ def _store_talk(run: Import, subject: Subject, talk: Talk, *, is_last: bool) -> 
     return Counter(messages=receipt.accepted, duplicates=receipt.duplicates)
 
 
-def _incoming(turn: Turn) -> Incoming:
+def _incoming(turn: ImportedMessage) -> Incoming:
     return Incoming(
         id=turn.id,
         role=turn.role,
@@ -83,7 +83,7 @@ def _incoming(turn: Turn) -> Incoming:
     )
 
 
-def _store_note(run: Import, subject: Subject | None, note: Note) -> Counter[str]:
+def _store_note(run: Import, subject: EndUser | None, note: ImportedMemory) -> Counter[str]:
     digest = keyed_hash(run.workspace, note.id)
     if not ImportedNote.objects.get_or_create(workspace=run.workspace, subject=subject, digest=digest)[1]:
         return Counter(duplicates=1)

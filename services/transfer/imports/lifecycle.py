@@ -17,11 +17,11 @@ from django.utils.translation import get_language, gettext
 from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.jobs import enqueue, open_jobs
-from layers.core.models import AuditEntry, Job, Subject, Workspace
+from layers.core.models import AuditEntry, EndUser, Job, Workspace
 from layers.core.workspaces import ensure_subject, keyed_hash
 from layers.language.text import one_line, storable
 from services.transfer.export_rows import LEFT_OUT
-from services.transfer.formats.records import Answers
+from services.transfer.formats.records import ImportAnswers
 from services.transfer.formats.sources import Opener
 from services.transfer.imports import preview
 from services.transfer.imports.pieces import Contents, erased_since, erasures_since, note_skipped, note_users
@@ -45,7 +45,7 @@ def receive(
     actor: str,
     user_id: str = "",
     dates: str = "",
-    answers: Answers | None = None,
+    answers: ImportAnswers | None = None,
     waits: bool = True,
 ) -> Import:
     """Keep an upload, and queue its reading. Unless it `waits` to be confirmed, it is then stored."""
@@ -64,7 +64,13 @@ def receive(
 
 
 def open_path(
-    *, workspace: Workspace, path: Path, actor: str, user_id: str = "", dates: str = "", answers: Answers | None = None
+    *,
+    workspace: Workspace,
+    path: Path,
+    actor: str,
+    user_id: str = "",
+    dates: str = "",
+    answers: ImportAnswers | None = None,
 ) -> Import:
     """For a command, which reads the file itself where it lies."""
     run = _new(workspace, name=path.name, size=path.stat().st_size, dates=dates, actor=actor)
@@ -120,7 +126,7 @@ def start(*, run: Import, actor: str, user_id: str = "") -> None:
 
 
 @transaction.atomic
-def answer(*, run: Import, actor: str, answers: Answers) -> None:
+def answer(*, run: Import, actor: str, answers: ImportAnswers) -> None:
     """Read a waiting import's file again with these answers to its questions. It then waits again."""
     _lock_waiting(run)
     folder = Folder.of(run)
@@ -158,7 +164,7 @@ def restore(run: Import, opener: Opener) -> None:
     with preview.refusing_unreadable(), opener() as lines:
         counts = restore_export(workspace=run.workspace, lines=lines, actor=run.actor)
     erased = set(erasures_since(run).values_list("user_hash", flat=True))
-    users = Subject.objects.filter(workspace=run.workspace).values_list("external_id", flat=True)
+    users = EndUser.objects.filter(workspace=run.workspace).values_list("external_id", flat=True)
     if erased and any(keyed_hash(run.workspace, user_id) in erased for user_id in users.iterator()):
         raise InvalidInput("file", gettext("It would bring back a user who was erased after the file was given."))
     if lock(run, *Import.OPEN_STATES):
@@ -226,7 +232,7 @@ def _new(workspace: Workspace, *, name: str, size: int, dates: str, actor: str) 
 
 
 @contextmanager
-def _folder_kept_on_success(run: Import, answers: Answers | None) -> Iterator[Folder]:
+def _folder_kept_on_success(run: Import, answers: ImportAnswers | None) -> Iterator[Folder]:
     try:
         folder = Folder.make(run)
         folder.write(PIECES).close()
@@ -247,7 +253,7 @@ def _create(folder: Folder, user_id: str) -> None:
     audit.record(workspace_id=run.workspace_id, actor=run.actor, action="import.create", target=run, format=run.format)
 
 
-def _chosen_user(run: Import, user_id: str) -> Subject | None:
+def _chosen_user(run: Import, user_id: str) -> EndUser | None:
     if not user_id:
         return None
     if run.is_export:
@@ -287,8 +293,8 @@ COMMITTED_WITHIN = timedelta(minutes=1)
 MARKED_EVERY = timedelta(minutes=10)
 
 
-def on_user_deleted(instance: Subject, origin: Any, **_: Any) -> None:
-    if getattr(origin, "model", type(origin)) is not Subject:  # the whole workspace is going
+def on_user_deleted(instance: EndUser, origin: Any, **_: Any) -> None:
+    if getattr(origin, "model", type(origin)) is not EndUser:  # the whole workspace is going
         return
     # Those that were imported for the user go with their row.
     runs = Import.objects.filter(workspace=instance.workspace_id).exclude(subject=instance)

@@ -15,7 +15,15 @@ from pydantic import TypeAdapter
 from layers.core.models import AuditEntry
 from layers.core.workspaces import keyed_hash
 from layers.semantic.statements import CLOCKS_DIFFER_BY
-from services.transfer.formats.records import MOST_PLACES, Note, Questions, Record, Skipped, Talk, Turn
+from services.transfer.formats.records import (
+    MOST_PLACES,
+    ImportedMemory,
+    ImportedMessage,
+    Questions,
+    Record,
+    SkippedRecords,
+    Talk,
+)
 from services.transfer.models import Import, ImportUser
 
 # --- What an import left out, and why, in words.
@@ -72,7 +80,7 @@ PIECE_TURNS = 32
 @dataclass(frozen=True)
 class Piece:
     talk: Talk | None = None
-    note: Note | None = None
+    note: ImportedMemory | None = None
     is_last: bool = False
     """Of its conversation."""
 
@@ -153,16 +161,16 @@ class Contents:
             yield replace(held, is_last=True)
 
     def _cut(self, record: Record) -> Iterator[Piece]:
-        if isinstance(record, Skipped):
+        if isinstance(record, SkippedRecords):
             note_skipped(self.skipped, record.reason, record.count, record.where)
-        elif isinstance(record, Note):
+        elif isinstance(record, ImportedMemory):
             yield Piece(note=replace(record, at=self._usable(record.at)))
         else:
             turns = self._dated(record.turns)
             for start in range(0, len(turns), PIECE_TURNS):
                 yield Piece(talk=replace(record, turns=turns[start : start + PIECE_TURNS]))
 
-    def _dated(self, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+    def _dated(self, turns: tuple[ImportedMessage, ...]) -> tuple[ImportedMessage, ...]:
         """A turn without a time takes its neighbour's. Today's date would make an old statement the latest."""
         times = [self._usable(turn.at) for turn in turns]
         latest, dated = next(filter(None, times), None), []

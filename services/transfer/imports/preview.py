@@ -28,7 +28,7 @@ from layers.core.sensitive_data import in_the_clear
 from layers.language.text import one_line
 from services.transfer.formats import encrypted_files
 from services.transfer.formats.detection import OpenFile, open_file
-from services.transfer.formats.records import Answers, Questions, Record, Unreadable, as_dict, as_text
+from services.transfer.formats.records import ImportAnswers, Questions, Record, UnreadableFile, as_dict, as_text
 from services.transfer.formats.sources import Opener
 from services.transfer.imports.pieces import Contents, Piece, as_line, erased_since, read_pieces
 from services.transfer.models import Import, ImportKey
@@ -121,7 +121,7 @@ def remove_upload_on_commit(run: Import) -> None:
 
 # --- An import's questions and their answers. Both may name people, so they are kept in its folder and go with it.
 
-_QUESTIONS, _ANSWERS = TypeAdapter(Questions), TypeAdapter(Answers)
+_QUESTIONS, _ANSWERS = TypeAdapter(Questions), TypeAdapter(ImportAnswers)
 
 
 def open_questions(run: Import) -> Questions:
@@ -141,14 +141,14 @@ def keep_questions(folder: Folder, questions: Questions) -> None:
         file.write(_QUESTIONS.dump_json(questions))
 
 
-def answers_in(folder: Folder) -> Answers:
+def answers_in(folder: Folder) -> ImportAnswers:
     if not folder.has(ANSWERS):
-        return Answers()
+        return ImportAnswers()
     with folder.read(ANSWERS) as file:
         return _ANSWERS.validate_json(file.read())
 
 
-def add_answers(folder: Folder, answers: Answers) -> None:
+def add_answers(folder: Folder, answers: ImportAnswers) -> None:
     merged = answers_in(folder) | answers
     with folder.write(ANSWERS) as file:
         file.write(_ANSWERS.dump_json(merged))
@@ -163,7 +163,7 @@ Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Sample:
+class PreviewSample:
     title: str
     user_id: str
     at: datetime | None
@@ -183,7 +183,7 @@ def survey(
     keep: Callable[[Piece], object] = lambda _: None,
     *,
     dates: str = "",
-    answers: Answers | None = None,
+    answers: ImportAnswers | None = None,
 ) -> Contents:
     day_first = dates == Import.Dates.DAY_FIRST if dates else None
     with refusing_unreadable(), open_file(source, zone=zone, day_first=day_first, answers=answers) as file:
@@ -225,9 +225,9 @@ def users_of_export(opener: Opener) -> set[str]:
     return users
 
 
-def samples(run: Import) -> list[Sample]:
+def samples(run: Import) -> list[PreviewSample]:
     """How the first few conversations or notes begin, without their credentials."""
-    found: list[Sample] = []
+    found: list[PreviewSample] = []
     is_first = True
     with refusing_unreadable(), Folder.of(run).read(PIECES) as lines:
         for piece, _ in islice(read_pieces(lines), SAMPLED_PIECES):
@@ -241,16 +241,16 @@ def samples(run: Import) -> list[Sample]:
     return found
 
 
-def _sample(run: Import, piece: Piece) -> Sample:
+def _sample(run: Import, piece: Piece) -> PreviewSample:
     def shown(text: str) -> str:
         return one_line(in_the_clear(text, run.workspace), SAMPLE_CHARACTERS)
 
     if piece.note:
-        return Sample("", piece.user_id, piece.note.at, [("", shown(piece.note.text))])
+        return PreviewSample("", piece.user_id, piece.note.at, [("", shown(piece.note.text))])
     assert piece.talk
     said = [turn for turn in piece.talk.turns if turn.text and turn.role in ("user", "assistant")]
     lines = [(turn.name or turn.role, shown(turn.text)) for turn in said[:SAMPLE_LINES]]
-    return Sample(shown(piece.talk.title), piece.user_id, piece.talk.turns[0].at, lines)
+    return PreviewSample(shown(piece.talk.title), piece.user_id, piece.talk.turns[0].at, lines)
 
 
 def _reporting(file: OpenFile, progress: Progress) -> Iterator[Record]:
@@ -266,5 +266,5 @@ def _reporting(file: OpenFile, progress: Progress) -> Iterator[Record]:
 def refusing_unreadable() -> Iterator[None]:
     try:
         yield
-    except Unreadable as error:
+    except UnreadableFile as error:
         raise InvalidInput("file", gettext("This file cannot be imported. %(why)s") % {"why": error}) from error

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from layers.core.api_keys import create_key
-from layers.core.models import Memory, Subject, Trace
+from layers.core.models import EndUser, Memory, Trace
 from layers.core.workspaces import ensure_subject, ensure_workspace
 from layers.semantic.editing import archive
 from services.forgetting.deleting import delete_memory
@@ -127,7 +127,7 @@ def test_the_console_counts_them(plain, store, workspace):
     store.put(ADA, "given", {})
     plain.put(("ada", "prefs"), "unassigned", {"theme": "dark"})
     plain.search(("ada",), query="theme")
-    console, page = member("root", {workspace: "admin"}), f"/console/users/{Subject.objects.get(external_id='ada').pk}"
+    console, page = member("root", {workspace: "admin"}), f"/console/users/{EndUser.objects.get(external_id='ada').pk}"
     assert console.get(f"{page}/erase/").context["counts"] == [
         ("Memories", 2),
         ("Store items among them", 2),

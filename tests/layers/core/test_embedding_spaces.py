@@ -9,12 +9,12 @@ from layers.core import passages
 from layers.core.embeddings import current_space, open_space
 from layers.core.errors import EmbedderMismatch
 from layers.core.models import Job, Passage
-from layers.language.model_cache import Purpose, obtain
+from layers.language.model_cache import ModelPurpose, obtain
 
 
 @pytest.fixture(scope="module")
 def other_embedder(tiny_embedder):
-    folder = obtain(live_settings.MEMORYHUB_CACHE, Purpose.EMBEDDER, str(tiny_embedder), print)
+    folder = obtain(live_settings.MEMORYHUB_CACHE, ModelPurpose.EMBEDDER, str(tiny_embedder), print)
     yield str(tiny_embedder)
     shutil.rmtree(folder)
     folder.with_name(f"{folder.name}.lock").unlink(missing_ok=True)

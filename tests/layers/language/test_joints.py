@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.language.statements.clauses import Fact, split
+from layers.language.statements.clauses import KnownFact, split
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ from layers.language.statements.clauses import Fact, split
     ],
 )
 def test_each_clause_stands_alone_in_the_speakers_words(sentence, facts, clauses):
-    assert split(sentence, map(Fact._make, facts.items())) == clauses
+    assert split(sentence, map(KnownFact._make, facts.items())) == clauses
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_each_clause_stands_alone_in_the_speakers_words(sentence, facts, clauses
     ],
 )
 def test_what_cannot_stand_alone_stays_with_its_neighbour(sentence, fact):
-    assert split(sentence, [Fact(fact, "")] if fact else []) == [sentence]
+    assert split(sentence, [KnownFact(fact, "")] if fact else []) == [sentence]
 
 
 PIECES = ["I ", "my ", "sister ", "like ", "figs", "Oslo", ", ", " and ", " - ", "?", "İ", "我", "喜欢", "，", "榴莲"]
@@ -57,7 +57,7 @@ jumbles = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(jumbles, st.lists(st.builds(Fact, jumbles, jumbles), max_size=3))
+@given(jumbles, st.lists(st.builds(KnownFact, jumbles, jumbles), max_size=3))
 def test_no_word_but_a_joint_is_lost(sentence, facts):
     joined = "|".join(split(sentence, facts))
     assert all(joined.count(word) >= sentence.count(word) for word in ("sister", "like", "figs", "Oslo", "榴莲"))

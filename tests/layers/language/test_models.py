@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from layers.core import inference
 from layers.language import model_cache
 from layers.language.encoders import Embedder
-from layers.language.model_cache import ModelUnavailable, Purpose, obtain
+from layers.language.model_cache import ModelPurpose, ModelUnavailable, obtain
 from layers.language.runtime import BATCH_TOKENS, MOST_PADDING, batches
 
 
@@ -75,12 +75,12 @@ def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_em
     from layers.language.torch_models import Network
 
     in_16_bits = tmp_path / "published"
-    Network(str(tiny_embedder), Purpose.EMBEDDER).original.bfloat16().save(str(in_16_bits))
+    Network(str(tiny_embedder), ModelPurpose.EMBEDDER).original.bfloat16().save(str(in_16_bits))
     folders = [tmp_path / "onnx", tmp_path / "torch"]
     for folder, allowed_error in zip(folders, [convert.GREATEST_RELATIVE_ERROR, 0], strict=True):
         monkeypatch.setattr(convert, "GREATEST_RELATIVE_ERROR", allowed_error)
         folder.mkdir()
-        convert.convert(Network(str(in_16_bits), Purpose.EMBEDDER), folder)
+        convert.convert(Network(str(in_16_bits), ModelPurpose.EMBEDDER), folder)
 
     assert [(folder / model_cache.GRAPH).exists() for folder in folders] == [True, False]
     assert "MatMulIntegerToFloat" in {node.op_type for node in onnx.load(folders[0] / model_cache.GRAPH).graph.node}
@@ -93,7 +93,7 @@ def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_em
 def test_a_model_that_cannot_be_had_is_named_with_the_way_out(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(ModelUnavailable, match=r"nobody/nothing.*network.*MEMORYHUB_EMBEDDER"):
-        obtain(tmp_path, Purpose.EMBEDDER, "nobody/nothing", print)
+        obtain(tmp_path, ModelPurpose.EMBEDDER, "nobody/nothing", print)
     assert not [path for path in (tmp_path / "models").iterdir() if path.is_dir()]
 
 

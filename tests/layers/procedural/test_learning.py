@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from jsonschema import validate
 
 from layers.core.models import ReviewItem
-from layers.core.policy import Policy, Skills, publish_policy
+from layers.core.policy import Policy, SkillSettings, publish_policy
 from layers.core.workspaces import ensure_workspace
 from layers.procedural import release
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.models import Skill, Topic
 from layers.procedural.paths import Step
 from layers.procedural.sketches import Mask
@@ -165,7 +165,9 @@ def test_a_rejected_path_returns_only_with_much_new_evidence(candidate, run):
 
 
 def test_what_a_person_wrote_is_not_proposed_again(workspace, run):
-    content = Content(name="Refund an order", trigger="Refund my order.", steps=[{"tool": tool} for tool in REFUND])
+    content = SkillContent(
+        name="Refund an order", trigger="Refund my order.", steps=[{"tool": tool} for tool in REFUND]
+    )
     written = write_skill(workspace=workspace, content=content, actor="test")
     run(times=4)
     assert [(one, one.successes) for one in waiting()] == [(written, 4)]
@@ -173,7 +175,7 @@ def test_what_a_person_wrote_is_not_proposed_again(workspace, run):
 
 def test_mining_again_applies_a_new_policy(workspace, run):
     run(times=2)
-    rules = Skills(least_successes=2, ignored_tools=["check_*"])
+    rules = SkillSettings(least_successes=2, ignored_tools=["check_*"])
     publish_policy(workspace=workspace, policy=Policy(skills=rules), actor="test")
     assert mine_all(workspace, actor="test") == Topic.objects.count() == 1
     assert [one.tools for one in waiting()] == [["get_order", "refund_payment"]]

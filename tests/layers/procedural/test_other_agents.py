@@ -3,7 +3,7 @@
 import pytest
 
 from dashboard.skills.evidence import reach_of
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.procedural import release
 from layers.procedural.models import Skill
 from layers.procedural.paths import Step
@@ -17,7 +17,7 @@ def test_a_terse_order_names_its_skill_and_is_served_for_any_object(run, ask):
     skill = Skill.objects.get()
     assert (skill.name, skill.content.trigger[-11:]) == ("Deploy: build image, then roll out", "“deploy …”.")
     unseen = run([], task="deploy payments")
-    assert unseen in [hit.run for hit in reach_of(skill, Skills()).hits]
+    assert unseen in [hit.run for hit in reach_of(skill, SkillSettings()).hits]
     assert ask("deploy payments").context == ""
     release.approve(skill=skill, canary_percent=100, actor="test")
     queries = ["deploy payments", "Please deploy the search service to production", "delete payments"]

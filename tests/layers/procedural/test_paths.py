@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.core.policy import Skills
+from layers.core.policy import SkillSettings
 from layers.language.tool_calls import arguments_in, error_in
 from layers.procedural.paths import Step, common, only_looks, path_of, real_steps, steps_of
-from layers.procedural.topics import Pattern, Route, distinct, earned_patterns, improvements
+from layers.procedural.topics import PathRuns, Pattern, distinct, earned_patterns, improvements
 from layers.working.posting import Incoming
 
-RULES = Skills()
+RULES = SkillSettings()
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 paths = st.lists(st.sampled_from(["get_a", "get_b", "set_c", "set_d", "set_e"]), max_size=7).map(tuple)
 
@@ -19,7 +19,7 @@ def path(calls):
 
 
 def routes(*taken):
-    return [Route(key, tuple(calls.split()), False, won, lost) for key, (calls, won, lost) in enumerate(taken)]
+    return [PathRuns(key, tuple(calls.split()), False, won, lost) for key, (calls, won, lost) in enumerate(taken)]
 
 
 def mined(*taken):

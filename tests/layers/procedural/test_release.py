@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import ReviewItem
 from layers.procedural import release
-from layers.procedural.canary import Comparison, Tally, Verdict, gets_canary
+from layers.procedural.canary import ArmComparison, CanaryVerdict, Tally, gets_canary
 from layers.procedural.skills import edit_skill, write_skill
 from layers.semantic import editing
 from services.recall.traces import inspect
@@ -119,7 +119,7 @@ def test_a_released_skill_is_not_edited_and_a_candidate_is_not_promoted(workspac
 
 def test_a_clearly_worse_canary_is_withdrawn_to_the_queue(trial, ask):
     skill = trial("failure", "success", rounds=9)
-    assert (skill.state, release.compare(skill).verdict) == ("canary", Verdict.TOO_FEW)
+    assert (skill.state, release.compare(skill).verdict) == ("canary", CanaryVerdict.TOO_FEW)
     skill = trial("failure", "success", rounds=1)
     assert (skill.state, skill.transitions.last().reason) == ("candidate", "withdrawn")
     assert ReviewItem.objects.get(state="open").kind == "skill"
@@ -149,8 +149,8 @@ def test_a_share_is_stable_near_its_size_and_only_grows():
 
 def test_one_unlucky_user_does_not_sink_a_canary():
     control = Tally.of([(1, 1)] * 32 + [(1, 0)] * 8)
-    assert Comparison(Tally.of([(100, 0), *[(1, 1)] * 20]), control).verdict is Verdict.UNCLEAR
-    assert Comparison(Tally.of([(1, 0)] * 100 + [(1, 1)] * 20), control).verdict is Verdict.WORSE
+    assert ArmComparison(Tally.of([(100, 0), *[(1, 1)] * 20]), control).verdict is CanaryVerdict.UNCLEAR
+    assert ArmComparison(Tally.of([(1, 0)] * 100 + [(1, 1)] * 20), control).verdict is CanaryVerdict.WORSE
 
 
 tallies = st.lists(st.integers(1, 30).flatmap(lambda n: st.tuples(st.just(n), st.integers(0, n))), max_size=20).map(
@@ -161,6 +161,6 @@ tallies = st.lists(st.integers(1, 30).flatmap(lambda n: st.tuples(st.just(n), st
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(tallies, tallies)
 def test_an_interval_holds_its_estimate_and_swapping_the_arms_mirrors_it(one, other):
-    low, high = Comparison(one, other).interval
+    low, high = ArmComparison(one, other).interval
     assert -1 - 1e-9 <= low <= one.rate - other.rate <= high <= 1 + 1e-9
-    assert Comparison(other, one).interval == pytest.approx((-high, -low))
+    assert ArmComparison(other, one).interval == pytest.approx((-high, -low))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from layers.core.errors import InvalidInput
 from layers.procedural import skill_file
-from layers.procedural.content import Content
+from layers.procedural.content import SkillContent
 from layers.procedural.skill_file import slug_of, unique_slugs
 from layers.procedural.skill_folders import text_of
 from tests.support.folders import CHINESE, REFUND, foreign
@@ -36,7 +36,7 @@ def contents(draw):
         origins = [{"origin": "user"}, {"origin": "agent"}] + [{"origin": "step", "step": earlier}] * bool(earlier)
         sources = {name: draw(st.sampled_from(origins)) | {"field": draw(texts)} for name in arguments}
         steps.append({"tool": draw(lines), "arguments": arguments, "sources": sources, "note": draw(texts)})
-    return Content(
+    return SkillContent(
         name=draw(lines),
         trigger=draw(lines),
         steps=steps,
@@ -139,7 +139,7 @@ def test_an_edit_that_cannot_be_read_is_placed(old, new, cause):
 
 def test_another_authors_body_is_prose_and_its_title_a_name_only_if_it_agrees():
     body = "# Overview\n\n## Steps\n\n1. Call `fill` twice."
-    assert read(foreign(body=body)) == Content(name="pdf-forms", trigger="Fills in PDF forms.", instructions=body)
+    assert read(foreign(body=body)) == SkillContent(name="pdf-forms", trigger="Fills in PDF forms.", instructions=body)
     assert read(foreign(body="# PDF Forms\n\nFill.")).name == "PDF Forms"
 
 

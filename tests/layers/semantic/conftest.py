@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from django.core.management import call_command
 
-from layers.language.model_io import Odds
+from layers.language.model_io import JudgeOdds
 from layers.language.statements.judge import Judge
 from layers.semantic import cards
 from layers.semantic.extraction import readings_of
@@ -34,7 +34,7 @@ def older_extractor(monkeypatch):
 
         def start(_, pairs):
             verdicts = [judges.get(pair, "repeats" if pair[0] == pair[1] else "stands_beside") for pair in pairs]
-            return [partial(Odds, *(float(name == verdict) for name in Odds._fields)) for verdict in verdicts]
+            return [partial(JudgeOdds, *(float(name == verdict) for name in JudgeOdds._fields)) for verdict in verdicts]
 
         todays = messages.statements_for
         with monkeypatch.context() as patch:

@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from layers.core.models import Memory, ReviewItem
-from layers.semantic.conflicts import Decision, decide
+from layers.semantic.conflicts import ConflictDecision, decide
 from layers.semantic.models import Card
 
 NOW = datetime.now(UTC)
@@ -73,7 +73,7 @@ def test_a_conflict_that_newer_evidence_has_overtaken_closes_itself(say):
 def test_one_word_settles_a_conflict_that_the_agent_asked_about(say, tell):
     say("I live in Leeds.", 3)
     say("I live in York.", 2)
-    decide(item=ReviewItem.objects.get(), decision=Decision.ASK, actor="test")
+    decide(item=ReviewItem.objects.get(), decision=ConflictDecision.ASK, actor="test")
     tell({"role": "assistant", "text": "Do you live in Leeds or in York?"}, "Leeds")
     assert current() == ["I live in Leeds."]
     assert not Memory.objects.filter(to_ask=True).exists()

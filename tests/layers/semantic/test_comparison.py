@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from layers.core.policy import Cards
-from layers.language.model_io import Odds
+from layers.core.policy import CardSettings
+from layers.language.model_io import JudgeOdds
 from layers.semantic.comparison import Fact, Link, Rules, verdicts
 from layers.semantic.reconciling import Held, reconcile
 
@@ -16,8 +16,8 @@ ALLERGY = replace(OLD, text="I react to kiwi", kind="constraint", attribute="all
 
 
 def link(old, new, replaces=0.0, conflicts=0.0):
-    odds = Odds(replaces, conflicts, 0, 1 - replaces - conflicts)
-    return verdicts([(old, new)], Rules(lambda pairs: [odds], None, {}, Cards()))[0].link
+    odds = JudgeOdds(replaces, conflicts, 0, 1 - replaces - conflicts)
+    return verdicts([(old, new)], Rules(lambda pairs: [odds], None, {}, CardSettings()))[0].link
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,8 @@ def test_the_judge_needs_higher_odds_where_the_reader_sees_no_change_or_more_is_
 @pytest.mark.parametrize(("others", "ended"), [(0.8, ["row"]), (0.97, ["row", "swim"])])
 def test_a_change_ends_a_second_card_only_if_the_judge_is_sure(others, ended):
     swim, now = replace(OLD, text="I swim at the lido", value="swim"), datetime.now(UTC)
-    odds = {OLD.text: Odds(0.98, 0, 0, 0.02), swim.text: Odds(others, 0, 0, 1 - others)}
-    rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, Cards())
+    odds = {OLD.text: JudgeOdds(0.98, 0, 0, 0.02), swim.text: JudgeOdds(others, 0, 0, 1 - others)}
+    rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, CardSettings())
     plan = reconcile(replace(NEW, marker="change"), now, [Held(one.value, one, now) for one in (OLD, swim)], rules)
     assert ([card for card, _ in plan.replaces], plan.disputes) == (ended, [])
 
@@ -58,7 +58,7 @@ def test_at_under_even_odds_a_change_disputes_only_the_likeliest_card(odds_of_bo
         [replace(one, attribute="details") for one in (OLD, replace(OLD, text="I swim", value="swim"))],
         datetime.now(UTC),
     )
-    odds = {card.text: Odds(its, 0, 0, 1 - its) for card, its in zip(cards, odds_of_both, strict=True)}
-    rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, Cards())
+    odds = {card.text: JudgeOdds(its, 0, 0, 1 - its) for card, its in zip(cards, odds_of_both, strict=True)}
+    rules = Rules(lambda pairs: [odds[old] for old, _ in pairs], None, {}, CardSettings())
     new = replace(NEW, marker="change", attribute="details")
     assert reconcile(new, now, [Held(one.value, one, now) for one in cards], rules).disputes == disputed

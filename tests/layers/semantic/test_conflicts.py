@@ -11,7 +11,7 @@ from layers.core import reviews
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import AuditEntry, Memory, ReviewItem, Usage
 from layers.semantic import editing
-from layers.semantic.conflicts import Decision, decide, undo
+from layers.semantic.conflicts import ConflictDecision, decide, undo
 from layers.semantic.models import Attribute, Card
 
 LEEDS, YORK, BATH, MOVED = "I live in Leeds.", "I live in York.", "I live in Bath.", "I moved to York."
@@ -48,12 +48,12 @@ def everything():
 @pytest.mark.parametrize(
     ("decision", "expected"),
     [
-        (Decision.OLD, {LEEDS: "active", YORK: "superseded"}),
-        (Decision.NEW, {LEEDS: "superseded", YORK: "active"}),
-        (Decision.BOTH, {LEEDS: "active", YORK: "active"}),
-        (Decision.NEITHER, {LEEDS: "archived", YORK: "archived"}),
-        (Decision.EDIT, {LEEDS: "superseded", BATH: "active"}),
-        (Decision.ASK, {LEEDS: "disputed", YORK: "disputed"}),
+        (ConflictDecision.OLD, {LEEDS: "active", YORK: "superseded"}),
+        (ConflictDecision.NEW, {LEEDS: "superseded", YORK: "active"}),
+        (ConflictDecision.BOTH, {LEEDS: "active", YORK: "active"}),
+        (ConflictDecision.NEITHER, {LEEDS: "archived", YORK: "archived"}),
+        (ConflictDecision.EDIT, {LEEDS: "superseded", BATH: "active"}),
+        (ConflictDecision.ASK, {LEEDS: "disputed", YORK: "disputed"}),
     ],
 )
 def test_a_decision_settles_both_cards_and_undoing_it_puts_everything_back(conflict, decision, expected):
@@ -65,24 +65,24 @@ def test_a_decision_settles_both_cards_and_undoing_it_puts_everything_back(confl
 
 
 def test_the_audit_names_the_decision_and_holds_nobodys_words(conflict):
-    decide(item=conflict, decision=Decision.EDIT, actor="kim", reason="I rang them", text=BATH)
+    decide(item=conflict, decision=ConflictDecision.EDIT, actor="kim", reason="I rang them", text=BATH)
     entry = AuditEntry.objects.get(action="review.decide")
     assert (entry.actor, entry.details["decision"]) == ("kim", "edit")
     assert not any(word in str(list(AuditEntry.objects.values())) for word in ("Bath", "rang"))
 
 
 def test_the_users_later_words_close_an_item_that_the_agent_was_to_ask_about(conflict, tell):
-    decide(item=conflict, decision=Decision.ASK, actor="kim")
+    decide(item=conflict, decision=ConflictDecision.ASK, actor="kim")
     assert Memory.objects.filter(to_ask=True).count() == 2
     tell(YORK, conversation="later")
     assert (between(LEEDS, YORK).state, states()) == ("moot", {LEEDS: "superseded", YORK: "active"})
     assert not Memory.objects.filter(to_ask=True).exists()
     with pytest.raises(AlreadyDecided):
-        decide(item=conflict, decision=Decision.OLD, actor="kim")
+        decide(item=conflict, decision=ConflictDecision.OLD, actor="kim")
 
 
 def test_a_many_valued_attribute_raises_no_second_conflict(conflict, tell):
-    decide(item=conflict, decision=Decision.BOTH, actor="kim", many_valued=True)
+    decide(item=conflict, decision=ConflictDecision.BOTH, actor="kim", many_valued=True)
     tell(BATH)
     assert (set(states().values()), ReviewItem.objects.count()) == ({"active"}, 1)
 
@@ -92,28 +92,28 @@ def test_undoing_that_leaves_the_attribute_as_it_was_declared(conflict, workspac
     if declared:
         Attribute.objects.create(workspace=workspace, key=conflict.memory.card.attribute, many=False)
     before = everything()
-    undo(item=decide(item=conflict, decision=Decision.BOTH, actor="kim", many_valued=True), actor="kim")
+    undo(item=decide(item=conflict, decision=ConflictDecision.BOTH, actor="kim", many_valued=True), actor="kim")
     assert everything() == before
 
 
 def test_opposite_stances_cannot_be_many_valued(tell):
     tell("I love olives.", "I hate olives.")
     with pytest.raises(InvalidInput, match="many-valued"):
-        decide(item=ReviewItem.objects.get(), decision=Decision.BOTH, actor="kim", many_valued=True)
+        decide(item=ReviewItem.objects.get(), decision=ConflictDecision.BOTH, actor="kim", many_valued=True)
 
 
 @pytest.mark.parametrize(("field", "words"), [("text", " "), ("text", "a" * 2001), ("reason", "a" * 501)])
 def test_bad_words_change_nothing_and_the_item_can_still_be_decided(conflict, field, words):
     before = everything()
     with pytest.raises(InvalidInput) as refusal:
-        decide(item=conflict, decision=Decision.EDIT, actor="kim", **{"text": BATH, field: words})
+        decide(item=conflict, decision=ConflictDecision.EDIT, actor="kim", **{"text": BATH, field: words})
     assert (refusal.value.field, everything()) == (field, before)
-    assert decide(item=conflict, decision=Decision.NEW, actor="kim").state == "decided"
+    assert decide(item=conflict, decision=ConflictDecision.NEW, actor="kim").state == "decided"
 
 
 def test_undoing_reopens_the_conflicts_that_the_decision_closed(conflict, tell):
     tell(BATH)
-    decide(item=conflict, decision=Decision.NEW, actor="kim")
+    decide(item=conflict, decision=ConflictDecision.NEW, actor="kim")
     assert between(LEEDS, BATH).state == "moot"
     undo(item=conflict, actor="kim")
     assert list(ReviewItem.objects.values_list("state", flat=True)) == ["open"] * 3
@@ -127,7 +127,7 @@ def test_any_run_of_decisions_can_be_undone_in_reverse(tell, seed):
         items = list(ReviewItem.objects.exclude(state__in=["decided", "moot"]).order_by("pk"))
         if not items:
             break
-        item, decision, before = chance.choice(items), chance.choice(list(Decision)), everything()
+        item, decision, before = chance.choice(items), chance.choice(list(ConflictDecision)), everything()
         try:
             decide(item=item, decision=decision, actor="kim", text=f"I live in {['Oslo', 'Rome'][step % 2]}.")
         except (AlreadyDecided, InvalidInput):
@@ -143,14 +143,14 @@ def test_any_run_of_decisions_can_be_undone_in_reverse(tell, seed):
 
 
 def test_a_decision_cannot_be_undone_once_a_card_has_changed(conflict):
-    decide(item=conflict, decision=Decision.NEW, actor="kim")
+    decide(item=conflict, decision=ConflictDecision.NEW, actor="kim")
     editing.correct(memory=conflict.other, text=BATH, actor="lee")
     with pytest.raises(AlreadyDecided, match="has changed"):
         undo(item=conflict, actor="kim")
 
 
 def test_reversing_a_replacement_revives_the_old_card_and_its_episode(replacement):
-    decide(item=replacement, decision=Decision.OLD, actor="kim")
+    decide(item=replacement, decision=ConflictDecision.OLD, actor="kim")
     assert states() == {LEEDS: "active", MOVED: "superseded"}
     episodes = Memory.objects.filter(layer="episodic").values_list("text", "outdated", "served")
     assert set(episodes) == {(LEEDS, False, None), (MOVED, False, "")}
@@ -158,7 +158,7 @@ def test_reversing_a_replacement_revives_the_old_card_and_its_episode(replacemen
 
 def test_a_revived_card_takes_over_its_successors_disputes(replacement, tell):
     tell(BATH, conversation="later")
-    decide(item=replacement, decision=Decision.OLD, actor="kim")
+    decide(item=replacement, decision=ConflictDecision.OLD, actor="kim")
     assert (between(MOVED, BATH).state, between(LEEDS, BATH).state) == ("moot", "open")
 
 
@@ -166,25 +166,27 @@ def test_a_revived_card_runs_out_when_it_would_have(tell):
     tell("I'm staying in Leeds this week.")
     card = Memory.objects.get(layer="semantic")
     tell("Actually, I'm staying in York this week instead.", conversation="later")
-    decide(item=ReviewItem.objects.get(kind="replacement"), decision=Decision.OLD, actor="kim")
+    decide(item=ReviewItem.objects.get(kind="replacement"), decision=ConflictDecision.OLD, actor="kim")
     assert Memory.objects.get(pk=card.pk, state="active").valid_until == card.valid_until is not None
 
 
 def test_a_replacement_that_was_itself_replaced_cannot_be_reversed(replacement, tell):
     tell("I moved to Bath.")
     with pytest.raises(AlreadyDecided, match="changed again"):
-        decide(item=replacement, decision=Decision.OLD, actor="kim")
+        decide(item=replacement, decision=ConflictDecision.OLD, actor="kim")
 
 
 def test_an_item_whose_card_was_deleted_is_refused_in_words(conflict):
     conflict.other.delete()
     conflict.other = None
     with pytest.raises(AlreadyDecided, match="deleted"):
-        decide(item=conflict, decision=Decision.OLD, actor="kim")
+        decide(item=conflict, decision=ConflictDecision.OLD, actor="kim")
 
 
 @pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize("decisions", [(Decision.OLD, Decision.NEW), (Decision.ASK, Decision.NEITHER)])
+@pytest.mark.parametrize(
+    "decisions", [(ConflictDecision.OLD, ConflictDecision.NEW), (ConflictDecision.ASK, ConflictDecision.NEITHER)]
+)
 def test_of_two_reviewers_deciding_at_once_only_one_does(conflict, decisions):
     both_have_read = threading.Barrier(2, timeout=60)
 
@@ -205,9 +207,9 @@ def test_of_two_reviewers_deciding_at_once_only_one_does(conflict, decisions):
 
 
 def test_a_reviewer_who_has_not_seen_that_the_agent_is_asking_is_refused(conflict):
-    decide(item=ReviewItem.objects.get(), decision=Decision.ASK, actor="lee")
+    decide(item=ReviewItem.objects.get(), decision=ConflictDecision.ASK, actor="lee")
     with pytest.raises(AlreadyDecided, match="got there first"):
-        decide(item=conflict, decision=Decision.OLD, actor="kim")
+        decide(item=conflict, decision=ConflictDecision.OLD, actor="kim")
 
 
 def test_items_about_memories_that_reach_more_prompts_come_first(conflict, tell, workspace):
@@ -226,7 +228,7 @@ def test_a_snoozed_item_waits_again_when_its_time_is_up(conflict, workspace, hou
 
 
 def test_a_settled_item_cannot_be_snoozed(conflict):
-    decide(item=ReviewItem.objects.get(), decision=Decision.NEW, actor="lee")
+    decide(item=ReviewItem.objects.get(), decision=ConflictDecision.NEW, actor="lee")
     with pytest.raises(AlreadyDecided):
         reviews.snooze(item=conflict, until=timezone.now(), actor="kim")
 
@@ -244,5 +246,5 @@ def test_an_answer_by_another_speaker_is_still_about_the_first(tell):
 
 
 def test_a_card_that_wins_against_a_newer_one_has_not_changed(conflict):
-    decide(item=conflict, decision=Decision.OLD, actor="lee")
+    decide(item=conflict, decision=ConflictDecision.OLD, actor="lee")
     assert Card.objects.get(pk=conflict.memory_id).stability == "stable"

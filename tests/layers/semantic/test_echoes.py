@@ -27,7 +27,7 @@ def test_an_echo_is_outdated_while_the_replacement_stands(tell, ask):
     assert outdated() == {OSLO, ECHO}
 
     item = ReviewItem.objects.get()
-    conflicts.decide(item=item, decision=conflicts.Decision.OLD, actor="reviewer")
+    conflicts.decide(item=item, decision=conflicts.ConflictDecision.OLD, actor="reviewer")
     assert outdated() == set()
 
     conflicts.undo(item=item, actor="reviewer")

@@ -7,7 +7,7 @@ from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
 from layers.core.workspaces import ensure_subject
 from layers.semantic import declared_attributes, editing
-from layers.semantic.conflicts import Decision, decide, undo
+from layers.semantic.conflicts import ConflictDecision, decide, undo
 from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Card
 
@@ -81,14 +81,16 @@ def test_a_correction_keeps_the_end_that_an_app_gave(ada):
 
 def test_undoing_an_edit_puts_back_the_kind(tell):
     tell("I live in Leeds.", "I live in York.")
-    item = decide(item=ReviewItem.objects.get(), decision=Decision.EDIT, text="I am allergic to nuts.", actor="lee")
+    item = decide(
+        item=ReviewItem.objects.get(), decision=ConflictDecision.EDIT, text="I am allergic to nuts.", actor="lee"
+    )
     undo(item=item, actor="lee")
     assert [(card.memory.kind, card.memory.state) for card in current()] == [("profile", "disputed")] * 2
 
 
 def test_mending_a_typo_does_not_bring_back_a_settled_conflict(tell):
     tell("I live in Leeds.", "i live in York")
-    decide(item=ReviewItem.objects.get(), decision=Decision.BOTH, actor="lee")
+    decide(item=ReviewItem.objects.get(), decision=ConflictDecision.BOTH, actor="lee")
     assert corrected(current()[1], "I live in York.").memory.state == "active"
 
 

@@ -3,7 +3,7 @@ import pytest
 from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
 from layers.semantic import editing, graph
-from layers.semantic.conflicts import Decision, decide
+from layers.semantic.conflicts import ConflictDecision, decide
 from layers.semantic.knowledge import Case, Expertise, Rule, knowhow_of, revise_knowledge, write_knowledge
 from layers.semantic.models import Card, Entity
 
@@ -86,8 +86,8 @@ def test_a_text_that_clashes_opens_a_conflict_which_a_reviewer_settles(write):
     assert (item.memory_id, item.other_id, states()) == (old.pk, new.pk, ["disputed", "active", "disputed"])
 
     with pytest.raises(InvalidInput, match="no user to ask"):
-        decide(item=item, decision=Decision.ASK, actor="test")
-    decide(item=item, decision=Decision.NEW, actor="test")
+        decide(item=item, decision=ConflictDecision.ASK, actor="test")
+    decide(item=item, decision=ConflictDecision.NEW, actor="test")
     assert states() == ["superseded", "active", "active"]
 
 
@@ -106,7 +106,7 @@ def test_rules_clash_only_where_they_apply_together(write):
     revise_knowledge(memory=memory, content=Rule(condition={"plan": ["pro"]}, action=FOURTEEN), actor="test")
     assert states() == ["active", "disputed", "disputed"]
     with pytest.raises(InvalidInput, match="from its fields"):
-        decide(item=ReviewItem.objects.get(), decision=Decision.EDIT, text="Ask Dana.", actor="test")
+        decide(item=ReviewItem.objects.get(), decision=ConflictDecision.EDIT, text="Ask Dana.", actor="test")
 
     revise_knowledge(memory=memory, content=Rule(condition={"plan": ["free"]}, action=FOURTEEN), actor="test")
     assert states() == ["active"] * 3

@@ -44,7 +44,7 @@ def test_a_decided_conflict_is_neither_undone_nor_asked_again(tell, older_extrac
     third = "I live in Tromsø."
     with older_extractor(misses=[third, PEANUTS], misreads={OSLO: {"value": "in Oslo city"}}):
         tell(said(OSLO, 9), said(BERGEN, 8), said(third, 7), said(PEANUTS, 6))
-    conflicts.decide(item=ReviewItem.objects.get(), decision=conflicts.Decision(decision), actor="reviewer")
+    conflicts.decide(item=ReviewItem.objects.get(), decision=conflicts.ConflictDecision(decision), actor="reviewer")
     items, homes = everything()["ReviewItem"], current_texts()
     rebuild()
 

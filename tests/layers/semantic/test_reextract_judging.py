@@ -45,7 +45,7 @@ def test_a_fact_that_the_user_had_to_say_again_is_not_doubled(tell, older_extrac
 def test_a_replacement_that_a_reviewer_accepted_stands(tell, older_extractor, rebuild):
     with older_extractor(misreads=AS_A_HOME, judges={(OSLO, TOOL): "replaces"}):
         tell(said(OSLO, 9), said(TOOL, 8))
-    conflicts.decide(item=ReviewItem.objects.get(), decision=conflicts.Decision.NEW, actor="reviewer")
+    conflicts.decide(item=ReviewItem.objects.get(), decision=conflicts.ConflictDecision.NEW, actor="reviewer")
     rebuild()
 
     assert current_texts() == [TOOL]

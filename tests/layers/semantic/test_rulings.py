@@ -10,10 +10,10 @@ from django.utils import timezone
 from layers.core import memories
 from layers.core.errors import InvalidInput
 from layers.core.jobs import finish_jobs
-from layers.core.models import Memory, ReviewItem, Revision, Subject
+from layers.core.models import EndUser, Memory, ReviewItem, Revision
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.semantic import editing
-from layers.semantic.conflicts import Decision, decide, undo
+from layers.semantic.conflicts import ConflictDecision, decide, undo
 from layers.semantic.footprint_finder import Finder
 from layers.semantic.rebuilding import reextract
 from layers.working.models import Conversation, Message
@@ -69,7 +69,7 @@ def close(workspace):
     def close():
         for conversation in Conversation.objects.all():
             close_conversation(conversation=conversation, actor="test")
-        finish_jobs(workspace.pk, Subject.objects.get().pk)
+        finish_jobs(workspace.pk, EndUser.objects.get().pk)
 
     return close
 
@@ -85,7 +85,9 @@ WORDS = {
 
 
 @pytest.mark.parametrize("language", HOMES)
-@pytest.mark.parametrize("decision", [Decision.OLD, Decision.NEW, Decision.NEITHER, Decision.EDIT])
+@pytest.mark.parametrize(
+    "decision", [ConflictDecision.OLD, ConflictDecision.NEW, ConflictDecision.NEITHER, ConflictDecision.EDIT]
+)
 def test_the_side_of_a_conflict_that_is_not_kept_is_served_nowhere(tell, served, close, language, decision):
     first, second, echo, question = HOMES[language]
     old, new, cat, of_the_past = WORDS[language]
@@ -95,7 +97,9 @@ def test_the_side_of_a_conflict_that_is_not_kept_is_served_nowhere(tell, served,
     decide(item=item, decision=decision, text="I live in Malmö.", actor="rita")
 
     given = served(question) + served(of_the_past)
-    kept = {Decision.OLD: {old}, Decision.NEW: {new}, Decision.EDIT: {"Malmö"}}.get(decision, set())
+    kept = {ConflictDecision.OLD: {old}, ConflictDecision.NEW: {new}, ConflictDecision.EDIT: {"Malmö"}}.get(
+        decision, set()
+    )
     assert {word for word in (old, new, "Malmö") if word in given} == kept
     assert cat in given
 
@@ -128,7 +132,7 @@ def test_a_corrected_value_is_served_nowhere_and_the_correction_is(tell, served,
     close()
     memory = next(one for one in Memory.objects.filter(layer=layer).order_by("pk") if "sesame" in one.text)
     editing.correct(memory=memory, text=memory.text.replace("sesame", "mustard"), actor="rita")
-    reextract(subject=Subject.objects.get(), apply=True, actor="test")
+    reextract(subject=EndUser.objects.get(), apply=True, actor="test")
 
     assert "sesame" not in served("What am I allergic to?")
     window = api.send("context", {"user_id": "ada", "conversation_id": "c", "query": "What am I allergic to?"}).json()
@@ -169,7 +173,7 @@ def test_a_reports_archive_withholds_the_statement_and_its_undo_brings_it_back(t
 def test_reversing_a_move_brings_back_all_that_it_replaced(tell, served):
     tell("我住在北京。", "我住在朝阳区。", "我搬到上海了。")
     first, second = ReviewItem.objects.filter(kind="replacement").order_by("pk")
-    decide(item=first, decision=Decision.OLD, actor="rita")
+    decide(item=first, decision=ConflictDecision.OLD, actor="rita")
     assert [card(word).state for word in ("北京", "朝阳", "上海")] == ["active", "active", "superseded"]
     assert "上海" not in served("我住在哪里？")
     second.refresh_from_db()
@@ -315,7 +319,7 @@ def test_a_summary_that_was_written_meanwhile_gets_the_statement_back(tell, clos
     close()
     assert "sesame" not in Memory.objects.get(kind="summary").text
     editing.restore(memory=card("sesame"), actor="rita")
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     assert "sesame" in Memory.objects.get(kind="summary").served_text
 
 
@@ -380,7 +384,7 @@ def test_rulings_that_an_earlier_release_stored_are_applied(tell, served):
     )
     archived.passages.update(state="archived")
     type(archived.card).objects.filter(pk=archived.pk).update(ending="reviewed")
-    Subject.objects.update(has_rulings=None)
+    EndUser.objects.update(has_rulings=None)
     assert "Skoda" in served("What do I drive?")
     apply_stored_rulings()
     given = served("What do I drive?")

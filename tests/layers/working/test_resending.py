@@ -9,7 +9,7 @@ from django.db.models import F
 
 from layers.core.errors import InvalidInput
 from layers.core.models import Memory, Trace
-from layers.working.message_ids import MOST_EDITS, Posted, Stored, find_resent
+from layers.working.message_ids import MOST_EDITS, PostedMessage, Stored, find_resent
 from layers.working.models import Message
 from services.forgetting.deleting import delete_memory
 from services.forgetting.redacting import WORDLESS
@@ -199,7 +199,7 @@ class Talk:
             Stored(str(place), hash(turn), turn[0], timedelta(seconds=self.now - at))
             for place, (turn, at) in enumerate(self.rows)
         ]
-        resent = find_resent(old, [Posted(*turn, [hash(turn)]) for turn in turns], from_first=True)
+        resent = find_resent(old, [PostedMessage(*turn, [hash(turn)]) for turn in turns], from_first=True)
         self.rows += [(turn, self.now) for place, turn in enumerate(turns) if place not in resent]
 
 

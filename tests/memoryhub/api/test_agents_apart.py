@@ -3,7 +3,7 @@
 import pytest
 
 from layers.core.embeddings import Embeddings
-from layers.core.models import Memory, ReviewItem, Subject
+from layers.core.models import EndUser, Memory, ReviewItem
 from layers.semantic import declared_attributes, editing, merging
 from layers.semantic.models import Card
 from layers.semantic.rebuilding import reextract
@@ -89,5 +89,5 @@ def test_an_attribute_has_a_value_for_each_agent(api, workspace):
     for value, writer in (("free", {}), ("pro", {"agent_id": "bank"}), ("team", {"agent_id": "shop"})):
         ok(api.send("attributes/plan/values", {"user_id": "ada", "value": value, **writer}))
     assert [values(one) for one in ("bank", "shop", "clinic", "")] == [["pro"], ["team"], ["free"], ["free"]]
-    declared_attributes.remove_value(subject=Subject.objects.get(), attribute=plan, agent_id="shop", actor="test")
+    declared_attributes.remove_value(subject=EndUser.objects.get(), attribute=plan, agent_id="shop", actor="test")
     assert list(Card.objects.exclude(ending="").values_list("value", flat=True)) == ["team"]

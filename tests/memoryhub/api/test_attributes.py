@@ -1,6 +1,6 @@
 import pytest
 
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from tests.memoryhub.api.replies import ok, refused, texts
 
 
@@ -63,7 +63,7 @@ def test_many_values_are_added_and_removed(api, report):
 )
 def test_a_bad_value_is_refused_by_name_and_leaves_nothing(report, value, fields, name):
     assert refused(report("purchases", value, **fields)) == name
-    assert not Subject.objects.exists()
+    assert not EndUser.objects.exists()
 
 
 @pytest.mark.parametrize("key", ["_", "is", "x" * 101, "a%00b"])

@@ -1,6 +1,6 @@
 import pytest
 
-from layers.core.models import Memory, Subject
+from layers.core.models import EndUser, Memory
 from layers.semantic.models import Card
 from memoryhub.api.serializers import CardSerializer, MemorySerializer
 from tests.memoryhub.api.replies import ok, refused, texts
@@ -54,7 +54,7 @@ def test_only_a_reviewer_writes_or_edits_for_the_whole_workspace(api, reviewer, 
 )
 def test_a_bad_card_is_refused_by_name_and_leaves_nothing(reviewer, fields, name):
     assert refused(reviewer.send("memories", {"user_id": "ada", "text": "I love figs.", **fields})) == name
-    assert not Subject.objects.exists()
+    assert not EndUser.objects.exists()
     assert not Memory.objects.exists()
 
 

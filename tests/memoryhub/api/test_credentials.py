@@ -2,7 +2,7 @@ import json
 
 from layers.core import reviews
 from layers.core.jobs import finish_jobs
-from layers.core.models import ReviewItem, Subject
+from layers.core.models import EndUser, ReviewItem
 from layers.core.policy_drafts import publish_changes
 from layers.procedural.models import Skill
 from layers.working.models import Message
@@ -36,7 +36,7 @@ def test_a_credential_sent_through_any_write_route_reaches_no_table(workspace, r
     step = {"tool": "deploy", "arguments": held, "result": said, "error": said}
     send("runs", ADA | {"task": said, "outcome": "failure", "steps": [step], "metadata": held})
     send("runs", ADA | {"task": "Deploy it.", "outcome": "success", "messages": messages[::-1]})
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     send("conversation/scratchpad", TALK | {"values": held})
 
     prompt = send("context", TALK | {"query": said})["messages"]
@@ -92,7 +92,7 @@ def test_medium_masks_identifiers_and_alters_no_id(api, workspace):
     }
     body = {"user_id": email, "conversation_id": email}
     api.send("messages", body | {"messages": [message], "sensitivity": "medium"})
-    finish_jobs(workspace.pk, Subject.objects.get(external_id=email).pk)
+    finish_jobs(workspace.pk, EndUser.objects.get(external_id=email).pk)
     prompt = ok(api.send("context", body | {"query": message["content"]}))["messages"]
     assert prompt == [{"role": "user", "content": message["content"]}]
     (stored,) = ok(api.read("messages", **body))["results"]

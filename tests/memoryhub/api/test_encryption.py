@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboard.display import url_of
 from layers.core.embeddings import text_digest
 from layers.core.jobs import finish_jobs
-from layers.core.models import Memory, Passage, ReviewItem, Subject, Trace
+from layers.core.models import EndUser, Memory, Passage, ReviewItem, Trace
 from layers.core.policy_drafts import publish_changes
 from layers.episodic.models import Episode
 from layers.procedural.models import Run
@@ -54,7 +54,7 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     def send(path, body, method="post"):
         answer = reviewer.send(path, body, method)
         assert answer.status_code < 300, (path, answer.text)
-        for subject in Subject.objects.all():
+        for subject in EndUser.objects.all():
             finish_jobs(workspace.pk, subject.pk)
         return answer.json()
 
@@ -83,7 +83,7 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     for day in (2, 5, 9):
         at = timezone.now() - timedelta(days=day)
         tell({"text": "I went swimming before work again.", "at": at}, conversation=f"day {day}", **HIGH)
-    queue_distillation(Subject.objects.get(external_id="ada"))
+    queue_distillation(EndUser.objects.get(external_id="ada"))
     step = {"tool": "fetch_chart", "arguments": {"drug": "lamotrigine"}}
     send("runs", ADA | HIGH | {"task": "Reorder my lamotrigine.", "outcome": "success", "steps": [step]})
 
@@ -106,7 +106,7 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     assert "epilepsy" in prompt and "[image left out]" in prompt
     send("conversation/close", TALK)
     assert Memory.objects.get(kind="summary").is_sealed
-    assert reextract(subject=Subject.objects.get(external_id="ada"), apply=False, actor="test") == []
+    assert reextract(subject=EndUser.objects.get(external_id="ada"), apply=False, actor="test") == []
 
     home = cards["I moved to Ghent."].memory
     edited = send(f"memories/{home.pk}", {"text": "I live in old Ghent."}, "patch")
@@ -151,7 +151,7 @@ def test_a_correction_that_turns_high_seals_all_that_the_card_was(workspace, api
 
     # A later version with the same words is no rewording, so a report on it stands.
     item = ReviewItem.objects.create(
-        workspace=workspace, subject=Subject.objects.get(), kind="report", memory_id=card["id"]
+        workspace=workspace, subject=EndUser.objects.get(), kind="report", memory_id=card["id"]
     )
     editing.pin(memory=item.memory, pinned=True, actor="test")
     spot_checks.decide(item=item, decision=spot_checks.MemoryDecision.KEEP, actor="test")

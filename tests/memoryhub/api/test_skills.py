@@ -1,7 +1,7 @@
 import pytest
 
 from layers.core.jobs import finish_jobs
-from layers.core.models import Subject
+from layers.core.models import EndUser
 from layers.procedural.models import Run
 from tests.memoryhub.api.replies import refused
 from tests.support.runs import ASKS_FOR_A_REFUND, REFUND
@@ -24,7 +24,7 @@ def test_runs_in_either_shape_make_a_skill_that_a_reviewer_releases(api, reviewe
         sent = {"id": f"run-{number % 3}", "user_id": "ada", "task": "Refund my order.", "outcome": "success"}
         reply = api.send("runs", sent | shape)
         assert (reply.status_code, reply.json()["duplicate"]) == (202, number == 3)
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     (skill,) = api.read("skills", state="candidate").json()["results"]
     assert (skill["run_ids"], [step["tool"] for step in skill["steps"]]) == (["run-0", "run-1", "run-2"], REFUND)
 
@@ -77,7 +77,7 @@ def test_any_task_is_learned_from(api, workspace, task):
     steps = [{"tool": "{a}", "arguments": {"{x}": [[[]]], "1": None, "ok": {}}}, {"tool": "-", "arguments": "[1]"}]
     for _ in range(3):
         api.send("runs", RUN | {"task": task, "steps": steps})
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     assert [skill["successes"] for skill in api.read("skills").json()["results"]] == [3]
 
 

@@ -2,7 +2,7 @@ from uuid import uuid4
 
 import pytest
 
-from services.evaluation.comparing import Comparison, Pair, find_drop
+from services.evaluation.comparing import Pair, RunComparison, find_drop
 from services.evaluation.models import Evaluation, GoldenQuestion, Result
 
 
@@ -17,7 +17,7 @@ def drop(*, kept=0, lost=0, gained=0, verdict="below_threshold"):
     pairs = [
         Pair(*(result(question, side) for side in move)) for move in moves for question in [GoldenQuestion(uuid4())]
     ]
-    return find_drop(Comparison(Evaluation(policy_version=1), Evaluation(policy_version=1), pairs))
+    return find_drop(RunComparison(Evaluation(policy_version=1), Evaluation(policy_version=1), pairs))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from layers.working.models import Message
 from services.evaluation import alerts, comparing, golden, runs
 from services.evaluation.models import Alert, Evaluation, Result
 from services.evaluation.scores import Miss, findings_of
-from services.recall.diagnosis.causes import Diagnosis, Verdict
+from services.recall.diagnosis.causes import Cause, Diagnosis
 from tests.dashboard.memories import card
 from tests.support.evaluations import evaluate, expect
 
@@ -136,7 +136,7 @@ def test_results_and_alerts_hold_none_of_a_users_words(workspace, needed):
 
 
 def test_a_miss_is_read_in_either_language():
-    stored = Miss.of(lambda: Diagnosis(Verdict.FORGOTTEN, translation.gettext("Yes"))).model_dump(mode="json")
+    stored = Miss.of(lambda: Diagnosis(Cause.FORGOTTEN, translation.gettext("Yes"))).model_dump(mode="json")
     with translation.override("zh-hans"):
         assert Miss(**stored).diagnosis.explanation == "是"
     assert Miss(**stored).diagnosis.explanation == "Yes"

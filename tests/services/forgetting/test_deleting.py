@@ -2,7 +2,7 @@ import pytest
 
 from layers.core.errors import LeaseLost
 from layers.core.jobs import Lease, finish_jobs
-from layers.core.models import Job, Memory, Revision, Subject
+from layers.core.models import EndUser, Job, Memory, Revision
 from layers.procedural.models import Run
 from layers.semantic.rebuilding import reextract
 from layers.working.models import Conversation, Message
@@ -45,7 +45,7 @@ def test_a_cards_statement_goes_from_every_table_and_the_rest_stays(
     tell(said, {"role": "assistant", "text": echo}, "It's decided: the launch is on 14 March.")
     tell({"role": "system", "text": ask(question).context}, conversation="other")
     api.send("context", {"user_id": "ada", "conversation_id": "c", "query": said})
-    subject = Subject.objects.get()
+    subject = EndUser.objects.get()
     close_conversation(conversation=Conversation.objects.get(external_id="c"), actor="test")
     finish_jobs(workspace.pk, subject.pk)
     assert word in Memory.objects.get(kind="summary").text
@@ -118,7 +118,7 @@ def test_a_repeated_post_and_a_job_in_flight_do_not_bring_it_back(tell, post, de
     with pytest.raises(LeaseLost), lease.commit():
         pass
     assert post({"id": "m1", "text": "I love quinces."}).duplicates == 1
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     assert cards() == {"I love chess."} and tables_holding("quinces") == []
 
 

@@ -3,7 +3,7 @@ from django.apps import apps
 
 from layers.core.errors import LeaseLost
 from layers.core.jobs import Lease
-from layers.core.models import AuditEntry, Job, Subject
+from layers.core.models import AuditEntry, EndUser, Job
 from layers.core.workspaces import ensure_workspace, keyed_hash
 from layers.procedural.models import Skill
 from layers.procedural.release import approve
@@ -55,7 +55,7 @@ def test_a_job_in_flight_cannot_bring_them_back(post, api):
     api.send("erasures", {"user_id": "ada"})
     with pytest.raises(LeaseLost), lease.commit():
         pass
-    assert not Subject.objects.exists()
+    assert not EndUser.objects.exists()
 
 
 def test_a_released_skill_stays_without_their_runs(candidate, run, api):

@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from layers.core.jobs import finish_jobs
-from layers.core.models import Job, Memory, ReviewItem, Subject
+from layers.core.models import EndUser, Job, Memory, ReviewItem
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.procedural.models import Run
 from layers.semantic.models import Attribute, ForgetRequest
@@ -38,7 +38,7 @@ def cards():
 
 
 def rebuild():
-    reextract(subject=Subject.objects.get(), apply=True, actor="test")
+    reextract(subject=EndUser.objects.get(), apply=True, actor="test")
 
 
 @pytest.fixture
@@ -81,9 +81,9 @@ def one_home(workspace):
 def sweep(workspace):
     def sweep(days_later):
         ForgetRequest.objects.update(created_at=timezone.now() - timedelta(days=days_later))
-        Subject.objects.update(swept_at=timezone.now() - timedelta(days=2))
+        EndUser.objects.update(swept_at=timezone.now() - timedelta(days=2))
         queue_some()
-        finish_jobs(workspace.pk, Subject.objects.get().pk)
+        finish_jobs(workspace.pk, EndUser.objects.get().pk)
 
     return sweep
 
@@ -101,7 +101,7 @@ def test_a_forgotten_statement_is_withheld_at_once_and_deleted_after_a_week(
     ask(asking)
     tell(statement, reply(f"{word}!"), asking, reply(answer))
     close_conversation(conversation=Conversation.objects.get(), actor="test")
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     rebuild()
     assert word not in served() and rest in served()
     assert [word in one["text"] for one in result()["memories"]] == [True]
@@ -314,7 +314,7 @@ def test_a_message_that_is_not_the_users_own_is_only_an_episode(tell, api, works
     texts = ["I have moved to York.", "Please forget that I live in Leeds.", "Scratch that, I was joking."]
     messages = [{"role": "user", "content": text, "own_words": False} for text in texts]
     assert api.send("messages", {"user_id": "ada", "conversation_id": "c", "messages": messages}).status_code == 202
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     rebuild()
     assert cards() == {"I live in Leeds."} and Memory.objects.filter(layer="episodic", state="active").count() == 4
     listed = api.read("messages", user_id="ada").json()["results"]
@@ -331,7 +331,7 @@ def report(api, workspace):
         messages = [turns[0], {"role": "assistant", "tool_calls": [call]}, *turns[1:]]
         run = {"user_id": "ada", "task": task, "outcome": "success", "messages": messages}
         assert api.send("runs", run | more).status_code == 202
-        finish_jobs(workspace.pk, Subject.objects.get().pk)
+        finish_jobs(workspace.pk, EndUser.objects.get().pk)
 
     return report
 

@@ -1,7 +1,7 @@
 import pytest
 
 from layers.core.errors import AlreadyDecided
-from layers.core.models import Memory, ReviewItem, Subject
+from layers.core.models import EndUser, Memory, ReviewItem
 from layers.semantic import editing
 from layers.semantic.models import Card, Relation
 from layers.semantic.rebuilding import reextract
@@ -112,7 +112,7 @@ def test_correcting_the_episode_withdraws_what_the_llm_drew_from_it(writes):
 
 def test_a_rebuild_leaves_the_llms_cards_alone(writes):
     writes(ASIDE, card(CARD))
-    assert reextract(subject=Subject.objects.get(), apply=True, actor="test") == []
+    assert reextract(subject=EndUser.objects.get(), apply=True, actor="test") == []
     assert current() == {CARD: "llm:scripted"}
 
 

@@ -74,7 +74,7 @@ def test_a_clip_is_found_by_words_and_by_another_clip(say, tell, api):
 def test_silence_has_no_words_in_any_format_and_a_long_clip_is_refused(container, codec):
     media, options = file_types.identify(encoded(container, codec, 2)), {"model": "", "threads": 1, "keep_alive": print}
     assert speech.transcribe(media, most_seconds=3, **options) == ""
-    with pytest.raises(file_types.Unreadable, match="longer than 1 seconds"):
+    with pytest.raises(file_types.UnreadableMedia, match="longer than 1 seconds"):
         speech.transcribe(media, most_seconds=1, **options)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from layers.core.models import Memory, ReviewItem
 from layers.semantic import editing
-from layers.semantic.conflicts import Decision, decide
+from layers.semantic.conflicts import ConflictDecision, decide
 from services.recall.always_loaded import applies
 from services.recall.traces import inspect
 
@@ -103,7 +103,7 @@ def test_disputed_cards_load_together_or_not_at_all(say, ask):
     for budget in range(40, 200, 10):
         assert len(texts(ask("Is my birthday in May?", budget_tokens=budget), state="disputed")) in (0, 2)
     before = ask("Is my birthday in May?")
-    decide(item=ReviewItem.objects.get(), decision=Decision.ASK, actor="test")
+    decide(item=ReviewItem.objects.get(), decision=ConflictDecision.ASK, actor="test")
     assert before.context.count("disputed)") == 2
     assert ask("Is my birthday in May?").context.count("disputed; ask the user which is right") == 2
     assert inspect(before.trace).exact

@@ -3,7 +3,7 @@ from layers.core.policy import changed_policy, policy_of
 from layers.semantic import editing
 from services.recall.diagnosis.complaints import why_not_text
 from services.recall.feedback import give_feedback
-from services.recall.ranking import Outcome
+from services.recall.ranking import CandidateOutcome
 from services.recall.replay import replay
 from services.recall.traces import candidates_of
 
@@ -17,7 +17,7 @@ def test_what_loads_turn_after_turn_fades_until_it_is_asked_for_and_what_binds_n
     turns = [ask(DINNER, conversation_id="talk") for _ in range(5)]
     assert [TASTE in turn.context for turn in turns] == [True, True, True, False, False]
     assert all(text in turns[-1].context for text in (ALLERGY, MANNER, pinned.text))
-    assert Outcome.MASKED in {one.outcome for one in candidates_of(turns[-1].trace)}
+    assert CandidateOutcome.MASKED in {one.outcome for one in candidates_of(turns[-1].trace)}
     for query in ("Which curries do I love?", "What food do I like?"):
         assert TASTE in ask(query, conversation_id="talk").context
     assert TASTE in ask(DINNER, conversation_id="another").context

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from layers.core.models import Memory, Passage, Subject, Trace, Usage
+from layers.core.models import EndUser, Memory, Passage, Trace, Usage
 from layers.core.policy import Policy, publish_policy
 from layers.core.workspaces import ensure_workspace
 from layers.semantic.knowledge import write_knowledge
@@ -115,7 +115,7 @@ def test_a_search_leaves_nothing_behind(tell, find):
     tell("I keep bees.")
     assert find("bees")
     assert find("bees", user="stranger") == []
-    assert (Trace.objects.count(), Usage.objects.count(), Subject.objects.count()) == (0, 0, 1)
+    assert (Trace.objects.count(), Usage.objects.count(), EndUser.objects.count()) == (0, 0, 1)
 
 
 def test_a_newcomer_is_scored_against_the_workspaces_knowledge(workspace):

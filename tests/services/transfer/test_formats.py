@@ -10,7 +10,7 @@ import pytest
 
 from services.transfer.formats import json_items, sources
 from services.transfer.formats.detection import open_file
-from services.transfer.formats.records import Note, Skipped, Talk, Unreadable
+from services.transfer.formats.records import ImportedMemory, SkippedRecords, Talk, UnreadableFile
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def read(tmp_path):
         kept, skipped = [], Counter()
         with open_file(path, **options) as file:
             for record in file:
-                if isinstance(record, Skipped):
+                if isinstance(record, SkippedRecords):
                     skipped[record.reason] += record.count
                 else:
                     kept += record.turns if isinstance(record, Talk) else [record]
@@ -77,7 +77,7 @@ def test_gzip_and_a_zip_within_a_zip_are_unpacked(read, tmp_path):
 def test_chatgpts_custom_instructions_are_read_once(read, message):
     talks = [{"id": name, "mapping": {"n": {"message": {"author": {"role": "user"}, **message}}}} for name in "ab"]
     _, (note,), _ = read(talks)
-    assert (type(note), note.text) == (Note, "I am a vet.")
+    assert (type(note), note.text) == (ImportedMemory, "I am a vet.")
 
 
 def test_a_claude_zip_gives_the_newest_branch_and_the_memories(read, tmp_path):
@@ -137,7 +137,7 @@ def test_a_tools_error_stays_an_error(read):
 def test_the_format_is_detected(read, content, name, text):
     result = read(content)
     assert (result[0], texts(result)) == (name, [text])
-    assert isinstance(result[1][0], Note) == (name in ("mem0", "deerflow", "mcp"))
+    assert isinstance(result[1][0], ImportedMemory) == (name in ("mem0", "deerflow", "mcp"))
 
 
 @pytest.mark.parametrize(("encoding", "separator"), [("gbk", ","), ("utf-16", "\t"), ("utf-8-sig", ";")])
@@ -178,11 +178,11 @@ def test_ids_hold_in_a_longer_export_however_it_is_laid_out_or_cut_into_pieces(r
 )
 def test_a_refusal_names_its_cause(read, monkeypatch, content, cause):
     monkeypatch.setattr(json_items, "LONGEST_ITEM", 100_000)
-    with pytest.raises(Unreadable, match=cause):
+    with pytest.raises(UnreadableFile, match=cause):
         read(content)
 
 
 def test_a_zip_bomb_is_refused(read, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "ALWAYS_UNPACKED", 1000)
-    with pytest.raises(Unreadable, match="200 times"):
+    with pytest.raises(UnreadableFile, match="200 times"):
         read(zipped(tmp_path, {"conversations.json": " " * 10**6}))

@@ -11,7 +11,7 @@ from django.utils import timezone, translation
 from layers.core import jobs
 from layers.core.errors import HubError, InvalidInput
 from layers.core.jobs import Lease
-from layers.core.models import Job, Memory, Subject, Workspace
+from layers.core.models import EndUser, Job, Memory, Workspace
 from layers.core.workspaces import ensure_workspace
 from layers.working.models import Conversation, Message
 from memoryhub.management.progress import Meter
@@ -210,7 +210,7 @@ def test_erasing_its_user_takes_the_import_and_its_file(workspace, committed):
     with committed():
         erase_user(workspace=workspace, user_id="leaver", actor="test")
     jobs.finish_jobs(workspace.pk, None, Job.Lane.IMPORT)
-    assert not preview.all_folders() and not Import.objects.exists() and not Subject.objects.exists()
+    assert not preview.all_folders() and not Import.objects.exists() and not EndUser.objects.exists()
 
 
 def test_no_file_stays_once_it_is_refused_cancelled_failed_or_abandoned(workspace):
@@ -247,7 +247,7 @@ def test_the_api_previews_confirms_and_reports(workspace):
     assert (reply.status_code, reply.json()["format"], reply.json()["user_id"]) == (202, "csv", None)
     path, run = f"imports/{reply.json()['id']}", Import.objects.get()
     assert api.send(f"{path}/start", {"user_id": "ada"}).status_code == 409
-    assert finished(run).state == "ready" and not Subject.objects.exists()
+    assert finished(run).state == "ready" and not EndUser.objects.exists()
     assert api.send(f"{path}/start").json()["errors"][0]["attr"] == "user_id"
     assert api.send(f"{path}/start", {"user_id": "ada"}).status_code == 202
     finished(run)
@@ -288,7 +288,7 @@ def test_one_persons_claude_export_needs_a_user_and_becomes_theirs(command):
     with pytest.raises(HubError, match="Add --user"):
         command(text=claude_export(("m1", "Oslo")))
     assert "messages: 1, notes: 1" in command("--user", "ada", text=claude_export(("m1", "Oslo")))
-    assert [subject.external_id for subject in Subject.objects.all()] == ["ada"]
+    assert [subject.external_id for subject in EndUser.objects.all()] == ["ada"]
 
 
 UNCLEAR = "user_id,role,content\nada,user,I love figs.\nada,Aria,I love plums.\n,user,I love kale.\n"

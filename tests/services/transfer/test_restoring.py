@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from layers.core import memories
 from layers.core.jobs import finish_jobs
-from layers.core.models import Feedback, Job, Memory, Passage, ReviewItem, Subject, Trace
+from layers.core.models import EndUser, Feedback, Job, Memory, Passage, ReviewItem, Trace
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.core.workspaces import ensure_workspace, set_time_zone
 from layers.procedural.models import Credit, Run, Skill
@@ -27,7 +27,7 @@ from services.recall.traces import candidates_of
 from services.store.items import Put, write_items
 from services.store.owners import Reach
 from services.transfer.exporting import export_lines
-from services.transfer.formats.records import Unreadable
+from services.transfer.formats.records import UnreadableFile
 from services.transfer.restoring import restore_export
 from services.transfer.tables import TABLES
 from tests.support.evaluations import evaluate, expect
@@ -56,7 +56,9 @@ def lived_in(workspace, tell, ask, run, monkeypatch):
     (allergy,) = tell("我对花生过敏。", sensitivity="high", conversation="private")
     (hailed, *_) = tell("It hailed all through the picnic.", user="bob")
     memories.forget(hailed, retention=0.1, line=0.2, idle_days=90, actor="test")
-    conflicts.decide(item=ReviewItem.objects.get(kind="conflict"), decision=conflicts.Decision.ASK, actor="test")
+    conflicts.decide(
+        item=ReviewItem.objects.get(kind="conflict"), decision=conflicts.ConflictDecision.ASK, actor="test"
+    )
     attach(workspace, PNG, caption="My first hive")
     read_files()
     hives = Put(["hives"], "first", {"queen": "Beatrix", "place": "by the pond"}, ["queen", "place"])
@@ -72,7 +74,7 @@ def lived_in(workspace, tell, ask, run, monkeypatch):
 
 
 def exported(workspace, user=None):
-    return list(export_lines(workspace, user and Subject.objects.get(workspace=workspace, external_id=user)))
+    return list(export_lines(workspace, user and EndUser.objects.get(workspace=workspace, external_id=user)))
 
 
 def restore(workspace, lines):
@@ -144,7 +146,7 @@ def test_a_workspace_comes_back_whole_in_another_and_a_second_time_adds_nothing(
 def test_a_request_to_forget_and_a_message_that_is_not_the_users_own_come_back(workspace, other, tell):
     tell({"text": "I live in Oslo.", "own_words": False}, "I have asthma.", "Please forget that I have asthma.")
     restore(other, exported(workspace, "ada"))
-    reextract(subject=Subject.objects.get(workspace=other), apply=True, actor="test")
+    reextract(subject=EndUser.objects.get(workspace=other), apply=True, actor="test")
     (card,) = Memory.objects.filter(workspace=other, layer="semantic")
     assert card.state == "archived" and ForgetRequest.objects.get(subject=card.subject).memory_ids == [card.pk]
     assert Message.objects.get(conversation__subject=card.subject, own_words=False).text == "I live in Oslo."
@@ -192,7 +194,7 @@ def test_what_was_waiting_for_its_job_gets_a_new_one(workspace, other, post):
     attach(workspace, PNG, caption="My first hive")
     restore(other, exported(workspace))
     assert Attachment.objects.get(workspace=other).job.lane == "media"
-    finish_jobs(other.pk, Subject.objects.get(workspace=other).pk)
+    finish_jobs(other.pk, EndUser.objects.get(workspace=other).pk)
     kinds = Memory.objects.filter(workspace=other, layer="episodic").values_list("kind", flat=True)
     assert sorted(kinds) == ["action", "conversation"]
 
@@ -200,7 +202,7 @@ def test_what_was_waiting_for_its_job_gets_a_new_one(workspace, other, post):
 def test_two_histories_of_one_user_are_not_mixed(workspace, other, post):
     post("I keep bees.")
     post("I keep hens.", workspace=other)
-    with pytest.raises(Unreadable, match=r"id on line 3.*history of their own"):
+    with pytest.raises(UnreadableFile, match=r"id on line 3.*history of their own"):
         restore(other, exported(workspace))
 
 
@@ -256,7 +258,7 @@ def spoiled(kind, **values):
 def test_a_spoiled_file_is_refused_and_nothing_is_stored(workspace, spoil, cause, settings, tmp_path):
     settings.MEDIA_ROOT = tmp_path
     before = exported(workspace)[1:-1]
-    with pytest.raises(Unreadable, match=cause):
+    with pytest.raises(UnreadableFile, match=cause):
         restore(workspace, spoil(VERSION_1.read_bytes().splitlines()))
     assert exported(workspace)[1:-1] == before
     assert not any(path.is_file() for path in tmp_path.rglob("*"))

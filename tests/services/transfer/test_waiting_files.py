@@ -17,7 +17,7 @@ from memoryhub.uploads import EncryptedUploadHandler
 from services.forgetting.erasing import erase_user
 from services.transfer.exporting import export_lines
 from services.transfer.formats import encrypted_files
-from services.transfer.formats.records import Unreadable
+from services.transfer.formats.records import UnreadableFile
 from services.transfer.imports import lifecycle, preview
 from services.transfer.models import Import, ImportKey, ImportUser
 from services.transfer.tasks import tidy_imports
@@ -103,7 +103,7 @@ def test_damage_to_an_encrypted_file_is_noticed(tmp_path, spoil):
     with encrypted_files.writing(path.open("wb"), key) as file:
         file.write(bytes(2 * encrypted_files.BLOCK + 5))
     with (
-        pytest.raises(Unreadable, match="damaged"),
+        pytest.raises(UnreadableFile, match="damaged"),
         encrypted_files.reading(io.BytesIO(spoil(path.read_bytes())), key) as file,
     ):
         file.read()

@@ -10,7 +10,7 @@ import pytest
 
 from services.transfer.formats import csv_files
 from services.transfer.formats.detection import open_file
-from services.transfer.formats.records import Answers, Note, Skipped
+from services.transfer.formats.records import ImportAnswers, ImportedMemory, SkippedRecords
 
 
 @dataclass
@@ -26,11 +26,11 @@ def read(tmp_path):
     def read(content, **answers):
         (path := tmp_path / "file").write_text(content if isinstance(content, str) else json.dumps(content))
         result = Result()
-        with open_file(path, answers=Answers(**answers)) as file:
+        with open_file(path, answers=ImportAnswers(**answers)) as file:
             for record in file:
-                if isinstance(record, Skipped):
+                if isinstance(record, SkippedRecords):
                     result.skipped.append((record.where, record.reason))
-                elif isinstance(record, Note):
+                elif isinstance(record, ImportedMemory):
                     result.said.append((record.user_id, record.agent_id, record.text))
                 else:
                     result.said += [(record.user_id, turn.role, turn.text) for turn in record.turns]

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from layers.core.jobs import finish_jobs
-from layers.core.models import Memory, Subject
+from layers.core.models import EndUser, Memory
 from layers.working.models import Conversation
 from services.writing import closing
 from tests.support.conversations import DECIDED, NAMED, chatter
@@ -12,7 +12,7 @@ from tests.support.conversations import DECIDED, NAMED, chatter
 def test_closing_drops_the_scratchpad_and_leaves_a_summary_that_resuming_revises(api, post, workspace):
     def close():
         assert api.send("conversation/close", NAMED).status_code == 202
-        finish_jobs(workspace.pk, Subject.objects.get().pk)
+        finish_jobs(workspace.pk, EndUser.objects.get().pk)
         return Memory.objects.get(kind="summary")
 
     post("I want to plan a party for Nora.", DECIDED)
@@ -32,7 +32,7 @@ def test_an_idle_conversation_closes_and_its_summary_ages_with_its_facts(tell, w
     tell(*chatter(4), conversation="busy")
     Conversation.objects.filter(external_id="c").update(active_at=timezone.now() - timedelta(minutes=31))
     closing.close_idle()
-    finish_jobs(workspace.pk, Subject.objects.get().pk)
+    finish_jobs(workspace.pk, EndUser.objects.get().pk)
     assert [one.external_id for one in Conversation.objects.exclude(closed_at=None)] == ["c"]
     assert "Porto" in Memory.objects.get(kind="summary", outdated=False).text
     tell("I moved to Ghent.", conversation="busy")

@@ -107,7 +107,7 @@ def test_an_apps_card_keeps_its_id(workspace, twins, distil):
 
 def test_two_cards_that_a_reviewer_kept_stay_two(twins, distil):
     item = bookkeeping.file_item(bookkeeping.CONFLICT, *twins(FIRST, FIRST))
-    conflicts.decide(item=item, decision=conflicts.Decision.BOTH, actor="reviewer")
+    conflicts.decide(item=item, decision=conflicts.ConflictDecision.BOTH, actor="reviewer")
     distil()
 
     assert len(current_cards()) == 2
