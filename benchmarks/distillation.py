@@ -29,9 +29,9 @@ def measure(path: Path, most_histories: int | None, show: bool) -> str:
         histories = [History.model_validate(json.loads(line)) for line in lines][:most_histories]
     seconds, counts = 0.0, Counter[str]()
     for number, history in enumerate(histories):
-        subject = load_history(workspace, str(number), history)
-        began, job = perf_counter(), queue_distillation(subject)
-        finish_jobs(workspace.pk, subject.pk)
+        end_user = load_history(workspace, str(number), history)
+        began, job = perf_counter(), queue_distillation(end_user)
+        finish_jobs(workspace.pk, end_user.pk)
         seconds += perf_counter() - began
         job.refresh_from_db()
         counts.update(job.counts)
@@ -39,7 +39,7 @@ def measure(path: Path, most_histories: int | None, show: bool) -> str:
     # A suite's plans and passing states have run out by today, but were current when its user last spoke.
     left = cards.filter(ending__in=["", Card.Ending.EXPIRED])
     for card in cards if show else []:
-        print(card.memory.subject_id, card.origin, card.memory.kind, card.ending or "current", repr(card.memory.text))
+        print(card.memory.end_user_id, card.origin, card.memory.kind, card.ending or "current", repr(card.memory.text))
     own = Memory.objects.filter(workspace=workspace, layer=Layer.EPISODIC, episode__role="user").count()
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(card.memory.kind for card in left).most_common())
     return (

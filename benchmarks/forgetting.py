@@ -43,7 +43,7 @@ class Trial:
 
     def live(self) -> None:
         from layers.core.jobs import finish_jobs
-        from layers.core.workspaces import ensure_subject
+        from layers.core.workspaces import ensure_end_user
         from layers.working.posting import Incoming, post_messages
         from tests.support.ageing import let_pass
 
@@ -55,7 +55,7 @@ class Trial:
             ]
             let_pass((turns[0].at - last) / timedelta(days=1))
             post_messages(workspace=self.workspace, user_id=USER, conversation_id=name, messages=turns, actor=ACTOR)
-            finish_jobs(self.workspace.pk, ensure_subject(workspace=self.workspace, user_id=USER).pk)
+            finish_jobs(self.workspace.pk, ensure_end_user(workspace=self.workspace, user_id=USER).pk)
             said, last = said | {turn.id for turn in turns}, turns[0].at
             for question in waiting:
                 if said.issuperset(question["evidence"]):
@@ -121,13 +121,13 @@ def time_queries(count: int) -> None:
     """One user's episodes, stored evenly over a year. A third have been loaded, and a third are important."""
     from layers.core.models import Memory, Revision, Usage
     from layers.core.policy import Forgetting
-    from layers.core.workspaces import ensure_subject, ensure_workspace
+    from layers.core.workspaces import ensure_end_user, ensure_workspace
     from services.forgetting import retention, sweep
 
     workspace, now, rules = ensure_workspace(name="crowd", actor=ACTOR), timezone.now(), Forgetting()
-    subject = ensure_subject(workspace=workspace, user_id=USER)
+    end_user = ensure_end_user(workspace=workspace, user_id=USER)
     words = {"text": "A remark.", "confidence": 1, "said_on": now.date()}
-    alike = {"workspace": workspace, "subject": subject, "layer": "episodic", "kind": "conversation", **words}
+    alike = {"workspace": workspace, "end_user": end_user, "layer": "episodic", "kind": "conversation", **words}
     times = [now - timedelta(days=365 * (1 - n / count)) for n in range(count)]
     memories = [Memory(importance=(0.4, 0.4, 0.8)[n % 3], at=at, created_at=at, **alike) for n, at in enumerate(times)]
     Memory.objects.bulk_create(memories, batch_size=2000)
@@ -142,9 +142,9 @@ def time_queries(count: int) -> None:
     for state in ("before any sweep", "once swept"):
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")
-        timed(f"{state}, a batch to archive", sweep.to_archive(subject, rules)[: sweep.BATCH])
+        timed(f"{state}, a batch to archive", sweep.to_archive(end_user, rules)[: sweep.BATCH])
         timed(f"{state}, the next to go", retention.going(workspace, rules, by=now + timedelta(days=30))[:50])
-        Memory.objects.filter(pk__in=sweep.to_archive(subject, rules).values("pk")).update(state="archived")
+        Memory.objects.filter(pk__in=sweep.to_archive(end_user, rules).values("pk")).update(state="archived")
 
 
 def main() -> None:

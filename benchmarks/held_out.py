@@ -18,28 +18,28 @@ from benchmarks.suites import messages_behind, share_found
 UNFITTED = "reranker"
 
 
-def unseen_policies(histories, subjects):
+def unseen_policies(histories, end_users):
     from layers.core.policy import Policy, Weights
     from services.evaluation.benchmark import SIGNALS, examples_of
     from services.evaluation.fitting import fit
 
-    examples = [example for pair in zip(histories, subjects, strict=True) for example in examples_of(*pair, Policy())]
-    for subject in subjects:
-        others = [example for example in examples if example.group != str(subject.pk)]
+    examples = [example for pair in zip(histories, end_users, strict=True) for example in examples_of(*pair, Policy())]
+    for end_user in end_users:
+        others = [example for example in examples if example.group != str(end_user.pk)]
         weights = fit(others, np.zeros(len(SIGNALS)), np.zeros(len(SIGNALS))).tolist()
         yield Policy(
             weights=Weights(**{name: one for name, one in zip(SIGNALS, weights, strict=True) if name != UNFITTED})
         )
 
 
-def recall_at_ten(subject, question, policy, depth):
+def recall_at_ten(end_user, question, policy, depth):
     from services.evaluation.benchmark import zoned
     from services.recall.pipeline import search
     from services.recall.request import Ask
 
     ask = Ask(
-        workspace=subject.workspace,
-        user_id=subject.external_id,
+        workspace=end_user.workspace,
+        user_id=end_user.external_id,
         query=question.query,
         at=zoned(question.at),
         depth=depth,
@@ -56,13 +56,13 @@ def run(file, depths):
     if len(histories) < 2:
         raise SystemExit("With one history nothing can be held out.")
     with scratch_workspace() as workspace:
-        subjects = [load_history(workspace, str(number), history) for number, history in enumerate(histories)]
-        policies = list(unseen_policies(histories, subjects))
+        end_users = [load_history(workspace, str(number), history) for number, history in enumerate(histories)]
+        policies = list(unseen_policies(histories, end_users))
         for depth in depths:
             by_kind = defaultdict(list)
-            for history, subject, policy in zip(histories, subjects, policies, strict=True):
+            for history, end_user, policy in zip(histories, end_users, policies, strict=True):
                 for question in history.questions:
-                    share = recall_at_ten(subject, question, policy, depth)
+                    share = recall_at_ten(end_user, question, policy, depth)
                     for kind in ("all", question.kind):
                         by_kind[kind].append(share)
             print(f"{depth}:", ", ".join(f"{kind} {fmean(shares):.3f}" for kind, shares in by_kind.items()), flush=True)

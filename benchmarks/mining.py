@@ -27,7 +27,7 @@ def measure(bodies: list[dict[str, Any]]) -> None:
 
     from layers.core.jobs import finish_jobs
     from layers.core.policy import SkillSettings
-    from layers.core.workspaces import ensure_subject, ensure_workspace
+    from layers.core.workspaces import ensure_end_user, ensure_workspace
     from layers.procedural.models import Run, Skill
     from layers.procedural.runs import record_run, trace_path
     from memoryhub.api.runs import RunSerializer
@@ -42,7 +42,7 @@ def measure(bodies: list[dict[str, Any]]) -> None:
             given.is_valid(raise_exception=True)
             record_run(workspace=workspace, actor="benchmark", **given.validated_data)
             began = perf_counter()
-            finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id=body["user_id"]).pk)
+            finish_jobs(workspace.pk, ensure_end_user(workspace=workspace, user_id=body["user_id"]).pk)
             times.append(1000 * (perf_counter() - began))
         return median(times)
 

@@ -36,7 +36,7 @@ def last_turns(texts: list[str], budget: int) -> str:
 def measure(path: Path, histories: list[dict[str, Any]], show: bool) -> None:
     from layers.core.inference import count_tokens
     from layers.core.jobs import finish_jobs
-    from layers.core.workspaces import ensure_subject, ensure_workspace
+    from layers.core.workspaces import ensure_end_user, ensure_workspace
     from layers.language.lexicon import has_chinese
     from layers.working.posting import Incoming, post_messages
     from services.recall.context import assemble
@@ -55,7 +55,7 @@ def measure(path: Path, histories: list[dict[str, Any]], show: bool) -> None:
             turns.insert(dice.randrange(len(turns)), Incoming("user", one["text"]))
         names = {"workspace": workspace, "user_id": str(history["id"]), "conversation_id": "long"}
         post_messages(messages=turns, actor="benchmark", **names)
-        finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id=str(history["id"])).pk)
+        finish_jobs(workspace.pk, ensure_end_user(workspace=workspace, user_id=str(history["id"])).pk)
         for part in (3, 10):
             budget, began = sum(count_tokens(turn.text) for turn in turns) // part, perf_counter()
             messages = assemble(Ask(query="What should we do next?", **names), budget_tokens=budget).messages

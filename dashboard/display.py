@@ -27,7 +27,7 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from dashboard.access import PARAMETER
-from layers.core.encryption import Sensitive, Sensitivity
+from layers.core.models.encryption import Sensitive, Sensitivity
 from layers.procedural.models import Skill
 from layers.semantic.models import Entity
 
@@ -54,7 +54,7 @@ def page_url(name: str, workspace_id: int, **filters: object) -> str:
 
 def entity_url(entity: Entity) -> str:
     """The place of one of a user's entities in their graph."""
-    return f"{reverse('admin:core_subject_graph', args=[entity.subject_id])}?entity={entity.pk}"
+    return f"{reverse('admin:core_enduser_graph', args=[entity.end_user_id])}?entity={entity.pk}"
 
 
 def anchor(url: str, label: object) -> str:

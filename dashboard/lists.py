@@ -52,7 +52,7 @@ class UserInput(forms.TextInput):
     """Suggests user ids while one is typed, since there are too many to list."""
 
     def __init__(self) -> None:
-        suggestions = reverse_lazy("admin:core_subject_suggest")
+        suggestions = reverse_lazy("admin:core_enduser_suggest")
         super().__init__({"list": "user-ids", "data-suggest": suggestions, "autocomplete": "off"})
 
 
@@ -60,7 +60,7 @@ def exact(name: str, label: StrOrPromise, lookup: str) -> Filter:
     return Filter(name, forms.CharField(label=label, required=False, strip=False), _equal(lookup))
 
 
-def end_user(path: str = "subject") -> Filter:
+def end_user(path: str = "end_user") -> Filter:
     field = forms.CharField(label=_("End user"), required=False, strip=False, widget=UserInput)
     return Filter("user", field, _equal(f"{path}__external_id"))
 

@@ -61,7 +61,7 @@ SECTIONS: dict[StrOrPromise, list[SidebarEntry]] = {
         SidebarEntry(_("Runs"), "admin:procedural_run_changelist", "runs"),
         SidebarEntry(_("Messages"), "admin:working_message_changelist", "messages"),
         SidebarEntry(_("Conversations"), "admin:working_conversation_changelist", "conversations"),
-        SidebarEntry(_("Users"), "admin:core_subject_changelist", "users"),
+        SidebarEntry(_("Users"), "admin:core_enduser_changelist", "users"),
     ],
     _("Operations"): [
         SidebarEntry(_("Jobs"), "admin:core_job_changelist", "jobs"),

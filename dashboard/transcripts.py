@@ -64,7 +64,7 @@ def readings_of(message: Message) -> SentenceReadings | None:
     gaps = [
         gap for gap, kept in ((NEVER_NOTED, None), (WORDS_CHANGED, {})) if any(one.reading == kept for one in episodes)
     ]
-    threshold = policy_of(message.conversation.subject.workspace).cards.least_probability
+    threshold = policy_of(message.conversation.end_user.workspace).cards.least_probability
     return SentenceReadings(sentences, gaps if gaps or sentences else [NONE_OF_THEIR_OWN], threshold)
 
 

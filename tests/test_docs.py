@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from layers.core.jobs import finish_jobs
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
@@ -52,6 +52,6 @@ def test_the_builders_guide_can_be_followed(api, workspace):
         reply = api.send(route, json.loads(body))
         assert reply.status_code < 300, reply.content
         answers[route] = reply.json()
-        finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id="ada").pk)
+        finish_jobs(workspace.pk, ensure_end_user(workspace=workspace, user_id="ada").pk)
     assert "My sister teaches the cello." in answers["recall"]["context"]
     assert answers["context"]["messages"][-1]["content"] == "Who could play at mine?"

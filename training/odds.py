@@ -26,14 +26,14 @@ def print_defaults() -> None:
     paths = sorted(EXAMPLES.glob("histories/*.txt"))
     histories = [History.model_validate(one) for path in paths for one in read_histories(path)]
     with scratch_workspace() as workspace:
-        subjects = [load_history(workspace, str(number), history) for number, history in enumerate(histories)]
-        for title, weights in fitted(list(zip(histories, subjects, strict=True))).items():
+        end_users = [load_history(workspace, str(number), history) for number, history in enumerate(histories)]
+        for title, weights in fitted(list(zip(histories, end_users, strict=True))).items():
             print(title, *(f"    {name}: {weight:g}" for name, weight in weights.items()), sep="\n")
 
 
 def fitted(loaded: Sequence[tuple[History, EndUser]]) -> dict[str, dict[str, float]]:
-    examples = [example for history, subject in loaded for example in examples_of(history, subject, Policy())]
-    requests = np.array([row for history, subject in loaded for row in _requests(history, subject)])
+    examples = [example for history, end_user in loaded for example in examples_of(history, end_user, Policy())]
+    requests = np.array([row for history, end_user in loaded for row in _requests(history, end_user)])
     answered = np.array([bool(question.evidence) for history, _ in loaded for question in history.questions])
     of_requests = regress(requests, answered, np.zeros(requests.shape[1]), caution=CAUTION)
 
@@ -50,11 +50,13 @@ def fitted(loaded: Sequence[tuple[History, EndUser]]) -> dict[str, dict[str, flo
 
 
 @lookups()
-def _requests(history: History, subject: EndUser) -> list[list[float]]:
+def _requests(history: History, end_user: EndUser) -> list[list[float]]:
     rows = []
     for question in history.questions:
-        ask = Ask(workspace=subject.workspace, user_id=subject.external_id, query=question.query, at=zoned(question.at))
-        measured = measure(ask, subject, Policy(), Stopwatch())
+        ask = Ask(
+            workspace=end_user.workspace, user_id=end_user.external_id, query=question.query, at=zoned(question.at)
+        )
+        measured = measure(ask, end_user, Policy(), Stopwatch())
         factors = odds.request_factors(measured.query, measured.pool, measured.signals)
         rows.append([factors[name] for name in odds.REQUEST_WEIGHTS])
     return rows

@@ -22,7 +22,7 @@ from dashboard.lists import Listing
 from dashboard.site import console
 from layers.core import audit
 from layers.core.models import AuditEntry, Membership, Workspace
-from layers.core.workspaces import find_subject, keyed_hash
+from layers.core.workspaces import find_end_user, keyed_hash
 from services.evaluation.sheet_rows import defused
 
 KINDS = {
@@ -30,7 +30,7 @@ KINDS = {
     "reads": (_("Reads"), audit.READS),
     "logins": (_("Logins"), audit.SESSIONS),
 }
-COLUMNS = ["id", "created_at", "actor", "action", "target", "request_id", "subject_id", "user_hash", "details"]
+COLUMNS = ["id", "created_at", "actor", "action", "target", "request_id", "end_user_id", "user_hash", "details"]
 CHUNK = 64 * 1024
 
 
@@ -110,9 +110,9 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
 
     @admin.display(description=_("target"))
     def target_link(self, entry: AuditEntry) -> str:
-        model_name, _colon, pk = entry.target.partition(":")
+        kind, _colon, pk = entry.target.partition(":")
         for model in apps.get_models():
-            if pk and model._meta.model_name == model_name and console.is_registered(model) and entry.workspace_id:
+            if pk and audit.kind_of(model) == kind and console.is_registered(model) and entry.workspace_id:
                 return anchor(reverse(f"admin:{url_name(model, 'change')}", args=[pk]), code(entry.target))
         return code(entry.target) if entry.target else NOTHING
 
@@ -124,7 +124,9 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
 
 
 def _about(workspace: Workspace, user_id: str) -> Q:
-    return audit.about(user=keyed_hash(workspace, user_id), subject=find_subject(workspace=workspace, user_id=user_id))
+    return audit.about(
+        user=keyed_hash(workspace, user_id), end_user=find_end_user(workspace=workspace, user_id=user_id)
+    )
 
 
 def _to_the_list(request: HttpRequest) -> HttpResponse:

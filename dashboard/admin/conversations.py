@@ -52,7 +52,7 @@ class Lens:
 def lens_of(conversation: Conversation, query: QueryDict) -> Lens | None:
     if not query.get("turn"):
         return None
-    own = Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
+    own = Trace.objects.filter(end_user=conversation.end_user_id, conversation_id=conversation.external_id)
     try:
         trace = own.exclude(window={}).defer("candidates").get(pk=str(query["turn"]))
         only = MessageFate(str(query["fate"])) if query.get("fate") else None
@@ -183,7 +183,7 @@ def timeline_of(state: ConversationState, positions: Sequence[int], lens: Lens |
 
 
 def recalls_in(conversation: Conversation) -> QuerySet[Trace]:
-    return Trace.objects.filter(subject=conversation.subject_id, conversation_id=conversation.external_id)
+    return Trace.objects.filter(end_user=conversation.end_user_id, conversation_id=conversation.external_id)
 
 
 def _said(state: ConversationState, message: Message, turn: DigestedMessage | None, lens: Lens | None) -> MessageEntry:
@@ -222,25 +222,25 @@ def _woven(
 @admin.register(Conversation, site=console)
 class ConversationAdmin(ScopedAdmin[Conversation]):
     slug = "conversations"
-    workspace_path = "subject__workspace"
+    workspace_path = "end_user__workspace"
     purpose = _("Each end user's conversations, the most recently active first.")
     when_empty = _("A conversation begins with the first message that names it.")
     example = "messages"
     detail_template = "console/conversation.html"
-    list_display = ["external_id", "subject", "standing", "messages_link", "created_at", "last_message_at"]
-    list_select_related = ["subject"]
+    list_display = ["external_id", "end_user", "standing", "messages_link", "created_at", "last_message_at"]
+    list_select_related = ["end_user"]
     ordering = [F("last_message_at").desc(nulls_last=True)]
     sortable_by = ["messages_link", "created_at", "last_message_at"]
     search_fields = ["external_id"]
     search_help_text = _("Part of a conversation id")
     filters = [lists.end_user(), *lists.days("last_message_at")]
-    facts = ["subject", "standing", "messages_link", "turns_link", "created_at", "last_message_at"]
+    facts = ["end_user", "standing", "messages_link", "turns_link", "created_at", "last_message_at"]
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("<pk>/close/", require_POST(self.close_view), "close"), *super().get_urls()]
 
     def detail_context(self, request: HttpRequest, row: Conversation) -> dict[str, Any]:
-        lens, state, workspace = lens_of(row, request.GET), ConversationState(row), row.subject.workspace
+        lens, state, workspace = lens_of(row, request.GET), ConversationState(row), row.end_user.workspace
         positions = lens.positions if lens and lens.only else range(row.length)
         page = Paginator(positions, MESSAGES_A_PAGE).get_page(request.GET.get("p"))
         return {
@@ -250,7 +250,7 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
             "timeline": timeline_of(state, list(page), lens),
             "idle_minutes": policy_of(workspace).window.idle_minutes,
             "recalls_url": _recalls_url(row),
-            "jobs_url": list_url(Job, workspace.pk, user=row.subject),
+            "jobs_url": list_url(Job, workspace.pk, user=row.end_user),
         }
 
     def close_view(self, request: HttpRequest, pk: str) -> HttpResponse:
@@ -270,7 +270,7 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
 
     @admin.display(description=_("messages"), ordering="length")
     def messages_link(self, row: Conversation) -> str:
-        url = list_url(Message, row.subject.workspace_id, user=row.subject, conversation=row)
+        url = list_url(Message, row.end_user.workspace_id, user=row.end_user, conversation=row)
         return anchor(url, f"{row.length:,}")
 
     @admin.display(description=_("turns"))
@@ -279,4 +279,4 @@ class ConversationAdmin(ScopedAdmin[Conversation]):
 
 
 def _recalls_url(row: Conversation) -> str:
-    return list_url(Trace, row.subject.workspace_id, user=row.subject, conversation=row)
+    return list_url(Trace, row.end_user.workspace_id, user=row.end_user, conversation=row)

@@ -107,14 +107,14 @@ class ImportAdmin(ScopedAdmin[Import]):
     when_empty = _("Bring a ChatGPT or Claude export, chat logs, a CSV transcript, or another memory product's file.")
     add_label = _("Import a file")
     detail_template = "console/imports/page.html"
-    list_display = ["file", "format", "state", "subject", "added", "created_at"]
-    list_select_related = ["subject"]
+    list_display = ["file", "format", "state", "end_user", "added", "created_at"]
+    list_select_related = ["end_user"]
     ordering = ["-created_at"]
     sortable_by = ["created_at"]
     search_fields = ["name"]
     search_help_text = _("Words of the file's name")
     filters = [lists.end_user(), lists.choice("state", _("State"), State.choices)]
-    facts = ["state", "format", "file_size", "subject", "by", "created_at", "finished_at"]
+    facts = ["state", "format", "file_size", "end_user", "by", "created_at", "finished_at"]
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -160,7 +160,7 @@ class ImportAdmin(ScopedAdmin[Import]):
         return redirect(url_of(run))
 
     def detail_context(self, request: HttpRequest, row: Import) -> dict[str, Any]:
-        user = row.subject and row.subject.external_id
+        user = row.end_user and row.end_user.external_id
         return {
             "is_busy": row.state in Import.BUSY_STATES,
             "is_behind": lifecycle.is_behind_another(row),

@@ -60,8 +60,8 @@ class JobAdmin(ScopedAdmin[Job]):
     example = "messages"
     change_list_template = "console/jobs.html"
     detail_template = "console/job.html"
-    list_display = ["task_name", "state", "subject", "problem", "created_at", "finished_at"]
-    list_select_related = ["subject"]
+    list_display = ["task_name", "state", "end_user", "problem", "created_at", "finished_at"]
+    list_select_related = ["end_user"]
     ordering = ["-created_at"]
     sortable_by = ["created_at"]
     search_fields = ["error", "task"]
@@ -75,7 +75,7 @@ class JobAdmin(ScopedAdmin[Job]):
     facts = [
         *[
             "state",
-            "subject",
+            "end_user",
             "messages_link",
             "run_link",
             "failures",

@@ -38,7 +38,7 @@ from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
 SHOWN_SOURCES = 10
-_REQUESTS = ForgetRequest.objects.filter(subject=OuterRef("subject"), memory_ids__contains=[OuterRef("pk")])
+_REQUESTS = ForgetRequest.objects.filter(end_user=OuterRef("end_user"), memory_ids__contains=[OuterRef("pk")])
 STATES = {
     "current": (_("Holds now"), Q(state__in=CURRENT_STATES)),
     **{state.value: (state.label, Q(state=state)) for state in State},
@@ -62,8 +62,8 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     when_empty = _("Memories are made from the messages that an agent posts.")
     example = "messages"
     detail_template = "console/memory.html"
-    list_display = ["words", "subject", "layer", "kind_name", "status", "importance", "loads", "at"]
-    list_select_related = ["subject", "usage", "forgotten"]
+    list_display = ["words", "end_user", "layer", "kind_name", "status", "importance", "loads", "at"]
+    list_select_related = ["end_user", "usage", "forgotten"]
     ordering = ["-at", "-id"]
     sortable_by = ["importance", "at"]
     search_fields = ["text"]
@@ -89,7 +89,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
     ]
     facts = [
         *[
-            "subject",
+            "end_user",
             "layer",
             "kind_name",
             "status",
@@ -200,5 +200,5 @@ class MemoryAdmin(ScopedAdmin[Memory]):
 def _turns_that_loaded(memory: Memory) -> QuerySet[Trace]:
     turns = Trace.objects.filter(workspace=memory.workspace_id, loaded__contains=[memory.pk])
     # No index covers `loaded`, so the owner's is what keeps this quick.
-    owned = turns.filter(subject=memory.subject_id) if memory.subject_id else turns
+    owned = turns.filter(end_user=memory.end_user_id) if memory.end_user_id else turns
     return owned.only("query", "origin", "conversation_id", "created_at").order_by("-created_at")

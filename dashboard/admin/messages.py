@@ -77,19 +77,19 @@ WHY = {
 @admin.register(Message, site=console)
 class MessageAdmin(ScopedAdmin[Message]):
     slug = "messages"
-    workspace_path = "conversation__subject__workspace"
+    workspace_path = "conversation__end_user__workspace"
     purpose = _("Everything that agents posted, and what became of it.")
     when_empty = _("Messages appear here as soon as an agent posts them.")
     example = "messages"
     detail_template = "console/message.html"
     list_display = ["words", "role", "result", "end_user", "conversation", "at"]
-    list_select_related = ["conversation__subject"]
+    list_select_related = ["conversation__end_user"]
     ordering = ["-id"]
     sortable_by = ["at"]
     search_fields = ["text", "external_id__exact"]
     search_help_text = _("Words of the message, or its id")
     filters = [
-        lists.end_user("conversation__subject"),
+        lists.end_user("conversation__end_user"),
         lists.exact("conversation", _("Conversation"), "conversation__external_id"),
         lists.exact("agent", _("Agent"), "agent_id"),
         lists.choice("role", _("Role"), Role.choices),
@@ -129,7 +129,7 @@ class MessageAdmin(ScopedAdmin[Message]):
 
     @admin.display(description=_("end user"))
     def end_user(self, message: Message) -> EndUser:
-        return message.conversation.subject
+        return message.conversation.end_user
 
     @admin.display(description=_("message id"))
     def identifier(self, message: Message) -> str:

@@ -170,8 +170,8 @@ class RunAdmin(ScopedAdmin[Run]):
     when_empty = _("A run appears here when an agent reports a finished task with its tool calls.")
     example = "runs"
     detail_template = "console/run.html"
-    list_display = ["asked", "outcome", "route_taken", "subject", "at"]
-    list_select_related = ["subject"]
+    list_display = ["asked", "outcome", "route_taken", "end_user", "at"]
+    list_select_related = ["end_user"]
     ordering = ["-at", "-id"]
     sortable_by = ["at"]
     search_fields = ["task", "path", "=external_id"]
@@ -186,7 +186,7 @@ class RunAdmin(ScopedAdmin[Run]):
         lists.linked("strayed", _("Matching, but off the path of skill"), partial(_matched, strays_only=True)),
         *(lists.linked(arm.value, label, partial(_credited, arm=arm)) for arm, label in ARMS.items()),
     ]
-    facts = ["outcome", "subject", "agent_id", "at", "created_at", "trace", "episode", "job", "metadata", "identifier"]
+    facts = ["outcome", "end_user", "agent_id", "at", "created_at", "trace", "episode", "job", "metadata", "identifier"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         return super().get_queryset(request).defer("calls", "sketches", "vector", "metadata")

@@ -33,7 +33,7 @@ from dashboard.turns.page import neighbours, turn_context
 from layers.core.models import Depth, EndUser, Layer, Trace, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.policy import policy_of
-from layers.core.workspaces import find_subject
+from layers.core.workspaces import find_end_user
 from services.recall.pipeline import recall
 from services.recall.ranking import CandidateOutcome
 from services.recall.replay import ask_of
@@ -70,8 +70,8 @@ class TurnAdmin(ScopedAdmin[Trace]):
     when_empty = _("A turn appears here each time an agent asks for memories.")
     example = "recall"
     detail_template = "console/turn.html"
-    list_display = ["asked", "result", "tokens", "subject", "conversation", "took", "created_at"]
-    list_select_related = ["subject"]
+    list_display = ["asked", "result", "tokens", "end_user", "conversation", "took", "created_at"]
+    list_select_related = ["end_user"]
     ordering = ["-created_at"]
     sortable_by = ["tokens", "created_at"]
     search_fields = ["query"]
@@ -131,7 +131,7 @@ class TurnAdmin(ScopedAdmin[Trace]):
 
     @admin.display(description=_("conversation"))
     def conversation(self, trace: Trace) -> str:
-        url = list_url(Trace, trace.workspace_id, user=trace.subject, conversation=trace.conversation_id)
+        url = list_url(Trace, trace.workspace_id, user=trace.end_user, conversation=trace.conversation_id)
         return trace.conversation_id and anchor(url, trace.conversation_id)
 
     @admin.display(description=_("took"))
@@ -175,7 +175,7 @@ class AskForm(forms.Form):
     def clean_user(self) -> str:
         """A recall makes the user that it names, which a slip of the keyboard must not do."""
         user_id: str = self.cleaned_data["user"]
-        if find_subject(workspace=self.workspace, user_id=user_id) is None:
+        if find_end_user(workspace=self.workspace, user_id=user_id) is None:
             raise forms.ValidationError(gettext("This workspace has no end user with that id."))
         return user_id
 
@@ -203,7 +203,7 @@ class AskForm(forms.Form):
             at=given["at"],
         )
         # A follow-up that is asked again is completed as it was then, since its conversation has moved on.
-        same = {"subject__external_id": ask.user_id, "conversation_id": ask.conversation_id, "query": ask.query}
+        same = {"end_user__external_id": ask.user_id, "conversation_id": ask.conversation_id, "query": ask.query}
         earlier = Trace.objects.filter(workspace=self.workspace, pk=given["again"], **same).first()
         return replace(ask, completed_as=ask_of(earlier).completed_as) if earlier else ask
 
@@ -221,7 +221,7 @@ def playground(request: HttpRequest) -> HttpResponse:
 @console.page("playground/<uuid:pk>/", name="playground_turn")
 def playground_turn(request: HttpRequest, pk: UUID) -> HttpResponse:
     """The form as this turn would fill it, above the result if the turn was asked here."""
-    trace = get_object_or_404(Trace.objects.select_related("workspace", "subject"), pk=pk)
+    trace = get_object_or_404(Trace.objects.select_related("workspace", "end_user"), pk=pk)
     access.enter(request, trace.workspace)
     asked_here = trace.origin == Trace.Origin.PLAYGROUND
     shown = turn_context(trace) | why_not_context(request, trace) if asked_here else {"copied": trace}
@@ -239,7 +239,7 @@ def _as_asked(trace: Trace) -> dict[str, Any]:
     asked_now = abs(trace.created_at - trace.at) < timedelta(minutes=1)
     total = trace.budget["total"]
     return {
-        "user": trace.subject.external_id,
+        "user": trace.end_user.external_id,
         "again": trace.pk,
         "query": trace.query,
         "conversation": trace.conversation_id,

@@ -47,7 +47,7 @@ EXCERPT, LEAD = 140, 40
 
 def with_names(users: QuerySet[EndUser]) -> QuerySet[EndUser]:
     names = Card.objects.filter(
-        entity__subject=OuterRef("pk"),
+        entity__end_user=OuterRef("pk"),
         entity__is_user=True,
         attribute="name",
         stance=1,
@@ -63,8 +63,8 @@ def matching(users: QuerySet[EndUser], search: str) -> QuerySet[EndUser]:
     def holding(field: str) -> Q:
         return Q(*((f"{field}__icontains", word) for word in words))
 
-    messages = Message.objects.filter(holding("text"), conversation__subject=OuterRef("pk"), role=Role.USER)
-    cards = Memory.objects.filter(holding("text"), subject=OuterRef("pk"), layer=Layer.SEMANTIC)
+    messages = Message.objects.filter(holding("text"), conversation__end_user=OuterRef("pk"), role=Role.USER)
+    cards = Memory.objects.filter(holding("text"), end_user=OuterRef("pk"), layer=Layer.SEMANTIC)
     found = Q(Exists(messages)) | Q(Exists(cards))
     return users.filter(holding("external_id") | holding("speakers") | found).annotate(
         search=Value(search),
@@ -102,26 +102,31 @@ class ErasureForm(forms.Form):
     )
 
 
-def export_view(request: HttpRequest, subject: EndUser) -> HttpResponseBase:
+def export_view(request: HttpRequest, end_user: EndUser) -> HttpResponseBase:
     if request.method != "POST":
         return HttpResponseNotAllowed(["POST"])
-    lines = export(workspace=subject.workspace, subject=subject, actor=access.actor_of(request))
-    disposition = content_disposition_header(True, file_name(subject))
+    lines = export(workspace=end_user.workspace, end_user=end_user, actor=access.actor_of(request))
+    disposition = content_disposition_header(True, file_name(end_user))
     return StreamingHttpResponse(lines, MEDIA_TYPE, headers={"Content-Disposition": disposition})
 
 
-def erase_view(request: HttpRequest, subject: EndUser) -> HttpResponse:
+def erase_view(request: HttpRequest, end_user: EndUser) -> HttpResponse:
     form = ErasureForm(posted(request))
     if form.is_valid():
         # A page shows no difference between kinds of space, and a line break cannot be typed.
-        if form.cleaned_data["typed"].split() == subject.external_id.split():
+        if form.cleaned_data["typed"].split() == end_user.external_id.split():
             counts = erase_user(
-                workspace=subject.workspace, user_id=subject.external_id, actor=access.actor_of(request)
+                workspace=end_user.workspace, user_id=end_user.external_id, actor=access.actor_of(request)
             )
             messages.success(request, gettext("The user is erased. %(counts)s") % {"counts": in_words(counts)})
-            return redirect(list_url(EndUser, subject.workspace_id))
+            return redirect(list_url(EndUser, end_user.workspace_id))
         form.add_error("typed", gettext("That is not their user id, so nothing was erased."))
-    context = {"title": gettext("Erase this user?"), "row": subject, "form": form, "counts": labelled(held_of(subject))}
+    context = {
+        "title": gettext("Erase this user?"),
+        "row": end_user,
+        "form": form,
+        "counts": labelled(held_of(end_user)),
+    }
     return console.render(request, "console/user/erase.html", context)
 
 
@@ -130,7 +135,7 @@ LATEST = 5
 
 
 @admin.register(EndUser, site=console)
-class SubjectAdmin(ScopedAdmin[EndUser]):
+class EndUserAdmin(ScopedAdmin[EndUser]):
     slug = "users"
     purpose = _("The people that your agents talk to. Each has memories of their own.")
     when_empty = _("An end user appears with the first request that names their user id.")
@@ -155,7 +160,7 @@ class SubjectAdmin(ScopedAdmin[EndUser]):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[EndUser]:
-        owned = Memory.objects.filter(subject=OuterRef("pk")).values("subject").annotate(count=Count("pk"))
+        owned = Memory.objects.filter(end_user=OuterRef("pk")).values("end_user").annotate(count=Count("pk"))
         return with_names(super().get_queryset(request)).annotate(memory_count=Subquery(owned.values("count")))
 
     def get_search_results(
@@ -175,11 +180,11 @@ class SubjectAdmin(ScopedAdmin[EndUser]):
 
     def detail_context(self, request: HttpRequest, row: EndUser) -> dict[str, Any]:
         owned: list[QuerySet[Any]] = [
-            Memory.objects.filter(subject=row),
-            Trace.objects.filter(subject=row),
-            Conversation.objects.filter(subject=row),
-            Message.objects.filter(conversation__subject=row),
-            Run.objects.filter(subject=row),
+            Memory.objects.filter(end_user=row),
+            Trace.objects.filter(end_user=row),
+            Conversation.objects.filter(end_user=row),
+            Message.objects.filter(conversation__end_user=row),
+            Run.objects.filter(end_user=row),
         ]
         return {
             "totals": [

@@ -40,14 +40,14 @@ class FeedbackAdmin(ScopedAdmin[Feedback]):
     purpose = _("What people and agents thought of the memories that turns loaded.")
     when_empty = _("Open a turn, and mark a loaded memory as helpful, irrelevant, wrong, outdated or understood.")
     list_display = ["words", "judged", "turn", "owner", "given_by", "given_at"]
-    list_select_related = ["memory", "trace__subject"]
+    list_select_related = ["memory", "trace__end_user"]
     ordering = ["-given_at", "-id"]
     sortable_by = ["given_at"]
     search_fields = ["memory__text", "trace__query"]
     search_help_text = _("Words of the memory or of the query")
     filters = [
         lists.choice("verdict", _("Verdict"), Verdict.choices),
-        lists.end_user("trace__subject"),
+        lists.end_user("trace__end_user"),
         lists.exact("agent", _("Agent"), "trace__agent_id"),
         lists.choice("layer", _("Layer"), Layer.choices, "memory__layer"),
         lists.cases("origin", _("Asked by"), ORIGINS),
@@ -77,7 +77,7 @@ class FeedbackAdmin(ScopedAdmin[Feedback]):
 
     @admin.display(description=_("end user"))
     def owner(self, feedback: Feedback) -> object:
-        return feedback.trace and feedback.trace.subject
+        return feedback.trace and feedback.trace.end_user
 
     @admin.display(description=_("given by"))
     def given_by(self, feedback: Feedback) -> str:
@@ -105,4 +105,4 @@ def feedback_on(memory: Memory, only: tuple[str, ...] = tuple(Verdict)) -> dict[
 
 def reached_url(memory: Memory, origin: str = "") -> str:
     """The list of every turn that loaded it."""
-    return list_url(Trace, memory.workspace_id, user=memory.subject, memory=memory.pk, origin=origin)
+    return list_url(Trace, memory.workspace_id, user=memory.end_user, memory=memory.pk, origin=origin)

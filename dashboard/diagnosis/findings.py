@@ -165,8 +165,8 @@ class ShownDiagnosis:
 
     @cached_property
     def message(self) -> Message | None:
-        owned = Message.objects.filter(conversation__subject__workspace=self.workspace)
-        return owned.filter(pk=self.diagnosis.message_id or 0).select_related("conversation__subject", "job").first()
+        owned = Message.objects.filter(conversation__end_user__workspace=self.workspace)
+        return owned.filter(pk=self.diagnosis.message_id or 0).select_related("conversation__end_user", "job").first()
 
     @property
     def excerpt(self) -> Excerpt | None:
@@ -183,7 +183,7 @@ class ShownDiagnosis:
     @property
     def other_user(self) -> EndUser | None:
         is_theirs = self.message and self.diagnosis.verdict is Cause.OTHER_USER
-        return self.message.conversation.subject if self.message and is_theirs else None
+        return self.message.conversation.end_user if self.message and is_theirs else None
 
     @property
     def card_form(self) -> CardForm | None:

@@ -33,7 +33,7 @@ from layers.core.errors import InvalidInput
 from layers.core.models import Feedback, Memory, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy_drafts import draft_of
-from layers.core.workspaces import find_subject
+from layers.core.workspaces import find_end_user
 from layers.working.models import Message
 from services.evaluation.golden import add_question
 from services.recall.diagnosis.complaints import card_from_message, why_not_any, why_not_text, why_not_then, with_twins
@@ -72,7 +72,7 @@ def complaint_context(request: HttpRequest, **fixed: str) -> dict[str, Any]:
             context |= {
                 "finding": ShownDiagnosis(answer.diagnosis, workspace, answer.turns[0][0] if answer.turns else None),
                 "turns": answer.turns,
-                "subject": find_subject(workspace=workspace, user_id=given["user"]),
+                "end_user": find_end_user(workspace=workspace, user_id=given["user"]),
             }
     return context
 
@@ -181,7 +181,7 @@ def make_golden(request: HttpRequest, trace: Trace) -> HttpResponse:
     should, must_not = _expected(trace, form.cleaned_data["memory"], form.cleaned_data["message"])
     try:
         question = add_question(
-            subject=trace.subject,
+            end_user=trace.end_user,
             query=trace.query,
             actor=access.actor_of(request),
             should=should,
@@ -198,8 +198,8 @@ def make_golden(request: HttpRequest, trace: Trace) -> HttpResponse:
 
 @console.page("diagnosis/card/<int:pk>/", name="card_from_message", needs=access.REVIEWERS)
 def card_view(request: HttpRequest, pk: int) -> HttpResponse:
-    message = get_object_or_404(Message.objects.select_related("conversation__subject__workspace"), pk=pk)
-    access.enter(request, message.conversation.subject.workspace)
+    message = get_object_or_404(Message.objects.select_related("conversation__end_user__workspace"), pk=pk)
+    access.enter(request, message.conversation.end_user.workspace)
     form = CardForm(posted(request), initial={"text": message.text})
     if form.is_valid():
         with searching(form):
@@ -217,7 +217,7 @@ def _expected(trace: Trace, memory: UUID | None, message: int | None) -> tuple[l
     if memory:
         return list(memories.filter(pk=memory)), []
     if message:
-        return list(Message.objects.filter(conversation__subject=trace.subject_id, pk=message)), []
+        return list(Message.objects.filter(conversation__end_user=trace.end_user_id, pk=message)), []
     verdicts = dict(trace.feedback.exclude(verdict=Feedback.Verdict.UNDERSTOOD).values_list("memory", "verdict"))
     loaded = list(memories.filter(pk__in=trace.loaded))
     helpful = [one for one in loaded if verdicts.get(one.pk) == Feedback.Verdict.HELPFUL]

@@ -31,7 +31,7 @@ from layers.core.models.owners import ID_LENGTH
 from services.evaluation import golden, sheets
 from services.evaluation.golden import DEFAULT_SET, Manner
 from services.evaluation.models import SET_NAME_LENGTH, Expectation, GoldenQuestion, GoldenSet, Result
-from services.evaluation.sheets import NamedAnswer, add_by_names, import_questions, subject_named
+from services.evaluation.sheets import NamedAnswer, add_by_names, end_user_named, import_questions
 from services.recall.request import LONGEST_QUERY
 
 
@@ -84,7 +84,7 @@ def write_question(pages: ScopedAdmin[GoldenQuestion], request: HttpRequest) -> 
         with refusals_shown(form):
             given = form.cleaned_data
             question, guesses = add_by_names(
-                subject=subject_named(workspace, given["user_id"]),
+                end_user=end_user_named(workspace, given["user_id"]),
                 query=given["query"],
                 should=given["should"],
                 must_not=given["must_not"],
@@ -99,7 +99,7 @@ def add_answers(pages: ScopedAdmin[GoldenQuestion], request: HttpRequest, questi
     if (form := AnswersForm(request.POST)).is_valid():
         with refusals_shown(form):
             _question, guesses = add_by_names(
-                subject=question.subject,
+                end_user=question.end_user,
                 query=question.query,
                 actor=access.actor_of(request),
                 set_name=question.golden_set.name,
@@ -210,8 +210,8 @@ class QuestionAdmin(ScopedAdmin[GoldenQuestion]):
     add_label = _("New question")
     change_list_template = "console/evaluation/questions.html"
     detail_template = "console/evaluation/question.html"
-    list_display = ["words", "last_result", "subject", "set_link", "answers", "created_at"]
-    list_select_related = ["subject", "golden_set"]
+    list_display = ["words", "last_result", "end_user", "set_link", "answers", "created_at"]
+    list_select_related = ["end_user", "golden_set"]
     ordering = ["-created_at", "-id"]
     sortable_by = ["created_at"]
     search_fields = ["query"]
@@ -221,7 +221,7 @@ class QuestionAdmin(ScopedAdmin[GoldenQuestion]):
         lists.exact("set", _("golden set"), "golden_set__name"),
         lists.cases("result", _("Last run"), LAST_RESULT),
     ]
-    facts = ["subject", "set_link", "trace", "asked_at", "manner", "added_by", "created_at", "identifier"]
+    facts = ["end_user", "set_link", "trace", "asked_at", "manner", "added_by", "created_at", "identifier"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[GoldenQuestion]:
         live = Result.objects.filter(question=OuterRef("pk"), revision=OuterRef("revision"), evaluation__trial=False)

@@ -51,7 +51,7 @@ def report_context(request: HttpRequest, evaluation: Evaluation) -> dict[str, An
     if (named := request.GET.get("against")) and (baseline := others.filter(pk=_as_id(named)).first()) is None:
         raise Http404
     comparison = compare(baseline, evaluation) if baseline else None
-    results = list(evaluation.results.select_related("question__subject", "question__golden_set").order_by("question"))
+    results = list(evaluation.results.select_related("question__end_user", "question__golden_set").order_by("question"))
     return {
         "lead": summary_of(evaluation, comparison),
         "notice": alert and notice_of(alert),

@@ -101,7 +101,7 @@ def oldest_first(workspace: Workspace) -> QuerySet[Memory]:
 
 
 def prospects(memories: QuerySet[Memory], rules: Forgetting) -> list[Prospect]:
-    now, rows = timezone.now(), with_outlook(memories.select_related("subject"), rules)
+    now, rows = timezone.now(), with_outlook(memories.select_related("end_user"), rules)
     return [Prospect(row, outlook_of(row, rules), now) for row in rows]
 
 
@@ -169,7 +169,7 @@ class Sleeper:
 
 
 def forgotten_in(workspace: Workspace) -> QuerySet[Forgotten]:
-    return Forgotten.objects.filter(workspace=workspace).select_related("memory__subject").order_by("-at", "-pk")
+    return Forgotten.objects.filter(workspace=workspace).select_related("memory__end_user").order_by("-at", "-pk")
 
 
 def sleepers(forgotten: Iterable[Forgotten], rules: Forgetting) -> list[Sleeper]:
@@ -184,7 +184,7 @@ def restore_all(chosen: QuerySet[Forgotten], *, actor: str) -> int:
     restored = 0
     for row in chosen:
         with transaction.atomic():
-            lock_owner(row.workspace_id, row.memory.subject_id)
+            lock_owner(row.workspace_id, row.memory.end_user_id)
             if Forgotten.objects.filter(pk=row.pk).exists():
                 editing.restore(memory=row.memory, actor=actor)
                 restored += 1
@@ -205,7 +205,7 @@ COUNTS = {
 
 def of_memory(memory: Memory) -> dict[str, Any]:
     rules = policy_of(memory.workspace).forgetting
-    asked = ForgetRequest.objects.filter(subject=memory.subject_id or 0, memory_ids__contains=[memory.pk])
+    asked = ForgetRequest.objects.filter(end_user=memory.end_user_id or 0, memory_ids__contains=[memory.pk])
     if request := asked.filter(deleted_at=None).order_by("pk").first():
         return {"forget_request": request}
     if hasattr(memory, "forgotten"):

@@ -195,8 +195,8 @@ def _sample(memories: QuerySet[Memory], one_in: int) -> QuerySet[Memory]:
 def _deletions(workspace: Workspace, rules: Forgetting) -> dict[str, int]:
     rows: dict[str, QuerySet[Any]] = {
         _("Forgotten memories purged"): sweep.past_grace(rules).filter(forgotten__workspace=workspace),
-        _("Messages emptied"): sweep.messages_past(rules).filter(conversation__subject__workspace=workspace),
-        _("Turns deleted"): sweep.traces_past(rules).filter(workspace=workspace, subject__isnull=False),
+        _("Messages emptied"): sweep.messages_past(rules).filter(conversation__end_user__workspace=workspace),
+        _("Turns deleted"): sweep.traces_past(rules).filter(workspace=workspace, end_user__isnull=False),
     }
     return {label: found.order_by().values("pk")[:MOST_COUNTED].count() for label, found in rows.items()}
 
@@ -244,7 +244,7 @@ def going_next(request: HttpRequest) -> HttpResponse:
 def forgotten(request: HttpRequest) -> HttpResponse:
     workspace, form = (
         access.workspace_of(request),
-        lists.FilterForm([lists.end_user("memory__subject")], request.GET),
+        lists.FilterForm([lists.end_user("memory__end_user")], request.GET),
     )
     rows = forgotten_in(workspace)
     rows = rows.filter(*form.conditions()) if form.is_valid() else rows.none()

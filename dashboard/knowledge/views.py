@@ -73,7 +73,7 @@ def write(request: HttpRequest, kind: str) -> HttpResponse:
 
 @console.page("knowledge/<uuid:pk>/", name="knowledge_edit", needs=access.REVIEWERS)
 def edit(request: HttpRequest, pk: UUID) -> HttpResponse:
-    knowledge = Memory.objects.filter(subject=None, kind__in=list(FORMS)).select_related("workspace", "card")
+    knowledge = Memory.objects.filter(end_user=None, kind__in=list(FORMS)).select_related("workspace", "card")
     if (memory := knowledge.filter(pk=pk).first()) is None:
         raise Http404
     access.enter(request, memory.workspace)

@@ -134,7 +134,7 @@ def cards_drawn_from(episode: Memory) -> list[Memory]:
 
 
 def cards_portrayed_in(portrait: Card) -> list[Memory]:
-    own = Memory.objects.filter(workspace=portrait.memory.workspace_id, subject=portrait.memory.subject_id)
+    own = Memory.objects.filter(workspace=portrait.memory.workspace_id, end_user=portrait.memory.end_user_id)
     return list(own.filter(pk__in=portrait.details.get("cards", [])).order_by("-importance", "pk"))
 
 
@@ -177,5 +177,5 @@ def reading_of(card: Card) -> list[tuple[str, str]]:
         gettext("Valid until"): memory.valid_until or gettext("Further notice"),
         gettext("Origin"): card.get_origin_display(),
     }
-    facts = claim | standing if memory.subject_id else standing
+    facts = claim | standing if memory.end_user_id else standing
     return [(label, show(value)) for label, value in facts.items() if value]

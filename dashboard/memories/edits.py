@@ -53,7 +53,7 @@ class EditForm(forms.Form):
     def unless_stale(self, memory: Memory) -> Iterator[None]:
         """Hold the memory for a write, or raise `InvalidInput` if it has changed since the form was shown."""
         with transaction.atomic():
-            lock_owner(memory.workspace_id, memory.subject_id)
+            lock_owner(memory.workspace_id, memory.end_user_id)
             memory.refresh_from_db()
             if memory.version != self.cleaned_data["version"]:
                 # Having seen the memory as it is now, the person may send the same again.
@@ -140,7 +140,7 @@ def offered(memory: Memory) -> list[tuple[MemoryEdit, EditForm]]:
 
 def has_fields(memory: Memory) -> bool:
     """The text of a rule, case or expert follows from its fields, and so it is those that are edited."""
-    return memory.subject_id is None and memory.kind in FORMS
+    return memory.end_user_id is None and memory.kind in FORMS
 
 
 def editor_url(memory: Memory) -> str:
@@ -177,7 +177,7 @@ def delete_view(request: HttpRequest, memory: Memory) -> HttpResponse:
     if request.method == "POST":
         counts = delete_memory(memory=memory, actor=access.actor_of(request), also=_ticked(request))
         messages.success(request, gettext("The memory is deleted. %(counts)s") % {"counts": in_words(counts)})
-        return redirect(url_of(memory.subject) if memory.subject else list_url(Memory, memory.workspace_id))
+        return redirect(url_of(memory.end_user) if memory.end_user else list_url(Memory, memory.workspace_id))
     deletion, mentions = preview_deletion(memory)
     if deletion is None:
         raise Http404

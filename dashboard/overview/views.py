@@ -225,7 +225,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         ],
         "recall": of_recall(figures, rows),
         "charts": charts(points_of(workspace, period, onwards), before=before, workspace_id=workspace.pk),
-        "most_loaded": [(one, loads, rows.turns(user=one.subject, memory=one.pk)) for one, loads in most_loaded],
+        "most_loaded": [(one, loads, rows.turns(user=one.end_user, memory=one.pk)) for one, loads in most_loaded],
         "agents": [(agent, of_agent(agent, counted, rows)) for agent, counted in agents.items()],
         "forgetting": of_overview(workspace, period),
         "llm": llm_part(workspace, period),

@@ -107,7 +107,7 @@ class CardPair(ReviewKind):
         fits = {
             MANY: conflicts.can_be_many_valued(old, new),
             EDIT: conflicts.can_be_reworded(new),
-            ASK: item.state == ReviewItem.State.OPEN and item.subject_id is not None,
+            ASK: item.state == ReviewItem.State.OPEN and item.end_user_id is not None,
         }
         return [choice for choice in self.choices if fits.get(choice, True)]
 
@@ -143,7 +143,7 @@ class Conflict(CardPair):
     related = (*CardPair.related, "advice")
 
     def suggestion(self, item: ReviewItem) -> SuggestedChoice | None:
-        if item.state != ReviewItem.State.OPEN or item.subject_id is None:  # a person wrote both sides of knowledge
+        if item.state != ReviewItem.State.OPEN or item.end_user_id is None:  # a person wrote both sides of knowledge
             return None
         if hasattr(item, "advice") and (advice := advice_on(item)):
             choice = next(one for one in self.choices if one.value == advice.decision)

@@ -112,9 +112,9 @@ class Queue:
         if "group" not in self.asked:
             return items
         # A user's place is that of their foremost item.
-        foremost = Window(Max(self.tab.latest_by or "consequence"), partition_by="subject")
-        grouped = items.annotate(group_size=Window(Count("pk"), partition_by="subject"))
-        return grouped.order_by(foremost.desc(), "subject", *items.query.order_by)
+        foremost = Window(Max(self.tab.latest_by or "consequence"), partition_by="end_user")
+        grouped = items.annotate(group_size=Window(Count("pk"), partition_by="end_user"))
+        return grouped.order_by(foremost.desc(), "end_user", *items.query.order_by)
 
     def ids(self) -> list[UUID]:
         return list(self.items().values_list("pk", flat=True)[:MOST_COUNTED])
@@ -131,14 +131,14 @@ class Queue:
     def _matching(self) -> Items:
         items = reviews.by_consequence(self.workspace)
         if user := self.asked.get("user"):
-            items = items.filter(subject=user)
+            items = items.filter(end_user=user)
         if kind := self.asked.get("kind"):
             items = items.filter(kind=kind)
         if words := self.asked.get("q"):
-            places = ("memory__text", "other__text", "proposal__text", "note", "subject__external_id")
+            places = ("memory__text", "other__text", "proposal__text", "note", "end_user__external_id")
             items = items.filter(Q(*((f"{place}__icontains", words) for place in places), _connector=Q.OR))
         return items if self.is_valid else items.none()
 
 
 def in_full(items: Items) -> Items:
-    return items.select_related("subject", *(path for kind in KINDS.values() for path in kind.related))
+    return items.select_related("end_user", *(path for kind in KINDS.values() for path in kind.related))

@@ -38,7 +38,7 @@ def list_view(request: HttpRequest) -> HttpResponse:
         "title": gettext("Review"),
         "page": page,
         "here": here,
-        "rows": [(entry, queue.url(entry.item.pk), queue.url(user=entry.item.subject)) for entry in entries],
+        "rows": [(entry, queue.url(entry.item.pk), queue.url(user=entry.item.end_user)) for entry in entries],
         "selected": [*request.GET.getlist("selected"), *(str(seen.pk) for seen in _sent_items(form))],
         "everyone_url": queue.url(user=None),
         "cleared_url": queue.url(user=None, q=None, kind=None),

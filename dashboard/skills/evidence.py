@@ -57,7 +57,7 @@ def rows_of(skill: Skill, rules: SkillSettings) -> list[AlignedRun]:
     place = Window(RowNumber(), partition_by=["route", "outcome"], order_by=F("at").desc())
     varied = skill.runs().annotate(place=place).order_by("place", "-at").values_list("pk", flat=True)
     shown = [pk for outcome in Run.Outcome for pk in varied.filter(outcome=outcome)[:SHOWN_OF_EACH_OUTCOME]]
-    runs = Run.objects.select_related("subject").defer("sketches", "vector").in_bulk(shown)
+    runs = Run.objects.select_related("end_user").defer("sketches", "vector").in_bulk(shown)
     return [AlignedRun(runs[pk], lay_along(runs[pk].steps, tuple(skill.tools), rules.ignored_tools)) for pk in shown]
 
 
@@ -160,7 +160,7 @@ class SkillFinding:
 def record_of(skill: Skill) -> Tally:
     """Of the runs that followed its path, whether or not their agent had been given it."""
     won = Count("pk", filter=Q(outcome=Run.Outcome.SUCCESS))
-    return Tally.of(skill.runs().values("subject").annotate(runs=Count("pk"), won=won).values_list("runs", "won"))
+    return Tally.of(skill.runs().values("end_user").annotate(runs=Count("pk"), won=won).values_list("runs", "won"))
 
 
 def of_record(record: Tally, rules: SkillSettings, *, overreaches: bool) -> SkillFinding:

@@ -132,7 +132,7 @@ class Explained:
 
 def turn_context(trace: Trace) -> dict[str, Any]:
     inspection = inspect(trace)
-    conversation = Conversation.objects.filter(subject=trace.subject_id, external_id=trace.conversation_id).first()
+    conversation = Conversation.objects.filter(end_user=trace.end_user_id, external_id=trace.conversation_id).first()
     prompt = prompt_of(trace, conversation)
     return {
         "trace": trace,
@@ -155,7 +155,9 @@ def turn_context(trace: Trace) -> dict[str, Any]:
 
 def neighbours(trace: Trace) -> dict[str, Trace | None]:
     """The turns before and after it in its conversation. An agent's and the playground's are kept apart."""
-    thread = Trace.objects.filter(subject=trace.subject_id, conversation_id=trace.conversation_id, origin=trace.origin)
+    thread = Trace.objects.filter(
+        end_user=trace.end_user_id, conversation_id=trace.conversation_id, origin=trace.origin
+    )
     ids, same_time = thread.only("pk"), Q(created_at=trace.created_at)
     before = Q(created_at__lt=trace.created_at) | same_time & Q(pk__lt=trace.pk)
     after = Q(created_at__gt=trace.created_at) | same_time & Q(pk__gt=trace.pk)

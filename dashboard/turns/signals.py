@@ -97,7 +97,7 @@ def signal_named(name: str) -> Signal:
     return SIGNALS.get(name) or Signal(OTHER, name.replace("_", " ").capitalize(), "")
 
 
-# --- What each factor of the odds is called and what it means. The names are the fields of `layers.core.policy.OddsWeights`.
+# --- What each factor of the odds is called and what it means. The names are the fields of `OddsWeights`.
 
 FACTORS = {
     "base": Signal(OTHER, _("Base"), _("What every candidate starts from.")),

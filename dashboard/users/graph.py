@@ -19,7 +19,7 @@ from layers.semantic.profile import EntityDescription, describe
 
 # --- Where the nodes and edges of a graph go: one column for each step away from the entity in focus.
 
-NodeKey = TypeVar("Key", bound=Hashable)
+NodeKey = TypeVar("NodeKey", bound=Hashable)
 
 NODE_WIDTH, NODE_HEIGHT = 150, 44
 COLUMN, ROW = 310, 56
@@ -192,9 +192,9 @@ class Exploration:
         return EdgeLine(label, style, self.layout.curve(*_stated(first)))
 
 
-def explore(subject: EndUser, asked: dict[str, Any]) -> tuple[GraphViewForm, Exploration | None]:
+def explore(end_user: EndUser, asked: dict[str, Any]) -> tuple[GraphViewForm, Exploration | None]:
     """Around the entity that is asked for, or else the user. None if no card tells of anything yet."""
-    known = graph.known_entities(workspace=subject.workspace).filter(subject=subject).order_by("-is_user", "name")
+    known = graph.known_entities(workspace=end_user.workspace).filter(end_user=end_user).order_by("-is_user", "name")
     form = GraphViewForm(asked, known)
     # A link may name an entity whose last card has since been archived. The page then says so, and shows the user.
     form.is_valid()

@@ -45,15 +45,15 @@ class Glance:
     portrait: Card | None
 
 
-def glance_at(subject: EndUser, speaker: str) -> Glance:
+def glance_at(end_user: EndUser, speaker: str) -> Glance:
     """Where every message names its speaker, there is no profile of "the user", and the first speaker's is shown."""
     has_own = (
-        not subject.speakers
-        or known_entities(workspace=subject.workspace).filter(subject=subject, is_user=True).exists()
+        not end_user.speakers
+        or known_entities(workspace=end_user.workspace).filter(end_user=end_user, is_user=True).exists()
     )
-    speakers = ["", *subject.speakers] if has_own else subject.speakers
+    speakers = ["", *end_user.speakers] if has_own else end_user.speakers
     speaker = speaker if speaker in speakers else speakers[0]
-    profile = profile_of(subject=subject, speaker=speaker)
+    profile = profile_of(end_user=end_user, speaker=speaker)
     sections = {
         gettext("Standing instructions"): profile.instructions,
         gettext("Constraints"): profile.constraints,
@@ -68,7 +68,7 @@ def glance_at(subject: EndUser, speaker: str) -> Glance:
         speaker,
         profile,
         [ProfileSection(name, cards[:SHOWN], len(cards[SHOWN:])) for name, cards in sections.items() if cards],
-        None if speaker else portrait_of(subject),
+        None if speaker else portrait_of(end_user),
     )
 
 
@@ -102,14 +102,14 @@ class TimelineEvent:
 
 
 def timeline(
-    subject: EndUser, only: Happening | None, page_number: str | None
+    end_user: EndUser, only: Happening | None, page_number: str | None
 ) -> tuple[Page[Any], list[TimelineEvent]]:
     """One page of it, the newest first."""
     streams: dict[Happening, QuerySet[Any]] = {
-        Happening.SAID: Message.objects.filter(conversation__subject=subject, role=Role.USER).annotate(when=F("at")),
-        Happening.LEARNED: Memory.objects.filter(subject=subject, layer=Layer.SEMANTIC).annotate(when=F("at")),
-        Happening.CHANGED: _changes(subject),
-        Happening.RAN: Run.objects.filter(subject=subject).only("task", "outcome").annotate(when=F("at")),
+        Happening.SAID: Message.objects.filter(conversation__end_user=end_user, role=Role.USER).annotate(when=F("at")),
+        Happening.LEARNED: Memory.objects.filter(end_user=end_user, layer=Layer.SEMANTIC).annotate(when=F("at")),
+        Happening.CHANGED: _changes(end_user),
+        Happening.RAN: Run.objects.filter(end_user=end_user).only("task", "outcome").annotate(when=F("at")),
     }
     first, *others = (
         rows.annotate(happening=Value(happening.value), key=Cast("pk", TextField())).values_list(
@@ -128,7 +128,7 @@ def timeline(
     return page, [events[happening, key] for _when, happening, key in page if (happening, key) in events]
 
 
-def _changes(subject: EndUser) -> QuerySet[Revision]:
+def _changes(end_user: EndUser) -> QuerySet[Revision]:
     """The versions that changed a text or a pin, ended a memory or brought it back."""
     standing = Case(When(state=State.DISPUTED, then=Value(State.ACTIVE)), default="state")
     revisions = Revision.objects.annotate(standing=standing)
@@ -137,7 +137,7 @@ def _changes(subject: EndUser) -> QuerySet[Revision]:
     # A replacement happens when the user says so, however much later the hub hears of it.
     replaced = When(Exists(before.filter(standing=State.ACTIVE)), state=State.SUPERSEDED, then="valid_until")
     return (
-        revisions.filter(~Exists(alike), memory__subject=subject, version__gt=1)
+        revisions.filter(~Exists(alike), memory__end_user=end_user, version__gt=1)
         .exclude(reason__in=[WITHHELD, RELEASED])  # these only follow from another memory's change
         .annotate(when=Coalesce(Case(replaced), "created_at"), text_before=Subquery(before.values("text")))
         .select_related("memory__card__replaced_by__memory")

@@ -24,12 +24,12 @@ def record(
     action: str,
     target: Model | None,
     user: str = "",
-    subject_id: int | None = None,
+    end_user_id: int | None = None,
     **details: int | str | list[str],
 ) -> None:
     """Call it in the transaction of the change that it describes.
 
-    It is about the target's end user, unless `subject_id` or a `keyed_hash` in `user` says whom it is about.
+    It is about the target's end user, unless `end_user_id` or a `keyed_hash` in `user` says whom it is about.
     """
     entry = AuditEntry(
         workspace_id=workspace_id,
@@ -37,7 +37,7 @@ def record(
         action=action,
         target=name_of(target) if target else "",
         request_id=request_ids.current(),
-        subject_id=subject_id or subject_of(target),
+        end_user_id=end_user_id or end_user_of(target),
         user_hash=user,
         details=details,
     )
@@ -51,7 +51,7 @@ def record_read(
     action: str,
     target: str,
     user: str = "",
-    subject_id: int | None = None,
+    end_user_id: int | None = None,
     details: Mapping[str, str],
 ) -> None:
     """One prepared statement, whose commit does not wait for the disk. Call it outside a transaction."""
@@ -59,24 +59,29 @@ def record_read(
         INSERT INTO core_auditentry
             (workspace_id, actor, action, target, request_id, subject_id, user_hash, details, created_at)
         VALUES
-            (%(workspace)s, %(actor)s, %(action)s, %(target)s, %(request)s, %(subject)s, %(user)s, %(details)s, %(at)s)
+            (%(workspace)s, %(actor)s, %(action)s, %(target)s, %(request)s, %(end_user)s, %(user)s, %(details)s, %(at)s)
         RETURNING set_config('synchronous_commit', 'off', true)
     """
     deed = {"actor": actor, "action": action, "target": target, "details": Jsonb(details), "at": timezone.now()}
-    whose = {"workspace": workspace_id, "subject": subject_id, "user": user, "request": request_ids.current()}
+    whose = {"workspace": workspace_id, "end_user": end_user_id, "user": user, "request": request_ids.current()}
     fetch(statement, deed | whose)
 
 
 def name_of(row: Model) -> str:
-    return f"{row._meta.model_name}:{row.pk}"
+    return f"{kind_of(type(row))}:{row.pk}"
 
 
-def subject_of(row: Model | None) -> int | None:
-    return row.pk if isinstance(row, EndUser) else getattr(row, "subject_id", None)
+def kind_of(model: type[Model]) -> str:
+    """What an entry's target calls a model. An end user goes by their name in SQL, since entries never change."""
+    return "subject" if model is EndUser else str(model._meta.model_name)
 
 
-def about(*, user: str, subject: EndUser | None) -> Q:
+def end_user_of(row: Model | None) -> int | None:
+    return row.pk if isinstance(row, EndUser) else getattr(row, "end_user_id", None)
+
+
+def about(*, user: str, end_user: EndUser | None) -> Q:
     """The entries about one end user. An erasure's entry has their hash beside the number that they had until then."""
-    erasures = AuditEntry.objects.filter(user_hash=user, subject_id__isnull=False)
-    numbers = {*erasures.values_list("subject_id", flat=True).distinct(), *([subject.pk] if subject else [])}
-    return Q(user_hash=user) | Q(subject_id__in=numbers)
+    erasures = AuditEntry.objects.filter(user_hash=user, end_user_id__isnull=False)
+    numbers = {*erasures.values_list("end_user_id", flat=True).distinct(), *([end_user.pk] if end_user else [])}
+    return Q(user_hash=user) | Q(end_user_id__in=numbers)

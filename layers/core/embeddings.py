@@ -63,7 +63,7 @@ def text_digest(text: str) -> int:
 @dataclass
 class Embeddings:
     workspace_id: int
-    subject_id: int | None
+    end_user_id: int | None
     keep_alive: Callable[[], None] = lambda: None
     space_id: int = field(default_factory=current_space)
     sentences: Begun = field(default_factory=dict)
@@ -105,5 +105,5 @@ class Embeddings:
         return [self._ready[digest] for digest in digests]
 
     def _stored(self, digests: Collection[int]) -> Iterable[tuple[int, Any]]:
-        stored = Passage.objects.filter(owned_by(self.workspace_id, self.subject_id), space=self.space_id)
+        stored = Passage.objects.filter(owned_by(self.workspace_id, self.end_user_id), space=self.space_id)
         return stored.filter(digest__in=digests).distinct("digest").values_list("digest", "vector")

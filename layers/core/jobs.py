@@ -49,7 +49,7 @@ class Lease:
                 claimed = Job.objects.filter(pk=job.pk, state=Job.State.QUEUED, due_at__lte=now).update(
                     state=Job.State.RUNNING, lease=(token := uuid4()), lease_until=now + LEASE, woken_at=None
                 )
-                mine = Job.objects.filter(pk=job.pk, lease=token).select_related("subject")
+                mine = Job.objects.filter(pk=job.pk, lease=token).select_related("end_user")
                 return cls(mine.get()) if claimed else None
         except IntegrityError:
             return None
@@ -153,12 +153,12 @@ WAKE_AGAIN_AFTER = timedelta(seconds=20)
 
 
 def enqueue(
-    *, workspace_id: int, subject: EndUser | None, task: str, lane: str = Job.Lane.MAIN, wait: timedelta = timedelta()
+    *, workspace_id: int, end_user: EndUser | None, task: str, lane: str = Job.Lane.MAIN, wait: timedelta = timedelta()
 ) -> Job:
     job = Job.objects.create(
-        workspace_id=workspace_id, subject=subject, task=task, lane=lane, due_at=timezone.now() + wait
+        workspace_id=workspace_id, end_user=end_user, task=task, lane=lane, due_at=timezone.now() + wait
     )
-    transaction.on_commit(lambda: wake(workspace_id, job.subject_id, lane), robust=True)
+    transaction.on_commit(lambda: wake(workspace_id, job.end_user_id, lane), robust=True)
     return job
 
 
@@ -171,37 +171,37 @@ def retry(*, job: Job, actor: str) -> bool:
     if retried:
         handler_of(job).reset(job)
         audit.record(workspace_id=job.workspace_id, actor=actor, action="job.retry", target=job)
-        transaction.on_commit(lambda: wake(job.workspace_id, job.subject_id, job.lane), robust=True)
+        transaction.on_commit(lambda: wake(job.workspace_id, job.end_user_id, job.lane), robust=True)
     return bool(retried)
 
 
-def interrupt(workspace_id: int, subject_id: int | None) -> None:
+def interrupt(workspace_id: int, end_user_id: int | None) -> None:
     """Make the owner's jobs read their input again, after this transaction. Call it before `lock_owner`.
 
     A running job loses its lease, and so cannot commit what it has read. No other is claimed until the commit.
     """
-    unfinished = Job.objects.filter(owned_by(workspace_id, subject_id), state__in=Job.OPEN_STATES)
+    unfinished = Job.objects.filter(owned_by(workspace_id, end_user_id), state__in=Job.OPEN_STATES)
     jobs = dict(unfinished.select_for_update(no_key=True).order_by("pk").values_list("pk", "lane"))
     Job.objects.filter(pk__in=jobs).update(state=Job.State.QUEUED, lease=None, lease_until=None, woken_at=None)
     for lane in set(jobs.values()):
-        transaction.on_commit(partial(wake, workspace_id, subject_id, lane), robust=True)
+        transaction.on_commit(partial(wake, workspace_id, end_user_id, lane), robust=True)
 
 
-def open_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> QuerySet[Job]:
+def open_jobs(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> QuerySet[Job]:
     """An owner's unfinished jobs, the next one first."""
-    unfinished = Job.objects.filter(owned_by(workspace_id, subject_id), lane=lane, state__in=Job.OPEN_STATES)
+    unfinished = Job.objects.filter(owned_by(workspace_id, end_user_id), lane=lane, state__in=Job.OPEN_STATES)
     return unfinished.order_by("created_at", "id")
 
 
-def wake(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
+def wake(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> None:
     """Ask a worker to take the owner's next job. The sweeper sees to one that is not due for some time.
 
     An owner has one message in the broker for each lane however many jobs it has, so that owners take turns.
     """
-    job, now = open_jobs(workspace_id, subject_id, lane).first(), timezone.now()
+    job, now = open_jobs(workspace_id, end_user_id, lane).first(), timezone.now()
     if job is None or job.due_at > now + WAKE_AGAIN_AFTER:
         return
-    if lane == Job.Lane.IMPORT and subject_id and open_jobs(workspace_id, None, lane).exists():
+    if lane == Job.Lane.IMPORT and end_user_id and open_jobs(workspace_id, None, lane).exists():
         return  # an import runs its users' jobs itself
     unanswered = Q(woken_at=None) | Q(woken_at__lt=now - WAKE_AGAIN_AFTER)
     if not Job.objects.filter(unanswered, pk=job.pk, state=Job.State.QUEUED).update(woken_at=now):
@@ -209,7 +209,7 @@ def wake(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -
     wait = (job.due_at - now).total_seconds()
     queue = _queue_of(lane)
     try:
-        arguments = [workspace_id, subject_id, str(lane)]
+        arguments = [workspace_id, end_user_id, str(lane)]
         current_app.send_task(WORK_TASK, args=arguments, countdown=wait if wait > 0 else None, queue=queue)
     except Exception:
         logger.warning("The broker did not take job %s; the sweeper will send it again.", job.pk, exc_info=True)
@@ -228,32 +228,32 @@ SLICE_SECONDS = 1.5
 WORKER_DIED = "The worker stopped while it held this job."
 
 
-def work(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
+def work(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> None:
     """Run one slice of an owner's jobs, and then go to the back of the queue."""
     deadline = time.monotonic() + SLICE_SECONDS
-    while (job := open_jobs(workspace_id, subject_id, lane).first()) and (lease := Lease.claim(job)):
+    while (job := open_jobs(workspace_id, end_user_id, lane).first()) and (lease := Lease.claim(job)):
         _run(lease, deadline)
         if time.monotonic() >= deadline:
             break
     if job:
-        wake(workspace_id, subject_id, lane)
+        wake(workspace_id, end_user_id, lane)
 
 
-def finish_jobs(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
+def finish_jobs(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> None:
     """See an owner's jobs through in this process, for a command that cannot count on a running worker."""
-    waiting = open_jobs(workspace_id, subject_id, lane)
+    waiting = open_jobs(workspace_id, end_user_id, lane)
     ids = list(waiting.values_list("pk", flat=True))
     while waiting.exists():
-        take_turn(workspace_id, subject_id, lane, seconds=math.inf)
+        take_turn(workspace_id, end_user_id, lane, seconds=math.inf)
     if failed := Job.objects.filter(pk__in=ids, state=Job.State.FAILED).first():
         raise HubError(f"Job {failed.pk} failed: {failed.error}")
 
 
 def take_turn(
-    workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN, *, seconds: float = SLICE_SECONDS
+    workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN, *, seconds: float = SLICE_SECONDS
 ) -> None:
     """Run one slice of an owner's next job in this process, or wait a moment if it cannot be had."""
-    if (job := open_jobs(workspace_id, subject_id, lane).first()) and (lease := Lease.claim(job)):
+    if (job := open_jobs(workspace_id, end_user_id, lane).first()) and (lease := Lease.claim(job)):
         _run(lease, deadline=time.monotonic() + seconds)
     elif job:
         time.sleep(0.2)
@@ -263,9 +263,9 @@ def take_turn(
 def sweep() -> None:
     """Take back the jobs whose lease ran out, and wake a worker for every owner who is waiting."""
     _reclaim()
-    waiting = Job.objects.filter(state=Job.State.QUEUED).values_list("workspace_id", "subject_id", "lane").distinct()
-    for workspace_id, subject_id, lane in waiting:
-        wake(workspace_id, subject_id, lane)
+    waiting = Job.objects.filter(state=Job.State.QUEUED).values_list("workspace_id", "end_user_id", "lane").distinct()
+    for workspace_id, end_user_id, lane in waiting:
+        wake(workspace_id, end_user_id, lane)
 
 
 def describe(error: Exception) -> str:

@@ -9,8 +9,8 @@ from django.db.models import F, Model, Q
 from django.utils import timezone
 
 from layers.core import audit
-from layers.core.encryption import highest, keyed
 from layers.core.models import Cleanup, Forgotten, Memory, Passage, Revision, State, Workspace
+from layers.core.models.encryption import highest, keyed
 from layers.core.models.memories import CURRENT_STATES, DORMANT, VERSIONED_FIELDS
 from layers.core.sql import insert_all
 
@@ -30,7 +30,7 @@ def store_memories(
     if not memories:
         return
     for memory in memories:
-        if memory.is_sealed:
+        if memory.is_encrypted:
             memory.happened_on = memory.happened_until = None
     insert_all([*memories, *(_revision(memory, actor, reason) for memory in memories), *passages, *parts])
     audit.record(
@@ -47,7 +47,7 @@ def revise_memory(
     *, memory: Memory, actor: str, reason: str, passages: Sequence[Passage] | None = None, **changes: Any
 ) -> None:
     """Store the next version of a memory that was read under its owner's lock. New text needs new `passages`."""
-    if memory.is_sealed:
+    if memory.is_encrypted:
         changes = {name: value for name, value in changes.items() if name not in _READ_FROM_TEXT}
     if "text" in changes:
         changes["served"] = memory.served
@@ -73,18 +73,18 @@ def revise_memory(
 
 
 def raise_sensitivity(memory: Memory, level: str) -> None:
-    """It never falls. High seals every version so far. Call it under the owner's lock."""
+    """It never falls. High encrypts every version so far. Call it under the owner's lock."""
     if highest(memory.sensitivity, level) == memory.sensitivity:
         return
     memory.sensitivity = level
     memory.save(update_fields=["sensitivity"])
-    if not memory.is_sealed:
+    if not memory.is_encrypted:
         return
     for version in [memory, *memory.revisions.all()]:
         version.happened_on = version.happened_until = None
         version.save(update_fields=["text", "served", *_READ_FROM_TEXT])
     for pk, digest in memory.passages.values_list("pk", "digest"):
-        Passage.objects.filter(pk=pk).update(terms=[], digest=keyed(digest, memory.subject_id))
+        Passage.objects.filter(pk=pk).update(terms=[], digest=keyed(digest, memory.end_user_id))
 
 
 def _revision(memory: Memory, actor: str, reason: str) -> Revision:

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings, text_digest
-from layers.core.encryption import keyed
 from layers.core.models import EmbeddingSpace, Memory, Passage
+from layers.core.models.encryption import keyed
 from layers.language.sentences import Span, sentence_spans
 from layers.language.terms import canonical, terms
 from layers.language.traits import read_traits
@@ -43,9 +43,9 @@ class Indexing:
     traits: int = 0
 
 
-def term_keys(words: Iterable[str], *, workspace_id: int, subject_id: int | None) -> list[int]:
+def term_keys(words: Iterable[str], *, workspace_id: int, end_user_id: int | None) -> list[int]:
     """Terms as 31-bit hashes seeded by their owner, so that an entry of the index lists one owner's passages."""
-    seed = zlib.crc32(f"{workspace_id}/{subject_id}/".encode())
+    seed = zlib.crc32(f"{workspace_id}/{end_user_id}/".encode())
     return [zlib.crc32(word.encode(), seed) >> 1 for word in words]
 
 
@@ -76,8 +76,8 @@ def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
             vector,
             embeddings.space_id,
         )
-        if passage.memory.is_sealed:
-            passage.terms, passage.digest = [], keyed(passage.digest, passage.subject_id)
+        if passage.memory.is_encrypted:
+            passage.terms, passage.digest = [], keyed(passage.digest, passage.end_user_id)
     return passages
 
 
@@ -96,7 +96,7 @@ def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
     whole.terms = term_keys(
         [*words, *sorted(implied), *map(entity_term, indexing.entities), *map(domain_term, indexing.domains)],
         workspace_id=memory.workspace_id,
-        subject_id=memory.subject_id,
+        end_user_id=memory.end_user_id,
     )
     spans = _telling_sentences(text) if indexing.by_sentence else []
     return [whole, *(_passage(memory, indexing, span, whole=False) for span in spans)]
@@ -112,7 +112,7 @@ def _telling_sentences(text: str) -> list[Span]:
 def _passage(memory: Memory, indexing: Indexing, span: Span, *, whole: bool) -> Passage:
     return Passage(
         workspace_id=memory.workspace_id,
-        subject_id=memory.subject_id,
+        end_user_id=memory.end_user_id,
         memory=memory,
         whole=whole,
         start=span.start,
@@ -153,10 +153,10 @@ def _next_batch(space: EmbeddingSpace, after: int) -> list[Passage]:
 
 
 def _move(batch: list[Passage], space: EmbeddingSpace) -> None:
-    for (workspace_id, subject_id), group in groupby(batch, key=lambda one: (one.workspace_id, one.subject_id)):
+    for (workspace_id, end_user_id), group in groupby(batch, key=lambda one: (one.workspace_id, one.end_user_id)):
         passages = list(group)
         texts = [passage.memory.served_text[passage.start : passage.end] for passage in passages]
-        vectors = Embeddings(workspace_id, subject_id, space_id=space.pk).of(texts)
+        vectors = Embeddings(workspace_id, end_user_id, space_id=space.pk).of(texts)
         for passage, vector in zip(passages, vectors, strict=True):
             passage.vector, passage.space = vector, space
     Passage.objects.bulk_update(batch, ["vector", "space"])

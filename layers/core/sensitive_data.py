@@ -89,7 +89,7 @@ class _Reading:
         return replaced(text, (finding for finding in found if finding.kind in self._masked), masked)
 
 
-# --- Guarding what is never sealed: metadata, notes, reasons, and whatever belongs to a whole workspace.
+# --- Guarding what is never encrypted: metadata, notes, reasons, and whatever belongs to a whole workspace.
 
 Value = TypeVar("Value")
 

@@ -8,8 +8,8 @@ from layers.core.models import Job
 
 
 @shared_task(name=WORK_TASK)
-def work(workspace_id: int, subject_id: int | None, lane: str = Job.Lane.MAIN) -> None:
-    jobs.work(workspace_id, subject_id, lane)
+def work(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> None:
+    jobs.work(workspace_id, end_user_id, lane)
 
 
 @shared_task(name="memoryhub.sweep_jobs")

@@ -42,34 +42,34 @@ def set_time_zone(*, workspace: Workspace, time_zone: str, actor: str) -> None:
     audit.record(workspace_id=workspace.pk, actor=actor, action="workspace.time_zone", target=workspace, to=time_zone)
 
 
-def lock_owner(workspace_id: int, subject_id: int | None) -> None:
+def lock_owner(workspace_id: int, end_user_id: int | None) -> None:
     """Jobs, API calls and reviewers change one owner's memories one at a time. Call it first in the transaction."""
-    if subject_id is None:
+    if end_user_id is None:
         Workspace.objects.select_for_update(no_key=True).only("pk").get(pk=workspace_id)
     else:
-        EndUser.objects.select_for_update(no_key=True).only("pk").get(pk=subject_id)
+        EndUser.objects.select_for_update(no_key=True).only("pk").get(pk=end_user_id)
 
 
-def find_subject(*, workspace: Workspace, user_id: str) -> EndUser | None:
-    return _subject(workspace, user_id, lock="")
+def find_end_user(*, workspace: Workspace, user_id: str) -> EndUser | None:
+    return _end_user(workspace, user_id, lock="")
 
 
-def ensure_subject(*, workspace: Workspace, user_id: str) -> EndUser:
+def ensure_end_user(*, workspace: Workspace, user_id: str) -> EndUser:
     """Within a transaction, an erasure of the user waits for it, and it for an erasure."""
-    if (subject := _subject(workspace, user_id, lock="FOR KEY SHARE")) is None:
-        subject, _ = EndUser.objects.get_or_create(workspace=workspace, external_id=user_id)
-        subject.workspace = workspace
-    return subject
+    if (end_user := _end_user(workspace, user_id, lock="FOR KEY SHARE")) is None:
+        end_user, _ = EndUser.objects.get_or_create(workspace=workspace, external_id=user_id)
+        end_user.workspace = workspace
+    return end_user
 
 
-def _subject(workspace: Workspace, user_id: str, *, lock: str) -> EndUser | None:
+def _end_user(workspace: Workspace, user_id: str, *, lock: str) -> EndUser | None:
     statement = f"""
         SELECT {columns(EndUser)} FROM core_subject WHERE workspace_id = %(workspace)s AND external_id = %(id)s {lock}
     """
     for row in fetch(statement, {"workspace": workspace.pk, "id": user_id}):
-        subject = instance(EndUser, row)
-        subject.workspace = workspace  # spares its readers a query
-        return subject
+        end_user = instance(EndUser, row)
+        end_user.workspace = workspace  # spares its readers a query
+        return end_user
     return None
 
 

@@ -75,15 +75,15 @@ class EpisodeDrafts:
         return EpisodeDrafts(messages, episodes, [one for one in self.passages if one.memory_id in ids], self.speakers)
 
 
-def draft_episodes(*, subject: EndUser, messages: Sequence[Message], embeddings: Embeddings) -> EpisodeDrafts:
+def draft_episodes(*, end_user: EndUser, messages: Sequence[Message], embeddings: Embeddings) -> EpisodeDrafts:
     """Read and embed consecutive messages of one conversation, noting on each how far it got. Nothing is written."""
-    speakers = _speakers(subject, messages)
+    speakers = _speakers(end_user, messages)
     everything = list(_read(messages, speakers))
     embeddings.start(
         [text for said in everything for text in passage_texts(said.part.text, by_sentence=_is_users(said))]
     )
     first = _next_position(messages[0].conversation)
-    episodes = [(_episode(subject, said, position), said) for position, said in enumerate(everything, start=first)]
+    episodes = [(_episode(end_user, said, position), said) for position, said in enumerate(everything, start=first)]
     passages = build_passages([(episode.memory, _indexing(episode, said)) for episode, said in episodes], embeddings)
     answers = {episode.pk for episode, said in episodes if said.asked}
     for passage in passages:
@@ -92,16 +92,16 @@ def draft_episodes(*, subject: EndUser, messages: Sequence[Message], embeddings:
     return EpisodeDrafts(messages, episodes, passages, speakers)
 
 
-def note_readings(subject: EndUser, episodes: Sequence[Memory], readings: Sequence[Reading]) -> None:
+def note_readings(end_user: EndUser, episodes: Sequence[Memory], readings: Sequence[Reading]) -> None:
     """Note on each episode how it was read, to be saved with it."""
-    threshold = policy_of(subject.workspace).cards.least_probability
+    threshold = policy_of(end_user.workspace).cards.least_probability
     for memory, reading in zip(episodes, readings, strict=True):
         memory.episode.note(reading, threshold=threshold)
 
 
-def store_readings(subject: EndUser, readings: Mapping[UUID, Reading]) -> None:
+def store_readings(end_user: EndUser, readings: Mapping[UUID, Reading]) -> None:
     """For stored episodes that have been read again."""
-    threshold = policy_of(subject.workspace).cards.least_probability
+    threshold = policy_of(end_user.workspace).cards.least_probability
     episodes = [Episode(pk=pk) for pk in readings]
     for episode in episodes:
         episode.note(readings[episode.pk], threshold=threshold)
@@ -109,7 +109,7 @@ def store_readings(subject: EndUser, readings: Mapping[UUID, Reading]) -> None:
 
 
 @transaction.atomic(savepoint=False)
-def store_episodes(*, subject: EndUser, draft: EpisodeDrafts, actor: str) -> None:
+def store_episodes(*, end_user: EndUser, draft: EpisodeDrafts, actor: str) -> None:
     episodes = [episode for episode, _ in draft.episodes]
     sources = [Source(memory=episode.memory, message=said.message) for episode, said in draft.episodes]
     memories = [episode.memory for episode in episodes]
@@ -118,9 +118,9 @@ def store_episodes(*, subject: EndUser, draft: EpisodeDrafts, actor: str) -> Non
         ids = [message.pk for message in draft.messages if (message.outcome, message.parts_done) == (outcome, done)]
         Message.objects.filter(pk__in=ids).update(outcome=outcome, parts_done=done, tries=0, error="")
     for result, call in {said.message: said.call for _, said in draft.episodes if said.call}.items():
-        outdate_by(result, call, subject, actor=actor)
-    if draft.speakers != subject.speakers:
-        EndUser.objects.filter(pk=subject.pk).update(speakers=draft.speakers)
+        outdate_by(result, call, end_user, actor=actor)
+    if draft.speakers != end_user.speakers:
+        EndUser.objects.filter(pk=end_user.pk).update(speakers=draft.speakers)
 
 
 @transaction.atomic
@@ -165,9 +165,9 @@ def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[MessageP
         message.outcome, previous = reading.outcome, message
 
 
-def _speakers(subject: EndUser, messages: Collection[Message]) -> list[str]:
+def _speakers(end_user: EndUser, messages: Collection[Message]) -> list[str]:
     named = [message.name for message in messages if message.name and message.role in (Role.USER, Role.ASSISTANT)]
-    return list(dict.fromkeys([*subject.speakers, *named]))[:MOST_SPEAKERS]
+    return list(dict.fromkeys([*end_user.speakers, *named]))[:MOST_SPEAKERS]
 
 
 def _next_position(conversation: Conversation) -> int:
@@ -179,13 +179,13 @@ def _is_users(said: MessagePart) -> bool:
     return said.message.role == Role.USER
 
 
-def _episode(subject: EndUser, said: MessagePart, position: int) -> Episode:
+def _episode(end_user: EndUser, said: MessagePart, position: int) -> Episode:
     part, message = said.part, said.message
     first_day, last_day = pointed_to(part.text, message.said_on)
     is_speech = part.kind in (EpisodeKind.CONVERSATION, EpisodeKind.REFLECTION)
     memory = Memory(
-        workspace_id=subject.workspace_id,
-        subject=subject,
+        workspace_id=end_user.workspace_id,
+        end_user=end_user,
         layer=Layer.EPISODIC,
         kind=part.kind,
         text=part.text,
@@ -253,11 +253,11 @@ class Deed:
     passages: list[Passage]
 
 
-def draft_deed(*, subject: EndUser, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
+def draft_deed(*, end_user: EndUser, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
     """Nothing is written. `fields` are the memory's times, agent, metadata and sensitivity."""
     memory = Memory(
-        workspace_id=subject.workspace_id,
-        subject=subject,
+        workspace_id=end_user.workspace_id,
+        end_user=end_user,
         layer=Layer.EPISODIC,
         kind=EpisodeKind.ACTION,
         text=text,

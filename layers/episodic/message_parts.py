@@ -66,7 +66,7 @@ def call_in(result: str) -> str:
 
 
 def end_of(previous: Message | None) -> str:
-    """For telling what the next message may point back to. It may be sealed: ask `may_quote` before quoting it."""
+    """For telling what the next message may point back to. It may be encrypted: ask `may_quote` before quoting it."""
     if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES) or previous.outcome in OFF_RECORD:
         return ""
     return strip_markup(previous.text)[-READ_BACK:]

@@ -56,7 +56,7 @@ class Episode(models.Model):
         self.reading = {"threshold": threshold, "sentences": sentences}
 
     def discreet(self) -> Self:
-        """Without what was read from its text, if that is sealed."""
-        if self.memory.is_sealed:
+        """Without what was read from its text, if that is encrypted."""
+        if self.memory.is_encrypted:
             self.entities, self.emotion = [], ""
         return self

@@ -32,7 +32,7 @@ def set_outdated(episode: Memory, is_outdated: bool, *, actor: str, reason: str)
 # result of any call that gives the same thing, such as an order, another status.
 
 CALLERS_READ = 8
-# Of the results that have the call's words. Sealed ones have no words to look up, so all of those count.
+# Of the results that have the call's words. Encrypted ones have no words to look up, so all of those count.
 MOST_COMPARED = 50
 # Of the things that one result lists.
 MOST_THINGS = 20
@@ -44,23 +44,23 @@ def call_of(message: Message) -> dict[str, Any] | None:
     if message.role not in TOOL_ROLES or not message.tool_call_id:
         return None
     making = Q(tool_calls__contains=[{"id": message.tool_call_id}])
-    if message.is_sealed:  # SQL cannot look into sealed calls, which only a sealed result may quote
+    if message.is_encrypted:  # SQL cannot look into encrypted calls, which only an encrypted result may quote
         making |= Q(sensitivity=Sensitivity.HIGH) & ~Q(tool_calls=[])
     earlier = message.conversation.messages.filter(making, position__lt=message.position).order_by("-position")
     latest = earlier.values_list("tool_calls", flat=True)[:CALLERS_READ]
     return next((call for calls in latest for call in calls if call["id"] == message.tool_call_id), None)
 
 
-def outdate_by(result: Message, call: dict[str, Any], subject: EndUser, *, actor: str) -> None:
+def outdate_by(result: Message, call: dict[str, Any], end_user: EndUser, *, actor: str) -> None:
     """Call it once the result's episodes are stored. If it arrives late, it is itself the one that is outdated."""
-    _outdate_same_call(result, call, subject, actor)
-    _outdate_same_things(result, call, subject, actor)
+    _outdate_same_call(result, call, end_user, actor)
+    _outdate_same_things(result, call, end_user, actor)
 
 
-def _outdate_same_call(result: Message, call: dict[str, Any], subject: EndUser, actor: str) -> None:
+def _outdate_same_call(result: Message, call: dict[str, Any], end_user: EndUser, actor: str) -> None:
     heading = call_heading(call)
     words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
-    others = (one for one in _results_with([words], result, subject) if one.text != result.text)
+    others = (one for one in _results_with([words], result, end_user) if one.text != result.text)
     rivals = [one for one in others if (its := call_of(one)) and _meaning_of(its) == _meaning_of(call)]
     states = [one for one in (result, *rivals) if error_in(one.text) in ("", FAILED)]  # a time-out tells no state
     latest = max(((one.at, one.pk) for one in states), default=None)
@@ -68,10 +68,10 @@ def _outdate_same_call(result: Message, call: dict[str, Any], subject: EndUser, 
         _outdate(message, actor)
 
 
-def _outdate_same_things(result: Message, call: dict[str, Any], subject: EndUser, actor: str) -> None:
+def _outdate_same_things(result: Message, call: dict[str, Any], end_user: EndUser, actor: str) -> None:
     states = states_in(result.text, call["function"]["name"])
     ids = [words for one in list(states)[:MOST_THINGS] if (words := terms(one))]
-    for other in _results_with(ids, result, subject) if ids else ():
+    for other in _results_with(ids, result, end_user) if ids else ():
         its_call = call_of(other)
         its_states = states_in(other.text, its_call["function"]["name"]) if its_call else {}
         if changed := [one for one, state in its_states.items() if states.get(one, state) != state]:
@@ -87,14 +87,14 @@ def _outdate(result: Message, actor: str, naming: Sequence[str] = ("",)) -> None
         set_outdated(episode, True, actor=actor, reason=REASON)
 
 
-def _results_with(wordings: Sequence[Sequence[str]], result: Message, subject: EndUser) -> QuerySet[Message]:
+def _results_with(wordings: Sequence[Sequence[str]], result: Message, end_user: EndUser) -> QuerySet[Message]:
     """The user's other current results that have all the words of one of the wordings."""
     has_words = Q(pk__in=[])
     for words in wordings:
-        has_words |= Q(terms__contains=term_keys(words, workspace_id=subject.workspace_id, subject_id=subject.pk))
-    worded = Passage.objects.filter(has_words, whole=True, subject=subject).values("memory")
-    current = Memory.objects.filter(subject=subject, kind=EpisodeKind.OBSERVATION, outdated=False)
-    if not policy_of(subject.workspace).agents_share_memories:
+        has_words |= Q(terms__contains=term_keys(words, workspace_id=end_user.workspace_id, end_user_id=end_user.pk))
+    worded = Passage.objects.filter(has_words, whole=True, end_user=end_user).values("memory")
+    current = Memory.objects.filter(end_user=end_user, kind=EpisodeKind.OBSERVATION, outdated=False)
+    if not policy_of(end_user.workspace).agents_share_memories:
         current = current.filter(agent_id=result.agent_id)
     episodes = (
         current.filter(pk__in=worded).values("pk").union(current.filter(sensitivity=Sensitivity.HIGH).values("pk"))

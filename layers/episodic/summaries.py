@@ -30,12 +30,12 @@ class SummaryDraft:
 def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embeddings) -> SummaryDraft | None:
     """None if nothing but small talk was said, or if several agents spoke whom the policy keeps apart."""
     agents = set(conversation.messages.order_by().values_list("agent_id", flat=True).distinct()) - {""}
-    if not summary.text or (len(agents) > 1 and not policy_of(conversation.subject.workspace).agents_share_memories):
+    if not summary.text or (len(agents) > 1 and not policy_of(conversation.end_user.workspace).agents_share_memories):
         return None
     last = conversation.messages.latest("position")
     memory = conversation.summary or Memory(
-        workspace_id=conversation.subject.workspace_id,
-        subject=conversation.subject,
+        workspace_id=conversation.end_user.workspace_id,
+        end_user=conversation.end_user,
         layer=Layer.EPISODIC,
         kind=EpisodeKind.SUMMARY,
         extractor=BY_RULES,
@@ -51,7 +51,7 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
     if is_known or memory.extractor == VERBATIM:  # a person's correction stays
         return None
     memory.reword(summary.text)
-    if _may_quote_sealed(conversation):
+    if _may_quote_encrypted(conversation):
         memory.sensitivity = Sensitivity.HIGH
     entities = entities_in_play(summary.turns)
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
@@ -89,20 +89,20 @@ def store_summary(conversation: Conversation, draft: SummaryDraft, *, actor: str
 def reword_summary(memory: Memory, text: str, *, extractor: str, actor: str, reason: str) -> None:
     """Call it under the user's lock."""
     memory.reword(text)
-    passages = _passages(memory, memory.episode.entities, Embeddings(memory.workspace_id, memory.subject_id))
+    passages = _passages(memory, memory.episode.entities, Embeddings(memory.workspace_id, memory.end_user_id))
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=text, extractor=extractor)
 
 
 def summarise_again(conversation: Conversation) -> None:
     """Have a closed conversation's summary written anew, since its turns read otherwise now."""
     if Conversation.objects.filter(pk=conversation.pk, closed_at__isnull=False).update(summary_due=True):
-        enqueue(workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=SUMMARISE_TASK)
+        enqueue(workspace_id=conversation.end_user.workspace_id, end_user=conversation.end_user, task=SUMMARISE_TASK)
 
 
-def _may_quote_sealed(conversation: Conversation) -> bool:
+def _may_quote_encrypted(conversation: Conversation) -> bool:
     """A turn, or a card that was drawn from one."""
-    sealed = Q(sensitivity=Sensitivity.HIGH) | Q(produced__memory__sensitivity=Sensitivity.HIGH)
-    return conversation.messages.filter(sealed).exists()
+    encrypted = Q(sensitivity=Sensitivity.HIGH) | Q(produced__memory__sensitivity=Sensitivity.HIGH)
+    return conversation.messages.filter(encrypted).exists()
 
 
 def _last_extract(memory: Memory) -> str:

@@ -215,8 +215,8 @@ def centre_of_runs(runs: Sequence[Run]) -> Vector:
 
 
 def _latest(runs: QuerySet[Run]) -> list[Run]:
-    return list(runs.only("subject", "topic", "gist", "sketches", "vector").order_by("-pk")[:SAMPLE])
+    return list(runs.only("end_user", "topic", "gist", "sketches", "vector").order_by("-pk")[:SAMPLE])
 
 
 def _examples(runs: Sequence[Run]) -> list[ExampleRun]:
-    return [ExampleRun(Task(run.gist, run.subject_id), run.sketches) for run in runs]
+    return [ExampleRun(Task(run.gist, run.end_user_id), run.sketches) for run in runs]

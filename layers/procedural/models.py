@@ -5,8 +5,8 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
 from layers.core.models import EmbeddingSpace, EndUser, Job, Memory, Trace, Workspace
+from layers.core.models.encryption import EncryptedJSONField, EncryptedTextField, Sensitive
 from layers.core.models.owners import ID_LENGTH
 from layers.core.sql import EmbeddingField
 from layers.procedural.content import SkillContent
@@ -30,7 +30,7 @@ class Topic(models.Model):
 
 
 class Run(Sensitive):
-    """A task that an agent has finished. Its job fills in the fields from `episode` on; if it is sealed, only that."""
+    """An agent's finished task. Its job fills in the fields from `episode` on; if it is encrypted, only that."""
 
     class Outcome(models.TextChoices):
         SUCCESS = "success", _("Succeeded")
@@ -38,12 +38,14 @@ class Run(Sensitive):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    end_user = models.ForeignKey(
+        EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"), db_column="subject_id"
+    )
     external_id = models.CharField(_("run id"), max_length=ID_LENGTH)
-    task = SealedTextField(_("task"))
+    task = EncryptedTextField(_("task"))
     outcome = models.CharField(_("outcome"), max_length=8, choices=Outcome)
-    calls = SealedJSONField(_("tool calls"), default=list, blank=True)
-    turns = SealedJSONField(
+    calls = EncryptedJSONField(_("tool calls"), default=list, blank=True)
+    turns = EncryptedJSONField(
         default=list,
         blank=True,
         help_text="The user's own messages, until its job has read them for requests to forget.",
@@ -69,7 +71,7 @@ class Run(Sensitive):
     class Meta:
         verbose_name = _("run")
         verbose_name_plural = _("runs")
-        constraints = [models.UniqueConstraint(fields=["subject", "external_id"], name="run_unique")]
+        constraints = [models.UniqueConstraint(fields=["end_user", "external_id"], name="run_unique")]
         indexes = [
             models.Index(fields=["workspace", "-at", "-id"], name="run_by_workspace"),
             models.Index(fields=["topic", "route", "outcome"], name="run_by_route"),

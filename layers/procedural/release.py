@@ -127,7 +127,7 @@ def tally(skill: Skill, arm: str) -> Tally:
     """Of the latest trial, or of all the time that it was active."""
     credits = skill.credits.filter(arm=arm) if arm == Arm.ACTIVE else skill.credits.filter(arm=arm, trial=skill.trial)
     won = Count("pk", filter=Q(run__outcome=Run.Outcome.SUCCESS))
-    by_user = credits.values("run__subject").annotate(runs=Count("pk"), won=won)
+    by_user = credits.values("run__end_user").annotate(runs=Count("pk"), won=won)
     return Tally.of(by_user.values_list("runs", "won"))
 
 

@@ -18,7 +18,7 @@ from layers.core.jobs import enqueue
 from layers.core.models import Sensitivity, Trace, Workspace
 from layers.core.policy import SkillSettings, policy_of
 from layers.core.sensitive_data import guard_json, in_the_clear
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.language.encoders import unit
 from layers.language.model_io import Vector
 from layers.language.noise import strip_noise
@@ -71,8 +71,8 @@ def record_run(
         raise InvalidInput("steps", f"A run may have {MOST_STEPS} tool calls, not {len(steps):,}.")
     if not all(0 < len(step.tool.strip()) <= len(step.tool) <= LONGEST_TOOL for step in steps):
         raise InvalidInput("steps", f"A tool's name has 1 to {LONGEST_TOOL} characters.")
-    subject = ensure_subject(workspace=workspace, user_id=user_id)
-    if trace_id and not Trace.objects.filter(subject=subject, pk=trace_id).exists():
+    end_user = ensure_end_user(workspace=workspace, user_id=user_id)
+    if trace_id and not Trace.objects.filter(end_user=end_user, pk=trace_id).exists():
         raise InvalidInput("trace_id", "No recall for this user has that trace_id.")
     at = at or timezone.localtime(timezone=workspace.zone)
     own = [turn for sent in messages for turn in sent.turns if turn.role == Role.USER and turn.own_words]
@@ -97,10 +97,10 @@ def record_run(
         "trace_id": trace_id,
     }
     run, created = Run.objects.only("external_id", "job").get_or_create(
-        subject=subject, external_id=id or uuid4().hex[:16], defaults=fields
+        end_user=end_user, external_id=id or uuid4().hex[:16], defaults=fields
     )
     if created:
-        run.job = enqueue(workspace_id=workspace.pk, subject=subject, task=LEARN_TASK)
+        run.job = enqueue(workspace_id=workspace.pk, end_user=end_user, task=LEARN_TASK)
         run.save(update_fields=["job"])
         audit.record(workspace_id=workspace.pk, actor=actor, action="run.post", target=run)
     return RunReceipt(run.external_id, not created, run.job_id)
@@ -115,9 +115,9 @@ TASK_CHARACTERS, STEPS_CHARACTERS, ERROR_CHARACTERS, VALUE_CHARACTERS = 300, 400
 def read_run(run: Run, rules: SkillSettings, space_id: int) -> None:
     """Fill in `READ_FIELDS`. Nothing is written."""
     steps = run.steps
-    mask = Mask(run.subject.external_id, steps)
+    mask = Mask(run.end_user.external_id, steps)
     run.gist = gist_of(run.task, mask)
-    run.sketches = sketch(run.task, run.subject.external_id, steps, mask)
+    run.sketches = sketch(run.task, run.end_user.external_id, steps, mask)
     run.vector, run.space_id = task_vector(run.gist), space_id
     trace_path(run, rules)
 

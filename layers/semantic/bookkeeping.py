@@ -10,9 +10,9 @@ from pgvector.django import CosineDistance
 
 from layers.core import memories
 from layers.core.embeddings import Embeddings
-from layers.core.encryption import keyed
 from layers.core.memories import raise_sensitivity, revise_memory
 from layers.core.models import Layer, Memory, Passage, ReviewItem, Sensitivity, State
+from layers.core.models.encryption import keyed
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
 from layers.episodic.outdating import set_outdated
@@ -39,7 +39,7 @@ def file_item(
 ) -> ReviewItem:
     return ReviewItem.objects.create(
         workspace_id=old.memory.workspace_id,
-        subject_id=old.memory.subject_id,
+        end_user_id=old.memory.end_user_id,
         kind=kind,
         state=state,
         memory=old.memory,
@@ -70,7 +70,7 @@ def refresh(changed: Sequence[Card], *, actor: str) -> list[Card]:
     for card in changed:
         slots |= Q(entity=card.about_id, attribute=card.attribute) if card.about_id else Q()
     cards = list(Card.objects.filter(slots).select_related("memory", "entity"))
-    cards += [card for card in _sealed_in_slots_of(changed) if card not in cards]
+    cards += [card for card in _encrypted_in_slots_of(changed) if card not in cards]
     for card in cards:
         if card.pk in ids:
             _mark_dispute(card.memory, {state for state, *pair in unsettled if card.pk in pair}, actor)
@@ -85,7 +85,7 @@ def refresh_episodes(cards: Sequence[Card], *, actor: str) -> None:
     """Mark the episodes that state these cards, or echo them, as outdated or as current."""
     episodes: set[UUID] = set()
     for card in cards:
-        if card.ending in REPLACED and card.subject_id:
+        if card.ending in REPLACED and card.end_user_id:
             episodes |= note_echoes(card)
     stating = Evidence.objects.filter(card__in=cards).exclude(episode=None).values_list("episode", flat=True)
     episodes.update(stating.union(Echo.objects.filter(card__in=cards).values_list("episode", flat=True)))
@@ -109,9 +109,9 @@ def release_echoes(doomed: Collection[UUID], *, actor: str) -> None:
 
 def retire_portraits(changed: Sequence[Card], *, actor: str) -> None:
     """A short profile holds only while every card that it was written from does."""
-    if changed and (subject_id := changed[0].memory.subject_id):
+    if changed and (end_user_id := changed[0].memory.end_user_id):
         portraits = Card.objects.filter(
-            memory__subject=subject_id, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE
+            memory__end_user=end_user_id, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE
         )
         for portrait in portraits.filter(details__cards__has_any_keys=[str(card.pk) for card in changed]):
             withdraw(portrait, actor=actor)
@@ -132,13 +132,13 @@ def withdraw(card: Card, *, actor: str) -> None:
     end_card(card=card, ending=Card.Ending.STALE, at=timezone.now(), actor=actor, state=State.ARCHIVED)
 
 
-def _sealed_in_slots_of(changed: Sequence[Card]) -> list[Card]:
+def _encrypted_in_slots_of(changed: Sequence[Card]) -> list[Card]:
     """SQL cannot read their attributes."""
     slots = {(card.about_id, card.attribute) for card in changed if card.about_id}
-    if not slots or changed[0].subject_id is None:
+    if not slots or changed[0].end_user_id is None:
         return []
-    sealed = Card.objects.filter(memory__subject=changed[0].subject_id, memory__sensitivity=Sensitivity.HIGH)
-    return [card for card in sealed.select_related("memory", "entity") if (card.about_id, card.attribute) in slots]
+    encrypted = Card.objects.filter(memory__end_user=changed[0].end_user_id, memory__sensitivity=Sensitivity.HIGH)
+    return [card for card in encrypted.select_related("memory", "entity") if (card.about_id, card.attribute) in slots]
 
 
 def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None:
@@ -217,9 +217,9 @@ def _varies_by_context(card: Card, other: Card) -> bool:
 
 def raise_card(card: Card, level: str, *, actor: str) -> None:
     """High takes away all that was read from it. Call it under its owner's lock."""
-    was_sealed = card.is_sealed
+    was_encrypted = card.is_encrypted
     raise_sensitivity(card.memory, level)
-    if was_sealed or not card.is_sealed:
+    if was_encrypted or not card.is_encrypted:
         return
     named = [pk for ids in [(card.entity_id,), *card.relations.values_list("source", "target")] for pk in ids if pk]
     if card.entity and not card.entity.is_user and card.entity.name != card.memory.speaker:
@@ -229,7 +229,7 @@ def raise_card(card: Card, level: str, *, actor: str) -> None:
     card.relations.all().delete()
     Entity.objects.filter(pk__in=named, is_user=False, cards=None, outgoing=None, incoming=None).delete()
     for evidence in card.evidence.all():
-        Evidence.objects.filter(pk=evidence.pk).update(digest=keyed(evidence.digest, card.subject_id))
+        Evidence.objects.filter(pk=evidence.pk).update(digest=keyed(evidence.digest, card.end_user_id))
     retire_portraits([card], actor=actor)
 
 
@@ -242,13 +242,13 @@ MOST_KNOWLEDGE = 30
 
 
 def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
-    is_knowledge = card.memory.subject_id is None
+    is_knowledge = card.memory.end_user_id is None
     is_comparable = card.memory.kind not in NEVER_CLASH if is_knowledge else card.about_id is not None
     if card.ending or card.memory.served == "" or not is_comparable:
         refresh([card], actor=actor)
         return
     rules = rules_for(card.memory.workspace, embeddings)
-    current = cards.cards_of(card.memory.workspace_id, card.memory.subject_id).filter(ending="").exclude(pk=card.pk)
+    current = cards.cards_of(card.memory.workspace_id, card.memory.end_user_id).filter(ending="").exclude(pk=card.pk)
     current = current.exclude(memory__served="")
     current = current.exclude(memory__kind=CardKind.PORTRAIT)
     others = within_reach(card, _rival_knowledge(card, current, embeddings) if is_knowledge else current)

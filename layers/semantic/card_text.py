@@ -14,8 +14,8 @@ from layers.language.restatements import has_any, key_of, words_of
 from layers.language.sentences import is_question, sentences
 from layers.language.statements.claim import ANSWERED, Claim
 from layers.language.statements.clauses import KnownFact, has_joint, split
-from layers.language.statements.filing import referent_named
 from layers.language.statements.own_words import Voice
+from layers.language.statements.subjects import referent_named
 from layers.semantic import statements
 from layers.semantic.entities import World
 from layers.semantic.models import BY_KEY, Card, CardKind
@@ -94,7 +94,7 @@ def _timed(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, An
 def file_under(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
     """Who "my manager" was then cannot be looked up now, so the same words keep their entity."""
     memory = card.memory
-    world = World(memory.workspace_id, memory.subject_id)
+    world = World(memory.workspace_id, memory.end_user_id)
     speaker = world.speaker("" if memory.speaker == "user" else memory.speaker)
     card.attribute, card.value, card.stance, card.context = claim.attribute, claim.value, claim.stance, claim.context
     card.marker = ""
@@ -102,7 +102,7 @@ def file_under(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
         card.relations.filter(implied=False).delete()
         world.link(card, replace(claim, mentions=()), speaker, [])
         return
-    if card.is_sealed:
+    if card.is_encrypted:
         if about_id := world.stand_in(speaker, claim.about):
             card.entity, card.about = (speaker, "") if about_id == speaker.pk else (None, str(about_id))
         return

@@ -8,9 +8,9 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from layers.core.embeddings import Embeddings, text_digest
-from layers.core.encryption import keyed
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State, Workspace
+from layers.core.models.encryption import keyed
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.passages import Indexing, build_passages
@@ -58,8 +58,8 @@ def is_by_older_rules(card: Card) -> bool:
     return card.memory.extractor != EXTRACTOR and card.memory.extractor.startswith(BY_RULES)
 
 
-def cards_of(workspace_id: int, subject_id: int | None) -> QuerySet[Card]:
-    owned = Memory.objects.filter(owned_by(workspace_id, subject_id), layer=Layer.SEMANTIC)
+def cards_of(workspace_id: int, end_user_id: int | None) -> QuerySet[Card]:
+    owned = Memory.objects.filter(owned_by(workspace_id, end_user_id), layer=Layer.SEMANTIC)
     return Card.objects.filter(memory__in=owned).select_related("memory", "entity")
 
 
@@ -69,12 +69,12 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
     first_day, last_day = pointed_to(claim.text, statement.said_on)
     memory = Memory(
         workspace_id=embeddings.workspace_id,
-        subject_id=embeddings.subject_id,
+        end_user_id=embeddings.end_user_id,
         layer=Layer.SEMANTIC,
         kind=statement.kind,
         text=claim.text,
         extractor=statement.extractor or (EXTRACTOR if statement.episode else VERBATIM),
-        speaker=statement.speaker or ("user" if embeddings.subject_id else "workspace"),
+        speaker=statement.speaker or ("user" if embeddings.end_user_id else "workspace"),
         importance=max(importance(claim.text), LEAST_IMPORTANCE.get(CardKind(statement.kind), 0.65)),
         confidence=1.0 if by_person else confidence([(statement.at, statement.firmness)]),
         at=statement.at,
@@ -94,7 +94,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
         value=claim.value,
         stance=claim.stance,
         context=claim.context,
-        domains=[] if memory.is_sealed else statement.domains,
+        domains=[] if memory.is_encrypted else statement.domains,
         details=statement.details,
         marker=claim.marker,
         origin=statement.origin,
@@ -126,7 +126,7 @@ def _evidence(card: Card, statement: Statement) -> Evidence:
         card=card,
         episode=statement.episode,
         origin=statement.origin,
-        digest=keyed(digest, card.subject_id) if statement.is_sealed or card.is_sealed else digest,
+        digest=keyed(digest, card.end_user_id) if statement.is_encrypted or card.is_encrypted else digest,
         firmness=statement.firmness,
         at=statement.at,
         agent_id=statement.agent_id,

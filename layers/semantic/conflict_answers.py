@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from layers.core.embeddings import Embeddings
-from layers.core.encryption import highest
 from layers.core.models import EndUser, ReviewItem
+from layers.core.models.encryption import highest
 from layers.core.policy import policy_of
 from layers.language.smalltalk import is_yes_or_no
 from layers.language.statements.claim import Claim, Marker, Reading
@@ -21,11 +21,11 @@ LONGEST_ANSWER = 80
 
 
 def statements_for(
-    subject: EndUser, turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
+    end_user: EndUser, turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
 ) -> list[Statement]:
     """The turns' statements in order. An answer that picks one side of a conflict counts as saying that side again."""
-    disputes = _disputes(subject) if any(turn.asked for turn in turns) else []
-    policy = policy_of(subject.workspace)
+    disputes = _disputes(end_user) if any(turn.asked for turn in turns) else []
+    policy = policy_of(end_user.workspace)
     picks = {
         id(turn): card
         for turn in turns
@@ -56,8 +56,8 @@ def _claim_of(card: Card) -> Claim:
     )
 
 
-def _disputes(subject: EndUser) -> list[tuple[Card, Card]]:
-    items = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state__in=ReviewItem.UNSETTLED)
+def _disputes(end_user: EndUser) -> list[tuple[Card, Card]]:
+    items = ReviewItem.objects.filter(end_user=end_user, kind=CONFLICT, state__in=ReviewItem.UNSETTLED)
     if not items.exists():  # as nearly always, and the joins take longer to write than to run
         return []
     return [

@@ -40,11 +40,14 @@ class ConflictDecision(StrEnum):
 def can_be_many_valued(old: Card, new: Card) -> bool:
     """Two values of one attribute can; opposite stances, and two dates for one event, cannot.
 
-    Declaring it would give away an attribute that only sealed cards have.
+    Declaring it would give away an attribute that only encrypted cards have.
     """
     is_a_slot = old.attribute == new.attribute and old.attribute not in (*SHAPELESS, "details", "likes")
     return (
-        is_a_slot and old.stance == new.stance and len(old.attribute) <= 100 and not (old.is_sealed and new.is_sealed)
+        is_a_slot
+        and old.stance == new.stance
+        and len(old.attribute) <= 100
+        and not (old.is_encrypted and new.is_encrypted)
     )
 
 
@@ -68,14 +71,14 @@ def decide(
     many_valued: bool = False,
 ) -> ReviewItem:
     """Raise `AlreadyDecided` if another reviewer, or newer evidence, got there since `item` was read."""
-    with ruling(item.subject_id, actor=actor):
+    with ruling(item.end_user_id, actor=actor):
         _decide(item, decision, actor, reason, text, many_valued)
     return item
 
 
 def undo(*, item: ReviewItem, actor: str) -> ReviewItem:
     """Put back the cards, the item and the others that it closed, unless one of the cards has changed since."""
-    with ruling(item.subject_id, actor=actor):
+    with ruling(item.end_user_id, actor=actor):
         _undo(item, actor)
     item.refresh_from_db()
     return item
@@ -129,7 +132,7 @@ def _undo(item: ReviewItem, actor: str) -> None:
     before = item.undo
     if not before or item.state not in (ReviewItem.State.DECIDED, ReviewItem.State.ASKING):
         raise AlreadyDecided(gettext("There is no decision to undo."))
-    others = cards.cards_of(item.workspace_id, item.subject_id).filter(pk__in=before["cards"])
+    others = cards.cards_of(item.workspace_id, item.end_user_id).filter(pk__in=before["cards"])
     touched = [old, new, *others.exclude(pk__in=[old.pk, new.pk])]
     if not all(_is_as_at(card, before["after"][str(card.pk)]) for card in touched):
         raise AlreadyDecided(gettext("One of the cards has changed since that decision, so it cannot be undone."))
@@ -156,9 +159,9 @@ def _also_replaced_by(card: Card) -> QuerySet[Card]:
 
 
 def _locked(item: ReviewItem) -> tuple[Card, Card]:
-    lock_owner(item.workspace_id, item.subject_id)
+    lock_owner(item.workspace_id, item.end_user_id)
     reviews.read_again(item)
-    owned = cards.cards_of(item.workspace_id, item.subject_id)
+    owned = cards.cards_of(item.workspace_id, item.end_user_id)
     return owned.get(pk=item.memory_id), owned.get(memory=item.other)
 
 
@@ -171,7 +174,7 @@ def _check(item: ReviewItem, decision: ConflictDecision, reason: str, old: Card,
         raise AlreadyDecided(gettext("These cards have changed again since this replacement."))
     if item.kind == bookkeeping.REPLACEMENT and decision is ConflictDecision.ASK:
         raise InvalidInput("decision", gettext("The agent can be told to ask only about a conflict."))
-    if item.subject_id is None and decision is ConflictDecision.ASK:
+    if item.end_user_id is None and decision is ConflictDecision.ASK:
         raise InvalidInput("decision", gettext("The workspace's knowledge has no user to ask."))
     if decision is ConflictDecision.EDIT and not can_be_reworded(new):
         raise InvalidInput("decision", gettext("A rule is worded from its fields. Change those, under Knowledge."))

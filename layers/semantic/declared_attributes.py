@@ -76,11 +76,11 @@ def undeclare(*, attribute: Attribute, actor: str) -> None:
 
 
 def values_of(
-    *, subject: EndUser, attributes: Sequence[Attribute], agent_id: str | None = None
+    *, end_user: EndUser, attributes: Sequence[Attribute], agent_id: str | None = None
 ) -> dict[str, list[Card]]:
     """The current cards under each key, the latest said first. A one-valued attribute has two while they dispute."""
     found: dict[str, list[Card]] = {attribute.key: [] for attribute in attributes}
-    current = current_cards(workspace=subject.workspace, subject_id=subject.pk, agent_id=agent_id)
+    current = current_cards(workspace=end_user.workspace, end_user_id=end_user.pk, agent_id=agent_id)
     for card in current.filter(Q(attribute__in=found) | Q(memory__sensitivity=Sensitivity.HIGH), entity__is_user=True):
         if card.stance > 0 and card.attribute in found:
             found[card.attribute].append(card)
@@ -88,13 +88,13 @@ def values_of(
 
 
 @transaction.atomic
-def read_values(*, subject: EndUser, attribute: Attribute, agent_id: str) -> list[Card]:
+def read_values(*, end_user: EndUser, attribute: Attribute, agent_id: str) -> list[Card]:
     """The cards under one key, for an agent that asks for it. Any that the sweep has put to sleep wakes."""
-    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    held = values_of(end_user=end_user, attributes=[attribute], agent_id=agent_id)[attribute.key]
     if asleep := [card.pk for card in held if card.memory.state == State.ARCHIVED]:
-        lock_owner(subject.workspace_id, subject.pk)
+        lock_owner(end_user.workspace_id, end_user.pk)
         memories.wake_asked_for(asleep, actor="recall")
-        held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
+        held = values_of(end_user=end_user, attributes=[attribute], agent_id=agent_id)[attribute.key]
     # Kept apart, an agent's own value and one that no agent wrote cannot end each other. The later one counts.
     return held if attribute.many or not held else within_reach(held[0], held)
 
@@ -102,7 +102,7 @@ def read_values(*, subject: EndUser, attribute: Attribute, agent_id: str) -> lis
 @transaction.atomic
 def write_value(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     attribute: Attribute,
     value: str,
     actor: str,
@@ -117,15 +117,15 @@ def write_value(
     """
     if not 0 < len(value := storable(value).strip()) <= LONGEST_VALUE:
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
-    value, level = _guarded(subject.workspace, attribute, value, key=key)
+    value, level = _guarded(end_user.workspace, attribute, value, key=key)
     statements.check_not_ahead(at)
-    lock_owner(subject.workspace_id, subject.pk)
+    lock_owner(end_user.workspace_id, end_user.pk)
     # The clock is read under the lock, so that of two writes the one that comes second wins.
-    at = at or timezone.localtime(timezone=subject.workspace.zone)
-    held = _changeable(subject, attribute, agent_id)
+    at = at or timezone.localtime(timezone=end_user.workspace.zone)
+    held = _changeable(end_user, attribute, agent_id)
     is_change = not attribute.many and not any(_has(card, value) for card in held)
     text = sentence_for(attribute.key, key, value, many=attribute.many)
-    embeddings = Embeddings(subject.workspace_id, subject.pk)
+    embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     # Not `write_card`, which would read a value such as "this week" or "maybe" as the card's own end or doubt.
     statement = Statement(
         claim=Claim(text, attribute=attribute.key, value=value, marker=Marker.CHANGE if is_change else Marker.NONE),
@@ -137,23 +137,23 @@ def write_value(
         domains=domains_of(text, embeddings),
         details={BY_KEY: key or attribute.key},
         agent_id=agent_id,
-        metadata=in_the_clear(metadata or {}, subject.workspace),
+        metadata=in_the_clear(metadata or {}, end_user.workspace),
         sensitivity=level,
     )
-    (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
+    (card,) = learn(end_user=end_user, statements=[statement], embeddings=embeddings, actor=actor)
     if card.origin == Card.Origin.APP and not _has(card, value):
         raise InvalidInput("value", "This would be taken for another value that the user has. Remove that one first.")
-    return cards.cards_of(subject.workspace_id, subject.pk).get(pk=card.pk)
+    return cards.cards_of(end_user.workspace_id, end_user.pk).get(pk=card.pk)
 
 
 @transaction.atomic
 def remove_value(
-    *, subject: EndUser, attribute: Attribute, actor: str, value: str | None = None, agent_id: str | None = None
+    *, end_user: EndUser, attribute: Attribute, actor: str, value: str | None = None, agent_id: str | None = None
 ) -> list[Card]:
     """End the cards with this value, whatever its case, or with None all of them. They stay in the history."""
-    lock_owner(subject.workspace_id, subject.pk)
-    held = _changeable(subject, attribute, agent_id)
-    stored = value and _guarded(subject.workspace, attribute, value)[0]
+    lock_owner(end_user.workspace_id, end_user.pk)
+    held = _changeable(end_user, attribute, agent_id)
+    stored = value and _guarded(end_user.workspace, attribute, value)[0]
     ended = [card for card in held if value is None or _has(card, value) or _has(card, stored or value)]
     for card in ended:
         cards.end_card(card=card, ending=Card.Ending.CHANGE, at=timezone.now(), actor=actor, reason="value removed")
@@ -162,10 +162,10 @@ def remove_value(
     return ended
 
 
-def _changeable(subject: EndUser, attribute: Attribute, agent_id: str | None) -> list[Card]:
+def _changeable(end_user: EndUser, attribute: Attribute, agent_id: str | None) -> list[Card]:
     """The current cards under the key that this agent may end. None is a person, who may end them all."""
-    held = values_of(subject=subject, attributes=[attribute], agent_id=agent_id)[attribute.key]
-    return held if agent_id is None else changeable_by(agent_id, held, policy_of(subject.workspace))
+    held = values_of(end_user=end_user, attributes=[attribute], agent_id=agent_id)[attribute.key]
+    return held if agent_id is None else changeable_by(agent_id, held, policy_of(end_user.workspace))
 
 
 def _described(workspace: Workspace, description: str) -> str:

@@ -29,7 +29,7 @@ WORKSPACE_KINDS = (CardKind.RULE, CardKind.CASE, CardKind.EXPERTISE)
 
 def write_card(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     text: str,
     actor: str,
     origin: str = Card.Origin.APP,
@@ -42,9 +42,9 @@ def write_card(
 ) -> Card:
     """Return the card that it made, or the one that it confirmed."""
     statements.check_not_ahead(at)
-    guarded = guard(checked_text(text), rules=policy_of(subject.workspace).privacy, asked=sensitivity)
-    text, at = guarded.text, at or timezone.localtime(timezone=subject.workspace.zone)
-    embeddings = Embeddings(subject.workspace_id, subject.pk)
+    guarded = guard(checked_text(text), rules=policy_of(end_user.workspace).privacy, asked=sensitivity)
+    text, at = guarded.text, at or timezone.localtime(timezone=end_user.workspace.zone)
+    embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     claim = claim_in(text)
     guessed = claim.kind or CardKind.PROFILE
     # Only what its own words or the caller give an end has one: a guess must not make an app's record run out.
@@ -60,12 +60,12 @@ def write_card(
         domains=domains_of(text, embeddings),
         valid_until=valid_until or until,
         agent_id=agent_id,
-        metadata=in_the_clear(metadata or {}, subject.workspace, sensitivity),
+        metadata=in_the_clear(metadata or {}, end_user.workspace, sensitivity),
         sensitivity=guarded.sensitivity,
     )
     with transaction.atomic():
-        (card,) = learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)
-        if statement.is_sealed:  # it may have confirmed a card that was not
+        (card,) = learn(end_user=end_user, statements=[statement], embeddings=embeddings, actor=actor)
+        if statement.is_encrypted:  # it may have confirmed a card that was not
             raise_card(Card.objects.select_related("memory").get(pk=card.pk), statement.sensitivity, actor=actor)
     return Card.objects.select_related("memory").get(pk=card.pk)
 
@@ -76,7 +76,7 @@ def write_card(
 @transaction.atomic
 def keep_verbatim(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     text: str,
     speaker: str,
     at: datetime | None,
@@ -84,7 +84,7 @@ def keep_verbatim(
     metadata: dict[str, Any],
     actor: str,
 ) -> Memory:
-    workspace, embeddings = subject.workspace, Embeddings(subject.workspace_id, subject.pk)
+    workspace, embeddings = end_user.workspace, Embeddings(end_user.workspace_id, end_user.pk)
     guarded = guard(checked_text(text), rules=policy_of(workspace).privacy)
     at = at or timezone.localtime(timezone=workspace.zone)
     statement = Statement(
@@ -99,5 +99,5 @@ def keep_verbatim(
         metadata=in_the_clear(metadata, workspace),
         sensitivity=guarded.sensitivity,
     )
-    lock_owner(workspace.pk, subject.pk)
+    lock_owner(workspace.pk, end_user.pk)
     return cards.create_card(statement=statement, entity=None, embeddings=embeddings, actor=actor).memory

@@ -40,10 +40,10 @@ def note_echoes(card: Card) -> set[UUID]:
 def _echoes_of(card: Card, known: Collection[UUID]) -> set[UUID]:
     memory = card.memory
     holders = _holding_its_value(card)
-    sealed_nearby = Q(sensitivity=Sensitivity.HIGH, episode__conversation__in=_conversations_of(card))
-    own = Memory.objects.filter(subject=memory.subject_id)
+    encrypted_nearby = Q(sensitivity=Sensitivity.HIGH, episode__conversation__in=_conversations_of(card))
+    own = Memory.objects.filter(end_user=memory.end_user_id)
     possible = {*known, *holders.filter(layer=Layer.EPISODIC).values_list("memory", flat=True)}
-    possible.update(own.filter(sealed_nearby).values_list("pk", flat=True))  # these have no terms to look up
+    possible.update(own.filter(encrypted_nearby).values_list("pk", flat=True))  # these have no terms to look up
     replies = _replies_to(card)
     possible.update(replies)
     candidates = list(_said_while_it_held(card, own.filter(pk__in=possible)).order_by("-at")[:MOST_READ])
@@ -55,7 +55,7 @@ def _echoes_of(card: Card, known: Collection[UUID]) -> set[UUID]:
         return set()
     # Only a card with the same value can be mistaken for this one, so the user's others are not read.
     alike = Q(pk__in=holders.values("memory")) | Q(pk=memory.pk) | Q(sensitivity=Sensitivity.HIGH)
-    footprint = Finder(memory.workspace_id, memory.subject_id, among=alike).of(memory)
+    footprint = Finder(memory.workspace_id, memory.end_user_id, among=alike).of(memory)
     # A name in it, or a later mention of its value, does not state it.
     footprint = replace(footprint.out_of_view(), names=[])
     places = places_of(own.filter(pk__in=[one.pk for one in short]))
@@ -89,8 +89,8 @@ def _holding_its_value(card: Card) -> QuerySet[Passage]:
     memory, value = card.memory, card.value or card.memory.text
     holds = Q(pk__in=[])
     for words in filter(None, [{term for term in terms(value) if "我" not in term}, words_of(value)]):
-        holds |= Q(terms__contains=term_keys(words, workspace_id=memory.workspace_id, subject_id=memory.subject_id))
-    return Passage.objects.filter(holds, whole=True, subject=memory.subject_id)
+        holds |= Q(terms__contains=term_keys(words, workspace_id=memory.workspace_id, end_user_id=memory.end_user_id))
+    return Passage.objects.filter(holds, whole=True, end_user=memory.end_user_id)
 
 
 def _conversations_of(card: Card) -> QuerySet[Source, int]:

@@ -43,7 +43,7 @@ def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
 
     What it no longer says is withheld wherever it stands.
     """
-    with ruling(memory.subject_id, actor=actor):
+    with ruling(memory.end_user_id, actor=actor):
         _correct(memory, text, actor, reason)
     memory.refresh_from_db()
 
@@ -57,19 +57,19 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
     text, reason = _guarded(memory, card, text, actor), guarded_reason(reason, memory.workspace)
     if text == memory.text:
         return
-    embeddings = Embeddings(memory.workspace_id, memory.subject_id)
+    embeddings = Embeddings(memory.workspace_id, memory.end_user_id)
     if card is None:
         correct_episode(memory=memory, text=text, embeddings=embeddings, actor=actor, reason=reason or "corrected")
-        if memory.subject:
+        if memory.end_user:
             bookkeeping.recheck_echo(memory, actor=actor)
             bookkeeping.withdraw_llm_cards(memory, actor=actor)
-            reextract(subject=memory.subject, apply=True, actor=actor, only=memory)
+            reextract(end_user=memory.end_user, apply=True, actor=actor, only=memory)
         return
     before = fact_of(card)
-    changes = read_again(card, text) if memory.subject_id and memory.kind != CardKind.PORTRAIT else {}
+    changes = read_again(card, text) if memory.end_user_id and memory.kind != CardKind.PORTRAIT else {}
     memory.reword(text)
     card.confirmed = True
-    card.domains = [] if card.is_sealed else domains_of(text, embeddings)
+    card.domains = [] if card.is_encrypted else domains_of(text, embeddings)
     card.save()
     passages = cards.passages_of(card, embeddings)
     changes |= {"text": text, "extractor": VERBATIM, "confidence": 1.0}
@@ -110,7 +110,7 @@ def set_metadata(*, memory: Memory, metadata: dict[str, Any], actor: str) -> Non
 
 def archive(*, memory: Memory, actor: str, reason: str = "") -> None:
     """Take it out of recall, and withhold its statement wherever else that stands."""
-    with ruling(memory.subject_id, actor=actor):
+    with ruling(memory.end_user_id, actor=actor):
         card, reason = _locked(memory), guarded_reason(reason, memory.workspace) or "archived"
         if memory.was_archived_itself:
             return
@@ -127,12 +127,12 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
 
     It keeps an end that still lies ahead. A card that was superseded when its user asked to forget it is so again.
     """
-    with ruling(memory.subject_id, actor=actor):
+    with ruling(memory.end_user_id, actor=actor):
         card, reason = _locked(memory), guarded_reason(reason, memory.workspace)
-        if card is None and memory.subject and memory.was_archived_itself:
+        if card is None and memory.end_user and memory.was_archived_itself:
             # Its card may have been archived too, which shows only once the episode is back.
             _restore(memory, None, actor, reason)
-            apply_rulings(memory.subject, actor=actor)
+            apply_rulings(memory.end_user, actor=actor)
             memory.refresh_from_db()
         if memory.state in CURRENT_STATES:
             return
@@ -171,14 +171,14 @@ def _restore(memory: Memory, card: Card | None, actor: str, reason: str) -> None
         was_withheld = memory.served == ""
         revise_memory(memory=memory, actor=actor, reason=reason or "restored", state=State.ACTIVE)
         if card and was_withheld:
-            review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
+            review_clashes(card, Embeddings(memory.workspace_id, memory.end_user_id), actor)
         return
     if memory.kind == CardKind.PORTRAIT:
         raise InvalidInput("state", gettext("A short profile cannot be restored, since its cards may have changed."))
     until = cards.own_end(card)
     until = until if until and until > timezone.now() else None
     cards.revive_card(card=card, until=until, actor=actor, reason=reason or "restored")
-    review_clashes(card, Embeddings(memory.workspace_id, memory.subject_id), actor)
+    review_clashes(card, Embeddings(memory.workspace_id, memory.end_user_id), actor)
 
 
 def _end_again(card: Card, ended: dict[str, Any], actor: str, reason: str) -> None:
@@ -191,7 +191,7 @@ def _end_again(card: Card, ended: dict[str, Any], actor: str, reason: str) -> No
 def _call_off_deletion(memory: Memory) -> dict[str, Any]:
     """Take it out of the user's requests to forget. Return how it had ended before them, if it had."""
     ended: dict[str, Any] = {}
-    for request in ForgetRequest.objects.filter(subject=memory.subject_id or 0, memory_ids__contains=[memory.pk]):
+    for request in ForgetRequest.objects.filter(end_user=memory.end_user_id or 0, memory_ids__contains=[memory.pk]):
         request.memory_ids.remove(memory.pk)
         request.restored_ids.append(memory.pk)
         ended |= request.endings.pop(str(memory.pk), {})
@@ -203,7 +203,7 @@ def _locked(memory: Memory) -> Card | None:
     """Read the memory afresh under its owner's lock. Its card, if it has one, is a person's from now on."""
     if memory.layer == Layer.PROCEDURAL:
         raise InvalidInput("layer", "A skill changes only through review. Use /skills, or its page in the console.")
-    lock_owner(memory.workspace_id, memory.subject_id)
+    lock_owner(memory.workspace_id, memory.end_user_id)
     memory.refresh_from_db()
     Card.objects.filter(pk=memory.pk).update(curated=True)
     if card := Card.objects.filter(pk=memory.pk).first():
@@ -213,7 +213,7 @@ def _locked(memory: Memory) -> Card | None:
 
 def _guarded(memory: Memory, card: Card | None, text: str, actor: str) -> str:
     """The new text as it may be stored, once the memory has been raised to its level."""
-    if memory.subject_id is None:
+    if memory.end_user_id is None:
         return in_the_clear(text, memory.workspace)
     guarded = guard(text, rules=policy_of(memory.workspace).privacy, asked=memory.sensitivity)
     if memory.kind == CardKind.PORTRAIT and guarded.sensitivity == Sensitivity.HIGH:

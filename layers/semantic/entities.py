@@ -26,12 +26,12 @@ OWNS = "has"
 class World:
     """One owner's entities, and the relations that hold between them. Use it under `lock_owner`."""
 
-    def __init__(self, workspace_id: int, subject_id: int | None) -> None:
-        self._owner = {"workspace_id": workspace_id, "subject_id": subject_id}
+    def __init__(self, workspace_id: int, end_user_id: int | None) -> None:
+        self._owner = {"workspace_id": workspace_id, "end_user_id": end_user_id}
         self.readable = Q()
         """A condition on the relations by which a role, such as "my manager", is followed."""
         self.entities = {
-            one.pk: one for one in Entity.objects.filter(owned_by(workspace_id, subject_id)).order_by("pk")
+            one.pk: one for one in Entity.objects.filter(owned_by(workspace_id, end_user_id)).order_by("pk")
         }
 
     def speaker(self, name: str = "") -> Entity:
@@ -63,7 +63,7 @@ class World:
         return entity, edges
 
     def stand_in(self, speaker: Entity, about: Referent) -> UUID | None:
-        """For sealed words, which make no entity: the id of a known one, or else one that the same path always gets."""
+        """For encrypted words, which make no entity: the id of a known one, or one that the same path always gets."""
         if about[:1] == SOMEONE:
             return None
         reached, entity = speaker.pk, self.entities.get(speaker.pk)
@@ -79,7 +79,7 @@ class World:
 
     def link(self, card: Card, claim: Claim, speaker: Entity, implied: Iterable[Edge]) -> None:
         """Store the relation that the card states, and those that it takes for granted."""
-        if card.is_sealed:
+        if card.is_encrypted:
             return
         taken = [*implied, *(edge for about in claim.mentions for edge in self.resolve(speaker, about)[1])]
         edges = dict.fromkeys(taken, True)
@@ -148,9 +148,9 @@ def cards_tied_to(entity: Entity) -> QuerySet[Card]:
     return Card.objects.filter(Q(entity=entity) | Q(relations__source=entity) | Q(relations__target=entity))
 
 
-def withhold_names(subject_id: int, ruled_out: Collection[Words]) -> None:
+def withhold_names(end_user_id: int, ruled_out: Collection[Words]) -> None:
     """A sister whose name is ruled out is "sister" again, in the profile and on her other cards, until it is back."""
-    in_a_role = Entity.objects.filter(subject=subject_id, is_user=False).exclude(aliases=[], withheld_name="")
+    in_a_role = Entity.objects.filter(end_user=end_user_id, is_user=False).exclude(aliases=[], withheld_name="")
     for entity in in_a_role:
         name = entity.name if entity.named else entity.withheld_name
         is_ruled_out = bool(words_of(name)) and any(words_of(name) <= words for words in ruled_out)

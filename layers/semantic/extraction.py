@@ -20,8 +20,8 @@ from layers.language.noise import strip_markup
 from layers.language.queries import has_third_person
 from layers.language.sentences import Span, only_orders, sentences
 from layers.language.statements.claim import SOMEONE, Act, Claim, Reading, Referent
-from layers.language.statements.filing import OPENS_WITH_I, person_in, role_in
 from layers.language.statements.own_words import Voice, voice_of
+from layers.language.statements.subjects import OPENS_WITH_I, person_in, role_in
 from layers.language.traits import confidence
 from layers.semantic import statements
 from layers.semantic.models import Evidence
@@ -83,11 +83,11 @@ def role_play_in(turn: UserMessage, reading: Reading) -> str:
 
 
 def statements_in(turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings) -> list[Statement]:
-    """A speaker's name is stored in the clear, so sealed words that name their own speaker make no card."""
+    """A speaker's name is stored in the clear, so encrypted words that name their own speaker make no card."""
     read = [
         (turn, one)
         for turn, one in zip(turns, readings, strict=True)
-        if turn.message.name or not (one.speaker and turn.episode.is_sealed)
+        if turn.message.name or not (one.speaker and turn.episode.is_encrypted)
     ]
     found = [(turn, one, claim) for turn, one in read for claim in one.claims]
     embeddings.start([claim.text for _, _, claim in found])
@@ -143,7 +143,7 @@ def _last_mentioned(read: list[tuple[UserMessage, Reading]], turn: UserMessage, 
     for earlier, reading in reversed(read[-PRONOUN_REACH - 1 :]):
         back = turn.message.position - earlier.message.position
         near = earlier.message.conversation_id == turn.message.conversation_id and back <= PRONOUN_REACH
-        near = near and (turn.episode.is_sealed or not earlier.episode.is_sealed)
+        near = near and (turn.episode.is_encrypted or not earlier.episode.is_encrypted)
         if near and reading.claims and earlier.message.name == turn.message.name:
             has_moved_on = back > 1 and (follows_own or _brings_in_another(turn.follows, earlier.episode.text))
             return SOMEONE if has_moved_on else person_in(reading.claims[-1]) or SOMEONE
@@ -160,9 +160,9 @@ def _brings_in_another(reply: str, said: str) -> bool:
 MESSAGES_BACK, MOST_EARLIER = 12, 8
 
 
-def own_words(subject: EndUser) -> QuerySet[Memory]:
+def own_words(end_user: EndUser) -> QuerySet[Memory]:
     """The episodes that cards may be drawn from."""
-    episodes = Memory.objects.filter(owned_by(subject.workspace_id, subject.pk), layer=Layer.EPISODIC)
+    episodes = Memory.objects.filter(owned_by(end_user.workspace_id, end_user.pk), layer=Layer.EPISODIC)
     relayed = Exists(Source.objects.filter(memory=OuterRef("pk"), message__own_words=False))
     return episodes.filter(~relayed, episode__role=Role.USER).exclude(state=State.ARCHIVED)
 
@@ -175,30 +175,30 @@ def turns_of(episodes: Iterable[Memory]) -> list[UserMessage]:
     return [UserMessage(episode, messages[episode.pk]) for episode in episodes if episode.pk in messages]
 
 
-def posts_of(subject: EndUser, holding: Memory | None = None) -> Iterator[list[UserMessage]]:
+def posts_of(end_user: EndUser, holding: Memory | None = None) -> Iterator[list[UserMessage]]:
     """All of the user's turns with their questions, in the batches in which they were posted.
 
     With `holding`, only the batch of that episode.
     """
-    messages = Message.objects.filter(conversation__subject=subject, role=Role.USER)
+    messages = Message.objects.filter(conversation__end_user=end_user, role=Role.USER)
     if holding:
         messages = messages.filter(pk__in=Source.objects.filter(memory=holding).values("message"))
     else:  # the questions that expired messages answered are gone, so they would be misread
         messages = messages.exclude(outcome=Message.Outcome.EXPIRED)
     posts = messages.values_list("conversation", "job")
     for conversation, job in posts.distinct().order_by("job", "conversation"):
-        posted = own_words(subject).filter(episode__conversation=conversation, sources__message__job=job)
+        posted = own_words(end_user).filter(episode__conversation=conversation, sources__message__job=job)
         if turns := turns_of(posted.order_by("episode__position")):
             yield _with_questions(turns, conversation)
 
 
-def readings_of(subject: EndUser, turns: Sequence[UserMessage]) -> list[Reading]:
+def readings_of(end_user: EndUser, turns: Sequence[UserMessage]) -> list[Reading]:
     """For consecutive turns of one conversation, each read in the light of those before it."""
     if not turns:
         return []
-    least = policy_of(subject.workspace).cards.least_probability
+    least = policy_of(end_user.workspace).cards.least_probability
     return read_turns(
-        turns, least=least, earlier=_leading_up_to(subject, turns), role_play=_role_play(turns[0].message)
+        turns, least=least, earlier=_leading_up_to(end_user, turns), role_play=_role_play(turns[0].message)
     )
 
 
@@ -218,13 +218,13 @@ def _role_play(message: Message) -> str:
     return strip_markup(opening.text)[:OPENING] if opening else ""
 
 
-def _leading_up_to(subject: EndUser, turns: Sequence[UserMessage]) -> list[UserMessage]:
+def _leading_up_to(end_user: EndUser, turns: Sequence[UserMessage]) -> list[UserMessage]:
     """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
     first = turns[0].message
     opening = (turn for turn in turns if turn.message.position < first.position + PRONOUN_REACH)
     if not any(has_third_person(turn.episode.text) for turn in opening):
         return []
-    earlier = own_words(subject).filter(
+    earlier = own_words(end_user).filter(
         agent_id=first.agent_id,
         episode__conversation=first.conversation_id,
         sources__message__conversation=first.conversation_id,

@@ -72,18 +72,18 @@ class _Known(NamedTuple):
 class Finder:
     """Finds the footprints of one user's statements, and reads their cards only once for all of them."""
 
-    def __init__(self, workspace_id: int, subject_id: int | None, among: Q | None = None) -> None:
-        cards = Memory.objects.filter(owned_by(workspace_id, subject_id), among or Q(), layer=Layer.SEMANTIC)
+    def __init__(self, workspace_id: int, end_user_id: int | None, among: Q | None = None) -> None:
+        cards = Memory.objects.filter(owned_by(workspace_id, end_user_id), among or Q(), layer=Layer.SEMANTIC)
         revisions = Revision.objects.filter(memory__in=cards.exclude(kind__in=SAYS_NOTHING_NEW))
         self._versions = revisions.values_list("memory", "memory__card__entity", "text", "memory__speaker").distinct()
-        self._owner = workspace_id, subject_id
+        self._owner = workspace_id, end_user_id
 
     def of(self, memory: Memory, *, with_paraphrases: bool = False) -> Footprint:
         """The footprint of all that a memory says or has said.
 
         `with_paraphrases` asks the judge too, which is too slow for lasting rulings: they are worked out often.
         """
-        if memory.kind in SAYS_NOTHING_NEW or memory.subject_id is None:
+        if memory.kind in SAYS_NOTHING_NEW or memory.end_user_id is None:
             return Footprint({memory.pk})
         if twin := _twin_said_elsewhere(memory):
             of_card = self.of(twin, with_paraphrases=with_paraphrases)
@@ -282,9 +282,9 @@ def _parts_of_names(cards: list[Card]) -> list[Words]:
 
 
 def _prompted_by(memory: Memory, ids: set[UUID]) -> set[int]:
-    holders = Memory.objects.filter(Q(pk__in=ids) | Q(supports__card__in=ids), subject=memory.subject_id)
+    holders = Memory.objects.filter(Q(pk__in=ids) | Q(supports__card__in=ids), end_user=memory.end_user_id)
     loading = Trace.objects.filter(
-        subject=memory.subject_id, loaded__overlap=list(holders.values_list("pk", flat=True))
+        end_user=memory.end_user_id, loaded__overlap=list(holders.values_list("pk", flat=True))
     )
     return set(Message.objects.filter(trace__in=loading, role=Role.ASSISTANT).values_list("pk", flat=True))
 

@@ -19,8 +19,8 @@ from layers.language.noise import strip_recalled
 from layers.language.queries import has_third_person
 from layers.language.restatements import Phrases, Wording, Words, has_any, key_of, words_of
 from layers.language.sentences import is_question, sentence_spans
-from layers.language.statements.filing import role_in
 from layers.language.statements.own_words import voice_of
+from layers.language.statements.subjects import role_in
 from layers.semantic.card_text import WHO_IS_MEANT, claim_in, clauses, clauses_and_reasons, has_reason
 from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, differ_in_small_words, verdicts
 from layers.semantic.models import Card, CardKind
@@ -232,10 +232,10 @@ class Paraphrases:
 
     def __init__(self, card: Card) -> None:
         self.card, self.memory = card, card.memory
-        self.embeddings = Embeddings(self.memory.workspace_id, self.memory.subject_id)
+        self.embeddings = Embeddings(self.memory.workspace_id, self.memory.end_user_id)
         self.rules = rules_for(self.memory.workspace, self.embeddings)
         (self.vector,) = self.embeddings.of([self.memory.text])
-        self.own = Memory.objects.filter(subject=self.memory.subject_id, speaker=self.memory.speaker)
+        self.own = Memory.objects.filter(end_user=self.memory.end_user_id, speaker=self.memory.speaker)
 
     def cards(self) -> list[Card]:
         """Its duplicates, but for those that a person or an app has vouched for."""
@@ -262,7 +262,7 @@ class Paraphrases:
 
     def _nearest(self, memories: QuerySet[Memory]) -> list[UUID]:
         passages = Passage.objects.filter(
-            owned_by(self.memory.workspace_id, self.memory.subject_id),
+            owned_by(self.memory.workspace_id, self.memory.end_user_id),
             memory__in=memories,
             space=self.embeddings.space_id,
         )

@@ -17,7 +17,7 @@ from layers.language.restatements import Wording, Words, words_of
 from layers.language.sentences import Span, sentences
 from layers.language.statements.attributes import attribute_named
 from layers.language.statements.claim import Act, Claim
-from layers.language.statements.filing import role_in
+from layers.language.statements.subjects import role_in
 from layers.language.traits import Trait, read_traits
 from layers.semantic import cards, editing
 from layers.semantic.cards import changeable_by
@@ -41,12 +41,12 @@ _OWNER_ENDS = re.compile(r"^my |'s |的|^我")
 class TargetSearch:
     """Looks among what the speaker said before the request, and its agent may change. `among` narrows that."""
 
-    def __init__(self, subject: EndUser, ask: MemoryRequest, embeddings: Embeddings, among: Q) -> None:
-        self.subject, self.ask, self.embeddings = subject, ask, embeddings
-        self.policy = policy_of(subject.workspace)
+    def __init__(self, end_user: EndUser, ask: MemoryRequest, embeddings: Embeddings, among: Q) -> None:
+        self.end_user, self.ask, self.embeddings = end_user, ask, embeddings
+        self.policy = policy_of(end_user.workspace)
         self.what, self.words = ask.request.what, _telling_words(ask.request.what)
         self.is_of_the_speaker = Trait.FIRST_PERSON in read_traits(self.what)
-        self.own = Memory.objects.filter(among, subject=subject, at__lte=ask.message.at)
+        self.own = Memory.objects.filter(among, end_user=end_user, at__lte=ask.message.at)
 
     def memories(self) -> list[Memory]:
         if not self.what:
@@ -63,12 +63,12 @@ class TargetSearch:
         return [one for one in holding if not self._is_someone_elses(role_in(one))]
 
     def _last_message(self) -> list[Memory]:
-        last = message_before(self.subject, self.ask)
+        last = message_before(self.end_user, self.ask)
         episodes = self.own.filter(layer=Layer.EPISODIC, episode__role=Role.USER).order_by("pk")
         return list(episodes.filter(sources__message=last)) if last else []
 
     def _cards(self) -> list[Card]:
-        said = cards.cards_of(self.subject.workspace_id, self.subject.pk).filter(
+        said = cards.cards_of(self.end_user.workspace_id, self.end_user.pk).filter(
             memory__in=self.own.filter(speaker=self.ask.speaker), last_said_at__lte=self.ask.message.at
         )
         said = said.exclude(memory__kind=CardKind.PORTRAIT).exclude(ending=Card.Ending.MERGED).order_by("pk")
@@ -161,9 +161,9 @@ REASON = "the user asked to forget it"
 _CLAUSE_ENDS = re.compile(r"[,;:，；：—]")
 
 
-def waiting_requests(subject: EndUser) -> list[ForgetRequest]:
+def waiting_requests(end_user: EndUser) -> list[ForgetRequest]:
     """Return the user's requests whose words have not been deleted yet."""
-    waiting = ForgetRequest.objects.filter(subject=subject, deleted_at=None).order_by("pk")
+    waiting = ForgetRequest.objects.filter(end_user=end_user, deleted_at=None).order_by("pk")
     return list(waiting.select_related("message__conversation"))
 
 
@@ -197,25 +197,25 @@ def secrets_of(request: ForgetRequest) -> list[Wording]:
     return [Wording(words, words) for words in telling if words]
 
 
-def forget(*, subject: EndUser, asks: Sequence[MemoryRequest], embeddings: Embeddings, actor: str) -> None:
+def forget(*, end_user: EndUser, asks: Sequence[MemoryRequest], embeddings: Embeddings, actor: str) -> None:
     """Record one message's requests to forget, or to keep it off the record, and withhold what they mean."""
     secret = [ask for ask in asks if ask.is_off_the_record]
     if secret:
         start = secret[0].span.start if secret[0].request.act == Act.PRIVATE else 0
-        request = _record(subject, secret[0], Span(start, secret[-1].span.end))
+        request = _record(end_user, secret[0], Span(start, secret[-1].span.end))
         # The first parts of a very long message are stored before its last are read.
         stored = Memory.objects.filter(sources__message=secret[0].message, kind__in=EpisodeKind.values)
         _withhold(request, list(stored), actor)
     for ask in asks:
         if ask not in secret:
             _withhold(
-                _record(subject, ask, ask.span), _meant(TargetSearch(subject, ask, embeddings, Q()), actor), actor
+                _record(end_user, ask, ask.span), _meant(TargetSearch(end_user, ask, embeddings, Q()), actor), actor
             )
 
 
 def forget_late_arrivals(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     waiting: Sequence[ForgetRequest],
     turns: Sequence[UserMessage],
     made: Collection[UUID],
@@ -227,14 +227,14 @@ def forget_late_arrivals(
         is_in_force = not (request.off_the_record or request.restored_ids)
         if not (is_in_force and any(turn.message.at < request.said_at for turn in turns)):
             continue
-        for ask in _read_again(request, subject):
+        for ask in _read_again(request, end_user):
             if ask.request.what or not request.memory_ids:
-                _withhold(request, _meant(TargetSearch(subject, ask, embeddings, Q(pk__in=made)), actor), actor)
+                _withhold(request, _meant(TargetSearch(end_user, ask, embeddings, Q(pk__in=made)), actor), actor)
 
 
-def _record(subject: EndUser, ask: MemoryRequest, span: Span) -> ForgetRequest:
+def _record(end_user: EndUser, ask: MemoryRequest, span: Span) -> ForgetRequest:
     return ForgetRequest.objects.create(
-        subject=subject,
+        end_user=end_user,
         message=ask.message,
         off_the_record=ask.is_off_the_record,
         speaker=ask.speaker,
@@ -249,12 +249,12 @@ def _repeats_any(message: Message, secrets: Sequence[Wording]) -> bool:
     return any(secret.is_told_to_the_user_in(sentence) for sentence in said for secret in secrets)
 
 
-def _read_again(request: ForgetRequest, subject: EndUser) -> list[MemoryRequest]:
-    """A request keeps no words of its own, so that there is no second copy of them to seal or delete."""
+def _read_again(request: ForgetRequest, end_user: EndUser) -> list[MemoryRequest]:
+    """A request keeps no words of its own, so that there is no second copy of them to encrypt or delete."""
     if not (request.message and request.message.text):
         return []
     turn = UserMessage(Memory(text=Span(request.start, request.end).of(request.message.text)), request.message)
-    readings = read_turns([turn], least=policy_of(subject.workspace).cards.least_probability)
+    readings = read_turns([turn], least=policy_of(end_user.workspace).cards.least_probability)
     return [ask for ask in first_asks([turn], readings) if ask.request.act == Act.FORGET]
 
 

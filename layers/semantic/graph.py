@@ -173,8 +173,8 @@ def shortest_path(*, start: Entity, goal: Entity, ended: bool = False, agent_id:
 
 def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None) -> list[SuggestedLink]:
     """Everything in a user's world is linked to whoever spoke of it, so a speaker is no common neighbour."""
-    everyone = Entity.objects.filter(owned_by(entity.workspace_id, entity.subject_id)).in_bulk()
-    speakers = {canonical(name) for name in entity.subject.speakers} if entity.subject else set()
+    everyone = Entity.objects.filter(owned_by(entity.workspace_id, entity.end_user_id)).in_bulk()
+    speakers = {canonical(name) for name in entity.end_user.speakers} if entity.end_user else set()
     hubs = {pk for pk, one in everyone.items() if one.is_user or canonical(one.name) in speakers}
     links = _links(_relations_around(entity, agent_id).filter(source__in=everyone, target__in=everyone))
     return [
@@ -195,7 +195,7 @@ def _relations(workspace: Workspace, agent_id: str | None, *, ended: bool) -> Qu
 
 def _relations_around(entity: Entity, agent_id: str | None, *, ended: bool = False) -> QuerySet[Relation]:
     relations = _relations(entity.workspace, agent_id, ended=ended)
-    return relations.filter(source__workspace=entity.workspace_id, source__subject=entity.subject_id)
+    return relations.filter(source__workspace=entity.workspace_id, source__end_user=entity.end_user_id)
 
 
 def _links(relations: QuerySet[Relation]) -> Links:
@@ -203,7 +203,7 @@ def _links(relations: QuerySet[Relation]) -> Links:
 
 
 def _entities(beside: Entity, ids: Collection[UUID]) -> list[Entity]:
-    found = Entity.objects.filter(owned_by(beside.workspace_id, beside.subject_id)).in_bulk(list(ids))
+    found = Entity.objects.filter(owned_by(beside.workspace_id, beside.end_user_id)).in_bulk(list(ids))
     return [found[pk] for pk in ids]
 
 
@@ -251,7 +251,7 @@ def chain_of(*, memory: Memory) -> list[Card]:
 
     Each has the judge's `odds` on it and its successor, or None.
     """
-    owned = cards.cards_of(memory.workspace_id, memory.subject_id)
+    owned = cards.cards_of(memory.workspace_id, memory.end_user_id)
     links = links_of(owned.filter(replaced_by__isnull=False).values_list("pk", "replaced_by"))
     ids = [one.id for one in islice(outwards(links, memory.pk), LONGEST_CHAIN)]
     judged = ReviewItem.objects.filter(memory=OuterRef("pk"), other=OuterRef("replaced_by")).order_by("-created_at")

@@ -11,8 +11,8 @@ from pgvector.django import CosineDistance
 
 from layers.core import memories
 from layers.core.embeddings import Embeddings
-from layers.core.encryption import highest
 from layers.core.models import EndUser, Passage, Revision, State
+from layers.core.models.encryption import highest
 from layers.core.models.owners import owned_by
 from layers.core.passages import BY_ASSISTANT
 from layers.core.policy import policy_of
@@ -159,9 +159,9 @@ NEIGHBOURS = 40
 class Habits:
     """One user's habits. `find` is slow and only reads; `keep` writes, under `lock_owner`."""
 
-    def __init__(self, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
-        self.subject, self.embeddings, self.actor = subject, embeddings, actor
-        self.shared = policy_of(subject.workspace).agents_share_memories
+    def __init__(self, end_user: EndUser, embeddings: Embeddings, actor: str) -> None:
+        self.end_user, self.embeddings, self.actor = end_user, embeddings, actor
+        self.shared = policy_of(end_user.workspace).agents_share_memories
 
     def reports_in(self, turn: UserMessage) -> list[HabitReport]:
         sentences = doings(turn.episode.text)
@@ -187,18 +187,18 @@ class Habits:
         level = highest(*(one.turn.episode.sensitivity for one in again.reports))
         statements = [replace(self._statement(again.typical.sentence, one), sensitivity=level) for one in again.reports]
         once_each = {statement.episode: statement for statement in statements}
-        learn(subject=self.subject, statements=list(once_each.values()), embeddings=self.embeddings, actor=self.actor)
+        learn(end_user=self.end_user, statements=list(once_each.values()), embeddings=self.embeddings, actor=self.actor)
         return True
 
     def _neighbours(self, report: HabitReport) -> list[UserMessage]:
         episode = report.turn.episode
         near = (
-            Passage.objects.filter(owned_by(episode.workspace_id, episode.subject_id), layer=episode.layer)
+            Passage.objects.filter(owned_by(episode.workspace_id, episode.end_user_id), layer=episode.layer)
             .alias(by_assistant=F("traits").bitand(BY_ASSISTANT))
             .filter(by_assistant=0, space=self.embeddings.space_id)
             .order_by(CosineDistance("vector", HalfVector(report.vector)))
         )
-        found = own_words(self.subject).filter(pk__in=list(near.values_list("memory", flat=True)[:NEIGHBOURS]))
+        found = own_words(self.end_user).filter(pk__in=list(near.values_list("memory", flat=True)[:NEIGHBOURS]))
         found = found.filter(speaker=episode.speaker).exclude(pk=episode.pk)
         found = found if self.shared else found.filter(agent_id=episode.agent_id)
         return turns_of(other for other in found if any(report.activity & activity(one) for one in doings(other.text)))
@@ -206,7 +206,7 @@ class Habits:
     def _holders(self, habit: Habit) -> list[Card]:
         """The cards that say it, or did before a person corrected them."""
         episode = habit.typical.turn.episode
-        own = cards.cards_of(episode.workspace_id, episode.subject_id).filter(memory__speaker=episode.speaker)
+        own = cards.cards_of(episode.workspace_id, episode.end_user_id).filter(memory__speaker=episode.speaker)
         own = own.exclude(memory__kind=CardKind.PORTRAIT)
         own = own if self.shared else own.filter(memory__agent_id=episode.agent_id)
         wordings = Revision.objects.filter(memory__card__in=own).values_list("memory", "text").distinct()

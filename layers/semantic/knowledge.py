@@ -225,7 +225,7 @@ def revise_knowledge(*, memory: Memory, content: Knowhow, actor: str, reason: st
     """Give a rule, case or expert new fields, and the text that follows from them."""
     lock_owner(memory.workspace_id, None)
     memory.refresh_from_db()
-    if memory.subject_id or memory.kind != content.kind:
+    if memory.end_user_id or memory.kind != content.kind:
         raise InvalidInput("kind", "Knowledge keeps its kind. Archive it, and write the other.")
     content, reason = _guarded(content, memory.workspace), guarded_reason(reason, memory.workspace)
     card = Card.objects.get(pk=memory.pk)
@@ -253,7 +253,7 @@ def _guarded(content: Knowhow, workspace: Workspace) -> Knowhow:
 
 
 def _written_before(workspace: Workspace, statement: Statement) -> Card | None:
-    same = current_cards(workspace=workspace, subject_id=None).filter(
+    same = current_cards(workspace=workspace, end_user_id=None).filter(
         details=statement.details,
         memory__text=statement.claim.text,
         memory__kind=statement.kind,
@@ -289,7 +289,7 @@ def patch(
 ) -> None:
     """What is None stays as it is. `details` are some of the fields of a rule, case or expert."""
     with ruling():
-        lock_owner(memory.workspace_id, memory.subject_id)
+        lock_owner(memory.workspace_id, memory.end_user_id)
         memory.refresh_from_db()
         if version not in (None, memory.version):
             raise AlreadyDecided(f"This memory is at version {memory.version}, not {version}. Read it again.")

@@ -55,24 +55,24 @@ Ending = Card.Ending
 
 
 @transaction.atomic
-def learn(*, subject: EndUser, statements: Sequence[Statement], embeddings: Embeddings, actor: str) -> list[Card]:
+def learn(*, end_user: EndUser, statements: Sequence[Statement], embeddings: Embeddings, actor: str) -> list[Card]:
     """Return the card that each statement made or confirmed. An amendment that fits no card gives none."""
     if not statements:
         return []
-    lock_owner(subject.workspace_id, subject.pk)
-    learner = _Learner(subject, embeddings, actor)
+    lock_owner(end_user.workspace_id, end_user.pk)
+    learner = _Learner(end_user, embeddings, actor)
     if len(statements) > 1:
         learner.look_ahead(statements)
     return [card for statement in statements if (card := learner.take(statement))]
 
 
 class _Learner:
-    def __init__(self, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
-        self.workspace, self.embeddings, self.actor = subject.workspace, embeddings, actor
-        self.policy = policy_of(subject.workspace)
-        self.rules: Rules = rules_for(subject.workspace, embeddings)
-        self.world = World(subject.workspace_id, subject.pk)
-        kept = cards.cards_of(subject.workspace_id, subject.pk).exclude(
+    def __init__(self, end_user: EndUser, embeddings: Embeddings, actor: str) -> None:
+        self.workspace, self.embeddings, self.actor = end_user.workspace, embeddings, actor
+        self.policy = policy_of(end_user.workspace)
+        self.rules: Rules = rules_for(end_user.workspace, embeddings)
+        self.world = World(end_user.workspace_id, end_user.pk)
+        kept = cards.cards_of(end_user.workspace_id, end_user.pk).exclude(
             memory__state=State.ARCHIVED, memory__forgotten=None
         )
         self.cards = {card.pk: card for card in kept.exclude(memory__kind=CardKind.PORTRAIT).order_by("pk")}
@@ -113,7 +113,7 @@ class _Learner:
         if card := plan.confirms:
             cards.confirm_card(card=card, statement=statement, actor=self.actor)
         else:
-            entity = speaker if about_id == speaker.pk else None if statement.is_sealed else entity
+            entity = speaker if about_id == speaker.pk else None if statement.is_encrypted else entity
             statement = replace(statement, about_id=about_id)
             card = cards.create_card(statement=statement, entity=entity, embeddings=self.embeddings, actor=self.actor)
             self.cards[card.pk], self.message_of[card.pk] = card, statement.message_id
@@ -125,7 +125,7 @@ class _Learner:
         self, statement: Statement, speaker: Entity, target: Card | None
     ) -> tuple[Entity | None, UUID | None, list[Edge]]:
         claim = statement.claim
-        if statement.is_sealed:
+        if statement.is_encrypted:
             return (
                 None,
                 target.about_id if target else statement.about_id or self.world.stand_in(speaker, claim.about),

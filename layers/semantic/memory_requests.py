@@ -121,9 +121,9 @@ def still_remembered(asks: Sequence[MemoryRequest], turns: Sequence[UserMessage]
     return " ".join(one for one in later if named.isdisjoint(words_of(one)))
 
 
-def message_before(subject: EndUser, ask: MemoryRequest) -> Message | None:
+def message_before(end_user: EndUser, ask: MemoryRequest) -> Message | None:
     """Return the same speaker's last message in the conversation, by when it was said, if the request may mean it."""
-    message, policy = ask.message, policy_of(subject.workspace)
+    message, policy = ask.message, policy_of(end_user.workspace)
     earlier = Q(at__lt=message.at) | Q(at=message.at, position__lt=message.position)
     said = message.conversation.messages.filter(earlier, role=Role.USER, own_words=True, name=message.name)
     latest = said.defer("attachments").order_by("-at", "-position")[:MESSAGES_BACK]
@@ -132,7 +132,7 @@ def message_before(subject: EndUser, ask: MemoryRequest) -> Message | None:
     if last is None or (last is not theirs[0] and message.at - last.at > PAST_SMALL_TALK):
         return None
     is_within_reach = policy.agents_share_memories or last.agent_id == message.agent_id
-    return last if is_within_reach and not _names_another(subject, ask, last) else None
+    return last if is_within_reach and not _names_another(end_user, ask, last) else None
 
 
 def speaker_of(given: str, text: str) -> str:
@@ -149,12 +149,12 @@ def _with_its_object(ask: MemoryRequest) -> MemoryRequest:
     return replace(ask, request=replace(ask.request, what=next(named, ask.request.what)))
 
 
-def _names_another(subject: EndUser, ask: MemoryRequest, last: Message) -> bool:
+def _names_another(end_user: EndUser, ask: MemoryRequest, last: Message) -> bool:
     """Whether it names an earlier card, as "I was joking about the yacht" may, and nothing in the last message."""
     named = words_of(ask.words)
     if not named.isdisjoint(words_of(last.text)):
         return False
-    earlier = cards_of(subject.workspace_id, subject.pk).filter(memory__at__lt=last.at)
+    earlier = cards_of(end_user.workspace_id, end_user.pk).filter(memory__at__lt=last.at)
     return any(value and value <= named for value in map(words_of, earlier.values_list("value", flat=True)))
 
 
@@ -170,12 +170,12 @@ REASON, REVIVED = "the user took it back", "what had replaced it was taken back"
 Ending = Card.Ending
 
 
-def take_back(*, subject: EndUser, ask: MemoryRequest, embeddings: Embeddings, actor: str) -> int:
+def take_back(*, end_user: EndUser, ask: MemoryRequest, embeddings: Embeddings, actor: str) -> int:
     """End the cards that the speaker's last statement made, revive what they replaced, and return how many ended.
 
     Call it under the user's lock, after the turn's own claims are learned: a card that those have replaced is left be.
     """
-    taken = _cards_meant(subject, ask)
+    taken = _cards_meant(end_user, ask)
     if not taken:
         return 0
     replaced = Card.objects.filter(replaced_by__in=taken, memory__state=State.SUPERSEDED).select_related("memory")
@@ -191,26 +191,26 @@ def take_back(*, subject: EndUser, ask: MemoryRequest, embeddings: Embeddings, a
         state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now()
     )
     bookkeeping.refresh([*taken, *revived], actor=actor)
-    for card in cards.cards_of(subject.workspace_id, subject.pk).filter(pk__in=[one.pk for one in revived]):
+    for card in cards.cards_of(end_user.workspace_id, end_user.pk).filter(pk__in=[one.pk for one in revived]):
         review_clashes(card, embeddings, actor)
     return len(taken)
 
 
-def _cards_meant(subject: EndUser, ask: MemoryRequest) -> list[Card]:
+def _cards_meant(end_user: EndUser, ask: MemoryRequest) -> list[Card]:
     if ask.means_its_own_message:
         before = words_of(ask.said_before)
-        return [card for card in _made_by(subject, ask.message) if words_of(card.value) <= before]
-    last = message_before(subject, ask)
+        return [card for card in _made_by(end_user, ask.message) if words_of(card.value) <= before]
+    last = message_before(end_user, ask)
     if last is None or ask.message.at - last.at > FRESH:
         return []
-    return _made_by(subject, last)
+    return _made_by(end_user, last)
 
 
-def _made_by(subject: EndUser, message: Message) -> list[Card]:
+def _made_by(end_user: EndUser, message: Message) -> list[Card]:
     """Not a card that it only confirmed, nor one that has been said again since."""
     episodes = Memory.objects.filter(sources__message=message, layer=Layer.EPISODIC)
     evidence = Evidence.objects.filter(card=OuterRef("pk"))
-    made = cards.cards_of(subject.workspace_id, subject.pk).filter(
+    made = cards.cards_of(end_user.workspace_id, end_user.pk).filter(
         Exists(evidence.filter(episode__in=episodes)), ~Exists(evidence.exclude(episode__in=episodes))
     )
     return list(made.filter(ending__in=["", Ending.PAST, Ending.EXPIRED]).exclude(put_away("memory")).order_by("pk"))

@@ -28,16 +28,16 @@ LEAST_COSINE = 0.6
 Pair = tuple[Card, Card]
 
 
-def duplicates(subject: EndUser, embeddings: Embeddings, *, since: datetime) -> list[Pair]:
+def duplicates(end_user: EndUser, embeddings: Embeddings, *, since: datetime) -> list[Pair]:
     """Each spare card, after the card that stays in its place. It is slow and only reads, so it needs no lock.
 
     Two cards in different words are compared only if one has changed `since`.
     """
-    shared = policy_of(subject.workspace).agents_share_memories
+    shared = policy_of(end_user.workspace).agents_share_memories
     groups: dict[Hashable, list[Card]] = defaultdict(list)
-    for card in sorted(_undisputed(subject), key=_precedence):
+    for card in sorted(_undisputed(end_user), key=_precedence):
         groups[_setting(card), "" if shared else card.memory.agent_id].append(card)
-    revised = Revision.objects.filter(memory__subject=subject, created_at__gt=since)
+    revised = Revision.objects.filter(memory__end_user=end_user, created_at__gt=since)
     changed = set(revised.values_list("memory", flat=True))
     copies, alike = [], []
     for group in groups.values():
@@ -48,13 +48,13 @@ def duplicates(subject: EndUser, embeddings: Embeddings, *, since: datetime) -> 
     pairs = [(kept, spare) for kept, spare in copies if kept is not spare and not _must_stay(spare)]
     pairs += sorted(likest, key=lambda pair: _precedence(pair[0]))
     texts = [(kept.memory.text, spare.memory.text) for kept, spare in pairs]
-    same = say_the_same(texts, rules_for(subject.workspace, embeddings))
+    same = say_the_same(texts, rules_for(end_user.workspace, embeddings))
     return [pair for pair, is_same in zip(pairs, same, strict=True) if is_same]
 
 
-def merge_unless_changed(subject: EndUser, pair: Pair, *, actor: str) -> bool:
+def merge_unless_changed(end_user: EndUser, pair: Pair, *, actor: str) -> bool:
     """Call it under `lock_owner`. Either card may have been edited or merged since the pair was judged."""
-    fresh = _undisputed(subject).in_bulk([card.pk for card in pair])
+    fresh = _undisputed(end_user).in_bulk([card.pk for card in pair])
     for card in pair:
         now = fresh.get(card.pk)
         if now is None or (now.memory.text, _setting(now)) != (card.memory.text, _setting(card)):
@@ -108,13 +108,13 @@ def merge(*, kept: Card, spare: Card, actor: str) -> None:
     bookkeeping.refresh([kept, spare], actor=actor)
 
 
-def _undisputed(subject: EndUser) -> QuerySet[Card]:
+def _undisputed(end_user: EndUser) -> QuerySet[Card]:
     """Not those that a reviewer has ruled on, nor those that a person has brought back."""
     ruled_on = ReviewItem.objects.filter(
         Q(memory=OuterRef("pk")) | Q(other=OuterRef("pk")), state=ReviewItem.State.DECIDED
     )
     once_ended = Revision.objects.filter(memory=OuterRef("pk"), outdated=True)
-    active = cards.cards_of(subject.workspace_id, subject.pk).filter(memory__state=State.ACTIVE)
+    active = cards.cards_of(end_user.workspace_id, end_user.pk).filter(memory__state=State.ACTIVE)
     return active.exclude(entity=None).exclude(Exists(ruled_on)).exclude(Exists(once_ended), curated=True)
 
 
@@ -133,8 +133,8 @@ def _setting(card: Card) -> Hashable:
     return (
         (card.entity_id, memory.speaker, card.stance, card.context),
         # "Tomorrow" is another day each time.
-        (pointed_to(memory.text, memory.said_on) if memory.is_sealed else memory.happened_on, memory.valid_until),
-        memory.is_sealed,
+        (pointed_to(memory.text, memory.said_on) if memory.is_encrypted else memory.happened_on, memory.valid_until),
+        memory.is_encrypted,
         # These decide which recalls load it.
         (memory.kind == CardKind.INSTRUCTION, json.dumps(memory.metadata, sort_keys=True)),
     )

@@ -8,8 +8,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.encryption import SealedJSONField, SealedTextField
 from layers.core.models import EndUser, Memory, Workspace
+from layers.core.models.encryption import EncryptedJSONField, EncryptedTextField
 from layers.core.models.owners import ID_LENGTH
 from layers.core.policy import policy_of
 from layers.working.models import Message
@@ -48,7 +48,7 @@ class Entity(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
+    end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"), db_column="subject_id")
     type = models.CharField(_("type"), max_length=16, choices=Type)
     name = models.TextField(_("name"), help_text=_("Its role, such as “sister”, until its name is known."))
     named = models.BooleanField(default=True)
@@ -61,7 +61,7 @@ class Entity(models.Model):
         verbose_name = _("entity")
         verbose_name_plural = _("entities")
         constraints = [
-            models.UniqueConstraint(fields=["subject"], condition=models.Q(is_user=True), name="entity_one_user")
+            models.UniqueConstraint(fields=["end_user"], condition=models.Q(is_user=True), name="entity_one_user")
         ]
 
     def __str__(self) -> str:
@@ -98,13 +98,17 @@ class Card(models.Model):
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="card")
     entity = models.ForeignKey(Entity, models.SET_NULL, null=True, related_name="cards", verbose_name=_("about"))
-    about = SealedTextField(blank=True, help_text="A sealed card names no entity but its speaker. This id stands in.")
-    attribute = SealedTextField(_("attribute"), blank=True)
-    value = SealedTextField(_("value"), blank=True)
+    about = EncryptedTextField(
+        blank=True, help_text="An encrypted card names no entity but its speaker. This id stands in."
+    )
+    attribute = EncryptedTextField(_("attribute"), blank=True)
+    value = EncryptedTextField(_("value"), blank=True)
     stance = models.SmallIntegerField(_("stance"), default=1, help_text=_("-1 for a dislike or a denial."))
-    context = SealedTextField(_("context"), blank=True)
+    context = EncryptedTextField(_("context"), blank=True)
     domains = ArrayField(models.TextField(), default=list, blank=True, verbose_name=_("life domains"))
-    details = SealedJSONField(_("details"), default=dict, blank=True, help_text="The fields of a rule, case or expert.")
+    details = EncryptedJSONField(
+        _("details"), default=dict, blank=True, help_text="The fields of a rule, case or expert."
+    )
     marker = models.CharField(max_length=16, blank=True, help_text="How it was said to relate to earlier words.")
     origin = models.CharField(_("origin"), max_length=16, choices=Origin)
     confirmed = models.BooleanField(_("confirmed"), default=False)
@@ -139,12 +143,12 @@ class Card(models.Model):
         return max(last_moment.astimezone(fixed_zone(self.utc_offset)).date(), self.memory.said_on)
 
     @property
-    def is_sealed(self) -> bool:
-        return self.memory.is_sealed
+    def is_encrypted(self) -> bool:
+        return self.memory.is_encrypted
 
     @property
-    def subject_id(self) -> int | None:
-        return self.memory.subject_id
+    def end_user_id(self) -> int | None:
+        return self.memory.end_user_id
 
 
 class Evidence(models.Model):
@@ -194,7 +198,7 @@ class Relation(models.Model):
 class ForgetRequest(models.Model):
     """A user's request to forget something, or to keep it off the record. It holds none of their words."""
 
-    subject = models.ForeignKey(EndUser, models.CASCADE)
+    end_user = models.ForeignKey(EndUser, models.CASCADE, db_column="subject_id")
     message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="forget_requests")
     start = models.PositiveIntegerField(help_text="Where it begins in the message's text.")
     end = models.PositiveIntegerField()
@@ -215,7 +219,7 @@ class ForgetRequest(models.Model):
     @property
     def due_at(self) -> datetime:
         """The first nightly sweep after this moment deletes what it took."""
-        return self.created_at + timedelta(days=policy_of(self.subject.workspace).forgetting.undo_days)
+        return self.created_at + timedelta(days=policy_of(self.end_user.workspace).forgetting.undo_days)
 
 
 class Attribute(models.Model):

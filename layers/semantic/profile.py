@@ -51,16 +51,16 @@ class EntityDescription:
     relations: list[graph.Edge]
 
 
-def profile_of(*, subject: EndUser, speaker: str = "", agent_id: str | None = None) -> Profile:
+def profile_of(*, end_user: EndUser, speaker: str = "", agent_id: str | None = None) -> Profile:
     """The user's own or, by name, that of one `speaker` in their conversations."""
-    workspace = subject.workspace
-    conflicts = list(open_conflicts(workspace=workspace, agent_id=agent_id).filter(subject=subject).order_by("pk"))
-    people = graph.known_entities(workspace=workspace, agent_id=agent_id).filter(owned_by(workspace.pk, subject.pk))
+    workspace = end_user.workspace
+    conflicts = list(open_conflicts(workspace=workspace, agent_id=agent_id).filter(end_user=end_user).order_by("pk"))
+    people = graph.known_entities(workspace=workspace, agent_id=agent_id).filter(owned_by(workspace.pk, end_user.pk))
     entity = next((one for one in people.filter(type=Entity.Type.PERSON).order_by("pk") if _is(one, speaker)), None)
     if entity is None:
-        return Profile(speakers=subject.speakers, conflicts=conflicts)
+        return Profile(speakers=end_user.speakers, conflicts=conflicts)
     entity.workspace = workspace  # spares the graph a query
-    current = list(current_cards(workspace=workspace, subject_id=subject.pk, agent_id=agent_id))
+    current = list(current_cards(workspace=workspace, end_user_id=end_user.pk, agent_id=agent_id))
     sections = defaultdict(list)
     for card in current:
         if card.entity_id == entity.pk or _is_of_a_thing_of(speaker or "user", card):
@@ -68,7 +68,7 @@ def profile_of(*, subject: EndUser, speaker: str = "", agent_id: str | None = No
     sections.pop("properties", None)
     return Profile(
         entity=entity,
-        speakers=subject.speakers,
+        speakers=end_user.speakers,
         properties=_properties(card for card in current if card.entity_id == entity.pk),
         relations=graph.edges_of(entity=entity, agent_id=agent_id),
         conflicts=conflicts,
@@ -77,7 +77,7 @@ def profile_of(*, subject: EndUser, speaker: str = "", agent_id: str | None = No
 
 
 def describe(*, entity: Entity, agent_id: str | None = None) -> EntityDescription:
-    current = current_cards(workspace=entity.workspace, subject_id=entity.subject_id, agent_id=agent_id)
+    current = current_cards(workspace=entity.workspace, end_user_id=entity.end_user_id, agent_id=agent_id)
     own = list(current.filter(entity=entity))
     return EntityDescription(
         entity=entity,
@@ -87,9 +87,9 @@ def describe(*, entity: Entity, agent_id: str | None = None) -> EntityDescriptio
     )
 
 
-def current_cards(*, workspace: Workspace, subject_id: int | None, agent_id: str | None = None) -> QuerySet[Card]:
+def current_cards(*, workspace: Workspace, end_user_id: int | None, agent_id: str | None = None) -> QuerySet[Card]:
     readable = readable_by(workspace, agent_id, through="memory")
-    found = cards.cards_of(workspace.pk, subject_id).filter(readable, current_or_asleep("memory"))
+    found = cards.cards_of(workspace.pk, end_user_id).filter(readable, current_or_asleep("memory"))
     return found.order_by("-last_said_at", "-pk")
 
 

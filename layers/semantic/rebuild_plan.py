@@ -12,9 +12,9 @@ from uuid import UUID
 from django.db.models import F, Q
 
 from layers.core.embeddings import Embeddings, text_digest
-from layers.core.encryption import keyed
 from layers.core.memories import revise_memory
 from layers.core.models import EndUser, Memory, ReviewItem, Revision, State
+from layers.core.models.encryption import keyed
 from layers.core.models.memories import BY_RULES
 from layers.language.dates import pointed_to
 from layers.language.statements import claim
@@ -42,12 +42,12 @@ class EpisodeReading:
 
 
 def read_again(
-    subject: EndUser, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
+    end_user: EndUser, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
 ) -> dict[UUID, EpisodeReading]:
     """By episode. `advance` is told of each batch's size."""
     readings: dict[UUID, EpisodeReading] = {}
-    for turns in posts_of(subject, holding=only):
-        read = readings_of(subject, turns)
+    for turns in posts_of(end_user, holding=only):
+        read = readings_of(end_user, turns)
         readings |= {turn.episode.pk: _blank(turn, one) for turn, one in zip(turns, read, strict=True)}
         for statement in statements_in(turns, read, embeddings):
             if statement.episode:
@@ -56,9 +56,9 @@ def read_again(
     return {pk: reading for pk, reading in readings.items() if only is None or pk == only.pk}
 
 
-def still_true(subject: EndUser, readings: dict[UUID, EpisodeReading]) -> dict[UUID, EpisodeReading]:
+def still_true(end_user: EndUser, readings: dict[UUID, EpisodeReading]) -> dict[UUID, EpisodeReading]:
     """Without the episodes that have been corrected or archived since they were read."""
-    texts = dict(own_words(subject).values_list("pk", "text"))
+    texts = dict(own_words(end_user).values_list("pk", "text"))
     return {pk: reading for pk, reading in readings.items() if texts.get(pk) == reading.text}
 
 
@@ -115,10 +115,10 @@ def is_withdrawn(card: Card) -> bool:
 
 
 class Decisions:
-    def __init__(self, subject: EndUser, rules: Rules) -> None:
+    def __init__(self, end_user: EndUser, rules: Rules) -> None:
         self._rules = rules
-        own = cards.cards_of(subject.workspace_id, subject.pk)
-        items = ReviewItem.objects.filter(workspace=subject.workspace_id, subject=subject)
+        own = cards.cards_of(end_user.workspace_id, end_user.pk)
+        items = ReviewItem.objects.filter(workspace=end_user.workspace_id, end_user=end_user)
         self._items = list(items.values_list("state", "memory", "other"))
         ruled_on = (ReviewItem.State.DECIDED, ReviewItem.State.ASKING)
         decided = own.filter(
@@ -179,7 +179,7 @@ def refile(card: Card, statement: Statement, embeddings: Embeddings, *, actor: s
     is_about_the_same = _is_about(statement, card.entity) or (bool(card.about) and claim.about != SPEAKER)
     filed = (card.attribute, card.value, card.stance, card.context, card.marker)
     read = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
-    domains = [] if card.is_sealed else statement.domains
+    domains = [] if card.is_encrypted else statement.domains
     if not changes and is_about_the_same and filed == read and set(card.domains) == set(domains):
         return
     file_under(card, claim, is_about_the_same=is_about_the_same)
@@ -245,9 +245,9 @@ class Differences:
 class Matcher:
     """A card stands or falls by the statement that made it. Use it under `lock_owner`."""
 
-    def __init__(self, subject: EndUser, decisions: Decisions, rules: Rules) -> None:
+    def __init__(self, end_user: EndUser, decisions: Decisions, rules: Rules) -> None:
         self._decided, self._rules = decisions.cards, rules
-        own = cards.cards_of(subject.workspace_id, subject.pk)
+        own = cards.cards_of(end_user.workspace_id, end_user.pk)
         self._cards = {card.pk: card for card in own if not is_withdrawn(card)}
         self._first: dict[UUID, Evidence] = {}
         self._evidence: dict[UUID | None, list[Evidence]] = defaultdict(list)
@@ -258,7 +258,7 @@ class Matcher:
                 self._evidence[one.episode_id].append(one)
             else:
                 self._in_habits.add(one.episode_id)
-        items = ReviewItem.objects.filter(workspace=subject.workspace_id, subject=subject)
+        items = ReviewItem.objects.filter(workspace=end_user.workspace_id, end_user=end_user)
         self._replacing = set(items.filter(kind=bookkeeping.REPLACEMENT).values_list("other", flat=True))
         pairs = items.filter(kind=bookkeeping.CONFLICT).values_list("memory", "other")
         self._once_disputed = {pk for pair in pairs for pk in pair}
@@ -319,8 +319,8 @@ class Matcher:
             may_be_amended = is_new or bool(holder and _is_open_to_amendment(holder, statement))
 
     def _has_its_words(self, statement: Statement, evidence: Evidence) -> bool:
-        digest, subject_id = text_digest(statement.claim.text), self._cards[evidence.card_id].subject_id
-        return self._reworded.get(evidence) is statement or evidence.digest in (digest, keyed(digest, subject_id))
+        digest, end_user_id = text_digest(statement.claim.text), self._cards[evidence.card_id].end_user_id
+        return self._reworded.get(evidence) is statement or evidence.digest in (digest, keyed(digest, end_user_id))
 
     def _gives(self, statement: Statement, evidence: Evidence) -> bool:
         card, claim = self._cards[evidence.card_id], statement.claim

@@ -46,12 +46,12 @@ Ending = Card.Ending
 
 
 class Judging:
-    def __init__(self, subject: EndUser, rules: Rules, decided: Collection[UUID], *, actor: str, reason: str) -> None:
+    def __init__(self, end_user: EndUser, rules: Rules, decided: Collection[UUID], *, actor: str, reason: str) -> None:
         self.rules, self.decided, self.actor, self.reason = rules, decided, actor, reason
         self.own = (
-            cards.cards_of(subject.workspace_id, subject.pk).exclude(memory__kind=CardKind.PORTRAIT).order_by("pk")
+            cards.cards_of(end_user.workspace_id, end_user.pk).exclude(memory__kind=CardKind.PORTRAIT).order_by("pk")
         )
-        self.items = ReviewItem.objects.filter(workspace=subject.workspace_id, subject=subject)
+        self.items = ReviewItem.objects.filter(workspace=end_user.workspace_id, end_user=end_user)
 
     def give_back(self, said_again: Mapping[tuple[UUID, datetime], Statement], older: Collection[UUID]) -> list[UUID]:
         """Reverse each automatic replacement that the judge does not bear out. Return the cards that are back.
@@ -232,37 +232,37 @@ def _fields(card: Card) -> dict[str, object]:
 
 def reextract(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     apply: bool,
     actor: str,
     advance: Callable[[int], object] = lambda episodes: None,
     only: Memory | None = None,
 ) -> list[CardChange]:
     """From all of the user's episodes, or from `only` one that has been corrected."""
-    embeddings = Embeddings(subject.workspace_id, subject.pk)
-    readings = read_again(subject, embeddings, advance, only)
+    embeddings = Embeddings(end_user.workspace_id, end_user.pk)
+    readings = read_again(end_user, embeddings, advance, only)
     with transaction.atomic():
-        lock_owner(subject.workspace_id, subject.pk)
-        readings = still_true(subject, readings)
-        store_readings(subject, {pk: reading.by_sentence for pk, reading in readings.items()})
-        changes = _Rebuild(subject, embeddings, actor).run(readings, is_whole=only is None)
+        lock_owner(end_user.workspace_id, end_user.pk)
+        readings = still_true(end_user, readings)
+        store_readings(end_user, {pk: reading.by_sentence for pk, reading in readings.items()})
+        changes = _Rebuild(end_user, embeddings, actor).run(readings, is_whole=only is None)
         transaction.set_rollback(not apply)
     return changes
 
 
 class _Rebuild:
-    def __init__(self, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
-        self.subject, self.embeddings, self.actor = subject, embeddings, actor
-        self.rules = rules_for(subject.workspace, embeddings)
-        self.own = cards.cards_of(subject.workspace_id, subject.pk).order_by("pk")
+    def __init__(self, end_user: EndUser, embeddings: Embeddings, actor: str) -> None:
+        self.end_user, self.embeddings, self.actor = end_user, embeddings, actor
+        self.rules = rules_for(end_user.workspace, embeddings)
+        self.own = cards.cards_of(end_user.workspace_id, end_user.pk).order_by("pk")
         self.reason = f"read again by {cards.EXTRACTOR}"
 
     def run(self, readings: dict[UUID, EpisodeReading], *, is_whole: bool) -> list[CardChange]:
         before = self.own.in_bulk()
         older = {pk for pk, card in before.items() if cards.is_by_older_rules(card)}
-        decisions = Decisions(self.subject, self.rules)
-        judging = Judging(self.subject, self.rules, decisions.cards, actor=self.actor, reason=self.reason)
-        found = Matcher(self.subject, decisions, self.rules).differences(readings, corrected=not is_whole)
+        decisions = Decisions(self.end_user, self.rules)
+        judging = Judging(self.end_user, self.rules, decisions.cards, actor=self.actor, reason=self.reason)
+        found = Matcher(self.end_user, decisions, self.rules).differences(readings, corrected=not is_whole)
         self._keep(found, older)
         revived = self._withdraw(list(found.misread))
         if is_whole:
@@ -279,10 +279,10 @@ class _Rebuild:
             bookkeeping.refresh_episodes(list(self.own.filter(ending__in=REPLACED)), actor=self.actor)
         if changes := changes_between(before, self.own.in_bulk()):
             audit.record(
-                workspace_id=self.subject.workspace_id,
+                workspace_id=self.end_user.workspace_id,
                 actor=self.actor,
                 action="cards.reextract",
-                target=self.subject,
+                target=self.end_user,
                 extractor=cards.EXTRACTOR,
                 changes=len(changes),
             )
@@ -315,7 +315,7 @@ class _Rebuild:
         """Return those that were left out, because they would have replaced or disputed a guarded card."""
         before = standing(guarded)
         with transaction.atomic():
-            learn(subject=self.subject, statements=statements, embeddings=self.embeddings, actor=self.actor)
+            learn(end_user=self.end_user, statements=statements, embeddings=self.embeddings, actor=self.actor)
             if standing(guarded) == before:
                 return []
             transaction.set_rollback(True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
-from layers.core.encryption import highest
+from layers.core.models.encryption import highest
 from layers.language.model_io import JudgeOdds
 from layers.language.statements.attributes import is_fixed
 from layers.language.statements.claim import DETAILS, Marker

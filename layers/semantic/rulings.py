@@ -88,19 +88,19 @@ class Ruling:
     def is_said_again(self) -> bool:
         """Whether the user has made the statement again since, so that the assistant is right to repeat it."""
         later = Card.objects.filter(
-            memory__subject=self.memory.subject_id, memory__state__in=CURRENT_STATES, last_said_at__gt=self.at
+            memory__end_user=self.memory.end_user_id, memory__state__in=CURRENT_STATES, last_said_at__gt=self.at
         )
         texts = later.values_list("memory__text", flat=True)
         return any(one.words <= words_of(text) for text in texts for one in self.footprint.wordings)
 
 
-def rulings_of(workspace_id: int, subject_id: int) -> list[Ruling]:
-    own = Memory.objects.filter(subject=subject_id).exclude(kind__in=SAYS_NOTHING_NEW)
-    finder = Finder(workspace_id, subject_id)
+def rulings_of(workspace_id: int, end_user_id: int) -> list[Ruling]:
+    own = Memory.objects.filter(end_user=end_user_id).exclude(kind__in=SAYS_NOTHING_NEW)
+    finder = Finder(workspace_id, end_user_id)
     rejected = own.filter(Q(card__ending=Card.Ending.REVIEWED) | ARCHIVED_BY_A_PERSON)
     reworded = Revision.objects.filter(memory=OuterRef("pk")).exclude(text=F("memory__text"))
     corrected = own.filter(Exists(reworded), version__gt=1)
-    requests = ForgetRequest.objects.filter(subject=subject_id, deleted_at=None).order_by("said_at")
+    requests = ForgetRequest.objects.filter(end_user=end_user_id, deleted_at=None).order_by("said_at")
     asked_at = {pk: at for ids, at in requests.values_list("memory_ids", "said_at") for pk in ids}
     return [
         *(_rejection(memory, finder, asked_at.get(memory.pk)) for memory in _with_history(rejected)),
@@ -161,45 +161,45 @@ _ruled_on: ContextVar[dict[int, str] | None] = ContextVar("ruled_on", default=No
 
 
 @contextmanager
-def ruling(subject_id: int | None = None, *, actor: str = "") -> Iterator[None]:
+def ruling(end_user_id: int | None = None, *, actor: str = "") -> Iterator[None]:
     """Apply the user's rulings when the block ends. Nested, each user's are applied once, by the outermost block."""
     outer = _ruled_on.get()
     users = {} if outer is None else outer
-    if subject_id:
-        users[subject_id] = actor
+    if end_user_id:
+        users[end_user_id] = actor
     token = _ruled_on.set(users)
     try:
         with transaction.atomic():
             yield
-            for subject in EndUser.objects.filter(pk__in=users).order_by("pk") if outer is None else []:
-                apply_rulings(subject, actor=users[subject.pk])
+            for end_user in EndUser.objects.filter(pk__in=users).order_by("pk") if outer is None else []:
+                apply_rulings(end_user, actor=users[end_user.pk])
     finally:
         _ruled_on.reset(token)
 
 
 @transaction.atomic
-def apply_rulings(subject: EndUser, *, actor: str) -> None:
+def apply_rulings(end_user: EndUser, *, actor: str) -> None:
     """Bring all that is served of the user in line with their rulings."""
-    lock_owner(subject.workspace_id, subject.pk)
-    rulings = rulings_of(subject.workspace_id, subject.pk)
+    lock_owner(end_user.workspace_id, end_user.pk)
+    rulings = rulings_of(end_user.workspace_id, end_user.pk)
     # Without a ruling, only what was withheld can change.
     rows = Q() if rulings else Q(served__isnull=False)
-    messages = Message.objects.filter(rows, conversation__subject=subject)
-    _Pass(subject, rulings, actor).run(messages, Memory.objects.filter(rows, subject=subject))
-    withhold_names(subject.pk, [words_of(one.text) for one in rulings])
-    EndUser.objects.filter(pk=subject.pk).update(has_rulings=bool(rulings))
+    messages = Message.objects.filter(rows, conversation__end_user=end_user)
+    _Pass(end_user, rulings, actor).run(messages, Memory.objects.filter(rows, end_user=end_user))
+    withhold_names(end_user.pk, [words_of(one.text) for one in rulings])
+    EndUser.objects.filter(pk=end_user.pk).update(has_rulings=bool(rulings))
 
 
-def apply_to_new(subject_id: int | None, memories: Q, messages: Collection[Message] = (), *, actor: str) -> None:
+def apply_to_new(end_user_id: int | None, memories: Q, messages: Collection[Message] = (), *, actor: str) -> None:
     """For what a job has just written, under the user's lock."""
-    ruled_on = EndUser.objects.filter(pk=subject_id or 0).exclude(has_rulings=False).first()
+    ruled_on = EndUser.objects.filter(pk=end_user_id or 0).exclude(has_rulings=False).first()
     if ruled_on is None:
         return
     if ruled_on.has_rulings is None:
         apply_rulings(ruled_on, actor=actor)
         return
     new_messages = Message.objects.filter(pk__in=[message.pk for message in messages])
-    new_memories = Memory.objects.filter(memories, subject=ruled_on)
+    new_memories = Memory.objects.filter(memories, end_user=ruled_on)
     texts = [text for rows in (new_messages, new_memories) for text in rows.values_list("text", flat=True)]
     texts += [call["function"]["arguments"] for message in messages for call in message.tool_calls]
     words = words_of("\n".join(texts))
@@ -210,11 +210,11 @@ def apply_to_new(subject_id: int | None, memories: Q, messages: Collection[Messa
 
 def rulings_withholding(memory: Memory) -> list[Ruling]:
     """Those that keep all or some of it from agents."""
-    if memory.served is None or memory.subject is None:
+    if memory.served is None or memory.end_user is None:
         return []
     place = places_of(Memory.objects.filter(pk=memory.pk)).get(memory.pk)
-    every = rulings_of(memory.workspace_id, memory.subject.pk)
-    return [one for one in every if _Pass(memory.subject, [one], "").served_of(memory, place) is not None]
+    every = rulings_of(memory.workspace_id, memory.end_user.pk)
+    return [one for one in every if _Pass(memory.end_user, [one], "").served_of(memory, place) is not None]
 
 
 @dataclass(frozen=True)
@@ -228,10 +228,10 @@ class _Text:
 
 
 class _Pass:
-    def __init__(self, subject: EndUser, rulings: list[Ruling], actor: str) -> None:
-        self.subject, self.rulings, self.actor = subject, rulings, actor
-        self.is_shared = policy_of(subject.workspace).agents_share_memories
-        self.embeddings = Embeddings(subject.workspace_id, subject.pk)
+    def __init__(self, end_user: EndUser, rulings: list[Ruling], actor: str) -> None:
+        self.end_user, self.rulings, self.actor = end_user, rulings, actor
+        self.is_shared = policy_of(end_user.workspace).agents_share_memories
+        self.embeddings = Embeddings(end_user.workspace_id, end_user.pk)
 
     def run(self, messages: QuerySet[Message], memories: QuerySet[Memory]) -> None:
         self._serve_messages(messages.exclude(role__in=PROMPT_ROLES).select_related("conversation"))
@@ -246,7 +246,7 @@ class _Pass:
         moved = [memory.pk for memory, served in changed if "" in (memory.served, served)]
         for memory, served in changed:
             self._serve(memory, served)
-        for card in cards.cards_of(self.subject.workspace_id, self.subject.pk).filter(pk__in=moved):
+        for card in cards.cards_of(self.end_user.workspace_id, self.end_user.pk).filter(pk__in=moved):
             if card.memory.state in CURRENT_STATES:
                 review_clashes(card, self.embeddings, self.actor)
             else:

@@ -55,7 +55,7 @@ class Statement:
         return (self.valid_until or self.at).utcoffset() or timedelta()
 
     @property
-    def is_sealed(self) -> bool:
+    def is_encrypted(self) -> bool:
         return self.sensitivity == Sensitivity.HIGH
 
 

@@ -258,8 +258,8 @@ def _digest(conversation: Conversation, positions: list[int]) -> None:
         near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
         messages = {one.position: one.as_served() for one in near.only(*_DIGESTED)}
         parts = dict(near.values_list("position", _PART_TYPES))
-        if sealed := [one.pk for one in messages.values() if one.is_sealed]:
-            for position, attachments in near.filter(pk__in=sealed).values_list("position", "attachments"):
+        if encrypted := [one.pk for one in messages.values() if one.is_encrypted]:
+            for position, attachments in near.filter(pk__in=encrypted).values_list("position", "attachments"):
                 parts[position] = [part["type"] for part in attachments if "type" in part]
         for message in map(messages.__getitem__, batch):
             before = messages.get(message.position - 1)
@@ -273,9 +273,9 @@ def _digest(conversation: Conversation, positions: list[int]) -> None:
                 "digest": digest.as_json(),
                 "call_ids": [str(call["id"] or "") for call in message.tool_calls],
             }
-            if message.is_sealed:  # `bulk_update` seals nothing
+            if message.is_encrypted:  # `bulk_update` encrypts nothing
                 message.save(update_fields=["gist"])
-        Message.objects.bulk_update([messages[place] for place in batch if not messages[place].is_sealed], ["gist"])
+        Message.objects.bulk_update([messages[place] for place in batch if not messages[place].is_encrypted], ["gist"])
 
 
 # --- Which of a conversation's points still stand, and which matter most. No database is involved.

@@ -11,7 +11,7 @@ from uuid import UUID, uuid4
 from django.db.models import Min, Q
 from django.utils import timezone
 
-from layers.core.encryption import keyed
+from layers.core.models.encryption import keyed
 from layers.core.models.owners import ID_LENGTH
 from layers.language.smalltalk import is_small_talk, is_yes_or_no
 from layers.working.models import PROMPT_ROLES, Conversation, Message, Role
@@ -276,8 +276,8 @@ class NewMessage:
 
     @property
     def stored_digests(self) -> list[int]:
-        """Each in the clear, and then sealed: history may be resent at another sensitivity."""
-        return [one for digest in self.digests for one in (digest, keyed(digest, self.row.subject_id))]
+        """Each in the clear, and then encrypted: history may be resent at another sensitivity."""
+        return [one for digest in self.digests for one in (digest, keyed(digest, self.row.end_user_id))]
 
 
 def as_compared(draft: NewMessage, conversation: Conversation) -> Sequence[NewMessage]:
@@ -326,7 +326,7 @@ def _name_by_content(drafts: Sequence[NewMessage], conversation: Conversation) -
     known = conversation.messages.filter(external_id__in=[name for _, names in choices for name in names])
     taken = set(known.values_list("external_id", flat=True))
     for row, names in choices:
-        row.external_id = next((name for name in names if name in taken), names[row.is_sealed])
+        row.external_id = next((name for name in names if name in taken), names[row.is_encrypted])
 
 
 def _name_by_place(drafts: Sequence[NewMessage], conversation: Conversation) -> None:

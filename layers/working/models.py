@@ -7,13 +7,15 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
 from layers.core.models import EndUser, Job, Memory, Trace
+from layers.core.models.encryption import EncryptedJSONField, EncryptedTextField, Sensitive
 from layers.core.models.owners import ID_LENGTH
 
 
 class Conversation(models.Model):
-    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    end_user = models.ForeignKey(
+        EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"), db_column="subject_id"
+    )
     external_id = models.CharField(_("conversation id"), max_length=ID_LENGTH)
     length = models.PositiveIntegerField(_("messages"), default=0)
     last_message_at = models.DateTimeField(_("last message"), null=True)
@@ -30,7 +32,7 @@ class Conversation(models.Model):
     class Meta:
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
-        constraints = [models.UniqueConstraint(fields=["subject", "external_id"], name="conversation_unique")]
+        constraints = [models.UniqueConstraint(fields=["end_user", "external_id"], name="conversation_unique")]
         indexes = [models.Index(fields=["active_at"], condition=models.Q(closed_at=None), name="conversation_open")]
 
     def __str__(self) -> str:
@@ -79,10 +81,10 @@ class Message(Sensitive):
         default=True,
         help_text="If not, it is an episode, and makes, ends and forgets nothing.",
     )
-    text = SealedTextField(_("text"), blank=True)
-    attachments = SealedJSONField(_("other content parts"), default=list, blank=True)
-    tool_calls = SealedJSONField(_("tool calls"), default=list, blank=True)
-    served = SealedJSONField(
+    text = EncryptedTextField(_("text"), blank=True)
+    attachments = EncryptedJSONField(_("other content parts"), default=list, blank=True)
+    tool_calls = EncryptedJSONField(_("tool calls"), default=list, blank=True)
+    served = EncryptedJSONField(
         null=True, editable=False, help_text="Its text and tool calls without what a person has ruled out, if any is."
     )
     tool_call_id = models.CharField(_("answers tool call"), max_length=ID_LENGTH, blank=True)
@@ -96,7 +98,7 @@ class Message(Sensitive):
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="messages", verbose_name=_("job"))
     outcome = models.CharField(_("outcome"), max_length=16, choices=Outcome, default=Outcome.PENDING)
     parts_done = models.PositiveIntegerField(default=0, help_text="How far its job has got with a long message.")
-    gist = SealedJSONField(null=True, editable=False, help_text="Its digest, once working memory has needed it.")
+    gist = EncryptedJSONField(null=True, editable=False, help_text="Its digest, once working memory has needed it.")
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
     error = models.TextField(_("error"), blank=True)
     created_at = models.DateTimeField(_("received"), default=timezone.now)
@@ -117,8 +119,8 @@ class Message(Sensitive):
         return self.at.astimezone(fixed_zone(self.utc_offset)).date()
 
     @property
-    def subject_id(self) -> int:
-        return self.conversation.subject_id
+    def end_user_id(self) -> int:
+        return self.conversation.end_user_id
 
     def as_served(self) -> Self:
         """Put the words that a prompt may have in place of its own, unsaved."""
@@ -128,7 +130,7 @@ class Message(Sensitive):
 
     def may_quote(self, other: "Message") -> bool:
         """Whether what is made from it may hold the other's words."""
-        return self.is_sealed or not other.is_sealed
+        return self.is_encrypted or not other.is_encrypted
 
     @property
     def speaker(self) -> str:

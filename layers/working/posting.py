@@ -13,14 +13,14 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.embeddings import text_digest
-from layers.core.encryption import keyed
 from layers.core.errors import InvalidInput
 from layers.core.jobs import enqueue
 from layers.core.models import EndUser, Job, Sensitivity, Trace, Workspace
+from layers.core.models.encryption import keyed
 from layers.core.policy import Privacy, policy_of
 from layers.core.sensitive_data import guard, guard_json, in_the_clear
 from layers.core.sql import insert_all
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.language.privacy.detection import bare_answer, without_answered_secret
 from layers.working.message_ids import NewMessage, as_compared, name_unnamed, rows_of
 from layers.working.models import TOOL_ROLES, Conversation, Message, Role
@@ -55,8 +55,8 @@ def without_asked_secret(
     if not conversation_id or not bare_answer(text):
         return text
     newest = Message.objects.filter(
-        conversation__subject__workspace=workspace,
-        conversation__subject__external_id=user_id,
+        conversation__end_user__workspace=workspace,
+        conversation__end_user__external_id=user_id,
         conversation__external_id=conversation_id,
         role__in=_SPOKEN,
     ).order_by("-position")
@@ -133,11 +133,11 @@ def post_messages(
     metadata = in_the_clear(metadata, workspace, sensitivity)
     discreet = without_asked_secrets(messages, workspace, user_id, conversation_id)
     sent = [_draft(one, raw, workspace, rules, sensitivity) for one, raw in zip(discreet, messages, strict=True)]
-    subject = ensure_subject(workspace=workspace, user_id=user_id)
+    end_user = ensure_end_user(workspace=workspace, user_id=user_id)
     conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
-        subject=subject, external_id=conversation_id
+        end_user=end_user, external_id=conversation_id
     )
-    traces = _traces_of(subject, messages)
+    traces = _traces_of(end_user, messages)
     for row in (one.row for draft in sent for one in (draft, *draft.turns)):
         # A history may be resent after its recalls' traces have expired.
         row.conversation, row.trace_id = conversation, row.trace_id if row.trace_id in traces else None
@@ -156,10 +156,10 @@ def post_messages(
         if messages[place].trace_id and messages[place].trace_id not in traces:
             raise InvalidInput(f"messages.{place}.trace_id", "No recall for this user has that trace_id.")
 
-    job = enqueue(workspace_id=workspace.pk, subject=subject, task=REMEMBER_TASK, lane=lane)
+    job = enqueue(workspace_id=workspace.pk, end_user=end_user, task=REMEMBER_TASK, lane=lane)
     rows = [row for _, draft in fresh.values() for row in rows_of(draft)]
     for row in rows:
-        row.digest = keyed(row.digest, subject.pk) if row.is_sealed else row.digest
+        row.digest = keyed(row.digest, end_user.pk) if row.is_encrypted else row.digest
         row.position, row.job, row.agent_id, row.metadata = conversation.length, job, agent_id, metadata or {}
         conversation.length += 1
         conversation.last_message_at = max(row.at, conversation.last_message_at or row.at)
@@ -189,9 +189,9 @@ def _digest(message: Incoming | Message, parts: Sequence[dict[str, Any]], at: da
     return text_digest(json.dumps([*content, at and at.timestamp()], sort_keys=True))
 
 
-def _traces_of(subject: EndUser, messages: Sequence[Incoming]) -> set[UUID]:
+def _traces_of(end_user: EndUser, messages: Sequence[Incoming]) -> set[UUID]:
     named = {message.trace_id for message in messages if message.trace_id}
-    return set(Trace.objects.filter(subject=subject, pk__in=named).values_list("pk", flat=True))
+    return set(Trace.objects.filter(end_user=end_user, pk__in=named).values_list("pk", flat=True))
 
 
 def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy, sensitivity: str) -> NewMessage:

@@ -17,12 +17,12 @@ MOST_BYTES = 16_384
 
 
 @transaction.atomic
-def write_scratchpad(*, subject: EndUser, conversation_id: str, changes: dict[str, Any], actor: str) -> Conversation:
+def write_scratchpad(*, end_user: EndUser, conversation_id: str, changes: dict[str, Any], actor: str) -> Conversation:
     """A key that is given None is removed. Like a message, this opens the conversation and keeps it open."""
     conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
-        subject=subject, external_id=conversation_id
+        end_user=end_user, external_id=conversation_id
     )
-    changes = in_the_clear(changes, subject.workspace)
+    changes = in_the_clear(changes, end_user.workspace)
     values = {key: value for key, value in (conversation.scratchpad | changes).items() if value is not None}
     if len(json.dumps(values, ensure_ascii=False).encode()) > MOST_BYTES:
         raise InvalidInput(
@@ -30,7 +30,7 @@ def write_scratchpad(*, subject: EndUser, conversation_id: str, changes: dict[st
         )
     conversation.scratchpad, conversation.active_at, conversation.closed_at = values, timezone.now(), None
     conversation.save(update_fields=["scratchpad", "active_at", "closed_at"])
-    audit.record(workspace_id=subject.workspace_id, actor=actor, action="scratchpad.write", target=conversation)
+    audit.record(workspace_id=end_user.workspace_id, actor=actor, action="scratchpad.write", target=conversation)
     return conversation
 
 

@@ -99,9 +99,9 @@ class Route(APIView):
     def _reaches(self, row: Model) -> bool:
         if self._bound_key is None:
             return True
-        if (subject := getattr(row, "subject", None)) is None:
+        if (end_user := getattr(row, "end_user", None)) is None:
             raise WholeWorkspace
-        return is_bound_to(self._bound_key, subject.external_id)
+        return is_bound_to(self._bound_key, end_user.external_id)
 
     def _validated(self, shape: type[Strict], data: dict[str, Any]) -> dict[str, Any]:
         serializer = shape(data=data, context={"workspace": self.workspace})

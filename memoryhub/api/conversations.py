@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import Workspace
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.working.digests import PointKind, turns_of
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
@@ -107,7 +107,7 @@ class Scratchpad(Route):
         """It is in every `/context` of the conversation, until that closes."""
         given = self.body(ScratchpadEditSerializer)
         conversation = write_scratchpad(
-            subject=ensure_subject(workspace=self.workspace, user_id=given["user_id"]),
+            end_user=ensure_end_user(workspace=self.workspace, user_id=given["user_id"]),
             conversation_id=given["conversation_id"],
             changes=given["values"],
             actor=self.actor,
@@ -126,7 +126,7 @@ class Close(Route):
 
 
 def _named(workspace: Workspace, user_id: str, conversation_id: str) -> Conversation:
-    own = Conversation.objects.filter(subject__workspace=workspace, subject__external_id=user_id)
+    own = Conversation.objects.filter(end_user__workspace=workspace, end_user__external_id=user_id)
     if (conversation := own.filter(external_id=conversation_id).first()) is None:
         raise NotFound("This user has no conversation with that id.")
     return conversation

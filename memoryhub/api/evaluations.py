@@ -21,7 +21,7 @@ from services.evaluation.comparing import compare
 from services.evaluation.golden import Manner
 from services.evaluation.models import SET_NAME_LENGTH, Alert, Evaluation, Expectation, GoldenQuestion, Result
 from services.evaluation.scores import findings_of
-from services.evaluation.sheets import add_by_names, import_questions, subject_named, with_answers
+from services.evaluation.sheets import add_by_names, end_user_named, import_questions, with_answers
 from services.recall.request import LONGEST_QUERY
 
 # --- Golden questions. They quote every user, so all of this takes a reviewer's key.
@@ -74,7 +74,7 @@ class ExpectationSerializer(serializers.ModelSerializer[Expectation]):
 
 
 class GoldenQuestionSerializer(serializers.ModelSerializer[GoldenQuestion]):
-    user_id = serializers.CharField(source="subject.external_id")
+    user_id = serializers.CharField(source="end_user.external_id")
     set = serializers.CharField(source="golden_set.name")
     trace_id = serializers.UUIDField(allow_null=True)
     answers = ExpectationSerializer(source="expectations", many=True)
@@ -114,7 +114,7 @@ class GoldenQuestions(Route):
     )
     def get(self, request: Request) -> Response:
         self.require_reviewer(GOLDEN_DEED)
-        lookups = {"user_id": "subject__external_id", "set": "golden_set__name"}
+        lookups = {"user_id": "end_user__external_id", "set": "golden_set__name"}
         wanted = {lookup: self.parameters[name] for name, lookup in lookups.items() if name in self.parameters}
         page = page_of(QUESTIONS.filter(workspace=self.workspace, **wanted), request, self.parameters, "created_at")
         return page.response(GoldenQuestionSerializer(page.rows, many=True).data)
@@ -127,7 +127,7 @@ class GoldenQuestions(Route):
         trace = self.find(Trace.objects.all(), given["trace_id"]) if "trace_id" in given else None
         at = given.get("at") or timezone.localtime(timezone=self.workspace.zone)
         question, _guesses = add_by_names(
-            subject=trace.subject if trace else subject_named(self.workspace, given["user_id"]),
+            end_user=trace.end_user if trace else end_user_named(self.workspace, given["user_id"]),
             query=trace.query if trace else given["query"],
             should=given["should"],
             must_not=given["must_not"],

@@ -163,5 +163,5 @@ class OneOwner(Strict):
 def of_owner(workspace: Workspace, user_id: str | None) -> Q:
     """Rows of one user or, with None, of the workspace as a whole."""
     if user_id is None:
-        return Q(workspace=workspace, subject=None)
-    return Q(workspace=workspace, subject__workspace=workspace, subject__external_id=user_id)
+        return Q(workspace=workspace, end_user=None)
+    return Q(workspace=workspace, end_user__workspace=workspace, end_user__external_id=user_id)

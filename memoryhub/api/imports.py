@@ -18,7 +18,7 @@ from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import open_questions
 from services.transfer.models import Import
 
-IMPORTS = Import.objects.select_related("subject")
+IMPORTS = Import.objects.select_related("end_user")
 
 
 class StartImportSerializer(Strict):
@@ -74,7 +74,7 @@ class ImportQuestionsSerializer(serializers.Serializer[Any]):
 
 
 class ImportSerializer(serializers.ModelSerializer[Import]):
-    user_id = serializers.CharField(source="subject.external_id", allow_null=True)
+    user_id = serializers.CharField(source="end_user.external_id", allow_null=True)
     skipped = serializers.SerializerMethodField()
     questions = serializers.SerializerMethodField(help_text="What a `ready` import skips unless it is answered.")
     error = serializers.SerializerMethodField()

@@ -44,8 +44,8 @@ class JobSerializer(serializers.ModelSerializer[Job]):
 
     @extend_schema_field(ForgetRequestSerializer(many=True))
     def get_forgotten(self, job: Job) -> Any:
-        requests = ForgetRequest.objects.filter(subject=job.subject_id or 0, message__job=job).order_by("pk")
-        return ForgetRequestSerializer(requests.select_related("message", "subject__workspace"), many=True).data
+        requests = ForgetRequest.objects.filter(end_user=job.end_user_id or 0, message__job=job).order_by("pk")
+        return ForgetRequestSerializer(requests.select_related("message", "end_user__workspace"), many=True).data
 
 
 class OneJob(Route):

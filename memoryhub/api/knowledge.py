@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import EndUser, Memory, Workspace
-from layers.core.workspaces import ensure_subject, find_subject
+from layers.core.workspaces import ensure_end_user, find_end_user
 from layers.semantic import declared_attributes
 from layers.semantic.direct_cards import WORKSPACE_KINDS
 from layers.semantic.editing import LONGEST_TEXT
@@ -104,7 +104,7 @@ class OneKnowledge(Route):
     @extend_schema(summary="Revise a rule, case or expert", request=KnowledgeEditSerializer, responses=MemorySerializer)
     def patch(self, request: Request, id: UUID) -> Response:
         """Takes a reviewer's key. The fields that are left out stay. Pin and archive it as any other memory."""
-        memory = self.find(Memory.objects.filter(subject=None, kind__in=FORMS), id, called="rule, case or expert")
+        memory = self.find(Memory.objects.filter(end_user=None, kind__in=FORMS), id, called="rule, case or expert")
         self.require_reviewer("Editing for the whole workspace")
         given = self.body(KnowledgeEditSerializer)
         details = _pop_details(given, memory.kind)
@@ -201,25 +201,25 @@ class Values(Route):
     @extend_schema(summary="Read a user's values", parameters=[ValuesQuery], responses=ValuesSerializer)
     def get(self, request: Request, key: str) -> Response:
         """Whether an app wrote them or the user said them."""
-        subject = find_subject(workspace=self.workspace, user_id=self.parameters["user_id"])
-        return _values(subject, _declared(self.workspace, key), self.parameters["agent_id"])
+        end_user = find_end_user(workspace=self.workspace, user_id=self.parameters["user_id"])
+        return _values(end_user, _declared(self.workspace, key), self.parameters["agent_id"])
 
     @extend_schema(summary="Write a value", request=NewValueSerializer, responses=ValuesSerializer, examples=[EXAMPLE])
     def post(self, request: Request, key: str) -> Response:
         """Answers with the user's values after the write."""
         attribute, given = _declared(self.workspace, key), self.body(NewValueSerializer)
         with transaction.atomic():
-            subject = ensure_subject(workspace=self.workspace, user_id=given.pop("user_id"))
-            declared_attributes.write_value(subject=subject, attribute=attribute, key=key, actor=self.actor, **given)
-        return _values(subject, attribute, given["agent_id"])
+            end_user = ensure_end_user(workspace=self.workspace, user_id=given.pop("user_id"))
+            declared_attributes.write_value(end_user=end_user, attribute=attribute, key=key, actor=self.actor, **given)
+        return _values(end_user, attribute, given["agent_id"])
 
     @extend_schema(summary="Remove values", parameters=[RemovalQuery], responses={200: ValuesSerializer})
     def delete(self, request: Request, key: str) -> Response:
         """Their cards end, and stay in the history. Answers with the values that are left."""
         attribute, given = _declared(self.workspace, key), dict(self.parameters)
-        if subject := find_subject(workspace=self.workspace, user_id=given.pop("user_id")):
-            declared_attributes.remove_value(subject=subject, attribute=attribute, actor=self.actor, **given)
-        return _values(subject, attribute, given["agent_id"])
+        if end_user := find_end_user(workspace=self.workspace, user_id=given.pop("user_id")):
+            declared_attributes.remove_value(end_user=end_user, attribute=attribute, actor=self.actor, **given)
+        return _values(end_user, attribute, given["agent_id"])
 
 
 def _declared(workspace: Workspace, key: str) -> Attribute:
@@ -228,6 +228,8 @@ def _declared(workspace: Workspace, key: str) -> Attribute:
     return attribute
 
 
-def _values(subject: EndUser | None, attribute: Attribute, agent_id: str) -> Response:
-    values = declared_attributes.read_values(subject=subject, attribute=attribute, agent_id=agent_id) if subject else []
+def _values(end_user: EndUser | None, attribute: Attribute, agent_id: str) -> Response:
+    values = (
+        declared_attributes.read_values(end_user=end_user, attribute=attribute, agent_id=agent_id) if end_user else []
+    )
     return Response(ValuesSerializer({"attribute": attribute, "values": values}).data)

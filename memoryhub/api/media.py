@@ -157,7 +157,7 @@ class Attachments(Route):
     )
     def get(self, request: Request) -> Response:
         """Newest first."""
-        own = ATTACHMENTS.filter(workspace=self.workspace, subject__external_id=self.parameters["user_id"])
+        own = ATTACHMENTS.filter(workspace=self.workspace, end_user__external_id=self.parameters["user_id"])
         if "conversation_id" in self.parameters:
             own = own.filter(message__conversation__external_id=self.parameters["conversation_id"])
         page = page_of(own, request, self.parameters, time="created_at")

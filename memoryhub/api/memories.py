@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from layers.core.memories import current_or_asleep
 from layers.core.models import Layer, Memory, Revision, State
 from layers.core.reviews import LONGEST_REASON
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import editing
 from layers.semantic.cards import ever_said, readable_by
 from layers.semantic.direct_cards import WORKSPACE_KINDS, write_card
@@ -145,8 +145,8 @@ class Memories(Route):
     @transaction.atomic
     def _write_for_user(self, *, user_id: str, pinned: bool, **fields: Any) -> Card:
         origin = Card.Origin.PERSON if self.is_reviewer else Card.Origin.APP
-        subject = ensure_subject(workspace=self.workspace, user_id=user_id)
-        card = write_card(subject=subject, origin=origin, actor=self.actor, **fields)
+        end_user = ensure_end_user(workspace=self.workspace, user_id=user_id)
+        card = write_card(end_user=end_user, origin=origin, actor=self.actor, **fields)
         if pinned:
             editing.pin(memory=card.memory, pinned=True, actor=self.actor)
         return card
@@ -157,13 +157,13 @@ class OneMemory(Route):
 
     @extend_schema(summary="Read a memory", responses=MemorySerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(record_of(self.find(Memory.objects.only("workspace", "subject"), id)))
+        return Response(record_of(self.find(Memory.objects.only("workspace", "end_user"), id)))
 
     @extend_schema(summary="Edit a memory", request=MemoryEditSerializer, responses=MemorySerializer)
     def patch(self, request: Request, id: UUID) -> Response:
         """All of the changes are made, or none. A workspace-wide memory takes a reviewer's key."""
         memory = self.find(Memory.objects.all(), id)
-        if memory.subject_id is None:
+        if memory.end_user_id is None:
             self.require_reviewer("Editing for the whole workspace")
         patch(memory=memory, actor=self.actor, **self.body(MemoryEditSerializer))
         return Response(record_of(memory))
@@ -172,7 +172,7 @@ class OneMemory(Route):
     def delete(self, request: Request, id: UUID) -> Response:
         """Its statement goes from its messages, episodes, revisions, summaries and traces too. It cannot be undone."""
         memory = self.find(Memory.objects.all(), id)
-        if memory.subject_id is None:
+        if memory.end_user_id is None:
             self.require_reviewer("Deleting for the whole workspace")
         return Response({"deleted": delete_memory(memory=memory, actor=self.actor)})
 

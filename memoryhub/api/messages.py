@@ -269,8 +269,8 @@ class Messages(Route):
     def get(self, request: Request) -> Response:
         """Newest first, each with the memories that it produced or the reason why it was skipped."""
         messages = Message.objects.filter(
-            conversation__subject__workspace=self.workspace,
-            conversation__subject__external_id=self.parameters["user_id"],
+            conversation__end_user__workspace=self.workspace,
+            conversation__end_user__external_id=self.parameters["user_id"],
         )
         if "conversation_id" in self.parameters:
             messages = messages.filter(conversation__external_id=self.parameters["conversation_id"])

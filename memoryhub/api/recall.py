@@ -14,7 +14,7 @@ from memoryhub import telemetry
 from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Moment, Scalar, Strict, Text
 from memoryhub.api.media import AnswerByMedia, ByMedia, with_media_read
-from memoryhub.api.memories import MemorySerializer
+from memoryhub.api.serializers import MemorySerializer
 from services.recall.always_loaded import Ground
 from services.recall.pipeline import Recalled, recall, search
 from services.recall.ranking import Candidate

@@ -52,7 +52,7 @@ class ArmSerializer(serializers.Serializer[Any]):
 
 class TraceSerializer(serializers.Serializer[Inspection]):
     id = serializers.UUIDField(source="trace.id")
-    user_id = serializers.CharField(source="trace.subject.external_id")
+    user_id = serializers.CharField(source="trace.end_user.external_id")
     conversation_id = serializers.CharField(source="trace.conversation_id")
     agent_id = serializers.CharField(source="trace.agent_id")
     at = serializers.DateTimeField(source="trace.at")
@@ -81,12 +81,12 @@ class OneTrace(Route):
     @extend_schema(summary="Read a trace", responses=TraceSerializer)
     def get(self, request: Request, id: UUID) -> Response:
         """Why a recall loaded what it did, and dropped the rest."""
-        return Response(TraceSerializer(inspect(self.find(Trace.objects.select_related("subject"), id))).data)
+        return Response(TraceSerializer(inspect(self.find(Trace.objects.select_related("end_user"), id))).data)
 
 
 # --- Asking a turn, or a user's turns, why something was not remembered; and asking a turn's query again.
 
-TRACES = Trace.objects.select_related("workspace", "subject")
+TRACES = Trace.objects.select_related("workspace", "end_user")
 EXAMPLE = OpenApiExample("In your own words", {"text": "her sister teaches the cello"}, request_only=True)
 
 

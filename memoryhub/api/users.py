@@ -11,7 +11,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from layers.core.workspaces import find_subject
+from layers.core.workspaces import find_end_user
 from layers.semantic.profile import Profile, profile_of
 from memoryhub.api.base import FileRoute, Route
 from memoryhub.api.conflicts import ConflictSerializer, rendered
@@ -54,8 +54,8 @@ class UserProfile(Route):
     def get(self, request: Request) -> Response:
         """From their current cards, the latest said first. That of an unknown user is empty."""
         given = dict(self.parameters)
-        subject = find_subject(workspace=self.workspace, user_id=given.pop("user_id"))
-        profile = profile_of(subject=subject, **given) if subject else Profile()
+        end_user = find_end_user(workspace=self.workspace, user_id=given.pop("user_id"))
+        profile = profile_of(end_user=end_user, **given) if end_user else Profile()
         return Response(ProfileSerializer(profile, context={"workspace": self.workspace}).data)
 
 
@@ -70,16 +70,16 @@ class ExportRoute(FileRoute):
     )
     def get(self, request: Request) -> StreamingHttpResponse:
         """As JSON Lines, whose last line has the type `end`. `scope=workspace` takes a reviewer's key."""
-        subject = None
+        end_user = None
         if "scope" in self.parameters:
             self.require_reviewer("Exporting the whole workspace")
-        elif not (subject := find_user(self.workspace, self.parameters["user_id"])):
+        elif not (end_user := find_user(self.workspace, self.parameters["user_id"])):
             raise NotFound("This workspace has no user with that user_id.")
         headers = {
-            "Content-Disposition": content_disposition_header(True, file_name(subject)),
+            "Content-Disposition": content_disposition_header(True, file_name(end_user)),
             "Cache-Control": "no-store",
         }
-        lines = export(workspace=self.workspace, subject=subject, actor=self.actor)
+        lines = export(workspace=self.workspace, end_user=end_user, actor=self.actor)
         return StreamingHttpResponse(lines, MEDIA_TYPE, headers=headers)
 
 

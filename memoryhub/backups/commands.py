@@ -16,8 +16,7 @@ from django.db import DatabaseError, connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from layers.core import encryption
-from layers.core.models import EmbeddingSpace, EndUser, Memory, UserKey, Workspace
+from layers.core.models import EmbeddingSpace, EndUser, Memory, UserKey, Workspace, encryption
 from layers.working.models import Message
 from memoryhub.backups import database
 from memoryhub.backups.archive import (

@@ -41,7 +41,7 @@ class Erasure(LedgerEntry, frozen=True):
     workspace_id: int
     user_hash: str
     actor: str
-    subject_id: int | None
+    end_user_id: int | None
     first_audited_at: datetime | None
 
 
@@ -170,7 +170,7 @@ RIGHTS = ("is_active", "is_superuser")
 
 class LedgerUser(NamedTuple):
     id: str
-    subject_id: int | None
+    end_user_id: int | None
     since: datetime
 
 
@@ -210,34 +210,34 @@ def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) 
     for erasure in erasures:
         by_hash[erasure.user_hash].append(erasure)
         if _numbers_agree(erasure):
-            by_number[erasure.subject_id].append(erasure)
+            by_number[erasure.end_user_id].append(erasure)
     as_numbered_then = [Workspace(pk=number) for number in {erasure.workspace_id for erasure in erasures}]
     for user in _end_users(workspace):
         for digest in (keyed_hash(then, user.id, key) for then in as_numbered_then for key in secrets):
             yield from ((erasure, user) for erasure in by_hash.get(digest, ()))
         # For a hash whose secret key is gone.
-        yield from ((erasure, user) for erasure in by_number.get(user.subject_id, ()))
+        yield from ((erasure, user) for erasure in by_number.get(user.end_user_id, ()))
 
 
 def _numbers_agree(erasure: Erasure) -> bool:
-    """Whether its `subject_id` means the same user here, as the audit shows. After a restore, numbers are reused."""
-    if erasure.subject_id is None or erasure.first_audited_at is None:
+    """Whether its `end_user_id` means the same user here, as the audit shows. After a restore, numbers are reused."""
+    if erasure.end_user_id is None or erasure.first_audited_at is None:
         return False
-    return AuditEntry.objects.filter(subject_id=erasure.subject_id, created_at=erasure.first_audited_at).exists()
+    return AuditEntry.objects.filter(end_user_id=erasure.end_user_id, created_at=erasure.first_audited_at).exists()
 
 
 def _end_users(workspace: Workspace) -> list[LedgerUser]:
     """All whom an erasure could be of, among them those whom only the store's namespaces name."""
-    subjects = list(EndUser.objects.filter(workspace=workspace).values_list("external_id", "created_at", "pk"))
-    unassigned = {"subject__workspace": workspace, "subject__external_id": STAND_IN}
+    end_users = list(EndUser.objects.filter(workspace=workspace).values_list("external_id", "created_at", "pk"))
+    unassigned = {"end_user__workspace": workspace, "end_user__external_id": STAND_IN}
     items = Item.objects.filter(**unassigned).values_list("namespace", "updated_at")
     searches = Trace.objects.filter(**unassigned).values_list("filters", "created_at")
-    since = {user_id: at for user_id, at, _ in subjects}
+    since = {user_id: at for user_id, at, _ in end_users}
     prefixes = ((filters.get("namespace", []), at) for filters, at in searches.iterator())
     for namespace, at in chain(items.iterator(), prefixes):
         for label in namespace:
             since[label] = min(at, since.get(label, at))
-    numbers = {user_id: pk for user_id, _, pk in subjects}
+    numbers = {user_id: pk for user_id, _, pk in end_users}
     return [LedgerUser(user_id, numbers.get(user_id), at) for user_id, at in since.items()]
 
 
@@ -251,7 +251,7 @@ def _copy_to_audit(workspace: Workspace, erasure: Erasure, user: LedgerUser | No
         action="user.erase",
         target=audit.name_of(workspace),
         user_hash=keyed_hash(workspace, user.id) if user else erasure.user_hash,
-        subject_id=user.subject_id if user and user.since <= erasure.at else None,
+        end_user_id=user.end_user_id if user and user.since <= erasure.at else None,
         details={"carried_by": ACTOR},
         created_at=erasure.at,
     )

@@ -95,8 +95,8 @@ def _report(stage: SampleStage, *, key: str, many: bool, description: str, repor
     attribute = declare(workspace=stage.workspace, actor=ACTOR, key=key, many=many, description=description)
     for report in reported:
         yield (at := stage.ago(report["days_ago"]))
-        subject = stage.user(report["user"])
-        write_value(subject=subject, attribute=attribute, value=report["value"], at=at, actor=ACTOR, metadata=MARK)
+        end_user = stage.user(report["user"])
+        write_value(end_user=end_user, attribute=attribute, value=report["value"], at=at, actor=ACTOR, metadata=MARK)
 
 
 # --- The sample's runs, one a day for each task, and the decisions on the skills that they earn.

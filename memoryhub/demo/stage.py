@@ -14,7 +14,7 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from layers.core.models import EndUser, Trace, Usage, Workspace
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from services.metrics.counting import recount
 
 # --- Playing the sample in the past. Django's clock is set back in this process, so each service dates its own rows.
@@ -62,7 +62,7 @@ class SampleStage:
         return self.end - timedelta(days=days, minutes=minutes)
 
     def user(self, user_id: str) -> EndUser:
-        return ensure_subject(workspace=self.workspace, user_id=user_id)
+        return ensure_end_user(workspace=self.workspace, user_id=user_id)
 
 
 def read(name: str) -> Sample:

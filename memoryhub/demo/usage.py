@@ -40,7 +40,7 @@ def question_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
 
 
 def saying(stage: SampleStage, user_id: str, words: str) -> QuerySet[Message]:
-    mine = {"conversation__subject__workspace": stage.workspace, "conversation__subject__external_id": user_id}
+    mine = {"conversation__end_user__workspace": stage.workspace, "conversation__end_user__external_id": user_id}
     return Message.objects.filter(**mine, text__contains=words).order_by("pk")
 
 
@@ -91,7 +91,7 @@ def _report(stage: SampleStage, question: Sample) -> Script:
 def _make_golden(stage: SampleStage, question: Sample, first_days_ago: int) -> Script:
     yield stage.ago(question.get("days_ago", first_days_ago))
     golden.add_question(
-        subject=stage.user(question["user"]),
+        end_user=stage.user(question["user"]),
         query=question["query"],
         should=[saying(stage, question["user"], question["answer"])[0]],
         golden_set=golden.ensure_set(workspace=stage.workspace, name=question["golden"]),
@@ -122,16 +122,16 @@ def _expire(stage: SampleStage, days_ago: int) -> Script:
         due = Memory.objects.filter(workspace=stage.workspace, outdated=False, valid_until__lte=stage.ago(days - 1))
         for memory in due.order_by("valid_until"):
             yield memory.valid_until or stage.ago(days)
-            enqueue(workspace_id=stage.workspace.pk, subject=memory.subject, task=expiring.TASK)
-            finish_jobs(stage.workspace.pk, memory.subject_id)
+            enqueue(workspace_id=stage.workspace.pk, end_user=memory.end_user, task=expiring.TASK)
+            finish_jobs(stage.workspace.pk, memory.end_user_id)
 
 
 def _sweep(stage: SampleStage, days_ago: int) -> Script:
     yield (now := stage.ago(days_ago))
     due = retention.going(stage.workspace, policy_of(stage.workspace).forgetting, by=now)
-    for subject in EndUser.objects.filter(pk__in=due.values("subject")):
-        enqueue(workspace_id=stage.workspace.pk, subject=subject, task=sweep.TASK)
-        finish_jobs(stage.workspace.pk, subject.pk)
+    for end_user in EndUser.objects.filter(pk__in=due.values("end_user")):
+        enqueue(workspace_id=stage.workspace.pk, end_user=end_user, task=sweep.TASK)
+        finish_jobs(stage.workspace.pk, end_user.pk)
 
 
 def _evaluate_weekly(stage: SampleStage, mondays: list[datetime]) -> Script:

@@ -38,10 +38,10 @@ def workspace_named(name: str) -> Workspace:
 
 
 def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[EndUser]:
-    subjects = EndUser.objects.filter(workspace=workspace).select_related("workspace").order_by("pk")
-    if user is not None and not (subjects := subjects.filter(external_id=storable(user))).exists():
+    end_users = EndUser.objects.filter(workspace=workspace).select_related("workspace").order_by("pk")
+    if user is not None and not (end_users := end_users.filter(external_id=storable(user))).exists():
         raise CommandError(f"The workspace {workspace.name!r} has no user {user!r}.")
-    return subjects
+    return end_users
 
 
 def migrate_if_new() -> None:

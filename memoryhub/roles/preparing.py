@@ -113,9 +113,9 @@ def apply_stored_rulings() -> None:
     waiting = EndUser.objects.filter(has_rulings=None).select_related("workspace")
     if waiting.exists():
         announce("Withholding what reviewers have ruled out")
-    for subject in waiting:
+    for end_user in waiting:
         try:
-            apply_rulings(subject, actor="upgrade")
+            apply_rulings(end_user, actor="upgrade")
         except HubError as error:
             announce(f"A user's rulings wait for the next start. {error}")
 

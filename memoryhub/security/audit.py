@@ -66,7 +66,7 @@ def _api_read(request: HttpRequest, response: HttpResponseBase, match: ResolverM
         action=audit.API_READ,
         target=f"trace:{trace}" if trace else audit.name_of(row or key.workspace),
         user="" if user_id is None else keyed_hash(key.workspace, str(user_id)),
-        subject_id=audit.subject_of(row),
+        end_user_id=audit.end_user_of(row),
         details=_route(request, match),
     )
 
@@ -83,7 +83,7 @@ def _console_read(request: HttpRequest, response: HttpResponseBase, match: Resol
         action=audit.CONSOLE_READ,
         target=audit.name_of(row or workspace),
         user=keyed_hash(workspace, user_id) if user_id and not row else "",
-        subject_id=audit.subject_of(row),
+        end_user_id=audit.end_user_of(row),
         details=_route(request, match),
     )
 

@@ -92,7 +92,7 @@ WORTH_SENDING = timedelta(days=1)
 
 def queue_delivery(alert: Alert) -> None:
     if settings.MEMORYHUB_WEBHOOK_URL and alert.created_at >= timezone.now() - WORTH_SENDING:
-        alert.delivery = enqueue(workspace_id=alert.workspace_id, subject=None, task=TASK)
+        alert.delivery = enqueue(workspace_id=alert.workspace_id, end_user=None, task=TASK)
         alert.save(update_fields=["delivery"])
 
 

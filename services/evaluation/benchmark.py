@@ -15,7 +15,7 @@ from layers.core.jobs import finish_jobs
 from layers.core.models import EndUser, Workspace
 from layers.core.policy import Policy, Weights
 from layers.core.sql import lookups
-from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.core.workspaces import ensure_end_user, ensure_workspace
 from layers.working.models import Message, Source
 from layers.working.posting import Incoming, post_messages
 from services.evaluation.fitting import FACTORS, Example, Mask
@@ -59,8 +59,8 @@ def load_history(workspace: Workspace, user_id: str, history: History) -> EndUse
         post_messages(
             workspace=workspace, user_id=user_id, conversation_id=conversation_id, messages=messages, actor=ACTOR
         )
-    finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id=user_id).pk)
-    return ensure_subject(workspace=workspace, user_id=user_id)
+    finish_jobs(workspace.pk, ensure_end_user(workspace=workspace, user_id=user_id).pk)
+    return ensure_end_user(workspace=workspace, user_id=user_id)
 
 
 def zoned(moment: datetime | None) -> datetime | None:
@@ -75,16 +75,16 @@ def score_suite(histories: Iterable[History], *, depth: str) -> Iterator[tuple[Q
     with scratch_workspace() as workspace:
         for number, history in enumerate(histories):
             if questions := [question for question in history.questions if question.evidence]:
-                subject = load_history(workspace, str(number), history)
-                yield from ((question, _score(subject, question, depth)) for question in questions)
+                end_user = load_history(workspace, str(number), history)
+                yield from ((question, _score(end_user, question, depth)) for question in questions)
 
 
 @transaction.atomic
-def _score(subject: EndUser, question: Question, depth: str) -> Scores:
+def _score(end_user: EndUser, question: Question, depth: str) -> Scores:
     """The question is not kept, so that a suite may ask the same words twice, and no schedule finds it."""
-    said = Message.objects.filter(conversation__subject=subject, external_id__in=question.evidence)
+    said = Message.objects.filter(conversation__end_user=end_user, external_id__in=question.evidence)
     golden = add_question(
-        subject=subject,
+        end_user=end_user,
         query=question.query,
         actor=ACTOR,
         should=list(said.select_related("conversation")),
@@ -103,7 +103,7 @@ SIGNALS = list(Weights.model_fields)
 @lookups()
 def example_of(
     ask: Ask,
-    subject: EndUser,
+    end_user: EndUser,
     policy: Policy,
     *,
     wanted: Iterable[Collection[UUID]],
@@ -112,7 +112,7 @@ def example_of(
     judged_only: bool = False,
 ) -> Example:
     """Any memory of each wanted set will do. No weight has a say in which candidates are gathered."""
-    measured = measure(ask, subject, policy, Stopwatch())
+    measured = measure(ask, end_user, policy, Stopwatch())
     rows = measured.pool.rows
 
     def among(memories: Collection[UUID]) -> Mask:
@@ -120,7 +120,7 @@ def example_of(
 
     masks = [among(memories) & ~among(unwanted) for memories in wanted]
     return Example(
-        group=str(subject.pk),
+        group=str(end_user.pk),
         signals=np.column_stack([measured.signals.get(name, np.zeros(len(rows))) for name in SIGNALS]),
         wanted=[mask for mask in masks if mask.any() or not judged_only],
         unwanted=among(unwanted),
@@ -130,13 +130,17 @@ def example_of(
     )
 
 
-def examples_of(history: History, subject: EndUser, policy: Policy) -> Iterator[Example]:
+def examples_of(history: History, end_user: EndUser, policy: Policy) -> Iterator[Example]:
     """A message is found through its episode, or through any card that was drawn from it."""
     holders: dict[str, set[UUID]] = defaultdict(set)
-    for memory, message in Source.objects.filter(memory__subject=subject).values_list("memory", "message__external_id"):
+    for memory, message in Source.objects.filter(memory__end_user=end_user).values_list(
+        "memory", "message__external_id"
+    ):
         holders[message].add(memory)
     for question in history.questions:
-        ask = Ask(workspace=subject.workspace, user_id=subject.external_id, query=question.query, at=zoned(question.at))
+        ask = Ask(
+            workspace=end_user.workspace, user_id=end_user.external_id, query=question.query, at=zoned(question.at)
+        )
         wanted = [holders[message] for message in dict.fromkeys(question.evidence)]
         useful = None if question.useful is None else {pk for message in question.useful for pk in holders[message]}
-        yield example_of(ask, subject, policy, wanted=wanted, useful=useful)
+        yield example_of(ask, end_user, policy, wanted=wanted, useful=useful)

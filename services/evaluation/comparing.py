@@ -104,7 +104,7 @@ class RunComparison:
 def compare(one: Evaluation, other: Evaluation) -> RunComparison:
     """How `other` did against `one`, its baseline."""
     earlier = {(result.question_id, result.revision): result for result in one.results.all()}
-    later = other.results.select_related("question__subject", "question__golden_set").order_by("question")
+    later = other.results.select_related("question__end_user", "question__golden_set").order_by("question")
     pairs = [Pair(before, after) for after in later if (before := earlier.get((after.question_id, after.revision)))]
     return RunComparison(one, other, pairs)
 

@@ -15,9 +15,9 @@ from django.utils.translation import gettext as _
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from layers.core import audit
-from layers.core.encryption import Sensitive, highest, keyed
 from layers.core.errors import InvalidInput
 from layers.core.models import Depth, EndUser, Layer, Memory, Sensitivity, State, Trace, Workspace
+from layers.core.models.encryption import Sensitive, highest, keyed
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard_json
@@ -129,7 +129,7 @@ def ensure_set(*, workspace: Workspace, name: str = DEFAULT_SET) -> GoldenSet:
 @transaction.atomic
 def add_question(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     query: str,
     actor: str,
     should: Sequence[Memory | Message],
@@ -143,22 +143,22 @@ def add_question(
     It is asked as `trace` was, or else in `manner`.
     """
     query = storable(query).strip()
-    _check(subject, query, should, must_not)
+    _check(end_user, query, should, must_not)
     if trace:
         manner = Manner.of(ask_of(trace))
-    manner = manner or Manner(at=timezone.localtime(timezone=subject.workspace.zone))
-    lock_owner(subject.workspace_id, subject.pk)
-    query, manner, level = _guarded(subject, query, manner, [*should, *must_not, *filter(None, [trace])])
+    manner = manner or Manner(at=timezone.localtime(timezone=end_user.workspace.zone))
+    lock_owner(end_user.workspace_id, end_user.pk)
+    query, manner, level = _guarded(end_user, query, manner, [*should, *must_not, *filter(None, [trace])])
     digest = question_digest(query, manner)
-    sealed_digest = str(keyed(int(digest, 16), subject.pk))
-    same = GoldenQuestion.objects.filter(subject=subject, digest__in=[digest, sealed_digest]).order_by("pk")
+    encrypted_digest = str(keyed(int(digest, 16), end_user.pk))
+    same = GoldenQuestion.objects.filter(end_user=end_user, digest__in=[digest, encrypted_digest]).order_by("pk")
     question = (same.filter(golden_set=golden_set) if golden_set else same).first() or GoldenQuestion.objects.create(
-        workspace_id=subject.workspace_id,
-        golden_set=golden_set or ensure_set(workspace=subject.workspace),
-        subject=subject,
+        workspace_id=end_user.workspace_id,
+        golden_set=golden_set or ensure_set(workspace=end_user.workspace),
+        end_user=end_user,
         query=query,
         sensitivity=level,
-        digest=sealed_digest if level == Sensitivity.HIGH else digest,
+        digest=encrypted_digest if level == Sensitivity.HIGH else digest,
         asked=manner.stored(),
         trace=trace,
         created_by=actor,
@@ -171,7 +171,7 @@ def add_question(
 @transaction.atomic
 def remove_expectation(*, expectation: Expectation, actor: str) -> None:
     question = expectation.question
-    lock_owner(question.workspace_id, question.subject_id)
+    lock_owner(question.workspace_id, question.end_user_id)
     if not question.expectations.exclude(pk=expectation.pk).exists():
         raise InvalidInput("expectation", _("A question needs at least one answer. Delete the question instead."))
     expectation.delete()
@@ -195,7 +195,7 @@ def delete_set(*, golden_set: GoldenSet, actor: str) -> None:
 def ask_for(question: GoldenQuestion) -> Ask:
     manner = Manner.model_validate(question.asked)
     fields: dict[str, Any] = dict(manner) | {"query": question.query, "sensitivity": question.sensitivity}
-    return Ask(workspace=question.workspace, user_id=question.subject.external_id, **fields)
+    return Ask(workspace=question.workspace, user_id=question.end_user.external_id, **fields)
 
 
 def answers_of(question: GoldenQuestion) -> GoldenAnswers:
@@ -215,7 +215,7 @@ def _standing_for(expectation: Expectation) -> set[UUID]:
     return of_message(expectation.message_id) if expectation.message_id else set()
 
 
-def _check(subject: EndUser, query: str, should: Sequence[Memory | Message], must_not: Sequence[Memory]) -> None:
+def _check(end_user: EndUser, query: str, should: Sequence[Memory | Message], must_not: Sequence[Memory]) -> None:
     if not 0 < len(query) <= LONGEST_QUERY:
         raise InvalidInput("query", _("A question has 1 to 50,000 characters."))
     if not should and not must_not:
@@ -223,22 +223,22 @@ def _check(subject: EndUser, query: str, should: Sequence[Memory | Message], mus
     if set(should) & set(must_not):
         raise InvalidInput("must_not", _("A memory cannot be both expected and forbidden."))
     for field, rows in (("should", should), ("must_not", must_not)):
-        if not all(_is_visible(row, subject) for row in rows):
+        if not all(_is_visible(row, end_user) for row in rows):
             raise InvalidInput(field, _("That belongs to another user, so it could never load."))
 
 
-def _is_visible(row: Memory | Message, subject: EndUser) -> bool:
+def _is_visible(row: Memory | Message, end_user: EndUser) -> bool:
     if isinstance(row, Message):
-        return row.conversation.subject_id == subject.pk
-    return row.workspace_id == subject.workspace_id and row.subject_id in (None, subject.pk)
+        return row.conversation.end_user_id == end_user.pk
+    return row.workspace_id == end_user.workspace_id and row.end_user_id in (None, end_user.pk)
 
 
-def _guarded(subject: EndUser, query: str, manner: Manner, about: Sequence[Sensitive]) -> tuple[str, Manner, str]:
+def _guarded(end_user: EndUser, query: str, manner: Manner, about: Sequence[Sensitive]) -> tuple[str, Manner, str]:
     """A question gives its answers away, so it is as sensitive as they and its turn are."""
     asked = highest(Sensitivity.NORMAL, *(row.sensitivity for row in about))
     said = [query, manner.completed_as, manner.facts, manner.filters.metadata]
     (query, completed, facts, metadata), level = guard_json(
-        said, rules=policy_of(subject.workspace).privacy, asked=asked
+        said, rules=policy_of(end_user.workspace).privacy, asked=asked
     )
     changes = {"completed_as": completed, "facts": facts, "filters": replace(manner.filters, metadata=metadata)}
     return query, manner.model_copy(update=changes), level

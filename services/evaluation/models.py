@@ -5,8 +5,8 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
 from layers.core.models import Depth, EndUser, Job, Memory, Trace, Workspace
+from layers.core.models.encryption import EncryptedJSONField, EncryptedTextField, Sensitive
 from layers.working.models import Message
 
 SET_NAME_LENGTH = 80
@@ -35,10 +35,10 @@ class GoldenQuestion(Sensitive):
     golden_set = models.ForeignKey(
         GoldenSet, models.CASCADE, related_name="questions", db_index=False, verbose_name=_("golden set")
     )
-    subject = models.ForeignKey(EndUser, models.CASCADE, verbose_name=_("end user"))
-    query = SealedTextField(_("question"))
+    end_user = models.ForeignKey(EndUser, models.CASCADE, verbose_name=_("end user"), db_column="subject_id")
+    query = EncryptedTextField(_("question"))
     digest = models.CharField(max_length=64, editable=False, help_text="Recognises the same question.")
-    asked = SealedJSONField(default=dict, help_text="How it is asked, as `services.evaluation.golden` stores it.")
+    asked = EncryptedJSONField(default=dict, help_text="How it is asked, as `services.evaluation.golden` stores it.")
     trace = models.ForeignKey(Trace, models.SET_NULL, null=True, related_name="golden", verbose_name=_("turn"))
     revision = models.PositiveIntegerField(default=0, help_text="It rises when the answers change.")
     created_by = models.CharField(_("added by"), max_length=200)
@@ -48,7 +48,7 @@ class GoldenQuestion(Sensitive):
         verbose_name = _("golden question")
         verbose_name_plural = _("golden questions")
         constraints = [
-            models.UniqueConstraint(fields=["golden_set", "subject", "digest"], name="golden_question_unique")
+            models.UniqueConstraint(fields=["golden_set", "end_user", "digest"], name="golden_question_unique")
         ]
 
     def __str__(self) -> str:

@@ -107,7 +107,7 @@ def queue_evaluation(
     workspace.refresh_from_db(fields=["policy_version"])
     evaluation = Evaluation.objects.create(
         workspace=workspace,
-        job=enqueue(workspace_id=workspace.pk, subject=None, task=TASK),
+        job=enqueue(workspace_id=workspace.pk, end_user=None, task=TASK),
         trigger=trigger,
         actor=actor,
         policy_version=workspace.policy_version,
@@ -162,7 +162,7 @@ def figures_of(evaluation: Evaluation) -> dict[str, MeanScore]:
 def step(lease: Lease) -> None:
     evaluation = Evaluation.objects.select_related("workspace").get(job=lease.job)
     questions = GoldenQuestion.objects.filter(workspace=evaluation.workspace)
-    unasked = questions.exclude(results__evaluation=evaluation).select_related("workspace", "subject").order_by("pk")
+    unasked = questions.exclude(results__evaluation=evaluation).select_related("workspace", "end_user").order_by("pk")
     policy, deadline, results = policy_for(evaluation), time.monotonic() + STEP_SECONDS, []
     for question in unasked[:BATCH_QUESTIONS]:
         results.append(score_question(question, policy, depth=evaluation.depth))

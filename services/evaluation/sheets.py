@@ -19,7 +19,7 @@ from pydantic import ValidationError
 from layers.core.errors import InvalidInput
 from layers.core.models import EndUser, Memory, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
-from layers.core.workspaces import find_subject
+from layers.core.workspaces import find_end_user
 from layers.language.timestamps import is_day_first
 from layers.working.models import Message
 from services.evaluation import sheet_rows
@@ -39,19 +39,19 @@ class NamedAnswer:
     """It was found by meaning, so a person should see what was taken."""
 
 
-def resolve(subject: EndUser, given: str, *, field: str) -> list[NamedAnswer]:
+def resolve(end_user: EndUser, given: str, *, field: str) -> list[NamedAnswer]:
     """`given` is an id, several ids, or words. No error quotes it."""
-    if row := _by_id(subject, given, field):
+    if row := _by_id(end_user, given, field):
         return [NamedAnswer(given, row)]
     parts = [part for part in re.split(r"""[\s,;，；、\[\]'"]+""", given) if part]
-    rows = [_by_id(subject, part, field) for part in parts] if all(map(_looks_like_an_id, parts)) else []
+    rows = [_by_id(end_user, part, field) for part in parts] if all(map(_looks_like_an_id, parts)) else []
     if rows and all(rows):
         return [NamedAnswer(part, row) for part, row in zip(parts, rows, strict=True) if row]
-    if row := _by_exact_words(subject, given) or _by_exact_words(subject, " ".join(given.split())):
+    if row := _by_exact_words(end_user, given) or _by_exact_words(end_user, " ".join(given.split())):
         return [NamedAnswer(given, row)]
     if rows:
         raise InvalidInput(field, _("This user has no memory or message with that id."))
-    if not (found := meant(find_said(subject.workspace, subject.pk, Sought(given[:LONGEST_COMPLAINT])))):
+    if not (found := meant(find_said(end_user.workspace, end_user.pk, Sought(given[:LONGEST_COMPLAINT])))):
         raise InvalidInput(field, _("Nothing that the hub holds for this user says that."))
     return [NamedAnswer(given, next(filter(_is_current, found), found[0]), guessed=True)]
 
@@ -68,31 +68,31 @@ def name_of(row: Memory | Message) -> str:
     return str(row.pk) if isinstance(row, Memory) else f"{row.conversation.external_id}/{row.external_id}"
 
 
-def _by_id(subject: EndUser, given: str, field: str) -> Memory | Message | None:
-    if (pk := _as_uuid(given)) and (memory := _memories(subject).filter(pk=pk).first()):
+def _by_id(end_user: EndUser, given: str, field: str) -> Memory | Message | None:
+    if (pk := _as_uuid(given)) and (memory := _memories(end_user).filter(pk=pk).first()):
         return memory
     in_full = Concat("conversation__external_id", Value("/"), "external_id", output_field=TextField())
     # A spreadsheet writes the number 17 as 17.0.
     ids = {given, given.removesuffix(".0")} if re.fullmatch(r"\d+\.0", given) else {given}
-    found = list(_messages(subject).alias(in_full=in_full).filter(Q(external_id__in=ids) | Q(in_full=given))[:2])
+    found = list(_messages(end_user).alias(in_full=in_full).filter(Q(external_id__in=ids) | Q(in_full=given))[:2])
     if len(found) > 1:
         raise InvalidInput(field, _("Several conversations have a message with that id. Write conversation/message."))
     return found[0] if found else None
 
 
-def _by_exact_words(subject: EndUser, given: str) -> Memory | Message | None:
-    same = list(_memories(subject).filter(text__iexact=given).order_by("-layer", "-at")[:20])
+def _by_exact_words(end_user: EndUser, given: str) -> Memory | Message | None:
+    same = list(_memories(end_user).filter(text__iexact=given).order_by("-layer", "-at")[:20])
     if same:
         return next(filter(_is_current, same), same[0])
-    return _messages(subject).filter(text__iexact=given).order_by("-at").first()
+    return _messages(end_user).filter(text__iexact=given).order_by("-at").first()
 
 
-def _memories(subject: EndUser) -> QuerySet[Memory]:
-    return Memory.objects.filter(Q(subject=subject) | Q(subject=None), workspace=subject.workspace_id)
+def _memories(end_user: EndUser) -> QuerySet[Memory]:
+    return Memory.objects.filter(Q(end_user=end_user) | Q(end_user=None), workspace=end_user.workspace_id)
 
 
-def _messages(subject: EndUser) -> QuerySet[Message]:
-    return Message.objects.filter(conversation__subject=subject).select_related("conversation")
+def _messages(end_user: EndUser) -> QuerySet[Message]:
+    return Message.objects.filter(conversation__end_user=end_user).select_related("conversation")
 
 
 def _is_current(row: Memory | Message) -> bool:
@@ -156,7 +156,7 @@ def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name:
 @transaction.atomic
 def add_by_names(
     *,
-    subject: EndUser,
+    end_user: EndUser,
     query: str,
     should: Sequence[str],
     must_not: Sequence[str],
@@ -166,30 +166,30 @@ def add_by_names(
     manner: Manner | None = None,
 ) -> tuple[GoldenQuestion, list[NamedAnswer]]:
     """The question, and those of its answers that were found by meaning."""
-    wanted = [named for given in should for named in resolve(subject, given, field="should")]
-    banned = [named for given in must_not for named in resolve(subject, given, field="must_not")]
+    wanted = [named for given in should for named in resolve(end_user, given, field="should")]
+    banned = [named for given in must_not for named in resolve(end_user, given, field="must_not")]
     question = add_question(
-        subject=subject,
+        end_user=end_user,
         query=query,
         actor=actor,
         should=[named.row for named in wanted],
         must_not=[memory for named in banned for memory in memories_of(named.row, field="must_not")],
-        golden_set=ensure_set(workspace=subject.workspace, name=set_name) if set_name else None,
+        golden_set=ensure_set(workspace=end_user.workspace, name=set_name) if set_name else None,
         trace=trace,
         manner=manner,
     )
     return question, [named for named in (*wanted, *banned) if named.guessed]
 
 
-def subject_named(workspace: Workspace, user_id: str) -> EndUser:
+def end_user_named(workspace: Workspace, user_id: str) -> EndUser:
     if not user_id:
         raise InvalidInput("user_id", _("It names no user."))
-    subject = find_subject(workspace=workspace, user_id=user_id)
-    if subject is None and re.fullmatch(r"\d+\.0", user_id):
-        subject = find_subject(workspace=workspace, user_id=user_id.removesuffix(".0"))
-    if subject is None:
+    end_user = find_end_user(workspace=workspace, user_id=user_id)
+    if end_user is None and re.fullmatch(r"\d+\.0", user_id):
+        end_user = find_end_user(workspace=workspace, user_id=user_id.removesuffix(".0"))
+    if end_user is None:
         raise InvalidInput("user_id", _("This workspace has no user with exactly that id."))
-    return subject
+    return end_user
 
 
 def _import_row(
@@ -200,7 +200,7 @@ def _import_row(
     if row.inner_users and EndUser.objects.filter(workspace=workspace, external_id__in=row.inner_users).exists():
         raise InvalidInput("", _("One of its cells holds further rows. Is a quotation mark left open?"))
     return add_by_names(
-        subject=subject_named(workspace, row.cells.get("user_id", "")),
+        end_user=end_user_named(workspace, row.cells.get("user_id", "")),
         query=row.cells.get("question", ""),
         should=row.answers["should"],
         must_not=row.answers["must_not"],
@@ -226,7 +226,7 @@ TEMPLATE_COLUMNS = ("user_id", "question", "should", "must_not", "set")
 
 def with_answers(questions: QuerySet[GoldenQuestion]) -> QuerySet[GoldenQuestion]:
     answers = Prefetch("expectations", Expectation.objects.select_related("memory", "message__conversation"))
-    return questions.select_related("subject", "golden_set").prefetch_related(answers)
+    return questions.select_related("end_user", "golden_set").prefetch_related(answers)
 
 
 def as_csv(questions: QuerySet[GoldenQuestion]) -> bytes:
@@ -247,7 +247,7 @@ def _rows(questions: QuerySet[GoldenQuestion]) -> Iterator[dict[str, Any]]:
         answers = [(one.forbidden, row) for one in question.expectations.all() if (row := one.memory or one.message)]
         asked = dict(question.asked)
         yield {
-            "user_id": question.subject.external_id,
+            "user_id": question.end_user.external_id,
             "question": question.query,
             "should": [name_of(row) for forbidden, row in answers if not forbidden],
             "must_not": [name_of(row) for forbidden, row in answers if forbidden],

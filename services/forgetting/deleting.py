@@ -12,11 +12,11 @@ from django.utils.translation import gettext
 
 from layers.core import audit
 from layers.core.embeddings import Embeddings, text_digest
-from layers.core.encryption import keyed
 from layers.core.errors import InvalidInput
 from layers.core.jobs import interrupt
 from layers.core.memories import revise_memory
 from layers.core.models import Layer, Memory
+from layers.core.models.encryption import keyed
 from layers.core.models.owners import owned_by
 from layers.core.workspaces import lock_owner
 from layers.language.restatements import has_any, words_of
@@ -57,7 +57,7 @@ def keep_cards_near(episodes: Collection[Memory], doomed: Collection[UUID], *, a
 
 def _digests_of(episode: Memory) -> set[int]:
     digests = set(map(text_digest, sentences(episode.text)))
-    return digests | {keyed(digest, episode.subject_id) for digest in digests}
+    return digests | {keyed(digest, episode.end_user_id) for digest in digests}
 
 
 def entities_of(ids: Collection[UUID]) -> list[UUID]:
@@ -67,7 +67,7 @@ def entities_of(ids: Collection[UUID]) -> list[UUID]:
 
 def tidy_entities(ids: Collection[UUID], *, actor: str) -> None:
     """Each loses the roles, and the name, that only a deleted card gave it."""
-    for entity in Entity.objects.filter(pk__in=ids, named=True, subject__isnull=False):
+    for entity in Entity.objects.filter(pk__in=ids, named=True, end_user__isnull=False):
         before = entity.name, entity.aliases
         roles = list(dict.fromkeys(entity.incoming.order_by("pk").values_list("type", flat=True)))
         entity.aliases = [alias for alias in entity.aliases if alias in roles]
@@ -76,7 +76,7 @@ def tidy_entities(ids: Collection[UUID], *, actor: str) -> None:
         if (entity.name, entity.aliases) == before:
             continue
         entity.save(update_fields=["name", "named", "aliases"])
-        embeddings = Embeddings(entity.workspace_id, entity.subject_id)
+        embeddings = Embeddings(entity.workspace_id, entity.end_user_id)
         for card in entity.cards.select_related("memory"):  # their passages have its name and roles as terms
             revise_memory(memory=card.memory, actor=actor, reason=REASON, passages=cards.passages_of(card, embeddings))
 
@@ -116,8 +116,8 @@ def delete_memory(*, memory: Memory, actor: str, also: Collection[UUID] = ()) ->
     `also` are memories of the same user in which a reviewer has seen the statement. Such a card is deleted too, and an
     episode loses the sentences that mention it.
     """
-    with ruling(memory.subject_id, actor=actor):
-        ticked = Memory.objects.filter(owned_by(memory.workspace_id, memory.subject_id), pk__in=also)
+    with ruling(memory.end_user_id, actor=actor):
+        ticked = Memory.objects.filter(owned_by(memory.workspace_id, memory.end_user_id), pk__in=also)
         turns = places_of(ticked)
         whole = list(ticked.exclude(pk__in=turns).exclude(layer=Layer.PROCEDURAL))
         deletions = [_delete(memory, actor, [place.message for place in turns.values()])]
@@ -136,7 +136,7 @@ def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
     with ruling():
         deletion, mentions = _delete(memory, "preview"), []
     if deletion and deletion.statement.gists:
-        left = Memory.objects.filter(subject=memory.subject_id).exclude(kind__in=SAYS_NOTHING_NEW)
+        left = Memory.objects.filter(end_user=memory.end_user_id).exclude(kind__in=SAYS_NOTHING_NEW)
         echoing = (
             one for one in left.order_by("-at", "-id").iterator(CHUNK) if deletion.statement.is_echoed_in(one.text)
         )
@@ -150,19 +150,19 @@ def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
 @transaction.atomic
 def delete_attachment(*, attachment: Attachment, actor: str) -> dict[str, int]:
     """With the memories that were read from it."""
-    lock_for_deleting(attachment.workspace_id, attachment.subject_id)
+    lock_for_deleting(attachment.workspace_id, attachment.end_user_id)
     audit.record(workspace_id=attachment.workspace_id, actor=actor, action="media.delete", target=attachment)
     if memory := Memory.objects.filter(extract__attachment=attachment).first():
         return delete_memory(memory=memory, actor=actor)
     return {"files": discard(Attachment.objects.filter(pk=attachment.pk))}
 
 
-def lock_for_deleting(workspace_id: int, subject_id: int | None) -> None:
-    if subject_id:
-        interrupt(workspace_id, subject_id)
-        if Run.objects.filter(subject=subject_id).exists():  # skills may have to be counted again
+def lock_for_deleting(workspace_id: int, end_user_id: int | None) -> None:
+    if end_user_id:
+        interrupt(workspace_id, end_user_id)
+        if Run.objects.filter(end_user=end_user_id).exists():  # skills may have to be counted again
             lock_owner(workspace_id, None)
-    lock_owner(workspace_id, subject_id)
+    lock_owner(workspace_id, end_user_id)
 
 
 def _delete(
@@ -171,29 +171,31 @@ def _delete(
     """None if it has gone already."""
     if memory.layer == Layer.PROCEDURAL:
         raise InvalidInput("layer", gettext("A skill is not deleted: retire it, and no agent is given it again."))
-    workspace_id, subject_id = memory.workspace_id, memory.subject_id
-    lock_for_deleting(workspace_id, subject_id)
+    workspace_id, end_user_id = memory.workspace_id, memory.end_user_id
+    lock_for_deleting(workspace_id, end_user_id)
     if not (found := Memory.objects.filter(pk=memory.pk).first()):
         return None
-    statement = statement or Finder(workspace_id, subject_id).of(found, with_paraphrases=True)
+    statement = statement or Finder(workspace_id, end_user_id).of(found, with_paraphrases=True)
     statement = replace(statement, ticked=ticked)
     deletion = Deletion(statement)
     doomed, cut_episodes = statement.memories | of_the_same_file(found), []
-    if subject := found.subject:
+    if end_user := found.end_user:
         redaction = Redaction(found, statement, actor)
-        redaction.cut_all(subject)
+        redaction.cut_all(end_user)
         runs, their_episodes = redacting.remove_runs_holding(found, statement, actor=actor)
         doomed |= redaction.doomed | their_episodes
         deletion.counts.update(redaction.counts, runs=runs)
-        deletion.counts.update(redacting.cut_echoes(subject, statement, doomed))
+        deletion.counts.update(redacting.cut_echoes(end_user, statement, doomed))
         deletion.cuts = redaction.cuts
         cut_episodes = redaction.episodes_near()
         # Nothing can be cut out of a picture or a recording.
-        wordless = Attachment.objects.filter(subject=subject, message__outcome=Message.Outcome.DELETED)
+        wordless = Attachment.objects.filter(end_user=end_user, message__outcome=Message.Outcome.DELETED)
         deletion.counts["files"] = discard(behind(doomed | redaction.holding) | wordless)
     deletion.removed = list(Memory.objects.filter(pk__in=doomed).order_by("at", "pk"))
     entities = entities_of(doomed)
     keep_cards_near(cut_episodes, doomed, actor=actor)
-    deletion.counts["memories"] = remove_memories(workspace_id, subject_id, doomed, actor=actor, action="memory.delete")
+    deletion.counts["memories"] = remove_memories(
+        workspace_id, end_user_id, doomed, actor=actor, action="memory.delete"
+    )
     tidy_entities(entities, actor=actor)
     return deletion

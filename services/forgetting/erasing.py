@@ -11,7 +11,7 @@ from layers.core.jobs import interrupt
 from layers.core.memories import revise_memory
 from layers.core.models import EndUser, Feedback, Job, Layer, Memory, Passage, ReviewItem, Revision, Trace, Workspace
 from layers.core.models.memories import ITEM_KIND
-from layers.core.workspaces import find_subject, keyed_hash, lock_owner
+from layers.core.workspaces import find_end_user, keyed_hash, lock_owner
 from layers.episodic.summaries import summarise_again
 from layers.procedural.models import Run
 from layers.semantic import bookkeeping
@@ -47,18 +47,18 @@ REPORTED = {
 }
 
 
-def held_of(subject: EndUser) -> dict[str, int]:
+def held_of(end_user: EndUser) -> dict[str, int]:
     """How many of the chief kinds of thing an erasure would take."""
-    unassigned = unassigned_of(subject.workspace, subject.external_id)
+    unassigned = unassigned_of(end_user.workspace, end_user.external_id)
     return {
-        "memories": Memory.objects.filter(subject=subject).count() + len(unassigned.memory_ids),
-        "store_items": Item.objects.filter(subject=subject).count() + len(unassigned.memory_ids),
-        "messages": Message.objects.filter(conversation__subject=subject).count(),
-        "files": Attachment.objects.filter(subject=subject).count(),
-        "conversations": Conversation.objects.filter(subject=subject).count(),
-        "traces": Trace.objects.filter(subject=subject).count() + len(unassigned.trace_ids),
-        "runs": Run.objects.filter(subject=subject).count(),
-        "golden_questions": GoldenQuestion.objects.filter(subject=subject).count(),
+        "memories": Memory.objects.filter(end_user=end_user).count() + len(unassigned.memory_ids),
+        "store_items": Item.objects.filter(end_user=end_user).count() + len(unassigned.memory_ids),
+        "messages": Message.objects.filter(conversation__end_user=end_user).count(),
+        "files": Attachment.objects.filter(end_user=end_user).count(),
+        "conversations": Conversation.objects.filter(end_user=end_user).count(),
+        "traces": Trace.objects.filter(end_user=end_user).count() + len(unassigned.trace_ids),
+        "runs": Run.objects.filter(end_user=end_user).count(),
+        "golden_questions": GoldenQuestion.objects.filter(end_user=end_user).count(),
     }
 
 
@@ -77,15 +77,15 @@ def erase_user(*, workspace: Workspace, user_id: str, actor: str) -> dict[str, i
 @transaction.atomic
 def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
     counts = dict.fromkeys([*REPORTED, "runs"], 0)
-    if subject := find_subject(workspace=workspace, user_id=user_id):
-        interrupt(workspace.pk, subject.pk)
-        if (runs := Run.objects.filter(subject=subject)).exists():
+    if end_user := find_end_user(workspace=workspace, user_id=user_id):
+        interrupt(workspace.pk, end_user.pk)
+        if (runs := Run.objects.filter(end_user=end_user)).exists():
             lock_owner(workspace.pk, None)
-        list(EndUser.objects.filter(pk=subject.pk).select_for_update())
+        list(EndUser.objects.filter(pk=end_user.pk).select_for_update())
         counts["runs"] = remove_runs(workspace, runs, actor=actor)
     deleted = erase_unassigned(workspace, user_id)
-    if subject:
-        deleted.update(EndUser.objects.filter(pk=subject.pk).delete()[1])
+    if end_user:
+        deleted.update(EndUser.objects.filter(pk=end_user.pk).delete()[1])
     counts |= {name: deleted[model._meta.label] for name, model in REPORTED.items()}
     workspaces.of_user(workspace, user_id).delete()
     user = keyed_hash(workspace, user_id)
@@ -95,7 +95,7 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
         action="user.erase",
         target=workspace,
         user=user,
-        subject_id=subject.pk if subject else None,
+        end_user_id=end_user.pk if end_user else None,
         **counts,
     )
     return counts
@@ -106,35 +106,35 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
 
 
 @transaction.atomic
-def clear_part(*, subject: EndUser, part: Q, actor: str) -> int:
+def clear_part(*, end_user: EndUser, part: Q, actor: str) -> int:
     """Return how many memories went. `part` is a condition on `agent_id` and `metadata`, which messages have too."""
-    workspace_id = subject.workspace_id
-    interrupt(workspace_id, subject.pk)
-    lock_owner(workspace_id, subject.pk)
-    messages = Message.objects.filter(part, conversation__subject=subject)
+    workspace_id = end_user.workspace_id
+    interrupt(workspace_id, end_user.pk)
+    lock_owner(workspace_id, end_user.pk)
+    messages = Message.objects.filter(part, conversation__end_user=end_user)
     touched = Conversation.objects.filter(pk__in=set(messages.values_list("conversation", flat=True)))
     conversations = list(touched.select_for_update())
 
-    own = Memory.objects.filter(subject=subject).exclude(kind=ITEM_KIND)
-    said_here = Evidence.objects.filter(part, card__memory__subject=subject)
+    own = Memory.objects.filter(end_user=end_user).exclude(kind=ITEM_KIND)
+    said_here = Evidence.objects.filter(part, card__memory__end_user=end_user)
     card_ids = set(said_here.values_list("card", flat=True))
     _pass_cards_on(own.filter(part, layer=Layer.SEMANTIC), said_here, actor)
     doomed = set(own.filter(part).values_list("pk", flat=True))
     doomed |= {one.summary_id for one in conversations if one.summary_id}
     entities = entities_of(doomed)
     keep_cards_near(list(own.filter(layer=Layer.EPISODIC, supports__card__in=doomed)), doomed, actor=actor)
-    removed = remove_memories(workspace_id, subject.pk, doomed, actor=actor, action="memory.delete")
+    removed = remove_memories(workspace_id, end_user.pk, doomed, actor=actor, action="memory.delete")
     said_here.delete()
     bookkeeping.refresh(list(Card.objects.filter(pk__in=card_ids).select_related("memory")), actor=actor)
     tidy_entities(entities, actor=actor)
 
     if count := messages.delete()[1].get(Message._meta.label):
-        audit.record(workspace_id=workspace_id, actor=actor, action="memory.delete", target=subject, messages=count)
+        audit.record(workspace_id=workspace_id, actor=actor, action="memory.delete", target=end_user, messages=count)
     touched.filter(messages=None).delete()
     Message.objects.filter(conversation__in=touched).update(gist=None)  # a digest may quote its neighbours
     for conversation in touched:
         summarise_again(conversation)
-    apply_rulings(subject, actor=actor)
+    apply_rulings(end_user, actor=actor)
     return removed
 
 

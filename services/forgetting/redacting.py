@@ -51,10 +51,10 @@ WORDLESS: dict[str, Any] = {
 
 
 def remove_memories(
-    workspace_id: int, subject_id: int | None, ids: Collection[UUID], *, actor: str, action: str
+    workspace_id: int, end_user_id: int | None, ids: Collection[UUID], *, actor: str, action: str
 ) -> int:
     """Return how many went. A card that disputed one of them is no longer disputed."""
-    own = Memory.objects.filter(owned_by(workspace_id, subject_id))
+    own = Memory.objects.filter(owned_by(workspace_id, end_user_id))
     names = list(map(str, ids))
     written_from = Q(kind=CardKind.PORTRAIT, card__details__cards__has_any_keys=names)
     # Locked, in the order in which a recall locks them, so that none gets a use counted while it goes.
@@ -68,9 +68,9 @@ def remove_memories(
         workspace_id=workspace_id, actor=actor, action=action, target=doomed[0], ids=[str(one.pk) for one in doomed]
     )
     Evidence.objects.filter(episode__in=doomed).update(episode=None)
-    ReviewItem.objects.filter(owned_by(workspace_id, subject_id), proposal__sources__has_any_keys=names).delete()
+    ReviewItem.objects.filter(owned_by(workspace_id, end_user_id), proposal__sources__has_any_keys=names).delete()
     own.filter(pk__in=[memory.pk for memory in doomed]).delete()
-    Entity.objects.filter(owned_by(workspace_id, subject_id), cards=None, outgoing=None, incoming=None).delete()
+    Entity.objects.filter(owned_by(workspace_id, end_user_id), cards=None, outgoing=None, incoming=None).delete()
     bookkeeping.refresh(list(Card.objects.filter(pk__in=rivals).select_related("memory")), actor=actor)
     return len(doomed)
 
@@ -130,14 +130,14 @@ class Redaction:
     _headings: dict[UUID, str] = field(default_factory=dict)
     """For each result of a call whose arguments have gone, and each text of an image or a clip."""
 
-    def cut_all(self, subject: EndUser) -> None:
+    def cut_all(self, end_user: EndUser) -> None:
         self.doomed |= self.statement.memories
-        self._cut_messages(subject)
+        self._cut_messages(end_user)
         self._drop_digests_and_summaries()
-        for memory, before in cut_items(subject, self.statement.cut, actor=self.actor, reason=REASON):
+        for memory, before in cut_items(end_user, self.statement.cut, actor=self.actor, reason=REASON):
             self.cuts.append(Cut(memory, before, memory.text))
             self.counts["items_cut"] += 1
-        self._cut_memories(subject)
+        self._cut_memories(end_user)
 
     def episodes_near(self) -> list[Memory]:
         """Those that may read otherwise now."""
@@ -146,8 +146,8 @@ class Redaction:
             near |= Q(conversation=conversation, position__range=(position, position + LEANING_TURNS))
         return list(Memory.objects.filter(layer=Layer.EPISODIC, sources__message__in=Message.objects.filter(near)))
 
-    def _cut_messages(self, subject: EndUser) -> None:
-        messages = Message.objects.filter(conversation__subject=subject).select_related("conversation").defer("gist")
+    def _cut_messages(self, end_user: EndUser) -> None:
+        messages = Message.objects.filter(conversation__end_user=end_user).select_related("conversation").defer("gist")
         for message in messages.order_by("at", "pk").iterator(CHUNK):
             before, shown = [getattr(message, name) for name in _WORDS], _shown(message)
             message.text = self.statement.cut(message.text, Place.of(message))
@@ -189,16 +189,16 @@ class Redaction:
         drop_digests(self._touched.values())
         conversations = {conversation for conversation, _ in self._touched.values()}
         summarised = Conversation.objects.filter(pk__in=conversations).exclude(summary=None)
-        for one in summarised.select_related("subject"):
+        for one in summarised.select_related("end_user"):
             self.doomed |= {one.summary_id} if one.summary_id else set()
             summarise_again(one)
         proposed = ReviewItem.objects.filter(memory__sources__message__in=self._touched, proposal__isnull=False)
         ReviewItem.objects.filter(pk__in=proposed.values("pk")).delete()
 
-    def _cut_memories(self, subject: EndUser) -> None:
+    def _cut_memories(self, end_user: EndUser) -> None:
         """An episode or a card keeps what else it says. A summary or a short profile that has the statement goes."""
-        places = places_of(Memory.objects.filter(subject=subject))
-        for pk, text in Memory.objects.filter(subject=subject, extract__isnull=False).values_list("pk", "text"):
+        places = places_of(Memory.objects.filter(end_user=end_user))
+        for pk, text in Memory.objects.filter(end_user=end_user, extract__isnull=False).values_list("pk", "text"):
             self._headings[pk] = text.partition(RESULT)[0]
 
         def cut(pk: UUID, text: str) -> str:
@@ -208,7 +208,7 @@ class Redaction:
                 return left and f"{self._headings[pk]}{RESULT}{left}"
             return self.statement.cut(text, places.get(pk))
 
-        revisions = Revision.objects.filter(memory__subject=subject)
+        revisions = Revision.objects.filter(memory__end_user=end_user)
         revisions = revisions.exclude(memory__in=self.doomed | self.statement.namesakes)
         self.holding = {
             pk for pk, text in revisions.values_list("memory", "text").iterator(CHUNK) if cut(pk, text) != text
@@ -232,7 +232,7 @@ class Redaction:
             self.cuts.append(Cut(memory, before, left))
             self.counts["cards_cut"] += 1
         else:
-            embeddings = Embeddings(memory.workspace_id, memory.subject_id)
+            embeddings = Embeddings(memory.workspace_id, memory.end_user_id)
             correct_episode(memory=memory, text=left, embeddings=embeddings, actor=self.actor, reason=REASON)
             self.counts["episodes_cut"] += 1
 
@@ -248,14 +248,16 @@ def _shown(message: Message) -> str:
 # --- Taking a deleted statement out of a user's texts that are neither messages nor memories.
 
 
-def cut_echoes(subject: EndUser, statement: Footprint, doomed: Collection[UUID]) -> Counter[str]:
-    _cut_notes(subject, statement)
-    return Counter(traces=_cut_traces(subject, statement), golden_questions=_drop_questions(subject, statement, doomed))
+def cut_echoes(end_user: EndUser, statement: Footprint, doomed: Collection[UUID]) -> Counter[str]:
+    _cut_notes(end_user, statement)
+    return Counter(
+        traces=_cut_traces(end_user, statement), golden_questions=_drop_questions(end_user, statement, doomed)
+    )
 
 
 def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> tuple[int, set[UUID]]:
     """Return how many went, and their episodes."""
-    runs = Run.objects.filter(subject=memory.subject_id)
+    runs = Run.objects.filter(end_user=memory.end_user_id)
     texts = runs.values_list("pk", "task", "calls", "turns", "metadata").iterator(CHUNK)
     holding = [pk for pk, *held in texts if cut_within(held, statement.elsewhere.cut) != held]
     doomed = runs.filter(Q(pk__in=holding) | Q(episode=memory))
@@ -263,11 +265,11 @@ def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> 
     return remove_runs(memory.workspace, doomed, actor=actor), episodes
 
 
-def _cut_traces(subject: EndUser, statement: Footprint) -> int:
+def _cut_traces(end_user: EndUser, statement: Footprint) -> int:
     """A trace holds no memory's text, but its query may have said or asked the same."""
     words, count = frozenset[str]().union(*statement.gists), 0
     fields = ["query", "rewritten_query", "reading"]
-    for trace in Trace.objects.filter(subject=subject).only("subject", "sensitivity", *fields).iterator(CHUNK):
+    for trace in Trace.objects.filter(end_user=end_user).only("end_user", "sensitivity", *fields).iterator(CHUNK):
         before = trace.query, trace.rewritten_query, dict(trace.reading)
         trace.query, trace.rewritten_query = map(statement.cut_loosely, before[:2])
         is_cut = (trace.query, trace.rewritten_query) != before[:2]
@@ -282,9 +284,9 @@ def _cut_traces(subject: EndUser, statement: Footprint) -> int:
     return count
 
 
-def _drop_questions(subject: EndUser, statement: Footprint, doomed: Collection[UUID]) -> int:
+def _drop_questions(end_user: EndUser, statement: Footprint, doomed: Collection[UUID]) -> int:
     """Those that quote it, and those that both name it and expect it."""
-    own = GoldenQuestion.objects.filter(subject=subject)
+    own = GoldenQuestion.objects.filter(end_user=end_user)
     expecting = set(own.filter(Q(expectations__memory__in=doomed) | Q(expectations__message__in=statement.sources)))
     holding = []
     for question in own:
@@ -295,17 +297,17 @@ def _drop_questions(subject: EndUser, statement: Footprint, doomed: Collection[U
     return len(holding)
 
 
-def _cut_notes(subject: EndUser, statement: Footprint) -> None:
+def _cut_notes(end_user: EndUser, statement: Footprint) -> None:
     loosely = statement.cut_loosely
-    _rewrite(Conversation.objects.filter(subject=subject), scratchpad=partial(cut_within, cut=loosely))
-    _rewrite(Memory.objects.filter(subject=subject), metadata=partial(cut_within, cut=statement.elsewhere.cut))
-    evidence = Evidence.objects.filter(card__memory__subject=subject)
+    _rewrite(Conversation.objects.filter(end_user=end_user), scratchpad=partial(cut_within, cut=loosely))
+    _rewrite(Memory.objects.filter(end_user=end_user), metadata=partial(cut_within, cut=statement.elsewhere.cut))
+    evidence = Evidence.objects.filter(card__memory__end_user=end_user)
     _rewrite(evidence, metadata=partial(cut_within, cut=statement.elsewhere.cut))
-    items = ReviewItem.objects.filter(subject=subject)
+    items = ReviewItem.objects.filter(end_user=end_user)
     _rewrite(items, note=loosely, reason=loosely, undo=partial(_cut_reasons, cut=loosely))
     _rewrite(Advice.objects.filter(item__in=items), reason=loosely)
     # A job's reasons are our own words.
-    _rewrite(Revision.objects.filter(memory__subject=subject).exclude(actor__startswith="job:"), reason=loosely)
+    _rewrite(Revision.objects.filter(memory__end_user=end_user).exclude(actor__startswith="job:"), reason=loosely)
     proposals = Proposal.objects.filter(item__in=items).values_list("pk", "text")
     items.filter(pk__in=[pk for pk, text in proposals if loosely(text) != text]).delete()
 

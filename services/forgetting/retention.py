@@ -91,7 +91,7 @@ class Outlook(NamedTuple):
 
 def holds(rules: Forgetting) -> dict[str, Q]:
     return {
-        "shared": Q(subject=None),
+        "shared": Q(end_user=None),
         "pinned": Q(pinned=True),
         "golden": is_golden(),
         "disputed": Q(state=State.DISPUTED),

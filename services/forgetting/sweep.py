@@ -32,36 +32,36 @@ from services.media.models import Attachment
 # --- Deleting for good what a user asked to have forgotten, or said off the record, once it can no longer be undone.
 
 
-def due_requests(subject: EndUser, rules: Forgetting) -> QuerySet[ForgetRequest]:
+def due_requests(end_user: EndUser, rules: Forgetting) -> QuerySet[ForgetRequest]:
     made_before = timezone.now() - timedelta(days=rules.undo_days)
-    return ForgetRequest.objects.filter(subject=subject, deleted_at=None, created_at__lte=made_before).order_by("pk")
+    return ForgetRequest.objects.filter(end_user=end_user, deleted_at=None, created_at__lte=made_before).order_by("pk")
 
 
 def delete_requested(*, request: ForgetRequest, actor: str) -> None:
     """Delete its own words, those of the replies to it, and its memories that nobody has restored."""
-    subject = request.subject
-    with ruling(subject.pk, actor=actor):
-        lock_for_deleting(subject.workspace_id, subject.pk)
+    end_user = request.end_user
+    with ruling(end_user.pk, actor=actor):
+        lock_for_deleting(end_user.workspace_id, end_user.pk)
         request.refresh_from_db()
         emptied = _delete_exchange(request)
         for pk in request.memory_ids:
             # Read afresh, since each deletion may take others of them with it.
-            rulings = rulings_of(subject.workspace_id, subject.pk)
+            rulings = rulings_of(end_user.workspace_id, end_user.pk)
             if one := next((one for one in rulings if one.memory.pk == pk and one.is_by_request), None):
                 delete_statement(memory=one.memory, statement=_not_said_since(one), actor=actor)
         request.deleted_at = timezone.now()
         request.save(update_fields=["deleted_at"])
         audit.record(
-            workspace_id=subject.workspace_id, actor=actor, action="memory.delete", target=subject, messages=emptied
+            workspace_id=end_user.workspace_id, actor=actor, action="memory.delete", target=end_user, messages=emptied
         )
 
 
 def _not_said_since(ruled_out: Ruling) -> Footprint:
     """Its footprint, sparing what the user has said since they asked, which is remembered like anything else."""
-    found, subject, asked_at = ruled_out.footprint, ruled_out.memory.subject_id, ruled_out.at
+    found, end_user, asked_at = ruled_out.footprint, ruled_out.memory.end_user_id, ruled_out.at
     roles = [Role.USER, Role.ASSISTANT] if ruled_out.is_said_again else [Role.USER]
-    messages = Message.objects.filter(conversation__subject=subject, role__in=roles, at__gt=asked_at)
-    served = Memory.objects.filter(subject=subject, layer=Layer.SEMANTIC, served=None)
+    messages = Message.objects.filter(conversation__end_user=end_user, role__in=roles, at__gt=asked_at)
+    served = Memory.objects.filter(end_user=end_user, layer=Layer.SEMANTIC, served=None)
     said_since = Q(card__last_said_at__gt=asked_at) | Q(pk__in=found.memories, state__in=CURRENT_STATES)
     cards = set(served.filter(said_since).values_list("pk", flat=True)) - {ruled_out.memory.pk}
     return replace(
@@ -77,7 +77,7 @@ def _delete_exchange(request: ForgetRequest) -> int:
     if not (message := request.message):
         return 0
     quoted = Footprint(set(), elsewhere=Phrases([message.text]), wordings=secrets_of(request))
-    redacting.cut_echoes(request.subject, quoted, doomed=[])
+    redacting.cut_echoes(request.end_user, quoted, doomed=[])
     conversation = message.conversation
     later = conversation.messages.filter(outcome__in=OFF_RECORD, position__gte=message.position)
     next_request = later.filter(role=Role.USER).exclude(pk=message.pk).aggregate(first=Min("position"))["first"]
@@ -99,49 +99,49 @@ def queue_some() -> None:
     for workspace in Workspace.objects.order_by("?"):
         rules = policy_of(workspace).forgetting
         unswept = EndUser.objects.filter(workspace=workspace, swept_at__lt=last_night(workspace))
-        subjects = list(unswept.select_related("workspace").order_by("swept_at")[:room])
-        for subject in subjects:
-            _look_at(subject, rules)
-        if subjects:
+        end_users = list(unswept.select_related("workspace").order_by("swept_at")[:room])
+        for end_user in end_users:
+            _look_at(end_user, rules)
+        if end_users:
             Refusal.objects.filter(workspace=workspace, last_at__lt=_before(rules.trace_days)).delete()
-        if not (room := room - len(subjects)):
+        if not (room := room - len(end_users)):
             return
 
 
 def step(lease: Lease) -> None:
     job = lease.job
     with lease.commit():
-        subject = EndUser.objects.select_related("workspace").get(job=job)
-        rules = policy_of(subject.workspace).forgetting
-        if request := due_requests(subject, rules).first():
+        end_user = EndUser.objects.select_related("workspace").get(job=job)
+        rules = policy_of(end_user.workspace).forgetting
+        if request := due_requests(end_user, rules).first():
             lease.count(requests=1)
             lease.pause()  # a deletion takes the lease of each of the user's jobs, this one included
             delete_requested(request=request, actor=job.actor)
             return
-        lock_owner(job.workspace_id, job.subject_id)
+        lock_owner(job.workspace_id, job.end_user_id)
         for name, deed in DEEDS.items():
-            if done := deed(subject, rules, job):
+            if done := deed(end_user, rules, job):
                 lease.count(**{name: done})
-                memories.count_cleanup(subject.workspace, **{name: done})
+                memories.count_cleanup(end_user.workspace, **{name: done})
                 return
         lease.finish()
 
 
-def to_archive(subject: EndUser, rules: Forgetting) -> QuerySet[Memory]:
+def to_archive(end_user: EndUser, rules: Forgetting) -> QuerySet[Memory]:
     """In no order, so that a batch need not weigh all of a large user's memories."""
-    return retention.going(subject.workspace, rules, by=timezone.now()).filter(subject=subject).order_by()
+    return retention.going(end_user.workspace, rules, by=timezone.now()).filter(end_user=end_user).order_by()
 
 
-def to_purge(subject: EndUser, rules: Forgetting) -> QuerySet[Memory]:
-    return past_grace(rules).filter(subject=subject)
+def to_purge(end_user: EndUser, rules: Forgetting) -> QuerySet[Memory]:
+    return past_grace(rules).filter(end_user=end_user)
 
 
-def old_messages(subject: EndUser, rules: Forgetting) -> QuerySet[Message]:
-    return messages_past(rules).filter(conversation__subject=subject)
+def old_messages(end_user: EndUser, rules: Forgetting) -> QuerySet[Message]:
+    return messages_past(rules).filter(conversation__end_user=end_user)
 
 
-def old_traces(subject: EndUser, rules: Forgetting) -> QuerySet[Trace]:
-    return traces_past(rules).filter(subject=subject)
+def old_traces(end_user: EndUser, rules: Forgetting) -> QuerySet[Trace]:
+    return traces_past(rules).filter(end_user=end_user)
 
 
 def purgeable(rules: Forgetting) -> QuerySet[Memory]:
@@ -171,15 +171,15 @@ def traces_past(rules: Forgetting) -> QuerySet[Trace]:
 
 
 @transaction.atomic
-def _look_at(subject: EndUser, rules: Forgetting) -> None:
-    still_there = EndUser.objects.filter(pk=subject.pk).update(swept_at=timezone.now())
+def _look_at(end_user: EndUser, rules: Forgetting) -> None:
+    still_there = EndUser.objects.filter(pk=end_user.pk).update(swept_at=timezone.now())
     finders = (due_requests, old_traces, to_archive, to_purge, old_messages)
-    if still_there and any(find(subject, rules).exists() for find in finders):
-        enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
+    if still_there and any(find(end_user, rules).exists() for find in finders):
+        enqueue(workspace_id=end_user.workspace_id, end_user=end_user, task=TASK)
 
 
-def _archive(subject: EndUser, rules: Forgetting, job: Job) -> int:
-    due, now = list(to_archive(subject, rules)[:BATCH]), timezone.now()
+def _archive(end_user: EndUser, rules: Forgetting, job: Job) -> int:
+    due, now = list(to_archive(end_user, rules)[:BATCH]), timezone.now()
     for memory in due:
         seen = retention.outlook_of(memory, rules)
         idle = seen.idle_days(now)
@@ -190,25 +190,25 @@ def _archive(subject: EndUser, rules: Forgetting, job: Job) -> int:
     return len(due)
 
 
-def _purge(subject: EndUser, rules: Forgetting, job: Job) -> int:
-    if ids := list(to_purge(subject, rules).values_list("pk", flat=True)[:BATCH]):
+def _purge(end_user: EndUser, rules: Forgetting, job: Job) -> int:
+    if ids := list(to_purge(end_user, rules).values_list("pk", flat=True)[:BATCH]):
         said = Message.objects.filter(produced__memory__in=ids, outcome=Message.Outcome.REMEMBERED)
         sources = list(said.values_list("pk", flat=True))
         discard(only_behind(ids))
-        remove_memories(subject.workspace_id, subject.pk, ids, actor=job.actor, action="memory.purge")
+        remove_memories(end_user.workspace_id, end_user.pk, ids, actor=job.actor, action="memory.purge")
         Message.objects.filter(pk__in=sources, produced=None).update(outcome=Message.Outcome.PURGED)
     return len(ids)
 
 
-def _expire_messages(subject: EndUser, rules: Forgetting, job: Job) -> int:
+def _expire_messages(end_user: EndUser, rules: Forgetting, job: Job) -> int:
     """The row stays, so that memories keep their sources and a second post of it is still a duplicate."""
-    ids = list(old_messages(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
+    ids = list(old_messages(end_user, rules).values_list("pk", flat=True)[: 5 * BATCH])
     Attachment.objects.filter(message__in=ids).delete()
     return Message.objects.filter(pk__in=ids).update(**WORDLESS, outcome=Message.Outcome.EXPIRED)
 
 
-def _delete_traces(subject: EndUser, rules: Forgetting, job: Job) -> int:
-    ids = list(old_traces(subject, rules).values_list("pk", flat=True)[: 5 * BATCH])
+def _delete_traces(end_user: EndUser, rules: Forgetting, job: Job) -> int:
+    ids = list(old_traces(end_user, rules).values_list("pk", flat=True)[: 5 * BATCH])
     Trace.objects.filter(pk__in=ids).only("pk").delete()
     return len(ids)
 

@@ -23,7 +23,7 @@ from layers.semantic.models import Card, Relation
 from layers.working.digests import spoken
 from layers.working.models import Role
 from services.llm import llm_tasks, proposals
-from services.llm.llm_tasks import OF_SEALED, Chore, Line, fitting
+from services.llm.llm_tasks import OF_ENCRYPTED, Chore, Line, fitting
 from services.llm.models import MOST_TRIES, Advice, Errand
 from services.llm.proposals import keep_card
 
@@ -69,7 +69,7 @@ class CardsTask(Chore[FoundCards]):
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         episodes = Memory.objects.filter(pk__in=[one.memory_id for one in errands], state=State.ACTIVE)
-        turns = {turn.episode.pk: turn for turn in turns_of(episodes) if not turn.episode.is_sealed}
+        turns = {turn.episode.pk: turn for turn in turns_of(episodes) if not turn.episode.is_encrypted}
         shown = [_shown(turns[one.memory_id], one) if one.memory_id in turns else None for one in errands]
         count = fitting([f"{one.before}{2 * one.turn.episode.text}" if one else "" for one in shown])
         super().__init__(job, errands[:count])
@@ -99,8 +99,8 @@ class CardsTask(Chore[FoundCards]):
             if Memory.objects.filter(pk=episode.pk, text=episode.text, state=State.ACTIVE).exists():
                 own = [written for written in answer.cards if written.turn == number]
                 done.update(self._take(written, shown) for written in own[:MOST_A_TURN])
-        if done["cards"] and self.job.subject:
-            llm_tasks.after_cards(self.job.subject)
+        if done["cards"] and self.job.end_user:
+            llm_tasks.after_cards(self.job.end_user)
         return done
 
     def _take(self, written: Written, shown: ShownMessage) -> str:
@@ -119,7 +119,7 @@ class CardsTask(Chore[FoundCards]):
                 keep_card(turn, text, written.kind, extractor=llm.extractor(), actor=self.job.actor),
                 "cards",
             )
-        if card and not card.ending and not card.is_sealed:
+        if card and not card.ending and not card.is_encrypted:
             _relate(card, written.relations, source=f"{setting}\n{turn.episode.text}", speaker=turn.message.name)
         return outcome
 
@@ -131,7 +131,7 @@ class CardsTask(Chore[FoundCards]):
         if not is_free or not says_more or memory.kind == "instruction" or statement_faults(memory.text, text):
             return False
         memory.text = text
-        passages = cards.passages_of(card, Embeddings(memory.workspace_id, memory.subject_id))
+        passages = cards.passages_of(card, Embeddings(memory.workspace_id, memory.end_user_id))
         changes = {"text": text, "extractor": llm.extractor()}
         revise_memory(memory=memory, actor=self.job.actor, reason="reworded", passages=passages, **changes)
         return True
@@ -161,7 +161,7 @@ def _says_the_same(card: Card, text: str) -> bool:
 
 def _relate(card: Card, links: Sequence[FoundRelation], *, source: str, speaker: str) -> None:
     """Between the speaker and those whom both the card and its source name."""
-    world = World(card.memory.workspace_id, card.memory.subject_id)
+    world = World(card.memory.workspace_id, card.memory.end_user_id)
 
     def is_named(name: str) -> bool:
         return support(name, source) > 0 and mentions(source, name) and mentions(card.memory.text, name)
@@ -194,7 +194,7 @@ class Clashes(Chore[Verdicts]):
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         still_open = ReviewItem.objects.filter(state=ReviewItem.State.OPEN).select_related("memory", "other")
-        still_open = still_open.exclude(OF_SEALED)
+        still_open = still_open.exclude(OF_ENCRYPTED)
         items = [still_open.filter(pk=errand.item_id).first() if errand.item_id else None for errand in errands]
         count = fitting([_texts(item) if item else "" for item in items])
         super().__init__(job, errands[:count])

@@ -73,13 +73,13 @@ def reset(job: Job) -> None:
 
 def _store(lease: Lease, chore: Chore[Any], answer: Any, errands: QuerySet[Errand]) -> None:
     with lease.commit():
-        lock_owner(lease.job.workspace_id, lease.job.subject_id)
+        lock_owner(lease.job.workspace_id, lease.job.end_user_id)
         # An errand goes with what it is about, and the answer may quote that: it is then asked for again.
         if errands.count() == len(chore.errands):
             errands.delete()
             began = timezone.now()
             lease.count(calls=1, **chore.store(answer))
-            apply_to_new(lease.job.subject_id, Q(created_at__gte=began), actor=lease.job.actor)
+            apply_to_new(lease.job.end_user_id, Q(created_at__gte=began), actor=lease.job.actor)
 
 
 def _next_batch(job: Job) -> list[Errand]:
@@ -95,7 +95,7 @@ def _next_batch(job: Job) -> list[Errand]:
 def _finish(lease: Lease) -> None:
     job = lease.job
     with lease.commit():
-        lock_owner(job.workspace_id, job.subject_id)  # errands are added under it
+        lock_owner(job.workspace_id, job.end_user_id)  # errands are added under it
         if job.errands.filter(tries__lt=MOST_TRIES).exists():
             return
         errors = list(job.errands.values_list("error", flat=True))

@@ -70,38 +70,40 @@ def fitting(texts: Sequence[str]) -> int:
 TASK = "refine"
 # What a user says within this time goes into one call.
 GATHERING = timedelta(seconds=5)
-OF_SEALED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensitivity.HIGH)
+OF_ENCRYPTED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensitivity.HIGH)
 
 
-def after_remembering(subject: EndUser, turns: Sequence[UserMessage], messages: Sequence[Message]) -> None:
+def after_remembering(end_user: EndUser, turns: Sequence[UserMessage], messages: Sequence[Message]) -> None:
     """A turn that tells nothing costs no call."""
-    if not llm.is_on(subject.workspace):
+    if not llm.is_on(end_user.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
-    turns = [turn for turn in turns if not turn.episode.is_sealed]
+    turns = [turn for turn in turns if not turn.episode.is_encrypted]
     telling = [turn for turn in turns if _tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
     errands = [Errand(purpose=LlmPurpose.CARDS, memory=turn.episode) for turn in telling]
     errands += [Errand(purpose=LlmPurpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
-    _leave(subject.workspace_id, subject, errands)
+    _leave(end_user.workspace_id, end_user, errands)
 
 
-def after_cards(subject: EndUser) -> None:
+def after_cards(end_user: EndUser) -> None:
     """The user's cards have changed, by rules or by the LLM."""
-    if llm.is_on(subject.workspace):
-        conflicts = ReviewItem.objects.filter(subject=subject, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None)
-        conflicts = conflicts.exclude(OF_SEALED)
+    if llm.is_on(end_user.workspace):
+        conflicts = ReviewItem.objects.filter(
+            end_user=end_user, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None
+        )
+        conflicts = conflicts.exclude(OF_ENCRYPTED)
         unasked = conflicts.exclude(Exists(Errand.objects.filter(item=OuterRef("pk"))))
         errands = [Errand(purpose=LlmPurpose.CLASHES, item=item) for item in unasked]
         # A running job may have read the cards already.
-        queued = open_jobs(subject.workspace_id, subject.pk, Job.Lane.LLM).filter(state=Job.State.QUEUED)
+        queued = open_jobs(end_user.workspace_id, end_user.pk, Job.Lane.LLM).filter(state=Job.State.QUEUED)
         waiting = Errand.objects.filter(job__in=queued, tries=0)
         errands += [] if waiting.filter(purpose=LlmPurpose.PROFILE).exists() else [Errand(purpose=LlmPurpose.PROFILE)]
-        _leave(subject.workspace_id, subject, errands)
+        _leave(end_user.workspace_id, end_user, errands)
 
 
-def after_closing(subject: EndUser, summary: Memory) -> None:
-    if llm.is_on(subject.workspace) and not summary.is_sealed:
-        _leave(subject.workspace_id, subject, [Errand(purpose=LlmPurpose.SUMMARY, memory=summary)])
+def after_closing(end_user: EndUser, summary: Memory) -> None:
+    if llm.is_on(end_user.workspace) and not summary.is_encrypted:
+        _leave(end_user.workspace_id, end_user, [Errand(purpose=LlmPurpose.SUMMARY, memory=summary)])
 
 
 def after_mining(workspace: Workspace) -> None:
@@ -118,11 +120,11 @@ def _tells_something(text: str) -> bool:
     return any(terms(sentence) and not only_orders(sentence) for sentence in sift(voice_of(text).text).stated)
 
 
-def _leave(workspace_id: int, subject: EndUser | None, errands: Sequence[Errand]) -> None:
+def _leave(workspace_id: int, end_user: EndUser | None, errands: Sequence[Errand]) -> None:
     if not errands:
         return
-    job = open_jobs(workspace_id, subject.pk if subject else None, Job.Lane.LLM).last() or enqueue(
-        workspace_id=workspace_id, subject=subject, task=TASK, lane=Job.Lane.LLM, wait=GATHERING
+    job = open_jobs(workspace_id, end_user.pk if end_user else None, Job.Lane.LLM).last() or enqueue(
+        workspace_id=workspace_id, end_user=end_user, task=TASK, lane=Job.Lane.LLM, wait=GATHERING
     )
     for errand in errands:
         errand.job = job

@@ -34,23 +34,23 @@ from services.llm.models import Proposal
 
 def keep_card(turn: UserMessage, text: str, kind: str, *, extractor: str, actor: str) -> Card | None:
     """The card that it makes, or the one that says as much already. It may dispute others, and replaces none."""
-    subject = EndUser.objects.select_related("workspace").get(memory=turn.episode)
-    embeddings = Embeddings(subject.workspace_id, subject.pk)
+    end_user = EndUser.objects.select_related("workspace").get(memory=turn.episode)
+    embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     claim = replace(claim_in(text), marker=Marker.NONE)
     statement = replace(statement_of(turn, claim, kind, embeddings), origin=Card.Origin.LLM, extractor=extractor)
-    return next(iter(learn(subject=subject, statements=[statement], embeddings=embeddings, actor=actor)), None)
+    return next(iter(learn(end_user=end_user, statements=[statement], embeddings=embeddings, actor=actor)), None)
 
 
-def portrait_of(subject: EndUser) -> Card | None:
-    own = Card.objects.filter(memory__subject=subject, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE)
+def portrait_of(end_user: EndUser) -> Card | None:
+    own = Card.objects.filter(memory__end_user=end_user, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE)
     return own.select_related("memory").first()
 
 
-def keep_portrait(subject: EndUser, text: str, sources: Iterable[str], *, extractor: str, actor: str) -> Card:
+def keep_portrait(end_user: EndUser, text: str, sources: Iterable[str], *, extractor: str, actor: str) -> Card:
     """It takes the place of the last one. `sources` are the ids of the cards that it was written from."""
-    if last := portrait_of(subject):
+    if last := portrait_of(end_user):
         bookkeeping.withdraw(last, actor=actor)
-    now = timezone.localtime(timezone=subject.workspace.zone)
+    now = timezone.localtime(timezone=end_user.workspace.zone)
     statement = Statement(
         claim=Claim(text, value=text),
         kind=CardKind.PORTRAIT,
@@ -60,7 +60,7 @@ def keep_portrait(subject: EndUser, text: str, sources: Iterable[str], *, extrac
         extractor=extractor,
         details={"cards": sorted(sources)},
     )
-    embeddings = Embeddings(subject.workspace_id, subject.pk)
+    embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     return cards.create_card(statement=statement, entity=None, embeddings=embeddings, actor=actor)
 
 
@@ -86,7 +86,7 @@ def propose(
     also: Sequence[Memory] = (),
 ) -> None:
     """A user has one open profile at most, and a conversation one summary. Call it under the user's lock."""
-    own = Proposal.objects.filter(item__subject=source.subject_id, purpose=purpose)
+    own = Proposal.objects.filter(item__end_user=source.end_user_id, purpose=purpose)
     if own.filter(item__memory=source, text=text).exists():
         return
     if purpose != LlmPurpose.CARDS:
@@ -96,7 +96,7 @@ def propose(
         )
     Proposal.objects.create(
         item=ReviewItem.objects.create(
-            workspace_id=source.workspace_id, subject_id=source.subject_id, kind=PROPOSAL, memory=source
+            workspace_id=source.workspace_id, end_user_id=source.end_user_id, kind=PROPOSAL, memory=source
         ),
         purpose=purpose,
         text=text,
@@ -155,7 +155,7 @@ def _edited(text: str, item: ReviewItem) -> str:
 
 
 def _lock(item: ReviewItem) -> None:
-    lock_owner(item.workspace_id, item.subject_id)
+    lock_owner(item.workspace_id, item.end_user_id)
     reviews.read_again(item)
 
 
@@ -167,8 +167,8 @@ def _accept(proposal: Proposal, text: str, extractor: str, actor: str) -> Memory
         reword_summary(source, text, extractor=extractor, actor=actor, reason="accepted in review")
         return source
     if proposal.purpose == LlmPurpose.PROFILE:
-        subject = EndUser.objects.get(memory=source)
-        card = keep_portrait(subject, text, proposal.sources, extractor=extractor, actor=actor)
+        end_user = EndUser.objects.get(memory=source)
+        card = keep_portrait(end_user, text, proposal.sources, extractor=extractor, actor=actor)
     else:
         card = keep_card(turns_of([source])[0], text, proposal.kind, extractor=extractor, actor=actor)
     if card is None or card.memory.created_at < began:

@@ -70,7 +70,7 @@ class StageTask(Chore[Digests]):
 
     def material(self) -> object:
         """Small talk costs nothing, and no summary mixes the turns of agents who are kept apart."""
-        if any(message.is_sealed for message in self.messages.values()):
+        if any(message.is_encrypted for message in self.messages.values()):
             return None
         agents = {message.agent_id for message in self.messages.values()}
         is_mixed = len(agents) > 1 and not policy_of(self.job.workspace).agents_share_memories
@@ -180,7 +180,7 @@ class Portrait(Chore[WrittenProfile]):
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
         self.own = Memory.objects.filter(
-            subject=job.subject_id, layer=Layer.SEMANTIC, state=State.ACTIVE, kind__in=LASTING, speaker="user"
+            end_user=job.end_user_id, layer=Layer.SEMANTIC, state=State.ACTIVE, kind__in=LASTING, speaker="user"
         ).filter(~Q(sensitivity=Sensitivity.HIGH), valid_until=None, served__isnull=True)
         foremost = list(self.own.order_by("-importance", "-confidence", "-at")[:MOST_CARDS])
         self.cards = foremost[: fitting([card.text for card in foremost])]
@@ -195,22 +195,22 @@ class Portrait(Chore[WrittenProfile]):
     def store(self, answer: WrittenProfile) -> Counter[str]:
         texts = {card.pk: card.text for card in self.cards}
         are_the_same = dict(self.own.filter(pk__in=texts).values_list("pk", "text")) == texts
-        if not self.job.subject or not are_the_same or not self._has_news():
+        if not self.job.end_user or not are_the_same or not self._has_news():
             return Counter()
         if faults := summary_faults(answer.summary, "\n".join(texts.values())):
             proposals.propose(self.cards[0], LlmPurpose.PROFILE, answer.summary, faults, also=self.cards[1:])
             return Counter(proposals=1)
         ids = map(str, texts)
-        keep_portrait(self.job.subject, answer.summary, ids, extractor=llm.extractor(), actor=self.job.actor)
+        keep_portrait(self.job.end_user, answer.summary, ids, extractor=llm.extractor(), actor=self.job.actor)
         return Counter(profiles=1)
 
     def _has_news(self) -> bool:
         """Since the last one written and the last proposed. One that a person has edited or pinned stays."""
-        written = Card.objects.filter(memory__subject=self.job.subject_id, memory__kind=CardKind.PORTRAIT)
+        written = Card.objects.filter(memory__end_user=self.job.end_user_id, memory__kind=CardKind.PORTRAIT)
         last = written.order_by("pk").last()
         if last and last.curated and not last.ending:
             return False
-        proposed = Proposal.objects.filter(item__subject=self.job.subject_id, purpose=LlmPurpose.PROFILE)
+        proposed = Proposal.objects.filter(item__end_user=self.job.end_user_id, purpose=LlmPurpose.PROFILE)
         told: list[Container[str]] = [
             last.details["cards"] if last and last.ending != Card.Ending.STALE else [],
             *proposed.order_by("-pk").values_list("sources", flat=True)[:1],

@@ -9,9 +9,9 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from layers.core.encryption import seal_bytes, unseal_bytes
 from layers.core.errors import HubError
 from layers.core.models import Memory
+from layers.core.models.encryption import decrypt_bytes, encrypt_bytes
 from layers.working.models import Message
 from services.media.models import Attachment, Extract
 
@@ -27,13 +27,13 @@ class FileMissing(HubError):
 
 
 def write(attachment: Attachment, data: bytes) -> None:
-    default_storage.save(_name(attachment), ContentFile(seal_bytes(data, attachment.subject_id)))
+    default_storage.save(_name(attachment), ContentFile(encrypt_bytes(data, attachment.end_user_id)))
 
 
 def read(attachment: Attachment) -> bytes:
     try:
         with default_storage.open(_name(attachment)) as stored:
-            return unseal_bytes(stored.read(), attachment.subject_id)
+            return decrypt_bytes(stored.read(), attachment.end_user_id)
     except FileNotFoundError:
         raise FileMissing from None
 

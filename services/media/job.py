@@ -90,7 +90,7 @@ def _memory(attachment: Attachment, text: TranscribedText, piece: str, sensitivi
     first_day, last_day = pointed_to(piece, message.said_on)
     return Memory(
         workspace_id=attachment.workspace_id,
-        subject_id=attachment.subject_id,
+        end_user_id=attachment.end_user_id,
         layer=Layer.EPISODIC,
         kind=EpisodeKind.OBSERVATION,
         text=piece,
@@ -161,13 +161,13 @@ def blame(job: Job, error: str) -> None:
 def _remember(lease: Lease, attachment: Attachment) -> None:
     job, row = lease.job, Attachment.objects.filter(pk=attachment.pk)
     # A missing or wrong embedder is no fault of the file, so it must show before that is in hand.
-    embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
+    embeddings = Embeddings(job.workspace_id, job.end_user_id, keep_alive=lease.keep_alive)
     inference.embedder()
     lease.input_in_hand = True
     reading = _read(lease, attachment)
     draft = draft_episodes(attachment, reading, embeddings)
     with lease.commit():
-        lock_owner(job.workspace_id, job.subject_id)
+        lock_owner(job.workspace_id, job.end_user_id)
         has_text = bool(draft.extracts) or attachment.extracts.exists()
         state = State.FAILED if reading.faults else State.READ if has_text else State.NO_TEXT
         if not row.update(state=state, tries=0, error=" ".join(map(describe, reading.faults))):

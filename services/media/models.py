@@ -25,13 +25,17 @@ class Attachment(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    end_user = models.ForeignKey(
+        EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"), db_column="subject_id"
+    )
     message = models.ForeignKey(Message, models.CASCADE, related_name="files", db_index=False)
     position = models.PositiveIntegerField(help_text="Of the part that stands for it, in its message's `attachments`.")
     kind = models.CharField(_("kind"), max_length=8, choices=Kind)
     content_type = models.CharField(max_length=32)
     size = models.PositiveIntegerField()
-    fingerprint = models.CharField(max_length=32, blank=True, help_text="Empty if it is sealed: it would test a guess.")
+    fingerprint = models.CharField(
+        max_length=32, blank=True, help_text="Empty if it is encrypted: it would test a guess."
+    )
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="files", verbose_name=_("job"))
     state = models.CharField(_("state"), max_length=8, choices=State, default=State.PENDING)
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
@@ -39,7 +43,7 @@ class Attachment(models.Model):
     created_at = models.DateTimeField(_("received"), default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["subject", "fingerprint"], name="attachment_by_content")]
+        indexes = [models.Index(fields=["end_user", "fingerprint"], name="attachment_by_content")]
         constraints = [models.UniqueConstraint(fields=["message", "position"], name="attachment_unique")]
 
     def __str__(self) -> str:
@@ -47,7 +51,7 @@ class Attachment(models.Model):
 
     @property
     def caption(self) -> str:
-        """It stays in the message, where it is guarded, sealed and cut with the other words."""
+        """It stays in the message, where it is guarded, encrypted and cut with the other words."""
         parts = self.message.attachments
         return str(parts[self.position].get("caption", "")) if self.position < len(parts) else ""
 

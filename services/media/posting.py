@@ -141,7 +141,7 @@ def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None
     _post([replace(message, attachments=[stand_in(media)])], {media.fingerprint: media}, post)
     return Attachment.objects.filter(
         workspace=post["workspace"],
-        subject__external_id=post["user_id"],
+        end_user__external_id=post["user_id"],
         message__conversation__external_id=post["conversation_id"],
         message__external_id=message.id,
     ).first()
@@ -169,13 +169,13 @@ def _post(messages: list[Incoming], found: dict[str, Media], post: dict[str, Any
 def _attach(receipt: Receipt, found: dict[str, Media]) -> list[tuple[Attachment, Media]]:
     new = [
         (_attachment(message, position, media), media)
-        for message in Message.objects.filter(job=receipt.job_id).select_related("conversation__subject")
+        for message in Message.objects.filter(job=receipt.job_id).select_related("conversation__end_user")
         for position, part in enumerate(message.attachments)
         if (media := found.get(str(part.get("fingerprint"))))
     ]
     if new:
-        subject = new[0][0].subject
-        job = enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK, lane=Job.Lane.MEDIA)
+        end_user = new[0][0].end_user
+        job = enqueue(workspace_id=end_user.workspace_id, end_user=end_user, task=TASK, lane=Job.Lane.MEDIA)
         for attachment, _ in new:
             attachment.job = job
         Attachment.objects.bulk_create(attachment for attachment, _ in new)
@@ -183,14 +183,14 @@ def _attach(receipt: Receipt, found: dict[str, Media]) -> list[tuple[Attachment,
 
 
 def _attachment(message: Message, position: int, media: Media) -> Attachment:
-    subject = message.conversation.subject
+    end_user = message.conversation.end_user
     return Attachment(
-        workspace_id=subject.workspace_id,
-        subject=subject,
+        workspace_id=end_user.workspace_id,
+        end_user=end_user,
         message=message,
         position=position,
         kind=media.format.kind,
         content_type=media.format.content_type,
         size=len(media.data),
-        fingerprint="" if message.is_sealed else media.fingerprint,
+        fingerprint="" if message.is_encrypted else media.fingerprint,
     )

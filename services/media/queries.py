@@ -47,10 +47,10 @@ def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> l
     """What the hub has of this very file. That takes no model, and finds a photo that has only a caption."""
     memories = Memory.objects.filter(
         current_or_asleep(),
-        extract__attachment__subject__workspace=workspace,
-        extract__attachment__subject__external_id=user_id,
+        extract__attachment__end_user__workspace=workspace,
+        extract__attachment__end_user__external_id=user_id,
         extract__attachment__fingerprint=media.fingerprint,
         agent_id__in=["", agent_id],  # the query goes into a trace, which must not show another agent's words
     )
-    texts = [without_heading(one.text) for one in memories.order_by("pk")[:MOST_KNOWN_PIECES] if not one.is_sealed]
+    texts = [without_heading(one.text) for one in memories.order_by("pk")[:MOST_KNOWN_PIECES] if not one.is_encrypted]
     return list(dict.fromkeys(texts))

@@ -12,8 +12,8 @@ from django.conf import settings
 from pydantic import BaseModel
 
 from layers.core import llm
-from layers.core.encryption import highest
 from layers.core.models import Sensitivity, Workspace
+from layers.core.models.encryption import highest
 from layers.core.models.memories import EXTRACTOR_LENGTH
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard

@@ -84,7 +84,7 @@ def most_loaded(workspace: Workspace, first_day: date, last_day: date, *, limit:
     with connection.cursor() as cursor:
         cursor.execute(statement, {**given, "first": first_day, "last": last_day})
         loads = dict(cursor.fetchall())
-    memories = Memory.objects.filter(workspace=workspace).select_related("subject").in_bulk(loads)
+    memories = Memory.objects.filter(workspace=workspace).select_related("end_user").in_bulk(loads)
     return [(memories[pk], count) for pk, count in loads.items() if pk in memories]
 
 

@@ -66,9 +66,9 @@ def standing(scope: Scope, facts: Facts) -> Standing:
         SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}'),
             coalesce((c.details -> 'priority')::float8, 0) AS priority
         FROM (
-            {of_owner("subject_id = %(subject)s")} UNION ALL {of_owner("subject_id IS NULL")}
+            {of_owner("end_user_id = %(end_user)s")} UNION ALL {of_owner("end_user_id IS NULL")}
             UNION ALL SELECT id, kind, false, at FROM core_memory
-            WHERE subject_id = %(subject)s AND kind = '{CardKind.PORTRAIT}' AND state = 'active' AND NOT pinned
+            WHERE subject_id = %(end_user)s AND kind = '{CardKind.PORTRAIT}' AND state = 'active' AND NOT pinned
         ) own
         LEFT JOIN LATERAL (SELECT details FROM semantic_card WHERE memory_id = own.id OFFSET 0) c ON true
         WHERE EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)
@@ -107,13 +107,13 @@ def by_relevance(always: Standing, scope: Scope, vector: Vector, ranked: Mapping
 def with_introduction(always: Standing, scope: Scope, *, today: date) -> Standing:
     """With the user's name, and the latest of their plans that are not yet past."""
     in_scope = f"EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)"
-    current = f"own.subject_id = %(subject)s AND NOT own.outdated AND {in_scope} ORDER BY own.at DESC, own.id DESC"
+    current = f"own.subject_id = %(end_user)s AND NOT own.outdated AND {in_scope} ORDER BY own.at DESC, own.id DESC"
     statement = f"""
         (
             SELECT own.id FROM semantic_entity e
             JOIN semantic_card c ON c.entity_id = e.id AND c.attribute = 'name' AND c.stance > 0
             JOIN core_memory own ON own.id = c.memory_id
-            WHERE e.subject_id = %(subject)s AND e.is_user AND {current} LIMIT 1
+            WHERE e.subject_id = %(end_user)s AND e.is_user AND {current} LIMIT 1
         ) UNION ALL (
             SELECT own.id FROM core_memory own
             WHERE own.kind = '{CardKind.PLAN}' AND coalesce(own.happened_until >= %(today)s, true) AND {current}

@@ -15,7 +15,7 @@ from layers.language.domains import TECHNICAL, query_domains
 from layers.language.model_io import Vector
 from layers.language.queries import Intent
 from layers.language.statements.attributes import is_tool
-from layers.language.statements.filing import chain_in
+from layers.language.statements.subjects import chain_in
 from layers.language.terms import canonical, terms
 from layers.semantic.models import CardKind
 from services.recall import keyword_search, vector_search
@@ -57,7 +57,7 @@ class _Edge(NamedTuple):
 
 def bind(query: Query, scope: Scope) -> Binding:
     binding = Binding()
-    if scope.subject_id is None:
+    if scope.end_user_id is None:
         return binding
     _follow_chain(binding, query, scope)
     if query.intent & ASKS_FOR_ALL:
@@ -71,12 +71,12 @@ def by_domain(query: Query, vector: Vector, literal: str, scope: Scope) -> list[
     """The passages of the user's matters of health, tools and team rules that share a life domain with a request."""
     is_a_question = query.asks and Intent.ADVICE not in query.intent
     if (
-        scope.subject_id is None
+        scope.end_user_id is None
         or is_a_question
         or not (domains := query_domains(query.text, vector, inference.domain_head()))
     ):
         return []
-    keys = term_keys(map(domain_term, domains), workspace_id=scope.workspace_id, subject_id=scope.subject_id)
+    keys = term_keys(map(domain_term, domains), workspace_id=scope.workspace_id, end_user_id=scope.end_user_id)
     statement = f"""
         SELECT p.id, c.attribute, own.kind = '{CardKind.CONSTRAINT}' AND c.domains && %(technical)s::text[]
         FROM (SELECT * FROM core_passage WHERE whole AND terms && %(keys)s::int4[] OFFSET 0) p,
@@ -97,7 +97,7 @@ def _overview(scope: Scope, *, only_tastes: bool) -> list[int]:
     statement = f"""
         SELECT p.id FROM core_passage p,
             LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
-        WHERE {scope.sql} AND p.subject_id = %(subject)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
+        WHERE {scope.sql} AND p.subject_id = %(end_user)s AND p.whole AND p.layer = '{Layer.SEMANTIC}'
             AND {_STILL_HOLDS} AND (own.kind = '{CardKind.PREFERENCE}' OR NOT %(only_tastes)s)
         ORDER BY own.kind IN ('{CardKind.PROFILE}', '{CardKind.CONSTRAINT}') DESC, own.said_on DESC, p.id DESC
         LIMIT {OVERVIEW}
@@ -131,7 +131,7 @@ def _edges(scope: Scope, types: list[str]) -> list[_Edge]:
         LEFT JOIN LATERAL (
             SELECT p.id FROM core_passage p WHERE p.memory_id = r.card_id AND p.whole AND {scope.sql} OFFSET 0
         ) seen ON true
-        WHERE s.subject_id = %(subject)s AND (r.implied OR seen.id IS NOT NULL)
+        WHERE s.subject_id = %(end_user)s AND (r.implied OR seen.id IS NOT NULL)
         ORDER BY r.id
     """
     return [_Edge(*row) for row in fetch(statement, scope.parameters | {"types": types})]

@@ -10,13 +10,13 @@ from uuid import UUID
 from django.db.models import Case, OuterRef, Subquery, When
 
 from layers.core import inference
-from layers.core.encryption import highest
 from layers.core.errors import InvalidInput
 from layers.core.models import Layer, Revision, State, Trace
+from layers.core.models.encryption import highest
 from layers.core.models.memories import BY_LLM
 from layers.core.policy import policy_of
 from layers.core.sql import lookups
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.episodic.models import EpisodeKind
 from layers.language.lexicon import plain
 from layers.semantic.models import Card, CardKind
@@ -93,8 +93,8 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     before = Stopwatch()
     policy, count = policy_of(ask.workspace), inference.count_tokens
     total = policy.budget.total if budget_tokens is None else budget_tokens
-    subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
-    conversation = Conversation.objects.filter(subject=subject, external_id=ask.conversation_id).first()
+    end_user = ensure_end_user(workspace=ask.workspace, user_id=ask.user_id)
+    conversation = Conversation.objects.filter(end_user=end_user, external_id=ask.conversation_id).first()
     only_agent = None if policy.agents_share_memories else ask.agent_id
     turns = turns_of(conversation, only_agent=only_agent) if conversation else []
     system = _stored_prompt(conversation, only_agent) if system is None else system

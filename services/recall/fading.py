@@ -19,12 +19,12 @@ BINDING_KINDS = (CardKind.CONSTRAINT, CardKind.INSTRUCTION, CardKind.RULE)
 CHANGED = (Card.Stability.CHANGED, Card.Stability.FLIPPING)
 
 
-def heard_in(subject_id: int, conversation_id: str, rules: Fading) -> Heard:
+def heard_in(end_user_id: int, conversation_id: str, rules: Fading) -> Heard:
     if not conversation_id or not rules.enabled:
         return Heard()
     turns = f"""
         SELECT id, loaded FROM core_trace
-        WHERE subject_id = %(subject)s AND conversation_id = %(conversation)s AND conversation_id <> ''
+        WHERE subject_id = %(end_user)s AND conversation_id = %(conversation)s AND conversation_id <> ''
             AND origin = '{Trace.Origin.API}' AND gate = '{Trace.Gate.PASSED}'
         ORDER BY created_at DESC"""
     statement = f"""
@@ -34,7 +34,7 @@ def heard_in(subject_id: int, conversation_id: str, rules: Fading) -> Heard:
             LATERAL (SELECT * FROM core_feedback WHERE trace_id = t.id OFFSET 0) f
         WHERE f.verdict = '{Feedback.Verdict.UNDERSTOOD}'
     """
-    rows = fetch(statement, {"subject": subject_id, "conversation": conversation_id, "lately": rules.within_turns})
+    rows = fetch(statement, {"end_user": end_user_id, "conversation": conversation_id, "lately": rules.within_turns})
     return Heard({pk: loads for pk, loads in rows if loads}, frozenset(pk for pk, loads in rows if loads is None))
 
 

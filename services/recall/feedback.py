@@ -29,17 +29,19 @@ def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) ->
 def judge_memory(*, memory: Memory, verdict: str | None, actor: str) -> None:
     """For a caller who knows of no turns: it is on the latest that loaded the memory, if any did. None withdraws."""
     if verdict:
-        loading = Trace.objects.filter(subject=memory.subject_id, origin=Trace.Origin.API, loaded__contains=[memory.pk])
+        loading = Trace.objects.filter(
+            end_user=memory.end_user_id, origin=Trace.Origin.API, loaded__contains=[memory.pk]
+        )
         _judge(memory, loading.order_by("-created_at").first(), verdict, actor)
         return
-    lock_owner(memory.workspace_id, memory.subject_id)
+    lock_owner(memory.workspace_id, memory.end_user_id)
     if memory.feedback.filter(actor=actor).delete()[0]:
         audit.record(workspace_id=memory.workspace_id, actor=actor, action="feedback.give", target=memory, verdict="")
         _file_or_withdraw(Feedback(memory=memory, actor=actor))
 
 
 def _judge(memory: Memory, trace: Trace | None, verdict: str, actor: str) -> Feedback:
-    lock_owner(memory.workspace_id, memory.subject_id)
+    lock_owner(memory.workspace_id, memory.end_user_id)
     earlier = Feedback.objects.filter(trace=trace, memory=memory).first()
     if earlier and earlier.verdict == verdict:
         return earlier
@@ -51,7 +53,7 @@ def _judge(memory: Memory, trace: Trace | None, verdict: str, actor: str) -> Fee
         actor=actor,
         action="feedback.give",
         target=feedback,
-        subject_id=(trace or memory).subject_id,
+        end_user_id=(trace or memory).end_user_id,
         verdict=verdict,
     )
     _file_or_withdraw(feedback)
@@ -66,5 +68,5 @@ def _file_or_withdraw(feedback: Feedback) -> None:
         if not memory.feedback.filter(verdict__in=NEEDS_REVIEW, given_at__gte=item.created_at).exists():
             waiting.update(state=ReviewItem.State.MOOT, decided_by=feedback.actor, decided_at=feedback.given_at)
     elif feedback.verdict in NEEDS_REVIEW and memory.state in CURRENT_STATES:
-        owner = {"workspace_id": memory.workspace_id, "subject_id": memory.subject_id}
+        owner = {"workspace_id": memory.workspace_id, "end_user_id": memory.end_user_id}
         ReviewItem.objects.create(**owner, kind=REPORT, memory=memory, created_at=feedback.given_at)

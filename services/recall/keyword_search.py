@@ -48,7 +48,7 @@ class PassageRow(NamedTuple):
     kind: str
     state: str
     outdated: bool
-    is_sealed: bool
+    is_encrypted: bool
     is_knowledge: bool
     cosine: float
     best_sentence: float | None
@@ -63,8 +63,8 @@ def postings(scope: Scope, terms: Sequence[str]) -> Postings:
     """Every occurrence of these terms, packed: a common word has thousands, too many to read as rows."""
     if not terms:
         return np.empty(0, dtype=POSTING)
-    owners = {scope.subject_id, None}
-    keys = [key for owner in owners for key in term_keys(terms, workspace_id=scope.workspace_id, subject_id=owner)]
+    owners = {scope.end_user_id, None}
+    keys = [key for owner in owners for key in term_keys(terms, workspace_id=scope.workspace_id, end_user_id=owner)]
     statement = f"""
         SELECT coalesce(string_agg(
             int4send(term.number) || int8send(p.id) || int8send(coalesce(p.thread, -p.id))

@@ -50,8 +50,8 @@ def request_factors(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> 
     names = [its for name in query.entities if (its := [term for term in terms(name) if term.isalpha()])]
     has_unknown_name = any(not any(held.get(term, True) for term in its) for its in names)
     best, wants = {name: float(column.max(initial=0)) for name, column in signals.items()}, query.wants
-    # A sealed memory has no words to look up, so beside one no word is known to be new.
-    in_the_clear = float(not any(row.is_sealed for row in pool.rows))
+    # An encrypted memory has no words to look up, so beside one no word is known to be new.
+    in_the_clear = float(not any(row.is_encrypted for row in pool.rows))
     covered = best["coverage"] if in_the_clear else max(best["coverage"], best["meaning"])
     asks = 1 - wants.task - wants.general
     return {

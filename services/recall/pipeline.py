@@ -10,7 +10,7 @@ from layers.core.models import EndUser, Layer, State, Trace
 from layers.core.policy import Policy, policy_of
 from layers.core.sensitive_data import in_the_clear
 from layers.core.sql import lookups
-from layers.core.workspaces import ensure_subject, find_subject
+from layers.core.workspaces import ensure_end_user, find_end_user
 from layers.language.queries import Intent
 from layers.procedural.canary import SkillMatch
 from layers.semantic.models import CardKind
@@ -76,7 +76,7 @@ def search(ask: Ask, *, limit: int, policy: Policy | None = None, wakes: bool = 
     A forgotten memory is found like any other. Without `wakes` it sleeps on, though it was asked for.
     """
     ask, policy, watch = ask.guarded(), policy or policy_of(ask.workspace), Stopwatch()
-    measured = measure(ask, find_subject(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
+    measured = measure(ask, find_end_user(workspace=ask.workspace, user_id=ask.user_id), policy, watch, at_least=limit)
     ranked = _ranked(ask, measured, policy, watch, max(2 * limit, SHORTLIST))
     served = [match for match in skills.match_skills(ask, measured, policy) if not match.withheld]
     distinct = screening.said_once(ranked if ask.include_archived else waking.shown_awake(ranked))
@@ -102,10 +102,10 @@ def rehearse(ask: Ask, *, policy: Policy | None = None, budget_tokens: int | Non
 def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> Recalled:
     """Find, screen, load and write. Call it within `lookups`. Its trace is not yet stored."""
     ask, watch, count = ask.guarded(), Stopwatch(), inference.count_tokens
-    subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
+    end_user = ensure_end_user(workspace=ask.workspace, user_id=ask.user_id)
     total, is_agents = policy.budget.total if budget_tokens is None else budget_tokens, origin == Trace.Origin.API
 
-    found = _find(ask, subject, policy, watch, total=total, fades=is_agents)
+    found = _find(ask, end_user, policy, watch, total=total, fades=is_agents)
     ask, (query, of_any) = found.ask, (found.measured.query, found.measured.odds) if found.measured else (None, 0)
     candidates = found.candidates if ask.include_archived else waking.shown_awake(found.candidates)
     asleep = {
@@ -123,13 +123,13 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
         ask, candidates, dropped, found.always, policy=policy, total=total, tells_of_more=wants_all, count=count
     )
     if asleep and is_agents and ask.may_wake:
-        loading = replace(loading, decisions=waking.wake_loaded(subject, loading.decisions, asleep))
+        loading = replace(loading, decisions=waking.wake_loaded(end_user, loading.decisions, asleep))
 
     loaded, told = loading.having(CandidateOutcome.LOADED), loading.more if wants_all else 0
     records = block.in_reading_order(one.record for one in loaded)
     brief, context = block.render_apart(records, loading.brief, more=told)
     watch.lap("budget")
-    trace = _trace_of(found, subject, policy, origin)
+    trace = _trace_of(found, end_user, policy, origin)
     trace.budget = loading.budget | {"brief": len(loading.brief), "more": loading.more, "told": told}
     trace.tokens, trace.timings = count(brief) + count(context), watch.laps
     trace.candidates = traces.pack_candidates(loading.decisions)
@@ -139,14 +139,14 @@ def decide(ask: Ask, policy: Policy, budget_tokens: int | None, origin: str) -> 
     return Recalled(trace, brief, context, summary, loaded, loading.left_out, loading.more)
 
 
-def _find(ask: Ask, subject: EndUser, policy: Policy, watch: Stopwatch, *, total: int, fades: bool) -> _Found:
+def _find(ask: Ask, end_user: EndUser, policy: Policy, watch: Stopwatch, *, total: int, fades: bool) -> _Found:
     """What does not need the query's vectors is looked up while those are being made."""
-    gated = is_gated(ask.query, subject.speakers)
+    gated = is_gated(ask.query, end_user.speakers)
     watch.lap("gate")
-    begun = None if gated else begin_measuring(ask, subject, policy, watch)
-    scope = begun.scope if begun else Scope.of(ask, subject, policy)
+    begun = None if gated else begin_measuring(ask, end_user, policy, watch)
+    scope = begun.scope if begun else Scope.of(ask, end_user, policy)
     always = standing(scope, ask.facts)
-    heard = fading.heard_in(subject.pk, ask.conversation_id, policy.fading) if begun and fades else None
+    heard = fading.heard_in(end_user.pk, ask.conversation_id, policy.fading) if begun and fades else None
     has_skills = begun is not None and skills.any_served(ask)
     measured, ranked, matches = None, list[Candidate](), list[SkillMatch]()
     if begun:
@@ -199,13 +199,13 @@ def _with_standing(ranked: list[Candidate], always: Standing, scope: Scope, tota
     ]
 
 
-def _trace_of(found: _Found, subject: EndUser, policy: Policy, origin: str) -> Trace:
+def _trace_of(found: _Found, end_user: EndUser, policy: Policy, origin: str) -> Trace:
     """What was asked, and how it was read."""
     ask, measured = found.ask, found.measured
     limits = policy.threshold.model_dump() | {"skill_similarity": policy.skills.least_similarity}
     return Trace(
         workspace=ask.workspace,
-        subject=subject,
+        end_user=end_user,
         conversation_id=ask.conversation_id,
         agent_id=ask.agent_id,
         origin=origin,

@@ -15,7 +15,7 @@ from layers.core.models import EndUser, Layer, Memory, Passage, Trace
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import in_the_clear
 from layers.core.sql import lookups, vector_literal
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from services.recall import block, traces
 from services.recall.pipeline import SHORTLIST, reading_of
 from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome, Measured, measure, rank
@@ -95,9 +95,9 @@ def nearest(asks: Sequence[Ask], *, limit: int, least: float, noted: dict[str, A
 def nearest_users(memories: QuerySet[Memory], query: str, *, most: int) -> list[int]:
     """The owners of the passages that are nearest to the query, for when there are too many to rank for each."""
     vector = vector_literal(inference.embedder().embed_query(query))
-    passages = Passage.objects.filter(memory__in=memories.values("pk"), subject__isnull=False, space=current_space())
+    passages = Passage.objects.filter(memory__in=memories.values("pk"), end_user__isnull=False, space=current_space())
     by_distance = passages.order_by(RawSQL("vector <#> %s::halfvec", [vector], FloatField()).asc())
-    return list(dict.fromkeys(by_distance.values_list("subject", flat=True)[: most * PASSAGES_A_USER]))[:most]
+    return list(dict.fromkeys(by_distance.values_list("end_user", flat=True)[: most * PASSAGES_A_USER]))[:most]
 
 
 def _share(candidate: Candidate) -> float:
@@ -106,19 +106,19 @@ def _share(candidate: Candidate) -> float:
 
 def _rank(ask: Ask, limit: int, noted: dict[str, Any]) -> _Ranking:
     policy, watch, size = policy_of(ask.workspace), Stopwatch(), max(2 * limit, SHORTLIST)
-    subject = ensure_subject(workspace=ask.workspace, user_id=ask.user_id)
-    measured = measure(ask, subject, policy, watch, at_least=size)
+    end_user = ensure_end_user(workspace=ask.workspace, user_id=ask.user_id)
+    measured = measure(ask, end_user, policy, watch, at_least=size)
     ranked = shown_awake(rank(ask, measured, policy, watch, limit=size))
-    trace = _blank_trace(ask, subject, measured)
+    trace = _blank_trace(ask, end_user, measured)
     trace.timings, trace.filters = watch.laps, in_the_clear(noted, ask.workspace, ask.sensitivity)
     among = set(ask.among or ())
     return _Ranking(trace, [one for one in ranked if ask.among is None or one.record.id in among])
 
 
-def _blank_trace(ask: Ask, subject: EndUser, measured: Measured) -> Trace:
+def _blank_trace(ask: Ask, end_user: EndUser, measured: Measured) -> Trace:
     return Trace(
         workspace=ask.workspace,
-        subject=subject,
+        end_user=end_user,
         conversation_id=ask.conversation_id,
         agent_id=ask.agent_id,
         sensitivity=measured.sensitivity,

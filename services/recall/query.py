@@ -12,8 +12,8 @@ from django.db.models.functions import Right
 from pydantic import BaseModel, Field
 
 from layers.core import llm
-from layers.core.encryption import MARK, SealedTextField
 from layers.core.models import EndUser, Sensitivity, Trace, Workspace
+from layers.core.models.encryption import MARK, EncryptedTextField
 from layers.core.sql import fetch
 from layers.language.dates import find_periods
 from layers.language.entities import find_entities
@@ -153,7 +153,7 @@ TURN_CHARACTERS = 1000
 UNDER_WAY = 4
 
 
-def earlier_turns(subject: EndUser, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
+def earlier_turns(end_user: EndUser, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
     """The conversation's last turns, oldest first; or its last queries, if the agent has posted nothing yet.
 
     With them comes the sensitivity that a query takes on by quoting them.
@@ -163,22 +163,22 @@ def earlier_turns(subject: EndUser, ask: Ask, *, only_agent: str | None) -> tupl
     visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
     messages = Message.objects.filter(
         visible,
-        conversation__subject=subject,
+        conversation__end_user=end_user,
         conversation__external_id=ask.conversation_id,
         role__in=[Role.USER, Role.ASSISTANT],
     ).exclude(outcome__in=OFF_RECORD)
-    # Sealed text can only be read whole.
+    # Encrypted text can only be read whole.
     whole = Q(text__contains=MARK)
-    ending = Case(When(whole, then="text"), default=Right("text", TURN_CHARACTERS), output_field=SealedTextField())
+    ending = Case(When(whole, then="text"), default=Right("text", TURN_CHARACTERS), output_field=EncryptedTextField())
     texts = messages.order_by("-position").values_list(ending, "sensitivity")
     queries = Trace.objects.filter(
-        visible, subject=subject, conversation_id=ask.conversation_id, origin=Trace.Origin.API
+        visible, end_user=end_user, conversation_id=ask.conversation_id, origin=Trace.Origin.API
     )
     for latest in (texts, queries.order_by("-created_at").values_list("rewritten_query", "sensitivity")):
         said = [(own_words(text), level) for text, level in latest[: 2 * EARLIER_TURNS] if text != ask.query]
-        if turns := [one for one in said if one[0] and not is_small_talk(one[0], subject.speakers)][:EARLIER_TURNS]:
-            is_sealed = any(level == Sensitivity.HIGH for _, level in turns)
-            return [text for text, _ in reversed(turns)], Sensitivity.HIGH if is_sealed else ask.sensitivity
+        if turns := [one for one in said if one[0] and not is_small_talk(one[0], end_user.speakers)][:EARLIER_TURNS]:
+            is_encrypted = any(level == Sensitivity.HIGH for _, level in turns)
+            return [text for text, _ in reversed(turns)], Sensitivity.HIGH if is_encrypted else ask.sensitivity
     return [], ask.sensitivity
 
 
@@ -187,7 +187,7 @@ def conversation_to_resume(ask: Ask, scope: Scope) -> int | None:
     statement = f"""
         SELECT c.id, c.external_id = %(current)s, turns FROM working_conversation c,
             LATERAL (SELECT count(*) AS turns FROM core_passage p WHERE p.whole AND p.thread = c.id AND {scope.sql}) t
-        WHERE c.subject_id = %(subject)s AND turns > 0
+        WHERE c.subject_id = %(end_user)s AND turns > 0
         ORDER BY 2 DESC, c.last_message_at DESC, c.id DESC LIMIT 2
     """
     found = fetch(statement, scope.parameters | {"current": ask.conversation_id})

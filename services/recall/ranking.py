@@ -159,17 +159,17 @@ class Candidate:
         return is_an_answer or self.ground is Ground.HOP or self.relevance >= least_relevance
 
 
-def measure(ask: Ask, subject: EndUser | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
-    return finish_measuring(begin_measuring(ask, subject, policy, watch), watch, at_least=at_least)
+def measure(ask: Ask, end_user: EndUser | None, policy: Policy, watch: Stopwatch, *, at_least: int = 0) -> Measured:
+    return finish_measuring(begin_measuring(ask, end_user, policy, watch), watch, at_least=at_least)
 
 
-def begin_measuring(ask: Ask, subject: EndUser | None, policy: Policy, watch: Stopwatch) -> PendingQuery:
+def begin_measuring(ask: Ask, end_user: EndUser | None, policy: Policy, watch: Stopwatch) -> PendingQuery:
     """It returns while the query is still being embedded, so that the caller can look other things up meanwhile."""
     earlier, level = list[str](), ask.sensitivity
-    if subject and not ask.completed_as and needs_context(ask.query):
+    if end_user and not ask.completed_as and needs_context(ask.query):
         only_agent = None if policy.agents_share_memories else ask.agent_id
-        earlier, level = earlier_turns(subject, ask, only_agent=only_agent)
-    speakers = subject.speakers if subject else []
+        earlier, level = earlier_turns(end_user, ask, only_agent=only_agent)
+    speakers = end_user.speakers if end_user else []
     query = read_query(ask.query, at=ask.moment(), speakers=speakers, earlier=earlier, completed_as=ask.completed_as)
     rewrite = Rewrite()
     if ask.depth == Depth.DEEP and not ask.completed_as and level != Sensitivity.HIGH and llm.is_on(ask.workspace):
@@ -179,13 +179,13 @@ def begin_measuring(ask: Ask, subject: EndUser | None, policy: Policy, watch: St
     vector = inference.embedder().start_query(query.gist, stressed=query.request)
     need = inference.query_encoder().start(query.text, stressed=query.request)
     watch.lap("query")
-    return PendingQuery(ask, query, vector, need, Scope.of(ask, subject, policy), rewrite, level)
+    return PendingQuery(ask, query, vector, need, Scope.of(ask, end_user, policy), rewrite, level)
 
 
 def finish_measuring(begun: PendingQuery, watch: Stopwatch, *, at_least: int) -> Measured:
     def looked_up(query: Query) -> tuple[Scope, Leads]:
         scope = begun.scope.with_the_past() if Intent.PAST in query.intent or query.names_a_past_day else begun.scope
-        resumes = scope.subject_id and Intent.RESUME in query.intent
+        resumes = scope.end_user_id and Intent.RESUME in query.intent
         thread = conversation_to_resume(begun.ask, scope) if resumes else None
         return scope, look_up(query, scope, resume_thread=thread)
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
-from layers.core.encryption import MARK, unseal, unseal_json
+from layers.core.models.encryption import MARK, decrypt, decrypt_json
 from layers.core.sql import array_of, fetch
 
 
@@ -96,12 +96,12 @@ def past_records(workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Rec
 
 def _records(statement: str, workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Record]:
     parameters = {"workspace": workspace_id, "ids": array_of(versions), "versions": array_of(versions.values())}
-    found = {row[0]: _unsealed(Record(*row)) for row in fetch(statement, parameters)} if versions else {}
+    found = {row[0]: _decrypted(Record(*row)) for row in fetch(statement, parameters)} if versions else {}
     return {pk: found[pk] for pk in versions if pk in found}
 
 
-def _unsealed(record: Record) -> Record:
+def _decrypted(record: Record) -> Record:
     if card := record.card:
-        card |= {name: unseal(card[name]) for name in ("attribute", "value", "context")}
-        card["details"] = unseal_json(card["details"])
-    return replace(record, text=unseal(record.text)) if record.text.startswith(MARK) else record
+        card |= {name: decrypt(card[name]) for name in ("attribute", "value", "context")}
+        card["details"] = decrypt_json(card["details"])
+    return replace(record, text=decrypt(record.text)) if record.text.startswith(MARK) else record

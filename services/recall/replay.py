@@ -64,7 +64,7 @@ def ask_of(trace: Trace) -> Ask:
     given = trace.filters
     return Ask(
         workspace=trace.workspace,
-        user_id=trace.subject.external_id,
+        user_id=trace.end_user.external_id,
         query=trace.query,
         sensitivity=trace.sensitivity,
         completed_as=trace.rewritten_query if trace.reading.get("completed") else "",

@@ -23,7 +23,7 @@ def _ever_said(condition: str) -> str:
 
 
 _OWN_OR_SHARED = """
-    p.workspace_id = %(workspace)s AND (p.subject_id = %(subject)s OR p.subject_id IS NULL)
+    p.workspace_id = %(workspace)s AND (p.subject_id = %(end_user)s OR p.subject_id IS NULL)
     AND p.space_id = %(space)s AND (p.state = ANY('{{{states}}}') {also}) AND p.layer = ANY('{{{layers}}}')
 """
 PERIODS = "unnest(%(firsts)s::date[], %(lasts)s::date[]) AS period (first, last)"
@@ -52,12 +52,12 @@ _FILTERS = {
 @dataclass(frozen=True)
 class Scope:
     workspace_id: int
-    subject_id: int | None
+    end_user_id: int | None
     parameters: dict[str, Any]
 
     @classmethod
-    def of(cls, ask: Ask, subject: EndUser | None, policy: Policy) -> "Scope":
-        subject_id = subject.pk if subject else None
+    def of(cls, ask: Ask, end_user: EndUser | None, policy: Policy) -> "Scope":
+        end_user_id = end_user.pk if end_user else None
         states: list[str] = [*CURRENT_STATES, DORMANT, *([State.ARCHIVED] if ask.include_archived else [])]
         states += [State.SUPERSEDED] if ask.as_of else []
         filters = {
@@ -72,7 +72,7 @@ class Scope:
         }
         parameters = {
             "workspace": ask.workspace.pk,
-            "subject": subject_id,
+            "end_user": end_user_id,
             "space": current_space(),
             "states": [str(state) for state in states],
             "layers": [str(layer) for layer in ask.layers if layer != Layer.PROCEDURAL],
@@ -80,7 +80,7 @@ class Scope:
             **({} if ask.among is None else {"among": array_of(ask.among)}),
             **({} if policy.agents_share_memories else {"own_agent": ask.agent_id}),
         }
-        return cls(ask.workspace.pk, subject_id, parameters)
+        return cls(ask.workspace.pk, end_user_id, parameters)
 
     def of_skills(self) -> "Scope":
         """They are in no other scope, since their release decides who may see them."""
@@ -110,7 +110,7 @@ class Scope:
             return visible
         return f"""{visible} AND EXISTS (
             SELECT FROM core_memory m WHERE m.id = p.memory_id AND m.workspace_id = %(workspace)s
-            AND (m.subject_id = %(subject)s OR m.subject_id IS NULL) AND {" AND ".join(filters)})"""
+            AND (m.subject_id = %(end_user)s OR m.subject_id IS NULL) AND {" AND ".join(filters)})"""
 
     def filters(self) -> dict[str, str]:
         """Conditions on the memory `m`, by name. Those that one piece of evidence must meet together are one."""

@@ -130,7 +130,7 @@ def _unpacked(array: bytes | None, kind: str) -> NDArray[np.generic]:
 LARGE_FROM = 15_000
 SHORTLIST = 1500
 SAMPLE = 400
-_OWNERS = ("subject_id = %(subject)s", "subject_id IS NULL")
+_OWNERS = ("subject_id = %(end_user)s", "subject_id IS NULL")
 _COSINE = "-(p.vector <#> (SELECT %(vector)s::halfvec))"
 _HANDICAP = f"CASE WHEN p.traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 ELSE 0 END"
 

@@ -47,14 +47,18 @@ def wake_results(
     due = [record.id for record in asleep if any(_say_one_thing(record, other) for other in found)]
     scope = measured.scope
     # It locks the owner as `lock_owner` does, but a search may meet a user who has just been erased.
-    if due and scope.subject_id and EndUser.objects.select_for_update(no_key=True).filter(pk=scope.subject_id).exists():
+    if (
+        due
+        and scope.end_user_id
+        and EndUser.objects.select_for_update(no_key=True).filter(pk=scope.end_user_id).exists()
+    ):
         memories.wake_asked_for(due, actor="search")
         results = _with_records(results, current_records(scope.workspace_id, due))
     return shown_awake(results)
 
 
 def wake_loaded(
-    subject: EndUser, decisions: Sequence[CandidateDecision], asleep: Collection[UUID]
+    end_user: EndUser, decisions: Sequence[CandidateDecision], asleep: Collection[UUID]
 ) -> list[CandidateDecision]:
     """Return the decisions with the woken memories' new versions. A card and its episode wake together."""
     loaded = {one.candidate.record.id for one in decisions if one.outcome is CandidateOutcome.LOADED}
@@ -65,9 +69,9 @@ def wake_loaded(
     }
     if not (due := (loaded | covered).intersection(asleep)):
         return list(decisions)
-    lock_owner(subject.workspace_id, subject.pk)
+    lock_owner(end_user.workspace_id, end_user.pk)
     memories.wake_asked_for(due, actor="recall")
-    woken = _with_records([one.candidate for one in decisions], current_records(subject.workspace_id, list(due)))
+    woken = _with_records([one.candidate for one in decisions], current_records(end_user.workspace_id, list(due)))
     return [replace(one, candidate=candidate) for one, candidate in zip(decisions, woken, strict=True)]
 
 

@@ -17,7 +17,7 @@ from layers.core.models.memories import ITEM_KIND
 from layers.core.passages import Indexing, build_passages, passage_texts, span_passages
 from layers.core.policy import Privacy, policy_of
 from layers.core.sensitive_data import guard_json
-from layers.core.workspaces import ensure_subject, find_subject
+from layers.core.workspaces import ensure_end_user, find_end_user
 from layers.language.restatements import cut_within
 from layers.language.text import is_storable
 from services.store.models import Item, address_of
@@ -49,27 +49,27 @@ def write_items(
 ) -> list[Put]:
     """All or nothing, the deletions first. Return the puts whose values the privacy guard changed."""
     workspace = reach.workspace
-    known = find_subject(workspace=workspace, user_id=reach.user_id)
+    known = find_end_user(workspace=workspace, user_id=reach.user_id)
     guarded = [_guarded(put, policy_of(workspace).privacy) for put in puts]
     wordings = [wording_of(put.value, put.index) for put in guarded]
     embeddings = Embeddings(workspace.pk, known.pk if known else None)
     embeddings.of([text for wording in wordings for text in _embedded_texts(wording)])  # slow, so before the lock
     with transaction.atomic():
-        subject = ensure_subject(workspace=workspace, user_id=reach.user_id) if puts else None
+        end_user = ensure_end_user(workspace=workspace, user_id=reach.user_id) if puts else None
         _lock_holders(reach, [*puts, *deletes])
         _delete(reach.stored().filter(address__in=[place.address for place in deletes]), actor)
-        if subject:
+        if end_user:
             for put in guarded:
-                _put(reach, subject, put, embeddings, actor)
+                _put(reach, end_user, put, embeddings, actor)
     return [put for put, stored in zip(puts, guarded, strict=True) if put.value != stored.value]
 
 
-def cut_items(subject: EndUser, cut: Callable[[str], str], *, actor: str, reason: str) -> list[tuple[Memory, str]]:
+def cut_items(end_user: EndUser, cut: Callable[[str], str], *, actor: str, reason: str) -> list[tuple[Memory, str]]:
     """Take a deleted statement out of every value, under the user's lock. Return those cut, with their old texts."""
     changed = []
-    if unassigned := unassigned_items(subject.workspace, subject.external_id):
-        lock_stand_in(subject.workspace)
-    theirs = Item.objects.filter(Q(subject=subject) | Q(pk__in=unassigned))
+    if unassigned := unassigned_items(end_user.workspace, end_user.external_id):
+        lock_stand_in(end_user.workspace)
+    theirs = Item.objects.filter(Q(end_user=end_user) | Q(pk__in=unassigned))
     for item in theirs.select_related("memory").iterator(100):
         if (left := cut_within(item.value, cut)) != item.value:
             changed.append((item.memory, item.memory.text))
@@ -108,48 +108,48 @@ def _document(value: dict[str, Any]) -> str:
 
 
 def _embeddings_of(item: Item) -> Embeddings:
-    return Embeddings(item.memory.workspace_id, item.subject_id)
+    return Embeddings(item.memory.workspace_id, item.end_user_id)
 
 
 def _lock_holders(reach: Reach, places: Sequence[ItemAddress]) -> None:
     """The writer's user, and whoever holds an item there. The stand-in comes last, as in an erasure."""
     there = reach.stored().filter(address__in=[place.address for place in places])
-    user_ids = [reach.user_id, *there.values_list("subject__external_id", flat=True)]
+    user_ids = [reach.user_id, *there.values_list("end_user__external_id", flat=True)]
     holders = EndUser.objects.filter(workspace=reach.workspace, external_id__in=user_ids)
     list(holders.alias(is_last=Q(external_id=STAND_IN)).order_by("is_last", "pk").select_for_update(no_key=True))
 
 
-def _put(reach: Reach, subject: EndUser, put: Put, embeddings: Embeddings, actor: str) -> None:
+def _put(reach: Reach, end_user: EndUser, put: Put, embeddings: Embeddings, actor: str) -> None:
     """Leave one item at the address. It passes to the user whom a template names, and never back to the fallback."""
     there = reach.stored().filter(address=put.address)
     item = there.select_related("memory").order_by("-updated_at").first()
     if item is None:
-        _create(subject, put, embeddings, actor)
+        _create(end_user, put, embeddings, actor)
         return
     _delete(there.exclude(pk=item.pk), actor)
-    if item.subject_id != subject.pk:
+    if item.end_user_id != end_user.pk:
         if reach.user_id == reach.fallback_user_id:
             embeddings = _embeddings_of(item)
         else:
-            _hand_over(item, subject, embeddings, actor)
+            _hand_over(item, end_user, embeddings, actor)
     _overwrite(item, put, embeddings, actor=actor, reason="put")
 
 
-def _hand_over(item: Item, subject: EndUser, embeddings: Embeddings, actor: str) -> None:
-    """Give an item to another user, with its history. Saving seals each text again, under that user's key."""
+def _hand_over(item: Item, end_user: EndUser, embeddings: Embeddings, actor: str) -> None:
+    """Give an item to another user, with its history. Saving encrypts each text again, under that user's key."""
     memory = item.memory
-    memory.subject = item.subject = subject
+    memory.end_user = item.end_user = end_user
     for row in [memory, item, *memory.revisions.all()]:
         row.save()
     passages = passages_of(item, embeddings)
     revise_memory(memory=memory, actor=actor, reason="given to its user", passages=passages, state=memory.state)
 
 
-def _create(subject: EndUser, put: Put, embeddings: Embeddings, actor: str) -> None:
-    now = timezone.localtime(timezone=subject.workspace.zone)
+def _create(end_user: EndUser, put: Put, embeddings: Embeddings, actor: str) -> None:
+    now = timezone.localtime(timezone=end_user.workspace.zone)
     memory = Memory(
-        workspace=subject.workspace,
-        subject=subject,
+        workspace=end_user.workspace,
+        end_user=end_user,
         layer=Layer.SEMANTIC,
         kind=ITEM_KIND,
         text=wording_of(put.value, put.index).text,
@@ -162,7 +162,7 @@ def _create(subject: EndUser, put: Put, embeddings: Embeddings, actor: str) -> N
     )
     item = Item(
         memory=memory,
-        subject=subject,
+        end_user=end_user,
         namespace=list(put.namespace),
         key=put.key,
         address=put.address,
@@ -192,7 +192,7 @@ def _overwrite(
 def _delete(items: QuerySet[Item], actor: str) -> None:
     memories = Memory.objects.filter(pk__in=list(items.values_list("pk", flat=True)))
     # A search counts its loads without the user's lock. Locked in its order, no count can slip in behind the cascade.
-    if doomed := list(memories.only("workspace", "subject").order_by("pk").select_for_update(of=["self"])):
+    if doomed := list(memories.only("workspace", "end_user").order_by("pk").select_for_update(of=["self"])):
         first, ids = doomed[0], [str(memory.pk) for memory in doomed]
         audit.record(workspace_id=first.workspace_id, actor=actor, action="memory.delete", target=first, ids=ids)
         memories.delete()

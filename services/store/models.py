@@ -8,8 +8,8 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.utils import timezone
 
-from layers.core.encryption import SealedTextField
 from layers.core.models import EndUser, Memory
+from layers.core.models.encryption import EncryptedTextField
 from layers.core.models.owners import ID_LENGTH
 
 
@@ -21,16 +21,18 @@ class Item(models.Model):
     """Its memory has no card, so nothing merges, disputes or replaces it."""
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="item")
-    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False)
+    end_user = models.ForeignKey(EndUser, models.CASCADE, db_index=False, db_column="subject_id")
     namespace = ArrayField(models.CharField(max_length=ID_LENGTH, db_collation="C"))
     key = models.CharField(max_length=ID_LENGTH)
     address = models.CharField(max_length=64, help_text="A hash of the two, which may be too long for an index.")
-    document = SealedTextField(help_text="JSON as text, since jsonb reorders keys, respells numbers and refuses NUL.")
+    document = EncryptedTextField(
+        help_text="JSON as text, since jsonb reorders keys, respells numbers and refuses NUL."
+    )
     paths = ArrayField(models.CharField(max_length=ID_LENGTH), help_text="The parts by which it is found.")
     updated_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["subject", "address"], name="item_unique")]
+        constraints = [models.UniqueConstraint(fields=["end_user", "address"], name="item_unique")]
         indexes = [
             GinIndex(fields=["namespace"], fastupdate=False, name="item_by_label"),
             models.Index(fields=["address"], name="item_by_address"),
@@ -40,8 +42,8 @@ class Item(models.Model):
         return self.key
 
     @property
-    def is_sealed(self) -> bool:
-        return self.memory.is_sealed
+    def is_encrypted(self) -> bool:
+        return self.memory.is_encrypted
 
     @property
     def value(self) -> dict[str, Any]:

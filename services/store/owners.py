@@ -12,7 +12,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from layers.core.models import EndUser, Memory, Sensitivity, Trace, Workspace
 from layers.core.models.memories import CURRENT_STATES
-from layers.core.workspaces import ensure_subject, find_subject
+from layers.core.workspaces import ensure_end_user, find_end_user
 from services.store.models import Item
 
 # --- Which user a namespace names, when no template has said so. An id is a whole label, compared exactly, and may
@@ -118,23 +118,23 @@ def unassigned_of(workspace: Workspace, user_id: str, *, beyond_doubt: bool = Fa
     if user_id == STAND_IN:
         return Unassigned()
     memory_ids = unassigned_items(workspace, user_id, beyond_doubt=beyond_doubt)
-    assigned = Item.objects.filter(subject__workspace=workspace, subject__external_id=user_id)
+    assigned = Item.objects.filter(end_user__workspace=workspace, end_user__external_id=user_id)
     item_ids = [*memory_ids, *assigned.values_list("pk", flat=True)]
     return Unassigned(memory_ids, _searches(workspace, user_id, item_ids, beyond_doubt))
 
 
 def unassigned_items(workspace: Workspace, user_id: str, *, beyond_doubt: bool = False) -> list[UUID]:
     """The ids of the stand-in's items whose namespace names this user."""
-    held = Item.objects.filter(subject__in=_stand_in(workspace), namespace__contains=[user_id])
+    held = Item.objects.filter(end_user__in=_stand_in(workspace), namespace__contains=[user_id])
     return _named(workspace, user_id, held.values_list("pk", "namespace"), beyond_doubt)
 
 
 def find_user(workspace: Workspace, user_id: str) -> EndUser | None:
     """The user's row, which is made now if the hub knew them only from namespaces."""
-    subject = find_subject(workspace=workspace, user_id=user_id)
-    if subject is None and unassigned_items(workspace, user_id):
-        return ensure_subject(workspace=workspace, user_id=user_id)
-    return subject
+    end_user = find_end_user(workspace=workspace, user_id=user_id)
+    if end_user is None and unassigned_items(workspace, user_id):
+        return ensure_end_user(workspace=workspace, user_id=user_id)
+    return end_user
 
 
 def lock_stand_in(workspace: Workspace) -> None:
@@ -160,8 +160,8 @@ def _stand_in(workspace: Workspace) -> QuerySet[EndUser]:
 
 def _searches(workspace: Workspace, user_id: str, item_ids: Collection[UUID], beyond_doubt: bool) -> list[UUID]:
     """Those under the user's namespaces, and wider ones that gave nothing but the user's items."""
-    traces = Trace.objects.filter(subject__in=_stand_in(workspace))
-    # SQL cannot read a sealed trace's filters.
+    traces = Trace.objects.filter(end_user__in=_stand_in(workspace))
+    # SQL cannot read an encrypted trace's filters.
     maybe = traces.filter(Q(filters__contains={"namespace": [user_id]}) | Q(sensitivity=Sensitivity.HIGH))
     prefixes = [(pk, filters.get("namespace", [])) for pk, filters in maybe.values_list("pk", "filters")]
     gave_theirs = traces.filter(loaded__contained_by=list(item_ids)).exclude(loaded=[])
@@ -179,7 +179,7 @@ def _named(
     users = {user_id, *known.values_list("external_id", flat=True)}
     if beyond_doubt or not doubtful:
         return [pk for pk, one in namespaces.items() if pk not in doubtful and owner_named(one, users) == user_id]
-    related = Item.objects.filter(subject__workspace=workspace, namespace__overlap=list(labels))
+    related = Item.objects.filter(end_user__workspace=workspace, namespace__overlap=list(labels))
     peers = peers_of(user_id, related.values_list("namespace", flat=True).distinct())
     return [pk for pk, one in namespaces.items() if owner_named(one, users, peers if pk in doubtful else ()) == user_id]
 
@@ -201,11 +201,11 @@ class Reach:
 
     def stored(self) -> QuerySet[Item]:
         """Whatever their state. Several users may hold one address."""
-        return Item.objects.filter(self._holders, subject__workspace=self.workspace)
+        return Item.objects.filter(self._holders, end_user__workspace=self.workspace)
 
     def current(self) -> QuerySet[Item]:
         """Of the items at one address, only the last that was put counts."""
-        items = Item.objects.filter(subject__workspace=self.workspace) if self.all_users else self.stored()
+        items = Item.objects.filter(end_user__workspace=self.workspace) if self.all_users else self.stored()
         if self.fallback_user_id:
             later = self.stored().filter(address=OuterRef("address"), updated_at__gt=OuterRef("updated_at"))
             items = items.exclude(Exists(later))
@@ -213,12 +213,12 @@ class Reach:
 
     @cached_property
     def _holders(self) -> Q:
-        own = Q(subject__external_id=self.user_id)
+        own = Q(end_user__external_id=self.user_id)
         if not self.fallback_user_id:
             return own
         if not self.is_bound:
-            named = Q(namespace__contains=[F("subject__external_id")])
-            return own | Q(subject__external_id=self.fallback_user_id) | named
+            named = Q(namespace__contains=[F("end_user__external_id")])
+            return own | Q(end_user__external_id=self.fallback_user_id) | named
         if self.fallback_user_id == STAND_IN:
             return own | Q(pk__in=unassigned_items(self.workspace, self.user_id, beyond_doubt=True))
         return own

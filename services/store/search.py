@@ -18,7 +18,7 @@ from layers.core.models.memories import ITEM_KIND
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import Guarded, guard, in_the_clear
 from layers.core.sql import vector_literal
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from services.recall.always_loaded import Ground
 from services.recall.plain_search import save_listing
 from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
@@ -50,7 +50,7 @@ def trace_search(
     given = {"filter": in_the_clear(filter, workspace, query.sensitivity)} if filter else {}
     trace = Trace(
         workspace=workspace,
-        subject=ensure_subject(workspace=workspace, user_id=user_id),
+        end_user=ensure_end_user(workspace=workspace, user_id=user_id),
         sensitivity=query.sensitivity,
         query=query.text,
         rewritten_query=query.text,

@@ -41,7 +41,7 @@ def _below(value: Any, step: str) -> list[Any]:
     return list(value.values()) if step == "*" else [value.get(step)]
 
 
-# --- LangGraph's filters. They run here and not in SQL, which cannot read a sealed value.
+# --- LangGraph's filters. They run here and not in SQL, which cannot read an encrypted value.
 
 Test = Callable[[Any], bool]
 Comparison = Callable[[Any, Any], bool]

@@ -270,7 +270,7 @@ class RowBuilder:
                 self._counts[LEFT_OUT] += 1
             else:
                 made.append((instance, row))
-        prefetch_related_objects([instance for instance, _ in made], *self._owners)  # sealing asks whose a row is
+        prefetch_related_objects([instance for instance, _ in made], *self._owners)  # encryption asks whose a row is
         return made
 
     def store(self, made: list[tuple[Any, Row]]) -> None:

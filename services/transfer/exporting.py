@@ -15,9 +15,9 @@ from django.db import connection, transaction
 from django.db.models import Model, Q
 from django.utils import timezone
 
-from layers.core import audit, encryption
-from layers.core.encryption import UserKey
-from layers.core.models import EndUser, Feedback, Memory, Revision, Trace, Usage, Workspace
+from layers.core import audit
+from layers.core.models import EndUser, Feedback, Memory, Revision, Trace, Usage, Workspace, encryption
+from layers.core.models.encryption import UserKey
 from services.media.models import Attachment
 from services.store.models import Item
 from services.store.owners import unassigned_of
@@ -27,13 +27,13 @@ from services.transfer.tables import FORMAT, TABLES, VERSION
 # --- What a user's export takes from the store's stand-in: the items that can be nobody else's.
 
 
-def unassigned_rows(subject: EndUser) -> dict[type[Model], Q]:
+def unassigned_rows(end_user: EndUser) -> dict[type[Model], Q]:
     """A condition for each model. The export gives these rows as the user's own.
 
     A user has one item at an address, so the stand-in's is left out where the user has one too.
     """
-    theirs = unassigned_of(subject.workspace, subject.external_id, beyond_doubt=True)
-    taken = Item.objects.filter(subject=subject).values("address")
+    theirs = unassigned_of(end_user.workspace, end_user.external_id, beyond_doubt=True)
+    taken = Item.objects.filter(end_user=end_user).values("address")
     items = Item.objects.filter(pk__in=theirs.memory_ids).exclude(address__in=taken).values("pk")
     return {
         Memory: Q(pk__in=items),
@@ -52,23 +52,23 @@ MEDIA_TYPE = "application/x-ndjson"
 CHUNK = 100
 
 
-def export(*, workspace: Workspace, subject: EndUser | None, actor: str) -> Generator[bytes, None, None]:
+def export(*, workspace: Workspace, end_user: EndUser | None, actor: str) -> Generator[bytes, None, None]:
     """It is audited at once, so that a download which is broken off is too."""
-    _require_master_key(workspace, subject)
-    action = "user.export" if subject else "workspace.export"
-    audit.record(workspace_id=workspace.pk, actor=actor, action=action, target=subject or workspace)
-    return export_lines(workspace, subject)
+    _require_master_key(workspace, end_user)
+    action = "user.export" if end_user else "workspace.export"
+    audit.record(workspace_id=workspace.pk, actor=actor, action=action, target=end_user or workspace)
+    return export_lines(workspace, end_user)
 
 
-def file_name(subject: EndUser | None) -> str:
+def file_name(end_user: EndUser | None) -> str:
     """Browsers and proxies keep it, so it names nobody."""
-    return f"memoryhub-{'user' if subject else 'workspace'}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
+    return f"memoryhub-{'user' if end_user else 'workspace'}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
 
 
-def export_lines(workspace: Workspace, subject: EndUser | None = None) -> Generator[bytes, None, None]:
+def export_lines(workspace: Workspace, end_user: EndUser | None = None) -> Generator[bytes, None, None]:
     """It holds a transaction on this thread's connection until it is exhausted or closed."""
     counts, checksum = Counter[str](), hashlib.sha256()
-    with closing(_header_and_rows(workspace, subject, counts)) as lines:
+    with closing(_header_and_rows(workspace, end_user, counts)) as lines:
         for line in lines:
             checksum.update(line)
             yield line
@@ -76,30 +76,32 @@ def export_lines(workspace: Workspace, subject: EndUser | None = None) -> Genera
 
 
 def _header_and_rows(
-    workspace: Workspace, subject: EndUser | None, counts: Counter[str]
+    workspace: Workspace, end_user: EndUser | None, counts: Counter[str]
 ) -> Generator[bytes, None, None]:
     with snapshot():
         settings = Workspace.objects.values("name", "time_zone", "policy_version").get(pk=workspace.pk)
-        scope = "user" if subject else "workspace"
+        scope = "user" if end_user else "workspace"
         yield _line("header", format=FORMAT, version=VERSION, scope=scope, at=timezone.now(), workspace=settings)
-        unassigned = unassigned_rows(subject) if subject else {}
+        unassigned = unassigned_rows(end_user) if end_user else {}
         for table in TABLES:
             columns = table.columns()
             names = [column.attname for column in columns.values()]
-            rows = table.rows(workspace, subject, unassigned.get(table.model))
+            rows = table.rows(workspace, end_user, unassigned.get(table.model))
             for row in rows.values_list(*names, *table.hints.values()).iterator(CHUNK):
                 counts[table.type] += 1
                 values = dict(zip([*columns, *table.hints], row, strict=True))
-                if subject and table.model in unassigned and "user" in values:
-                    values["user"] = subject.pk
+                if end_user and table.model in unassigned and "user" in values:
+                    values["user"] = end_user.pk
                 if table.model is Attachment:
                     values[tables.KEY] = tables.content_of(values["id"], values["user"])
                 yield _line(table.type, **values)
 
 
-def _require_master_key(workspace: Workspace, subject: EndUser | None) -> None:
+def _require_master_key(workspace: Workspace, end_user: EndUser | None) -> None:
     """Once the first line is sent, it is too late for an error."""
-    keys = UserKey.objects.filter(subject=subject) if subject else UserKey.objects.filter(subject__workspace=workspace)
+    keys = (
+        UserKey.objects.filter(end_user=end_user) if end_user else UserKey.objects.filter(end_user__workspace=workspace)
+    )
     if key := keys.first():
         encryption.unwrap(key.wrapped)
 

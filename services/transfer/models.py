@@ -41,7 +41,7 @@ class Import(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
+    end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"), db_column="subject_id")
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+", verbose_name=_("job"))
     name = models.CharField(_("file"), max_length=NAME_LENGTH, help_text="Empty once one of its users is erased.")
     size = models.PositiveBigIntegerField(_("size"))
@@ -80,7 +80,7 @@ class Import(models.Model):
         names_nobody = 0 < unnamed == self.found["messages"] + self.found["notes"]
         # No agent knows a person by the id of their Claude account. It serves only to keep a team's members apart.
         is_one_account = self.format == self.Format.CLAUDE and self.found.get("users") == 1
-        return self.subject_id is None and (names_nobody or is_one_account)
+        return self.end_user_id is None and (names_nobody or is_one_account)
 
 
 class ImportKey(models.Model):
@@ -110,13 +110,13 @@ class ImportedNote(models.Model):
     """Outlives the note's card, so that importing the file again does not bring back what was deleted."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
-    subject = models.ForeignKey(EndUser, models.CASCADE, null=True)
+    end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, db_column="subject_id")
     digest = models.CharField(max_length=64, help_text="A keyed hash of its id in the file.")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["workspace", "subject", "digest"], nulls_distinct=False, name="imported_note_unique"
+                fields=["workspace", "end_user", "digest"], nulls_distinct=False, name="imported_note_unique"
             )
         ]
 

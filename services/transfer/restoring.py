@@ -16,9 +16,9 @@ from django.utils.translation import gettext
 
 from layers.core import audit, inference
 from layers.core.embeddings import Embeddings, current_space, text_digest
-from layers.core.encryption import keyed
 from layers.core.jobs import enqueue
 from layers.core.models import EndUser, Forgotten, Job, Memory, Passage, PolicyDraft, PolicyVersion, Trace, Workspace
+from layers.core.models.encryption import keyed
 from layers.core.models.memories import DORMANT
 from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
 from layers.core.policy import Policy, policy_of, with_retired_told, without_retired
@@ -67,18 +67,18 @@ def fill_in_additions(instance: object, row: Row) -> None:
             fill_in(instance)
 
 
-# --- A sealed text's digest is keyed to one user of one hub, so it is worked out again for its new owner.
+# --- An encrypted text's digest is keyed to one user of one hub, so it is worked out again for its new owner.
 
 
 def key_again(row: object) -> None:
     match row:
-        case Message(is_sealed=True):
-            row.digest = keyed(content_digest(row, None), row.subject_id)
-        case GoldenQuestion(is_sealed=True):
+        case Message(is_encrypted=True):
+            row.digest = keyed(content_digest(row, None), row.end_user_id)
+        case GoldenQuestion(is_encrypted=True):
             digest = question_digest(row.query, Manner.model_validate(row.asked))
-            row.digest = str(keyed(int(digest, 16), row.subject_id))
-        case Evidence() if row.card.is_sealed or (row.episode and row.episode.is_sealed):
-            row.digest = keyed(text_digest(_words_of(row)), row.card.subject_id)
+            row.digest = str(keyed(int(digest, 16), row.end_user_id))
+        case Evidence() if row.card.is_encrypted or (row.episode and row.episode.is_encrypted):
+            row.digest = keyed(text_digest(_words_of(row)), row.card.end_user_id)
 
 
 def _words_of(evidence: Evidence) -> str:
@@ -97,25 +97,25 @@ EmbeddingsOf = Callable[[int | None], Embeddings]
 def index_episodes(made: Sequence[tuple[Episode, Row]], embeddings_of: EmbeddingsOf) -> None:
     by_user = defaultdict[int | None, list[tuple[Memory, Indexing]]](list)
     for episode, row in made:
-        by_user[episode.memory.subject_id].append((episode.memory, _indexing(episode, row.get("traits"))))
+        by_user[episode.memory.end_user_id].append((episode.memory, _indexing(episode, row.get("traits"))))
     _store([passage for user, own in by_user.items() for passage in build_passages(own, embeddings_of(user))])
 
 
 def index_cards(made: Sequence[tuple[Card, Row]], embeddings_of: EmbeddingsOf) -> None:
     new = [card for card, _ in made]
     prefetch_related_objects(new, "entity")
-    _store([passage for card in new for passage in cards.passages_of(card, embeddings_of(card.subject_id))])
+    _store([passage for card in new for passage in cards.passages_of(card, embeddings_of(card.end_user_id))])
 
 
 def index_items(made: Sequence[tuple[Item, Row]], embeddings_of: EmbeddingsOf) -> None:
     prefetch_related_objects([item for item, _ in made], "memory")
-    _store([passage for item, _ in made for passage in items.passages_of(item, embeddings_of(item.subject_id))])
+    _store([passage for item, _ in made for passage in items.passages_of(item, embeddings_of(item.end_user_id))])
 
 
 def index_runs(made: Sequence[tuple[Run, Row]], embeddings_of: EmbeddingsOf) -> None:
     read = [run for run, _ in made if run.route]
     for run in read:
-        run.vector, run.space_id = runs.task_vector(run.gist), embeddings_of(run.subject_id).space_id
+        run.vector, run.space_id = runs.task_vector(run.gist), embeddings_of(run.end_user_id).space_id
     Run.objects.bulk_update(read, ["vector", "space"])
 
 
@@ -167,20 +167,20 @@ def queue_unread(made: Sequence[tuple[object, Row]]) -> None:
 
     @cache
     def job_of(conversation: Conversation) -> Job:
-        return _queue(conversation.subject, REMEMBER_TASK)
+        return _queue(conversation.end_user, REMEMBER_TASK)
 
     for one, row in made:
         match one:
             case Message(outcome=Message.Outcome.PENDING | Message.Outcome.FAILED):
                 one.job, one.outcome, one.tries, one.error = job_of(one.conversation), Message.Outcome.PENDING, 0, ""
             case Attachment(state=Attachment.State.PENDING):
-                one.job, one.tries = _queue(one.subject, job.TASK, Job.Lane.MEDIA), 0
+                one.job, one.tries = _queue(one.end_user, job.TASK, Job.Lane.MEDIA), 0
             case Run() if row.get("waiting"):
-                one.job = _queue(one.subject, LEARN_TASK)
+                one.job = _queue(one.end_user, LEARN_TASK)
 
 
-def _queue(subject: EndUser, task: str, lane: str = Job.Lane.MAIN) -> Job:
-    return enqueue(workspace_id=subject.workspace_id, subject=subject, task=task, lane=lane)
+def _queue(end_user: EndUser, task: str, lane: str = Job.Lane.MAIN) -> Job:
+    return enqueue(workspace_id=end_user.workspace_id, end_user=end_user, task=task, lane=lane)
 
 
 # --- One restore: the whole file is checked first, and then stored in one transaction.
@@ -259,8 +259,8 @@ class _Restore:
         if self._takes_settings:
             self._adopt_settings(actor)
         # A file from before statements were withheld has rulings that were never applied.
-        for subject in EndUser.objects.filter(pk__in=list(self._ids.added(EndUser))).exclude(has_rulings=True):
-            apply_rulings(subject, actor=actor)
+        for end_user in EndUser.objects.filter(pk__in=list(self._ids.added(EndUser))).exclude(has_rulings=True):
+            apply_rulings(end_user, actor=actor)
         counts = dict(+self._counts)
         if counts.keys() - {ALREADY_HERE, LEFT_OUT}:
             details: dict[str, Any] = counts
@@ -269,8 +269,8 @@ class _Restore:
             )
         return counts
 
-    def _embeddings_of(self, subject_id: int | None) -> Embeddings:
-        return Embeddings(self._workspace.pk, subject_id, space_id=self._space_id)
+    def _embeddings_of(self, end_user_id: int | None) -> Embeddings:
+        return Embeddings(self._workspace.pk, end_user_id, space_id=self._space_id)
 
     def _fit(self, instance: object, row: Row) -> None:
         """See to the values that depend on the hub or the workspace."""

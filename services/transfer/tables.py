@@ -44,7 +44,7 @@ class Table:
 
     def columns(self) -> dict[str, "Field[Any, Any]"]:
         """By their keys in the file, where `type` is taken. A reference is the id of the row that it names."""
-        renamed = {"type": f"{self.type}_type", "subject": "user"}
+        renamed = {"type": f"{self.type}_type", "end_user": "user"}
         return {
             renamed.get(column.name, column.name): column
             for column in self.model._meta.concrete_fields
@@ -56,25 +56,27 @@ class Table:
         references = {column.name for column in self.columns().values() if column.is_relation}
         return sorted({lookup.partition("__")[0] for lookup in (self.to_workspace, *self.to_user)} & references)
 
-    def rows(self, workspace: models.Workspace, subject: models.EndUser | None, also: Q | None = None) -> QuerySet[Any]:
+    def rows(
+        self, workspace: models.Workspace, end_user: models.EndUser | None, also: Q | None = None
+    ) -> QuerySet[Any]:
         every = self.model._default_manager.all()
-        if subject is None:
+        if end_user is None:
             return every.filter(**{self.to_workspace: workspace}).order_by("pk")
         theirs = also or Q(pk__in=[])
         for lookup in self.to_user:
-            theirs |= Q(pk__in=every.filter(**{lookup: subject.pk}).values("pk"))
+            theirs |= Q(pk__in=every.filter(**{lookup: end_user.pk}).values("pk"))
         return every.filter(theirs).order_by("pk")
 
 
 def _owned(name: str, model: type[Model], through: str = "") -> Table:
     prefix = f"{through}__" if through else ""
-    return Table(name, model, f"{prefix}subject__workspace", (f"{prefix}subject",))
+    return Table(name, model, f"{prefix}end_user__workspace", (f"{prefix}end_user",))
 
 
 def _shared(name: str, model: type[Model], through: str = "", **more: Any) -> Table:
     """Its rows are a user's or the whole workspace's."""
     prefix = f"{through}__" if through else ""
-    return Table(name, model, f"{prefix}workspace", (f"{prefix}subject",), **more)
+    return Table(name, model, f"{prefix}workspace", (f"{prefix}end_user",), **more)
 
 
 _PASSAGES = models.Passage.objects.filter(memory=OuterRef("pk"))
@@ -93,7 +95,7 @@ TABLES = [
     _shared("usage", models.Usage, "memory"),
     _shared("forgotten", models.Forgotten, "memory"),
     _shared("trace", models.Trace, naming=("reading", "candidates", "loaded", "skills")),
-    Table("feedback", models.Feedback, to_user=("memory__subject", "trace__subject")),
+    Table("feedback", models.Feedback, to_user=("memory__end_user", "trace__end_user")),
     _owned("conversation", working.Conversation),
     _owned("message", working.Message, "conversation"),
     _shared("source", working.Source, "memory"),
@@ -109,8 +111,8 @@ TABLES = [
     Table(
         "forget_request",
         semantic.ForgetRequest,
-        "subject__workspace",
-        ("subject",),
+        "end_user__workspace",
+        ("end_user",),
         naming=("memory_ids", "restored_ids", "endings"),
     ),
     _shared("review_item", models.ReviewItem, naming=("undo",)),
@@ -121,7 +123,7 @@ TABLES = [
     Table("skill", procedural.Skill, naming=("family",), hints={"centred": _CENTRED}),
     Table("transition", procedural.Transition, "skill__workspace"),
     _shared("credit", procedural.Credit, "run", naming=("turn",)),
-    Table("golden_set", evaluation.GoldenSet, to_user=("questions__subject",)),
+    Table("golden_set", evaluation.GoldenSet, to_user=("questions__end_user",)),
     _shared("golden_question", evaluation.GoldenQuestion),
     _shared("expectation", evaluation.Expectation, "question"),
     Table("evaluation", evaluation.Evaluation),
@@ -135,10 +137,10 @@ TABLES = [
 KEY = "content"
 
 
-def content_of(attachment_id: UUID, subject_id: int) -> str | None:
+def content_of(attachment_id: UUID, end_user_id: int) -> str | None:
     """None if the file is gone, so that a lost file does not stop the rest from being saved."""
     try:
-        return b64encode(files.read(Attachment(pk=attachment_id, subject_id=subject_id))).decode()
+        return b64encode(files.read(Attachment(pk=attachment_id, end_user_id=end_user_id))).decode()
     except files.FileMissing:
         return None
 

@@ -31,9 +31,9 @@ def close_conversation(*, conversation: Conversation, actor: str) -> Job:
     """The job that summarises it runs after those of its messages."""
     _close(Conversation.objects.filter(pk=conversation.pk), least_turns=1)
     conversation.refresh_from_db()
-    subject = conversation.subject
-    audit.record(workspace_id=subject.workspace_id, actor=actor, action="conversation.close", target=conversation)
-    return enqueue(workspace_id=subject.workspace_id, subject=subject, task=SUMMARISE_TASK)
+    end_user = conversation.end_user
+    audit.record(workspace_id=end_user.workspace_id, actor=actor, action="conversation.close", target=conversation)
+    return enqueue(workspace_id=end_user.workspace_id, end_user=end_user, task=SUMMARISE_TASK)
 
 
 def close_as_idle(conversation: Conversation, *, lane: str) -> None:
@@ -41,16 +41,19 @@ def close_as_idle(conversation: Conversation, *, lane: str) -> None:
     _close(Conversation.objects.filter(pk=conversation.pk), least_turns=FEWEST_IDLE_TURNS)
     if conversation.length >= FEWEST_IDLE_TURNS:
         enqueue(
-            workspace_id=conversation.subject.workspace_id, subject=conversation.subject, task=SUMMARISE_TASK, lane=lane
+            workspace_id=conversation.end_user.workspace_id,
+            end_user=conversation.end_user,
+            task=SUMMARISE_TASK,
+            lane=lane,
         )
 
 
 def close_idle() -> None:
     """Idle time runs from when the hub was last posted to, whatever the messages' own times."""
     still_open = Conversation.objects.filter(closed_at=None)
-    for workspace in Workspace.objects.filter(Exists(still_open.filter(subject__workspace=OuterRef("pk")))):
+    for workspace in Workspace.objects.filter(Exists(still_open.filter(end_user__workspace=OuterRef("pk")))):
         since = timezone.now() - timedelta(minutes=policy_of(workspace).window.idle_minutes)
-        idle = still_open.filter(subject__workspace=workspace, active_at__lt=since)
+        idle = still_open.filter(end_user__workspace=workspace, active_at__lt=since)
         with transaction.atomic():
             ids = list(
                 idle.select_for_update(skip_locked=True, no_key=True, of=["self"]).values_list("pk", flat=True)[
@@ -58,13 +61,13 @@ def close_idle() -> None:
                 ]
             )
             _close(Conversation.objects.filter(pk__in=ids), least_turns=FEWEST_IDLE_TURNS)
-            for subject in EndUser.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
-                enqueue(workspace_id=workspace.pk, subject=subject, task=SUMMARISE_TASK)
+            for end_user in EndUser.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
+                enqueue(workspace_id=workspace.pk, end_user=end_user, task=SUMMARISE_TASK)
 
 
 def step(lease: Lease) -> None:
     job = lease.job
-    due = Conversation.objects.filter(subject=job.subject_id, summary_due=True).select_related("subject__workspace")
+    due = Conversation.objects.filter(end_user=job.end_user_id, summary_due=True).select_related("end_user__workspace")
     if (conversation := due.first()) is None:
         lease.finish()
         return
@@ -74,15 +77,15 @@ def step(lease: Lease) -> None:
         scale = 1 if len(turns) <= 3 * STAGE_TURNS else 2
         summary = summarise(turns, standing_points(conversation, turns), scale=scale)
         draft = draft_summary(
-            conversation, replace(summary, written=""), Embeddings(job.workspace_id, job.subject_id, lease.keep_alive)
+            conversation, replace(summary, written=""), Embeddings(job.workspace_id, job.end_user_id, lease.keep_alive)
         )
     with lease.commit():
-        lock_owner(job.workspace_id, job.subject_id)
+        lock_owner(job.workspace_id, job.end_user_id)
         # A job in another lane may have summarised it meanwhile.
         if draft and due.filter(pk=conversation.pk, summary=conversation.summary_id).exists():
             store_summary(conversation, draft, actor=job.actor)
-            apply_to_new(job.subject_id, Q(summary_of=conversation), actor=job.actor)
-            llm_tasks.after_closing(conversation.subject, draft.episode.memory)
+            apply_to_new(job.end_user_id, Q(summary_of=conversation), actor=job.actor)
+            llm_tasks.after_closing(conversation.end_user, draft.episode.memory)
         due.filter(pk=conversation.pk, length=conversation.length).update(summary_due=False)
         lease.count(conversations=1, episodes=int(draft is not None))
 

@@ -30,25 +30,27 @@ def queue_nightly() -> None:
     """Queue what each workspace's latest night left to do, so that a hub which was off at that hour catches up."""
     for workspace in Workspace.objects.all():
         night = last_night(workspace)
-        tried = Job.objects.filter(subject=OuterRef("pk"), task=TASK, created_at__gte=night)
-        for subject in with_news(workspace, until=night).exclude(Exists(tried)).iterator():
-            queue_distillation(subject)
+        tried = Job.objects.filter(end_user=OuterRef("pk"), task=TASK, created_at__gte=night)
+        for end_user in with_news(workspace, until=night).exclude(Exists(tried)).iterator():
+            queue_distillation(end_user)
 
 
 def with_news(workspace: Workspace, *, until: datetime) -> QuerySet[EndUser]:
     """The users with an episode that was stored by then, and that no distillation has read."""
-    last = _finished().filter(workspace=workspace, subject=OuterRef("pk")).values("finished_at")[:1]
+    last = _finished().filter(workspace=workspace, end_user=OuterRef("pk")).values("finished_at")[:1]
     news = Memory.objects.filter(
-        subject=OuterRef("pk"), layer=Layer.EPISODIC, created_at__gt=OuterRef("since"), created_at__lte=until
+        end_user=OuterRef("pk"), layer=Layer.EPISODIC, created_at__gt=OuterRef("since"), created_at__lte=until
     )
-    subjects = EndUser.objects.filter(workspace=workspace).annotate(since=Coalesce(Subquery(last), Value(NEVER)))
-    return subjects.filter(Exists(news)).order_by("pk")
+    end_users = EndUser.objects.filter(workspace=workspace).annotate(since=Coalesce(Subquery(last), Value(NEVER)))
+    return end_users.filter(Exists(news)).order_by("pk")
 
 
-def queue_distillation(subject: EndUser) -> Job:
+def queue_distillation(end_user: EndUser) -> Job:
     """A job that is already waiting will do."""
-    waiting = Job.objects.filter(workspace=subject.workspace_id, subject=subject, task=TASK, state__in=Job.OPEN_STATES)
-    return waiting.first() or enqueue(workspace_id=subject.workspace_id, subject=subject, task=TASK)
+    waiting = Job.objects.filter(
+        workspace=end_user.workspace_id, end_user=end_user, task=TASK, state__in=Job.OPEN_STATES
+    )
+    return waiting.first() or enqueue(workspace_id=end_user.workspace_id, end_user=end_user, task=TASK)
 
 
 def reset(job: Job) -> None:
@@ -58,44 +60,46 @@ def reset(job: Job) -> None:
 
 def step(lease: Lease) -> None:
     job = lease.job
-    subject = EndUser.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
-    finished = _finished().filter(workspace=job.workspace_id, subject=subject)
+    end_user = EndUser.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
+    finished = _finished().filter(workspace=job.workspace_id, end_user=end_user)
     since = finished.values_list("finished_at", flat=True).first() or NEVER
     # Archived episodes and the assistant's are counted too, so that archiving one does not move the cursor.
-    news = Memory.objects.filter(subject=subject, layer=Layer.EPISODIC, created_at__gt=since)
+    news = Memory.objects.filter(end_user=end_user, layer=Layer.EPISODIC, created_at__gt=since)
     unread = news.order_by("created_at", "pk").values_list("pk", flat=True)[job.counts.get("episodes", 0) :]
     if ids := list(unread[:BATCH_EPISODES]):
-        _promote(lease, subject, ids)
+        _promote(lease, end_user, ids)
     else:
-        _merge(lease, subject, since)
+        _merge(lease, end_user, since)
 
 
-def _promote(lease: Lease, subject: EndUser, ids: list[UUID]) -> None:
+def _promote(lease: Lease, end_user: EndUser, ids: list[UUID]) -> None:
     deadline = time.monotonic() + STEP_SECONDS
-    habits = Habits(subject, Embeddings(subject.workspace_id, subject.pk, keep_alive=lease.keep_alive), lease.job.actor)
-    turns = {turn.episode.pk: turn for turn in turns_of(own_words(subject).filter(pk__in=ids))}
+    habits = Habits(
+        end_user, Embeddings(end_user.workspace_id, end_user.pk, keep_alive=lease.keep_alive), lease.job.actor
+    )
+    turns = {turn.episode.pk: turn for turn in turns_of(own_words(end_user).filter(pk__in=ids))}
     read = 0
     while read < len(ids) and (not read or time.monotonic() < deadline):
         for report in habits.reports_in(turns[ids[read]]) if ids[read] in turns else []:
             if habit := habits.find(report):
                 with lease.commit():
-                    lock_owner(subject.workspace_id, subject.pk)
+                    lock_owner(end_user.workspace_id, end_user.pk)
                     lease.count(promoted=int(habits.keep(habit, report)))
         read += 1
     with lease.commit():
         lease.count(episodes=read)
 
 
-def _merge(lease: Lease, subject: EndUser, since: datetime) -> None:
+def _merge(lease: Lease, end_user: EndUser, since: datetime) -> None:
     # A new policy may let agents share their cards, or lower the odds that a merge needs.
-    has_new_policy = PolicyVersion.objects.filter(workspace=subject.workspace_id, created_at__gt=since).exists()
-    embeddings = Embeddings(subject.workspace_id, subject.pk, keep_alive=lease.keep_alive)
-    pairs = merging.duplicates(subject, embeddings, since=NEVER if has_new_policy else since)
+    has_new_policy = PolicyVersion.objects.filter(workspace=end_user.workspace_id, created_at__gt=since).exists()
+    embeddings = Embeddings(end_user.workspace_id, end_user.pk, keep_alive=lease.keep_alive)
+    pairs = merging.duplicates(end_user, embeddings, since=NEVER if has_new_policy else since)
     for start in range(0, max(len(pairs), 1), BATCH_MERGES):
         with lease.commit():
-            lock_owner(subject.workspace_id, subject.pk)
+            lock_owner(end_user.workspace_id, end_user.pk)
             batch = pairs[start : start + BATCH_MERGES]
-            lease.count(merged=sum(merging.merge_unless_changed(subject, one, actor=lease.job.actor) for one in batch))
+            lease.count(merged=sum(merging.merge_unless_changed(end_user, one, actor=lease.job.actor) for one in batch))
     lease.finish()
 
 

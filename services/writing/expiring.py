@@ -16,16 +16,16 @@ BATCH = 50
 
 def queue_expiry() -> None:
     """One job for each owner who has such cards and no job for them yet."""
-    for workspace_id, subject_id in _run_out().values_list("workspace_id", "subject_id").distinct():
-        if not Job.objects.filter(owned_by(workspace_id, subject_id), task=TASK, state__in=Job.OPEN_STATES).exists():
-            enqueue(workspace_id=workspace_id, subject=EndUser.objects.filter(pk=subject_id).first(), task=TASK)
+    for workspace_id, end_user_id in _run_out().values_list("workspace_id", "end_user_id").distinct():
+        if not Job.objects.filter(owned_by(workspace_id, end_user_id), task=TASK, state__in=Job.OPEN_STATES).exists():
+            enqueue(workspace_id=workspace_id, end_user=EndUser.objects.filter(pk=end_user_id).first(), task=TASK)
 
 
 def step(lease: Lease) -> None:
     job = lease.job
     with lease.commit():
-        lock_owner(job.workspace_id, job.subject_id)
-        due = list(cards.cards_of(job.workspace_id, job.subject_id).filter(memory__in=_run_out())[:BATCH])
+        lock_owner(job.workspace_id, job.end_user_id)
+        due = list(cards.cards_of(job.workspace_id, job.end_user_id).filter(memory__in=_run_out())[:BATCH])
         for card in due:
             cards.end_card(card=card, ending=Card.Ending.EXPIRED, at=timezone.now(), actor=job.actor)
         bookkeeping.refresh(due, actor=job.actor)

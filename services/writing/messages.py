@@ -44,8 +44,8 @@ _begun: dict[tuple[int | None, str, int], dict[int, Begun]] = {}
 def embeddings_for(lease: Lease, batch: Sequence[Message]) -> Embeddings:
     """With whatever was begun for these messages."""
     job = lease.job
-    embeddings = Embeddings(job.workspace_id, job.subject_id, lease.keep_alive)
-    key = (job.subject_id, job.lane, embeddings.space_id)
+    embeddings = Embeddings(job.workspace_id, job.end_user_id, lease.keep_alive)
+    key = (job.end_user_id, job.lane, embeddings.space_id)
     ahead = _begun.pop(key, {})
     for message in batch:
         embeddings.sentences |= ahead.get(message.pk, {})
@@ -56,7 +56,7 @@ def embeddings_for(lease: Lease, batch: Sequence[Message]) -> Embeddings:
 
 def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> None:
     """It is only a guess at the sentences that will be needed. A wrong one costs time, and changes nothing."""
-    key = (lease.job.subject_id, lease.job.lane, current.space_id)
+    key = (lease.job.end_user_id, lease.job.lane, current.space_id)
     # Short posts wait until half of those in view are used up, or each would be run by itself.
     if len(ahead := _begun.get(key, {})) >= min(MESSAGES_AT_ONCE, len(batch) * JOBS_AHEAD // 2):
         return
@@ -73,7 +73,7 @@ def begin_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> N
 
 
 def _waiting(job: Job, after: int) -> Iterable[tuple[int, str]]:
-    jobs = open_jobs(job.workspace_id, job.subject_id, job.lane).values("pk")[:JOBS_AHEAD]
+    jobs = open_jobs(job.workspace_id, job.end_user_id, job.lane).values("pk")[:JOBS_AHEAD]
     waiting = Message.objects.filter(job__in=jobs, pk__gt=after, tries=0, role__in=[Role.USER, Role.ASSISTANT])
     short = waiting.alias(length=Length("text")).filter(length__lte=LONGEST_MESSAGE, outcome=Message.Outcome.PENDING)
     return short.order_by("pk").values_list("pk", "text")[:MESSAGES_AT_ONCE]
@@ -148,7 +148,7 @@ def _next_batch(job: Job) -> list[int]:
 
 def _remember(lease: Lease, batch: list[Message]) -> None:
     job = lease.job
-    subject = EndUser.objects.select_related("workspace").get(pk=batch[0].conversation.subject_id)
+    end_user = EndUser.objects.select_related("workspace").get(pk=batch[0].conversation.end_user_id)
     # A missing or wrong embedder is no fault of the messages, so it must show before they are in hand.
     embeddings = embeddings_for(lease, batch)
     inference.embedder()
@@ -156,34 +156,34 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
     inference.reader()
     inference.judge()
     lease.input_in_hand = True
-    waiting = forget_requests.waiting_requests(subject)
+    waiting = forget_requests.waiting_requests(end_user)
     forget_requests.mark_replies(batch, waiting)
-    draft = draft_episodes(subject=subject, messages=batch, embeddings=embeddings)
+    draft = draft_episodes(end_user=end_user, messages=batch, embeddings=embeddings)
     if not batch[0].tries and batch[-1].outcome != Outcome.PENDING:
         begin_next(lease, batch, embeddings)
-    read = _up_to_a_request(subject, _read(subject, draft), embeddings)
+    read = _up_to_a_request(end_user, _read(end_user, draft), embeddings)
     draft, turns, readings, batch = read.draft, read.turns, read.readings, list(read.draft.messages)
     to_forget = [ask for ask in read.asks if ask.request.act != Act.RETRACT]
-    note_readings(subject, [turn.episode for turn in turns], readings)
-    statements = statements_for(subject, turns, readings, embeddings)
+    note_readings(end_user, [turn.episode for turn in turns], readings)
+    statements = statements_for(end_user, turns, readings, embeddings)
     with lease.commit():
-        lock_owner(job.workspace_id, job.subject_id)
-        store_episodes(subject=subject, draft=draft, actor=job.actor)
+        lock_owner(job.workspace_id, job.end_user_id)
+        store_episodes(end_user=end_user, draft=draft, actor=job.actor)
         note_role_play(turns, readings)
-        forget_requests.forget(subject=subject, asks=to_forget, embeddings=embeddings, actor=job.actor)
-        cards = learn(subject=subject, statements=statements, embeddings=embeddings, actor=job.actor)
+        forget_requests.forget(end_user=end_user, asks=to_forget, embeddings=embeddings, actor=job.actor)
+        cards = learn(end_user=end_user, statements=statements, embeddings=embeddings, actor=job.actor)
         made = [*(episode.pk for episode, _ in draft.episodes), *(card.pk for card in cards)]
         for ask in [one for one in read.asks if one.request.act == Act.RETRACT][:1]:
-            lease.count(taken_back=take_back(subject=subject, ask=ask, embeddings=embeddings, actor=job.actor))
+            lease.count(taken_back=take_back(end_user=end_user, ask=ask, embeddings=embeddings, actor=job.actor))
         forget_requests.forget_late_arrivals(
-            subject=subject, waiting=waiting, turns=turns, made=made, embeddings=embeddings, actor=job.actor
+            end_user=end_user, waiting=waiting, turns=turns, made=made, embeddings=embeddings, actor=job.actor
         )
-        apply_to_new(subject.pk, Q(pk__in=made), batch, actor=job.actor)
+        apply_to_new(end_user.pk, Q(pk__in=made), batch, actor=job.actor)
         if waiting or to_forget:
             withhold_off_record(batch[0].conversation)
-        llm_tasks.after_remembering(subject, turns, [one for one in batch if one.outcome not in OFF_RECORD])
+        llm_tasks.after_remembering(end_user, turns, [one for one in batch if one.outcome not in OFF_RECORD])
         if cards:
-            llm_tasks.after_cards(subject)
+            llm_tasks.after_cards(end_user)
         lease.count(
             messages=sum(message.outcome != Outcome.PENDING for message in batch),
             episodes=len(draft.episodes),
@@ -193,18 +193,18 @@ def _remember(lease: Lease, batch: list[Message]) -> None:
         )
 
 
-def _read(subject: EndUser, draft: EpisodeDrafts) -> _Read:
+def _read(end_user: EndUser, draft: EpisodeDrafts) -> _Read:
     turns = [
         UserMessage(episode.memory, said.message, said.asked, said.follows)
         for episode, said in draft.episodes
         if episode.role == Role.USER and said.message.own_words
     ]
-    return _Read(draft, turns, readings_of(subject, turns))
+    return _Read(draft, turns, readings_of(end_user, turns))
 
 
-def _up_to_a_request(subject: EndUser, read: _Read, embeddings: Embeddings) -> _Read:
+def _up_to_a_request(end_user: EndUser, read: _Read, embeddings: Embeddings) -> _Read:
     """Return the messages before the first that has a request, or else that one alone, with its requests."""
-    asks = first_asks(read.turns, read.readings, least_unnamed=policy_of(subject.workspace).cards.forget_last_at)
+    asks = first_asks(read.turns, read.readings, least_unnamed=policy_of(end_user.workspace).cards.forget_last_at)
     if not asks:
         return read
     message = asks[0].message
@@ -216,10 +216,10 @@ def _up_to_a_request(subject: EndUser, read: _Read, embeddings: Embeddings) -> _
     rest = copy(message)
     rest.text, rest.parts_done = still_remembered(asks, read.turns, read.readings), 0
     rest.tool_calls = []
-    draft = draft_episodes(subject=subject, messages=[rest], embeddings=embeddings)
+    draft = draft_episodes(end_user=end_user, messages=[rest], embeddings=embeddings)
     is_secret = all(ask.is_off_the_record for ask in to_forget)
     rest.outcome = Outcome.OFF_THE_RECORD if is_secret else Outcome.FORGET_REQUEST
-    return replace(_read(subject, draft), asks=asks)
+    return replace(_read(end_user, draft), asks=asks)
 
 
 def _report_of_failures(job: Job) -> str:

@@ -62,7 +62,7 @@ def post_requests(run: Run, asks: Sequence[MemoryRequest], *, actor: str) -> Non
     """
     if not asks:
         return
-    waiting = {request.message.text for request in waiting_requests(run.subject) if request.message}
+    waiting = {request.message.text for request in waiting_requests(run.end_user) if request.message}
     fresh = {ask.message.text for ask in asks} - waiting
     messages = [
         Incoming(Role.USER, turn["text"], name=turn["name"], at=datetime.fromisoformat(turn["at"]))
@@ -72,7 +72,7 @@ def post_requests(run: Run, asks: Sequence[MemoryRequest], *, actor: str) -> Non
     if messages:
         post_messages(
             workspace=run.workspace,
-            user_id=run.subject.external_id,
+            user_id=run.end_user.external_id,
             conversation_id=f"run-{run.pk}",
             messages=messages,
             actor=actor,
@@ -88,7 +88,7 @@ BATCH = 2000
 
 def step(lease: Lease) -> None:
     job = lease.job
-    if (run := job.runs.select_related("subject", "workspace", "trace").first()) is None:
+    if (run := job.runs.select_related("end_user", "workspace", "trace").first()) is None:
         lease.finish()
         return
     asks = asks_in(run, lease.keep_alive)
@@ -100,13 +100,13 @@ def step(lease: Lease) -> None:
             lease.finish()
         return
     rules = policy_of(run.workspace).skills
-    embeddings = Embeddings(job.workspace_id, job.subject_id, keep_alive=lease.keep_alive)
-    if run.is_sealed:  # it is not mined, and only its story needs its path
+    embeddings = Embeddings(job.workspace_id, job.end_user_id, keep_alive=lease.keep_alive)
+    if run.is_encrypted:  # it is not mined, and only its story needs its path
         run.path = list(path_of(real_steps(run.steps, rules.ignored_tools)))
     else:
         runs.read_run(run, rules, embeddings.space_id)
     deed = draft_deed(
-        subject=run.subject,
+        end_user=run.end_user,
         text=runs.story_of(run),
         succeeded=run.outcome == Run.Outcome.SUCCESS,
         embeddings=embeddings,
@@ -122,9 +122,9 @@ def step(lease: Lease) -> None:
         run.turns = []
         if not asks:  # its story could tell what is to be forgotten
             run.episode = store_deed(deed, actor=job.actor)
-        run.save(update_fields=["episode", "turns", *([] if run.is_sealed else runs.READ_FIELDS)])
+        run.save(update_fields=["episode", "turns", *([] if run.is_encrypted else runs.READ_FIELDS)])
         release.credit(run, actor=job.actor)
-        for topic in [] if run.is_sealed else topics.file_runs([run], rules):
+        for topic in [] if run.is_encrypted else topics.file_runs([run], rules):
             mine_topic(topic, rules, actor=job.actor)
         llm_tasks.after_mining(run.workspace)
         lease.count(

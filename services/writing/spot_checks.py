@@ -70,7 +70,7 @@ def draw(*, workspace: Workspace, actor: str, stored_by: datetime | None = None)
     if room <= 0:
         return []
     items = ReviewItem.objects.bulk_create(
-        ReviewItem(workspace=workspace, subject_id=memory.subject_id, kind=SPOT_CHECK, memory=memory)
+        ReviewItem(workspace=workspace, end_user_id=memory.end_user_id, kind=SPOT_CHECK, memory=memory)
         for memory in _sample(workspace, room, stored_by or timezone.now())
     )
     if items:
@@ -92,7 +92,7 @@ def _sample(workspace: Workspace, size: int, stored_by: datetime) -> list[Memory
     checked = checks_of(workspace).filter(memory=OuterRef("pk")).exclude(state=ReviewItem.State.MOOT)
     current = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, outdated=False, created_at__lte=stored_by)
     own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind__in=[CardKind.PORTRAIT, ITEM_KIND])
-    shuffled = own.exclude(Exists(checked)).only("subject").order_by("?")
+    shuffled = own.exclude(Exists(checked)).only("end_user").order_by("?")
     with connection.cursor() as cursor:
         cursor.execute(_POOL, [SAMPLED_PERCENT, workspace.pk, size * POOL_FOR_EACH])
         pool = [pk for (pk,) in cursor]
@@ -179,7 +179,7 @@ def _close(items: QuerySet[ReviewItem]) -> None:
 
 
 def _locked(item: ReviewItem) -> Memory:
-    lock_owner(item.workspace_id, item.subject_id)
+    lock_owner(item.workspace_id, item.end_user_id)
     reviews.read_again(item)
     return Memory.objects.get(pk=item.memory_id)
 

@@ -78,7 +78,7 @@ def test_the_failed_job_is_retried_and_the_turn_still_blames_it(staff, why_not, 
     Job.objects.update(state="failed")
     recalled = ask(QUESTION)
     assert "1 job is queued again" in press(staff, why_not(recalled, "cousin oboe"), "/retry/")
-    finish_jobs(workspace.pk, recalled.trace.subject_id)
+    finish_jobs(workspace.pk, recalled.trace.end_user_id)
     assert re.search("Its job failed .* mended since", words(why_not(recalled, "cousin oboe").text))
 
 

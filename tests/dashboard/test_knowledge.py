@@ -38,7 +38,11 @@ def test_rules_are_listed_by_priority_and_searched(staff, workspace):
 @pytest.mark.parametrize(
     ("kind", "fields", "text"),
     [
-        ("case", {"problem": "It leaks", "solution": "Turn the seal"}, "Problem: It leaks. Solution: Turn the seal."),
+        (
+            "case",
+            {"problem": "It leaks", "solution": "Turn the encrypt"},
+            "Problem: It leaks. Solution: Turn the encrypt.",
+        ),
         ("expertise", {"person": "何嘉", "topic": "清关"}, "何嘉熟悉清关。"),
         ("note", {"text": "We <b>open</b> at nine."}, "We <b>open</b> at nine."),
     ],

@@ -17,9 +17,9 @@ INJECTED = 'img[src="x"], [onerror], [*|href="/injected"]'
 VARIANTS_OF_A_PAGE = 2
 MUST_SHOW_IT = """
     index review_item playground_turn core_trace_changelist core_trace_change core_memory_changelist core_memory_change
-    core_subject_changelist core_subject_change core_subject_timeline core_subject_graph procedural_skill_changelist
+    core_enduser_changelist core_enduser_change core_enduser_timeline core_enduser_graph procedural_skill_changelist
     procedural_skill_change procedural_run_change working_message_change working_conversation_change
-    core_memory_delete core_subject_erase forgetting forgetting_forgotten
+    core_memory_delete core_enduser_erase forgetting forgetting_forgotten
 """
 READ = """injected => ({
     text: document.body.textContent,

@@ -68,8 +68,8 @@ def test_the_workspaces_own_memory_can_be_deleted_and_a_skill_cannot(staff, work
 
 def test_a_user_is_erased_only_once_their_id_is_typed(staff, tell):
     (episode,) = tell("My dog is called Zorblax.", user="leaver 5521")
-    url = url_of(episode.subject, "erase")
-    assert url in staff.get(url_of(episode.subject)).text and "Messages 1" in read(staff, url)
+    url = url_of(episode.end_user, "erase")
+    assert url in staff.get(url_of(episode.end_user)).text and "Messages 1" in read(staff, url)
     for typed in ["", "Leaver 5521", "leaver"]:
         assert "nothing was erased" in staff.post(url, {"typed": typed}).text
     assert EndUser.objects.exists()
@@ -80,8 +80,8 @@ def test_a_user_is_erased_only_once_their_id_is_typed(staff, tell):
 
 def test_a_user_is_exported_from_their_page(staff, tell):
     (episode,) = tell("I keep bees.")
-    url = url_of(episode.subject, "export")
-    assert url in staff.get(url_of(episode.subject)).text and staff.get(url).status_code == 405
+    url = url_of(episode.end_user, "export")
+    assert url in staff.get(url_of(episode.end_user)).text and staff.get(url).status_code == 405
     reply = staff.post(url)
     assert reply["Content-Disposition"].startswith("attachment")
     assert json.loads(reply.getvalue().splitlines()[-1])["counts"]["message"] == 1

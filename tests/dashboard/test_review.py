@@ -54,10 +54,10 @@ def test_the_most_consequential_come_first_and_grouping_keeps_a_users_together(s
 
 def test_filters_are_in_the_url_and_follow_into_an_items_page(staff, dispute):
     ada, bo = dispute("ada"), dispute("bo", ("I love olives.", "I hate olives."))
-    assert listed(staff, user=ada.subject_id) == [ada]
+    assert listed(staff, user=ada.end_user_id) == [ada]
     assert listed(staff, q="OLIVES") == listed(staff, q="bo") == [bo]
     assert listed(staff, kind="replacement") == []
-    assert "Waiting: 1 of 1" in read(staff, url_of(bo), user=bo.subject_id)
+    assert "Waiting: 1 of 1" in read(staff, url_of(bo), user=bo.end_user_id)
 
 
 @pytest.mark.parametrize("query", [{"user": "x"}, {"user": "9" * 30}, {"show": "all"}, {"kind": "?"}, {"q": "\0"}])

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from layers.core.models import AuditEntry, EndUser, Feedback, Job, Memory, ReviewItem, Trace, Usage, Workspace
 from layers.core.policy import policy_of
-from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.core.workspaces import ensure_end_user, ensure_workspace
 from layers.procedural import release
 from layers.procedural.models import Skill
 from layers.semantic.models import Attribute, Card, Relation
@@ -49,20 +49,20 @@ def test_an_interrupted_load_leaves_nothing_and_puts_the_clock_right(db, monkeyp
 
 
 def test_a_workspace_of_that_name_which_is_in_use_is_left_alone(db):
-    ensure_subject(workspace=ensure_workspace(name="demo", actor="test"), user_id="mine")
+    ensure_end_user(workspace=ensure_workspace(name="demo", actor="test"), user_id="mine")
     demo.load(print)
     assert not Memory.objects.exists()
 
 
 def check_cards_and_skills():
     for user in EndUser.objects.filter(external_id__in=["sample-ada", "示例-小林"]):
-        cards = Card.objects.filter(memory__subject=user)
+        cards = Card.objects.filter(memory__end_user=user)
         assert {"change", "partial"} <= set(cards.values_list("ending", flat=True))
         assert cards.filter(memory__kind="instruction").exists()
-        assert ReviewItem.objects.filter(subject=user, kind="conflict", state="open").exists()
+        assert ReviewItem.objects.filter(end_user=user, kind="conflict", state="open").exists()
     above = Relation.objects.filter(type="manager", source__incoming__type="manager")
     assert set(above.values_list("target__name", flat=True)) == {"Gareth", "赵磊"}
-    assert set(Memory.objects.filter(subject=None).values_list("kind", flat=True)) == {
+    assert set(Memory.objects.filter(end_user=None).values_list("kind", flat=True)) == {
         "rule",
         "case",
         "expertise",

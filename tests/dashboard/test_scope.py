@@ -7,7 +7,7 @@ from dashboard.display import url_of
 from layers.core.api_keys import create_key
 from layers.core.audit import SESSIONS
 from layers.core.models import ApiKey
-from layers.core.workspaces import ensure_subject, set_time_zone
+from layers.core.workspaces import ensure_end_user, set_time_zone
 from layers.procedural.skills import write_skill
 from services.recall.feedback import give_feedback
 from tests.dashboard.pages import SCOPED, listed, read
@@ -57,7 +57,7 @@ def test_search_and_suggestions_stay_in_the_workspace(staff, workspace, other, t
 
 
 def test_the_first_login_opens_a_workspace_that_has_something_in_it(staff, workspace, other):
-    ensure_subject(workspace=other, user_id="ada")
+    ensure_end_user(workspace=other, user_id="ada")
     assert staff.get("/console/turns/").context["workspace"] == other
 
 

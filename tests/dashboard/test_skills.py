@@ -79,8 +79,8 @@ def test_a_run_its_turn_episode_user_and_job_lead_to_one_another(staff, candidat
     assert "Failed, after 3 tool calls" in page and f"Follows {candidate.name} v1 · Canary 50%" in words(page)
     for row in (canary.trace, canary.episode, canary.job):
         assert url_of(row) in page and url_of(canary) in staff.get(url_of(row)).text
-    assert url_of(canary) in staff.get(url_of(canary.subject, "timeline")).text
-    assert "1Runs" in read(staff, url_of(canary.subject))
+    assert url_of(canary) in staff.get(url_of(canary.end_user, "timeline")).text
+    assert "1Runs" in read(staff, url_of(canary.end_user))
     assert "Learn from a run" in read(staff, "/console/jobs/")
     assert len(listed(staff, "runs", q="check_policy")) == 5 and listed(staff, "runs", q=canary.external_id) == [canary]
     Skill.objects.get().memory.delete()

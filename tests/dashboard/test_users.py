@@ -29,7 +29,7 @@ def test_a_user_is_found_by_id_name_or_their_own_words(staff, tell, other):
     tell("My name is Ada Whitlock.", "Did I tell you about the cello in Bath?")
     tell({"text": "我上周去了杭州。", "name": "小林"}, {"role": "assistant", "text": "Try the cello."}, user="u-17")
     tell("I play the cello in Bath.", user="stranger", workspace=other)
-    write_card(subject=user("u-17"), text="My name is Lin Zhiyuan.", actor="test")
+    write_card(end_user=user("u-17"), text="My name is Lin Zhiyuan.", actor="test")
     assert found(staff, "whitlock") == found(staff, "bath CELLO") == found(staff, "cello") == ["ada"]
     assert found(staff, "U-1") == found(staff, "小林") == found(staff, "杭州") == found(staff, "zhiyuan") == ["u-17"]
     assert found(staff, "%") == found(staff, "cello whitlock") == found(staff, "cello " * 500) == []

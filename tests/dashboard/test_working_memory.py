@@ -13,7 +13,7 @@ from dashboard.tuning.results import untested
 from layers.core.jobs import finish_jobs
 from layers.core.models import Job
 from layers.core.policy import changed_policy, policy_of, publish_policy
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.episodic.summaries import SUMMARISE_TASK
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
@@ -34,8 +34,8 @@ def build(workspace):
 
 @pytest.fixture
 def jot(workspace):
-    subject = ensure_subject(workspace=workspace, user_id="ada")
-    return lambda **values: write_scratchpad(subject=subject, conversation_id="c", changes=values, actor="test")
+    end_user = ensure_end_user(workspace=workspace, user_id="ada")
+    return lambda **values: write_scratchpad(end_user=end_user, conversation_id="c", changes=values, actor="test")
 
 
 def address():
@@ -180,7 +180,7 @@ def test_closing_leaves_a_summary_whose_page_leads_back(staff, workspace, post, 
     assert "closed already" in staff.post(close, follow=True).text
     assert "Summarise closed conversations" in read(staff, url_of(Job.objects.get(task=SUMMARISE_TASK)))
 
-    finish_jobs(workspace.pk, conversation.subject_id)
+    finish_jobs(workspace.pk, conversation.end_user_id)
     conversation.refresh_from_db()
     page = staff.get(address()).text
     assert conversation.scratchpad == {} and url_of(conversation.summary) in page and close not in page

@@ -14,7 +14,7 @@ from django.utils import timezone
 from dashboard.display import url_of
 from layers.core import api_keys, members
 from layers.core.models import ApiKey, EndUser, Membership
-from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.core.workspaces import ensure_end_user, ensure_workspace
 from memoryhub.backups import commands
 from memoryhub.backups.ledger import Ledger, carry_over, file_in
 from memoryhub.environment import StartupError
@@ -90,7 +90,7 @@ def test_erasures_reach_a_hub_with_another_secret_key_and_other_numbers(timeline
     settings.SECRET_KEY = "another" * 8
     shop = ensure_workspace(name="shop", actor="test")
     for user_id in ("ada", "bo", "later"):
-        ensure_subject(workspace=shop, user_id=user_id)
+        ensure_end_user(workspace=shop, user_id=user_id)
     EndUser.objects.exclude(external_id="later").update(created_at=timeline.taken_at)
     assert timeline.carry() == {"users erased again": 1} and users() == ["bo", "later"]
 
@@ -212,7 +212,7 @@ def test_one_restore_after_another_brings_nobody_back(migrated_hub, settings):
     with at_work(hub, settings) as act:
         act(lambda shop: [arrive(shop, user_id) for user_id in ("ada", "bo", "cy")])
         hub.command("backup", early)
-        act(lambda shop: [erase(shop, "cy"), ensure_subject(workspace=shop, user_id="cy"), arrive(shop, "di")])
+        act(lambda shop: [erase(shop, "cy"), ensure_end_user(workspace=shop, user_id="cy"), arrive(shop, "di")])
         hub.command("backup", late)
         act(lambda shop: [leave(shop, user_id) for user_id in ("ada", "di")])
 

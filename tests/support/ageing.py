@@ -27,5 +27,5 @@ def let_pass(days):
 def sweep(after_days=0):
     let_pass(after_days)
     queue_some()
-    for subject in EndUser.objects.all():
-        finish_jobs(subject.workspace_id, subject.pk)
+    for end_user in EndUser.objects.all():
+        finish_jobs(end_user.workspace_id, end_user.pk)

@@ -8,8 +8,8 @@ from services.evaluation.runs import queue_evaluation
 
 def expect(query, *should, must_not=(), **more):
     first = [*should, *must_not][0]
-    subject = first.subject if isinstance(first, Memory) else first.conversation.subject
-    return add_question(subject=subject, query=query, should=should, must_not=must_not, actor="test", **more)
+    end_user = first.end_user if isinstance(first, Memory) else first.conversation.end_user
+    return add_question(end_user=end_user, query=query, should=should, must_not=must_not, actor="test", **more)
 
 
 def evaluate(workspace, **options):

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from layers.core.memories import store_memories
 from layers.core.models import Memory, Trace
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
 from services.recall.records import current_records
 from services.recall.traces import pack_candidates
@@ -19,7 +19,7 @@ def moment(when):
 def memory_at(workspace, when=None, *, layer="episodic", kind="event", text="I bought a kayak.", **fields):
     memory = Memory(
         workspace=workspace,
-        subject=ensure_subject(workspace=workspace, user_id="ada"),
+        end_user=ensure_end_user(workspace=workspace, user_id="ada"),
         layer=layer,
         kind=kind,
         text=text,
@@ -51,7 +51,7 @@ def turn_at(workspace, when=None, *, loaded=None, dropped=(), took=20, tokens=0,
     ]
     return Trace.objects.create(
         workspace=workspace,
-        subject=ensure_subject(workspace=workspace, user_id="ada"),
+        end_user=ensure_end_user(workspace=workspace, user_id="ada"),
         query="What did I buy?",
         depth="fast",
         gate=gate,

@@ -6,7 +6,7 @@ from django.test import Client
 from layers.core.api_keys import create_key
 from layers.core.jobs import finish_jobs
 from layers.core.models import Memory
-from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.core.workspaces import ensure_end_user, ensure_workspace
 from layers.working.posting import Incoming, post_messages
 from services.recall.pipeline import recall, search
 from services.recall.request import Ask
@@ -38,7 +38,7 @@ def tell(workspace, post):
 
     def tell(*turns, user="ada", workspace=workspace, **options):
         receipt = post(*turns, user=user, workspace=workspace, **options)
-        finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id=user).pk)
+        finish_jobs(workspace.pk, ensure_end_user(workspace=workspace, user_id=user).pk)
         episodes = Memory.objects.filter(layer="episodic", sources__message__job=receipt.job_id)
         return list(episodes.order_by("episode__position"))
 

@@ -17,7 +17,7 @@ def label(tell, users):
     for user in users:
         memories = tell(*ANSWERS.values(), *CHATTER, user=user)
         for query, memory in zip(ANSWERS, memories, strict=False):
-            add_question(subject=memory.subject, query=query, should=[memory], actor="test")
+            add_question(end_user=memory.end_user, query=query, should=[memory], actor="test")
 
 
 def draft(workspace, **changes):

@@ -95,5 +95,5 @@ def refine(rounds=30):
     for _ in range(rounds):
         if job := jobs.filter(state=Job.State.QUEUED).first():
             jobs.filter(pk=job.pk).update(due_at=timezone.now())
-            work(job.workspace_id, job.subject_id, job.lane)
+            work(job.workspace_id, job.end_user_id, job.lane)
     return jobs.last()

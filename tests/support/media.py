@@ -44,6 +44,6 @@ def attach(workspace, data, caption="", user="ada", **post):
 
 def read_files():
     """Run every user's jobs here. It raises `HubError` if one fails."""
-    for subject in EndUser.objects.all():
+    for end_user in EndUser.objects.all():
         for lane in (Job.Lane.MAIN, Job.Lane.MEDIA):
-            finish_jobs(subject.workspace_id, subject.pk, lane)
+            finish_jobs(end_user.workspace_id, end_user.pk, lane)

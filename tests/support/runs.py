@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from layers.core.jobs import finish_jobs
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.procedural.content import SkillContent
 from layers.procedural.models import Run, Skill
 from layers.procedural.paths import Step
@@ -52,7 +52,7 @@ def run(workspace):
                 actor="test",
                 **fields,
             )
-            finish_jobs(workspace.pk, ensure_subject(workspace=workspace, user_id=user_id).pk)
+            finish_jobs(workspace.pk, ensure_end_user(workspace=workspace, user_id=user_id).pk)
         return Run.objects.get(job=receipt.job_id)
 
     return run

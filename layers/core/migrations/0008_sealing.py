@@ -5,7 +5,7 @@ import uuid
 import django.db.models.deletion
 from django.db import migrations, models
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -37,27 +37,27 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="memory",
             name="text",
-            field=layers.core.encryption.SealedTextField(verbose_name="text"),
+            field=layers.core.models.encryption.EncryptedTextField(verbose_name="text"),
         ),
         migrations.AlterField(
             model_name="revision",
             name="text",
-            field=layers.core.encryption.SealedTextField(verbose_name="text"),
+            field=layers.core.models.encryption.EncryptedTextField(verbose_name="text"),
         ),
         migrations.AlterField(
             model_name="trace",
             name="query",
-            field=layers.core.encryption.SealedTextField(verbose_name="query"),
+            field=layers.core.models.encryption.EncryptedTextField(verbose_name="query"),
         ),
         migrations.AlterField(
             model_name="trace",
             name="reading",
-            field=layers.core.encryption.SealedJSONField(default=dict, verbose_name="how the query was read"),
+            field=layers.core.models.encryption.EncryptedJSONField(default=dict, verbose_name="how the query was read"),
         ),
         migrations.AlterField(
             model_name="trace",
             name="rewritten_query",
-            field=layers.core.encryption.SealedTextField(verbose_name="query as searched"),
+            field=layers.core.models.encryption.EncryptedTextField(verbose_name="query as searched"),
         ),
         migrations.CreateModel(
             name="UserKey",

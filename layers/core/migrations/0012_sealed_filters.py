@@ -2,7 +2,7 @@
 
 from django.db import migrations
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -14,6 +14,6 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="trace",
             name="filters",
-            field=layers.core.encryption.SealedJSONField(default=dict, verbose_name="filters"),
+            field=layers.core.models.encryption.EncryptedJSONField(default=dict, verbose_name="filters"),
         ),
     ]

@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="memory",
             name="served",
-            field=layers.core.encryption.SealedTextField(
+            field=layers.core.models.encryption.EncryptedTextField(
                 editable=False,
                 help_text="What agents get of it if a person has ruled out a part; empty if all.",
                 null=True,
@@ -23,7 +23,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="revision",
             name="served",
-            field=layers.core.encryption.SealedTextField(
+            field=layers.core.models.encryption.EncryptedTextField(
                 editable=False,
                 help_text="What agents get of it if a person has ruled out a part; empty if all.",
                 null=True,

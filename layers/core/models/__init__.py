@@ -1,5 +1,5 @@
-from layers.core.encryption import Sensitivity, UserKey
 from layers.core.models.activity import AuditEntry, FitCase, Job, LlmUse, PolicyDraft, PolicyFit, Refusal
+from layers.core.models.encryption import Sensitivity, UserKey
 from layers.core.models.memories import (
     Cleanup,
     EmbeddingSpace,
@@ -21,6 +21,7 @@ __all__ = [
     "Cleanup",
     "Depth",
     "EmbeddingSpace",
+    "EndUser",
     "Feedback",
     "FitCase",
     "Forgotten",
@@ -28,6 +29,7 @@ __all__ = [
     "Job",
     "Layer",
     "LlmUse",
+    "MemberRole",
     "Membership",
     "Memory",
     "Passage",
@@ -37,10 +39,8 @@ __all__ = [
     "Refusal",
     "ReviewItem",
     "Revision",
-    "Role",
     "Sensitivity",
     "State",
-    "Subject",
     "Trace",
     "Usage",
     "UserKey",

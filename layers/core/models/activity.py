@@ -29,7 +29,7 @@ class Job(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
+    end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"), db_column="subject_id")
     task = models.CharField(_("task"), max_length=64)
     lane = models.CharField(_("lane"), max_length=8, choices=Lane, default=Lane.MAIN)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.QUEUED)
@@ -49,14 +49,14 @@ class Job(models.Model):
         indexes = [
             models.Index(fields=["workspace", "-created_at"], name="job_by_workspace"),
             models.Index(
-                fields=["workspace", "subject", "created_at"],
+                fields=["workspace", "end_user", "created_at"],
                 condition=models.Q(state__in=["queued", "running"]),
                 name="job_open",
             ),
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["workspace", "subject", "lane"],
+                fields=["workspace", "end_user", "lane"],
                 condition=models.Q(state="running"),
                 nulls_distinct=False,
                 name="job_one_running_per_owner",
@@ -86,7 +86,7 @@ class AuditEntry(models.Model):
     target = models.CharField(_("target"), max_length=64)
     request_id = models.CharField(_("request id"), max_length=REQUEST_ID_LENGTH, default="")
     # No foreign key, since the entry outlives the user.
-    subject_id = models.BigIntegerField(null=True)
+    end_user_id = models.BigIntegerField(null=True, db_column="subject_id")
     user_hash = models.CharField(_("keyed hash of the user id"), max_length=64, default="")
     details = models.JSONField(_("details"), default=dict)
     created_at = models.DateTimeField(_("time"), default=timezone.now)
@@ -98,7 +98,9 @@ class AuditEntry(models.Model):
             models.Index(fields=["workspace", "-created_at"], name="audit_by_workspace"),
             models.Index(fields=["target"], name="audit_by_target"),
             models.Index(fields=["request_id"], name="audit_by_request"),
-            models.Index(fields=["subject_id"], condition=models.Q(subject_id__isnull=False), name="audit_by_subject"),
+            models.Index(
+                fields=["end_user_id"], condition=models.Q(end_user_id__isnull=False), name="audit_by_subject"
+            ),
             models.Index(fields=["user_hash"], condition=~models.Q(user_hash=""), name="audit_by_user_hash"),
         ]
 

@@ -8,7 +8,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.encryption import SealedTextField, Sensitive
+from layers.core.models.encryption import EncryptedTextField, Sensitive
 from layers.core.models.owners import ID_LENGTH, EndUser, Workspace
 from layers.core.sql import BitsField, EmbeddingField
 
@@ -41,8 +41,8 @@ class Versioned(models.Model):
     """What can differ between two versions of a memory."""
 
     version = models.PositiveIntegerField(_("version"), default=1)
-    text = SealedTextField(_("text"))
-    served = SealedTextField(
+    text = EncryptedTextField(_("text"))
+    served = EncryptedTextField(
         null=True, editable=False, help_text="What agents get of it if a person has ruled out a part; empty if all."
     )
     extractor = models.CharField(_("extractor"), max_length=EXTRACTOR_LENGTH, default=VERBATIM)
@@ -71,8 +71,14 @@ VERSIONED_FIELDS = tuple(field.name for field in Versioned._meta.fields)
 class Memory(Versioned, Sensitive):
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(
-        EndUser, models.CASCADE, null=True, blank=True, db_index=False, verbose_name=_("end user")
+    end_user = models.ForeignKey(
+        EndUser,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        db_index=False,
+        verbose_name=_("end user"),
+        db_column="subject_id",
     )
     layer = models.CharField(_("layer"), max_length=16, choices=Layer)
     kind = models.CharField(_("kind"), max_length=32)
@@ -87,27 +93,27 @@ class Memory(Versioned, Sensitive):
         verbose_name = _("memory")
         verbose_name_plural = _("memories")
         indexes = [
-            models.Index(fields=["subject", "-at", "-id"], name="memory_by_subject"),
+            models.Index(fields=["end_user", "-at", "-id"], name="memory_by_subject"),
             models.Index(fields=["workspace", "-at", "-id"], name="memory_by_workspace"),
             models.Index(
-                fields=["workspace", "subject"],
+                fields=["workspace", "end_user"],
                 condition=models.Q(pinned=True) | models.Q(kind__in=["instruction", "rule"]),
                 name="memory_standing",
             ),
             models.Index(
-                fields=["subject"], condition=models.Q(kind="portrait", state="active"), name="memory_portrait"
+                fields=["end_user"], condition=models.Q(kind="portrait", state="active"), name="memory_portrait"
             ),
             models.Index(
-                fields=["subject", "-at"], condition=models.Q(kind="plan", outdated=False), name="memory_plans"
+                fields=["end_user", "-at"], condition=models.Q(kind="plan", outdated=False), name="memory_plans"
             ),
             models.Index(
-                fields=["subject"],
+                fields=["end_user"],
                 condition=models.Q(kind="observation", outdated=False, sensitivity="high"),
                 name="memory_sealed_results",
             ),
-            models.Index(fields=["subject", "said_on"], name="memory_by_day"),
+            models.Index(fields=["end_user", "said_on"], name="memory_by_day"),
             models.Index(
-                fields=["subject", "happened_until", "happened_on"],
+                fields=["end_user", "happened_until", "happened_on"],
                 condition=models.Q(happened_until__isnull=False),
                 name="memory_by_event",
             ),
@@ -158,12 +164,12 @@ class Revision(Versioned):
         return f"v{self.version}"
 
     @property
-    def is_sealed(self) -> bool:
-        return self.memory.is_sealed
+    def is_encrypted(self) -> bool:
+        return self.memory.is_encrypted
 
     @property
-    def subject_id(self) -> int | None:
-        return self.memory.subject_id
+    def end_user_id(self) -> int | None:
+        return self.memory.end_user_id
 
 
 class Usage(models.Model):
@@ -203,7 +209,7 @@ class Passage(models.Model):
     """
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
-    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, db_index=False)
+    end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, db_index=False, db_column="subject_id")
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="passages")
     space = models.ForeignKey(EmbeddingSpace, models.PROTECT, db_index=False)
     whole = models.BooleanField()
@@ -227,12 +233,12 @@ class Passage(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["subject", "digest"], name="passage_by_subject"),
-            models.Index(fields=["workspace"], condition=models.Q(subject=None), name="passage_workspace_wide"),
+            models.Index(fields=["end_user", "digest"], name="passage_by_subject"),
+            models.Index(fields=["workspace"], condition=models.Q(end_user=None), name="passage_workspace_wide"),
             models.Index(fields=["thread", "position"], condition=models.Q(whole=True), name="passage_by_turn"),
             # All that `services.recall.vector_search` reads, in a seventh of the table's bytes.
             models.Index(
-                fields=["subject", "workspace"],
+                fields=["end_user", "workspace"],
                 include=["id", "memory", "space", "layer", "state", "traits", "signs"],
                 condition=models.Q(whole=True),
                 name="passage_signs",
@@ -294,7 +300,7 @@ class ReviewItem(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"))
+    end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, verbose_name=_("end user"), db_column="subject_id")
     kind = models.CharField(_("kind"), max_length=32)
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.OPEN)
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="reviews", help_text="Of two, the older.")

@@ -15,9 +15,9 @@ from django.utils.translation import gettext_lazy as _
 ID_LENGTH = 255
 
 
-def owned_by(workspace_id: int, subject_id: int | None) -> models.Q:
+def owned_by(workspace_id: int, end_user_id: int | None) -> models.Q:
     """Rows of one end user or, with None, of the workspace as a whole."""
-    return models.Q(workspace_id=workspace_id, subject_id=subject_id)
+    return models.Q(workspace_id=workspace_id, end_user_id=end_user_id)
 
 
 def validate_time_zone(name: str) -> None:
@@ -76,7 +76,7 @@ class ApiKey(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"))
     name = models.CharField(_("name"), max_length=80, blank=True)
-    role = models.CharField(_("role"), max_length=16, choices=MemberRole)
+    role = models.CharField(_("role"), max_length=16, choices=Role)
     prefix = models.CharField(_("starts with"), max_length=16, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
@@ -103,7 +103,7 @@ class ApiKey(models.Model):
 
 
 class EndUser(models.Model):
-    """An agent's end user."""
+    """A user of an agent, as opposed to an account of the console. In SQL it is a `subject`, named by `subject_id`."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     external_id = models.CharField(_("user id"), max_length=ID_LENGTH)
@@ -117,6 +117,7 @@ class EndUser(models.Model):
     )
 
     class Meta:
+        db_table = "core_subject"
         verbose_name = _("end user")
         verbose_name_plural = _("end users")
         constraints = [models.UniqueConstraint(fields=["workspace", "external_id"], name="subject_unique")]

@@ -7,7 +7,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
-from layers.core.encryption import SealedJSONField, SealedTextField, Sensitive
+from layers.core.models.encryption import EncryptedJSONField, EncryptedTextField, Sensitive
 from layers.core.models.memories import Memory
 from layers.core.models.owners import ID_LENGTH, EndUser, Workspace
 
@@ -30,14 +30,16 @@ class Trace(Sensitive):
 
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
-    subject = models.ForeignKey(EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"))
+    end_user = models.ForeignKey(
+        EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"), db_column="subject_id"
+    )
     conversation_id = models.CharField(_("conversation"), max_length=ID_LENGTH, blank=True)
     agent_id = models.CharField(_("agent"), max_length=ID_LENGTH, blank=True)
     origin = models.CharField(_("asked by"), max_length=16, choices=Origin, default=Origin.API)
-    query = SealedTextField(_("query"))
-    rewritten_query = SealedTextField(_("query as searched"))
-    reading = SealedJSONField(_("how the query was read"), default=dict)
-    filters = SealedJSONField(_("filters"), default=dict)
+    query = EncryptedTextField(_("query"))
+    rewritten_query = EncryptedTextField(_("query as searched"))
+    reading = EncryptedJSONField(_("how the query was read"), default=dict)
+    filters = EncryptedJSONField(_("filters"), default=dict)
     depth = models.CharField(_("depth"), max_length=8, choices=Depth)
     gate = models.CharField(_("gate"), max_length=16, choices=Gate)
     policy_version = models.PositiveIntegerField(_("policy version"))
@@ -58,9 +60,9 @@ class Trace(Sensitive):
         verbose_name_plural = _("turns")
         indexes = [
             models.Index(fields=["workspace", "-created_at"], name="trace_by_workspace"),
-            models.Index(fields=["subject", "-created_at"], name="trace_by_subject"),
+            models.Index(fields=["end_user", "-created_at"], name="trace_by_subject"),
             models.Index(
-                fields=["subject", "conversation_id", "-created_at"],
+                fields=["end_user", "conversation_id", "-created_at"],
                 condition=~models.Q(conversation_id=""),
                 name="trace_by_conversation",
             ),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from layers.language.lexicon import fold, has_chinese
 from layers.language.restatements import ENDING, is_telling
 from layers.language.sentences import Span, is_question, is_request
-from layers.language.statements.filing import opening_subject
+from layers.language.statements.subjects import opening_subject
 
 _JOINT = re.compile(
     r"(?:[,;]| [-–—])? (?:and|but|so|though|although) (?:also |then )?| [-–—] |[–—](?!\d)|[,;] "

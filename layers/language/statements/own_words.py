@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from layers.language.lexicon import HAN, narrow, recent
 from layers.language.sentences import Span, unwrapped
-from layers.language.statements.filing import is_a_name
+from layers.language.statements.subjects import is_a_name
 
 # A harness may wrap the user's own words in a tag, and any other tag holds a document or a machine's note.
 _OWN_TAG = r"user\w*|task|feedback"

@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -24,11 +24,11 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="run",
             name="calls",
-            field=layers.core.encryption.SealedJSONField(blank=True, default=list, verbose_name="tool calls"),
+            field=layers.core.models.encryption.EncryptedJSONField(blank=True, default=list, verbose_name="tool calls"),
         ),
         migrations.AlterField(
             model_name="run",
             name="task",
-            field=layers.core.encryption.SealedTextField(verbose_name="task"),
+            field=layers.core.models.encryption.EncryptedTextField(verbose_name="task"),
         ),
     ]

@@ -1,6 +1,6 @@
 from django.db import migrations
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="run",
             name="turns",
-            field=layers.core.encryption.SealedJSONField(
+            field=layers.core.models.encryption.EncryptedJSONField(
                 blank=True,
                 default=list,
                 help_text="The user's own messages, until its job has read them for requests to forget.",

@@ -2,7 +2,7 @@
 
 from django.db import migrations
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -14,16 +14,16 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="card",
             name="attribute",
-            field=layers.core.encryption.SealedTextField(blank=True, verbose_name="attribute"),
+            field=layers.core.models.encryption.EncryptedTextField(blank=True, verbose_name="attribute"),
         ),
         migrations.AlterField(
             model_name="card",
             name="context",
-            field=layers.core.encryption.SealedTextField(blank=True, verbose_name="context"),
+            field=layers.core.models.encryption.EncryptedTextField(blank=True, verbose_name="context"),
         ),
         migrations.AlterField(
             model_name="card",
             name="value",
-            field=layers.core.encryption.SealedTextField(blank=True, verbose_name="value"),
+            field=layers.core.models.encryption.EncryptedTextField(blank=True, verbose_name="value"),
         ),
     ]

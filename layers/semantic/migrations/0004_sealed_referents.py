@@ -2,7 +2,7 @@
 
 from django.db import migrations
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -14,14 +14,14 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="card",
             name="about",
-            field=layers.core.encryption.SealedTextField(
+            field=layers.core.models.encryption.EncryptedTextField(
                 blank=True, help_text="A sealed card names no entity but its speaker. This id stands in."
             ),
         ),
         migrations.AlterField(
             model_name="card",
             name="details",
-            field=layers.core.encryption.SealedJSONField(
+            field=layers.core.models.encryption.EncryptedJSONField(
                 blank=True, default=dict, help_text="The fields of a rule, case or expert.", verbose_name="details"
             ),
         ),

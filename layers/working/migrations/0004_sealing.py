@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -24,23 +24,25 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="message",
             name="attachments",
-            field=layers.core.encryption.SealedJSONField(blank=True, default=list, verbose_name="other content parts"),
+            field=layers.core.models.encryption.EncryptedJSONField(
+                blank=True, default=list, verbose_name="other content parts"
+            ),
         ),
         migrations.AlterField(
             model_name="message",
             name="gist",
-            field=layers.core.encryption.SealedJSONField(
+            field=layers.core.models.encryption.EncryptedJSONField(
                 editable=False, help_text="Its digest, once working memory has needed it.", null=True
             ),
         ),
         migrations.AlterField(
             model_name="message",
             name="text",
-            field=layers.core.encryption.SealedTextField(blank=True, verbose_name="text"),
+            field=layers.core.models.encryption.EncryptedTextField(blank=True, verbose_name="text"),
         ),
         migrations.AlterField(
             model_name="message",
             name="tool_calls",
-            field=layers.core.encryption.SealedJSONField(blank=True, default=list, verbose_name="tool calls"),
+            field=layers.core.models.encryption.EncryptedJSONField(blank=True, default=list, verbose_name="tool calls"),
         ),
     ]

@@ -2,7 +2,7 @@
 
 from django.db import migrations
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="message",
             name="served",
-            field=layers.core.encryption.SealedJSONField(
+            field=layers.core.models.encryption.EncryptedJSONField(
                 editable=False,
                 help_text="Its text and tool calls without what a person has ruled out, if any is.",
                 null=True,

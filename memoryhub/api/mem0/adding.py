@@ -14,7 +14,7 @@ from uuid6 import uuid7
 from layers.core.errors import InvalidInput
 from layers.core.models import Job, Memory
 from layers.core.sensitive_data import in_the_clear
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic.direct_cards import keep_verbatim
 from layers.working.models import PROMPT_ROLES
 from layers.working.posting import Incoming
@@ -98,10 +98,10 @@ class Add(Mem0Route):
     def _keep(self, user_id: str, messages: list[Incoming], fields: dict[str, Any]) -> list[UUID]:
         if any(message.attachments or message.tool_calls for message in messages):
             raise InvalidInput("infer", "With infer=False, only text is supported.")
-        subject = ensure_subject(workspace=self.workspace, user_id=user_id)
+        end_user = ensure_end_user(workspace=self.workspace, user_id=user_id)
         return [
             keep_verbatim(
-                subject=subject, text=one.text, speaker=one.name or one.role, at=one.at, actor=self.actor, **fields
+                end_user=end_user, text=one.text, speaker=one.name or one.role, at=one.at, actor=self.actor, **fields
             ).pk
             for one in messages
             if one.role not in PROMPT_ROLES and one.text.strip()

@@ -94,7 +94,7 @@ class Mem0Route(Route):
 
     def memory(self, id: str | UUID, *, to_change: bool = False) -> Memory:
         memory = self.find(reachable(), our_id(id, "memory"))
-        if to_change and memory.subject_id is None:
+        if to_change and memory.end_user_id is None:
             self.require_reviewer("Changing a memory of the whole workspace")
         return memory
 

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.core.models import EndUser
-from layers.core.workspaces import find_subject
+from layers.core.workspaces import find_end_user
 from layers.semantic.cards import ever_said
 from layers.working.models import Message
 from memoryhub.api.authentication import key_of
@@ -61,28 +61,28 @@ class Clearing(Mem0Route):
     def clear(self, ids: Mapping[str, str]) -> str:
         """Delete whatever has all of these ids and belongs to an owner whom they name. Say if others' has them too."""
         part = Q(*(has_id(name, value) for name, value in ids.items() if name != "user_id"))
-        subjects = EndUser.objects.filter(workspace=self.workspace)
+        end_users = EndUser.objects.filter(workspace=self.workspace)
         if ids.get("user_id", ANY) != ANY:
-            for subject in subjects.filter(external_id=ids["user_id"]):
-                clear_part(subject=subject, part=part, actor=self.actor)
+            for end_user in end_users.filter(external_id=ids["user_id"]):
+                clear_part(end_user=end_user, part=part, actor=self.actor)
             return ""
         if key_of(self.request).bound_to:
             raise WholeWorkspace
         memories = reachable().filter(ever_said(part), workspace=self.workspace)
-        messages = Message.objects.filter(part, conversation__subject__workspace=self.workspace)
-        holders = subjects.filter(
-            Q(pk__in=memories.values("subject")) | Q(pk__in=messages.values("conversation__subject"))
+        messages = Message.objects.filter(part, conversation__end_user__workspace=self.workspace)
+        holders = end_users.filter(
+            Q(pk__in=memories.values("end_user")) | Q(pk__in=messages.values("conversation__end_user"))
         )
         if "user_id" in ids:
             named, has_others = holders.exclude(external_id__startswith=STAND_IN), False
         else:
             named = holders.filter(stand_ins_named_by(next(iter(ids))))
             has_others = holders.exclude(pk__in=named).exists()
-            for shared in reachable().filter(part, workspace=self.workspace, subject=None):
+            for shared in reachable().filter(part, workspace=self.workspace, end_user=None):
                 self.require_reviewer("Some of these memories are the whole workspace's. Deleting those")
                 delete_memory(memory=shared, actor=self.actor)
-        for subject in named.order_by("pk"):
-            clear_part(subject=subject, part=part, actor=self.actor)
+        for end_user in named.order_by("pk"):
+            clear_part(end_user=end_user, part=part, actor=self.actor)
         return OTHERS_KEPT if has_others else ""
 
 
@@ -101,7 +101,7 @@ class Mem0EntityRoute(Clearing):
         """A user is erased. It may be repeated, since the client deletes users first and then their runs."""
         ids = ids_in(self._validated(NamedOwner, {f"{type}_id": name}))
         note = "" if "user_id" in ids else self.clear(ids)
-        if find_subject(workspace=self.workspace, user_id=owner_of(ids)) or "user_id" in ids:
+        if find_end_user(workspace=self.workspace, user_id=owner_of(ids)) or "user_id" in ids:
             erase_user(workspace=self.workspace, user_id=owner_of(ids), actor=self.actor)
         return Response({"message": f"Entity deleted successfully.{note}"})
 
@@ -112,15 +112,15 @@ class Mem0EntitiesRoute(Mem0Route):
     @documented("users")
     def get(self, request: Request) -> Response:
         """In one page, since the client's `reset` reads no other and then says that everything has gone."""
-        memories = reachable().filter(workspace=self.workspace, subject__isnull=False)
-        messages = Message.objects.filter(conversation__subject__workspace=self.workspace)
-        found = [*_entities(messages, "conversation__subject"), *_entities(memories, "subject")]
+        memories = reachable().filter(workspace=self.workspace, end_user__isnull=False)
+        messages = Message.objects.filter(conversation__end_user__workspace=self.workspace)
+        found = [*_entities(messages, "conversation__end_user"), *_entities(memories, "end_user")]
         results = list({entity["id"]: entity for entity in found}.values())
         return Response({"count": len(results), "next": None, "previous": None, "results": results})
 
 
-def _entities(rows: QuerySet[Any], subject: str) -> Iterator[dict[str, Any]]:
-    places = {"user_id": F(f"{subject}__external_id"), "agent_id": F("agent_id")}
+def _entities(rows: QuerySet[Any], end_user: str) -> Iterator[dict[str, Any]]:
+    places = {"user_id": F(f"{end_user}__external_id"), "agent_id": F("agent_id")}
     for id, place in (places | {id: KT(f"metadata__{key}") for id, key in IN_METADATA.items()}).items():
         type = id.removesuffix("_id")
         for name, first, last in rows.values_list(place).annotate(Min("created_at"), Max("created_at")).order_by(place):

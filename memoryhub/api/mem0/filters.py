@@ -36,15 +36,15 @@ def has_id(name: str, value: str) -> Q:
     if name == "agent_id":
         return ~Q(agent_id="") if value == ANY else Q(agent_id=value)
     if value == ANY:
-        return Q(subject__isnull=False) & ~Q(subject__external_id__startswith=STAND_IN)
-    return Q(subject__external_id=value)
+        return Q(end_user__isnull=False) & ~Q(end_user__external_id__startswith=STAND_IN)
+    return Q(end_user__external_id=value)
 
 
 def within_reach_of(name: str) -> Q:
     """The memories that a condition on this id may find. Only `user_id` reaches users."""
     if name == "user_id":
         return Q(pk__isnull=False)
-    return Q(subject=None) | stand_ins_named_by(name, through="subject__")
+    return Q(end_user=None) | stand_ins_named_by(name, through="end_user__")
 
 
 def stand_ins_named_by(name: str, *, through: str = "") -> Q:

@@ -143,7 +143,7 @@ class BatchRoute(Mem0Route):
                 found.append((self.memory(entry["memory_id"], to_change=True), entry))
             except NotFound as error:
                 raise NotFound(f"memories.{place}: {error.detail} Nothing was changed.") from error
-        return sorted(found, key=lambda pair: pair[0].subject_id or 0)
+        return sorted(found, key=lambda pair: pair[0].end_user_id or 0)
 
 
 class Mem0FeedbackRoute(Mem0Route):

@@ -137,8 +137,8 @@ class Mem0SearchRoute(Mem0Route):
 def _by_user(memories: QuerySet[Memory], query: str, otherwise: str) -> dict[str, list[UUID]]:
     """A ranking is one user's, and the workspace's own memories join the first."""
     owned: dict[int | None, list[UUID]] = defaultdict(list)
-    for subject_id, pk in memories.values_list("subject", "pk"):
-        owned[subject_id].append(pk)
+    for end_user_id, pk in memories.values_list("end_user", "pk"):
+        owned[end_user_id].append(pk)
     shared = owned.pop(None, [])
     chosen = nearest_users(memories, query, most=MOST_USERS) if len(owned) > MOST_USERS else filter(None, owned)
     users = {one.external_id: owned[one.pk] for one in EndUser.objects.filter(pk__in=chosen)} or {otherwise: []}

@@ -40,7 +40,7 @@ def remainders(workspace_id: int, memories: QuerySet[Memory]) -> dict[UUID, str]
     for episode_id, text, today, ending in first.filter(lapsed).values_list(
         "memory__card__evidence__episode", "text", "memory__text", "memory__card__ending"
     ):
-        if text != today or ending not in STILL_TRUE:  # SQL cannot compare sealed texts
+        if text != today or ending not in STILL_TRUE:  # SQL cannot compare encrypted texts
             gists[episode_id].append(words_of(text))
     # A search must not wait for the reader, and the episode's cards are what it read.
     facts = defaultdict(list)
@@ -74,7 +74,7 @@ def on_show(workspace: Workspace, within: Q, match: CardMatch | None = None) -> 
     holding = reachable().filter(within, memories.current_or_asleep(), workspace=workspace)
     holding = holding.exclude(kind__in=[CardKind.PORTRAIT, EpisodeKind.SUMMARY])
     matching = match.among(holding) if match else holding
-    same = ("subject", "said_on", "speaker", "text")
+    same = ("end_user", "said_on", "speaker", "text")
     latest = matching.filter(layer=Layer.EPISODIC).order_by(*same, "-pk").distinct(*same).values("pk")
     # Most turns have no card, and are spared the costly test.
     uncovered = ~Exists(Evidence.objects.filter(episode=OuterRef("pk"))) | ~Exists(_covering(matching))
@@ -108,11 +108,11 @@ def shown(workspace: Workspace, ids: Iterable[UUID], match: CardMatch | None = N
 def wake(ids: Collection[UUID]) -> None:
     """Wake those that the sweep has put to sleep. A caller may put all that it is given in a prompt."""
     asleep = defaultdict(list)
-    for subject_id, pk in Memory.objects.filter(pk__in=ids, forgotten__isnull=False).values_list("subject", "pk"):
-        asleep[subject_id].append(pk)
-    for subject_id, theirs in asleep.items():
+    for end_user_id, pk in Memory.objects.filter(pk__in=ids, forgotten__isnull=False).values_list("end_user", "pk"):
+        asleep[end_user_id].append(pk)
+    for end_user_id, theirs in asleep.items():
         with transaction.atomic():
-            if EndUser.objects.select_for_update(no_key=True).filter(pk=subject_id).exists():
+            if EndUser.objects.select_for_update(no_key=True).filter(pk=end_user_id).exists():
                 memories.wake_asked_for(theirs, actor="mem0")
 
 

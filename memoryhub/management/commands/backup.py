@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
-from layers.core import encryption
 from layers.core.errors import MasterKeyMissing
+from layers.core.models import encryption
 from memoryhub.backups.archive import can_decrypt
 from memoryhub.backups.commands import back_up
 

@@ -20,15 +20,15 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, user: str | None, **options: Any) -> None:
         workspace = workspace_named(name)
-        subjects = list(with_news(workspace, until=timezone.now()) if user is None else chosen_users(workspace, user))
+        end_users = list(with_news(workspace, until=timezone.now()) if user is None else chosen_users(workspace, user))
         inference.prepare(self.stderr.write)
         counts: Counter[str] = Counter()
-        for subject in tqdm(subjects, unit=" users", disable=None):
-            job = queue_distillation(subject)
-            finish_jobs(workspace.pk, subject.pk)
+        for end_user in tqdm(end_users, unit=" users", disable=None):
+            job = queue_distillation(end_user)
+            finish_jobs(workspace.pk, end_user.pk)
             job.refresh_from_db()
             counts.update(job.counts)
         self.stdout.write(
-            f"Users: {len(subjects)}. New episodes: {counts['episodes']}. "
+            f"Users: {len(end_users)}. New episodes: {counts['episodes']}. "
             f"Habits promoted: {counts['promoted']}. Duplicates merged: {counts['merged']}."
         )

@@ -23,11 +23,11 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, user: str | None, file: Path, **options: Any) -> None:
         workspace = workspace_named(name)
-        subject = None if user is None else chosen_users(workspace, user).get()
+        end_user = None if user is None else chosen_users(workspace, user).get()
         try:
             with (
                 _new_file(file) as output,
-                closing(export(workspace=workspace, subject=subject, actor="command")) as lines,
+                closing(export(workspace=workspace, end_user=end_user, actor="command")) as lines,
             ):
                 output.writelines(lines)
         except OSError as error:

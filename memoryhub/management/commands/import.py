@@ -120,7 +120,7 @@ class Command(BaseCommand):
         self._write_questions(contents.questions)
         if run.needs_user:
             raise HubError("The file does not say whose it is. Add --user USER_ID.")
-        if run.subject and run.found["users"] > 1:
+        if run.end_user and run.found["users"] > 1:
             self.stdout.write("The file's users keep their own ids; --user takes only what names nobody.")
         lifecycle.start(run=run, actor=ACTOR)
 

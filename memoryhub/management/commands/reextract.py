@@ -24,25 +24,25 @@ class Command(BaseCommand):
         parser.add_argument("--apply", action="store_true", help="make the changes; without it nothing is written")
 
     def handle(self, *args: Any, name: str, user: str | None, apply: bool, verbosity: int, **options: Any) -> None:
-        subjects = list(chosen_users(workspace_named(name), user))
+        end_users = list(chosen_users(workspace_named(name), user))
         inference.prepare(self.stderr.write)
         counts: Counter[Verb] = Counter()
         failed = []
-        total = sum(own_words(subject).count() for subject in subjects)
+        total = sum(own_words(end_user).count() for end_user in end_users)
         with tqdm(total=total, unit=" episodes", disable=None) as progress:
-            for subject in subjects:
+            for end_user in end_users:
                 try:
-                    changes = reextract(subject=subject, apply=apply, actor="command", advance=progress.update)
+                    changes = reextract(end_user=end_user, apply=apply, actor="command", advance=progress.update)
                 except HubError:
                     raise
                 except Exception:  # one user's words must not keep all later users from being rebuilt
-                    logger.exception("The cards of subject %s could not be rebuilt.", subject.pk)
-                    failed.append(subject.external_id)
+                    logger.exception("The cards of end user %s could not be rebuilt.", end_user.pk)
+                    failed.append(end_user.external_id)
                     continue
                 counts.update(change.verb for change in changes)
                 if changes and verbosity:
                     progress.clear()
-                    self.stdout.write("\n".join([f"User {subject.external_id!r}", *map(_line, changes)]))
+                    self.stdout.write("\n".join([f"User {end_user.external_id!r}", *map(_line, changes)]))
         tally = ", ".join(f"{counts[verb]} {verb}" for verb in Verb)
         self.stdout.write(f"{'Applied' if apply else 'Preview of'} {cards.EXTRACTOR}: {tally}.")
         if not apply:

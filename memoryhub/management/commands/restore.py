@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from layers.core import encryption
+from layers.core.models import encryption
 from memoryhub.backups.archive import can_decrypt, master_keys_after, verified
 from memoryhub.backups.commands import Restored, restore
 from memoryhub.environment import read_environment

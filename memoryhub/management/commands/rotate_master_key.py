@@ -5,9 +5,8 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import connection, transaction
 
-from layers.core import encryption
 from layers.core.errors import MasterKeyMissing
-from layers.core.models import UserKey
+from layers.core.models import UserKey, encryption
 from services.transfer.models import ImportKey
 
 
@@ -35,7 +34,7 @@ class Command(BaseCommand):
 
 @transaction.atomic
 def _wrap_again(*, make_new: bool) -> int:
-    with connection.cursor() as cursor:  # only a user's first sealed text waits for this
+    with connection.cursor() as cursor:  # only a user's first encrypted text waits for this
         cursor.execute("LOCK TABLE core_userkey IN SHARE ROW EXCLUSIVE MODE")
     opened = {key: encryption.unwrap(key.wrapped) for key in UserKey.objects.all()}
     waiting = {key: encryption.unwrap(key.wrapped) for key in ImportKey.objects.exclude(wrapped="")}

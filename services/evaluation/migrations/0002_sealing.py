@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -24,13 +24,13 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="goldenquestion",
             name="asked",
-            field=layers.core.encryption.SealedJSONField(
+            field=layers.core.models.encryption.EncryptedJSONField(
                 default=dict, help_text="How it is asked, as `services.evaluation.golden` stores it."
             ),
         ),
         migrations.AlterField(
             model_name="goldenquestion",
             name="query",
-            field=layers.core.encryption.SealedTextField(verbose_name="question"),
+            field=layers.core.models.encryption.EncryptedTextField(verbose_name="question"),
         ),
     ]

@@ -55,7 +55,7 @@ def queue_fit(*, workspace: Workspace, actor: str) -> PolicyFit:
     fits = PolicyFit.objects.filter(job__workspace=workspace)
     if waiting := fits.filter(job__state__in=Job.OPEN_STATES).first():
         return waiting
-    fit = PolicyFit.objects.create(job=enqueue(workspace_id=workspace.pk, subject=None, task=TASK), actor=actor)
+    fit = PolicyFit.objects.create(job=enqueue(workspace_id=workspace.pk, end_user=None, task=TASK), actor=actor)
     FitCase.objects.bulk_create(FitCase(fit=fit, source=kind, source_id=pk) for kind, pk in labels.labelled(workspace))
     audit.record(workspace_id=workspace.pk, actor=actor, action="policy.fit", target=fit.job)
     return fit

@@ -12,8 +12,8 @@ import numpy as np
 import scipy  # its slow submodules load at first use
 from django.db.models import QuerySet
 
-from layers.core.encryption import keyed
 from layers.core.models import EndUser, Feedback, Sensitivity, Trace, Workspace
+from layers.core.models.encryption import keyed
 from layers.core.policy import HEAVIEST_WEIGHT, OddsWeights, Policy, Weights, changed_policy
 from layers.core.policy_drafts import nested
 from services.evaluation import golden
@@ -77,30 +77,30 @@ def unpacked(stored: bytes) -> Example:
 
 
 def _of_golden(pk: str, policy: Policy) -> Example | None:
-    question = GoldenQuestion.objects.select_related("workspace", "subject").filter(pk=pk).first()
-    if question is None or is_gated(question.query, question.subject.speakers):
+    question = GoldenQuestion.objects.select_related("workspace", "end_user").filter(pk=pk).first()
+    if question is None or is_gated(question.query, question.end_user.speakers):
         return None
     ask, answers = golden.ask_for(question), golden.answers_of(question)
-    example = example_of(ask, question.subject, policy, wanted=answers.expected, unwanted=answers.forbidden)
-    return replace(example, group=_group(question.subject, ask))
+    example = example_of(ask, question.end_user, policy, wanted=answers.expected, unwanted=answers.forbidden)
+    return replace(example, group=_group(question.end_user, ask))
 
 
 def _of_turn(pk: str, policy: Policy) -> Example | None:
-    trace = Trace.objects.select_related("workspace", "subject").filter(pk=pk).first()
+    trace = Trace.objects.select_related("workspace", "end_user").filter(pk=pk).first()
     if trace is None or trace.gate != Trace.Gate.PASSED:
         return None
     ask, verdicts = replace(ask_of(trace), stored_by=trace.created_at), trace.feedback.all()
     wanted = [{one.memory_id} for one in verdicts if one.verdict == HELPFUL]
     unwanted = {one.memory_id for one in verdicts if one.verdict == IRRELEVANT}
-    example = example_of(ask, trace.subject, policy, wanted=wanted, unwanted=unwanted, judged_only=True)
-    return replace(example, group=_group(trace.subject, ask))
+    example = example_of(ask, trace.end_user, policy, wanted=wanted, unwanted=unwanted, judged_only=True)
+    return replace(example, group=_group(trace.end_user, ask))
 
 
-def _group(subject: EndUser, ask: Ask) -> str:
+def _group(end_user: EndUser, ask: Ask) -> str:
     """A question that was asked twice, or is both golden and judged, must not be on both sides of a split."""
     words = golden.question_words(ask.completed_as or ask.query)
     digest = hashlib.sha256(words.encode()).hexdigest()[:12]
-    return f"{subject.pk}:{keyed(int(digest, 16), subject.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"
+    return f"{end_user.pk}:{keyed(int(digest, 16), end_user.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"
 
 
 # --- From examples and a policy to the settings that should change, and what that would gain. No database is involved.

@@ -276,7 +276,7 @@ def _masked(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
 
 def _always_loads(memory: Memory, trace: Trace, policy: Policy) -> bool:
     ask = ask_of(trace)
-    return memory.pk in standing(Scope.of(ask, trace.subject, policy), ask.facts).grounds
+    return memory.pk in standing(Scope.of(ask, trace.end_user, policy), ask.facts).grounds
 
 
 def _past_the_share(memory_id: UUID, trace: Trace) -> Diagnosis:
@@ -336,7 +336,7 @@ def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
     ask = ask_of(trace)
     if memory.layer not in ask.layers:
         return "layers"
-    scope = Scope.of(ask, trace.subject, policy)
+    scope = Scope.of(ask, trace.end_user, policy)
     for name, condition in scope.filters().items():
         statement = f"SELECT FROM core_memory m WHERE m.id = %(memory)s AND {condition}"
         if not fetch(statement, scope.parameters | {"memory": memory.pk}):
@@ -348,7 +348,7 @@ def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
 def _rescored(memory: Memory, trace: Trace, policy: Policy) -> TracedCandidate:
     """Among the memories that had been stored by then, in today's wording."""
     ask, watch = replace(ask_of(trace), depth="fast", stored_by=trace.created_at, also=memory.pk), Stopwatch()
-    measured = measure(ask, trace.subject, policy, watch)
+    measured = measure(ask, trace.end_user, policy, watch)
     if memory.layer == Layer.PROCEDURAL:
         candidates = skills.as_candidates(ask, skills.match_skills(ask, measured, policy), policy)
     else:

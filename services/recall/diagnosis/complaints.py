@@ -16,7 +16,7 @@ from layers.core import inference, workspaces
 from layers.core.errors import InvalidInput
 from layers.core.models import EndUser, Layer, Memory, State, Trace, Workspace
 from layers.core.policy import Policy, policy_at
-from layers.core.workspaces import find_subject
+from layers.core.workspaces import find_end_user
 from layers.language.terms import terms
 from layers.language.text import storable
 from layers.semantic.direct_cards import write_card
@@ -36,8 +36,8 @@ NEARLY = 0.15
 
 
 def why_not_text(trace: Trace, text: str) -> Diagnosis:
-    found = find_said(trace.workspace, trace.subject_id, sought(text))
-    return why_not_any(trace, rows) if (rows := meant(found)) else never_said(found, trace.subject_id)
+    found = find_said(trace.workspace, trace.end_user_id, sought(text))
+    return why_not_any(trace, rows) if (rows := meant(found)) else never_said(found, trace.end_user_id)
 
 
 def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy | None = None) -> Diagnosis:
@@ -68,7 +68,7 @@ def _diagnose(
 ) -> Diagnosis:
     if isinstance(row, Message):
         return causes.of_message(row, trace.created_at)
-    if row.subject_id not in (None, trace.subject_id):
+    if row.end_user_id not in (None, trace.end_user_id):
         why = _("It is another user's memory.")
         return Diagnosis(Cause.OTHER_USER, why, _("Use one user_id for one person, in every call."), row.pk)
     candidate = traced.get(row.pk)
@@ -94,14 +94,14 @@ def sought(text: str) -> Sought:
     return Sought(fact_in(text))
 
 
-def never_said(found: Sequence[NearMatch], subject_id: int | None) -> Diagnosis:
+def never_said(found: Sequence[NearMatch], end_user_id: int | None) -> Diagnosis:
     # A card and its episode often have the same words.
     memories = [one for one in found if isinstance(one.row, Memory)]
     worded = {one.row.text: str(one.row.pk) for one in memories if one.closeness >= memories[0].closeness - NEARLY}
     nearest = list(worded.values())[:3]
     why = _("Nothing that the hub holds for this user says that.")
     fix = _("Check that the agent posts every message, and under this user_id.")
-    if gone := Message.objects.filter(conversation__subject=subject_id, outcome__in=causes.WORDLESS).count():
+    if gone := Message.objects.filter(conversation__end_user=end_user_id, outcome__in=causes.WORDLESS).count():
         doubt = ngettext(
             "%(count)d message whose words have expired or been deleted may have said it.",
             "%(count)d messages whose words have expired or been deleted may have said it.",
@@ -146,22 +146,22 @@ def why_not_then(
     if last < first:
         raise InvalidInput("last", _("The last day is before the first."))
     start, end = (datetime.combine(day, time.min, workspace.zone) for day in (first, last + timedelta(days=1)))
-    subject, wanted = find_subject(workspace=workspace, user_id=user_id), sought(text)
-    found = lookup.find_said(workspace, subject.pk if subject else None, wanted)
+    end_user, wanted = find_end_user(workspace=workspace, user_id=user_id), sought(text)
+    found = lookup.find_said(workspace, end_user.pk if end_user else None, wanted)
     if not (rows := with_twins(memory) if memory else lookup.meant(found)):
-        elsewhere = _under_another_id(workspace, subject, wanted) or _refused(workspace, user_id, start, end)
-        unsaid = never_said(found, subject.pk if subject else None)
+        elsewhere = _under_another_id(workspace, end_user, wanted) or _refused(workspace, user_id, start, end)
+        unsaid = never_said(found, end_user.pk if end_user else None)
         return ComplaintAnswer(
             replace(elsewhere, evidence=unsaid.evidence | elsewhere.evidence) if elsewhere else unsaid
         )
-    if not (traces := _nearest_turns(subject, wanted, start, end)):
+    if not (traces := _nearest_turns(end_user, wanted, start, end)):
         return ComplaintAnswer(_without_turns(rows, min(end, timezone.now())))
     turns = [(trace, why_not_any(trace, rows)) for trace in traces]
     return ComplaintAnswer(turns[0][1], turns)
 
 
-def _nearest_turns(subject: EndUser | None, wanted: lookup.Sought, start: datetime, end: datetime) -> list[Trace]:
-    turns = Trace.objects.filter(subject=subject, origin=Trace.Origin.API, created_at__gte=start, created_at__lt=end)
+def _nearest_turns(end_user: EndUser | None, wanted: lookup.Sought, start: datetime, end: datetime) -> list[Trace]:
+    turns = Trace.objects.filter(end_user=end_user, origin=Trace.Origin.API, created_at__gte=start, created_at__lt=end)
     latest = list(turns.order_by("-created_at").values_list("pk", "rewritten_query", "query")[:MOST_TURNS_READ])
     texts = list(dict.fromkeys((searched or query)[: lookup.LONGEST_COMPLAINT] for _, searched, query in latest))
     vectors = dict(zip(texts, inference.embedder().embed_passages(texts), strict=True))
@@ -173,7 +173,7 @@ def _nearest_turns(subject: EndUser | None, wanted: lookup.Sought, start: dateti
         return bool(searched or coverage), coverage + float(vectors[text] @ wanted.vector)
 
     latest.sort(key=lambda row: nearness(*row[1:]), reverse=True)
-    chosen = turns.select_related("workspace", "subject").in_bulk([row[0] for row in latest[:MOST_TURNS_SHOWN]])
+    chosen = turns.select_related("workspace", "end_user").in_bulk([row[0] for row in latest[:MOST_TURNS_SHOWN]])
     return [chosen[row[0]] for row in latest[:MOST_TURNS_SHOWN]]
 
 
@@ -186,14 +186,16 @@ def _without_turns(rows: Sequence[Memory | Message], moment: datetime) -> Diagno
     return Diagnosis(Cause.NO_RECALL, why, fix, memory.pk if memory else None)
 
 
-def _under_another_id(workspace: Workspace, subject: EndUser | None, wanted: lookup.Sought) -> Diagnosis | None:
-    theirs = Message.objects.filter(conversation__subject__workspace=workspace).exclude(conversation__subject=subject)
+def _under_another_id(workspace: Workspace, end_user: EndUser | None, wanted: lookup.Sought) -> Diagnosis | None:
+    theirs = Message.objects.filter(conversation__end_user__workspace=workspace).exclude(
+        conversation__end_user=end_user
+    )
     message = next(iter(lookup.meant(lookup.find_messages(theirs, wanted))), None)
     if not isinstance(message, Message):
         return None
     why = _("This user never said it, but someone with another user id did, at %(time)s.")
     fix = _("If that is the same person, use one user_id for them in every call.")
-    evidence = {"user_id": message.conversation.subject.external_id}
+    evidence = {"user_id": message.conversation.end_user.external_id}
     return Diagnosis(Cause.OTHER_USER, why % {"time": clock(message.at)}, fix, None, message.pk, evidence)
 
 
@@ -221,7 +223,7 @@ def _refused(workspace: Workspace, user_id: str, start: datetime, end: datetime)
 def card_from_message(*, message: Message, text: str, actor: str) -> Card:
     """It is dated when the message was said, so it cannot overrule what the user has said since."""
     card = write_card(
-        subject=message.conversation.subject,
+        end_user=message.conversation.end_user,
         text=text,
         actor=actor,
         origin=Card.Origin.PERSON,

@@ -145,10 +145,12 @@ class Sought:
         return bool(pairs) and not any(_are_alike(*pair) for pair in pairs)
 
 
-def find_said(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[NearMatch]:
+def find_said(workspace: Workspace, end_user_id: int | None, sought: Sought) -> list[NearMatch]:
     """The nearest first, among the user's and the workspace's memories and the user's messages that made none."""
-    unremembered = Message.objects.filter(conversation__subject=subject_id).exclude(outcome=Message.Outcome.REMEMBERED)
-    found = [*_memories(workspace, subject_id, sought), *find_messages(unremembered, sought)]
+    unremembered = Message.objects.filter(conversation__end_user=end_user_id).exclude(
+        outcome=Message.Outcome.REMEMBERED
+    )
+    found = [*_memories(workspace, end_user_id, sought), *find_messages(unremembered, sought)]
     return sorted(found, key=lambda one: -one.closeness)
 
 
@@ -170,12 +172,14 @@ def find_messages(messages: QuerySet[Message], sought: Sought) -> list[NearMatch
     return sorted(found, key=lambda one: -one.closeness)
 
 
-def _memories(workspace: Workspace, subject_id: int | None, sought: Sought) -> list[NearMatch]:
-    owned = Passage.objects.filter(Q(subject=subject_id) | Q(subject=None), workspace=workspace, space=current_space())
+def _memories(workspace: Workspace, end_user_id: int | None, sought: Sought) -> list[NearMatch]:
+    owned = Passage.objects.filter(
+        Q(end_user=end_user_id) | Q(end_user=None), workspace=workspace, space=current_space()
+    )
     owned = owned.annotate(distance=MaxInnerProduct("vector", HalfVector(sought.vector)))
     words = sought.words[:MOST_TERMS]
     keys = [
-        key for owner in {subject_id, None} for key in term_keys(words, workspace_id=workspace.pk, subject_id=owner)
+        key for owner in {end_user_id, None} for key in term_keys(words, workspace_id=workspace.pk, end_user_id=owner)
     ]
     by_words = owned.filter(whole=True, terms__overlap=keys).alias(hits=_count([Q(terms__contains=[k]) for k in keys]))
     nearest: dict[UUID, float] = {}

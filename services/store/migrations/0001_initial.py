@@ -6,7 +6,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import layers.core.encryption
+import layers.core.models.encryption
 
 
 class Migration(migrations.Migration):
@@ -43,7 +43,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "document",
-                    layers.core.encryption.SealedTextField(
+                    layers.core.models.encryption.EncryptedTextField(
                         help_text="JSON as text, since jsonb reorders keys, respells numbers and refuses NUL."
                     ),
                 ),

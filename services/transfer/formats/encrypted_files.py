@@ -1,6 +1,6 @@
 """Files that are encrypted on disk, and can be read from any place without holding them whole, as a zip needs.
 
-Each block is sealed with AES-GCM under its number and whether it is the last, so none can be moved or cut off unseen.
+AES-GCM encrypts each block under its number and whether it is the last, so none can be moved or cut off unseen.
 """
 
 import errno

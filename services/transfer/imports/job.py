@@ -18,7 +18,7 @@ from layers.core.embeddings import current_space
 from layers.core.errors import InvalidInput
 from layers.core.jobs import SLICE_SECONDS, Lease, take_turn
 from layers.core.models import EndUser, Job
-from layers.core.workspaces import ensure_subject, keyed_hash
+from layers.core.workspaces import ensure_end_user, keyed_hash
 from layers.semantic.direct_cards import write_card
 from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import write_knowledge
@@ -43,21 +43,21 @@ def store(run: Import, piece: Piece) -> Counter[str]:
         run.skipped["no_user"]["places"] = run.found.get("unnamed_at", [])
         return Counter()
     # The user first: from here on, an erasure of theirs has either ended or waits for this transaction.
-    subject = ensure_subject(workspace=run.workspace, user_id=user_id) if user_id else None
+    end_user = ensure_end_user(workspace=run.workspace, user_id=user_id) if user_id else None
     if user_id and erased_since(run, user_id):
         note_skipped(run.skipped, "erased", piece.size)
         transaction.set_rollback(True)
         return Counter()
     if piece.note:
-        return _store_note(run, subject, piece.note)
-    assert piece.talk and subject
-    return _store_talk(run, subject, piece.talk, is_last=piece.is_last)
+        return _store_note(run, end_user, piece.note)
+    assert piece.talk and end_user
+    return _store_talk(run, end_user, piece.talk, is_last=piece.is_last)
 
 
-def _store_talk(run: Import, subject: EndUser, talk: Talk, *, is_last: bool) -> Counter[str]:
+def _store_talk(run: Import, end_user: EndUser, talk: Talk, *, is_last: bool) -> Counter[str]:
     receipt = post_messages(
         workspace=run.workspace,
-        user_id=subject.external_id,
+        user_id=end_user.external_id,
         conversation_id=talk.id,
         messages=[_incoming(turn) for turn in talk.turns],
         metadata={"imported_from": run.format},
@@ -66,7 +66,7 @@ def _store_talk(run: Import, subject: EndUser, talk: Talk, *, is_last: bool) -> 
     )
     if is_last and receipt.accepted:
         # Left to go idle, it would be summarised in the main lane, ahead of the user's live messages.
-        close_as_idle(Conversation.objects.get(subject=subject, external_id=talk.id), lane=Job.Lane.IMPORT)
+        close_as_idle(Conversation.objects.get(end_user=end_user, external_id=talk.id), lane=Job.Lane.IMPORT)
     return Counter(messages=receipt.accepted, duplicates=receipt.duplicates)
 
 
@@ -83,15 +83,15 @@ def _incoming(turn: ImportedMessage) -> Incoming:
     )
 
 
-def _store_note(run: Import, subject: EndUser | None, note: ImportedMemory) -> Counter[str]:
+def _store_note(run: Import, end_user: EndUser | None, note: ImportedMemory) -> Counter[str]:
     digest = keyed_hash(run.workspace, note.id)
-    if not ImportedNote.objects.get_or_create(workspace=run.workspace, subject=subject, digest=digest)[1]:
+    if not ImportedNote.objects.get_or_create(workspace=run.workspace, end_user=end_user, digest=digest)[1]:
         return Counter(duplicates=1)
     metadata = note.metadata | {"imported_from": run.format}
     for text in textwrap.wrap(note.text, LONGEST_TEXT, expand_tabs=False, replace_whitespace=False):
-        if subject:
+        if end_user:
             write_card(
-                subject=subject, text=text, at=note.at, agent_id=note.agent_id, metadata=metadata, actor=run.actor
+                end_user=end_user, text=text, at=note.at, agent_id=note.agent_id, metadata=metadata, actor=run.actor
             )
         else:
             write_knowledge(
@@ -116,7 +116,7 @@ def step(lease: Lease) -> None:
     run = Import.objects.filter(job=lease.job, state__in=Import.BUSY_STATES).first()
     if own := _users_jobs(workspace_id).filter(state__in=Job.OPEN_STATES).order_by("created_at", "id").first():
         lease.keep_alive()
-        take_turn(workspace_id, own.subject_id, Job.Lane.IMPORT)
+        take_turn(workspace_id, own.end_user_id, Job.Lane.IMPORT)
     elif run is None:
         lease.finish()
     else:
@@ -162,7 +162,7 @@ def _while_reading(lease: Lease, run: Import, share: float) -> None:
     until = time.monotonic() + SLICE_SECONDS
     while time.monotonic() < until and (live := _live_jobs().order_by("due_at").first()):
         with translation.override(settings.LANGUAGE_CODE):  # not that of the file's sender
-            take_turn(live.workspace_id, live.subject_id)
+            take_turn(live.workspace_id, live.end_user_id)
     lease.keep_alive()
 
 
@@ -197,7 +197,7 @@ def _finish(run: Import) -> None:
 
 
 def _users_jobs(workspace_id: int) -> QuerySet[Job]:
-    return Job.objects.filter(workspace=workspace_id, lane=Job.Lane.IMPORT, subject__isnull=False)
+    return Job.objects.filter(workspace=workspace_id, lane=Job.Lane.IMPORT, end_user__isnull=False)
 
 
 def _live_jobs() -> QuerySet[Job]:

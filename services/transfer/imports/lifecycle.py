@@ -18,7 +18,7 @@ from layers.core import audit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.jobs import enqueue, open_jobs
 from layers.core.models import AuditEntry, EndUser, Job, Workspace
-from layers.core.workspaces import ensure_subject, keyed_hash
+from layers.core.workspaces import ensure_end_user, keyed_hash
 from layers.language.text import one_line, storable
 from services.transfer.export_rows import LEFT_OUT
 from services.transfer.formats.records import ImportAnswers
@@ -113,9 +113,9 @@ def finish_reading(run: Import, contents: Contents) -> None:
 @transaction.atomic
 def start(*, run: Import, actor: str, user_id: str = "") -> None:
     """Confirm an import that has been read. What its open questions are about is skipped."""
-    subject = _chosen_user(run, user_id)
+    end_user = _chosen_user(run, user_id)
     _lock_waiting(run)
-    run.subject, run.actor = subject or run.subject, actor
+    run.end_user, run.actor = end_user or run.end_user, actor
     if run.needs_user:
         raise InvalidInput("user_id", gettext("The file does not say whose it is. Give a user id."))
     if not run.is_export:
@@ -145,7 +145,7 @@ def drop_users(run: Import, user_hashes: Iterable[str]) -> None:
         return
     run.name = ""
     run.save(update_fields=["name"])
-    has_others = run.users.exists() or (run.subject_id and run.found.get("unnamed"))
+    has_others = run.users.exists() or (run.end_user_id and run.found.get("unnamed"))
     if run.state in Import.OPEN_STATES and not has_others:
         end(run, State.FAILED, gettext("Its user was erased after the file was given, so the file has been removed."))
 
@@ -247,7 +247,7 @@ def _folder_kept_on_success(run: Import, answers: ImportAnswers | None) -> Itera
 @transaction.atomic
 def _create(folder: Folder, user_id: str) -> None:
     run = folder.run
-    run.subject = _chosen_user(run, user_id)
+    run.end_user = _chosen_user(run, user_id)
     run.save(force_insert=True)
     folder.keep_key()
     audit.record(workspace_id=run.workspace_id, actor=run.actor, action="import.create", target=run, format=run.format)
@@ -258,10 +258,10 @@ def _chosen_user(run: Import, user_id: str) -> EndUser | None:
         return None
     if run.is_export:
         raise InvalidInput("user_id", gettext("A MemoryHub export names its own users, so it takes no user id."))
-    subject = ensure_subject(workspace=run.workspace, user_id=user_id)
+    end_user = ensure_end_user(workspace=run.workspace, user_id=user_id)
     if erased_since(run, user_id):
         raise InvalidInput("user_id", gettext("This user was erased after the file was given."))
-    return subject
+    return end_user
 
 
 def _lock_waiting(run: Import) -> None:
@@ -281,7 +281,7 @@ def _begin(run: Import) -> None:
 
 def _queue(run: Import) -> Job:
     """The job is the workspace's, so that its imports run one at a time."""
-    return enqueue(workspace_id=run.workspace_id, subject=None, task=TASK, lane=Job.Lane.IMPORT)
+    return enqueue(workspace_id=run.workspace_id, end_user=None, task=TASK, lane=Job.Lane.IMPORT)
 
 
 # --- What an erasure takes from imports: the name of each file that held the user, and a waiting file that is only
@@ -297,7 +297,7 @@ def on_user_deleted(instance: EndUser, origin: Any, **_: Any) -> None:
     if getattr(origin, "model", type(origin)) is not EndUser:  # the whole workspace is going
         return
     # Those that were imported for the user go with their row.
-    runs = Import.objects.filter(workspace=instance.workspace_id).exclude(subject=instance)
+    runs = Import.objects.filter(workspace=instance.workspace_id).exclude(end_user=instance)
     _forget(runs, keyed_hash(instance.workspace, instance.external_id))
     as_a_word = re.compile(rf"(?<![a-z0-9]){re.escape(instance.external_id)}(?![a-z0-9])", re.IGNORECASE)
     named = runs.filter(name__icontains=instance.external_id).values_list("pk", "name")
@@ -324,7 +324,7 @@ def catch_up_everywhere() -> None:
 @transaction.atomic
 def _forget(runs: QuerySet[Import], user_hash: str) -> None:
     # A file whose users were never learnt may have been anyone's. One that is being read is about to tell.
-    is_anyones = Q(users=None) & (Q(subject=None) | Q(found__users__gt=1))
+    is_anyones = Q(users=None) & (Q(end_user=None) | Q(found__users__gt=1))
     runs.filter(is_anyones).exclude(name="").exclude(state=Import.State.READING).update(name="")
     for run in runs.filter(users__user_hash=user_hash).order_by("pk"):
         if lock(run, *Import.State.values):

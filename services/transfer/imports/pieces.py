@@ -208,8 +208,8 @@ class Contents:
 
 def user_for(run: Import, piece: Piece) -> str:
     """The chosen user stands in for a file's only user. Several people's memories are never merged."""
-    if run.subject and (not piece.user_id or run.found["users"] == 1):
-        return run.subject.external_id
+    if run.end_user and (not piece.user_id or run.found["users"] == 1):
+        return run.end_user.external_id
     return piece.user_id or (piece.note.stand_in if piece.note else "")
 
 

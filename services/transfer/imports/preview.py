@@ -22,8 +22,8 @@ from django.db import transaction
 from django.utils.translation import gettext
 from pydantic import TypeAdapter
 
-from layers.core.encryption import unwrap, wrap_new_key
 from layers.core.errors import InvalidInput
+from layers.core.models.encryption import unwrap, wrap_new_key
 from layers.core.sensitive_data import in_the_clear
 from layers.language.text import one_line
 from services.transfer.formats import encrypted_files
@@ -91,9 +91,9 @@ def encrypt_plain_folders() -> None:
 def _make_encrypted_copies(kept: ImportKey) -> None:
     key = encrypted_files.new_key()
     ImportKey.objects.filter(pk=kept.pk).update(wrapped=wrap_new_key(key))
-    plain, sealed = Folder(kept.run, None), Folder(kept.run, key)
+    plain, encrypted = Folder(kept.run, None), Folder(kept.run, key)
     for name in filter(plain.has, (UPLOAD, PIECES, QUESTIONS, ANSWERS)):
-        with plain.read(name) as original, sealed.write(name + _ENCRYPTED_COPY) as copy:
+        with plain.read(name) as original, encrypted.write(name + _ENCRYPTED_COPY) as copy:
             shutil.copyfileobj(original, copy)
     os.sync()  # the copies must outlast a power cut if their key does
 

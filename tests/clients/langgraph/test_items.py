@@ -68,7 +68,7 @@ def test_a_query_leaves_a_trace_that_the_console_explains(store, api, workspace)
     store.put(ADA, "food", {"text": "I love spicy noodles"})
     store.put(ADA, "pet", {"text": "My cat is called <Miso>"})
     assert keys(store.search(ADA, query="What should I cook?", limit=1)) == ["food"]
-    trace, pet = Trace.objects.get(subject__external_id="ada"), Memory.objects.get(item__key="pet")
+    trace, pet = Trace.objects.get(end_user__external_id="ada"), Memory.objects.get(item__key="pet")
     shown = api.read(f"traces/{trace.pk}").json()
     assert ([one["outcome"] for one in shown["candidates"]], shown["exact"]) == (["loaded", "past_limit"], True)
     assert "limit" in api.send(f"traces/{trace.pk}/why-not", {"memory_id": str(pet.pk)}).json()["explanation"]
@@ -85,7 +85,7 @@ def test_credentials_are_removed_with_a_warning_even_from_an_indexed_field(store
     assert tables_holding("zorblax") == []
 
 
-def test_a_sealed_value_can_be_filtered_and_found(store, api):
+def test_an_encrypted_value_can_be_filtered_and_found(store, api):
     store.put(ADA, "k", {"pet": "Zorblax", "n": 1})
     put = {"namespace": ADA, "key": "k", "value": {"pet": "Zorblax", "n": 2}, "sensitivity": "high"}
     api.send("store/write", {"user_id": "ada", "put": [put]})

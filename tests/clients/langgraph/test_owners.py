@@ -7,7 +7,7 @@ import pytest
 
 from layers.core.api_keys import create_key
 from layers.core.models import EndUser, Memory, Trace
-from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.core.workspaces import ensure_end_user, ensure_workspace
 from layers.semantic.editing import archive
 from services.forgetting.deleting import delete_memory
 from services.store.models import Item
@@ -31,7 +31,7 @@ def erase(api, user_id, **headers):
 
 
 def held():
-    return sorted(Item.objects.values_list("subject__external_id", "key"))
+    return sorted(Item.objects.values_list("end_user__external_id", "key"))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_namespace_names_one_user_at_most(namespace, users, owner):
 
 
 def test_erasing_a_user_whom_only_namespaces_name_takes_theirs_and_no_others(plain, api, workspace):
-    ensure_subject(workspace=workspace, user_id="bob")
+    ensure_end_user(workspace=workspace, user_id="bob")
     for namespace in HERS:
         plain.put(namespace, "k", {"text": "My dog is Zorblax"})
         plain.put(namespace, "k", {"text": "My dog has gone"})
@@ -65,8 +65,8 @@ def test_erasing_a_user_whom_only_namespaces_name_takes_theirs_and_no_others(pla
         plain.put(namespace, "k", {"text": "My cat is Miso"})
     for prefix in [ADA, ("ada", "nothing here"), ("org",)]:
         plain.search(prefix, query="Where is Zorblax?")
-    sealed = {"user_id": "langgraph", "prefix": ["ada", "empty"], "query": "My card is 4111 1111 1111 1111"}
-    Trace.objects.filter(pk=api.send("store/search", sealed).json()["trace_id"]).update(sensitivity="high")
+    encrypted = {"user_id": "langgraph", "prefix": ["ada", "empty"], "query": "My card is 4111 1111 1111 1111"}
+    Trace.objects.filter(pk=api.send("store/search", encrypted).json()["trace_id"]).update(sensitivity="high")
     Trace.objects.get(sensitivity="high").save()
     plain.search(BOB, query="Where is Miso?")
 
@@ -78,7 +78,7 @@ def test_erasing_a_user_whom_only_namespaces_name_takes_theirs_and_no_others(pla
 
 
 def test_an_id_that_is_a_common_label_takes_nobody_else_s_items(plain, api, workspace):
-    ensure_subject(workspace=workspace, user_id="bob")
+    ensure_end_user(workspace=workspace, user_id="bob")
     for namespace in [ADA, ("org", "ada", "prefs"), ("acme", "bob"), ("memories",)]:
         plain.put(namespace, "k", {})
     for user_id in ("memories", "org", "prefs", "acme"):
@@ -176,7 +176,7 @@ def test_of_two_items_at_one_address_the_later_counts(store, api):
     assert [one.value for one in store.search(("memories",))] == [{"n": 1}] * 3
     store.put(ADA, "a", {"n": 2})
     store.delete(ADA, "b")
-    archive(memory=Memory.objects.get(item__key="c", subject__external_id="ada"), actor="rita")
+    archive(memory=Memory.objects.get(item__key="c", end_user__external_id="ada"), actor="rita")
     assert [(one.key, one.value) for one in store.search(ADA)] == [("a", {"n": 2})]
     assert held() == [("ada", "a"), ("ada", "c"), ("langgraph", "c")]
 

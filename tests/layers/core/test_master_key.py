@@ -5,8 +5,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from dashboard.display import url_of
-from layers.core import encryption
-from layers.core.models import Memory, UserKey
+from layers.core.models import Memory, UserKey, encryption
 from layers.working.models import Message
 from tests.support.tables import tables_holding
 
@@ -70,7 +69,7 @@ def test_without_the_master_key_the_hub_says_so_and_loses_nothing(tell, api, cli
     assert Memory.objects.get(pk=episode.pk).text == SAID
 
 
-def test_text_that_looks_sealed_is_only_text(tell, ask, api):
+def test_text_that_looks_encrypted_is_only_text(tell, ask, api):
     tell(SAID, user="bo", sensitivity="high")
     with connection.cursor() as sql:
         sql.execute("SELECT text FROM working_message")

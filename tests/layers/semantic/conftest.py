@@ -23,11 +23,13 @@ def older_extractor(monkeypatch):
 
     @contextmanager
     def older_extractor(misses=(), misreads=None, invents=None, judges=None):
-        def statements_for(subject, turns, _, embeddings):
+        def statements_for(end_user, turns, _, embeddings):
             found = []
             for turn in turns:
                 text, turn.episode.text = turn.episode.text, (invents or {}).get(turn.episode.text, turn.episode.text)
-                for one in [] if text in misses else todays(subject, [turn], readings_of(subject, [turn]), embeddings):
+                for one in (
+                    [] if text in misses else todays(end_user, [turn], readings_of(end_user, [turn]), embeddings)
+                ):
                     found.append(replace(one, claim=replace(one.claim, **(misreads or {}).get(text, {}))))
                 turn.episode.text = text
             return found

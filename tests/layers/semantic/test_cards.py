@@ -39,7 +39,7 @@ def test_a_recent_mention_counts_for_more_than_an_old_one(tell):
     for user, days in (("old", 700), ("recent", 3)):
         tell({"text": "I love rowing.", "at": datetime.now(UTC) - timedelta(days=days)}, user=user, conversation="1")
         tell("I love rowing.", user=user, conversation="2")
-    confidence = dict(Memory.objects.filter(layer="semantic").values_list("subject__external_id", "confidence"))
+    confidence = dict(Memory.objects.filter(layer="semantic").values_list("end_user__external_id", "confidence"))
     assert confidence["recent"] > confidence["old"]
 
 

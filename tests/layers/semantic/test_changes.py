@@ -59,7 +59,7 @@ def test_the_order_of_arrival_does_not_matter(say):
     for number, order in enumerate(permutations(history)):
         for text, days_ago in order:
             say(text, days_ago, user=str(number))
-        own = {"memory__subject__external_id": str(number)}
+        own = {"memory__end_user__external_id": str(number)}
         assert current(**own) == ["I have moved to Wels."]
         assert Card.objects.get(value="Graz", **own).memory.valid_until == NOW - timedelta(days=20)
 

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 import pytest
 
 from layers.core.models import ReviewItem
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import declared_attributes
 
 
 @pytest.fixture
 def ada(workspace):
-    return ensure_subject(workspace=workspace, user_id="ada")
+    return ensure_end_user(workspace=workspace, user_id="ada")
 
 
 @pytest.fixture
@@ -21,13 +21,13 @@ def declare(workspace):
 @pytest.fixture
 def write(ada):
     return lambda attribute, value, **fields: declared_attributes.write_value(
-        subject=ada, attribute=attribute, value=value, actor="test", **fields
+        end_user=ada, attribute=attribute, value=value, actor="test", **fields
     )
 
 
 @pytest.fixture
 def read(ada):
-    return lambda one: [card.value for card in declared_attributes.values_of(subject=ada, attributes=[one])[one.key]]
+    return lambda one: [card.value for card in declared_attributes.values_of(end_user=ada, attributes=[one])[one.key]]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_near_value_is_never_counted_as_the_one_before(declare, write, read, f
 
 def test_a_removed_value_stays_in_the_history_and_can_come_back(ada, declare, write, read):
     card = write(allergy := declare("allergy", many=True), "peanuts")
-    declared_attributes.remove_value(subject=ada, attribute=allergy, value="Peanuts", actor="test")
+    declared_attributes.remove_value(end_user=ada, attribute=allergy, value="Peanuts", actor="test")
     card.memory.refresh_from_db()
     assert (read(allergy), card.memory.state, card.memory.kind) == ([], "superseded", "constraint")
     write(allergy, "peanuts")

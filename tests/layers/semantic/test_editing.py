@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from layers.core.errors import InvalidInput
 from layers.core.models import ReviewItem
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import declared_attributes, editing
 from layers.semantic.conflicts import ConflictDecision, decide, undo
 from layers.semantic.direct_cards import write_card
@@ -16,7 +16,7 @@ ASKED = {"role": "assistant", "text": "Where do you live?"}
 
 @pytest.fixture
 def ada(workspace):
-    return ensure_subject(workspace=workspace, user_id="ada")
+    return ensure_end_user(workspace=workspace, user_id="ada")
 
 
 def current():
@@ -41,9 +41,9 @@ def corrected(card, text):
 def test_a_corrected_value_stays_under_its_key(workspace, ada, key, many, text, value):
     attribute = declared_attributes.declare(workspace=workspace, key=key, many=many, actor="test")
     corrected(
-        declared_attributes.write_value(subject=ada, attribute=attribute, key=key, value="tent", actor="test"), text
+        declared_attributes.write_value(end_user=ada, attribute=attribute, key=key, value="tent", actor="test"), text
     )
-    (card,) = declared_attributes.values_of(subject=ada, attributes=[attribute])[attribute.key]
+    (card,) = declared_attributes.values_of(end_user=ada, attributes=[attribute])[attribute.key]
     assert (card.value, card.memory.valid_until) == (value, None)
 
 
@@ -62,7 +62,7 @@ def test_a_corrected_card_stays_with_whom_its_pronoun_meant(tell):
 
 def test_a_corrected_date_moves_the_end_of_a_plan(ada):
     year = timezone.now().year + 1
-    card = write_card(subject=ada, text=f"My exam is on January 12, {year}.", kind="plan", actor="test")
+    card = write_card(end_user=ada, text=f"My exam is on January 12, {year}.", kind="plan", actor="test")
     memory = corrected(card, f"My exam is on March 10, {year}.").memory
     assert (memory.happened_on, memory.valid_until.date()) == (date(year, 3, 10), date(year, 3, 25))
 
@@ -75,7 +75,7 @@ def test_a_passing_state_corrected_to_a_lasting_fact_no_longer_runs_out(tell):
 
 def test_a_correction_keeps_the_end_that_an_app_gave(ada):
     until = timezone.now() + timedelta(days=90)
-    card = write_card(subject=ada, text="I live in Porto.", valid_until=until, actor="test")
+    card = write_card(end_user=ada, text="I live in Porto.", valid_until=until, actor="test")
     assert corrected(card, "I live in Braga.").memory.valid_until == until
 
 
@@ -118,10 +118,10 @@ def test_the_refusal_of_a_text_is_translated(monkeypatch):
 
 def test_a_card_cannot_be_dated_ahead(ada):
     with pytest.raises(InvalidInput, match="future"):
-        write_card(subject=ada, text="I moved to Braga.", at=timezone.now() + timedelta(days=1), actor="test")
+        write_card(end_user=ada, text="I moved to Braga.", at=timezone.now() + timedelta(days=1), actor="test")
 
 
 def test_a_written_card_about_the_past_disputes_nothing(ada, tell):
     tell("I live in Oslo.")
-    card = write_card(subject=ada, text="I used to live in Bergen.", actor="test")
+    card = write_card(end_user=ada, text="I used to live in Bergen.", actor="test")
     assert (card.attribute, card.memory.state) == ("", "active")

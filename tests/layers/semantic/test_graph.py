@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import editing, graph
 from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Entity
@@ -11,13 +11,15 @@ from layers.semantic.models import Entity
 @pytest.fixture
 def write(workspace):
     def write(text, user="ada", **fields):
-        return write_card(subject=ensure_subject(workspace=workspace, user_id=user), text=text, actor="test", **fields)
+        return write_card(
+            end_user=ensure_end_user(workspace=workspace, user_id=user), text=text, actor="test", **fields
+        )
 
     return write
 
 
 def named(name, user="ada"):
-    return Entity.objects.get(name=name, subject__external_id=user)
+    return Entity.objects.get(name=name, end_user__external_id=user)
 
 
 def in_year(year):

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic.profile import describe, profile_of
 
 SECTIONS = {
@@ -18,7 +18,7 @@ SECTIONS = {
 
 @pytest.fixture
 def profile(workspace):
-    return lambda **options: profile_of(subject=ensure_subject(workspace=workspace, user_id="ada"), **options)
+    return lambda **options: profile_of(end_user=ensure_end_user(workspace=workspace, user_id="ada"), **options)
 
 
 def values(found):

@@ -8,7 +8,7 @@ REPLY = {"role": "assistant", "text": "Good to know."}
 
 
 def cards(user="ada"):
-    found = Memory.objects.filter(layer="semantic", subject__external_id=user)
+    found = Memory.objects.filter(layer="semantic", end_user__external_id=user)
     return sorted((card.text, card.state) for card in found)
 
 
@@ -32,7 +32,7 @@ def test_turns_posted_one_by_one_give_the_cards_of_one_post(tell, turns, current
 
 
 @pytest.mark.parametrize("apart", [{"conversation": "other"}, {"agent_id": "other"}, {"sensitivity": "high"}])
-def test_a_name_is_not_borrowed_from_another_conversation_or_agent_or_a_sealed_turn(tell, apart):
+def test_a_name_is_not_borrowed_from_another_conversation_or_agent_or_an_encrypted_turn(tell, apart):
     tell("My sister is Nora.", **apart)
     tell("She lives in Bath.")
     assert not any("Nora" in text and "Bath" in text for text, _ in cards())

@@ -124,7 +124,7 @@ def test_what_happens_while_the_episodes_are_read_is_respected(workspace, tell, 
         editing.archive(memory=episode, actor="reviewer")
         tell(PEANUTS)
 
-    assert rebuilding.reextract(subject=episode.subject, apply=True, actor="test", advance=meanwhile) == []
+    assert rebuilding.reextract(end_user=episode.end_user, apply=True, actor="test", advance=meanwhile) == []
     assert current_texts() == [PEANUTS]
 
 
@@ -146,8 +146,8 @@ def test_an_interruption_leaves_a_users_cards_as_they_were(workspace, tell, olde
 def test_a_user_whose_words_break_the_extractor_is_named_and_the_others_are_rebuilt(
     workspace, tell, older_extractor, monkeypatch
 ):
-    def read_again(subject, *others):
-        return 1 / 0 if subject.external_id == "ada" else working(subject, *others)
+    def read_again(end_user, *others):
+        return 1 / 0 if end_user.external_id == "ada" else working(end_user, *others)
 
     with older_extractor(misses=[OSLO, BERGEN]):
         tell(OSLO)
@@ -173,5 +173,5 @@ def test_a_rebuild_ends_with_the_cards_that_a_fresh_start_would_have(tell, older
     tell(*turns, user="fresh")
     rebuild()
 
-    rebuilt, fresh = (sorted(current_texts(memory__subject__external_id=user)) for user in ("ada", "fresh"))
+    rebuilt, fresh = (sorted(current_texts(memory__end_user__external_id=user)) for user in ("ada", "fresh"))
     assert rebuilt == fresh

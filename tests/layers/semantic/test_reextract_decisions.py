@@ -3,7 +3,7 @@
 import pytest
 
 from layers.core.models import ReviewItem
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import conflicts, editing
 from layers.semantic.direct_cards import write_card
 from tests.layers.semantic.rebuilds import BERGEN, JUNK, NOTHING, OSLO, PEANUTS, ROME, card_of, everything
@@ -61,8 +61,8 @@ def test_a_conflict_that_the_user_settled_stays_settled(tell, rebuild):
 
 
 def test_an_apps_card_is_neither_removed_nor_replaced(workspace, tell, older_extractor, rebuild):
-    subject = ensure_subject(workspace=workspace, user_id="ada")
-    reported = write_card(subject=subject, text=OSLO, at=said("", 9)["at"], actor="app")
+    end_user = ensure_end_user(workspace=workspace, user_id="ada")
+    reported = write_card(end_user=end_user, text=OSLO, at=said("", 9)["at"], actor="app")
     with older_extractor(misses=[ROME]):
         tell(said(ROME, 5))
 

@@ -132,7 +132,7 @@ def test_a_corrected_value_is_served_nowhere_and_the_correction_is(tell, served,
     close()
     memory = next(one for one in Memory.objects.filter(layer=layer).order_by("pk") if "sesame" in one.text)
     editing.correct(memory=memory, text=memory.text.replace("sesame", "mustard"), actor="rita")
-    reextract(subject=EndUser.objects.get(), apply=True, actor="test")
+    reextract(end_user=EndUser.objects.get(), apply=True, actor="test")
 
     assert "sesame" not in served("What am I allergic to?")
     window = api.send("context", {"user_id": "ada", "conversation_id": "c", "query": "What am I allergic to?"}).json()

@@ -144,7 +144,7 @@ def test_a_resent_history_brings_back_nothing_that_was_deleted_or_expired(tell, 
     tell(*({"role": ("user", "assistant")[n % 2], "text": t} for n, t in enumerate(history)), sensitivity=sensitivity)
     (card,) = [one for one in Memory.objects.filter(layer="semantic") if "quinces" in one.text]
     delete_memory(memory=card, actor="test")
-    # A sealed message that is restored from an export has the digest of what is left of it.
+    # An encrypted message that is restored from an export has the digest of what is left of it.
     Message.objects.filter(position=2).update(**WORDLESS, outcome="expired", digest=0)
     wait(5000)
     chat(*history, *GLAZE)

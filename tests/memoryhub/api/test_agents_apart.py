@@ -37,8 +37,10 @@ def test_no_statement_changes_anothers(tell, write, first, said, then):
     assert len(before) == 2
     tell(then, agent_id="shop", conversation="2")
     write(then, agent_id="clinic")
-    reextract(subject=episode.subject, apply=True, actor="test")
-    assert merging.duplicates(episode.subject, Embeddings(episode.workspace_id, episode.subject_id), since=NEVER) == []
+    reextract(end_user=episode.end_user, apply=True, actor="test")
+    assert (
+        merging.duplicates(episode.end_user, Embeddings(episode.workspace_id, episode.end_user_id), since=NEVER) == []
+    )
     assert untouched(first) == before and not ReviewItem.objects.exists()
 
 
@@ -89,5 +91,5 @@ def test_an_attribute_has_a_value_for_each_agent(api, workspace):
     for value, writer in (("free", {}), ("pro", {"agent_id": "bank"}), ("team", {"agent_id": "shop"})):
         ok(api.send("attributes/plan/values", {"user_id": "ada", "value": value, **writer}))
     assert [values(one) for one in ("bank", "shop", "clinic", "")] == [["pro"], ["team"], ["free"], ["free"]]
-    declared_attributes.remove_value(subject=EndUser.objects.get(), attribute=plan, agent_id="shop", actor="test")
+    declared_attributes.remove_value(end_user=EndUser.objects.get(), attribute=plan, agent_id="shop", actor="test")
     assert list(Card.objects.exclude(ending="").values_list("value", flat=True)) == ["team"]

@@ -40,7 +40,7 @@ def turns():
 
 
 def work():
-    finish_jobs(*Job.objects.values_list("workspace_id", "subject_id").first())
+    finish_jobs(*Job.objects.values_list("workspace_id", "end_user_id").first())
 
 
 @pytest.fixture

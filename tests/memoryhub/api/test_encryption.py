@@ -46,7 +46,7 @@ def leaks(words=WORDS):
 
 
 def current_cards(user="ada"):
-    cards = Card.objects.filter(memory__subject__external_id=user, memory__state="active")
+    cards = Card.objects.filter(memory__end_user__external_id=user, memory__state="active")
     return {card.memory.text: card for card in cards.select_related("memory")}
 
 
@@ -54,8 +54,8 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     def send(path, body, method="post"):
         answer = reviewer.send(path, body, method)
         assert answer.status_code < 300, (path, answer.text)
-        for subject in EndUser.objects.all():
-            finish_jobs(workspace.pk, subject.pk)
+        for end_user in EndUser.objects.all():
+            finish_jobs(workspace.pk, end_user.pk)
         return answer.json()
 
     def recalled(query, user_id="ada", **fields):
@@ -90,23 +90,23 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     cards = current_cards()
     assert "I moved to Ghent." in cards and "I live in Tromsø." not in cards
     assert cards["I moved to Ghent."].stability == "changed"
-    assert any(card.memory.kind == "habit" and card.is_sealed for card in cards.values())
+    assert any(card.memory.kind == "habit" and card.is_encrypted for card in cards.values())
     assert "我住在成都。" not in current_cards("li")
     assert "Ghent" in recalled("Where do I live?") and "Quillfeather" in recalled("Where does my sister work?")
     assert "epilepsy" in recalled("What was I diagnosed with?")
     assert "杭州" in recalled("我住在哪里？", "li") and "胰岛素" in recalled("我的糖尿病怎么治？", "li", **HIGH)
     assert Memory.objects.get(kind="observation").text.startswith("fetch_chart(")
-    assert (Run.objects.get().topic, Run.objects.get().episode.is_sealed) == (None, True)
+    assert (Run.objects.get().topic, Run.objects.get().episode.is_encrypted) == (None, True)
 
     recalled("Is epilepsy curable?", depth="deep", **HIGH)
     recalled("And since when?", conversation_id="d", depth="deep")
     follow_up = Trace.objects.latest("created_at")
-    assert "Ghent" in follow_up.rewritten_query and follow_up.is_sealed and not llm.asked("query")
+    assert "Ghent" in follow_up.rewritten_query and follow_up.is_encrypted and not llm.asked("query")
     prompt = str(send("context", TALK | {"query": "What next?"})["messages"])
     assert "epilepsy" in prompt and "[image left out]" in prompt
     send("conversation/close", TALK)
-    assert Memory.objects.get(kind="summary").is_sealed
-    assert reextract(subject=EndUser.objects.get(external_id="ada"), apply=False, actor="test") == []
+    assert Memory.objects.get(kind="summary").is_encrypted
+    assert reextract(end_user=EndUser.objects.get(external_id="ada"), apply=False, actor="test") == []
 
     home = cards["I moved to Ghent."].memory
     edited = send(f"memories/{home.pk}", {"text": "I live in old Ghent."}, "patch")
@@ -119,18 +119,20 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     assert not [word for word in WORDS if word in str(llm.requests).lower()]
 
     assert leaks() == {} and tables_holding("cello")
-    sealed = Memory.objects.filter(sensitivity="high")
-    assert not sealed.exclude(happened_on=None) and not Passage.objects.filter(memory__in=sealed).exclude(terms=[])
-    assert not Episode.objects.filter(memory__in=sealed).exclude(emotion="", entities=[])
-    assert not Card.objects.filter(memory__in=sealed).exclude(domains=[])
-    assert not Relation.objects.filter(card__memory__in=sealed)
-    assert not Entity.objects.filter(cards__memory__in=sealed, is_user=False)
-    guesses = [text_digest(memory.text) for memory in sealed]
+    encrypted = Memory.objects.filter(sensitivity="high")
+    assert not encrypted.exclude(happened_on=None) and not Passage.objects.filter(memory__in=encrypted).exclude(
+        terms=[]
+    )
+    assert not Episode.objects.filter(memory__in=encrypted).exclude(emotion="", entities=[])
+    assert not Card.objects.filter(memory__in=encrypted).exclude(domains=[])
+    assert not Relation.objects.filter(card__memory__in=encrypted)
+    assert not Entity.objects.filter(cards__memory__in=encrypted, is_user=False)
+    guesses = [text_digest(memory.text) for memory in encrypted]
     assert not Passage.objects.filter(digest__in=guesses) and not Evidence.objects.filter(digest__in=guesses)
 
     client.force_login(User.objects.create_superuser("root"))
-    message = Message.objects.get(conversation__external_id="d", conversation__subject=home.subject)
-    for row in (home, message, message.conversation, home.subject):
+    message = Message.objects.get(conversation__external_id="d", conversation__end_user=home.end_user)
+    for row in (home, message, message.conversation, home.end_user):
         page = client.get(url_of(row), follow=True).text
         assert "Ghent" in page and "High: encrypted" in page and "\ufdd0" not in page, row
     assert "lamotrigine" in client.get(url_of(Run.objects.get()), follow=True).text
@@ -141,7 +143,7 @@ def test_high_text_is_used_like_any_other_and_is_in_no_table(workspace, reviewer
     assert not [row for row in left if "Quillfeather" in row.text] and leaks() == {}
 
 
-def test_a_correction_that_turns_high_seals_all_that_the_card_was(workspace, api, write):
+def test_a_correction_that_turns_high_encrypts_all_that_the_card_was(workspace, api, write):
     publish_changes(workspace=workspace, changes={"privacy": {"health": "high"}}, reason="", actor="test")
     card = write("My sister Marisol lives in Tromsø.")
     assert len(leaks()) == 2
@@ -151,7 +153,7 @@ def test_a_correction_that_turns_high_seals_all_that_the_card_was(workspace, api
 
     # A later version with the same words is no rewording, so a report on it stands.
     item = ReviewItem.objects.create(
-        workspace=workspace, subject=EndUser.objects.get(), kind="report", memory_id=card["id"]
+        workspace=workspace, end_user=EndUser.objects.get(), kind="report", memory_id=card["id"]
     )
     editing.pin(memory=item.memory, pinned=True, actor="test")
     spot_checks.decide(item=item, decision=spot_checks.MemoryDecision.KEEP, actor="test")
@@ -168,13 +170,13 @@ def test_a_correction_that_turns_high_seals_all_that_the_card_was(workspace, api
         ("My lamotrigine review is on Friday at 8.", "Make it 9 instead.", "My lamotrigine review is on Friday at 9."),
     ],
 )
-def test_a_sealed_card_about_something_else_is_replaced_too(tell, first, then, now):
+def test_an_encrypted_card_about_something_else_is_replaced_too(tell, first, then, now):
     tell(first, **HIGH)
     tell(then, sensitivity="normal" if "instead" in then else "high")
     assert list(current_cards()) == [now] and leaks() == {}
 
 
-def test_a_declared_value_is_sealed_with_its_key(workspace, reviewer):
+def test_a_declared_value_is_encrypted_with_its_key(workspace, reviewer):
     publish_changes(workspace=workspace, changes={"privacy": {"least": "high"}}, reason="", actor="test")
     reviewer.send("attributes/clinic", {"many": False}, "put")
     for value in ("Tromsø", "Ghent"):

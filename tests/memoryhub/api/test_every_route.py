@@ -9,7 +9,7 @@ from django.test import Client
 from dashboard.display import LIBRARY_ROUTE
 from layers.core.members import find_invitation, invite
 from layers.core.models import ApiKey, AuditEntry, Job, Membership, PolicyVersion, ReviewItem
-from layers.core.workspaces import ensure_subject, ensure_workspace
+from layers.core.workspaces import ensure_end_user, ensure_workspace
 from layers.procedural.skills import write_skill
 from layers.semantic.declared_attributes import declare
 from layers.semantic.editing import archive
@@ -57,7 +57,7 @@ def owned(workspace, api, tell, ask, run):
         "jobs": job,
         "media": attach(workspace, picture(), user=USER),
         "entities": entity,
-        "users": episode.subject,
+        "users": episode.end_user,
         "conversations": message.conversation,
         **dict.fromkeys(["messages", "diagnosis/card"], message),
         **dict.fromkeys(["traces", "turns", "playground"], trace),
@@ -196,7 +196,7 @@ def test_every_address_is_listed_with_who_may_use_it():
 
 def test_every_address_lets_in_those_listed_and_nobody_else(workspace, owned):
     other = ensure_workspace(name="other", actor="test")
-    ensure_subject(workspace=workspace, user_id="bob")
+    ensure_end_user(workspace=workspace, user_id="bob")
     faults = [*api_faults(workspace, other, owned), *console_faults(workspace, other, owned)]
     assert not faults, "\n".join(faults)
 

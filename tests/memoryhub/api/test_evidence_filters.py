@@ -59,7 +59,7 @@ def test_an_edit_of_the_metadata_reaches_each_saying(said_twice, matches, api):
 
 
 def test_a_part_that_is_cleared_no_longer_finds_it(said_twice, matches):
-    clear_part(subject=EndUser.objects.get(), part=Q(agent_id="tester"), actor="test")
+    clear_part(end_user=EndUser.objects.get(), part=Q(agent_id="tester"), actor="test")
     assert matches(agent_id="coder") and not matches(agent_id="tester")
 
 

@@ -21,7 +21,7 @@ def test_a_post_is_stored_at_once_and_tells_what_became_of_each_message(api):
     job = f"jobs/{reply.json()['job_id']}"
     assert api.read(job).json()["state"] == "queued"
 
-    finish_jobs(*Job.objects.values_list("workspace_id", "subject_id").get())
+    finish_jobs(*Job.objects.values_list("workspace_id", "end_user_id").get())
     assert (api.read(job).json()["state"], api.read(job).json()["error"]) == ("done", None)
     kept, skipped = api.read("messages", user_id="ada").json()["results"]
     assert (skipped["outcome"], skipped["memory_ids"]) == ("small_talk", [])

@@ -52,12 +52,12 @@ def test_the_command_publishes_nothing_that_it_could_not_check(workspace, tmp_pa
 
 def test_a_card_stands_for_its_message_and_a_memory_without_one_is_only_a_rival(workspace, run):
     suite = History.model_validate(history("ada"))
-    subject = load_history(workspace, "ada", suite)
+    end_user = load_history(workspace, "ada", suite)
     write_knowledge(workspace=workspace, content=Rule(action="Ask which instrument they play."), actor="test")
     run(user="ada")
-    assert Memory.objects.filter(subject=subject, sources=None).exists()
+    assert Memory.objects.filter(end_user=end_user, sources=None).exists()
 
-    cat = list(examples_of(suite, subject, Policy()))[1]
+    cat = list(examples_of(suite, end_user, Policy()))[1]
     assert sorted(cat.signals[cat.wanted[0], SIGNALS.index("card")]) == [0, 1]
 
 

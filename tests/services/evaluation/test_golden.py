@@ -31,7 +31,9 @@ def test_what_could_never_be_checked_is_refused(tell):
     (ours,), (theirs,) = tell("I keep bees."), tell("I keep goats.", user="bob")
     for faulty in ({"should": []}, {"should": [theirs]}, {"must_not": [ours]}, {"query": " "}):
         with pytest.raises(InvalidInput):
-            golden.add_question(**{"subject": ours.subject, "query": "Pets?", "should": [ours], "actor": "t"} | faulty)
+            golden.add_question(
+                **{"end_user": ours.end_user, "query": "Pets?", "should": [ours], "actor": "t"} | faulty
+            )
     assert not GoldenSet.objects.exists()
 
 
@@ -86,5 +88,5 @@ def test_a_question_from_a_turn_is_asked_as_the_turn_was_and_outlives_it(tell, a
 
 def test_a_question_goes_with_its_user(tell):
     (bees,) = tell("I keep bees.")
-    expect("What do I keep?", bees).subject.delete()
+    expect("What do I keep?", bees).end_user.delete()
     assert not GoldenQuestion.objects.exists() and not Memory.objects.exists()

@@ -77,7 +77,7 @@ def test_only_helpful_against_irrelevant_counts_and_a_repeated_question_counts_o
         )
         give_feedback(trace=trace, memory_id=late.pk, verdict=verdict, actor="test")
     add_question(
-        subject=late.subject, query="was the ferry cancelled or late", should=[], must_not=[late], actor="test"
+        end_user=late.end_user, query="was the ferry cancelled or late", should=[], must_not=[late], actor="test"
     )
 
     report = fit(workspace)

@@ -45,14 +45,14 @@ def test_a_cards_statement_goes_from_every_table_and_the_rest_stays(
     tell(said, {"role": "assistant", "text": echo}, "It's decided: the launch is on 14 March.")
     tell({"role": "system", "text": ask(question).context}, conversation="other")
     api.send("context", {"user_id": "ada", "conversation_id": "c", "query": said})
-    subject = EndUser.objects.get()
+    end_user = EndUser.objects.get()
     close_conversation(conversation=Conversation.objects.get(external_id="c"), actor="test")
-    finish_jobs(workspace.pk, subject.pk)
+    finish_jobs(workspace.pk, end_user.pk)
     assert word in Memory.objects.get(kind="summary").text
 
     assert delete(word)["messages"] == 3
-    finish_jobs(workspace.pk, subject.pk)
-    reextract(subject=subject, apply=True, actor="test")
+    finish_jobs(workspace.pk, end_user.pk)
+    reextract(end_user=end_user, apply=True, actor="test")
     assert tables_holding(word) == []
     assert rest in Message.objects.get(position=0, role="user").text and rest in str(cards())
     assert "14 March" in Memory.objects.get(kind="summary").text

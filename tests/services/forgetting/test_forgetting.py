@@ -66,7 +66,7 @@ def test_what_is_used_pinned_or_golden_stays(tell, workspace):
     editing.pin(memory=pinned, pinned=True, actor="rita")
     golden_set = GoldenSet.objects.create(workspace=workspace, name="set")
     question = GoldenQuestion.objects.create(
-        workspace=workspace, golden_set=golden_set, subject=used.subject, query="?"
+        workspace=workspace, golden_set=golden_set, end_user=used.end_user, query="?"
     )
     Expectation.objects.create(question=question, memory=golden)
     Expectation.objects.create(question=question, message=by_message.sources.get().message)
@@ -183,7 +183,7 @@ def test_a_forgotten_card_stays_in_the_profile_and_binds_nothing_but_still_clash
     (episode,) = tell(DECISION)
     card = Memory.objects.get(layer="semantic")
     sweep(31)
-    assert current_cards(workspace=workspace, subject_id=episode.subject_id)
+    assert current_cards(workspace=workspace, end_user_id=episode.end_user_id)
     assert card.pk not in [one.record.id for one in ask("How should I store our logs?").memories] and forgotten()
     tell("I live in Oslo.")
     other = Memory.objects.get(layer="semantic", state="active")
@@ -214,10 +214,10 @@ def test_a_rebuild_neither_wakes_a_forgotten_card_nor_withdraws_one_whose_episod
     set_rules(workspace, message_days=0)
     (episode,) = tell("My address is 12 Elm Street.")
     sweep(400)
-    reextract(subject=episode.subject, apply=True, actor="test")
+    reextract(end_user=episode.end_user, apply=True, actor="test")
     assert len(forgotten()) == Memory.objects.count() == 2
     tell("My address is 12 Elm Street.", conversation="2")
-    reextract(subject=episode.subject, apply=True, actor="test")
+    reextract(end_user=episode.end_user, apply=True, actor="test")
     assert Memory.objects.get(layer="semantic").state == "active"
 
 
@@ -235,7 +235,7 @@ def test_the_last_successor_of_a_golden_answer_and_a_card_with_its_own_expiry_st
     ]
     golden_set = GoldenSet.objects.create(workspace=workspace, name="set")
     question = GoldenQuestion.objects.create(
-        workspace=workspace, golden_set=golden_set, subject=episode.subject, query="?"
+        workspace=workspace, golden_set=golden_set, end_user=episode.end_user, query="?"
     )
     Expectation.objects.create(question=question, memory=episode)
     assert not retention.going(workspace, rules, by=soon)

@@ -38,7 +38,7 @@ def cards():
 
 
 def rebuild():
-    reextract(subject=EndUser.objects.get(), apply=True, actor="test")
+    reextract(end_user=EndUser.objects.get(), apply=True, actor="test")
 
 
 @pytest.fixture
@@ -272,7 +272,7 @@ def test_an_agent_keeps_its_tool_results_until_it_has_answered_off_the_record(te
     assert "bankrupt" not in context() and "Okafor" not in context()
 
 
-def test_sealed_words_stay_sealed_and_an_erasure_takes_the_request(tell, result, workspace):
+def test_encrypted_words_stay_encrypted_and_an_erasure_takes_the_request(tell, result, workspace):
     tell(ASTHMA, FORGET_ASTHMA, reply("Your asthma is forgotten."), sensitivity="high")
     assert result()["memories"][0]["text"] == ASTHMA and tables_holding("asthma") == []
     erase_user(workspace=workspace, user_id="ada", actor="test")

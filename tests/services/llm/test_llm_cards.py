@@ -112,7 +112,7 @@ def test_correcting_the_episode_withdraws_what_the_llm_drew_from_it(writes):
 
 def test_a_rebuild_leaves_the_llms_cards_alone(writes):
     writes(ASIDE, card(CARD))
-    assert reextract(subject=EndUser.objects.get(), apply=True, actor="test") == []
+    assert reextract(end_user=EndUser.objects.get(), apply=True, actor="test") == []
     assert current() == {CARD: "llm:scripted"}
 
 

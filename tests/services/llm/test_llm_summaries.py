@@ -54,7 +54,7 @@ def close(tell, workspace):
         tell(*turns)
         conversation = Conversation.objects.get()
         close_conversation(conversation=conversation, actor="test")
-        finish_jobs(workspace.pk, conversation.subject_id)
+        finish_jobs(workspace.pk, conversation.end_user_id)
         refine()
         return Memory.objects.get(kind="summary")
 

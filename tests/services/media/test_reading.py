@@ -93,7 +93,7 @@ def test_a_photo_is_turned_upright():
 def test_words_do_not_wait_for_a_file(say, find):
     say("My sister teaches the cello.", image_part(PNG))
     attachment = Attachment.objects.get()
-    finish_jobs(attachment.workspace_id, attachment.subject_id)
+    finish_jobs(attachment.workspace_id, attachment.end_user_id)
     assert (attachment.job.lane, Attachment.objects.get().state) == (Job.Lane.MEDIA, "pending")
     assert "My sister teaches the cello." in find("cello")
 
@@ -148,7 +148,7 @@ def test_deletions_while_a_file_is_read_cost_it_no_try(workspace, monkeypatch):
     def interrupted(media):
         readings.append(media)
         if len(readings) <= job.MOST_TRIES:
-            interrupt(workspace.pk, attachment.subject_id)
+            interrupt(workspace.pk, attachment.end_user_id)
         return "ocr:scripted", "Locker 52"
 
     monkeypatch.setattr(transcribing, "_writing", interrupted)
@@ -180,7 +180,7 @@ def test_writing_makes_no_card_since_it_need_not_be_the_users(workspace, writing
     assert list(Memory.objects.values_list("kind", flat=True)) == ["observation"]
 
 
-def test_a_sealed_files_text_is_nowhere_in_the_clear_nor_sent_to_the_llm(workspace, api, writing, llm):
+def test_an_encrypted_files_text_is_nowhere_in_the_clear_nor_sent_to_the_llm(workspace, api, writing, llm):
     writing("Zorblax clinic")
     attachment = attach(workspace, PNG, caption="Quuxley's letter", sensitivity="high")
     read_files()

@@ -38,7 +38,7 @@ def memory_of(attachment, method):
 
 def sweep(attachment, **rules):
     publish_policy(workspace=attachment.workspace, policy=Policy(forgetting=Forgetting(**rules)), actor="test")
-    enqueue(workspace_id=attachment.workspace_id, subject=attachment.subject, task=TASK)
+    enqueue(workspace_id=attachment.workspace_id, end_user=attachment.end_user, task=TASK)
     read_files()
 
 

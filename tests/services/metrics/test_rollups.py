@@ -96,7 +96,7 @@ def test_what_is_deleted_before_it_was_counted_still_counts_and_leaves_nothing_o
     counting.catch_up(workspace.pk)
     turn_at(workspace, loaded={memory: 0.5, memory_at(workspace): 0.5})
     assert not any(word in json.dumps(stored(), default=str) for word in ('"ada"', "kayak", "buy"))
-    memory.subject.delete()
+    memory.end_user.delete()
 
     figures = total(workspace)
     assert (figures.recalls, figures.writes, figures.growth("episodic")) == (2, 2, 0)

@@ -84,7 +84,7 @@ def test_its_job_had_not_run_though_it_has_since(post, ask, workspace):
     post(OBOE)
     recalled = ask(QUESTION)
     assert verdict(recalled, "cousin oboe") == "not_yet_written"
-    finish_jobs(workspace.pk, recalled.trace.subject_id)
+    finish_jobs(workspace.pk, recalled.trace.end_user_id)
     found = why_not_text(recalled.trace, "cousin oboe")
     assert found.verdict == "not_yet_written" and "its job had not yet reached it" in found.explanation
 

@@ -9,7 +9,7 @@ from django.db import connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Card
 from layers.semantic.time_zones import OFFSETS, likely_offset, offset_of
@@ -38,7 +38,7 @@ def last_days():
 @pytest.fixture
 def write(workspace):
     return lambda text, user="ada", **fields: write_card(
-        subject=ensure_subject(workspace=workspace, user_id=user), text=text, actor="test", **fields
+        end_user=ensure_end_user(workspace=workspace, user_id=user), text=text, actor="test", **fields
     )
 
 

@@ -58,7 +58,7 @@ def test_what_was_said_or_done_in_a_named_period_is_scored_however_unlike_the_qu
 
     def scored(month):
         ask = Ask(workspace=workspace, user_id="ada", query=f"Which box did I sort in {month}?", at=on(6, 20))
-        rows = measure(ask, said.subject, Policy(), Stopwatch()).pool.rows
+        rows = measure(ask, said.end_user, Policy(), Stopwatch()).pool.rows
         return {row.memory_id for row in rows} & {done.pk, said.pk, said_again.pk}
 
     assert (scored("January"), scored("February"), scored("April")) == (set(), {done.pk}, {said.pk, said_again.pk})

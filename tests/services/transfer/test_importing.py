@@ -119,7 +119,7 @@ def test_a_second_import_adds_only_what_is_new_and_the_deleted_stays_deleted(wor
 def test_a_chosen_user_stands_in_for_one_user_and_never_for_several(workspace):
     imported(workspace, notes(old="I live in Oslo."), user_id="ada")
     imported(workspace, notes(bob="I live in Rome.", eve="I live in Lima."), user_id="ada")
-    cards = Memory.objects.values_list("subject__external_id", "text")
+    cards = Memory.objects.values_list("end_user__external_id", "text")
     assert dict(cards) == {"ada": "I live in Oslo.", "bob": "I live in Rome.", "eve": "I live in Lima."}
     assert {memory.at.date() for memory in Memory.objects.all()} == {date(2023, 5, 6)}
 
@@ -135,11 +135,11 @@ def test_notes_of_an_agent_of_nobody_and_of_great_length(workspace):
     ]
     run = imported(workspace, json.dumps(results))
     assert run.counts == {"notes": 4} and set(run.skipped) == {"no_user", "bad_time"}
-    owners = set(Memory.objects.values_list("subject__external_id", flat=True))
+    owners = set(Memory.objects.values_list("end_user__external_id", flat=True))
     assert owners == {"ada", "mem0:agent:shop", "mem0:run:42", "mem0:run:43"}
     imported(workspace, "memory,agent_id\nReturns are free.,shop\n")
-    assert Memory.objects.get(subject=None).agent_id == "shop"
-    assert Memory.objects.filter(subject__external_id="ada", text__contains="gnome").exists()
+    assert Memory.objects.get(end_user=None).agent_id == "shop"
+    assert Memory.objects.filter(end_user__external_id="ada", text__contains="gnome").exists()
 
 
 def test_a_message_without_a_time_takes_its_neighbours(workspace):
@@ -280,7 +280,7 @@ def claude_export(*members):
 
 def test_each_member_of_a_claude_team_keeps_their_own(command):
     command("--user", "ada", text=claude_export(("m1", "Oslo"), ("m2", "Lima")))
-    held = {(user, text.split()[-1]) for user, text in Memory.objects.values_list("subject__external_id", "text")}
+    held = {(user, text.split()[-1]) for user, text in Memory.objects.values_list("end_user__external_id", "text")}
     assert held == {("m1", "Oslo."), ("m2", "Lima.")}
 
 
@@ -288,14 +288,14 @@ def test_one_persons_claude_export_needs_a_user_and_becomes_theirs(command):
     with pytest.raises(HubError, match="Add --user"):
         command(text=claude_export(("m1", "Oslo")))
     assert "messages: 1, notes: 1" in command("--user", "ada", text=claude_export(("m1", "Oslo")))
-    assert [subject.external_id for subject in EndUser.objects.all()] == ["ada"]
+    assert [end_user.external_id for end_user in EndUser.objects.all()] == ["ada"]
 
 
 UNCLEAR = "user_id,role,content\nada,user,I love figs.\nada,Aria,I love plums.\n,user,I love kale.\n"
 
 
 def stored():
-    return set(Message.objects.values_list("conversation__subject__external_id", "role", "text"))
+    return set(Message.objects.values_list("conversation__end_user__external_id", "role", "text"))
 
 
 def test_the_command_says_what_is_unclear_and_adds_it_once_it_is_told(command):

@@ -47,7 +47,7 @@ def other(db):
 
 @pytest.fixture
 def lived_in(workspace, tell, ask, run, monkeypatch):
-    """A workspace with history, a decided conflict, a forgotten memory, sealed text, a skill and an evaluation."""
+    """A workspace with history, a decided conflict, a forgotten memory, encrypted text, a skill and an evaluation."""
     monkeypatch.setattr(transcribing, "_writing", lambda media: ("ocr:scripted", ""))
     set_time_zone(workspace=workspace, time_zone="Asia/Shanghai", actor="test")
     publish_policy(workspace=workspace, policy=changed_policy(policy_of(workspace), {"spot_check_size": 3}), actor="t")
@@ -146,10 +146,10 @@ def test_a_workspace_comes_back_whole_in_another_and_a_second_time_adds_nothing(
 def test_a_request_to_forget_and_a_message_that_is_not_the_users_own_come_back(workspace, other, tell):
     tell({"text": "I live in Oslo.", "own_words": False}, "I have asthma.", "Please forget that I have asthma.")
     restore(other, exported(workspace, "ada"))
-    reextract(subject=EndUser.objects.get(workspace=other), apply=True, actor="test")
+    reextract(end_user=EndUser.objects.get(workspace=other), apply=True, actor="test")
     (card,) = Memory.objects.filter(workspace=other, layer="semantic")
-    assert card.state == "archived" and ForgetRequest.objects.get(subject=card.subject).memory_ids == [card.pk]
-    assert Message.objects.get(conversation__subject=card.subject, own_words=False).text == "I live in Oslo."
+    assert card.state == "archived" and ForgetRequest.objects.get(end_user=card.end_user).memory_ids == [card.pk]
+    assert Message.objects.get(conversation__end_user=card.end_user, own_words=False).text == "I live in Oslo."
 
 
 def test_an_export_of_version_1_opens_and_keeps_its_ids(workspace, find):
@@ -163,7 +163,7 @@ def test_an_export_of_version_1_opens_and_keeps_its_ids(workspace, find):
 
 def test_a_user_comes_back_without_the_workspaces_things(workspace, other):
     restore(workspace, VERSION_1.read_bytes().splitlines())
-    for user in ("ada", Credit.objects.get().run.subject.external_id):
+    for user in ("ada", Credit.objects.get().run.end_user.external_id):
         counts = restore(other, exported(workspace, user))
         assert counts["user"] == 1 and counts["left_out"] >= 1
     assert (other.time_zone, other.policy_version) == ("UTC", 1)
@@ -171,7 +171,7 @@ def test_a_user_comes_back_without_the_workspaces_things(workspace, other):
     assert Run.objects.get(workspace=other).topic.workspace == other
 
 
-def test_an_erased_user_can_be_brought_back_and_sealed_history_is_still_recognised(workspace, tell, post):
+def test_an_erased_user_can_be_brought_back_and_encrypted_history_is_still_recognised(workspace, tell, post):
     tell("I am allergic to peanuts.", sensitivity="high")
     lines = exported(workspace, "ada")
     erase_user(workspace=workspace, user_id="ada", actor="test")

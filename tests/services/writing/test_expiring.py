@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from layers.core.jobs import finish_jobs
 from layers.core.models import Job, Memory
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic.direct_cards import write_card
 from services.writing import expiring, tasks
 from tests.support.days import current_cards, current_texts
@@ -23,7 +23,7 @@ def a_month_later(monkeypatch):
 def expire():
     tasks.expire_cards()
     for job in Job.objects.filter(task=expiring.TASK):
-        finish_jobs(job.workspace_id, job.subject_id)
+        finish_jobs(job.workspace_id, job.end_user_id)
 
 
 def test_a_passing_state_ends_at_its_own_time_and_outdates_its_episode(tell, a_month_later):
@@ -51,9 +51,9 @@ def test_nothing_is_queued_before_a_card_runs_out(tell):
 
 def test_one_job_ends_all_of_a_users_cards_however_often_it_is_asked_for(workspace, a_month_later, monkeypatch):
     monkeypatch.setattr(expiring, "BATCH", 2)
-    subject, tomorrow = ensure_subject(workspace=workspace, user_id="ada"), timezone.now() + timedelta(days=1)
+    end_user, tomorrow = ensure_end_user(workspace=workspace, user_id="ada"), timezone.now() + timedelta(days=1)
     for thing in ("tent", "kayak", "ladder", "drill", "projector"):
-        write_card(subject=subject, text=f"Has borrowed a {thing}", valid_until=tomorrow, actor="test")
+        write_card(end_user=end_user, text=f"Has borrowed a {thing}", valid_until=tomorrow, actor="test")
 
     a_month_later()
     tasks.expire_cards()

@@ -23,9 +23,9 @@ def embedded(monkeypatch):
 def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, embedded):
     first, *_ = [Job.objects.get(pk=post(text).job_id) for text in SAID]
 
-    jobs.take_turn(first.workspace_id, first.subject_id)
-    assert first.subject_id in [subject_id for subject_id, *_ in messages._begun]
-    jobs.finish_jobs(first.workspace_id, first.subject_id)
+    jobs.take_turn(first.workspace_id, first.end_user_id)
+    assert first.end_user_id in [end_user_id for end_user_id, *_ in messages._begun]
+    jobs.finish_jobs(first.workspace_id, first.end_user_id)
 
     assert [embedded(text) for text in SAID] == [1, 1, 1]
     for passage in Passage.objects.filter(layer="episodic"):
@@ -39,7 +39,7 @@ def test_posts_of_one_message_are_begun_in_lots(post, monkeypatch):
     )
     first, *_ = [Job.objects.get(pk=post(f"Box {number} is in the loft.").job_id) for number in range(24)]
 
-    jobs.finish_jobs(first.workspace_id, first.subject_id)
+    jobs.finish_jobs(first.workspace_id, first.end_user_id)
 
     assert lots == [15, 8]
 
@@ -47,16 +47,16 @@ def test_posts_of_one_message_are_begun_in_lots(post, monkeypatch):
 def test_a_later_message_that_cannot_be_read_costs_an_earlier_one_nothing(post, monkeypatch):
     monkeypatch.setattr(messages, "strip_noise", lambda *_, **__: 1 / 0)
     first, _ = [Job.objects.get(pk=post(text).job_id) for text in SAID[:2]]
-    jobs.take_turn(first.workspace_id, first.subject_id)
+    jobs.take_turn(first.workspace_id, first.end_user_id)
     first.refresh_from_db()
     assert (first.state, first.failures) == ("done", 0)
 
 
 def test_a_waiting_message_that_is_already_stored_is_not_embedded_again(post, embedded):
     first = Job.objects.get(pk=post(SAID[0]).job_id)
-    jobs.finish_jobs(first.workspace_id, first.subject_id)
+    jobs.finish_jobs(first.workspace_id, first.end_user_id)
     post(SAID[1])
     post(SAID[0], conversation="later")
-    jobs.finish_jobs(first.workspace_id, first.subject_id)
+    jobs.finish_jobs(first.workspace_id, first.end_user_id)
     assert Passage.objects.filter(layer="episodic").count() == 3
     assert [embedded(text) for text in SAID[:2]] == [1, 1]

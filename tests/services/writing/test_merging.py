@@ -2,7 +2,7 @@ import pytest
 
 from layers.core.models import Memory, ReviewItem, Revision
 from layers.core.policy import Policy, publish_policy
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import bookkeeping, conflicts, editing, merging
 from layers.semantic.direct_cards import write_card
 from layers.semantic.models import Card
@@ -98,7 +98,7 @@ def test_the_pinned_card_is_the_one_that_stays(twins, distil):
 
 def test_an_apps_card_keeps_its_id(workspace, twins, distil):
     twins(FIRST, then_share=False)
-    reported = write_card(subject=ensure_subject(workspace=workspace, user_id="ada"), text=FIRST, actor="app")
+    reported = write_card(end_user=ensure_end_user(workspace=workspace, user_id="ada"), text=FIRST, actor="app")
     publish_policy(workspace=workspace, policy=Policy(), actor="test")
     distil()
 

@@ -23,8 +23,8 @@ def at_hour(monkeypatch):
         queued = Job.objects.filter(pk__in=list(Job.objects.exclude(pk__in=known).values_list("pk", flat=True)))
         queued.update(created_at=now)
         for job in queued if finish else []:
-            finish_jobs(job.workspace_id, job.subject_id)
-        return sorted(job.subject.external_id for job in queued)
+            finish_jobs(job.workspace_id, job.end_user_id)
+        return sorted(job.end_user.external_id for job in queued)
 
     return at_hour
 
@@ -46,7 +46,7 @@ def test_each_night_takes_the_users_with_new_episodes_and_reads_only_those(tell,
     stored_at(tell("Painted the fence."), 12, day=2)
     assert [at_hour(13), at_hour(3, day=3), at_hour(3, day=4)] == [[], ["ada"], []]
 
-    jobs = Job.objects.filter(task=distilling.TASK, subject__external_id="ada").order_by("created_at")
+    jobs = Job.objects.filter(task=distilling.TASK, end_user__external_id="ada").order_by("created_at")
     assert [job.counts["episodes"] for job in jobs] == [2, 1]
 
 

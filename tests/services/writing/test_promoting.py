@@ -3,7 +3,7 @@ import random
 import pytest
 
 from layers.core.models import Job, Revision
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic import editing
 from layers.semantic.direct_cards import write_card
 from services.writing import distilling
@@ -22,8 +22,8 @@ def no_card_from_one_report(workspace):
 @pytest.fixture
 def write(workspace):
     def write(text, days_ago):
-        subject = ensure_subject(workspace=workspace, user_id="ada")
-        write_card(subject=subject, text=text, at=said(text, days_ago)["at"], actor="test")
+        end_user = ensure_end_user(workspace=workspace, user_id="ada")
+        write_card(end_user=end_user, text=text, at=said(text, days_ago)["at"], actor="test")
 
     return write
 

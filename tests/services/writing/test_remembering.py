@@ -27,11 +27,11 @@ def pass_time():
 def work_until_finished(job):
     for _ in range(20):
         try:
-            jobs.work(job.workspace_id, job.subject_id)
+            jobs.work(job.workspace_id, job.end_user_id)
         except Killed:
             assert Job.objects.filter(state="running").exists()
         pass_time()
-        if not jobs.open_jobs(job.workspace_id, job.subject_id).exists():
+        if not jobs.open_jobs(job.workspace_id, job.end_user_id).exists():
             return Job.objects.get(pk=job.pk)
     raise AssertionError("the job never ends")
 
@@ -93,7 +93,7 @@ def deletions(monkeypatch):
 
         def interrupted(**given):
             if left:
-                jobs.interrupt(job.workspace_id, job.subject_id)
+                jobs.interrupt(job.workspace_id, job.end_user_id)
                 if error := left.pop(0):
                     raise error
             return draft(**given)
@@ -117,7 +117,7 @@ def test_a_poisonous_message_has_three_tries_of_its_own_among_deletions(post, mo
     def choke(**given):
         readings.append(given)
         if len(readings) % 2:
-            jobs.interrupt(job.workspace_id, job.subject_id)
+            jobs.interrupt(job.workspace_id, job.end_user_id)
         raise ValueError
 
     monkeypatch.setattr(messages, "draft_episodes", choke)
@@ -164,10 +164,10 @@ def test_a_long_job_gives_way_after_a_slice(post, monkeypatch, wake_ups):
     monkeypatch.setattr(jobs, "SLICE_SECONDS", 0)
     monkeypatch.setattr(messages, "BATCH_MESSAGES", 2)
     job = Job.objects.get(pk=post("I ski.", "I row.", "I sail.").job_id)
-    jobs.work(job.workspace_id, job.subject_id)
+    jobs.work(job.workspace_id, job.end_user_id)
     assert episode_texts() == ["I ski.", "I row."]
     assert Job.objects.get().state == "queued"
-    assert wake_ups == [[job.workspace_id, job.subject_id, "main"]]
+    assert wake_ups == [[job.workspace_id, job.end_user_id, "main"]]
 
 
 def test_a_very_long_message_gives_way_too_and_carries_on_where_it_stopped(post, monkeypatch):
@@ -175,7 +175,7 @@ def test_a_very_long_message_gives_way_too_and_carries_on_where_it_stopped(post,
     monkeypatch.setattr(episodes, "MOST_EPISODES", 2)
     text = " ".join(f"Section {n} lists the freight volumes of the quarter." for n in range(70))
     job = Job.objects.get(pk=post(text, "The report ends here.").job_id)
-    jobs.work(job.workspace_id, job.subject_id)
+    jobs.work(job.workspace_id, job.end_user_id)
     assert len(episode_texts()) == 2
     assert work_until_finished(job).state == "done"
     assert " ".join(episode_texts()) == f"{text} The report ends here."

@@ -10,7 +10,7 @@ def mem0(workspace, monkeypatch):
     """There is no worker, so the jobs run while `add` waits for them."""
 
     def work(seconds):
-        for owner in Job.objects.filter(state="queued").values_list("workspace", "subject"):
+        for owner in Job.objects.filter(state="queued").values_list("workspace", "end_user"):
             finish_jobs(*owner)
 
     monkeypatch.setattr("memoryhub.api.mem0.adding.sleep", work)

@@ -1,7 +1,7 @@
 import json
 
 from layers.core.models import Feedback, Memory, ReviewItem, Trace
-from layers.core.workspaces import ensure_subject
+from layers.core.workspaces import ensure_end_user
 from layers.semantic.direct_cards import write_card
 from layers.semantic.editing import archive
 from layers.working.models import Message
@@ -70,7 +70,9 @@ def test_what_was_imported_from_mem0_is_found_by_its_run_and_category(mem0, work
     path.write_text(json.dumps({"results": [{"id": "1", "memory": TEA, **ADA, "run_id": "r", "categories": ["food"]}]}))
     with open_file(path, zone=workspace.zone) as file:
         (note,) = file
-    write_card(subject=ensure_subject(workspace=workspace, **ADA), text=note.text, metadata=note.metadata, actor="test")
+    write_card(
+        end_user=ensure_end_user(workspace=workspace, **ADA), text=note.text, metadata=note.metadata, actor="test"
+    )
     assert mem0.texts(**ADA, run_id="r", categories={"in": ["food"]}) == [TEA]
 
 

@@ -81,7 +81,7 @@ def _write(known: list[str]) -> None:
 # --- Text that is stored encrypted under its user's own key, and is read like any other. The cipher is AES-SIV. One
 # user's equal texts are stored alike, so SQL can still tell whether a version changed a text.
 
-# A noncharacter. Sealed text is this, a key's id, a colon and a token; text that begins with it has no id.
+# A noncharacter. Encrypted text is this, a key's id, a colon and a token; text that begins with it has no id.
 MARK = "\ufdd0"
 _Set = TypeVar("_Set", contravariant=True)
 _Get = TypeVar("_Get", covariant=True)
@@ -103,7 +103,7 @@ class UserKey(models.Model):
     """A user's own key, encrypted under the master key. It is made at first need, and goes with the user."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
-    subject = models.OneToOneField(EndUser, models.CASCADE)
+    end_user = models.OneToOneField(EndUser, models.CASCADE, db_column="subject_id")
     wrapped = models.TextField()
 
     def __str__(self) -> str:
@@ -117,33 +117,33 @@ class Sensitive(models.Model):
         abstract = True
 
     @property
-    def is_sealed(self) -> bool:
+    def is_encrypted(self) -> bool:
         return self.sensitivity == Sensitivity.HIGH
 
 
-class SealedTextField(models.TextField[_Set, _Get]):
-    """Its model has `is_sealed` and `subject_id`. An insert or a `save` seals it; `update` and lookups do not."""
+class EncryptedTextField(models.TextField[_Set, _Get]):
+    """Its model has `is_encrypted` and `end_user_id`. Inserts and `save` encrypt it; `update` and lookups do not."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
         text = super().pre_save(instance, add)
         return _stored(instance, text) if isinstance(text, str) and text else text
 
     def from_db_value(self, value: str | None, *_: object) -> str | None:
-        return unseal(value) if value else value
+        return decrypt(value) if value else value
 
 
-class SealedJSONField(models.JSONField):
-    """For a list or an object. Sealed, it is one string."""
+class EncryptedJSONField(models.JSONField):
+    """For a list or an object. Encrypted, it is one string."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
         value = super().pre_save(instance, add)
-        return _stored(instance, json.dumps(value)) if value and instance.is_sealed else value
+        return _stored(instance, json.dumps(value)) if value and instance.is_encrypted else value
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
-        return unseal_json(super().from_db_value(value, expression, connection))
+        return decrypt_json(super().from_db_value(value, expression, connection))
 
 
-def unseal(stored: str) -> str:
+def decrypt(stored: str) -> str:
     """For what plain SQL has read."""
     if not stored.startswith(MARK):
         return stored
@@ -151,28 +151,28 @@ def unseal(stored: str) -> str:
     return _cipher(UUID(key_id)).decrypt(b64decode(token), None).decode() if key_id else token
 
 
-def unseal_json(stored: Any) -> Any:
-    return json.loads(unseal(stored)) if isinstance(stored, str) and stored.startswith(MARK) else stored
+def decrypt_json(stored: Any) -> Any:
+    return json.loads(decrypt(stored)) if isinstance(stored, str) and stored.startswith(MARK) else stored
 
 
-def seal_bytes(data: bytes, subject_id: int) -> bytes:
-    return _cipher(_key_of(subject_id)).encrypt(data, None)
+def encrypt_bytes(data: bytes, end_user_id: int) -> bytes:
+    return _cipher(_key_of(end_user_id)).encrypt(data, None)
 
 
-def unseal_bytes(stored: bytes, subject_id: int) -> bytes:
-    return _cipher(UserKey.objects.get(subject=subject_id).pk).decrypt(stored, None)
+def decrypt_bytes(stored: bytes, end_user_id: int) -> bytes:
+    return _cipher(UserKey.objects.get(end_user=end_user_id).pk).decrypt(stored, None)
 
 
-def keyed(digest: int, subject_id: int | None) -> int:
-    """A sealed text's digest, against which nobody without the hub's secret key can test a guess."""
-    mac = salted_hmac(f"sealed/{subject_id}", str(digest), algorithm="sha256")
+def keyed(digest: int, end_user_id: int | None) -> int:
+    """An encrypted text's digest, against which nobody without the hub's secret key can test a guess."""
+    mac = salted_hmac(f"sealed/{end_user_id}", str(digest), algorithm="sha256")
     return int.from_bytes(mac.digest()[:8], signed=True)
 
 
 def _stored(instance: Any, text: str) -> str:
-    if not instance.is_sealed:
+    if not instance.is_encrypted:
         return f"{MARK}:{text}" if text.startswith(MARK) else text
-    key_id = _key_of(instance.subject_id)
+    key_id = _key_of(instance.end_user_id)
     return f"{MARK}{key_id.hex}:{b64encode(_cipher(key_id).encrypt(text.encode(), None)).decode()}"
 
 
@@ -185,9 +185,9 @@ def wrap_new_key(key: bytes) -> str:
     return wrap(key)
 
 
-def _key_of(subject_id: int) -> UUID:
+def _key_of(end_user_id: int) -> UUID:
     made_at_need: dict[str, Any] = {"wrapped": lambda: wrap_new_key(AESSIV.generate_key(512))}
-    return UserKey.objects.get_or_create(subject_id=subject_id, defaults=made_at_need)[0].pk
+    return UserKey.objects.get_or_create(end_user_id=end_user_id, defaults=made_at_need)[0].pk
 
 
 @lru_cache(maxsize=4096)
