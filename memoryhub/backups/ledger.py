@@ -41,7 +41,7 @@ class Erasure(LedgerEntry, frozen=True):
     workspace_id: int
     user_hash: str
     actor: str
-    end_user_id: int | None
+    subject_id: int | None
     first_audited_at: datetime | None
 
 
@@ -210,7 +210,7 @@ def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) 
     for erasure in erasures:
         by_hash[erasure.user_hash].append(erasure)
         if _numbers_agree(erasure):
-            by_number[erasure.end_user_id].append(erasure)
+            by_number[erasure.subject_id].append(erasure)
     as_numbered_then = [Workspace(pk=number) for number in {erasure.workspace_id for erasure in erasures}]
     for user in _end_users(workspace):
         for digest in (keyed_hash(then, user.id, key) for then in as_numbered_then for key in secrets):
@@ -220,10 +220,10 @@ def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) 
 
 
 def _numbers_agree(erasure: Erasure) -> bool:
-    """Whether its `end_user_id` means the same user here, as the audit shows. After a restore, numbers are reused."""
-    if erasure.end_user_id is None or erasure.first_audited_at is None:
+    """Whether its `subject_id` means the same user here, as the audit shows. After a restore, numbers are reused."""
+    if erasure.subject_id is None or erasure.first_audited_at is None:
         return False
-    return AuditEntry.objects.filter(end_user_id=erasure.end_user_id, created_at=erasure.first_audited_at).exists()
+    return AuditEntry.objects.filter(end_user_id=erasure.subject_id, created_at=erasure.first_audited_at).exists()
 
 
 def _end_users(workspace: Workspace) -> list[LedgerUser]:

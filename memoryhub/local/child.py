@@ -10,8 +10,10 @@ from collections.abc import Callable
 import django
 
 from memoryhub.local.postgres import announce, holding_database
-from memoryhub.local.up import STOP_SECONDS
 from memoryhub.roles import web, workers
+
+# How long a child gets to stop before it is killed.
+STOP_SECONDS = 10
 
 
 def worker(queue: str) -> None:

@@ -30,6 +30,7 @@ from layers.core.workspaces import ensure_workspace
 from memoryhub.environment import Environment, StartupError, read_environment
 from memoryhub.home import Home
 from memoryhub.local import postgres
+from memoryhub.local.child import STOP_SECONDS
 from memoryhub.local.postgres import PrivatePostgres, announce, running_database
 from memoryhub.roles.preparing import prepare
 from services.media import files
@@ -95,7 +96,6 @@ class Listener:
 
 # --- Keeps the processes of a hub alive, and gives up on one that keeps dying.
 
-STOP_SECONDS = 10
 POLL_SECONDS = 0.1
 MOST_DEATHS_A_MINUTE = 3
 

@@ -66,7 +66,7 @@ def standing(scope: Scope, facts: Facts) -> Standing:
         SELECT own.id, own.kind, own.pinned, coalesce(c.details -> 'condition', '{{}}'),
             coalesce((c.details -> 'priority')::float8, 0) AS priority
         FROM (
-            {of_owner("end_user_id = %(end_user)s")} UNION ALL {of_owner("end_user_id IS NULL")}
+            {of_owner("subject_id = %(end_user)s")} UNION ALL {of_owner("subject_id IS NULL")}
             UNION ALL SELECT id, kind, false, at FROM core_memory
             WHERE subject_id = %(end_user)s AND kind = '{CardKind.PORTRAIT}' AND state = 'active' AND NOT pinned
         ) own

@@ -41,7 +41,7 @@ def test_an_interrupted_load_leaves_nothing_and_puts_the_clock_right(db, monkeyp
         raise KeyboardInterrupt
 
     before = timezone.now()
-    monkeypatch.setattr(demo.conversations, "finish_jobs", interrupt)
+    monkeypatch.setattr(demo.history, "finish_jobs", interrupt)
     with pytest.raises(KeyboardInterrupt):
         demo.load(print)
     assert not Workspace.objects.filter(name="demo").exists()
