@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+REQUEST_ID_LENGTH = 64
+
 _current: ContextVar[str] = ContextVar("request_id", default=f"process:{secrets.token_hex(8)}")
 
 

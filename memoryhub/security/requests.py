@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils.http import parse_header_parameters
 
 from layers.core import request_ids
-from layers.core.models.activity import REQUEST_ID_LENGTH
+from layers.core.request_ids import REQUEST_ID_LENGTH
 
 # --- Django decodes a query string by the charset that the request names, before any middleware could refuse it.
 

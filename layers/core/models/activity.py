@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from uuid6 import uuid7
 
 from layers.core.models.owners import EndUser, Workspace
+from layers.core.request_ids import REQUEST_ID_LENGTH
 
 
 class Job(models.Model):
@@ -69,9 +70,6 @@ class Job(models.Model):
     @property
     def actor(self) -> str:
         return f"job:{self.pk}"
-
-
-REQUEST_ID_LENGTH = 64
 
 
 class AuditEntry(models.Model):
