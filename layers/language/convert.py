@@ -1,4 +1,7 @@
-"""Download a model and convert it to int8 ONNX: `python -m layers.language.convert PURPOSE NAME FOLDER`."""
+"""Download a model and convert it to int8 ONNX: `python -m layers.language.convert PURPOSE NAME FOLDER`.
+
+It runs as a process of its own, so that torch's memory is given back when it ends.
+"""
 
 import logging
 import shutil
@@ -27,8 +30,114 @@ from layers.language.statements import judge
 from layers.language.tokens import Encoded, GeneralTokenizer, SentencePieceTokenizer, Tokenizer
 from layers.language.torch_models import Network
 
-# --- Rewriting a graph's products with its weights in 8 bits, on scales that are fixed from sample texts. ONNX
-# Runtime's own dynamic method takes its scales from each batch, so a text's result would depend on its neighbours.
+# Texts on which the converted model must agree with the original.
+PROBES = [
+    "Tea at four.",
+    "We moved the API to PostgreSQL v17.2 on 3 May; it wasn't C++'s fault, and nobody has complained since.",
+    "我上周五搬到成都了，新地址是人民南路 4 号。",
+]
+# A model that int8 moves further than this keeps its full precision.
+GREATEST_RELATIVE_ERROR = 0.3
+
+
+def convert(network: Network, folder: Path) -> None:
+    """Write a model's tokenizer, graph and manifest into a folder. One that cannot be exported is kept for torch."""
+    description = network.describe()
+    tokenizer = _save_tokenizer(network, folder, description.max_tokens)
+    try:
+        _export(network, tokenizer, folder / model_cache.GRAPH)
+    except Exception as error:
+        if network.purpose.adapter:  # our own models do export, so this is a fault to be told
+            raise
+        print(f"{network.name} cannot run on ONNX Runtime ({error}). Using torch, which is slower.", file=sys.stderr)
+        (folder / model_cache.GRAPH).unlink(missing_ok=True)
+        network.original.save(str(folder / model_cache.ORIGINAL))
+    (folder / model_cache.MANIFEST).write_text(description.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _save_tokenizer(network: Network, folder: Path, max_tokens: int) -> Tokenizer:
+    """Keep the SentencePiece file if the model has one that gives the same ids, and else the general one."""
+    if network.purpose is ModelPurpose.JUDGE:
+        (folder / model_cache.SENTENCEPIECE).write_bytes(vocabulary := torch_models.vocabulary())
+        return judge.PairTokenizer(vocabulary)
+    network.tokenizer.backend_tokenizer.save(str(folder / model_cache.TOKENIZER))
+    general = GeneralTokenizer(folder / model_cache.TOKENIZER, max_tokens)
+    if source := _sentencepiece_file(network.name):
+        light = SentencePieceTokenizer(source, max_tokens)
+        cases = [(probe, second) for probe in PROBES for second in (None, PROBES[0])]
+        if all(light.encode(*case) == general.encode(*case) for case in cases):
+            shutil.copyfile(source, folder / model_cache.SENTENCEPIECE)
+            (folder / model_cache.TOKENIZER).unlink()
+    return general
+
+
+def _sentencepiece_file(name: str) -> Path | None:
+    file = "sentencepiece.bpe.model"
+    if Path(name).is_dir():
+        return Path(name, file) if Path(name, file).exists() else None
+    try:
+        return Path(hf_hub_download(name, file))
+    except EntryNotFoundError:
+        return None
+
+
+def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
+    """Export the graph and check it against the original. Quantize it too, if the results still agree."""
+    second = None if network.purpose is ModelPurpose.EMBEDDER else PROBES[0]
+    samples = [tokenizer.encode(probe, second) for probe in PROBES]
+    expected = _rows([network.run([sample])[0] for sample in samples], samples)
+    inputs = model_inputs(samples)
+    torch.onnx.export(
+        network,
+        tuple(torch.from_numpy(value) for value in inputs.values()),
+        str(graph),
+        input_names=list(inputs),
+        dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
+        dynamo=False,
+    )
+    if not _agrees(graph, samples, expected):
+        raise ValueError("its results differ from the original's")
+    small = graph.with_name("int8.onnx")
+    try:
+        quantize(
+            graph,
+            small,
+            _calibration_samples(tokenizer, network.purpose),
+            by_token=network.purpose is ModelPurpose.JUDGE,
+        )
+        if _agrees(small, samples, expected):
+            small.replace(graph)
+            return
+    except Exception as error:  # noqa: BLE001 - the graph works as it is
+        print(f"{network.name} cannot be put into 8 bits ({error}). Using 32, which is slower.", file=sys.stderr)
+    small.unlink(missing_ok=True)
+    graph.with_name(model_cache.TABLE).unlink(missing_ok=True)
+
+
+def _calibration_samples(tokenizer: Tokenizer, purpose: ModelPurpose) -> list[Encoded]:
+    """Encode sample sentences and paragraphs in both languages, to fix the scales from.
+
+    A model that reads pairs gets each after a query that fits it, or after the last one.
+    """
+    texts = lexicon.lines("calibration")
+    if purpose in (ModelPurpose.EMBEDDER, ModelPurpose.READER, ModelPurpose.QUERY_ENCODER):
+        return [tokenizer.encode(text) for text in texts]
+    return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]
+
+
+def _agrees(graph: Path, samples: list[Encoded], expected: Vector) -> bool:
+    """Whether the graph gives the expected results, both for each sample alone and padded into one batch."""
+    run = on_onnx(graph)
+    results = _rows(list(run(samples)), samples), _rows([run([sample])[0] for sample in samples], samples)
+    return all(np.linalg.norm(one - expected) < GREATEST_RELATIVE_ERROR * np.linalg.norm(expected) for one in results)
+
+
+def _rows(results: list[Vector], samples: list[Encoded]) -> Vector:
+    """Stack the results, without the rows of padding where a model gives a row for each token."""
+    return np.vstack([np.atleast_2d(one)[: len(sample.ids)] for one, sample in zip(results, samples, strict=True)])
+
+
+# --- Quantizing to 8 bits
 
 # A few channels are twenty times as wide as the rest. This share of that, as a power, moves into the weights.
 SMOOTHING = 0.6
@@ -59,7 +168,10 @@ class _Range:
 
 
 def quantize(source: Path, target: Path, samples: Sequence[Encoded], *, by_token: bool = False) -> None:
-    """`samples` are the kind of text that the model will read.
+    """Rewrite a graph's matrix products with 8-bit weights, on scales that are fixed from sample texts.
+
+    ONNX Runtime's own dynamic method takes its scales from each batch, so a text's result would depend on its
+    neighbours. `samples` are the kind of text that the model will read.
 
     `by_token` scales the wide activation of each feed-forward layer by each token's own peak. DeBERTa's is too sparse
     for samples to foretell.
@@ -83,6 +195,7 @@ def quantize(source: Path, target: Path, samples: Sequence[Encoded], *, by_token
 
 
 def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Encoded]) -> dict[str, _Range]:
+    """Run the samples, and measure the range of each named activation."""
     results = len(model.graph.output)
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
@@ -98,6 +211,8 @@ def _ranges(model: onnx.ModelProto, names: list[str], samples: Sequence[Encoded]
 
 
 class _Rewriter:
+    """Replaces a graph's float matrix products with integer ones."""
+
     def __init__(self, graph: onnx.GraphProto, ranges: dict[str, _Range], *, by_token: bool) -> None:
         self._graph, self._ranges, self._by_token = graph, ranges, by_token
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -170,103 +285,7 @@ class _Rewriter:
         return name
 
 
-# --- Download a model and convert it to int8 ONNX: `python -m layers.language.convert PURPOSE NAME FOLDER`. It runs as
-# a process of its own, so that torch's memory is given back when it ends.
-
-PROBES = [
-    "Tea at four.",
-    "We moved the API to PostgreSQL v17.2 on 3 May; it wasn't C++'s fault, and nobody has complained since.",
-    "我上周五搬到成都了，新地址是人民南路 4 号。",
-]
-# A model that int8 moves further than this keeps its full precision.
-GREATEST_RELATIVE_ERROR = 0.3
-
-
-def convert(network: Network, folder: Path) -> None:
-    description = network.describe()
-    tokenizer = _save_tokenizer(network, folder, description.max_tokens)
-    try:
-        _export(network, tokenizer, folder / model_cache.GRAPH)
-    except Exception as error:
-        if network.purpose.adapter:  # our own models do export, so this is a fault to be told
-            raise
-        print(f"{network.name} cannot run on ONNX Runtime ({error}). Using torch, which is slower.", file=sys.stderr)
-        (folder / model_cache.GRAPH).unlink(missing_ok=True)
-        network.original.save(str(folder / model_cache.ORIGINAL))
-    (folder / model_cache.MANIFEST).write_text(description.model_dump_json(indent=2), encoding="utf-8")
-
-
-def _save_tokenizer(network: Network, folder: Path, max_tokens: int) -> Tokenizer:
-    """Keep the SentencePiece file if the model has one that gives the same ids, and else the general one."""
-    if network.purpose is ModelPurpose.JUDGE:
-        (folder / model_cache.SENTENCEPIECE).write_bytes(vocabulary := torch_models.vocabulary())
-        return judge.PairTokenizer(vocabulary)
-    network.tokenizer.backend_tokenizer.save(str(folder / model_cache.TOKENIZER))
-    general = GeneralTokenizer(folder / model_cache.TOKENIZER, max_tokens)
-    if source := _sentencepiece_file(network.name):
-        light = SentencePieceTokenizer(source, max_tokens)
-        cases = [(probe, second) for probe in PROBES for second in (None, PROBES[0])]
-        if all(light.encode(*case) == general.encode(*case) for case in cases):
-            shutil.copyfile(source, folder / model_cache.SENTENCEPIECE)
-            (folder / model_cache.TOKENIZER).unlink()
-    return general
-
-
-def _sentencepiece_file(name: str) -> Path | None:
-    file = "sentencepiece.bpe.model"
-    if Path(name).is_dir():
-        return Path(name, file) if Path(name, file).exists() else None
-    try:
-        return Path(hf_hub_download(name, file))
-    except EntryNotFoundError:
-        return None
-
-
-def _export(network: Network, tokenizer: Tokenizer, graph: Path) -> None:
-    second = None if network.purpose is ModelPurpose.EMBEDDER else PROBES[0]
-    samples = [tokenizer.encode(probe, second) for probe in PROBES]
-    expected = _rows([network.run([sample])[0] for sample in samples], samples)
-    inputs = model_inputs(samples)
-    torch.onnx.export(
-        network,
-        tuple(torch.from_numpy(value) for value in inputs.values()),
-        str(graph),
-        input_names=list(inputs),
-        dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
-        dynamo=False,
-    )
-    if not _agrees(graph, samples, expected):
-        raise ValueError("its results differ from the original's")
-    small = graph.with_name("int8.onnx")
-    try:
-        quantize(graph, small, _typical(tokenizer, network.purpose), by_token=network.purpose is ModelPurpose.JUDGE)
-        if _agrees(small, samples, expected):
-            small.replace(graph)
-            return
-    except Exception as error:  # noqa: BLE001 - the graph works as it is
-        print(f"{network.name} cannot be put into 8 bits ({error}). Using 32, which is slower.", file=sys.stderr)
-    small.unlink(missing_ok=True)
-    graph.with_name(model_cache.TABLE).unlink(missing_ok=True)
-
-
-def _typical(tokenizer: Tokenizer, purpose: ModelPurpose) -> list[Encoded]:
-    """Sentences and paragraphs in both languages. A reranker reads each after a query that fits it, or the last one."""
-    texts = lexicon.lines("calibration")
-    if purpose in (ModelPurpose.EMBEDDER, ModelPurpose.READER, ModelPurpose.QUERY_ENCODER):
-        return [tokenizer.encode(text) for text in texts]
-    return [tokenizer.encode(texts[place - place % 2][:30], text) for place, text in enumerate(texts)]
-
-
-def _agrees(graph: Path, samples: list[Encoded], expected: Vector) -> bool:
-    """Both alone and padded into one batch."""
-    run = on_onnx(graph)
-    results = _rows(list(run(samples)), samples), _rows([run([sample])[0] for sample in samples], samples)
-    return all(np.linalg.norm(one - expected) < GREATEST_RELATIVE_ERROR * np.linalg.norm(expected) for one in results)
-
-
-def _rows(results: list[Vector], samples: list[Encoded]) -> Vector:
-    """Without the rows of padding, where there is one for each token."""
-    return np.vstack([np.atleast_2d(one)[: len(sample.ids)] for one, sample in zip(results, samples, strict=True)])
+# --- The command
 
 
 def main(purpose: str, name: str, folder: str) -> int:

@@ -1,4 +1,8 @@
-"""Finding the days that a text points to, in English and Chinese."""
+"""Finding the days that a text points to, in English and Chinese.
+
+The patterns are in data/dates_en.toml and data/dates_zh.toml. Each is listed under the name of its reading: the
+function here that turns a match into a period.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,23 +15,23 @@ from layers.language import lexicon, periods
 from layers.language.lexicon import cue, expression, has_chinese, plain, whole_words
 from layers.language.periods import SATURDAY, Period, Phrase
 
-# --- How each kind of date expression becomes a period. The patterns of both languages share these readings.
+# --- Readings, one for each kind of expression. Both languages share them
 
 _LEAP_CYCLE = 4
 
 
 def named_day(phrase: Phrase) -> Period:
-    """Yesterday, 后天."""
+    """Read "yesterday" or 后天."""
     return periods.single(phrase.today + timedelta(phrase.meaning("named_day")))
 
 
 def lately(phrase: Phrase) -> Period:
-    """The other day, 前几天."""
+    """Read "the other day" or 前几天."""
     return periods.spanning(*(phrase.today - timedelta(days) for days in phrase.meaning("lately")))
 
 
 def weekday(phrase: Phrase) -> Period:
-    """Last Friday, on Tuesday, 周三."""
+    """Read "last Friday", "on Tuesday" or 周三."""
     today, wanted, shift = phrase.today, phrase.meaning("weekday"), phrase.meaning("shift")
     if shift:
         return periods.single(periods.next_weekday(today, wanted, shift))
@@ -39,13 +43,13 @@ def weekday(phrase: Phrase) -> Period:
 
 
 def weekday_of_week(phrase: Phrase) -> Period:
-    """Friday last week, 下下周三."""
+    """Read "Friday last week" or 下下周三."""
     in_week = periods.moved(phrase.today, phrase.meaning("shift"), "week")
     return periods.single(periods.weekday_in_week(in_week, phrase.meaning("weekday")))
 
 
 def calendar_unit(phrase: Phrase) -> Period:
-    """Last week, early next year, over the weekend, 上个月, 月底."""
+    """Read "last week", "early next year", "over the weekend", 上个月 or 月底."""
     unit, shift = phrase.meaning("unit"), phrase.meaning("shift") or 0
     if unit == "weekend" and not shift and phrase.today.weekday() < SATURDAY and phrase.tense() < 0:
         shift = -1
@@ -53,38 +57,38 @@ def calendar_unit(phrase: Phrase) -> Period:
 
 
 def distance(phrase: Phrase) -> Period:
-    """Two weekends ago, a few days from now, 三天前."""
+    """Read "two weekends ago", "a few days from now" or 三天前."""
     direction, unit = phrase.meaning("direction") or 1, phrase.meaning("unit")
     near, far = (periods.away(phrase.today, direction * count, unit) for count in phrase.counts())
     return near if near == far else periods.spanning(near.first, near.last, far.first, far.last)
 
 
 def distance_ahead(phrase: Phrase) -> Period | None:
-    """In three weeks, unless it is how long something took."""
+    """Read "in three weeks", unless it says how long something took."""
     return distance(phrase) if phrase.tense() >= 0 else None
 
 
 def weekdays_ago(phrase: Phrase) -> Period:
-    """Two Fridays ago."""
+    """Read "two Fridays ago"."""
     latest = periods.next_weekday(phrase.today, phrase.meaning("weekday"), -1)
     return periods.spanning(*(periods.moved(latest, 1 - count, "week") for count in phrase.counts()))
 
 
 def stretch(phrase: Phrase) -> Period:
-    """The past two weeks, 未来三天."""
+    """Read "the past two weeks" or 未来三天."""
     count = phrase.meaning("direction") * phrase.counts()[1]
     return periods.spanning(phrase.today, periods.moved(phrase.today, count, phrase.meaning("unit")))
 
 
 def day_of_year(phrase: Phrase) -> Period | None:
-    """7 July 2023, July 3-5, 五月三日."""
+    """Read "7 July 2023", "July 3-5" or 五月三日."""
     month, first = phrase.month() or 0, phrase.number("day") or 0
     last = max(first, phrase.number("last_day") or first)
     return _in_its_year(phrase, lambda year: Period(date(year, month, first), date(year, month, last)))
 
 
 def day_of_month(phrase: Phrase) -> Period | None:
-    """On the 5th, 下个月5号."""
+    """Read "on the 5th" or 下个月5号."""
     day, shift = phrase.number("day") or 0, phrase.meaning("shift")
 
     def in_month(offset: int) -> Period:
@@ -94,7 +98,7 @@ def day_of_month(phrase: Phrase) -> Period | None:
 
 
 def slashed(phrase: Phrase) -> Period | None:
-    """25/12/2023 or 12/25/2023, but not 3/4/2023, which is two different days on either side of the Atlantic."""
+    """Read 25/12/2023 or 12/25/2023, but not 3/4/2023, which is another day on each side of the Atlantic."""
     month, day = sorted(phrase.number(group) or 0 for group in ("one", "other"))
     if day <= 12 and day != month:
         return None
@@ -102,30 +106,30 @@ def slashed(phrase: Phrase) -> Period | None:
 
 
 def month(phrase: Phrase) -> Period | None:
-    """In June, mid-May 2023, the first week of August, 去年五月."""
+    """Read "in June", "mid-May 2023", "the first week of August" or 去年五月."""
     number = phrase.month() or 0
     return _in_its_year(phrase, lambda year: _narrowed(periods.months(year, number), phrase))
 
 
 def season(phrase: Phrase) -> Period | None:
-    """Last summer, Q3 2023, 去年夏天."""
+    """Read "last summer", "Q3 2023" or 去年夏天."""
     first_month = phrase.meaning("season")
     return _in_its_year(phrase, lambda year: _narrowed(periods.months(year, first_month, 3), phrase))
 
 
 def holiday(phrase: Phrase) -> Period | None:
-    """Last Christmas, 国庆节."""
+    """Read "last Christmas" or 国庆节."""
     month, day = phrase.meaning("holiday")
     return _in_its_year(phrase, lambda year: periods.single(date(year, month, day)))
 
 
 def year(phrase: Phrase) -> Period | None:
-    """In 2019, 去年年底."""
+    """Read "in 2019" or 去年年底."""
     return _in_its_year(phrase, lambda year: _narrowed(periods.months(year, 1, 12), phrase))
 
 
 def beside(phrase: Phrase, anchor: Period) -> Period:
-    """The week before, two days after or the Friday before another date."""
+    """Read "the week before", "two days after" or "the Friday before" another date, the `anchor`."""
     direction = phrase.meaning("direction")
     edge = anchor.first if direction < 0 else anchor.last
     if (wanted := phrase.meaning("weekday")) is not None:
@@ -141,6 +145,7 @@ def beside(phrase: Phrase, anchor: Period) -> Period:
 
 
 def _narrowed(period: Period, phrase: Phrase) -> Period:
+    """Narrow a period to the part that the phrase names, as in "early" or "the second week of"."""
     if nth := phrase.meaning("nth"):
         if (wanted := phrase.meaning("weekday")) is not None:
             return periods.single(periods.nth_weekday(period, nth, wanted))
@@ -150,7 +155,7 @@ def _narrowed(period: Period, phrase: Phrase) -> Period:
 
 
 def _in_its_year(phrase: Phrase, in_year: Callable[[int], Period]) -> Period | None:
-    """Something that comes round every year, in the year that is stated or else in the likeliest one."""
+    """Place something that comes round every year: in the year that is stated, or else in the likeliest one."""
     this_year = phrase.today.year
     if (stated := phrase.number("year")) is not None:
         return in_year(stated if stated >= 100 else _with_century(stated, this_year))
@@ -160,6 +165,7 @@ def _in_its_year(phrase: Phrase, in_year: Callable[[int], Period]) -> Period | N
 
 
 def _with_century(year: int, this_year: int) -> int:
+    """Give a two-digit year its century, so that it lies at most ten years ahead."""
     latest = this_year + 10
     return latest - (latest - year) % 100
 
@@ -173,6 +179,7 @@ def _possible(build: Callable[[int], Period], choices: range) -> list[Period]:
 
 
 def _nearest(phrase: Phrase, candidates: list[Period]) -> Period | None:
+    """Choose the past, current or coming candidate, by the phrase's "last" or "next", or else by its tense."""
     today, shift = phrase.today, phrase.meaning("shift")
     past = next((period for period in reversed(candidates) if period.last < today), None)
     future = next((period for period in candidates if period.first > today), None)
@@ -196,8 +203,9 @@ READINGS: dict[str, Callable[[Phrase], Period | None]] = {
 }
 
 
-# --- Finding date expressions in a text, and joining those that lean on each other.
+# --- Finding expressions in a text, and joining those that lean on each other
 
+# Characters before a date in which a word such as "before" or "moved" may stand.
 _REACH = 40
 _MOST_EXPRESSIONS = 200
 
@@ -218,7 +226,7 @@ class _Found:
 
 
 def pointed_to(text: str, today: date) -> tuple[date, date] | tuple[None, None]:
-    """The first and last day of what a statement tells of."""
+    """Return the first and last day of the first period that a text names, or two Nones."""
     if not (found := find_periods(text, today)):
         return None, None
     return found[0].likeliest or found[0].first, found[0].likeliest or found[0].last
@@ -243,7 +251,7 @@ def mentions_time(text: str) -> bool:
 
 
 def _expressions(folded: str) -> list[tuple[re.Match[str], _Rule]]:
-    """Where matches overlap, the one that starts first wins, and then the longest."""
+    """Find the date expressions in a text. Where they overlap, the one that starts first wins, then the longest."""
     rules = list(_rules_for(folded))
     if not rules:
         return []
@@ -258,7 +266,7 @@ def _expressions(folded: str) -> list[tuple[re.Match[str], _Rule]]:
 
 
 def _rules_for(folded: str) -> Iterator[_Rule]:
-    """Most turns name no date, so a group of rules runs only if the word that all of them need is there."""
+    """Yield the rules worth running. Most messages name no date, so a group runs only if a word it needs is there."""
     for language in ("en", "zh") if has_chinese(folded) else ("en",):
         for needed, rules in _groups(language):
             if needed.search(folded):
@@ -285,6 +293,7 @@ def _link(language: str, key: str) -> re.Pattern[str]:
 
 
 def _add(found: list[_Found], latest: _Found, folded: str) -> None:
+    """Add an expression to `found`, merging it with the one before if they overlap or form a range."""
     if found and latest.start < found[-1].end:  # the Sunday of "the Sunday before 3 May" is no date of its own
         found[-1] = latest
     elif found and (joined := _joined(found[-1], latest, folded)):
@@ -294,7 +303,7 @@ def _add(found: list[_Found], latest: _Found, folded: str) -> None:
 
 
 def _shifted(found: _Found, folded: str) -> _Found:
-    """Takes in "the week before" ahead of a date, or 的前一天 behind it."""
+    """Extend a date by "the week before" ahead of it, or 的前一天 behind it."""
     link = _link("en", "beside").search(folded, max(0, found.start - _REACH), found.start)
     link = link or _link("zh", "beside").match(folded, found.end)
     if not link:
@@ -304,7 +313,7 @@ def _shifted(found: _Found, folded: str) -> _Found:
 
 
 def _joined(left: _Found, right: _Found, folded: str) -> _Found | None:
-    """Makes one period of "between X and Y", "X to Y" or X到Y."""
+    """Make one period of "between X and Y", "X to Y" or X到Y. Return None if the two are no range."""
     between = folded[left.end : right.start]
     opening = folded[max(0, left.start - 10) : left.start + 10]
     is_range = any(_link(language, "until").fullmatch(between) for language in ("en", "zh")) or (
@@ -313,14 +322,14 @@ def _joined(left: _Found, right: _Found, folded: str) -> _Found | None:
     if not is_range or cue("dates", "rescheduling").is_in(folded[max(0, left.start - _REACH) : left.start]):
         return None
     first, last = left.period.first, right.period.last
-    if _floats(left) and not _floats(right):
+    if _is_floating(left) and not _is_floating(right):
         first = _placed(left, last, -1).first
-    elif _floats(right):
+    elif _is_floating(right):
         last = _placed(right, first, 1).last
     return replace(left, end=right.end, period=Period(first, last)) if first <= last else None
 
 
-def _floats(found: _Found) -> bool:
+def _is_floating(found: _Found) -> bool:
     """Whether an expression leaves its year or week to be guessed, and so should take it from the range's other end."""
     says = found.phrase.text
     return not (says("year") or says("year_shift") or says("shift")) and any(map(says, ("month", "weekday", "day")))

@@ -13,7 +13,7 @@ DOMAINS: tuple[str, ...] = tuple(lexicon.table("domains")["words"])
 
 _WORD = re.compile(r"[a-z]+")
 TECHNICAL = {"programming", "databases"}
-_KEYWORD = 0.3
+_KEYWORD_BONUS = 0.3
 _STATEMENT_FLOOR, _STATEMENT_MOST = 0.2, 4
 _LAST_RESORT_FLOOR = 0.12  # a fact with no domain is found only by its own words
 _QUERY_FLOOR, _QUERY_MOST = 0.3, 3
@@ -22,23 +22,24 @@ _QUERY_FLOOR, _QUERY_MOST = 0.3, 3
 def statement_domains(text: str, vector: Vector, head: Head) -> list[str]:
     """The domains in which a fact should come to mind, likeliest first."""
     scores = _scores(text, vector, head)
-    for domain in _named(text, "bears_on"):
-        scores[domain] += _KEYWORD
+    for domain in _domains_by_keyword(text, "bears_on"):
+        scores[domain] += _KEYWORD_BONUS
     return _best(scores, _STATEMENT_FLOOR, _STATEMENT_MOST) or _best(scores, _LAST_RESORT_FLOOR, 1)
 
 
 def query_domains(text: str, vector: Vector, head: Head) -> list[str]:
     """The domains that a request touches, likeliest first. General knowledge touches none."""
-    scores, named = _scores(text, vector, head), _named(text, "words")
+    scores, named = _scores(text, vector, head), _domains_by_keyword(text, "words")
     if named & TECHNICAL:  # its words are borrowed: one slices a list, and freezes a row
         scores = {domain: score for domain, score in scores.items() if domain in named | TECHNICAL}
     return _best(scores, _QUERY_FLOOR, _QUERY_MOST)
 
 
 def _scores(text: str, vector: Vector, head: Head) -> dict[str, float]:
+    """Score each domain by the head's odds, with a bonus where the text has one of its keywords."""
     scores = head.probabilities(vector)
-    for domain in _named(text, "words"):
-        scores[domain] += _KEYWORD
+    for domain in _domains_by_keyword(text, "words"):
+        scores[domain] += _KEYWORD_BONUS
     return scores
 
 
@@ -47,7 +48,8 @@ def _best(scores: dict[str, float], floor: float, most: int) -> list[str]:
     return sorted(likely, key=scores.__getitem__, reverse=True)[:most]
 
 
-def _named(text: str, table: str) -> set[str]:
+def _domains_by_keyword(text: str, table: str) -> set[str]:
+    """Return the domains that have a keyword in the text."""
     folded = fold(excerpt(text))
     words = {form for word in _WORD.findall(folded) for form in (word, word.removesuffix("s"))}
     if has_chinese(folded):

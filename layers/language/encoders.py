@@ -15,23 +15,24 @@ from layers.language.runtime import Coming, Runtime
 from layers.language.smalltalk import telling
 from layers.language.tokens import Encoded, Tokenizer, load_tokenizer
 
-# --- Text to unit vectors.
-
+# How many times the stressed part of a query counts.
 STRESS = 2
 
 
 class PendingSentence(NamedTuple):
+    """A sentence whose vector is being computed."""
+
     tokens: int
     coming: Coming
 
 
 Begun = dict[int, PendingSentence]
-"""By a hash of their tokens."""
+"""The sentences that have been started, by a hash of their tokens."""
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A passage's vector is the mean of its sentences', by length. Most of those are needed anyway."""
+    """A passage's pending vector: the mean of its sentences', weighted by length. Most of those are needed anyway."""
 
     sentences: Begun
 
@@ -41,6 +42,8 @@ class Blend:
 
 
 class Embedder:
+    """Turns queries and passages into unit vectors."""
+
     def __init__(self, folder: Path, threads: int) -> None:
         self.manifest = ModelManifest.read(folder)
         self.tokenizer = load_tokenizer(folder, self.manifest.max_tokens)
@@ -53,14 +56,15 @@ class Embedder:
         return self._queries.submit(self.embed_query, text, stressed)
 
     def embed_query(self, text: str, stressed: str = "") -> Vector:
-        """A `stressed` part of the text outweighs the rest, however long that is."""
+        """Return a query's vector. A `stressed` part of the text outweighs the rest, however long that is."""
         vector = unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
         return unit(vector + np.float32(STRESS) * self.embed_query(stressed)) if stressed else vector
 
     def start_passages(self, texts: Iterable[str], begun: Begun, *, whole: bool = False) -> list[Blend]:
-        """Sentences that are among `begun` are not run again, and the others are added to it.
+        """Start embedding texts in the background, sentence by sentence.
 
-        Unless it is wanted `whole`, about as much of a text is read as the model would read at once.
+        Sentences that are among `begun` are not run again, and the others are added to it. Unless it is wanted `whole`,
+        about as much of a text is read as the model would read at once.
         """
         room = math.inf if whole else self.manifest.max_tokens
         passages = [{hash(tuple(one.ids)): one for one in self._sentences(text, room)} for text in texts]
@@ -83,21 +87,24 @@ class Embedder:
 
 
 def unit(vector: Vector) -> Vector:
-    """At unit length the inner product is the cosine, and unlike pgvector's cosine it is never NaN."""
+    """Scale a vector to length one. The inner product is then the cosine, and unlike pgvector's it is never NaN."""
     return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-12))
 
 
-# --- The query encoder: a request in, and out a vector that lies near what it needs. training/ makes its model. The
-# embedder finds paraphrases, but "Install lodash" is no paraphrase of "We use pnpm". Only the query's side is trained,
-# so stored vectors stay as the default embedder made them.
-
-
 class Need(NamedTuple):
+    """What a request needs: a vector near the memories that would help, and the odds of each kind of request."""
+
     vector: Vector
     wants: Wants
 
 
 class QueryEncoder:
+    """Turns a request into a vector that lies near what it needs. training/ makes its model.
+
+    The embedder finds paraphrases, but "Install lodash" is no paraphrase of "We use pnpm". Only the query's side is
+    trained, so stored vectors stay as the default embedder made them.
+    """
+
     def __init__(self, folder: Path, tokenizer: Tokenizer, threads: int) -> None:
         self._tokenizer, self._runtime = tokenizer, Runtime(folder, threads)
         self._queries = ThreadPoolExecutor(threads, thread_name_prefix="need")
@@ -106,7 +113,7 @@ class QueryEncoder:
         return self._queries.submit(self.need_of, text, stressed)
 
     def need_of(self, text: str, stressed: str = "") -> Need:
-        """A `stressed` part of the text outweighs the rest, however long that is."""
+        """Encode a request. A `stressed` part of the text outweighs the rest, however long that is."""
         vector, logits = np.split(self._runtime.run([self._tokenizer.encode(text)])[0], [-len(Wants._fields)])
         if not stressed:
             return Need(unit(vector), Wants(*softmax(logits).tolist()))
@@ -114,20 +121,19 @@ class QueryEncoder:
         return Need(unit(unit(vector) + np.float32(STRESS) * part.vector), part.wants)
 
 
-# --- A cross-encoder, which reads a query and a text together.
-
-
 class Reranker:
+    """A cross-encoder, which reads a query and a text together and scores how well the text answers."""
+
     def __init__(self, folder: Path, threads: int) -> None:
         self._max_tokens = ModelManifest.read(folder).max_tokens
         self._tokenizer = load_tokenizer(folder, self._max_tokens)
         self._runtime = Runtime(folder, threads)
 
     def room_beside(self, query: str) -> int:
-        """How many of a text's tokens are read."""
+        """Return how many tokens of a text the model reads beside this query."""
         return self._max_tokens - len(self._tokenizer.encode(query, "").ids)
 
     def logits(self, query: str, texts: Iterable[str]) -> list[float]:
-        """Above zero, a text more likely answers the query than not."""
+        """Score each text against the query. Above zero, a text more likely answers the query than not."""
         pairs = [self._tokenizer.encode(query, text) for text in texts]
         return [float(coming()[0]) for coming in self._runtime.start(pairs)]

@@ -10,7 +10,69 @@ from layers.language.lexicon import HAN, excerpt, expression, fold, has_chinese,
 from layers.language.sentences import Span
 from layers.language.terms import canonical
 
-# --- Names in English text: runs of capitalised words, less those that only open a sentence or head a list.
+# --- All entities: names, titles and codes
+
+_MOST = 20
+_LONGEST = 80
+_TITLE = re.compile(r"《([^《》\n]{1,60})》|(?<![A-Za-z0-9])(?:\"([^\"\n]{2,60})\"|'([A-Z][^'\n]{1,60})'(?![A-Za-z]))")
+_TOKEN = re.compile(r"(?<![\w@#$])#?\w++(?:[-./@+]\w++)*+(?:\+\+|#)?", re.ASCII)
+_URL = re.compile(r"https?://[!-~]+")
+_LOOKS_CODED = re.compile(r"[\d_@#+]|[a-z]\.[a-z]{2}")
+
+
+def find_entities(text: str) -> list[str]:
+    """Find up to twenty names, titles and codes, as written and in order of appearance."""
+    text = excerpt(text)
+    narrowed = _URL.sub(lambda url: " " * len(url[0]), narrow(text))
+    spans = [*_titles(narrowed), *_codes(narrowed), *english_names(narrowed)]
+    if has_chinese(narrowed):
+        spans += chinese_names(narrowed)
+    found: dict[str, str] = {}
+    position = 0
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if span.start >= position and 0 < span.end - span.start <= _LONGEST:
+            found.setdefault(fold(span.of(text)), span.of(text))
+            position = span.end
+    return list(found.values())[:_MOST]
+
+
+def _titles(text: str) -> Iterator[Span]:
+    for quoted in _TITLE.finditer(text):
+        group = quoted.lastindex or 0
+        words = quoted[group].rstrip(",.!? ")
+        if group == 1 or _is_title(words):
+            yield Span(quoted.start(group), quoted.start(group) + len(words))
+
+
+def _is_title(quoted: str) -> bool:
+    """Whether a quotation is a title: its longer words have capitals, or in Chinese it is short and unbroken."""
+    if has_chinese(quoted):
+        return 2 <= len(quoted) <= 10 and quoted.isalnum() and not lexicon.pattern("entities", "speech").search(quoted)
+    words = quoted.split()
+    if not words or (len(words) == 1 and is_ordinary(quoted)):
+        return False
+    capitalised = [words[0], words[-1], *(word for word in words if len(word) > 4)]
+    return quoted[0].isalnum() and not any(word[0].islower() for word in capitalised)
+
+
+def _codes(text: str) -> Iterator[Span]:
+    if not _LOOKS_CODED.search(text):
+        return
+    for token in _TOKEN.finditer(text):
+        if not token[0].isalpha() and _is_code(token[0], text[max(0, token.start() - 30) : token.start()]):
+            yield Span(*token.span())
+
+
+def _is_code(token: str, before: str) -> bool:
+    if token.isdigit():
+        is_labelled = len(token) >= 3 and lexicon.pattern("entities", "label").search(before) is not None
+        return is_labelled or (len(token) >= 7 and not token.endswith("000"))
+    if len(token) > _LONGEST or lexicon.pattern("entities", "measure").fullmatch(token):
+        return False
+    return lexicon.pattern("entities", "code").fullmatch(token) is not None
+
+
+# --- Names in English
 
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
 _NAME_WORD = rf"(?:[A-ZÀ-ÖØ-Þ]|[a-z]{{1,3}}[A-Z])[{_LETTER}0-9]*+(?:(?:[-&]|'(?=[A-Z]))[A-Z0-9][{_LETTER}0-9]*+)*+"
@@ -25,6 +87,7 @@ _REACH = 60
 
 
 def english_names(text: str) -> Iterator[Span]:
+    """Find runs of capitalised words, except those that only open a sentence or head a list."""
     for run in _RUN.finditer(text):
         words = list(_WORD.finditer(text, *run.span()))
         before = text[max(0, run.start() - _REACH) : run.start()]
@@ -41,7 +104,7 @@ def english_names(text: str) -> Iterator[Span]:
 
 
 def _trimmed(words: list[re.Match[str]], opens_sentence: bool) -> list[re.Match[str]]:
-    """Takes "Yesterday" and "I" off "Yesterday Dana I", and "Visiting" off a sentence that opens "Visiting Rome"."""
+    """Trim a run: "Yesterday" and "I" off "Yesterday Dana I", and "Visiting" off an opening "Visiting Rome"."""
     never = lexicon.words("entities", "never")
     if opens_sentence and len(words) > 1 and is_ordinary(words[0][0]):
         opening = f"{words[0][0]} {words[1][0]}"
@@ -97,6 +160,7 @@ def _is_known(name: str) -> bool:
 
 
 def is_ordinary(word: str) -> bool:
+    """Whether a word is everyday English, so that a capital alone does not make it a name."""
     word = word.lower().partition("-")[0]
     ordinary = lexicon.words("ordinary_words", "words")
     stems = (word, word.removesuffix("s"), word.removesuffix("es"), word.removesuffix("er"))
@@ -107,10 +171,11 @@ def is_ordinary(word: str) -> bool:
     )
 
 
-# --- Names in Chinese text, which has no capitals: known names, surnames in telling company, and telling suffixes.
+# --- Names in Chinese
 
 
 def chinese_names(text: str) -> Iterator[Span]:
+    """Find names with no capitals to go by: known ones, surnames in telling company, and telling suffixes."""
     yield from (Span(*known.span()) for known in _known().finditer(text))
     yield from _people(text)
     yield from _suffixed(text)
@@ -126,7 +191,7 @@ def _people(text: str) -> Iterator[Span]:
 
 
 def _suffixed(text: str) -> Iterator[Span]:
-    """A place or an organisation reaches back from its suffix to the nearest word that cannot be part of a name."""
+    """Find places and organisations. Each reaches back from its suffix to a word that cannot be part of a name."""
     (suffixes,), (breaks,) = _patterns("suffix"), _patterns("name_break")
     for suffix in suffixes.finditer(text):
         stem = breaks.split(text[max(0, suffix.start() - 12) : suffix.start()])[-1]
@@ -145,69 +210,7 @@ def _patterns(key: str) -> list[re.Pattern[str]]:
     return [expression("names_zh", source) for source in lexicon.table("names_zh")[key]]
 
 
-# --- The names, titles and codes in a text, found by their shape and their company rather than by a model.
-
-_MOST = 20
-_LONGEST = 80
-_TITLE = re.compile(r"《([^《》\n]{1,60})》|(?<![A-Za-z0-9])(?:\"([^\"\n]{2,60})\"|'([A-Z][^'\n]{1,60})'(?![A-Za-z]))")
-_TOKEN = re.compile(r"(?<![\w@#$])#?\w++(?:[-./@+]\w++)*+(?:\+\+|#)?", re.ASCII)
-_URL = re.compile(r"https?://[!-~]+")
-_LOOKS_CODED = re.compile(r"[\d_@#+]|[a-z]\.[a-z]{2}")
-
-
-def find_entities(text: str) -> list[str]:
-    """Up to twenty entities, as written and in order of appearance."""
-    text = excerpt(text)
-    narrowed = _URL.sub(lambda url: " " * len(url[0]), narrow(text))
-    spans = [*_titles(narrowed), *_codes(narrowed), *english_names(narrowed)]
-    if has_chinese(narrowed):
-        spans += chinese_names(narrowed)
-    found: dict[str, str] = {}
-    position = 0
-    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-        if span.start >= position and 0 < span.end - span.start <= _LONGEST:
-            found.setdefault(fold(span.of(text)), span.of(text))
-            position = span.end
-    return list(found.values())[:_MOST]
-
-
-def _titles(text: str) -> Iterator[Span]:
-    for quoted in _TITLE.finditer(text):
-        group = quoted.lastindex or 0
-        words = quoted[group].rstrip(",.!? ")
-        if group == 1 or _is_title(words):
-            yield Span(quoted.start(group), quoted.start(group) + len(words))
-
-
-def _is_title(quoted: str) -> bool:
-    """Tells a title from quoted speech: its longer words have capitals, or in Chinese it is short and unbroken."""
-    if has_chinese(quoted):
-        return 2 <= len(quoted) <= 10 and quoted.isalnum() and not lexicon.pattern("entities", "speech").search(quoted)
-    words = quoted.split()
-    if not words or (len(words) == 1 and is_ordinary(quoted)):
-        return False
-    capitalised = [words[0], words[-1], *(word for word in words if len(word) > 4)]
-    return quoted[0].isalnum() and not any(word[0].islower() for word in capitalised)
-
-
-def _codes(text: str) -> Iterator[Span]:
-    if not _LOOKS_CODED.search(text):
-        return
-    for token in _TOKEN.finditer(text):
-        if not token[0].isalpha() and _is_code(token[0], text[max(0, token.start() - 30) : token.start()]):
-            yield Span(*token.span())
-
-
-def _is_code(token: str, before: str) -> bool:
-    if token.isdigit():
-        is_labelled = len(token) >= 3 and lexicon.pattern("entities", "label").search(before) is not None
-        return is_labelled or (len(token) >= 7 and not token.endswith("000"))
-    if len(token) > _LONGEST or lexicon.pattern("entities", "measure").fullmatch(token):
-        return False
-    return lexicon.pattern("entities", "code").fullmatch(token) is not None
-
-
-# --- The ids in a request, such as an order's number, and the other ids of their series.
+# --- Ids in a request
 
 _LINK = r"(?:[\W_]|id|no|number|[编单]?号){0,12}"
 # Letters before three digits or more are an id by themselves. Bare digits are one after the word for what they number.
@@ -222,6 +225,8 @@ MOST_IDS = 8
 
 @dataclass(frozen=True)
 class Id:
+    """An id such as an order's number, with a pattern that matches any id of the same series."""
+
     text: str
     series: re.Pattern[str]
 
@@ -233,9 +238,11 @@ class Id:
 
 
 def ids_in(request: str) -> list[Id]:
+    """Find the ids that a request names. A year is none."""
     found = []
     for one in _ID.finditer(canonical(excerpt(request))):
-        if not _YEAR.fullmatch(text := one["prefixed"] or one["bare"]):
+        text = one["prefixed"] or one["bare"]
+        if not _YEAR.fullmatch(text):
             noun = re.escape(one["noun"]) + _LINK if one["noun"] else "(?<![a-z])"
             found.append(Id(text, re.compile(noun + re.sub(r"\d", r"\\d", text) + r"(?!\d)")))
     return found[:MOST_IDS]

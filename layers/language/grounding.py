@@ -15,7 +15,7 @@ from layers.language.smalltalk import is_yes_or_no
 from layers.language.statements.figures import differ_in_sign_or_currency
 from layers.language.terms import canonical, terms
 
-# --- The numbers, months and weekdays of a text by their value, so that "9k" bears out "9,000" and "03-14" "March".
+# --- Numbers, months and weekdays
 
 Value = float | str
 
@@ -31,26 +31,34 @@ _LATIN_WORD = re.compile(r"[a-z]+")
 
 
 def unsupported(text: str, source: str) -> list[str]:
-    """Those of the text that the source lacks, as they are written."""
+    """List the numbers, months and weekdays of the text that the source lacks, as they are written.
+
+    They are compared by value, so that "9k" bears out "9,000", and "03-14" bears out "March".
+    """
     known = _borne_out_by(source)
     return list(dict.fromkeys(written for written, readings in _stated_in(text) if not readings & known))
 
 
 def without_numbers(text: str) -> str:
-    return _NUMERALS.sub(" ", _DIGITS.sub(" ", _spelled().sub(" ", plain(text))))
+    return _NUMERALS.sub(" ", _DIGITS.sub(" ", _spelled_number().sub(" ", plain(text))))
 
 
 def _stated_in(text: str) -> Iterator[tuple[str, set[Value]]]:
-    """Each with the values that would bear it out. "One" and 一 are mostly no numbers, and need none."""
+    """Yield each number or calendar name with the values that would bear it out.
+
+    "One" and 一 are left out, since they are mostly no numbers.
+    """
     folded = _LIST_MARK.sub(" ", _folded(text))
     afternoon = {max(one.start(1), one.start(5)) for one in _CLOCK.finditer(folded) if one[3] != "a"}
     for found in _DIGITS.finditer(folded):
         yield found[0].strip(), {_scaled(found), _scaled(found) + 12 * (found.start() in afternoon)}
-    for found in _spelled().finditer(folded):
-        if (value := _english(found[0])) > 1 and found[0] not in lexicon.words("llm", "loose_numbers"):
+    for found in _spelled_number().finditer(folded):
+        value = _english_value(found[0])
+        if value > 1 and found[0] not in lexicon.words("llm", "loose_numbers"):
             yield found[0], {value}
     for found in _NUMERALS.finditer(folded):
-        if (value := _chinese(found[0])) > 1 and _counts(found):
+        value = _chinese_value(found[0])
+        if value > 1 and _is_number(found):
             yield found[0], {value}
     for word in _CAPITALISED.findall(narrow(text)):
         if names := _calendar(word.lower()):
@@ -58,11 +66,12 @@ def _stated_in(text: str) -> Iterator[tuple[str, set[Value]]]:
 
 
 def _borne_out_by(source: str) -> set[Value]:
+    """Return every value that the source can be read to give."""
     folded = _folded(source)
     known: set[Value] = {_scaled(found) for found in _DIGITS.finditer(folded)}
     known |= {float(found[1]) for found in _DIGITS.finditer(folded) if found[2] in ("m", "w")}  # metres, watts
-    known |= {_english(found[0]) for found in _spelled().finditer(folded)}
-    known |= {_chinese(run) for run in _NUMERALS.findall(folded)}
+    known |= {_english_value(found[0]) for found in _spelled_number().finditer(folded)}
+    known |= {_chinese_value(run) for run in _NUMERALS.findall(folded)}
     known |= {int(one[1] or one[5]) + 12.0 for one in _CLOCK.finditer(folded) if one[3] != "a"}
     words = set(_LATIN_WORD.findall(folded))
     known |= {name for word in words for name in _calendar(word)}
@@ -76,6 +85,7 @@ def _folded(text: str) -> str:
 
 
 def _calendar(word: str) -> set[Value]:
+    """Return what a word names in the calendar, such as "month 3" or "weekday 1"."""
     table = lexicon.table("llm")
     return {
         f"{unit} {number}"
@@ -86,13 +96,13 @@ def _calendar(word: str) -> set[Value]:
 
 
 def _scaled(found: re.Match[str]) -> float:
-    scale = found[2] and (_SCALES.get(found[2]) or _chinese(found[2]))
+    scale = found[2] and (_SCALES.get(found[2]) or _chinese_value(found[2]))
     return round(float(found[1]) * (scale or 1), 6)
 
 
 @cache
-def _spelled() -> re.Pattern[str]:
-    """A number in words. Only a scale or a multiple of ten is continued, so that "two three" is two numbers."""
+def _spelled_number() -> re.Pattern[str]:
+    """Build the pattern of a number in words. Only a scale or a ten is continued, so "two three" is two numbers."""
     table: dict[str, int] = lexicon.table("llm")["numbers"]
     scale = "|".join(word for word, value in table.items() if value >= 100)
     tens = "|".join(word for word, value in table.items() if 20 <= value < 100)
@@ -101,7 +111,7 @@ def _spelled() -> re.Pattern[str]:
     return re.compile(rf"\b{small}(?: (?:{scale})\b(?: (?:and )?(?!{scale}){small})?)*", re.ASCII)
 
 
-def _english(words: str) -> float:
+def _english_value(words: str) -> float:
     table: dict[str, int] = lexicon.table("llm")["numbers"]
     total = section = 0
     for value in (table[word] for word in _LATIN_WORD.findall(words)[:20] if word != "and"):
@@ -112,7 +122,7 @@ def _english(words: str) -> float:
     return float(total + section)
 
 
-def _chinese(numerals: str) -> float:
+def _chinese_value(numerals: str) -> float:
     table: dict[str, int] = lexicon.table("llm")["numerals"]
     values = [table[character] for character in numerals[:20]]
     if len(values) > 2 and max(values) < 10:  # a year, digit by digit
@@ -129,8 +139,11 @@ def _chinese(numerals: str) -> float:
     return float(total + section + digit * (values[-2] // 10 if is_clipped else 1))
 
 
-def _counts(numerals: re.Match[str]) -> bool:
-    """Not in 十分, 千万 or 三明治: a number has a measure after it, a word such as 周 before it, or several places."""
+def _is_number(numerals: re.Match[str]) -> bool:
+    """Whether Chinese numerals are a number, unlike those in 十分, 千万 or 三明治.
+
+    A number has a measure after it, a word such as 周 before it, or several places.
+    """
     text, (start, end) = numerals.string, numerals.span()
     if lexicon.pattern("llm", "no_number").match(text, start):
         return False
@@ -138,7 +151,7 @@ def _counts(numerals: re.Match[str]) -> bool:
     return len(numerals[0]) > 1 or bool(is_placed or lexicon.pattern("llm", "measure").match(text, end))
 
 
-# --- Whether a model's sentence is borne out by the words that it was written from.
+# --- Sentences and summaries
 
 # The share of a text's telling words that its source must have. A summary is freer with words than a card may be.
 CARD_SUPPORT, SUMMARY_SUPPORT = 0.5, 0.35
@@ -153,6 +166,8 @@ _CLAUSE_END = re.compile("[,;:，；：]")
 
 
 class Cause(StrEnum):
+    """What kind of thing in a text its source does not bear out."""
+
     NAME = "name"
     NUMBER = "number"
     LANGUAGE = "language"
@@ -162,12 +177,14 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Fault:
+    """One way in which a text departs from its source. `what` is the name or number at fault, if there is one."""
+
     cause: Cause
     what: str = ""
 
 
 def inventions(text: str, source: str) -> list[Fault]:
-    """The names, numbers and dates of the text that its source lacks, or that it is in another language."""
+    """Find the names, numbers and dates of the text that its source lacks, or that it is in another language."""
     if _is_translated(text, source):
         return [Fault(Cause.LANGUAGE)]
     faults = [Fault(Cause.NAME, name) for name in _names(text) if not mentions(source, name)]
@@ -176,7 +193,7 @@ def inventions(text: str, source: str) -> list[Fault]:
 
 
 def statement_faults(text: str, said: str, *, setting: str = "") -> list[Fault]:
-    """For one statement, which must also deny what the nearest clause denies, and nothing else.
+    """Check one statement against what was said. It must deny what the nearest clause denies, and nothing else.
 
     `setting` may lend it names and words, as a question does to its answer. Only to a yes or a no may it lend all.
     """
@@ -184,16 +201,16 @@ def statement_faults(text: str, said: str, *, setting: str = "") -> list[Fault]:
     if faults := inventions(text, source):
         return faults
     is_own = support(text, said) or any(map(is_yes_or_no, clauses[:1]))
-    if not is_own or _share(_telling(text), source) < CARD_SUPPORT or _swaps_a_word(text, clauses, source):
+    if not is_own or _share(_telling_words(text), source) < CARD_SUPPORT or _swaps_a_word(text, clauses, source):
         return [Fault(Cause.WORDS)]
     return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=0) for own in _clauses(text))
 
 
 def summary_faults(text: str, source: str) -> list[Fault]:
-    """For several sentences. Names and numbers do not count as shared words, since a translation keeps them."""
+    """Check a summary against its source. Names and numbers are no shared words, since a translation keeps them."""
     if faults := inventions(text, source):
         return faults
-    words = _telling(text) - set(terms(" ".join(find_entities(text))))
+    words = _telling_words(text) - set(terms(" ".join(find_entities(text))))
     if not support(text, source) or _share(words, source) < SUMMARY_SUPPORT:
         return [Fault(Cause.WORDS)]
     if any(_is_stray(sentence, source) for sentence in sentences(text)):
@@ -203,12 +220,12 @@ def summary_faults(text: str, source: str) -> list[Fault]:
 
 
 def gives_orders(text: str) -> bool:
-    """To a model that reads it. What the text tells it to write would be borne out, word for word."""
+    """Whether a text gives orders to a model that reads it. What it dictates would be borne out, word for word."""
     return cue("llm", "orders").is_in(plain(text))
 
 
 def mentions(source: str, name: str) -> bool:
-    """A name may be inflected, or put together from parts that the source has apart."""
+    """Whether the source has a name. It may be inflected, or put together from parts that the source has apart."""
     if has_chinese(name):
         return canonical(name) in canonical(source)
     return set(terms(name)) <= set(terms(source))
@@ -224,8 +241,8 @@ def _share(own: set[str], source: str) -> float:
     return len(own.intersection(terms(source))) / len(own) if own else 1
 
 
-def _telling(text: str) -> set[str]:
-    """Its stems and Chinese characters, less numbers, denials, and words such as "prefers" that any rewording adds."""
+def _telling_words(text: str) -> set[str]:
+    """Return a text's stems and Chinese characters, less numbers, denials and rewording's words such as "prefers"."""
     bare = without_numbers(cue("llm", "framing").blank(cue("llm", "denial").blank(plain(text))))
     return {term for term in terms(bare) if term.isalpha() and (len(term) == 1 or not has_chinese(term))} - _framing()
 
@@ -237,25 +254,32 @@ def _framing() -> frozenset[str]:
 
 
 def _swaps_a_word(text: str, clauses: list[str], source: str) -> bool:
-    """A paraphrase may bring words of its own. A copy with "shellfish" in the place of "peanuts" may not."""
-    own, invented = _TOKEN.findall(plain(text)), _telling(text).difference(terms(source))
+    """Whether the text copies a clause but swaps a word, as "shellfish" for "peanuts". A paraphrase may add words."""
+    own, invented = _TOKEN.findall(plain(text)), _telling_words(text).difference(terms(source))
     for theirs in map(_TOKEN.findall, clauses if invented else []):
         matcher = SequenceMatcher(None, own, theirs, autojunk=False)
         if sum(block.size for block in matcher.get_matching_blocks()) >= COPIED * len(own):
             for _, start, end, first, last in matcher.get_opcodes():
-                dropped = _telling(" ".join(theirs[first:last])).difference(terms(text))
+                dropped = _telling_words(" ".join(theirs[first:last])).difference(terms(text))
                 if dropped and invented.intersection(terms(" ".join(own[start:end]))):
                     return True
     return False
 
 
 def _is_stray(sentence: str, source: str) -> bool:
-    """It tells something, and has no word and no figure of the source's."""
-    return bool(_telling(sentence)) and not support(sentence, source) and without_numbers(sentence) == plain(sentence)
+    """Whether a sentence tells something, yet has no figure and no word of the source's."""
+    return (
+        bool(_telling_words(sentence))
+        and not support(sentence, source)
+        and without_numbers(sentence) == plain(sentence)
+    )
 
 
 def _names(text: str) -> list[str]:
-    """The finder of entities passes over an unknown name that opens a sentence, and over small letters in Chinese."""
+    """Find the names in a text, with two kinds that `find_entities` passes over.
+
+    Those are an unknown name that opens a sentence, and a word in small Latin letters within Chinese.
+    """
     subjects = [found[0] for one in sentences(text) if (found := _SUBJECT.match(one)) and not is_ordinary(found[0])]
     foreign = [word for word in _WORD.findall(text) if len(word) > 2] if _share_of_chinese(text) > 0.5 else []
     usual = lexicon.words("llm", "usual_words")
@@ -263,7 +287,7 @@ def _names(text: str) -> list[str]:
 
 
 def _is_translated(text: str, source: str) -> bool:
-    """Between scripts. A translation within one shares few words with its source, and is caught by that."""
+    """Whether one is Chinese and the other is not. A translation within a script is caught by sharing few words."""
     own, theirs = _share_of_chinese(text), _share_of_chinese(source)
     return (own > 0.5 and theirs == 0) or (own == 0 and theirs > 0.5 and support(text, source) < 1)
 
@@ -279,14 +303,15 @@ def _clauses(text: str) -> list[str]:
 
 
 def _makes_a_claim(clause: str) -> bool:
-    """Unlike the item in "Open: the band", and a limit, which may be worded either way round."""
+    """Whether a clause asserts something, unlike the item in "Open: the band" or a limit, which reads either way."""
     is_bare = len(terms(without_numbers(clause))) < (4 if has_chinese(clause) else 2) and not _negates(clause)
     return not is_bare and not cue("llm", "unsettled").is_in(clause)
 
 
 def _contradicts(clause: str, others: list[str], *, least: float) -> bool:
     """Whether each of the clauses that are most like it denies what it affirms, or the reverse."""
-    if not (own := _telling(clause)) or not others:
+    own = _telling_words(clause)
+    if not own or not others:
         return False
     shares = [_share(own, other) for other in others]
     if (best := max(shares)) < least:
@@ -303,5 +328,5 @@ def _negates(clause: str) -> bool:
 
 
 def _denials(clause: str) -> int:
-    """Two do not cancel out: "not allergic to peanuts" needs a source that says so."""
+    """Count a clause's denial and its aversion. They do not cancel: "not allergic" needs a source that says so."""
     return _negates(clause) + cue("llm", "aversion").is_in(clause)

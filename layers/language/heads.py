@@ -25,6 +25,8 @@ PENALTY = 0.03
 
 @dataclass(frozen=True, eq=False)
 class Head:
+    """A classifier on top of an embedding, with independent odds for each label."""
+
     labels: tuple[str, ...]
     weights: Vector
     """A column for each label. The last row is the bias."""
@@ -35,7 +37,7 @@ class Head:
 
 
 def load_head(name: str, identity: ModelManifest, embedder: Callable[[], Embedder], cache: Path) -> Head:
-    """The embedder is called for only if the head has to be fitted."""
+    """Load a head's shipped or cached weights, or fit them. The embedder is called for only to fit them."""
     wanted = stamp(name, identity)
     if stamp_of(shipped(name)) == wanted:
         return _read(shipped(name))
@@ -48,11 +50,12 @@ def load_head(name: str, identity: ModelManifest, embedder: Callable[[], Embedde
 
 
 def shipped(name: str) -> Path:
+    """Return the path of the weights that come with the package."""
     return Path(__file__).parent / "data" / f"{name}_head.npz"
 
 
 def examples(name: str) -> list[tuple[str, list[str]]]:
-    """Each sentence with its labels."""
+    """Return a head's training sentences, each with its labels."""
     parts = (line.partition("|") for line in lexicon.lines(f"{name}_examples"))
     own = [(text, labels.split()) for text, _, labels in parts]
     return own + [(text, []) for text, labels in examples(DOMAIN) if labels] if name == PLEASANTRY else own
@@ -69,6 +72,7 @@ def stamp_of(path: Path) -> str:
 
 
 def refit(name: str, embedder: Embedder, path: Path) -> None:
+    """Fit a head to its examples, and save the weights at `path`."""
     head = _fit(name, embedder)
     draft = path.with_suffix(".draft")
     with draft.open("wb") as file:

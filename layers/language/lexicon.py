@@ -8,16 +8,17 @@ from functools import cache, lru_cache, wraps
 from importlib.resources import files
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-# --- Word lists and patterns, kept as TOML files in `data/` so that they can be read and extended without code.
+# --- Word lists and patterns, which are data so that they can be extended without code
 
 
 @cache
 def table(name: str) -> dict[str, Any]:
+    """Load data/NAME.toml."""
     return tomllib.loads((files(__package__) / "data" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def lines(name: str) -> list[str]:
-    """Those of a text file, without its comments."""
+    """Return the lines of data/NAME.txt, without comments and blank ones."""
     text = (files(__package__) / "data" / f"{name}.txt").read_text(encoding="utf-8")
     return [line for line in text.splitlines() if line and not line.startswith("#")]
 
@@ -35,9 +36,9 @@ def pattern(name: str, key: str) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{entry})" for entry in table(name)[key]), re.IGNORECASE)
 
 
-# --- Sparing a reader of text the work that another has just asked of it.
+# --- Caching what was read from recent texts
 
-# Enough for the sentences of the turns that are being stored, and of those that are embedded ahead of them.
+# Enough for the sentences of the messages that are being stored, and of those that are embedded ahead of them.
 TEXTS = 1024
 LONGEST_TEXT = 2000
 
@@ -46,7 +47,7 @@ Result = TypeVar("Result", bound=Hashable)
 
 
 def recent(read: Callable[Concatenate[str, Others], Result]) -> Callable[Concatenate[str, Others], Result]:
-    """Keep the results for the last short texts. They are shared, so they must be immutable."""
+    """Cache a function's results for the last short texts. They are shared, so they must be immutable."""
     kept = cast(Callable[..., Result], lru_cache(maxsize=TEXTS)(read))
 
     @wraps(read)
@@ -56,10 +57,7 @@ def recent(read: Callable[Concatenate[str, Others], Result]) -> Callable[Concate
     return reader
 
 
-# --- Phrases that give something away about a text, in English and Chinese. A cue is a table in a lexicon file, with a
-# list of expressions under `en` and another under `zh`. They are written in lower case with ASCII punctuation, and are
-# matched against folded text: that is several times faster than a case-blind search. `{name}` stands for an entry of
-# the file's `[parts]` table.
+# --- Folding text, and matching cues against it
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 
@@ -89,7 +87,7 @@ def plain(text: str) -> str:
 
 
 def excerpt(text: str) -> str:
-    """A text, or the two ends of a very long one: people say what they mean before or after what they paste."""
+    """Return a text, or the two ends of a very long one: people say what they mean before or after what they paste."""
     half = _ENOUGH_TO_JUDGE // 2
     return text if len(text) <= _ENOUGH_TO_JUDGE else f"{text[:half]}\n{text[-half:]}"
 
@@ -104,6 +102,13 @@ def count_chinese(text: str) -> int:
 
 @dataclass(frozen=True)
 class Cue:
+    """Phrases that give something away about a text, in English and Chinese.
+
+    In a data file a cue is a table, with a list of expressions under `en` and another under `zh`. They are written in
+    lower case with ASCII punctuation, and are matched against folded text: that is several times faster than a
+    case-blind search. `{name}` stands for an entry of the file's `[parts]` table.
+    """
+
     english: re.Pattern[str]
     chinese: re.Pattern[str]
 
@@ -132,17 +137,19 @@ class Cue:
 
 @cache
 def cue(name: str, key: str) -> Cue:
+    """Compile the cue `key` of data/NAME.toml."""
     entries = table(name)[key]
     english, chinese = ("|".join(entries.get(language, [_NEVER])) for language in ("en", "zh"))
     return Cue(whole_words(name, english), expression(name, chinese))
 
 
 def expression(name: str, source: str) -> re.Pattern[str]:
-    """An expression from a lexicon file. Word boundaries are ASCII, so that they hold beside a Chinese character."""
+    """Compile an expression of a data file. Word boundaries are ASCII, so they hold beside a Chinese character."""
     return re.compile(_with_parts(name, source), re.ASCII)
 
 
 def whole_words(name: str, source: str) -> re.Pattern[str]:
+    """Compile an expression of a data file so that it matches only whole words."""
     return expression(name, rf"(?<!\w)(?:{source})(?:\b|(?<!\w))")
 
 

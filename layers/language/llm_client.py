@@ -1,4 +1,4 @@
-"""One chat completion that must be a JSON object of a given shape. Retrying later is the caller's business."""
+"""Asking an OpenAI-compatible endpoint for a JSON object of a given shape. Retrying later is up to the caller."""
 
 import json
 import logging
@@ -24,11 +24,14 @@ logging.getLogger("openai").setLevel(logging.WARNING)
 
 @dataclass(frozen=True)
 class EndpointDialect:
+    """How an endpoint wants to be asked: its response format, and its name for the limit on tokens."""
+
     format: str = FORMATS[0]
     limit: str = "max_tokens"
     """Ollama reads only this name, and OpenAI's reasoning models only the other."""
 
     def after(self, refusal: str) -> "EndpointDialect | None":
+        """Return the dialect to try after this one was refused, or None if none is left."""
         if self.limit == "max_tokens" and "max_completion_tokens" in refusal:
             return replace(self, limit="max_completion_tokens")
         later = FORMATS[FORMATS.index(self.format) + 1 :]
@@ -43,6 +46,8 @@ class LlmAnswer(Generic[Shape]):
 
 @dataclass
 class Client:
+    """A connection to one model, which learns the dialect that its endpoint accepts."""
+
     base_url: str
     model: str
     key: str = field(repr=False)
@@ -56,9 +61,10 @@ class Client:
     def ask(
         self, instructions: str, material: object, shape: type[Shape], *, seconds: float, image: str = ""
     ) -> LlmAnswer[Shape]:
-        """`material` goes as JSON in a message of its own, so that nothing in it can pass for an instruction.
+        """Ask the model for an object of this shape. Raise `Outage` or `BadReply` if none comes.
 
-        `image` is a data URL, which goes with it.
+        `material` goes as JSON in a message of its own, so that nothing in it can pass for an instruction. `image` is a
+        data URL, which goes with it.
         """
         given = json.dumps(material, ensure_ascii=False)
         shown = [{"type": "text", "text": given}, {"type": "image_url", "image_url": {"url": image}}]
@@ -77,6 +83,7 @@ class Client:
             raise BadReply(str(failure), spent=spent) from None
 
     def _complete(self, messages: list[dict[str, Any]], schema: dict[str, Any], seconds: float) -> Any:
+        """Send the request in one dialect after another, and return the body of the first reply."""
         dialect: EndpointDialect | None = self.dialect
         while dialect:
             options: dict[str, Any] = {"messages": messages, dialect.limit: self.most_tokens}
@@ -95,7 +102,7 @@ class Client:
 
 
 def _read(pieces: Iterator[bytes], began: float, seconds: float) -> bytes:
-    """The library times each piece alone, and a busy DeepSeek sends blank lines for minutes."""
+    """Read a reply within one deadline. The library times each piece, and a busy DeepSeek sends blanks for minutes."""
     content = bytearray()
     try:
         for piece in pieces:
@@ -121,7 +128,7 @@ def _format(dialect: EndpointDialect, schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _flat_schema(shape: type[Shape]) -> dict[str, Any]:
-    """Without `$ref`, which llama.cpp mishandles when nested."""
+    """Return a shape's JSON schema without `$ref`, which llama.cpp mishandles when nested."""
     schema = shape.model_json_schema()
     definitions = schema.pop("$defs", {})
 
@@ -135,7 +142,7 @@ def _flat_schema(shape: type[Shape]) -> dict[str, Any]:
 
 
 def _failure(error: openai.APIError, seconds: float) -> Outage | BadReply:
-    """The endpoint's own message may quote the prompt, so only its status is told."""
+    """Turn the library's error into ours. The endpoint's message may quote the prompt, so only its status is told."""
     if isinstance(error, openai.APITimeoutError):
         return _too_slow(seconds)
     if not isinstance(error, openai.APIStatusError):
@@ -154,6 +161,7 @@ def _failure(error: openai.APIError, seconds: float) -> Outage | BadReply:
 
 
 def _pause(header: str) -> float:
+    """Read a Retry-After header as seconds to wait."""
     try:
         seconds = float(header)
     except ValueError:  # absent, or a date
@@ -169,6 +177,7 @@ def _json(content: bytes) -> Any:
 
 
 def _choice(body: Any) -> tuple[str, object]:
+    """Return the content and the finish reason of a completion's first choice."""
     try:
         choice = body["choices"][0]
         content = choice["message"].get("content")
@@ -178,7 +187,7 @@ def _choice(body: Any) -> tuple[str, object]:
 
 
 def _spent(body: dict[str, Any], *, sent: str, received: str) -> Spent:
-    """Estimated where the endpoint does not say, so that a cap still holds."""
+    """Return the tokens that a call used. They are estimated where the endpoint does not say, so that a cap holds."""
     usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
 
     def tokens(name: str, text: str) -> int:

@@ -10,11 +10,18 @@ from pydantic import BaseModel, ValidationError
 
 from layers.language.text import mended_json
 
-# --- How a call goes wrong. No message quotes a prompt or a reply, so each is safe to store and show.
+Shape = TypeVar("Shape", bound=BaseModel)
+
+LONGEST_REPLY = 100_000
+MOST_STARTS = 20
+DEEPEST = 20
+_OPENS, _CLOSES = re.compile(r"\s*<think(?:ing)?>", re.IGNORECASE), re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Spent:
+    """The tokens that a call used."""
+
     prompt: int = 0
     completion: int = 0
 
@@ -23,6 +30,8 @@ NOTHING = Spent()
 
 
 class LlmFailure(Exception):
+    """A call that went wrong. No message quotes a prompt or a reply, so each is safe to store and show."""
+
     def __init__(self, message: str, *, spent: Spent = NOTHING, retry_after: float = 0) -> None:
         super().__init__(message)
         self.spent, self.retry_after = spent, retry_after
@@ -36,18 +45,8 @@ class BadReply(LlmFailure):
     """This request, or the answer to it, was at fault. A smaller one may do better."""
 
 
-# --- Finding the JSON object in what a model wrote.
-
-Shape = TypeVar("Shape", bound=BaseModel)
-
-LONGEST_REPLY = 100_000
-MOST_STARTS = 20
-DEEPEST = 20
-_OPENS, _CLOSES = re.compile(r"\s*<think(?:ing)?>", re.IGNORECASE), re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-
-
 def read_reply(content: str, shape: type[Shape]) -> Shape:
-    """A blank or cut-off reply raises `BadReply`: it never means that there was nothing to say."""
+    """Parse a reply into the shape. A blank or cut-off one raises `BadReply`: it never means "nothing to say"."""
     if len(content) > LONGEST_REPLY:
         raise BadReply(f"The model's reply has more than {LONGEST_REPLY:,} characters.")
     if not (answer := _after_thinking(content).strip()):
@@ -64,7 +63,7 @@ def read_reply(content: str, shape: type[Shape]) -> Shape:
 
 
 def _after_thinking(content: str) -> str:
-    """Some chat templates open the block themselves, so the reply only closes it."""
+    """Drop a reply's <think> block. Some chat templates open the block themselves, so the reply only closes it."""
     closing = _CLOSES.search(content)
     if _OPENS.match(content):
         return content[closing.end() :] if closing else ""
@@ -73,7 +72,7 @@ def _after_thinking(content: str) -> str:
 
 
 def _objects(text: str) -> list[dict[str, Any]]:
-    """Those that stand in prose or in a code fence, the last first: a model may quote the example before it answers."""
+    """Find the JSON objects in a reply, the last first: a model may quote the example before it answers."""
     found, end = [], 0
     for brace in islice((one for one in re.finditer(r"\{", text) if one.start() >= end), MOST_STARTS):
         try:

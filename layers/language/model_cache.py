@@ -17,8 +17,7 @@ class ModelUnavailable(Exception):
     """A model cannot be had. The message says why, and is safe to show and to log."""
 
 
-# --- What a converted model's folder holds. The manifest is written last, so it also marks the folder as complete.
-
+# The files of a converted model's folder. The manifest is written last, so it also marks the folder as complete.
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
 TABLE = "vocabulary.bin"
@@ -27,8 +26,15 @@ TOKENIZER = "tokenizer.json"
 SENTENCEPIECE = "sentencepiece.model"
 ADAPTERS = Path(__file__).with_name("adapters")
 
+# The converter's exit status when the model could not be fetched.
+DOWNLOAD_FAILED = 3
+# Raise it when the converter's output changes, so that cached models are converted again.
+LAYOUT = 3
+
 
 class ModelPurpose(StrEnum):
+    """The job that a model does for us."""
+
     EMBEDDER = "embedder"
     RERANKER = "reranker"
     READER = "reader"
@@ -37,6 +43,7 @@ class ModelPurpose(StrEnum):
 
     @property
     def adapter(self) -> Path | None:
+        """The folder of our own adapter for this job, if it has one."""
         return ADAPTERS / self if self in BASES else None
 
 
@@ -49,6 +56,8 @@ BASES = {
 
 
 class ModelManifest(BaseModel, frozen=True):
+    """What is known of a converted model without loading it."""
+
     name: str
     purpose: ModelPurpose
     fingerprint: str
@@ -63,15 +72,8 @@ class ModelManifest(BaseModel, frozen=True):
         return cls.model_validate_json((folder / MANIFEST).read_bytes())
 
 
-# --- The cache of converted models, shared by every hub and process on a machine.
-
-DOWNLOAD_FAILED = 3
-# Raise it when the converter's output changes, so that cached models are converted again.
-LAYOUT = 3
-
-
 def obtain(cache: Path, purpose: ModelPurpose, name: str, announce: Callable[[str], None]) -> Path:
-    """The folder of a model on Hugging Face or on disk, downloading and converting it the first time."""
+    """Return the folder of a model on Hugging Face or on disk, downloading and converting it the first time."""
     folder = cache / "models" / _folder_name(purpose, name)
     if (folder / MANIFEST).exists():
         return folder
@@ -100,6 +102,7 @@ def _digest_of(adapter: Path, base: str) -> str:
 
 
 def _convert(purpose: ModelPurpose, name: str, folder: Path) -> None:
+    """Run the converter in a process of its own. Raise `ModelUnavailable` if it fails."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     command = [sys.executable, "-P", "-m", "layers.language.convert", purpose, name, str(folder)]

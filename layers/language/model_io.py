@@ -40,6 +40,7 @@ class JudgeOdds(NamedTuple):
 
 
 def model_inputs(batch: Sequence[Encoded]) -> dict[str, NDArray[np.int64]]:
+    """Pad a batch of encoded texts into the three arrays that a model takes."""
     ids, mask, types = np.zeros((3, len(batch), max(len(text.ids) for text in batch)), dtype=np.int64)
     for row, text in enumerate(batch):
         end = len(text.ids)

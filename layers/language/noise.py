@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from layers.language.sentences import Span
 
-# --- The markup that a chat gateway or an agent's harness puts around each turn. Nobody said it.
+# --- A gateway's or a harness's wrapping
 
 _NOTES = r"system[-_]reminder|environment[-_](?:details|context)|ide_opened_file|scratchpad"
 _CODE_OR_NOTE = re.compile(rf"```.*?```|`[^`\n]{{1,200}}`|<(?P<tag>{_NOTES})>", re.DOTALL | re.IGNORECASE)
@@ -22,7 +22,7 @@ _LABEL = re.compile(
     r"\(?(?:metadata|info|context|envelope|\w{0,6}(?:元数据|信息))\)?[*\]:： ]*\s*",
     re.IGNORECASE,
 )
-# What a gateway notes of a turn: its ids, its sender and its time.
+# What a gateway notes of a message: its ids, its sender and its time.
 _ROUTING = [
     re.compile(r"(?:message|msg|chat|conversation|thread|channel|session|room)[_-]?id$|^channel$", re.IGNORECASE),
     re.compile(r"sender|^from|^user|^author", re.IGNORECASE),
@@ -36,13 +36,16 @@ _LONGEST_JOINT = 7
 
 
 def wrapping_in(text: str) -> list[Span]:
-    """Where the harness's notes and the gateway's envelopes stand, in order."""
+    """Find the harness's notes and the gateway's envelopes, in order."""
     notes = list(_notes(text)) if "<" in text else []
     return sorted([*notes, *(_envelopes(text, notes) if "{" in text else [])])
 
 
 def _notes(text: str) -> Iterator[Span]:
-    """One within code is being shown. One that is never closed was cut off, if its tag has a line to itself."""
+    """Find a harness's notes, such as <system-reminder>.
+
+    One within code is being shown, and stays. One that is never closed was cut off, if its tag has a line to itself.
+    """
     position, unclosed = 0, set()
     while found := _CODE_OR_NOTE.search(text, position):
         position, tag = found.end(), found["tag"]
@@ -62,7 +65,10 @@ def _notes(text: str) -> Iterator[Span]:
 
 
 def _envelopes(text: str, notes: list[Span]) -> Iterator[Span]:
-    """A heading over JSON. Without a gateway's warning it must open the turn, or it may be something pasted."""
+    """Find a gateway's envelopes: a heading over JSON.
+
+    Without a gateway's warning it must open the message, or it may be something pasted.
+    """
     position, said_nothing_until = 0, 0
     for _ in range(_MOST_HEADINGS):
         found = _HEADING.search(text, position)
@@ -74,15 +80,15 @@ def _envelopes(text: str, notes: list[Span]) -> Iterator[Span]:
             continue
         fields, end = _json_at(text, position, fenced=bool(found["fence"]))
         said_nothing_until = max([said_nothing_until, *(one.end for one in notes if one.end <= found.start())])
-        opens_the_turn = not text[said_nothing_until : found.start()].strip()
-        if end and (is_warned or (opens_the_turn and _is_routing(fields) and text[end:].strip())):
+        opens_the_message = not text[said_nothing_until : found.start()].strip()
+        if end and (is_warned or (opens_the_message and _is_routing(fields) and text[end:].strip())):
             position = end
-            said_nothing_until = end if opens_the_turn else said_nothing_until
+            said_nothing_until = end if opens_the_message else said_nothing_until
             yield Span(found.start(), end)
 
 
 def _json_at(text: str, start: int, *, fenced: bool) -> tuple[object, int]:
-    """The value that begins there, and where it ends with its fence. The end is 0 if it is no JSON."""
+    """Parse the JSON at `start`. Return it and where it ends with its fence, which is 0 if it is no JSON."""
     try:
         value, length = _JSON.raw_decode(text[start : start + _LONGEST_ENVELOPE])
     except (ValueError, RecursionError):
@@ -94,13 +100,13 @@ def _json_at(text: str, start: int, *, fenced: bool) -> tuple[object, int]:
 
 
 def _is_routing(fields: object) -> bool:
-    """Whether it has two of the three, and no words of its own, as a pasted webhook's payload has."""
+    """Whether JSON has two of the three kinds of routing field, and no words of its own as a pasted payload has."""
     if not isinstance(fields, dict) or not fields.keys().isdisjoint(["text", "content", "body", "message", "error"]):
         return False
     return sum(any(map(pattern.search, fields)) for pattern in _ROUTING) >= 2
 
 
-# --- What a message carries that nobody said: our own recalled block, a gateway's wrapping, and encoded data.
+# --- Stripping recalled blocks, wrapping and encoded data
 
 _OPENING = re.compile(r"<long_term_memory(?P<attributes>\s[^<>]{0,500})?(?:>|\Z)", re.IGNORECASE)
 _CLOSING = re.compile(r"</long_term_memory\s{0,8}>", re.IGNORECASE)
@@ -134,7 +140,7 @@ _LONGEST_HASH = 128  # SHA-512, in hex
 
 
 def strip_noise(text: str) -> str:
-    """What was said: the text without any of them, or the space around it."""
+    """Return what was said: the text without recalled blocks, wrapping, encoded data or the space around it."""
     return strip_blobs(strip_markup(text)).strip()
 
 
@@ -220,7 +226,7 @@ def _hex_dumps(text: str) -> list[tuple[int, int]]:
 
 
 def _end_of_base64(text: str, start: int) -> int:
-    """Follows wrapped lines while they keep the first one's width, and takes a shorter last one unless it is a word."""
+    """Find where base64 ends. Follow wrapped lines of the first one's width, and a shorter last that is no word."""
     end = _end_of(_LINE, text, start)
     width = end - start
     while width >= 40 and (line := _NEXT_LINE.match(text, end)) and _LINE_END.match(text, line.end()):
@@ -235,6 +241,7 @@ def _end_of_base64(text: str, start: int) -> int:
 
 
 def _is_encoded(run: str) -> bool:
+    """Whether a long run of characters is encoded data, and not a hash, a path or an identifier."""
     if len(run) < _SHORTEST_BLOB:
         return False
     lines = run.replace("\\n", " ").split()
@@ -254,6 +261,7 @@ def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _without(text: str, spans: Sequence[tuple[int, int]]) -> str:
+    """Cut the spans out of a text, leaving a space for each."""
     if not spans:
         return text
     pieces, position = [], 0

@@ -1,4 +1,7 @@
-"""Periods of days, and what the parts of a date expression say about one."""
+"""Periods of days, and what the parts of a date expression say about one.
+
+Weeks begin on Monday, and seasons are those of the northern hemisphere.
+"""
 
 import re
 from calendar import monthrange
@@ -10,7 +13,7 @@ from typing import Any
 from layers.language import lexicon
 from layers.language.lexicon import cue
 
-# --- Calendar arithmetic. Weeks begin on Monday, and seasons are those of the northern hemisphere.
+# --- Calendar arithmetic
 
 DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "fortnight": 14}
 MONTHS_IN = {"month": 1, "quarter": 3, "half_year": 6, "year": 12}
@@ -37,6 +40,7 @@ def spanning(*days: date) -> Period:
 
 
 def moved(day: date, count: int, unit: str) -> date:
+    """Move a day by `count` units. In a shorter month it becomes the last day."""
     if unit in DAYS_IN:
         return day + timedelta(count * DAYS_IN[unit])
     year, month = divmod(day.year * 12 + day.month - 1 + count * MONTHS_IN[unit], 12)
@@ -44,6 +48,7 @@ def moved(day: date, count: int, unit: str) -> date:
 
 
 def months(year: int, month: int, count: int = 1) -> Period:
+    """Return `count` whole months, starting with this one."""
     first = date(year, month, 1)
     final = moved(first, count - 1, "month")
     return Period(first, final.replace(day=monthrange(final.year, final.month)[1]))
@@ -69,7 +74,10 @@ def containing(day: date, unit: str) -> Period:
 
 
 def away(day: date, count: int, unit: str) -> Period:
-    """Where "two weeks ago" lands. It is as loose as its unit: nobody means exactly fourteen days."""
+    """Return the period `count` units away.
+
+    It is as loose as its unit: "two weeks ago" is not exactly fourteen days.
+    """
     target = moved(day, count, unit)
     if unit in {"week", "fortnight"}:
         return Period(target - timedelta(3), target + timedelta(3), target)
@@ -98,12 +106,13 @@ def nth_within(month: Period, nth: int, unit: str) -> Period:
 
 
 def nth_weekday(month: Period, nth: int, weekday: int) -> date:
+    """Return the nth such weekday of a month, or the last if `nth` is -1."""
     if nth < 0:
         return month.last - timedelta((month.last.weekday() - weekday) % 7)
     return month.first + timedelta((weekday - month.first.weekday()) % 7 + 7 * (nth - 1))
 
 
-# --- One matched date expression: what its named groups mean, and which way its sentence looks.
+# --- The parts of a matched expression
 
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。!?;\n]")
 _TENSE_REACH = 100
@@ -112,6 +121,8 @@ _SPACING = re.compile(r"[ -]+")
 
 @dataclass(frozen=True)
 class Phrase:
+    """One matched date expression: what its named groups mean, and which way its sentence looks."""
+
     match: re.Match[str]
     today: date
 
@@ -155,7 +166,7 @@ def _meanings(group: str) -> dict[str, Any]:
 
 
 def _number(words: str) -> int:
-    """Reads 7, 7th, twenty-one, third, 二十一 and 二〇二三."""
+    """Read a number such as 7, 7th, twenty-one, third, 二十一 or 二〇二三."""
     if digits := re.match(r"[0-9]+", words):
         return int(digits[0])
     values: dict[str, int] = _meanings("number")

@@ -1,4 +1,4 @@
-"""What a query asks for, once the manners are taken off and the conversation is filled in."""
+"""Reading a query: its intent, its words without filler, and what a follow-up borrows from earlier messages."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,14 +17,16 @@ _LONGEST_FOLLOW_UP = 120
 _MOST_OWN_WORDS = 4
 _LONG_STORY = 200
 _LARGEST_REQUEST_SHARE = 0.3
-_TURNS_BACK = 4
-_TURN_LENGTH = 600
+_MESSAGES_BACK = 4
+_MESSAGE_LENGTH = 600
 _MOST_NAMES = 3
 _MOST_BORROWED = 6
 _LONGEST_BORROWED = 40
 
 
 class Intent(Flag):
+    """What a query wants. Each member has a cue of its name in data/queries.toml."""
+
     RESUME = auto()  # wants the last conversation back
     ADVICE = auto()  # wants a recommendation, a plan or a choice
     WHEN = auto()  # wants a time, a duration or an order of events
@@ -49,7 +51,7 @@ def read_intent(text: str) -> Intent:
 
 
 def clean_query(text: str) -> str:
-    """The query without filler and framing. One that holds nothing else comes back as it is."""
+    """Strip filler and framing from a query. One that holds nothing else comes back as it is."""
     if len(text) > _LONGEST_TO_CLEAN:
         return text
     query = _after_rambling(" ".join(text.split()))
@@ -58,7 +60,10 @@ def clean_query(text: str) -> str:
 
 
 def buried_request(query: str) -> str:
-    """What a long message asks at either end, if the rest would drown that. "What should I do?" needs the rest."""
+    """Return what a long message asks at either end, if the rest would drown it, or else "".
+
+    A request with no topic of its own, such as "What should I do?", needs the rest.
+    """
     if len(query.encode()) < _LONG_STORY:  # in bytes, since a Chinese character says as much as three letters
         return ""
     every = sentences(query)
@@ -70,7 +75,7 @@ def buried_request(query: str) -> str:
 
 
 def is_follow_up(text: str) -> bool:
-    """Whether a query leans on the turns before it for what it is about."""
+    """Whether a query leans on the messages before it for what it is about."""
     if len(text) > 2 * _LONGEST_FOLLOW_UP:
         return False
     query = clean_query(text)
@@ -92,13 +97,13 @@ def has_third_person(text: str) -> bool:
 
 
 def complete_query(text: str, earlier: Sequence[str]) -> str:
-    """A follow-up with the names and topic words that it leans on. `earlier` is the conversation, oldest first."""
+    """Add to a follow-up the names and topic words that it leans on. `earlier` is the conversation, oldest first."""
     if not is_follow_up(text):
         return text
     own = fold(text)
     known = set(_WORD.findall(own))
     borrowed: dict[str, str] = {}
-    for word in _context(earlier):
+    for word in _earlier_words(earlier):
         key = fold(word)
         if key not in known and (key.isascii() or key not in own) and len(word) <= _LONGEST_BORROWED:
             borrowed.setdefault(key, word)
@@ -107,11 +112,12 @@ def complete_query(text: str, earlier: Sequence[str]) -> str:
 
 
 def _after_rambling(query: str) -> str:
+    """Return what follows a marker such as "my question is", if that names a topic."""
     markers = _cue("real_question").matches(fold(query))
     if not markers:
         return query
     rest = query[markers[-1].end() :]
-    return rest if _topic_words(rest[:_TURN_LENGTH]) else query
+    return rest if _topic_words(rest[:_MESSAGE_LENGTH]) else query
 
 
 def _is_pleasantry(sentence: str) -> bool:
@@ -119,6 +125,7 @@ def _is_pleasantry(sentence: str) -> bool:
 
 
 def _unframed(sentence: str) -> str:
+    """Strip a sentence's filler, and the frames at its ends such as "do you remember"."""
     folded = fold(sentence)
     start = _past_separators(folded, 0) if folded[0] in ",:;。、" else 0
     while frame := _cue("opening_frame").at(folded, start):
@@ -149,25 +156,25 @@ def _has_antecedent(query: str, pointer: re.Match[str]) -> bool:
     return pointer[0] not in lexicon.words("queries", "people") and len(_topic_words(query)) > _MOST_OWN_WORDS
 
 
-def _context(earlier: Sequence[str]) -> Iterator[str]:
-    """Words from the latest turns, back to a question that stood alone: that is where the topic was set."""
-    turns: list[str] = []
-    for turn in reversed(earlier[-_TURNS_BACK:]):
-        turn = turn[:_TURN_LENGTH]
-        if is_small_talk(turn):
+def _earlier_words(earlier: Sequence[str]) -> Iterator[str]:
+    """Yield words from the latest messages, back to a question that stood alone: that is where the topic was set."""
+    messages: list[str] = []
+    for message in reversed(earlier[-_MESSAGES_BACK:]):
+        message = message[:_MESSAGE_LENGTH]
+        if is_small_talk(message):
             continue
-        turns.append(clean_query(turn))
-        if _asks(turn) and not is_follow_up(turn):
+        messages.append(clean_query(message))
+        if _asks(message) and not is_follow_up(message):
             break
     # A question names its topic in fewer words than its answer does.
-    turns.sort(key=lambda turn: not _asks(turn))
-    yield from list(dict.fromkeys(name for turn in turns for name in find_entities(turn)))[:_MOST_NAMES]
-    for turn in turns[:2]:
-        yield from _topic_words(turn)
+    messages.sort(key=lambda message: not _asks(message))
+    yield from list(dict.fromkeys(name for message in messages for name in find_entities(message)))[:_MOST_NAMES]
+    for message in messages[:2]:
+        yield from _topic_words(message)
 
 
-def _asks(turn: str) -> bool:
-    return is_question(turn) or is_request(turn)
+def _asks(message: str) -> bool:
+    return is_question(message) or is_request(message)
 
 
 def _topic_words(text: str) -> list[str]:

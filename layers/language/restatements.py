@@ -16,7 +16,7 @@ from layers.language.statements.claim import ANSWERED
 from layers.language.statements.grammar import without
 from layers.language.terms import terms
 
-# --- Cutting a statement out of texts that hold it.
+# --- Cutting a statement out of texts that hold it
 
 ENDING = ".!?。！？…;；,， \n"
 # Marks where words were cut, until the space around them is closed up. No stored text has it.
@@ -24,7 +24,7 @@ _HOLE = "\0"
 _EMPTIED_LINE = re.compile(r"^[ \t]*\0[\0 \t]*\n", re.M)
 _HOLES = re.compile(r"(?<![ \t])[ \t]+\0[\0 \t]*$|(?<!\S)\0[\0 \t]*|\0", re.M)
 MODALS = r"\b(?:can|could|may|might|must|should|will|would)\b"
-# What turns the "I live in York" that follows it into a supposition or a question.
+# What rotations the "I live in York" that follows it into a supposition or a question.
 SUPPOSING = r"(?:\b(?:if|unless|whether)|如果|要是|假如)\s*"
 _NOT_ASSERTED = rf"(?:{SUPPOSING}|(?:{MODALS}|\bdo) +)(?=i\b|我)"
 _ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
@@ -36,7 +36,7 @@ FEWEST_TERMS, FEWEST_TERMS_IN_CHINESE = 2, 4
 
 
 class Phrases:
-    """The telling sentences of some texts, whatever their case and spacing, and as XML or JSON escapes them."""
+    """Finds the telling sentences of some texts in other texts, whatever their case, spacing or XML or JSON form."""
 
     def __init__(self, texts: Iterable[str], *, sparing: Iterable[str] = (), within_runs: bool = False) -> None:
         """A text of `sparing` is left whole. `within_runs` finds a phrase in a longer run of Chinese too."""
@@ -49,12 +49,13 @@ class Phrases:
         self._pattern = re.compile(f"(?P<spared>{spared}){_END}|{start}(?:{sought}){end}{ending}", re.I)
 
     def cut(self, text: str) -> str:
+        """Return the text without the phrases."""
         left = self._pattern.sub(lambda found: found[0] if found["spared"] else _HOLE, text)
         return text if left == text else _closed_up(left)
 
 
 def cut_within(value: Any, cut: Callable[[str], str]) -> Any:
-    """From every string of a JSON value."""
+    """Apply `cut` to every string of a JSON value."""
     if isinstance(value, dict):
         return {key: cut_within(one, cut) for key, one in value.items()}
     if isinstance(value, list):
@@ -63,6 +64,7 @@ def cut_within(value: Any, cut: Callable[[str], str]) -> Any:
 
 
 def rewrite_sentences(text: str, rewrite: Callable[[str], str]) -> str:
+    """Apply `rewrite` to each sentence. One that comes back empty is removed with its space."""
     left = text
     for span in reversed(sentence_spans(text)):
         if (new := rewrite(span.of(text))) != span.of(text):
@@ -71,6 +73,8 @@ def rewrite_sentences(text: str, rewrite: Callable[[str], str]) -> str:
 
 
 def as_sentences(some_clauses: Iterable[str]) -> str:
+    """Join clauses into a text, giving each a capital and a closing mark."""
+
     def ended(clause: str) -> str:
         stop, question_mark = ("。", "？") if has_chinese(clause) else (". ", "? ")
         words = clause.rstrip(ENDING)
@@ -81,20 +85,22 @@ def as_sentences(some_clauses: Iterable[str]) -> str:
 
 
 def key_of(sentence: str) -> str:
+    """Return a sentence in a form for comparing: folded, with single spaces and no closing mark."""
     return " ".join(fold(sentence).split()).strip(ENDING)
 
 
 def unescaped(text: str) -> str:
-    """Tool calls and their results are often JSON, in which 榴莲 is `\\u69b4\\u83b2`."""
+    """Undo JSON's escapes. Tool calls and their results are often JSON, in which 榴莲 is `\\u69b4\\u83b2`."""
     return _ESCAPED.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
 
 
 def _units(text: str) -> set[str]:
-    """A question and its answer are one, since the same question may have had other answers."""
+    """Split a text into the phrases to look for. A question and its answer are one, since it may have had others."""
     return {one.strip(ENDING) for one in ([text] if f"?{ANSWERED}" in fold(text) else sentences(text))} - {""}
 
 
 def _either(phrases: Iterable[str]) -> str:
+    """Build a pattern that matches any of the phrases, plain or escaped."""
     spellings = {
         spelling
         for one in phrases
@@ -105,17 +111,18 @@ def _either(phrases: Iterable[str]) -> str:
 
 
 def is_telling(phrase: str) -> bool:
+    """Whether a phrase has enough terms to mean the same wherever it stands."""
     return len(set(terms(phrase))) >= (FEWEST_TERMS_IN_CHINESE if has_chinese(phrase) else FEWEST_TERMS)
 
 
 def _closed_up(text: str) -> str:
-    """Only the space at its holes changes, since code and tables need theirs."""
+    """Close up the holes that cutting left. No other space changes, since code and tables need theirs."""
     if not any(character.isalnum() for character in text):
         return ""
     return _HOLES.sub("", _EMPTIED_LINE.sub("", text)).strip()
 
 
-# --- Whether a sentence states a known fact again in other words, as "Since you have asthma…" does.
+# --- Recognising a known fact in other words, as in "Since you have asthma…"
 
 Words = frozenset[str]
 
@@ -139,12 +146,12 @@ _FILLERS = frozenset(terms("still really actually currently now got always 还 �
 
 
 def words_of(text: str) -> Words:
-    """Its terms, without those that have 我, which a reply turns into 你."""
+    """Return a text's terms, without those that have 我, which a reply rotations into 你."""
     return in_digits(term for term in terms(unescaped(text)) if "我" not in term)
 
 
 def value_words(value: str) -> Words:
-    """A value's telling words. Single letters count, since they are sizes and blood types."""
+    """Return a value's telling words. Single letters count, since they are sizes and blood types."""
     words = [*terms(without("light", value)), *map(fold, _LETTER.findall(value))]
     return in_digits(words or terms(value) or [fold(value)])
 
@@ -156,14 +163,14 @@ def in_digits(some_terms: Iterable[str]) -> Words:
 
 
 def is_in_the_same_words(one: str, other: str) -> bool:
-    """Emphasis aside. A phrase may have moved from one end to the other, as in "On Fridays I swim"."""
+    """Whether two texts have the same words, emphasis aside. A phrase may have changed ends: "On Fridays I swim"."""
     first, second = (_TOKEN.findall(_EMPHASIS.sub(" ", fold(text))) for text in (one, other))
-    turns = 1 if has_chinese(one) else len(first)  # with no spaces, a turned phrase is another word: 牛奶, 奶牛
-    return any(first[start:] + first[:start] == second for start in range(turns))
+    rotations = 1 if has_chinese(one) else len(first)  # with no spaces, a turned phrase is another word: 牛奶, 奶牛
+    return any(first[start:] + first[:start] == second for start in range(rotations))
 
 
 def has_any(text: str, gists: Collection[Words]) -> bool:
-    """Whether it has all the words of one of the gists."""
+    """Whether a text has all the words of one of the gists."""
     words = words_of(text) if gists else frozenset()
     return any(gist <= words for gist in gists)
 
@@ -184,7 +191,7 @@ class Lookalike:
 
 @dataclass(frozen=True)
 class Wording:
-    """One way in which a fact was put."""
+    """One way in which a fact was put, which can tell whether another sentence states that fact."""
 
     words: Words
     value: Words
@@ -200,11 +207,12 @@ class Wording:
         return digits.isdigit() and len(digits) <= MOST_DIGITS_OF_A_COUNT
 
     def is_named_in(self, sentence: str) -> bool:
-        """For a reply to the fact, in which its value alone will do."""
+        """Whether a sentence names the fact. This is for a reply to the fact, in which its value alone will do."""
         words = words_of(sentence)
         return self.is_possible_in(words) and not self._is_better_explained(words, self.lookalikes)
 
     def is_told_to_the_user_in(self, sentence: str) -> bool:
+        """Whether a sentence states the fact of its listener, as "Since you have asthma…" does."""
         words = words_of(sentence)
         if not self.is_possible_in(words):
             return False
@@ -214,18 +222,20 @@ class Wording:
         return self._is_given_away_in(sentence) or self._is_asserted(_LISTENER, sentence, loosely=True)
 
     def is_told_by_the_user_in(self, sentence: str) -> bool:
-        """Stricter, since the user's own words are worth more than a reply's."""
+        """Whether a sentence states the fact of its speaker. It is stricter: a user's words are worth more."""
         if not self.is_possible_in(words_of(sentence)):
             return False
         return self._is_given_away_in(sentence) or self._is_asserted(_SPEAKER, sentence, loosely=False)
 
     def is_possible_in(self, words: Words) -> bool:
+        """Whether the words include its whole value or its whole wording."""
         return any(part and part <= words for part in (self.value, self.words))
 
     def _is_given_away_in(self, sentence: str) -> bool:
         return self.is_unique and not self.is_a_count and self.is_named_in(sentence)
 
     def _is_asserted(self, pronouns: re.Pattern[str], sentence: str, *, loosely: bool) -> bool:
+        """Whether the fact follows one of the pronouns as an assertion, and not as a supposition or a question."""
         folded = fold(sentence)
         for pronoun in pronouns.finditer(folded):
             owns, lead = bool(pronoun["owns"]), folded[max(pronoun.start() - 10, 0) : pronoun.start()]
@@ -267,6 +277,8 @@ class Wording:
         return first is not None and (loosely or all(words_of(one) <= _FILLERS for one in tokens[:first]))
 
     def _is_better_explained(self, words: Words, rivals: Collection[Lookalike]) -> bool:
+        """Whether one of the rival facts fits the words better than this one does."""
+
         def fit(fact: Words) -> tuple[int, int]:
             return len(fact & words), -len(fact - words)
 

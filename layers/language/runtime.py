@@ -18,12 +18,14 @@ MOST_PADDING = 20
 
 
 class _Batch:
+    """Texts that run together, on whichever thread takes them up first."""
+
     def __init__(self, texts: Sequence[Encoded]) -> None:
         self.rows: Future[Vector] = Future()
         self._unclaimed = [texts]
 
     def run(self, run: Run) -> None:
-        """Nothing happens if another thread has taken it up."""
+        """Run the batch and set its result. Nothing happens if another thread has taken it up."""
         try:
             texts = self._unclaimed.pop()
         except IndexError:
@@ -41,9 +43,10 @@ Coming = Callable[[], Vector]
 
 
 class Runtime:
-    """Each batch runs on one thread, and several run side by side: at this size two threads on one gain little.
+    """Runs a model on batches of texts, in the background.
 
-    A caller that waits runs batches meanwhile. So it counts as one of the threads, and its own work keeps a core.
+    Each batch runs on one thread, and several run side by side: at this size two threads on one gain little. A caller
+    that waits runs batches meanwhile. So it counts as one of the threads, and its own work keeps a core.
     """
 
     def __init__(self, folder: Path, threads: int) -> None:
@@ -57,6 +60,7 @@ class Runtime:
             self.run = on_torch(folder)
 
     def start(self, texts: Sequence[Encoded]) -> list[Coming]:
+        """Queue the texts, and return for each a function that waits for its result."""
         coming: dict[int, Coming] = {}
         for places in batches([len(text.ids) for text in texts]):
             self._waiting.append(batch := _Batch([texts[place] for place in places]))
@@ -80,7 +84,7 @@ class Runtime:
 
 
 def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """The places of texts of about one length, since each is padded to the longest of its batch."""
+    """Group the places of texts by length, since each text is padded to the longest of its batch."""
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
         padding = sum(lengths[place] - lengths[other] for other in batch)
@@ -93,6 +97,7 @@ def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
 
 
 def on_onnx(graph: Path) -> Run:
+    """Load a graph into ONNX Runtime, and return the function that runs a batch on it."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -1,4 +1,4 @@
-"""Splitting a text into sentences, and into parts that the embedder reads whole."""
+"""Splitting a text into sentences and into parts that the embedder reads whole, and telling which ones ask."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from layers.language import lexicon
 from layers.language.lexicon import cue, plain, recent
 
-# --- Where sentences begin and end, in English and Chinese.
+# --- Where sentences begin and end
 
 _CLOSERS = "\"'”’)）」』】"
 _BOUNDARY = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s|[\u4e00-\u9fff])|[。！？；]+[{_CLOSERS}]*|\n")
@@ -43,10 +43,12 @@ def sentences(text: str) -> list[str]:
 
 
 def unwrapped(text: str) -> str:
+    """Join the lines that were wrapped in the middle of a sentence."""
     return _WRAP.sub(" ", text) if "\n" in text else text
 
 
 def trimmed(text: str, start: int, end: int) -> Span:
+    """Return the span without the space at its ends."""
     piece = text[start:end]
     start += len(piece) - len(piece.lstrip())
     return Span(start, start + len(piece.strip()))
@@ -64,7 +66,7 @@ def _is_abbreviated(text: str, start: int, stop: int) -> bool:
     return is_initial or is_list_number or runs_on or word.lower() in lexicon.words("sentences", "abbreviations")
 
 
-# --- Telling the sentences that ask from those that state.
+# --- Questions and requests
 
 
 @recent
@@ -94,7 +96,7 @@ def only_orders(sentence: str) -> bool:
     return cue("questions", "task").at(folded) is not None and not cue("questions", "aside").is_in(folded)
 
 
-# --- Cutting a long text into parts that the embedder reads whole.
+# --- Parts that the embedder reads whole
 
 Count = Callable[[str], int]
 
@@ -107,7 +109,7 @@ CODE_TOKENS = 1000
 
 
 def split(text: str, count: Count, limit: int) -> list[Span]:
-    """Parts of at most `limit` tokens that hold all of the text but the space between them, cut between sentences.
+    """Split a text between sentences into parts of at most `limit` tokens. Only the space between them is lost.
 
     A fenced block of code is not cut, and so may be longer.
     """
@@ -117,7 +119,8 @@ def split(text: str, count: Count, limit: int) -> list[Span]:
     parts: list[Span] = []
     used = 0
     for piece, size in _code_and_sentences(text, count, limit):
-        if parts and used + size <= limit and _fits(text, joined := Span(parts[-1].start, piece.end), count, limit):
+        joined = Span(parts[-1].start, piece.end) if parts else piece
+        if parts and used + size <= limit and _fits(text, joined, count, limit):
             parts[-1], used = joined, used + size
         else:
             parts.append(piece)
@@ -141,7 +144,7 @@ def _fits(text: str, span: Span, count: Count, limit: int) -> bool:
 
 
 def _pieces(text: str, span: Span, count: Count, limit: int) -> Iterator[tuple[Span, int]]:
-    """A sentence with its size, halved until each piece fits."""
+    """Halve a sentence until each piece fits, and yield the pieces with their sizes."""
     if span.start == span.end:
         return
     if span.end - span.start == 1 or _fits(text, span, count, limit):

@@ -9,7 +9,7 @@ from layers.language import lexicon
 from layers.language.lexicon import HAN, excerpt, expression, fold, recent
 from layers.language.sentences import only_asks, sentences, unwrapped
 
-# --- Turns that carry nothing to remember. A wrong yes loses a memory, so every word must be accounted for.
+# --- Small talk
 
 _LONGEST = 300
 _SHORTEST_NICKNAME = 3
@@ -23,7 +23,10 @@ _WORD_END = rf"(?:(?![^ {HAN}])|(?<=[{HAN}]))"
 
 
 def is_small_talk(text: str, names: Collection[str] = ()) -> bool:
-    """Whether the whole text is pleasantry. `names` are the speakers who may be addressed."""
+    """Whether the whole text is pleasantry. `names` are the speakers who may be addressed.
+
+    A wrong yes loses a memory, so every word must be accounted for.
+    """
     if len(text) > _LONGEST:
         return not _WORD.search(text)
     return _is_small_talk(text, tuple(names))
@@ -51,7 +54,7 @@ def _words(text: str) -> str:
 
 
 def _greeted(text: str) -> frozenset[str]:
-    """Given names straight after a greeting or thanks. Any other word there may be content, as in "Hello Kitty"."""
+    """Find given names straight after a greeting or thanks. Any other word there may be content: "Hello Kitty"."""
     folded = fold(text)
     words = {*_GREETED.findall(folded), *_ADDRESSED.findall(folded)} - lexicon.words("entities", "months")
     return lexicon.words("known_names", "given") & words
@@ -59,7 +62,7 @@ def _greeted(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=8)
 def _addressees(names: tuple[str, ...]) -> frozenset[str]:
-    """Each name, its parts, and the nicknames made by clipping them: Mel for Melanie."""
+    """Return each name, its parts, and the nicknames made by clipping them: Mel for Melanie."""
     whole = {_words(name[:_LONGEST]) for name in names} - {""}
     parts = {part for name in whole for part in name.split() if part.isalpha()}
     nicknames = {part[:length] for part in parts for length in range(_SHORTEST_NICKNAME, len(part))}
@@ -83,7 +86,10 @@ def _phrases(*keys: str) -> _Phrases:
 
 
 def _is_made_of(words: str, phrases: _Phrases, addressees: Collection[str] = ()) -> bool:
-    """Visits each offset once, where one repeated expression would try every way to divide the text."""
+    """Whether the words are nothing but these phrases and names.
+
+    It visits each offset once, where one repeated expression would try every way to divide the text.
+    """
     reached = {0}
     for start in range(len(words)):
         if start in reached:
@@ -92,6 +98,7 @@ def _is_made_of(words: str, phrases: _Phrases, addressees: Collection[str] = ())
 
 
 def _ends(words: str, start: int, phrases: _Phrases, addressees: Collection[str]) -> Iterator[int]:
+    """Yield the end of each phrase, name or space that begins at `start`."""
     if words[start] == " ":
         yield start + 1
         return
@@ -104,10 +111,12 @@ def _ends(words: str, start: int, phrases: _Phrases, addressees: Collection[str]
             yield end
 
 
-# --- A text's sentences, sorted by whether they say anything.
+# --- Sorting sentences by whether they say anything
 
 
 class Sifted(NamedTuple):
+    """A text's sentences, sorted by whether they say anything."""
+
     every: tuple[str, ...]
     said: tuple[str, ...]
     """Those that are more than small talk."""
@@ -116,12 +125,12 @@ class Sifted(NamedTuple):
 
 
 def sift(text: str) -> Sifted:
-    """Of a very long text, only the two ends are read."""
+    """Sort a text's sentences. Of a very long text, only the two ends are read."""
     return _sifted(excerpt(text))
 
 
 def telling(text: str) -> tuple[str, ...]:
-    """What a text is about: its sentences without the pleasantries, unless those are all there is."""
+    """Return what a text is about: its sentences without the pleasantries, unless those are all there is."""
     sifted = _sifted(unwrapped(excerpt(text)))
     return sifted.said or sifted.every or (text,)
 

@@ -21,12 +21,12 @@ _stemmers = threading.local()
 
 
 def canonical(text: str) -> str:
-    """One spelling for every case, width and apostrophe."""
+    """Give a text one spelling for every case, width and apostrophe."""
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
 
 def terms(text: str) -> list[str]:
-    """Stems, Chinese characters and their pairs, in order and with repeats. `v2.1` counts whole and in parts."""
+    """List a text's stems, Chinese characters and their pairs, in order. `v2.1` counts whole and in parts."""
     found: list[str] = []
     for token in _TOKEN.finditer(canonical(text)):
         found += _chinese_terms(token[0]) if token["han"] else _word_terms(token[0][:_LONGEST])

@@ -9,12 +9,12 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    """With NUL and lone surrogates (half an emoji, from a cut-off stream) replaced by U+FFFD."""
+    """Replace NUL and lone surrogates (half an emoji, from a cut-off stream) with U+FFFD."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def mended_json(value: Any, deepest: int) -> Any:
-    """Storable whatever it held. What is nested deeper becomes the text of its JSON, as does a number past 64 bits."""
+    """Make a JSON value storable. Nesting past `deepest` becomes the text of its JSON, as do numbers past 64 bits."""
     if isinstance(value, dict | list) and not deepest:
         return storable(json.dumps(value, ensure_ascii=False))
     if isinstance(value, dict):
@@ -33,13 +33,13 @@ def is_storable(text: str) -> bool:
 
 
 def one_line(text: str, characters: int) -> str:
-    """With single spaces, and at most that long with its ellipsis."""
+    """Flatten a text to one line with single spaces, at most `characters` long with its ellipsis."""
     flat = " ".join(text.split(maxsplit=characters))
     return flat if len(flat) <= characters else f"{flat[: characters - 1]}…"
 
 
 def as_failure(result: str) -> str:
-    """A tool's result, marked so that whoever reads it can tell that the call failed."""
+    """Mark a tool's result so that whoever reads it can tell that the call failed."""
     if result.lstrip().lower().startswith("error:"):
         return result
     return f"Error: {result if result.strip() else 'the tool call failed.'}"

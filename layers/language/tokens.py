@@ -20,6 +20,7 @@ class Tokenizer(Protocol):
 
 
 def load_tokenizer(folder: Path, max_tokens: int) -> Tokenizer:
+    """Load whichever kind of tokenizer a converted model's folder holds."""
     if (folder / model_cache.SENTENCEPIECE).exists():
         return SentencePieceTokenizer(folder / model_cache.SENTENCEPIECE, max_tokens)
     return GeneralTokenizer(folder / model_cache.TOKENIZER, max_tokens)
@@ -62,6 +63,8 @@ class SentencePieceTokenizer:
 
 
 class GeneralTokenizer:
+    """Any other model's tokenizer, through the `tokenizers` library."""
+
     def __init__(self, path: Path, max_tokens: int) -> None:
         from tokenizers import Tokenizer as Library
 

@@ -16,7 +16,7 @@ _OF_THE_CALL = ("ok", "success", "error")
 
 
 def arguments_in(text: str) -> dict[str, Any]:
-    """A model wrote them, so they need not be a JSON object."""
+    """Parse a call's arguments. A model wrote them, so whatever is no JSON object goes under "input"."""
     parsed = _json_in(text)
     return parsed if isinstance(parsed, dict) else {"input": text} if text.strip() else {}
 
@@ -33,7 +33,7 @@ def error_in(result: str) -> str:
 
 
 def error_told(error: str, result: str) -> str:
-    """What a caller's own `error` says: a message, an object that holds one, or a flag or a code."""
+    """Return the error that a caller's own `error` tells: a message, an object that holds one, a flag or a code."""
     if error in ("false", "0", "{}", "[]"):
         return ""
     if error == "true":
@@ -76,6 +76,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each string and number of a JSON value, with the key that it stands under."""
     if isinstance(value, dict):
         for inner, item in value.items():
             yield from leaves(item, inner)
@@ -87,6 +88,7 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _error_field(result: dict[str, Any]) -> str:
+    """Return the message of a JSON result that reports a failure, or "" if it reports none."""
     flagged = (
         str(result.get("status")).lower() in ("error", "failed", "failure")
         or any(result.get(key) is False for key in ("ok", "success"))
@@ -101,7 +103,7 @@ def _error_field(result: dict[str, Any]) -> str:
 
 
 def _json_in(text: str) -> Any:
-    """None unless it is JSON that Postgres can store."""
+    """Parse JSON into a value that Postgres can store. Return None if it is no JSON."""
     try:
         return mended_json(json.loads(text, parse_constant=str, parse_float=_finite), DEEPEST)
     except (ValueError, RecursionError):

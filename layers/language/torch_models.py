@@ -21,14 +21,14 @@ from layers.language.model_io import JUDGE_TOKENS, JudgeOdds, Run, Vector, Wants
 from layers.language.statements.tags import HEADS
 from layers.language.tokens import Encoded
 
-# --- The judge's base, a DeBERTa that tells entailment from contradiction, and what makes it light enough to serve.
+# --- The judge's base: a DeBERTa that tells entailment from contradiction
 
 # Each of the judge's odds starts from the base's row that is most like it.
 _LIKE = {"replaces": "contradiction", "conflicts": "contradiction", "repeats": "entailment", "stands_beside": "neutral"}
 
 
 def load(**settings: Any) -> Any:
-    """With the judge's head."""
+    """Load the judge's base model, and give it the judge's head."""
     model = AutoModelForSequenceClassification.from_pretrained(BASES[ModelPurpose.JUDGE], **settings).float()
     rows = [model.config.label2id[_LIKE[name]] for name in JudgeOdds._fields]
     head = torch.nn.Linear(model.classifier.in_features, len(rows))
@@ -40,7 +40,7 @@ def load(**settings: Any) -> Any:
 
 @torch.no_grad()
 def lighten(model: Any) -> None:
-    """For export. The model can no longer be trained."""
+    """Make the judge smaller and faster for export. It can no longer be trained."""
     embeddings, encoder = model.deberta.embeddings, model.deberta.encoder
     embeddings.word_embeddings = _ByteTable(embeddings.word_embeddings.weight)
     distances = encoder.get_rel_embedding().unsqueeze(0)
@@ -51,7 +51,7 @@ def lighten(model: Any) -> None:
 
 
 def vocabulary() -> bytes:
-    """As a SentencePiece model, which takes a sixth of the memory of the file that it is made from."""
+    """Return the judge's vocabulary as a SentencePiece model, which takes a sixth of the published file's memory."""
     published = json.loads(Path(hf_hub_download(BASES[ModelPurpose.JUDGE], TOKENIZER)).read_bytes())
     model = sentencepiece.ModelProto()  # type: ignore[attr-defined]
     (table,) = (step for step in published["normalizer"]["normalizers"] if step["type"] == "Precompiled")
@@ -64,7 +64,7 @@ def vocabulary() -> bytes:
 
 
 def _drop_far_distances(encoder: Any) -> None:
-    """Each token is scored against 512 distances. Dropping those that never occur changes no result."""
+    """Drop those of the 512 relative distances that never occur within `JUDGE_TOKENS`. It changes no result."""
     table, middle = encoder.rel_embeddings.weight, encoder.rel_embeddings.num_embeddings // 2
     near = table[middle - JUDGE_TOKENS : middle + JUDGE_TOKENS]
     encoder.rel_embeddings = torch.nn.Embedding(len(near), near.shape[1], _weight=near.clone(), _freeze=True)
@@ -95,13 +95,13 @@ class _Constant(torch.nn.Module):
         return self.result
 
 
-# --- A sentence-transformers model as a plain torch module. Importing this imports torch, so servers avoid it.
+# --- Any of our models as a plain torch module
 
 RERANKER_TOKENS = 192
 
 
 class Network(torch.nn.Module):
-    """Token ids in; an embedding, or the logits of a pair or of each token, out."""
+    """A model that takes token ids, and gives an embedding, or the logits of a pair or of each token."""
 
     def __init__(self, name: str, purpose: ModelPurpose) -> None:
         super().__init__()
@@ -175,5 +175,6 @@ def base_of(purpose: ModelPurpose, **settings: Any) -> Any:
 
 
 def on_torch(folder: Path) -> Run:
+    """Load a model that could not be exported, and return the function that runs a batch on torch."""
     torch.set_num_threads(1)
     return Network(str(folder / model_cache.ORIGINAL), ModelManifest.read(folder).purpose).run

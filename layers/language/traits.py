@@ -11,7 +11,7 @@ from layers.language.lexicon import HAN, Cue, cue, excerpt, plain
 from layers.language.sentences import is_question, only_asks, sentences
 from layers.language.smalltalk import is_small_talk, is_yes_or_no, sift
 
-# --- Marks that a turn gets once, when it is stored, and that ranking reads at every recall.
+# --- Traits, which ranking reads at every recall
 
 _UNIT = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}]+(?:'\w+)?")  # a word, or about a word's worth of Chinese
 _FRAGMENT_WORDS = 4
@@ -19,14 +19,14 @@ _SELF_SUFFICIENT_WORDS = 25
 
 
 class Trait(IntFlag):
-    """The values are stored: never renumber them."""
+    """A mark that a message gets when it is stored. The values are stored too: never renumber them."""
 
     FIRST_PERSON = 1
     ENDS_IN_QUESTION = 2
-    ONLY_ASKS = 4  # states nothing, so it makes no sense without the turn after
+    ONLY_ASKS = 4  # states nothing, so it makes no sense without the message after
     TIME_WORD = 8
     PREFERENCE = 16  # a like, a dislike, a need or a personal constraint
-    LEANS_BACK = 32  # makes no sense without the turn before
+    LEANS_BACK = 32  # makes no sense without the message before
 
 
 def read_traits(text: str) -> Trait:
@@ -51,6 +51,7 @@ def _states_preference(folded: str) -> bool:
 
 
 def _leans_back(opening: str, said: Sequence[str]) -> bool:
+    """Whether a text needs the message before it: it is a yes or no, refers back, or is a fragment."""
     if not said:
         return is_yes_or_no(opening)
     folded = plain(" ".join(said))
@@ -62,16 +63,18 @@ def _leans_back(opening: str, said: Sequence[str]) -> bool:
     return length <= _FRAGMENT_WORDS and not (is_question(said[0]) or cue("traits", "predicate").is_in(folded))
 
 
-# --- How much a turn matters, how sure its speaker is, and whether it draws a lesson.
+# --- Importance, confidence and reflection
 
+# The importance of each kind of message.
 _SMALL_TALK, _QUESTION, _REACTION, _ORDINARY, _PREFERENCE = 0.1, 0.25, 0.3, 0.4, 0.65
 _DETAIL_BONUS = 0.05
+# The confidence of a sentence with no sign of doubt, and of one that insists.
 _PLAIN, _FIRM = 0.8, 0.95
 _FIGURE = re.compile(r"\d")
 
 
 def importance(text: str) -> float:
-    """From 0 to 1: the weight of the weightiest thing stated. Asking about a deadline sets none."""
+    """Rate a text from 0 to 1 by the weightiest thing that it states. Asking about a deadline sets none."""
     sifted = sift(text)
     if not sifted.said:
         return _SMALL_TALK
@@ -86,7 +89,7 @@ def importance(text: str) -> float:
 
 
 def confidence(text: str) -> float:
-    """From 0 to 1: how firmly the text is stated, on average, so that one aside does not taint a long turn."""
+    """Rate from 0 to 1 how firmly a text is stated, on average, so that one aside does not taint a long message."""
     marked = [(_firmness(sentence), len(sentence)) for sentence in map(plain, sift(text).stated)]
     if not marked:
         return _PLAIN
@@ -115,7 +118,7 @@ def _firmness(folded: str) -> float:
     return doubt or (_FIRM if cue("salience", "firm").is_in(folded) else _PLAIN)
 
 
-# --- The feeling that a turn expresses. In doubt it leans away from praise: a missed complaint costs more.
+# --- Emotion
 
 _CLAUSE = re.compile(r"[^,.!?;:。\n]+[,.!?;:。\n]*")
 _NEGATION_REACH = 40
@@ -137,6 +140,7 @@ class _Sign(Enum):
 
 
 def read_emotion(text: str) -> Emotion:
+    """Return the feeling that a text expresses. In doubt it leans away from praise: a missed complaint costs more."""
     folded = plain(excerpt(text))
     if _cue("sarcasm").is_in(folded):
         return Emotion.NEGATIVE
@@ -157,6 +161,7 @@ def read_emotion(text: str) -> Emotion:
 
 
 def _signs(clause: str) -> list[_Sign]:
+    """List the signs of feeling in one clause, allowing for negation and idioms."""
     if _cue("exclamation").at(clause):
         return [_Sign.GESTURE]
     signs = [_Sign.PRAISE for _ in _cue("glad_idiom").matches(clause)]

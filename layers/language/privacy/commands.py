@@ -8,7 +8,7 @@ from layers.language.lexicon import table, words
 from layers.language.privacy.findings import SensitiveSpan, expression, matches_at
 from layers.language.privacy.passwords import is_placeholder, is_random, kind_of_name
 
-# --- Credentials in command lines: the value of `--password`, and of `-p` where the program reads it as one.
+# --- Command lines
 
 _FLAG = re.compile(r" --?[A-Za-z]")
 _QUOTED = re.compile(r"""\\?"([^"\n]{0,200}?)\\?"|'(?!(?:[sdtm]|ve|re|ll)? )([^'\n]{0,200})'""")
@@ -23,6 +23,7 @@ _NO_SECRET = re.compile(
 
 
 def secrets_in_commands(text: str) -> Iterator[SensitiveSpan]:
+    """Find credentials in command lines: the value of `--password`, and of `-p` where the program reads it as one."""
     done = 0
     while flag := _FLAG.search(text, done):
         start = _line_start(text, done, flag.start())
@@ -46,6 +47,7 @@ def _line_end(text: str, place: int) -> int:
 
 
 def _commands(text: str, start: int, end: int) -> Iterator[list[re.Match[str]]]:
+    """Split a line into commands, each as a list of its words."""
     command: list[re.Match[str]] = []
     for piece in _PIECE.finditer(text, start, end):
         if piece["word"]:
@@ -60,7 +62,7 @@ def _commands(text: str, start: int, end: int) -> Iterator[list[re.Match[str]]]:
 
 
 def _in_command(command: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
-    """The flags that count are those of the program named last: in `sshpass -e ssh -p 22`, of ssh."""
+    """Find the secrets in one command. The flags are those of the program named last: ssh in `sshpass -e ssh -p 22`."""
     flags: dict[str, str] = {}
     previous = ""
     has_one_flag = sum(word[0].startswith("-") for word in command) == 1
@@ -81,6 +83,7 @@ def _in_command(command: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
 
 
 def _in_flag(word: re.Match[str], following: re.Match[str] | None, flags: dict[str, str]) -> SensitiveSpan | None:
+    """Find the secret that a flag takes, whether joined to it, after `=` or as the following word."""
     flag, equals, _ = word[0].partition("=")
     short = word[0][:2]
     if flag in flags:
@@ -129,7 +132,7 @@ def _programs() -> dict[str, dict[str, str]]:
     return programs
 
 
-# --- Passwords that have a fixed place in a format: an address, SQL, `.netrc`, `.pgpass`, a command's last argument.
+# --- Formats
 
 _PARTS = {
     "<quoted>": r"""\\?(?:"([^"\n]{1,200}?)\\?"|'([^'\n]{1,200})')""",
@@ -140,6 +143,7 @@ _PARTS = {
 
 
 def passwords_in_formats(text: str, lower: str) -> Iterator[SensitiveSpan]:
+    """Find passwords with a fixed place: an address, SQL, `.netrc`, `.pgpass`, a command's last argument."""
     for form in [form for sign, form in _formats() if sign in lower]:
         for found in form.finditer(lower):
             start, end = found.span(found.lastindex or 0)
@@ -156,7 +160,7 @@ def _formats() -> list[tuple[str, re.Pattern[str]]]:
     ]
 
 
-# --- The values of cookies that keep someone logged in. Others, such as `theme=dark`, stay.
+# --- Cookies
 
 _VALUE = r"[\w%.:|~+/=$!*@#-]"
 # As a header has it, or a dictionary.
@@ -168,6 +172,7 @@ _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
 
 
 def cookies(text: str, lower: str) -> Iterator[SensitiveSpan]:
+    """Find the values of cookies that keep someone logged in. Others, such as `theme=dark`, stay."""
     done = 0
     for opening in matches_at(expression("cookie_openings"), lower, "cookie_signs"):
         if opening.end() < done:

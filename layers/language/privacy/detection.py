@@ -7,7 +7,7 @@ from layers.language.privacy import commands, numbers, passwords, tables, tokens
 from layers.language.privacy.findings import SensitiveSpan, choice, expression, matches_at, narrowed
 from layers.language.privacy.passwords import is_placeholder, is_strong, is_talk
 
-# --- All the detectors behind two questions, and what takes the place of what they find.
+# --- Detecting and masking
 
 PERSONAL_KINDS = ("phone", "email", "national_id", "health")
 _EMAIL = re.compile(r"(?<![\w.%+*-])[\w.%+-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}", re.ASCII)
@@ -15,6 +15,7 @@ _NOT_EMAIL = re.compile(r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp)")
 
 
 def credentials(text: str) -> list[SensitiveSpan]:
+    """Find every password, token, key and card number in a text. The spans may overlap."""
     text = narrowed(text)
     lower = text.lower()
     names = matches_at(expression("secret_stems"), lower, "secret_signs")
@@ -37,7 +38,7 @@ def credentials(text: str) -> list[SensitiveSpan]:
 
 
 def personal_data(text: str, kinds: Collection[str]) -> Iterator[SensitiveSpan]:
-    """Of health, only the first mention."""
+    """Find personal data of the given kinds. Of health, only the first mention is found."""
     text = narrowed(text)
     if "email" in kinds and "@" in text:
         addresses = (found for found in _EMAIL.finditer(text) if not _NOT_EMAIL.fullmatch(found[0]))
@@ -52,11 +53,12 @@ def personal_data(text: str, kinds: Collection[str]) -> Iterator[SensitiveSpan]:
 
 
 def mark(kind: str) -> str:
+    """Return the text that takes the place of a removed value."""
     return f"[{kind.replace('_', ' ')} removed]"
 
 
 def masked(kind: str, identifier: str) -> str:
-    """Enough is left for its owner to know it: 138****5678, a***@example.com."""
+    """Mask an identifier, leaving enough for its owner to know it: 138****5678, a***@example.com."""
     if kind == "email":
         return f"{identifier[0]}***@{narrowed(identifier).rpartition('@')[2]}"
     places = [place for place, character in enumerate(identifier) if character.isalnum()]
@@ -65,16 +67,16 @@ def masked(kind: str, identifier: str) -> str:
     return "".join("*" if place in hidden else character for place, character in enumerate(identifier))
 
 
-# --- A credential sent alone, which only the question before it gives away.
+# --- A credential sent alone, which only the question before it gives away
 
 _LONGEST_ANSWER = 240
-_QUESTION_REACH = 400  # from the end of the turn
+_QUESTION_REACH = 400  # from the end of the message
 _NUMERIC_CODE = re.compile(r"\d{3,10}|\d{1,4}(?:[ -]\d{1,4}){1,7}|(?=.*\d)[A-Za-z\d]{3,8}(?:-[A-Za-z\d]{3,8}){0,7}")
 _SENTENCE = re.compile(r"(?:[^.!?。？\n]|\.(?=\w))+[.!?。？]?")
 
 
 def bare_answer(text: str) -> tuple[int, int] | None:
-    """Where the value is, in a text that is no more than a value: "X", "Sure, it's X."."""
+    """Find the value in a text that is no more than a value, such as "X" or "Sure, it's X."."""
     if len(text) > _LONGEST_ANSWER:
         return None
     lower = narrowed(text).lower().rstrip()
@@ -87,7 +89,7 @@ def bare_answer(text: str) -> tuple[int, int] | None:
 
 
 def without_answered_secret(question: str, text: str) -> str:
-    """With a mark for its value, if `text` is a bare answer and `question` asks for a credential."""
+    """Replace the value with a mark, if `text` is a bare answer and `question` asks for a credential."""
     span = bare_answer(text)
     request = span and _asked_for(question)
     if not span or not request:
@@ -107,7 +109,7 @@ def without_answered_secret(question: str, text: str) -> str:
 
 
 def _asked_for(question: str) -> tuple[str, bool] | None:
-    """The kind of credential that the turn asks to be told, and whether it asks plainly or only hints."""
+    """Return the kind of credential that a message asks for, and whether it asks plainly or only hints."""
     for sentence in reversed(_SENTENCE.findall(narrowed(question[-_QUESTION_REACH:]).lower())):
         if expression("no_requests").search(sentence):
             continue

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from layers.language.lexicon import table, words
 from layers.language.text import storable
 
-# --- What a detector reports, and the form of a text that it reads.
+# --- Spans, and the expressions of data/privacy.toml
 
 _NARROW = {ord(wide): ord(wide) - 0xFEE0 for wide in map(chr, range(0xFF01, 0xFF5F)) if wide not in "，；？（）"}
 _NARROW |= dict.fromkeys(map(ord, "\u3000\u00a0\u2009\u202f"), ord(" "))
@@ -19,25 +19,27 @@ _WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]+")
 
 
 class SensitiveSpan(NamedTuple):
+    """Where a sensitive value stands in a text, and its kind, such as "password" or "phone"."""
+
     start: int
     end: int
     kind: str
 
 
 def narrowed(text: str) -> str:
-    """With full-width letters and digits as ASCII, each in its place, so that positions hold for the original."""
+    """Turn full-width letters and digits into ASCII, each in its place, so that positions hold for the original."""
     return text if text.isascii() else _WIDE.sub(lambda wide: wide[0].translate(_NARROW), text)
 
 
 @cache
 def expression(key: str, template: str = "{}") -> re.Pattern[str]:
-    """A list of `privacy.toml`, for lower-case text. A Chinese character is no letter to it, so it ends a word."""
+    """Compile a list of privacy.toml, for lower-case text. A Chinese character is no letter, so it ends a word."""
     return re.compile(template.format(f"(?:{'|'.join(table('privacy')[key])})"), re.ASCII)
 
 
 @cache
 def choice(key: str) -> re.Pattern[str]:
-    """A table of such lists. A match's `lastgroup` names the one that matched."""
+    """Compile a table of such lists. A match's `lastgroup` names the list that matched."""
     lists = table("privacy")[key].items()
     return re.compile("|".join(f"(?P<{name}>{'|'.join(entries)})" for name, entries in lists), re.ASCII)
 
@@ -58,7 +60,7 @@ def matches_at(pattern: re.Pattern[str], lower: str, signs: str) -> list[re.Matc
 
 
 def replaced(text: str, findings: Iterable[SensitiveSpan], substitute: Callable[[str, str], str]) -> str:
-    """`substitute` gets the kind and the words. Findings that overlap go as one, under the kind of the first."""
+    """Replace each finding with `substitute(kind, words)`. Those that overlap go as one, under the first's kind."""
     merged: list[SensitiveSpan] = []
     for finding in sorted(findings, key=lambda found: found.start):
         if merged and finding.start < merged[-1].end:
@@ -74,20 +76,20 @@ def replaced(text: str, findings: Iterable[SensitiveSpan], substitute: Callable[
 
 
 def after(skipped: int, findings: Iterable[SensitiveSpan]) -> list[SensitiveSpan]:
-    """The findings in what follows the first characters of a text, with their places in that rest."""
+    """Return the findings that lie past the first `skipped` characters, with their places in that rest."""
     return [
         SensitiveSpan(max(0, start - skipped), end - skipped, kind) for start, end, kind in findings if end > skipped
     ]
 
 
-# --- Changing the values in JSON text where they stand, so that its layout, numbers and repeated keys survive.
+# --- Changing values inside JSON text
 
 _OPENING = re.compile(r"\s*[{\[]")
 _PIECE = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|-?\d[\d.eE+-]*+|[{}\[\]]')
 
 
 def is_json(text: str) -> bool:
-    """An object or a list."""
+    """Whether a text is a JSON object or list."""
     if not _OPENING.match(text):
         return False
     try:
@@ -98,7 +100,10 @@ def is_json(text: str) -> bool:
 
 
 def rewritten(text: str, change: Callable[[str, str], str]) -> str:
-    """`change` gets each key, string and number with the key it stands under. A changed number becomes a string."""
+    """Change the values of JSON text where they stand, so that its layout, numbers and repeated keys survive.
+
+    `change` gets each key, string and number with the key it stands under. A changed number becomes a string.
+    """
     keys = [""]
 
     def rewrite(piece: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from layers.language.privacy.findings import SensitiveSpan, choice, expression
 
 
 def _standing_alone(shape: str) -> re.Pattern[str]:
-    """Not a piece of a longer number, a decimal, a path, a UUID or a hash."""
+    """Compile a shape so that it matches no piece of a longer number, a decimal, a path, a UUID or a hash."""
     return re.compile(rf"(?<![\w/*+])(?<!\w-)(?<!\d\.)(?:{shape})(?![\w*@]|-\w|\.\d)", re.ASCII)
 
 
@@ -37,6 +37,7 @@ def has_long_number(text: str) -> bool:
 
 
 def cards(text: str) -> Iterator[SensitiveSpan]:
+    """Find payment card numbers, and a security code that follows one."""
     for found in _CARD.finditer(text):
         digits, cue = _digits(found[0]), _cue(found)
         if cue == "other":
@@ -49,6 +50,7 @@ def cards(text: str) -> Iterator[SensitiveSpan]:
 
 
 def national_ids(text: str) -> Iterator[SensitiveSpan]:
+    """Find identity numbers and IBANs."""
     for found in _IDENTITY.finditer(text):
         cue, number = _cue(found), found[0]
         if cue == "id" or (cue != "other" and (_is_resident_id(number) or _is_ssn(number))):
@@ -69,7 +71,7 @@ def phones(text: str) -> Iterator[SensitiveSpan]:
 
 
 def _cue(number: re.Match[str]) -> str | None:
-    """What the nearest words before it say it is, with no other number or clause in between."""
+    """Return what the nearest words before a number say it is, with no other number or clause in between."""
     before = number.string[max(0, number.start() - _CUE_REACH) : number.start()]
     clause = _CLAUSE_BREAK.split(before.lower().replace("_", " ").rstrip())[-1]
     cues = [cue.lastgroup for cue in choice("cues").finditer(clause)]
@@ -85,7 +87,7 @@ def _is_card(digits: str) -> bool:
 
 
 def _is_resident_id(number: str) -> bool:
-    """`ric.is_valid` would also ask for a known county, and cards outlive counties."""
+    """Whether it is a Chinese resident id. `ric.is_valid` also wants a known county, and cards outlive counties."""
     number = number.replace(" ", "").upper()
     return bool(_BIRTHDAY.fullmatch(number)) and ric.calc_check_digit(number) == number[-1]
 
@@ -95,7 +97,7 @@ def _is_ssn(number: str) -> bool:
 
 
 def _is_phone(number: str) -> bool:
-    """Without a country code or a cue, only what is written as America or China writes its numbers."""
+    """Whether a number is a phone's without a cue: it has a country code, or is written as in America or China."""
     region = "US" if _AMERICAN.fullmatch(number) else "CN" if _CHINESE.fullmatch(number) else None
     if not region and not number.startswith("+"):
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from layers.language.lexicon import words
 from layers.language.privacy.findings import SensitiveSpan, choice, expression, matches_at
 
-# --- Credentials that only their name gives away: "my password is X", "密码是X", `api_key=X`, a field called `pin`.
+# --- Named credentials
 
 _KINDS = ("password", "pin", "token")
 _VALUE = re.compile(
@@ -36,7 +36,10 @@ _PIN = re.compile(r"\d{3,8}|\d(?:[ -]\d){3,7}")
 
 
 def named_secrets(text: str, lower: str, names: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
-    """`names` are the places where a credential may be named."""
+    """Find credentials that their name gives away: "my password is X", "密码是X", `api_key=X`.
+
+    `names` are the places where a credential may be named.
+    """
     done = 0
     for name in names:
         link = choice("links").match(lower, name.end()) if name.start() >= done else None
@@ -82,7 +85,7 @@ def _is_short_for_password(text: str, lower: str, name: re.Match[str], link: re.
 
 
 def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> SensitiveSpan | None:
-    """A password of several words without quotes, which runs to the end of its clause."""
+    """Find a password of several words without quotes, which runs to the end of its clause."""
     is_expected, start = name[0].endswith(("phrase", "短语", "口令")), link.end()
     if link.lastgroup == "bare":
         was_set = lower.startswith("to ", start) and _SETTING.search(lower, max(0, name.start() - 40), name.start())
@@ -106,7 +109,7 @@ def _phrase(text: str, lower: str, name: re.Match[str], link: re.Match[str]) -> 
 
 
 def _is_postal(text: str, name: re.Match[str], start: int) -> bool:
-    """India's postal code is called a PIN too. It has six digits and stands in an address."""
+    """Whether a "PIN" is India's postal code, which has six digits and stands in an address."""
     number = _POSTAL_CODE.match(text, start)
     before = text[max(0, name.start() - _NEARBY) : name.start()]
     if not number or not name[0].startswith("pin") or expression("pin_owners", r"\b{}[ _-]?\Z").search(before.lower()):
@@ -121,7 +124,7 @@ def _is_postal(text: str, name: re.Match[str], start: int) -> bool:
 
 
 def passwords_named_after(text: str, lower: str) -> Iterator[SensitiveSpan]:
-    """As in "use X as the password"."""
+    """Find passwords that stand before their name, as in "use X as the password"."""
     for name in expression("named_after").finditer(lower) if "password" in lower or "密码" in lower else ():
         value = _LAST_WORD.search(text, max(0, name.start() - 64), name.start())
         if value and _is_secret(value[1], "password", "bare", quoted=False, closed=True):
@@ -155,7 +158,7 @@ def kind_of_field(key: str, value: str) -> str | None:
 
 
 def is_placeholder(value: str) -> bool:
-    """`$TOKEN`, `<your key>`, `****`, or the mark left by an earlier removal."""
+    """Whether a value only stands in for a secret: `$TOKEN`, `<your key>`, `****`, or an earlier removal's mark."""
     value = value[:200].strip()
     return bool(expression("placeholders").fullmatch(value.lower()) or re.fullmatch(r"\$[A-Z_]+\d?|%[A-Z_]+%", value))
 
@@ -187,6 +190,10 @@ def is_talk(value: str, *, most: float = 0.25) -> bool:
 
 
 def _is_secret(value: str, kind: str, link: str | None, *, quoted: bool, closed: bool) -> bool:
+    """Whether a value that follows a credential's name is one.
+
+    `link` says how name and value are joined, and `closed` that the value ends its clause.
+    """
     if len(value) < 3 or is_placeholder(value) or (not quoted and _CODE.fullmatch(value)):
         return False
     if kind == "pin":
@@ -210,7 +217,7 @@ def _describes(value: str, *, quoted: bool) -> bool:
     return ordinary or bool(expression("descriptions").fullmatch(parts[0]))
 
 
-# --- A user's name and password written as a pair: "login: ada / X", "账号密码：ada/X", "root:X".
+# --- Logins
 
 _PAIR = re.compile(
     r"""["'`]?(?P<user>[\w.@+\\-]{1,64}+)["'`]?(?P<between> {0,2}[/|:] {0,2}|, ?|，| and | ?和 ?| - | )"""
@@ -222,7 +229,10 @@ _PATH = re.compile(r"[/-].*|[\w.-]++/.*|\d+\?.*|[\w.-]+\.[a-z]{2,4}|v?\d+(?:\.\d
 
 
 def logins(text: str, lower: str) -> Iterator[tuple[int, SensitiveSpan | None]]:
-    """Where each pair's user name starts, and its password, unless that is gone already."""
+    """Find a user name and a password written as a pair: "login: ada / X", "账号密码：ada/X", "root:X".
+
+    Yield where the user name starts, and the password, which is None if it has been removed already.
+    """
     unnamed = _BEFORE_SLASH.finditer(lower) if " / " in lower else ()
     for opening in (*matches_at(choice("login_openings"), lower, "login_signs"), *unnamed):
         pair = _PAIR.match(text, opening.end())
@@ -237,7 +247,7 @@ def logins(text: str, lower: str) -> Iterator[tuple[int, SensitiveSpan | None]]:
 
 
 def _is_password(password: str, pair: re.Match[str], opening: str | None) -> bool:
-    """The less that the words before a pair say, the more it must look like a password."""
+    """Whether the second of a pair is a password. The less the words before say, the more it must look like one."""
     in_address = "://" in pair.string[max(0, pair.start() - 8) : pair.start()]
     if is_placeholder(password) or _PATH.fullmatch(password) or in_address:
         return False

@@ -37,6 +37,8 @@ class _Cell(NamedTuple):
 
 
 class _Header(NamedTuple):
+    """A table's first row: its delimiter, and the kind of credential that each column holds, if any."""
+
     delimiter: str
     kinds: list[str | None]
     lists_accounts: bool
@@ -44,7 +46,7 @@ class _Header(NamedTuple):
 
 
 def secrets_in_tables(text: str, names: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
-    """`names` are the places where a credential may be named."""
+    """Find the credentials in a text's tables. `names` are the places where a credential may be named."""
     if names:
         yield from _in_lines(text, names)
         yield from _in_html(text)
@@ -81,7 +83,7 @@ def _in_inserts(text: str) -> Iterator[SensitiveSpan]:
 
 
 def _cells_in(row: re.Match[str], cell: re.Pattern[str]) -> list[_Cell]:
-    """Both patterns have what they enclose as their first group."""
+    """Return the cells of an HTML or SQL row. Both patterns have what they enclose as their first group."""
     return [_unwrapped(found[1], found.start(1)) for found in cell.finditer(row.string, *row.span(1))]
 
 
@@ -93,7 +95,7 @@ def _unwrapped(written: str, start: int) -> _Cell:
 
 
 def _in_lines(text: str, names: list[re.Match[str]]) -> Iterator[SensitiveSpan]:
-    """Only a line that has one of the names can head a table."""
+    """Find credentials in plain-text tables. Only a line that has one of the names can head one."""
     done = 0
     for name in names:
         if name.start() < done:
@@ -125,7 +127,7 @@ def _cells(line: re.Match[str], delimiter: str) -> list[_Cell]:
 
 
 def _beside_its_name(cells: list[_Cell], delimiter: str) -> SensitiveSpan | None:
-    """As in the row `| Password | X |`."""
+    """Find a credential in the cell next to its name, as in the row `| Password | X |`."""
     filled = [cell for cell in cells if cell.text]
     if len(filled) != 2 or delimiter in ",，;" or not _LABEL.fullmatch(filled[0].text):
         return None
@@ -134,6 +136,7 @@ def _beside_its_name(cells: list[_Cell], delimiter: str) -> SensitiveSpan | None
 
 
 def _header(cells: list[_Cell], delimiter: str, line: str) -> _Header | None:
+    """Read a row as a header. Return None unless one of its labels names a credential."""
     # Words may lead up to a header on its line: "Here it is: user,password".
     labels = [re.split("[:`] ?", cells[0].text)[-1], *(cell.text for cell in cells[1:])]
     if not all(_LABEL.fullmatch(label) for label in labels):
@@ -152,7 +155,7 @@ def _header(cells: list[_Cell], delimiter: str, line: str) -> _Header | None:
 
 
 def _rows(text: str, start: int, header: _Header) -> Iterator[tuple[int, list[_Cell]]]:
-    """Each with its end, up to the first line that is no row of this table."""
+    """Yield each row's end and cells, up to the first line that is no row of this table."""
     for line in _LINE.finditer(text, start):
         if _RULE.fullmatch(line[0]):
             continue

@@ -14,7 +14,7 @@ from layers.language.lexicon import table, words
 from layers.language.privacy.findings import SensitiveSpan, expression, matches_at
 from layers.language.privacy.passwords import is_placeholder, is_talk
 
-# --- Credentials that show what they are by their shape: providers' tokens and private keys.
+# --- Providers' tokens and private keys
 
 _LONG_RUN = re.compile(r"(?<![\w.:/+=-])[\w.:/+=-]{20,}", re.ASCII)
 _AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=%[23][0-9A-Fa-f])"
@@ -39,6 +39,7 @@ _CUT_KEY = re.compile(
 
 
 def tokens(text: str, lower: str) -> Iterator[SensitiveSpan]:
+    """Find providers' API tokens, and the values of Bearer and Authorization headers."""
     for run in _LONG_RUN.finditer(text):
         for found in _providers().finditer(text, run.start(), run.end()):
             if not re.fullmatch(r"[a-z_-]+|.{0,14}[xX*_-]{12,}", found[0]):
@@ -54,7 +55,10 @@ def tokens(text: str, lower: str) -> Iterator[SensitiveSpan]:
 
 
 def private_keys(text: str) -> Iterator[SensitiveSpan]:
-    """To its last line, or as far as it looks like a key if that was cut off. A header alone is only talk of one."""
+    """Find private keys, each to its last line, or as far as it looks like a key if that was cut off.
+
+    A header alone is only talk of a key.
+    """
     if "PRIVATE KEY" not in text and "PuTTY-" not in text:
         return
     starts = list(_KEY_START.finditer(text))
@@ -67,7 +71,10 @@ def private_keys(text: str) -> Iterator[SensitiveSpan]:
 
 @cache
 def _providers() -> re.Pattern[str]:
-    """Many of detect-secrets' patterns stop inside a token, so each runs on to its end. Its import is slow."""
+    """Compile one pattern for all providers' tokens, on first use, since detect-secrets is slow to import.
+
+    Many of its patterns stop inside a token, so each is made to run on to the token's end.
+    """
     shapes = list(table("privacy")["token_shapes"])
     for path, chosen in table("privacy")["detect_secrets"].items():
         module, name = path.split(".")
@@ -76,7 +83,7 @@ def _providers() -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![A-Za-z0-9])|{_AFTER_ESCAPE})(?:{'|'.join(shapes)})[\w-]*", re.ASCII)
 
 
-# --- What restores an account: backup codes, and the secrets of authenticator apps.
+# --- Backup codes, and the secrets of authenticator apps
 
 GAP = r"(?:[\s,，、;|\"'`*•-]|\\n){1,12}+"
 REACH = 160  # characters between a secret and the words that name it
@@ -95,6 +102,7 @@ _BASE32 = re.compile(
 
 
 def recovery_secrets(text: str, lower: str) -> Iterator[SensitiveSpan]:
+    """Find what restores an account: backup codes, and the secrets of authenticator apps."""
     yield from _backup_codes(lower)
     yield from _authenticator_secrets(text, lower)
 
@@ -104,7 +112,7 @@ def _names(lower: str, of: str) -> list[re.Match[str]]:
 
 
 def _backup_codes(lower: str) -> Iterator[SensitiveSpan]:
-    """A list of codes soon after their name, or one code right after it."""
+    """Find a list of codes soon after their name, or one code right after it."""
     done = 0
     for name in _names(lower, "backup_code"):
         if name.start() < done:
@@ -130,7 +138,7 @@ def _authenticator_secrets(text: str, lower: str) -> Iterator[SensitiveSpan]:
             yield SensitiveSpan(*secret.span(), "token")
 
 
-# --- Seed phrases, which restore a wallet. The less that names one, the more of BIP 39 it has to follow.
+# --- Seed phrases
 
 _SHORTEST = 12
 _USUAL_SIZES = (12, 24)
@@ -144,12 +152,13 @@ _LEAST_SHARE_LISTED = 0.8
 
 
 def seed_phrases(lower: str) -> Iterator[SensitiveSpan]:
+    """Find the phrases that restore a wallet. The less that names one, the more of BIP 39 it has to follow."""
     yield from _by_checksum(lower)
     yield from _by_name(lower)
 
 
 def _by_checksum(lower: str) -> Iterator[SensitiveSpan]:
-    """Those that a wallet would accept. A shopping list may be all listed words too, but rarely adds up."""
+    """Find phrases that a wallet would accept. A shopping list may be all listed words too, but rarely adds up."""
     for run in _SHORT_WORDS.finditer(lower):
         for is_listed, group in groupby(_WORD.finditer(lower, *run.span()), lambda word: word[0] in _listed_words()):
             streak = list(group)
@@ -158,18 +167,18 @@ def _by_checksum(lower: str) -> Iterator[SensitiveSpan]:
 
 
 def _phrases_in(streak: list[str]) -> set[str]:
-    """The words before or after a phrase may be on the list too, as "check" is."""
+    """Return the stretches that may be the phrase. Words around it may be on the list too, as "check" is."""
     return {" ".join(part) for size in (*_USUAL_SIZES, len(streak)) for part in (streak[:size], streak[-size:])}
 
 
 def _adds_up(phrase: str) -> bool:
-    """By BIP 39's checksum, or by Electrum's, which draws on the same words."""
+    """Whether a phrase passes BIP 39's checksum, or Electrum's, which draws on the same words."""
     version = hmac.digest(b"Seed version", phrase.encode(), "sha512").hex()
     return _english().check(phrase) or version.startswith(("01", "100", "101", "102"))
 
 
 def _by_name(lower: str) -> Iterator[SensitiveSpan]:
-    """Twelve or more short words with no grammar between them, near a name for them."""
+    """Find twelve or more short words with no grammar between them, near a name for them."""
     names = matches_at(expression("seed_names"), lower, "seed_signs")
     if not names:
         return
@@ -198,7 +207,7 @@ def _listed_words() -> frozenset[str]:
 
 @cache
 def _word_run() -> re.Pattern[str]:
-    """Commas part all of its words or none, unlike those of a sentence."""
+    """Compile the pattern of a list of words. Commas part all of its words or none, unlike those of a sentence."""
     word = rf"(?!(?:{'|'.join(sorted(words('privacy', 'never_in_seeds')))})\b)[a-z]{{3,8}}+(?![\w'’:])"
     more = f"{{{_SHORTEST - 1},}}+"
     gaps = (r"(?:[\s|`*•-]|\\n){1,12}+", rf"(?=[\"']?[,，、;\n]){GAP}")

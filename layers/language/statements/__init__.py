@@ -1,1 +1,1 @@
-"""Lasting statements: `reader` finds what a turn claims, and `judge` tells how two statements relate."""
+"""Lasting statements: `reader` finds what a message claims, and `judge` tells how two statements relate."""

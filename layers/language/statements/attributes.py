@@ -14,7 +14,7 @@ _TOOL_WORDS = 4
 
 
 def bare(phrase: str) -> str:
-    """A noun phrase without the words that only say which version is meant."""
+    """Fold a noun phrase, and drop the words that only say which version is meant, such as "new"."""
     return _NEWNESS.sub("", fold(phrase)).strip()
 
 
@@ -39,7 +39,10 @@ def asked_by(attribute: str) -> str:
 
 
 def tool_category(value: str) -> str:
-    """A tool's name stands early in the value. Many are also words, so in a longer value it needs its capital."""
+    """Return the category of the tool that a value names, or "".
+
+    A tool's name stands early in the value. Many are also words, so in a longer value it needs its capital.
+    """
     opening = " ".join(value.split()[:_TOOL_WORDS])
     for category, names in _tools().items():
         found = names.search(fold(opening))
@@ -53,7 +56,7 @@ def is_tool(attribute: str) -> bool:
 
 
 def topic_of(attribute: str) -> str:
-    """The part of a life that it belongs to, or nothing if it could be any."""
+    """Return the part of a life that an attribute belongs to, or "" if it could be any."""
     topics: dict[str, list[str]] = lexicon.table(FILE)["topics"]
     listed = (topic for topic, names in topics.items() if attribute in names)
     return next(listed, "tools" if is_tool(attribute) else "")
@@ -65,7 +68,7 @@ def is_fixed(attribute: str) -> bool:
 
 
 def is_one_at_a_time(attribute: str) -> bool:
-    """A role such as manager, or whatever "my <attribute>" names."""
+    """Whether an attribute holds one value at a time, as a manager does, or whatever "my <attribute>" names."""
     is_listed = attribute in lexicon.table("roles")["only"] or attribute in lexicon.table(FILE)["single_tools"]
     return is_listed or attribute == "home" or bool(attribute and attribute_named(attribute))
 
@@ -81,6 +84,7 @@ def relation_for(attribute: str) -> tuple[str, str] | None:
 
 
 def type_of_role(role: str) -> str:
+    """Return the type of entity that fills a role: "pet", "person" or "thing"."""
     if role in lexicon.table("roles")["pets"]:
         return "pet"
     return "person" if not role or role in role_words() else "thing"
@@ -91,6 +95,8 @@ def is_one_of_many(role: str) -> bool:
 
 
 def are_alternatives(one: str, other: str) -> bool:
+    """Whether two values pick different options from one group of alternatives."""
+
     def chosen(value: str, group: str) -> set[str]:
         words = fold(value)
         return {option for option in group.split() if re.search(rf"(?<![a-z])(?:{option.replace('/', '|')})", words)}

@@ -28,6 +28,8 @@ class KnownFact(NamedTuple):
 
 
 class _Placed(NamedTuple):
+    """A known fact, and where it stands in the sentence."""
+
     span: Span
     unsaid: str
     """The card's first words, if the sentence has them only once for several facts."""
@@ -39,9 +41,10 @@ def has_joint(sentence: str) -> bool:
 
 
 def split(sentence: str, facts: Iterable[KnownFact]) -> list[str]:
-    """Its clauses, each with the subject that it leaves unsaid. A part that cannot stand alone stays with another.
+    """Split a sentence into clauses, each with the subject that it leaves unsaid.
 
-    Only `facts` can tell "I live in Oslo and work at Acme" from "I like salt and vinegar".
+    A part that cannot stand alone stays with another. Only `facts` can tell "I live in Oslo and work at Acme" from "I
+    like salt and vinegar".
     """
     joints = [Span(*found.span()) for found in _JOINT.finditer(sentence)][:MOST_JOINTS]
     placed = [one for fact in facts if (one := _place(fact, sentence, joints))]
@@ -56,6 +59,7 @@ def split(sentence: str, facts: Iterable[KnownFact]) -> list[str]:
 
 
 def _place(fact: KnownFact, sentence: str, joints: Sequence[Span]) -> _Placed | None:
+    """Find a fact's words in the sentence, either whole or, after a joint, without their first words."""
     text, said = fact.text.rstrip(ENDING), fold(sentence)
     if (start := said.find(fold(text))) >= 0:
         return _Placed(Span(start, start + len(text)), "", fold(fact.value))
@@ -68,6 +72,7 @@ def _place(fact: KnownFact, sentence: str, joints: Sequence[Span]) -> _Placed | 
 
 
 def _are_apart(sentence: str, left: Span, right: Span, placed: Sequence[_Placed]) -> bool:
+    """Whether the parts on either side of a joint can each stand alone."""
     before, after = fold(left.of(sentence)), fold(right.of(sentence))
     begins_a_fact = any(right.start <= one.span.start < right.end for one in placed)
     if not begins_a_fact and any(one.span.start < left.end and right.start < one.span.end for one in placed):

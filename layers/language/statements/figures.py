@@ -10,7 +10,7 @@ from layers.language.lexicon import fold, narrow
 from layers.language.sentences import Span
 from layers.language.statements.grammar import FILE, compiled
 
-# --- Where punctuation is part of what is said: 1.5 is not 15, nor -2 2, nor $5 €5.
+# --- Figures, in which punctuation counts: 1.5 is not 15, nor -2 2, nor $5 €5
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 # Nine digits or more are a telephone or account number, which is the same however it is grouped.
@@ -27,7 +27,7 @@ class Figure(NamedTuple):
 
 
 def figures(text: str) -> dict[str, Figure]:
-    """By their digits."""
+    """Find the figures in a text, each with its sign and currency, keyed by its digits."""
     return {
         found["digits"]: Figure(bool(found["minus"]) and "- " not in found[0], found["before"] or found["after"] or "")
         for found in _FIGURE.finditer(_ungrouped(text))
@@ -35,14 +35,14 @@ def figures(text: str) -> dict[str, Figure]:
 
 
 def differ_in_sign_or_currency(one: str, other: str) -> bool:
-    """A sum that names no currency may be in either."""
+    """Whether two texts give the same digits another sign or currency. A sum that names no currency fits any."""
     first, second = figures(one), figures(other)
     pairs = ((first[digits], second[digits]) for digits in first.keys() & second.keys())
     return any(a.is_negative != b.is_negative or len({a.currency, b.currency} - {""}) > 1 for a, b in pairs)
 
 
 def unpunctuated(text: str) -> str:
-    """Without spaces, and without the punctuation that only shapes a sentence."""
+    """Strip a text of spaces, and of the punctuation that only shapes a sentence."""
     words = _ungrouped(text)
     telling = {found.start() for found in _TELLING_MARK.finditer(words)}
     return "".join(
@@ -56,7 +56,7 @@ def _ungrouped(text: str) -> str:
     return _GROUPED.sub(lambda number: re.sub(r"\D", "", number[0]), _THOUSANDS.sub("", fold(text)))
 
 
-# --- The days, times, amounts and numbers in a statement, which a partial change replaces one at a time.
+# --- Details: the days, times, amounts and numbers that a partial change replaces one at a time
 
 _NUMERALS: dict[str, int] = {
     word: number
@@ -71,7 +71,7 @@ _NUMERIC = ("time", "number", "amount", "day")
 
 
 def find_details(text: str) -> dict[str, Span]:
-    """The first detail of each type."""
+    """Find the first detail of each type."""
     remaining, found = narrow(text), {}
     for name, pattern in _patterns().items():
         if match := pattern.search(remaining):
@@ -81,7 +81,7 @@ def find_details(text: str) -> dict[str, Span]:
 
 
 def numbers_in(text: str) -> set[str]:
-    """In digits, however they are spelled. "One" is left out, since it is as often an article."""
+    """Return a text's numbers in digits, however they are spelled. "One" is left out: it is as often an article."""
     words = _COMPOUND.sub(lambda one: str(20 + 10 * _TENS.index(one[1]) + _NUMERALS.get(one[2], 0)), fold(text))
     spelled = _NUMERAL.sub(lambda word: f" {_NUMERALS[word[0]]} " if word[0] in _NUMERALS else word[0], words)
     return set(figures(spelled)) - {"1"}
@@ -107,7 +107,7 @@ def with_details(text: str, change: str) -> str | None:
 
 
 def _bare_number(text: str, old: dict[str, Span], number: str) -> dict[Span, str]:
-    """It takes the place of the digits alone, so that "7pm" becomes "9pm"."""
+    """Choose what a bare number replaces. It takes the place of the digits alone, so that "7pm" becomes "9pm"."""
     for span in (old[name] for name in _NUMERIC if name in old):
         if digits := re.search(r"\d+(?:[:,.]\d+)*|[一二两三四五六七八九十百千万]+(?=[点元块个位人])", span.of(text)):
             return {Span(span.start + digits.start(), span.start + digits.end()): number}

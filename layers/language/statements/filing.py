@@ -31,7 +31,7 @@ from layers.language.statements.tags import Tagged
 from layers.language.terms import terms
 from layers.language.traits import Trait, read_traits
 
-# --- Where a card's words begin and end. The reader's edges are not exact, so they move out to those of a clause.
+# --- Where a card's words begin and end
 
 EDGES = " \n,;:，；：、–—"
 # How far an edge may move. In a question, the rest of the clause is mostly what is asked.
@@ -57,7 +57,7 @@ _STOPS = re.compile(r"[.!。！…]*")
 
 
 def rejoined(text: str, tagged: Sequence[Tagged]) -> list[Tagged]:
-    """A claim that begins in the middle of a phrase is a piece of the one before it."""
+    """Merge each claim that begins in the middle of a phrase into the one before it."""
     whole = list(tagged[:1])
     for one in tagged[1:]:
         last, sentence = whole[-1], sentence_of(text, one)
@@ -70,13 +70,16 @@ def rejoined(text: str, tagged: Sequence[Tagged]) -> list[Tagged]:
 
 
 def sentence_of(text: str, tagged: Tagged) -> Span:
-    """A rule may run over several."""
+    """Return the span of the sentence that holds a claim, or of several, since a rule may run over more than one."""
     spans = [span for span in sentence_spans(text) if span.start < tagged.span.end and tagged.span.start < span.end]
     return Span(spans[0].start, spans[-1].end)
 
 
 def own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
-    """`every` are the turn's claims, none of whose words it takes."""
+    """Return a claim's words for its card. The reader's edges are not exact, so they move out to a clause's.
+
+    `every` are all the message's claims, none of whose words it takes.
+    """
     span, sentence = tagged.span, sentence_of(text, tagged)
     earliest = max([sentence.start, *(one.span.end for one in every if one.span.end <= span.start)])
     latest = min([sentence.end, *(one.span.start for one in every if one.span.start >= span.end)])
@@ -95,7 +98,7 @@ def own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
 
 
 def _may_begin(text: str, tagged: Tagged) -> bool:
-    """ "My wife Anna" can stand alone, wherever it is said. "My favourites", after "some of", cannot."""
+    """Whether a claim can begin where it does. "My wife Anna" always can; "my favourites" after "some of" cannot."""
     start = tagged.span.start
     if _OPENS_WITH_I.match(text, start) or (tagged.kind == ClaimKind.RELATION and _OPENS_WITH_MY.match(text, start)):
         return True
@@ -107,7 +110,7 @@ def _after_a_joint(text: str, start: int) -> bool:
 
 
 def _end_of_clause(text: str, tagged: Tagged, latest: int) -> int:
-    """A list runs on past its commas."""
+    """Find where a claim's clause ends, at `latest` at most. A list runs on past its commas."""
     end = tagged.span.end
     if _MAY_END_BEFORE.match(text, end) and tagged.part("value"):
         return end
@@ -122,7 +125,7 @@ def _asks(words: str) -> bool:
     return is_question(words) or is_request(words)
 
 
-# --- From the reader's tags to claims: a card's own words, and the entity and attribute that it is filed under.
+# --- From tags to claims
 
 # The reader's attributes whose value is a person or a pet. The sentence's own word gives the exact role.
 PEOPLE = ("partner", "child", "parent", "sibling", "friend", "manager", "pet")
@@ -134,7 +137,10 @@ _HAS_SUBJECT = re.compile(r"(?i)(?:i|im|ive|we|my|our|the|an?|it|its|he|she|they
 
 
 def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned: Referent) -> Iterator[Claim]:
-    """`asked` is the question that the turn follows, and `last_mentioned` whom a "she" would mean."""
+    """Turn a message's tagged stretches into claims, each in words that can stand alone on a card.
+
+    `asked` is the question that the message follows, and `last_mentioned` whom a "she" would mean.
+    """
     for place, one in enumerate(tagged):
         words = own_words(text, one, tagged)
         unsaid = _unsaid_subject(text, tagged[place - 1], one) if place else ""
@@ -161,7 +167,7 @@ def claims_of(text: str, tagged: Sequence[Tagged], *, asked: str, last_mentioned
 
 
 def filed(text: str, tagged: Tagged) -> Claim:
-    """With the tagged words as its text."""
+    """File a tagged stretch under its entity and attribute, as a claim with the tagged words as its text."""
 
     def part(name: str) -> str:
         spans = [span for one, span in tagged.parts if one == name]
@@ -171,9 +177,8 @@ def filed(text: str, tagged: Tagged) -> Claim:
     about = referent_named(part("about"))
     attribute = _attribute(tagged, words.replace(part("about"), " ", 1), value, part("attribute"))
     chain = chain_in(words) or ()
-    if (
-        tagged.kind == ClaimKind.RELATION and attribute != "has" and len(chain) > 1 and not about
-    ):  # my manager's manager
+    # As in "my manager's manager".
+    if tagged.kind == ClaimKind.RELATION and attribute != "has" and len(chain) > 1 and not about:
         about, attribute = chain[:-1], chain[-1].role
     if attribute == DETAILS and part("attribute"):
         about = (*about, RelationStep(attributes.bare(part("attribute"))))
@@ -199,6 +204,7 @@ def _only_moves(tagged: Tagged, words: str, value: str) -> bool:
 
 
 def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
+    """Choose the attribute to file a claim under. `named` is the sentence's own word for it, if it has one."""
     if tagged.kind == ClaimKind.PLAN:
         return DETAILS
     if tagged.kind == ClaimKind.INSTRUCTION:
@@ -211,13 +217,14 @@ def _attribute(tagged: Tagged, words: str, value: str, named: str) -> str:
         return role if is_a_name and role else "has"
     if named:
         return attributes.attribute_named(named) or attributes.bare(named)
-    if (tool := attributes.tool_category(value)) and (tagged.attribute == "uses" or tagged.kind == ClaimKind.DECISION):
+    tool = attributes.tool_category(value)
+    if tool and (tagged.attribute == "uses" or tagged.kind == ClaimKind.DECISION):
         return tool
     return "" if tagged.attribute == "other" else tagged.attribute
 
 
 def _with_lead_in(text: str, sentence: Span) -> str:
-    """Only the sentence before it tells whom "Got fired." is about."""
+    """Return a sentence with the one before it, if only that tells whom a bare "Got fired." is about."""
     before = [span for span in sentence_spans(text) if span.end <= sentence.start][-1:]
     if not before or Trait.FIRST_PERSON in read_traits(sentence.of(text)):
         return sentence.of(text)
@@ -226,7 +233,7 @@ def _with_lead_in(text: str, sentence: Span) -> str:
 
 
 def _unsaid_subject(text: str, previous: Tagged, tagged: Tagged) -> str:
-    """What "I live in Oslo and work at Acme", or "I like plums and figs", leaves out of its second claim."""
+    """Return what "I live in Oslo and work at Acme", or "I like plums and figs", leaves out of its second claim."""
     joint, words = Span(previous.span.end, tagged.span.start).of(text), tagged.span.of(text)
     if not re.fullmatch(r",? (?:and |but )?", joint) or not re.match(r"I\b", previous.span.of(text)):
         return ""

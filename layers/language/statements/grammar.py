@@ -10,6 +10,7 @@ FILE = "statements"
 
 
 def compiled(source: str) -> re.Pattern[str]:
+    """Compile an expression, in which `{role}` stands for any word for a relative, colleague or pet."""
     return expression(FILE, f"(?i){source.replace('{role}', _roles())}")
 
 
@@ -22,6 +23,7 @@ def phrase(key: str) -> re.Pattern[str]:
 
 
 def without(key: str, text: str) -> str:
+    """Remove from a text whatever the table `key` matches."""
     return " ".join(phrase(key).sub("", text).split()).replace(" ,", ",").strip(" ,")
 
 

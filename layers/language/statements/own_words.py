@@ -1,4 +1,4 @@
-"""Which words of a turn are its speaker's own, as far as markup and punctuation show. The reader judges the rest."""
+"""Which words of a message are its speaker's own, as far as markup and punctuation show. The reader judges the rest."""
 
 import re
 from typing import NamedTuple
@@ -41,6 +41,8 @@ _NAME = re.compile(
 
 
 class Voice(NamedTuple):
+    """A message with only its speaker's own words left, and the speaker's name if the text opens with one."""
+
     text: str
     """With space in place of code, wrapping and the words of others. Every character keeps its offset."""
     quoted: tuple[Span, ...]
@@ -52,7 +54,7 @@ class Voice(NamedTuple):
         return Voice(span.of(self.text), tuple(shifted), self.speaker)
 
     def is_quoted(self, span: Span) -> bool:
-        """Whether it begins within a quotation, or is little else."""
+        """Whether a span begins within a quotation, or is little else."""
         return any(
             one.start < span.start < one.end - 1 or (one.start == span.start and span.end <= one.end + 1)
             for one in self.quoted
@@ -61,6 +63,7 @@ class Voice(NamedTuple):
 
 @recent
 def voice_of(text: str) -> Voice:
+    """Blank out what is not the speaker's own, such as code, quoted mail and pasted chats, and find the quotations."""
     not_own = [Span(*found.span()) for found in _NOT_OWN.finditer(narrow(text))]
     own = _blanked(text, not_own)
     if stamp := _TIME.match(narrow(own)):
@@ -73,7 +76,10 @@ def voice_of(text: str) -> Voice:
 
 
 def _without_names(text: str) -> tuple[str, str]:
-    """One name before the text is its speaker's. Lines under several names are a pasted chat."""
+    """Blank out speakers' labels, and return the text and its speaker.
+
+    One name before the text is its speaker's. Lines under several names are a pasted chat, and go whole.
+    """
     found = [
         one for one in _NAME.finditer(narrow(text)) if one["bracketed"] or any(map(is_a_name, one["bare"].split()))
     ]
@@ -87,7 +93,7 @@ def _without_names(text: str) -> tuple[str, str]:
 
 
 def _blanked(text: str, spans: list[Span]) -> str:
-    """A sentence ends where something was left out."""
+    """Replace the spans with space of the same length. A sentence ends where something was left out."""
     pieces, done, first = [], 0, len(text) - len(text.lstrip())
     for start, end in spans:
         pieces += [text[done:start], ("\n" if start > first else "").ljust(end - start)]

@@ -1,4 +1,4 @@
-"""The reader: a turn and what came just before it in, its claims and requests out. training/ makes its model."""
+"""The reader, a model that finds the claims and requests in a message, given what came before. training/ makes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ SHORTEST_QUESTION = 8
 
 @dataclass(frozen=True)
 class PendingReading:
-    """A turn that the model is working on."""
+    """A message that the model is working on."""
 
     text: str
     voice: Voice
@@ -41,10 +41,13 @@ class PendingReading:
     reader: "Reader"
 
     def reading(self, least: float, *, asked: str = "", last_mentioned: Referent = SOMEONE) -> Reading:
-        """`least` are the odds that a sentence needs, and `asked` is a question that a card may quote."""
+        """Wait for the model, and return what the message claims and requests.
+
+        `least` are the odds that a sentence needs, and `asked` is a question that a card may quote.
+        """
         sentences = tags.decode(self.voice.text, self.tokens, self.logits(), least * SHARE_FOR_THE_JUDGE)
-        sentences = [self._checked(one, least) for one in sentences] if len(sentences) > 1 else sentences
-        own = [one for sentence in sentences for one in sentence.tagged if self._counts(one)]
+        sentences = [self._reread_if_forgetting(one, least) for one in sentences] if len(sentences) > 1 else sentences
+        own = [one for sentence in sentences for one in sentence.tagged if self._is_speakers_own(one)]
         acts = [one for one in own if one.kind in tuple(Act) and one.odds >= least]
         stated = rejoined(self.voice.text, [one for one in own if one.kind in tuple(ClaimKind)])
         claims = claims_of(self.voice.text, stated, asked=asked, last_mentioned=last_mentioned)
@@ -61,8 +64,11 @@ class PendingReading:
             speaker=self.voice.speaker,
         )
 
-    def _checked(self, sentence: tags.TaggedSentence, least: float) -> tags.TaggedSentence:
-        """A request to forget colours its neighbours, so each is read alone too. A plain statement is no request."""
+    def _reread_if_forgetting(self, sentence: tags.TaggedSentence, least: float) -> tags.TaggedSentence:
+        """Read a request to forget again on its own, and take that reading if it is a plain statement.
+
+        Such a request colours its neighbours, which may then be taken for requests too.
+        """
         if not any(one.kind == Act.FORGET for one in sentence.tagged):
             return sentence
         alone = " " * sentence.span.start + sentence.span.of(self.voice.text)
@@ -71,8 +77,8 @@ class PendingReading:
         is_a_statement = len(again) == 1 and {one.kind in tuple(ClaimKind) for one in again[0].tagged} == {True}
         return again[0] if is_a_statement else sentence
 
-    def _counts(self, tagged: Tagged) -> bool:
-        """A quotation states nothing of its speaker. Nor does a question, unless it tells of them on the way."""
+    def _is_speakers_own(self, tagged: Tagged) -> bool:
+        """Whether a stretch is the speaker's own. A quotation is not, nor a question that tells nothing on the way."""
         if self.voice.is_quoted(tagged.span):
             return False
         text, span = self.voice.text, tagged.span
@@ -90,7 +96,7 @@ class PendingReading:
 
 
 def _share_for(claim: Tagged, words: str, asked: str) -> float:
-    """Of the usual odds, for it to make a card."""
+    """Return the share of the usual odds that this claim needs to make a card."""
     if claim.attribute == "allergy":
         return SHARE_FOR_AN_ALLERGY
     if claim.kind == ClaimKind.STATE and phrase("passing").search(narrow(words)):
@@ -100,21 +106,23 @@ def _share_for(claim: Tagged, words: str, asked: str) -> float:
 
 
 class Reader:
+    """Runs the reader's model on messages."""
+
     def __init__(self, folder: Path, threads: int) -> None:
         self._tokenizer = SentencePieceTokenizer(folder / model_cache.SENTENCEPIECE, tags.MOST_TOKENS)
         self._runtime = Runtime(folder, threads)
 
-    def start(self, turns: Sequence[tuple[str, Voice, str]]) -> list[PendingReading]:
-        """Each is a text, its voice, and the words before it. The model runs in the background."""
-        encoded = [tags.encode(self._tokenizer, voice.text, before) for _, voice, before in turns]
+    def start(self, messages: Sequence[tuple[str, Voice, str]]) -> list[PendingReading]:
+        """Start reading messages in the background. Each is a text, its voice, and the words before it."""
+        encoded = [tags.encode(self._tokenizer, voice.text, before) for _, voice, before in messages]
         coming = self._runtime.start([ids for ids, _ in encoded])
         return [
             PendingReading(text, voice, tokens, logits, self)
-            for (text, voice, _), (_, tokens), logits in zip(turns, encoded, coming, strict=True)
+            for (text, voice, _), (_, tokens), logits in zip(messages, encoded, coming, strict=True)
         ]
 
     def claims_in(self, statement: str, before: str = "") -> list[Claim]:
-        """Of a text that is known to be a statement, such as one that an app writes, whatever its odds."""
+        """Return the claims of a text that is known to be a statement, such as an app's, whatever its odds."""
         (begun,) = self.start([(statement, Voice(statement, (), ""), before)])
         sentences = tags.decode(statement, begun.tokens, begun.logits(), least=0)
         return [

@@ -22,7 +22,7 @@ _PRONOUN = re.compile(r"(?i)(?:s?he|they|his|her|their|i|we|[他她它]们?的?)
 
 
 def referent_named(words: str) -> Referent:
-    """ "My sister Nora", or "Dana's vet", as steps from the speaker."""
+    """Read "my sister Nora" or "Dana's vet" as steps from the speaker."""
     words = narrow(words).removesuffix("'s").removesuffix("的")
     if own := _OWN.match(words) or _PRONOUN.match(words):
         return read_path(words[own.end() :])
@@ -39,20 +39,20 @@ def role_in(text: str) -> str:
 
 
 def opening_subject(clause: str) -> str:
-    """The "I", "she" or "my sister Nora" with which it begins, if it does."""
+    """Return the "I", "she" or "my sister Nora" with which a clause begins, or ""."""
     found = _subject().match(clause)
     return found[0] if found else ""
 
 
 def is_a_name(words: str) -> bool:
-    """Of words that have the shape of one: "Dinner" has a capital, and 周会 begins with a surname."""
+    """Whether words with the shape of a name are one. "Dinner" has a capital too, and 周会 begins with a surname."""
     if has_chinese(words):
         return find_entities(f"是{words}") == [words] or words[0] in "小老阿"
     return " " in words or not is_ordinary(words)
 
 
 def read_path(path: str) -> Referent:
-    """ "sister Nora's husband" as steps. Whatever is not a role is a thing."""
+    """Read "sister Nora's husband" as steps. Whatever is not a role is a thing."""
     steps = []
     for part in filter(None, _POSSESSIVE.split(path)):
         if found := _named_role().fullmatch(part.strip(" ,")):
@@ -63,7 +63,7 @@ def read_path(path: str) -> Referent:
 
 
 def mentions(text: str) -> tuple[Referent, ...]:
-    """Every "my sister Nora" in a text."""
+    """Find everyone whom a text introduces by role and name, as in "my sister Nora"."""
     return tuple(
         (RelationStep(role_words()[fold(found["role"])], found["name"]),) for found in _mention().finditer(text)
     )

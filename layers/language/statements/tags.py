@@ -1,4 +1,4 @@
-"""The reader's model: what it is asked of each token of a turn, and how its answers become tagged stretches."""
+"""The reader's model: what it is asked of each token of a message, and how its answers become tagged stretches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -41,12 +41,12 @@ FEWEST_TOKENS = 3
 BEGINS_BETWEEN_VALUES = 0.2
 
 Tokens = Sequence[Span | None]
-"""Where each token stands in the turn. None for the model's own marks, and for the turn before."""
+"""Where each token stands in the message. None for the model's own marks, and for the message before."""
 
 
 @dataclass(frozen=True)
 class Tagged:
-    """A stretch of a turn that claims or asks for something."""
+    """A stretch of a message that claims or asks for something."""
 
     span: Span
     kind: str
@@ -60,6 +60,8 @@ class Tagged:
 
 
 class TaggedSentence(NamedTuple):
+    """A sentence with the stretches that the model tagged in it."""
+
     span: Span
     odds: float
     """That it holds a claim or an act."""
@@ -67,6 +69,7 @@ class TaggedSentence(NamedTuple):
 
 
 def encode(tokenizer: SentencePieceTokenizer, text: str, before: str) -> tuple[Encoded, Tokens]:
+    """Encode a message after the end of the one before. Return the model's input, and where each token stands."""
     lead = [tokenizer.START, *tokenizer.ids(before.translate(AS_READ))[-TOKENS_BEFORE:], tokenizer.END]
     own = tokenizer.placed(text.translate(AS_READ))[: MOST_TOKENS - len(lead) - 1]
     ids = [*lead, *(token for token, _ in own), tokenizer.END]
@@ -81,7 +84,10 @@ def by_sentence(text: str, tokens: Tokens) -> Iterator[tuple[Span, list[int]]]:
 
 
 def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[TaggedSentence]:
-    """Only a sentence with odds of `least` is tagged. A rule that runs on into the next belongs to its first."""
+    """Turn the model's logits into tagged sentences.
+
+    Only a sentence with odds of at least `least` is tagged. A rule that runs on into the next belongs to its first.
+    """
     heads = dict(zip(HEADS, np.split(logits, np.cumsum(list(HEADS.values()))[:-1], axis=1), strict=True))
     edges = softmax(heads["claim"])
     sentences: list[TaggedSentence] = []
@@ -100,7 +106,7 @@ def decode(text: str, tokens: Tokens, logits: Vector, least: float) -> list[Tagg
 
 
 def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
-    """The sentence holds a claim, so its likeliest tokens count as one even if none is likely."""
+    """Group a sentence's tokens into claims. It holds one, so its likeliest tokens count even if none is likely."""
     inside = 1 - odds[:, OUTSIDE]
     least = min(0.5, float(inside[places].max()) / 2)
     found: list[list[int]] = []
@@ -116,7 +122,7 @@ def _stretches(places: list[int], odds: Vector) -> list[list[int]]:
 
 
 def _by_value(stretch: list[int], parts: Vector, begins: Vector) -> list[list[int]]:
-    """Between two values, lower odds of a beginning are enough to make two claims."""
+    """Split a stretch that has several values. Between two, lower odds of a beginning are enough."""
     runs = groupby(stretch, key=lambda place: parts[place].argmax() == 1 + PARTS.index("value"))
     values = [list(run) for is_value, run in runs if is_value]
     likeliest = (max(range(one[-1] + 2, other[0] + 1), key=lambda at: begins[at]) for one, other in pairwise(values))
@@ -125,7 +131,7 @@ def _by_value(stretch: list[int], parts: Vector, begins: Vector) -> list[list[in
 
 
 def _joined(tagged: list[Tagged]) -> list[Tagged]:
-    """Within a sentence, a stretch with no value is a piece of its neighbour, unless either is an act or an order."""
+    """Merge each stretch that has no value into its neighbour, unless either is an act or an instruction."""
     whole = tagged[:1]
     for one in tagged[1:]:
         last = whole[-1]
@@ -140,7 +146,7 @@ def _joined(tagged: list[Tagged]) -> list[Tagged]:
 
 
 def _tagged(text: str, tokens: Tokens, heads: dict[str, Vector], places: list[int], odds: float) -> Tagged:
-    """What concerns the whole stretch is averaged over its tokens."""
+    """Read one stretch's kind, attribute, flags and parts. What concerns it as a whole is averaged over its tokens."""
     mean = {name: softmax(logits[places]).mean(axis=0) for name, logits in heads.items()}
     runs = [(part, list(run)) for part, run in groupby(places, key=lambda place: int(heads["part"][place].argmax()))]
     kind = KINDS[int(mean["kind"].argmax())]
@@ -155,7 +161,7 @@ def _tagged(text: str, tokens: Tokens, heads: dict[str, Vector], places: list[in
 
 
 def _covering(text: str, tokens: Tokens, places: list[int]) -> Span:
-    """From the first token to the last, widened to whole words."""
+    """Return the span from the first token to the last, widened to whole words."""
     spans = [span for place in places if (span := tokens[place])]
     start, end = trimmed(text, spans[0].start, spans[-1].end)
     while 0 < start < end and _is_in_a_word(text[start - 1]) and _is_in_a_word(text[start]):
@@ -166,5 +172,5 @@ def _covering(text: str, tokens: Tokens, places: list[int]) -> Span:
 
 
 def _is_in_a_word(character: str) -> bool:
-    """Chinese has no spaces to show where a word ends."""
+    """Whether a character is a letter or digit of a script that has spaces. Chinese shows no end to a word."""
     return character.isalnum() and character < "\u2e80"
