@@ -34,8 +34,7 @@ from layers.language.statements.claim import Reading
 from layers.language.traits import Trait, read_emotion
 from layers.working.models import Conversation, Message, Role, Source
 
-# --- Turning a conversation's next messages into episodes.
-
+# A pleasantry has at most this many tokens, and at least these odds of being one.
 LONGEST_PLEASANTRY, SURELY_A_PLEASANTRY = 24, 0.85
 MOST_SPEAKERS = 200
 # About a second of embedding. The rest of a longer message waits for the job's next step.
@@ -60,7 +59,7 @@ class MessagePart:
 
 @dataclass(frozen=True)
 class EpisodeDrafts:
-    """Everything that a batch of messages produces, unsaved."""
+    """Everything that a batch of messages produces, not yet saved."""
 
     messages: Sequence[Message]
     episodes: list[tuple[Episode, MessagePart]]
@@ -68,7 +67,7 @@ class EpisodeDrafts:
     speakers: list[str]
 
     def of_first(self, count: int) -> "EpisodeDrafts":
-        """Return what its first few messages produce."""
+        """Return the drafts of the first `count` messages only."""
         messages = self.messages[:count]
         episodes = [(episode, said) for episode, said in self.episodes if said.message in messages]
         ids = {episode.pk for episode, _ in episodes}
@@ -78,9 +77,9 @@ class EpisodeDrafts:
 def draft_episodes(*, end_user: EndUser, messages: Sequence[Message], embeddings: Embeddings) -> EpisodeDrafts:
     """Read and embed consecutive messages of one conversation, noting on each how far it got. Nothing is written."""
     speakers = _speakers(end_user, messages)
-    everything = list(_read(messages, speakers))
+    everything = list(_next_parts(messages, speakers))
     embeddings.start(
-        [text for said in everything for text in passage_texts(said.part.text, by_sentence=_is_users(said))]
+        [text for said in everything for text in passage_texts(said.part.text, by_sentence=_is_from_user(said))]
     )
     first = _next_position(messages[0].conversation)
     episodes = [(_episode(end_user, said, position), said) for position, said in enumerate(everything, start=first)]
@@ -100,7 +99,7 @@ def note_readings(end_user: EndUser, episodes: Sequence[Memory], readings: Seque
 
 
 def store_readings(end_user: EndUser, readings: Mapping[UUID, Reading]) -> None:
-    """For stored episodes that have been read again."""
+    """Save new readings on stored episodes that have been read again."""
     threshold = policy_of(end_user.workspace).cards.least_probability
     episodes = [Episode(pk=pk) for pk in readings]
     for episode in episodes:
@@ -110,6 +109,7 @@ def store_readings(end_user: EndUser, readings: Mapping[UUID, Reading]) -> None:
 
 @transaction.atomic(savepoint=False)
 def store_episodes(*, end_user: EndUser, draft: EpisodeDrafts, actor: str) -> None:
+    """Save the drafted episodes, record each message's progress, and outdate the tool results that they replace."""
     episodes = [episode for episode, _ in draft.episodes]
     sources = [Source(memory=episode.memory, message=said.message) for episode, said in draft.episodes]
     memories = [episode.memory for episode in episodes]
@@ -125,7 +125,7 @@ def store_episodes(*, end_user: EndUser, draft: EpisodeDrafts, actor: str) -> No
 
 @transaction.atomic
 def correct_episode(*, memory: Memory, text: str, embeddings: Embeddings, actor: str, reason: str) -> None:
-    """The message keeps what was really said."""
+    """Give an episode a corrected text, as a new version. Its message keeps what was really said."""
     memory.reword(text)
     Episode.objects.filter(memory=memory).update(reading={})
     changes = index_again(memory, embeddings)
@@ -149,7 +149,8 @@ def index_again(memory: Memory, embeddings: Embeddings) -> dict[str, Any]:
     return {"passages": passages, "happened_on": first_day, "happened_until": last_day}
 
 
-def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[MessagePart]:
+def _next_parts(messages: Sequence[Message], speakers: list[str]) -> Iterator[MessagePart]:
+    """Yield the parts that the messages have left, up to `MOST_EPISODES`, noting on each message how far it got."""
     previous = messages[0].conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
     room = MOST_EPISODES
     for message in messages:
@@ -166,6 +167,7 @@ def _read(messages: Sequence[Message], speakers: list[str]) -> Iterator[MessageP
 
 
 def _speakers(end_user: EndUser, messages: Collection[Message]) -> list[str]:
+    """Return the user's known speakers, followed by any new names among the messages."""
     named = [message.name for message in messages if message.name and message.role in (Role.USER, Role.ASSISTANT)]
     return list(dict.fromkeys([*end_user.speakers, *named]))[:MOST_SPEAKERS]
 
@@ -175,7 +177,7 @@ def _next_position(conversation: Conversation) -> int:
     return 0 if last is None else int(last) + 1
 
 
-def _is_users(said: MessagePart) -> bool:
+def _is_from_user(said: MessagePart) -> bool:
     return said.message.role == Role.USER
 
 
@@ -211,7 +213,7 @@ def _episode(end_user: EndUser, said: MessagePart, position: int) -> Episode:
 
 
 def _is_pleasantry(passage: Passage) -> bool:
-    """Whether it is an assistant's turn that only greets, thanks, apologises or stalls. A user's is never dropped."""
+    """Whether it is an assistant's passage that only greets, thanks, apologises or stalls. A user's never counts."""
     text = passage.memory.text
     if not passage.traits & BY_ASSISTANT or passage.traits & Trait.ENDS_IN_QUESTION.value:
         return False
@@ -236,25 +238,30 @@ def _indexing(episode: Episode, said: MessagePart) -> Indexing:
         thread=episode.conversation_id,
         position=episode.position,
         entities=episode.entities,
-        by_sentence=_is_users(said),
+        by_sentence=_is_from_user(said),
         traits=traits,
     )
 
 
-# --- The episode that a finished task leaves. It belongs to no conversation.
+# --- Episodes of finished task runs, which belong to no conversation
 
-# A failure matters more, since its user will be back.
+# By whether the run succeeded. A failure matters more, since its user will be back.
 IMPORTANCE = {True: 0.5, False: 0.7}
 
 
 @dataclass(frozen=True)
 class Deed:
+    """The episode of a finished task run and its passages, not yet saved."""
+
     episode: Episode
     passages: list[Passage]
 
 
 def draft_deed(*, end_user: EndUser, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
-    """Nothing is written. `fields` are the memory's times, agent, metadata and sensitivity."""
+    """Build the episode of a finished task run. Nothing is written.
+
+    `fields` are the memory's times, agent, metadata and sensitivity.
+    """
     memory = Memory(
         workspace_id=end_user.workspace_id,
         end_user=end_user,

@@ -1,4 +1,4 @@
-"""What of a message is worth remembering, or why nothing is. No database is involved."""
+"""Splitting a message into the parts that are worth remembering, or saying why none is. No database is involved."""
 
 import json
 from collections.abc import Collection
@@ -16,6 +16,7 @@ from layers.language.text import storable
 from layers.language.traits import is_reflection
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, TOOL_ROLES, Message
 
+# Characters read from the end of the message before.
 READ_BACK = 600
 # The default embedder reads 128 tokens, two of them its own marks.
 PART_TOKENS = 126
@@ -27,12 +28,16 @@ Outcome = Message.Outcome
 
 @dataclass(frozen=True)
 class Part:
+    """A piece of a message that is short enough to embed. It becomes one episode."""
+
     text: str
     kind: EpisodeKind
 
 
 @dataclass(frozen=True)
 class MessageParts:
+    """A message's parts, and its outcome, which gives the reason if it has none."""
+
     outcome: Outcome
     parts: tuple[Part, ...] = ()
 
@@ -40,13 +45,16 @@ class MessageParts:
 def read_message(
     message: Message, *, asked: str, call: dict[str, Any] | None, speakers: Collection[str], count: Count
 ) -> MessageParts:
-    """`asked` is the question that it follows, and `call` the tool call whose result it is."""
+    """Split a message and its tool calls into the parts to remember.
+
+    `asked` is the question that it follows, and `call` the tool call whose result it is.
+    """
     if message.role in PROMPT_ROLES:
         return MessageParts(Outcome.SYSTEM_PROMPT)
     if message.outcome in OFF_RECORD:
         return MessageParts(Outcome(message.outcome))
     text, outcome = _words_worth_keeping(message, bool(asked), speakers)
-    # Calls can run side by side, so the turn before a result need not be its call. Each part names the call instead.
+    # Calls can run side by side, so a result need not follow its call. Each part names the call instead.
     heading = call_heading(call) + RESULT_MARK if call else ""
     room = max(PART_TOKENS - count(heading), PART_TOKENS // 2)
     parts = [Part(heading + piece, _kind(message, piece)) for piece in _pieces(text, count, room)]
@@ -56,24 +64,31 @@ def read_message(
 
 
 def call_heading(call: dict[str, Any]) -> str:
+    """Describe a tool call briefly, to head each part of its result."""
     return Truncator(_describe_call(call)).chars(HEADING_CHARACTERS, truncate="…")
 
 
 def call_in(result: str) -> str:
-    """The heading of a stored part of a tool's result, or nothing for any other text."""
+    """Return the heading of a stored part of a tool's result, or "" for any other text."""
     heading, mark, _ = result.partition(RESULT_MARK)
     return heading if mark else ""
 
 
 def end_of(previous: Message | None) -> str:
-    """For telling what the next message may point back to. It may be encrypted: ask `may_quote` before quoting it."""
+    """Return the end of a message, which the next one may point back to.
+
+    It may be encrypted: ask `may_quote` before quoting it.
+    """
     if previous is None or previous.role in (*PROMPT_ROLES, *TOOL_ROLES) or previous.outcome in OFF_RECORD:
         return ""
     return strip_markup(previous.text)[-READ_BACK:]
 
 
 def question_put(previous: Message | None, message: Message) -> str:
-    """The question that someone else left open just before this message. A remark or two may have followed it."""
+    """Return the question that someone else left open just before this message, or "".
+
+    A remark or two may have followed the question.
+    """
     if previous is None or previous.speaker == message.speaker or not message.may_quote(previous):
         return ""
     last = reversed(sentences(end_of(previous))[-3:])
@@ -113,7 +128,10 @@ def _describe_call(call: dict[str, Any]) -> str:
 
 
 def _readable(arguments: str) -> str:
-    """Models often escape non-ASCII arguments, and nobody searches for `\\u6210\\u90fd`."""
+    """Undo the escapes in a call's arguments.
+
+    Models often escape non-ASCII, and nobody searches for `\\u6210\\u90fd`.
+    """
     if "\\u" not in arguments:
         return arguments
     try:

@@ -1,3 +1,5 @@
+"""The table of episodes."""
+
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
@@ -56,7 +58,10 @@ class Episode(models.Model):
         self.reading = {"threshold": threshold, "sentences": sentences}
 
     def discreet(self) -> Self:
-        """Without what was read from its text, if that is encrypted."""
+        """Clear the entities and emotion if the text is encrypted, since they would give it away.
+
+        Return the episode.
+        """
         if self.memory.is_encrypted:
             self.entities, self.emotion = [], ""
         return self

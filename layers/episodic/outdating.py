@@ -1,4 +1,8 @@
-"""Marking episodes as outdated, among them a tool's result that a later one has overtaken."""
+"""Marking episodes as outdated.
+
+A tool's result tells a state, so a later result of the same call outdates it and the reply that reported it. So does a
+result of any call that gives the same thing, such as an order, another status.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,22 +19,7 @@ from layers.language.terms import terms
 from layers.language.tool_calls import FAILED, arguments_in, error_in, states_in
 from layers.working.models import TOOL_ROLES, Message, Role
 
-# --- Marking an episode as outdated or as current, with the summaries that quote it.
-
-
-def set_outdated(episode: Memory, is_outdated: bool, *, actor: str, reason: str) -> None:
-    """A conversation's summary is outdated while a turn that it quotes is."""
-    revise_memory(memory=episode, actor=actor, reason=reason, outdated=is_outdated)
-    summaries = Memory.objects.filter(summary_of__isnull=False, sources__message__produced__memory=episode)
-    for summary in summaries.distinct():
-        quoted = Memory.objects.filter(sources__message__produced__memory=summary, episode__conversation__isnull=False)
-        if summary.outdated != (quotes_outdated := quoted.filter(outdated=True).exists()):
-            revise_memory(memory=summary, actor=actor, reason=reason, outdated=quotes_outdated)
-
-
-# --- A tool's result is state. A later result of the same call outdates it, and the reply that reported it. So does a
-# result of any call that gives the same thing, such as an order, another status.
-
+# How many earlier messages are searched for a result's call.
 CALLERS_READ = 8
 # Of the results that have the call's words. Encrypted ones have no words to look up, so all of those count.
 MOST_COMPARED = 50
@@ -39,8 +28,19 @@ MOST_THINGS = 20
 REASON = "a later result came"
 
 
+def set_outdated(episode: Memory, is_outdated: bool, *, actor: str, reason: str) -> None:
+    """Mark an episode as outdated or as current. A summary is outdated while any message that it quotes is."""
+    revise_memory(memory=episode, actor=actor, reason=reason, outdated=is_outdated)
+    summaries = Memory.objects.filter(summary_of__isnull=False, sources__message__produced__memory=episode)
+    for summary in summaries.distinct():
+        quoted = Memory.objects.filter(sources__message__produced__memory=summary, episode__conversation__isnull=False)
+        quotes_outdated = quoted.filter(outdated=True).exists()
+        if summary.outdated != quotes_outdated:
+            revise_memory(memory=summary, actor=actor, reason=reason, outdated=quotes_outdated)
+
+
 def call_of(message: Message) -> dict[str, Any] | None:
-    """The tool call whose result it is."""
+    """Find the tool call whose result this message is."""
     if message.role not in TOOL_ROLES or not message.tool_call_id:
         return None
     making = Q(tool_calls__contains=[{"id": message.tool_call_id}])
@@ -52,12 +52,16 @@ def call_of(message: Message) -> dict[str, Any] | None:
 
 
 def outdate_by(result: Message, call: dict[str, Any], end_user: EndUser, *, actor: str) -> None:
-    """Call it once the result's episodes are stored. If it arrives late, it is itself the one that is outdated."""
+    """Outdate the results that this one replaces. If it arrives late, it is itself the one that is outdated.
+
+    Call it once the result's episodes are stored.
+    """
     _outdate_same_call(result, call, end_user, actor)
     _outdate_same_things(result, call, end_user, actor)
 
 
 def _outdate_same_call(result: Message, call: dict[str, Any], end_user: EndUser, actor: str) -> None:
+    """Of the differing results of one call, outdate all but the latest."""
     heading = call_heading(call)
     words = terms(heading.rpartition(" ")[0] if "…" in heading else heading) or terms(call["function"]["name"])
     others = (one for one in _results_with([words], result, end_user) if one.text != result.text)
@@ -69,6 +73,7 @@ def _outdate_same_call(result: Message, call: dict[str, Any], end_user: EndUser,
 
 
 def _outdate_same_things(result: Message, call: dict[str, Any], end_user: EndUser, actor: str) -> None:
+    """Where this result and another give the same thing different states, outdate the earlier."""
     states = states_in(result.text, call["function"]["name"])
     ids = [words for one in list(states)[:MOST_THINGS] if (words := terms(one))]
     for other in _results_with(ids, result, end_user) if ids else ():
@@ -79,7 +84,7 @@ def _outdate_same_things(result: Message, call: dict[str, Any], end_user: EndUse
 
 
 def _outdate(result: Message, actor: str, naming: Sequence[str] = ("",)) -> None:
-    """Outdate its parts that name one of the ids, and the reply if nothing that it reported is left."""
+    """Outdate the parts of a result that name one of the ids, and the reply if nothing that it reported is left."""
     for episode in Memory.objects.filter(sources__message=result, kind=EpisodeKind.OBSERVATION, outdated=False):
         if any(one in episode.text for one in naming):
             set_outdated(episode, True, actor=actor, reason=REASON)
@@ -104,19 +109,22 @@ def _results_with(wordings: Sequence[Sequence[str]], result: Message, end_user: 
 
 
 def _meaning_of(call: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Spacing and the order of arguments make no other call."""
+    """Return a call's name and parsed arguments, so that spacing and the order of arguments do not count."""
     return call["function"]["name"], arguments_in(call["function"]["arguments"])
 
 
 def _reports_of(result: Message) -> QuerySet[Memory]:
-    """What the assistant said after it, until the user spoke. None while another result of that turn is current."""
-    turns = Message.objects.filter(conversation=result.conversation_id).order_by("position")
-    users = turns.filter(role=Role.USER).values_list("position", flat=True)
-    turn = turns.filter(position__gt=users.filter(position__lt=result.position).last() or 0)
+    """Return the assistant's episodes between a result and the user's next message.
+
+    There are none while another result of that exchange is current.
+    """
+    messages = Message.objects.filter(conversation=result.conversation_id).order_by("position")
+    users = messages.filter(role=Role.USER).values_list("position", flat=True)
+    exchange = messages.filter(position__gt=users.filter(position__lt=result.position).last() or 0)
     if (end := users.filter(position__gt=result.position).first()) is not None:
-        turn = turn.filter(position__lt=end)
+        exchange = exchange.filter(position__lt=end)
     current = Memory.objects.filter(outdated=False, episode__conversation=result.conversation_id)
-    if current.filter(sources__message__in=turn, kind=EpisodeKind.OBSERVATION).exists():
+    if current.filter(sources__message__in=exchange, kind=EpisodeKind.OBSERVATION).exists():
         return Memory.objects.none()
-    replies = turn.filter(role=Role.ASSISTANT, position__gt=result.position)
+    replies = exchange.filter(role=Role.ASSISTANT, position__gt=result.position)
     return current.filter(sources__message__in=replies, kind=EpisodeKind.CONVERSATION)

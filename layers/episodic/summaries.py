@@ -1,4 +1,4 @@
-"""The episode that a closed conversation leaves. If it is resumed and closed again, that episode gets a new version."""
+"""Storing a closed conversation's summary as an episode. Closing it again gives that episode a new version."""
 
 from dataclasses import dataclass
 
@@ -22,13 +22,19 @@ SUMMARISE_TASK = "summarise_conversations"
 
 @dataclass(frozen=True)
 class SummaryDraft:
+    """A summary's episode and passages, not yet saved, and the messages that it draws on."""
+
     episode: Episode
     passages: list[Passage]
     message_ids: list[int]
 
 
 def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embeddings) -> SummaryDraft | None:
-    """None if nothing but small talk was said, or if several agents spoke whom the policy keeps apart."""
+    """Build the episode for a conversation's summary. Nothing is written.
+
+    Return None if nothing but small talk was said, if several agents spoke whom the policy keeps apart, or if the
+    stored summary is the same or has been corrected by a person.
+    """
     agents = set(conversation.messages.order_by().values_list("agent_id", flat=True).distinct()) - {""}
     if not summary.text or (len(agents) > 1 and not policy_of(conversation.end_user.workspace).agents_share_memories):
         return None
@@ -57,12 +63,12 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
     passages = _passages(memory, entities, embeddings)
     return SummaryDraft(
-        episode.discreet(), passages, [*{one.turn.pk for one in summary.points} | {turn.pk for turn in summary.others}]
+        episode.discreet(), passages, [*{one.turn.pk for one in summary.points} | {one.pk for one in summary.others}]
     )
 
 
 def store_summary(conversation: Conversation, draft: SummaryDraft, *, actor: str) -> None:
-    """Call it under the user's lock."""
+    """Save a summary as a new episode, or as the next version of the old one. Call it under the user's lock."""
     memory, text = draft.episode.memory, draft.episode.memory.text
     if conversation.summary_id:
         level = memory.sensitivity
@@ -87,28 +93,29 @@ def store_summary(conversation: Conversation, draft: SummaryDraft, *, actor: str
 
 
 def reword_summary(memory: Memory, text: str, *, extractor: str, actor: str, reason: str) -> None:
-    """Call it under the user's lock."""
+    """Give a stored summary a new text, as a new version. Call it under the user's lock."""
     memory.reword(text)
     passages = _passages(memory, memory.episode.entities, Embeddings(memory.workspace_id, memory.end_user_id))
     revise_memory(memory=memory, actor=actor, reason=reason, passages=passages, text=text, extractor=extractor)
 
 
 def summarise_again(conversation: Conversation) -> None:
-    """Have a closed conversation's summary written anew, since its turns read otherwise now."""
+    """Queue a closed conversation to be summarised anew, after its messages have changed."""
     if Conversation.objects.filter(pk=conversation.pk, closed_at__isnull=False).update(summary_due=True):
         enqueue(workspace_id=conversation.end_user.workspace_id, end_user=conversation.end_user, task=SUMMARISE_TASK)
 
 
 def _may_quote_encrypted(conversation: Conversation) -> bool:
-    """A turn, or a card that was drawn from one."""
+    """Whether any of its messages is encrypted, or any memory that was drawn from one."""
     encrypted = Q(sensitivity=Sensitivity.HIGH) | Q(produced__memory__sensitivity=Sensitivity.HIGH)
     return conversation.messages.filter(encrypted).exists()
 
 
 def _last_extract(memory: Memory) -> str:
+    """Return the latest text that the rules, and not an LLM or a person, wrote for this summary."""
     return memory.revisions.filter(extractor=BY_RULES).order_by("version").values_list("text", flat=True).last() or ""
 
 
 def _passages(memory: Memory, entities: list[str], embeddings: Embeddings) -> list[Passage]:
-    # Ranked like the assistant's words, so that it does not stand in front of the turns that it quotes.
+    # Ranked like the assistant's words, so that it does not stand in front of the messages that it quotes.
     return build_passages([(memory, Indexing(entities=entities, traits=BY_ASSISTANT))], embeddings)

@@ -1,4 +1,7 @@
-"""Which released skills a user is given, in which arm of a canary, and whether that does better than going without."""
+"""Which released skills a user is given, in which arm of a canary, and whether that does better than going without.
+
+No database is involved.
+"""
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
@@ -10,7 +13,7 @@ from uuid import UUID
 from layers.core.policy import SkillSettings
 from layers.procedural.models import Arm, Skill
 
-# --- Who gets a canary, and whether it does better than going without. No database is involved.
+# --- Comparing a canary with its control
 
 FEWEST_RUNS = 10
 # The verdict is taken again after every run, so it needs more than the 1.96 of a single look.
@@ -21,6 +24,8 @@ SAME_USER_CORRELATION = 0.1
 
 
 class CanaryVerdict(StrEnum):
+    """How a canary's runs compare with those of its control."""
+
     TOO_FEW = "too_few"
     UNCLEAR = "unclear"
     BETTER = "better"
@@ -28,7 +33,10 @@ class CanaryVerdict(StrEnum):
 
 
 def gets_canary(skill_id: UUID, user_id: str, percent: int) -> bool:
-    """A user who is in at one share is in at every larger one. Each version draws its users afresh."""
+    """Whether a user is in the canary's arm.
+
+    A user who is in at one share is in at every larger one. Each version draws its users afresh.
+    """
     digest = hashlib.sha256(skill_id.bytes + user_id.encode()).digest()
     return int.from_bytes(digest[:8]) % 100 < percent
 
@@ -47,7 +55,7 @@ class Tally:
 
     @classmethod
     def of(cls, users: Iterable[tuple[int, int]]) -> "Tally":
-        """From each user's runs and successes."""
+        """Build a tally from each user's runs and successes."""
         counted = [(runs, won, 1 / (1 + (runs - 1) * SAME_USER_CORRELATION)) for runs, won in users]
         evidence = sum(runs * weight for runs, _, weight in counted)
         rate = sum(won * weight for _, won, weight in counted) / evidence if counted else 0.0
@@ -64,6 +72,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class ArmComparison:
+    """The canary's success rate beside its control's."""
+
     canary: Tally
     control: Tally
 
@@ -73,7 +83,7 @@ class ArmComparison:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Newcombe's, of the difference. The verdict is clear once it leaves out zero."""
+        """Newcombe's interval of the difference. The verdict is clear once it leaves out zero."""
         (low, high), (control_low, control_high) = self.canary.interval(Z_VERDICT), self.control.interval(Z_VERDICT)
         below = sqrt((self.canary.rate - low) ** 2 + (control_high - self.control.rate) ** 2)
         above = sqrt((high - self.canary.rate) ** 2 + (self.control.rate - control_low) ** 2)
@@ -87,7 +97,7 @@ class ArmComparison:
         return CanaryVerdict.WORSE if high < 0 else CanaryVerdict.BETTER if low > 0 else CanaryVerdict.UNCLEAR
 
 
-# --- Which released skills a user's query is given, and in which arm.
+# --- Choosing the skills for a query
 
 # A skill is withheld if the query is this much nearer to another skill, or to a kind of task that it does not serve.
 NEARER = 0.12
@@ -95,6 +105,8 @@ MOST_SERVED = 2
 
 
 class Withheld(StrEnum):
+    """Why a skill that matched was not given to the agent."""
+
     BELOW_THRESHOLD = "below_threshold"
     OTHER_TASK = "other_task"
     LACKS_TOOLS = "lacks_tools"
@@ -122,7 +134,10 @@ class SkillMatch:
 def assign(
     matches: Sequence[SkillMatch], *, user_id: str, tools: Collection[str] | None, rules: SkillSettings
 ) -> list[SkillMatch]:
-    """`matches` come nearest first. Both arms of a canary are entered on the same terms, so that they compare."""
+    """Give each match its arm, or the reason why it is withheld. `matches` come nearest first.
+
+    Both arms of a canary are entered on the same terms, so that they compare.
+    """
     screened = [replace(match, withheld=screen(match, tools, rules)) for match in matches]
     fit = [match for match in screened if not match.withheld]
     leading = [match.family for match in fit if match.similarity > fit[0].similarity - NEARER]
@@ -145,6 +160,7 @@ def assign(
 
 
 def screen(match: SkillMatch, tools: Collection[str] | None, rules: SkillSettings) -> Withheld | None:
+    """Return why a skill does not fit the query or the agent's tools, or None if it does."""
     if match.similarity < rules.least_similarity:
         return Withheld.BELOW_THRESHOLD
     if match.rival >= match.similarity + NEARER:

@@ -70,7 +70,7 @@ class SkillContent(SkillPart):
 
     @classmethod
     def checked(cls, fields: dict[str, Any]) -> "SkillContent":
-        """Raise `InvalidInput` for the first field that is wrong."""
+        """Validate the fields as a skill. Raise `InvalidInput` for the first that is wrong."""
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -78,7 +78,7 @@ class SkillContent(SkillPart):
             raise InvalidInput(storable(".".join(map(str, first["loc"]))[:120]), f"{first['msg']}.") from None
 
     def changed(self, fields: dict[str, Any]) -> "SkillContent":
-        """With new steps, the parameters that only the old ones had are dropped."""
+        """Return a copy with these fields changed. With new steps, parameters that only the old had are dropped."""
         kept = self.model_dump()
         if "steps" in fields and "parameters" not in fields:
             unused = _placeholders(self.steps) - _placeholders(SkillContent.checked(kept | fields).steps)
@@ -103,15 +103,16 @@ class SkillContent(SkillPart):
 
     @property
     def text(self) -> str:
-        """As an agent is given it."""
+        """The skill in the words that an agent is given."""
         book = phrasebook(self.name + self.trigger)
         lines = [book["title"].format(name=self.name), self.trigger]
-        lines += [f"{number}. {_call(step, book)}" for number, step in enumerate(self.steps, start=1)]
+        lines += [f"{number}. {_step_line(step, book)}" for number, step in enumerate(self.steps, start=1)]
         lines += [Truncator(self.instructions).chars(INSTRUCTIONS_IN_A_PROMPT, truncate=" […]")]
         return "\n".join(filter(None, [*lines, *(book["caution"].format(text=text) for text in self.cautions)]))
 
 
 def phrasebook(sample: str) -> dict[str, str]:
+    """Return the stock phrases for skills and runs, in the sample's language."""
     return dict(lexicon.table("tasks")["phrasebook"]["zh" if has_chinese(sample) else "en"])
 
 
@@ -126,6 +127,7 @@ def _check_json(value: Any) -> None:
 
 
 def _complete_sources(step: PlannedStep, number: int) -> None:
+    """Check a step's sources, and give one to each argument that has a placeholder."""
     for name, source in step.sources.items():
         if name not in step.arguments:
             raise InvalidInput(
@@ -144,6 +146,7 @@ def _placeholders(steps: list[PlannedStep]) -> set[str]:
 
 
 def _completed_schema(schema: dict[str, Any], steps: list[PlannedStep]) -> dict[str, Any]:
+    """Check the parameters' JSON Schema, and add the placeholders that it leaves out."""
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
@@ -161,7 +164,8 @@ def _completed_schema(schema: dict[str, Any], steps: list[PlannedStep]) -> dict[
     return schema | {"type": "object", "properties": properties}
 
 
-def _call(step: PlannedStep, book: dict[str, str]) -> str:
+def _step_line(step: PlannedStep, book: dict[str, str]) -> str:
+    """Write a step as a line of the prompt, saying where each argument comes from."""
     fixed, by_source = [], defaultdict(list)
     for name, value in sorted(step.arguments.items()):
         written = name if value == f"{{{name}}}" else f"{name}={json.dumps(value, ensure_ascii=False)}"

@@ -28,7 +28,7 @@ from layers.procedural.sketches import GAP, LATIN_WORD, Argument, Sketch, closed
 from layers.procedural.skill_names import Task
 from layers.procedural.topics import Pattern, routes_of, vector_of
 
-# --- Writing a skill from the sketches of the runs that followed its path. No database is involved.
+# --- From sketches to a skill, with no database
 
 MOST_CAUTIONS, LONGEST_ERROR = 3, 140
 _ERROR_LABEL = re.compile(r"(?i)^\W*(?:error|错误)\W+")
@@ -38,6 +38,8 @@ Vote = TypeVar("Vote", bound=Hashable)
 
 @dataclass(frozen=True)
 class ExampleRun:
+    """What drafting knows of one run: its task and the sketches of its calls."""
+
     task: skill_names.Task
     sketches: Sequence[Sketch]
 
@@ -51,7 +53,10 @@ class _Use:
 
 
 def draft(path: Path, successes: Sequence[ExampleRun], others: Sequence[ExampleRun]) -> SkillContent:
-    """`successes` come most typical first. `others` are further runs of the task, which lend words and errors."""
+    """Write a skill for a path: its name, trigger, steps, parameters and cautions.
+
+    `successes` come most typical first. `others` are further runs of the task, which lend words and errors.
+    """
     everyone = [*successes, *others]
     examples = skill_names.phrases([one.task for one in successes], [one.task for one in everyone], path)
     steps, parameters = _planned(path, successes)
@@ -66,6 +71,7 @@ def draft(path: Path, successes: Sequence[ExampleRun], others: Sequence[ExampleR
 
 
 def _planned(path: Path, runs: Sequence[ExampleRun]) -> tuple[list[PlannedStep], dict[str, Any]]:
+    """Return the path's steps, with the arguments that most runs gave them, and the schema of their parameters."""
     steps: list[PlannedStep] = []
     properties: dict[str, Any] = {}
     required = []
@@ -74,7 +80,8 @@ def _planned(path: Path, runs: Sequence[ExampleRun]) -> tuple[list[PlannedStep],
         for name, uses in uses_of.items():
             if 2 * len(uses) <= len(runs) or not _IS_A_NAME.fullmatch(name):
                 continue
-            if (earlier := _repeated(uses)) is not None and name in steps[earlier].arguments:
+            earlier = _repeated(uses)
+            if earlier is not None and name in steps[earlier].arguments:
                 arguments[name], sources[name] = steps[earlier].arguments[name], steps[earlier].sources[name]
                 continue
             spare = [name, "_".join([*tool_words(tool), name]), f"{name}_{len(steps) + 1}"]
@@ -87,6 +94,7 @@ def _planned(path: Path, runs: Sequence[ExampleRun]) -> tuple[list[PlannedStep],
 
 
 def _uses(path: Path, runs: Sequence[ExampleRun]) -> list[dict[str, list[_Use]]]:
+    """Collect, for each step of the path, the runs' uses of each of its arguments."""
     uses: list[dict[str, list[_Use]]] = [{} for _ in path]
     for run in runs:
         calls = taken_steps(steps_in(run.sketches), path)
@@ -104,13 +112,14 @@ def _uses(path: Path, runs: Sequence[ExampleRun]) -> list[dict[str, list[_Use]]]
 
 
 def _repeated(uses: Sequence[_Use]) -> int | None:
-    """The earlier step that most runs gave the same value."""
+    """Return the earlier step that most runs gave the same value, if there is one."""
     return _commonest(
         next((use.step_of[call] for call, _ in use.argument["repeats"] if call in use.step_of), None) for use in uses
     )
 
 
 def _source(uses: Sequence[_Use]) -> ArgumentSource:
+    """Decide by vote where an argument comes from: the user, an earlier step's result or the agent."""
     origin, step = _commonest(map(_origin, uses))
     keys = [key for use in uses for call, key in use.argument["held_by"] if use.step_of.get(call) == step]
     key = _commonest(keys) if step is not None else ""
@@ -127,7 +136,7 @@ def _origin(use: _Use) -> tuple[str, int | None]:
 
 
 def _merged(shapes: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """An object keeps the keys that most runs gave it, since a rarer one may be someone's id."""
+    """Merge the shapes of an argument. An object keeps only keys that most runs gave it: a rare one may be an id."""
     types = {shape["type"] for shape in shapes}
     types -= {"integer"} if "number" in types else set()
     merged: dict[str, Any] = {"type": sorted(types) if len(types) > 1 else min(types)}
@@ -143,6 +152,7 @@ def _merged(shapes: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _cautions(path: Path, runs: Sequence[ExampleRun], template: str) -> list[str]:
+    """Word the commonest errors of the path's tools as cautions, without anyone's private words."""
     seen: Counter[tuple[str, str]] = Counter()
     private = _private_words(runs)
     for run in runs:
@@ -176,13 +186,14 @@ def _commonest(votes: Iterable[Vote]) -> Vote:
     return Counter(votes).most_common(1)[0][0]
 
 
-# --- The runs behind a path, as drafting and matching need them.
+# --- The stored runs behind a path
 
+# How many of the latest runs are read.
 SAMPLE = 40
 
 
 def drafted(topic: Topic, pattern: Pattern) -> tuple[SkillContent, Vector]:
-    """A skill for the path, and the centre of its successes' tasks."""
+    """Draft a skill from a pattern's stored runs. Return it with the centre of its successes' tasks."""
     following = topic.runs.filter(route__in=[route.key for route in pattern.routes])
     won = _latest(following.filter(outcome=Run.Outcome.SUCCESS))
     centre = centre_of_runs(won)
@@ -193,6 +204,7 @@ def drafted(topic: Topic, pattern: Pattern) -> tuple[SkillContent, Vector]:
 
 
 def count(skill: Skill, pattern: Pattern) -> None:
+    """Store on a skill the routes, successes and failures of its pattern."""
     counts = (sorted(route.key for route in pattern.routes), pattern.successes, pattern.failures)
     if counts != (skill.routes, skill.successes, skill.failures):
         skill.routes, skill.successes, skill.failures = counts
@@ -200,12 +212,13 @@ def count(skill: Skill, pattern: Pattern) -> None:
 
 
 def recount(skill: Skill) -> None:
-    """After a person has given it its steps."""
+    """Count a skill's runs again, after a person has given it its steps."""
     if skill.topic:
         count(skill, Pattern.among(routes_of(skill.topic), tuple(skill.tools)))
 
 
 def centre_on(topic: Topic, routes: Sequence[int]) -> Vector | None:
+    """Return the centre of the tasks of the latest runs on these routes, or None if there are none."""
     runs = _latest(topic.runs.filter(route__in=routes))
     return centre_of_runs(runs) if runs else None
 

@@ -1,3 +1,5 @@
+"""The tables of procedural memory: runs, their topics, skills, and the record of each skill's release."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
@@ -153,18 +155,20 @@ class Skill(models.Model):
 
     @property
     def lapsed(self) -> bool:
-        """Mining proposed it, and took it back before anyone had judged it."""
+        """Whether mining proposed it, and took it back before anyone had judged it."""
         return self.state == self.State.RETIRED and not self.curated
 
     def versions(self) -> "models.QuerySet[Skill]":
         return Skill.objects.filter(workspace=self.workspace_id, family=self.family).order_by("version")
 
     def runs(self) -> "models.QuerySet[Run]":
-        """Those that followed it, whether or not their agent had been given it."""
+        """Return the runs that followed it, whether or not their agent had been given it."""
         return Run.objects.filter(workspace=self.workspace_id, topic=self.topic_id, route__in=self.routes)
 
 
 class Transition(models.Model):
+    """One change of a skill's state: who made it, when and why."""
+
     skill = models.ForeignKey(Skill, models.CASCADE, related_name="transitions")
     state = models.CharField(_("state"), max_length=16, choices=Skill.State)
     canary_percent = models.PositiveSmallIntegerField(_("share of users"))
@@ -180,6 +184,8 @@ class Transition(models.Model):
 
 
 class Arm(models.TextChoices):
+    """How a recall treated a skill: served on trial, withheld for comparison, or served to everyone."""
+
     CANARY = "canary", _("Canary")
     CONTROL = "control", _("Control")
     ACTIVE = "active", _("Active")

@@ -12,11 +12,13 @@ from layers.language.tool_calls import arguments_in, error_in
 from layers.working.models import TOOL_ROLES, Role
 from layers.working.posting import Incoming
 
-# --- A run's tool calls, each with its result and whether it failed. No database is involved.
+# --- Steps
 
 
 @dataclass(frozen=True)
 class Step:
+    """One tool call of a run, with its result and its error if it failed."""
+
     tool: str
     arguments: dict[str, Any] = field(default_factory=dict)
     result: str | None = None
@@ -31,7 +33,7 @@ def steps_of(messages: Sequence[Incoming]) -> list[Step]:
     steps: list[Step] = []
     waiting: list[tuple[str, int]] = []
     said: list[str] = []
-    for message in (turn for sent in messages for turn in sent.turns):
+    for message in (part for sent in messages for part in sent.turns):
         if message.role == Role.USER:
             said.append(message.text)
         elif message.role in TOOL_ROLES:
@@ -55,11 +57,11 @@ def _place_of_call(call_ids: list[str], answered: str) -> int | None:
 
 
 def _error_of(result: Incoming) -> str:
-    """Its sender's flag decides, and else its text."""
+    """Return the error that a tool's result reports. Its sender's flag decides, and else its text."""
     return "" if result.is_error is False else error_in(result.text)
 
 
-# --- The path that a run took, and how two paths compare. No database is involved.
+# --- Paths
 
 Path = tuple[str, ...]
 
@@ -74,22 +76,22 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 
 
 def tool_words(tool: str) -> list[str]:
-    """Of `get_order`, `getOrder` and `shop.get-order` alike."""
+    """Split a tool's name into words: `get_order`, `getOrder` and `shop.get-order` alike."""
     return [word.lower() for word in _WORD.findall(tool)]
 
 
 def own_name(tool: str) -> str:
-    """Without its server's or its module's, as in `mcp__shop__get_order`."""
+    """Return a tool's name without its server's or its module's: `get_order` for `mcp__shop__get_order`."""
     return re.split(r"__|[./:]", tool)[-1] or tool
 
 
 def real_steps(steps: Sequence[Step], ignored: Collection[str]) -> list[Step]:
-    """Without the agent's bookkeeping."""
+    """Drop the steps that are the agent's bookkeeping."""
     return [step for step in steps if not is_ignored(step.tool, ignored)]
 
 
 def path_of(real: Sequence[Step]) -> Path:
-    """Without errors that the run got past, and repeats of a step or of a loop of steps."""
+    """Return the tools that a run called, less errors that it got past and repeats of a step or of a loop."""
     path: list[str] = []
     for step in real:
         if not step.error or step is real[-1]:
@@ -106,6 +108,7 @@ def is_ignored(tool: str, ignored: Collection[str]) -> bool:
 
 @lru_cache(maxsize=4096)
 def only_looks(tool: str) -> bool:
+    """Whether a tool's name says that it only looks something up."""
     words = set(tool_words(tool))
     looks = words & lexicon.words("tasks", "looks_up") or lexicon.pattern("tasks", "looks_up_zh").match(tool)
     first = next((word for word in tool_words(tool) if word in _verbs()), "")
@@ -113,11 +116,12 @@ def only_looks(tool: str) -> bool:
 
 
 def weight(tools: Iterable[str]) -> float:
+    """Count the distinct tools, a look-up as less than one."""
     return sum(LOOK_UP_WEIGHT if only_looks(tool) else 1 for tool in set(tools))
 
 
 def follows(taken: Path, path: Path) -> bool:
-    """The run took the path's steps in order, and did little else."""
+    """Whether a run took the path's steps in order, and did little else."""
     rest = iter(taken)
     return all(tool in rest for tool in path) and _weight(path) >= LEAST_COVERAGE * _weight(taken)
 
@@ -128,17 +132,18 @@ def broke_off(taken: Path, path: Path) -> bool:
 
 
 def likeness(one: Path, other: Path) -> float:
-    """From 0 to 1: how much of the two is common to them."""
+    """Rate from 0 to 1 how much of two paths is common to them."""
     return 2 * weight(common(one, other)) / (_weight(one) + _weight(other) or 1)
 
 
 @lru_cache(maxsize=8192)
 def common(one: Path, other: Path) -> Path:
+    """Return the longest path that lies within both."""
     return tuple(one[place] for place, _ in aligned(one, other))
 
 
 def aligned(one: Sequence[str], other: Sequence[str]) -> list[tuple[int, int]]:
-    """The places in each of a longest common subsequence, the earliest where there is a choice."""
+    """Return the places in each of a longest common subsequence, the earliest where there is a choice."""
     lengths = [[0] * (len(other) + 1) for _ in range(len(one) + 1)]
     for i in reversed(range(len(one))):
         for j in reversed(range(len(other))):
@@ -157,7 +162,7 @@ def aligned(one: Sequence[str], other: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def taken_steps(steps: Sequence[Step], path: Path) -> list[int | None]:
-    """For each step of the path, the call of the run that made it: one that worked, if there was one."""
+    """Find, for each step of the path, the call of the run that made it: one that worked, if there was one."""
     places: list[int | None] = [None] * len(path)
     worked = ["" if step.error else step.tool for step in steps]
     for tools in ([step.tool for step in steps], worked):

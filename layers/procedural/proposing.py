@@ -25,20 +25,22 @@ SAME_PURPOSE = 0.8
 
 @dataclass(frozen=True)
 class ProposedPath:
+    """A path that mining would make a candidate of."""
+
     pattern: Pattern
     after: Skill | None = None
     """The skill whose next version it would be."""
 
 
 def mine_topic(topic: Topic, rules: SkillSettings, *, actor: str) -> None:
-    """Call it under the workspace's lock."""
-    _adopt(topic, rules)
+    """Propose, update and take back a topic's candidates to match its runs. Call it under the workspace's lock."""
+    _adopt_written_skills(topic, rules)
     miner = _Miner(topic, rules, actor)
     miner.carry_out(miner.proposals())
 
 
-def _adopt(topic: Topic, rules: SkillSettings) -> None:
-    """A skill that a person wrote joins the first sizeable topic that it matches, and is not proposed again there."""
+def _adopt_written_skills(topic: Topic, rules: SkillSettings) -> None:
+    """Attach to a sizeable topic the written skills that match it, so that it does not propose them again."""
     if topic.size < rules.least_successes:
         return
     strays = Skill.objects.filter(workspace=topic.workspace_id, topic=None)
@@ -49,6 +51,8 @@ def _adopt(topic: Topic, rules: SkillSettings) -> None:
 
 
 class _Miner:
+    """One pass of mining over one topic."""
+
     def __init__(self, topic: Topic, rules: SkillSettings, actor: str) -> None:
         self.topic, self.rules, self.actor = topic, rules, actor
         routes = routes_of(topic)
@@ -64,6 +68,7 @@ class _Miner:
         self.own = [skill for skill in skills if not skill.curated]
 
     def proposals(self) -> list[ProposedPath]:
+        """Return the next versions of the skills that people have touched, and then the paths that are new."""
         found: list[ProposedPath] = []
         for family in dict.fromkeys(skill.family for skill in self.curated):
             versions = [skill for skill in self.curated if skill.family == family]
@@ -75,16 +80,18 @@ class _Miner:
         return found + [ProposedPath(pattern) for pattern in topics.distinct(self.earned, known, self.rules)]
 
     def carry_out(self, proposals: list[ProposedPath]) -> None:
-        holders = self._holders(proposals)
+        """Make the candidates match the proposals, and bring every skill's counts up to date."""
+        holders = self._existing_candidates(proposals)
         for skill in self.own:
             if skill.state == State.CANDIDATE and skill not in holders.values():
                 lapse(skill, actor=self.actor)
         for proposal in proposals:
-            self._keep(holders.get(proposal), proposal)
+            self._propose(holders.get(proposal), proposal)
         for skill, pattern in self.patterns.items():
             drafting.count(skill, pattern)
 
     def _next_versions(self, versions: list[Skill]) -> Iterator[Pattern]:
+        """Yield the paths for a next version: better than the live one or, with none live, like the last."""
         by_state = {skill.state: skill for skill in versions}
         if State.CANDIDATE in by_state:
             return
@@ -101,20 +108,24 @@ class _Miner:
     def _bars(self, skill: Skill, pattern: Pattern, rival: Skill) -> bool:
         """Whether the path is that skill's own, or has not yet outlived a person's verdict on it."""
         if skill in self.edited_away and pattern.path == tuple(skill.learned):
-            return pattern.successes < self._to_return(skill.drafted_from)
+            return pattern.successes < self._successes_to_return(skill.drafted_from)
         is_same = pattern.path == tuple(skill.tools)
         is_alike = likeness(pattern.path, tuple(skill.tools)) >= NEAR_IDENTICAL
         if skill.curated and skill.state in Skill.CLOSED:
             was_turned_down = is_same or (is_alike and (skill.state == State.REJECTED or skill == rival))
-            return was_turned_down and pattern.successes < self._to_return(skill.closed_with)
+            return was_turned_down and pattern.successes < self._successes_to_return(skill.closed_with)
         is_taken = is_same if skill.family == rival.family else is_alike
         return is_taken and (skill.curated or self._waited_beside(skill, rival))
 
-    def _to_return(self, had: int) -> int:
+    def _successes_to_return(self, had: int) -> int:
+        """Return how many successes a path needs to come back, after a person turned it down with `had`."""
         return had + max(self.rules.return_after, had)
 
     def _waited_beside(self, candidate: Skill, rival: Skill) -> bool:
-        """A reviewer who approves one of two candidates expects the other to stay what it was."""
+        """Whether a candidate was already waiting at the rival's last change of state.
+
+        A reviewer who approves one of two candidates expects the other to stay what it was.
+        """
         if candidate.family == rival.family or candidate.state != State.CANDIDATE:
             return False
         return candidate.created_at < rival.transitions.latest("pk").created_at
@@ -128,8 +139,8 @@ class _Miner:
         )
         return one is not None and other is not None and float(one @ other) >= SAME_PURPOSE
 
-    def _holders(self, proposals: list[ProposedPath]) -> dict[ProposedPath, Skill]:
-        """The candidate of mining's own, waiting or lapsed, that each proposal goes on as."""
+    def _existing_candidates(self, proposals: list[ProposedPath]) -> dict[ProposedPath, Skill]:
+        """Match each proposal with the mined candidate, waiting or lapsed, that it continues."""
         pairs = [
             (likeness(proposal.pattern.path, tuple(skill.tools)), skill.state == State.CANDIDATE, proposal, skill)
             for proposal in proposals
@@ -144,7 +155,8 @@ class _Miner:
                 holders[proposal] = skill
         return holders
 
-    def _keep(self, skill: Skill | None, proposal: ProposedPath) -> None:
+    def _propose(self, skill: Skill | None, proposal: ProposedPath) -> None:
+        """Create or redraft the candidate for a proposal, and see that it is waiting for review."""
         pattern = proposal.pattern
         runs = pattern.successes + pattern.failures
         if (

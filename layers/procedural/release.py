@@ -1,4 +1,4 @@
-"""Releasing a skill: candidate, canary, active, retired or rejected, and acting on a canary's verdict."""
+"""Releasing a skill: candidate > canary > active > retired, or rejected. Only a person moves one forward."""
 
 from enum import StrEnum
 
@@ -14,14 +14,12 @@ from layers.procedural.canary import ArmComparison, CanaryVerdict, Tally
 from layers.procedural.models import Arm, Credit, Run, Skill
 from layers.procedural.skills import make_way, move, read_under_lock
 
-# --- Moving a skill along: candidate > canary > active > retired, or rejected. Only a person moves one forward.
-
 State = Skill.State
 DEFAULT_PERCENT = 10
 
 
 class ReleaseDecision(StrEnum):
-    """As a review item records it."""
+    """A reviewer's decision on a skill, as a review item records it."""
 
     APPROVE = "approve"
     REJECT = "reject"
@@ -48,12 +46,14 @@ def approve(*, skill: Skill, canary_percent: int, actor: str, reason: str = "", 
 
 @transaction.atomic
 def promote(*, skill: Skill, actor: str, reason: str = "") -> None:
+    """Make a canary active for everyone, and retire the version that it replaces."""
     _expect(skill, State.CANARY)
     _activate(skill, actor, reason)
 
 
 @transaction.atomic
 def reject(*, skill: Skill, actor: str, reason: str = "", revision: int | None = None) -> None:
+    """Turn down a candidate or a canary."""
     _expect(skill, State.CANDIDATE, State.CANARY, revision=revision)
     skills.close_item(skills.CANDIDATE, skill, actor=actor, decision=ReleaseDecision.REJECT, reason=reason)
     move(skill, State.REJECTED, actor=actor, reason=reason)
@@ -91,6 +91,7 @@ def _activate(skill: Skill, actor: str, reason: str) -> None:
 
 
 def _step_down(skill: Skill, state: str, actor: str, reason: str) -> None:
+    """Take a skill out of service, and restore the version that it replaced, if any."""
     earlier = skill.replaced if skill.state == State.ACTIVE else None
     skill.replaced = None
     move(skill, state, actor=actor, reason=reason)
@@ -99,6 +100,7 @@ def _step_down(skill: Skill, state: str, actor: str, reason: str) -> None:
 
 
 def _expect(skill: Skill, *states: State, revision: int | None = None) -> None:
+    """Lock and reload a skill. Raise `AlreadyDecided` unless it is in one of these states, at this revision."""
     read_under_lock(skill, revision)
     if skill.state not in states:
         words = gettext("This skill's state is “%(state)s”, and that takes one of: %(states)s.")
@@ -106,13 +108,16 @@ def _expect(skill: Skill, *states: State, revision: int | None = None) -> None:
         raise AlreadyDecided(words % {"state": skill.get_state_display(), "states": labels})
 
 
-# --- Crediting runs to the arms that their recalls were in, and acting on a canary's verdict.
+# --- Crediting runs to their arms, and acting on a canary's verdict
 
 WITHDRAWN = "withdrawn"
 
 
 def credit(run: Run, *, actor: str) -> None:
-    """Call it under the workspace's lock. Of the runs that name one recall, the first counts."""
+    """Count a run for each skill that matched in its recall, in that skill's arm. Call it under the workspace's lock.
+
+    Of the runs that name one recall, the first counts.
+    """
     if run.trace is None or run.trace.origin != Trace.Origin.API:
         return
     for entry in run.trace.skills:
@@ -124,7 +129,7 @@ def credit(run: Run, *, actor: str) -> None:
 
 
 def tally(skill: Skill, arm: str) -> Tally:
-    """Of the latest trial, or of all the time that it was active."""
+    """Count an arm's runs: those of the latest trial or, for the active arm, all of them."""
     credits = skill.credits.filter(arm=arm) if arm == Arm.ACTIVE else skill.credits.filter(arm=arm, trial=skill.trial)
     won = Count("pk", filter=Q(run__outcome=Run.Outcome.SUCCESS))
     by_user = credits.values("run__end_user").annotate(runs=Count("pk"), won=won)
@@ -136,6 +141,7 @@ def compare(skill: Skill) -> ArmComparison:
 
 
 def _act_on_verdict(skill: Skill, actor: str) -> None:
+    """Withdraw a canary that does worse than its control, and suggest promoting one that does better."""
     verdict = compare(skill).verdict
     if verdict is CanaryVerdict.WORSE:
         try:
@@ -151,7 +157,7 @@ def _act_on_verdict(skill: Skill, actor: str) -> None:
 
 
 def _was_suggested(skill: Skill) -> bool:
-    """And is still open, or was turned down since the canary's share was last set."""
+    """Whether a suggestion to promote it is still open, or was turned down since its share was last set."""
     since = skill.transitions.latest("pk").created_at
     standing = Q(state=ReviewItem.State.OPEN) | Q(state=ReviewItem.State.DECIDED, decided_at__gte=since)
     return skills.items_of(skill).filter(standing, kind=skills.PROMOTION).exists()

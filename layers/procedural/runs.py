@@ -32,7 +32,7 @@ from layers.procedural.skill_names import gist_of, request_in
 from layers.working.models import Role
 from layers.working.posting import Incoming
 
-# --- Taking a finished run in: commit it with the job that will learn from it.
+# --- Recording a run
 
 LEARN_TASK = "learn_from_run"
 MOST_STEPS = 500
@@ -40,6 +40,8 @@ MOST_STEPS = 500
 
 @dataclass(frozen=True)
 class RunReceipt:
+    """What the caller is told of a posted run."""
+
     id: str
     duplicate: bool
     job_id: UUID | None
@@ -63,9 +65,10 @@ def record_run(
     metadata: dict[str, Any] | None = None,
     sensitivity: str = Sensitivity.NORMAL,
 ) -> RunReceipt:
-    """An id that the user's runs already have marks a duplicate. Without one, every post is a new run.
+    """Store a finished run, together with the job that will learn from it.
 
-    `messages` are those that the steps were read from, if any.
+    An id that the user's runs already have marks a duplicate. Without one, every post is a new run. `messages` are
+    those that the steps were read from, if any.
     """
     if len(steps) > MOST_STEPS:
         raise InvalidInput("steps", f"A run may have {MOST_STEPS} tool calls, not {len(steps):,}.")
@@ -75,9 +78,9 @@ def record_run(
     if trace_id and not Trace.objects.filter(end_user=end_user, pk=trace_id).exists():
         raise InvalidInput("trace_id", "No recall for this user has that trace_id.")
     at = at or timezone.localtime(timezone=workspace.zone)
-    own = [turn for sent in messages for turn in sent.turns if turn.role == Role.USER and turn.own_words]
+    own = [message for sent in messages for message in sent.turns if message.role == Role.USER and message.own_words]
     calls = [[step.arguments, step.result, step.error, step.said] for step in steps]
-    said = [task, calls, [turn.text for turn in own]]
+    said = [task, calls, [message.text for message in own]]
     (task, guarded, texts), level = guard_json(said, rules=policy_of(workspace).privacy, asked=sensitivity)
     steps = [Step(step.tool, *rest) for step, rest in zip(steps, guarded, strict=True)]
     fields = {
@@ -86,8 +89,8 @@ def record_run(
         "outcome": outcome,
         "calls": [asdict(step) | {"tool": " ".join(step.tool.split())} for step in steps],
         "turns": [
-            {"text": text, "name": turn.name, "at": (turn.at or at).isoformat()}
-            for turn, text in zip(own, texts, strict=True)
+            {"text": text, "name": message.name, "at": (message.at or at).isoformat()}
+            for message, text in zip(own, texts, strict=True)
         ],
         "at": at,
         "said_on": at.date(),
@@ -106,14 +109,14 @@ def record_run(
     return RunReceipt(run.external_id, not created, run.job_id)
 
 
-# --- What mining needs to know of a run, and the words of the episode that it leaves.
+# --- Reading a run for mining, and for its episode
 
 READ_FIELDS = ["gist", "sketches", "path", "broke", "route", "space", "vector"]
 TASK_CHARACTERS, STEPS_CHARACTERS, ERROR_CHARACTERS, VALUE_CHARACTERS = 300, 400, 160, 40
 
 
 def read_run(run: Run, rules: SkillSettings, space_id: int) -> None:
-    """Fill in `READ_FIELDS`. Nothing is written."""
+    """Work out what mining needs of a run, and set it in `READ_FIELDS`. Nothing is written."""
     steps = run.steps
     mask = Mask(run.end_user.external_id, steps)
     run.gist = gist_of(run.task, mask)
@@ -123,6 +126,7 @@ def read_run(run: Run, rules: SkillSettings, space_id: int) -> None:
 
 
 def trace_path(run: Run, rules: SkillSettings) -> None:
+    """Set a run's `path`, `broke` and `route` from its sketches."""
     real = real_steps(steps_in(run.sketches), rules.ignored_tools)
     run.path = list(path_of(real))
     run.broke = run.outcome == Run.Outcome.FAILURE and bool(real and real[-1].error)
@@ -130,28 +134,29 @@ def trace_path(run: Run, rules: SkillSettings) -> None:
 
 
 def task_vector(gist: str) -> Vector:
-    """Its request counts as much as all of it, or "cancel my flight" and "book a flight" would be one task.
+    """Embed a task, in the same way as the queries that it will be matched with.
 
-    It is embedded as the queries are that it will be matched with.
+    Its request counts as much as all of it, or "cancel my flight" and "book a flight" would be one task.
     """
     return unit(np.sum([inference.embedder().embed_query(text) for text in {gist, request_in(gist) or gist}], axis=0))
 
 
 def story_of(run: Run) -> str:
-    """What was asked, what was tried, and how it ended."""
+    """Write the text of a run's episode: what was asked, what was tried, and how it ended."""
     book, steps = phrasebook(run.task), run.steps
     made = [steps[call] for call in taken_steps(steps, tuple(run.path)) if call is not None]
     task = _cut(run.task, TASK_CHARACTERS)
     lines = [book["task"].format(task=task)]
     lines += [book["tried"].format(steps=_cut(_tried(made), STEPS_CHARACTERS))] if made else []
     lines += [book[run.outcome]]
-    if run.outcome == Run.Outcome.FAILURE and (failed := [step for step in steps if step.error]):
+    failed = [step for step in steps if step.error]
+    if run.outcome == Run.Outcome.FAILURE and failed:
         lines += [book["last_error"].format(tool=failed[-1].tool, error=_cut(failed[-1].error, ERROR_CHARACTERS))]
     return "\n".join(lines)
 
 
 def _tried(steps: Sequence[Step]) -> str:
-    """A step that changes something shows its first short values, which say what it changed."""
+    """List the steps on one line. One that changes something shows its first short values, which say what."""
 
     def call(step: Step) -> str:
         values = [value for _, value in leaves(step.arguments) if len(value) <= VALUE_CHARACTERS]

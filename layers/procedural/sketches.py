@@ -13,7 +13,7 @@ from layers.language.terms import terms
 from layers.language.tool_calls import fields_of, leaves
 from layers.procedural.paths import Step, tool_words
 
-# --- Taking one user's names, ids and values out of a text that the whole workspace will read.
+# --- Masking a text
 
 GAP = "…"
 LONGEST_VALUE = 80
@@ -35,7 +35,10 @@ _GAPS = re.compile(rf"\(?{GAP}(?:[\s,()-]*{GAP})*\)?")
 
 
 class Mask:
-    """It knows a run's values. The words of its tools' and arguments' names belong to the agent, and stay."""
+    """Takes one run's names, ids and values out of a text that the whole workspace will read.
+
+    The words of its tools' and arguments' names belong to the agent, and stay.
+    """
 
     def __init__(self, user_id: str, steps: Sequence[Step]) -> None:
         self.agent_words = {
@@ -73,11 +76,12 @@ class Mask:
         return found + _people(folded) + _occurrences(folded, [*values, *named])
 
     def _is_agents(self, words: str) -> bool:
+        """Whether these words all come from the names of the agent's tools and arguments."""
         return words[0].isalpha() and not any(map(str.isdigit, words)) and self.agent_words >= set(tool_words(words))
 
 
 def is_common(word: str) -> bool:
-    """An everyday or a technical word, which tells nothing of who wrote it."""
+    """Whether it is an everyday or a technical word, which tells nothing of who wrote it."""
     word = fold(word)
     forms = {word, word.partition("'")[0], word.removesuffix("s"), word.removesuffix("d"), word.removesuffix("ed")}
     listed = (lexicon.words("tasks", key) for key in ("technical", "harmless", "dangling", "acts", "looks_up"))
@@ -85,12 +89,12 @@ def is_common(word: str) -> bool:
 
 
 def closed_up(text: str) -> str:
-    """With one gap where several stand together."""
+    """Leave one gap where several stand together, and single spaces."""
     return " ".join(_GAPS.sub(GAP, text).split())
 
 
 def _people(folded: str) -> list[tuple[int, int]]:
-    """The names that no capital gives away."""
+    """Find the people's names that no capital gives away."""
     spans = [word.span() for word in LATIN_WORD.finditer(folded) if word[0].removesuffix("'s") in _given_names()]
     no_names = lexicon.words("names_zh", "common_words")
     people = expression("names_zh", lexicon.table("tasks")["person_zh"]).finditer(folded)
@@ -99,7 +103,7 @@ def _people(folded: str) -> list[tuple[int, int]]:
 
 @cache
 def _given_names() -> frozenset[str]:
-    """Less those that are words too, such as "bill" and "will"."""
+    """Return the known given names, less those that are words too, such as "bill" and "will"."""
     lists = [("ordinary_words", "words"), ("entities", "never"), ("entities", "months"), ("tasks", "technical")]
     return lexicon.words("known_names", "given").difference(*(lexicon.words(*one) for one in lists))
 
@@ -116,7 +120,7 @@ def _occurrences(folded: str, values: Collection[str]) -> list[tuple[int, int]]:
     ]
 
 
-# --- A run without its values: each argument's type and where it came from. Mining reads these, never the run itself.
+# --- Sketches
 
 MOST_LEAVES, MOST_ARGUMENTS, DEEPEST_SHAPE = 20, 40, 3
 # "1" and "no" are in every text, so they count only under their own key.
@@ -125,6 +129,8 @@ _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(
 
 
 class Argument(TypedDict):
+    """An argument without its value: its shape, and where the value had appeared before."""
+
     shape: dict[str, Any]
     said: bool
     """The user had said it."""
@@ -137,17 +143,20 @@ class Argument(TypedDict):
 
 
 class Sketch(TypedDict):
+    """A tool call without its values. Mining reads these, never the run itself."""
+
     tool: str
     error: str
     arguments: dict[str, Argument]
 
 
 def steps_in(sketches: Sequence[Sketch]) -> list[Step]:
-    """Only their tools and errors, which is all that a path is made from."""
+    """Turn sketches into steps with only tools and errors, which is all that a path is made from."""
     return [Step(one["tool"], error=one["error"]) for one in sketches]
 
 
 def sketch(task: str, user_id: str, steps: Sequence[Step], mask: Mask) -> list[Sketch]:
+    """Sketch each of a run's calls."""
     history = _History(f"{user_id}\n{task}")
     sketches = []
     for step in steps:
@@ -160,6 +169,7 @@ def sketch(task: str, user_id: str, steps: Sequence[Step], mask: Mask) -> list[S
 
 
 def shape_of(value: Any, depth: int = 0) -> dict[str, Any]:
+    """Describe a value's type as a small JSON Schema."""
     if isinstance(value, list):
         return {
             "type": "array",
@@ -189,7 +199,7 @@ class _History:
         self.results.append((keys, "" if keys else fold(result)))
 
     def argument(self, name: str, value: Any) -> Argument:
-        """A list or an object is from wherever half of its values are."""
+        """Describe an argument and its origin. A list or an object is from wherever half of its values are."""
         parts = [(key, fold(text)) for key, text in leaves(value, name)][:MOST_LEAVES]
         found = [self._holders(key, text) for key, text in parts]
         votes = Counter(call for holders in found for call in holders)
@@ -209,6 +219,7 @@ class _History:
         )
 
     def _holders(self, key: str, text: str) -> dict[int, str]:
+        """Return the earlier calls whose results hold a value, each with its key there."""
         found = {}
         for call, (keys, prose) in enumerate(self.results):
             if key in (under := keys.get(text, [])):
@@ -217,8 +228,8 @@ class _History:
                 found[call] = under[0] if under else ""
         return found
 
-    def _was_said(self, parts: Sequence[tuple[str, str]], turns: int) -> bool:
-        said = "\n".join([self.opening, *self.said[:turns]]).replace("_", " ")
+    def _was_said(self, parts: Sequence[tuple[str, str]], up_to: int) -> bool:
+        said = "\n".join([self.opening, *self.said[:up_to]]).replace("_", " ")
         return bool(parts) and 2 * sum(_has_word(said, text.replace("_", " ")) for _, text in parts) >= len(parts)
 
 

@@ -26,19 +26,21 @@ _CLAUSE_END = re.compile(r"[,.;:!?。、(]| [-–—] ")
 
 @dataclass(frozen=True)
 class Task:
+    """A run's task without its values, and the id of the user who set it."""
+
     gist: str
     user: int
 
 
 def gist_of(task: str, mask: Mask) -> str:
-    """What a task asks, without its greetings and its values."""
+    """Return what a task asks, without its greetings and its values."""
     said = [mask(sentence) for sentence in sentences(strip_noise(task)[:2000])]
     said = [one[greeting.end() :] if (greeting := cue("tasks", "greeting").at(fold(one))) else one for one in said]
     return " ".join([one for one in said if terms(one) and not cue("tasks", "courtesy").at(fold(one))][:MOST_SENTENCES])
 
 
 def request_in(gist: str) -> str:
-    """ "I'd like to cancel my order, please" asks to "cancel my order"."""
+    """Return the request itself: "cancel my order" for "I'd like to cancel my order, please"."""
     asks, folded = cue("tasks", "asks"), fold(gist)
     start = next((lead.end() for lead in asks.matches(folded)), 0)
     while further := asks.at(folded, start + folded.startswith(" ", start)):
@@ -49,7 +51,7 @@ def request_in(gist: str) -> str:
 
 
 def phrases(tasks: Sequence[Task], among: Sequence[Task], path: Path) -> list[str]:
-    """How the tasks put their request, with only such words as several people have used. The tidiest come first."""
+    """Return examples of how the tasks put their request, in words that several people used. The tidiest are first."""
     shared = _shared_terms(among) | {term for tool in path for term in terms(" ".join(tool_words(tool)))}
     found: dict[frozenset[str], tuple[tuple[bool, ...], str]] = {}
     terse: Counter[str] = Counter()
@@ -73,13 +75,13 @@ def phrases(tasks: Sequence[Task], among: Sequence[Task], path: Path) -> list[st
 
 
 def open_example(query: str) -> str | None:
-    """The example with a gap that a short order would fill: “deploy …” for "Please deploy the search service"."""
+    """Return the open example that a short order would fill: “deploy …” for "Please deploy the search service"."""
     words = fold(request_in(strip_markup(query)[:LONGEST_MASKED])).split()
     return f"“{words[0]} {GAP}”" if 2 <= len(words) <= SHORT_PHRASE + 2 else None
 
 
 def name_of(examples: Sequence[str], path: Path) -> str:
-    """What is asked, and what is done about it: "Cancel a flight: transfer to human agents"."""
+    """Name a skill by what is asked and what is done: "Cancel a flight: transfer to human agents"."""
     deeds = [_spoken(tool) for tool in dict.fromkeys(path) if not only_looks(tool)][-2:]
     deeds = deeds or [_spoken(path[-1])]
     if not examples:
@@ -91,6 +93,7 @@ def name_of(examples: Sequence[str], path: Path) -> str:
 
 
 def trigger_of(examples: Sequence[str], path: Path) -> str:
+    """Write the sentence that says when a skill applies, quoting the examples."""
     book = phrasebook("".join(examples[:1]))
     if not examples:
         return book["bare_trigger"].format(deed=name_of((), path).lower())
@@ -102,7 +105,7 @@ def _spoken(tool: str) -> str:
 
 
 def _as_an_order(word: str) -> str:
-    """ "Help with cancelling" asks to "cancel"."""
+    """Turn a known verb's -ing form into an order: "cancel" for "cancelling"."""
     stem = fold(word).removesuffix("ing")
     return next((verb for verb in (stem, stem[:-1], f"{stem}e") if verb in _verbs() and stem != fold(word)), word)
 
@@ -112,7 +115,10 @@ def _verbs() -> frozenset[str]:
 
 
 def _shared_terms(tasks: Sequence[Task]) -> set[str]:
-    """Those of two users or, where all the tasks are one user's, of most of them, less what may be that user's own."""
+    """Return the terms that two users have used.
+
+    Where all the tasks are one user's, return the terms of most of them, less what may be that user's own.
+    """
     alone = len({task.user for task in tasks}) == 1
     writers = defaultdict(set)
     for number, task in enumerate(tasks):
@@ -126,12 +132,13 @@ def _shared_terms(tasks: Sequence[Task]) -> set[str]:
 
 
 def _marks(tokens: Sequence[str]) -> set[str]:
-    """Stems, and pairs of Chinese characters: single ones are shared by chance."""
+    """Return the tokens' stems and pairs of Chinese characters. Single characters are shared by chance."""
     words = {term for token in tokens if not has_chinese(token) for term in terms(token) or [token]}
     return words | {one + other for one, other in pairwise(tokens) if has_chinese(one) and has_chinese(other)}
 
 
 def _shareable(tokens: list[str], shared: Collection[str]) -> list[str]:
+    """Keep the tokens that are shared, and drop the small words that losing the others leaves dangling."""
     kept: list[str] = []
     has_lost_a_noun = False
     for place, token in enumerate(tokens):
@@ -155,7 +162,7 @@ def _is_shared(tokens: Sequence[str], place: int, shared: Collection[str]) -> bo
 
 
 def _is_modifier(tokens: Sequence[str], place: int, shared: Collection[str]) -> bool:
-    """In "the blue kettle order", the article outlives the two words that go."""
+    """Whether a word only modifies a shared noun. In "the blue kettle order", "the" outlives the two that go."""
     for later in range(place + 1, len(tokens)):
         if fold(tokens[later]) in lexicon.words("tasks", "dangling"):
             return False

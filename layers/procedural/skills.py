@@ -1,4 +1,4 @@
-"""Storing a skill's versions, and each change of their state."""
+"""Storing a skill's versions, and each change of their state. A version begins as a candidate, whoever wrote it."""
 
 import re
 
@@ -24,7 +24,7 @@ from layers.procedural.content import SkillContent
 from layers.procedural.models import SKILL_KIND, Skill, Topic, Transition
 from layers.procedural.topics import vector_of
 
-# --- A skill's items in the review inbox.
+# --- Items in the review inbox
 
 CANDIDATE, PROMOTION = "skill", "promotion"
 
@@ -34,18 +34,19 @@ def items_of(skill: Skill) -> QuerySet[ReviewItem]:
 
 
 def open_item(kind: str, skill: Skill) -> None:
-    """A skill has one item of each kind, which keeps its note when it comes back."""
+    """Open a skill's review item. It has one of each kind, which keeps its note when it comes back."""
     fresh = {"state": ReviewItem.State.OPEN, "decision": "", "reason": "", "decided_by": "", "decided_at": None}
     if not items_of(skill).filter(kind=kind).update(**fresh, snoozed_until=None, revision=F("revision") + 1):
         ReviewItem.objects.create(workspace_id=skill.workspace_id, memory_id=skill.pk, kind=kind)
 
 
 def mark_changed(skill: Skill) -> None:
+    """Raise the revision of a skill's review items, so that no decision is taken on its old words."""
     items_of(skill).update(revision=F("revision") + 1)
 
 
 def close_item(kind: str, skill: Skill, *, actor: str, decision: str = "", reason: str = "") -> None:
-    """Without a decision, it is moot."""
+    """Close a skill's open review item with a decision or, without one, as moot."""
     items_of(skill).filter(kind=kind, state=ReviewItem.State.OPEN).update(
         state=ReviewItem.State.DECIDED if decision else ReviewItem.State.MOOT,
         decision=decision,
@@ -55,12 +56,13 @@ def close_item(kind: str, skill: Skill, *, actor: str, decision: str = "", reaso
     )
 
 
-# --- A change of a skill's state, with its history, memory and review items. The caller holds the workspace's lock.
+# --- Changes of state
 
 SkillState = Skill.State
 
 
 def move(skill: Skill, state: str, *, actor: str, reason: str, percent: int = 0, by_person: bool = True) -> None:
+    """Put a skill in a state, and update its history, memory and review items. Call it under the workspace's lock."""
     skill.state, skill.canary_percent, skill.curated = state, percent, skill.curated or by_person
     skill.closed_with = skill.successes if state in Skill.CLOSED else 0
     skill.save()
@@ -79,12 +81,15 @@ def move(skill: Skill, state: str, *, actor: str, reason: str, percent: int = 0,
 
 
 def lapse(skill: Skill, *, actor: str) -> None:
-    """Take back a candidate of mining's own."""
+    """Take back a candidate that mining proposed. Call it under the workspace's lock."""
     move(skill, SkillState.RETIRED, actor=actor, reason="lapsed", by_person=False)
 
 
 def make_way(skill: Skill, *, actor: str) -> None:
-    """One version waits for review at a time. A proposal of mining's gives way, and a person's does not."""
+    """Free the one place for a waiting version. Call it under the workspace's lock.
+
+    A candidate that mining proposed lapses. One that a person has touched raises `AlreadyDecided`.
+    """
     if waiting := skill.versions().filter(state=SkillState.CANDIDATE).first():
         if waiting.curated:
             words = gettext("Version %(version)d of this skill is already waiting for review. Edit or reject that one.")
@@ -92,7 +97,7 @@ def make_way(skill: Skill, *, actor: str) -> None:
         lapse(waiting, actor=actor)
 
 
-# --- Storing a skill's versions. Each begins as a candidate, whoever wrote it.
+# --- Writing and editing versions
 
 IMPORTANCE = 0.8
 MOST_TRIGGER_PASSAGES = 8
@@ -110,7 +115,7 @@ def write_skill(
     origin: str = Skill.Origin.WRITTEN,
     after: Skill | None = None,
 ) -> Skill:
-    """A person's skill or, with `after`, their next version of one. It replaces a waiting proposal of mining's."""
+    """Store a person's skill or, with `after`, their next version of one. A waiting mined proposal gives way."""
     content = _guarded(content, workspace)
     lock_owner(workspace.pk, None)
     if after:
@@ -140,7 +145,7 @@ def create_skill(
     centre: Vector | None,
     topic: Topic | None,
 ) -> Skill:
-    """Call it under the workspace's lock."""
+    """Store a new version as a candidate, with its memory and review item. Call it under the workspace's lock."""
     now = timezone.now()
     memory = Memory(
         workspace_id=workspace_id,
@@ -175,7 +180,7 @@ def create_skill(
 def edit_skill(
     *, skill: Skill, content: SkillContent, actor: str, reason: str = "", revision: int | None = None
 ) -> None:
-    """Only a candidate changes in place. With a new trigger, it is matched by that trigger alone."""
+    """Change a candidate in place; no other state can be. With a new trigger, it is matched by that trigger alone."""
     read_under_lock(skill, revision)
     if skill.state != Skill.State.CANDIDATE:
         raise AlreadyDecided(gettext("Only a candidate can be edited. Write a new version of this skill instead."))
@@ -189,7 +194,10 @@ def edit_skill(
 def reword(
     skill: Skill, content: SkillContent, centre: Vector | None, *, actor: str, reason: str, extractor: str = BY_RULES
 ) -> None:
-    """Call it under the workspace's lock. A reviewer who has the old words before them can no longer decide."""
+    """Give a skill new content, as a new revision if it differs. Call it under the workspace's lock.
+
+    A reviewer who has the old words before them can no longer decide.
+    """
     memory, is_changed = skill.memory, content != skill.content
     for name, value in _columns(content).items():
         setattr(skill, name, value)
@@ -206,7 +214,7 @@ def reword(
 
 
 def read_under_lock(skill: Skill, revision: int | None = None) -> None:
-    """`revision` is that of the words which the caller has seen."""
+    """Take the workspace's lock and reload a skill. Raise `AlreadyDecided` if it is past the caller's `revision`."""
     lock_owner(skill.workspace_id, None)
     skill.refresh_from_db(from_queryset=Skill.objects.select_related("memory"))
     if revision not in (None, skill.memory.version):
@@ -214,6 +222,7 @@ def read_under_lock(skill: Skill, revision: int | None = None) -> None:
 
 
 def centre_of(skill: Skill) -> Vector | None:
+    """Return the centre of the tasks that a skill was learned from, if it has one."""
     stored = Passage.objects.filter(memory=skill.pk, digest=CENTRE).values_list("vector", flat=True).first()
     return None if stored is None else vector_of(stored)
 
@@ -223,7 +232,11 @@ def _columns(content: SkillContent) -> dict[str, object]:
 
 
 def passages_of(memory: Memory, content: SkillContent, centre: Vector | None) -> list[Passage]:
-    """A query is compared with the examples that the trigger quotes or, if it quotes none, with its sentences."""
+    """Build the passages that a query is compared with.
+
+    The first is the name, or the centre if there is one. The others are the examples that the trigger quotes or, if it
+    quotes none, its sentences.
+    """
     trigger, start = content.trigger, memory.text.index("\n") + 1
     spans = [Span(*found.span(found.lastindex or 0)) for found in _EXAMPLE.finditer(trigger)]
     spans = [Span(start + span.start, start + span.end) for span in spans or sentence_spans(trigger)]
@@ -236,5 +249,6 @@ def passages_of(memory: Memory, content: SkillContent, centre: Vector | None) ->
 
 
 def _guarded(content: SkillContent, workspace: Workspace) -> SkillContent:
+    """Apply the workspace's privacy rules to a skill's content."""
     written = content.model_dump()
     return content if (guarded := in_the_clear(written, workspace)) == written else SkillContent.checked(guarded)

@@ -20,7 +20,7 @@ from layers.procedural.paths import Path, broke_off, common, follows, likeness, 
 from layers.procedural.runs import task_vector
 from layers.procedural.skill_names import request_in
 
-# --- Which paths the runs of one kind of task have earned. No database is involved.
+# --- The paths that a topic's runs have earned, with no database
 
 FEWEST_STEPS = 2
 # Common paths are sought among this many of the most travelled.
@@ -63,6 +63,7 @@ class Pattern:
 
     @property
     def steadied_rate(self) -> float:
+        """The success rate with a success and a failure added, so that a few runs give no extreme."""
         return (self.successes + 1) / (self.successes + self.failures + 2)
 
     @property
@@ -74,12 +75,13 @@ class Pattern:
         return Pattern(self.path, self.routes.difference(routes))
 
     def is_earned(self, rules: SkillSettings) -> bool:
+        """Whether it has succeeded often enough, and at a high enough rate, to be proposed."""
         won = self.successes
         return won >= rules.least_successes and won >= rules.least_success_rate * (won + self.failures) - 1e-9
 
 
 def earned_patterns(routes: Sequence[PathRuns], rules: SkillSettings) -> list[Pattern]:
-    """Each path that runs took or have in common, if it has succeeded often enough. Many are much alike."""
+    """Return each path that runs took or have in common, if it has succeeded often enough. Many are much alike."""
     winning = sorted((route for route in routes if route.successes), key=lambda one: (-one.successes, one.path))
     taken = list(dict.fromkeys(route.path for route in winning))[:MOST_COMPARED]
     shared = list(dict.fromkeys(common(one, other) for one, other in combinations(taken, 2)))
@@ -89,7 +91,7 @@ def earned_patterns(routes: Sequence[PathRuns], rules: SkillSettings) -> list[Pa
 
 
 def distinct(patterns: Sequence[Pattern], known: Sequence[Pattern], rules: SkillSettings) -> list[Pattern]:
-    """The worthiest first. Each is unlike the known ones and those before it, and is earned by runs of its own."""
+    """Choose new patterns, the worthiest first. Each is unlike all before it, and is earned by runs of its own."""
     chosen = list(known)
     while True:
         explained = {route for pattern in chosen for route in pattern.routes}
@@ -105,12 +107,12 @@ def distinct(patterns: Sequence[Pattern], known: Sequence[Pattern], rules: Skill
 
 
 def improvements(patterns: Sequence[Pattern], live: Pattern, rules: SkillSettings) -> list[Pattern]:
-    """The paths that succeed more often than the live one, or as often in fewer steps. The worthiest come first."""
+    """Return the paths that succeed more often than the live one, or as often in fewer steps, the worthiest first."""
     return sorted((one for one in patterns if _improves(one, live, rules)), key=lambda one: -one.worth)
 
 
 def _improves(pattern: Pattern, live: Pattern, rules: SkillSettings) -> bool:
-    """A run with one step more follows both paths. It speaks for the longer, since it took that step."""
+    """Whether a pattern beats the live one. A run that follows both speaks for the longer, whose steps it took."""
     is_longer = weight(pattern.path) > weight(live.path)
     own, rival = (pattern, live.without(pattern.routes)) if is_longer else (pattern.without(live.routes), live)
     if pattern.path == live.path or not own.is_earned(rules) or not rival.routes:
@@ -127,7 +129,7 @@ def _counts_for(route: PathRuns, path: Path) -> bool:
     return follows(route.path, path) or (route.broke and broke_off(route.path, path))
 
 
-# --- Grouping runs by their task, one run at a time, so that a new run costs the same however many came before.
+# --- Grouping runs by their task
 
 # Two wordings of one task can be as far apart as two tasks, so what a run did adds to its cosine or takes from it.
 SAME_DEEDS, OTHER_DEEDS = 0.22, -0.08
@@ -136,17 +138,20 @@ MOST_DEEDS, NEAREST, BATCH = 128, 8, 200
 
 
 def file_runs(runs: Sequence[Run], rules: SkillSettings) -> list[Topic]:
-    """Put read runs of one workspace in their topics, under its lock, and return the topics that changed."""
+    """Put read runs of one workspace in their topics, under its lock, and return the topics that changed.
+
+    Runs are filed one at a time, so that a new run costs the same however many came before.
+    """
     everything = Topic.objects.filter(workspace=runs[0].workspace_id, space=runs[0].space_id)
     known = list(everything) if len(runs) > 1 else _within_reach(everything, runs[0])
     centres = [vector_of(topic.centre) for topic in known]
     filed: dict[int, list[Run]] = {}
     for run in runs:
-        vector, deeds = vector_of(run.vector), _deeds_of(run.path)
+        vector, deeds = vector_of(run.vector), _actions_hash(run.path)
         cosines = [float(centre @ vector) for centre in centres]
         is_telling = run.outcome == Run.Outcome.SUCCESS and bool(run.path)
         place = choose_topic(cosines, [deeds in topic.deeds for topic in known], is_telling, rules)
-        named = _named_deeds(run)
+        named = _request_hashes(run)
         if place is None:
             alike = [at for at, topic in enumerate(known) if not set(named).isdisjoint(topic.deeds)]
             place = max(alike, key=cosines.__getitem__, default=None)
@@ -165,7 +170,11 @@ def file_runs(runs: Sequence[Run], rules: SkillSettings) -> list[Topic]:
 def choose_topic(
     cosines: Sequence[float], same_deeds: Sequence[bool], is_telling: bool, rules: SkillSettings
 ) -> int | None:
-    """A failure tells nothing by having done something else. No deed outweighs a topic that is clearly nearer."""
+    """Return the place of the topic that a run belongs to, or None if none is near enough.
+
+    Having done the same as a topic's runs brings it nearer, but never past a topic that is clearly nearer. Having done
+    something else counts against it only if `is_telling`, which a failure is not.
+    """
     allowances = [SAME_DEEDS if same else OTHER_DEEDS * is_telling for same in same_deeds]
     floor = max(cosines, default=0) - CLEARLY_NEARER
     fitting = [at for at, cosine in enumerate(cosines) if cosine >= max(rules.same_task - allowances[at], floor)]
@@ -177,6 +186,7 @@ def nearest(topics: QuerySet[Topic], vector: Vector) -> QuerySet[Topic]:
 
 
 def routes_of(topic: Topic) -> list[PathRuns]:
+    """Count a topic's runs by the exact path that they took."""
     won = Q(outcome=Run.Outcome.SUCCESS)
     counted = topic.runs.values_list("route", "broke").annotate(
         taken=Min("path"), successes=Count("pk", filter=won), failures=Count("pk", filter=~won)
@@ -202,7 +212,7 @@ def move_topics(space_id: int) -> Iterator[Topic]:
 
 
 def centre_again(topic: Topic) -> None:
-    """From its runs as they are now. Without any, it goes."""
+    """Work out a topic's centre afresh from its runs. A topic without any is deleted."""
     if vectors := [vector_of(one) for one in topic.runs.values_list("vector", flat=True)]:
         total = np.sum(vectors, axis=0)
         topic.centre, topic.mass, topic.size = unit(total), float(np.linalg.norm(total)), len(vectors)
@@ -211,24 +221,30 @@ def centre_again(topic: Topic) -> None:
         topic.delete()
 
 
-def _deeds_of(path: Sequence[str]) -> int:
+def _actions_hash(path: Sequence[str]) -> int:
+    """Hash the set of tools with which a path changes something, or of all its tools if it only looks."""
     return text_digest(json.dumps(sorted({tool for tool in path if not only_looks(tool)} or set(path))))
 
 
-def _named_deeds(run: Run) -> list[int]:
-    """Its path, with each word of its request that names a step. Nouns rule a short task's vector, and so
-    "return a blender" is far from "return my dress"; but both ask for `create_return`, and reach it the same way."""
+def _request_hashes(run: Run) -> list[int]:
+    """Hash a run's path with each word of its request that names a step.
+
+    Nouns rule a short task's vector, so "return a blender" is far from "return my dress". But both ask for
+    `create_return`, and reach it the same way.
+    """
     doing = " ".join(word for tool in run.path if not only_looks(tool) for word in tool_words(own_name(tool)))
     named = set(terms(doing)) & set(terms(request_in(run.gist))) if len(run.path) > 1 else set()
     return [text_digest(json.dumps([word, run.path])) for word in sorted(named) if len(word) > 1]
 
 
 def _within_reach(topics: QuerySet[Topic], run: Run) -> list[Topic]:
-    ordered, named = nearest(topics, vector_of(run.vector)), _named_deeds(run)
+    """Return the few topics that one run could join."""
+    ordered, named = nearest(topics, vector_of(run.vector)), _request_hashes(run)
     return list(dict.fromkeys([*ordered[:NEAREST], *(ordered.filter(deeds__overlap=named)[:1] if named else [])]))
 
 
 def _grow(topic: Topic, centre: Vector, added: Vector, *, size: int, deeds: list[int]) -> Vector:
+    """Add runs to a topic, unsaved, and return its new centre."""
     total = centre * topic.mass + added
     topic.centre, topic.mass, topic.size = unit(total), float(np.linalg.norm(total)), topic.size + size
     topic.deeds = list(dict.fromkeys([*topic.deeds, *deeds]))[:MOST_DEEDS]
@@ -236,18 +252,21 @@ def _grow(topic: Topic, centre: Vector, added: Vector, *, size: int, deeds: list
 
 
 def _are_one(topic: Topic, other: Topic, rules: SkillSettings) -> bool:
-    """Less likeness will do if all the runs of both did the same. Which run came first then matters less."""
+    """Whether two topics are the same task.
+
+    Less likeness will do if all the runs of both did the same. Which run came first then matters less.
+    """
     cosine = float(vector_of(topic.centre) @ vector_of(other.centre))
     if cosine >= (1 + rules.same_task) / 2:
         return True
     if cosine < rules.same_task - SAME_DEEDS / 2 or not topic.deeds or topic.deeds[:1] != other.deeds[:1]:
         return False
     paths = Run.objects.filter(topic__in=[topic, other]).values_list("path", flat=True).distinct()
-    return len(set(map(_deeds_of, paths))) == 1
+    return len(set(map(_actions_hash, paths))) == 1
 
 
 def _merged(changed: list[Topic], everything: QuerySet[Topic], rules: SkillSettings) -> list[Topic]:
-    """Topics that began with two odd wordings of one task drift together, and then become one."""
+    """Merge changed topics with those that they have drifted into, and return the ones that are left."""
     kept = {topic.pk: topic for topic in changed}
     for pk in list(kept):
         if (topic := kept.get(pk)) is None:

@@ -24,7 +24,7 @@ from layers.language.text import one_line
 from layers.language.traits import read_emotion
 from layers.working.models import PROMPT_ROLES, TOOL_ROLES, Conversation, Message, Role
 
-# --- What one turn does to its conversation's task, in its own words. No database is involved.
+# --- Digesting one message, with no database
 
 MOST_POINTS, LONGEST_POINT = 8, 400
 # A user's decision often comes with the code or the list that it is about.
@@ -37,7 +37,7 @@ _FIGURE = re.compile(r"\d|[百千万]")
 
 
 class PointKind(StrEnum):
-    """The weightiest first."""
+    """What a sentence does to the task. The weightiest kind comes first."""
 
     CONSTRAINT = "constraint"
     DECISION = "decision"
@@ -50,6 +50,8 @@ class PointKind(StrEnum):
 
 @dataclass(frozen=True)
 class Point:
+    """A sentence that bears on the conversation's task."""
+
     kind: PointKind
     text: str
     confidence: float = 0.8
@@ -61,13 +63,15 @@ class Point:
 
 @dataclass(frozen=True)
 class Digest:
+    """What working memory keeps of one message: its size, its points and shorter forms of its text."""
+
     tokens: int
     """Of its text, as a prompt would have it."""
     call_tokens: int = 0
     line: str = ""
     """Empty for small talk."""
     whole: str = ""
-    """All of a short turn that makes a point, or is the user's, with its line breaks."""
+    """All of a short message that makes a point, or is the user's, with its line breaks."""
     left_out: str = ""
     """The mark that stands for its images, sounds and files."""
     points: list[Point] = field(default_factory=list)
@@ -75,7 +79,7 @@ class Digest:
     emotion: str = "neutral"
     confidence: float = 0.8
     stage: str = ""
-    """On the last turn of a stage, an LLM's summary of all of it."""
+    """On the last message of a stage, an LLM's summary of all of it."""
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -87,13 +91,13 @@ class Digest:
 
 
 def spoken(text: str) -> str:
-    """Without our own recalled block, a gateway's wrapping, or encoded data."""
+    """Return a text without our recalled block or a gateway's wrapping, and with a mark for any encoded data."""
     said = strip_noise(text)
     return said if said == strip_markup(text).strip() else f"{said} [encoded data left out]".strip()
 
 
 def mark_for(part_types: Sequence[str]) -> str:
-    """Such as "[image, audio left out]". A model's own reasoning needs none."""
+    """Return a mark for attachments, such as "[image, audio left out]". A model's own reasoning needs none."""
     shown = (one for one in part_types if not _THOUGHT.search(one))
     names = Counter(next((name for name in MEDIA if name in one), "attachment") for one in shown)
     listed = ", ".join(name if count == 1 else f"{count} {name}s" for name, count in names.items())
@@ -107,7 +111,10 @@ def marked(text: str, left_out: str) -> str:
 def digest_of(
     role: str, text: str, calls: Sequence[dict[str, Any]], count: Count, *, asked: str = "", left_out: str = ""
 ) -> Digest:
-    """`asked` is the end of the turn before it, which a bare yes or "the second one" makes no sense without."""
+    """Digest one message.
+
+    `asked` is the end of the message before it, which a bare yes or "the second one" makes no sense without.
+    """
     text = spoken(text)
     call_tokens = count(json.dumps(list(calls), ensure_ascii=False)) if calls else 0
     sized = Digest(count(marked(text, left_out)), call_tokens, left_out=left_out)
@@ -140,7 +147,10 @@ def digest_of(
 
 
 def _kind(sentence: str, role: str) -> PointKind | None:
-    """The assistant's advice is full of "must" and "never". Only what it promises or has done counts."""
+    """Return the kind of point that a sentence makes, if any.
+
+    The assistant's advice is full of "must" and "never", so only what it promises or has done counts.
+    """
     folded = cue("salience", "figure_of_speech").blank(plain(sentence))
 
     def has(*cues: str) -> bool:
@@ -169,6 +179,7 @@ def _kind(sentence: str, role: str) -> PointKind | None:
 
 
 def _agreement(text: str, asked: str, role: str) -> Point | None:
+    """Return the decision that a user makes by answering a proposal or picking an option, if this is one."""
     if role == Role.USER and asked and len(text) <= LINE_CHARACTERS and cue("digests", "picks").is_in(plain(text)):
         return Point(PointKind.DECISION, f"{one_line(asked, LONGEST_WHOLE)} — {one_line(text, LINE_CHARACTERS)}")
     question = next((one for one in reversed(sentences(asked)[-2:]) if is_question(one)), "")
@@ -183,9 +194,9 @@ def _shortened(text: str) -> str:
     return one_line(text, LINE_CHARACTERS_IN_CHINESE if has_chinese(text[:LINE_CHARACTERS]) else LINE_CHARACTERS)
 
 
-# --- A conversation's messages with their digests, which are made at first need and kept on the message.
+# --- Stored digests, which are made at first need and kept on the message
 
-MOST_TURNS = 5000
+MOST_MESSAGES = 5000
 STAGE_TURNS = 10
 BATCH = 100
 QUESTION_CHARACTERS = 600
@@ -196,6 +207,8 @@ _PART_TYPES = Func(F("attachments"), Value("$[*].type"), function="jsonb_path_qu
 
 @dataclass(frozen=True)
 class DigestedMessage:
+    """A stored message as working memory sees it: its place, its speaker and its digest."""
+
     pk: int
     position: int
     role: str
@@ -212,6 +225,8 @@ class DigestedMessage:
 
 @dataclass(frozen=True)
 class Noted:
+    """A point, with the message that made it."""
+
     turn: DigestedMessage
     point: Point
 
@@ -219,12 +234,15 @@ class Noted:
 def turns_of(
     conversation: Conversation, *, only_agent: str | None = None, within: range | None = None
 ) -> list[DigestedMessage]:
-    """The latest `MOST_TURNS`, or those at the positions `within`; oldest first, without prompts or expired ones."""
+    """Return a conversation's messages with their digests, oldest first, without prompts or expired ones.
+
+    They are the latest `MOST_MESSAGES`, or those at the positions `within`. Missing digests are made and stored.
+    """
     visible = Q() if only_agent is None else Q(agent_id__in=["", only_agent])
-    places = Q(position__in=within) if within else Q(position__gte=conversation.length - MOST_TURNS)
+    places = Q(position__in=within) if within else Q(position__gte=conversation.length - MOST_MESSAGES)
     messages = conversation.messages.filter(visible, places).exclude(outcome=Message.Outcome.EXPIRED)
     messages = messages.exclude(role__in=PROMPT_ROLES).order_by("position")
-    _digest(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
+    _store_digests(conversation, list(messages.filter(gist__isnull=True).values_list("position", flat=True)))
     rows = messages.values_list("pk", "position", "role", "name", "gist", "tool_call_id")
     return [
         DigestedMessage(pk, position, role, name or role, Digest.from_json(gist["digest"]), gist["call_ids"], answers)
@@ -233,26 +251,27 @@ def turns_of(
     ]
 
 
-def keep_digest(turn: DigestedMessage, digest: Digest) -> None:
-    Message.objects.filter(pk=turn.pk).update(gist={"digest": digest.as_json(), "call_ids": turn.call_ids})
+def keep_digest(message: DigestedMessage, digest: Digest) -> None:
+    Message.objects.filter(pk=message.pk).update(gist={"digest": digest.as_json(), "call_ids": message.call_ids})
 
 
 def drop_digests(places: Iterable[tuple[int, int]]) -> None:
-    """Forget what may quote the messages at these conversations and positions: the next turn's, and their stage's."""
+    """Drop the digests that may quote these (conversation, position) pairs: the next message's, and the stage's."""
     for conversation, stage in {(conversation, position // STAGE_TURNS) for conversation, position in places}:
         positions = (stage * STAGE_TURNS, (stage + 1) * STAGE_TURNS)
         Message.objects.filter(conversation=conversation, position__range=positions).update(gist=None)
 
 
 def calls_of(message: Message) -> list[dict[str, Any]]:
-    """As they are sent: one that came without an id is given one."""
+    """Return a message's tool calls as they are sent to a model: one that came without an id is given one."""
     return [
         call | {"id": str(call["id"] or f"c{message.position + 1}-{place}")}
         for place, call in enumerate(message.tool_calls)
     ]
 
 
-def _digest(conversation: Conversation, positions: list[int]) -> None:
+def _store_digests(conversation: Conversation, positions: list[int]) -> None:
+    """Make and store the digests of the messages at these positions."""
     left = iter(positions)
     while batch := list(islice(left, BATCH)):
         near = conversation.messages.filter(position__in={*batch, *(position - 1 for position in batch)})
@@ -278,7 +297,7 @@ def _digest(conversation: Conversation, positions: list[int]) -> None:
         Message.objects.bulk_update([messages[place] for place in batch if not messages[place].is_encrypted], ["gist"])
 
 
-# --- Which of a conversation's points still stand, and which matter most. No database is involved.
+# --- Which points still stand, and which matter most, with no database
 
 SETTLED = (PointKind.DECISION, PointKind.CONSTRAINT)
 PENDING = (PointKind.OPEN, PointKind.PROMISE)
@@ -288,7 +307,7 @@ _COMPOUND = re.compile(r" and |;|并且|而且|同时|另外")
 
 
 def standing(noted: Sequence[Noted]) -> list[Noted]:
-    """In order, without what was said again, replaced, or done. When unsure both stay, the later one last."""
+    """Return the points in order, less those said again, replaced or done. When unsure, both stay."""
     rarity = Counter(term for one in noted for term in _subject(one.point.text))
     kept: dict[str, Noted] = {}
     for later in noted:
@@ -300,13 +319,13 @@ def standing(noted: Sequence[Noted]) -> list[Noted]:
 
 
 def binding(noted: Sequence[Noted]) -> list[Noted]:
-    """What the task cannot do without: its first and latest goal, what is settled, and what is open."""
+    """Return the points that the task cannot do without: its first and latest goal, the settled and the open."""
     goals = [one for one in noted if one.point.kind is PointKind.GOAL]
     return [one for one in noted if one.point.kind in (*SETTLED, *PENDING) or one in (*goals[:1], *goals[-1:])]
 
 
 def by_weight(noted: Sequence[Noted]) -> list[Noted]:
-    """The conversation's first goal, then by kind, the firm before the vague and the later before the earlier."""
+    """Sort points: the first goal, then the firm before the vague, then by kind, then the later before the earlier."""
     first_goal = next((one for one in noted if one.point.kind is PointKind.GOAL), None)
 
     def weight(one: Noted) -> tuple[bool, bool, int, int]:
@@ -317,6 +336,7 @@ def by_weight(noted: Sequence[Noted]) -> list[Noted]:
 
 
 def _overtaken(earlier: Sequence[Noted], later: Noted, rarity: Counter[str]) -> Noted | None:
+    """Return the one earlier point that the later one clearly replaces or completes, if there is one."""
     if later.point.is_vague or later.point.kind not in (*SETTLED, PointKind.STATE):
         return None
     own = _subject(later.point.text)
@@ -353,5 +373,6 @@ def _share_needed(earlier: Noted, later: Noted, *, changes: bool) -> float | Non
 
 @lru_cache(maxsize=8192)
 def _subject(text: str) -> frozenset[str]:
+    """Return the terms that say what a point is about."""
     words = cue("digests", "frame").blank(cue("digests", "change_words").blank(plain(text)))
     return frozenset(term for term in terms(words) if term.isascii() or len(term) > 1)

@@ -1,4 +1,9 @@
-"""Giving each posted message its id, and so telling which of them were posted before."""
+"""Giving each posted message its id, and so telling which of them were posted before.
+
+Clients resend the whole history or its last messages, retry a post, and go back to regenerate a reply or edit a
+question. A stored conversation therefore holds abandoned branches, which a post skips. But people also say things
+again, so equal words alone prove little: the less that a match holds, the sooner after the original it has to come.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -16,10 +21,7 @@ from layers.core.models.owners import ID_LENGTH
 from layers.language.smalltalk import is_small_talk, is_yes_or_no
 from layers.working.models import PROMPT_ROLES, Conversation, Message, Role
 
-# --- Telling which messages of a post were posted before, where they have no ids. No database is involved. Clients
-# resend the whole history or its last turns, retry a post, and go back to regenerate a reply or edit a question. A
-# stored conversation therefore holds abandoned branches, which a post skips. But people also say things again, so equal
-# words alone prove little: the less that a match holds, the sooner after the original it has to come.
+# --- Finding the resent messages of a post, with no database
 
 # How long after an exchange the same one is a retry. Clients commonly time out after 30 seconds.
 RETRY_WITHIN = timedelta(minutes=1)
@@ -36,6 +38,8 @@ MOST_STARTS = 32
 
 @dataclass(frozen=True)
 class Stored:
+    """What the comparison needs of a stored message."""
+
     id: str
     digest: int
     role: str
@@ -47,6 +51,8 @@ class Stored:
 
 @dataclass(frozen=True)
 class PostedMessage:
+    """What the comparison needs of a posted message."""
+
     role: str
     text: str
     digests: Collection[int]
@@ -74,6 +80,8 @@ def _is_telling(text: str) -> bool:
 
 
 class _Comparison:
+    """Lines up one post with the stored conversation. A `place` is in the post, and an `at` among the stored."""
+
     def __init__(self, stored: Sequence[Stored], posted: Sequence[PostedMessage], from_first: bool) -> None:
         self.stored, self.posted, self.from_first = stored, posted, from_first
         by_id = {old.id: at for at, old in enumerate(stored)}
@@ -98,7 +106,7 @@ class _Comparison:
         return {place: self.stored[at] for place, at in self._with_gaps_filled(best).items()}
 
     def _overlap(self) -> Match:
-        """The longest end of the conversation that the post begins with, unless that is all of it, said again."""
+        """Match the longest end of the conversation that the post begins with, unless that is all of it, said again."""
         for start in self.equals[0]:
             size = len(self.stored) - start
             if size <= len(self.posted) and self._run(0, start) == size:
@@ -108,7 +116,7 @@ class _Comparison:
         return []
 
     def _matches(self) -> Iterator[Match]:
-        """The ways in which the post follows the conversation. It may begin with something else, such as a summary."""
+        """Yield the ways in which the post follows the conversation. It may open with other text, such as a summary."""
         known = [place for place, equals in enumerate(self.equals) if equals]
         for place in known[:2]:
             for start in {self.equals[place][0], *self.equals[place][-MOST_STARTS:]}:
@@ -126,7 +134,7 @@ class _Comparison:
         return match
 
     def _is_branch(self, place: int, at: int, expected: int) -> bool:
-        """Whether the post goes on at `at`. If not, this one message was changed or put in, and stored out of turn."""
+        """Whether the post goes on at `at`. If not, this message was changed or put in, and stored out of order."""
         if self.posted[place].role != Role.USER and self.stored[at - 1].role == Role.USER and at > expected + 1:
             return False  # the same reply, to another question
         in_place = max(self._run(place + 1, expected), self._run(place + 1, expected + 1))
@@ -170,7 +178,7 @@ class _Comparison:
         return (is_opening or self._bytes(match) >= LONG_FROM_BYTES) and is_fresh and not self._questions_after(match)
 
     def _outweighs(self, match: Match, overlap: Match) -> bool:
-        """Whether a match is likelier than that the post goes on from the conversation's end with turns said before."""
+        """Whether a match is likelier than that the post goes on from the conversation's end, repeating itself."""
         beyond = [pair for pair in match if pair[0] >= len(overlap)]
         if not overlap or self._is_unmistakable(beyond):
             return True
@@ -179,7 +187,7 @@ class _Comparison:
         return (self.from_first and match[0] == (0, 0)) or self._telling(beyond) > 0
 
     def _with_gaps_filled(self, match: Match) -> dict[int, int]:
-        """Within a resent history, a message may have been stored out of turn, or have lost its words since."""
+        """Match what a resent history left unmatched: a message stored out of order, or one that lost its words."""
         found = dict(match)
         free = set(range(len(self.stored))) - set(found.values())
         for place in range(self._reach(match)):
@@ -253,10 +261,11 @@ class _Comparison:
 
     @staticmethod
     def _reach(match: Match) -> int:
+        """Return how many of the post's messages a match covers, up to its last."""
         return match[-1][0] + 1 if match else 0
 
 
-# --- Giving each message of a post its id: the caller's, the one that it got when it was posted before, or a new one.
+# --- Assigning ids: the caller's, the one from an earlier post, or a new one
 
 # How many of a conversation's latest messages a post is compared with.
 MOST_COMPARED = 5000
@@ -272,16 +281,16 @@ class NewMessage:
     """Its own digest, and then any other that it may have been stored under."""
     is_timed: bool
     turns: Sequence["NewMessage"] = ()
-    """What it is stored as, if it holds several turns."""
+    """What it is stored as, if it holds several messages."""
 
     @property
     def stored_digests(self) -> list[int]:
-        """Each in the clear, and then encrypted: history may be resent at another sensitivity."""
+        """Each digest in the clear, and then encrypted: history may be resent at another sensitivity."""
         return [one for digest in self.digests for one in (digest, keyed(digest, self.row.end_user_id))]
 
 
 def as_compared(draft: NewMessage, conversation: Conversation) -> Sequence[NewMessage]:
-    """Return a message's turns, or else the message itself if an id names it or it was once stored in one piece."""
+    """Return the messages that a posted one holds, or itself if an id names it or it was once stored in one piece."""
     if not draft.turns or draft.row.external_id:
         return [draft]
 
@@ -293,7 +302,7 @@ def as_compared(draft: NewMessage, conversation: Conversation) -> Sequence[NewMe
 
 def rows_of(draft: NewMessage) -> list[Message]:
     """Return the rows that a named message is stored as. The last has its id, and the others' ids begin with it."""
-    rows = [turn.row for turn in draft.turns] or [draft.row]
+    rows = [part.row for part in draft.turns] or [draft.row]
     name = draft.row.external_id
     for row in rows[:-1]:
         suffix = f"#{uuid4().hex[:8]}"  # random, so that it is never an id of the caller's
@@ -308,14 +317,15 @@ def name_unnamed(drafts: Sequence[NewMessage], conversation: Conversation) -> No
     A system prompt, or a message with a time of its own, is known by its content. Any other is known by its place.
     """
     _name_by_content(drafts, conversation)
-    turns = [draft for draft in drafts if draft.row.role not in PROMPT_ROLES]
-    if any(not draft.row.external_id for draft in turns):
-        _name_by_place(turns, conversation)
-    for draft in turns:
+    dialogue = [draft for draft in drafts if draft.row.role not in PROMPT_ROLES]
+    if any(not draft.row.external_id for draft in dialogue):
+        _name_by_place(dialogue, conversation)
+    for draft in dialogue:
         draft.row.external_id = draft.row.external_id or uuid4().hex[:16]
 
 
 def _name_by_content(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
+    """Give each system prompt and each timed message an id made from its digest, and its count in the post."""
     seen: Counter[int] = Counter()
     choices: list[tuple[Message, list[str]]] = []
     for draft in drafts:
@@ -330,23 +340,24 @@ def _name_by_content(drafts: Sequence[NewMessage], conversation: Conversation) -
 
 
 def _name_by_place(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
+    """Give each resent message the id of the stored one that it repeats."""
     posted = list(map(_posted, drafts))
-    turns = conversation.messages.exclude(role__in=PROMPT_ROLES)
+    dialogue = conversation.messages.exclude(role__in=PROMPT_ROLES)
     alike = Q(digest__in={digest for new in posted for digest in new.digests})
     alike |= Q(external_id__in=[new.id for new in posted if new.id])
-    compared = turns.filter(position__gte=conversation.length - MOST_COMPARED)
+    compared = dialogue.filter(position__gte=conversation.length - MOST_COMPARED)
     first = compared.filter(alike).aggregate(first=Min("position"))["first"]
     if first is None:
         return
     now = timezone.now()
-    rows = turns.filter(position__gte=first).order_by("position")
+    rows = dialogue.filter(position__gte=first).order_by("position")
     stored = [
         Stored(name, digest, role, now - received, trace_id, outcome in _WORDLESS)
         for name, digest, role, received, trace_id, outcome in rows.values_list(
             "external_id", "digest", "role", "created_at", "trace", "outcome"
         )
     ]
-    from_first = not turns.filter(position__lt=first).exists()
+    from_first = not dialogue.filter(position__lt=first).exists()
     for place, earlier in find_resent(stored, posted, from_first=from_first).items():
         drafts[place].row.external_id = earlier.id
 

@@ -1,3 +1,5 @@
+"""The tables of working memory: conversations, their messages, and which memories came from which message."""
+
 from datetime import date
 from datetime import timezone as fixed_zone
 from typing import Self
@@ -13,6 +15,8 @@ from layers.core.models.owners import ID_LENGTH
 
 
 class Conversation(models.Model):
+    """One user's thread of messages, with its scratchpad and, once it is closed, its summary."""
+
     end_user = models.ForeignKey(
         EndUser, models.CASCADE, db_index=False, verbose_name=_("end user"), db_column="subject_id"
     )
@@ -53,6 +57,8 @@ TOOL_ROLES = (Role.TOOL, Role.FUNCTION)
 
 
 class Message(Sensitive):
+    """One thing that someone said, and what became of it."""
+
     class Outcome(models.TextChoices):
         PENDING = "pending", _("Waiting for its job")
         REMEMBERED = "remembered", _("Remembered")
@@ -123,7 +129,7 @@ class Message(Sensitive):
         return self.conversation.end_user_id
 
     def as_served(self) -> Self:
-        """Put the words that a prompt may have in place of its own, unsaved."""
+        """Swap in the text and calls that a prompt may have, if they differ from its own. Nothing is saved."""
         if self.served:
             self.text, self.tool_calls = self.served["text"], self.served["tool_calls"]
         return self

@@ -18,7 +18,7 @@ MOST_BYTES = 16_384
 
 @transaction.atomic
 def write_scratchpad(*, end_user: EndUser, conversation_id: str, changes: dict[str, Any], actor: str) -> Conversation:
-    """A key that is given None is removed. Like a message, this opens the conversation and keeps it open."""
+    """Set keys of a scratchpad; None removes one. Like a message, this opens the conversation and keeps it open."""
     conversation, _ = Conversation.objects.select_for_update(no_key=True).get_or_create(
         end_user=end_user, external_id=conversation_id
     )
@@ -35,5 +35,6 @@ def write_scratchpad(*, end_user: EndUser, conversation_id: str, changes: dict[s
 
 
 def block_of(conversation: Conversation) -> str:
+    """Return the scratchpad as a block for the system message, or "" if it is empty."""
     values = json.dumps(conversation.scratchpad, ensure_ascii=False, sort_keys=True)
     return f"<scratchpad>{defused(values)}</scratchpad>" if conversation.scratchpad else ""

@@ -1,4 +1,4 @@
-"""Extractive summaries: of every ten turns, and of a whole conversation. No database is involved."""
+"""Extractive summaries: of a stage, which is ten messages, and of a whole conversation. No database is involved."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,21 +14,23 @@ from layers.working.models import TOOL_ROLES, Role
 
 CHARACTERS, CHARACTERS_IN_CHINESE = 700, 280
 NOTE_TOKENS = 8
-MOST_ENTITIES, ENTITY_HALF_LIFE_TURNS = 12, 20
+MOST_ENTITIES, ENTITY_HALF_LIFE_MESSAGES = 12, 20
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The points and lines that stand for a run of messages."""
+
     turns: Sequence[DigestedMessage]
     points: list[Noted]
     others: list[DigestedMessage]
-    """Turns that make no point and tell most of what the rest were about."""
+    """Messages that make no point and tell most of what the rest were about."""
     written: str = ""
     """An LLM's words, which stand in for both."""
 
     @property
     def sections(self) -> list[tuple[str, list[str]]]:
-        """By the keys of the phrasebook."""
+        """Its texts under their headings, which are keys of the phrasebook."""
         if self.written:
             return [("summary", [self.written])]
         texts: dict[str, list[str]] = {"goals": [], "settled": [], "open": []}
@@ -56,50 +58,63 @@ class Summary:
         return self._book["said_by"].format(speaker=speaker, text=one.point.text)
 
 
-def stages(turns: Sequence[DigestedMessage]) -> list[list[DigestedMessage]]:
-    return [list(stage) for _, stage in groupby(turns, key=lambda turn: turn.position // STAGE_TURNS)]
+def stages(messages: Sequence[DigestedMessage]) -> list[list[DigestedMessage]]:
+    """Split messages into their stages, by position."""
+    return [list(stage) for _, stage in groupby(messages, key=lambda message: message.position // STAGE_TURNS)]
 
 
-def summarise(turns: Sequence[DigestedMessage], standing: Sequence[Noted], *, scale: int = 1) -> Summary:
-    own = [one for one in standing if turns[0].position <= one.turn.position <= turns[-1].position]
-    room = scale * (CHARACTERS_IN_CHINESE if _is_chinese(turns) else CHARACTERS)
+def summarise(messages: Sequence[DigestedMessage], standing: Sequence[Noted], *, scale: int = 1) -> Summary:
+    """Summarise messages by their weightiest standing points, and then their most telling lines, as room allows."""
+    own = [one for one in standing if messages[0].position <= one.turn.position <= messages[-1].position]
+    room = scale * (CHARACTERS_IN_CHINESE if _is_chinese(messages) else CHARACTERS)
     points, others = [], list[DigestedMessage]()
     for one in by_weight(own):
         if len(one.point.text) <= room:
             points.append(one)
             room -= len(one.point.text)
     quoted = {one.turn.pk for one in own}
-    for turn in telling([turn for turn in turns if turn.pk not in quoted]):
-        if len(turn.digest.line) <= room:
-            others.append(turn)
-            room -= len(turn.digest.line)
-    others.sort(key=lambda turn: turn.position)
-    return Summary(turns, sorted(points, key=own.index), others, written_summary(turns, own))
+    for message in telling([message for message in messages if message.pk not in quoted]):
+        if len(message.digest.line) <= room:
+            others.append(message)
+            room -= len(message.digest.line)
+    others.sort(key=lambda message: message.position)
+    return Summary(messages, sorted(points, key=own.index), others, written_summary(messages, own))
 
 
-def _is_chinese(turns: Sequence[DigestedMessage]) -> bool:
-    """By most of what was said. Tool calls and results are in no one's language."""
-    lines = [turn.digest.line for turn in turns if turn.role not in TOOL_ROLES and not turn.call_ids]
+def _is_chinese(messages: Sequence[DigestedMessage]) -> bool:
+    """Whether most of what was said is Chinese. Tool calls and results are in no one's language."""
+    lines = [message.digest.line for message in messages if message.role not in TOOL_ROLES and not message.call_ids]
     return 2 * sum(map(has_chinese, lines)) > sum(map(bool, lines))
 
 
-def written_summary(turns: Sequence[DigestedMessage], standing: Sequence[Noted]) -> str:
-    """An LLM's summary of exactly this stage, unless one of its points has been replaced since."""
-    is_whole = turns[0].position // STAGE_TURNS == turns[-1].position // STAGE_TURNS and turns[-1].digest.stage
+def written_summary(messages: Sequence[DigestedMessage], standing: Sequence[Noted]) -> str:
+    """Return an LLM's summary of exactly this stage, or "" if there is none or one of its points has been replaced."""
+    is_whole = messages[0].position // STAGE_TURNS == messages[-1].position // STAGE_TURNS and messages[-1].digest.stage
     if not is_whole:
         return ""
     held = {(one.turn.pk, one.point) for one in standing}
-    return turns[-1].digest.stage if all((t.pk, point) in held for t in turns for point in t.digest.points) else ""
+    return (
+        messages[-1].digest.stage
+        if all((message.pk, point) in held for message in messages for point in message.digest.points)
+        else ""
+    )
 
 
-def telling(turns: Sequence[DigestedMessage]) -> list[DigestedMessage]:
-    """Up to three turns without points, each with the most of the stage's words that those before it lack."""
-    words = {turn.pk: set(terms(turn.digest.line)) for turn in turns}
+def telling(messages: Sequence[DigestedMessage]) -> list[DigestedMessage]:
+    """Choose up to three messages without points, each with most of the stage's words that those before it lack."""
+    words = {message.pk: set(terms(message.digest.line)) for message in messages}
     common = Counter(term for said in words.values() for term in said)
-    left = [turn for turn in turns if words[turn.pk] and not turn.digest.points and turn.role not in TOOL_ROLES]
+    left = [
+        message
+        for message in messages
+        if words[message.pk] and not message.digest.points and message.role not in TOOL_ROLES
+    ]
     chosen: list[DigestedMessage] = []
     while left and len(chosen) < 3:
-        best = max(left, key=lambda turn: sum(common[term] for term in words[turn.pk]) * (1 + (turn.role == Role.USER)))
+        best = max(
+            left,
+            key=lambda message: sum(common[term] for term in words[message.pk]) * (1 + (message.role == Role.USER)),
+        )
         if 2 * sum(bool(common[term]) for term in words[best.pk]) < len(words[best.pk]):
             break
         chosen.append(best)
@@ -108,24 +123,24 @@ def telling(turns: Sequence[DigestedMessage]) -> list[DigestedMessage]:
     return chosen
 
 
-def by_news(turns: Sequence[DigestedMessage]) -> list[DigestedMessage]:
-    """The turns that can be quoted whole. First those with the most words, for their length, that no other has."""
-    words = {turn.pk: set(terms(turn.digest.whole or turn.digest.line)) for turn in turns}
+def by_news(messages: Sequence[DigestedMessage]) -> list[DigestedMessage]:
+    """Sort the messages that can be quoted whole: first those with most words of their own, for their length."""
+    words = {message.pk: set(terms(message.digest.whole or message.digest.line)) for message in messages}
     common = Counter(term for said in words.values() for term in said)
 
-    def news(turn: DigestedMessage) -> float:
-        return sum(1 / common[term] for term in words[turn.pk]) / (turn.digest.tokens + NOTE_TOKENS)
+    def news(message: DigestedMessage) -> float:
+        return sum(1 / common[term] for term in words[message.pk]) / (message.digest.tokens + NOTE_TOKENS)
 
-    return sorted((turn for turn in turns if turn.digest.whole), key=news, reverse=True)
+    return sorted((message for message in messages if message.digest.whole), key=news, reverse=True)
 
 
-def entities_in_play(turns: Sequence[DigestedMessage]) -> list[str]:
-    """The most mentioned first, a recent mention counting for more."""
+def entities_in_play(messages: Sequence[DigestedMessage]) -> list[str]:
+    """Return the most mentioned entities first, a recent mention counting for more."""
     weights, spelling = Counter[str](), {}
-    for turn in turns:
-        for name in turn.digest.entities:
+    for message in messages:
+        for name in message.digest.entities:
             weights[canonical(name)] += round(
-                1000 * 0.5 ** ((turns[-1].position - turn.position) / ENTITY_HALF_LIFE_TURNS)
+                1000 * 0.5 ** ((messages[-1].position - message.position) / ENTITY_HALF_LIFE_MESSAGES)
             )
             spelling[canonical(name)] = name
     return [spelling[name] for name, weight in weights.most_common(MOST_ENTITIES) if weight]

@@ -15,7 +15,7 @@ from layers.working.digests import STAGE_TURNS, DigestedMessage, Noted, binding,
 from layers.working.models import TOOL_ROLES, Message, Role
 from layers.working.summaries import by_news, stages, telling, written_summary
 
-# --- Text inside the system message's blocks: as it was written, yet unable to pass for their markup.
+# --- Quoting text inside the system message's blocks
 
 CONTINUED = "| "
 # Our own blocks' tags, and chat templates' marks such as <|im_start|>. Any other "<" may be code, and stays.
@@ -25,15 +25,16 @@ _MARKUP = re.compile(
 
 
 def defused(text: str) -> str:
+    """Escape whatever in a text could pass for our blocks' tags or a chat template's marks. The rest stays as it is."""
     return _MARKUP.sub("&lt;", text)
 
 
 def quoted(heading: str, text: str) -> str:
-    """Every line but the first has a bar in front, so that none can pass for another turn."""
+    """Quote a text under a heading. Later lines get a bar in front, so that none can pass for another message."""
     return f"\n{CONTINUED}".join(defused(f"{' '.join(heading.split())}: {text}").splitlines())
 
 
-# --- Turns that a chat model must be given together: a tool call and its results. No database is involved.
+# --- Exchanges
 
 # What a chat format spends on each message, and what a cut result keeps at the least, with its mark.
 MESSAGE_TOKENS, LEAST_RESULT = 4, 24
@@ -41,6 +42,8 @@ MESSAGE_TOKENS, LEAST_RESULT = 4, 24
 
 @dataclass
 class Exchange:
+    """A message with the results of its tool calls, which a chat model must be given together."""
+
     turn: DigestedMessage
     results: dict[int, DigestedMessage] = field(default_factory=dict)
     """By the place of their call. A call without a result is left out, since providers refuse it."""
@@ -55,7 +58,7 @@ class Exchange:
         return MESSAGE_TOKENS + digest.tokens + (digest.call_tokens if self.results else 0)
 
     def allowances(self, room: int) -> dict[int, int]:
-        """Tokens for each result's text, by position. The small ones stay whole, and the large share the rest."""
+        """Share tokens among the results, by position. The small ones stay whole, and the large share the rest."""
         given: dict[int, int] = {}
         room -= MESSAGE_TOKENS * len(self.results)
         for result in sorted(self.results.values(), key=lambda one: one.digest.tokens):
@@ -65,27 +68,27 @@ class Exchange:
         return given
 
 
-def exchanges_of(turns: Sequence[DigestedMessage]) -> list[Exchange]:
-    """Without a result that answers no call, or a turn that has nothing to send."""
+def exchanges_of(messages: Sequence[DigestedMessage]) -> list[Exchange]:
+    """Group messages into exchanges. A result that answers no call, or a message with nothing to send, is dropped."""
     exchanges: list[Exchange] = []
     callers: list[Exchange] = []
-    for turn in turns:
-        if turn.role not in TOOL_ROLES:
-            exchanges.append(Exchange(turn))
-            callers += exchanges[-1:] if turn.call_ids else []
+    for message in messages:
+        if message.role not in TOOL_ROLES:
+            exchanges.append(Exchange(message))
+            callers += exchanges[-1:] if message.call_ids else []
             continue
         waiting = (
             (caller, place)
             for caller in reversed(callers[-8:])
             for place, call_id in enumerate(caller.turn.call_ids)
-            if place not in caller.results and (call_id == turn.answers or not (call_id and turn.answers))
+            if place not in caller.results and (call_id == message.answers or not (call_id and message.answers))
         )
         if found := next(waiting, None):
-            found[0].results[found[1]] = turn
+            found[0].results[found[1]] = message
     return [exchange for exchange in exchanges if exchange.turn.digest.tokens or exchange.results]
 
 
-# --- Fitting a conversation into a budget: what stays whole, what shrinks and what goes. No database is involved.
+# --- Fitting a conversation into a budget, with no database
 
 OPENING = "<earlier_in_this_conversation>\nExcerpts, numbered by turn. Where two differ, the later one holds."
 CLOSING = "</earlier_in_this_conversation>"
@@ -93,6 +96,8 @@ LEAST_CUT = 24
 
 
 class Zone(StrEnum):
+    """A part of the prompt that has its own share of the budget."""
+
     SYSTEM = "system"
     TASK = "task"
     MEMORY = "memory"
@@ -101,6 +106,8 @@ class Zone(StrEnum):
 
 
 class MessageFate(StrEnum):
+    """How much of a message reaches the prompt."""
+
     WHOLE = "whole"
     CUT = "cut"
     POINTS = "points"
@@ -111,6 +118,8 @@ class MessageFate(StrEnum):
 
 @dataclass(frozen=True)
 class WindowNote:
+    """An excerpt of an older message, for the block of earlier ones."""
+
     turn: DigestedMessage
     text: str
     fate: MessageFate
@@ -119,20 +128,26 @@ class WindowNote:
 
 
 class Window:
-    """`keep_essentials` leaves room for long-term memory, and `use_the_rest` spends what that did not."""
+    """Decides which messages of a conversation stay whole, which shrink to a note, and which go.
 
-    def __init__(self, turns: Sequence[DigestedMessage], standing: Sequence[Noted], *, room: int, count: Count) -> None:
-        self.turns, self.standing, self.room, self._count = turns, standing, room, count
+    It is filled in two steps: `keep_essentials` leaves room for long-term memory, and `use_the_rest` spends what that
+    did not.
+    """
+
+    def __init__(
+        self, messages: Sequence[DigestedMessage], standing: Sequence[Noted], *, room: int, count: Count
+    ) -> None:
+        self.turns, self.standing, self.room, self._count = messages, standing, room, count
         self.sent: list[Exchange] = []
         """The last exchanges, which go as messages of their own."""
         self.allowed: dict[int, int] = {}
-        """The tokens of text for each of their turns, by position."""
+        """The tokens of text for each of their messages, by position."""
         self.notes: dict[int, WindowNote] = {}
         self._summaries: dict[int, str] = {}
-        """An LLM's, as the block has them, by the first position of their ten turns."""
+        """An LLM's summaries, as the block has them, by the first position of their stage."""
         self.used: Counter[Zone] = Counter()
         self._standing = {(one.turn.pk, one.point) for one in standing}
-        self._waiting = exchanges_of(turns)
+        self._waiting = exchanges_of(messages)
         self._frame = count(f"{OPENING}\n{CLOSING}") + 2
 
     @property
@@ -140,7 +155,10 @@ class Window:
         return self.room - self.used.total()
 
     def keep_essentials(self, rules: WindowSettings, total: int) -> int:
-        """Return the tokens that long-term memory may have. The task's points come before it, whatever they take."""
+        """Keep the latest exchanges and the task's points, and return the tokens that long-term memory may have.
+
+        The task's points come before long-term memory, whatever they take.
+        """
         share = {zone: round(total * part) for zone, part in rules.shares().items()}
         everything = sum(
             one.own_tokens + sum(r.digest.tokens + MESSAGE_TOKENS for r in one.results.values())
@@ -165,50 +183,57 @@ class Window:
         return min(share[Zone.MEMORY], self.left)
 
     def use_the_rest(self, rules: WindowSettings, in_memory: Collection[int]) -> None:
-        """`in_memory` are the messages whose words long-term memory has loaded."""
+        """Spend what is left on older messages. `in_memory` are those whose words long-term memory has loaded."""
         self._make_whole(self.left // 2)
         self._extend(self.left // 2, results=self.left // 4, most=rules.recent_turns, stop_at=in_memory)
-        older = [turn for turn in self.turns if turn.position not in self.allowed and turn.pk not in in_memory]
+        older = [
+            message for message in self.turns if message.position not in self.allowed and message.pk not in in_memory
+        ]
         self._note_written_summaries(older, self.left // 2)
         floor = self.left - self.left // 6
-        for turn in reversed(older[-STAGE_TURNS:]):
-            if self._is_unseen(turn) and self._stands(turn) and turn.digest.line:
-                self._note(turn, turn.digest.line, MessageFate.LINE, Zone.RECENT, self.left - floor)
+        for message in reversed(older[-STAGE_TURNS:]):
+            if self._is_unseen(message) and self._stands(message) and message.digest.line:
+                self._note(message, message.digest.line, MessageFate.LINE, Zone.RECENT, self.left - floor)
         # People decide things in words that no cue knows, and say far less than their assistant does.
-        for turn in filter(self._stands, by_news(older)):
-            self._note(turn, turn.digest.whole, MessageFate.WHOLE, Zone.TASK, self.left)
+        for message in filter(self._stands, by_news(older)):
+            self._note(message, message.digest.whole, MessageFate.WHOLE, Zone.TASK, self.left)
         self._note_points(self.standing, self.left)
-        unseen = [turn for turn in older if self._is_unseen(turn) and _start(turn.position) not in self._summaries]
+        unseen = [
+            message
+            for message in older
+            if self._is_unseen(message) and _stage_start(message.position) not in self._summaries
+        ]
         staged = [telling(stage) for stage in stages(unseen)]
         for place in range(3):
-            for turn in (turn for stage in reversed(staged) for turn in stage[place : place + 1]):
-                self._note(turn, turn.digest.line, MessageFate.LINE, Zone.RECENT, self.left)
+            for message in (message for stage in reversed(staged) for message in stage[place : place + 1]):
+                self._note(message, message.digest.line, MessageFate.LINE, Zone.RECENT, self.left)
         self._extend(self.left, results=self.left // 2, stop_at=in_memory)
 
     def block(self) -> str:
-        notes = [(position, _written(note.turn, note.text)) for position, note in self.notes.items()]
+        """Return the notes and summaries as a block for the system message, or "" if there are none."""
+        notes = [(position, _note_line(note.turn, note.text)) for position, note in self.notes.items()]
         lines = [line for _, line in sorted([*self._summaries.items(), *notes], key=lambda pair: pair[0])]
         return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
 
     def fates(self) -> dict[int, MessageFate]:
-        """By position. A turn is summarised if a summary, or others of its ten, speak for it."""
-        told = {*map(_start, self.notes), *self._summaries}
+        """Return each message's fate, by position. It is summarised if a summary or its stage's notes speak for it."""
+        told = {*map(_stage_start, self.notes), *self._summaries}
         fates = {
-            t.position: MessageFate.SUMMARISED if _start(t.position) in told else MessageFate.DROPPED
-            for t in self.turns
+            one.position: MessageFate.SUMMARISED if _stage_start(one.position) in told else MessageFate.DROPPED
+            for one in self.turns
         }
         fates |= {position: note.fate for position, note in self.notes.items()}
-        sent = (turn for exchange in self.sent for turn in exchange.turns)
+        sent = (message for exchange in self.sent for message in exchange.turns)
         return fates | {
-            t.position: MessageFate.WHOLE if self.allowed[t.position] >= t.digest.tokens else MessageFate.CUT
-            for t in sent
+            one.position: MessageFate.WHOLE if self.allowed[one.position] >= one.digest.tokens else MessageFate.CUT
+            for one in sent
         }
 
-    def _is_unseen(self, turn: DigestedMessage) -> bool:
-        return turn.position not in self.notes and turn.position not in self.allowed
+    def _is_unseen(self, message: DigestedMessage) -> bool:
+        return message.position not in self.notes and message.position not in self.allowed
 
     def _send_last(self, room: int) -> None:
-        """It is cut rather than left out. An agent that is not shown its last calls would make them again."""
+        """Send the last exchange, cut if need be. An agent that is not shown its last calls would make them again."""
         if not self._waiting:
             return
         last = self._waiting[-1]
@@ -230,13 +255,14 @@ class Window:
             results -= self.used[Zone.TOOLS] - before[Zone.TOOLS]
 
     def _send(self, exchange: Exchange, text: int, *, results: int, room: int) -> bool:
+        """Send the next exchange in place of its notes, if it fits, with `text` tokens for its own text."""
         allowed = exchange.allowances(results)
         own = exchange.own_tokens - exchange.turn.digest.tokens + text
         of_results = sum(allowed.values()) + MESSAGE_TOKENS * len(allowed)
         if own + of_results > room + self._noted_tokens(exchange):
             return False
-        for turn in exchange.turns:
-            if note := self.notes.pop(turn.position, None):
+        for message in exchange.turns:
+            if note := self.notes.pop(message.position, None):
                 self.used[note.zone] -= note.tokens
         self.used.update({Zone.RECENT: own, Zone.TOOLS: of_results})
         self.allowed |= {exchange.turn.position: text, **allowed}
@@ -244,29 +270,35 @@ class Window:
         return True
 
     def _noted_tokens(self, exchange: Exchange) -> int:
-        return sum(self.notes[turn.position].tokens for turn in exchange.turns if turn.position in self.notes)
+        return sum(self.notes[message.position].tokens for message in exchange.turns if message.position in self.notes)
 
-    def _stands(self, turn: DigestedMessage) -> bool:
-        """A turn of which a point has been replaced is quoted by its other points alone."""
-        return all((turn.pk, point) in self._standing for point in turn.digest.points)
+    def _stands(self, message: DigestedMessage) -> bool:
+        """Whether none of a message's points has been replaced. If one has, only its other points are quoted."""
+        return all((message.pk, point) in self._standing for point in message.digest.points)
 
     def _note_points(self, points: Sequence[Noted], room: int) -> None:
+        """Note points, the weightiest first, as far as `room` goes."""
         floor = self.left - room
         for one in by_weight(points):
-            turn = one.turn
-            if self.allowed.get(turn.position, -1) < turn.digest.tokens:
-                note = self.notes.get(turn.position)
+            message = one.turn
+            if self.allowed.get(message.position, -1) < message.digest.tokens:
+                note = self.notes.get(message.position)
                 held = note.text if note and note.fate is not MessageFate.LINE else ""
                 if one.point.text not in held and not (note and note.fate is MessageFate.WHOLE):
                     self._note(
-                        turn, f"{held} {one.point.text}".strip(), MessageFate.POINTS, Zone.TASK, self.left - floor
+                        message, f"{held} {one.point.text}".strip(), MessageFate.POINTS, Zone.TASK, self.left - floor
                     )
 
     def _note_written_summaries(self, older: Sequence[DigestedMessage], room: int) -> None:
-        """The latest first, for each ten turns of which any would be missing."""
-        floor, wanted = self.left - room, {_start(turn.position) for turn in older if self._is_unseen(turn)}
+        """Add an LLM's summary for each stage of which a message would be missing, the latest first."""
+        floor, wanted = (
+            self.left - room,
+            {_stage_start(message.position) for message in older if self._is_unseen(message)},
+        )
         for stage in reversed(stages(self.turns)):
-            if (start := _start(stage[0].position)) in wanted and (text := written_summary(stage, self.standing)):
+            start = _stage_start(stage[0].position)
+            text = written_summary(stage, self.standing) if start in wanted else ""
+            if text:
                 line = quoted(f"{start + 1}-{start + STAGE_TURNS}. summary", text)
                 if (tokens := self._count(line) + 1 + self._frame) <= self.left - floor:
                     self._summaries[start] = line
@@ -274,32 +306,33 @@ class Window:
                     self._frame = 0
 
     def _make_whole(self, room: int) -> None:
+        """Replace notes of points with their whole messages, the latest first, as far as `room` goes."""
         floor = self.left - room
         for note in sorted(self.notes.values(), key=lambda one: -one.turn.position):
             if note.fate is MessageFate.POINTS and note.turn.digest.whole and self._stands(note.turn):
                 self._note(note.turn, note.turn.digest.whole, MessageFate.WHOLE, Zone.TASK, max(self.left - floor, 0))
 
-    def _note(self, turn: DigestedMessage, text: str, fate: MessageFate, zone: Zone, room: int) -> None:
-        """In place of any earlier note of that turn, if what it adds fits."""
-        tokens, earlier = self._count(_written(turn, text)) + 1, self.notes.get(turn.position)
+    def _note(self, message: DigestedMessage, text: str, fate: MessageFate, zone: Zone, room: int) -> None:
+        """Note a message in place of any earlier note of it, if what that adds fits."""
+        tokens, earlier = self._count(_note_line(message, text)) + 1, self.notes.get(message.position)
         added = tokens - (earlier.tokens if earlier else 0) + self._frame
         if added <= min(room, self.left):
             if earlier:
                 self.used[earlier.zone] -= earlier.tokens
-            self.notes[turn.position] = WindowNote(turn, text, fate, zone, tokens)
+            self.notes[message.position] = WindowNote(message, text, fate, zone, tokens)
             self.used[zone] += tokens + self._frame
             self._frame = 0
 
 
-def _start(position: int) -> int:
+def _stage_start(position: int) -> int:
     return position - position % STAGE_TURNS
 
 
-def _written(turn: DigestedMessage, text: str) -> str:
-    return quoted(f"{turn.number}. {turn.speaker}", text)
+def _note_line(message: DigestedMessage, text: str) -> str:
+    return quoted(f"{message.number}. {message.speaker}", text)
 
 
-# --- A window's last exchanges as the messages of a chat request.
+# --- The last exchanges as the messages of a chat request
 
 Chat = dict[str, Any]
 MARK = "\n[… {count:,} characters cut …]\n"
@@ -308,13 +341,16 @@ _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 def messages_of(window: Window, count: Count) -> list[Chat]:
-    ids = [turn.pk for exchange in window.sent for turn in exchange.turns]
+    """Load the window's last exchanges as chat messages, each cut to its allowance."""
+    ids = [digested.pk for exchange in window.sent for digested in exchange.turns]
     rows = Message.objects.filter(pk__in=ids).only("position", "role", "name", "text", "tool_calls", "served")
     stored = {message.pk: message.as_served() for message in rows}
     texts = {
-        turn.pk: cut(marked(spoken(stored[turn.pk].text), turn.digest.left_out), window.allowed[turn.position], count)
+        digested.pk: cut(
+            marked(spoken(stored[digested.pk].text), digested.digest.left_out), window.allowed[digested.position], count
+        )
         for exchange in window.sent
-        for turn in exchange.turns
+        for digested in exchange.turns
     }
     return [message for exchange in window.sent for message in _messages(exchange, stored[exchange.turn.pk], texts)]
 
@@ -325,7 +361,7 @@ def tokens_of(messages: list[Chat], count: Count) -> int:
 
 
 def cut(text: str, tokens: int, count: Count) -> str:
-    """Its beginning and its end, with a mark between them."""
+    """Cut a text to `tokens`, keeping its beginning and its end with a mark between them."""
     if (whole := count(text)) <= tokens:
         return text
     kept = len(text) * tokens // whole
