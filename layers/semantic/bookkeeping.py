@@ -21,11 +21,11 @@ from layers.language.statements.attributes import are_alternatives
 from layers.language.statements.figures import figures
 from layers.language.terms import canonical
 from layers.semantic import cards
-from layers.semantic.cards import end_card, within_reach
+from layers.semantic.cards import end_card, rules_for, within_reach
 from layers.semantic.comparison import SHAPELESS, Link, nearest, verdicts
 from layers.semantic.echoes import REPLACED, note_echoes
 from layers.semantic.models import Card, CardKind, Echo, Entity, Evidence
-from layers.semantic.statements import fact_of, rules_for
+from layers.semantic.statements import as_statement
 
 # --- What follows from a change to cards: which are disputed, which items are moot, which episodes are outdated.
 
@@ -187,7 +187,7 @@ def _stability(card: Card, cards: list[Card]) -> str:
             and one.ending not in (Card.Ending.CORRECTION, Card.Ending.MERGED)
             and not _was_turned_down(one, later)
         ]
-    positions = [(fact_of(one).key, one.stance) for one in history]
+    positions = [(as_statement(one).claim.value_terms, one.stance) for one in history]
     if len(set(positions)) < len(positions):
         return Card.Stability.FLIPPING
     if any(_varies_by_context(card, other) for other in cards):
@@ -208,7 +208,8 @@ def _varies_by_context(card: Card, other: Card) -> bool:
     ):
         return False
     if card.attribute in (*SHAPELESS, "likes", "prefers"):
-        return bool(fact_of(card).key & fact_of(other).key) or are_alternatives(card.value, other.value)
+        shared = as_statement(card).claim.value_terms & as_statement(other).claim.value_terms
+        return bool(shared) or are_alternatives(card.value, other.value)
     return True
 
 
@@ -252,9 +253,9 @@ def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
     current = current.exclude(memory__served="")
     current = current.exclude(memory__kind=CardKind.PORTRAIT)
     others = within_reach(card, _rival_knowledge(card, current, embeddings) if is_knowledge else current)
-    near = [others[place] for place in nearest(fact_of(card), list(map(fact_of, others)), rules)]
+    near = [others[place] for place in nearest(as_statement(card), list(map(as_statement, others)), rules)]
     pairs = [sorted([card, other], key=lambda one: one.last_said_at) for other in near]
-    found = verdicts([(fact_of(old), fact_of(new)) for old, new in pairs], rules)
+    found = verdicts([(as_statement(old), as_statement(new)) for old, new in pairs], rules)
     clashing = {
         frozenset({old.pk, new.pk}): (old, new, verdict.odds)
         for (old, new), verdict in zip(pairs, found, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from layers.core import inference
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State, Workspace
@@ -20,7 +21,8 @@ from layers.language.dates import pointed_to
 from layers.language.entities import find_entities
 from layers.language.statements.attributes import asked_by
 from layers.language.traits import importance
-from layers.semantic.models import Card, CardKind, Entity, Evidence
+from layers.semantic.comparison import Rules
+from layers.semantic.models import Attribute, Card, CardKind, Entity, Evidence
 from layers.semantic.statements import Statement
 from layers.working.models import Source
 
@@ -61,6 +63,12 @@ def is_by_older_rules(card: Card) -> bool:
 def cards_of(workspace_id: int, end_user_id: int | None) -> QuerySet[Card]:
     owned = Memory.objects.filter(owned_by(workspace_id, end_user_id), layer=Layer.SEMANTIC)
     return Card.objects.filter(memory__in=owned).select_related("memory", "entity")
+
+
+def rules_for(workspace: Workspace, embeddings: Embeddings) -> Rules:
+    """Load what comparing this workspace's cards needs, so that `comparison` reads no database."""
+    declared = Attribute.objects.filter(workspace=workspace).values_list("key", "many")
+    return Rules(lambda pairs: inference.judge().odds(pairs), embeddings.of, dict(declared), policy_of(workspace).cards)
 
 
 def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embeddings, actor: str) -> Card:

@@ -25,7 +25,7 @@ from layers.semantic.extraction import domains_of
 from layers.semantic.models import Card, CardKind, ForgetRequest
 from layers.semantic.rebuilding import reextract
 from layers.semantic.rulings import ARCHIVED_BY_A_PERSON, apply_rulings, ruling
-from layers.semantic.statements import fact_of
+from layers.semantic.statements import as_statement
 
 LONGEST_TEXT = 2000
 
@@ -65,7 +65,7 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
             bookkeeping.withdraw_llm_cards(memory, actor=actor)
             reextract(end_user=memory.end_user, apply=True, actor=actor, only=memory)
         return
-    before = fact_of(card)
+    before = as_statement(card)
     changes = read_again(card, text) if memory.end_user_id and memory.kind != CardKind.PORTRAIT else {}
     memory.reword(text)
     card.confirmed = True
@@ -76,7 +76,8 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
     revise_memory(memory=memory, actor=actor, reason=reason or "corrected", passages=passages, **changes)
     bookkeeping.retire_portraits([card], actor=actor)
     # Only a new claim can clash anew: mending a typo must not bring back a conflict that a reviewer has settled.
-    if replace(before, text=text, marker="") != fact_of(card):
+    only_reworded = replace(before, claim=replace(before.claim, text=text, marker=""))
+    if as_statement(card) != only_reworded:
         review_clashes(card, embeddings, actor)
 
 

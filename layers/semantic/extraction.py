@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from layers.core import inference
 from layers.core.embeddings import Embeddings
 from layers.core.models import EndUser, Layer, Memory, State
+from layers.core.models.encryption import highest
 from layers.core.models.memories import VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.policy import policy_of
@@ -19,13 +20,14 @@ from layers.language.entities import find_entities
 from layers.language.noise import strip_markup
 from layers.language.queries import has_third_person
 from layers.language.sentences import Span, only_orders, sentences
-from layers.language.statements.claim import SOMEONE, Act, Claim, Reading, Referent
+from layers.language.statements.claim import SOMEONE, Act, Claim, Marker, Reading, Referent
 from layers.language.statements.own_words import Voice, voice_of
 from layers.language.statements.subjects import OPENS_WITH_I, person_in, role_in
 from layers.language.traits import confidence
 from layers.semantic import statements
-from layers.semantic.models import Evidence
-from layers.semantic.statements import Statement
+from layers.semantic.conflict_answers import disputes_of, side_picked
+from layers.semantic.models import Card, Evidence
+from layers.semantic.statements import Statement, as_statement
 from layers.working.models import Conversation, Message, Role, Source
 
 # --- Finding the lasting statements in a user's own turns.
@@ -52,6 +54,28 @@ class UserMessage:
     @property
     def at(self) -> datetime:
         return self.message.at.astimezone(timezone(self.message.utc_offset))
+
+
+def readings_of(end_user: EndUser, turns: Sequence[UserMessage]) -> list[Reading]:
+    """For consecutive turns of one conversation, each read in the light of those before it."""
+    if not turns:
+        return []
+    least = policy_of(end_user.workspace).cards.least_probability
+    return read_turns(
+        turns, least=least, earlier=_leading_up_to(end_user, turns), role_play=_role_play(turns[0].message)
+    )
+
+
+def make_statements(
+    end_user: EndUser, turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
+) -> list[Statement]:
+    """Return the messages' statements, in order. An answer that picks one side of a conflict says that side again."""
+    sides = _sides_picked(end_user, turns)
+    unless_picked = [Reading() if side else reading for side, reading in zip(sides, readings, strict=True)]
+    found = statements_in(turns, unless_picked, embeddings)
+    found += [_said_again(turn, side, embeddings) for turn, side in zip(turns, sides, strict=True) if side]
+    order = {turn.episode.pk: place for place, turn in enumerate(turns)}
+    return sorted(found, key=lambda statement: order[statement.episode.pk] if statement.episode else 0)
 
 
 def read_turns(
@@ -115,6 +139,26 @@ def statement_of(turn: UserMessage, claim: Claim, kind: str, embeddings: Embeddi
         metadata=turn.message.metadata,
         sensitivity=turn.episode.sensitivity,
     )
+
+
+def _sides_picked(end_user: EndUser, turns: Sequence[UserMessage]) -> list[Card | None]:
+    """Return, for each message, the disputed card that it picks in answer to a question, or None."""
+    disputes = disputes_of(end_user) if any(turn.asked for turn in turns) else []
+    policy = policy_of(end_user.workspace)
+    return [
+        side_picked(
+            disputes, question=turn.asked, answer=turn.episode.text, agent_id=turn.message.agent_id, policy=policy
+        )
+        for turn in turns
+    ]
+
+
+def _said_again(turn: UserMessage, card: Card, embeddings: Embeddings) -> Statement:
+    """Restate a card as it was filed. Its text alone may not show that, and its "I" may be another speaker."""
+    claim = replace(as_statement(card).claim, marker=Marker.CLARIFICATION)
+    statement = statement_of(turn, claim, card.memory.kind, embeddings)
+    level = highest(statement.sensitivity, card.memory.sensitivity)
+    return replace(statement, entity=card.entity, about_id=card.about_id, sensitivity=level)
 
 
 def _input(turn: UserMessage, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
@@ -190,16 +234,6 @@ def posts_of(end_user: EndUser, holding: Memory | None = None) -> Iterator[list[
         posted = own_words(end_user).filter(episode__conversation=conversation, sources__message__job=job)
         if turns := turns_of(posted.order_by("episode__position")):
             yield _with_questions(turns, conversation)
-
-
-def readings_of(end_user: EndUser, turns: Sequence[UserMessage]) -> list[Reading]:
-    """For consecutive turns of one conversation, each read in the light of those before it."""
-    if not turns:
-        return []
-    least = policy_of(end_user.workspace).cards.least_probability
-    return read_turns(
-        turns, least=least, earlier=_leading_up_to(end_user, turns), role_play=_role_play(turns[0].message)
-    )
 
 
 def note_role_play(turns: Sequence[UserMessage], readings: Sequence[Reading]) -> None:

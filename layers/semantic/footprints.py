@@ -19,12 +19,14 @@ from layers.language.noise import strip_recalled
 from layers.language.queries import has_third_person
 from layers.language.restatements import Phrases, Wording, Words, has_any, key_of, words_of
 from layers.language.sentences import is_question, sentence_spans
+from layers.language.statements.claim import Claim
 from layers.language.statements.own_words import voice_of
 from layers.language.statements.subjects import role_in
 from layers.semantic.card_text import WHO_IS_MEANT, claim_in, clauses, clauses_and_reasons, has_reason
-from layers.semantic.comparison import Fact, Link, Rules, adds_a_detail, differ_in_small_words, verdicts
+from layers.semantic.cards import rules_for
+from layers.semantic.comparison import Link, Rules, adds_a_detail, differ_in_small_words, verdicts
 from layers.semantic.models import Card, CardKind
-from layers.semantic.statements import rules_for
+from layers.semantic.statements import bare_statement
 from layers.working.models import Message, Role, Source
 
 # --- A statement's footprint, which cuts it out of a text that says or repeats it. `footprint_finder.py` makes one. A
@@ -203,18 +205,19 @@ def say_the_same(pairs: Sequence[tuple[str, str]], rules: Rules) -> list[bool]:
 
     The judge must find that each repeats the other, and the reader must file them alike.
     """
-    facts = {text: Fact(text, "", "", "", "", text, 1, "", "") for pair in pairs for text in pair}
+    said = {text: bare_statement(text) for pair in pairs for text in pair}
 
     def repeated(asked: list[tuple[str, str]]) -> list[tuple[str, str]]:
-        found = verdicts([(facts[one], facts[other]) for one, other in asked], rules)
+        found = verdicts([(said[one], said[other]) for one, other in asked], rules)
         return [pair for pair, verdict in zip(asked, found, strict=True) if verdict.link is Link.SAME]
 
-    one_way = repeated([(one, other) for one, other in pairs if not _differ_in_a_detail(facts[one], facts[other])])
+    alike = [(one, other) for one, other in pairs if not _differ_in_a_detail(said[one].claim, said[other].claim)]
+    one_way = repeated(alike)
     both_ways = repeated([(other, one) for one, other in one_way])
     return [(other, one) in both_ways and _are_filed_alike(one, other) for one, other in pairs]
 
 
-def _differ_in_a_detail(one: Fact, other: Fact) -> bool:
+def _differ_in_a_detail(one: Claim, other: Claim) -> bool:
     return adds_a_detail(one, other) or adds_a_detail(other, one) or differ_in_small_words(one, other)
 
 

@@ -26,7 +26,7 @@ from layers.semantic.footprint_finder import SAME_STATEMENT
 from layers.semantic.memory_requests import MemoryRequest, first_asks, message_before, speaker_of
 from layers.semantic.models import Card, CardKind, Entity, ForgetRequest
 from layers.semantic.rulings import ruling
-from layers.semantic.statements import fact_of
+from layers.semantic.statements import as_statement
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Message, Role
 
 # --- Finding the memories that a request to forget means. Taking a wrong one is worse than finding none.
@@ -104,7 +104,7 @@ class TargetSearch:
         return [
             card
             for card, asked, alone in zip(near, by_request, by_what, strict=True)
-            if asked.replaces >= max(limits.replace_at, limits.end_vital_at if fact_of(card).is_vital else 0)
+            if asked.replaces >= max(limits.replace_at, limits.end_vital_at if as_statement(card).is_vital else 0)
             and alone.replaces + alone.conflicts < limits.dispute_at
         ]
 
@@ -217,7 +217,7 @@ def forget_late_arrivals(
     *,
     end_user: EndUser,
     waiting: Sequence[ForgetRequest],
-    turns: Sequence[UserMessage],
+    user_messages: Sequence[UserMessage],
     made: Collection[UUID],
     embeddings: Embeddings,
     actor: str,
@@ -225,7 +225,7 @@ def forget_late_arrivals(
     """Apply earlier requests to the memories just `made`, if those were said before them and only posted later."""
     for request in waiting:
         is_in_force = not (request.off_the_record or request.restored_ids)
-        if not (is_in_force and any(turn.message.at < request.said_at for turn in turns)):
+        if not (is_in_force and any(said.message.at < request.said_at for said in user_messages)):
             continue
         for ask in _read_again(request, end_user):
             if ask.request.what or not request.memory_ids:

@@ -16,12 +16,12 @@ from layers.core.workspaces import lock_owner
 from layers.language.model_io import JudgeOdds
 from layers.language.statements.claim import Marker
 from layers.semantic import bookkeeping, cards, reconciling
-from layers.semantic.cards import changeable_by, readable_by
-from layers.semantic.comparison import Fact, Rules, for_the_judge, nearest
+from layers.semantic.cards import changeable_by, readable_by, rules_for
+from layers.semantic.comparison import Rules, for_the_judge, nearest
 from layers.semantic.entities import Edge, World
 from layers.semantic.models import Card, CardKind, Entity
 from layers.semantic.reconciling import Held, Plan, reconcile
-from layers.semantic.statements import Statement, fact_of, fact_stated, rules_for
+from layers.semantic.statements import Statement, as_statement
 
 # --- Starting the judge on a batch's likely pairs, so that it works while the first cards are being written. It is only
 # a guess at the pairs. A wrong one costs time, and changes nothing.
@@ -29,7 +29,7 @@ from layers.semantic.statements import Statement, fact_of, fact_stated, rules_fo
 Pair = tuple[str, str]
 
 
-def foresee(new: Iterable[Fact], held: Iterable[Fact], rules: Rules) -> Rules:
+def foresee(new: Iterable[Statement], held: Iterable[Statement], rules: Rules) -> Rules:
     """Return rules whose judge has begun on what `new` would ask of it, were each to make a card and end none."""
     begun: dict[Pair, Callable[[], JudgeOdds]] = {}
 
@@ -41,11 +41,11 @@ def foresee(new: Iterable[Fact], held: Iterable[Fact], rules: Rules) -> Rules:
         begin(pairs)
         return [begun[pair]() for pair in pairs]
 
-    facts = list(held)
-    for fact in new:
-        begin(for_the_judge([(facts[place], fact) for place in nearest(fact, facts, rules)], rules))
-        if not fact.is_doubtful:
-            facts.append(fact)
+    known = list(held)
+    for statement in new:
+        begin(for_the_judge([(known[place], statement) for place in nearest(statement, known, rules)], rules))
+        if not statement.claim.only_ends:
+            known.append(statement)
     return replace(rules, judge=judge)
 
 
@@ -81,8 +81,8 @@ class _Learner:
     def look_ahead(self, statements: Sequence[Statement]) -> None:
         """At those of the speakers about themselves, as most are."""
         own = [one for one in statements if not (one.claim.about or one.claim.past or one.claim.amends)]
-        new = [fact_stated(one, self.world.speaker(one.speaker).pk) for one in own]
-        self.rules = foresee(new, (fact_of(card) for card in self.cards.values() if not card.ending), self.rules)
+        new = [replace(one, about_id=self.world.speaker(one.speaker).pk) for one in own]
+        self.rules = foresee(new, (as_statement(card) for card in self.cards.values() if not card.ending), self.rules)
 
     def take(self, statement: Statement) -> Card | None:
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
@@ -93,7 +93,8 @@ class _Learner:
         statement, target = amended or (statement, None)
         speaker = self.world.speaker(statement.speaker)
         entity, about_id, edges = self._find_referent(statement, speaker, target)
-        plan = self._plan(statement, about_id, visible, target)
+        statement = replace(statement, about_id=about_id)
+        plan = self._plan(statement, visible, target)
         if statement.claim.only_ends and not (plan.replaces or plan.confirms):
             return None
         if statement.origin == Card.Origin.LLM:
@@ -114,7 +115,6 @@ class _Learner:
             cards.confirm_card(card=card, statement=statement, actor=self.actor)
         else:
             entity = speaker if about_id == speaker.pk else None if statement.is_encrypted else entity
-            statement = replace(statement, about_id=about_id)
             card = cards.create_card(statement=statement, entity=entity, embeddings=self.embeddings, actor=self.actor)
             self.cards[card.pk], self.message_of[card.pk] = card, statement.message_id
             self.world.link(card, statement.claim, speaker, edges)
@@ -135,13 +135,11 @@ class _Learner:
         entity = target.entity if target else statement.entity or entity
         return entity, entity.pk if entity else None, edges
 
-    def _plan(
-        self, statement: Statement, about_id: UUID | None, visible: list[Card], target: Card | None
-    ) -> Plan[Card]:
-        claim, new = statement.claim, fact_stated(statement, about_id)
+    def _plan(self, statement: Statement, visible: list[Card], target: Card | None) -> Plan[Card]:
+        claim = statement.claim
         if claim.past:
-            return self._plan_for_the_past(new, statement, visible)
-        plan = reconcile(new, statement.at, [self._held(card, statement) for card in visible], self.rules)
+            return self._plan_for_the_past(statement, visible)
+        plan = reconcile(statement, [self._held(card, statement) for card in visible], self.rules)
         if target and target is not plan.confirms:
             ending = Ending.CORRECTION if claim.marker == Marker.CORRECTION else Ending.PARTIAL
             plan.replaces = [(target, ending), *(pair for pair in plan.replaces if pair[0] is not target)]
@@ -151,16 +149,15 @@ class _Learner:
     def _held(self, card: Card, statement: Statement) -> Held[Card]:
         return Held(
             card,
-            fact_of(card),
-            card.last_said_at,
+            as_statement(card),
             disputed=card.memory.state == State.DISPUTED,
             ended_at=_ended_at(card, statement),
             same_message=statement.message_id is not None and self.message_of.get(card.pk) == statement.message_id,
         )
 
-    def _plan_for_the_past(self, new: Fact, statement: Statement, visible: list[Card]) -> Plan[Card]:
+    def _plan_for_the_past(self, statement: Statement, visible: list[Card]) -> Plan[Card]:
         """ "I used to live in Bergen" clashes with no other home, but ends a card that says that I still do."""
-        same = [card for card in visible if _fills_alike(fact_of(card), new)]
+        same = [card for card in visible if _fills_alike(as_statement(card), statement)]
         return Plan(
             confirms=next((card for card in same if card.ending == Ending.PAST), None),
             replaces=[(card, Ending.CHANGE) for card in same if not card.ending and card.last_said_at <= statement.at],
@@ -198,8 +195,11 @@ class _Learner:
             cards.end_card(card=card, ending=Ending.EXPIRED, at=until, actor=self.actor)
 
 
-def _fills_alike(one: Fact, other: Fact) -> bool:
-    return (one.entity, one.attribute, one.key, one.stance) == (other.entity, other.attribute, other.key, other.stance)
+def _fills_alike(one: Statement, other: Statement) -> bool:
+    """Whether both give the same person's attribute the same value and stance."""
+    first, second = one.claim, other.claim
+    is_one_slot = (one.about_id, first.attribute) == (other.about_id, second.attribute)
+    return is_one_slot and (first.value_terms, first.stance) == (second.value_terms, second.stance)
 
 
 def _only_proposing(plan: Plan[Card]) -> Plan[Card]:

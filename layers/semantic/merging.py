@@ -15,11 +15,11 @@ from layers.core.models import EndUser, ReviewItem, Revision, State
 from layers.core.policy import policy_of
 from layers.language.dates import pointed_to
 from layers.semantic import bookkeeping, cards
-from layers.semantic.cards import confidence
+from layers.semantic.cards import confidence, rules_for
 from layers.semantic.footprints import say_the_same
 from layers.semantic.models import Card, CardKind, Evidence, Relation
 from layers.semantic.reconciling import inherit_sources
-from layers.semantic.statements import fact_of, rules_for
+from layers.semantic.statements import as_statement
 
 # The judge is asked about so many of a user's pairs in one run, the most alike first.
 MOST_PAIRS = 40
@@ -42,7 +42,7 @@ def duplicates(end_user: EndUser, embeddings: Embeddings, *, since: datetime) ->
     copies, alike = [], []
     for group in groups.values():
         firsts: dict[str, Card] = {}
-        copies += [(firsts.setdefault(fact_of(card).letters, card), card) for card in group]
+        copies += [(firsts.setdefault(as_statement(card).claim.letters, card), card) for card in group]
         alike += _alike(list(firsts.values()), changed, embeddings)
     likest = [pair for _, pair in sorted(alike, key=lambda one: -one[0]) if not _must_stay(pair[1])][:MOST_PAIRS]
     pairs = [(kept, spare) for kept, spare in copies if kept is not spare and not _must_stay(spare)]

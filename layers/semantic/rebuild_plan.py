@@ -22,11 +22,11 @@ from layers.language.statements.claim import SOMEONE, SPEAKER
 from layers.language.terms import canonical, terms
 from layers.semantic import bookkeeping, cards
 from layers.semantic.card_text import file_under
-from layers.semantic.comparison import Fact, Link, Rules, nearest, verdicts
+from layers.semantic.comparison import Link, Rules, nearest, verdicts
 from layers.semantic.conflict_answers import LONGEST_ANSWER
 from layers.semantic.extraction import UserMessage, own_words, posts_of, readings_of, statements_in
 from layers.semantic.models import Card, Entity, Evidence
-from layers.semantic.statements import Statement, fact_of, fact_stated
+from layers.semantic.statements import Statement, as_statement, bare_statement
 
 # --- The slow half of a rebuild. It takes no lock and writes nothing.
 
@@ -129,13 +129,13 @@ class Decisions:
             | Q(pk__in=[pk for state, *pair in self._items if state in ruled_on for pk in pair])
         )
         self.cards: set[UUID] = set(decided.values_list("pk", flat=True))
-        self._rejected = [_fact(text, speaker) for text, speaker in self._rejected_texts()]
+        self._rejected = [bare_statement(text, speaker) for text, speaker in self._rejected_texts()]
 
     def reject(self, statement: Statement) -> bool:
         """Whether it would bring back words that a person archived or corrected."""
-        new = _fact(statement.claim.text, statement.speaker or "user")
+        new = bare_statement(statement.claim.text, statement.speaker)
         near = [self._rejected[place] for place in nearest(new, self._rejected, self._rules)]
-        if any(new.words <= old.words for old in near):  # one clause of it
+        if any(new.claim.words <= old.claim.words for old in near):  # one clause of it
             return True
         return any(one.link is Link.SAME for one in verdicts([(old, new) for old in near], self._rules))
 
@@ -156,10 +156,6 @@ def standing(ids: Collection[UUID]) -> tuple[set[tuple[UUID, str]], set[UUID]]:
         set(Memory.objects.filter(pk__in=ids).values_list("pk", "state")),
         set(bookkeeping.unsettled_conflicts(list(ids)).values_list("pk", flat=True)),
     )
-
-
-def _fact(text: str, speaker: str) -> Fact:
-    return Fact(text, speaker, speaker, kind="", attribute="", value=text, stance=1, context="", marker="")
 
 
 # --- Filing a stored card as its words are read today. It keeps its id, its use and its history.
@@ -333,10 +329,10 @@ class Matcher:
         return can_be_refiled(card, statement) if evidence is self._first[card.pk] else self._confirms(statement, card)
 
     def _confirms(self, statement: Statement, card: Card) -> bool:
-        old = fact_of(card)
-        new = fact_stated(statement, old.entity)
-        if (new.words, new.denies) == (old.words, old.denies):  # it did confirm the card, and has the same terms
-            return True
+        old = as_statement(card)
+        new = replace(statement, about_id=old.about_id)
+        if (new.claim.words, new.claim.denies) == (old.claim.words, old.claim.denies):
+            return True  # it did confirm the card, and has the same terms
         return any(one.link is Link.SAME for one in verdicts([(old, new), (new, old)], self._rules))
 
     def _settles(self, evidence: Evidence, reading: EpisodeReading) -> bool:

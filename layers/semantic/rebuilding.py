@@ -1,7 +1,7 @@
 """Rebuilding one user's cards in one transaction. A preview is the same work, rolled back."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
@@ -18,8 +18,8 @@ from layers.episodic.episodes import store_readings
 from layers.language.model_io import JudgeOdds
 from layers.language.statements.claim import DETAILS
 from layers.semantic import bookkeeping, cards
-from layers.semantic.cards import within_reach
-from layers.semantic.comparison import Fact, Rules
+from layers.semantic.cards import rules_for, within_reach
+from layers.semantic.comparison import Rules
 from layers.semantic.echoes import REPLACED
 from layers.semantic.learning import learn
 from layers.semantic.merging import merge
@@ -37,7 +37,7 @@ from layers.semantic.rebuild_plan import (
     still_true,
 )
 from layers.semantic.reconciling import Held, Plan, reconcile
-from layers.semantic.statements import Statement, fact_of, fact_stated, rules_for
+from layers.semantic.statements import Statement, as_statement
 from layers.working.models import Source
 
 # --- Asking today's judge about stored cards: which really replace or dispute which. Use it under `lock_owner`.
@@ -67,9 +67,9 @@ class Judging:
                 continue
             if _needed_no_judge(card, successor, older):
                 continue
-            plan, statement = self._between(card, fact_of(successor), at), said_again.get((successor.pk, at))
+            plan, statement = self._between(card, as_statement(successor), at), said_again.get((successor.pk, at))
             if statement and not _bears_out(plan, card):  # it was a repeat of the successor that told of the change
-                plan = self._between(card, fact_stated(statement, successor.about_id), at)
+                plan = self._between(card, replace(statement, about_id=successor.about_id), at)
             notices = self.items.filter(memory=card.pk, other=successor.pk, state=ReviewItem.State.NOTICE)
             notices.update(odds=bookkeeping.as_stored(plan.odds.get(card)))
             if _bears_out(plan, card):
@@ -89,7 +89,7 @@ class Judging:
             old, new = self.own.get(pk=old_id), self.own.get(pk=new_id)
             if old.ending or new.ending:
                 continue
-            plan = self._between(old, fact_of(new), new.last_said_at)
+            plan = self._between(old, as_statement(new), new.last_said_at)
             open_ones.filter(pk=pk).update(odds=bookkeeping.as_stored(plan.odds.get(old)))
             if not (plan.replaces or plan.disputes):
                 self._close(open_ones.filter(pk=pk))
@@ -105,11 +105,11 @@ class Judging:
         for card in sorted((one for one in every if one.pk in ids), key=lambda one: one.memory.at):
             earlier = [one for one in every if not one.ending and one.last_said_at < card.memory.at]
             held = [
-                Held(one, fact_of(one), one.last_said_at, same_message=said_in.get(one.pk) == said_in.get(card.pk))
+                Held(one, as_statement(one), same_message=said_in.get(one.pk) == said_in.get(card.pk))
                 for one in within_reach(card, earlier)
                 if one.pk not in self.decided and frozenset({one.pk, card.pk}) not in met
             ]
-            plan = reconcile(fact_of(card), card.memory.at, held, self.rules)
+            plan = reconcile(replace(as_statement(card), at=card.memory.at), held, self.rules)
             for old, ending in plan.replaces:
                 if self._may_end(old):
                     old.memory.refresh_from_db()
@@ -123,16 +123,16 @@ class Judging:
             return
         later = self.own.filter(last_said_at__gt=card.last_said_at).exclude(memory__state=State.ARCHIVED)
         held = [
-            Held(one, fact_of(one), one.last_said_at, ended_at=one.memory.valid_until if one.ending else None)
+            Held(one, as_statement(one), ended_at=one.memory.valid_until if one.ending else None)
             for one in within_reach(card, later.exclude(ending=Ending.MERGED))
         ]
-        plan = reconcile(fact_of(card), card.last_said_at, held, self.rules)
+        plan = reconcile(as_statement(card), held, self.rules)
         if plan.confirms and card.pk not in self.decided:  # the user had to say it again
             merge(kept=plan.confirms, spare=card, actor=self.actor)
             return
         if plan.confirms:
             others = [one for one in held if one.card != plan.confirms]
-            plan = reconcile(fact_of(card), card.last_said_at, others, self.rules)
+            plan = reconcile(as_statement(card), others, self.rules)
         if plan.overtaken_by:
             successor, ending = min(plan.overtaken_by, key=lambda pair: pair[0].last_said_at)
             self._replace(card, successor, ending, successor.last_said_at, plan.odds.get(successor))
@@ -143,13 +143,14 @@ class Judging:
 
     def end_if_replaced(self, card: Card, later: Card, at: datetime) -> None:
         """For two cards that may have no word in common, and so would not otherwise meet."""
-        plan = self._between(card, fact_of(later), at)
+        plan = self._between(card, as_statement(later), at)
         if plan.replaces:
             self._replace(card, later, plan.replaces[0][1], at, plan.odds.get(card))
 
-    def _between(self, old: Card, new: Fact, at: datetime) -> Plan[Card]:
+    def _between(self, old: Card, new: Statement, at: datetime) -> Plan[Card]:
         """What the statement would do to this card today."""
-        return reconcile(new, at, [Held(old, fact_of(old), min(old.last_said_at, at))], self.rules)
+        earlier = replace(as_statement(old), at=min(old.last_said_at, at))
+        return reconcile(replace(new, at=at), [Held(old, earlier)], self.rules)
 
     def _may_end(self, card: Card) -> bool:
         """A later word on a plan may change one detail, and the others must not go with it."""
@@ -178,7 +179,8 @@ def _bears_out(plan: Plan[Card], card: Card) -> bool:
 
 def _needed_no_judge(card: Card, successor: Card, older: Collection[UUID]) -> bool:
     """An app set a value by key, the user put the same fact in the past, or today's reader amended a detail."""
-    is_now_past = successor.ending == Ending.PAST and fact_of(successor).key == fact_of(card).key
+    has_its_value = as_statement(successor).claim.value_terms == as_statement(card).claim.value_terms
+    is_now_past = successor.ending == Ending.PAST and has_its_value
     is_amended = card.ending == Ending.PARTIAL and successor.pk not in older
     return BY_KEY in successor.details or is_now_past or is_amended
 
@@ -327,10 +329,10 @@ class _Rebuild:
     def _name_successors(self, misread: dict[Card, UUID], before: dict[UUID, Card], judging: Judging) -> None:
         """A misread card leads to the new card from the same episode that is most like it."""
         for card, episode in misread.items():
-            words = fact_of(card).words
+            words = as_statement(card).claim.words
             fresh = [one for one in self.own.filter(evidence__episode=episode) if one.pk not in before]
-            alike = [one for one in fresh if words & fact_of(one).words]
-            if successor := max(alike, key=lambda one: len(words & fact_of(one).words), default=None):
+            alike = [one for one in fresh if words & as_statement(one).claim.words]
+            if successor := max(alike, key=lambda one: len(words & as_statement(one).claim.words), default=None):
                 Card.objects.filter(pk=card.pk).update(replaced_by=successor)
                 self._end_likewise(successor, before[card.pk], judging)
 

@@ -12,7 +12,7 @@ from layers.language.statements.claim import DETAILS, Marker
 from layers.language.statements.figures import with_details, without_details
 from layers.language.terms import terms
 from layers.semantic.card_text import claim_in
-from layers.semantic.comparison import CERTAIN, SHAPELESS, Fact, Link, Rules, adds_a_detail, nearest, verdicts
+from layers.semantic.comparison import CERTAIN, SHAPELESS, Link, Rules, adds_a_detail, nearest, verdicts
 from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement, plan_ends
 from layers.working.models import Source
@@ -28,11 +28,10 @@ EVEN = 0.5
 
 @dataclass(frozen=True)
 class Held(Generic[Key]):
-    """A card, as far as reconciling needs it."""
+    """A stored card with its statement, and how it stands towards the new statement."""
 
     card: Key
-    fact: Fact
-    last_said_at: datetime
+    statement: Statement
     disputed: bool = False
     ended_at: datetime | None = None
     same_message: bool = False
@@ -50,19 +49,21 @@ class Plan(Generic[Key]):
     """The judge's, for each card that it was asked about."""
 
 
-def reconcile(new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules) -> Plan[Key]:
-    in_force = [one for one in held if one.ended_at is None or at < max(one.ended_at, one.last_said_at)]
-    near = [in_force[place] for place in nearest(new, [one.fact for one in in_force], rules)]
-    found = verdicts([(one.fact, new) if one.last_said_at <= at else (new, one.fact) for one in near], rules)
+def reconcile(new: Statement, held: Sequence[Held[Key]], rules: Rules) -> Plan[Key]:
+    in_force = [one for one in held if one.ended_at is None or new.at < max(one.ended_at, one.statement.at)]
+    near = [in_force[place] for place in nearest(new, [one.statement for one in in_force], rules)]
+    found = verdicts(
+        [(one.statement, new) if one.statement.at <= new.at else (new, one.statement) for one in near], rules
+    )
     links = [(one, verdict.link) for one, verdict in zip(near, found, strict=True)]
     odds = {one.card: verdict.odds for one, verdict in zip(near, found, strict=True)}
-    same = next((one for one, link in links if link is Link.SAME and _stands_for(one, new, at, odds[one.card])), None)
+    same = next((one for one, link in links if link is Link.SAME and _stands_for(one, new, odds[one.card])), None)
     plan: Plan[Key] = Plan(confirms=same.card if same else None, odds=odds)
-    if same and (same.ended_at or not (same.disputed or new.marker)):
+    if same and (same.ended_at or not (same.disputed or new.claim.marker)):
         return plan
     for one, link in _without_bystanders(new, links, odds):
-        if link and link is not Link.SAME and (not one.same_message or new.marker == Marker.CORRECTION):
-            _settle(plan, new, at, one, link, rules)
+        if link and link is not Link.SAME and (not one.same_message or new.claim.marker == Marker.CORRECTION):
+            _settle(plan, new, one, link, rules)
     if _means_one_of_several(plan, near):
         plan.disputes += [card for card, _ in plan.replaces]
         plan.replaces = []
@@ -70,14 +71,16 @@ def reconcile(new: Fact, at: datetime, held: Sequence[Held[Key]], rules: Rules) 
 
 
 def _without_bystanders(
-    new: Fact, links: list[tuple[Held[Key], Link | None]], odds: dict[Key, JudgeOdds | None]
+    new: Statement, links: list[tuple[Held[Key], Link | None]], odds: dict[Key, JudgeOdds | None]
 ) -> list[tuple[Held[Key], Link | None]]:
     """A change is mostly about one thing. Beside the card that it fits best, it takes a sure judge to touch another."""
     against = {card: 1 - one.stands_beside - one.repeats if one else 1 for card, one in odds.items()}
     least = min(CERTAIN, max((against[one.card] for one, link in links if link is Link.REPLACES), default=0))
-    named = new.attribute if new.attribute not in SHAPELESS else None
+    named = new.claim.attribute if new.claim.attribute not in SHAPELESS else None
     likeliest = max(against.values(), default=0)
-    fitting = [(one, link) for one, link in links if against[one.card] >= least or one.fact.attribute == named]
+    fitting = [
+        (one, link) for one, link in links if against[one.card] >= least or one.statement.claim.attribute == named
+    ]
     return [
         (one, link)
         for one, link in fitting
@@ -90,39 +93,41 @@ def _is_a_long_shot(odds: JudgeOdds | None, likeliest: float) -> bool:
     return bool(odds and odds.stands_beside > EVEN and 1 - odds.stands_beside - odds.repeats < likeliest)
 
 
-def _stands_for(one: Held[Key], new: Fact, at: datetime, odds: JudgeOdds | None) -> bool:
-    return (one.ended_at is None or at < one.ended_at) and not adds_a_detail(new, one.fact, odds)
+def _stands_for(one: Held[Key], new: Statement, odds: JudgeOdds | None) -> bool:
+    return (one.ended_at is None or new.at < one.ended_at) and not adds_a_detail(new.claim, one.statement.claim, odds)
 
 
 def _means_one_of_several(plan: Plan[Key], near: Sequence[Held[Key]]) -> bool:
     """Of two meetings, "The meeting is off" ends one, and does not say which."""
     replaced = [card for card, _ in plan.replaces]
     standing = [one for one in near if one.card in replaced and not one.disputed and one.ended_at is None]
-    return sum(one.fact.attribute == DETAILS for one in standing) > 1
+    return sum(one.statement.claim.attribute == DETAILS for one in standing) > 1
 
 
-def _settle(plan: Plan[Key], new: Fact, at: datetime, one: Held[Key], link: Link, rules: Rules) -> None:
-    is_later = one.last_said_at <= at
-    earlier, later = (one.fact, new) if is_later else (new, one.fact)
+def _settle(plan: Plan[Key], new: Statement, one: Held[Key], link: Link, rules: Rules) -> None:
+    is_later = one.statement.at <= new.at
+    earlier, later = (one.statement, new) if is_later else (new, one.statement)
     if is_later and plan.confirms and one.disputed:
         plan.replaces.append((one.card, Ending.SETTLED))
-    elif ending := _ending(link, earlier, later, abs(at - one.last_said_at), rules):
+    elif ending := _ending(link, earlier, later, rules):
         (plan.replaces if is_later else plan.overtaken_by).append((one.card, ending))
     elif one.ended_at is None and not plan.confirms:
         plan.disputes.append(one.card)
 
 
-def _ending(link: Link, earlier: Fact, later: Fact, gap: timedelta, rules: Rules) -> Ending | None:
+def _ending(link: Link, earlier: Statement, later: Statement, rules: Rules) -> Ending | None:
     if link is Link.UNSURE:
         return None
-    if later.marker in (Marker.CORRECTION, Marker.CLARIFICATION):
+    if later.claim.marker in (Marker.CORRECTION, Marker.CLARIFICATION):
         return Ending.CORRECTION
     if link is Link.REPLACES:
         return Ending.CHANGE
-    if earlier.is_vital or (is_fixed(earlier.attribute) and earlier.attribute not in rules.declared_many):
+    attribute = earlier.claim.attribute
+    if earlier.is_vital or (is_fixed(attribute) and attribute not in rules.declared_many):
         return None
-    drift_after = timedelta(days=rules.thresholds.drift_after_days)
-    return Ending.DRIFT if gap >= (APPOINTMENTS_DRIFT_AFTER if later.attribute == DETAILS else drift_after) else None
+    is_an_appointment = later.claim.attribute == DETAILS
+    drift_after = APPOINTMENTS_DRIFT_AFTER if is_an_appointment else timedelta(days=rules.thresholds.drift_after_days)
+    return Ending.DRIFT if later.at - earlier.at >= drift_after else None
 
 
 # --- Partial changes: "make it 9 instead" gives the old sentence with one detail replaced.
@@ -143,7 +148,7 @@ def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card]
         card
         for card in cards
         if card.ending in ("", Card.Ending.EXPIRED) and timedelta(0) <= statement.at - card.last_said_at <= LATELY
-        if card.memory.speaker == (statement.speaker or "user")
+        if card.memory.speaker == statement.said_by
     ]
     recent.sort(key=lambda card: (card.last_said_at, card.pk), reverse=True)
     for place, card in enumerate(recent[:LATEST_CARDS]):

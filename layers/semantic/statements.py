@@ -1,31 +1,31 @@
-"""A statement that is yet to be stored: who made it, when and how firmly, and until when it holds."""
+"""`Statement`, the one type of a fact until it is stored as a `Card`, and the time for which a statement holds."""
 
 import re
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
-from layers.core import inference
-from layers.core.embeddings import Embeddings
 from layers.core.errors import InvalidInput
-from layers.core.models import Memory, Sensitivity, Workspace
-from layers.core.policy import policy_of
+from layers.core.models import Memory, Sensitivity
 from layers.language.dates import find_periods
 from layers.language.lexicon import narrow
 from layers.language.statements.claim import Claim
 from layers.language.statements.grammar import phrase
-from layers.semantic.comparison import UNTIL, Fact, Rules
-from layers.semantic.models import BY_KEY, Attribute, Card, CardKind, Entity
+from layers.semantic.models import BY_KEY, Card, CardKind, Entity
 
-# --- A claim as it was made: by whom, when and how firmly.
+# How the context of a passing state begins.
+UNTIL = "until "
+_UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Statement:
+    """A claim as it was made: by whom, when and how firmly."""
+
     claim: Claim
     kind: str
     at: datetime
@@ -47,7 +47,7 @@ class Statement:
     metadata: dict[str, Any] = field(default_factory=dict)
     sensitivity: str = Sensitivity.NORMAL
     about_id: UUID | None = None
-    """Like `entity`, as `Card.about_id` has it."""
+    """Whom it is about, as `Card.about_id` has it. `learning.learn` works it out before comparing."""
 
     @property
     def utc_offset(self) -> timedelta:
@@ -57,6 +57,63 @@ class Statement:
     @property
     def is_encrypted(self) -> bool:
         return self.sensitivity == Sensitivity.HIGH
+
+    @property
+    def said_by(self) -> str:
+        """Its speaker, as a user's memory names them."""
+        return self.speaker or "user"
+
+    @property
+    def is_by_key(self) -> bool:
+        """Whether an app wrote its value by key, so that every character of it counts."""
+        return BY_KEY in self.details
+
+    @property
+    def is_vital(self) -> bool:
+        """Whether it is an allergy, a medication or a hard rule."""
+        attribute = self.claim.attribute
+        is_a_rule = self.kind in (CardKind.CONSTRAINT, CardKind.RULE) and attribute in ("", "does")
+        return is_a_rule or (attribute in ("allergy", "medication") and self.claim.stance > 0)
+
+
+def as_statement(card: Card) -> Statement:
+    """Read a stored card as the statement that last said it, with the fields that comparing needs and no others."""
+    memory = card.memory
+    filed = (memory.text, memory.kind, card.attribute, card.value, card.stance, card.context, card.marker)
+    key = str(card.details[BY_KEY]) if BY_KEY in card.details else None
+    return _stored_statement(*filed, card.about_id, memory.speaker, card.last_said_at, memory.said_on, key)
+
+
+# A claim remembers its own terms, which would otherwise be worked out again for every new statement.
+@lru_cache(maxsize=4096)
+def _stored_statement(
+    text: str,
+    kind: str,
+    attribute: str,
+    value: str,
+    stance: int,
+    context: str,
+    marker: str,
+    about_id: UUID | None,
+    speaker: str,
+    at: datetime,
+    said_on: date,
+    key: str | None,
+) -> Statement:
+    return Statement(
+        claim=Claim(text, attribute=attribute, value=value, stance=stance, context=context, marker=marker, kind=kind),
+        kind=kind,
+        at=at,
+        said_on=said_on,
+        speaker="" if speaker == "user" else speaker,
+        details={} if key is None else {BY_KEY: key},
+        about_id=about_id,
+    )
+
+
+def bare_statement(text: str, speaker: str = "") -> Statement:
+    """Wrap a text that the reader has not read, to compare it with others by its words alone. It has no real date."""
+    return Statement(claim=Claim(text, value=text), kind="", at=_UNDATED, said_on=_UNDATED.date(), speaker=speaker)
 
 
 # --- When a statement stops holding by itself. Times are in the speaker's own zone.
@@ -121,26 +178,3 @@ def plan_ends(text: str, at: datetime) -> datetime | None:
 
 def _end_of(day: date, at: datetime) -> datetime:
     return datetime.combine(day + timedelta(days=1), time.min, at.tzinfo)
-
-
-# --- Stored cards and new statements as the facts that `comparison` works on.
-
-# A fact remembers its own terms, which would otherwise be worked out again for every new statement.
-_fact = lru_cache(maxsize=4096)(Fact)
-
-
-def fact_of(card: Card) -> Fact:
-    memory, claimed = card.memory, (card.attribute, card.value, card.stance, card.context, card.marker)
-    return _fact(memory.text, card.about_id, memory.speaker, memory.kind, *claimed, BY_KEY in card.details)
-
-
-def fact_stated(statement: Statement, entity: object) -> Fact:
-    claim = statement.claim
-    claimed = (claim.attribute, claim.value, claim.stance, claim.context, claim.marker)
-    speaker, is_by_key = statement.speaker or "user", BY_KEY in statement.details
-    return Fact(claim.text, entity, speaker, statement.kind, *claimed, is_by_key, claim.said, claim.only_ends)
-
-
-def rules_for(workspace: Workspace, embeddings: Embeddings) -> Rules:
-    declared = Attribute.objects.filter(workspace=workspace).values_list("key", "many")
-    return Rules(lambda pairs: inference.judge().odds(pairs), embeddings.of, dict(declared), policy_of(workspace).cards)

@@ -102,6 +102,10 @@ class Incoming:
         ] or [self]
 
     @property
+    def has_attachments(self) -> bool:
+        return any(one.attachments for one in (self, *self.pieces))
+
+    @property
     def is_empty(self) -> bool:
         return not (self.text.strip() or self.attachments or self.tool_calls)
 

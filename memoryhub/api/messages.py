@@ -18,7 +18,7 @@ from layers.working.posting import Incoming
 from memoryhub.api.base import PageQuery, Route, page_of, paged
 from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Moment, Strict, storable_json
 from memoryhub.api.media import AttachmentSerializer
-from services.media.posting import PostedMedia, post_with_media
+from services.writing.messages import Posted, receive
 
 # --- A message in OpenAI's or Anthropic's chat shape. Providers add fields of their own, so unknown ones are ignored.
 
@@ -218,9 +218,9 @@ class ReceiptSerializer(serializers.Serializer[Any]):
     media_skipped = UnreadSerializer(many=True, required=False, help_text="The images and clips among those.")
 
 
-def unread_of(posted: PostedMedia) -> dict[str, Any]:
+def unread_of(posted: Posted) -> dict[str, Any]:
     """Return the fields of a reply that name what will not be read."""
-    lists = {"unread": posted.unread, "media_skipped": posted.skipped}
+    lists = {"unread": posted.unread, "media_skipped": posted.skipped_media}
     return {name: list(map(asdict, unread)) for name, unread in lists.items() if unread}
 
 
@@ -259,7 +259,7 @@ class Messages(Route):
     )
     def post(self, request: Request) -> Response:
         """Answers once the messages are committed; a job then turns them into memories. A retry is harmless."""
-        posted = post_with_media(workspace=self.workspace, actor=self.actor, **self.body(PostSerializer))
+        posted = receive(workspace=self.workspace, actor=self.actor, **self.body(PostSerializer))
         answer = asdict(posted.receipt)
         if posted.attachments:
             answer["media"] = AttachmentSerializer(posted.attachments, many=True).data

@@ -83,19 +83,6 @@ MOST_FILES = 500
 IN_PROMPT = "Nothing in a system prompt is remembered."
 
 
-@dataclass(frozen=True)
-class PostedMedia:
-    receipt: Receipt
-    attachments: list[Attachment]
-    """When nothing is new, those of the first post."""
-    unread: list[Unread]
-
-    @property
-    def skipped(self) -> list[Unread]:
-        """The images and clips among what is not read."""
-        return [one for one in self.unread if is_media({"type": one.type})]
-
-
 @dataclass
 class _Unpacking:
     found: dict[str, Media] = field(default_factory=dict)
@@ -129,11 +116,15 @@ class _Unpacking:
         return stand_in(media)
 
 
-def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> PostedMedia:
-    """It takes what `post_messages` takes."""
+def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> tuple[Receipt, list[Unread], list[Attachment]]:
+    """Post messages that have attachments, and keep their images and clips as files.
+
+    It takes what `post_messages` takes. If nothing is new, the attachments are those of the first post.
+    """
     unpacking = _Unpacking()
     light = list(map(unpacking.message, messages))
-    return PostedMedia(*_post(light, unpacking.found, post), unread_in(messages, unpacking.why_unread))
+    receipt, attachments = _post(light, unpacking.found, post)
+    return receipt, unread_in(messages, unpacking.why_unread), attachments
 
 
 def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None:

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from layers.language.sentences import Span
+from layers.language.statements.figures import unpunctuated
+from layers.language.statements.grammar import has_negation
+from layers.language.terms import canonical, terms
 
 # --- The kinds of lasting statement, and of act.
 
@@ -69,7 +73,7 @@ class Claim:
     stance: int = 1
     """-1 for a dislike or a denial."""
     context: str = ""
-    marker: Marker = Marker.NONE
+    marker: str = Marker.NONE
     past: bool = False
     """It was once so, and is no longer."""
     kind: str = ""
@@ -81,6 +85,28 @@ class Claim:
     """Its words as they were typed, and for a change its whole sentence, whose other clauses may tell what ended."""
     mentions: tuple[Referent, ...] = field(default=(), compare=False)
     """Relatives and the like whom it names in passing."""
+
+    @cached_property
+    def value_terms(self) -> frozenset[str]:
+        return frozenset(terms(self.value) or [canonical(self.value)])
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The terms of its text."""
+        return frozenset(terms(self.text))
+
+    @cached_property
+    def letters(self) -> str:
+        """Its text without punctuation."""
+        return unpunctuated(self.text)
+
+    @property
+    def tells_a_change(self) -> bool:
+        return self.marker not in (Marker.NONE, Marker.CLARIFICATION)
+
+    @property
+    def denies(self) -> bool:
+        return self.stance < 0 or has_negation(self.text)
 
 
 @dataclass(frozen=True)

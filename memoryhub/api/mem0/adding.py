@@ -24,8 +24,8 @@ from memoryhub.api.mem0.filters import Time, ids_in, with_ids
 from memoryhub.api.mem0.visible import on_show, shown
 from memoryhub.api.messages import MOST_MESSAGES, ChatMessageSerializer, unread_of
 from services.media.models import Attachment
-from services.media.posting import post_with_media
 from services.transfer.formats.session import IN_METADATA, STAND_IN, owner_of
+from services.writing.messages import receive
 
 # Well within the ten seconds that DeerFlow gives a request.
 WAIT_SECONDS = 5.0
@@ -81,7 +81,7 @@ class Add(Mem0Route):
             turns = [turn for message in messages for turn in message.turns]
             kept = shown(self.workspace, self._keep(owner_of(ids), turns, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
-        posted = post_with_media(
+        posted = receive(
             workspace=self.workspace,
             user_id=owner_of(ids),
             conversation_id=ids.get("run_id") or f"{STAND_IN}{uuid7()}",

@@ -23,7 +23,7 @@ def older_extractor(monkeypatch):
 
     @contextmanager
     def older_extractor(misses=(), misreads=None, invents=None, judges=None):
-        def statements_for(end_user, turns, _, embeddings):
+        def make_statements(end_user, turns, _, embeddings):
             found = []
             for turn in turns:
                 text, turn.episode.text = turn.episode.text, (invents or {}).get(turn.episode.text, turn.episode.text)
@@ -38,9 +38,9 @@ def older_extractor(monkeypatch):
             verdicts = [judges.get(pair, "repeats" if pair[0] == pair[1] else "stands_beside") for pair in pairs]
             return [partial(JudgeOdds, *(float(name == verdict) for name in JudgeOdds._fields)) for verdict in verdicts]
 
-        todays = messages.statements_for
+        todays = messages.make_statements
         with monkeypatch.context() as patch:
-            patch.setattr(messages, "statements_for", statements_for)
+            patch.setattr(messages, "make_statements", make_statements)
             patch.setattr(cards, "EXTRACTOR", "rules-2")
             if judges is not None:
                 patch.setattr(Judge, "start", start)

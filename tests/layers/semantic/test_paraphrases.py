@@ -1,9 +1,9 @@
 from layers.core.embeddings import Embeddings
 from layers.core.models import Memory
 from layers.core.policy import Policy, publish_policy
+from layers.semantic.cards import rules_for
 from layers.semantic.footprints import say_the_same
 from layers.semantic.models import Card
-from layers.semantic.statements import rules_for
 from layers.working.models import Message
 from services.forgetting.deleting import delete_memory
 from tests.support.tables import tables_holding
