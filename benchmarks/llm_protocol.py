@@ -39,10 +39,10 @@ MATERIAL = {
 
 
 def measure(client: Client, seconds: float) -> None:
-    from services.llm.job import CHORES
+    from services.llm.job import TASKS
     from services.recall.query import Rewritten
 
-    shapes = {purpose: chore.shape for purpose, chore in CHORES.items()} | {"query": Rewritten}
+    shapes = {purpose: task.shape for purpose, task in TASKS.items()} | {"query": Rewritten}
     prompts = lexicon.table("prompts")
     for purpose, shape in shapes.items():
         instructions, began = f"{prompts[purpose]}\n{prompts['common']}", perf_counter()

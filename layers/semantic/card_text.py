@@ -64,7 +64,7 @@ def read_again(card: Card, text: str) -> dict[str, Any]:
         changes: dict[str, Any] = {}
     else:
         before = claim_in(memory.text)
-        claim, changes = _timed(card, before, claim_in(text))
+        claim, changes = _with_kind_and_end(card, before, claim_in(text))
     file_under(card, claim, is_about_the_same=(before.about, before.mentions) == (claim.about, claim.mentions))
     changes["happened_on"], changes["happened_until"] = pointed_to(text, memory.said_on)
     return changes
@@ -78,7 +78,7 @@ def _by_key(card: Card, text: str) -> Claim:
     return Claim(text, attribute=card.attribute, value=value or text)
 
 
-def _timed(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, Any]]:
+def _with_kind_and_end(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, Any]]:
     """Its kind and end change only where its words do, since an app may have given both outright."""
     memory = card.memory
     at = datetime.combine(memory.said_on, time(12), timezone(card.utc_offset))
@@ -162,7 +162,7 @@ def clauses_stating(
     found = [one for one in free if key_of(one) in own or has_any(one, gists)]
     if found or len(every) == 1:  # a lone "Yes" needs no word of the card's
         return found or free
-    return _likest(wordings, free, embeddings)
+    return _most_alike(wordings, free, embeddings)
 
 
 def _is_anothers(clause: str, own: Collection[str], others: Collection[str]) -> bool:
@@ -172,7 +172,7 @@ def _is_anothers(clause: str, own: Collection[str], others: Collection[str]) -> 
     return any(key in clause and len(key) > max(longest, len(clause) / 2) for key in keys)
 
 
-def _likest(wordings: Collection[str], candidates: list[str], embeddings: Embeddings) -> list[str]:
+def _most_alike(wordings: Collection[str], candidates: list[str], embeddings: Embeddings) -> list[str]:
     """The one that says it in other words, if any does."""
     words, vectors = words_of(" ".join(wordings)), embeddings.of(list(wordings))
     scores = {}

@@ -22,7 +22,7 @@ from layers.semantic.models import Attribute, Card
 from layers.semantic.rulings import ruling
 
 # What a decision can change of a memory, besides its text.
-_STANDING = ("state", "outdated", "valid_until", "confidence")
+_DECIDABLE_FIELDS = ("state", "outdated", "valid_until", "confidence")
 
 
 class ConflictDecision(StrEnum):
@@ -94,7 +94,10 @@ def _decide(
     others = list(_also_replaced_by(new).exclude(pk=old.pk)) if is_reversal else []
     touched = [old, new, *others]
     ids = [card.pk for card in touched]
-    before: dict[str, Any] = {"item": _record(item), "cards": {str(card.pk): _standing(card) for card in touched}}
+    before: dict[str, Any] = {
+        "item": _snapshot_of_item(item),
+        "cards": {str(card.pk): _snapshot_of_card(card) for card in touched},
+    }
     neighbours = list(bookkeeping.unsettled_conflicts(ids).exclude(pk=item.pk))
     notices = list(ReviewItem.objects.filter(memory__card__in=others, other=new.pk, state=ReviewItem.State.NOTICE))
     state = ReviewItem.State.ASKING if decision is ConflictDecision.ASK else ReviewItem.State.DECIDED
@@ -111,7 +114,7 @@ def _decide(
         Attribute.objects.update_or_create(workspace=item.workspace, key=old.attribute, defaults={"many": True})
     fresh = bookkeeping.refresh(touched, actor=actor)
     left = set(bookkeeping.unsettled_conflicts(ids))
-    before["mooted"] = {str(one.pk): _record(one) for one in [*neighbours, *notices] if one not in left}
+    before["mooted"] = {str(one.pk): _snapshot_of_item(one) for one in [*neighbours, *notices] if one not in left}
     for notice in notices:
         reviews.update(notice, state=ReviewItem.State.MOOT, decided_by=actor, decided_at=timezone.now())
     before["filed"] = [str(one.pk) for one in left - {item, *neighbours}]
@@ -134,7 +137,7 @@ def _undo(item: ReviewItem, actor: str) -> None:
         raise AlreadyDecided(gettext("There is no decision to undo."))
     others = cards.cards_of(item.workspace_id, item.end_user_id).filter(pk__in=before["cards"])
     touched = [old, new, *others.exclude(pk__in=[old.pk, new.pk])]
-    if not all(_is_as_at(card, before["after"][str(card.pk)]) for card in touched):
+    if not all(_is_unchanged_since(card, before["after"][str(card.pk)]) for card in touched):
         raise AlreadyDecided(gettext("One of the cards has changed since that decision, so it cannot be undone."))
     if before.get("many", True) is None:
         _declared(item, old).filter(description="").delete()
@@ -220,12 +223,12 @@ def _declared(item: ReviewItem, card: Card) -> QuerySet[Attribute]:
     return Attribute.objects.filter(workspace=item.workspace_id, key=card.attribute)
 
 
-def _record(item: ReviewItem) -> dict[str, Any]:
+def _snapshot_of_item(item: ReviewItem) -> dict[str, Any]:
     fields = {name: getattr(item, name) for name in ("state", "decision", "reason", "decided_by", "undo")}
     return fields | {"decided_at": item.decided_at and item.decided_at.isoformat()}
 
 
-def _standing(card: Card) -> dict[str, Any]:
+def _snapshot_of_card(card: Card) -> dict[str, Any]:
     return {
         "version": card.memory.version,
         "ending": card.ending,
@@ -235,30 +238,32 @@ def _standing(card: Card) -> dict[str, Any]:
     }
 
 
-def _is_as_at(card: Card, version: int) -> bool:
+def _is_unchanged_since(card: Card, version: int) -> bool:
     """By content, since a later decision that was itself undone leaves higher versions and no change."""
     then = card.memory.revisions.get(version=version)
-    return all(getattr(card.memory, name) == getattr(then, name) for name in ("text", "said_on", *_STANDING))
+    return all(getattr(card.memory, name) == getattr(then, name) for name in ("text", "said_on", *_DECIDABLE_FIELDS))
 
 
-def _put_back(card: Card, standing: dict[str, Any], actor: str) -> None:
-    fields = dict(standing)
+def _put_back(card: Card, snapshot: dict[str, Any], actor: str) -> None:
+    fields = dict(snapshot)
     then = card.memory.revisions.get(version=fields.pop("version"))
-    changes = {name: getattr(then, name) for name in _STANDING if getattr(card.memory, name) != getattr(then, name)}
+    changes = {
+        name: getattr(then, name) for name in _DECIDABLE_FIELDS if getattr(card.memory, name) != getattr(then, name)
+    }
     if changes:
         revise_memory(memory=card.memory, actor=actor, reason="undone", **changes)
     Card.objects.filter(pk=card.pk).update(**fields)
 
 
-def _put_back_wording(card: Card, standing: dict[str, Any], actor: str) -> list[Card]:
+def _put_back_wording(card: Card, snapshot: dict[str, Any], actor: str) -> list[Card]:
     """Return the other cards that this has touched."""
-    text = card.memory.revisions.get(version=standing["version"]).text
+    text = card.memory.revisions.get(version=snapshot["version"]).text
     if text == card.memory.text:
         return []
     known = list(bookkeeping.unsettled_conflicts([card.pk]).values_list("pk", flat=True))
     editing.correct(memory=card.memory, text=text, actor=actor, reason="undone")
     # A correction also makes a card sure, and files its clashes, though this wording's have all been filed before.
-    _put_back(card, standing, actor)
+    _put_back(card, snapshot, actor)
     repeats = bookkeeping.unsettled_conflicts([card.pk]).exclude(pk__in=known)
     rivals = _cards_in(repeats)
     repeats.delete()

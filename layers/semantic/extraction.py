@@ -33,7 +33,7 @@ from layers.working.models import Conversation, Message, Role, Source
 # --- Finding the lasting statements in a user's own turns.
 
 # A longer turn is read without the end of the message before, unless that is a question.
-SHORT_TURN = 60
+SHORT_MESSAGE = 60
 # How much of a role-play's opening, or of a long message's, is read before a later part.
 OPENING = 100
 # How many messages back a "she" may point.
@@ -56,146 +56,153 @@ class UserMessage:
         return self.message.at.astimezone(timezone(self.message.utc_offset))
 
 
-def readings_of(end_user: EndUser, turns: Sequence[UserMessage]) -> list[Reading]:
+def readings_of(end_user: EndUser, user_messages: Sequence[UserMessage]) -> list[Reading]:
     """For consecutive turns of one conversation, each read in the light of those before it."""
-    if not turns:
+    if not user_messages:
         return []
     least = policy_of(end_user.workspace).cards.least_probability
-    return read_turns(
-        turns, least=least, earlier=_leading_up_to(end_user, turns), role_play=_role_play(turns[0].message)
+    return read_messages(
+        user_messages,
+        least=least,
+        earlier=_leading_up_to(end_user, user_messages),
+        role_play=_role_play_opening(user_messages[0].message),
     )
 
 
 def make_statements(
-    end_user: EndUser, turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
+    end_user: EndUser, user_messages: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
 ) -> list[Statement]:
     """Return the messages' statements, in order. An answer that picks one side of a conflict says that side again."""
-    sides = _sides_picked(end_user, turns)
+    sides = _sides_picked(end_user, user_messages)
     unless_picked = [Reading() if side else reading for side, reading in zip(sides, readings, strict=True)]
-    found = statements_in(turns, unless_picked, embeddings)
-    found += [_said_again(turn, side, embeddings) for turn, side in zip(turns, sides, strict=True) if side]
-    order = {turn.episode.pk: place for place, turn in enumerate(turns)}
+    found = statements_in(user_messages, unless_picked, embeddings)
+    found += [_said_again(said, side, embeddings) for said, side in zip(user_messages, sides, strict=True) if side]
+    order = {said.episode.pk: place for place, said in enumerate(user_messages)}
     return sorted(found, key=lambda statement: order[statement.episode.pk] if statement.episode else 0)
 
 
-def read_turns(
-    turns: Sequence[UserMessage], *, least: float, earlier: Sequence[UserMessage] = (), role_play: str = ""
+def read_messages(
+    user_messages: Sequence[UserMessage], *, least: float, earlier: Sequence[UserMessage] = (), role_play: str = ""
 ) -> list[Reading]:
     """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation.
 
     The `earlier` ones are read only for whom they name. `role_play` are the words that opened one before them.
     """
-    every, reader = [*earlier, *turns], inference.reader()
+    every, reader = [*earlier, *user_messages], inference.reader()
     voice_in = cache(voice_of)  # a long message has many parts
-    begun = reader.start([_input(turn, voice_in, role_play) for turn in every])
-    own = {turn.message.position for turn in every}
+    begun = reader.start([_reader_input(said, voice_in, role_play) for said in every])
+    own = {said.message.position for said in every}
     read: list[tuple[UserMessage, Reading]] = []
-    for place, turn in enumerate(every):
-        last = _last_mentioned(read, turn, follows_own=turn.message.position - 1 in own)
-        reading = begun[place].reading(least, asked=turn.asked, last_mentioned=last)
-        read.append((turn, reading))
-        if (opening := role_play_in(turn, reading)) and not role_play:
+    for place, said in enumerate(every):
+        last = _last_mentioned(read, said, follows_own=said.message.position - 1 in own)
+        reading = begun[place].reading(least, asked=said.asked, last_mentioned=last)
+        read.append((said, reading))
+        if (opening := role_play_in(said, reading)) and not role_play:
             role_play = opening
-            begun[place + 1 :] = reader.start([_input(later, voice_in, role_play) for later in every[place + 1 :]])
+            begun[place + 1 :] = reader.start(
+                [_reader_input(later, voice_in, role_play) for later in every[place + 1 :]]
+            )
     return [reading for _, reading in read[len(earlier) :]]
 
 
-def role_play_in(turn: UserMessage, reading: Reading) -> str:
+def role_play_in(said: UserMessage, reading: Reading) -> str:
     """The words with which it opens one, if it does."""
     starts = [one.span.start for one in reading.requests if one.act == Act.PRETEND]
-    return turn.episode.text[starts[0] :][:OPENING] if starts else ""
+    return said.episode.text[starts[0] :][:OPENING] if starts else ""
 
 
-def statements_in(turns: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings) -> list[Statement]:
+def statements_in(
+    user_messages: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
+) -> list[Statement]:
     """A speaker's name is stored in the clear, so encrypted words that name their own speaker make no card."""
     read = [
-        (turn, one)
-        for turn, one in zip(turns, readings, strict=True)
-        if turn.message.name or not (one.speaker and turn.episode.is_encrypted)
+        (said, one)
+        for said, one in zip(user_messages, readings, strict=True)
+        if said.message.name or not (one.speaker and said.episode.is_encrypted)
     ]
-    found = [(turn, one, claim) for turn, one in read for claim in one.claims]
+    found = [(said, one, claim) for said, one in read for claim in one.claims]
     embeddings.start([claim.text for _, _, claim in found])
-    return [statement_of(turn, claim, claim.kind, embeddings, speaker=one.speaker) for turn, one, claim in found]
+    return [statement_of(said, claim, claim.kind, embeddings, speaker=one.speaker) for said, one, claim in found]
 
 
 def domains_of(text: str, embeddings: Embeddings) -> list[str]:
     return statement_domains(text, embeddings.of([text])[0], inference.domain_head())
 
 
-def statement_of(turn: UserMessage, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:
-    claim, kind, until = statements.timed(claim, kind, turn.at)
+def statement_of(said: UserMessage, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:
+    claim, kind, until = statements.timed(claim, kind, said.at)
     return Statement(
         claim=claim,
         kind=kind,
-        at=turn.at,
-        said_on=turn.message.said_on,
+        at=said.at,
+        said_on=said.message.said_on,
         firmness=confidence(claim.text),
         domains=domains_of(claim.text, embeddings),
         valid_until=until,
-        speaker=turn.message.name or speaker,
-        episode=turn.episode,
-        message_id=turn.message.pk,
-        agent_id=turn.message.agent_id,
-        metadata=turn.message.metadata,
-        sensitivity=turn.episode.sensitivity,
+        speaker=said.message.name or speaker,
+        episode=said.episode,
+        message_id=said.message.pk,
+        agent_id=said.message.agent_id,
+        metadata=said.message.metadata,
+        sensitivity=said.episode.sensitivity,
     )
 
 
-def _sides_picked(end_user: EndUser, turns: Sequence[UserMessage]) -> list[Card | None]:
+def _sides_picked(end_user: EndUser, user_messages: Sequence[UserMessage]) -> list[Card | None]:
     """Return, for each message, the disputed card that it picks in answer to a question, or None."""
-    disputes = disputes_of(end_user) if any(turn.asked for turn in turns) else []
+    disputes = disputes_of(end_user) if any(said.asked for said in user_messages) else []
     policy = policy_of(end_user.workspace)
     return [
         side_picked(
-            disputes, question=turn.asked, answer=turn.episode.text, agent_id=turn.message.agent_id, policy=policy
+            disputes, question=said.asked, answer=said.episode.text, agent_id=said.message.agent_id, policy=policy
         )
-        for turn in turns
+        for said in user_messages
     ]
 
 
-def _said_again(turn: UserMessage, card: Card, embeddings: Embeddings) -> Statement:
+def _said_again(said: UserMessage, card: Card, embeddings: Embeddings) -> Statement:
     """Restate a card as it was filed. Its text alone may not show that, and its "I" may be another speaker."""
     claim = replace(as_statement(card).claim, marker=Marker.CLARIFICATION)
-    statement = statement_of(turn, claim, card.memory.kind, embeddings)
+    statement = statement_of(said, claim, card.memory.kind, embeddings)
     level = highest(statement.sensitivity, card.memory.sensitivity)
     return replace(statement, entity=card.entity, about_id=card.about_id, sensitivity=level)
 
 
-def _input(turn: UserMessage, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
+def _reader_input(said: UserMessage, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
     """A part of a long message may lie within a quotation or a paste that began in another."""
-    text, whole = turn.episode.text, strip_markup(turn.message.text)
+    text, whole = said.episode.text, strip_markup(said.message.text)
     if text not in whole:  # an earlier release kept a gateway's wrapping in its episodes
-        whole = turn.message.text
+        whole = said.message.text
     start = whole.find(text)
     voice = voice_in(whole).part(Span(start, start + len(text))) if start >= 0 else voice_of(text)
     if start > 0:
         before = voice_in(whole).text[: min(start, OPENING)].strip()
     else:
-        last = "".join(sentences(turn.follows)[-1:])
-        before = turn.asked or (last[-OPENING:] if role_play or _leans_on(text, last) else "")
+        last = "".join(sentences(said.follows)[-1:])
+        before = said.asked or (last[-OPENING:] if role_play or _leans_on(text, last) else "")
     return text, voice, "\n".join(filter(None, [role_play, before]))
 
 
 def _leans_on(text: str, last: str) -> bool:
     """A turn with a subject of its own would only be coloured by the sentence before, unless that sets a task."""
     sets_a_task = only_orders(last) or last.endswith((":", "："))
-    return len(text) <= SHORT_TURN and (sets_a_task or not OPENS_WITH_I.match(text))
+    return len(text) <= SHORT_MESSAGE and (sets_a_task or not OPENS_WITH_I.match(text))
 
 
-def _last_mentioned(read: list[tuple[UserMessage, Reading]], turn: UserMessage, *, follows_own: bool) -> Referent:
+def _last_mentioned(read: list[tuple[UserMessage, Reading]], said: UserMessage, *, follows_own: bool) -> Referent:
     """Whom "she" would mean: the person whom the same speaker has just talked about, if no one has come up since."""
     for earlier, reading in reversed(read[-PRONOUN_REACH - 1 :]):
-        back = turn.message.position - earlier.message.position
-        near = earlier.message.conversation_id == turn.message.conversation_id and back <= PRONOUN_REACH
-        near = near and (turn.episode.is_encrypted or not earlier.episode.is_encrypted)
-        if near and reading.claims and earlier.message.name == turn.message.name:
-            has_moved_on = back > 1 and (follows_own or _brings_in_another(turn.follows, earlier.episode.text))
+        back = said.message.position - earlier.message.position
+        near = earlier.message.conversation_id == said.message.conversation_id and back <= PRONOUN_REACH
+        near = near and (said.episode.is_encrypted or not earlier.episode.is_encrypted)
+        if near and reading.claims and earlier.message.name == said.message.name:
+            has_moved_on = back > 1 and (follows_own or _brings_in_another(said.follows, earlier.episode.text))
             return SOMEONE if has_moved_on else person_in(reading.claims[-1]) or SOMEONE
     return SOMEONE
 
 
-def _brings_in_another(reply: str, said: str) -> bool:
-    return role_in(reply) not in ("", role_in(said)) or any(name not in said for name in find_entities(reply))
+def _brings_in_another(reply: str, before: str) -> bool:
+    return role_in(reply) not in ("", role_in(before)) or any(name not in before for name in find_entities(reply))
 
 
 # --- A user's stored episodes, as the turns that they were when they arrived.
@@ -211,7 +218,7 @@ def own_words(end_user: EndUser) -> QuerySet[Memory]:
     return episodes.filter(~relayed, episode__role=Role.USER).exclude(state=State.ARCHIVED)
 
 
-def turns_of(episodes: Iterable[Memory]) -> list[UserMessage]:
+def user_messages_of(episodes: Iterable[Memory]) -> list[UserMessage]:
     """In the order given, and without the questions that they follow."""
     episodes = list(episodes)
     sources = Source.objects.filter(memory__in=episodes).select_related("message").defer("message__attachments")
@@ -232,18 +239,18 @@ def posts_of(end_user: EndUser, holding: Memory | None = None) -> Iterator[list[
     posts = messages.values_list("conversation", "job")
     for conversation, job in posts.distinct().order_by("job", "conversation"):
         posted = own_words(end_user).filter(episode__conversation=conversation, sources__message__job=job)
-        if turns := turns_of(posted.order_by("episode__position")):
-            yield _with_questions(turns, conversation)
+        if user_messages := user_messages_of(posted.order_by("episode__position")):
+            yield _with_questions(user_messages, conversation)
 
 
-def note_role_play(turns: Sequence[UserMessage], readings: Sequence[Reading]) -> None:
+def note_role_play(user_messages: Sequence[UserMessage], readings: Sequence[Reading]) -> None:
     """So that the conversation's later posts are read as part of it."""
-    for turn, reading in zip(turns, readings, strict=True):
-        if role_play_in(turn, reading):
-            Conversation.objects.filter(pk=turn.message.conversation_id).update(role_play_from=turn.message.position)
+    for said, reading in zip(user_messages, readings, strict=True):
+        if role_play_in(said, reading):
+            Conversation.objects.filter(pk=said.message.conversation_id).update(role_play_from=said.message.position)
 
 
-def _role_play(message: Message) -> str:
+def _role_play_opening(message: Message) -> str:
     """The opening of the one that the message may be part of."""
     start = message.conversation.role_play_from
     if start is None or start >= message.position:
@@ -252,11 +259,11 @@ def _role_play(message: Message) -> str:
     return strip_markup(opening.text)[:OPENING] if opening else ""
 
 
-def _leading_up_to(end_user: EndUser, turns: Sequence[UserMessage]) -> list[UserMessage]:
+def _leading_up_to(end_user: EndUser, user_messages: Sequence[UserMessage]) -> list[UserMessage]:
     """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
-    first = turns[0].message
-    opening = (turn for turn in turns if turn.message.position < first.position + PRONOUN_REACH)
-    if not any(has_third_person(turn.episode.text) for turn in opening):
+    first = user_messages[0].message
+    opening = (said for said in user_messages if said.message.position < first.position + PRONOUN_REACH)
+    if not any(has_third_person(said.episode.text) for said in opening):
         return []
     earlier = own_words(end_user).filter(
         agent_id=first.agent_id,
@@ -268,15 +275,16 @@ def _leading_up_to(end_user: EndUser, turns: Sequence[UserMessage]) -> list[User
     overruled = Q(card__memory__extractor=VERBATIM) | Q(card__memory__state=State.ARCHIVED)
     earlier = earlier.exclude(Exists(Evidence.objects.filter(overruled, episode=OuterRef("pk"), card__curated=True)))
     latest = earlier.order_by("-episode__position")[:MOST_EARLIER]
-    return _with_questions(turns_of(reversed(latest)), first.conversation_id)
+    return _with_questions(user_messages_of(reversed(latest)), first.conversation_id)
 
 
-def _with_questions(turns: list[UserMessage], conversation: int) -> list[UserMessage]:
+def _with_questions(user_messages: list[UserMessage], conversation: int) -> list[UserMessage]:
     """Only the first episode of a message answers the question before it."""
-    places = [turn.message.position - 1 for turn in turns]
+    places = [said.message.position - 1 for said in user_messages]
     before = Message.objects.filter(conversation=conversation, position__in=places).defer("attachments")
     previous = {message.position + 1: message for message in before}
-    turns = [replace(turn, follows=end_of(previous.get(turn.message.position))) for turn in turns]
+    user_messages = [replace(said, follows=end_of(previous.get(said.message.position))) for said in user_messages]
     return [
-        replace(turn, asked=question_put(previous.pop(turn.message.position, None), turn.message)) for turn in turns
+        replace(said, asked=question_put(previous.pop(said.message.position, None), said.message))
+        for said in user_messages
     ]

@@ -48,7 +48,7 @@ SAYS_NOTHING_NEW = (EpisodeKind.SUMMARY, CardKind.PORTRAIT, ITEM_KIND)
 _UNIQUE = re.compile(r"\S+@\w\S*|(?:\d[ ()-]*){9,}")
 
 
-class _Known(NamedTuple):
+class _CardText(NamedTuple):
     """A text of one of the user's cards."""
 
     card: UUID
@@ -57,7 +57,7 @@ class _Known(NamedTuple):
     words: Words
     speaker: str = Role.USER
 
-    def is_namesake_of(self, other: "_Known") -> bool:
+    def is_namesake_of(self, other: "_CardText") -> bool:
         """Both must say whom they mean, by a speaker's name or as "(sister Mira) She…" does."""
         if self.about == other.about:
             return False
@@ -94,7 +94,7 @@ class Finder:
             duplicates = [one for search in searches for one in search.cards()]
             cards = list(dict.fromkeys([*cards, *(card for one in duplicates for card in _cards_of(one.memory))]))
         ids = {memory.pk, *(card.pk for card in cards)}
-        others = [one for one in self._known if one.card not in ids]
+        others = [one for one in self._card_texts if one.card not in ids]
         texts = _texts_of(ids)
         written = set[str]().union(*(texts[card.pk] for card in cards))
         if memory.layer == Layer.SEMANTIC:
@@ -123,8 +123,10 @@ class Finder:
         if not struck:
             return Footprint(set())
         about = Card.objects.filter(pk=memory.pk).values_list("entity", flat=True).first()
-        others = [one for one in self._known if one.card != memory.pk and key_of(one.text) not in map(key_of, struck)]
-        others += [_Known(memory.pk, about, one, words_of(one)) for one in kept]
+        others = [
+            one for one in self._card_texts if one.card != memory.pk and key_of(one.text) not in map(key_of, struck)
+        ]
+        others += [_CardText(memory.pk, about, one, words_of(one)) for one in kept]
         ids, said, sources = set[UUID](), struck, Source.objects.filter(memory=memory)
         if memory.layer == Layer.SEMANTIC:
             evidence = Evidence.objects.filter(card=memory.pk, episode__created_at__lte=stored[1])
@@ -149,7 +151,7 @@ class Finder:
             for clause in clauses_stating(texts[card], text, self._embeddings, others=other_cards)
         }
 
-    def _sentences_of(self, episode: Memory, texts: set[str], others: list[_Known]) -> tuple[set[str], set[str]]:
+    def _sentences_of(self, episode: Memory, texts: set[str], others: list[_CardText]) -> tuple[set[str], set[str]]:
         """Its sentences, and those of its clauses whose cards stay because they were said elsewhere too."""
         if episode.kind == EpisodeKind.OBSERVATION:
             texts = {text.partition(RESULT)[2] or text for text in texts}
@@ -159,8 +161,10 @@ class Finder:
         return {one for text in texts for one in sentences(text)}, shared
 
     def _sparing_namesakes(self, found: Footprint, cards: list[tuple[UUID, str]]) -> Footprint:
-        own = [one for one in self._known if (one.card, one.text) in cards]
-        namesakes = {other.card for one in own for other in self._known if one.is_namesake_of(other)} - found.memories
+        own = [one for one in self._card_texts if (one.card, one.text) in cards]
+        namesakes = {
+            other.card for one in own for other in self._card_texts if one.is_namesake_of(other)
+        } - found.memories
         theirs = Source.objects.filter(memory__in=namesakes).values_list("message", flat=True)
         return replace(found, namesakes=namesakes, namesakes_sources=set(theirs) - found.sources)
 
@@ -169,8 +173,8 @@ class Finder:
         return Embeddings(*self._owner)
 
     @cached_property
-    def _known(self) -> list[_Known]:
-        return [_Known(card, about, text, words_of(text), speaker) for card, about, text, speaker in self._versions]
+    def _card_texts(self) -> list[_CardText]:
+        return [_CardText(card, about, text, words_of(text), speaker) for card, about, text, speaker in self._versions]
 
 
 def _footprint(
@@ -181,7 +185,7 @@ def _footprint(
     phrases: set[str],
     wordings: list[Wording],
     names: list[Words],
-    others: list[_Known],
+    others: list[_CardText],
 ) -> Footprint:
     everywhere = Phrases(phrases)
     longer = {one.text for one in others if _says_more(one.text, everywhere)}
@@ -245,7 +249,7 @@ def _latest(cards: list[Card]) -> list[Card]:
     return [card for card in cards if card.replaced_by_id not in ids][:MOST_SEARCHES]
 
 
-def _is_a_card(clause: str, staying: list[_Known]) -> bool:
+def _is_a_card(clause: str, staying: list[_CardText]) -> bool:
     """Whether the hub holds it as a fact of its own."""
     key = key_of(clause)
     return any(key_of(as_said(one.text)) in key for one in staying if one.words)
@@ -262,7 +266,9 @@ def _gist(text: str, value: str) -> Words:
     return key & words_of(text) or key
 
 
-def _wording(text: str, value: str, about: UUID | None, others: list[_Known], unlike: Words = frozenset()) -> Wording:
+def _wording(
+    text: str, value: str, about: UUID | None, others: list[_CardText], unlike: Words = frozenset()
+) -> Wording:
     """`unlike` are the words that a correction has kept, which tell nothing of what it struck."""
     words, gist = words_of(text), _gist(text, value)
     alike = [one for one in others if gist - unlike <= one.words or words <= one.words]
@@ -294,7 +300,8 @@ def _replies_to(places: list[tuple[int, int]]) -> set[int]:
     found = set()
     for conversation, position in places:
         near = Message.objects.filter(conversation=conversation, position__range=(position - 1, position + REPLY_TURNS))
-        turns = list(near.order_by("position").values_list("pk", "role", "position"))
-        after = takewhile(lambda turn: turn[1] != Role.USER, [turn for turn in turns if turn[2] > position])
-        found |= {pk for pk, _, _ in after} | {pk for pk, role, at in turns if at < position and role == Role.ASSISTANT}
+        rows = list(near.order_by("position").values_list("pk", "role", "position"))
+        later = [(pk, role) for pk, role, at in rows if at > position]
+        found |= {pk for pk, _ in takewhile(lambda one: one[1] != Role.USER, later)}
+        found |= {pk for pk, role, at in rows if at < position and role == Role.ASSISTANT}
     return found

@@ -50,8 +50,8 @@ class Place(NamedTuple):
 
 def places_of(memories: QuerySet[Memory]) -> dict[UUID, Place]:
     """For those that are the episode of one message."""
-    turns = memories.filter(layer=Layer.EPISODIC).exclude(kind=EpisodeKind.SUMMARY)
-    rows = Source.objects.filter(memory__in=turns).values_list(
+    episodes = memories.filter(layer=Layer.EPISODIC).exclude(kind=EpisodeKind.SUMMARY)
+    rows = Source.objects.filter(memory__in=episodes).values_list(
         "memory", "message", "message__role", "message__conversation", "message__position"
     )
     return {row[0]: Place(*row[1:]) for row in rows}
@@ -246,7 +246,7 @@ class Paraphrases:
         others = others.exclude(pk=self.card.pk).exclude(card__origin=Card.Origin.APP)
         near = self._nearest(others)
         cards = Card.objects.select_related("memory", "entity").in_bulk(near)
-        alike = [cards[pk] for pk in near if _slot(cards[pk]) == _slot(self.card)][:MOST_CARDS]
+        alike = [cards[pk] for pk in near if _must_share(cards[pk]) == _must_share(self.card)][:MOST_CARDS]
         same = say_the_same([(self.memory.text, one.memory.text) for one in alike], self.rules)
         return [one for one, is_same in zip(alike, same, strict=True) if is_same]
 
@@ -255,11 +255,11 @@ class Paraphrases:
         episodes = self.own.filter(layer=Layer.EPISODIC, episode__role=Role.USER)
         texts = dict(episodes.filter(pk__in=self._nearest(episodes)).values_list("pk", "text"))
         said = [(pk, sentence) for pk, text in texts.items() for sentence in _own_sentences(text)]
-        likely = self._likest([sentence for _, sentence in said], least=0)
+        likely = self._most_alike([sentence for _, sentence in said], least=0)
         parts = [(pk, clause) for pk, sentence in said if sentence in likely for clause in clauses(sentence)]
         role = role_in(self.memory.text)
         told = [clause for _, clause in parts if not is_question(clause) and role_in(clause) == role]
-        asked = self._likest(told, least=LEAST_COSINE)
+        asked = self._most_alike(told, least=LEAST_COSINE)
         same = dict(zip(asked, say_the_same([(self.memory.text, one) for one in asked], self.rules), strict=True))
         return [(pk, clause) for pk, clause in parts if same.get(clause)]
 
@@ -272,14 +272,14 @@ class Paraphrases:
         ranked = passages.order_by(CosineDistance("vector", HalfVector(self.vector)), "pk")
         return list(dict.fromkeys(ranked.values_list("memory", flat=True)[:MOST_PASSAGES]))
 
-    def _likest(self, texts: list[str], *, least: float) -> list[str]:
+    def _most_alike(self, texts: list[str], *, least: float) -> list[str]:
         texts = list(dict.fromkeys(texts))
         cosines = {text: float(one @ self.vector) for text, one in zip(texts, self.embeddings.of(texts), strict=True)}
         ranked = sorted(texts, key=cosines.__getitem__, reverse=True)
         return [text for text in ranked[:MOST_CLAUSES] if cosines[text] >= least]
 
 
-def _slot(card: Card) -> tuple[object, ...]:
+def _must_share(card: Card) -> tuple[object, ...]:
     return card.about_id, card.stance, card.context, card.memory.happened_on
 
 

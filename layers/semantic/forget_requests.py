@@ -21,9 +21,9 @@ from layers.language.statements.subjects import role_in
 from layers.language.traits import Trait, read_traits
 from layers.semantic import cards, editing
 from layers.semantic.cards import changeable_by
-from layers.semantic.extraction import UserMessage, read_turns, statement_of, turns_of
+from layers.semantic.extraction import UserMessage, read_messages, statement_of, user_messages_of
 from layers.semantic.footprint_finder import SAME_STATEMENT
-from layers.semantic.memory_requests import MemoryRequest, first_asks, message_before, speaker_of
+from layers.semantic.memory_requests import MemoryRequest, first_requests, message_before, speaker_of
 from layers.semantic.models import Card, CardKind, Entity, ForgetRequest
 from layers.semantic.rulings import ruling
 from layers.semantic.statements import as_statement
@@ -253,9 +253,9 @@ def _read_again(request: ForgetRequest, end_user: EndUser) -> list[MemoryRequest
     """A request keeps no words of its own, so that there is no second copy of them to encrypt or delete."""
     if not (request.message and request.message.text):
         return []
-    turn = UserMessage(Memory(text=Span(request.start, request.end).of(request.message.text)), request.message)
-    readings = read_turns([turn], least=policy_of(end_user.workspace).cards.least_probability)
-    return [ask for ask in first_asks([turn], readings) if ask.request.act == Act.FORGET]
+    said = UserMessage(Memory(text=Span(request.start, request.end).of(request.message.text)), request.message)
+    readings = read_messages([said], least=policy_of(end_user.workspace).cards.least_probability)
+    return [ask for ask in first_requests([said], readings) if ask.request.act == Act.FORGET]
 
 
 def _meant(search: TargetSearch, actor: str) -> list[Memory]:
@@ -270,11 +270,14 @@ def _narrowed(memory: Memory, search: TargetSearch, actor: str) -> list[Memory]:
     if len(meant) == len(sentences(memory.served_text)):
         return [memory]
     claims = [Claim(sentence, value=search.what) for sentence in meant]
-    said = [
-        statement_of(turn, one, CardKind.PROFILE, search.embeddings) for turn in turns_of([memory]) for one in claims
+    statements = [
+        statement_of(said, one, CardKind.PROFILE, search.embeddings)
+        for said in user_messages_of([memory])
+        for one in claims
     ]
     return [
-        cards.create_card(statement=one, entity=None, embeddings=search.embeddings, actor=actor).memory for one in said
+        cards.create_card(statement=one, entity=None, embeddings=search.embeddings, actor=actor).memory
+        for one in statements
     ]
 
 

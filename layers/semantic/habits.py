@@ -27,7 +27,7 @@ from layers.language.statements.own_words import voice_of
 from layers.language.terms import terms
 from layers.language.traits import confidence
 from layers.semantic import cards
-from layers.semantic.extraction import UserMessage, domains_of, own_words, turns_of
+from layers.semantic.extraction import UserMessage, domains_of, own_words, user_messages_of
 from layers.semantic.learning import learn
 from layers.semantic.models import Card, CardKind
 from layers.semantic.rebuild_plan import is_withdrawn
@@ -98,7 +98,7 @@ MOST_DETAIL = 3
 class HabitReport:
     """One sentence in which the speaker did something."""
 
-    turn: UserMessage
+    user_message: UserMessage
     sentence: str
     vector: Vector
     """Of the sentence without its time."""
@@ -127,7 +127,7 @@ class Habit:
         """A long text that comes back to the letter was pasted, and counts once."""
         days = {}
         for report in self.reports:
-            episode = report.turn.episode
+            episode = report.user_message.episode
             days[episode.text if len(episode.text) > LONGEST_DOING else episode.pk] = episode.said_on
         return len(set(days.values()))
 
@@ -146,7 +146,7 @@ def habit_behind(report: HabitReport, reports: Sequence[HabitReport]) -> Habit |
     return max(
         (habit for habit in habits if habit.days >= FEWEST_DAYS),
         # "This morning" would date a card that holds for every morning.
-        key=lambda habit: (habit.days, habit.typical.turn.episode.happened_on is None, habit.typicality),
+        key=lambda habit: (habit.days, habit.typical.user_message.episode.happened_on is None, habit.typicality),
         default=None,
     )
 
@@ -163,35 +163,39 @@ class Habits:
         self.end_user, self.embeddings, self.actor = end_user, embeddings, actor
         self.shared = policy_of(end_user.workspace).agents_share_memories
 
-    def reports_in(self, turn: UserMessage) -> list[HabitReport]:
-        sentences = doings(turn.episode.text)
+    def reports_in(self, user_message: UserMessage) -> list[HabitReport]:
+        sentences = doings(user_message.episode.text)
         vectors = self.embeddings.of([timeless(sentence) for sentence in sentences]) if sentences else []
-        return [HabitReport(turn, sentence, vector) for sentence, vector in zip(sentences, vectors, strict=True)]
+        return [
+            HabitReport(user_message, sentence, vector) for sentence, vector in zip(sentences, vectors, strict=True)
+        ]
 
     def find(self, report: HabitReport) -> Habit | None:
-        others = [other for turn in self._neighbours(report) for other in self.reports_in(turn)]
-        return habit_behind(report, sorted([report, *others], key=lambda one: (one.turn.at, one.turn.episode.pk)))
+        others = [other for said in self._neighbours(report) for other in self.reports_in(said)]
+        return habit_behind(
+            report, sorted([report, *others], key=lambda one: (one.user_message.at, one.user_message.episode.pk))
+        )
 
     def keep(self, habit: Habit, report: HabitReport) -> bool:
         """Say whether it became a card. If one of its reports is a card already, the others confirm that."""
-        holders = self._holders(habit)
+        holders = self._cards_saying(habit)
         if any(card.curated or card.memory.state == State.ARCHIVED or not card.ending for card in holders):
             for card in holders:
                 self._confirm(card, habit)
             return False
         # What the user gave up is a habit again only on the strength of later days.
         ends = [card.memory.valid_until for card in holders if card.ending != Card.Ending.EXPIRED]
-        fresh = [one for one in habit.reports if not any(end and one.turn.at <= end for end in ends)]
+        fresh = [one for one in habit.reports if not any(end and one.user_message.at <= end for end in ends)]
         if report not in fresh or not (again := habit_behind(report, fresh)):
             return False
-        level = highest(*(one.turn.episode.sensitivity for one in again.reports))
+        level = highest(*(one.user_message.episode.sensitivity for one in again.reports))
         statements = [replace(self._statement(again.typical.sentence, one), sensitivity=level) for one in again.reports]
         once_each = {statement.episode: statement for statement in statements}
         learn(end_user=self.end_user, statements=list(once_each.values()), embeddings=self.embeddings, actor=self.actor)
         return True
 
     def _neighbours(self, report: HabitReport) -> list[UserMessage]:
-        episode = report.turn.episode
+        episode = report.user_message.episode
         near = (
             Passage.objects.filter(owned_by(episode.workspace_id, episode.end_user_id), layer=episode.layer)
             .alias(by_assistant=F("traits").bitand(BY_ASSISTANT))
@@ -201,11 +205,13 @@ class Habits:
         found = own_words(self.end_user).filter(pk__in=list(near.values_list("memory", flat=True)[:NEIGHBOURS]))
         found = found.filter(speaker=episode.speaker).exclude(pk=episode.pk)
         found = found if self.shared else found.filter(agent_id=episode.agent_id)
-        return turns_of(other for other in found if any(report.activity & activity(one) for one in doings(other.text)))
+        return user_messages_of(
+            other for other in found if any(report.activity & activity(one) for one in doings(other.text))
+        )
 
-    def _holders(self, habit: Habit) -> list[Card]:
+    def _cards_saying(self, habit: Habit) -> list[Card]:
         """The cards that say it, or did before a person corrected them."""
-        episode = habit.typical.turn.episode
+        episode = habit.typical.user_message.episode
         own = cards.cards_of(episode.workspace_id, episode.end_user_id).filter(memory__speaker=episode.speaker)
         own = own.exclude(memory__kind=CardKind.PORTRAIT)
         own = own if self.shared else own.filter(memory__agent_id=episode.agent_id)
@@ -220,28 +226,28 @@ class Habits:
         words, vector = activity(text), self.embeddings.of([timeless(text)])[0]
         known = set(card.evidence.values_list("episode", flat=True))
         for report in habit.reports:
-            if report.turn.episode.pk not in known and report.bears_out(words, vector):
+            if report.user_message.episode.pk not in known and report.bears_out(words, vector):
                 if card.memory.state == State.ARCHIVED:
                     memories.wake(card.memory, actor=self.actor, reason="spoken of again")
                 cards.confirm_card(card=card, statement=self._statement(text, report), actor=self.actor)
-                known.add(report.turn.episode.pk)
+                known.add(report.user_message.episode.pk)
 
     def _statement(self, text: str, report: HabitReport) -> Statement:
-        claim, message = Claim(text, attribute="does", value=timeless(text)), report.turn.message
+        claim, message = Claim(text, attribute="does", value=timeless(text)), report.user_message.message
         if "not" in report.activity:
             claim = replace(claim, value=without("negation", claim.value), stance=-1)
         return Statement(
             claim=claim,
             kind=CardKind.HABIT,
-            at=report.turn.at,
+            at=report.user_message.at,
             said_on=message.said_on,
             origin=Card.Origin.DISTILLED,
             firmness=confidence(report.sentence),
             domains=domains_of(text, self.embeddings),
             speaker=message.name,
-            episode=report.turn.episode,
+            episode=report.user_message.episode,
             message_id=message.pk,
             agent_id=message.agent_id,
             metadata=message.metadata,
-            sensitivity=report.turn.episode.sensitivity,
+            sensitivity=report.user_message.episode.sensitivity,
         )

@@ -69,7 +69,7 @@ class Rule:
         # Postgres keeps the keys of JSON in an order of its own, and the text must not depend on it.
         clauses = [f"{name}{equals}{either.join(values)}" for name, values in sorted(self.condition.items())]
         clauses += filter(None, [_OWN_CONJUNCTION.sub("", self.when.rstrip(" .,:。，："))])
-        action = _closed(self.action, chinese)
+        action = _with_full_stop(self.action, chinese)
         return whole.format(both.join(clauses), action) if clauses else action
 
 
@@ -91,7 +91,9 @@ class Case:
         parts = (self.problem, self.solution, self.outcome)
         chinese = has_chinese("".join(parts))
         labels = ("问题：", "解决办法：", "结果：") if chinese else ("Problem: ", " Solution: ", " Outcome: ")
-        return "".join(label + _closed(part, chinese) for label, part in zip(labels, parts, strict=True) if part)
+        return "".join(
+            label + _with_full_stop(part, chinese) for label, part in zip(labels, parts, strict=True) if part
+        )
 
 
 @dataclass(kw_only=True)
@@ -112,7 +114,7 @@ class Expertise:
     @property
     def text(self) -> str:
         chinese = has_chinese(self.person + self.topic)
-        return _closed(f"{self.person}{'熟悉' if chinese else ' knows about '}{self.topic}", chinese)
+        return _with_full_stop(f"{self.person}{'熟悉' if chinese else ' knows about '}{self.topic}", chinese)
 
 
 Knowhow = Rule | Case | Expertise
@@ -156,7 +158,7 @@ def _check_length(name: str, text: str) -> None:
         )
 
 
-def _closed(sentence: str, chinese: bool) -> str:
+def _with_full_stop(sentence: str, chinese: bool) -> str:
     return (
         sentence if sentence.rstrip("\"'”’)）").endswith(tuple(".!?。！？…")) else sentence + ("。" if chinese else ".")
     )

@@ -29,7 +29,7 @@ from layers.semantic.statements import Statement, as_statement
 Pair = tuple[str, str]
 
 
-def foresee(new: Iterable[Statement], held: Iterable[Statement], rules: Rules) -> Rules:
+def start_judging(new: Iterable[Statement], held: Iterable[Statement], rules: Rules) -> Rules:
     """Return rules whose judge has begun on what `new` would ask of it, were each to make a card and end none."""
     begun: dict[Pair, Callable[[], JudgeOdds]] = {}
 
@@ -82,7 +82,9 @@ class _Learner:
         """At those of the speakers about themselves, as most are."""
         own = [one for one in statements if not (one.claim.about or one.claim.past or one.claim.amends)]
         new = [replace(one, about_id=self.world.speaker(one.speaker).pk) for one in own]
-        self.rules = foresee(new, (as_statement(card) for card in self.cards.values() if not card.ending), self.rules)
+        self.rules = start_judging(
+            new, (as_statement(card) for card in self.cards.values() if not card.ending), self.rules
+        )
 
     def take(self, statement: Statement) -> Card | None:
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
@@ -101,12 +103,10 @@ class _Learner:
             if plan.confirms:  # reading the same words twice is no evidence
                 return plan.confirms
             plan = _only_proposing(plan)
-        if (
-            len(plan.replaces) == 1
-            and not plan.confirms
-            and (merged := reconciling.merge(statement, plan.replaces[0][0]))
-        ):
-            statement, plan.replaces = merged, [(plan.replaces[0][0], Ending.PARTIAL)]
+        if len(plan.replaces) == 1 and not plan.confirms:
+            replaced, _ = plan.replaces[0]
+            if merged := reconciling.merge(statement, replaced):
+                statement, plan.replaces = merged, [(replaced, Ending.PARTIAL)]
 
         for met in filter(None, [plan.confirms, *plan.disputes]):
             if met.memory.state == State.ARCHIVED:
@@ -211,10 +211,6 @@ def _only_proposing(plan: Plan[Card]) -> Plan[Card]:
 def _ended_at(card: Card, statement: Statement) -> datetime | None:
     """A card that has since run out was still current for a statement from its own time."""
     until = card.memory.valid_until
-    return (
-        until
-        if until
-        and (card.ending or until <= statement.at)
-        and not (card.ending == Ending.EXPIRED and statement.at < until)
-        else None
-    )
+    if until is None or until <= statement.at:
+        return until
+    return until if card.ending and card.ending != Ending.EXPIRED else None

@@ -38,13 +38,13 @@ PAST_SMALL_TALK = timedelta(hours=1)
 class MemoryRequest:
     """A request, with the turn that makes it."""
 
-    turn: UserMessage
+    user_message: UserMessage
     reading: Reading
     request: Request
 
     @property
     def message(self) -> Message:
-        return self.turn.message
+        return self.user_message.message
 
     @property
     def speaker(self) -> str:
@@ -52,7 +52,7 @@ class MemoryRequest:
 
     @property
     def words(self) -> str:
-        return self.request.span.of(self.turn.episode.text)
+        return self.request.span.of(self.user_message.episode.text)
 
     @property
     def span(self) -> Span:
@@ -63,7 +63,7 @@ class MemoryRequest:
     @property
     def said_before(self) -> str:
         whole = strip_markup(self.message.text)
-        offset = max(whole.find(self.turn.episode.text), 0)
+        offset = max(whole.find(self.user_message.episode.text), 0)
         return voice_of(whole).text[: offset + self.request.span.start].strip()
 
     @property
@@ -83,16 +83,16 @@ class MemoryRequest:
         return self.request.act == Act.PRIVATE or (self.request.act == Act.FORGET and self.means_its_own_message)
 
 
-def first_asks(
-    turns: Sequence[UserMessage], readings: Sequence[Reading], *, least_unnamed: float = 0
+def first_requests(
+    user_messages: Sequence[UserMessage], readings: Sequence[Reading], *, least_unnamed: float = 0
 ) -> list[MemoryRequest]:
     """Return the requests of the first message that has any.
 
     A request to forget that names nothing needs the odds `least_unnamed`, since "oh, forget it" looks much like one.
     """
     every = [
-        _with_its_object(MemoryRequest(turn, reading, request))
-        for turn, reading in zip(turns, readings, strict=True)
+        _with_its_object(MemoryRequest(said, reading, request))
+        for said, reading in zip(user_messages, readings, strict=True)
         for request in reading.requests
         if request.act != Act.PRETEND
     ]
@@ -104,18 +104,20 @@ def first_asks(
     return [one for one in own if one.request.act != Act.FORGET or one in meant]
 
 
-def still_remembered(asks: Sequence[MemoryRequest], turns: Sequence[UserMessage], readings: Sequence[Reading]) -> str:
+def still_remembered(
+    asks: Sequence[MemoryRequest], user_messages: Sequence[UserMessage], readings: Sequence[Reading]
+) -> str:
     """Return what is safe to keep of a message that asks to forget: its later statements about other things."""
     if not all(one.request.act == Act.FORGET and one.request.what for one in asks):
         return ""
     named, last = words_of(" ".join(one.request.what for one in asks)), asks[-1]
-    place = turns.index(last.turn)
+    place = user_messages.index(last.user_message)
     later = [
-        sentence.span.of(turn.episode.text)
-        for turn, reading in zip(turns[place:], readings[place:], strict=True)
+        sentence.span.of(said.episode.text)
+        for said, reading in zip(user_messages[place:], readings[place:], strict=True)
         for sentence in reading.sentences
-        if turn.message is last.message
-        and (turn is not last.turn or sentence.span.start >= last.request.span.end)
+        if said.message is last.message
+        and (said is not last.user_message or sentence.span.start >= last.request.span.end)
         and _states_something(sentence)
     ]
     return " ".join(one for one in later if named.isdisjoint(words_of(one)))

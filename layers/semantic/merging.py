@@ -36,7 +36,7 @@ def duplicates(end_user: EndUser, embeddings: Embeddings, *, since: datetime) ->
     shared = policy_of(end_user.workspace).agents_share_memories
     groups: dict[Hashable, list[Card]] = defaultdict(list)
     for card in sorted(_undisputed(end_user), key=_precedence):
-        groups[_setting(card), "" if shared else card.memory.agent_id].append(card)
+        groups[_must_share(card), "" if shared else card.memory.agent_id].append(card)
     revised = Revision.objects.filter(memory__end_user=end_user, created_at__gt=since)
     changed = set(revised.values_list("memory", flat=True))
     copies, alike = [], []
@@ -44,9 +44,9 @@ def duplicates(end_user: EndUser, embeddings: Embeddings, *, since: datetime) ->
         firsts: dict[str, Card] = {}
         copies += [(firsts.setdefault(as_statement(card).claim.letters, card), card) for card in group]
         alike += _alike(list(firsts.values()), changed, embeddings)
-    likest = [pair for _, pair in sorted(alike, key=lambda one: -one[0]) if not _must_stay(pair[1])][:MOST_PAIRS]
+    most_alike = [pair for _, pair in sorted(alike, key=lambda one: -one[0]) if not _must_stay(pair[1])][:MOST_PAIRS]
     pairs = [(kept, spare) for kept, spare in copies if kept is not spare and not _must_stay(spare)]
-    pairs += sorted(likest, key=lambda pair: _precedence(pair[0]))
+    pairs += sorted(most_alike, key=lambda pair: _precedence(pair[0]))
     texts = [(kept.memory.text, spare.memory.text) for kept, spare in pairs]
     same = say_the_same(texts, rules_for(end_user.workspace, embeddings))
     return [pair for pair, is_same in zip(pairs, same, strict=True) if is_same]
@@ -57,7 +57,7 @@ def merge_unless_changed(end_user: EndUser, pair: Pair, *, actor: str) -> bool:
     fresh = _undisputed(end_user).in_bulk([card.pk for card in pair])
     for card in pair:
         now = fresh.get(card.pk)
-        if now is None or (now.memory.text, _setting(now)) != (card.memory.text, _setting(card)):
+        if now is None or (now.memory.text, _must_share(now)) != (card.memory.text, _must_share(card)):
             return False
     kept, spare = (fresh[card.pk] for card in pair)
     if _must_stay(spare):
@@ -127,7 +127,7 @@ def _precedence(card: Card) -> tuple[bool, datetime, UUID]:
     return not _must_stay(card), card.memory.at, card.pk
 
 
-def _setting(card: Card) -> Hashable:
+def _must_share(card: Card) -> Hashable:
     """What two cards must share, besides their meaning, to be one."""
     memory = card.memory
     return (

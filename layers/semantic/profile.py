@@ -56,7 +56,9 @@ def profile_of(*, end_user: EndUser, speaker: str = "", agent_id: str | None = N
     workspace = end_user.workspace
     conflicts = list(open_conflicts(workspace=workspace, agent_id=agent_id).filter(end_user=end_user).order_by("pk"))
     people = graph.known_entities(workspace=workspace, agent_id=agent_id).filter(owned_by(workspace.pk, end_user.pk))
-    entity = next((one for one in people.filter(type=Entity.Type.PERSON).order_by("pk") if _is(one, speaker)), None)
+    entity = next(
+        (one for one in people.filter(type=Entity.Type.PERSON).order_by("pk") if _is_speaker(one, speaker)), None
+    )
     if entity is None:
         return Profile(speakers=end_user.speakers, conflicts=conflicts)
     entity.workspace = workspace  # spares the graph a query
@@ -104,7 +106,7 @@ def open_conflicts(*, workspace: Workspace, agent_id: str | None = None) -> Quer
     ).select_related("memory", "other")
 
 
-def _is(entity: Entity, speaker: str) -> bool:
+def _is_speaker(entity: Entity, speaker: str) -> bool:
     return entity.named and canonical(entity.name) == canonical(speaker) if speaker else entity.is_user
 
 

@@ -46,13 +46,15 @@ def read_again(
 ) -> dict[UUID, EpisodeReading]:
     """By episode. `advance` is told of each batch's size."""
     readings: dict[UUID, EpisodeReading] = {}
-    for turns in posts_of(end_user, holding=only):
-        read = readings_of(end_user, turns)
-        readings |= {turn.episode.pk: _blank(turn, one) for turn, one in zip(turns, read, strict=True)}
-        for statement in statements_in(turns, read, embeddings):
+    for user_messages in posts_of(end_user, holding=only):
+        read = readings_of(end_user, user_messages)
+        readings |= {
+            said.episode.pk: _without_statements(said, one) for said, one in zip(user_messages, read, strict=True)
+        }
+        for statement in statements_in(user_messages, read, embeddings):
             if statement.episode:
                 readings[statement.episode.pk].statements.append(statement)
-        advance(len(turns))
+        advance(len(user_messages))
     return {pk: reading for pk, reading in readings.items() if only is None or pk == only.pk}
 
 
@@ -62,8 +64,8 @@ def still_true(end_user: EndUser, readings: dict[UUID, EpisodeReading]) -> dict[
     return {pk: reading for pk, reading in readings.items() if texts.get(pk) == reading.text}
 
 
-def _blank(turn: UserMessage, by_sentence: claim.Reading) -> EpisodeReading:
-    return EpisodeReading(turn.episode.text, bool(turn.asked) and len(turn.episode.text) <= LONGEST_ANSWER, by_sentence)
+def _without_statements(said: UserMessage, by_sentence: claim.Reading) -> EpisodeReading:
+    return EpisodeReading(said.episode.text, bool(said.asked) and len(said.episode.text) <= LONGEST_ANSWER, by_sentence)
 
 
 # --- Pairing stored cards with today's statements of nearly the same words. No database is involved.

@@ -185,7 +185,7 @@ def apply_rulings(end_user: EndUser, *, actor: str) -> None:
     # Without a ruling, only what was withheld can change.
     rows = Q() if rulings else Q(served__isnull=False)
     messages = Message.objects.filter(rows, conversation__end_user=end_user)
-    _Pass(end_user, rulings, actor).run(messages, Memory.objects.filter(rows, end_user=end_user))
+    _Withholding(end_user, rulings, actor).run(messages, Memory.objects.filter(rows, end_user=end_user))
     withhold_names(end_user.pk, [words_of(one.text) for one in rulings])
     EndUser.objects.filter(pk=end_user.pk).update(has_rulings=bool(rulings))
 
@@ -205,7 +205,7 @@ def apply_to_new(end_user_id: int | None, memories: Q, messages: Collection[Mess
     words = words_of("\n".join(texts))
     rulings = rulings_of(ruled_on.workspace_id, ruled_on.pk)
     in_play = [one for one in rulings if not one.telling_words.isdisjoint(words)]
-    _Pass(ruled_on, in_play, actor).run(new_messages, new_memories)
+    _Withholding(ruled_on, in_play, actor).run(new_messages, new_memories)
 
 
 def rulings_withholding(memory: Memory) -> list[Ruling]:
@@ -214,7 +214,7 @@ def rulings_withholding(memory: Memory) -> list[Ruling]:
         return []
     place = places_of(Memory.objects.filter(pk=memory.pk)).get(memory.pk)
     every = rulings_of(memory.workspace_id, memory.end_user.pk)
-    return [one for one in every if _Pass(memory.end_user, [one], "").served_of(memory, place) is not None]
+    return [one for one in every if _Withholding(memory.end_user, [one], "").served_of(memory, place) is not None]
 
 
 @dataclass(frozen=True)
@@ -227,7 +227,7 @@ class _Text:
     place: Place | None
 
 
-class _Pass:
+class _Withholding:
     def __init__(self, end_user: EndUser, rulings: list[Ruling], actor: str) -> None:
         self.end_user, self.rulings, self.actor = end_user, rulings, actor
         self.is_shared = policy_of(end_user.workspace).agents_share_memories
@@ -237,12 +237,13 @@ class _Pass:
         self._serve_messages(messages.exclude(role__in=PROMPT_ROLES).select_related("conversation"))
         memories = memories.exclude(kind=ITEM_KIND)
         places = places_of(memories)
-        changed = [
-            (memory, served)
-            for memory in memories.select_related("card", "forgotten").iterator(CHUNK)
-            if not memory.was_archived_itself
-            and (served := self.served_of(memory, places.get(memory.pk))) != memory.served
-        ]
+        changed = []
+        for memory in memories.select_related("card", "forgotten").iterator(CHUNK):
+            if memory.was_archived_itself:
+                continue
+            served = self.served_of(memory, places.get(memory.pk))
+            if served != memory.served:
+                changed.append((memory, served))
         moved = [memory.pk for memory, served in changed if "" in (memory.served, served)]
         for memory, served in changed:
             self._serve(memory, served)

@@ -147,11 +147,9 @@ def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime |
         )
     if kind == CardKind.STATE or (kind == CardKind.PLAN and claim.stance < 0):  # that a plan is off is soon old news
         return claim, CardKind.STATE, at + STATE_LASTS
-    return (
-        claim,
-        kind,
-        (plan_ends(claim.text, at) or (None if claim.about else at + PLAN_LASTS)) if kind == CardKind.PLAN else None,
-    )
+    if kind == CardKind.PLAN:
+        return claim, kind, plan_ends(claim.text, at) or (None if claim.about else at + PLAN_LASTS)
+    return claim, kind, None
 
 
 def stated_end(text: str, at: datetime) -> datetime | None:

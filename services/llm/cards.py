@@ -18,20 +18,20 @@ from layers.language.lexicon import plain
 from layers.language.llm_replies import BadReply
 from layers.semantic import cards
 from layers.semantic.entities import World
-from layers.semantic.extraction import UserMessage, turns_of
+from layers.semantic.extraction import UserMessage, user_messages_of
 from layers.semantic.models import Card, Relation
 from layers.working.digests import spoken
 from layers.working.models import Role
 from services.llm import llm_tasks, proposals
-from services.llm.llm_tasks import OF_ENCRYPTED, Chore, Line, fitting
+from services.llm.llm_tasks import OF_ENCRYPTED, Line, LlmTask, fitting
 from services.llm.models import MOST_TRIES, Advice, Errand
 from services.llm.proposals import keep_card
 
 # --- Cards and relations that the LLM finds in a user's turns, beside those that the rules have found.
 
 LONGEST_CARD = 400
-MOST_A_TURN = 4
-TURNS_BEFORE, CHARACTERS_BEFORE = 2, 200
+MOST_FROM_A_MESSAGE = 4
+MESSAGES_BEFORE, CHARACTERS_BEFORE = 2, 200
 # The share of a card's terms that another must have to be the same statement.
 SAME_STATEMENT = 0.8
 SPEAKER = ("i", "me", "user", "我")
@@ -59,34 +59,36 @@ class FoundCards(BaseModel):
 
 @dataclass(frozen=True)
 class ShownMessage:
-    turn: UserMessage
+    said: UserMessage
     before: str
     cards: list[Card]
 
 
-class CardsTask(Chore[FoundCards]):
+class CardsTask(LlmTask[FoundCards]):
     shape, batch = FoundCards, 12
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         episodes = Memory.objects.filter(pk__in=[one.memory_id for one in errands], state=State.ACTIVE)
-        turns = {turn.episode.pk: turn for turn in turns_of(episodes) if not turn.episode.is_encrypted}
-        shown = [_shown(turns[one.memory_id], one) if one.memory_id in turns else None for one in errands]
-        count = fitting([f"{one.before}{2 * one.turn.episode.text}" if one else "" for one in shown])
+        user_messages = {said.episode.pk: said for said in user_messages_of(episodes) if not said.episode.is_encrypted}
+        shown = [
+            _shown(user_messages[one.memory_id], one) if one.memory_id in user_messages else None for one in errands
+        ]
+        count = fitting([f"{one.before}{2 * one.said.episode.text}" if one else "" for one in shown])
         super().__init__(job, errands[:count])
         self.shown = dict(enumerate(filter(None, shown[:count]), start=1))
 
     def material(self) -> object:
-        turns = [
+        numbered = [
             {
                 "turn": number,
                 "before": one.before,
-                "speaker": one.turn.message.speaker,
-                "said": one.turn.episode.text,
+                "speaker": one.said.message.speaker,
+                "said": one.said.episode.text,
                 "cards": {place: card.memory.text for place, card in enumerate(one.cards, start=1)},
             }
             for number, one in self.shown.items()
         ]
-        return {"turns": turns} if turns else None
+        return {"turns": numbered} if numbered else None
 
     def check(self, answer: FoundCards) -> None:
         if any(written.turn not in self.shown for written in answer.cards):
@@ -95,32 +97,30 @@ class CardsTask(Chore[FoundCards]):
     def store(self, answer: FoundCards) -> Counter[str]:
         done = Counter[str]()
         for number, shown in self.shown.items():
-            episode = shown.turn.episode
+            episode = shown.said.episode
             if Memory.objects.filter(pk=episode.pk, text=episode.text, state=State.ACTIVE).exists():
                 own = [written for written in answer.cards if written.turn == number]
-                done.update(self._take(written, shown) for written in own[:MOST_A_TURN])
+                done.update(self._take(written, shown) for written in own[:MOST_FROM_A_MESSAGE])
         if done["cards"] and self.job.end_user:
             llm_tasks.after_cards(self.job.end_user)
         return done
 
     def _take(self, written: Written, shown: ShownMessage) -> str:
-        turn, text = shown.turn, written.text
-        setting = f"{shown.before}\n{turn.message.name}"
-        if faults := statement_faults(text, turn.episode.text, setting=setting):
-            proposals.propose(turn.episode, LlmPurpose.CARDS, text, faults, kind=written.kind)
+        said, text = shown.said, written.text
+        setting = f"{shown.before}\n{said.message.name}"
+        if faults := statement_faults(text, said.episode.text, setting=setting):
+            proposals.propose(said.episode, LlmPurpose.CARDS, text, faults, kind=written.kind)
             return "proposals"
-        known = _cards_of(turn)
+        known = _cards_of(said)
         named = dict(enumerate(shown.cards, start=1)).get(written.rewrites or 0)
         card = next((one for one in known if one == named or _says_the_same(one, text)), None)
         if card:
             outcome = "reworded" if self._reword(card, text) else "repeats"
         else:
-            card, outcome = (
-                keep_card(turn, text, written.kind, extractor=llm.extractor(), actor=self.job.actor),
-                "cards",
-            )
+            card = keep_card(said, text, written.kind, extractor=llm.extractor(), actor=self.job.actor)
+            outcome = "cards"
         if card and not card.ending and not card.is_encrypted:
-            _relate(card, written.relations, source=f"{setting}\n{turn.episode.text}", speaker=turn.message.name)
+            _relate(card, written.relations, source=f"{setting}\n{said.episode.text}", speaker=said.message.name)
         return outcome
 
     def _reword(self, card: Card, text: str) -> bool:
@@ -137,9 +137,9 @@ class CardsTask(Chore[FoundCards]):
         return True
 
 
-def _shown(turn: UserMessage, errand: Errand) -> ShownMessage:
+def _shown(said: UserMessage, errand: Errand) -> ShownMessage:
     """On its last try a turn goes without those before it, which may be what derails the model."""
-    message, reach = turn.message, 0 if errand.tries == MOST_TRIES - 1 else TURNS_BEFORE
+    message, reach = said.message, 0 if errand.tries == MOST_TRIES - 1 else MESSAGES_BEFORE
     earlier = message.conversation.messages.filter(
         position__range=(message.position - reach, message.position - 1),
         role__in=[Role.USER, Role.ASSISTANT],
@@ -147,11 +147,11 @@ def _shown(turn: UserMessage, errand: Errand) -> ShownMessage:
     ).exclude(sensitivity=Sensitivity.HIGH)
     served = [one.as_served() for one in earlier.order_by("position")]
     lines = [f"{one.speaker}: {spoken(one.text)[-CHARACTERS_BEFORE:]}" for one in served]
-    return ShownMessage(turn, "\n".join(lines), _cards_of(turn))
+    return ShownMessage(said, "\n".join(lines), _cards_of(said))
 
 
-def _cards_of(turn: UserMessage) -> list[Card]:
-    drawn = Card.objects.filter(evidence__episode=turn.episode).select_related("memory", "entity")
+def _cards_of(said: UserMessage) -> list[Card]:
+    drawn = Card.objects.filter(evidence__episode=said.episode).select_related("memory", "entity")
     return list(drawn.exclude(memory__sensitivity=Sensitivity.HIGH).distinct().order_by("pk"))
 
 
@@ -189,7 +189,7 @@ class Verdicts(BaseModel):
     verdicts: list[ClashVerdict]
 
 
-class Clashes(Chore[Verdicts]):
+class ClashesTask(LlmTask[Verdicts]):
     shape, batch = Verdicts, 8
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:

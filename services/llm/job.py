@@ -18,11 +18,11 @@ from layers.core.models import Job
 from layers.core.workspaces import lock_owner
 from layers.language.llm_replies import BadReply, Outage
 from layers.semantic.rulings import apply_to_new
-from services.llm.cards import CardsTask, Clashes
-from services.llm.llm_tasks import Chore
+from services.llm.cards import CardsTask, ClashesTask
+from services.llm.llm_tasks import LlmTask
 from services.llm.models import MOST_TRIES, Errand
-from services.llm.skills import SkillWords
-from services.llm.summaries import ClosingSummary, Portrait, StageTask
+from services.llm.skills import SkillTask
+from services.llm.summaries import ProfileTask, StageTask, SummaryTask
 
 SHRINK_BY = 4
 # How soon a job that has met the daily cap looks again, since the cap may be raised.
@@ -31,13 +31,13 @@ CAP_PAUSE = timedelta(minutes=5)
 MOST_REQUESTS = 4
 
 # In the order in which they are done, since the later ones read what the first has written.
-CHORES: dict[str, type[Chore[Any]]] = {
+TASKS: dict[str, type[LlmTask[Any]]] = {
     LlmPurpose.CARDS: CardsTask,
-    LlmPurpose.CLASHES: Clashes,
+    LlmPurpose.CLASHES: ClashesTask,
     LlmPurpose.STAGE: StageTask,
-    LlmPurpose.SUMMARY: ClosingSummary,
-    LlmPurpose.PROFILE: Portrait,
-    LlmPurpose.SKILL: SkillWords,
+    LlmPurpose.SUMMARY: SummaryTask,
+    LlmPurpose.PROFILE: ProfileTask,
+    LlmPurpose.SKILL: SkillTask,
 }
 
 
@@ -47,15 +47,15 @@ def step(lease: Lease) -> None:
         _finish(lease)
         return
     purpose = LlmPurpose(batch[0].purpose)
-    chore = CHORES[purpose](job, batch)
-    material = chore.material()
-    errands = job.errands.filter(pk__in=[errand.pk for errand in chore.errands])
+    task = TASKS[purpose](job, batch)
+    material = task.material()
+    errands = job.errands.filter(pk__in=[errand.pk for errand in task.errands])
     if material is None:
         errands.delete()
         return
     lease.hold_for(MOST_REQUESTS * settings.MEMORYHUB_LLM_TIMEOUT)
     try:
-        answer = llm.ask(job.workspace, purpose, material, chore.shape, check=chore.check)
+        answer = llm.ask(job.workspace, purpose, material, task.shape, check=task.check)
     except llm.CapReached as error:
         lease.postpone(CAP_PAUSE, str(error))
     except Outage as error:
@@ -64,21 +64,21 @@ def step(lease: Lease) -> None:
         errands.update(tries=F("tries") + 1, error=str(error))
         lease.fail(str(error))
     else:
-        _store(lease, chore, answer, errands)
+        _store(lease, task, answer, errands)
 
 
 def reset(job: Job) -> None:
     job.errands.update(tries=0, error="")
 
 
-def _store(lease: Lease, chore: Chore[Any], answer: Any, errands: QuerySet[Errand]) -> None:
+def _store(lease: Lease, task: LlmTask[Any], answer: Any, errands: QuerySet[Errand]) -> None:
     with lease.commit():
         lock_owner(lease.job.workspace_id, lease.job.end_user_id)
         # An errand goes with what it is about, and the answer may quote that: it is then asked for again.
-        if errands.count() == len(chore.errands):
+        if errands.count() == len(task.errands):
             errands.delete()
             began = timezone.now()
-            lease.count(calls=1, **chore.store(answer))
+            lease.count(calls=1, **task.store(answer))
             apply_to_new(lease.job.end_user_id, Q(created_at__gte=began), actor=lease.job.actor)
 
 
@@ -87,8 +87,8 @@ def _next_batch(job: Job) -> list[Errand]:
     left = job.errands.filter(tries__lt=MOST_TRIES)
     if not (present := set(left.values_list("tries", "purpose").distinct())):
         return []
-    tries, purpose = min(present, key=lambda pair: (pair[0], list(CHORES).index(pair[1])))
-    size = max(CHORES[purpose].batch // SHRINK_BY**tries, 1)
+    tries, purpose = min(present, key=lambda pair: (pair[0], list(TASKS).index(pair[1])))
+    size = max(TASKS[purpose].batch // SHRINK_BY**tries, 1)
     return list(left.filter(purpose=purpose, tries=tries).order_by("pk")[:size])
 
 

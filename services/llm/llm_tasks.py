@@ -35,7 +35,7 @@ MATERIAL_BYTES = 7000
 Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
 
 
-class Chore(ABC, Generic[Shape]):
+class LlmTask(ABC, Generic[Shape]):
     """The work on a batch of one owner's errands. Making it reads the database, and writes nothing."""
 
     shape: type[Shape]
@@ -73,16 +73,18 @@ GATHERING = timedelta(seconds=5)
 OF_ENCRYPTED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Sensitivity.HIGH)
 
 
-def after_remembering(end_user: EndUser, turns: Sequence[UserMessage], messages: Sequence[Message]) -> None:
+def after_remembering(end_user: EndUser, user_messages: Sequence[UserMessage], messages: Sequence[Message]) -> None:
     """A turn that tells nothing costs no call."""
     if not llm.is_on(end_user.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
-    turns = [turn for turn in turns if not turn.episode.is_encrypted]
-    telling = [turn for turn in turns if _tells_something(turn.episode.text) and not gives_orders(turn.episode.text)]
-    errands = [Errand(purpose=LlmPurpose.CARDS, memory=turn.episode) for turn in telling]
+    user_messages = [said for said in user_messages if not said.episode.is_encrypted]
+    telling = [
+        said for said in user_messages if _tells_something(said.episode.text) and not gives_orders(said.episode.text)
+    ]
+    errands = [Errand(purpose=LlmPurpose.CARDS, memory=said.episode) for said in telling]
     errands += [Errand(purpose=LlmPurpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
-    _leave(end_user.workspace_id, end_user, errands)
+    _queue(end_user.workspace_id, end_user, errands)
 
 
 def after_cards(end_user: EndUser) -> None:
@@ -98,12 +100,12 @@ def after_cards(end_user: EndUser) -> None:
         queued = open_jobs(end_user.workspace_id, end_user.pk, Job.Lane.LLM).filter(state=Job.State.QUEUED)
         waiting = Errand.objects.filter(job__in=queued, tries=0)
         errands += [] if waiting.filter(purpose=LlmPurpose.PROFILE).exists() else [Errand(purpose=LlmPurpose.PROFILE)]
-        _leave(end_user.workspace_id, end_user, errands)
+        _queue(end_user.workspace_id, end_user, errands)
 
 
 def after_closing(end_user: EndUser, summary: Memory) -> None:
     if llm.is_on(end_user.workspace) and not summary.is_encrypted:
-        _leave(end_user.workspace_id, end_user, [Errand(purpose=LlmPurpose.SUMMARY, memory=summary)])
+        _queue(end_user.workspace_id, end_user, [Errand(purpose=LlmPurpose.SUMMARY, memory=summary)])
 
 
 def after_mining(workspace: Workspace) -> None:
@@ -112,7 +114,7 @@ def after_mining(workspace: Workspace) -> None:
         mined = Skill.objects.filter(workspace=workspace, state=Skill.State.CANDIDATE, curated=False, version=1)
         fresh = mined.filter(memory__extractor=BY_RULES).exclude(shown_to_llm=F("memory__version"))
         unasked = fresh.exclude(Exists(Errand.objects.filter(memory=OuterRef("pk"))))
-        _leave(workspace.pk, None, [Errand(purpose=LlmPurpose.SKILL, memory_id=skill.pk) for skill in unasked])
+        _queue(workspace.pk, None, [Errand(purpose=LlmPurpose.SKILL, memory_id=skill.pk) for skill in unasked])
 
 
 def _tells_something(text: str) -> bool:
@@ -120,7 +122,7 @@ def _tells_something(text: str) -> bool:
     return any(terms(sentence) and not only_orders(sentence) for sentence in sift(voice_of(text).text).stated)
 
 
-def _leave(workspace_id: int, end_user: EndUser | None, errands: Sequence[Errand]) -> None:
+def _queue(workspace_id: int, end_user: EndUser | None, errands: Sequence[Errand]) -> None:
     if not errands:
         return
     job = open_jobs(workspace_id, end_user.pk if end_user else None, Job.Lane.LLM).last() or enqueue(

@@ -23,7 +23,7 @@ from layers.language.grounding import Fault
 from layers.language.statements.claim import Claim, Marker
 from layers.semantic import bookkeeping, cards, editing
 from layers.semantic.card_text import claim_in
-from layers.semantic.extraction import UserMessage, statement_of, turns_of
+from layers.semantic.extraction import UserMessage, statement_of, user_messages_of
 from layers.semantic.learning import learn
 from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement
@@ -32,12 +32,12 @@ from services.llm.models import Proposal
 # --- Storing a text of the LLM's as a memory, because it held up or because a person accepted it.
 
 
-def keep_card(turn: UserMessage, text: str, kind: str, *, extractor: str, actor: str) -> Card | None:
+def keep_card(said: UserMessage, text: str, kind: str, *, extractor: str, actor: str) -> Card | None:
     """The card that it makes, or the one that says as much already. It may dispute others, and replaces none."""
-    end_user = EndUser.objects.select_related("workspace").get(memory=turn.episode)
+    end_user = EndUser.objects.select_related("workspace").get(memory=said.episode)
     embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     claim = replace(claim_in(text), marker=Marker.NONE)
-    statement = replace(statement_of(turn, claim, kind, embeddings), origin=Card.Origin.LLM, extractor=extractor)
+    statement = replace(statement_of(said, claim, kind, embeddings), origin=Card.Origin.LLM, extractor=extractor)
     return next(iter(learn(end_user=end_user, statements=[statement], embeddings=embeddings, actor=actor)), None)
 
 
@@ -170,7 +170,7 @@ def _accept(proposal: Proposal, text: str, extractor: str, actor: str) -> Memory
         end_user = EndUser.objects.get(memory=source)
         card = keep_portrait(end_user, text, proposal.sources, extractor=extractor, actor=actor)
     else:
-        card = keep_card(turns_of([source])[0], text, proposal.kind, extractor=extractor, actor=actor)
+        card = keep_card(user_messages_of([source])[0], text, proposal.kind, extractor=extractor, actor=actor)
     if card is None or card.memory.created_at < began:
         return None
     Card.objects.filter(pk=card.pk).update(curated=True, confirmed=True)

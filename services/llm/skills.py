@@ -13,7 +13,7 @@ from layers.language.grounding import summary_faults
 from layers.procedural.content import LONGEST_NAME, LONGEST_REMARK, MOST_CAUTIONS
 from layers.procedural.models import Skill
 from layers.procedural.skills import centre_of, reword
-from services.llm.llm_tasks import Chore, Line, fitting
+from services.llm.llm_tasks import Line, LlmTask, fitting
 from services.llm.models import Errand
 
 
@@ -22,7 +22,7 @@ class Words(BaseModel):
     cautions: list[Annotated[Line, Field(max_length=LONGEST_REMARK)]] = Field(max_length=5)
 
 
-class SkillWords(Chore[Words]):
+class SkillTask(LlmTask[Words]):
     """The LLM is shown the skill alone, from which mining has already left out every user's values."""
 
     shape = Words

@@ -31,7 +31,7 @@ from layers.working.digests import (
 from layers.working.models import Message, Role
 from layers.working.summaries import CHARACTERS
 from services.llm import proposals
-from services.llm.llm_tasks import MATERIAL_BYTES, Chore, Line, fitting
+from services.llm.llm_tasks import MATERIAL_BYTES, Line, LlmTask, fitting
 from services.llm.models import Errand, Proposal
 from services.llm.proposals import keep_portrait
 
@@ -56,17 +56,17 @@ class Digests(BaseModel):
     summary: Line = Field(min_length=1, max_length=2 * CHARACTERS)
 
 
-class StageTask(Chore[Digests]):
+class StageTask(LlmTask[Digests]):
     shape = Digests
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
         super().__init__(job, errands)
-        self.turns: dict[int, DigestedMessage] = {}
+        self.digested: dict[int, DigestedMessage] = {}
         if last := Message.objects.filter(pk=errands[0].message_id or 0).select_related("conversation").first():
             positions = range(last.position + 1 - STAGE_TURNS, last.position + 1)
-            self.turns = {turn.number: turn for turn in turns_of(last.conversation, within=positions)}
-        self.messages = _served([turn.pk for turn in self.turns.values()])
-        self.said = {number: _shortened(self.messages[turn.pk]) for number, turn in self.turns.items()}
+            self.digested = {message.number: message for message in turns_of(last.conversation, within=positions)}
+        self.messages = _served([message.pk for message in self.digested.values()])
+        self.said = {number: _shortened(self.messages[message.pk]) for number, message in self.digested.items()}
 
     def material(self) -> object:
         """Small talk costs nothing, and no summary mixes the turns of agents who are kept apart."""
@@ -74,36 +74,38 @@ class StageTask(Chore[Digests]):
             return None
         agents = {message.agent_id for message in self.messages.values()}
         is_mixed = len(agents) > 1 and not policy_of(self.job.workspace).agents_share_memories
-        if is_mixed or not any(turn.digest.line and turn.role == Role.USER for turn in self.turns.values()):
+        if is_mixed or not any(message.digest.line and message.role == Role.USER for message in self.digested.values()):
             return None
-        return {"turns": [{"turn": n, "speaker": turn.speaker, "said": self.said[n]} for n, turn in self.turns.items()]}
+        return {
+            "turns": [{"turn": n, "speaker": one.speaker, "said": self.said[n]} for n, one in self.digested.items()]
+        }
 
     def store(self, answer: Digests) -> Counter[str]:
         now = {pk: message.text for pk, message in _served(self.messages).items()}
         if now != {pk: message.text for pk, message in self.messages.items()}:
             return Counter()
         made = {one.turn: one.points for one in answer.turns}
-        digests = {number: turn.digest for number, turn in self.turns.items()}
+        digests = {number: message.digest for number, message in self.digested.items()}
         done = Counter[str]()
-        for number, turn in self.turns.items():
-            if not turn.digest.points and (points := self._borne_out(turn, made.get(number, []))):
-                digests[number] = replace(turn.digest, points=points)
+        for number, message in self.digested.items():
+            if not message.digest.points and (points := self._borne_out(message, made.get(number, []))):
+                digests[number] = replace(message.digest, points=points)
                 done["points"] += len(points)
-        source = "\n".join(f"{turn.speaker}: {self.said[number]}" for number, turn in self.turns.items())
+        source = "\n".join(f"{message.speaker}: {self.said[number]}" for number, message in self.digested.items())
         is_sound = not summary_faults(answer.summary, source)
         if is_sound:
             digests[max(digests)] = replace(digests[max(digests)], stage=answer.summary)
-        for number, turn in self.turns.items():
-            if digests[number] != turn.digest:
-                keep_digest(turn, digests[number])
+        for number, message in self.digested.items():
+            if digests[number] != message.digest:
+                keep_digest(message, digests[number])
         return done + Counter(["summaries" if is_sound else "discarded"])
 
-    def _borne_out(self, turn: DigestedMessage, made: Sequence[Made]) -> list[Point]:
+    def _borne_out(self, message: DigestedMessage, made: Sequence[Made]) -> list[Point]:
         """Only the user sets goals and limits: a tool's result or a quoted page must not."""
         allowed = {Role.USER: set(PointKind), Role.ASSISTANT: {PointKind.PROMISE, PointKind.STATE}}.get(
-            Role(turn.role), set()
+            Role(message.role), set()
         )
-        said, before = self.said[turn.number], self.said.get(turn.number - 1, "")
+        said, before = self.said[message.number], self.said.get(message.number - 1, "")
         return [
             Point(PointKind(one.kind), one.text, FIRM if one.firm else VAGUE)
             for one in made
@@ -128,7 +130,7 @@ class WrittenSummary(BaseModel):
     summary: Line = Field(min_length=1, max_length=2 * CHARACTERS)
 
 
-class ClosingSummary(Chore[WrittenSummary]):
+class SummaryTask(LlmTask[WrittenSummary]):
     """It is written from the extract alone, and so has the same sources and is outdated by the same changes."""
 
     shape = WrittenSummary
@@ -174,7 +176,7 @@ class WrittenProfile(BaseModel):
     summary: Line = Field(min_length=1, max_length=700)
 
 
-class Portrait(Chore[WrittenProfile]):
+class ProfileTask(LlmTask[WrittenProfile]):
     shape = WrittenProfile
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:

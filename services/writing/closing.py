@@ -23,13 +23,13 @@ from services.recall.context import standing_points
 
 MOST_AT_ONCE = 200
 # A conversation that ran out after fewer turns is as short as its summary would be.
-FEWEST_IDLE_TURNS = 4
+FEWEST_IDLE_MESSAGES = 4
 
 
 @transaction.atomic
 def close_conversation(*, conversation: Conversation, actor: str) -> Job:
     """The job that summarises it runs after those of its messages."""
-    _close(Conversation.objects.filter(pk=conversation.pk), least_turns=1)
+    _close(Conversation.objects.filter(pk=conversation.pk), least_messages=1)
     conversation.refresh_from_db()
     end_user = conversation.end_user
     audit.record(workspace_id=end_user.workspace_id, actor=actor, action="conversation.close", target=conversation)
@@ -38,8 +38,8 @@ def close_conversation(*, conversation: Conversation, actor: str) -> Job:
 
 def close_as_idle(conversation: Conversation, *, lane: str) -> None:
     """For one that ended long ago."""
-    _close(Conversation.objects.filter(pk=conversation.pk), least_turns=FEWEST_IDLE_TURNS)
-    if conversation.length >= FEWEST_IDLE_TURNS:
+    _close(Conversation.objects.filter(pk=conversation.pk), least_messages=FEWEST_IDLE_MESSAGES)
+    if conversation.length >= FEWEST_IDLE_MESSAGES:
         enqueue(
             workspace_id=conversation.end_user.workspace_id,
             end_user=conversation.end_user,
@@ -55,12 +55,9 @@ def close_idle() -> None:
         since = timezone.now() - timedelta(minutes=policy_of(workspace).window.idle_minutes)
         idle = still_open.filter(end_user__workspace=workspace, active_at__lt=since)
         with transaction.atomic():
-            ids = list(
-                idle.select_for_update(skip_locked=True, no_key=True, of=["self"]).values_list("pk", flat=True)[
-                    :MOST_AT_ONCE
-                ]
-            )
-            _close(Conversation.objects.filter(pk__in=ids), least_turns=FEWEST_IDLE_TURNS)
+            locked = idle.select_for_update(skip_locked=True, no_key=True, of=["self"])
+            ids = list(locked.values_list("pk", flat=True)[:MOST_AT_ONCE])
+            _close(Conversation.objects.filter(pk__in=ids), least_messages=FEWEST_IDLE_MESSAGES)
             for end_user in EndUser.objects.filter(conversation__in=ids, conversation__summary_due=True).distinct():
                 enqueue(workspace_id=workspace.pk, end_user=end_user, task=SUMMARISE_TASK)
 
@@ -72,10 +69,10 @@ def step(lease: Lease) -> None:
         lease.finish()
         return
     off_record = set(conversation.messages.filter(outcome__in=OFF_RECORD).values_list("pk", flat=True))
-    turns, draft = [turn for turn in turns_of(conversation) if turn.pk not in off_record], None
-    if turns:
-        scale = 1 if len(turns) <= 3 * STAGE_TURNS else 2
-        summary = summarise(turns, standing_points(conversation, turns), scale=scale)
+    messages, draft = [one for one in turns_of(conversation) if one.pk not in off_record], None
+    if messages:
+        scale = 1 if len(messages) <= 3 * STAGE_TURNS else 2
+        summary = summarise(messages, standing_points(conversation, messages), scale=scale)
         draft = draft_summary(
             conversation, replace(summary, written=""), Embeddings(job.workspace_id, job.end_user_id, lease.keep_alive)
         )
@@ -90,6 +87,6 @@ def step(lease: Lease) -> None:
         lease.count(conversations=1, episodes=int(draft is not None))
 
 
-def _close(conversations: QuerySet[Conversation], *, least_turns: int) -> None:
-    conversations.filter(length__gte=least_turns).update(summary_due=True)
+def _close(conversations: QuerySet[Conversation], *, least_messages: int) -> None:
+    conversations.filter(length__gte=least_messages).update(summary_due=True)
     conversations.filter(closed_at=None).update(closed_at=timezone.now(), scratchpad={})

@@ -16,7 +16,7 @@ from layers.core.jobs import Lease, enqueue
 from layers.core.models import EndUser, Job, Layer, Memory, PolicyVersion, Workspace
 from layers.core.workspaces import last_night, lock_owner
 from layers.semantic import merging
-from layers.semantic.extraction import own_words, turns_of
+from layers.semantic.extraction import own_words, user_messages_of
 from layers.semantic.habits import Habits
 
 TASK = "distil"
@@ -77,10 +77,10 @@ def _promote(lease: Lease, end_user: EndUser, ids: list[UUID]) -> None:
     habits = Habits(
         end_user, Embeddings(end_user.workspace_id, end_user.pk, keep_alive=lease.keep_alive), lease.job.actor
     )
-    turns = {turn.episode.pk: turn for turn in turns_of(own_words(end_user).filter(pk__in=ids))}
+    user_messages = {said.episode.pk: said for said in user_messages_of(own_words(end_user).filter(pk__in=ids))}
     read = 0
     while read < len(ids) and (not read or time.monotonic() < deadline):
-        for report in habits.reports_in(turns[ids[read]]) if ids[read] in turns else []:
+        for report in habits.reports_in(user_messages[ids[read]]) if ids[read] in user_messages else []:
             if habit := habits.find(report):
                 with lease.commit():
                     lock_owner(end_user.workspace_id, end_user.pk)

@@ -23,7 +23,7 @@ from layers.language.statements.claim import Act, Reading
 from layers.semantic import forget_requests
 from layers.semantic.extraction import UserMessage, make_statements, note_role_play, readings_of
 from layers.semantic.learning import learn
-from layers.semantic.memory_requests import MemoryRequest, first_asks, still_remembered, take_back
+from layers.semantic.memory_requests import MemoryRequest, first_requests, still_remembered, take_back
 from layers.semantic.models import Card, ForgetRequest
 from layers.semantic.rulings import apply_to_new
 from layers.working.models import OFF_RECORD, Message, Role
@@ -160,7 +160,7 @@ def _set_requests_aside(work: _Work, batch: _Batch) -> _Batch:
     Return the messages before the first such one or, if it comes first, that one alone with its requests.
     """
     least_odds = policy_of(work.end_user.workspace).cards.forget_last_at
-    asks = first_asks(batch.user_messages, batch.readings, least_unnamed=least_odds)
+    asks = first_requests(batch.user_messages, batch.readings, least_unnamed=least_odds)
     if not asks:
         return batch
     if place := batch.draft.messages.index(asks[0].message):

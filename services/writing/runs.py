@@ -21,9 +21,9 @@ from layers.procedural.models import Run, Topic
 from layers.procedural.paths import path_of, real_steps
 from layers.procedural.proposing import mine_topic
 from layers.procedural.skills import CENTRE
-from layers.semantic.extraction import UserMessage, read_turns, role_play_in
+from layers.semantic.extraction import UserMessage, read_messages, role_play_in
 from layers.semantic.forget_requests import waiting_requests
-from layers.semantic.memory_requests import MemoryRequest, first_asks
+from layers.semantic.memory_requests import MemoryRequest, first_requests
 from layers.working.models import Message, Role
 from layers.working.posting import Incoming, post_messages
 from services.llm import llm_tasks
@@ -34,19 +34,19 @@ from services.llm import llm_tasks
 PARTS_AT_EACH_END = 8
 
 
-def asks_in(run: Run, keep_alive: Callable[[], None]) -> list[MemoryRequest]:
+def requests_in(run: Run, keep_alive: Callable[[], None]) -> list[MemoryRequest]:
     """Return the requests in its task and its user's turns. Nothing is written."""
     limits, role_play = policy_of(run.workspace).cards, ""
     asks: list[MemoryRequest] = []
-    for text in dict.fromkeys([run.task, *(turn["text"] for turn in run.turns)]):
+    for text in dict.fromkeys([run.task, *(one["text"] for one in run.turns)]):
         keep_alive()
         message, said = Message(role=Role.USER, text=text, position=0), strip_noise(text)
         spans = list(split(said, inference.count_tokens, PART_TOKENS))
         del spans[PARTS_AT_EACH_END:-PARTS_AT_EACH_END]
-        turns = [UserMessage(Memory(text=span.of(said)), message) for span in spans]
-        readings = read_turns(turns, least=limits.least_probability, role_play=role_play)
-        role_play = role_play or next(filter(None, map(role_play_in, turns, readings)), "")
-        asks += first_asks(turns, readings, least_unnamed=limits.forget_last_at)
+        parts = [UserMessage(Memory(text=span.of(said)), message) for span in spans]
+        readings = read_messages(parts, least=limits.least_probability, role_play=role_play)
+        role_play = role_play or next(filter(None, map(role_play_in, parts, readings)), "")
+        asks += first_requests(parts, readings, least_unnamed=limits.forget_last_at)
     return [ask for ask in asks if ask.request.act != Act.RETRACT]
 
 
@@ -65,9 +65,9 @@ def post_requests(run: Run, asks: Sequence[MemoryRequest], *, actor: str) -> Non
     waiting = {request.message.text for request in waiting_requests(run.end_user) if request.message}
     fresh = {ask.message.text for ask in asks} - waiting
     messages = [
-        Incoming(Role.USER, turn["text"], name=turn["name"], at=datetime.fromisoformat(turn["at"]))
-        for turn in run.turns
-        if turn["text"] in fresh
+        Incoming(Role.USER, one["text"], name=one["name"], at=datetime.fromisoformat(one["at"]))
+        for one in run.turns
+        if one["text"] in fresh
     ]
     if messages:
         post_messages(
@@ -91,7 +91,7 @@ def step(lease: Lease) -> None:
     if (run := job.runs.select_related("end_user", "workspace", "trace").first()) is None:
         lease.finish()
         return
-    asks = asks_in(run, lease.keep_alive)
+    asks = requests_in(run, lease.keep_alive)
     if any(map(means_the_run, asks)):
         with lease.commit():
             post_requests(run, asks, actor=job.actor)

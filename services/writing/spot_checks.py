@@ -124,7 +124,7 @@ def decide(*, item: ReviewItem, decision: MemoryDecision, actor: str, reason: st
         raise InvalidInput("text", gettext("That is what it already says."))
     reason = guarded_reason(reason, item.workspace)
     touched = [memory, *(_twins(memory) if decision is MemoryDecision.DOUBT else [])]
-    before = [_standing(one) for one in touched]
+    before = [_snapshot(one) for one in touched]
     if decision is MemoryDecision.CONFIRM:
         Card.objects.filter(pk=memory.pk).update(confirmed=True)
     elif decision is MemoryDecision.CORRECT:
@@ -152,9 +152,9 @@ def undo(*, item: ReviewItem, actor: str) -> None:
     if any(_content(one) != item.undo["after"][pk] for pk, one in memories.items()):
         raise AlreadyDecided(gettext("The memory has changed since that decision, so it cannot be undone."))
     with ruling():
-        for standing in item.undo["before"]:
-            if standing["id"] in memories:
-                _put_back(memories[standing["id"]], standing, actor)
+        for snapshot in item.undo["before"]:
+            if snapshot["id"] in memories:
+                _put_back(memories[snapshot["id"]], snapshot, actor)
     # Whatever was reported meanwhile belongs to this item again.
     _close(item.memory.reviews.filter(kind=item.kind, state=ReviewItem.State.OPEN))
     reviews.update(item, state=ReviewItem.State.OPEN, decision="", reason="", decided_by="", decided_at=None, undo={})
@@ -191,7 +191,7 @@ def _twins(memory: Memory) -> QuerySet[Memory]:
     return (episodes if hasattr(memory, "card") else cards).filter(state__in=CURRENT_STATES).distinct()
 
 
-def _standing(memory: Memory) -> dict[str, Any]:
+def _snapshot(memory: Memory) -> dict[str, Any]:
     marks = Card.objects.filter(pk=memory.pk).values("confirmed", "curated").first()
     return {"id": str(memory.pk), "version": memory.version, "card": marks}
 
@@ -202,13 +202,13 @@ def _content(memory: Memory) -> list[Any]:
     return [wording, memory.state in CURRENT_STATES, memory.confidence]
 
 
-def _put_back(memory: Memory, standing: dict[str, Any], actor: str) -> None:
-    then = memory.revisions.get(version=standing["version"])
+def _put_back(memory: Memory, snapshot: dict[str, Any], actor: str) -> None:
+    then = memory.revisions.get(version=snapshot["version"])
     if memory.state not in CURRENT_STATES:
         editing.restore(memory=memory, actor=actor, reason="undone")
     if memory.text != then.text:
         editing.correct(memory=memory, text=then.text, actor=actor, reason="undone")
     if memory.confidence != then.confidence:
         revise_memory(memory=memory, actor=actor, reason="undone", confidence=then.confidence)
-    if standing["card"]:
-        Card.objects.filter(pk=memory.pk).update(**standing["card"])
+    if snapshot["card"]:
+        Card.objects.filter(pk=memory.pk).update(**snapshot["card"])
