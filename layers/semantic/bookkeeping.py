@@ -27,8 +27,6 @@ from layers.semantic.echoes import REPLACED, note_echoes
 from layers.semantic.models import Card, CardKind, Echo, Entity, Evidence
 from layers.semantic.statements import as_statement
 
-# --- What follows from a change to cards: which are disputed, which items are moot, which episodes are outdated.
-
 CONFLICT = "conflict"
 REPLACEMENT = "replacement"
 _OVERTAKEN = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Card.Ending.PARTIAL)
@@ -37,6 +35,7 @@ _OVERTAKEN = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Car
 def file_item(
     kind: str, old: Card, new: Card, state: str = ReviewItem.State.OPEN, odds: JudgeOdds | None = None
 ) -> ReviewItem:
+    """File a conflict or a replacement between two cards for review."""
     return ReviewItem.objects.create(
         workspace_id=old.memory.workspace_id,
         end_user_id=old.memory.end_user_id,
@@ -49,6 +48,7 @@ def file_item(
 
 
 def as_stored(odds: JudgeOdds | None) -> dict[str, float] | None:
+    """Return the judge's odds as a review item keeps them."""
     return {name: round(one, 3) for name, one in odds._asdict().items()} if odds else None
 
 
@@ -59,7 +59,10 @@ def unsettled_conflicts(ids: Sequence[UUID]) -> QuerySet[ReviewItem]:
 
 
 def refresh(changed: Sequence[Card], *, actor: str) -> list[Card]:
-    """Return every card that this may have changed, read afresh: the caller's own objects are stale after it."""
+    """Bring disputes, review items, stability, episodes and short profiles in line with cards that have changed.
+
+    Return every card that this may have changed, read afresh: the caller's own objects are stale after it.
+    """
     conflicts = unsettled_conflicts([card.pk for card in changed])
     ids = {card.pk for card in changed} | {pk for pair in conflicts.values_list("memory", "other") for pk in pair}
     conflicts.exclude(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES).update(
@@ -93,14 +96,14 @@ def refresh_episodes(cards: Sequence[Card], *, actor: str) -> None:
 
 
 def recheck_echo(episode: Memory, *, actor: str) -> None:
-    """For an episode whose words have been corrected, and may no longer repeat a replaced card."""
+    """Check again whether an episode whose words have been corrected still repeats a replaced card."""
     if echoed := list(Card.objects.filter(echoes__episode=episode).select_related("memory")):
         refresh_episodes(echoed, actor=actor)
         episode.refresh_from_db()
 
 
 def release_echoes(doomed: Collection[UUID], *, actor: str) -> None:
-    """Call it before these cards are deleted. What is left of their echoes is current."""
+    """Make current the episodes that were outdated only as echoes of these cards. Call it before deleting them."""
     echoes = Echo.objects.filter(card__in=doomed)
     if episodes := set(echoes.values_list("episode", flat=True)):
         echoes.delete()
@@ -108,7 +111,7 @@ def release_echoes(doomed: Collection[UUID], *, actor: str) -> None:
 
 
 def retire_portraits(changed: Sequence[Card], *, actor: str) -> None:
-    """A short profile holds only while every card that it was written from does."""
+    """Withdraw the short profiles that were written from any of these cards."""
     if changed and (end_user_id := changed[0].memory.end_user_id):
         portraits = Card.objects.filter(
             memory__end_user=end_user_id, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE
@@ -118,7 +121,7 @@ def retire_portraits(changed: Sequence[Card], *, actor: str) -> None:
 
 
 def withdraw_llm_cards(episode: Memory, *, actor: str) -> None:
-    """Those that were written from the words which the episode no longer has."""
+    """Withdraw the LLM's cards that were written from words which the episode no longer has."""
     own = Card.objects.filter(origin=Card.Origin.LLM, curated=False, confirmed=False, evidence__episode=episode)
     stale = list(own.exclude(memory__state=State.ARCHIVED))
     for card in stale:
@@ -129,11 +132,12 @@ def withdraw_llm_cards(episode: Memory, *, actor: str) -> None:
 
 
 def withdraw(card: Card, *, actor: str) -> None:
+    """Archive a card whose source has changed."""
     end_card(card=card, ending=Card.Ending.STALE, at=timezone.now(), actor=actor, state=State.ARCHIVED)
 
 
 def _encrypted_in_slots_of(changed: Sequence[Card]) -> list[Card]:
-    """SQL cannot read their attributes."""
+    """Return the encrypted cards with the same entity and attribute as one of these, which SQL cannot tell."""
     slots = {(card.about_id, card.attribute) for card in changed if card.about_id}
     if not slots or changed[0].end_user_id is None:
         return []
@@ -152,13 +156,14 @@ def _mark_dispute(memory: Memory, conflict_states: set[str], actor: str) -> None
 
 
 def _mark_episodes(ids: Collection[UUID], actor: str) -> None:
+    """Mark each episode as outdated if a card that it states or echoes has ended, and else as current."""
     ended = Evidence.objects.filter(episode=OuterRef("pk")).exclude(
         # A statement that a person has ruled out is withheld from its episode, and the rest still holds.
         card__ending__in=["", Card.Ending.PAST, Card.Ending.MERGED, Card.Ending.REVIEWED]
     )
-    # The LLM may have misread the turn, so only the user's own later words outdate it through such a card.
+    # The LLM may have misread the message, so only the user's own later words outdate it through such a card.
     ended = ended.filter(~Q(origin=Card.Origin.LLM) | Q(card__ending__in=_OVERTAKEN))
-    # A turn that corrects itself also tells the new fact.
+    # A message that corrects itself also tells the new fact.
     ended = ended.exclude(
         Exists(Evidence.objects.filter(card=OuterRef("card__replaced_by"), episode=OuterRef("episode")))
     )
@@ -177,6 +182,7 @@ def _mark_stability(cards: list[Card]) -> None:
 
 
 def _stability(card: Card, cards: list[Card]) -> str:
+    """Tell from a card's predecessors and neighbours whether it is stable, changed, flipping or contextual."""
     history = [card]
     for later in history:
         history += [
@@ -196,7 +202,7 @@ def _stability(card: Card, cards: list[Card]) -> str:
 
 
 def _was_turned_down(card: Card, successor: Card) -> bool:
-    """It lost a conflict to an older card, which has therefore never changed."""
+    """Whether it lost a conflict to an older card, which has therefore never changed."""
     return card.ending in (Card.Ending.REVIEWED, Card.Ending.SETTLED) and card.memory.at > successor.memory.at
 
 
@@ -213,11 +219,11 @@ def _varies_by_context(card: Card, other: Card) -> bool:
     return True
 
 
-# --- Raising a stored card's sensitivity.
+# --- Raising a stored card's sensitivity
 
 
 def raise_card(card: Card, level: str, *, actor: str) -> None:
-    """High takes away all that was read from it. Call it under its owner's lock."""
+    """Raise a card's sensitivity. High removes its entities, relations and domains. Call it under its owner's lock."""
     was_encrypted = card.is_encrypted
     raise_sensitivity(card.memory, level)
     if was_encrypted or not card.is_encrypted:
@@ -234,7 +240,7 @@ def raise_card(card: Card, level: str, *, actor: str) -> None:
     retire_portraits([card], actor=actor)
 
 
-# --- Filing the conflicts of a card that has been reworded or has come back, and of the workspace's new knowledge.
+# --- Filing the conflicts of a card that is stored already
 
 # One problem may have had several solutions, and one topic has several experts.
 NEVER_CLASH = (CardKind.CASE, CardKind.EXPERTISE)
@@ -243,6 +249,7 @@ MOST_KNOWLEDGE = 30
 
 
 def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
+    """File the conflicts of a card that was reworded, has come back or is new knowledge. Close those that are over."""
     is_knowledge = card.memory.end_user_id is None
     is_comparable = card.memory.kind not in NEVER_CLASH if is_knowledge else card.about_id is not None
     if card.ending or card.memory.served == "" or not is_comparable:
@@ -274,7 +281,7 @@ def review_clashes(card: Card, embeddings: Embeddings, actor: str) -> None:
 
 
 def _rival_knowledge(card: Card, current: QuerySet[Card], embeddings: Embeddings) -> list[Card]:
-    """The nearest texts and rules that apply where this one does."""
+    """Return the nearest texts and rules that apply where this one does."""
     (vector,) = embeddings.of([card.memory.text])
     # One table at a time: before its statistics are fresh, as during an import, Postgres plans the join badly.
     passages = Passage.objects.filter(
@@ -289,9 +296,10 @@ def _rival_knowledge(card: Card, current: QuerySet[Card], embeddings: Embeddings
 
 
 def _apply_together(one: Card, other: Card) -> bool:
-    """A rule with a further condition is an exception to the other, and no rival.
+    """Whether two pieces of knowledge apply in the same cases, and so can clash.
 
-    Texts that differ in several figures, as "size 2 costs 5" and "size 3 costs 7" do, are rows of one table.
+    A rule with a further condition is an exception to the other. Texts that differ in several figures, as "size 2 costs
+    5" and "size 3 costs 7" do, are rows of one table.
     """
     if len(figures(one.memory.text).keys() - figures(other.memory.text).keys()) > 1:
         return False

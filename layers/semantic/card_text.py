@@ -20,10 +20,11 @@ from layers.semantic import statements
 from layers.semantic.entities import World
 from layers.semantic.models import BY_KEY, Card, CardKind
 
-# --- The sentence of a card whose value an app wrote by key.
+# --- The sentence of a card whose value an app wrote by key
 
 
 def sentence_for(attribute: str, key: str, value: str, *, many: bool) -> str:
+    """Word a value that an app wrote by key as a card's sentence."""
     name = key if has_chinese(key) else attribute
     if has_chinese(name):
         return f"{name}：{value}" if many else f"我的{name}是{value}。"
@@ -31,7 +32,7 @@ def sentence_for(attribute: str, key: str, value: str, *, many: bool) -> str:
 
 
 def value_in(text: str, card: Card) -> str | None:
-    """The value in a new text for a card that was written by key, if it is worded as such cards are."""
+    """Return the value in a new text for a card that was written by key, if it is worded as such cards are."""
     for many in (True, False):
         opening, _, closing = sentence_for(card.attribute, card.details[BY_KEY], "\0", many=many).partition("\0")
         if text[: len(opening)].lower() == opening.lower():
@@ -39,13 +40,16 @@ def value_in(text: str, card: Card) -> str | None:
     return None
 
 
-# --- Reading a text that is to be one card, because an app wrote it or a person corrected it.
+# --- Reading a text that is to be one card
 
 WHO_IS_MEANT = re.compile(r"\((?P<who>[^()]{1,100})\) (?P<said>.+)")
 
 
 def claim_in(text: str) -> Claim:
-    """Several facts, or one about the past, fill no attribute: a change to one would take the others with it."""
+    """Read a text as one claim, because an app wrote it or a person corrected it.
+
+    Several facts, or one about the past, fill no attribute: a change to one would take the others with it.
+    """
     question, _, answer = text.partition(ANSWERED)
     question, said = (question, answer) if answer and is_question(question) else ("", text)
     meant = WHO_IS_MEANT.fullmatch(said)
@@ -79,7 +83,10 @@ def _by_key(card: Card, text: str) -> Claim:
 
 
 def _with_kind_and_end(card: Card, before: Claim, claim: Claim) -> tuple[Claim, dict[str, Any]]:
-    """Its kind and end change only where its words do, since an app may have given both outright."""
+    """Return a corrected card's claim, and the changes to its memory's kind and end.
+
+    Those change only where its words do, since an app may have given both outright.
+    """
     memory = card.memory
     at = datetime.combine(memory.said_on, time(12), timezone(card.utc_offset))
     is_another_kind = claim.kind not in ("", before.kind) and memory.kind != CardKind.INSTRUCTION
@@ -92,7 +99,10 @@ def _with_kind_and_end(card: Card, before: Claim, claim: Claim) -> tuple[Claim, 
 
 
 def file_under(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
-    """Who "my manager" was then cannot be looked up now, so the same words keep their entity."""
+    """Give a card the claim's attribute, value and entity, unsaved, and store its relations.
+
+    Who "my manager" was then cannot be looked up now, so the same words keep their entity.
+    """
     memory = card.memory
     world = World(memory.workspace_id, memory.end_user_id)
     speaker = world.speaker("" if memory.speaker == "user" else memory.speaker)
@@ -112,8 +122,7 @@ def file_under(card: Card, claim: Claim, *, is_about_the_same: bool) -> None:
     world.link(card, claim, speaker, edges)
 
 
-# --- The clauses of a user's sentences. The reader tells where one fact ends and the next begins. That takes some
-# milliseconds for each sentence with a joint, so ask only about those in which a statement may stand.
+# --- The clauses of a user's sentences
 
 # Below what a card needs, since a fact that is missed here is cut out with its neighbour.
 LEAST_ODDS = 0.25
@@ -124,7 +133,11 @@ _BECAUSE = re.compile(r",? because (?=(?:I|my)\b)|[,，]?是?因为(?=我)", re.
 
 @recent
 def clauses(sentence: str) -> tuple[str, ...]:
-    """Each part that tells or asks something by itself, with the subject that it leaves unsaid."""
+    """Split a sentence into the parts that tell or ask something by themselves, each with its unsaid subject.
+
+    The reader takes some milliseconds for a sentence with a joint, so ask only about those in which a statement may
+    stand.
+    """
     if not has_joint(sentence):
         return (sentence,)
     (begun,) = inference.reader().start([(sentence, Voice(sentence, (), ""), "")])
@@ -133,7 +146,7 @@ def clauses(sentence: str) -> tuple[str, ...]:
 
 
 def as_said(card: str) -> str:
-    """A card's text without the name that it gives to a "she"."""
+    """Return a card's text without the name that it gives to a "she"."""
     meant = WHO_IS_MEANT.fullmatch(card)
     return meant["said"] if meant else card
 
@@ -147,14 +160,17 @@ def has_reason(sentence: str) -> bool:
 
 
 def clauses_and_reasons(sentence: str) -> tuple[str, ...]:
-    """Its clauses, with "I have asthma" apart from "I quit because I have asthma", though the two make one card."""
+    """Split a sentence into clauses, with "I have asthma" apart from "I quit because I have asthma"."""
     return tuple(part for clause in clauses(sentence) for part in _BECAUSE.split(clause) if part.strip())
 
 
 def clauses_stating(
     wordings: Collection[str], text: str, embeddings: Embeddings, *, others: Collection[str] = ()
 ) -> list[str]:
-    """The clauses in which a text that bears a card out does so. `others` are the texts of the user's other cards."""
+    """Return the clauses in which a text that bears a card out does so.
+
+    `others` are the texts of the user's other cards.
+    """
     every = every_clause(text)
     own = {key_of(clause) for one in wordings for clause in every_clause(as_said(one))}
     free = [one for one in every if not _is_anothers(key_of(one), own, others)]
@@ -173,7 +189,7 @@ def _is_anothers(clause: str, own: Collection[str], others: Collection[str]) -> 
 
 
 def _most_alike(wordings: Collection[str], candidates: list[str], embeddings: Embeddings) -> list[str]:
-    """The one that says it in other words, if any does."""
+    """Return the candidate that says it in other words, if any does."""
     words, vectors = words_of(" ".join(wordings)), embeddings.of(list(wordings))
     scores = {}
     for clause, vector in zip(candidates, embeddings.of(candidates), strict=True):

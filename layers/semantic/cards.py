@@ -1,4 +1,7 @@
-"""Writing single cards with their evidence, and which agents may read and change them."""
+"""Writing single cards with their evidence, and which agents may read and change them.
+
+Whoever writes holds `lock_owner`, and calls `bookkeeping.refresh` on what they have changed.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -26,7 +29,7 @@ from layers.semantic.models import Attribute, Card, CardKind, Entity, Evidence
 from layers.semantic.statements import Statement
 from layers.working.models import Source
 
-# --- How sure a card is, from the times that it was said.
+# --- How sure a card is
 
 # What one mention is worth at most: even a firm one may be a slip, or a misreading of ours.
 ONE_MENTION = 0.8
@@ -35,7 +38,10 @@ SUREST = 0.99
 
 
 def confidence(mentions: Sequence[tuple[datetime, float]]) -> float:
-    """Each mention, given as its time and firmness, removes a share of the doubt. Older ones remove less."""
+    """Return how sure a card is, from the times that it was said.
+
+    Each mention, given as its time and firmness, removes a share of the doubt. Older ones remove less.
+    """
     latest = max(at for at, _ in mentions)
     doubt = math.prod(
         1 - ONE_MENTION * firmness * 0.5 ** ((latest - at).days / HALF_LIFE_DAYS) for at, firmness in mentions
@@ -43,7 +49,7 @@ def confidence(mentions: Sequence[tuple[datetime, float]]) -> float:
     return round(min(1 - doubt, SUREST), 2)
 
 
-# --- Writing single cards. The caller holds `lock_owner`, and calls `bookkeeping.refresh` on what it has changed.
+# --- Writing single cards
 
 # Raise it when a change in reading statements is worth a `reextract`.
 EXTRACTOR = f"{BY_RULES}-3"
@@ -61,6 +67,7 @@ def is_by_older_rules(card: Card) -> bool:
 
 
 def cards_of(workspace_id: int, end_user_id: int | None) -> QuerySet[Card]:
+    """Return all the cards of a user or, for None, of the workspace, in whatever state."""
     owned = Memory.objects.filter(owned_by(workspace_id, end_user_id), layer=Layer.SEMANTIC)
     return Card.objects.filter(memory__in=owned).select_related("memory", "entity")
 
@@ -72,7 +79,10 @@ def rules_for(workspace: Workspace, embeddings: Embeddings) -> Rules:
 
 
 def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embeddings, actor: str) -> Card:
-    """A current card for the owner of `embeddings`. It is compared with no other: `learning.learn` does that."""
+    """Store a statement as a current card of the owner of `embeddings`.
+
+    It is compared with no other: `learning.learn` does that.
+    """
     claim, by_person = statement.claim, statement.origin == Card.Origin.PERSON
     first_day, last_day = pointed_to(claim.text, statement.said_on)
     memory = Memory(
@@ -118,6 +128,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
 
 
 def passages_of(card: Card, embeddings: Embeddings) -> list[Passage]:
+    """Build the unsaved passages by which a recall finds the card."""
     other = card.entity if card.entity and not card.entity.is_user else None
     other = other if other and other.name != card.memory.speaker else None
     indexing = Indexing(
@@ -147,7 +158,7 @@ def _sources(card: Card, statement: Statement) -> list[Source]:
 
 
 def confirm_card(*, card: Card, statement: Statement, actor: str) -> None:
-    """It was said again."""
+    """Record that a card was said again: add the evidence, and update its confidence and times."""
     insert_all([_evidence(card, statement)])
     Source.objects.bulk_create(_sources(card, statement), ignore_conflicts=True)
     memory, is_latest = card.memory, statement.at >= card.last_said_at
@@ -172,6 +183,7 @@ def end_card(
     state: str = State.SUPERSEDED,
     reason: str = "",
 ) -> None:
+    """Make a card history from the time `at`, for the reason `ending`."""
     until = max(min(at, card.memory.valid_until or at), card.memory.at)
     changes: dict[str, Any] = {"state": state, "outdated": True, "valid_until": until, "to_ask": False}
     if ending == Card.Ending.REVIEWED:  # one that is rejected stays as history, which no agent is to be given
@@ -182,21 +194,25 @@ def end_card(
 
 
 def own_end(card: Card) -> datetime | None:
-    """When an ended card would have run out, had nothing ended it."""
+    """Return when an ended card would have run out, had nothing ended it."""
     return card.memory.revisions.filter(outdated=False).latest("version").valid_until
 
 
 def revive_card(*, card: Card, until: datetime | None, actor: str, reason: str) -> None:
+    """Make an ended card current again."""
     revise_memory(memory=card.memory, actor=actor, reason=reason, state=State.ACTIVE, outdated=False, valid_until=until)
     card.ending, card.replaced_by = "", None
     card.save(update_fields=["ending", "replaced_by"])
 
 
-# --- Which memories an agent may read, and which cards its statements may change.
+# --- Which memories an agent may read, and which cards it may change
 
 
 def readable_by(workspace: Workspace, agent_id: str | None, *, through: str = "") -> Q:
-    """A condition on memories, or on rows that reach one `through` a lookup. None is a person, who reads them all."""
+    """Return the condition that an agent may read a memory, or a row that reaches one `through` a lookup.
+
+    An `agent_id` of None is a person, who reads them all.
+    """
     if agent_id is None or policy_of(workspace).agents_share_memories:
         return Q()
     path = f"{through}__" if through else ""
@@ -206,7 +222,7 @@ def readable_by(workspace: Workspace, agent_id: str | None, *, through: str = ""
 
 
 def changeable_by(agent_id: str, cards: Iterable[Card], policy: Policy) -> list[Card]:
-    """The cards that a statement of this agent's may confirm, amend, end or dispute.
+    """Return the cards that a statement of this agent's may confirm, amend, end or dispute.
 
     While agents are kept apart, those are its own. A card that no agent wrote is read by them all, so none changes it.
     """
@@ -214,17 +230,17 @@ def changeable_by(agent_id: str, cards: Iterable[Card], policy: Policy) -> list[
 
 
 def within_reach(card: Card, others: Iterable[Card]) -> list[Card]:
-    """Those of the other cards that this one may end or dispute."""
+    """Return those of the other cards that this one may end or dispute."""
     return changeable_by(card.memory.agent_id, others, policy_of(card.memory.workspace))
 
 
-# --- Filtering by when, by which agent and with what metadata a card was said. It may have been said many times.
+# --- Filtering by when, by which agent and with what metadata a card was said
 
 RELABELLED = "metadata changed"
 
 
 def ever_said(condition: Q) -> Q:
-    """A condition on memories: each meets this one on `at`, `agent_id` and `metadata`, or some of its evidence does."""
+    """Widen a condition on a memory's `at`, `agent_id` and `metadata` to any of the times that a card was said."""
     return condition | Q(Exists(Evidence.objects.filter(condition, card=OuterRef("pk"))))
 
 

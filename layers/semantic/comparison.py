@@ -1,4 +1,8 @@
-"""Comparing a new statement with a user's cards: whether it repeats, replaces or clashes with each."""
+"""Comparing two statements: whether the later repeats the earlier, replaces it or clashes with it.
+
+What is known for certain comes first: whose statements they are, and declared attributes. The judge gives odds on the
+rest. No database is involved.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,9 +23,6 @@ from layers.language.terms import canonical, terms
 from layers.semantic.models import CardKind
 from layers.semantic.statements import UNTIL, Statement
 
-# --- Whether a later statement repeats an earlier one, replaces it or clashes with it. No database is involved. The
-# judge gives the odds. What is known for certain comes first: whose statements they are, and declared attributes.
-
 TASTES = ("likes", "prefers")
 SHAPELESS = ("", "does", "is", "has", "uses")
 # Attributes whose values often share a name.
@@ -33,6 +34,8 @@ CERTAIN = 0.95
 
 
 class Link(Enum):
+    """How a later statement bears on an earlier one."""
+
     SAME = auto()
     REPLACES = auto()
     CLASH = auto()
@@ -42,6 +45,8 @@ class Link(Enum):
 
 
 class Judgement(NamedTuple):
+    """The outcome of comparing one pair."""
+
     link: Link | None
     """None if both can be true."""
     odds: JudgeOdds | None = None
@@ -50,6 +55,8 @@ class Judgement(NamedTuple):
 
 @dataclass(frozen=True)
 class Rules:
+    """The models and settings by which statements are compared. `cards.rules_for` loads a workspace's."""
+
     judge: Callable[[list[tuple[str, str]]], list[JudgeOdds]]
     vectors: Callable[[Sequence[str]], list[Vector]]
     declared_many: Mapping[str, bool]
@@ -57,7 +64,7 @@ class Rules:
 
 
 def verdicts(pairs: Sequence[tuple[Statement, Statement]], rules: Rules) -> list[Judgement]:
-    """Each pair is an earlier and a later statement."""
+    """Compare each pair of an earlier and a later statement."""
     asked = for_the_judge(pairs, rules)
     odds = iter(rules.judge(asked) if asked else [])
     return [
@@ -67,7 +74,7 @@ def verdicts(pairs: Sequence[tuple[Statement, Statement]], rules: Rules) -> list
 
 
 def for_the_judge(pairs: Sequence[tuple[Statement, Statement]], rules: Rules) -> list[tuple[str, str]]:
-    """The words of those pairs that nothing else decides."""
+    """Return the words of those pairs that nothing else decides."""
     undecided = (pair for pair in pairs if _without_the_judge(*pair, rules) is None)
     return [(earlier.claim.text, later.claim.said or later.claim.text) for earlier, later in undecided]
 
@@ -205,7 +212,7 @@ def _compete(earlier: Statement, later: Statement) -> bool:
     return new.stance > 0 and is_one_at_a_time(new.attribute) and not has_one_value
 
 
-# --- Which of a user's cards a new statement is compared with. The judge is too slow to be asked about them all.
+# --- Choosing the cards that a new statement meets, since the judge is too slow to be asked about them all
 
 # How many cards a statement meets, and from what score. A change often shares no word with what it ends.
 FOR_A_CHANGE, FOR_A_STATEMENT = (6, 0.15), (2, 0.5)
@@ -218,7 +225,10 @@ SAME_ATTRIBUTE, SHARED_WORDS = 0.35, 0.4
 
 
 def nearest(new: Statement, held: Sequence[Statement], rules: Rules) -> list[int]:
-    """Their places in `held`, the nearest first. Any with the same words or declared attribute is among them."""
+    """Return the places in `held` of those worth comparing, the nearest first.
+
+    Any with the same words or declared attribute is among them.
+    """
     places = [place for place, one in enumerate(held) if may_bear_on(one, new)]
     if len(places) <= FEW:
         return places

@@ -1,4 +1,4 @@
-"""An agent that was shown a conflict asks the user, whose answer is often one word: "York"."""
+"""Recognising a user's answer to a question about a conflict, which is often one word: "York"."""
 
 from collections.abc import Sequence
 
@@ -24,6 +24,7 @@ def side_picked(
 
 
 def disputes_of(end_user: EndUser) -> list[tuple[Card, Card]]:
+    """Return the older and the newer card of each of the user's unsettled conflicts."""
     items = ReviewItem.objects.filter(end_user=end_user, kind=CONFLICT, state__in=ReviewItem.UNSETTLED)
     if not items.exists():  # as nearly always, and the joins take longer to write than to run
         return []
@@ -35,6 +36,7 @@ def disputes_of(end_user: EndUser) -> list[tuple[Card, Card]]:
 
 
 def _side_of(question: str, answer: str, old: Card, new: Card) -> Card | None:
+    """Return the card that the answer names, or that the question names alone and the answer says yes to."""
     if not question or len(answer) > LONGEST_ANSWER:
         return None
     in_question = _named_in(question, old, new)
@@ -45,7 +47,7 @@ def _side_of(question: str, answer: str, old: Card, new: Card) -> Card | None:
 
 
 def _named_in(text: str, old: Card, new: Card) -> list[Card]:
-    """Those of the two with a word in the text that the other lacks."""
+    """Return those of the two with a word in the text that the other lacks."""
     words = set(terms(text))
     first, second = as_statement(old).claim, as_statement(new).claim
     own = (

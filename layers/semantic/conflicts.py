@@ -26,6 +26,8 @@ _DECIDABLE_FIELDS = ("state", "outdated", "valid_until", "confidence")
 
 
 class ConflictDecision(StrEnum):
+    """Which of the two cards a reviewer keeps."""
+
     OLD = "old"
     """On a replacement, this reverses it, for every card that the newer one replaced."""
     NEW = "new"
@@ -38,9 +40,10 @@ class ConflictDecision(StrEnum):
 
 
 def can_be_many_valued(old: Card, new: Card) -> bool:
-    """Two values of one attribute can; opposite stances, and two dates for one event, cannot.
+    """Whether keeping both cards may declare their attribute many-valued.
 
-    Declaring it would give away an attribute that only encrypted cards have.
+    Two values of one attribute may; opposite stances, and two dates for one event, may not. Nor may two encrypted
+    cards, since declaring their attribute would give it away.
     """
     is_a_slot = old.attribute == new.attribute and old.attribute not in (*SHAPELESS, "details", "likes")
     return (
@@ -52,7 +55,7 @@ def can_be_many_valued(old: Card, new: Card) -> bool:
 
 
 def can_be_reworded(new: Card) -> bool:
-    """A rule's text is worded from its fields."""
+    """Whether a reviewer may edit the card's text. A rule's text is worded from its fields."""
     return new.memory.kind not in FORMS
 
 
@@ -70,7 +73,10 @@ def decide(
     text: str = "",
     many_valued: bool = False,
 ) -> ReviewItem:
-    """Raise `AlreadyDecided` if another reviewer, or newer evidence, got there since `item` was read."""
+    """Carry out a reviewer's decision, and keep what is needed to undo it.
+
+    Raise `AlreadyDecided` if another reviewer, or newer evidence, got there since `item` was read.
+    """
     with ruling(item.end_user_id, actor=actor):
         _decide(item, decision, actor, reason, text, many_valued)
     return item
@@ -156,7 +162,7 @@ def _undo(item: ReviewItem, actor: str) -> None:
 
 
 def _also_replaced_by(card: Card) -> QuerySet[Card]:
-    """Those that the hub ended by itself for this statement, as a move ends a town and its district."""
+    """Return the cards that the hub ended by itself for this one, as a move ends a town and its district."""
     replaced = Card.objects.filter(replaced_by=card, memory__state=State.SUPERSEDED).select_related("memory", "entity")
     return replaced.exclude(ending__in=[Card.Ending.MERGED, Card.Ending.REVIEWED])
 
@@ -188,6 +194,7 @@ def _check(item: ReviewItem, decision: ConflictDecision, reason: str, old: Card,
 
 
 def _keep(decision: ConflictDecision, old: Card, new: Card, actor: str, reason: str) -> None:
+    """End the cards that the decision does not keep, and revive the older one if it does keep that."""
     kept = {ConflictDecision.OLD: [old], ConflictDecision.BOTH: [old, new], ConflictDecision.NEITHER: []}.get(
         decision, [new]
     )
@@ -209,7 +216,10 @@ def _keep(decision: ConflictDecision, old: Card, new: Card, actor: str, reason: 
 
 
 def _revive(card: Card, *, alone: bool, actor: str, reason: str) -> None:
-    """Alone, it takes over its successor's disputes. Either way it runs out when it would have."""
+    """Make an ended card current.
+
+    Alone, it takes over its successor's disputes. Either way it runs out when it would have.
+    """
     until = cards.own_end(card)
     if alone:
         editing.restore(memory=card.memory, actor=actor, reason=reason)
@@ -239,7 +249,10 @@ def _snapshot_of_card(card: Card) -> dict[str, Any]:
 
 
 def _is_unchanged_since(card: Card, version: int) -> bool:
-    """By content, since a later decision that was itself undone leaves higher versions and no change."""
+    """Whether the card is as it was at that version.
+
+    Content is compared, since a later decision that was itself undone leaves higher versions and no change.
+    """
     then = card.memory.revisions.get(version=version)
     return all(getattr(card.memory, name) == getattr(then, name) for name in ("text", "said_on", *_DECIDABLE_FIELDS))
 
@@ -256,7 +269,7 @@ def _put_back(card: Card, snapshot: dict[str, Any], actor: str) -> None:
 
 
 def _put_back_wording(card: Card, snapshot: dict[str, Any], actor: str) -> list[Card]:
-    """Return the other cards that this has touched."""
+    """Undo a reviewer's edit of the card's text. Return the other cards that this has touched."""
     text = card.memory.revisions.get(version=snapshot["version"]).text
     if text == card.memory.text:
         return []
@@ -275,6 +288,7 @@ def _cards_in(items: QuerySet[ReviewItem]) -> list[Card]:
 
 
 def _reopen(item: ReviewItem, records: dict[str, Any]) -> None:
+    """Reopen the items that the decision had made moot, where they still apply."""
     applies = Q(memory__state__in=CURRENT_STATES, other__state__in=CURRENT_STATES) | Q(kind=bookkeeping.REPLACEMENT)
     for mooted in ReviewItem.objects.filter(applies, workspace=item.workspace_id, pk__in=records):
         reviews.update(mooted, **records[str(mooted.pk)])

@@ -40,7 +40,7 @@ _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
 def name_of(key: str) -> str:
-    """The attribute that a user's own words would fill: `shoe_size` is "shoe size", and `jobTitle` "occupation"."""
+    """Return the attribute that a key means: `shoe_size` is "shoe size", and `jobTitle` "occupation"."""
     if not key.isprintable() or "/" in key or len(key) > LONGEST_KEY:
         raise InvalidInput(
             "key", gettext("A key has up to %(most)d printable characters, and no slash.") % {"most": LONGEST_KEY}
@@ -59,7 +59,7 @@ def find_attribute(*, workspace: Workspace, key: str) -> Attribute | None:
 
 @transaction.atomic
 def declare(*, workspace: Workspace, key: str, many: bool, actor: str, description: str | None = None) -> Attribute:
-    """Declare it, or change its declaration. The cards that users already have stay as they are."""
+    """Declare an attribute, or change its declaration. The cards that users already have stay as they are."""
     if description and len(description) > LONGEST_DESCRIPTION:
         raise InvalidInput("description", f"A description may have {LONGEST_DESCRIPTION} characters.")
     fields = {"many": many} | ({} if description is None else {"description": _described(workspace, description)})
@@ -70,7 +70,7 @@ def declare(*, workspace: Workspace, key: str, many: bool, actor: str, descripti
 
 @transaction.atomic
 def undeclare(*, attribute: Attribute, actor: str) -> None:
-    """Its cards stay."""
+    """Remove an attribute's declaration. Its cards stay."""
     audit.record(workspace_id=attribute.workspace_id, actor=actor, action="attribute.undeclare", target=attribute)
     attribute.delete()
 
@@ -78,7 +78,10 @@ def undeclare(*, attribute: Attribute, actor: str) -> None:
 def values_of(
     *, end_user: EndUser, attributes: Sequence[Attribute], agent_id: str | None = None
 ) -> dict[str, list[Card]]:
-    """The current cards under each key, the latest said first. A one-valued attribute has two while they dispute."""
+    """Return the current cards under each key, the latest said first.
+
+    A one-valued attribute has two while they dispute.
+    """
     found: dict[str, list[Card]] = {attribute.key: [] for attribute in attributes}
     current = current_cards(workspace=end_user.workspace, end_user_id=end_user.pk, agent_id=agent_id)
     for card in current.filter(Q(attribute__in=found) | Q(memory__sensitivity=Sensitivity.HIGH), entity__is_user=True):
@@ -89,7 +92,7 @@ def values_of(
 
 @transaction.atomic
 def read_values(*, end_user: EndUser, attribute: Attribute, agent_id: str) -> list[Card]:
-    """The cards under one key, for an agent that asks for it. Any that the sweep has put to sleep wakes."""
+    """Return the cards under one key, for an agent that asks for it. Any that the sweep has put to sleep wakes."""
     held = values_of(end_user=end_user, attributes=[attribute], agent_id=agent_id)[attribute.key]
     if asleep := [card.pk for card in held if card.memory.state == State.ARCHIVED]:
         lock_owner(end_user.workspace_id, end_user.pk)
@@ -111,9 +114,10 @@ def write_value(
     agent_id: str = "",
     metadata: dict[str, Any] | None = None,
 ) -> Card:
-    """Return the card that it made or confirmed, which is already superseded if a later value is known.
+    """Store a user's value of an attribute.
 
-    `key` is the caller's own spelling of the attribute. A Chinese one gives a Chinese sentence.
+    Return the card that it made or confirmed, which is already superseded if a later value is known. `key` is the
+    caller's own spelling of the attribute. A Chinese one gives a Chinese sentence.
     """
     if not 0 < len(value := storable(value).strip()) <= LONGEST_VALUE:
         raise InvalidInput("value", f"A value has 1 to {LONGEST_VALUE} characters.")
@@ -163,7 +167,7 @@ def remove_value(
 
 
 def _changeable(end_user: EndUser, attribute: Attribute, agent_id: str | None) -> list[Card]:
-    """The current cards under the key that this agent may end. None is a person, who may end them all."""
+    """Return the current cards under the key that this agent may end. None is a person, who may end them all."""
     held = values_of(end_user=end_user, attributes=[attribute], agent_id=agent_id)[attribute.key]
     return held if agent_id is None else changeable_by(agent_id, held, policy_of(end_user.workspace))
 
@@ -173,7 +177,10 @@ def _described(workspace: Workspace, description: str) -> str:
 
 
 def _guarded(workspace: Workspace, attribute: Attribute, value: str, *, key: str = "") -> tuple[str, str]:
-    """It is judged in its sentence, since only the key tells that "hunter2" is a password."""
+    """Return a value as it may be stored, and its sensitivity.
+
+    It is judged in its sentence, since only the key tells that "hunter2" is a password.
+    """
     opening = sentence_for(attribute.key, key, "\0", many=attribute.many).partition("\0")[0]
     rules = policy_of(workspace).privacy
     whole = guard(opening + value, rules=rules)
@@ -185,7 +192,7 @@ def _has(card: Card, value: str) -> bool:
 
 
 def _kind(name: str) -> str:
-    """The kind that the user's own words for it would get: an allergy is a constraint, whoever reports it."""
+    """Return the kind that the user's own words for it would get: an allergy is a constraint, whoever reports it."""
     if name in role_words():
         return CardKind.RELATION
     if name.startswith("favourite "):

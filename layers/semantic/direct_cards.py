@@ -22,8 +22,6 @@ from layers.semantic.learning import learn
 from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement
 
-# --- A card for one user that an app or a reviewer states outright. It is evidence like the user's own words.
-
 WORKSPACE_KINDS = (CardKind.RULE, CardKind.CASE, CardKind.EXPERTISE)
 
 
@@ -40,7 +38,10 @@ def write_card(
     metadata: dict[str, Any] | None = None,
     sensitivity: str = Sensitivity.NORMAL,
 ) -> Card:
-    """Return the card that it made, or the one that it confirmed."""
+    """Read a text as one statement and store it, as evidence like the user's own words.
+
+    Return the card that it made, or the one that it confirmed.
+    """
     statements.check_not_ahead(at)
     guarded = guard(checked_text(text), rules=policy_of(end_user.workspace).privacy, asked=sensitivity)
     text, at = guarded.text, at or timezone.localtime(timezone=end_user.workspace.zone)
@@ -70,9 +71,6 @@ def write_card(
     return Card.objects.select_related("memory").get(pk=card.pk)
 
 
-# --- A user's card that is kept word for word: it is not read, and so confirms, replaces and disputes no other.
-
-
 @transaction.atomic
 def keep_verbatim(
     *,
@@ -84,6 +82,7 @@ def keep_verbatim(
     metadata: dict[str, Any],
     actor: str,
 ) -> Memory:
+    """Store a text as a card word for word. It is not read, and so confirms, replaces and disputes no other."""
     workspace, embeddings = end_user.workspace, Embeddings(end_user.workspace_id, end_user.pk)
     guarded = guard(checked_text(text), rules=policy_of(workspace).privacy)
     at = at or timezone.localtime(timezone=workspace.zone)

@@ -23,7 +23,7 @@ REPLACED = (Card.Ending.CHANGE, Card.Ending.CORRECTION, Card.Ending.DRIFT, Card.
 MOST_OTHER_TOKENS = 40
 # The share of a direct reply's words that are the card's, from which it only says the card back.
 LEAST_SHARED = 1 / 3
-# A common value may stand in thousands of turns, of which the latest are read.
+# A common value may stand in thousands of messages, of which the latest are read.
 MOST_READ = 200
 
 
@@ -38,6 +38,7 @@ def note_echoes(card: Card) -> set[UUID]:
 
 
 def _echoes_of(card: Card, known: Collection[UUID]) -> set[UUID]:
+    """Find the episodes that repeat the card. `known` are those that did when it was last looked at."""
     memory = card.memory
     holders = _holding_its_value(card)
     encrypted_nearby = Q(sensitivity=Sensitivity.HIGH, episode__conversation__in=_conversations_of(card))
@@ -68,7 +69,7 @@ def _echoes_of(card: Card, known: Collection[UUID]) -> set[UUID]:
 
 
 def _replies_to(card: Card) -> set[UUID]:
-    """The assistant's turns that directly follow the card's sources."""
+    """Return the episodes of the assistant's messages that directly follow the card's sources."""
     follows = Q(pk__in=[])
     for conversation, position in Source.objects.filter(memory=card.pk).values_list(
         "message__conversation", "message__position"
@@ -78,14 +79,17 @@ def _replies_to(card: Card) -> set[UUID]:
 
 
 def _restates(reply: str, statement: str) -> bool:
-    """A reply may reword the value, so that no search finds it. It has the card's figures and many of its words."""
+    """Whether a reply has the card's figures and many of its words. It may reword the value, which no search finds."""
     own, stated = words_of(reply), words_of(statement)
     figures = {word for word in own if word.isdigit()}
     return bool(figures) and figures <= stated and len(own & stated) >= LEAST_SHARED * len(own)
 
 
 def _holding_its_value(card: Card) -> QuerySet[Passage]:
-    """By the index of terms. A reply turns 我 into 你, and may write a number in digits."""
+    """Find the passages with the card's value, by the index of terms.
+
+    A reply turns 我 into 你, and may write a number in digits.
+    """
     memory, value = card.memory, card.value or card.memory.text
     holds = Q(pk__in=[])
     for words in filter(None, [{term for term in terms(value) if "我" not in term}, words_of(value)]):
@@ -98,7 +102,10 @@ def _conversations_of(card: Card) -> QuerySet[Source, int]:
 
 
 def _said_while_it_held(card: Card, episodes: QuerySet[Memory]) -> QuerySet[Memory]:
-    """By its own speaker or by the assistant, before the turn that ended it. An import gives many turns one time."""
+    """Keep the episodes of the card's speaker or the assistant from before the message that ended it.
+
+    An import gives many messages one time, so their ids break a tie.
+    """
     memory, until = card.memory, card.memory.valid_until or card.last_said_at
     ending = Evidence.objects.filter(card=card.replaced_by_id, at=until).exclude(episode=None)
     earlier = Q(at__lt=until) | Q(at=until, pk__lt=ending.values("episode")[:1])
@@ -110,7 +117,7 @@ def _said_while_it_held(card: Card, episodes: QuerySet[Memory]) -> QuerySet[Memo
 
 
 def _news_of_successor(card: Card) -> Words:
-    """The words of the new value that the old statement lacks."""
+    """Return the words of the new value that the old statement lacks."""
     successor = card.replaced_by
     return words_of(successor.value) - words_of(card.memory.text) if successor else frozenset()
 

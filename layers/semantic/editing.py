@@ -31,6 +31,7 @@ LONGEST_TEXT = 2000
 
 
 def checked_text(text: str) -> str:
+    """Return a memory's text as it can be stored, or raise `InvalidInput` if it is empty or too long."""
     if not 0 < len(text := storable(text).strip()) <= LONGEST_TEXT:
         raise InvalidInput(
             "text", gettext("A memory's text has 1 to %(most)s characters.") % {"most": f"{LONGEST_TEXT:,}"}
@@ -39,9 +40,9 @@ def checked_text(text: str) -> str:
 
 
 def correct(*, memory: Memory, text: str, actor: str, reason: str = "") -> None:
-    """A card is read again, and disputes whatever it now clashes with. The cards of an episode follow its words.
+    """Give a memory a new text. What it no longer says is withheld wherever it stands.
 
-    What it no longer says is withheld wherever it stands.
+    A card is read again, and disputes whatever it now clashes with. The cards of an episode follow its words.
     """
     with ruling(memory.end_user_id, actor=actor):
         _correct(memory, text, actor, reason)
@@ -83,7 +84,7 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
 
 @transaction.atomic
 def pin(*, memory: Memory, pinned: bool, actor: str, reason: str = "") -> None:
-    """A pinned memory is loaded in every recall of its owner, for as long as what it says holds.
+    """Pin or unpin a memory. A pinned one is loaded in every recall of its owner, for as long as what it says holds.
 
     An episode's cards are pinned with it, and unpinning either unpins both.
     """
@@ -147,7 +148,7 @@ def restore(*, memory: Memory, actor: str, reason: str = "") -> None:
 
 
 def _twins_out_of_use(memory: Memory) -> list[Memory]:
-    """The rows of the same statement that would otherwise keep it from being served."""
+    """Return the rows of the same statement that would otherwise keep it from being served."""
     if hasattr(memory, "card"):
         episodes = Memory.objects.filter(supports__card=memory.pk)
         return list(episodes.filter(ARCHIVED_BY_A_PERSON).distinct()) if memory.served == "" else []
@@ -157,6 +158,7 @@ def _twins_out_of_use(memory: Memory) -> list[Memory]:
 
 
 def _check_released(episode: Memory, actor: str) -> None:
+    """Apply the user's rulings, and raise `InvalidInput` if they still withhold the whole episode."""
     apply_rulings(EndUser.objects.get(memory=episode), actor=actor)
     if Memory.objects.filter(pk=episode.pk, served="").exists():
         why = gettext("It only repeats a statement that was archived, rejected or corrected. Bring that one back.")
@@ -213,7 +215,7 @@ def _locked(memory: Memory) -> Card | None:
 
 
 def _guarded(memory: Memory, card: Card | None, text: str, actor: str) -> str:
-    """The new text as it may be stored, once the memory has been raised to its level."""
+    """Raise the memory to the new text's sensitivity, and return that text as it may be stored."""
     if memory.end_user_id is None:
         return in_the_clear(text, memory.workspace)
     guarded = guard(text, rules=policy_of(memory.workspace).privacy, asked=memory.sensitivity)

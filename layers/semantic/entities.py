@@ -14,8 +14,6 @@ from layers.language.statements.claim import SOMEONE, Claim, Referent, RelationS
 from layers.language.terms import canonical, terms
 from layers.semantic.models import Card, Entity, Relation
 
-# --- Finding, or making, the entity that a claim is about.
-
 Edge = tuple[Entity, str, Entity]
 REJECTED = Q(card__memory__served="")
 # The relations that hold now. One that was only taken for granted holds until a person rules its card out.
@@ -35,6 +33,7 @@ class World:
         }
 
     def speaker(self, name: str = "") -> Entity:
+        """Find or make the entity of the speaker with this name or, without one, of the user."""
         if name:
             return self.named(name, Entity.Type.PERSON)
         user = next((entity for entity in self.entities.values() if entity.is_user), None)
@@ -45,10 +44,11 @@ class World:
         return next((one for one in self.entities.values() if one.named and canonical(one.name) == key), None)
 
     def named(self, name: str, type: str) -> Entity:
+        """Find or make the entity with this name."""
         return self.find(name) or self._new(name, type)
 
     def resolve(self, speaker: Entity, about: Referent, *, loosely: bool = False) -> tuple[Entity | None, list[Edge]]:
-        """The entity at the end of the path, and the edges that the path takes for granted.
+        """Return the entity at the end of the path, and the edges that the path takes for granted.
 
         `loosely` lets "the review" mean "the design review", which is safe when a change is being stated.
         """
@@ -63,7 +63,10 @@ class World:
         return entity, edges
 
     def stand_in(self, speaker: Entity, about: Referent) -> UUID | None:
-        """For encrypted words, which make no entity: the id of a known one, or one that the same path always gets."""
+        """Return the id that stands for whom encrypted words are about, since they make no entity.
+
+        It is that of a known entity, or one that the same path always gets.
+        """
         if about[:1] == SOMEONE:
             return None
         reached, entity = speaker.pk, self.entities.get(speaker.pk)
@@ -107,6 +110,7 @@ class World:
         return [self.entities[pk] for pk in dict.fromkeys(ids) if pk in self.entities]
 
     def _follow(self, owner: Entity, step: RelationStep, loosely: bool) -> Entity:
+        """Find or make the entity that is one step from the owner, such as their sister."""
         type, known = attributes.type_of_role(step.role), self._in_role(owner, step.role)
         if type == Entity.Type.THING:
             return _thing_among(known, step.role, loosely) or self._new(step.role, type, named=False)
@@ -118,7 +122,7 @@ class World:
         return self._new(step.role, type, named=False)
 
     def _by_name(self, step: RelationStep, type: str, unnamed: list[Entity]) -> Entity:
-        """A sister who was known only as such gets her name."""
+        """Find or make the entity with the step's name and role. A sister who was known only as such gets her name."""
         entity = (
             self.find(step.name) or next((one for one in unnamed if not one.named), None) or self._new(step.name, type)
         )
@@ -141,7 +145,7 @@ def _thing_among(things: list[Entity], name: str, loosely: bool) -> Entity | Non
     return next(exact, None) or (next(near, None) if loosely else None)
 
 
-# --- Keeping a name off the graph while every card that gives it is ruled out.
+# --- Keeping a name off the graph while every card that gives it is ruled out
 
 
 def cards_tied_to(entity: Entity) -> QuerySet[Card]:
@@ -149,7 +153,10 @@ def cards_tied_to(entity: Entity) -> QuerySet[Card]:
 
 
 def withhold_names(end_user_id: int, ruled_out: Collection[Words]) -> None:
-    """A sister whose name is ruled out is "sister" again, in the profile and on her other cards, until it is back."""
+    """Hide the names that are ruled out, and bring back those that no longer are.
+
+    A sister whose name is ruled out is "sister" again, in the profile and on her other cards, until it is back.
+    """
     in_a_role = Entity.objects.filter(end_user=end_user_id, is_user=False).exclude(aliases=[], withheld_name="")
     for entity in in_a_role:
         name = entity.name if entity.named else entity.withheld_name

@@ -1,4 +1,4 @@
-"""Finding the lasting statements in a user's own messages."""
+"""Finding the statements in a user's own messages: `readings_of` runs the reader, and `make_statements` follows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,9 +30,7 @@ from layers.semantic.models import Card, Evidence
 from layers.semantic.statements import Statement, as_statement
 from layers.working.models import Conversation, Message, Role, Source
 
-# --- Finding the lasting statements in a user's own turns.
-
-# A longer turn is read without the end of the message before, unless that is a question.
+# A longer message is read without the end of the message before, unless that is a question.
 SHORT_MESSAGE = 60
 # How much of a role-play's opening, or of a long message's, is read before a later part.
 OPENING = 100
@@ -57,7 +55,7 @@ class UserMessage:
 
 
 def readings_of(end_user: EndUser, user_messages: Sequence[UserMessage]) -> list[Reading]:
-    """For consecutive turns of one conversation, each read in the light of those before it."""
+    """Run the reader on consecutive messages of one conversation, each in the light of those before it."""
     if not user_messages:
         return []
     least = policy_of(end_user.workspace).cards.least_probability
@@ -84,7 +82,7 @@ def make_statements(
 def read_messages(
     user_messages: Sequence[UserMessage], *, least: float, earlier: Sequence[UserMessage] = (), role_play: str = ""
 ) -> list[Reading]:
-    """The slow half of learning, which belongs outside the transaction. `turns` are in the order of a conversation.
+    """Run the reader on messages in the order of a conversation. It is slow, so call it outside a transaction.
 
     The `earlier` ones are read only for whom they name. `role_play` are the words that opened one before them.
     """
@@ -106,7 +104,7 @@ def read_messages(
 
 
 def role_play_in(said: UserMessage, reading: Reading) -> str:
-    """The words with which it opens one, if it does."""
+    """Return the words with which the message opens a role-play, or "" if it opens none."""
     starts = [one.span.start for one in reading.requests if one.act == Act.PRETEND]
     return said.episode.text[starts[0] :][:OPENING] if starts else ""
 
@@ -114,7 +112,10 @@ def role_play_in(said: UserMessage, reading: Reading) -> str:
 def statements_in(
     user_messages: Sequence[UserMessage], readings: Sequence[Reading], embeddings: Embeddings
 ) -> list[Statement]:
-    """A speaker's name is stored in the clear, so encrypted words that name their own speaker make no card."""
+    """Wrap each claim that was read as a statement.
+
+    A speaker's name is stored in the clear, so encrypted words that name their own speaker make no card.
+    """
     read = [
         (said, one)
         for said, one in zip(user_messages, readings, strict=True)
@@ -126,10 +127,12 @@ def statements_in(
 
 
 def domains_of(text: str, embeddings: Embeddings) -> list[str]:
+    """Return the life domains, such as work or health, that a statement's text belongs to."""
     return statement_domains(text, embeddings.of([text])[0], inference.domain_head())
 
 
 def statement_of(said: UserMessage, claim: Claim, kind: str, embeddings: Embeddings, *, speaker: str = "") -> Statement:
+    """Wrap a claim with who said it, when, how firmly, and until when it holds."""
     claim, kind, until = statements.timed(claim, kind, said.at)
     return Statement(
         claim=claim,
@@ -169,7 +172,10 @@ def _said_again(said: UserMessage, card: Card, embeddings: Embeddings) -> Statem
 
 
 def _reader_input(said: UserMessage, voice_in: Callable[[str], Voice], role_play: str) -> tuple[str, Voice, str]:
-    """A part of a long message may lie within a quotation or a paste that began in another."""
+    """Return an episode's text, its voice and the words before it.
+
+    A part of a long message may lie within a quotation or a paste that began in another.
+    """
     text, whole = said.episode.text, strip_markup(said.message.text)
     if text not in whole:  # an earlier release kept a gateway's wrapping in its episodes
         whole = said.message.text
@@ -184,13 +190,16 @@ def _reader_input(said: UserMessage, voice_in: Callable[[str], Voice], role_play
 
 
 def _leans_on(text: str, last: str) -> bool:
-    """A turn with a subject of its own would only be coloured by the sentence before, unless that sets a task."""
+    """Whether a message is read with the sentence before it.
+
+    One with a subject of its own would only be coloured by that sentence, unless it sets a task.
+    """
     sets_a_task = only_orders(last) or last.endswith((":", "："))
     return len(text) <= SHORT_MESSAGE and (sets_a_task or not OPENS_WITH_I.match(text))
 
 
 def _last_mentioned(read: list[tuple[UserMessage, Reading]], said: UserMessage, *, follows_own: bool) -> Referent:
-    """Whom "she" would mean: the person whom the same speaker has just talked about, if no one has come up since."""
+    """Return whom "she" would mean: the person whom the same speaker has just talked about, if none came up since."""
     for earlier, reading in reversed(read[-PRONOUN_REACH - 1 :]):
         back = said.message.position - earlier.message.position
         near = earlier.message.conversation_id == said.message.conversation_id and back <= PRONOUN_REACH
@@ -205,21 +214,21 @@ def _brings_in_another(reply: str, before: str) -> bool:
     return role_in(reply) not in ("", role_in(before)) or any(name not in before for name in find_entities(reply))
 
 
-# --- A user's stored episodes, as the turns that they were when they arrived.
+# --- Stored episodes, as the messages that they were when they arrived
 
-# One "she" may follow another for a few turns before the name is reached.
+# One "she" may follow another for a few messages before the name is reached.
 MESSAGES_BACK, MOST_EARLIER = 12, 8
 
 
 def own_words(end_user: EndUser) -> QuerySet[Memory]:
-    """The episodes that cards may be drawn from."""
+    """Return the episodes that cards may be drawn from."""
     episodes = Memory.objects.filter(owned_by(end_user.workspace_id, end_user.pk), layer=Layer.EPISODIC)
     relayed = Exists(Source.objects.filter(memory=OuterRef("pk"), message__own_words=False))
     return episodes.filter(~relayed, episode__role=Role.USER).exclude(state=State.ARCHIVED)
 
 
 def user_messages_of(episodes: Iterable[Memory]) -> list[UserMessage]:
-    """In the order given, and without the questions that they follow."""
+    """Pair episodes with their messages, in the order given, and without the questions that they follow."""
     episodes = list(episodes)
     sources = Source.objects.filter(memory__in=episodes).select_related("message").defer("message__attachments")
     messages = {source.memory_id: source.message for source in sources}
@@ -227,7 +236,7 @@ def user_messages_of(episodes: Iterable[Memory]) -> list[UserMessage]:
 
 
 def posts_of(end_user: EndUser, holding: Memory | None = None) -> Iterator[list[UserMessage]]:
-    """All of the user's turns with their questions, in the batches in which they were posted.
+    """Yield all of the user's messages with their questions, in the batches in which they were posted.
 
     With `holding`, only the batch of that episode.
     """
@@ -244,14 +253,14 @@ def posts_of(end_user: EndUser, holding: Memory | None = None) -> Iterator[list[
 
 
 def note_role_play(user_messages: Sequence[UserMessage], readings: Sequence[Reading]) -> None:
-    """So that the conversation's later posts are read as part of it."""
+    """Store where a role-play opens, so that the conversation's later posts are read as part of it."""
     for said, reading in zip(user_messages, readings, strict=True):
         if role_play_in(said, reading):
             Conversation.objects.filter(pk=said.message.conversation_id).update(role_play_from=said.message.position)
 
 
 def _role_play_opening(message: Message) -> str:
-    """The opening of the one that the message may be part of."""
+    """Return the opening words of the role-play that the message may be part of."""
     start = message.conversation.role_play_from
     if start is None or start >= message.position:
         return ""
@@ -260,7 +269,7 @@ def _role_play_opening(message: Message) -> str:
 
 
 def _leading_up_to(end_user: EndUser, user_messages: Sequence[UserMessage]) -> list[UserMessage]:
-    """The user's last turns before these, if a "she" at their start may mean someone who was named there."""
+    """Return the user's last messages before these, if a "she" at their start may mean someone named there."""
     first = user_messages[0].message
     opening = (said for said in user_messages if said.message.position < first.position + PRONOUN_REACH)
     if not any(has_third_person(said.episode.text) for said in opening):
@@ -279,7 +288,10 @@ def _leading_up_to(end_user: EndUser, user_messages: Sequence[UserMessage]) -> l
 
 
 def _with_questions(user_messages: list[UserMessage], conversation: int) -> list[UserMessage]:
-    """Only the first episode of a message answers the question before it."""
+    """Add to each message the end of the one before.
+
+    Only the first episode of a message answers the question before it.
+    """
     places = [said.message.position - 1 for said in user_messages]
     before = Message.objects.filter(conversation=conversation, position__in=places).defer("attachments")
     previous = {message.position + 1: message for message in before}

@@ -58,7 +58,10 @@ class _CardText(NamedTuple):
     speaker: str = Role.USER
 
     def is_namesake_of(self, other: "_CardText") -> bool:
-        """Both must say whom they mean, by a speaker's name or as "(sister Mira) She…" does."""
+        """Whether the two say the same words of different people.
+
+        Both must say whom they mean, by a speaker's name or as "(sister Mira) She…" does.
+        """
         if self.about == other.about:
             return False
         (who, said), (others_who, others_said) = self._who_and_words(), other._who_and_words()
@@ -79,7 +82,7 @@ class Finder:
         self._owner = workspace_id, end_user_id
 
     def of(self, memory: Memory, *, with_paraphrases: bool = False) -> Footprint:
-        """The footprint of all that a memory says or has said.
+        """Return the footprint of all that a memory says or has said.
 
         `with_paraphrases` asks the judge too, which is too slow for lasting rulings: they are worked out often.
         """
@@ -117,7 +120,7 @@ class Finder:
         return self._sparing_namesakes(found, [(card.pk, card.memory.text) for card in cards])
 
     def of_correction(self, memory: Memory, before: str, *, stored: tuple[datetime, datetime]) -> Footprint:
-        """The footprint of what a memory said until a person corrected it. `stored` is when it had that text."""
+        """Return the footprint of what a memory said until a person corrected it. `stored` is when it had that text."""
         kept = every_clause(memory.text)
         struck = {one for one in every_clause(before) if key_of(one) not in map(key_of, kept)}
         if not struck:
@@ -141,7 +144,7 @@ class Finder:
         return self._sparing_namesakes(found, [(memory.pk, before)])
 
     def _clauses_of(self, texts: dict[UUID, set[str]], evidence: QuerySet[Evidence], other_cards: set[str]) -> set[str]:
-        """The user's own words for the cards that have these texts."""
+        """Return the user's own words for the cards that have these texts."""
         pairs = list(evidence.exclude(episode=None).values_list("card", "episode"))
         episodes = _texts_of([episode for _, episode in pairs])
         return {
@@ -152,7 +155,7 @@ class Finder:
         }
 
     def _sentences_of(self, episode: Memory, texts: set[str], others: list[_CardText]) -> tuple[set[str], set[str]]:
-        """Its sentences, and those of its clauses whose cards stay because they were said elsewhere too."""
+        """Return an episode's sentences, and those of its clauses whose cards stay as they were said elsewhere too."""
         if episode.kind == EpisodeKind.OBSERVATION:
             texts = {text.partition(RESULT)[2] or text for text in texts}
         supported = set(episode.supports.values_list("card", flat=True))
@@ -214,7 +217,7 @@ def _was_raised(footprint: Footprint, conversation: int, position: int) -> bool:
 
 
 def _cards_of(memory: Memory, gists: Collection[Words] | None = None) -> list[Card]:
-    """A card, or an episode's own; and the cards that these took in, amended or corrected."""
+    """Return a card, or an episode's own; and the cards that these took in, amended or corrected."""
     every = Card.objects.select_related("memory")
     if memory.layer != Layer.SEMANTIC:  # what an amendment changed was said in another episode, which stays
         drawn = every.filter(evidence__episode=memory)
@@ -229,7 +232,7 @@ def _cards_of(memory: Memory, gists: Collection[Words] | None = None) -> list[Ca
 
 
 def _twin_said_elsewhere(episode: Memory) -> Memory | None:
-    """The card that is all that this episode says, if other episodes say it too."""
+    """Return the card that is all that this episode says, if other episodes say it too."""
     drawn = list(Memory.objects.filter(card__evidence__episode=episode).distinct())
     if len(drawn) != 1 or len(every_clause(episode.text)) != 1:
         return None
@@ -244,7 +247,7 @@ def _texts_of(ids: Collection[UUID]) -> dict[UUID, set[str]]:
 
 
 def _latest(cards: list[Card]) -> list[Card]:
-    """The first few, without those that another of them has taken in."""
+    """Return the first few cards, without those that another of them has taken in."""
     ids = {card.pk for card in cards}
     return [card for card in cards if card.replaced_by_id not in ids][:MOST_SEARCHES]
 
@@ -256,7 +259,7 @@ def _is_a_card(clause: str, staying: list[_CardText]) -> bool:
 
 
 def _says_more(text: str, phrases: Phrases) -> bool:
-    """ "I work at Acme Robotics" has the words of "I work at Acme", and is another statement."""
+    """Whether a text has the phrases and is another statement, as "I work at Acme Robotics" is of "I work at Acme"."""
     parts = (clause for sentence in sentences(text) for clause in clauses_and_reasons(sentence))
     return phrases.cut(text) != text and all(terms(phrases.cut(one)) for one in parts)
 
@@ -269,7 +272,10 @@ def _gist(text: str, value: str) -> Words:
 def _wording(
     text: str, value: str, about: UUID | None, others: list[_CardText], unlike: Words = frozenset()
 ) -> Wording:
-    """`unlike` are the words that a correction has kept, which tell nothing of what it struck."""
+    """Describe a card's text so that a paraphrase of it can be known.
+
+    `unlike` are the words that a correction has kept, which tell nothing of what it struck.
+    """
     words, gist = words_of(text), _gist(text, value)
     alike = [one for one in others if gist - unlike <= one.words or words <= one.words]
     is_a_name = any(name & gist for name in _names([text])) or any(map(str.isdigit, "".join(gist)))
@@ -283,11 +289,12 @@ def _names(texts: Iterable[str]) -> list[Words]:
 
 
 def _parts_of_names(cards: list[Card]) -> list[Words]:
-    """Someone who gave their full name is addressed by a part of it."""
+    """Return each part of a name that the cards give. Someone who gave their full name is addressed by a part of it."""
     return [words_of(part) for card in cards if card.attribute == "name" for part in card.value.split()]
 
 
 def _prompted_by(memory: Memory, ids: set[UUID]) -> set[int]:
+    """Return the assistant's messages that had one of these memories in their prompt."""
     holders = Memory.objects.filter(Q(pk__in=ids) | Q(supports__card__in=ids), end_user=memory.end_user_id)
     loading = Trace.objects.filter(
         end_user=memory.end_user_id, loaded__overlap=list(holders.values_list("pk", flat=True))
@@ -296,7 +303,7 @@ def _prompted_by(memory: Memory, ids: set[UUID]) -> set[int]:
 
 
 def _replies_to(places: list[tuple[int, int]]) -> set[int]:
-    """The turns up to the user's next, and the assistant's just before."""
+    """Return the messages from each place up to the user's next, and the assistant's just before it."""
     found = set()
     for conversation, position in places:
         near = Message.objects.filter(conversation=conversation, position__range=(position - 1, position + REPLY_TURNS))

@@ -29,9 +29,6 @@ from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import bare_statement
 from layers.working.models import Message, Role, Source
 
-# --- A statement's footprint, which cuts it out of a text that says or repeats it. `footprint_finder.py` makes one. A
-# deletion stores what is left. A ruling only serves it.
-
 CHUNK = 500
 
 
@@ -49,7 +46,7 @@ class Place(NamedTuple):
 
 
 def places_of(memories: QuerySet[Memory]) -> dict[UUID, Place]:
-    """For those that are the episode of one message."""
+    """Return the place of each of these memories that is the episode of one message."""
     episodes = memories.filter(layer=Layer.EPISODIC).exclude(kind=EpisodeKind.SUMMARY)
     rows = Source.objects.filter(memory__in=episodes).values_list(
         "memory", "message", "message__role", "message__conversation", "message__position"
@@ -59,6 +56,11 @@ def places_of(memories: QuerySet[Memory]) -> dict[UUID, Place]:
 
 @dataclass(frozen=True)
 class Footprint:
+    """Where and in which words a statement stands. `footprint_finder.Finder` makes one.
+
+    A deletion stores what is left of a text once the statement is cut out. A ruling only serves it.
+    """
+
     memories: set[UUID]
     """The memories that are nothing but the statement."""
     sources: set[int] = field(default_factory=set)
@@ -110,11 +112,14 @@ class Footprint:
         return restatements.rewrite_sentences(text, lambda sentence: self._unless_repeating(sentence, place))
 
     def cut_quotes(self, text: str) -> str:
-        """For a summary or a short profile, any sentence of which may be a reply to it."""
+        """Cut it from a summary or a short profile, with any sentence that names it and so may be a reply to it."""
         return restatements.rewrite_sentences(self.cut(text), lambda one: "" if self._is_named_in(one) else one)
 
     def cut_loosely(self, text: str) -> str:
-        """For texts that are no memory, where cutting too much loses little."""
+        """Cut every sentence that echoes it.
+
+        It is for texts that are no memory, where cutting too much loses little.
+        """
         return restatements.rewrite_sentences(self.cut(text), lambda one: "" if self.is_echoed_in(one) else one)
 
     def is_echoed_in(self, text: str) -> bool:
@@ -129,7 +134,7 @@ class Footprint:
         )
 
     def out_of_view(self) -> "Footprint":
-        """For what the assistant says once it is no longer shown the statement, when a mere mention is no echo."""
+        """Return the footprint for when the assistant is no longer shown the statement, and a mention is no echo."""
         return replace(self, first_said={})
 
     @cached_property
@@ -142,7 +147,7 @@ class Footprint:
         return [*telling, *self.names]
 
     def _unnamed(self, text: str) -> str:
-        """A card says who "she" is, as in "(sister Mira) She skis", and loses a name that this statement gave."""
+        """Remove a name that this statement gave from a card that says who "she" is: "(sister Mira) She skis"."""
         meant = WHO_IS_MEANT.fullmatch(text)
         given = [one.value for one in self.wordings if meant and words_of(meant["who"]) <= one.words]
         if not meant or not has_any(meant["who"], list(filter(None, given))):
@@ -151,7 +156,7 @@ class Footprint:
         return f"({' '.join(who)}) {meant['said']}" if who else meant["said"]
 
     def _unless_a_reason(self, sentence: str) -> str:
-        """Another card may give it as its reason: "I sold the farm because I have asthma"."""
+        """Cut it where another card gives it as its reason: "I sold the farm because I have asthma"."""
         return self._users_other_clauses(sentence) if has_reason(sentence) else sentence
 
     def _unless_repeating(self, sentence: str, place: Place) -> str:
@@ -183,7 +188,7 @@ class Footprint:
         return sentence if len(others) == len(parts) else restatements.as_sentences(others)
 
     def _other_clauses(self, sentence: str, is_source: bool) -> str:
-        """They become sentences, since "and work at Acme" would no longer bear its card out."""
+        """Return a sentence's other clauses as sentences, since "and work at Acme" would not bear its card out."""
         if is_source and key_of(sentence) in self.said:
             return ""
         if not is_source and self.elsewhere.cut(sentence) == sentence:
@@ -193,7 +198,7 @@ class Footprint:
         return sentence if len(others) == len(parts) else restatements.as_sentences(others)
 
 
-# --- Finding what says the same as a statement in other words. A wrong match loses a fact, so any doubt counts against.
+# --- Finding what says the same in other words
 
 # The bounds of one search: the passages that are looked at, and the cards and clauses that the judge is asked about.
 MOST_PASSAGES, MOST_CARDS, MOST_CLAUSES = 16, 3, 10
@@ -201,9 +206,10 @@ LEAST_COSINE = 0.45
 
 
 def say_the_same(pairs: Sequence[tuple[str, str]], rules: Rules) -> list[bool]:
-    """For each pair of texts about one subject, whether one can stand for the other.
+    """Tell for each pair of texts about one subject whether one can stand for the other.
 
-    The judge must find that each repeats the other, and the reader must file them alike.
+    The judge must find that each repeats the other, and the reader must file them alike. A wrong match loses a fact, so
+    any doubt counts against.
     """
     said = {text: bare_statement(text) for pair in pairs for text in pair}
 
@@ -241,7 +247,7 @@ class Paraphrases:
         self.own = Memory.objects.filter(end_user=self.memory.end_user_id, speaker=self.memory.speaker)
 
     def cards(self) -> list[Card]:
-        """Its duplicates, but for those that a person or an app has vouched for."""
+        """Return its duplicates, but for those that a person or an app has vouched for."""
         others = self.own.filter(layer=Layer.SEMANTIC, card__curated=False).exclude(kind=CardKind.PORTRAIT)
         others = others.exclude(pk=self.card.pk).exclude(card__origin=Card.Origin.APP)
         near = self._nearest(others)
@@ -251,7 +257,7 @@ class Paraphrases:
         return [one for one, is_same in zip(alike, same, strict=True) if is_same]
 
     def clauses(self) -> list[tuple[UUID, str]]:
-        """Each with its episode."""
+        """Return the speaker's clauses that say the same, each with the id of its episode."""
         episodes = self.own.filter(layer=Layer.EPISODIC, episode__role=Role.USER)
         texts = dict(episodes.filter(pk__in=self._nearest(episodes)).values_list("pk", "text"))
         said = [(pk, sentence) for pk, text in texts.items() for sentence in _own_sentences(text)]

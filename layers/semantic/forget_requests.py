@@ -1,4 +1,7 @@
-"""Carrying out a user's request to forget something, or to keep it off the record."""
+"""Carrying out a user's request to forget something, or to keep it off the record.
+
+What is meant is archived, which withholds its statement everywhere. `services.forgetting.sweep` deletes it later.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -29,7 +32,7 @@ from layers.semantic.rulings import ruling
 from layers.semantic.statements import as_statement
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Message, Role
 
-# --- Finding the memories that a request to forget means. Taking a wrong one is worse than finding none.
+# --- Finding the memories that a request means
 
 # How many of the nearest cards the judge is asked about.
 MOST_JUDGED = 8
@@ -39,7 +42,10 @@ _OWNER_ENDS = re.compile(r"^my |'s |的|^我")
 
 
 class TargetSearch:
-    """Looks among what the speaker said before the request, and its agent may change. `among` narrows that."""
+    """The search for the memories that a request means. Taking a wrong one is worse than finding none.
+
+    It looks among what the speaker said before the request, and its agent may change. `among` narrows that.
+    """
 
     def __init__(self, end_user: EndUser, ask: MemoryRequest, embeddings: Embeddings, among: Q) -> None:
         self.end_user, self.ask, self.embeddings = end_user, ask, embeddings
@@ -49,6 +55,7 @@ class TargetSearch:
         self.own = Memory.objects.filter(among, end_user=end_user, at__lte=ask.message.at)
 
     def memories(self) -> list[Memory]:
+        """Return the cards that are meant or, if there are none, the episodes."""
         if not self.what:
             return self._last_message()
         if not self.words:
@@ -58,7 +65,7 @@ class TargetSearch:
         return [card.memory for card in found] or self._episodes()
 
     def sentences_in(self, episode: Memory) -> list[str]:
-        """Return those that have all the words of what is to be forgotten."""
+        """Return the episode's sentences that have all the words of what is to be forgotten."""
         holding = [one for one in sentences(episode.served_text) if self.words <= words_of(one)]
         return [one for one in holding if not self._is_someone_elses(role_in(one))]
 
@@ -76,7 +83,7 @@ class TargetSearch:
         return [card for card in within_reach if not self._is_someone_elses(_person_in(card))]
 
     def _named(self, held: list[Card]) -> list[Card]:
-        """The cards that say the same, and those that fill the attribute named or else have all of its words."""
+        """Return the cards that say the same, and those that fill the attribute named or else have all of its words."""
         *owner, head = _OWNER_ENDS.split(fold(self.what))
         attribute, whose = attribute_named(head), _telling_words(" ".join(owner))
         filling = [card for card in held if attribute and card.attribute == attribute and whose <= _words_for(card)]
@@ -94,7 +101,7 @@ class TargetSearch:
         return quoted or [card for card in fitting if not self._is_unnamed(_person_in(card))] or fitting
 
     def _judged(self, held: list[Card]) -> list[Card]:
-        """The cards that the request ends, though it names them in other words.
+        """Return the cards that the request ends, though it names them in other words.
 
         "Forget that I live in York" does not mean a card about Leeds, which "I live in York" would end by itself.
         """
@@ -126,7 +133,10 @@ class TargetSearch:
         return found if len(found) <= MOST_BY_WORDS else []
 
     def _is_someone_elses(self, person: str) -> bool:
-        """ "My birthday" is not my sister's, though her card has the word."""
+        """Whether the request is about the speaker, and this is another person.
+
+        "My birthday" is not my sister's, though her card has the word.
+        """
         return self.is_of_the_speaker and self._is_unnamed(person)
 
     def _is_unnamed(self, person: str) -> bool:
@@ -135,7 +145,7 @@ class TargetSearch:
 
 
 def _telling_words(text: str) -> Words:
-    """Without the pairs of Chinese characters of which one, such as 的, tells nothing."""
+    """Return a text's words, without the pairs of Chinese characters of which one, such as 的, tells nothing."""
     words = words_of(text)
     return frozenset(word for word in words if not has_chinese(word) or words.issuperset(word))
 
@@ -145,7 +155,7 @@ def _words_for(card: Card) -> Words:
 
 
 def _person_in(card: Card) -> str:
-    """The name and roles of whom it is about, unless that is its speaker or a thing."""
+    """Return the name and roles of whom the card is about, unless that is its speaker or a thing."""
     entity = card.entity
     if entity is None:
         return role_in(card.memory.text)
@@ -154,8 +164,7 @@ def _person_in(card: Card) -> str:
     return " ".join([entity.name, *entity.aliases]) if is_another else ""
 
 
-# --- Forgetting on request, and keeping words off the record. Call these under the user's lock. What is meant is
-# archived, which withholds its statement everywhere. `services.forgetting.sweep` deletes it later.
+# --- Forgetting, and keeping words off the record
 
 REASON = "the user asked to forget it"
 _CLAUSE_ENDS = re.compile(r"[,;:，；：—]")
@@ -198,7 +207,10 @@ def secrets_of(request: ForgetRequest) -> list[Wording]:
 
 
 def forget(*, end_user: EndUser, asks: Sequence[MemoryRequest], embeddings: Embeddings, actor: str) -> None:
-    """Record one message's requests to forget, or to keep it off the record, and withhold what they mean."""
+    """Record one message's requests to forget, or to keep it off the record, and withhold what they mean.
+
+    Call it under the user's lock.
+    """
     secret = [ask for ask in asks if ask.is_off_the_record]
     if secret:
         start = secret[0].span.start if secret[0].request.act == Act.PRIVATE else 0
@@ -222,7 +234,10 @@ def forget_late_arrivals(
     embeddings: Embeddings,
     actor: str,
 ) -> None:
-    """Apply earlier requests to the memories just `made`, if those were said before them and only posted later."""
+    """Apply earlier requests to the memories just `made`, if those were said before them and only posted later.
+
+    Call it under the user's lock.
+    """
     for request in waiting:
         is_in_force = not (request.off_the_record or request.restored_ids)
         if not (is_in_force and any(said.message.at < request.said_at for said in user_messages)):
@@ -250,7 +265,10 @@ def _repeats_any(message: Message, secrets: Sequence[Wording]) -> bool:
 
 
 def _read_again(request: ForgetRequest, end_user: EndUser) -> list[MemoryRequest]:
-    """A request keeps no words of its own, so that there is no second copy of them to encrypt or delete."""
+    """Read a stored request from its message.
+
+    A request keeps no words of its own, so that there is no second copy of them to encrypt or delete.
+    """
     if not (request.message and request.message.text):
         return []
     said = UserMessage(Memory(text=Span(request.start, request.end).of(request.message.text)), request.message)
@@ -263,7 +281,10 @@ def _meant(search: TargetSearch, actor: str) -> list[Memory]:
 
 
 def _narrowed(memory: Memory, search: TargetSearch, actor: str) -> list[Memory]:
-    """An episode that also states other facts stays. Each sentence that is meant gets a card, to be forgotten alone."""
+    """Return what to forget of a memory.
+
+    An episode that also states other facts stays. Each sentence that is meant gets a card, to be forgotten alone.
+    """
     if memory.layer != Layer.EPISODIC or not search.what or not memory.supports.exists():
         return [memory]
     meant = search.sentences_in(memory)
@@ -282,6 +303,7 @@ def _narrowed(memory: Memory, search: TargetSearch, actor: str) -> list[Memory]:
 
 
 def _withhold(request: ForgetRequest, found: Sequence[Memory], actor: str) -> None:
+    """Archive the memories, and note them on the request so that it can be undone."""
     ids = [memory.pk for memory in found]
     if not ids:
         return

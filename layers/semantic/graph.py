@@ -21,7 +21,7 @@ from layers.semantic.cards import readable_by
 from layers.semantic.entities import HOLDING, REJECTED
 from layers.semantic.models import Card, Entity, Relation
 
-# --- Walking an undirected graph of ids. No database is involved.
+# --- Walking an undirected graph of ids
 
 Links = Mapping[UUID, set[UUID]]
 # That two people both know one of this many says nothing about the two.
@@ -49,7 +49,7 @@ def links_of(pairs: Iterable[tuple[UUID, UUID]]) -> Links:
 
 
 def outwards(links: Links, start: UUID) -> Iterator[Reached]:
-    """`start` and all that it is connected to, the nearest first and, of those, the newest."""
+    """Yield `start` and all that it is connected to, the nearest first and, of those, the newest."""
     seen, queue = {start}, deque([Reached(start, 0, None)])
     while queue:
         yield (here := queue.popleft())
@@ -59,7 +59,7 @@ def outwards(links: Links, start: UUID) -> Iterator[Reached]:
 
 
 def shortest(links: Links, start: UUID, goal: UUID) -> list[UUID]:
-    """Both ends included; empty if they are not connected."""
+    """Return the shortest path with both its ends, or an empty list if they are not connected."""
     paths: dict[UUID | None, list[UUID]] = {None: []}
     for here in outwards(links, start):
         paths[here.id] = [*paths[here.previous], here.id]
@@ -69,7 +69,10 @@ def shortest(links: Links, start: UUID, goal: UUID) -> list[UUID]:
 
 
 def guesses(links: Links, start: UUID, hubs: Collection[UUID]) -> list[Guess]:
-    """The unlinked that share neighbours with `start`, best first. A neighbour of n links removes 1/n of the doubt."""
+    """Return the unlinked ids that share neighbours with `start`, best first.
+
+    A neighbour of n links removes 1/n of the doubt.
+    """
     near, common = links.get(start, set()), defaultdict(list)
     for witness in sorted(near):
         if witness not in hubs and len(links[witness]) <= MOST_LINKS_OF_A_WITNESS:
@@ -82,7 +85,7 @@ def guesses(links: Links, start: UUID, hubs: Collection[UUID]) -> list[Guess]:
     return sorted(found, key=lambda guess: (-guess.score, guess.id))
 
 
-# --- Reading one owner's graph: a user's, or the workspace's. A walk follows an edge in either direction.
+# --- Reading one owner's graph, in which a walk follows an edge in either direction
 
 DEEPEST = 3
 MOST_NEIGHBOURS = 200
@@ -131,7 +134,7 @@ class SuggestedLink:
 
 
 def known_entities(*, workspace: Workspace, agent_id: str | None = None) -> QuerySet[Entity]:
-    """Those of every owner that some card still tells of. Archiving a card takes away what only it knew."""
+    """Return every owner's entities that some card still tells of. Archiving a card takes away what only it knew."""
     cards = Card.objects.filter(readable_by(workspace, agent_id, through="memory"), entity=OuterRef("pk"))
     relations = _relations(workspace, agent_id, ended=True)
     return Entity.objects.filter(
@@ -145,7 +148,10 @@ def known_entities(*, workspace: Workspace, agent_id: str | None = None) -> Quer
 def neighbours(
     *, entity: Entity, depth: int = 1, limit: int = MOST_NEIGHBOURS, ended: bool = False, agent_id: str | None = None
 ) -> Neighbourhood:
-    """Up to `limit` entities around this one, with every edge among them. `ended` adds edges that no longer hold."""
+    """Return up to `limit` entities around this one, with every edge among them.
+
+    `ended` adds edges that no longer hold.
+    """
     if not 1 <= depth <= DEEPEST:
         raise InvalidInput("depth", f"The depth is 1 to {DEEPEST}.")
     if not 1 <= limit <= MOST_NEIGHBOURS:
@@ -172,7 +178,10 @@ def shortest_path(*, start: Entity, goal: Entity, ended: bool = False, agent_id:
 
 
 def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None) -> list[SuggestedLink]:
-    """Everything in a user's world is linked to whoever spoke of it, so a speaker is no common neighbour."""
+    """Suggest links to entities that share neighbours with this one.
+
+    Everything in a user's world is linked to whoever spoke of it, so a speaker is no common neighbour.
+    """
     everyone = Entity.objects.filter(owned_by(entity.workspace_id, entity.end_user_id)).in_bulk()
     speakers = {canonical(name) for name in entity.end_user.speakers} if entity.end_user else set()
     hubs = {pk for pk, one in everyone.items() if one.is_user or canonical(one.name) in speakers}
@@ -184,7 +193,7 @@ def suggestions(*, entity: Entity, limit: int = 10, agent_id: str | None = None)
 
 
 def edges_of(*, entity: Entity, agent_id: str | None = None) -> list[Edge]:
-    """Those that hold now, to it and from it."""
+    """Return the edges to and from the entity that hold now."""
     return _edges(_relations_around(entity, agent_id).filter(Q(source=entity) | Q(target=entity)))
 
 
@@ -232,22 +241,23 @@ def _edge(rows: Sequence[Relation], *, holds: bool) -> Edge:
     )
 
 
-# --- What was believed when, and which card took the place of which.
+# --- What was believed when, and which card took the place of which
 
 LONGEST_CHAIN = 100
 
 
 def held_at(moment: datetime) -> Q:
-    """A condition on memories. A merged card is left out, since the one that took it in says the same.
+    """Return the condition that a memory held at that moment.
 
-    So is one that a person has rejected, which never held.
+    A merged card is left out, since the one that took it in says the same. So is one that a person has rejected, which
+    never held.
     """
     in_force = Q(valid_until__isnull=True) | Q(valid_until__gt=moment)
     return Q(at__lte=moment) & in_force & ~Q(card__ending=Card.Ending.MERGED) & ~Q(served="")
 
 
 def chain_of(*, memory: Memory) -> list[Card]:
-    """A card with those that it replaced and that replaced it, the latest first. Of a long chain, its own part.
+    """Return a card with those that it replaced and that replaced it, the latest first. Of a long chain, its own part.
 
     Each has the judge's `odds` on it and its successor, or None.
     """

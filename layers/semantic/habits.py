@@ -33,14 +33,14 @@ from layers.semantic.models import Card, CardKind
 from layers.semantic.rebuild_plan import is_withdrawn
 from layers.semantic.statements import Statement
 
-# --- What two reports of a habit must share. Words decide: "before work" and "after work" embed alike.
+# --- What two reports of a habit must share
 
 LONGEST_DOING = 120
 
 
 @lru_cache(maxsize=1024)
 def doings(text: str) -> tuple[str, ...]:
-    """The short sentences of a turn in which its speaker reports, in their own voice, something that they did."""
+    """Return a message's short sentences in which its speaker reports, in their own voice, something that they did."""
     return tuple(
         sentence
         for sentence in _own_statements(text)
@@ -52,11 +52,15 @@ def doings(text: str) -> tuple[str, ...]:
 
 
 def timeless(sentence: str) -> str:
+    """Return a sentence without the words that say when it happened."""
     return " ".join(_cue("occasion").blank(fold(sentence)).split()).strip(" ,.!。")
 
 
 def activity(sentence: str) -> frozenset[str]:
-    """What was done, whenever it was and in whichever tense it is told."""
+    """Return the words for what was done, whenever it was and in whichever tense it is told.
+
+    Words decide whether two reports match, since "before work" and "after work" embed alike.
+    """
     return frozenset(_telling_terms(_cue("light").blank(timeless(sentence))))
 
 
@@ -67,7 +71,7 @@ def _telling_terms(words: str) -> Iterator[str]:
 
 
 def _own_statements(text: str) -> Iterator[str]:
-    """Its sentences that are neither asked nor quoted. What follows a colon at the end of a line was pasted."""
+    """Yield the clauses that are neither asked nor quoted. What follows a colon at the end of a line was pasted."""
     voice = voice_of(text)
     for span in sentence_spans(voice.text):
         sentence = span.of(voice.text)
@@ -86,7 +90,7 @@ def _cue(key: str) -> Cue:
     return cue("recurring", key)
 
 
-# --- Whether reports from several days tell of one habit. No database is involved.
+# --- Whether reports from several days tell of one habit
 
 FEWEST_DAYS = 3
 ALIKE = 0.6
@@ -108,7 +112,7 @@ class HabitReport:
         return activity(self.sentence)
 
     def bears_out(self, words: frozenset[str], vector: Vector) -> bool:
-        """It says all that the other sentence does, names and numbers included, and means much the same."""
+        """Whether it says all that the other sentence does, names and numbers included, and means much the same."""
         return (
             words <= self.activity
             and len(self.activity) <= MOST_DETAIL * len(words)
@@ -119,12 +123,14 @@ class HabitReport:
 
 @dataclass(frozen=True)
 class Habit:
+    """The reports of one habit, and the one whose words its card gets."""
+
     typical: HabitReport
     reports: list[HabitReport]
 
     @property
     def days(self) -> int:
-        """A long text that comes back to the letter was pasted, and counts once."""
+        """On how many days it was reported. A long text that comes back to the letter was pasted, and counts once."""
         days = {}
         for report in self.reports:
             episode = report.user_message.episode
@@ -137,7 +143,7 @@ class Habit:
 
 
 def habit_behind(report: HabitReport, reports: Sequence[HabitReport]) -> Habit | None:
-    """The habit that `report` is one case of, in the words that the most days bear out. `reports` include it."""
+    """Return the habit that `report` is one case of, in the words that the most days bear out. `reports` include it."""
     habits = [
         Habit(one, [other for other in reports if other.bears_out(one.activity, one.vector)])
         for one in reports
@@ -151,7 +157,7 @@ def habit_behind(report: HabitReport, reports: Sequence[HabitReport]) -> Habit |
     )
 
 
-# --- Promoting to a card what a user reports on day after day, though no one report is a lasting statement.
+# --- Finding and storing a user's habits
 
 NEIGHBOURS = 40
 
@@ -171,13 +177,17 @@ class Habits:
         ]
 
     def find(self, report: HabitReport) -> Habit | None:
+        """Return the habit that this report and the user's similar ones make, if they make one."""
         others = [other for said in self._neighbours(report) for other in self.reports_in(said)]
         return habit_behind(
             report, sorted([report, *others], key=lambda one: (one.user_message.at, one.user_message.episode.pk))
         )
 
     def keep(self, habit: Habit, report: HabitReport) -> bool:
-        """Say whether it became a card. If one of its reports is a card already, the others confirm that."""
+        """Store a habit, and say whether it became a card.
+
+        If one of its reports is a card already, the others confirm that.
+        """
         holders = self._cards_saying(habit)
         if any(card.curated or card.memory.state == State.ARCHIVED or not card.ending for card in holders):
             for card in holders:
@@ -210,7 +220,7 @@ class Habits:
         )
 
     def _cards_saying(self, habit: Habit) -> list[Card]:
-        """The cards that say it, or did before a person corrected them."""
+        """Return the cards that say it, or did before a person corrected them."""
         episode = habit.typical.user_message.episode
         own = cards.cards_of(episode.workspace_id, episode.end_user_id).filter(memory__speaker=episode.speaker)
         own = own.exclude(memory__kind=CardKind.PORTRAIT)

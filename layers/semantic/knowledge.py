@@ -29,7 +29,7 @@ from layers.semantic.profile import current_cards
 from layers.semantic.rulings import ruling
 from layers.semantic.statements import Statement
 
-# --- The forms of workspace-wide knowledge. Each checks its fields, and words them for a prompt in their own language.
+# --- The forms of knowledge, each of which checks its fields and words them in their own language
 
 LONGEST_NAME = 100
 MOST_FACTS = 20
@@ -42,6 +42,8 @@ _OWN_CONJUNCTION = re.compile(
 
 @dataclass(kw_only=True)
 class Rule:
+    """A business rule: what to do, and when."""
+
     kind: ClassVar[str] = CardKind.RULE
 
     condition: dict[str, list[str]] = field(default_factory=dict)
@@ -75,6 +77,8 @@ class Rule:
 
 @dataclass(kw_only=True)
 class Case:
+    """A problem that came up, and how it was solved."""
+
     kind: ClassVar[str] = CardKind.CASE
 
     problem: str
@@ -98,6 +102,8 @@ class Case:
 
 @dataclass(kw_only=True)
 class Expertise:
+    """Who knows about a topic."""
+
     kind: ClassVar[str] = CardKind.EXPERTISE
 
     person: str
@@ -164,8 +170,7 @@ def _with_full_stop(sentence: str, chinese: bool) -> str:
     )
 
 
-# --- Cards that belong to the workspace, and are recalled for every user. The caller checks that a reviewer writes.
-# Pin, archive and restore them through `editing`, which also corrects a plain one's text.
+# --- Writing the workspace's cards
 
 KNOWS = "knows"
 
@@ -180,9 +185,11 @@ def write_knowledge(
     pinned: bool = False,
     metadata: dict[str, Any] | None = None,
 ) -> Card:
-    """A rule, case or expert, or plain text, which may be given any other `kind`. A repeat returns the first card.
+    """Store a rule, case or expert, or plain text of any other `kind`, as a card of the workspace.
 
-    A text or a rule that clashes with a current one opens a conflict, and replaces nothing.
+    A repeat returns the first card. A text or a rule that clashes with a current one opens a conflict, and replaces
+    nothing. The caller checks that a reviewer writes. Pin, archive and restore the card through `editing`, which also
+    corrects a plain one's text.
     """
     if not isinstance(content, str):
         content = _guarded(content, workspace)
@@ -218,7 +225,7 @@ def write_knowledge(
 
 
 def knowhow_of(card: Card) -> Knowhow | None:
-    """Its fields, or None for plain text."""
+    """Return a card's fields as a rule, case or expert, or None for plain text."""
     return FORMS[card.memory.kind](**card.details) if card.memory.kind in FORMS else None
 
 
@@ -274,7 +281,7 @@ def _link(card: Card, expertise: Expertise) -> None:
     Relation.objects.create(source=person, type=KNOWS, target=topic, card=card, implied=False)
 
 
-# --- Several edits of one memory as one transaction, which can insist on the version that its caller saw.
+# --- Several edits of one memory
 
 
 def patch(
@@ -289,7 +296,11 @@ def patch(
     pinned: bool | None = None,
     state: str | None = None,
 ) -> None:
-    """What is None stays as it is. `details` are some of the fields of a rule, case or expert."""
+    """Make several edits of one memory in one transaction.
+
+    With `version`, refuse if the memory has changed since. What is None stays as it is. `details` are some of the
+    fields of a rule, case or expert.
+    """
     with ruling():
         lock_owner(memory.workspace_id, memory.end_user_id)
         memory.refresh_from_db()

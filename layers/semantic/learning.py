@@ -23,40 +23,15 @@ from layers.semantic.models import Card, CardKind, Entity
 from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.statements import Statement, as_statement
 
-# --- Starting the judge on a batch's likely pairs, so that it works while the first cards are being written. It is only
-# a guess at the pairs. A wrong one costs time, and changes nothing.
-
-Pair = tuple[str, str]
-
-
-def start_judging(new: Iterable[Statement], held: Iterable[Statement], rules: Rules) -> Rules:
-    """Return rules whose judge has begun on what `new` would ask of it, were each to make a card and end none."""
-    begun: dict[Pair, Callable[[], JudgeOdds]] = {}
-
-    def begin(pairs: Sequence[Pair]) -> None:
-        unbegun = [pair for pair in pairs if pair not in begun]
-        begun.update(zip(unbegun, inference.judge().start(unbegun), strict=True))
-
-    def judge(pairs: list[Pair]) -> list[JudgeOdds]:
-        begin(pairs)
-        return [begun[pair]() for pair in pairs]
-
-    known = list(held)
-    for statement in new:
-        begin(for_the_judge([(known[place], statement) for place in nearest(statement, known, rules)], rules))
-        if not statement.claim.only_ends:
-            known.append(statement)
-    return replace(rules, judge=judge)
-
-
-# --- Taking statements in: each confirms a card or makes one, and may replace or dispute others.
-
 Ending = Card.Ending
 
 
 @transaction.atomic
 def learn(*, end_user: EndUser, statements: Sequence[Statement], embeddings: Embeddings, actor: str) -> list[Card]:
-    """Return the card that each statement made or confirmed. An amendment that fits no card gives none."""
+    """Reconcile statements with the user's cards and store them, in order.
+
+    Return the card that each made or confirmed. An amendment that fits no card gives none.
+    """
     if not statements:
         return []
     lock_owner(end_user.workspace_id, end_user.pk)
@@ -67,6 +42,8 @@ def learn(*, end_user: EndUser, statements: Sequence[Statement], embeddings: Emb
 
 
 class _Learner:
+    """One user's cards and entities, kept up to date while statements are stored one by one."""
+
     def __init__(self, end_user: EndUser, embeddings: Embeddings, actor: str) -> None:
         self.workspace, self.embeddings, self.actor = end_user.workspace, embeddings, actor
         self.policy = policy_of(end_user.workspace)
@@ -79,7 +56,7 @@ class _Learner:
         self.message_of: dict[UUID, int | None] = {}
 
     def look_ahead(self, statements: Sequence[Statement]) -> None:
-        """At those of the speakers about themselves, as most are."""
+        """Start the judge on the statements that speakers make about themselves, as most are."""
         own = [one for one in statements if not (one.claim.about or one.claim.past or one.claim.amends)]
         new = [replace(one, about_id=self.world.speaker(one.speaker).pk) for one in own]
         self.rules = start_judging(
@@ -87,6 +64,7 @@ class _Learner:
         )
 
     def take(self, statement: Statement) -> Card | None:
+        """Store one statement, and return the card that it made or confirmed, if any."""
         visible = changeable_by(statement.agent_id, self.cards.values(), self.policy)
         self.world.readable = readable_by(self.workspace, statement.agent_id, through="card__memory")
         amended = reconciling.amend(statement, visible) if statement.claim.amends else None
@@ -124,6 +102,7 @@ class _Learner:
     def _find_referent(
         self, statement: Statement, speaker: Entity, target: Card | None
     ) -> tuple[Entity | None, UUID | None, list[Edge]]:
+        """Return whom the statement is about, their id, and the relations that it takes for granted."""
         claim = statement.claim
         if statement.is_encrypted:
             return (
@@ -136,6 +115,7 @@ class _Learner:
         return entity, entity.pk if entity else None, edges
 
     def _plan(self, statement: Statement, visible: list[Card], target: Card | None) -> Plan[Card]:
+        """Decide what the statement does to the visible cards. `target` is the card that it amends."""
         claim = statement.claim
         if claim.past:
             return self._plan_for_the_past(statement, visible)
@@ -156,7 +136,10 @@ class _Learner:
         )
 
     def _plan_for_the_past(self, statement: Statement, visible: list[Card]) -> Plan[Card]:
-        """ "I used to live in Bergen" clashes with no other home, but ends a card that says that I still do."""
+        """Decide what a statement about the past does.
+
+        "I used to live in Bergen" clashes with no other home, but ends a card that says that I still do.
+        """
         same = [card for card in visible if _fills_alike(as_statement(card), statement)]
         return Plan(
             confirms=next((card for card in same if card.ending == Ending.PAST), None),
@@ -164,6 +147,7 @@ class _Learner:
         )
 
     def _carry_out(self, plan: Plan[Card], card: Card, statement: Statement) -> None:
+        """End the cards that the plan replaces, and file its conflicts."""
         for old, ending in plan.replaces:
             if old.ending and old.curated:  # a person ended it, and late news of an earlier end changes nothing
                 continue
@@ -183,6 +167,7 @@ class _Learner:
                 self.cards[fresh.pk] = fresh
 
     def _end_if_over(self, plan: Plan[Card], card: Card, statement: Statement) -> None:
+        """End a card that is history on arrival: it tells of the past, was overtaken, or has run out."""
         until = card.memory.valid_until
         if statement.claim.past:
             cards.end_card(card=card, ending=Ending.PAST, at=statement.at, actor=self.actor)
@@ -203,14 +188,45 @@ def _fills_alike(one: Statement, other: Statement) -> bool:
 
 
 def _only_proposing(plan: Plan[Card]) -> Plan[Card]:
-    """An LLM's card ends no other. What it would have replaced, it disputes."""
+    """Turn a plan's replacements into disputes, since an LLM's card ends no other."""
     rivals = [*plan.disputes, *(card for card, _ in plan.replaces if not card.ending)]
     return Plan(disputes=rivals, overtaken_by=plan.overtaken_by, odds=plan.odds)
 
 
 def _ended_at(card: Card, statement: Statement) -> datetime | None:
-    """A card that has since run out was still current for a statement from its own time."""
+    """Return when the card ended, as the statement sees it.
+
+    A card that has since run out was still current for a statement from its own time.
+    """
     until = card.memory.valid_until
     if until is None or until <= statement.at:
         return until
     return until if card.ending and card.ending != Ending.EXPIRED else None
+
+
+# --- Starting the judge early, so that it works while a batch's first cards are being written
+
+Pair = tuple[str, str]
+
+
+def start_judging(new: Iterable[Statement], held: Iterable[Statement], rules: Rules) -> Rules:
+    """Return rules whose judge has begun on what `new` would ask of it, were each to make a card and end none.
+
+    That is a guess at the pairs. A wrong one costs time, and changes nothing.
+    """
+    begun: dict[Pair, Callable[[], JudgeOdds]] = {}
+
+    def begin(pairs: Sequence[Pair]) -> None:
+        unbegun = [pair for pair in pairs if pair not in begun]
+        begun.update(zip(unbegun, inference.judge().start(unbegun), strict=True))
+
+    def judge(pairs: list[Pair]) -> list[JudgeOdds]:
+        begin(pairs)
+        return [begun[pair]() for pair in pairs]
+
+    known = list(held)
+    for statement in new:
+        begin(for_the_judge([(known[place], statement) for place in nearest(statement, known, rules)], rules))
+        if not statement.claim.only_ends:
+            known.append(statement)
+    return replace(rules, judge=judge)

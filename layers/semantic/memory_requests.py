@@ -26,8 +26,6 @@ from layers.semantic.extraction import UserMessage
 from layers.semantic.models import Card, Evidence
 from layers.working.models import Message, Role
 
-# --- The requests in a user's turns, and which message one means when it names nothing.
-
 # How far back in a group's conversation the same speaker is looked for.
 MESSAGES_BACK = 20
 # "That" reaches past a "thanks" only to what was said this recently.
@@ -36,7 +34,7 @@ PAST_SMALL_TALK = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class MemoryRequest:
-    """A request, with the turn that makes it."""
+    """A request, with the message that makes it."""
 
     user_message: UserMessage
     reading: Reading
@@ -164,7 +162,7 @@ def _states_something(sentence: ReadSentence) -> bool:
     return any(kind in tuple(ClaimKind) for kind in sentence.kinds)
 
 
-# --- Taking back what was just said: "only joking", "scratch that".
+# --- Taking back what was just said: "only joking", "scratch that"
 
 # Nobody takes back with "only joking" what they said longer ago.
 FRESH = timedelta(days=2)
@@ -175,7 +173,8 @@ Ending = Card.Ending
 def take_back(*, end_user: EndUser, ask: MemoryRequest, embeddings: Embeddings, actor: str) -> int:
     """End the cards that the speaker's last statement made, revive what they replaced, and return how many ended.
 
-    Call it under the user's lock, after the turn's own claims are learned: a card that those have replaced is left be.
+    Call it under the user's lock, after the message's own claims are learned: a card that those have replaced is left
+    be.
     """
     taken = _cards_meant(end_user, ask)
     if not taken:
@@ -209,7 +208,7 @@ def _cards_meant(end_user: EndUser, ask: MemoryRequest) -> list[Card]:
 
 
 def _made_by(end_user: EndUser, message: Message) -> list[Card]:
-    """Not a card that it only confirmed, nor one that has been said again since."""
+    """Return the cards that rest on this message alone: none that it only confirmed, or that was said again since."""
     episodes = Memory.objects.filter(sources__message=message, layer=Layer.EPISODIC)
     evidence = Evidence.objects.filter(card=OuterRef("pk"))
     made = cards.cards_of(end_user.workspace_id, end_user.pk).filter(

@@ -29,9 +29,10 @@ Pair = tuple[Card, Card]
 
 
 def duplicates(end_user: EndUser, embeddings: Embeddings, *, since: datetime) -> list[Pair]:
-    """Each spare card, after the card that stays in its place. It is slow and only reads, so it needs no lock.
+    """Find the user's duplicate cards, as pairs of the card that stays and the spare one.
 
-    Two cards in different words are compared only if one has changed `since`.
+    It is slow and only reads, so it needs no lock. Two cards in different words are compared only if one has changed
+    `since`.
     """
     shared = policy_of(end_user.workspace).agents_share_memories
     groups: dict[Hashable, list[Card]] = defaultdict(list)
@@ -53,7 +54,7 @@ def duplicates(end_user: EndUser, embeddings: Embeddings, *, since: datetime) ->
 
 
 def merge_unless_changed(end_user: EndUser, pair: Pair, *, actor: str) -> bool:
-    """Call it under `lock_owner`. Either card may have been edited or merged since the pair was judged."""
+    """Merge a pair, unless either card has been edited or merged since it was judged. Call it under `lock_owner`."""
     fresh = _undisputed(end_user).in_bulk([card.pk for card in pair])
     for card in pair:
         now = fresh.get(card.pk)
@@ -67,7 +68,7 @@ def merge_unless_changed(end_user: EndUser, pair: Pair, *, actor: str) -> bool:
 
 
 def _alike(group: list[Card], changed: set[UUID], embeddings: Embeddings) -> list[tuple[float, Pair]]:
-    """The near pairs with a changed card, each with its cosine and in the group's order."""
+    """Return the near pairs with a changed card, each with its cosine and in the group's order."""
     places = [place for place, card in enumerate(group) if card.pk in changed]
     if len(group) < 2 or not places:
         return []
@@ -81,7 +82,10 @@ def _alike(group: list[Card], changed: set[UUID], embeddings: Embeddings) -> lis
 
 
 def merge(*, kept: Card, spare: Card, actor: str) -> None:
-    """Call it under `lock_owner`. The spare card keeps its own rows, so that a person can restore it."""
+    """Copy the spare card's evidence, sources and relations to the kept one, and end it.
+
+    Call it under `lock_owner`. The spare card keeps its own rows, so that a person can restore it.
+    """
     _copy_evidence(kept, spare)
     inherit_sources(kept, spare)
     Relation.objects.bulk_create(
@@ -109,7 +113,7 @@ def merge(*, kept: Card, spare: Card, actor: str) -> None:
 
 
 def _undisputed(end_user: EndUser) -> QuerySet[Card]:
-    """Not those that a reviewer has ruled on, nor those that a person has brought back."""
+    """Return the user's active cards, but for those that a reviewer has ruled on or a person has brought back."""
     ruled_on = ReviewItem.objects.filter(
         Q(memory=OuterRef("pk")) | Q(other=OuterRef("pk")), state=ReviewItem.State.DECIDED
     )
@@ -119,7 +123,7 @@ def _undisputed(end_user: EndUser) -> QuerySet[Card]:
 
 
 def _must_stay(card: Card) -> bool:
-    """A person has chosen or pinned this very card, or an app holds its id."""
+    """Whether a person has chosen or pinned this very card, or an app holds its id."""
     return card.curated or card.memory.pinned or card.origin == Card.Origin.APP
 
 
@@ -128,7 +132,7 @@ def _precedence(card: Card) -> tuple[bool, datetime, UUID]:
 
 
 def _must_share(card: Card) -> Hashable:
-    """What two cards must share, besides their meaning, to be one."""
+    """Return what two cards must share, besides their meaning, to be one."""
     memory = card.memory
     return (
         (card.entity_id, memory.speaker, card.stance, card.context),

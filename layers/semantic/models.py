@@ -1,3 +1,5 @@
+"""The semantic layer's tables: cards, their evidence, entities and their relations, and requests to forget."""
+
 from datetime import date, datetime, timedelta
 from datetime import timezone as fixed_zone
 from uuid import UUID
@@ -131,7 +133,7 @@ class Card(models.Model):
 
     @property
     def about_id(self) -> UUID | None:
-        """Cards with the same one are about the same person or thing."""
+        """The id of whom it is about. Cards with the same one are about the same person or thing."""
         return UUID(self.about) if self.about else self.entity_id
 
     @property

@@ -25,6 +25,8 @@ _SECTIONS: dict[str, str] = {
 
 @dataclass(frozen=True)
 class Profile:
+    """One person's current cards, sorted into sections."""
+
     entity: Entity | None = None
     """None until a card tells of them."""
     speakers: list[str] = field(default_factory=list)
@@ -52,7 +54,7 @@ class EntityDescription:
 
 
 def profile_of(*, end_user: EndUser, speaker: str = "", agent_id: str | None = None) -> Profile:
-    """The user's own or, by name, that of one `speaker` in their conversations."""
+    """Return the user's own profile or, by name, that of one `speaker` in their conversations."""
     workspace = end_user.workspace
     conflicts = list(open_conflicts(workspace=workspace, agent_id=agent_id).filter(end_user=end_user).order_by("pk"))
     people = graph.known_entities(workspace=workspace, agent_id=agent_id).filter(owned_by(workspace.pk, end_user.pk))
@@ -79,6 +81,7 @@ def profile_of(*, end_user: EndUser, speaker: str = "", agent_id: str | None = N
 
 
 def describe(*, entity: Entity, agent_id: str | None = None) -> EntityDescription:
+    """Return an entity's current cards and relations."""
     current = current_cards(workspace=entity.workspace, end_user_id=entity.end_user_id, agent_id=agent_id)
     own = list(current.filter(entity=entity))
     return EntityDescription(
@@ -96,7 +99,10 @@ def current_cards(*, workspace: Workspace, end_user_id: int | None, agent_id: st
 
 
 def open_conflicts(*, workspace: Workspace, agent_id: str | None = None) -> QuerySet[ReviewItem]:
-    """Those of every user, snoozed or being asked about too. An agent sees one only if it may read both sides."""
+    """Return every user's unsettled conflicts, snoozed or being asked about too.
+
+    An agent sees one only if it may read both sides.
+    """
     return ReviewItem.objects.filter(
         readable_by(workspace, agent_id, through="memory"),
         readable_by(workspace, agent_id, through="other"),
@@ -111,7 +117,10 @@ def _is_speaker(entity: Entity, speaker: str) -> bool:
 
 
 def _is_of_a_thing_of(speaker: str, card: Card) -> bool:
-    """ "My exam is on Friday" is about the exam, and still the speaker's plan."""
+    """Whether the card is about a thing that this speaker told of.
+
+    "My exam is on Friday" is about the exam, and still the speaker's plan.
+    """
     is_of_a_thing = card.entity is not None and card.entity.type == Entity.Type.THING
     return is_of_a_thing and canonical(card.memory.speaker) == canonical(speaker)
 

@@ -1,6 +1,4 @@
-"""Planning a rebuild: reading a user's messages with today's models, and matching the result with their stored
-cards.
-"""
+"""Planning a rebuild: reading a user's messages with today's models, and matching the result with their cards."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -28,7 +26,7 @@ from layers.semantic.extraction import UserMessage, own_words, posts_of, reading
 from layers.semantic.models import Card, Entity, Evidence
 from layers.semantic.statements import Statement, as_statement, bare_statement
 
-# --- The slow half of a rebuild. It takes no lock and writes nothing.
+# --- Reading again
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,10 @@ class EpisodeReading:
 def read_again(
     end_user: EndUser, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
 ) -> dict[UUID, EpisodeReading]:
-    """By episode. `advance` is told of each batch's size."""
+    """Read the user's episodes with today's models. It is slow, takes no lock and stores no memory.
+
+    The result is by episode. `advance` is told of each batch's size.
+    """
     readings: dict[UUID, EpisodeReading] = {}
     for user_messages in posts_of(end_user, holding=only):
         read = readings_of(end_user, user_messages)
@@ -59,7 +60,7 @@ def read_again(
 
 
 def still_true(end_user: EndUser, readings: dict[UUID, EpisodeReading]) -> dict[UUID, EpisodeReading]:
-    """Without the episodes that have been corrected or archived since they were read."""
+    """Return the readings without the episodes that have been corrected or archived since they were read."""
     texts = dict(own_words(end_user).values_list("pk", "text"))
     return {pk: reading for pk, reading in readings.items() if texts.get(pk) == reading.text}
 
@@ -68,7 +69,7 @@ def _without_statements(said: UserMessage, by_sentence: claim.Reading) -> Episod
     return EpisodeReading(said.episode.text, bool(said.asked) and len(said.episode.text) <= LONGEST_ANSWER, by_sentence)
 
 
-# --- Pairing stored cards with today's statements of nearly the same words. No database is involved.
+# --- Pairing stored cards with today's statements of nearly the same words
 
 Key = TypeVar("Key")
 
@@ -77,7 +78,7 @@ LEAST_SHARED = 0.75
 
 
 def paired(texts: Mapping[Key, str], statements: Sequence[Statement]) -> dict[Key, Statement]:
-    """For one episode. Each text and each statement is in one pair at most, and the most alike go first."""
+    """Pair one episode's stored texts with its statements. Each is in one pair at most, and the most alike go first."""
     likenesses = {
         (key, place): _likeness(text, statement.claim.text)
         for key, text in texts.items()
@@ -91,7 +92,7 @@ def paired(texts: Mapping[Key, str], statements: Sequence[Statement]) -> dict[Ke
 
 
 def without_loss(statement: Statement, stored: str, beside: Sequence[Statement]) -> Statement:
-    """With the stored text, if its own only leaves words out, and no statement `beside` it has most of those."""
+    """Give a statement the stored text, if its own only leaves words out and no statement `beside` it has most."""
     had, has = set(terms(stored)), set(terms(statement.claim.text))
     lost = (had - has).difference(*(terms(one.claim.text) for one in beside))
     if has < had and len(lost) > len(had - has) / 2:
@@ -100,23 +101,26 @@ def without_loss(statement: Statement, stored: str, beside: Sequence[Statement])
 
 
 def _likeness(one: str, other: str) -> float:
-    """0 if they are different statements."""
+    """Return the share of terms that two texts have in common, or 0 if they are different statements."""
     shorter, longer = sorted([set(terms(one)), set(terms(other))], key=len)
     shared = len(shorter & longer)
     return shared / len(shorter | longer) if shared and shared >= LEAST_SHARED * len(shorter) else 0
 
 
-# --- What people and apps have said about a user's cards, which no rebuild may undo.
+# --- What people and apps have decided
 
 # The ending of a card that a rebuild took back. Its episodes were misread, so it must not mark them as outdated.
 WITHDRAWN = Card.Ending.MERGED
 
 
 def is_withdrawn(card: Card) -> bool:
+    """Whether a rebuild took the card back as misread."""
     return card.memory.state == State.ARCHIVED and card.ending == WITHDRAWN and not card.curated
 
 
 class Decisions:
+    """What people and apps have said about a user's cards, which no rebuild may undo."""
+
     def __init__(self, end_user: EndUser, rules: Rules) -> None:
         self._rules = rules
         own = cards.cards_of(end_user.workspace_id, end_user.pk)
@@ -142,7 +146,7 @@ class Decisions:
         return any(one.link is Link.SAME for one in verdicts([(old, new) for old in near], self._rules))
 
     def beyond(self, misread: Collection[UUID]) -> set[UUID]:
-        """The decided cards that none of these had replaced or disputed. A better reading may do so again."""
+        """Return the decided cards that none of these had replaced or disputed. A better reading may do so again."""
         near = {pk for _, *pair in self._items if any(one in misread for one in pair) for pk in pair}
         return self.cards - near
 
@@ -153,25 +157,28 @@ class Decisions:
 
 
 def standing(ids: Collection[UUID]) -> tuple[set[tuple[UUID, str]], set[UUID]]:
-    """All that learning could do to these cards, short of confirming them."""
+    """Return these cards' states and open conflicts: all that learning could change, short of confirming them."""
     return (
         set(Memory.objects.filter(pk__in=ids).values_list("pk", "state")),
         set(bookkeeping.unsettled_conflicts(list(ids)).values_list("pk", flat=True)),
     )
 
 
-# --- Filing a stored card as its words are read today. It keeps its id, its use and its history.
+# --- Filing a stored card as its words are read today
 
 
 def can_be_refiled(card: Card, statement: Statement) -> bool:
-    """It cannot if it ended by its own words, and these now say otherwise."""
+    """Whether the card can be filed as the statement. Not if it ended by its own words, and these now say otherwise."""
     if card.ending == Card.Ending.EXPIRED and _lasts_otherwise(card, statement):
         return False
     return statement.claim.past == (card.ending == Card.Ending.PAST)
 
 
 def refile(card: Card, statement: Statement, embeddings: Embeddings, *, actor: str, reason: str) -> None:
-    """Nothing is written if it stands as the statement would have made it."""
+    """File a stored card as its words are read today.
+
+    It keeps its id, its use and its history. Nothing is written if it stands as the statement would have made it.
+    """
     memory, claim = card.memory, statement.claim
     changes = _changes_to_memory(card, statement)
     is_about_the_same = _is_about(statement, card.entity) or (bool(card.about) and claim.about != SPEAKER)
@@ -213,7 +220,10 @@ def _lasts_otherwise(card: Card, statement: Statement) -> bool:
 
 
 def _is_about(statement: Statement, entity: Entity | None) -> bool:
-    """Who "my manager" was then cannot be looked up now, so a role fits anyone but the speaker."""
+    """Whether the statement may be about this entity.
+
+    Who "my manager" was then cannot be looked up now, so a role fits anyone but the speaker.
+    """
     about = statement.claim.about
     if entity is None or about[:1] == SOMEONE:
         return entity is None and about[:1] == SOMEONE
@@ -223,11 +233,13 @@ def _is_about(statement: Statement, entity: Entity | None) -> bool:
     return is_the_speaker == (about == SPEAKER)
 
 
-# --- Which cards today's reading bears out, which it does not, and which of its statements no card has yet.
+# --- Matching today's statements with the stored cards
 
 
 @dataclass
 class Differences:
+    """Which cards today's reading bears out, which it does not, and which of its statements no card has yet."""
+
     same: list[tuple[Card, Statement]] = field(default_factory=list)
     """Each with the statement that it was made from, which may be worded or filed a little differently now."""
     amended: list[Card] = field(default_factory=list)
@@ -241,7 +253,10 @@ class Differences:
 
 
 class Matcher:
-    """A card stands or falls by the statement that made it. Use it under `lock_owner`."""
+    """Matches a user's cards with today's statements.
+
+    A card stands or falls by the statement that made it. Use it under `lock_owner`.
+    """
 
     def __init__(self, end_user: EndUser, decisions: Decisions, rules: Rules) -> None:
         self._decided, self._rules = decisions.cards, rules
@@ -264,7 +279,10 @@ class Matcher:
         self._reworded: dict[Evidence, Statement] = {}
 
     def differences(self, readings: dict[UUID, EpisodeReading], *, corrected: bool) -> Differences:
-        """In `corrected` episodes, one word more may turn a statement round, so only the very same words match."""
+        """Compare the readings with the stored cards.
+
+        In `corrected` episodes, one word more may turn a statement round, so only the very same words match.
+        """
         found = Differences()
         if not corrected:
             self._pair_reworded(readings)
@@ -273,6 +291,7 @@ class Matcher:
         return found
 
     def _pair_reworded(self, readings: dict[UUID, EpisodeReading]) -> None:
+        """Find the statements that give a card's evidence in slightly other words."""
         as_made = dict(Revision.objects.filter(memory__in=self._cards, version=1).values_list("memory", "text"))
         for episode, reading in readings.items():
             stored, read = self._evidence[episode], reading.statements
@@ -288,6 +307,7 @@ class Matcher:
                         self._reworded[evidence] = repeat
 
     def _judge_cards(self, readings: dict[UUID, EpisodeReading], found: Differences) -> None:
+        """Sort the cards into those that read the same, were amended or were misread."""
         for episode, reading in readings.items():
             for evidence in self._evidence[episode]:
                 card = self._cards[evidence.card_id]
@@ -304,6 +324,7 @@ class Matcher:
                     found.amended.append(card)
 
     def _find_unlearned(self, readings: dict[UUID, EpisodeReading], found: Differences) -> None:
+        """Collect the statements that no card holds."""
         may_be_amended = False
         for episode, statement in _in_order(readings):
             kept = [one for one in self._evidence[episode] if self._cards[one.card_id] not in found.misread]
@@ -321,6 +342,7 @@ class Matcher:
         return self._reworded.get(evidence) is statement or evidence.digest in (digest, keyed(digest, end_user_id))
 
     def _gives(self, statement: Statement, evidence: Evidence) -> bool:
+        """Whether today's statement accounts for this piece of evidence."""
         card, claim = self._cards[evidence.card_id], statement.claim
         if not self._has_its_words(statement, evidence):
             # A partial change is stored in the words of the card that it changed.

@@ -40,12 +40,14 @@ from layers.semantic.reconciling import Held, Plan, reconcile
 from layers.semantic.statements import Statement, as_statement
 from layers.working.models import Source
 
-# --- Asking today's judge about stored cards: which really replace or dispute which. Use it under `lock_owner`.
+# --- Judging stored cards again
 
 Ending = Card.Ending
 
 
 class Judging:
+    """Asks today's judge which stored cards really replace or dispute which. Use it under `lock_owner`."""
+
     def __init__(self, end_user: EndUser, rules: Rules, decided: Collection[UUID], *, actor: str, reason: str) -> None:
         self.rules, self.decided, self.actor, self.reason = rules, decided, actor, reason
         self.own = (
@@ -118,7 +120,7 @@ class Judging:
             self._dispute(card, [] if card.ending else rivals, plan)
 
     def meet_later(self, card: Card) -> None:
-        """A card that is back has not met those that were made while it was away."""
+        """Reconcile a card that is back with those that were made while it was away."""
         if card.ending:
             return
         later = self.own.filter(last_said_at__gt=card.last_said_at).exclude(memory__state=State.ARCHIVED)
@@ -142,18 +144,21 @@ class Judging:
         self._dispute(card, [one for one in plan.disputes if not one.curated and one.pk not in asked], plan)
 
     def end_if_replaced(self, card: Card, later: Card, at: datetime) -> None:
-        """For two cards that may have no word in common, and so would not otherwise meet."""
+        """End a card if the later one replaces it. The two may have no word in common, and so not otherwise meet."""
         plan = self._between(card, as_statement(later), at)
         if plan.replaces:
             self._replace(card, later, plan.replaces[0][1], at, plan.odds.get(card))
 
     def _between(self, old: Card, new: Statement, at: datetime) -> Plan[Card]:
-        """What the statement would do to this card today."""
+        """Return what the statement, made at the time `at`, would do to this card today."""
         earlier = replace(as_statement(old), at=min(old.last_said_at, at))
         return reconcile(replace(new, at=at), [Held(old, earlier)], self.rules)
 
     def _may_end(self, card: Card) -> bool:
-        """A later word on a plan may change one detail, and the others must not go with it."""
+        """Whether a rebuild may end the card.
+
+        A later word on a plan may change one detail, and the others must not go with it.
+        """
         return card.pk not in self.decided and card.attribute != DETAILS
 
     def _replace(self, old: Card, new: Card, ending: str, at: datetime, odds: JudgeOdds | None) -> None:
@@ -178,14 +183,14 @@ def _bears_out(plan: Plan[Card], card: Card) -> bool:
 
 
 def _needed_no_judge(card: Card, successor: Card, older: Collection[UUID]) -> bool:
-    """An app set a value by key, the user put the same fact in the past, or today's reader amended a detail."""
+    """Whether an app set a value by key, the user put the fact in the past, or today's reader amended a detail."""
     has_its_value = as_statement(successor).claim.value_terms == as_statement(card).claim.value_terms
     is_now_past = successor.ending == Ending.PAST and has_its_value
     is_amended = card.ending == Ending.PARTIAL and successor.pk not in older
     return BY_KEY in successor.details or is_now_past or is_amended
 
 
-# --- What a rebuild did to one user's cards, found by comparing them before and after.
+# --- Reporting what a rebuild did
 
 
 class Verb(StrEnum):
@@ -198,6 +203,8 @@ class Verb(StrEnum):
 
 @dataclass(frozen=True)
 class CardChange:
+    """One line of a rebuild's report."""
+
     verb: Verb
     text: str
     differences: tuple[tuple[str, object, object], ...] = ()
@@ -205,6 +212,7 @@ class CardChange:
 
 
 def changes_between(before: Mapping[UUID, Card], after: Mapping[UUID, Card]) -> list[CardChange]:
+    """List what a rebuild did, by comparing a user's cards before and after."""
     changes = []
     added = {pk: card for pk, card in after.items() if pk not in before}
     for old in before.values():
@@ -229,7 +237,7 @@ def _fields(card: Card) -> dict[str, object]:
     }
 
 
-# --- Rebuilding one user's cards in one transaction. A preview is the same work, rolled back.
+# --- The rebuild
 
 
 def reextract(
@@ -240,7 +248,10 @@ def reextract(
     advance: Callable[[int], object] = lambda episodes: None,
     only: Memory | None = None,
 ) -> list[CardChange]:
-    """From all of the user's episodes, or from `only` one that has been corrected."""
+    """Rebuild the user's cards from all their episodes, or from `only` one that has been corrected.
+
+    Return what changed. Without `apply`, it is all rolled back.
+    """
     embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     readings = read_again(end_user, embeddings, advance, only)
     with transaction.atomic():
@@ -253,6 +264,8 @@ def reextract(
 
 
 class _Rebuild:
+    """The part of a rebuild that writes. Run it under `lock_owner`."""
+
     def __init__(self, end_user: EndUser, embeddings: Embeddings, actor: str) -> None:
         self.end_user, self.embeddings, self.actor = end_user, embeddings, actor
         self.rules = rules_for(end_user.workspace, embeddings)
@@ -291,6 +304,7 @@ class _Rebuild:
         return changes + [CardChange(Verb.HELD_BACK, statement.claim.text) for statement in held_back]
 
     def _keep(self, found: Differences, older: set[UUID]) -> None:
+        """File the cards that today's reading bears out as it reads them."""
         kept = {card.pk for card in found.amended} | {card.pk for card, _ in found.same}
         for card, statement in found.same:
             refile(card, statement, self.embeddings, actor=self.actor, reason=self.reason)
@@ -314,7 +328,7 @@ class _Rebuild:
         return [card.pk for card in replaced]
 
     def _learn(self, statements: Sequence[Statement], guarded: Collection[UUID]) -> list[Statement]:
-        """Return those that were left out, because they would have replaced or disputed a guarded card."""
+        """Store statements, but for those that would replace or dispute a guarded card. Return those left out."""
         before = standing(guarded)
         with transaction.atomic():
             learn(end_user=self.end_user, statements=statements, embeddings=self.embeddings, actor=self.actor)
@@ -327,7 +341,7 @@ class _Rebuild:
         return self._learn(statements[:half], guarded) + self._learn(statements[half:], guarded)
 
     def _name_successors(self, misread: dict[Card, UUID], before: dict[UUID, Card], judging: Judging) -> None:
-        """A misread card leads to the new card from the same episode that is most like it."""
+        """Point each misread card to the new card from the same episode that is most like it."""
         for card, episode in misread.items():
             words = as_statement(card).claim.words
             fresh = [one for one in self.own.filter(evidence__episode=episode) if one.pk not in before]
@@ -337,7 +351,7 @@ class _Rebuild:
                 self._end_likewise(successor, before[card.pk], judging)
 
     def _end_likewise(self, card: Card, misread: Card, judging: Judging) -> None:
-        """The old chain shows which later card may have ended it."""
+        """End a new card if the card that had replaced its misread forerunner replaces it too."""
         later, at = self.own.filter(pk=misread.replaced_by_id).first(), misread.memory.valid_until
         if later and at and not card.ending and not is_withdrawn(later) and card.last_said_at <= at:
             judging.end_if_replaced(card, later, at)

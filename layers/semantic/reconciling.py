@@ -1,4 +1,7 @@
-"""Deciding what a new statement does to the cards that are already there. Event time decides."""
+"""Deciding what a new statement does to the cards that are already there. No database is involved.
+
+The time at which something was said decides, and not the order in which it arrived.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,8 +19,6 @@ from layers.semantic.comparison import CERTAIN, SHAPELESS, Link, Rules, adds_a_d
 from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement, plan_ends
 from layers.working.models import Source
-
-# --- What a new statement does to the cards that are already there. Event time decides. No database is involved.
 
 Key = TypeVar("Key")
 Ending = Card.Ending
@@ -40,6 +41,8 @@ class Held(Generic[Key]):
 
 @dataclass
 class Plan(Generic[Key]):
+    """What a new statement does to the stored cards. `learning` carries it out."""
+
     confirms: Key | None = None
     replaces: list[tuple[Key, Ending]] = field(default_factory=list)
     disputes: list[Key] = field(default_factory=list)
@@ -50,6 +53,7 @@ class Plan(Generic[Key]):
 
 
 def reconcile(new: Statement, held: Sequence[Held[Key]], rules: Rules) -> Plan[Key]:
+    """Decide which of the held cards the new statement confirms, replaces, disputes or is overtaken by."""
     in_force = [one for one in held if one.ended_at is None or new.at < max(one.ended_at, one.statement.at)]
     near = [in_force[place] for place in nearest(new, [one.statement for one in in_force], rules)]
     found = verdicts(
@@ -73,7 +77,10 @@ def reconcile(new: Statement, held: Sequence[Held[Key]], rules: Rules) -> Plan[K
 def _without_bystanders(
     new: Statement, links: list[tuple[Held[Key], Link | None]], odds: dict[Key, JudgeOdds | None]
 ) -> list[tuple[Held[Key], Link | None]]:
-    """A change is mostly about one thing. Beside the card that it fits best, it takes a sure judge to touch another."""
+    """Leave out the cards that the statement only seems to touch.
+
+    A change is mostly about one thing. Beside the card that it fits best, it takes a sure judge to touch another.
+    """
     against = {card: 1 - one.stands_beside - one.repeats if one else 1 for card, one in odds.items()}
     least = min(CERTAIN, max((against[one.card] for one, link in links if link is Link.REPLACES), default=0))
     named = new.claim.attribute if new.claim.attribute not in SHAPELESS else None
@@ -89,22 +96,27 @@ def _without_bystanders(
 
 
 def _is_a_long_shot(odds: JudgeOdds | None, likeliest: float) -> bool:
-    """At under even odds, only the likeliest card is worth a person's time."""
+    """Whether a doubt is too slight to file. At under even odds, only the likeliest card is worth a person's time."""
     return bool(odds and odds.stands_beside > EVEN and 1 - odds.stands_beside - odds.repeats < likeliest)
 
 
 def _stands_for(one: Held[Key], new: Statement, odds: JudgeOdds | None) -> bool:
+    """Whether the card held when the statement was made, and has all of its details."""
     return (one.ended_at is None or new.at < one.ended_at) and not adds_a_detail(new.claim, one.statement.claim, odds)
 
 
 def _means_one_of_several(plan: Plan[Key], near: Sequence[Held[Key]]) -> bool:
-    """Of two meetings, "The meeting is off" ends one, and does not say which."""
+    """Whether the plan ends several appointments.
+
+    Of two meetings, "The meeting is off" ends one, and does not say which.
+    """
     replaced = [card for card, _ in plan.replaces]
     standing = [one for one in near if one.card in replaced and not one.disputed and one.ended_at is None]
     return sum(one.statement.claim.attribute == DETAILS for one in standing) > 1
 
 
 def _settle(plan: Plan[Key], new: Statement, one: Held[Key], link: Link, rules: Rules) -> None:
+    """Add to the plan what follows from the new statement's link to one card."""
     is_later = one.statement.at <= new.at
     earlier, later = (one.statement, new) if is_later else (new, one.statement)
     if is_later and plan.confirms and one.disputed:
@@ -116,6 +128,7 @@ def _settle(plan: Plan[Key], new: Statement, one: Held[Key], link: Link, rules: 
 
 
 def _ending(link: Link, earlier: Statement, later: Statement, rules: Rules) -> Ending | None:
+    """Return why the earlier statement ends, or None if the two are left to dispute."""
     if link is Link.UNSURE:
         return None
     if later.claim.marker in (Marker.CORRECTION, Marker.CLARIFICATION):
@@ -130,7 +143,7 @@ def _ending(link: Link, earlier: Statement, later: Statement, rules: Rules) -> E
     return Ending.DRIFT if later.at - earlier.at >= drift_after else None
 
 
-# --- Partial changes: "make it 9 instead" gives the old sentence with one detail replaced.
+# --- Partial changes: "make it 9 instead" gives the old sentence with one detail replaced
 
 # "It" can only mean something that was said lately.
 LATEST_CARDS = 2
@@ -140,7 +153,7 @@ UNMOVABLE = (CardKind.PROFILE, CardKind.RELATION)
 
 
 def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card] | None:
-    """The whole statement that an amendment stands for, and the card that it amends."""
+    """Return the whole statement that an amendment stands for, and the card that it amends."""
     claim = statement.claim
     if claim.only_ends:
         return None
@@ -161,7 +174,7 @@ def amend(statement: Statement, cards: Sequence[Card]) -> tuple[Statement, Card]
 
 
 def merge(statement: Statement, old: Card) -> Statement | None:
-    """ "The review has moved to Friday" with the time and room that the old card had. None if it had nothing more."""
+    """Complete "The review has moved to Friday" with the old card's time and room. None if it had nothing more."""
     claim = statement.claim
     if claim.attribute != DETAILS or claim.stance < 0 or terms(without_details(claim.value)):
         return None
@@ -188,6 +201,7 @@ def _amended_text(card: Card, value: str, *, may_rename: bool) -> str | None:
 
 
 def _restated(statement: Statement, old: Card, text: str) -> Statement:
+    """Return the statement with this text, filed as the old card was."""
     claim = replace(claim_in(text), attribute=old.attribute, marker=statement.claim.marker or Marker.CHANGE)
     until = plan_ends(text, statement.at) if old.memory.valid_until else None
     return replace(

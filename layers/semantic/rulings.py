@@ -1,4 +1,11 @@
-"""Rulings: what people have ruled out of a user's memory, and keeping it from agents wherever it stands."""
+"""Rulings: what people have ruled out of a user's memory, and keeping it from agents wherever it stands.
+
+A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it. A user's request
+to forget archives it too. Rulings are read from the memories' own histories, and stored nowhere else.
+
+No stored text changes. A message or memory that holds such a statement gets a `served` text without it, which is worked
+out afresh from all of the user's rulings. So taking a ruling back needs nothing but another pass.
+"""
 
 import re
 from collections.abc import Collection, Iterator
@@ -37,9 +44,7 @@ from layers.working.digests import drop_digests
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role
 from layers.working.off_record import served_off_record
 
-# --- What people have ruled out of a user's memory. It is read from the memories' own histories, and stored nowhere
-# else. A person rules a statement out by rejecting its card in review, by archiving it, or by correcting it. A user's
-# request to forget archives it too.
+# --- Reading a user's rulings
 
 # A memory that the sweep or a ruling has archived is told from these by its `Forgotten` row or its empty `served`.
 ARCHIVED_BY_A_PERSON = Q(layer=Layer.EPISODIC, state=State.ARCHIVED, forgotten=None) & ~Q(served="")
@@ -47,6 +52,8 @@ ARCHIVED_BY_A_PERSON = Q(layer=Layer.EPISODIC, state=State.ARCHIVED, forgotten=N
 
 @dataclass(frozen=True)
 class Ruling:
+    """One statement that a person has ruled out."""
+
     memory: Memory
     at: datetime
     text: str
@@ -59,7 +66,10 @@ class Ruling:
 
     @cached_property
     def telling_words(self) -> Words:
-        """A text that repeats it has one of these. They cost no query, where the footprint costs a dozen."""
+        """The words of which a text that repeats it has at least one.
+
+        They cost no query; the footprint costs a dozen.
+        """
         words = words_of(self.text)
         if self.corrected_since:
             return words - words_of(self.memory.text) or words
@@ -95,6 +105,7 @@ class Ruling:
 
 
 def rulings_of(workspace_id: int, end_user_id: int) -> list[Ruling]:
+    """Read all of a user's rulings from their memories' histories."""
     own = Memory.objects.filter(end_user=end_user_id).exclude(kind__in=SAYS_NOTHING_NEW)
     finder = Finder(workspace_id, end_user_id)
     rejected = own.filter(Q(card__ending=Card.Ending.REVIEWED) | ARCHIVED_BY_A_PERSON)
@@ -114,7 +125,7 @@ def _rejection(memory: Memory, finder: Finder, asked_at: datetime | None) -> Rul
 
 
 def _with_replies(found: Footprint, episode: Memory) -> Footprint:
-    """An episode has no value by which an echo could be told, so the reply to one that is forgotten goes whole."""
+    """Add the whole reply to a forgotten episode, since an episode has no value by which an echo could be told."""
     replies: list[Message] = []
     for said in Message.objects.filter(produced__memory=episode).only("conversation", "position"):
         places = (said.position + 1, said.position + REPLY_TURNS)
@@ -136,22 +147,20 @@ def _with_history(memories: QuerySet[Memory]) -> QuerySet[Memory]:
 
 
 def _in_its_state_since(memory: Memory) -> datetime:
-    """The last time that it left use, or was archived by a person while it slept."""
+    """Return the last time that it left use, or was archived by a person while it slept."""
     runs = groupby(memory.revisions.all(), key=lambda one: (one.state, one.reason == memories.REASON))
     return [next(run) for _, run in runs][-1].created_at
 
 
 def _corrections(memory: Memory, finder: Finder) -> Iterator[Ruling]:
-    """One for each text that a person replaced, unless the memory has it again."""
+    """Yield a ruling for each text that a person replaced, unless the memory has it again."""
     firsts = [next(run) for _, run in groupby(memory.revisions.all(), key=lambda one: one.text)]
     for before, after in pairwise(firsts):
         if after.extractor == VERBATIM and before.text and key_of(before.text) != key_of(memory.text):
             yield Ruling(memory, after.created_at, before.text, finder, corrected_since=before.created_at)
 
 
-# --- Keeping what a person has ruled out from agents, wherever it stands. No stored text changes. A message or memory
-# that holds such a statement gets a `served` text without it, and that is worked out afresh from all of the user's
-# rulings. So taking a ruling back needs nothing but another pass.
+# --- Withholding what is ruled out
 
 WITHHELD, RELEASED = "a statement in it was ruled out", "served again"
 # What a line of a summary begins with, such as "Settled: ".
@@ -191,7 +200,7 @@ def apply_rulings(end_user: EndUser, *, actor: str) -> None:
 
 
 def apply_to_new(end_user_id: int | None, memories: Q, messages: Collection[Message] = (), *, actor: str) -> None:
-    """For what a job has just written, under the user's lock."""
+    """Apply the user's rulings to the memories and messages that a job has just written. Call it under their lock."""
     ruled_on = EndUser.objects.filter(pk=end_user_id or 0).exclude(has_rulings=False).first()
     if ruled_on is None:
         return
@@ -209,7 +218,7 @@ def apply_to_new(end_user_id: int | None, memories: Q, messages: Collection[Mess
 
 
 def rulings_withholding(memory: Memory) -> list[Ruling]:
-    """Those that keep all or some of it from agents."""
+    """Return the rulings that keep all or some of a memory from agents."""
     if memory.served is None or memory.end_user is None:
         return []
     place = places_of(Memory.objects.filter(pk=memory.pk)).get(memory.pk)
@@ -228,6 +237,8 @@ class _Text:
 
 
 class _Withholding:
+    """One pass that gives messages and memories the `served` text that these rulings leave of them."""
+
     def __init__(self, end_user: EndUser, rulings: list[Ruling], actor: str) -> None:
         self.end_user, self.rulings, self.actor = end_user, rulings, actor
         self.is_shared = policy_of(end_user.workspace).agents_share_memories
@@ -283,6 +294,7 @@ class _Withholding:
         return None if served == {"text": message.text, "tool_calls": message.tool_calls} else served
 
     def served_of(self, memory: Memory, place: Place | None) -> str | None:
+        """Return what the rulings leave of a memory's text: None if all of it, and "" if nothing."""
         at = _last_stood_by(memory)
         if any(memory.pk in one.footprint.memories and (at <= one.at or one.memory == memory) for one in self.rulings):
             return ""
@@ -298,7 +310,10 @@ class _Withholding:
         return left if terms(left) and memory.kind != EpisodeKind.ACTION else ""
 
     def _cut(self, said: str, text: _Text, rulings: list[Ruling]) -> str:
-        """Whoever speaks after a ruling may speak of the same things again. Only an echo is then withheld."""
+        """Cut the rulings' statements out of a text.
+
+        Whoever speaks after a ruling may speak of the same things again. Only an echo is then withheld.
+        """
         place = text.place
         for one in self._reaching(text, rulings):
             if text.at <= one.at or (place and place.message in one.footprint.sources):
@@ -323,7 +338,7 @@ class _Withholding:
                 yield one
 
     def _serve(self, memory: Memory, served: str | None) -> None:
-        """A memory of which nothing is left is archived for as long as that is so."""
+        """Store what is served of a memory. One of which nothing is left is archived for as long as that is so."""
         card: Card | None = getattr(memory, "card", None)
         changes: dict[str, Any] = {"served": served}
         if served == "" and memory.state != State.SUPERSEDED:
@@ -340,7 +355,10 @@ class _Withholding:
 
 
 def _last_stood_by(memory: Memory) -> datetime:
-    """When it was last said or, if a person has decided about its card, last dealt with. No earlier ruling binds it."""
+    """Return the time before which no ruling binds a memory.
+
+    That is when it was last said or, if a person has decided about its card, last dealt with.
+    """
     card: Card | None = getattr(memory, "card", None)
     if card is None:
         return min(memory.at, memory.created_at)

@@ -51,7 +51,7 @@ class Statement:
 
     @property
     def utc_offset(self) -> timedelta:
-        """That of its end, if it has one: the clocks may change before then."""
+        """The offset of the clock at its end, if it has one, and else when it was said. Clocks may change between."""
         return (self.valid_until or self.at).utcoffset() or timedelta()
 
     @property
@@ -116,7 +116,7 @@ def bare_statement(text: str, speaker: str = "") -> Statement:
     return Statement(claim=Claim(text, value=text), kind="", at=_UNDATED, said_on=_UNDATED.date(), speaker=speaker)
 
 
-# --- When a statement stops holding by itself. Times are in the speaker's own zone.
+# --- When a statement stops holding by itself, in the speaker's own time zone
 
 # For a passing state that names no end.
 STATE_LASTS = timedelta(days=14)
@@ -132,12 +132,13 @@ _A_WEEKDAY = re.compile(r"(?i)day\b|周[一-龥]|星期|礼拜")
 
 
 def check_not_ahead(at: datetime | None) -> None:
+    """Refuse a time that lies in the future."""
     if at and at > timezone.now() + CLOCKS_DIFFER_BY:
         raise InvalidInput("at", "This is in the future, so it would outrank everything said until then.")
 
 
 def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime | None]:
-    """The claim, its kind and its end, if any. A passing state is a context, and replaces nothing lasting."""
+    """Return the claim, its kind and its end, if any. A passing state is a context, and replaces nothing lasting."""
     may_pass = kind in (CardKind.STATE, CardKind.INSTRUCTION) or (kind != CardKind.PLAN and not claim.marker)
     if may_pass and (until := stated_end(claim.text, at)):
         return (
@@ -153,7 +154,7 @@ def timed(claim: Claim, kind: str, at: datetime) -> tuple[Claim, str, datetime |
 
 
 def stated_end(text: str, at: datetime) -> datetime | None:
-    """The end of "this week" or "until Friday". "I moved this week" is an event, and has none."""
+    """Return the end of "this week" or "until Friday". "I moved this week" is an event, and has none."""
     words = narrow(text)
     found = phrase("passing").search(words)
     if not found or (_AN_EVENT.search(words) and not re.search(r"(?i)until|till|到", found[0])):
@@ -170,6 +171,7 @@ def stated_end(text: str, at: datetime) -> datetime | None:
 
 
 def plan_ends(text: str, at: datetime) -> datetime | None:
+    """Return when a plan that names a coming day stops being current."""
     last = max((period.last for period in find_periods(text, at.date())), default=None)
     return _end_of(last, at) + PLAN_OUTLASTS if last and last >= at.date() else None
 

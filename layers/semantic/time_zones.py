@@ -12,7 +12,7 @@ OFFSETS = [STEP * steps for steps in range(-48, 57)]
 
 
 def offset_of(card: Card) -> timedelta:
-    """That of the message which said it last, or else the likeliest. For a card of an export that lacks it."""
+    """Return the UTC offset for a card of an export that lacks it: that of its last message, or else the likeliest."""
     memory = card.memory
     if message := Message.objects.filter(produced__memory=memory, at=card.last_said_at).first():
         return message.utc_offset
@@ -21,7 +21,7 @@ def offset_of(card: Card) -> timedelta:
 
 
 def likely_offset(said_at: datetime, said_on: date, end: datetime | None, zone: tzinfo) -> timedelta:
-    """One at which the card's end is a midnight, if there is one, and at which `said_at` fell on `said_on`.
+    """Return an offset at which the card's end, if it has one, is a midnight, and `said_at` fell on `said_on`.
 
     Of several, the nearest to the workspace's `zone`. A midnight at +13 is also one at -11, a day apart.
     """

@@ -27,7 +27,7 @@ from services.llm.llm_tasks import OF_ENCRYPTED, Line, LlmTask, fitting
 from services.llm.models import MOST_TRIES, Advice, Errand
 from services.llm.proposals import keep_card
 
-# --- Cards and relations that the LLM finds in a user's turns, beside those that the rules have found.
+# --- Finding further cards and relations in a user's messages
 
 LONGEST_CARD = 400
 MOST_FROM_A_MESSAGE = 4
@@ -59,12 +59,16 @@ class FoundCards(BaseModel):
 
 @dataclass(frozen=True)
 class ShownMessage:
+    """A user's message as the LLM is shown it, with the words before it and the cards that it has made."""
+
     said: UserMessage
     before: str
     cards: list[Card]
 
 
 class CardsTask(LlmTask[FoundCards]):
+    """Asks for the cards and relations in a user's messages, beside those that the reader has found."""
+
     shape, batch = FoundCards, 12
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
@@ -106,6 +110,7 @@ class CardsTask(LlmTask[FoundCards]):
         return done
 
     def _take(self, written: Written, shown: ShownMessage) -> str:
+        """Store, reword or propose one card of the LLM's. Return the name under which that is counted."""
         said, text = shown.said, written.text
         setting = f"{shown.before}\n{said.message.name}"
         if faults := statement_faults(text, said.episode.text, setting=setting):
@@ -124,7 +129,7 @@ class CardsTask(LlmTask[FoundCards]):
         return outcome
 
     def _reword(self, card: Card, text: str) -> bool:
-        """Only its sentence changes, and only so as to say more. What it claims, and so what it clashes with, stays."""
+        """Give a card the LLM's sentence if that says more. What it claims, and so what it clashes with, stays."""
         memory = card.memory
         is_free = not (card.curated or card.ending) and memory.served is None and memory.extractor == cards.EXTRACTOR
         says_more = support(memory.text, text) >= SAME_STATEMENT and support(text, memory.text) < 1
@@ -138,7 +143,10 @@ class CardsTask(LlmTask[FoundCards]):
 
 
 def _shown(said: UserMessage, errand: Errand) -> ShownMessage:
-    """On its last try a turn goes without those before it, which may be what derails the model."""
+    """Gather what the LLM is shown of a message.
+
+    On its last try it goes without those before it, which may be what derails the model.
+    """
     message, reach = said.message, 0 if errand.tries == MOST_TRIES - 1 else MESSAGES_BEFORE
     earlier = message.conversation.messages.filter(
         position__range=(message.position - reach, message.position - 1),
@@ -160,7 +168,7 @@ def _says_the_same(card: Card, text: str) -> bool:
 
 
 def _relate(card: Card, links: Sequence[FoundRelation], *, source: str, speaker: str) -> None:
-    """Between the speaker and those whom both the card and its source name."""
+    """Store the LLM's relations between the speaker and those whom both the card and its source name."""
     world = World(card.memory.workspace_id, card.memory.end_user_id)
 
     def is_named(name: str) -> bool:
@@ -176,7 +184,7 @@ def _relate(card: Card, links: Sequence[FoundRelation], *, source: str, speaker:
                 Relation.objects.create(source=one, type=type, target=other, card=card, implied=False)
 
 
-# --- The LLM's view of a conflict, which the review page offers as its suggestion.
+# --- Advising on a conflict
 
 
 class ClashVerdict(BaseModel):
@@ -190,6 +198,8 @@ class Verdicts(BaseModel):
 
 
 class ClashesTask(LlmTask[Verdicts]):
+    """Asks for the LLM's view of open conflicts, which the review page offers as its suggestion."""
+
     shape, batch = Verdicts, 8
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
@@ -221,7 +231,7 @@ class ClashesTask(LlmTask[Verdicts]):
 
 
 def advice_on(item: ReviewItem) -> Advice | None:
-    """Unless either card has been reworded since."""
+    """Return the LLM's view of a conflict, unless either card has been reworded since."""
     return Advice.objects.filter(item=item, words=text_digest(_texts(item))).first()
 
 

@@ -42,6 +42,7 @@ TASKS: dict[str, type[LlmTask[Any]]] = {
 
 
 def step(lease: Lease) -> None:
+    """Ask the LLM about the job's next batch of errands and store its answer, or finish."""
     job = lease.job
     if not (batch := _next_batch(job)):
         _finish(lease)
@@ -68,10 +69,12 @@ def step(lease: Lease) -> None:
 
 
 def reset(job: Job) -> None:
+    """Give every errand its tries back, for a retry of the job."""
     job.errands.update(tries=0, error="")
 
 
 def _store(lease: Lease, task: LlmTask[Any], answer: Any, errands: QuerySet[Errand]) -> None:
+    """Store an answer under the owner's lock, unless one of its errands has gone meanwhile."""
     with lease.commit():
         lock_owner(lease.job.workspace_id, lease.job.end_user_id)
         # An errand goes with what it is about, and the answer may quote that: it is then asked for again.
@@ -83,7 +86,10 @@ def _store(lease: Lease, task: LlmTask[Any], answer: Any, errands: QuerySet[Erra
 
 
 def _next_batch(job: Job) -> list[Errand]:
-    """The least tried first, so that sound errands break a run of failures before a poisonous one can end the job."""
+    """Return the next errands of one purpose.
+
+    The least tried go first, so that sound errands break a run of failures before a poisonous one can end the job.
+    """
     left = job.errands.filter(tries__lt=MOST_TRIES)
     if not (present := set(left.values_list("tries", "purpose").distinct())):
         return []
@@ -93,6 +99,7 @@ def _next_batch(job: Job) -> list[Errand]:
 
 
 def _finish(lease: Lease) -> None:
+    """Finish the job, unless errands have been added meanwhile."""
     job = lease.job
     with lease.commit():
         lock_owner(job.workspace_id, job.end_user_id)  # errands are added under it

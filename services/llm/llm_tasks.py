@@ -1,4 +1,7 @@
-"""Queuing work for the LLM, and the form that every kind of that work has."""
+"""Queuing work for the LLM, and the form that every kind of that work has.
+
+The `after_…` functions are called under the owner's lock, and do nothing without an LLM.
+"""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -27,7 +30,7 @@ from layers.working.digests import STAGE_TURNS
 from layers.working.models import Message
 from services.llm.models import Errand
 
-# --- The form that every kind of the LLM's work has: gather the material, ask, and store what holds up.
+# --- The form of a task
 
 # Ollama silently cuts a prompt at 4,096 tokens, and a Chinese character may take more than one.
 MATERIAL_BYTES = 7000
@@ -36,7 +39,10 @@ Line = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
 
 
 class LlmTask(ABC, Generic[Shape]):
-    """The work on a batch of one owner's errands. Making it reads the database, and writes nothing."""
+    """The work on a batch of one owner's errands: gather the material, ask, and store what holds up.
+
+    Making one reads the database, and writes nothing.
+    """
 
     shape: type[Shape]
     batch: ClassVar[int] = 1
@@ -46,18 +52,24 @@ class LlmTask(ABC, Generic[Shape]):
 
     @abstractmethod
     def material(self) -> object:
-        """None if there is no longer anything to ask. It may leave the last of `errands` for another call."""
+        """Return what the LLM is shown, or None if there is no longer anything to ask.
+
+        The last of `errands` may be left for another call.
+        """
 
     def check(self, answer: Shape) -> None:
         """Raise `BadReply` if it is no answer to this material."""
 
     @abstractmethod
     def store(self, answer: Shape) -> Counter[str]:
-        """It is called under the owner's lock, some time after `material`. It counts what it did."""
+        """Store what holds up of the answer, and count what was done.
+
+        It is called under the owner's lock, some time after `material`.
+        """
 
 
 def fitting(texts: Sequence[str]) -> int:
-    """How many of them, from the first, go into one prompt. Always at least one."""
+    """Return how many of the texts, from the first, go into one prompt. It is always at least one."""
     room = MATERIAL_BYTES
     for count, text in enumerate(texts):
         if (room := room - len(text.encode())) < 0:
@@ -65,7 +77,7 @@ def fitting(texts: Sequence[str]) -> int:
     return len(texts)
 
 
-# --- Leaving work for the LLM. Each function is called under the owner's lock, and does nothing without an LLM.
+# --- Queuing work
 
 TASK = "refine"
 # What a user says within this time goes into one call.
@@ -74,7 +86,10 @@ OF_ENCRYPTED = Q(memory__sensitivity=Sensitivity.HIGH) | Q(other__sensitivity=Se
 
 
 def after_remembering(end_user: EndUser, user_messages: Sequence[UserMessage], messages: Sequence[Message]) -> None:
-    """A turn that tells nothing costs no call."""
+    """Queue the search for cards in new messages, and the summary of each stage that they complete.
+
+    A message that tells nothing costs no call.
+    """
     if not llm.is_on(end_user.workspace):
         return
     read = [message for message in messages if message.outcome != Message.Outcome.PENDING]
@@ -88,7 +103,7 @@ def after_remembering(end_user: EndUser, user_messages: Sequence[UserMessage], m
 
 
 def after_cards(end_user: EndUser) -> None:
-    """The user's cards have changed, by rules or by the LLM."""
+    """Queue advice on new conflicts and a new short profile, once the user's cards have changed."""
     if llm.is_on(end_user.workspace):
         conflicts = ReviewItem.objects.filter(
             end_user=end_user, kind=CONFLICT, state=ReviewItem.State.OPEN, advice=None
@@ -104,12 +119,16 @@ def after_cards(end_user: EndUser) -> None:
 
 
 def after_closing(end_user: EndUser, summary: Memory) -> None:
+    """Queue the rewriting of a closed conversation's summary."""
     if llm.is_on(end_user.workspace) and not summary.is_encrypted:
         _queue(end_user.workspace_id, end_user, [Errand(purpose=LlmPurpose.SUMMARY, memory=summary)])
 
 
 def after_mining(workspace: Workspace) -> None:
-    """For each candidate that mining has worded since the LLM last saw it. A later version keeps its approved name."""
+    """Queue the naming of each candidate that mining has worded since the LLM last saw it.
+
+    A later version keeps its approved name.
+    """
     if llm.is_on(workspace):
         mined = Skill.objects.filter(workspace=workspace, state=Skill.State.CANDIDATE, curated=False, version=1)
         fresh = mined.filter(memory__extractor=BY_RULES).exclude(shown_to_llm=F("memory__version"))
@@ -123,6 +142,7 @@ def _tells_something(text: str) -> bool:
 
 
 def _queue(workspace_id: int, end_user: EndUser | None, errands: Sequence[Errand]) -> None:
+    """Add errands to the owner's open LLM job, or to a new one."""
     if not errands:
         return
     job = open_jobs(workspace_id, end_user.pk if end_user else None, Job.Lane.LLM).last() or enqueue(

@@ -1,3 +1,5 @@
+"""The LLM's tables: the work that waits for it, and its texts that wait for a reviewer."""
+
 from django.db import models
 
 from layers.core.models import Job, Memory, ReviewItem

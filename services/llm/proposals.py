@@ -29,11 +29,14 @@ from layers.semantic.models import Card, CardKind
 from layers.semantic.statements import Statement
 from services.llm.models import Proposal
 
-# --- Storing a text of the LLM's as a memory, because it held up or because a person accepted it.
+# --- Storing a text that held up, or that a person accepted
 
 
 def keep_card(said: UserMessage, text: str, kind: str, *, extractor: str, actor: str) -> Card | None:
-    """The card that it makes, or the one that says as much already. It may dispute others, and replaces none."""
+    """Store an LLM's text as a card, which may dispute others and replaces none.
+
+    Return that card, or the one that says as much already.
+    """
     end_user = EndUser.objects.select_related("workspace").get(memory=said.episode)
     embeddings = Embeddings(end_user.workspace_id, end_user.pk)
     claim = replace(claim_in(text), marker=Marker.NONE)
@@ -42,12 +45,13 @@ def keep_card(said: UserMessage, text: str, kind: str, *, extractor: str, actor:
 
 
 def portrait_of(end_user: EndUser) -> Card | None:
+    """Return the user's current short profile, if they have one."""
     own = Card.objects.filter(memory__end_user=end_user, memory__kind=CardKind.PORTRAIT, memory__state=State.ACTIVE)
     return own.select_related("memory").first()
 
 
 def keep_portrait(end_user: EndUser, text: str, sources: Iterable[str], *, extractor: str, actor: str) -> Card:
-    """It takes the place of the last one. `sources` are the ids of the cards that it was written from."""
+    """Store a short profile in place of the last. `sources` are the ids of the cards that it was written from."""
     if last := portrait_of(end_user):
         bookkeeping.withdraw(last, actor=actor)
     now = timezone.localtime(timezone=end_user.workspace.zone)
@@ -64,7 +68,7 @@ def keep_portrait(end_user: EndUser, text: str, sources: Iterable[str], *, extra
     return cards.create_card(statement=statement, entity=None, embeddings=embeddings, actor=actor)
 
 
-# --- What the LLM wrote and its source does not bear out waits here for a person.
+# --- Holding a text for a reviewer
 
 PROPOSAL = "proposal"
 
@@ -85,7 +89,10 @@ def propose(
     kind: str = "",
     also: Sequence[Memory] = (),
 ) -> None:
-    """A user has one open profile at most, and a conversation one summary. Call it under the user's lock."""
+    """File a text that its source does not bear out for review.
+
+    A user has one open profile at most, and a conversation one summary. Call it under the user's lock.
+    """
     own = Proposal.objects.filter(item__end_user=source.end_user_id, purpose=purpose)
     if own.filter(item__memory=source, text=text).exists():
         return
@@ -120,6 +127,7 @@ def is_overtaken(proposal: Proposal) -> bool:
 
 @transaction.atomic
 def decide(*, item: ReviewItem, decision: ProposalDecision, actor: str, reason: str = "", text: str = "") -> None:
+    """Accept, edit or reject a proposal. Raise `AlreadyDecided` if it is settled, or too stale to accept."""
     _lock(item)
     if item.state != ReviewItem.State.OPEN:
         raise AlreadyDecided(gettext("This item has already been settled."))
@@ -138,6 +146,7 @@ def decide(*, item: ReviewItem, decision: ProposalDecision, actor: str, reason: 
 
 @transaction.atomic
 def undo(*, item: ReviewItem, actor: str) -> None:
+    """Take back what a decision stored, and reopen the proposal."""
     _lock(item)
     if item.state != ReviewItem.State.DECIDED:
         raise AlreadyDecided(gettext("There is no decision to undo."))
@@ -160,7 +169,7 @@ def _lock(item: ReviewItem) -> None:
 
 
 def _accept(proposal: Proposal, text: str, extractor: str, actor: str) -> Memory | None:
-    """The memory that it made or changed. None if a card said as much already."""
+    """Store a proposal. Return the memory that it made or changed, or None if a card said as much already."""
     source, began = Memory.objects.get(pk=proposal.item.memory_id), timezone.now()
     card: Card | None
     if proposal.purpose == LlmPurpose.SUMMARY:

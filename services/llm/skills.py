@@ -1,4 +1,4 @@
-"""A better name, and cautions, for a candidate that mining has worded. A reviewer still has to approve it."""
+"""The LLM's name and cautions for a skill that mining has worded. A reviewer still has to approve it."""
 
 import json
 from collections import Counter
@@ -23,7 +23,10 @@ class Words(BaseModel):
 
 
 class SkillTask(LlmTask[Words]):
-    """The LLM is shown the skill alone, from which mining has already left out every user's values."""
+    """Asks for a candidate's name and cautions.
+
+    The LLM is shown the skill alone, from which mining has already left out every user's values.
+    """
 
     shape = Words
 

@@ -35,7 +35,7 @@ from services.llm.llm_tasks import MATERIAL_BYTES, Line, LlmTask, fitting
 from services.llm.models import Errand, Proposal
 from services.llm.proposals import keep_portrait
 
-# --- For every ten turns: the points that no cue has found, and a written summary.
+# --- A stage of a conversation
 
 FIRM, VAGUE = 0.8, VAGUE_BELOW - 0.1
 
@@ -57,6 +57,8 @@ class Digests(BaseModel):
 
 
 class StageTask(LlmTask[Digests]):
+    """Asks, for ten messages, for the points that no cue has found and for a written summary."""
+
     shape = Digests
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
@@ -69,7 +71,7 @@ class StageTask(LlmTask[Digests]):
         self.said = {number: _shortened(self.messages[message.pk]) for number, message in self.digested.items()}
 
     def material(self) -> object:
-        """Small talk costs nothing, and no summary mixes the turns of agents who are kept apart."""
+        """Return the messages, unless they are encrypted, only small talk, or of agents who are kept apart."""
         if any(message.is_encrypted for message in self.messages.values()):
             return None
         agents = {message.agent_id for message in self.messages.values()}
@@ -101,7 +103,10 @@ class StageTask(LlmTask[Digests]):
         return done + Counter(["summaries" if is_sound else "discarded"])
 
     def _borne_out(self, message: DigestedMessage, made: Sequence[Made]) -> list[Point]:
-        """Only the user sets goals and limits: a tool's result or a quoted page must not."""
+        """Return the LLM's points that the message bears out.
+
+        Only the user sets goals and limits: a tool's result or a quoted page must not.
+        """
         allowed = {Role.USER: set(PointKind), Role.ASSISTANT: {PointKind.PROMISE, PointKind.STATE}}.get(
             Role(message.role), set()
         )
@@ -123,7 +128,7 @@ def _shortened(message: Message) -> str:
     return Truncator(text).chars(room if text.isascii() else room * len(text) // len(text.encode()), truncate="…")
 
 
-# --- A closed conversation's summary, written in place of the extracted one.
+# --- A closed conversation
 
 
 class WrittenSummary(BaseModel):
@@ -131,7 +136,10 @@ class WrittenSummary(BaseModel):
 
 
 class SummaryTask(LlmTask[WrittenSummary]):
-    """It is written from the extract alone, and so has the same sources and is outdated by the same changes."""
+    """Asks for a closed conversation's summary, to take the place of the extracted one.
+
+    It is written from the extract alone, and so has the same sources and is outdated by the same changes.
+    """
 
     shape = WrittenSummary
 
@@ -155,7 +163,7 @@ class SummaryTask(LlmTask[WrittenSummary]):
         return Counter(summaries=1)
 
 
-# --- A short profile of a user whose cards are more than their budget holds.
+# --- A user's short profile
 
 MOST_CARDS = 60
 # What the prompt block spends on a card besides its words.
@@ -177,6 +185,8 @@ class WrittenProfile(BaseModel):
 
 
 class ProfileTask(LlmTask[WrittenProfile]):
+    """Asks for a short profile of a user whose cards are more than their budget holds."""
+
     shape = WrittenProfile
 
     def __init__(self, job: Job, errands: Sequence[Errand]) -> None:
@@ -207,7 +217,10 @@ class ProfileTask(LlmTask[WrittenProfile]):
         return Counter(profiles=1)
 
     def _has_news(self) -> bool:
-        """Since the last one written and the last proposed. One that a person has edited or pinned stays."""
+        """Whether enough cards are new since the last profile written and the last proposed.
+
+        One that a person has edited or pinned stays.
+        """
         written = Card.objects.filter(memory__end_user=self.job.end_user_id, memory__kind=CardKind.PORTRAIT)
         last = written.order_by("pk").last()
         if last and last.curated and not last.ending:

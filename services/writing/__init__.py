@@ -1,1 +1,1 @@
-"""The up pipeline: from messages to memories."""
+"""The way in: the jobs that turn messages and runs into memories, and keep those in order."""

@@ -22,13 +22,13 @@ from services.llm import llm_tasks
 from services.recall.context import standing_points
 
 MOST_AT_ONCE = 200
-# A conversation that ran out after fewer turns is as short as its summary would be.
+# A conversation that ran out after fewer messages is as short as its summary would be.
 FEWEST_IDLE_MESSAGES = 4
 
 
 @transaction.atomic
 def close_conversation(*, conversation: Conversation, actor: str) -> Job:
-    """The job that summarises it runs after those of its messages."""
+    """Close a conversation, and return the job that summarises it. That runs after those of its messages."""
     _close(Conversation.objects.filter(pk=conversation.pk), least_messages=1)
     conversation.refresh_from_db()
     end_user = conversation.end_user
@@ -37,7 +37,7 @@ def close_conversation(*, conversation: Conversation, actor: str) -> Job:
 
 
 def close_as_idle(conversation: Conversation, *, lane: str) -> None:
-    """For one that ended long ago."""
+    """Close a conversation that ended long ago, and queue its summary if it is long enough."""
     _close(Conversation.objects.filter(pk=conversation.pk), least_messages=FEWEST_IDLE_MESSAGES)
     if conversation.length >= FEWEST_IDLE_MESSAGES:
         enqueue(
@@ -49,7 +49,10 @@ def close_as_idle(conversation: Conversation, *, lane: str) -> None:
 
 
 def close_idle() -> None:
-    """Idle time runs from when the hub was last posted to, whatever the messages' own times."""
+    """Close the conversations that have been idle too long, and queue their summaries.
+
+    Idle time runs from when the hub was last posted to, whatever the messages' own times.
+    """
     still_open = Conversation.objects.filter(closed_at=None)
     for workspace in Workspace.objects.filter(Exists(still_open.filter(end_user__workspace=OuterRef("pk")))):
         since = timezone.now() - timedelta(minutes=policy_of(workspace).window.idle_minutes)
@@ -63,6 +66,7 @@ def close_idle() -> None:
 
 
 def step(lease: Lease) -> None:
+    """Summarise one of the user's closed conversations as an episode, or finish."""
     job = lease.job
     due = Conversation.objects.filter(end_user=job.end_user_id, summary_due=True).select_related("end_user__workspace")
     if (conversation := due.first()) is None:

@@ -36,7 +36,7 @@ def queue_nightly() -> None:
 
 
 def with_news(workspace: Workspace, *, until: datetime) -> QuerySet[EndUser]:
-    """The users with an episode that was stored by then, and that no distillation has read."""
+    """Return the users with an episode that was stored by then, and that no distillation has read."""
     last = _finished().filter(workspace=workspace, end_user=OuterRef("pk")).values("finished_at")[:1]
     news = Memory.objects.filter(
         end_user=OuterRef("pk"), layer=Layer.EPISODIC, created_at__gt=OuterRef("since"), created_at__lte=until
@@ -46,7 +46,7 @@ def with_news(workspace: Workspace, *, until: datetime) -> QuerySet[EndUser]:
 
 
 def queue_distillation(end_user: EndUser) -> Job:
-    """A job that is already waiting will do."""
+    """Queue the user's distillation, or return the one that is already waiting."""
     waiting = Job.objects.filter(
         workspace=end_user.workspace_id, end_user=end_user, task=TASK, state__in=Job.OPEN_STATES
     )
@@ -54,11 +54,15 @@ def queue_distillation(end_user: EndUser) -> Job:
 
 
 def reset(job: Job) -> None:
-    """Another distillation may have finished since this one failed, and its count would then skip new episodes."""
+    """Start a failed job from the beginning.
+
+    Another distillation may have finished since this one failed, and its count would then skip new episodes.
+    """
     Job.objects.filter(pk=job.pk).update(counts={})
 
 
 def step(lease: Lease) -> None:
+    """Look for habits in the next unread episodes. When none is left, merge duplicates and finish."""
     job = lease.job
     end_user = EndUser.objects.select_related("workspace").get(workspace=job.workspace_id, job=job)
     finished = _finished().filter(workspace=job.workspace_id, end_user=end_user)

@@ -15,13 +15,14 @@ BATCH = 50
 
 
 def queue_expiry() -> None:
-    """One job for each owner who has such cards and no job for them yet."""
+    """Queue a job for each owner who has cards that have run out, and no job for them yet."""
     for workspace_id, end_user_id in _run_out().values_list("workspace_id", "end_user_id").distinct():
         if not Job.objects.filter(owned_by(workspace_id, end_user_id), task=TASK, state__in=Job.OPEN_STATES).exists():
             enqueue(workspace_id=workspace_id, end_user=EndUser.objects.filter(pk=end_user_id).first(), task=TASK)
 
 
 def step(lease: Lease) -> None:
+    """End one batch of the owner's cards that have run out."""
     job = lease.job
     with lease.commit():
         lock_owner(job.workspace_id, job.end_user_id)

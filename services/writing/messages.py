@@ -249,6 +249,7 @@ def step(lease: Lease) -> None:
 
 
 def reset(job: Job) -> None:
+    """Give the messages that were not remembered their tries back, for a retry of the job."""
     job.messages.filter(outcome__in=[Outcome.PENDING, Outcome.FAILED]).update(
         outcome=Outcome.PENDING, tries=0, error=""
     )
@@ -261,6 +262,7 @@ def blame(job: Job, error: str) -> None:
 
 
 def _next_batch(job: Job) -> list[int]:
+    """Return the ids of the next pending messages that fit one batch. One that has failed goes alone."""
     pending = job.messages.filter(outcome=Outcome.PENDING).order_by("position")
     ids: list[int] = []
     characters = 0
@@ -299,7 +301,7 @@ _begun: dict[tuple[int | None, str, int], dict[int, Begun]] = {}
 
 
 def _embeddings_for(lease: Lease, batch: Sequence[Message]) -> Embeddings:
-    """With whatever was begun for these messages."""
+    """Return the batch's embeddings, with whatever was begun for these messages."""
     job = lease.job
     embeddings = Embeddings(job.workspace_id, job.end_user_id, lease.keep_alive)
     key = (job.end_user_id, job.lane, embeddings.space_id)
@@ -312,7 +314,10 @@ def _embeddings_for(lease: Lease, batch: Sequence[Message]) -> Embeddings:
 
 
 def _begin_embedding_next(lease: Lease, batch: Sequence[Message], current: Embeddings) -> None:
-    """It is only a guess at the sentences that will be needed. A wrong one costs time, and changes nothing."""
+    """Start embedding the sentences of the messages that come after this batch.
+
+    That is a guess at what will be needed. A wrong one costs time, and changes nothing.
+    """
     key = (lease.job.end_user_id, lease.job.lane, current.space_id)
     # Short posts wait until half of those in view are used up, or each would be run by itself.
     if len(ahead := _begun.get(key, {})) >= min(MESSAGES_AT_ONCE, len(batch) * JOBS_AHEAD // 2):
@@ -330,6 +335,7 @@ def _begin_embedding_next(lease: Lease, batch: Sequence[Message], current: Embed
 
 
 def _next_texts(job: Job, after: int) -> Iterable[tuple[int, str]]:
+    """Return the ids and texts of the short messages that wait in the user's next jobs."""
     jobs = open_jobs(job.workspace_id, job.end_user_id, job.lane).values("pk")[:JOBS_AHEAD]
     waiting = Message.objects.filter(job__in=jobs, pk__gt=after, tries=0, role__in=[Role.USER, Role.ASSISTANT])
     short = waiting.alias(length=Length("text")).filter(length__lte=LONGEST_MESSAGE, outcome=Message.Outcome.PENDING)

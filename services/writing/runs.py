@@ -28,14 +28,14 @@ from layers.working.models import Message, Role
 from layers.working.posting import Incoming, post_messages
 from services.llm import llm_tasks
 
-# --- A user's requests to forget, or to keep something off the record, within a reported run.
+# --- A user's requests to forget within a run
 
 # The middle of a longer text is a paste, and would take the reader seconds.
 PARTS_AT_EACH_END = 8
 
 
 def requests_in(run: Run, keep_alive: Callable[[], None]) -> list[MemoryRequest]:
-    """Return the requests in its task and its user's turns. Nothing is written."""
+    """Return the requests to forget in a run's task and its user's messages. Nothing is written."""
     limits, role_play = policy_of(run.workspace).cards, ""
     asks: list[MemoryRequest] = []
     for text in dict.fromkeys([run.task, *(one["text"] for one in run.turns)]):
@@ -56,9 +56,10 @@ def means_the_run(ask: MemoryRequest) -> bool:
 
 
 def post_requests(run: Run, asks: Sequence[MemoryRequest], *, actor: str) -> None:
-    """Post the user's turns that ask, so that they are carried out like any other. An agent may have worded the task.
+    """Post the user's messages that make a request, so that it is carried out like any other.
 
-    One that is waiting already was posted too, or was in an earlier run. Again, it would take what has been said since.
+    The task is not posted, since an agent may have worded it. Nor is a request that is waiting already: carried out
+    again, it would take what has been said since.
     """
     if not asks:
         return
@@ -81,12 +82,13 @@ def post_requests(run: Run, asks: Sequence[MemoryRequest], *, actor: str) -> Non
         )
 
 
-# --- The job that learns from one run: its episode, its credit to a canary, and the mining of its topic.
+# --- The job
 
 BATCH = 2000
 
 
 def step(lease: Lease) -> None:
+    """Learn from the job's run, or delete it if its user wants it off the record."""
     job = lease.job
     if (run := job.runs.select_related("end_user", "workspace", "trace").first()) is None:
         lease.finish()

@@ -26,7 +26,7 @@ from layers.semantic.rulings import ruling
 from services.recall.block import DOUBTFUL_BELOW
 from services.recall.feedback import REPORT
 
-# --- The weekly spot check: a random sample of current memories joins the review inbox, where `judging` decides it.
+# --- Drawing a random sample of current memories for the review inbox
 
 CONFIRMED = "confirm"
 ACTOR = "job:spot_check"
@@ -38,6 +38,8 @@ _POOL = "SELECT id FROM core_memory TABLESAMPLE SYSTEM (%s) WHERE workspace_id =
 
 @dataclass(frozen=True)
 class Week:
+    """How one week's spot checks were answered."""
+
     monday: date
     answered: int
     confirmed: int
@@ -79,7 +81,7 @@ def draw(*, workspace: Workspace, actor: str, stored_by: datetime | None = None)
 
 
 def weeks_of(workspace: Workspace, *, latest: int) -> list[Week]:
-    """Oldest first, without those that have no answer. A check counts in the week in which it was drawn."""
+    """Return the latest weeks that have an answer, oldest first. A check counts in the week in which it was drawn."""
     since = week_start(workspace) - timedelta(weeks=latest - 1)
     answered = checks_of(workspace).filter(state=ReviewItem.State.DECIDED, created_at__gte=since)
     weeks = answered.values(monday=TruncWeek("created_at", DateField(), tzinfo=workspace.zone)).order_by("monday")
@@ -88,7 +90,10 @@ def weeks_of(workspace: Workspace, *, latest: int) -> list[Week]:
 
 
 def _sample(workspace: Workspace, size: int, stored_by: datetime) -> list[Memory]:
-    """Skills and disputed cards have reviews of their own, a profile repeats cards, and no memory is checked twice."""
+    """Draw current memories at random.
+
+    Skills and disputed cards have reviews of their own, a profile repeats cards, and no memory is checked twice.
+    """
     checked = checks_of(workspace).filter(memory=OuterRef("pk")).exclude(state=ReviewItem.State.MOOT)
     current = Memory.objects.filter(workspace=workspace, state=State.ACTIVE, outdated=False, created_at__lte=stored_by)
     own = current.exclude(layer=Layer.PROCEDURAL).exclude(kind__in=[CardKind.PORTRAIT, ITEM_KIND])
@@ -100,7 +105,7 @@ def _sample(workspace: Workspace, size: int, stored_by: datetime) -> list[Memory
     return drawn if len(drawn) == size else list(shuffled[:size])
 
 
-# --- A reviewer's decision on one memory, which was reported or drawn for a spot check, and taking it back.
+# --- Deciding on a memory that was drawn or reported
 
 DOUBTED = DOUBTFUL_BELOW / 2
 
@@ -116,7 +121,10 @@ class MemoryDecision(StrEnum):
 
 @transaction.atomic
 def decide(*, item: ReviewItem, decision: MemoryDecision, actor: str, reason: str = "", text: str = "") -> None:
-    """Raise `AlreadyDecided` if another reviewer, or a change to the memory, got there since `item` was read."""
+    """Carry out a reviewer's decision on one memory, and keep what is needed to undo it.
+
+    Raise `AlreadyDecided` if another reviewer, or a change to the memory, got there since `item` was read.
+    """
     memory = _locked(item)
     if item.state != ReviewItem.State.OPEN or _overtaken().filter(pk=item.pk).exists():
         raise AlreadyDecided(gettext("This item has already been settled."))
@@ -185,7 +193,10 @@ def _locked(item: ReviewItem) -> Memory:
 
 
 def _twins(memory: Memory) -> QuerySet[Memory]:
-    """A recall loads either a card or its episode, so a doubt on one alone might never reach the prompt."""
+    """Return a card's current episodes, or an episode's current cards.
+
+    A recall loads either a card or its episode, so a doubt on one alone might never reach the prompt.
+    """
     cards = Memory.objects.filter(card__evidence__episode=memory)
     episodes = Memory.objects.filter(supports__card=memory.pk)
     return (episodes if hasattr(memory, "card") else cards).filter(state__in=CURRENT_STATES).distinct()
@@ -197,7 +208,10 @@ def _snapshot(memory: Memory) -> dict[str, Any]:
 
 
 def _content(memory: Memory) -> list[Any]:
-    """Without its words, which an item does not hold: the first version that had them stands for them."""
+    """Describe a memory so that a later change shows.
+
+    An item holds no words, so the first version that had them stands for them.
+    """
     wording = memory.revisions.filter(text=F("memory__text")).earliest("version").version
     return [wording, memory.state in CURRENT_STATES, memory.confidence]
 

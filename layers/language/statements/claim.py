@@ -10,7 +10,10 @@ from layers.language.statements.figures import unpunctuated
 from layers.language.statements.grammar import has_negation
 from layers.language.terms import canonical, terms
 
-# --- The kinds of lasting statement, and of act.
+# Between a question and the answer that needs it, in a card's text.
+ANSWERED = " — "
+# The attribute of a plan, whose value is its day, time or place.
+DETAILS = "details"
 
 
 class ClaimKind(StrEnum):
@@ -25,20 +28,12 @@ class ClaimKind(StrEnum):
 
 
 class Act(StrEnum):
-    """What a user can do in a turn besides stating something."""
+    """What a user can do in a message besides stating something."""
 
     FORGET = "forget"  # asks that something be forgotten
     PRIVATE = "private"  # says something off the record
     RETRACT = "retract"  # takes back what was just said
     PRETEND = "pretend"  # opens a role-play
-
-
-# --- What the reader finds in a turn: claims, and requests about what is remembered.
-
-# Between a question and the answer that needs it, in a card's text.
-ANSWERED = " — "
-# The attribute of a plan, whose value is its day, time or place.
-DETAILS = "details"
 
 
 class Marker(StrEnum):
@@ -65,6 +60,8 @@ SOMEONE: Referent = (RelationStep(),)
 
 @dataclass(frozen=True)
 class Claim:
+    """One fact as the reader finds it. The semantic layer wraps it in a `Statement`, and stores that as a `Card`."""
+
     text: str
     about: Referent = SPEAKER
     attribute: str = ""
@@ -111,6 +108,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Request:
+    """Something that the user asks of their memory, such as to forget."""
+
     act: Act
     span: Span
     what: str
@@ -129,6 +128,8 @@ class ReadSentence(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
+    """All that the reader finds in one text."""
+
     sentences: tuple[ReadSentence, ...] = ()
     claims: tuple[Claim, ...] = ()
     requests: tuple[Request, ...] = ()
