@@ -56,9 +56,8 @@ def reconcile(new: Statement, held: Sequence[Held[Key]], rules: Rules) -> Plan[K
     """Decide which of the held cards the new statement confirms, replaces, disputes or is overtaken by."""
     in_force = [one for one in held if one.ended_at is None or new.at < max(one.ended_at, one.statement.at)]
     near = [in_force[place] for place in nearest(new, [one.statement for one in in_force], rules)]
-    found = verdicts(
-        [(one.statement, new) if one.statement.at <= new.at else (new, one.statement) for one in near], rules
-    )
+    in_order = [(one.statement, new) if one.statement.at <= new.at else (new, one.statement) for one in near]
+    found = verdicts(in_order, rules)
     links = [(one, verdict.link) for one, verdict in zip(near, found, strict=True)]
     odds = {one.card: verdict.odds for one, verdict in zip(near, found, strict=True)}
     same = next((one for one, link in links if link is Link.SAME and _stands_for(one, new, odds[one.card])), None)

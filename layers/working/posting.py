@@ -25,7 +25,7 @@ from layers.language.privacy.detection import bare_answer, without_answered_secr
 from layers.working.message_ids import NewMessage, as_compared, name_unnamed, rows_of
 from layers.working.models import TOOL_ROLES, Conversation, Message, Role
 
-# --- Removing a password, PIN or code that is sent alone, in answer to the turn before it.
+# --- Removing a password, PIN or code that is sent alone, in answer to the message before it
 
 
 _SPOKEN = (Role.USER, Role.ASSISTANT)
@@ -34,7 +34,7 @@ _SPOKEN = (Role.USER, Role.ASSISTANT)
 def without_asked_secrets(
     messages: Sequence["Incoming"], workspace: Workspace, user_id: str, conversation_id: str
 ) -> list["Incoming"]:
-    """The messages, without what each was asked for. The first answers what the conversation already holds."""
+    """Return the messages, without what each was asked for. The first answers what the conversation already holds."""
     texts = [message.text for message in messages]
     spoken = [place for place, message in enumerate(messages) if message.role in _SPOKEN]
     for question, answer in pairwise(spoken):
@@ -48,9 +48,9 @@ def without_asked_secrets(
 def without_asked_secret(
     text: str, workspace: Workspace, user_id: str, conversation_id: str, later: Sequence[str] = ()
 ) -> str:
-    """The text, without what the stored conversation has asked for.
+    """Return the text, without what the stored conversation has asked for.
 
-    In a retry, the text and the turns `later` than it are stored already, so its question lies further back.
+    In a retry, the text and the messages `later` than it are stored already, so its question lies further back.
     """
     if not conversation_id or not bare_answer(text):
         return text
@@ -70,7 +70,7 @@ def without_asked_secret(
     return text
 
 
-# --- Taking messages in: commit them with the job that will remember them, and store a retry only once.
+# --- Posting
 
 REMEMBER_TASK = "remember_messages"
 REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
@@ -78,6 +78,8 @@ REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
 
 @dataclass(frozen=True)
 class Incoming:
+    """A message as it was posted."""
+
     role: str
     text: str = ""
     id: str = ""
@@ -90,12 +92,12 @@ class Incoming:
     is_error: bool | None = None
     """Whether a tool's result is an error, if its sender said."""
     pieces: Sequence["Incoming"] = ()
-    """Its turns, if it holds tools' results. The fields above then describe it as one piece, to recognise it by."""
+    """The messages that it is split into, if it holds tools' results. The fields above then describe it whole."""
     own_words: bool = True
 
     @property
     def turns(self) -> list["Incoming"]:
-        """The messages that it is stored as. They follow any change to its time, and its sender's turn to its text."""
+        """The messages that it is stored as. They follow any change to its time, and its sender's own to its text."""
         return [
             replace(one, text=one.text if one.role == Role.TOOL else self.text, at=self.at, trace_id=self.trace_id)
             for one in self.pieces
@@ -112,8 +114,10 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Receipt:
+    """How many of a post's messages were new, and the job that remembers them."""
+
     accepted: int
-    """It counts messages as they were sent, however many turns each holds. So does `duplicates`."""
+    """It counts messages as they were sent, however many each is stored as. So does `duplicates`."""
     duplicates: int
     job_id: UUID | None
     """When nothing is new, the job of the first post, so that a retry can be waited for like the original."""
@@ -221,9 +225,9 @@ def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy,
     if not message.id:
         # It may have been stored with all its parts hashed, or before the guard masked anything in it.
         digests += [_digest(message, message.attachments, message.at), content_digest(raw, raw.at)]
-    turns = [_draft(turn, turn, workspace, rules, sensitivity) for turn in given.turns] if given.pieces else []
-    is_one_turn = [turn.row.digest for turn in turns] == [row.digest]
-    return NewMessage(row, list(dict.fromkeys(digests)), bool(message.at), [] if is_one_turn else turns)
+    pieces = [_draft(piece, piece, workspace, rules, sensitivity) for piece in given.turns] if given.pieces else []
+    is_one_piece = [piece.row.digest for piece in pieces] == [row.digest]
+    return NewMessage(row, list(dict.fromkeys(digests)), bool(message.at), [] if is_one_piece else pieces)
 
 
 def _guarded(message: Incoming, rules: Privacy, asked: str) -> tuple[Incoming, str]:
@@ -237,7 +241,7 @@ def _guarded(message: Incoming, rules: Privacy, asked: str) -> tuple[Incoming, s
     return replace(message, text=text, attachments=attachments, tool_calls=calls), level
 
 
-# --- Naming what a posted message holds that the hub does not read, so that the reply can say so.
+# --- Naming what a post holds that the hub does not read, so that the reply can say so
 
 LONGEST_TYPE = 80
 EMPTY = "The message has no text, tool call or file in `content` or `tool_calls`."
@@ -264,10 +268,10 @@ def unread_in(messages: Sequence[Incoming], why: Callable[[Part], str | None] = 
     """List the parts that are not text, but for those of which `why` gives no reason, and the empty messages."""
     unread = []
     for place, message in enumerate(messages):
-        for turn in message.turns:
-            if turn.is_empty and turn.role not in TOOL_ROLES:  # a tool may well have nothing to say
+        for piece in message.turns:
+            if piece.is_empty and piece.role not in TOOL_ROLES:  # a tool may well have nothing to say
                 unread.append(Unread(place, None, EMPTY))
-            for part in turn.attachments:
+            for part in piece.attachments:
                 if reason := why(part):
                     unread.append(Unread(place, part["type"][:LONGEST_TYPE], reason))
     return unread

@@ -17,7 +17,7 @@ from services.media.file_types import Media, UnreadableMedia, identify
 from services.media.job import TASK
 from services.media.models import Attachment
 
-# --- Images and audio among a message's content parts, in OpenAI's and Anthropic's shapes.
+# --- Images and audio among a message's content parts, in OpenAI's and Anthropic's shapes
 
 LONGEST_CAPTION = 2000
 # For each type of part, the key of its content, and the key within that if it is an object.
@@ -44,13 +44,16 @@ def is_stand_in(part: Part) -> bool:
 
 
 def stand_in(media: Media) -> Part:
-    """What the message keeps. It is the same for the same file, so that a retry is recognised."""
+    """Return the part that a message keeps in place of a file.
+
+    It is the same for the same file, so a retry is known.
+    """
     part = {"type": media.format.kind, "fingerprint": media.fingerprint}
     return part | {"caption": media.caption} if media.caption else part
 
 
 def media_of(part: Part) -> Media:
-    """Raise `UnreadableMedia` for a link, or for anything else that is not a file of ours."""
+    """Decode a content part. Raise `UnreadableMedia` for a link, or for anything else that is not a file of ours."""
     if not is_media(part):
         raise UnreadableMedia(f"Expected a content part whose `type` is one of: {', '.join(_CONTENT)}.")
     outer, inner = _CONTENT[part["type"]]
@@ -65,7 +68,7 @@ def media_of(part: Part) -> Media:
 
 
 def decoded(content: str) -> bytes:
-    """A data URL, or bare base64 in either alphabet, with or without line breaks and padding."""
+    """Decode a data URL, or bare base64 in either alphabet, with or without line breaks and padding."""
     if content[:5].lower() == "data:":
         content = content.partition(",")[2]
     elif ":" in content:
@@ -77,7 +80,7 @@ def decoded(content: str) -> bytes:
         raise UnreadableMedia("Its data is not base64.") from None
 
 
-# --- Taking in messages that may hold images and audio: the files are kept apart, with a job that will read them.
+# --- Posting
 
 MOST_FILES = 500
 IN_PROMPT = "Nothing in a system prompt is remembered."
@@ -85,6 +88,8 @@ IN_PROMPT = "Nothing in a system prompt is remembered."
 
 @dataclass
 class _Unpacking:
+    """Takes the images and clips out of one post's messages, and leaves stand-ins."""
+
     found: dict[str, Media] = field(default_factory=dict)
     seen: int = 0
     _refusals: dict[int, str | None] = field(default_factory=dict)
@@ -103,7 +108,10 @@ class _Unpacking:
         return self._refusals.get(id(part), IN_PROMPT) if is_media(part) else why_unread(part)
 
     def _part(self, part: Part) -> Part:
-        """One that cannot be kept as a file stays as it came, since a refusal would lose the turn's words too."""
+        """Return a part's stand-in.
+
+        One that cannot be kept as a file stays as it came, since a refusal would lose the message's words too.
+        """
         if not is_media(part):
             return part
         try:
@@ -128,7 +136,7 @@ def post_with_media(*, messages: Sequence[Incoming], **post: Any) -> tuple[Recei
 
 
 def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None:
-    """A message of its own holds it. None if that message was posted before, and has no file now."""
+    """Post a file in a message of its own. Return None if that message was posted before, and has no file now."""
     _post([replace(message, attachments=[stand_in(media)])], {media.fingerprint: media}, post)
     return Attachment.objects.filter(
         workspace=post["workspace"],
@@ -139,6 +147,7 @@ def upload(*, media: Media, message: Incoming, **post: Any) -> Attachment | None
 
 
 def _post(messages: list[Incoming], found: dict[str, Media], post: dict[str, Any]) -> tuple[Receipt, list[Attachment]]:
+    """Post the messages and write their files. If either fails, neither is kept."""
     if not found:
         return post_messages(messages=messages, **post), []
     new: list[tuple[Attachment, Media]] = []
@@ -158,6 +167,7 @@ def _post(messages: list[Incoming], found: dict[str, Media], post: dict[str, Any
 
 
 def _attach(receipt: Receipt, found: dict[str, Media]) -> list[tuple[Attachment, Media]]:
+    """Store an attachment for each stand-in in the new messages, and queue the job that reads them."""
     new = [
         (_attachment(message, position, media), media)
         for message in Message.objects.filter(job=receipt.job_id).select_related("conversation__end_user")
