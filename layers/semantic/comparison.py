@@ -222,6 +222,8 @@ FOR_A_DOUBTFUL_CHANGE, FOR_A_DOUBTFUL_STATEMENT = (2, 0.3), (1, 0.8)
 FEW = 2
 # What each adds to the cosine.
 SAME_ATTRIBUTE, SHARED_WORDS = 0.35, 0.4
+# Attributes that unrelated statements share.
+_UNTELLING = (*SHAPELESS, *TASTES, DETAILS)
 
 
 def nearest(new: Statement, held: Sequence[Statement], rules: Rules) -> list[int]:
@@ -234,7 +236,8 @@ def nearest(new: Statement, held: Sequence[Statement], rules: Rules) -> list[int
         return places
     own, *others = rules.vectors([new.claim.text, *(held[place].claim.text for place in places)])
     cosines = (np.stack(others) @ own).tolist()
-    scores = {place: cosine + _kinship(held[place], new) for place, cosine in zip(places, cosines, strict=True)}
+    topic = topic_of(new.claim.attribute)
+    scores = {place: cosine + _kinship(held[place], new, topic) for place, cosine in zip(places, cosines, strict=True)}
     most, least = _reach(new.claim)
     ranked = sorted(places, key=scores.__getitem__, reverse=True)
     return [
@@ -251,13 +254,13 @@ def _reach(new: Claim) -> tuple[int, float]:
     return FOR_A_CHANGE if new.marker else FOR_A_STATEMENT
 
 
-def _kinship(held: Statement, statement: Statement) -> float:
-    """Return what shared words and a shared topic add to the cosine of the two."""
+def _kinship(held: Statement, statement: Statement, topic: str) -> float:
+    """Return what shared words and a shared topic add to the cosine of the two. `topic` is the new statement's."""
     old, new = held.claim, statement.claim
     shared = len(old.words & new.words) / max(min(len(old.words), len(new.words)), 1)
-    is_telling = new.attribute not in (*SHAPELESS, *TASTES, DETAILS) and held.about_id == statement.about_id
-    is_one_topic = old.attribute == new.attribute or topic_of(old.attribute) == topic_of(new.attribute) != ""
-    return SHARED_WORDS * shared + (SAME_ATTRIBUTE if is_telling and is_one_topic else 0)
+    is_telling = new.attribute not in _UNTELLING and held.about_id == statement.about_id
+    is_one_topic = is_telling and (old.attribute == new.attribute or topic_of(old.attribute) == topic != "")
+    return SHARED_WORDS * shared + (SAME_ATTRIBUTE if is_one_topic else 0)
 
 
 def _must_meet(held: Statement, statement: Statement, rules: Rules) -> bool:
