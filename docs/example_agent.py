@@ -12,7 +12,8 @@ from typing import Any
 from openai import OpenAI
 
 from memoryhub_client import Client, HubError, with_memory
-from memoryhub_client.results import Recalled, Step
+from memoryhub_client.options import Step
+from memoryhub_client.results import Recalled
 
 MOST_ROUNDS = 8
 ORDERS = {"1042": {"item": "kettle", "status": "delivered"}, "1043": {"item": "lamp", "status": "delivered"}}

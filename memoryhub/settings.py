@@ -6,7 +6,6 @@ from pathlib import Path
 import django_stubs_ext
 from celery.schedules import crontab
 
-from memoryhub.api.settings import DRF_STANDARDIZED_ERRORS, REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: F401
 from memoryhub.database import database_settings
 from memoryhub.environment import read_environment
 from memoryhub.home import Home
@@ -134,6 +133,48 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 # Files are served from where they were installed, so there is nothing to collect.
 WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["memoryhub.api.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["memoryhub.api.authentication.HasKey"],
+    "DEFAULT_THROTTLE_CLASSES": ["memoryhub.api.authentication.KeyRate"],
+    "DEFAULT_PARSER_CLASSES": ["memoryhub.api.codec.Parser"],
+    "DEFAULT_RENDERER_CLASSES": ["memoryhub.api.codec.Renderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "drf_standardized_errors.handler.exception_handler",
+    "URL_FORMAT_OVERRIDE": None,
+}
+
+DRF_STANDARDIZED_ERRORS = {"EXCEPTION_HANDLER_CLASS": "memoryhub.api.errors.ErrorHandler"}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "MemoryHub",
+    "DESCRIPTION": "Post what was said, and recall the few memories that belong in the next prompt.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "ENUM_NAME_OVERRIDES": {
+        "Layer": "layers.core.models.Layer.values",
+        "MemoryState": "layers.core.models.State",
+        "ImportState": "services.transfer.models.Import.State",
+        "JobState": "layers.core.models.Job.State",
+        "MediaState": "services.media.models.Attachment.State",
+        "ConflictState": "layers.core.models.ReviewItem.State",
+        "SkillState": "layers.procedural.models.Skill.State",
+        "SkillOrigin": "layers.procedural.models.Skill.Origin",
+        "CardOrigin": "layers.semantic.models.Card.Origin",
+        "RunOutcome": "layers.procedural.models.Run.Outcome",
+        "DiagnosisVerdict": "services.recall.diagnosis.causes.Cause",
+        "FeedbackVerdict": "layers.core.models.Feedback.Verdict",
+        "CardKind": "layers.semantic.models.CardKind",
+        "KnowledgeKind": "layers.semantic.direct_cards.WORKSPACE_KINDS",
+    },
+    "COMPONENT_SPLIT_REQUEST": True,
+}
 
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 
 import httpx
 
-from . import outbox, results, transport
+from . import options, outbox, results, transport
 from .connection import Connection
 from .errors import JobFailed, Unavailable
 from .plans import Plan, operation
@@ -31,7 +31,7 @@ class Operations(Connection):
 
     @operation
     def add_messages(
-        self, messages: Iterable[Any], *, user_id: str, conversation_id: str, **more: Unpack[results.Writing]
+        self, messages: Iterable[Any], *, user_id: str, conversation_id: str, **more: Unpack[options.Writing]
     ) -> Plan[results.Receipt]:
         """Post new chat messages. One without an `id` is given one, so to resend history, give ids of your own.
 
@@ -68,7 +68,7 @@ class Operations(Connection):
 
     @operation
     def recall(
-        self, query: str, *, user_id: str, brief: bool = False, **more: Unpack[results.Recalling]
+        self, query: str, *, user_id: str, brief: bool = False, **more: Unpack[options.Recalling]
     ) -> Plan[results.Recalled]:
         """The few memories that belong in the next prompt. `context` is the block to put there; it may be empty.
 
@@ -78,14 +78,14 @@ class Operations(Connection):
 
     @operation
     def context(
-        self, query: str, *, user_id: str, system: str | None = None, **more: Unpack[results.Recalling]
+        self, query: str, *, user_id: str, system: str | None = None, **more: Unpack[options.Recalling]
     ) -> Plan[results.Context]:
         """All of a model's `messages` within one budget: the system prompt, memory, the conversation and the query."""
         return self._post("context", query=query, user_id=user_id, system=system, **more)
 
     @operation
     def search(
-        self, query: str, *, user_id: str, limit: int = 10, **more: Unpack[results.Asking]
+        self, query: str, *, user_id: str, limit: int = 10, **more: Unpack[options.Asking]
     ) -> Plan[list[results.ScoredMemory]]:
         """The ranking alone, best first: no threshold, budget or trace."""
         return self._field("results", self._post("search", True, query=query, user_id=user_id, limit=limit, **more))
@@ -114,14 +114,14 @@ class Operations(Connection):
 
     @operation
     def memories(
-        self, *, user_id: str | None, limit: int | None = None, **more: Unpack[results.Listing]
+        self, *, user_id: str | None, limit: int | None = None, **more: Unpack[options.Listing]
     ) -> Plan[list[results.Memory]]:
         """A user's memories, or with None the workspace's own, newest first. All of them, unless `limit` is given."""
         owner = {"scope": "workspace"} if user_id is None else {"user_id": user_id}
         return self._list("memories", limit, **owner, **more)
 
     @operation
-    def add_memory(self, text: str, *, user_id: str, **more: Unpack[results.NewMemory]) -> Plan[results.Memory]:
+    def add_memory(self, text: str, *, user_id: str, **more: Unpack[options.NewMemory]) -> Plan[results.Memory]:
         """Write one fact at once, worded as the user would. The answer may be an older card that this confirms."""
         return self._post("memories", text=text, user_id=user_id, **more)
 
@@ -130,7 +130,7 @@ class Operations(Connection):
         return self.call("GET", f"memories/{_id(memory_id)}")
 
     @operation
-    def update_memory(self, memory_id: str, **changes: Unpack[results.Changes]) -> Plan[results.Memory]:
+    def update_memory(self, memory_id: str, **changes: Unpack[options.Changes]) -> Plan[results.Memory]:
         """Correct, pin, archive or restore. With `version`, it is refused if someone else got there first."""
         return self.call("PATCH", f"memories/{_id(memory_id)}", json=changes)
 
@@ -167,9 +167,9 @@ class Operations(Connection):
         *,
         user_id: str,
         outcome: Literal["success", "failure"],
-        steps: Sequence[results.Step] | None = None,
+        steps: Sequence[options.Step] | None = None,
         messages: Sequence[Any] | None = None,
-        **more: Unpack[results.Reporting],
+        **more: Unpack[options.Reporting],
     ) -> Plan[results.RunReceipt]:
         """Report a finished task, by its `steps` or by its chat `messages`. Skills are learned from these."""
         more["id"] = more.get("id") or uuid4().hex

@@ -1,10 +1,6 @@
-"""The types of the operations' optional arguments and of their answers."""
+"""The hub's answers: plain dicts, typed. A hub may send more fields; its /api/docs describes them all."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any, Literal, Required, TypeAlias, TypedDict
-
-# --- The hub's answers: plain dicts, typed. A hub may send more fields; its /api/docs describes them all.
+from typing import Any, Literal, TypeAlias, TypedDict
 
 Layer: TypeAlias = Literal["episodic", "semantic", "procedural"]
 State: TypeAlias = Literal["active", "disputed", "superseded", "archived"]
@@ -160,78 +156,3 @@ class Skill(TypedDict):
     successes: int
     failures: int
     run_ids: list[str]
-
-
-# --- The optional arguments of the operations, named as in the API. Times are datetimes or ISO 8601 strings.
-
-Moment: TypeAlias = datetime | str
-
-
-class Filters(TypedDict, total=False):
-    kinds: Sequence[str]
-    since: Moment
-    until: Moment
-    agent_id: str
-    metadata: Mapping[str, Any]
-
-
-class Asking(TypedDict, total=False):
-    conversation_id: str | None
-    agent_id: str | None
-    at: Moment
-    as_of: Moment
-    depth: Literal["fast", "deep"]
-    layers: Sequence[Layer]
-    filters: Filters
-    include_archived: bool
-    tools: Sequence[str | Mapping[str, Any]] | None
-
-
-class Recalling(Asking, total=False):
-    budget_tokens: int | None
-    facts: Mapping[str, Any]
-    sensitivity: Sensitivity | None
-
-
-class Writing(TypedDict, total=False):
-    agent_id: str | None
-    metadata: Mapping[str, Any] | None
-    sensitivity: Sensitivity | None
-
-
-class NewMemory(Writing, total=False):
-    kind: str
-    at: Moment
-    valid_until: Moment
-    pinned: bool
-
-
-class Changes(TypedDict, total=False):
-    text: str
-    metadata: Mapping[str, Any]
-    pinned: bool
-    state: Literal["active", "archived"]
-    reason: str
-    version: int
-
-
-class Listing(TypedDict, total=False):
-    layer: Layer
-    kind: str
-    state: State
-    since: Moment
-    as_of: Moment
-    agent_id: str
-
-
-class Reporting(Writing, total=False):
-    id: str | None
-    trace_id: str | None
-    at: Moment
-
-
-class Step(TypedDict, total=False):
-    tool: Required[str]
-    arguments: Any
-    result: Any
-    error: str | bool

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from .. import results, transport
+from .. import options, transport
 from ..errors import HubError, Refused, Unavailable
 from ..operations import Operations, with_id
 from ..outbox import Unsent, logger
@@ -154,7 +154,7 @@ class Post:
     hub: Operations
     user_id: str
     conversation_id: str
-    writing: results.Writing
+    writing: options.Writing
     messages: bytes
     said_at: datetime = field(default_factory=lambda: datetime.now().astimezone())
 
@@ -183,8 +183,8 @@ class Conversation:
     hub: Operations
     user_id: str
     conversation_id: str
-    recalling: results.Recalling
-    writing: results.Writing
+    recalling: options.Recalling
+    writing: options.Writing
     on_recall: Callable[[Recalled], object] | None
     on_error: Callable[[HubError], object] | None
     retry_timeout: float
@@ -225,7 +225,7 @@ class Conversation:
         return self.hub.outbox.flush(self.hub.timeout, self.hub.owner(self.user_id))
 
     def _recall(self, query: str, tools: Any) -> Plan[Recalled | None]:
-        more: results.Recalling = {"conversation_id": self.conversation_id, "tools": tool_names(tools)}
+        more: options.Recalling = {"conversation_id": self.conversation_id, "tools": tool_names(tools)}
         more.update(self.recalling)
         try:
             recalled = yield from self._unless_down(

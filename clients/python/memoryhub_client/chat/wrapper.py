@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any, Self, TypeVar, cast
 from uuid import uuid4
 
-from .. import results
+from .. import options
 from ..clients import AsyncClient, Client
 from ..errors import HubError
 from ..outbox import logger
@@ -130,7 +130,7 @@ def with_memory(
     conversation_id: str | None = None,
     agent_id: str | None = None,
     sensitivity: Sensitivity | None = None,
-    recall: results.Recalling | None = None,
+    recall: options.Recalling | None = None,
     timeout: float = 2,
     on_recall: Callable[[Recalled], object] | None = None,
     on_error: Callable[[HubError], object] | None = None,
@@ -155,7 +155,7 @@ def with_memory(
         hub=hub.with_options(timeout=timeout, retries=0),
         user_id=user_id,
         conversation_id=conversation_id or uuid4().hex,
-        recalling={"agent_id": agent_id, "sensitivity": sensitivity, **(recall or results.Recalling())},
+        recalling={"agent_id": agent_id, "sensitivity": sensitivity, **(recall or options.Recalling())},
         writing={"agent_id": agent_id, "sensitivity": sensitivity},
         on_recall=on_recall,
         on_error=on_error,
