@@ -16,7 +16,7 @@ import psutil
 import yaml
 
 from memoryhub.environment import read_environment
-from memoryhub.local.postgres import Account, postgres_programs
+from memoryhub.local.postgres import SystemUser, postgres_programs
 from tests.support.hub import eventually, is_alive
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -125,7 +125,7 @@ class Stack:
     def _start_new_postgres(self):
         """What the image's entry point does."""
         postgres, data = self.postgres, self.folder / "postgres"
-        account = Account.for_cluster(data)
+        account = SystemUser.for_cluster(data)
         account.make_private_folder(data)
         if not account.is_ours:
             postgres.user = {"user": account.uid, "group": account.gid, "extra_groups": []}

@@ -1,3 +1,5 @@
+"""The project's own Django app, which holds the commands and sets up Celery and the audit of sign-ins."""
+
 from importlib import import_module
 
 from django.apps import AppConfig

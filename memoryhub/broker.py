@@ -17,6 +17,8 @@ warnings.filterwarnings("ignore", r"list_queues\(\) now returns", UserWarning)
 
 
 class Channel(pgmq.Channel):
+    """Kombu's PGMQ channel, mended so that neither a new connection nor a failed acknowledgement stalls a worker."""
+
     def _new_queue(self, queue: str, **options: Any) -> None:
         # Every new connection declares the queue, and creating it again would wait out the worker's long poll.
         if not self._has_queue(queue):  # type: ignore[no-untyped-call]
@@ -32,7 +34,7 @@ class Channel(pgmq.Channel):
 
     @contextmanager
     def _releasing(self, delivery_tag: Any) -> Iterator[None]:
-        """Kombu goes on counting a task that it failed to settle, so a full worker would never poll or reconnect."""
+        """Stop counting a task even if settling it fails. Otherwise a full worker would never poll or reconnect."""
         try:
             yield
         finally:

@@ -1,3 +1,5 @@
+"""The Celery app, which takes its settings from Django's."""
+
 import os
 import sys
 
@@ -19,11 +21,11 @@ app.set_default()
 
 
 def keep_django_logging(**_: object) -> None:
-    """Celery leaves logging alone as soon as this signal has a receiver."""
+    """Do nothing: Celery leaves logging alone as soon as this signal has a receiver."""
 
 
 def check_connections(**_: object) -> None:
-    """As before a request: a connection that was kept from the last task is tested, and replaced if it has died."""
+    """Test the database connection that was kept from the last task, and replace it if it has died."""
     close_old_connections()
 
 

@@ -59,5 +59,5 @@ def _needs_database(arguments: list[str]) -> bool:
 
 
 def _unwind(number: int, frame: FrameType | None) -> None:
-    """Python's own answer to SIGTERM skips `finally` blocks, and would leave Postgres running."""
+    """Exit on SIGTERM by an exception. Python's own answer skips `finally` blocks, and would leave Postgres running."""
     sys.exit(128 + number)

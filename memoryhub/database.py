@@ -14,6 +14,7 @@ PRIVATE_PORT = 5432  # only names the socket file; set so that PGPORT cannot
 
 
 def database_settings(*, url: str, home: Home) -> dict[str, Any]:
+    """Return Django's entry for the database at `url` or, if that is empty, for the home's private one."""
     database = _outside(url) if url else _private(home)
     options = {"connect_timeout": 10, **database.get("OPTIONS", {})}
     # Compiling a query takes longer than any of ours runs.

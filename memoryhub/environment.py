@@ -10,15 +10,12 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
+MOST_THREADS = 4
+FERNET_KEY = r"[A-Za-z0-9+/_-]{43}="
+
 
 class StartupError(Exception):
     """Something that the operator has to put right. The message says what, and is shown without a traceback."""
-
-
-# --- The settings that come from environment variables, each checked before anything starts.
-
-MOST_THREADS = 4
-FERNET_KEY = r"[A-Za-z0-9+/_-]{43}="
 
 
 def _default_home() -> Path:
@@ -86,6 +83,8 @@ Names = Annotated[list[str], BeforeValidator(_split)]
 
 
 class Environment(BaseModel):
+    """Every variable that the hub reads, with its default and its limits."""
+
     model_config = ConfigDict(frozen=True)
 
     home: Folder = Field(alias="MEMORYHUB_HOME", default_factory=lambda: _absolute(_default_home()))
@@ -125,6 +124,7 @@ class Environment(BaseModel):
 
 
 def read_environment(variables: Mapping[str, str] = os.environ) -> Environment:
+    """Read and check the variables. A `StartupError` names each one that is wrong."""
     # Compose files and service units leave unset variables empty. Only for the reranker does empty mean something.
     given = {name: value for name, value in variables.items() if value or name == "MEMORYHUB_RERANKER"}
     if "MEMORYHUB_WEBHOOK_URL" in given and "MEMORYHUB_WEBHOOK_SECRET" not in given:

@@ -16,6 +16,8 @@ LONGEST_SOCKET_FOLDER = 85
 
 @dataclass(frozen=True)
 class Home:
+    """The paths inside MEMORYHUB_HOME."""
+
     path: Path
 
     @property
@@ -32,6 +34,7 @@ class Home:
 
     @property
     def sockets(self) -> Path:
+        """The folder of Postgres's socket: in the home if that path will do, and otherwise in /tmp."""
         inside = self.path / "sockets"
         # Postgres and libpq both read a comma as the start of another folder.
         if len(os.fsencode(inside)) <= LONGEST_SOCKET_FOLDER and "," not in str(inside):
@@ -47,13 +50,14 @@ class Home:
         return self.path / "locks" / name
 
     def secret_key(self) -> str:
-        """Empty until the home is prepared, which makes Django refuse to sign anything."""
+        """Read the secret key. It is empty until the home is prepared, which makes Django refuse to sign anything."""
         try:
             return self._secret_key_file.read_text().strip()
         except FileNotFoundError:
             return ""
 
     def prepare(self) -> None:
+        """Create the home and its secret key, where they are missing."""
         try:
             # Others may pass through root's home without listing it, because its Postgres is one of them.
             make_folder(self.path, 0o711 if os.geteuid() == 0 else 0o700)

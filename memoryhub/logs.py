@@ -25,6 +25,7 @@ class DiscreetFormatter(logging.Formatter):
 
 
 def _message(record: logging.LogRecord) -> str:
+    """Return a record's message, reworded where it could quote a URL, a task's arguments or an exception."""
     if isinstance(request := getattr(record, "request", None), HttpRequest):
         route = f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
         return f"{request.method} {route} answered {getattr(record, 'status_code', 'with an error')}"
@@ -40,6 +41,7 @@ def _message(record: logging.LogRecord) -> str:
 
 
 def _frames(error: BaseException, seen: set[int]) -> Iterator[str]:
+    """Yield the tracebacks of an error and its causes, without their messages."""
     seen.add(id(error))
     earlier = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     if earlier and id(earlier) not in seen:

@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 @never_cache
 @require_safe
 def readyz(request: HttpRequest) -> JsonResponse:
-    """200 when a recall would be served at full speed. A web process answers only after loading the embedder."""
+    """Answer 200 when a recall would be served at full speed. A web process answers only after loading the embedder."""
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
@@ -52,7 +52,7 @@ def readyz(request: HttpRequest) -> JsonResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    """Django's last resort, for what no API view has caught. A database that is away makes a 503 here too."""
+    """Answer an error that no API view has caught: a 500, or a 503 if the database is away."""
     if not isinstance(sys.exception(), OperationalError | InterfaceError):
         return defaults.server_error(request)
     if not request.path.startswith("/console/"):
@@ -61,7 +61,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return HttpResponse(page.content, status=503)
 
 
-# --- `/metrics`, for Prometheus. Every value is read from the database, so any web process gives the same answer.
+# --- Prometheus
 
 COUNTING_SECONDS = 1.0
 # Each bucket's label, by the last bin that it holds. Latency's run from 4 ms to 8 s, two to a doubling.
@@ -72,6 +72,8 @@ SIZE_BOUNDS = {size: str(float(size)) for size in (0, 1, 2, 3, 5, 10, 20, 50)}
 
 @dataclass(frozen=True)
 class WorkspaceFigures:
+    """All that `/metrics` reports of one workspace."""
+
     workspace: str
     ever: Figures
     backlog: Backlog
@@ -90,6 +92,7 @@ Samples = Callable[[WorkspaceFigures], Mapping[str, float]]
 @require_safe
 @gzip_page
 def metrics(request: HttpRequest) -> HttpResponse:
+    """Serve `/metrics`. Every value is read from the database, so any web process gives the same answer."""
     if (workspaces := _visible_to(request)) is None:
         words = "Send an API key, or MEMORYHUB_METRICS_TOKEN, in the header `Authorization: Bearer KEY`.\n"
         return HttpResponse(words, "text/plain; charset=utf-8", status=401, headers={"WWW-Authenticate": "Bearer"})
@@ -99,6 +102,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def _visible_to(request: HttpRequest) -> list[Workspace] | None:
+    """Return all workspaces for the metrics token, and its own for an API key. None for anyone else."""
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not (secret := secret.strip()):
         return None
@@ -111,6 +115,7 @@ def _visible_to(request: HttpRequest) -> list[Workspace] | None:
 
 
 def _read(workspace: Workspace, seconds: float) -> WorkspaceFigures:
+    """Read a workspace's figures, after counting its new events for at most `seconds`."""
     catch_up(workspace.pk, seconds=seconds)
     used = rollups.by_purpose(LlmUse.objects.filter(workspace=workspace))
     return WorkspaceFigures(
@@ -126,6 +131,8 @@ def _read(workspace: Workspace, seconds: float) -> WorkspaceFigures:
 
 @dataclass(frozen=True)
 class HubCollector(Collector):
+    """Turns the workspaces' figures into Prometheus's metrics."""
+
     readings: Sequence[WorkspaceFigures]
 
     def collect(self) -> Iterator[Metric]:

@@ -1,4 +1,7 @@
-"""Importing this module starts nothing and writes nothing. docs/operations.md lists the variables that it reads."""
+"""Django's, DRF's and Celery's settings.
+
+Importing this module starts nothing and writes nothing. docs/operations.md lists the variables that it reads.
+"""
 
 from datetime import timedelta
 from pathlib import Path

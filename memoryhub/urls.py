@@ -1,3 +1,5 @@
+"""The site's top-level paths: the console, the API, mem0's API and the routes for monitors."""
+
 from django.urls import include, path
 from django.views.generic import RedirectView
 

@@ -13,6 +13,7 @@ QUERIES = ("Where did I put the parcel last week?", "我上周把包裹放在哪
 
 
 def warm_up() -> None:
+    """Import the views, load the models and compile the readers' patterns."""
     import_module(settings.ROOT_URLCONF)
     telemetry.configured()
     inference.warm_up()

@@ -15,13 +15,15 @@ from rest_framework.throttling import BaseThrottle
 from layers.core.api_keys import expired_at, find_key, note_use
 from layers.core.models import ApiKey
 
-# --- `Authorization: Bearer KEY`.
-
 if TYPE_CHECKING:  # DRF's views import this module through the settings
     from rest_framework.views import APIView
 
+MINUTE = 60
+
 
 class KeyAuthentication(BaseAuthentication):
+    """Finds the API key in `Authorization: Bearer KEY`, and makes it `request.auth`."""
+
     scheme = "Bearer"
 
     def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey]:
@@ -49,20 +51,16 @@ def key_of(request: Request) -> ApiKey:
     return cast(ApiKey, request.auth)
 
 
-# --- A rate limit for each key, counted in this process's memory.
-
-if TYPE_CHECKING:  # DRF's views import this module through the settings
-    from rest_framework.views import APIView
-
-MINUTE = 60
-
 _lock = threading.Lock()
 _buckets: dict[str, tuple[float, float]] = {}
 """By key, the requests that it had left, and when."""
 
 
 class KeyRate(BaseThrottle):
-    """A token bucket. DRF's own throttles copy the time of every recent request on each new one."""
+    """Limits each key's requests a minute, with a token bucket in this process's memory.
+
+    DRF's own throttles copy the time of every recent request on each new one.
+    """
 
     def allow_request(self, request: Request, view: "APIView") -> bool:
         limit = settings.MEMORYHUB_RATE_LIMIT

@@ -23,8 +23,6 @@ from layers.core.workspaces import note_refusal
 from memoryhub.api.authentication import KeyAuthentication, key_of
 from memoryhub.api.fields import Strict
 
-# --- What every route shares.
-
 Row = TypeVar("Row", bound=Model)
 
 
@@ -78,6 +76,7 @@ class Route(APIView):
         return response
 
     def body(self, shape: type[Strict]) -> dict[str, Any]:
+        """Validate the request's JSON against a serializer, and return its values."""
         if "chunked" in self.request.headers.get("Transfer-Encoding", "").lower():
             raise LengthRequired
         if not isinstance(self.request.data, dict):
@@ -85,11 +84,13 @@ class Route(APIView):
         self.sent = self.request.data
         return self._validated(shape, self.sent)
 
-    def require_reviewer(self, deed: str) -> None:
+    def require_reviewer(self, action: str) -> None:
+        """Refuse any key but a reviewer's. `action` begins the refusal's sentence."""
         if not self.is_reviewer:
-            raise PermissionDenied(f"{deed} takes a key from `memoryhub create_key WORKSPACE --role reviewer`.")
+            raise PermissionDenied(f"{action} takes a key from `memoryhub create_key WORKSPACE --role reviewer`.")
 
     def find(self, rows: QuerySet[Row], id: UUID, *, called: str = "") -> Row:
+        """Return the workspace's row with this id, or answer 404, which names it as `called`."""
         row = rows.filter(workspace=self.workspace, pk=id).first()
         if row is None or not self._reaches(row):
             raise NotFound(f"This workspace has no {called or rows.model._meta.model_name} with that id.")
@@ -97,6 +98,7 @@ class Route(APIView):
         return row
 
     def _reaches(self, row: Model) -> bool:
+        """Whether the caller's key may see a row. A key that is bound to a user sees only that user's."""
         if self._bound_key is None:
             return True
         if (end_user := getattr(row, "end_user", None)) is None:
@@ -116,7 +118,7 @@ class Route(APIView):
 
 class FileRoute(Route):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A caller may well accept only the file's type. Errors are JSON all the same."""
+        """Ignore `Accept`, since a caller may well accept only the file's type. Errors are JSON all the same."""
         return super().perform_content_negotiation(request, force=True)
 
 
@@ -125,7 +127,7 @@ class WholeWorkspace(PermissionDenied):
 
 
 class LengthRequired(APIException):
-    """Django would read a chunked body as empty, and every field would seem to be missing."""
+    """Refuses a chunked body. Django would read it as empty, and every field would seem to be missing."""
 
     status_code = 411
     default_code = "length_required"
@@ -133,6 +135,8 @@ class LengthRequired(APIException):
 
 
 class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    """Describes `KeyAuthentication` in the OpenAPI schema."""
+
     target_class = KeyAuthentication
     name = "key"
 
@@ -140,7 +144,7 @@ class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call
         return {"type": "http", "scheme": "bearer"}
 
 
-# --- Lists, newest first. A cursor is the last row's time and id: DRF's own skips rows when many share one time.
+# --- Paging
 
 
 class PageQuery(Strict):
@@ -158,7 +162,10 @@ class Page(Generic[Row]):
 
 
 def page_of(rows: QuerySet[Row], request: Request, parameters: dict[str, Any], time: str = "at") -> Page[Row]:
-    """`time` is the field to go by, which is "pk" for rows that have no time."""
+    """Return one page of rows, newest first. `time` is the field to go by, which is "pk" for rows that have no time.
+
+    A cursor is the last row's time and id. DRF's own skips rows when many share one time.
+    """
     if "cursor" in parameters:
         try:
             moment, pk = signing.loads(parameters["cursor"], salt=request.path)

@@ -1,4 +1,4 @@
-"""JSON in and out."""
+"""The API's JSON parser and renderer."""
 
 import json
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ class TooLarge(APIException):
 
 
 class Parser(parsers.BaseParser):
-    """The standard library's parser, which unlike orjson's takes half an emoji. The fields then mend it."""
+    """Parses with the standard library, which unlike orjson takes half an emoji. The fields then mend it."""
 
     media_type = "application/json"
 

@@ -1,3 +1,5 @@
+"""The routes that list and settle conflicts between two cards."""
+
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -79,6 +81,7 @@ class Resolve(Route):
 
 
 def rendered(workspace: Workspace, items: Sequence[ReviewItem]) -> list[dict[str, Any]]:
+    """Return conflicts in the shape of `ConflictSerializer`."""
     sides = {item: [pk for pk in (item.memory_id, item.other_id) if pk] for item in items}
     records = current_records(workspace.pk, [pk for pair in sides.values() for pk in pair])
     return [

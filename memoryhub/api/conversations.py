@@ -1,4 +1,7 @@
-"""The routes of working memory: conversations, and `/context`."""
+"""The routes of working memory: conversations, and `/context`.
+
+A conversation is named in the query or the body and never in the path, since its id may hold any character.
+"""
 
 from typing import Any
 
@@ -31,7 +34,14 @@ from services.recall.context import assemble, standing_points
 from services.recall.request import Ask
 from services.writing.closing import close_conversation
 
-# --- A conversation is named in the query or the body, since its id may hold any character.
+LARGEST_BUDGET = 2_000_000
+EXAMPLE = {
+    "user_id": "ada",
+    "conversation_id": "1",
+    "system": "Be brief.",
+    "query": "What next?",
+    "budget_tokens": 8000,
+}
 
 
 class NamedConversation(Strict):
@@ -83,7 +93,7 @@ class OneConversation(Route):
         summary="Read a conversation's state", parameters=[NamedConversation], responses=ConversationSerializer
     )
     def get(self, request: Request) -> Response:
-        conversation = _named(self.workspace, **self.parameters)
+        conversation = _find_conversation(self.workspace, **self.parameters)
         turns = turns_of(conversation)
         points = standing_points(conversation, turns)
         summaries = [
@@ -121,25 +131,17 @@ class Close(Route):
     @extend_schema(summary="Close a conversation", request=NamedConversation, responses={202: ClosedSerializer})
     def post(self, request: Request) -> Response:
         """Its scratchpad goes at once. A later message opens it again."""
-        job = close_conversation(conversation=_named(self.workspace, **self.body(NamedConversation)), actor=self.actor)
+        job = close_conversation(
+            conversation=_find_conversation(self.workspace, **self.body(NamedConversation)), actor=self.actor
+        )
         return Response({"job_id": job.pk}, status=202)
 
 
-def _named(workspace: Workspace, user_id: str, conversation_id: str) -> Conversation:
+def _find_conversation(workspace: Workspace, user_id: str, conversation_id: str) -> Conversation:
     own = Conversation.objects.filter(end_user__workspace=workspace, end_user__external_id=user_id)
     if (conversation := own.filter(external_id=conversation_id).first()) is None:
         raise NotFound("This user has no conversation with that id.")
     return conversation
-
-
-LARGEST_BUDGET = 2_000_000
-EXAMPLE = {
-    "user_id": "ada",
-    "conversation_id": "1",
-    "system": "Be brief.",
-    "query": "What next?",
-    "budget_tokens": 8000,
-}
 
 
 class ContextAskSerializer(RecallSerializer):

@@ -28,6 +28,8 @@ class TooLate(APIException):
 
 
 class ErrorHandler(ExceptionHandler):
+    """Gives the layers' errors their HTTP status."""
+
     def convert_known_exceptions(self, exc: Exception) -> Exception:
         if isinstance(exc, InvalidInput):
             return ValidationError({exc.field: [str(exc)]})
@@ -42,7 +44,7 @@ class ErrorHandler(ExceptionHandler):
         return super().convert_known_exceptions(exc)
 
     def format_exception(self, exc: APIException) -> dict[str, Any]:
-        """A refusal may quote half an emoji, which cannot be written as UTF-8."""
+        """Format an error, and mend its text: a refusal may quote half an emoji, which cannot be written as UTF-8."""
         formatted = super().format_exception(exc)
         for error in formatted["errors"]:
             error.update(detail=storable(error["detail"]), attr=error["attr"] and storable(error["attr"]))
@@ -54,12 +56,14 @@ class ErrorHandler(ExceptionHandler):
 
 
 def database_is_away() -> JsonResponse:
+    """Return the API's 503 for a database that cannot be reached, for use outside a DRF view."""
     error = {"code": Unavailable.default_code, "detail": NO_DATABASE, "attr": None}
     return JsonResponse({"type": "server_error", "errors": [error]}, status=Unavailable.status_code)
 
 
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> JsonResponse:
+    """Answer an unknown path under /api/ with a 404 in the API's format."""
     detail = "There is no such route. /api/docs lists them; none ends in a slash, and our ids are UUIDs."
     error = {"code": "not_found", "detail": detail, "attr": None}
     return JsonResponse({"type": "client_error", "errors": [error]}, status=404)

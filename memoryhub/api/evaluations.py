@@ -1,4 +1,4 @@
-"""The routes of golden questions, evaluations and alerts. All take a reviewer's key."""
+"""The routes of golden questions, evaluations and alerts. They quote every user, so all take a reviewer's key."""
 
 from typing import Any
 from uuid import UUID
@@ -24,10 +24,10 @@ from services.evaluation.scores import findings_of
 from services.evaluation.sheets import add_by_names, end_user_named, import_questions, with_answers
 from services.recall.request import LONGEST_QUERY
 
-# --- Golden questions. They quote every user, so all of this takes a reviewer's key.
+# --- Golden questions
 
 QUESTIONS = with_answers(GoldenQuestion.objects.all())
-GOLDEN_DEED = "Working with golden questions"
+GOLDEN_WORK = "Working with golden questions"
 NAMING = "Each is a memory's id, a message's id, `conversation_id/message_id`, or their words."
 
 
@@ -113,7 +113,7 @@ class GoldenQuestions(Route):
         responses=paged(GoldenQuestionSerializer),
     )
     def get(self, request: Request) -> Response:
-        self.require_reviewer(GOLDEN_DEED)
+        self.require_reviewer(GOLDEN_WORK)
         lookups = {"user_id": "end_user__external_id", "set": "golden_set__name"}
         wanted = {lookup: self.parameters[name] for name, lookup in lookups.items() if name in self.parameters}
         page = page_of(QUESTIONS.filter(workspace=self.workspace, **wanted), request, self.parameters, "created_at")
@@ -122,7 +122,7 @@ class GoldenQuestions(Route):
     @extend_schema(summary="Add a golden question", request=NewGoldenSerializer, responses=GoldenQuestionSerializer)
     def post(self, request: Request) -> Response:
         """A question that its user already has is extended, so this is safe to repeat."""
-        self.require_reviewer(GOLDEN_DEED)
+        self.require_reviewer(GOLDEN_WORK)
         given = self.body(NewGoldenSerializer)
         trace = self.find(Trace.objects.all(), given["trace_id"]) if "trace_id" in given else None
         at = given.get("at") or timezone.localtime(timezone=self.workspace.zone)
@@ -142,12 +142,12 @@ class GoldenQuestions(Route):
 class OneGoldenQuestion(Route):
     @extend_schema(summary="Read a golden question", responses=GoldenQuestionSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        self.require_reviewer(GOLDEN_DEED)
+        self.require_reviewer(GOLDEN_WORK)
         return Response(GoldenQuestionSerializer(self.find(QUESTIONS, id, called="golden question")).data)
 
     @extend_schema(summary="Delete a golden question", responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
-        self.require_reviewer(GOLDEN_DEED)
+        self.require_reviewer(GOLDEN_WORK)
         golden.delete_question(question=self.find(QUESTIONS, id, called="golden question"), actor=self.actor)
         return Response(status=204)
 
@@ -156,7 +156,7 @@ class ImportSheet(Route):
     @extend_schema(summary="Import golden questions", request=SheetSerializer, responses=SheetReportSerializer)
     def post(self, request: Request) -> Response:
         """Each row stands or falls alone, so read `skipped`."""
-        self.require_reviewer(GOLDEN_DEED)
+        self.require_reviewer(GOLDEN_WORK)
         given = self.body(SheetSerializer)
         try:
             data = given["text"].encode()
@@ -166,10 +166,10 @@ class ImportSheet(Route):
         return Response(SheetReportSerializer(report).data)
 
 
-# --- Evaluations, their results and their alerts. All of this takes a reviewer's key.
+# --- Evaluations, their results and their alerts
 
 EVALUATIONS = Evaluation.objects.select_related("job", "alert")
-DEED = "Working with evaluations"
+EVALUATION_WORK = "Working with evaluations"
 
 
 class NewEvaluationSerializer(Strict):
@@ -274,7 +274,7 @@ class Evaluations(Route):
         responses=paged(EvaluationSerializer),
     )
     def get(self, request: Request) -> Response:
-        self.require_reviewer(DEED)
+        self.require_reviewer(EVALUATION_WORK)
         page = page_of(EVALUATIONS.filter(workspace=self.workspace), request, self.parameters)
         return page.response(EvaluationSerializer(page.rows, many=True).data)
 
@@ -283,7 +283,7 @@ class Evaluations(Route):
     )
     def post(self, request: Request) -> Response:
         """It asks every golden question in a job, and leaves no turn and no use behind."""
-        self.require_reviewer(DEED)
+        self.require_reviewer(EVALUATION_WORK)
         if not (given := self.body(NewEvaluationSerializer)):
             evaluation = runs.ensure_evaluation(workspace=self.workspace, actor=self.actor)
         else:
@@ -300,7 +300,7 @@ class Evaluations(Route):
 class OneEvaluation(Route):
     @extend_schema(summary="Read an evaluation", responses=ComparedEvaluationSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        self.require_reviewer(DEED)
+        self.require_reviewer(EVALUATION_WORK)
         return Response(ComparedEvaluationSerializer(self.find(EVALUATIONS, id)).data)
 
 
@@ -310,7 +310,7 @@ class Results(Route):
     @extend_schema(summary="List a run's results", parameters=[PageQuery], responses=paged(QuestionResultSerializer))
     def get(self, request: Request, id: UUID) -> Response:
         """One for each question, with the diagnosis of each answer that did not load."""
-        self.require_reviewer(DEED)
+        self.require_reviewer(EVALUATION_WORK)
         page = page_of(self.find(EVALUATIONS, id).results.all(), request, self.parameters, "pk")
         return page.response(QuestionResultSerializer(page.rows, many=True).data)
 
@@ -319,7 +319,7 @@ class Acknowledge(Route):
     @extend_schema(summary="Acknowledge a run's alert", request=None, responses=EvaluationSerializer)
     def post(self, request: Request, id: UUID) -> Response:
         """It takes the alert off the overview. A run without one is left as it is."""
-        self.require_reviewer(DEED)
+        self.require_reviewer(EVALUATION_WORK)
         if hasattr(evaluation := self.find(EVALUATIONS, id), "alert"):
             alerts.acknowledge(alert=evaluation.alert, actor=self.actor)
         return Response(EvaluationSerializer(evaluation).data)

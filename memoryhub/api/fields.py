@@ -16,8 +16,6 @@ from layers.core.models import Sensitivity, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.language.text import is_storable, storable
 
-# --- Strict input: nothing unknown is ignored, and nothing reaches the database that it cannot store.
-
 DEEPEST_JSON = 32
 EARLIEST_YEAR, LATEST_YEAR = 1000, 9000
 SCALAR = {"oneOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
@@ -29,7 +27,7 @@ class Strict(serializers.Serializer[Any]):
     ignores_unknown = False
 
     def get_fields(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:
-        """DRF would build every field afresh, though one that was not sent is only asked for its default."""
+        """Copy the fields, deeply only those that were sent. The others are only asked for their default."""
         sent = getattr(self, "initial_data", None)
         if not isinstance(sent, Mapping):
             return super().get_fields()
@@ -49,7 +47,7 @@ class Strict(serializers.Serializer[Any]):
 
 @extend_schema_field({"type": "string", "minLength": 1, "maxLength": ID_LENGTH})
 class Identifier(serializers.Field[str, Any, str, Any]):
-    """The caller's own id. It is compared exactly, so it is never trimmed or mended."""
+    """An id that the caller chose. It is compared exactly, so it is never trimmed or mended."""
 
     def to_internal_value(self, data: Any) -> str:
         if isinstance(data, bool) or not isinstance(data, str | int):
@@ -62,7 +60,7 @@ class Identifier(serializers.Field[str, Any, str, Any]):
 
 
 class ListedChoice(serializers.ChoiceField):
-    """Its refusal lists what it takes."""
+    """A choice whose refusal lists what it takes."""
 
     def fail(self, key: str, **details: Any) -> NoReturn:
         if key == "invalid_choice":
@@ -72,6 +70,8 @@ class ListedChoice(serializers.ChoiceField):
 
 
 class Text(serializers.CharField):
+    """A string, untrimmed, with whatever Postgres cannot store mended."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(trim_whitespace=False, **options)
 
@@ -94,26 +94,31 @@ class Scalar(serializers.Field[str, Any, str, Any]):
 
 @extend_schema_field(OpenApiTypes.DATETIME)
 class Moment(serializers.Field[datetime, Any, str, Any]):
-    """It keeps its own offset, which decides what "yesterday" means. Without one, it is in the workspace's zone."""
+    """An ISO 8601 time.
+
+    It keeps its own offset, which decides what "yesterday" means. Without one, it is in the workspace's zone.
+    """
 
     def to_internal_value(self, data: Any) -> datetime:
         try:
             moment = parse_datetime(data) if isinstance(data, str) else None
         except ValueError:
             moment = None
-        if moment is None or not EARLIEST_YEAR <= moment.year <= LATEST_YEAR or not _is_real(moment.utcoffset()):
+        if moment is None or not EARLIEST_YEAR <= moment.year <= LATEST_YEAR or not _is_real_offset(moment.utcoffset()):
             raise serializers.ValidationError(
                 "Expected an ISO 8601 time such as 2025-03-01T09:30:00+08:00. In a URL, write + as %2B."
             )
         return moment if moment.tzinfo else moment.replace(tzinfo=self.context["workspace"].zone)
 
 
-def _is_real(offset: timedelta | None) -> bool:
+def _is_real_offset(offset: timedelta | None) -> bool:
     return offset is None or (abs(offset) <= timedelta(hours=15) and not offset % timedelta(minutes=1))
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
 class Metadata(serializers.Field[dict[str, Any], Any, dict[str, Any], Any]):
+    """A JSON object of limited size and depth, mended so that Postgres can store it."""
+
     MOST_BYTES = 16_384
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
@@ -126,6 +131,7 @@ class Metadata(serializers.Field[dict[str, Any], Any, dict[str, Any], Any]):
 
 
 def storable_json(value: Any, depth: int = 0) -> Any:
+    """Mend every string of a JSON value for Postgres. Refuse one that is too deep, or has too large a number."""
     if depth > DEEPEST_JSON:
         raise serializers.ValidationError(f"Nested more than {DEEPEST_JSON} levels deep.")
     if isinstance(value, dict):
@@ -138,12 +144,14 @@ def storable_json(value: Any, depth: int = 0) -> Any:
 
 
 class Level(ListedChoice):
+    """The `sensitivity` that a caller asks for. `of` names what it applies to, in the help text."""
+
     def __init__(self, of: str) -> None:
         help_text = f"The least for {of}; the policy may raise it. `medium` masks identifiers, and `high` encrypts."
         super().__init__(Sensitivity.values, required=False, help_text=help_text)
 
 
-# --- Saying whose memories are meant, and who asks.
+# --- Whose memories are meant, and who asks
 
 
 class Asker(Strict):
@@ -161,7 +169,7 @@ class OneOwner(Strict):
 
 
 def of_owner(workspace: Workspace, user_id: str | None) -> Q:
-    """Rows of one user or, with None, of the workspace as a whole."""
+    """Return a condition for the rows of one user or, with None, of the workspace as a whole."""
     if user_id is None:
         return Q(workspace=workspace, end_user=None)
     return Q(workspace=workspace, end_user__workspace=workspace, end_user__external_id=user_id)

@@ -1,3 +1,5 @@
+"""The routes of the entity graph: entities, their neighbours, paths between them and suggested links."""
+
 from typing import Any
 from uuid import UUID
 

@@ -1,3 +1,5 @@
+"""The routes that tell how far a job has got, and retry one that has failed."""
+
 from typing import Any
 from uuid import UUID
 

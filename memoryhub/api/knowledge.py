@@ -23,7 +23,7 @@ from memoryhub.api.fields import SCALAR, Asker, Identifier, ListedChoice, Metada
 from memoryhub.api.memories import Edit, record_of
 from memoryhub.api.serializers import BriefCardSerializer, MemorySerializer
 
-EXAMPLES = [
+KNOWLEDGE_EXAMPLES = [
     OpenApiExample(name, body, request_only=True)
     for name, body in {
         "A rule": {
@@ -37,11 +37,15 @@ EXAMPLES = [
     }.items()
 ]
 
+VALUE_EXAMPLE = OpenApiExample("A CRM field", {"user_id": "ada", "value": "pro"}, request_only=True)
+
 
 @extend_schema_field(
     {"type": "object", "additionalProperties": {"oneOf": [SCALAR, {"type": "array", "items": SCALAR}]}}
 )
 class Condition(Metadata):
+    """A rule's condition, with each fact's values as a list of strings."""
+
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         return {
             name: [*map(Scalar().to_internal_value, values if isinstance(values, list) else [values])]
@@ -88,7 +92,7 @@ class Knowledge(Route):
         summary="Write a rule, case or expert",
         request=NewKnowledgeSerializer,
         responses={201: MemorySerializer},
-        examples=EXAMPLES,
+        examples=KNOWLEDGE_EXAMPLES,
     )
     def post(self, request: Request) -> Response:
         """Takes a reviewer's key. It becomes a workspace-wide memory, whose text is worded from the fields."""
@@ -113,15 +117,13 @@ class OneKnowledge(Route):
 
 
 def _pop_details(given: dict[str, Any], kind: str) -> dict[str, Any]:
+    """Take a rule's, case's or expert's own fields out of a request, and refuse those of another kind."""
     own = [one.name for one in fields(FORMS[kind])]
     details = {name: given.pop(name) for name in Details().get_fields() if name in given}
     if foreign := [name for name in details if name not in own]:
         message = f"The kind {kind} has no such field. It has: {', '.join(own)}."
         raise serializers.ValidationError({name: [message] for name in foreign}, code="unknown")
     return details
-
-
-EXAMPLE = OpenApiExample("A CRM field", {"user_id": "ada", "value": "pro"}, request_only=True)
 
 
 class AttributeSerializer(serializers.ModelSerializer[Attribute]):
@@ -204,7 +206,9 @@ class Values(Route):
         end_user = find_end_user(workspace=self.workspace, user_id=self.parameters["user_id"])
         return _values(end_user, _declared(self.workspace, key), self.parameters["agent_id"])
 
-    @extend_schema(summary="Write a value", request=NewValueSerializer, responses=ValuesSerializer, examples=[EXAMPLE])
+    @extend_schema(
+        summary="Write a value", request=NewValueSerializer, responses=ValuesSerializer, examples=[VALUE_EXAMPLE]
+    )
     def post(self, request: Request, key: str) -> Response:
         """Answers with the user's values after the write."""
         attribute, given = _declared(self.workspace, key), self.body(NewValueSerializer)

@@ -1,3 +1,5 @@
+"""The routes that upload, list and delete images and clips, and the fields that let one serve as a query."""
+
 from collections.abc import Mapping
 from typing import IO, Any
 from uuid import UUID, uuid4
@@ -32,7 +34,7 @@ ATTACHMENTS = Attachment.objects.select_related("message__conversation").prefetc
 
 
 class FormParser(parsers.MultiPartParser):
-    """Django's limit on a body leaves files out."""
+    """Parses a multipart form within the limit on a body's size, which Django does not apply to files."""
 
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
@@ -45,6 +47,8 @@ class FormParser(parsers.MultiPartParser):
 
 @extend_schema_field(OpenApiTypes.BINARY)
 class File(serializers.Field[Media, Any, Any, Any]):
+    """An uploaded file, or in JSON its base64, checked and identified by its bytes."""
+
     def to_internal_value(self, data: Any) -> Media:
         if not isinstance(data, UploadedFile | str):
             raise serializers.ValidationError("Expected a file, or in JSON its base64.")
@@ -56,6 +60,8 @@ class File(serializers.Field[Media, Any, Any, Any]):
 
 @extend_schema_field({"type": "object", "example": {"type": "image_url", "image_url": {"url": "data:…;base64,…"}}})
 class MediaPart(serializers.Field[Media, Any, Any, Any]):
+    """An image or a clip, given as a chat message's content part."""
+
     def to_internal_value(self, data: Any) -> Media:
         try:
             return posting.media_of(storable_json(data) if isinstance(data, dict) else {})
@@ -80,7 +86,7 @@ class AnswerByMedia(serializers.Serializer[Any]):
 
 
 def with_media_read(route: Route, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """What `ByMedia` has validated, with the text of `media` in its query; and what to add to the answer."""
+    """Add the text of a request's `media` to its query. Return the request's fields, and what to add to the answer."""
     if (media := given.pop("media", None)) is None:
         return given, {}
     read = query_of(

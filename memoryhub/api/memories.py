@@ -178,12 +178,14 @@ class OneMemory(Route):
 
 
 def _in_state(state: str | None, *, with_the_past: bool) -> Q:
+    """Return the condition for a list's `state`. A memory that is asleep counts as active."""
     if state is None:
         return current_or_asleep() | Q(state=State.SUPERSEDED) if with_the_past else current_or_asleep()
     return Q(state=state) | Q(forgotten__isnull=False) if state == State.ACTIVE else Q(state=state)
 
 
 def record_of(memory: Memory) -> Record:
+    """Read a memory afresh, as the API gives it."""
     return current_records(memory.workspace_id, [memory.pk])[memory.pk]
 
 

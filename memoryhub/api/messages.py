@@ -1,4 +1,7 @@
-"""The routes that take and list messages."""
+"""The routes that take and list messages, and the reading of OpenAI's and Anthropic's chat shapes.
+
+Providers add fields of their own to a message, so unknown ones are ignored.
+"""
 
 import json
 from collections.abc import Sequence
@@ -20,13 +23,18 @@ from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Mome
 from memoryhub.api.media import AttachmentSerializer
 from services.writing.messages import Posted, receive
 
-# --- A message in OpenAI's or Anthropic's chat shape. Providers add fields of their own, so unknown ones are ignored.
-
 MOST_CHARACTERS = 500_000
 MOST_TOOL_CALLS = 128
 _TEXT_OF_PART = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 
 Part = dict[str, Any]
+
+MOST_MESSAGES = 1000
+EXAMPLE = {
+    "user_id": "ada",
+    "conversation_id": "1",
+    "messages": [{"role": "user", "content": "My sister teaches the cello."}],
+}
 
 
 @extend_schema_field({"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}], "nullable": True})
@@ -50,6 +58,7 @@ def _text_and_others(parts: Sequence[Any]) -> tuple[str, list[Part]]:
 
 
 def _text_of(part: Any, number: int) -> str | None:
+    """Return a content part's text, or None if it is not a text part."""
     if isinstance(part, str):
         return part
     if not _is_typed(part):
@@ -67,7 +76,7 @@ def _is_typed(part: Any) -> bool:
 
 @extend_schema_field({"type": "object", "example": {"id": "1", "function": {"name": "find", "arguments": "{}"}}})
 class ToolCallField(serializers.Field[dict[str, Any], Any, Any, Any]):
-    """Kept in one form, with its arguments as a string, whichever form it came in."""
+    """A tool call in any provider's form. It is kept in OpenAI's, with its arguments as a string."""
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         call = storable_json(data) if isinstance(data, dict) else {}
@@ -126,9 +135,9 @@ class ChatMessageSerializer(Strict):
 
 
 def _check_size(message: Incoming) -> None:
-    turns = message.turns
-    functions = [call["function"] for turn in turns for call in turn.tool_calls]
-    size = sum(len(turn.text) for turn in turns) + sum(len(one["name"]) + len(one["arguments"]) for one in functions)
+    pieces = message.turns
+    functions = [call["function"] for piece in pieces for call in piece.tool_calls]
+    size = sum(len(piece.text) for piece in pieces) + sum(len(one["name"]) + len(one["arguments"]) for one in functions)
     if size > MOST_CHARACTERS:
         raise serializers.ValidationError(
             f"A message's text and tool calls may hold {MOST_CHARACTERS:,} characters, not {size:,}."
@@ -148,7 +157,7 @@ def _with_tool_uses_lifted(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_results_apart(message: Incoming) -> Incoming:
-    """Make a turn of each of Anthropic's `tool_result` parts. Whatever else the message holds is its sender's turn."""
+    """Make a stored message of each of Anthropic's `tool_result` parts. Whatever else it holds is its sender's."""
     blocks = [part for part in message.attachments if part["type"] == "tool_result"]
     if not blocks:
         return message
@@ -190,14 +199,6 @@ def _parts_of_result(block: Part) -> list[Any]:
     return [
         part if isinstance(part, str) or _is_typed(part) else json.dumps(part, ensure_ascii=False) for part in parts
     ]
-
-
-MOST_MESSAGES = 1000
-EXAMPLE = {
-    "user_id": "ada",
-    "conversation_id": "1",
-    "messages": [{"role": "user", "content": "My sister teaches the cello."}],
-}
 
 
 class PostSerializer(Strict):

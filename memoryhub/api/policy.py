@@ -1,3 +1,5 @@
+"""The routes that read the policy, and draft, publish and roll back changes to it."""
+
 from typing import Any
 
 from drf_spectacular.utils import OpenApiExample, extend_schema

@@ -1,3 +1,5 @@
+"""The routes `/recall` and `/search`, and the shapes that `/context` shares with them."""
+
 from itertools import islice
 from typing import Any
 
@@ -43,7 +45,7 @@ class FiltersSerializer(Strict):
 
 @extend_schema_field({"oneOf": [{"type": "string"}, {"type": "object"}]})
 class ToolName(Identifier):
-    """A name, or the definition that the agent gives its model."""
+    """A tool's name, given alone or in the definition that the agent gives its model."""
 
     def to_internal_value(self, data: Any) -> str:
         if isinstance(data, dict):
@@ -172,6 +174,7 @@ class RecallRoute(Route):
 
 
 def span_attributes(recalled: Recalled, *, tokens: int) -> dict[str, str | int]:
+    """Return what a recall's OpenTelemetry span records of its result."""
     return {
         telemetry.RECORD_COUNT: len(recalled.memories),
         "memoryhub.trace.id": str(recalled.trace.pk),
@@ -181,9 +184,11 @@ def span_attributes(recalled: Recalled, *, tokens: int) -> dict[str, str | int]:
 
 
 def left_out_of(recalled: Recalled) -> dict[str, Any]:
+    """Return what the budget had no room for, in the shape of `LeftOutSerializer`."""
     named = [{"id": pk, "ground": ground.value} for pk, ground in islice(recalled.left_out.items(), MOST_NAMED)]
     return {"count": len(recalled.left_out), "memories": named}
 
 
 def scored(candidates: list[Candidate]) -> list[dict[str, Any]]:
+    """Return candidates in the shape of `ScoredMemorySerializer`."""
     return [{**vars(candidate.record), "score": candidate.score} for candidate in candidates]

@@ -1,3 +1,5 @@
+"""The route by which an agent reports a finished task, from which skills are learned."""
+
 import json
 from dataclasses import asdict
 from typing import Any

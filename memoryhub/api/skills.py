@@ -25,11 +25,13 @@ from layers.procedural.skills import edit_skill, read_under_lock, write_skill
 from memoryhub.api.base import FileRoute, PageQuery, Route, page_of, paged
 from memoryhub.api.fields import ListedChoice, Strict, Text, storable_json
 
-# --- A skill as the API takes and gives it.
+SKILLS = Skill.objects.select_related("memory")
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
 class Object(serializers.Field[dict[str, Any], Any, dict[str, Any], Any]):
+    """A JSON object, mended so that Postgres can store it."""
+
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise serializers.ValidationError("Expected an object.")
@@ -115,9 +117,6 @@ class SkillSerializer(serializers.Serializer[Any]):
     @extend_schema_field(ComparisonSerializer(allow_null=True))
     def get_trial(self, skill: Skill) -> dict[str, Any] | None:
         return ComparisonSerializer(release.compare(skill)).data if skill.trial else None
-
-
-SKILLS = Skill.objects.select_related("memory")
 
 
 class SkillsQuery(PageQuery):

@@ -1,4 +1,4 @@
-"""What LangGraph's store needs. Reads are posts too, since a namespace may name a user and must stay out of URLs."""
+"""The routes of LangGraph's store. Reads are posts too, since a namespace may name a user and must stay out of URLs."""
 
 import json
 from typing import Any
@@ -29,13 +29,15 @@ LARGEST_OFFSET = 10**9
 
 
 class Labels(serializers.ListField):
+    """A namespace, or a part of one."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(child=Identifier(), max_length=MOST_LABELS, **options)
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
 class DocumentField(serializers.Field[dict[str, Any], Any, Any, Any]):
-    """Unlike metadata it is never mended, since it must come back as it was sent."""
+    """An item's value. Unlike metadata it is never mended, since it must come back as it was sent."""
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
@@ -145,6 +147,7 @@ class StoreRoute(Route):
     per_user = True
 
     def reach_and_rest(self, shape: type[Strict]) -> tuple[Reach, dict[str, Any]]:
+        """Validate the body, and split it into whose items it reaches and its other fields."""
         given = self.body(shape)
         whose = {name: given.pop(name) for name in ("user_id", "fallback_user_id", "all_users") if name in given}
         reach = Reach(self.workspace, **whose, is_bound=bool(key_of(self.request).bound_to))

@@ -26,6 +26,9 @@ from services.recall.ranking import CandidateOutcome
 from services.recall.replay import replay
 from services.recall.traces import Inspection, inspect
 
+TRACES = Trace.objects.select_related("workspace", "end_user")
+EXAMPLE = OpenApiExample("In your own words", {"text": "her sister teaches the cello"}, request_only=True)
+
 
 class CandidateSerializer(serializers.Serializer[Any]):
     memory_id = serializers.UUIDField()
@@ -82,12 +85,6 @@ class OneTrace(Route):
     def get(self, request: Request, id: UUID) -> Response:
         """Why a recall loaded what it did, and dropped the rest."""
         return Response(TraceSerializer(inspect(self.find(Trace.objects.select_related("end_user"), id))).data)
-
-
-# --- Asking a turn, or a user's turns, why something was not remembered; and asking a turn's query again.
-
-TRACES = Trace.objects.select_related("workspace", "end_user")
-EXAMPLE = OpenApiExample("In your own words", {"text": "her sister teaches the cello"}, request_only=True)
 
 
 class WhyNotSerializer(Strict):

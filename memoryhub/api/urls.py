@@ -1,3 +1,5 @@
+"""Every path under /api/."""
+
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 

@@ -1,4 +1,4 @@
-"""A backup's archive, which is a plain zip, and the keys in it."""
+"""A backup's archive and the keys in it. It is a plain zip, so that it can be opened without us."""
 
 import re
 import shutil
@@ -16,14 +16,14 @@ from pydantic import BaseModel, ValidationError
 
 from memoryhub.environment import FERNET_KEY, Environment, StartupError
 
-# --- The archive is a plain zip, so that it can be opened without us.
-
 VERSION = 1
 MANIFEST, DUMP, SECRET_KEY, MASTER_KEY, FILES = "manifest.json", "database.dump", "secret_key", "master_key", "files/"
 CHUNK = 2**20
 
 
 class ArchiveManifest(BaseModel):
+    """What an archive says about itself: when and from what it was taken, and what it holds."""
+
     format: Literal["memoryhub-backup"] = "memoryhub-backup"
     version: int = VERSION
     release: str
@@ -44,7 +44,7 @@ class ArchiveManifest(BaseModel):
 
 @contextmanager
 def verified(path: Path) -> Iterator[tuple[ZipFile, ArchiveManifest]]:
-    """It reads every byte first, so that nothing is touched for the sake of a damaged archive."""
+    """Open an archive and its manifest. Every byte is checked first, so that nothing is touched for a damaged one."""
     try:
         archive = ZipFile(path)
     except OSError as error:
@@ -61,6 +61,7 @@ def verified(path: Path) -> Iterator[tuple[ZipFile, ArchiveManifest]]:
 
 
 def extract_files(archive: ZipFile, folder: Path) -> None:
+    """Unpack the stored files into a new folder that only its owner can read."""
     folder.mkdir(mode=0o700)
     for name in archive.namelist():
         if name.startswith(FILES) and not name.endswith("/"):
@@ -86,6 +87,7 @@ def _require_intact(archive: ZipFile) -> None:
 
 
 def _manifest(archive: ZipFile) -> ArchiveManifest:
+    """Read the manifest, and refuse one from a later release."""
     try:
         manifest = ArchiveManifest.model_validate_json(archive.read(MANIFEST))
     except ValidationError:
@@ -96,10 +98,11 @@ def _manifest(archive: ZipFile) -> ArchiveManifest:
     return manifest
 
 
-# --- The keys in an archive, and whether the restored hub will use them.
+# --- The keys, and whether the restored hub will use them
 
 
 def can_decrypt(keys: Sequence[str], manifest: ArchiveManifest) -> bool:
+    """Whether these master keys open the backup's encrypted text. True if it has none."""
     if not manifest.wrapped_key or not keys:
         return not manifest.wrapped_key
     try:
@@ -114,14 +117,17 @@ def master_keys_in(archive: ZipFile) -> list[str]:
 
 
 def master_keys_after(archive: ZipFile, environment: Environment) -> list[str]:
-    """A key that the home has is never dropped: other backups may need it. The home's file may be damaged."""
+    """Return the master keys that the hub will have once it is restored.
+
+    A key that the home has is never dropped: other backups may need it. The home's file may be damaged.
+    """
     file = environment.home / MASTER_KEY
     own = re.findall(FERNET_KEY, file.read_text(errors="replace")) if file.exists() else []
     return environment.master_key or list(dict.fromkeys([*master_keys_in(archive), *own]))
 
 
 def require_no_override(archive: ZipFile, manifest: ArchiveManifest, environment: Environment) -> None:
-    """A variable would win over the restored file."""
+    """Refuse a restore whose keys a variable would override with the wrong ones."""
     if environment.secret_key.strip() not in ("", archive.read(SECRET_KEY).decode().strip()):
         raise StartupError(
             "MEMORYHUB_SECRET_KEY is not the backup's. Unset it, or set it to what "

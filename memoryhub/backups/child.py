@@ -21,7 +21,10 @@ from memoryhub.home import Home
 
 
 def carry_over_in(home: Home, ledger: Ledger, *, taken_at: datetime) -> dict[str, int]:
-    """Return what `carrying.carry_over` does. The home's database must be running."""
+    """Run `ledger.carry_over` on a home in a new process, and return its counts.
+
+    The home's database must be running.
+    """
     ended = subprocess.run(
         [sys.executable, "-P", "-m", __name__, taken_at.isoformat()],
         env=os.environ | {"MEMORYHUB_HOME": str(home.path), "DJANGO_SETTINGS_MODULE": "memoryhub.settings"},

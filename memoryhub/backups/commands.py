@@ -41,12 +41,13 @@ from memoryhub.roles.preparing import prepare_database
 from services.transfer.exporting import snapshot
 from services.transfer.models import ImportKey
 
-# --- `memoryhub backup`, which may run beside the hub.
+# --- Taking a backup
 
 COUNTED = {"workspaces": Workspace, "users": EndUser, "memories": Memory, "messages": Message}
 
 
 def back_up(*, path: Path, with_master_key: bool) -> ArchiveManifest:
+    """Write the whole hub to a new archive. The hub may keep running."""
     environment = read_environment()
     home = Home(environment.home)
     # A scheduled backup with the wrong variables must not succeed, night after night, with nothing in it.
@@ -62,7 +63,10 @@ def back_up(*, path: Path, with_master_key: bool) -> ArchiveManifest:
 
 
 def _fill(archive: ZipFile, home: Home, with_master_key: bool) -> ArchiveManifest:
-    """Files and keys are read before and after the snapshot, so that none which it needs goes or comes unseen."""
+    """Write the files, the dump, the keys and the manifest.
+
+    Files and keys are read before and after the snapshot, so that none which it needs goes or comes unseen.
+    """
     keys = encryption.keys()
     _add_files(archive, home.files)
     with snapshot(), connection.cursor() as cursor:
@@ -81,7 +85,7 @@ def _fill(archive: ZipFile, home: Home, with_master_key: bool) -> ArchiveManifes
 
 
 def _describe() -> ArchiveManifest:
-    """It asks only for what every release has had, so that a hub can be backed up before it is migrated."""
+    """Build the manifest. It asks only for what every release has had, so that an unmigrated hub can be backed up."""
     tables = connection.introspection.table_names()
     keys = [
         model._default_manager.exclude(wrapped="") for model in (UserKey, ImportKey) if model._meta.db_table in tables
@@ -99,9 +103,9 @@ def _describe() -> ArchiveManifest:
 
 
 def _add_files(archive: ZipFile, folder: Path) -> int:
-    """Add those that it lacks, and say how many it has."""
+    """Add the files that the archive lacks, and return how many it has."""
     added = set(archive.namelist())
-    for parent, _, names in os.walk(folder, onerror=_unless_gone, followlinks=True):
+    for parent, _, names in os.walk(folder, onerror=_raise_unless_gone, followlinks=True):
         for path in (Path(parent, name) for name in names):
             if (name := FILES + path.relative_to(folder).as_posix()) not in added:
                 with suppress(FileNotFoundError):  # the hub has just deleted it
@@ -109,14 +113,14 @@ def _add_files(archive: ZipFile, folder: Path) -> int:
     return sum(name.startswith(FILES) for name in archive.namelist())
 
 
-def _unless_gone(error: OSError) -> None:
+def _raise_unless_gone(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError):
         raise error
 
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[IO[bytes]]:
-    """Private, and under its name only once all of it is on the disk."""
+    """Open a private file, which gets its name only once all of it is on the disk."""
     if path.exists():
         raise StartupError(f"{path} exists. Give a new name, or a folder.")
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".part")
@@ -130,11 +134,13 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
         Path(draft).unlink(missing_ok=True)
 
 
-# --- `memoryhub restore`. The new home is made beside the old one, which need not be in working order.
+# --- Restoring one
 
 
 @dataclass(frozen=True)
 class Restored:
+    """What a restore has to tell its operator."""
+
     aside: Path | None
     """The folder that holds what was replaced, if anything was."""
     unread: str
@@ -144,6 +150,10 @@ class Restored:
 
 
 def restore(*, archive: ZipFile, manifest: ArchiveManifest, environment: Environment, replace: bool) -> Restored:
+    """Replace this home, and its database, with a backup's, and carry erasures and revoked access over.
+
+    The new home is made beside the old one, which need not be in working order.
+    """
     home = Home(environment.home)
     require_no_override(archive, manifest, environment)
     with only_hub(home):
@@ -151,7 +161,7 @@ def restore(*, archive: ZipFile, manifest: ArchiveManifest, environment: Environ
         if is_used and not replace:
             place = "The database in DATABASE_URL, or the home," if environment.database_url else home.path
             raise StartupError(f"{place} holds a hub's data. Add --replace, or restore into an empty one.")
-        with _draft(home) as draft:
+        with _draft_home(home) as draft:
             announce("Unpacking")
             extract_files(archive, draft.files)
             _write_keys(archive, draft, environment)
@@ -163,7 +173,7 @@ def restore(*, archive: ZipFile, manifest: ArchiveManifest, environment: Environ
             announce("Loading the database")
             with _loaded(dump, manifest, draft, environment):
                 carried = _carry_over(ledger, manifest, draft)
-            with _left_alone(home, environment):
+            with _postgres_stopped(home, environment):
                 aside = _swap(home, draft)
             if environment.database_url:
                 database.finish_restore()
@@ -206,7 +216,8 @@ def _holds_data(home: Home, environment: Environment) -> bool:
 
 
 @contextmanager
-def _draft(home: Home) -> Iterator[Home]:
+def _draft_home(home: Home) -> Iterator[Home]:
+    """Make the folder in which the new home is built, and remove it afterwards."""
     draft = Home(home.path / "restoring")
     if draft.path.exists():  # a restore was killed
         _stop_if_unused(PrivatePostgres(home=draft, cache=draft.path))
@@ -219,7 +230,7 @@ def _draft(home: Home) -> Iterator[Home]:
 
 
 def _write_keys(archive: ZipFile, draft: Home, environment: Environment) -> None:
-    """Keys that the operator gives in variables stay off the disk."""
+    """Write the backup's keys into the new home. Those that the operator gives in variables stay off the disk."""
     if not environment.secret_key:
         (draft.path / SECRET_KEY).write_bytes(archive.read(SECRET_KEY))
     if not environment.master_key and (known := master_keys_after(archive, environment)):
@@ -253,8 +264,8 @@ def _require_schema(schema: str, manifest: ArchiveManifest) -> None:
 
 
 @contextmanager
-def _left_alone(home: Home, environment: Environment) -> Iterator[None]:
-    """No Postgres may run in a cluster that is being moved."""
+def _postgres_stopped(home: Home, environment: Environment) -> Iterator[None]:
+    """Keep the home's Postgres stopped during the block, since none may run in a cluster that is being moved."""
     postgres = PrivatePostgres(home=home, cache=environment.cache)
     _stop_if_unused(postgres)
     with exclusive(home.lock("postgres")):
@@ -264,13 +275,14 @@ def _left_alone(home: Home, environment: Environment) -> Iterator[None]:
 
 
 def _stop_if_unused(postgres: PrivatePostgres) -> None:
-    """A killed process leaves its Postgres running, and the last to leave stops it."""
+    """Stop a Postgres that a killed process left running, by entering and leaving: the last to leave stops it."""
     if postgres.is_running():
         with postgres.in_use():
             pass
 
 
 def _swap(home: Home, draft: Home) -> Path:
+    """Move the new home's contents into place, and return the folder that the old ones went to. An error undoes it."""
     aside = home.path / f"replaced-{timezone.now():%Y%m%d-%H%M%S-%f}"
     make_folder(aside, 0o700)
     os.sync()

@@ -31,7 +31,7 @@ _NEWER_SETTING = b"SET transaction_timeout = 0;\n"
 
 
 def dump(output: IO[bytes], *, snapshot: str, manifest: ArchiveManifest) -> None:
-    """Without the broker's messages: the sweeper sends one again for each job that waits."""
+    """Dump the database as of a snapshot. The broker's messages are left out: the sweeper sends those again."""
     command: Command = [
         _program("pg_dump", manifest.postgres),
         *("--format=custom", f"--snapshot={snapshot}", f"--exclude-table-data={QUEUE_SCHEMA}.[qa]_*"),
@@ -43,7 +43,10 @@ def dump(output: IO[bytes], *, snapshot: str, manifest: ArchiveManifest) -> None
 
 
 def load(file: Path, database: Database, manifest: ArchiveManifest, *, as_unfinished: bool = False) -> None:
-    """Replace the hub's tables in one transaction. It is ours, since pg_restore's own could not drop newer tables."""
+    """Replace the hub's tables with a dump's, in one transaction.
+
+    The transaction is ours, since pg_restore's own could not drop newer tables.
+    """
     schemas = (manifest.database_schema, QUEUE_SCHEMA)
     reading: Command = [
         _program("pg_restore", manifest.postgres),
@@ -60,7 +63,7 @@ def load(file: Path, database: Database, manifest: ArchiveManifest, *, as_unfini
         suppress(BrokenPipeError),  # psql has stopped, and says why
         cast(IO[bytes], psql.stdin) as script,
     ):
-        script.write(_opening(manifest.database_schema).encode())
+        script.write(_sql_before_load(manifest.database_schema).encode())
         with _running(reading, database, stdout=subprocess.PIPE) as pg_restore:
             statements = cast(IO[bytes], pg_restore.stdout)
             script.writelines(line for line in statements if line != _NEWER_SETTING)
@@ -70,6 +73,7 @@ def load(file: Path, database: Database, manifest: ArchiveManifest, *, as_unfini
 
 
 def finish_restore() -> None:
+    """Remove the mark that `load` left with `as_unfinished`."""
     with connection.cursor() as cursor:
         cursor.execute(f"DROP TABLE {UNFINISHED}")
 
@@ -92,7 +96,8 @@ def current_schema() -> str:
         return str(cursor.fetchone()[0])
 
 
-def _opening(schema: str) -> str:
+def _sql_before_load(schema: str) -> str:
+    """Return the SQL that begins a load, by dropping the hub's tables."""
     tables = ["django_migrations", *(model._meta.db_table for model in apps.get_models(include_auto_created=True))]
     return f"""
         BEGIN;
@@ -109,7 +114,7 @@ def _quoted(*names: str) -> str:
 
 
 def _address(database: Database) -> list[str]:
-    """Without the password, since every user of the machine can read a command line."""
+    """Return the options that name the database, without the password: any user can read a command line."""
     known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()} - {"password"}
     options = {name: value for name, value in database["OPTIONS"].items() if name in known}
     named = {"dbname": "NAME", "user": "USER", "host": "HOST", "port": "PORT"}
@@ -118,7 +123,10 @@ def _address(database: Database) -> list[str]:
 
 
 def _program(name: str, postgres: int) -> Path:
-    """Ours will not dump a later server, or read its dump."""
+    """Find pg_dump, pg_restore or psql for a server's major version.
+
+    Ours will not dump a later server, or read its dump.
+    """
     if postgres <= MAJOR_VERSION:
         return postgres_programs(settings.MEMORYHUB_CACHE) / name
     if found := shutil.which(name):
@@ -130,6 +138,7 @@ def _program(name: str, postgres: int) -> Path:
 
 @contextmanager
 def _running(command: Command, database: Database, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Run one of Postgres's programs during the block, and raise with its own words if it fails."""
     password = database.get("PASSWORD") or database["OPTIONS"].get("password")
     environment = {**os.environ, **({"PGPASSWORD": password} if password else {})}
     with tempfile.TemporaryFile() as complaints:

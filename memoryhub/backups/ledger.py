@@ -1,4 +1,8 @@
-"""What a restore must not undo, such as erasures and revoked access, and applying that to the restored hub."""
+"""The ledger: what a restore must not undo, such as erasures and revoked access.
+
+It is read from the hub that is being replaced, and added to a file in the home before anything changes. So a restore
+that was interrupted still has it, and so has a later one, of a backup with users or keys that the first one lacked.
+"""
 
 import os
 import tempfile
@@ -23,10 +27,6 @@ from services.forgetting.erasing import erase_user
 from services.store.models import Item
 from services.store.owners import STAND_IN
 
-# --- What a restore must not undo: erasures, and access that was taken away. It is read from the hub that is being
-# replaced, and added to a file in the home before anything changes. So a restore that was interrupted still has it, and
-# so has a later one, of a backup with users or keys that the first one lacked.
-
 ACTOR = "restore"
 
 
@@ -35,13 +35,17 @@ class LedgerEntry(BaseModel, frozen=True):
 
 
 class Erasure(LedgerEntry, frozen=True):
-    """`user_hash` is keyed by a secret key and by `workspace_id`, which another hub need not share."""
+    """A user was erased.
+
+    `user_hash` is keyed by a secret key and by `workspace_id`, which another hub need not share.
+    """
 
     workspace: str
     workspace_id: int
     user_hash: str
     actor: str
     subject_id: int | None
+    """The end user's id, under the name that it has in SQL and in the ledger's file."""
     first_audited_at: datetime | None
 
 
@@ -55,7 +59,7 @@ class Expiry(LedgerEntry, frozen=True):
 
 
 class AccountEntry(LedgerEntry, frozen=True):
-    """With `joined_at`, since every hub has an "admin"."""
+    """An entry about a console account, which is known by `joined_at` too, since every hub has an "admin"."""
 
     username: str
     joined_at: datetime
@@ -77,7 +81,7 @@ class SpentInvitation(LedgerEntry, frozen=True):
 
 
 class Ledger(BaseModel):
-    """It names an end user only by a keyed hash, and an API key only by its digest."""
+    """All that is to be carried over. It names an end user only by a keyed hash, and an API key only by its digest."""
 
     secret_keys: set[str] = set()
     erasures: set[Erasure] = set()
@@ -89,6 +93,7 @@ class Ledger(BaseModel):
 
     @classmethod
     def of(cls, home: Home) -> Self:
+        """Read the home's ledger, which is empty before its first restore."""
         try:
             return cls.model_validate_json(file_in(home).read_bytes())
         except FileNotFoundError:
@@ -162,20 +167,25 @@ QUERIES = {
 }
 
 
-# --- Applying the ledger to a hub that has just been loaded. It only ever takes away.
+# --- Applying the ledger to a hub that has just been loaded
 
 E = TypeVar("E", bound=LedgerEntry)
 RIGHTS = ("is_active", "is_superuser")
 
 
 class LedgerUser(NamedTuple):
+    """A user of the restored hub, and since when it has known them."""
+
     id: str
     end_user_id: int | None
     since: datetime
 
 
 def carry_over(ledger: Ledger, *, taken_at: datetime) -> dict[str, int]:
-    """Return how many of each thing changed, under the words that tell the operator so."""
+    """Apply the ledger to the restored hub. It only ever takes away.
+
+    Return how many of each thing changed, under the words that tell the operator so.
+    """
     return {
         "users erased again": sum(_erase_again(workspace, ledger) for workspace in Workspace.objects.all()),
         "keys revoked again": _revoke_keys(ledger),
@@ -205,7 +215,7 @@ def _erase_again(workspace: Workspace, ledger: Ledger) -> int:
 
 
 def _identify(workspace: Workspace, erasures: list[Erasure], secrets: set[str]) -> Iterator[tuple[Erasure, LedgerUser]]:
-    """Pair erasures with the users whom they were of."""
+    """Pair each erasure with the user whom it erased."""
     by_hash, by_number = defaultdict(list), defaultdict(list)
     for erasure in erasures:
         by_hash[erasure.user_hash].append(erasure)
@@ -227,7 +237,7 @@ def _numbers_agree(erasure: Erasure) -> bool:
 
 
 def _end_users(workspace: Workspace) -> list[LedgerUser]:
-    """All whom an erasure could be of, among them those whom only the store's namespaces name."""
+    """List everyone whom an erasure could have erased, among them those whom only the store's namespaces name."""
     end_users = list(EndUser.objects.filter(workspace=workspace).values_list("external_id", "created_at", "pk"))
     unassigned = {"end_user__workspace": workspace, "end_user__external_id": STAND_IN}
     items = Item.objects.filter(**unassigned).values_list("namespace", "updated_at")
@@ -266,7 +276,7 @@ def _revoke_keys(ledger: Ledger) -> int:
 
 
 def _shorten_keys(ledger: Ledger, taken_at: datetime) -> int:
-    """Not through `set_expiry`, which refuses a time that has passed."""
+    """Bring keys' expiry forward again. Not through `set_expiry`, which refuses a time that has passed."""
     count = 0
     for change in _latest(ledger.expiries, lambda one: one.digest, after=taken_at):
         if change.expires_at is None:
@@ -281,6 +291,7 @@ def _shorten_keys(ledger: Ledger, taken_at: datetime) -> int:
 
 
 def _restrict_accounts(ledger: Ledger, taken_at: datetime) -> int:
+    """Deactivate or demote again the accounts that lost a right after the backup."""
     count = 0
     for change in _latest(ledger.accounts, lambda one: (one.username, one.joined_at), after=taken_at):
         same = User.objects.filter(username=change.username, date_joined=change.joined_at)
@@ -296,7 +307,10 @@ def _restrict_accounts(ledger: Ledger, taken_at: datetime) -> int:
 
 
 def _restrict_members(ledger: Ledger, taken_at: datetime) -> int:
-    """Not through `members`, which spares a last admin: their successor may have joined after the backup."""
+    """Remove or demote members again.
+
+    Not through `members`, which spares a last admin: their successor may have joined after the backup.
+    """
     count = 0
     for change in _latest(ledger.members, lambda one: (one.workspace, one.username, one.joined_at), after=taken_at):
         same = Membership.objects.filter(
@@ -322,7 +336,7 @@ def _restrict_members(ledger: Ledger, taken_at: datetime) -> int:
 
 
 def _close_invitations(ledger: Ledger, taken_at: datetime) -> int:
-    """One that was used or withdrawn would let its holder in again."""
+    """Close the invitations that were used or withdrawn after the backup, which would let their holders in again."""
     spent = {(one.workspace, one.invitation_id) for one in ledger.invitations if one.at > taken_at}
     reopened = [one for one in Invitation.objects.select_related("workspace") if (one.workspace.name, one.pk) in spent]
     for invitation in reopened:

@@ -19,7 +19,10 @@ OPENED_DAYS_AGO = 151
 
 @transaction.atomic
 def load(announce: Callable[[str], None]) -> None:
-    """In one transaction: no worker or scheduler sees half a history, and an interrupted load leaves nothing."""
+    """Fill the sample workspace, unless it is filled already.
+
+    It is one transaction: no worker or scheduler sees half a history, and an interrupted load leaves nothing.
+    """
     end = timezone.now()
 
     def opening() -> stage.Script:

@@ -22,13 +22,13 @@ from services.recall.context import assemble
 from services.recall.pipeline import recall
 from services.recall.request import Ask
 
-# --- The sample's conversations.
+# --- Conversations
 
 LONGEST_MINUTES = 30
 
 
 def converse(stage: SampleStage, conversation: Sample, zone: ZoneInfo) -> Script:
-    """Act as the agent: post what is said, and before answering a turn marked `recall` or `context`, call that."""
+    """Act as the agent: post what is said, and before answering a line marked `recall` or `context`, call that."""
     names = {"user_id": conversation["user"], "conversation_id": conversation["id"], "agent_id": conversation["agent"]}
     workspace, facts = stage.workspace, conversation.get("facts", {})
     start = stage.ago(conversation["days_ago"], minutes=LONGEST_MINUTES)
@@ -41,32 +41,32 @@ def converse(stage: SampleStage, conversation: Sample, zone: ZoneInfo) -> Script
             unposted.clear()
             finish_jobs(workspace.pk, stage.user(conversation["user"]).pk)
 
-    for number, turn in enumerate(conversation["turns"]):
-        if asks := turn.get("recall") or turn.get("context"):
+    for number, line in enumerate(conversation["turns"]):
+        if asks := line.get("recall") or line.get("context"):
             remember()
         yield (at := (start + timedelta(minutes=number)).astimezone(zone))
-        unposted.append(_message(turn, number, at, trace_id))
+        unposted.append(_message(line, number, at, trace_id))
         trace_id = None
         if asks:
-            ask = Ask(workspace=workspace, query=turn["user"], at=at, facts=facts, **names)
-            budget = turn.get("budget")
+            ask = Ask(workspace=workspace, query=line["user"], at=at, facts=facts, **names)
+            budget = line.get("budget")
             recalled = (
                 assemble(ask, budget_tokens=budget).recalled
-                if turn.get("context")
+                if line.get("context")
                 else recall(ask, budget_tokens=budget)
             )
             trace_id = recalled.trace.pk
     remember()
 
 
-def _message(turn: Sample, number: int, at: datetime, trace_id: UUID | None) -> Incoming:
-    role = next(role for role in ("system", "user", "assistant", "tool") if role in turn)
-    calls = [{"id": f"call-{number}", "type": "function", "function": turn["call"]}] if "call" in turn else []
+def _message(line: Sample, number: int, at: datetime, trace_id: UUID | None) -> Incoming:
+    role = next(role for role in ("system", "user", "assistant", "tool") if role in line)
+    calls = [{"id": f"call-{number}", "type": "function", "function": line["call"]}] if "call" in line else []
     return Incoming(
         id=str(number),
         role=role,
-        text=turn[role],
-        name=turn.get("name", ""),
+        text=line[role],
+        name=line.get("name", ""),
         at=at,
         tool_calls=calls,
         tool_call_id=f"call-{number - 1}" if role == "tool" else "",
@@ -74,23 +74,23 @@ def _message(turn: Sample, number: int, at: datetime, trace_id: UUID | None) -> 
     )
 
 
-# --- The sample shop's rules and cases, and what its CRM reports.
+# --- The shop's rules and cases, and what its CRM reports
 
 
 def knowledge_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
-    yield _write(stage, sample)
+    yield _write_knowledge(stage, sample)
     for fields in sample["attribute"]:
-        yield _report(stage, **fields)
+        yield _report_attribute(stage, **fields)
 
 
-def _write(stage: SampleStage, sample: Sample) -> Script:
+def _write_knowledge(stage: SampleStage, sample: Sample) -> Script:
     yield stage.ago(sample["days_ago"])
     for kind, form in FORMS.items():
         for fields in sample[kind]:
             write_knowledge(workspace=stage.workspace, content=form(**fields), actor=ACTOR, metadata=MARK)
 
 
-def _report(stage: SampleStage, *, key: str, many: bool, description: str, reported: list[Sample]) -> Script:
+def _report_attribute(stage: SampleStage, *, key: str, many: bool, description: str, reported: list[Sample]) -> Script:
     yield stage.ago(reported[0]["days_ago"])
     attribute = declare(workspace=stage.workspace, actor=ACTOR, key=key, many=many, description=description)
     for report in reported:
@@ -99,7 +99,7 @@ def _report(stage: SampleStage, *, key: str, many: bool, description: str, repor
         write_value(end_user=end_user, attribute=attribute, value=report["value"], at=at, actor=ACTOR, metadata=MARK)
 
 
-# --- The sample's runs, one a day for each task, and the decisions on the skills that they earn.
+# --- Runs and skills
 
 AGENT = "sample-support"
 USERS_IN_AN_ARM = 4
@@ -110,6 +110,7 @@ def run_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
 
 
 def _learn(stage: SampleStage, task: Sample) -> Script:
+    """Play one task's runs, one a day, and then the release and the canary of the skill that they earn."""
     days = (stage.ago(days, minutes=90) for days in count(task["days_ago"], -1))
     orders, earlier = count(task["first_order"], 37), []
     for number, way in enumerate(task["before"], start=1):
@@ -134,7 +135,7 @@ def _learn(stage: SampleStage, task: Sample) -> Script:
 
 
 def _arm(task: Sample, skill: Skill, arm: str) -> Iterator[tuple[str, str]]:
-    """Each of its ways, with a user whom the canary's own draw puts in it."""
+    """Pair each way of doing the task in a canary's arm with a user whom the canary's own draw puts in that arm."""
     users = (task["user"].format(number) for number in count(1))
     drawn = (user for user in users if gets_canary(skill.pk, user, skill.canary_percent) == (arm == "given"))
     ways = task.get(arm, [])
@@ -142,6 +143,8 @@ def _arm(task: Sample, skill: Skill, arm: str) -> Iterator[tuple[str, str]]:
 
 
 def _run(stage: SampleStage, task: Sample, way: str, user: str, order: int, *, recalls: bool = False) -> Run:
+    """Record one run of a task, done in the named way, and finish its job."""
+
     def filled(text: str) -> str:
         return text.replace("#", str(order))
 

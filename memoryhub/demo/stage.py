@@ -17,14 +17,19 @@ from layers.core.models import EndUser, Trace, Usage, Workspace
 from layers.core.workspaces import ensure_end_user
 from services.metrics.counting import recount
 
-# --- Playing the sample in the past. Django's clock is set back in this process, so each service dates its own rows.
-
 Script = Iterator[datetime]
 """A generator that yields the time of its next step, and takes that step when it is resumed."""
 
+ACTOR = "demo"
+MARK = {"sample": True}
+Sample = dict[str, Any]
+
 
 def play(scripts: Iterable[Script], *, until: datetime) -> None:
-    """Take the steps of all the scripts in the order of time. The clock runs on during each, and never goes back."""
+    """Take the steps of all the scripts in the order of time, with Django's clock set back in this process.
+
+    So each service dates its own rows. The clock runs on during each step, and never goes back.
+    """
     behind = timedelta.max
 
     class SetBack(datetime):
@@ -39,21 +44,16 @@ def play(scripts: Iterable[Script], *, until: datetime) -> None:
 
 
 def date_the_rest(workspace: Workspace) -> None:
-    """Postgres has its own clock, by which it dates a memory's last load and the events of the rollups."""
-    turns = Trace.objects.filter(workspace=workspace, loaded__contains=[OuterRef("memory")]).order_by("-created_at")
-    Usage.objects.filter(memory__workspace=workspace).update(last_loaded_at=Subquery(turns.values("created_at")[:1]))
+    """Backdate what Postgres dates by its own clock: each memory's last load, and the events of the rollups."""
+    traces = Trace.objects.filter(workspace=workspace, loaded__contains=[OuterRef("memory")]).order_by("-created_at")
+    Usage.objects.filter(memory__workspace=workspace).update(last_loaded_at=Subquery(traces.values("created_at")[:1]))
     recount(workspace)
-
-
-# --- What the sample's scripts share.
-
-ACTOR = "demo"
-MARK = {"sample": True}
-Sample = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class SampleStage:
+    """The workspace that the scripts fill, and the time from which they count back."""
+
     workspace: Workspace
     end: datetime
     """The real time of the load."""
@@ -66,4 +66,5 @@ class SampleStage:
 
 
 def read(name: str) -> Sample:
+    """Read one of the sample's TOML files."""
     return tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))

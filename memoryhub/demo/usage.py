@@ -21,25 +21,27 @@ from services.recall.pipeline import Recalled, recall
 from services.recall.request import Ask
 from services.writing import expiring, spot_checks
 
-# --- What the sample's users ask from day to day, the feedback on it, and the golden questions.
+# --- Questions, feedback and golden questions
 
 SATURDAY = 5
 RECALLS_ON_A_WEEKDAY, RECALLS_AT_THE_WEEKEND = (2, 7), (1, 2)
 # Counted back from the load's time of day, and over before that day's conversations begin.
 MINUTES_EARLIER = range(35, 540)
 SHARE_JUDGED = 0.3
+# A loaded memory with less than this share of the answer's similarity to the query is judged irrelevant.
 FAR = 0.6
 
 
 def question_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
     yield _ask_daily(stage, sample)
-    yield _report(stage, sample["wrong"])
+    yield _report_wrong_answer(stage, sample["wrong"])
     for question in sample["questions"]:
         if "golden" in question:
             yield _make_golden(stage, question, sample["days_ago"])
 
 
 def saying(stage: SampleStage, user_id: str, words: str) -> QuerySet[Message]:
+    """Return a user's messages that contain these words."""
     mine = {"conversation__end_user__workspace": stage.workspace, "conversation__end_user__external_id": user_id}
     return Message.objects.filter(**mine, text__contains=words).order_by("pk")
 
@@ -64,7 +66,7 @@ def _ask(stage: SampleStage, question: Sample) -> Recalled:
 
 
 def _judge(stage: SampleStage, question: Sample, recalled: Recalled) -> None:
-    """The answer was helpful, and the last that is far less similar to the query was irrelevant."""
+    """Give feedback on a recall: the answer was helpful, and the last far less similar memory was irrelevant."""
     answers = _answers(stage, question)
     helpful = [one for one in recalled.memories if one.record.id in answers]
     bar = FAR * max((one.cosine for one in helpful), default=1)
@@ -80,7 +82,7 @@ def _answers(stage: SampleStage, question: Sample) -> set[UUID]:
     return {pk for message in messages for pk in golden.of_message(message.pk)}
 
 
-def _report(stage: SampleStage, question: Sample) -> Script:
+def _report_wrong_answer(stage: SampleStage, question: Sample) -> Script:
     yield stage.ago(question["days_ago"], minutes=200)
     trace, answers = _ask(stage, question).trace, _answers(stage, question)
     # Another embedder or policy may not have loaded it.
@@ -99,13 +101,17 @@ def _make_golden(stage: SampleStage, question: Sample, first_days_ago: int) -> S
     )
 
 
-# --- What the scheduler and a reviewer would have done. The scheduler's own entry points would reach every workspace.
+# --- Upkeep
 
 MONDAY = 0
 CHECKS_LEFT_OPEN = 3
 
 
 def upkeep_scripts(stage: SampleStage, sample: Sample) -> Iterator[Script]:
+    """Yield what the scheduler and a reviewer would have done.
+
+    The scheduler's own entry points are not used, since they would reach every workspace.
+    """
     zone = stage.workspace.zone
     days = [stage.ago(back).astimezone(zone).date() for back in range(sample["days_ago"] - 1, -1, -1)]
     mondays = [datetime.combine(day, time(runs.WEEKLY_HOUR), zone) for day in days if day.weekday() == MONDAY]
@@ -146,7 +152,10 @@ def _evaluate(stage: SampleStage, trigger: str) -> None:
 
 
 def _spot_check(stage: SampleStage, mondays: list[datetime]) -> Script:
-    """What a user said is confirmed, and what only the assistant said is doubted. The latest check is not finished."""
+    """Draw and decide the weekly spot checks.
+
+    What a user said is confirmed, and what only the assistant said is doubted. The latest check is not finished.
+    """
     for monday in mondays:
         yield monday
         spot_checks.draw(workspace=stage.workspace, actor=ACTOR)

@@ -40,7 +40,10 @@ ROLES: dict[str, Callable[..., None]] = {
 
 
 def _stop_when_orphaned() -> None:
-    """`up` holds the other end of stdin and never writes, so this read returns when it dies, however it dies."""
+    """Stop this process when `up` dies, however it dies.
+
+    `up` holds the other end of stdin and never writes, so the read returns only then.
+    """
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(STOP_SECONDS)

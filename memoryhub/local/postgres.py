@@ -25,17 +25,19 @@ from memoryhub.home import Home, make_folder
 
 
 def announce(step: str) -> None:
-    """Progress goes to stderr, which leaves stdout to a command's result."""
+    """Print a line of progress to stderr, which leaves stdout to a command's result."""
     print(step, file=sys.stderr, flush=True)
 
 
-# --- The user that Postgres runs as: ourselves, unless we are root, which it refuses.
+# --- The system user that Postgres runs as
 
 UNPRIVILEGED_USERS = ("memoryhub", "postgres", "nobody")
 
 
 @dataclass(frozen=True)
-class Account:
+class SystemUser:
+    """The user that Postgres runs as: ourselves, unless we are root, which it refuses."""
+
     uid: int
     gid: int
 
@@ -71,6 +73,7 @@ class Account:
         )
 
     def require_access(self, folder: Path, *, setting: str) -> None:
+        """Refuse a folder that this user cannot enter. `setting` is the variable that would move it."""
         if self.is_ours:
             return
         for step in (*reversed(folder.parents), folder):
@@ -90,7 +93,7 @@ class Account:
             os.chown(path, self.uid, self.gid, follow_symlinks=False)
 
 
-# --- File locks. The kernel drops them with their process, so a kill leaves none behind.
+# --- File locks, which the kernel drops with their process, so that a kill leaves none behind
 
 
 @contextmanager
@@ -105,6 +108,7 @@ def wait_for_exclusive(file: IO[str]) -> None:
 
 
 def try_exclusive(file: IO[str]) -> bool:
+    """Take the exclusive lock if it is free, and say whether it was."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -116,7 +120,7 @@ def share(file: IO[str]) -> None:
     fcntl.flock(file, fcntl.LOCK_SH)
 
 
-# --- Postgres and pgvector, downloaded once into the cache and shared by every home.
+# --- Downloading Postgres and pgvector, once for all homes
 
 # A cluster can be opened only by the major version that made it.
 MAJOR_VERSION = 17
@@ -154,7 +158,7 @@ def _download(prefix: Path, marker: Path) -> None:
         )
 
 
-# --- The private Postgres of one home. The first process to need it starts it, and the last to leave stops it.
+# --- Starting and stopping the server
 
 START_SECONDS = 300  # replaying the log after a crash can be slow
 STOP_SECONDS = 30
@@ -186,6 +190,8 @@ INITDB_OPTIONS = (
 
 
 class PrivatePostgres:
+    """One home's Postgres server, shared by all the processes of that home."""
+
     def __init__(self, *, home: Home, cache: Path) -> None:
         self.home = home
         self.cache = cache
@@ -193,6 +199,7 @@ class PrivatePostgres:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
+        """Keep the server running during the block, and stop it afterwards if no other process uses it."""
         pid = os.getpid()
         with self.home.lock("postgres-users").open("a") as users:
             try:
@@ -216,8 +223,8 @@ class PrivatePostgres:
             self._ensure_running()
 
     @cached_property
-    def _account(self) -> Account:
-        return Account.for_cluster(self.home.cluster)
+    def _system_user(self) -> SystemUser:
+        return SystemUser.for_cluster(self.home.cluster)
 
     @property
     def _pid_file(self) -> Path:
@@ -230,7 +237,7 @@ class PrivatePostgres:
             return []
 
     def _server(self) -> psutil.Process | None:
-        """The live server. After a crash the pid file may be cut short, or name a zombie or a stranger."""
+        """Find the live server. After a crash the pid file may be cut short, or name a zombie or a stranger."""
         if self._child:
             self._child.poll()
         with suppress(IndexError, ValueError, psutil.NoSuchProcess, psutil.AccessDenied):
@@ -248,8 +255,8 @@ class PrivatePostgres:
         if self.is_running():
             return
         programs = postgres_programs(self.cache)
-        self._account.require_access(programs, setting="MEMORYHUB_CACHE")
-        self._account.require_access(self.home.path, setting="MEMORYHUB_HOME")
+        self._system_user.require_access(programs, setting="MEMORYHUB_CACHE")
+        self._system_user.require_access(self.home.path, setting="MEMORYHUB_HOME")
         if not self.home.cluster.exists():
             self._create_cluster(programs)
         self._launch(programs)
@@ -259,6 +266,7 @@ class PrivatePostgres:
             raise StartupError("\n".join([f"Postgres did not start. {self.home.postgres_log} ends with:", *last_lines]))
 
     def _wait_until_settled(self) -> None:
+        """Wait until the server is either ready or gone."""
         deadline = time.monotonic() + START_SECONDS
         while (self.is_running() or self._child_is_alive()) and not self._is_ready():
             if time.monotonic() > deadline:
@@ -273,15 +281,15 @@ class PrivatePostgres:
         for abandoned in self.home.path.glob("postgres-draft-*"):
             shutil.rmtree(abandoned)
         draft = self.home.path / f"postgres-draft-{os.getpid()}"
-        self._account.make_private_folder(draft)
-        with self._account.spawn([programs / "initdb", *INITDB_OPTIONS, draft], output=subprocess.PIPE) as initdb:
+        self._system_user.make_private_folder(draft)
+        with self._system_user.spawn([programs / "initdb", *INITDB_OPTIONS, draft], output=subprocess.PIPE) as initdb:
             _, complaint = initdb.communicate()
         if initdb.returncode != 0:
             raise StartupError(f"Could not create the database:\n{complaint.decode(errors='replace').strip()}")
         draft.rename(self.home.cluster)
 
     def _launch(self, programs: Path) -> None:
-        self._account.make_private_folder(self.home.sockets)
+        self._system_user.make_private_folder(self.home.sockets)
         # Postgres believes these files whenever their pid is taken, even by a zombie. Against a second server on
         # the same data it has another guard, in shared memory.
         for stale in (self._pid_file, *self.home.sockets.glob(".s.PGSQL.*")):
@@ -291,7 +299,9 @@ class PrivatePostgres:
         options = [f"--{name}={value}" for name, value in settings.items()]
         self.home.postgres_log.touch(mode=0o600)
         with self.home.postgres_log.open("ab") as log:
-            self._child = self._account.spawn([programs / "postgres", "-D", self.home.cluster, *options], output=log)
+            self._child = self._system_user.spawn(
+                [programs / "postgres", "-D", self.home.cluster, *options], output=log
+            )
 
     def _stop(self) -> None:
         # Postgres's fast shutdown, then its immediate one, which is made good by recovery at the next start.
@@ -310,7 +320,7 @@ class PrivatePostgres:
             time.sleep(POLL_SECONDS)
 
 
-# --- Having the hub's database at hand for a while, whichever one it is.
+# --- Using the hub's database, whether private or outside
 
 
 @contextmanager

@@ -35,11 +35,54 @@ from memoryhub.local.postgres import PrivatePostgres, announce, running_database
 from memoryhub.roles.preparing import prepare
 from services.media import files
 
-# --- The hub's port. `up` holds it from the start and lends it to the web server, so nobody can take it in between.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+PLAIN_HTTP = (
+    "Other machines can reach this hub, over plain HTTP. Put a TLS proxy in front and set MEMORYHUB_PUBLIC_URL."
+)
+ONLY_THE_PROXY = "This hub believes X-Forwarded headers. Let only your proxy reach its port."
+
+
+def up(*, host: str, port: int, demo: bool) -> None:
+    """Start the database, prepare it, and run the hub's processes until a signal stops them."""
+    environment = read_environment()
+    home = Home(environment.home)
+    _stop_on_signals()
+    with ExitStack() as stack:
+        stack.enter_context(only_hub(home))
+        family_lock = stack.enter_context(_family_lock(home))
+        listener = stack.enter_context(closing(Listener.open(host=host, port=port)))
+        announce(f"Starting MemoryHub in {home.path}")
+        postgres = stack.enter_context(running_database())
+        prepare(environment)
+        welcome(environment.public_url or listener.url)
+        connections.close_all()
+
+        supervisor = stack.enter_context(closing(Supervisor(postgres=postgres, family_lock=family_lock)))
+        for child in _servers(listener, environment):
+            supervisor.start(child)
+        supervisor.watch(until=listener.is_ready)
+        if demo:
+            supervisor.run_to_end(Child("Loading the demo", ("demo",)))
+        if not listener.is_loopback:
+            announce(ONLY_THE_PROXY if environment.public_url else PLAIN_HTTP)
+        announce(f"Ready at {listener.url} (Ctrl-C stops it)")
+        stack.callback(announce, "Stopping")
+        # A hub that is never sent an image or a clip is spared this process.
+        supervisor.watch(until=(home.files / files.FOLDER).exists)
+        supervisor.start(Child("The media worker", ("media",)))
+        supervisor.watch()
+
+
+# --- The hub's port
 
 
 @dataclass(frozen=True)
 class Listener:
+    """The hub's listening socket.
+
+    `up` holds it from the start and lends it to the web server, so nobody can take it.
+    """
+
     host: str
     socket: socket.socket
 
@@ -70,12 +113,14 @@ class Listener:
         return self._address.is_loopback
 
     def allowed_hosts(self, configured: list[str]) -> list[str]:
+        """Return the host names to answer to: those configured, and the address that is listened on."""
         if self._address.is_unspecified:
             # By which names the network knows this machine cannot be told from here.
             return configured or ["*"]
         return [*configured, self._reachable_host]
 
     def is_ready(self) -> bool:
+        """Whether the web server answers `/readyz` with a 200."""
         with closing(HTTPConnection(self._reachable_host.strip("[]"), self.port, timeout=1)) as connection:
             try:
                 connection.request("GET", "/readyz", headers={"Host": "localhost"})
@@ -94,7 +139,7 @@ class Listener:
         return f"[{self.host}]" if ":" in self.host else self.host
 
 
-# --- Keeps the processes of a hub alive, and gives up on one that keeps dying.
+# --- Keeping the processes alive
 
 POLL_SECONDS = 0.1
 MOST_DEATHS_A_MINUTE = 3
@@ -102,6 +147,8 @@ MOST_DEATHS_A_MINUTE = 3
 
 @dataclass
 class Child:
+    """One process that `up` runs. `arguments` are those of `memoryhub.local.child`."""
+
     title: str
     arguments: tuple[str, ...]
     descriptors: tuple[int, ...] = ()
@@ -133,6 +180,8 @@ class Child:
 
 
 class Supervisor:
+    """Keeps a hub's processes and its Postgres alive, and gives up on one that keeps dying."""
+
     def __init__(self, *, postgres: PrivatePostgres | None, family_lock: IO[str]) -> None:
         self._postgres = postgres
         self._family_lock = family_lock
@@ -144,6 +193,7 @@ class Supervisor:
         self._children.append(child)
 
     def run_to_end(self, child: Child) -> None:
+        """Run a process once, watching the others meanwhile, and raise if it fails."""
         child.restarts = False
         self.start(child)
         self.watch(until=lambda: child.process.poll() is not None)
@@ -153,11 +203,13 @@ class Supervisor:
             raise StartupError(f"{child.title} {child.cause_of_death()}. The lines above say why.")
 
     def watch(self, *, until: Callable[[], bool] = lambda: False) -> None:
+        """Restart whatever dies, until the condition holds."""
         while not until():
             self._revive()
             time.sleep(POLL_SECONDS)
 
     def close(self) -> None:
+        """Ask every process to stop, and kill those that have not within `STOP_SECONDS`."""
         for child in self._children:
             child.process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
@@ -187,7 +239,7 @@ class Supervisor:
         announce(f"{title} {cause}; starting it again.")
 
 
-# --- What `up` tells its operator: where the hub is and, the first time, how to get in.
+# --- The welcome message
 
 ADMIN = "admin"
 WORKSPACE = "default"
@@ -202,6 +254,7 @@ EXAMPLES = {
 
 
 def welcome(url: str) -> None:
+    """Print where the hub is. The first time, also create the admin's account and an API key, and print those."""
     # Printed before the commit: a start that dies in between leaves no secrets that nobody has seen.
     with transaction.atomic():
         access = _first_access(url) if _claim_first_start() else _reminders()
@@ -210,6 +263,7 @@ def welcome(url: str) -> None:
 
 
 def _claim_first_start() -> bool:
+    """Whether the hub has no admin yet. It takes a lock that lasts until the transaction ends."""
     with connection.cursor() as cursor:
         # Several hubs may be started together on one outside database.
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext('memoryhub.first_start'))")
@@ -249,43 +303,7 @@ def _curl(url: str, key: str, body: object) -> str:
     return shlex.join(["curl", url, *headers, "-d", json.dumps(body)])
 
 
-# --- `memoryhub up`, step by step.
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-PLAIN_HTTP = (
-    "Other machines can reach this hub, over plain HTTP. Put a TLS proxy in front and set MEMORYHUB_PUBLIC_URL."
-)
-ONLY_THE_PROXY = "This hub believes X-Forwarded headers. Let only your proxy reach its port."
-
-
-def up(*, host: str, port: int, demo: bool) -> None:
-    environment = read_environment()
-    home = Home(environment.home)
-    _stop_on_signals()
-    with ExitStack() as stack:
-        stack.enter_context(only_hub(home))
-        family_lock = stack.enter_context(_family_lock(home))
-        listener = stack.enter_context(closing(Listener.open(host=host, port=port)))
-        announce(f"Starting MemoryHub in {home.path}")
-        postgres = stack.enter_context(running_database())
-        prepare(environment)
-        welcome(environment.public_url or listener.url)
-        connections.close_all()
-
-        supervisor = stack.enter_context(closing(Supervisor(postgres=postgres, family_lock=family_lock)))
-        for child in _servers(listener, environment):
-            supervisor.start(child)
-        supervisor.watch(until=listener.is_ready)
-        if demo:
-            supervisor.run_to_end(Child("Loading the demo", ("demo",)))
-        if not listener.is_loopback:
-            announce(ONLY_THE_PROXY if environment.public_url else PLAIN_HTTP)
-        announce(f"Ready at {listener.url} (Ctrl-C stops it)")
-        stack.callback(announce, "Stopping")
-        # A hub that is never sent an image or a clip is spared this process.
-        supervisor.watch(until=(home.files / files.FOLDER).exists)
-        supervisor.start(Child("The media worker", ("media",)))
-        supervisor.watch()
+# --- The processes, locks and signals of `up`
 
 
 def _servers(listener: Listener, environment: Environment) -> list[Child]:
@@ -301,6 +319,7 @@ def _servers(listener: Listener, environment: Environment) -> list[Child]:
 
 @contextmanager
 def only_hub(home: Home) -> Iterator[None]:
+    """Hold the lock that lets only one `up` or restore work on a home, or refuse if it is taken."""
     path = home.lock("up")
     with path.open("a") as lock:
         if not postgres.try_exclusive(lock):
@@ -314,7 +333,7 @@ def only_hub(home: Home) -> Iterator[None]:
 
 @contextmanager
 def _family_lock(home: Home) -> Iterator[IO[str]]:
-    """A lock that the children inherit, so that it is free only when those of a killed `up` have gone too."""
+    """Hold a lock that the children inherit, so that it is free only when those of a killed `up` have gone too."""
     with home.lock("children").open("a") as lock:
         if not postgres.try_exclusive(lock):
             announce("Waiting for the processes of the last run to end")

@@ -9,10 +9,9 @@ from django.db.models import QuerySet
 from layers.core.models import EndUser, Workspace
 from layers.language.text import storable
 
-# --- The options that say where a web server listens.
-
 
 def add_address(parser: CommandParser) -> None:
+    """Add `--host` and `--port`, for a command that runs a web server."""
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=port_number, default=8000, help="0 takes a free one (default: %(default)s)")
 
@@ -23,10 +22,8 @@ def port_number(text: str) -> int:
     return int(text)
 
 
-# --- The arguments of a command that works on a workspace's end users.
-
-
 def add_owner_arguments(parser: CommandParser) -> None:
+    """Add WORKSPACE and `--user`, for a command that works on a workspace's end users."""
     parser.add_argument("name", metavar="WORKSPACE")
     parser.add_argument("--user", metavar="USER_ID", help="this end user alone")
 
@@ -38,6 +35,7 @@ def workspace_named(name: str) -> Workspace:
 
 
 def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[EndUser]:
+    """Return the one user that `--user` names, or without it all of the workspace's."""
     end_users = EndUser.objects.filter(workspace=workspace).select_related("workspace").order_by("pk")
     if user is not None and not (end_users := end_users.filter(external_id=storable(user))).exists():
         raise CommandError(f"The workspace {workspace.name!r} has no user {user!r}.")
@@ -45,6 +43,6 @@ def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[EndUser]:
 
 
 def migrate_if_new() -> None:
-    """For a command that may be wanted before the first `up`."""
+    """Migrate a database that has no tables yet, for a command that may be wanted before the first `up`."""
     if Workspace._meta.db_table not in connection.introspection.table_names():
         call_command("migrate", verbosity=0, interactive=False)

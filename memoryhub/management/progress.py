@@ -6,6 +6,8 @@ from django.core.management.base import OutputWrapper
 
 
 class Meter:
+    """Shows the share of some work that is done, and the time that is left."""
+
     def __init__(self, stream: OutputWrapper, doing: str) -> None:
         self._stream, self._doing = stream, doing
         self._started = time.monotonic()

@@ -12,6 +12,8 @@ from layers.core.models import Job
 
 
 class ImpatientPool(thread.TaskPool):
+    """Celery's thread pool, except that stopping does not wait for running tasks."""
+
     executor: ThreadPoolExecutor
 
     def on_stop(self) -> None:
@@ -19,7 +21,7 @@ class ImpatientPool(thread.TaskPool):
 
 
 def hand_back_jobs() -> None:
-    """Those whose calls are under way. Their leases would last for minutes, and then count as failures."""
+    """Release the jobs whose calls are under way. Their leases would last for minutes, and then count as failures."""
     for request in list(active_requests):
         for job in open_jobs(*request.args).filter(state=Job.State.RUNNING):
             with suppress(LeaseLost):  # it has just ended

@@ -19,12 +19,68 @@ from memoryhub.environment import Environment, StartupError
 from memoryhub.local.postgres import announce, running_database
 from services.transfer.imports.preview import encrypt_plain_folders
 
-# --- What the hub needs from somebody else's servers, and what to ask of their administrator when it is missing.
+# --- Preparing a hub
+
+
+def prepare(environment: Environment) -> None:
+    """Make a hub ready for its processes: migrate, fetch the models, and bring an earlier release's data up to date."""
+    if environment.broker_url:
+        require_broker()
+    require_no_unfinished_restore()
+    announce("Checking migrations")
+    call_command("migrate", verbosity=0, interactive=False)
+    # Models first: the name of one that cannot be had must not be recorded as the hub's embedder.
+    inference.prepare(announce)
+    current_space()
+    apply_stored_rulings()
+    try:
+        encrypt_plain_folders()
+    except HubError as error:
+        announce(f"Uploads that an earlier release left waiting are not encrypted yet. {error}")
+
+
+def apply_stored_rulings() -> None:
+    """Withhold what reviewers ruled out, for the users whom a migration has marked.
+
+    One who is left over has theirs applied with their next message.
+    """
+    waiting = EndUser.objects.filter(has_rulings=None).select_related("workspace")
+    if waiting.exists():
+        announce("Withholding what reviewers have ruled out")
+    for end_user in waiting:
+        try:
+            apply_rulings(end_user, actor="upgrade")
+        except HubError as error:
+            announce(f"A user's rulings wait for the next start. {error}")
+
+
+def require_prepared(environment: Environment) -> None:
+    """Refuse to run a process alone unless DATABASE_URL is ready.
+
+    It leaves no connection open: the web server forks.
+    """
+    # On a private database of its own, it would look healthy and serve nobody.
+    if not environment.database_url:
+        raise StartupError("Set DATABASE_URL to the hub's database. `memoryhub up` runs a hub on a private one.")
+    with running_database():
+        require_no_unfinished_restore()
+        require_migrated()
+    connection.close()
+
+
+def require_migrated() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise StartupError("The database is not ready for this release. Run `memoryhub prepare` first.")
+
+
+# --- What the hub needs from an outside database or broker
 
 OLDEST_PGVECTOR = (0, 7)  # the first with halfvec
 
 
 def prepare_database() -> None:
+    """Check that we may create tables, and turn pgvector on. A refusal says what to ask of the administrator."""
     _require_right_to_create()
     _require_pgvector()
 
@@ -87,51 +143,3 @@ def _row(query: str) -> tuple[Any, ...]:
     with connection.cursor() as cursor:
         cursor.execute(query)
         return tuple(cursor.fetchone())
-
-
-# --- What must be done once before a hub's processes start, and the check that it has been.
-
-
-def prepare(environment: Environment) -> None:
-    if environment.broker_url:
-        require_broker()
-    require_no_unfinished_restore()
-    announce("Checking migrations")
-    call_command("migrate", verbosity=0, interactive=False)
-    # Models first: the name of one that cannot be had must not be recorded as the hub's embedder.
-    inference.prepare(announce)
-    current_space()
-    apply_stored_rulings()
-    try:
-        encrypt_plain_folders()
-    except HubError as error:
-        announce(f"Uploads that an earlier release left waiting are not encrypted yet. {error}")
-
-
-def apply_stored_rulings() -> None:
-    """For the users whom a migration has marked. One who is left over has theirs applied with their next message."""
-    waiting = EndUser.objects.filter(has_rulings=None).select_related("workspace")
-    if waiting.exists():
-        announce("Withholding what reviewers have ruled out")
-    for end_user in waiting:
-        try:
-            apply_rulings(end_user, actor="upgrade")
-        except HubError as error:
-            announce(f"A user's rulings wait for the next start. {error}")
-
-
-def require_prepared(environment: Environment) -> None:
-    """For a role that runs alone. It leaves no connection open, since the web server forks."""
-    # On a private database of its own, it would look healthy and serve nobody.
-    if not environment.database_url:
-        raise StartupError("Set DATABASE_URL to the hub's database. `memoryhub up` runs a hub on a private one.")
-    with running_database():
-        require_no_unfinished_restore()
-        require_migrated()
-    connection.close()
-
-
-def require_migrated() -> None:
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise StartupError("The database is not ready for this release. Run `memoryhub prepare` first.")

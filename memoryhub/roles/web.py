@@ -1,4 +1,4 @@
-"""The web server."""
+"""The web server: gunicorn, with threads, on a socket that it is given."""
 
 from typing import Any
 

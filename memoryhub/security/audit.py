@@ -20,7 +20,7 @@ from layers.core.models import ApiKey, Workspace
 from layers.core.workspaces import keyed_hash
 from memoryhub.security.requests import Handler
 
-# --- An audit entry for each answered read. A new route or page is audited unless it is listed here as impersonal.
+# --- Reads
 
 # By the first part of the route, after /api/v1/ or /console/.
 IMPERSONAL = {
@@ -34,6 +34,8 @@ OUR_ID = re.compile(r"[0-9a-f-]{1,36}")
 
 
 def audited(get_response: Handler) -> Handler:
+    """Middleware that audits each answered read. A new route or page is audited unless it is in `IMPERSONAL`."""
+
     def respond(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
         if response.status_code == 200 and (match := request.resolver_match) and _section(match) not in IMPERSONAL:
@@ -51,6 +53,7 @@ def _section(match: ResolverMatch) -> str:
 
 
 def _api_read(request: HttpRequest, response: HttpResponseBase, match: ResolverMatch, key: ApiKey) -> None:
+    """Audit an API request, if it is a read, with the row or the user that it was about."""
     # A download has none of these.
     route: Any = getattr(response, "renderer_context", {}).get("view")
     is_reading = match.route.rpartition("/")[2] in READING_POSTS or getattr(route, "reads_by_post", False)
@@ -72,6 +75,7 @@ def _api_read(request: HttpRequest, response: HttpResponseBase, match: ResolverM
 
 
 def _console_read(request: HttpRequest, response: HttpResponseBase, match: ResolverMatch, workspace: Workspace) -> None:
+    """Audit a console page, with the row or the user that it showed."""
     pk, user_id = str(match.kwargs.get("pk", "")), request.GET.get("user")
     shown = (getattr(response, "context_data", None) or {}).values()
     # By type, since isinstance() would evaluate a lazy object.
@@ -89,18 +93,21 @@ def _console_read(request: HttpRequest, response: HttpResponseBase, match: Resol
 
 
 def _route(request: HttpRequest, match: ResolverMatch) -> dict[str, str]:
-    """Its pattern and our id in it. The rest of a URL may be the caller's words."""
+    """Describe a request by its route's pattern and our id in it. The rest of a URL may be the caller's words."""
     pk = str(match.kwargs.get("pk") or match.kwargs.get("id"))
     return {"route": f"{request.method} /{match.route}"} | ({"id": pk} if OUR_ID.fullmatch(pk) else {})
 
 
-# --- Sign-ins in the audit, and what django-axes needs from us to throttle them.
+# --- Sign-ins, and what django-axes needs to throttle them
 
 STRANGER = "anonymous"
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """Only the last forwarded address is our proxy's word; the client may have written those before it."""
+    """Return the address that sign-ins are throttled by.
+
+    Only the last forwarded address is our proxy's word; the client may have written those before it.
+    """
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
     for text in (forwarded.rpartition(",")[2].strip(), request.META.get("REMOTE_ADDR", "")):
         with suppress(ValueError):
@@ -112,11 +119,12 @@ def client_address(request: HttpRequest) -> str | None:
 
 
 def no_username(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
-    """What was typed as a name is not kept, since it is at times a password."""
+    """Give django-axes no name to keep, since what is typed as a name is at times a password."""
     return ""
 
 
 def locked_out(request: HttpRequest, response: HttpResponse, credentials: dict[str, Any] | None) -> HttpResponse:
+    """Answer an address that has failed to sign in too often."""
     seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
     page = render(request, "429.html", {"minutes": seconds // 60}, status=429)
     page["Retry-After"] = str(seconds)

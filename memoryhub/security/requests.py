@@ -13,13 +13,18 @@ from django.utils.http import parse_header_parameters
 from layers.core import request_ids
 from layers.core.request_ids import REQUEST_ID_LENGTH
 
-# --- Django decodes a query string by the charset that the request names, before any middleware could refuse it.
+# --- The request's charset
 
 _ERROR = {"code": "unsupported_media_type", "detail": "This charset is not one for text. Send UTF-8.", "attr": None}
 _REFUSAL = orjson.dumps({"type": "client_error", "errors": [_ERROR]})
 
 
 def with_readable_charset(application: WSGIApplication) -> WSGIApplication:
+    """Wrap the application so that it refuses a charset that is not one for text.
+
+    Django decodes a query string by the charset that the request names, before any middleware could refuse it.
+    """
+
     def respond(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if _is_readable(environ.get("CONTENT_TYPE", "")):
             return application(environ, start_response)
@@ -30,24 +35,24 @@ def with_readable_charset(application: WSGIApplication) -> WSGIApplication:
 
 
 def _is_readable(content_type: str) -> bool:
-    """Python also has codecs such as hex and punycode."""
+    """Whether the charset, if there is one, is for text. Python also has codecs such as hex and punycode."""
     try:
-        if charset := _known(parse_header_parameters(content_type)[1].get("charset", "")):
+        if charset := _codec_name(parse_header_parameters(content_type)[1].get("charset", "")):
             b"\xff".decode(charset, "replace")
     except (LookupError, ValueError):
         return False
     return charset != "punycode"
 
 
-def _known(charset: str) -> str:
-    """Django ignores a name that Python does not know."""
+def _codec_name(charset: str) -> str:
+    """Return Python's name for a charset, or "" if it knows none. Django ignores such a charset."""
     try:
         return codecs.lookup(charset).name
     except LookupError:
         return ""
 
 
-# --- The headers of every response, beyond those that Django's own middleware sets.
+# --- Response headers
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -73,6 +78,8 @@ PROTECTIVE = {
 
 
 def request_id(get_response: Handler) -> Handler:
+    """Middleware that gives each request an id, the caller's if it is well formed, and returns it in a header."""
+
     def identified(request: HttpRequest) -> HttpResponseBase:
         given = request.headers.get(REQUEST_ID, "")
         with request_ids.serving(given if WELL_FORMED.fullmatch(given) else uuid4().hex):
@@ -84,7 +91,10 @@ def request_id(get_response: Handler) -> Handler:
 
 
 def protective(get_response: Handler) -> Handler:
-    """A header that the view has set, such as a static file's `Cache-Control`, is left as it is."""
+    """Middleware that adds the `PROTECTIVE` headers.
+
+    A header that the view has set, such as a static file's `Cache-Control`, is left as it is.
+    """
 
     def protected(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)

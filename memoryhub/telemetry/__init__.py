@@ -20,7 +20,7 @@ RECORD_COUNT = "gen_ai.memory.record.count"
 
 @contextmanager
 def searching(ask: Ask, headers: Mapping[str, str], *, route: str) -> Iterator[Attributes]:
-    """A span around the block, with one under it for each stage. The block adds attributes to what is yielded."""
+    """Put a span around the block, with one under it for each stage. The block adds attributes to what is yielded."""
     if spans := configured():
         with spans.searching(ask, headers, route=route) as attributes:
             yield attributes
@@ -30,7 +30,10 @@ def searching(ask: Ask, headers: Mapping[str, str], *, route: str) -> Iterator[A
 
 @cache
 def configured() -> "Spans | None":
-    """Call it after forking, since the exporter has a thread."""
+    """Return the spans' exporter, or None if none is asked for.
+
+    Call it after forking, since the exporter has a thread.
+    """
     if (exporter := exporter_named(os.environ)) is None:
         return None
     try:
@@ -42,7 +45,10 @@ def configured() -> "Spans | None":
 
 
 def exporter_named(variables: Mapping[str, str]) -> str | None:
-    """The variables are often set for a whole cluster, so one that cannot be served does not stop the hub."""
+    """Return the exporter that the OTEL_ variables ask for, or None.
+
+    The variables are often set for a whole cluster, so one that cannot be served does not stop the hub.
+    """
 
     def otlp(name: str) -> str:
         return variables.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or variables.get(f"OTEL_EXPORTER_OTLP_{name}", "")

@@ -19,6 +19,8 @@ OPERATION = "search_memory"
 
 @dataclass(frozen=True)
 class Spans:
+    """Records searches as spans of one tracer."""
+
     tracer: Tracer
 
     @contextmanager
@@ -55,11 +57,13 @@ class Spans:
                 span.set_attributes(attributes)
 
     def _stage(self, stage: str, seconds: float) -> None:
+        """Record a stage that has just ended."""
         now = time.time_ns()
         self.tracer.start_span(f"memoryhub.{stage}", start_time=now - round(seconds * 1e9)).end(now)
 
 
 def exporting_to(exporter: str) -> Spans:
+    """Set up a tracer for the exporter `otlp` or `console`."""
     resource = Resource.create({SERVICE_NAME: "memoryhub"}).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter() if exporter == "otlp" else ConsoleSpanExporter()))

@@ -1,3 +1,5 @@
+"""The Django app, which registers the sweep's job."""
+
 from django.apps import AppConfig
 
 

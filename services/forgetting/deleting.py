@@ -34,60 +34,7 @@ from services.forgetting.redacting import REASON, Cut, Redaction, remove_memorie
 from services.media.files import behind, discard, of_the_same_file
 from services.media.models import Attachment
 
-# --- Looking after the cards and entities that stay when a statement beside them is deleted.
-
-
-def keep_cards_near(episodes: Collection[Memory], doomed: Collection[UUID], *, actor: str) -> None:
-    """Call it before the doomed memories go.
-
-    A card that was read with the help of what is deleted would be taken for misread by a rebuild, so it is curated.
-    """
-    standing = {one.pk: _digests_of(one) for one in episodes if one.pk not in doomed}
-    evidence = Evidence.objects.filter(episode__in=episodes).exclude(card__in=doomed)
-    rows = list(evidence.values_list("card", "episode", "digest"))
-    leaning = [card for card, episode, digest in rows if digest not in standing.get(episode, ())]
-    amending = Q(replaces__in=doomed, replaces__ending__in=[Card.Ending.PARTIAL, Card.Ending.CORRECTION])
-    Card.objects.filter(Q(pk__in=leaning) | amending).update(curated=True)
-    # An episode that was outdated by a doomed card no longer is.
-    Evidence.objects.filter(card__in=doomed).delete()
-    bookkeeping.release_echoes(doomed, actor=actor)
-    staying = Card.objects.filter(pk__in=[card for card, _, _ in rows]).select_related("memory")
-    bookkeeping.refresh(list(staying), actor=actor)
-
-
-def _digests_of(episode: Memory) -> set[int]:
-    digests = set(map(text_digest, sentences(episode.text)))
-    return digests | {keyed(digest, episode.end_user_id) for digest in digests}
-
-
-def entities_of(ids: Collection[UUID]) -> list[UUID]:
-    tied = Q(cards__in=ids) | Q(incoming__card__in=ids) | Q(outgoing__card__in=ids)
-    return list(Entity.objects.filter(tied, is_user=False).values_list("pk", flat=True).distinct())
-
-
-def tidy_entities(ids: Collection[UUID], *, actor: str) -> None:
-    """Each loses the roles, and the name, that only a deleted card gave it."""
-    for entity in Entity.objects.filter(pk__in=ids, named=True, end_user__isnull=False):
-        before = entity.name, entity.aliases
-        roles = list(dict.fromkeys(entity.incoming.order_by("pk").values_list("type", flat=True)))
-        entity.aliases = [alias for alias in entity.aliases if alias in roles]
-        if not _is_still_named(entity):
-            entity.name, entity.named, entity.aliases = next(iter(entity.aliases or roles), entity.type), False, []
-        if (entity.name, entity.aliases) == before:
-            continue
-        entity.save(update_fields=["name", "named", "aliases"])
-        embeddings = Embeddings(entity.workspace_id, entity.end_user_id)
-        for card in entity.cards.select_related("memory"):  # their passages have its name and roles as terms
-            revise_memory(memory=card.memory, actor=actor, reason=REASON, passages=cards.passages_of(card, embeddings))
-
-
-def _is_still_named(entity: Entity) -> bool:
-    tied = cards_tied_to(entity)
-    name = [words_of(entity.name)]
-    return any(has_any(" ".join(texts), name) for texts in tied.values_list("memory__text", "memory__speaker", "value"))
-
-
-# --- Deleting a memory: its statement goes from every text of its owner's, so that nothing can extract it again.
+# --- Deleting
 
 MOST_MENTIONS = 100
 
@@ -103,6 +50,8 @@ class Mention:
 
 @dataclass
 class Deletion:
+    """What deleting one memory removed and cut."""
+
     statement: Footprint
     counts: Counter[str] = field(default_factory=Counter)
     removed: list[Memory] = field(default_factory=list)
@@ -111,16 +60,18 @@ class Deletion:
 
 
 def delete_memory(*, memory: Memory, actor: str, also: Collection[UUID] = ()) -> dict[str, int]:
-    """Return how many of each kind of thing were removed or cut. The rest of a message, and its other cards, stay.
+    """Delete a memory, and cut its statement out of its owner's other texts.
+
+    Return how many of each kind of thing were removed or cut. The rest of a message, and its other cards, stay.
 
     `also` are memories of the same user in which a reviewer has seen the statement. Such a card is deleted too, and an
     episode loses the sentences that mention it.
     """
     with ruling(memory.end_user_id, actor=actor):
         ticked = Memory.objects.filter(owned_by(memory.workspace_id, memory.end_user_id), pk__in=also)
-        turns = places_of(ticked)
-        whole = list(ticked.exclude(pk__in=turns).exclude(layer=Layer.PROCEDURAL))
-        deletions = [_delete(memory, actor, [place.message for place in turns.values()])]
+        places = places_of(ticked)
+        whole = list(ticked.exclude(pk__in=places).exclude(layer=Layer.PROCEDURAL))
+        deletions = [_delete(memory, actor, [place.message for place in places.values()])]
         deletions += [_delete(one, actor) for one in whole]
     return dict(sum((one.counts for one in deletions if one), Counter()))
 
@@ -132,7 +83,10 @@ def delete_statement(*, memory: Memory, statement: Footprint, actor: str) -> Non
 
 @transaction.atomic
 def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
-    """The same work, rolled back; and the memories that would stay though they have its telling words."""
+    """Do a deletion and roll it back.
+
+    Return it, and the memories that would stay though they have its telling words.
+    """
     with ruling():
         deletion, mentions = _delete(memory, "preview"), []
     if deletion and deletion.statement.gists:
@@ -141,15 +95,15 @@ def preview_deletion(memory: Memory) -> tuple[Deletion | None, list[Mention]]:
             one for one in left.order_by("-at", "-id").iterator(CHUNK) if deletion.statement.is_echoed_in(one.text)
         )
         found = list(islice(echoing, MOST_MENTIONS))
-        turns = places_of(left.filter(pk__in=[one.pk for one in found]))
-        mentions = [Mention(one, deletion.statement.cut_loosely(one.text) if one.pk in turns else "") for one in found]
+        places = places_of(left.filter(pk__in=[one.pk for one in found]))
+        mentions = [Mention(one, deletion.statement.cut_loosely(one.text) if one.pk in places else "") for one in found]
     transaction.set_rollback(True)
     return deletion, mentions
 
 
 @transaction.atomic
 def delete_attachment(*, attachment: Attachment, actor: str) -> dict[str, int]:
-    """With the memories that were read from it."""
+    """Delete an image or a clip, with the memories that were read from it. Return how many of each thing went."""
     lock_for_deleting(attachment.workspace_id, attachment.end_user_id)
     audit.record(workspace_id=attachment.workspace_id, actor=actor, action="media.delete", target=attachment)
     if memory := Memory.objects.filter(extract__attachment=attachment).first():
@@ -158,6 +112,7 @@ def delete_attachment(*, attachment: Attachment, actor: str) -> dict[str, int]:
 
 
 def lock_for_deleting(workspace_id: int, end_user_id: int | None) -> None:
+    """Interrupt the owner's jobs and take their lock, after the workspace's if they have runs."""
     if end_user_id:
         interrupt(workspace_id, end_user_id)
         if Run.objects.filter(end_user=end_user_id).exists():  # skills may have to be counted again
@@ -168,7 +123,7 @@ def lock_for_deleting(workspace_id: int, end_user_id: int | None) -> None:
 def _delete(
     memory: Memory, actor: str, ticked: Collection[int] = (), statement: Footprint | None = None
 ) -> Deletion | None:
-    """None if it has gone already."""
+    """Delete one memory and its statement, under its owner's lock. None if it has gone already."""
     if memory.layer == Layer.PROCEDURAL:
         raise InvalidInput("layer", gettext("A skill is not deleted: retire it, and no agent is given it again."))
     workspace_id, end_user_id = memory.workspace_id, memory.end_user_id
@@ -199,3 +154,58 @@ def _delete(
     )
     tidy_entities(entities, actor=actor)
     return deletion
+
+
+# --- The cards and entities that stay when a statement beside them is deleted
+
+
+def keep_cards_near(episodes: Collection[Memory], doomed: Collection[UUID], *, actor: str) -> None:
+    """Protect the other cards of episodes that lose a statement. Call it before the doomed memories go.
+
+    A card that was read with the help of what is deleted would be taken for misread by a rebuild, so it is curated.
+    """
+    standing = {one.pk: _digests_of(one) for one in episodes if one.pk not in doomed}
+    evidence = Evidence.objects.filter(episode__in=episodes).exclude(card__in=doomed)
+    rows = list(evidence.values_list("card", "episode", "digest"))
+    leaning = [card for card, episode, digest in rows if digest not in standing.get(episode, ())]
+    amending = Q(replaces__in=doomed, replaces__ending__in=[Card.Ending.PARTIAL, Card.Ending.CORRECTION])
+    Card.objects.filter(Q(pk__in=leaning) | amending).update(curated=True)
+    # An episode that was outdated by a doomed card no longer is.
+    Evidence.objects.filter(card__in=doomed).delete()
+    bookkeeping.release_echoes(doomed, actor=actor)
+    staying = Card.objects.filter(pk__in=[card for card, _, _ in rows]).select_related("memory")
+    bookkeeping.refresh(list(staying), actor=actor)
+
+
+def _digests_of(episode: Memory) -> set[int]:
+    """Return the digests of an episode's sentences, in both the plain and the keyed form that evidence may hold."""
+    digests = set(map(text_digest, sentences(episode.text)))
+    return digests | {keyed(digest, episode.end_user_id) for digest in digests}
+
+
+def entities_of(ids: Collection[UUID]) -> list[UUID]:
+    """Return the ids of the entities that these cards are about or relate, other than the user's own."""
+    tied = Q(cards__in=ids) | Q(incoming__card__in=ids) | Q(outgoing__card__in=ids)
+    return list(Entity.objects.filter(tied, is_user=False).values_list("pk", flat=True).distinct())
+
+
+def tidy_entities(ids: Collection[UUID], *, actor: str) -> None:
+    """Take from each entity the roles, and the name, that only a deleted card gave it."""
+    for entity in Entity.objects.filter(pk__in=ids, named=True, end_user__isnull=False):
+        before = entity.name, entity.aliases
+        roles = list(dict.fromkeys(entity.incoming.order_by("pk").values_list("type", flat=True)))
+        entity.aliases = [alias for alias in entity.aliases if alias in roles]
+        if not _is_still_named(entity):
+            entity.name, entity.named, entity.aliases = next(iter(entity.aliases or roles), entity.type), False, []
+        if (entity.name, entity.aliases) == before:
+            continue
+        entity.save(update_fields=["name", "named", "aliases"])
+        embeddings = Embeddings(entity.workspace_id, entity.end_user_id)
+        for card in entity.cards.select_related("memory"):  # their passages have its name and roles as terms
+            revise_memory(memory=card.memory, actor=actor, reason=REASON, passages=cards.passages_of(card, embeddings))
+
+
+def _is_still_named(entity: Entity) -> bool:
+    tied = cards_tied_to(entity)
+    name = [words_of(entity.name)]
+    return any(has_any(" ".join(texts), name) for texts in tied.values_list("memory__text", "memory__speaker", "value"))

@@ -25,8 +25,7 @@ from services.media.models import Attachment
 from services.store.models import Item
 from services.store.owners import erase_unassigned, unassigned_of
 
-# --- Erasing a user, in one transaction. All that is theirs hangs from their `EndUser` row, but for the store's items
-# that no template gave them.
+# --- Erasing a user
 
 TRIES = 3
 REPORTED = {
@@ -48,7 +47,7 @@ REPORTED = {
 
 
 def held_of(end_user: EndUser) -> dict[str, int]:
-    """How many of the chief kinds of thing an erasure would take."""
+    """Count the chief kinds of thing that erasing a user would take."""
     unassigned = unassigned_of(end_user.workspace, end_user.external_id)
     return {
         "memories": Memory.objects.filter(end_user=end_user).count() + len(unassigned.memory_ids),
@@ -63,7 +62,10 @@ def held_of(end_user: EndUser) -> dict[str, int]:
 
 
 def erase_user(*, workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
-    """Return how many of each kind of thing went; all are 0 if nothing of the user was held."""
+    """Erase a user in one transaction. Return how many of each kind of thing went; all are 0 for an unknown user.
+
+    All that is theirs hangs from their `EndUser` row, but for the store's items that no template gave them.
+    """
     for _ in range(TRIES - 1):
         try:
             return _erase(workspace, user_id, actor)
@@ -101,13 +103,16 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
     return counts
 
 
-# --- Clearing one part of a user's memory, such as an agent's. What was said in another part too stays there. Items of
-# the store are left to the store.
+# --- Clearing one part
 
 
 @transaction.atomic
 def clear_part(*, end_user: EndUser, part: Q, actor: str) -> int:
-    """Return how many memories went. `part` is a condition on `agent_id` and `metadata`, which messages have too."""
+    """Delete one part of a user's memory, such as an agent's, and return how many memories went.
+
+    `part` is a condition on `agent_id` and `metadata`, which messages have too. What was said in another part as well
+    stays there. Items of the store are left to the store.
+    """
     workspace_id = end_user.workspace_id
     interrupt(workspace_id, end_user.pk)
     lock_owner(workspace_id, end_user.pk)

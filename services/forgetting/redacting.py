@@ -36,7 +36,7 @@ from services.evaluation.models import GoldenQuestion
 from services.llm.models import Advice, Proposal
 from services.store.items import cut_items
 
-# --- Taking memories' rows out, with whatever was written from them. Call it under their owner's lock.
+# --- Removing memories and runs
 
 # What is left of a message whose words have gone.
 WORDLESS: dict[str, Any] = {
@@ -53,7 +53,10 @@ WORDLESS: dict[str, Any] = {
 def remove_memories(
     workspace_id: int, end_user_id: int | None, ids: Collection[UUID], *, actor: str, action: str
 ) -> int:
-    """Return how many went. A card that disputed one of them is no longer disputed."""
+    """Delete memories' rows, with whatever was written from them, and return how many went.
+
+    Call it under their owner's lock. A card that disputed one of them is no longer disputed.
+    """
     own = Memory.objects.filter(owned_by(workspace_id, end_user_id))
     names = list(map(str, ids))
     written_from = Q(kind=CardKind.PORTRAIT, card__details__cards__has_any_keys=names)
@@ -75,11 +78,12 @@ def remove_memories(
     return len(doomed)
 
 
-# --- Taking runs out of what was learned from them. Call it under the workspace's lock.
-
-
 def remove_runs(workspace: Workspace, runs: QuerySet[Run], *, actor: str) -> int:
-    """A skill that a person has judged stays as they saw it, with new counts. Mining words its own again."""
+    """Delete runs, take them out of what was learned from them, and return how many went.
+
+    Call it under the workspace's lock. A skill that a person has judged stays as they saw it, with new counts. Mining
+    words its own again.
+    """
     touched = list(Topic.objects.filter(pk__in=runs.values("topic")))
     removed = runs.only("pk").delete()[1].get(Run._meta.label, 0)
     for topic in touched:
@@ -95,12 +99,12 @@ def remove_runs(workspace: Workspace, runs: QuerySet[Run], *, actor: str) -> int
     return removed
 
 
-# --- Cutting a statement out of a user's messages and memories. Call it under their lock.
+# --- Cutting a statement out of messages and memories
 
 # The share of an episode's terms that a tool call must have for the episode to be that call, or a piece of it.
 SAME_CALL = 0.8
 # How far after a message "she" or a bare answer may lean on it.
-LEANING_TURNS = 2
+LEANING_MESSAGES = 2
 REASON = "cut"
 _WORDS = ["text", "tool_calls", "attachments", "metadata"]
 
@@ -109,6 +113,8 @@ Call = dict[str, Any]
 
 @dataclass(frozen=True)
 class Cut:
+    """A message or a memory, with its text before and after a statement was cut out."""
+
     row: Message | Memory
     before: str
     after: str
@@ -116,6 +122,8 @@ class Cut:
 
 @dataclass
 class Redaction:
+    """The cutting of one memory's statement out of a user's messages, items and memories, and what came of it."""
+
     memory: Memory
     statement: Footprint
     actor: str
@@ -131,6 +139,7 @@ class Redaction:
     """For each result of a call whose arguments have gone, and each text of an image or a clip."""
 
     def cut_all(self, end_user: EndUser) -> None:
+        """Make every cut. Call it under the user's lock."""
         self.doomed |= self.statement.memories
         self._cut_messages(end_user)
         self._drop_digests_and_summaries()
@@ -140,10 +149,10 @@ class Redaction:
         self._cut_memories(end_user)
 
     def episodes_near(self) -> list[Memory]:
-        """Those that may read otherwise now."""
+        """Return the episodes of the messages that were cut and of the next few, which may read otherwise now."""
         near = Q(pk__in=[])
         for conversation, position in self._touched.values():
-            near |= Q(conversation=conversation, position__range=(position, position + LEANING_TURNS))
+            near |= Q(conversation=conversation, position__range=(position, position + LEANING_MESSAGES))
         return list(Memory.objects.filter(layer=Layer.EPISODIC, sources__message__in=Message.objects.filter(near)))
 
     def _cut_messages(self, end_user: EndUser) -> None:
@@ -167,7 +176,10 @@ class Redaction:
             self.counts["messages"] += 1
 
     def _cut_call(self, call: Call, message: Message) -> Call:
-        """Arguments must stay JSON, so those that hold the statement go whole, with the episodes that quote them."""
+        """Empty a tool call's arguments if they hold the statement, and doom the episodes that quote them.
+
+        Arguments must stay JSON, so they go whole.
+        """
         arguments, described = call["function"]["arguments"], _described(call)
         is_the_memory = self.memory.kind == EpisodeKind.ACTION and message.pk in self.statement.sources
         is_the_memory = is_the_memory and support(self.memory.text, described) > SAME_CALL
@@ -186,6 +198,7 @@ class Redaction:
         return call | {"function": call["function"] | {"arguments": "{}"}}
 
     def _drop_digests_and_summaries(self) -> None:
+        """Drop the digests, summaries and proposals that were written from the messages that were cut."""
         drop_digests(self._touched.values())
         conversations = {conversation for conversation, _ in self._touched.values()}
         summarised = Conversation.objects.filter(pk__in=conversations).exclude(summary=None)
@@ -196,7 +209,10 @@ class Redaction:
         ReviewItem.objects.filter(pk__in=proposed.values("pk")).delete()
 
     def _cut_memories(self, end_user: EndUser) -> None:
-        """An episode or a card keeps what else it says. A summary or a short profile that has the statement goes."""
+        """Cut every memory that has the statement in any version.
+
+        An episode or a card keeps what else it says. A summary or a short profile that has the statement goes.
+        """
         places = places_of(Memory.objects.filter(end_user=end_user))
         for pk, text in Memory.objects.filter(end_user=end_user, extract__isnull=False).values_list("pk", "text"):
             self._headings[pk] = text.partition(RESULT)[0]
@@ -245,10 +261,11 @@ def _shown(message: Message) -> str:
     return "\n".join(filter(None, [message.text, *map(_described, message.tool_calls)]))
 
 
-# --- Taking a deleted statement out of a user's texts that are neither messages nor memories.
+# --- Cutting it out of traces, runs, golden questions and notes
 
 
 def cut_echoes(end_user: EndUser, statement: Footprint, doomed: Collection[UUID]) -> Counter[str]:
+    """Cut a statement out of a user's texts that are neither messages nor memories. Count the traces and questions."""
     _cut_notes(end_user, statement)
     return Counter(
         traces=_cut_traces(end_user, statement), golden_questions=_drop_questions(end_user, statement, doomed)
@@ -256,7 +273,7 @@ def cut_echoes(end_user: EndUser, statement: Footprint, doomed: Collection[UUID]
 
 
 def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> tuple[int, set[UUID]]:
-    """Return how many went, and their episodes."""
+    """Delete the user's runs that hold a statement. Return how many went, and their episodes."""
     runs = Run.objects.filter(end_user=memory.end_user_id)
     texts = runs.values_list("pk", "task", "calls", "turns", "metadata").iterator(CHUNK)
     holding = [pk for pk, *held in texts if cut_within(held, statement.elsewhere.cut) != held]
@@ -266,7 +283,7 @@ def remove_runs_holding(memory: Memory, statement: Footprint, *, actor: str) -> 
 
 
 def _cut_traces(end_user: EndUser, statement: Footprint) -> int:
-    """A trace holds no memory's text, but its query may have said or asked the same."""
+    """Cut a statement out of traces' queries, which may have said or asked the same. A trace holds no memory's text."""
     words, count = frozenset[str]().union(*statement.gists), 0
     fields = ["query", "rewritten_query", "reading"]
     for trace in Trace.objects.filter(end_user=end_user).only("end_user", "sensitivity", *fields).iterator(CHUNK):
@@ -285,7 +302,7 @@ def _cut_traces(end_user: EndUser, statement: Footprint) -> int:
 
 
 def _drop_questions(end_user: EndUser, statement: Footprint, doomed: Collection[UUID]) -> int:
-    """Those that quote it, and those that both name it and expect it."""
+    """Delete the golden questions that quote a statement, and those that both name it and expect it."""
     own = GoldenQuestion.objects.filter(end_user=end_user)
     expecting = set(own.filter(Q(expectations__memory__in=doomed) | Q(expectations__message__in=statement.sources)))
     holding = []
@@ -298,6 +315,7 @@ def _drop_questions(end_user: EndUser, statement: Footprint, doomed: Collection[
 
 
 def _cut_notes(end_user: EndUser, statement: Footprint) -> None:
+    """Cut a statement out of scratchpads, metadata, and the notes and reasons of reviews and revisions."""
     loosely = statement.cut_loosely
     _rewrite(Conversation.objects.filter(end_user=end_user), scratchpad=partial(cut_within, cut=loosely))
     _rewrite(Memory.objects.filter(end_user=end_user), metadata=partial(cut_within, cut=statement.elsewhere.cut))
@@ -313,6 +331,7 @@ def _cut_notes(end_user: EndUser, statement: Footprint) -> None:
 
 
 def _rewrite(rows: QuerySet[Any], **cuts: Callable[[Any], Any]) -> None:
+    """Pass the named fields of each row through their functions, and save the rows that change."""
     for pk, *before in rows.values_list("pk", *cuts).iterator(CHUNK):
         after = [value and cut(value) for cut, value in zip(cuts.values(), before, strict=True)]
         if after != before:
@@ -322,7 +341,7 @@ def _rewrite(rows: QuerySet[Any], **cuts: Callable[[Any], Any]) -> None:
 
 
 def _cut_reasons(undo: Any, cut: Callable[[str], str]) -> Any:
-    """What undoes a decision has the reason for the one before it, among ids that must stay as they are."""
+    """Cut only the reasons in a decision's undo record, since the ids around them must stay as they are."""
     if not isinstance(undo, dict):
         return undo
     return {key: cut(value) if key == "reason" else _cut_reasons(value, cut) for key, value in undo.items()}

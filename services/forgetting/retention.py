@@ -27,7 +27,7 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import Forgetting
 from layers.semantic.models import CardKind, Evidence
 
-# --- How strongly a memory is held. No database is involved.
+# --- The score, without a database
 
 # Changes to the policy's `forgetting`. Each sets the same keys, so that any can follow another.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -39,6 +39,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Retention:
+    """How strongly one memory is held: a weighted sum of its importance, its freshness and its use."""
+
     importance: float
     loads: int
     half_life: int
@@ -46,7 +48,7 @@ class Retention:
     rules: Forgetting
 
     def parts(self, idle_days: float) -> dict[str, float]:
-        """What each of the three adds."""
+        """Return what each of the three adds, after so many days without use."""
         fresh = 0.5 ** (max(idle_days, 0) / self.half_life) if self.half_life else 1
         return {
             "importance": self.rules.importance * self.importance,
@@ -55,10 +57,11 @@ class Retention:
         }
 
     def after(self, idle_days: float) -> float:
+        """Return the score after so many days without use."""
         return sum(self.parts(idle_days).values())
 
 
-# --- Which memories the sweep may take, and when. It is `retention` solved for time, in SQL, so that it can be sorted.
+# --- The same score solved for time, in SQL, so that memories can be sorted by when they go
 
 PROJECT_KINDS = (CardKind.DECISION, CardKind.PLAN, CardKind.STATE)
 NEVER_DECAYING_KINDS = (CardKind.CONSTRAINT, CardKind.INSTRUCTION, CardKind.RULE)
@@ -76,6 +79,8 @@ _GOLDEN = """
 
 
 class Outlook(NamedTuple):
+    """A memory's retention, and when the sweep will take it."""
+
     retention: Retention
     idle_since: datetime
     least_idle: int
@@ -90,6 +95,7 @@ class Outlook(NamedTuple):
 
 
 def holds(rules: Forgetting) -> dict[str, Q]:
+    """Return the reasons for which the sweep leaves a memory whatever its retention, as conditions by name."""
     return {
         "shared": Q(end_user=None),
         "pinned": Q(pinned=True),
@@ -102,16 +108,20 @@ def holds(rules: Forgetting) -> dict[str, Q]:
 
 
 def is_golden() -> Q:
-    """A golden question expects it, its message or its episode, or a card that it is a later successor of."""
+    """Match a memory that a golden question expects.
+
+    It may expect the memory itself, its message or its episode, or a card that the memory is a later successor of.
+    """
     return Q(pk__in=RawSQL(_GOLDEN, []))
 
 
 def is_rested_on() -> Q:
+    """Match an episode that is evidence for a current card."""
     return Q(Exists(Evidence.objects.filter(episode=OuterRef("pk"), card__memory__state__in=CURRENT_STATES)))
 
 
 def with_outlook(memories: QuerySet[Memory], rules: Forgetting) -> QuerySet[Memory]:
-    """Give its rows to `outlook_of`. They can be filtered and ordered by `goes_at`."""
+    """Annotate memories with what `outlook_of` reads. They can then be filtered and ordered by `goes_at`."""
     revised = Revision.objects.filter(memory=OuterRef("pk"), version=OuterRef("version")).values("created_at")
     # A recall loads a card or its episode, never both.
     stood_in = Evidence.objects.filter(card=OuterRef("pk"), episode__usage__isnull=False)
@@ -140,17 +150,21 @@ def with_outlook(memories: QuerySet[Memory], rules: Forgetting) -> QuerySet[Memo
 
 
 def outlook_of(row: Any, rules: Forgetting) -> Outlook:
+    """Read the outlook of a row of `with_outlook`."""
     retention = Retention(row.importance, row.loads, row.half_life, rules)
     return Outlook(retention, row.idle_since, row.least_idle, row.goes_at, row.hold)
 
 
 def going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[Memory]:
-    """The active memories that will have fallen below the line by then, the first to go first."""
+    """Return the active memories that will have fallen below the line by then, the first to go first."""
     return in_order_of_going(workspace, rules, by=by).filter(goes_at__lte=by)
 
 
 def in_order_of_going(workspace: Workspace, rules: Forgetting, *, by: datetime) -> QuerySet[Any]:
-    """Those of `going`, followed by some that stay. Postgres works a memory's day out again for a filter on it."""
+    """Return those of `going`, followed by some that stay.
+
+    It is faster, since Postgres works a memory's day out again for a filter on it.
+    """
     soonest = min(
         filter(None, [rules.project_idle_days, rules.experience_idle_days, *rules.attribute_half_lives.values()]),
         default=0,
@@ -161,7 +175,10 @@ def in_order_of_going(workspace: Workspace, rules: Forgetting, *, by: datetime) 
 
 
 def _by_kind(rules: Forgetting, project: int, experience: int) -> Case:
-    """Days. A refusal, a limit, a rule and a standing instruction never decay, and a profile only by its attribute."""
+    """Choose a number of days by a memory's kind, with 0 for one that never decays.
+
+    A refusal, a limit, a rule and a standing instruction never decay, and a profile only by its attribute.
+    """
     return Case(
         When(layer=Layer.EPISODIC, then=experience),
         When(Q(card__stance=-1) | Q(kind__in=NEVER_DECAYING_KINDS), then=0),

@@ -29,65 +29,7 @@ from services.forgetting.redacting import WORDLESS, remove_memories
 from services.media.files import discard, only_behind
 from services.media.models import Attachment
 
-# --- Deleting for good what a user asked to have forgotten, or said off the record, once it can no longer be undone.
-
-
-def due_requests(end_user: EndUser, rules: Forgetting) -> QuerySet[ForgetRequest]:
-    made_before = timezone.now() - timedelta(days=rules.undo_days)
-    return ForgetRequest.objects.filter(end_user=end_user, deleted_at=None, created_at__lte=made_before).order_by("pk")
-
-
-def delete_requested(*, request: ForgetRequest, actor: str) -> None:
-    """Delete its own words, those of the replies to it, and its memories that nobody has restored."""
-    end_user = request.end_user
-    with ruling(end_user.pk, actor=actor):
-        lock_for_deleting(end_user.workspace_id, end_user.pk)
-        request.refresh_from_db()
-        emptied = _delete_exchange(request)
-        for pk in request.memory_ids:
-            # Read afresh, since each deletion may take others of them with it.
-            rulings = rulings_of(end_user.workspace_id, end_user.pk)
-            if one := next((one for one in rulings if one.memory.pk == pk and one.is_by_request), None):
-                delete_statement(memory=one.memory, statement=_not_said_since(one), actor=actor)
-        request.deleted_at = timezone.now()
-        request.save(update_fields=["deleted_at"])
-        audit.record(
-            workspace_id=end_user.workspace_id, actor=actor, action="memory.delete", target=end_user, messages=emptied
-        )
-
-
-def _not_said_since(ruled_out: Ruling) -> Footprint:
-    """Its footprint, sparing what the user has said since they asked, which is remembered like anything else."""
-    found, end_user, asked_at = ruled_out.footprint, ruled_out.memory.end_user_id, ruled_out.at
-    roles = [Role.USER, Role.ASSISTANT] if ruled_out.is_said_again else [Role.USER]
-    messages = Message.objects.filter(conversation__end_user=end_user, role__in=roles, at__gt=asked_at)
-    served = Memory.objects.filter(end_user=end_user, layer=Layer.SEMANTIC, served=None)
-    said_since = Q(card__last_said_at__gt=asked_at) | Q(pk__in=found.memories, state__in=CURRENT_STATES)
-    cards = set(served.filter(said_since).values_list("pk", flat=True)) - {ruled_out.memory.pk}
-    return replace(
-        found,
-        memories=found.memories - cards,
-        namesakes=found.namesakes | cards,
-        namesakes_sources=found.namesakes_sources | set(messages.values_list("pk", flat=True)),
-    )
-
-
-def _delete_exchange(request: ForgetRequest) -> int:
-    """Return how many messages lost their words. The request was the query of a recall too, whose trace has it."""
-    if not (message := request.message):
-        return 0
-    quoted = Footprint(set(), elsewhere=Phrases([message.text]), wordings=secrets_of(request))
-    redacting.cut_echoes(request.end_user, quoted, doomed=[])
-    conversation = message.conversation
-    later = conversation.messages.filter(outcome__in=OFF_RECORD, position__gte=message.position)
-    next_request = later.filter(role=Role.USER).exclude(pk=message.pk).aggregate(first=Min("position"))["first"]
-    exchange = later if next_request is None else later.filter(position__lt=next_request)
-    Attachment.objects.filter(message__in=exchange).delete()
-    drop_digests(exchange.values_list("conversation", "position"))
-    return exchange.update(**WORDLESS, outcome=Message.Outcome.DELETED)
-
-
-# --- The nightly sweep. A few users are looked at each minute, and each gets a job only if there is work for one.
+# --- The sweep
 
 TASK = "sweep"
 USERS_A_MINUTE = 100
@@ -95,20 +37,22 @@ BATCH = 100
 
 
 def queue_some() -> None:
+    """Look at a few users who have not been swept since last night, and queue a job for each who needs one."""
     room = USERS_A_MINUTE
     for workspace in Workspace.objects.order_by("?"):
         rules = policy_of(workspace).forgetting
         unswept = EndUser.objects.filter(workspace=workspace, swept_at__lt=last_night(workspace))
         end_users = list(unswept.select_related("workspace").order_by("swept_at")[:room])
         for end_user in end_users:
-            _look_at(end_user, rules)
+            _queue_if_needed(end_user, rules)
         if end_users:
-            Refusal.objects.filter(workspace=workspace, last_at__lt=_before(rules.trace_days)).delete()
+            Refusal.objects.filter(workspace=workspace, last_at__lt=_days_ago(rules.trace_days)).delete()
         if not (room := room - len(end_users)):
             return
 
 
 def step(lease: Lease) -> None:
+    """Do one step of a user's sweep: one request to forget, or else one batch of the first chore that has work."""
     job = lease.job
     with lease.commit():
         end_user = EndUser.objects.select_related("workspace").get(job=job)
@@ -119,8 +63,8 @@ def step(lease: Lease) -> None:
             delete_requested(request=request, actor=job.actor)
             return
         lock_owner(job.workspace_id, job.end_user_id)
-        for name, deed in DEEDS.items():
-            if done := deed(end_user, rules, job):
+        for name, chore in CHORES.items():
+            if done := chore(end_user, rules, job):
                 lease.count(**{name: done})
                 memories.count_cleanup(end_user.workspace, **{name: done})
                 return
@@ -128,7 +72,7 @@ def step(lease: Lease) -> None:
 
 
 def to_archive(end_user: EndUser, rules: Forgetting) -> QuerySet[Memory]:
-    """In no order, so that a batch need not weigh all of a large user's memories."""
+    """Return a user's faded memories, in no order, so that a batch need not weigh all of a large user's."""
     return retention.going(end_user.workspace, rules, by=timezone.now()).filter(end_user=end_user).order_by()
 
 
@@ -145,33 +89,35 @@ def old_traces(end_user: EndUser, rules: Forgetting) -> QuerySet[Trace]:
 
 
 def purgeable(rules: Forgetting) -> QuerySet[Memory]:
+    """Return the sleeping memories that are faint enough to be deleted, once their grace period is over."""
     faint = Memory.objects.filter(forgotten__retention__lt=rules.purge_line, pinned=False)
     return faint.exclude(retention.is_golden() | retention.is_rested_on())
 
 
 def past_grace(rules: Forgetting) -> QuerySet[Memory]:
-    return purgeable(rules).filter(forgotten__at__lt=_before(rules.grace_days if rules.enabled else 0))
+    return purgeable(rules).filter(forgotten__at__lt=_days_ago(rules.grace_days if rules.enabled else 0))
 
 
 def messages_past(rules: Forgetting) -> QuerySet[Message]:
-    """One that has not been remembered yet is all that there is of its words, and stays. So does a prompt in use.
+    """Return the messages whose words are past the policy's `message_days`.
 
-    One that is off the record is deleted with its request.
+    One that has not been remembered yet is all that there is of its words, and stays. So does a prompt in use. One that
+    is off the record is deleted with its request.
     """
-    old = Message.objects.filter(created_at__lt=_before(rules.message_days))
+    old = Message.objects.filter(created_at__lt=_days_ago(rules.message_days))
     spared = (Message.Outcome.PENDING, Message.Outcome.FAILED, Message.Outcome.DELETED, Message.Outcome.EXPIRED)
-    old = old.exclude(role__in=PROMPT_ROLES, conversation__active_at__gte=_before(rules.message_days))
+    old = old.exclude(role__in=PROMPT_ROLES, conversation__active_at__gte=_days_ago(rules.message_days))
     return old.exclude(outcome__in=[*spared, *OFF_RECORD]).exclude(
         Exists(Expectation.objects.filter(message=OuterRef("pk")))
     )
 
 
 def traces_past(rules: Forgetting) -> QuerySet[Trace]:
-    return Trace.objects.filter(created_at__lt=_before(rules.trace_days))
+    return Trace.objects.filter(created_at__lt=_days_ago(rules.trace_days))
 
 
 @transaction.atomic
-def _look_at(end_user: EndUser, rules: Forgetting) -> None:
+def _queue_if_needed(end_user: EndUser, rules: Forgetting) -> None:
     still_there = EndUser.objects.filter(pk=end_user.pk).update(swept_at=timezone.now())
     finders = (due_requests, old_traces, to_archive, to_purge, old_messages)
     if still_there and any(find(end_user, rules).exists() for find in finders):
@@ -201,7 +147,10 @@ def _purge(end_user: EndUser, rules: Forgetting, job: Job) -> int:
 
 
 def _expire_messages(end_user: EndUser, rules: Forgetting, job: Job) -> int:
-    """The row stays, so that memories keep their sources and a second post of it is still a duplicate."""
+    """Empty a batch of old messages.
+
+    The row stays, so that memories keep their sources and a second post of it is still a duplicate.
+    """
     ids = list(old_messages(end_user, rules).values_list("pk", flat=True)[: 5 * BATCH])
     Attachment.objects.filter(message__in=ids).delete()
     return Message.objects.filter(pk__in=ids).update(**WORDLESS, outcome=Message.Outcome.EXPIRED)
@@ -213,7 +162,7 @@ def _delete_traces(end_user: EndUser, rules: Forgetting, job: Job) -> int:
     return len(ids)
 
 
-DEEDS: dict[str, Callable[[EndUser, Forgetting, Job], int]] = {
+CHORES: dict[str, Callable[[EndUser, Forgetting, Job], int]] = {
     "archived": _archive,
     "purged": _purge,
     "messages": _expire_messages,
@@ -221,5 +170,68 @@ DEEDS: dict[str, Callable[[EndUser, Forgetting, Job], int]] = {
 }
 
 
-def _before(days: int) -> datetime:
+def _days_ago(days: int) -> datetime:
+    """Return the time so many days ago. 0 means to keep for ever, so it gives a time before anything."""
     return timezone.now() - timedelta(days=days) if days else datetime.fromtimestamp(0, timezone.get_default_timezone())
+
+
+# --- Deleting for good what a user asked to have forgotten, or said off the record
+
+
+def due_requests(end_user: EndUser, rules: Forgetting) -> QuerySet[ForgetRequest]:
+    """Return a user's requests to forget that can no longer be undone, and have yet to be carried out."""
+    made_before = timezone.now() - timedelta(days=rules.undo_days)
+    return ForgetRequest.objects.filter(end_user=end_user, deleted_at=None, created_at__lte=made_before).order_by("pk")
+
+
+def delete_requested(*, request: ForgetRequest, actor: str) -> None:
+    """Carry out a request to forget: delete its words, the replies to it, and its memories that nobody has restored."""
+    end_user = request.end_user
+    with ruling(end_user.pk, actor=actor):
+        lock_for_deleting(end_user.workspace_id, end_user.pk)
+        request.refresh_from_db()
+        emptied = _delete_exchange(request)
+        for pk in request.memory_ids:
+            # Read afresh, since each deletion may take others of them with it.
+            rulings = rulings_of(end_user.workspace_id, end_user.pk)
+            if one := next((one for one in rulings if one.memory.pk == pk and one.is_by_request), None):
+                delete_statement(memory=one.memory, statement=_not_said_since(one), actor=actor)
+        request.deleted_at = timezone.now()
+        request.save(update_fields=["deleted_at"])
+        audit.record(
+            workspace_id=end_user.workspace_id, actor=actor, action="memory.delete", target=end_user, messages=emptied
+        )
+
+
+def _not_said_since(ruled_out: Ruling) -> Footprint:
+    """Return a ruling's footprint without what the user has said since they asked, which is remembered as usual."""
+    found, end_user, asked_at = ruled_out.footprint, ruled_out.memory.end_user_id, ruled_out.at
+    roles = [Role.USER, Role.ASSISTANT] if ruled_out.is_said_again else [Role.USER]
+    messages = Message.objects.filter(conversation__end_user=end_user, role__in=roles, at__gt=asked_at)
+    served = Memory.objects.filter(end_user=end_user, layer=Layer.SEMANTIC, served=None)
+    said_since = Q(card__last_said_at__gt=asked_at) | Q(pk__in=found.memories, state__in=CURRENT_STATES)
+    cards = set(served.filter(said_since).values_list("pk", flat=True)) - {ruled_out.memory.pk}
+    return replace(
+        found,
+        memories=found.memories - cards,
+        namesakes=found.namesakes | cards,
+        namesakes_sources=found.namesakes_sources | set(messages.values_list("pk", flat=True)),
+    )
+
+
+def _delete_exchange(request: ForgetRequest) -> int:
+    """Delete the words of a request and of the replies to it, and return how many messages lost theirs.
+
+    The request was the query of a recall too, so it is also cut from that trace.
+    """
+    if not (message := request.message):
+        return 0
+    quoted = Footprint(set(), elsewhere=Phrases([message.text]), wordings=secrets_of(request))
+    redacting.cut_echoes(request.end_user, quoted, doomed=[])
+    conversation = message.conversation
+    later = conversation.messages.filter(outcome__in=OFF_RECORD, position__gte=message.position)
+    next_request = later.filter(role=Role.USER).exclude(pk=message.pk).aggregate(first=Min("position"))["first"]
+    exchange = later if next_request is None else later.filter(position__lt=next_request)
+    Attachment.objects.filter(message__in=exchange).delete()
+    drop_digests(exchange.values_list("conversation", "position"))
+    return exchange.update(**WORDLESS, outcome=Message.Outcome.DELETED)

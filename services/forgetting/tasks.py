@@ -1,3 +1,5 @@
+"""The periodic task that queues the nightly sweep."""
+
 from celery import shared_task
 
 from services.forgetting import sweep

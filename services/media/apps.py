@@ -1,3 +1,5 @@
+"""The Django app, which registers the job that reads files, and has a file deleted with its row."""
+
 from django.apps import AppConfig
 from django.db.models.signals import post_delete
 

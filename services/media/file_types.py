@@ -17,11 +17,13 @@ _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
 class UnreadableMedia(HubError):
-    pass
+    """A file is damaged, too large or of a type that is not taken."""
 
 
 @dataclass(frozen=True)
 class Format:
+    """A type of file, with the pattern of its first bytes."""
+
     content_type: str
     extension: str
     """For audio, it is also FFmpeg's name for the container."""
@@ -48,13 +50,15 @@ FORMATS = [
 
 @dataclass(frozen=True)
 class Media:
+    """An image or a clip whose type is known."""
+
     data: bytes = field(repr=False)
     format: Format
     caption: str = ""
 
     @cached_property
     def fingerprint(self) -> str:
-        """In letters, so that the guard never takes it for a key or a card's number."""
+        """A hash of the bytes, in letters, so that the guard never takes it for a key or a card's number."""
         return hashlib.blake2b(self.data, digest_size=16).hexdigest().translate(_AS_LETTERS)
 
 
@@ -65,7 +69,7 @@ def format_of(data: bytes) -> Format:
 
 
 def identify(data: bytes, *, caption: str = "") -> Media:
-    """Check it against the limits. Nothing is decoded but an image's header."""
+    """Find a file's type, and check it against the limits. Nothing is decoded but an image's header."""
     if len(data) > LARGEST_FILE:
         raise UnreadableMedia(f"A file may be {LARGEST_FILE // 2**20} MB at most.")
     if (found := format_of(data)).kind == "image":
@@ -74,7 +78,7 @@ def identify(data: bytes, *, caption: str = "") -> Media:
 
 
 def picture(data: bytes, *, pixels: int) -> Image.Image:
-    """Its first frame, upright and opaque, scaled down to about that many pixels."""
+    """Decode an image's first frame, upright and opaque, scaled down to about that many pixels."""
     try:
         with _opened(data) as image:
             scale = min((pixels / (image.width * image.height)) ** 0.5, 1)

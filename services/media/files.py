@@ -15,9 +15,6 @@ from layers.core.models.encryption import decrypt_bytes, encrypt_bytes
 from layers.working.models import Message
 from services.media.models import Attachment, Extract
 
-# --- The bytes of attachments. Each is encrypted under its user's key whatever its sensitivity, because the guard can
-# mask nothing in a picture.
-
 FOLDER = "media"
 
 
@@ -27,6 +24,7 @@ class FileMissing(HubError):
 
 
 def write(attachment: Attachment, data: bytes) -> None:
+    """Store an attachment's bytes, always encrypted, because the guard can mask nothing in a picture."""
     default_storage.save(_name(attachment), ContentFile(encrypt_bytes(data, attachment.end_user_id)))
 
 
@@ -39,11 +37,12 @@ def read(attachment: Attachment) -> bytes:
 
 
 def remove(attachment: Attachment) -> None:
-    """For a file whose row was never committed. Deleting a row removes its file."""
+    """Delete a file whose row was never committed. Deleting a row removes its file by itself."""
     default_storage.delete(_name(attachment))
 
 
 def remove_on_commit(instance: Attachment, **_: object) -> None:
+    """Delete a deleted attachment's file, once the transaction has committed."""
     name = _name(instance)  # now, since a deleted row loses its id
     transaction.on_commit(partial(default_storage.delete, name))
 
@@ -52,11 +51,14 @@ def _name(attachment: Attachment) -> str:
     return f"{FOLDER}/{attachment.pk.hex[-2:]}/{attachment.pk.hex}"
 
 
-# --- Taking files away from messages that stay. Call these under their owner's lock.
+# --- Taking files away from messages that stay
 
 
 def discard(attachments: QuerySet[Attachment]) -> int:
-    """Return how many went. Their captions go too, and their memories stay."""
+    """Delete attachments and their captions, and return how many went.
+
+    Their messages and memories stay. Call it under their owner's lock.
+    """
     doomed = list(attachments.distinct())
     for attachment in doomed:
         message = Message.objects.select_related("conversation").get(pk=attachment.message_id)
@@ -68,15 +70,16 @@ def discard(attachments: QuerySet[Attachment]) -> int:
 
 
 def of_the_same_file(memory: Memory) -> set[UUID]:
-    """Empty for a memory that was not read from a file."""
+    """Return the ids of all memories that were read from the same file as this one. Empty if it came from none."""
     return set(Extract.objects.filter(attachment__extracts__memory=memory).values_list("memory", flat=True))
 
 
 def behind(memories: Collection[UUID]) -> QuerySet[Attachment]:
+    """Return the attachments that these memories were read from."""
     return Attachment.objects.filter(pk__in=Extract.objects.filter(memory__in=memories).values("attachment"))
 
 
 def only_behind(memories: Collection[UUID]) -> QuerySet[Attachment]:
-    """Those that no other memory was read from."""
+    """Return the attachments that these memories, and no others, were read from."""
     others = Extract.objects.filter(~Q(memory__in=memories), attachment__in=behind(memories))
     return behind(memories).exclude(pk__in=others.values("attachment"))

@@ -27,100 +27,7 @@ from services.media.file_types import Media, UnreadableMedia, format_of
 from services.media.models import Attachment, Extract
 from services.media.transcribing import Method, TranscribedText, Transcription, read
 
-# --- An attachment's texts as episodes. They are observations, from which no card is drawn: a screenshot or a recording
-# need not be its sender's own words.
-
-# They tell the agent's model that nobody typed this. In English, and in Chinese.
-HEADINGS = {
-    ("image", Method.CAPTION): ("Image", "图片"),
-    ("image", Method.OCR): ("Text in an image", "图片中的文字"),
-    ("image", Method.DESCRIPTION): ("Image", "图片"),
-    ("audio", Method.CAPTION): ("Audio", "音频"),
-    ("audio", Method.TRANSCRIPT): ("Audio transcript", "音频转写"),
-}
-SHORT_CAPTION = 100
-ARROW = " → "
-
-
-@dataclass(frozen=True)
-class AttachmentDraft:
-    extracts: list[Extract]
-    episodes: list[Episode]
-    passages: list[Passage]
-
-
-def draft_episodes(attachment: Attachment, reading: Transcription, embeddings: Embeddings) -> AttachmentDraft:
-    """Leave out the methods that an earlier try has stored. Nothing is written."""
-    done = set(attachment.extracts.values_list("method", flat=True))
-    caption = next((text.words for text in reading.texts if text.method == Method.CAPTION), "")
-    extracts = [
-        Extract(attachment=attachment, method=text.method, memory=_memory(attachment, text, piece, reading.sensitivity))
-        for text in reading.texts
-        if text.method not in done
-        for piece in _pieces(attachment, text, caption)
-    ]
-    episodes = [_episode(attachment, extract.memory) for extract in extracts]
-    indexed = [(episode.memory, Indexing(entities=episode.entities, by_sentence=True)) for episode in episodes]
-    return AttachmentDraft(extracts, episodes, build_passages(indexed, embeddings))
-
-
-def store_episodes(attachment: Attachment, draft: AttachmentDraft, *, actor: str) -> None:
-    memories = [extract.memory for extract in draft.extracts]
-    sources = [Source(memory=memory, message=attachment.message) for memory in memories]
-    parts = [*draft.episodes, *draft.extracts, *sources]
-    store_memories(memories=memories, passages=draft.passages, parts=parts, actor=actor, reason="said")
-
-
-def without_heading(text: str) -> str:
-    return text.partition(ARROW)[2] or text
-
-
-def _pieces(attachment: Attachment, text: TranscribedText, caption: str) -> list[str]:
-    """A short caption goes before the other texts: "Dinner with Grace" is how a bill's total will be asked for."""
-    is_led = text.method != Method.CAPTION and 0 < len(caption) <= SHORT_CAPTION
-    words = f"{caption}\n\n{text.words}" if is_led else text.words
-    is_chinese = 5 * count_chinese(text.words) > len(text.words)
-    heading = HEADINGS[attachment.kind, text.method][is_chinese] + ARROW
-    spans = split(words, inference.count_tokens, PART_TOKENS - inference.count_tokens(heading))
-    return [heading + span.of(words) for span in spans]
-
-
-def _memory(attachment: Attachment, text: TranscribedText, piece: str, sensitivity: str) -> Memory:
-    message = attachment.message
-    first_day, last_day = pointed_to(piece, message.said_on)
-    return Memory(
-        workspace_id=attachment.workspace_id,
-        end_user_id=attachment.end_user_id,
-        layer=Layer.EPISODIC,
-        kind=EpisodeKind.OBSERVATION,
-        text=piece,
-        extractor=text.extractor,
-        speaker=message.speaker,
-        importance=traits.importance(piece),
-        confidence=traits.confidence(""),
-        at=message.at,
-        said_on=message.said_on,
-        happened_on=first_day,
-        happened_until=last_day,
-        agent_id=message.agent_id,
-        metadata=message.metadata | {"media_id": str(attachment.pk)},
-        sensitivity=sensitivity,
-    )
-
-
-def _episode(attachment: Attachment, memory: Memory) -> Episode:
-    """It has no position: those are given out in the main lane, which does not wait for this one."""
-    return Episode(
-        memory=memory,
-        conversation_id=attachment.message.conversation_id,
-        role=Role.TOOL,
-        entities=find_entities(without_heading(memory.text)),
-        emotion=Episode.Emotion.NEUTRAL,
-    ).discreet()
-
-
-# --- The job that reads one post's attachments, one at each step, in a lane and a worker of its own. A try counts when
-# the work raises or its worker dies, so such a file is given up on and the rest go on.
+# --- The job's steps
 
 TASK = "read_media"
 MOST_TRIES = 3
@@ -132,6 +39,10 @@ State, Outcome = Attachment.State, Message.Outcome
 
 
 def step(lease: Lease) -> None:
+    """Read the job's next attachment, or finish the job.
+
+    A try counts when the work raises or its worker dies, so such a file is given up on and the rest go on.
+    """
     pending = lease.job.files.filter(state=State.PENDING).select_related("message__job", "workspace")
     if not (attachment := pending.order_by("pk").first()):
         lease.finish(_report_of_failures(lease.job))
@@ -149,6 +60,7 @@ def step(lease: Lease) -> None:
 
 
 def reset(job: Job) -> None:
+    """Give each unread file its tries again, for a retry of the job."""
     job.files.filter(state__in=[State.PENDING, State.FAILED]).update(state=State.PENDING, tries=0, error="")
 
 
@@ -159,6 +71,7 @@ def blame(job: Job, error: str) -> None:
 
 
 def _remember(lease: Lease, attachment: Attachment) -> None:
+    """Read one attachment, and store its texts as episodes."""
     job, row = lease.job, Attachment.objects.filter(pk=attachment.pk)
     # A missing or wrong embedder is no fault of the file, so it must show before that is in hand.
     embeddings = Embeddings(job.workspace_id, job.end_user_id, keep_alive=lease.keep_alive)
@@ -191,7 +104,7 @@ def _read(lease: Lease, attachment: Attachment) -> Transcription:
 
 
 def _settle_outcome(message: Message, *, has_text: bool) -> None:
-    """A message with no words of its own has been skipped by now."""
+    """Correct the outcome of a message that was skipped for having no words, now that its file has been read."""
     row = Message.objects.filter(pk=message.pk)
     if has_text:
         row.filter(outcome__in=[Outcome.BLOB, Outcome.NO_TEXT, Outcome.SMALL_TALK]).update(outcome=Outcome.REMEMBERED)
@@ -206,3 +119,106 @@ def _report_of_failures(job: Job) -> str:
         f"{len(errors)} of {job.files.count()} files could not be fully read. "
         f"They are still stored, and a retry of this job reads them again. {errors[0]}"
     )
+
+
+# --- An attachment's texts as episodes
+
+# They tell the agent's model that nobody typed this. In English, and in Chinese.
+HEADINGS = {
+    ("image", Method.CAPTION): ("Image", "图片"),
+    ("image", Method.OCR): ("Text in an image", "图片中的文字"),
+    ("image", Method.DESCRIPTION): ("Image", "图片"),
+    ("audio", Method.CAPTION): ("Audio", "音频"),
+    ("audio", Method.TRANSCRIPT): ("Audio transcript", "音频转写"),
+}
+SHORT_CAPTION = 100
+ARROW = " → "
+
+
+@dataclass(frozen=True)
+class AttachmentDraft:
+    """The rows to be stored for one attachment."""
+
+    extracts: list[Extract]
+    episodes: list[Episode]
+    passages: list[Passage]
+
+
+def draft_episodes(attachment: Attachment, reading: Transcription, embeddings: Embeddings) -> AttachmentDraft:
+    """Build episodes from an attachment's texts, but for those that an earlier try stored. Nothing is written.
+
+    They are observations, from which no card is drawn: a screenshot or a recording need not be its sender's own words.
+    """
+    done = set(attachment.extracts.values_list("method", flat=True))
+    caption = next((text.words for text in reading.texts if text.method == Method.CAPTION), "")
+    extracts = [
+        Extract(attachment=attachment, method=text.method, memory=_memory(attachment, text, piece, reading.sensitivity))
+        for text in reading.texts
+        if text.method not in done
+        for piece in _pieces(attachment, text, caption)
+    ]
+    episodes = [_episode(attachment, extract.memory) for extract in extracts]
+    indexed = [(episode.memory, Indexing(entities=episode.entities, by_sentence=True)) for episode in episodes]
+    return AttachmentDraft(extracts, episodes, build_passages(indexed, embeddings))
+
+
+def store_episodes(attachment: Attachment, draft: AttachmentDraft, *, actor: str) -> None:
+    memories = [extract.memory for extract in draft.extracts]
+    sources = [Source(memory=memory, message=attachment.message) for memory in memories]
+    parts = [*draft.episodes, *draft.extracts, *sources]
+    store_memories(memories=memories, passages=draft.passages, parts=parts, actor=actor, reason="said")
+
+
+def without_heading(text: str) -> str:
+    """Return an episode's text without its heading, such as "Text in an image"."""
+    return text.partition(ARROW)[2] or text
+
+
+def _pieces(attachment: Attachment, text: TranscribedText, caption: str) -> list[str]:
+    """Split one text into episode-sized pieces, each under a heading.
+
+    A short caption goes before the other texts: "Dinner with Grace" is how a bill's total will be asked for.
+    """
+    is_led = text.method != Method.CAPTION and 0 < len(caption) <= SHORT_CAPTION
+    words = f"{caption}\n\n{text.words}" if is_led else text.words
+    is_chinese = 5 * count_chinese(text.words) > len(text.words)
+    heading = HEADINGS[attachment.kind, text.method][is_chinese] + ARROW
+    spans = split(words, inference.count_tokens, PART_TOKENS - inference.count_tokens(heading))
+    return [heading + span.of(words) for span in spans]
+
+
+def _memory(attachment: Attachment, text: TranscribedText, piece: str, sensitivity: str) -> Memory:
+    message = attachment.message
+    first_day, last_day = pointed_to(piece, message.said_on)
+    return Memory(
+        workspace_id=attachment.workspace_id,
+        end_user_id=attachment.end_user_id,
+        layer=Layer.EPISODIC,
+        kind=EpisodeKind.OBSERVATION,
+        text=piece,
+        extractor=text.extractor,
+        speaker=message.speaker,
+        importance=traits.importance(piece),
+        confidence=traits.confidence(""),
+        at=message.at,
+        said_on=message.said_on,
+        happened_on=first_day,
+        happened_until=last_day,
+        agent_id=message.agent_id,
+        metadata=message.metadata | {"media_id": str(attachment.pk)},
+        sensitivity=sensitivity,
+    )
+
+
+def _episode(attachment: Attachment, memory: Memory) -> Episode:
+    """Build a memory's episode.
+
+    It has no position: those are given out in the main lane, which does not wait for this.
+    """
+    return Episode(
+        memory=memory,
+        conversation_id=attachment.message.conversation_id,
+        role=Role.TOOL,
+        entities=find_entities(without_heading(memory.text)),
+        emotion=Episode.Emotion.NEUTRAL,
+    ).discreet()

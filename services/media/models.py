@@ -1,3 +1,5 @@
+"""A message's images and clips, and the memories that were read from them."""
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -51,7 +53,10 @@ class Attachment(models.Model):
 
     @property
     def caption(self) -> str:
-        """It stays in the message, where it is guarded, encrypted and cut with the other words."""
+        """The sender's caption.
+
+        It stays in the message, where it is guarded, encrypted and cut with the other words.
+        """
         parts = self.message.attachments
         return str(parts[self.position].get("caption", "")) if self.position < len(parts) else ""
 

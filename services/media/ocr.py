@@ -21,6 +21,7 @@ NARROWEST = 4
 
 
 def read(data: bytes, *, threads: int) -> str:
+    """Return the writing in an image, a line to a line. A tall image is read in bands."""
     image = picture(data, pixels=PIXELS)
     lines: list[str] = []
     for top, kept in _bands(image):
@@ -34,7 +35,10 @@ def _band_height(image: Image.Image) -> int:
 
 
 def _bands(image: Image.Image) -> list[tuple[int, range]]:
-    """The top of each, and the rows whose lines it answers for. They overlap, so that each line is whole in one."""
+    """Divide an image into bands: the top of each, and the rows whose lines it answers for.
+
+    They overlap, so that each line is whole in one.
+    """
     stride = _band_height(image) - OVERLAP
     tops = range(0, max(image.height - OVERLAP, 1), stride)
     if len(tops) > MOST_BANDS:
@@ -44,7 +48,7 @@ def _bands(image: Image.Image) -> list[tuple[int, range]]:
 
 
 def _lines(band: Image.Image, threads: int) -> list[tuple[int, str]]:
-    """Each with the row of its middle."""
+    """Read a band's lines, each with the row of its middle."""
     least = ceil(max(band.size) / NARROWEST)
     padded = ImageOps.expand(band, (0, 0, max(least - band.width, 0), max(least - band.height, 0)), "white")
     found = _engine(threads)(padded)
@@ -55,5 +59,5 @@ def _lines(band: Image.Image, threads: int) -> list[tuple[int, str]]:
 
 @cache
 def _engine(threads: int) -> RapidOCR:
-    """Its models come with the package."""
+    """Load the OCR engine, whose models come with its package."""
     return RapidOCR(params={"Global.log_level": "error", "EngineConfig.onnxruntime.intra_op_num_threads": threads})

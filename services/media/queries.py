@@ -19,6 +19,8 @@ _readers = threading.BoundedSemaphore(3)
 
 @dataclass(frozen=True)
 class MediaQuery:
+    """The text of an image or a clip, to be searched for."""
+
     words: str
     sensitivity: str
     error: str = ""
@@ -26,7 +28,7 @@ class MediaQuery:
 
 
 def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> MediaQuery:
-    """The file is not kept."""
+    """Read an image or a clip for a query. The file is not kept."""
     if known := _known(media, workspace, user_id, agent_id):
         return MediaQuery("\n".join(filter(None, [media.caption, *known])), sensitivity)
     if not _readers.acquire(blocking=False):
@@ -44,7 +46,10 @@ def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str,
 
 
 def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> list[str]:
-    """What the hub has of this very file. That takes no model, and finds a photo that has only a caption."""
+    """Return the texts that the hub has of this very file.
+
+    That takes no model, and finds a photo with only a caption.
+    """
     memories = Memory.objects.filter(
         current_or_asleep(),
         extract__attachment__end_user__workspace=workspace,

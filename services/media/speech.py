@@ -24,6 +24,7 @@ Sound = NDArray[np.float32]
 
 
 def transcribe(media: Media, *, model: str, threads: int, most_seconds: int, keep_alive: Callable[[], None]) -> str:
+    """Return the words in a clip, hearing it window by window. Silent windows are skipped."""
     heard = []
     for window in windows(_decoded(media, most_seconds)):
         if np.abs(window).max() > SILENCE:
@@ -34,6 +35,7 @@ def transcribe(media: Media, *, model: str, threads: int, most_seconds: int, kee
 
 
 def windows(sound: Sound) -> Iterator[Sound]:
+    """Cut sound into pieces that Whisper can take, each ending at a pause."""
     while len(sound) > WINDOW:
         loudness = np.abs(sound[WINDOW - PAUSE_WITHIN : WINDOW]).reshape(-1, PAUSE).mean(axis=1)
         end = WINDOW - PAUSE_WITHIN + int(loudness.argmin()) * PAUSE + PAUSE // 2
@@ -43,6 +45,7 @@ def windows(sound: Sound) -> Iterator[Sound]:
 
 
 def _decoded(media: Media, most_seconds: int) -> Sound:
+    """Decode a clip to mono samples at Whisper's rate."""
     pieces, length = [], 0
     resampler = av.AudioResampler(format="flt", layout="mono", rate=RATE)
     try:
@@ -74,6 +77,7 @@ def _words(window: Sound, processor: Any, network: Any) -> str:
 
 @cache
 def _whisper(name: str, threads: int) -> tuple[Any, Any]:
+    """Load a Whisper model: its processor and its network."""
     import torch  # seconds, and hundreds of megabytes
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
     from transformers.utils import logging

@@ -39,6 +39,8 @@ class ImageDescription(BaseModel):
 
 @dataclass(frozen=True)
 class TranscribedText:
+    """One text of a file, and how it was had."""
+
     method: Method
     extractor: str
     words: str
@@ -46,6 +48,8 @@ class TranscribedText:
 
 @dataclass
 class Transcription:
+    """The texts that have been read from one file so far, and the faults that stood in the way of others."""
+
     workspace: Workspace
     sensitivity: str
     """It rises with what is found."""
@@ -54,6 +58,7 @@ class Transcription:
     held_secrets: bool = False
 
     def add(self, method: Method, extractor: str, words: str) -> None:
+        """Pass a text through the privacy guard, and keep it if any words are left."""
         guarded = guard(storable(words).strip(), rules=policy_of(self.workspace).privacy, asked=self.sensitivity)
         self.sensitivity = highest(self.sensitivity, guarded.sensitivity)
         self.held_secrets |= bool(guarded.kinds)
@@ -62,18 +67,18 @@ class Transcription:
 
     @property
     def is_unreadable(self) -> bool:
-        """The file itself is at fault."""
+        """Whether the file itself is at fault."""
         return any(isinstance(fault, UnreadableMedia) for fault in self.faults)
 
     @property
     def may_go_to_the_llm(self) -> bool:
-        """The picture still shows whatever the guard took out of its text."""
+        """Whether the LLM may be shown the image, which still shows whatever the guard took out of its text."""
         is_plain = self.sensitivity == Sensitivity.NORMAL and not self.held_secrets
         return is_plain and not self.is_unreadable and settings.MEMORYHUB_LLM_VISION and llm.is_on(self.workspace)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """One reader's failure costs no other's text."""
+        """Note a reader's failure in `faults` and go on, so that it costs no other reader's text."""
         try:
             yield
         except (UnreadableMedia, ModelUnavailable, LlmFailure, llm.CapReached) as fault:
@@ -88,6 +93,7 @@ def read(
     most_seconds: int = LONGEST_CLIP_SECONDS,
     keep_alive: Callable[[], None] = lambda: None,
 ) -> Transcription:
+    """Read a file's texts: its caption, then a clip's transcript, or an image's writing and the LLM's description."""
     reading = Transcription(workspace, sensitivity)
     reading.add(Method.CAPTION, BY_CAPTION, media.caption)
     keep_alive()
@@ -104,14 +110,16 @@ def read(
     return reading
 
 
-def _require(module: str, deed: str) -> None:
+def _require(module: str, purpose: str) -> None:
+    """Refuse with a hint to install the `media` extra, if a module of it is missing."""
     try:
         import_module(module)
     except ImportError:
-        raise ModelUnavailable(INSTALL.format(deed)) from None
+        raise ModelUnavailable(INSTALL.format(purpose)) from None
 
 
 def _writing(media: Media) -> tuple[str, str]:
+    """Read an image's writing. Return the extractor's name and the words."""
     _require("rapidocr", "Reading the text in an image")
     from services.media import ocr
 
@@ -119,6 +127,7 @@ def _writing(media: Media) -> tuple[str, str]:
 
 
 def _transcript(media: Media, most_seconds: int, keep_alive: Callable[[], None]) -> tuple[str, str]:
+    """Transcribe a clip. Return the extractor's name and the words."""
     _require("av", "Transcribing audio")
     from services.media import speech
 
@@ -128,7 +137,7 @@ def _transcript(media: Media, most_seconds: int, keep_alive: Callable[[], None])
 
 
 def _description(media: Media, reading: Transcription) -> str:
-    """It is sent as a new JPEG, without the place and camera that a photo's metadata tells."""
+    """Have the LLM describe an image. It is sent as a new JPEG, without the place and camera in a photo's metadata."""
     picture(media.data, pixels=PIXELS_FOR_THE_LLM).save(jpeg := BytesIO(), "JPEG", quality=85)
     image = f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
     known = {text.method.value: text.words[:1000] for text in reading.texts}

@@ -29,6 +29,8 @@ IMPORTANCE = 0.5
 
 @dataclass(frozen=True)
 class ItemAddress:
+    """Where an item is: its namespace and its key."""
+
     namespace: Sequence[str]
     key: str
 
@@ -39,6 +41,8 @@ class ItemAddress:
 
 @dataclass(frozen=True)
 class Put(ItemAddress):
+    """A value to store at an address. `index` has the paths to the parts by which a query finds it."""
+
     value: dict[str, Any]
     index: Sequence[str] = (WHOLE,)
     sensitivity: str = Sensitivity.NORMAL
@@ -47,7 +51,7 @@ class Put(ItemAddress):
 def write_items(
     reach: Reach, *, puts: Sequence[Put] = (), deletes: Sequence[ItemAddress] = (), actor: str
 ) -> list[Put]:
-    """All or nothing, the deletions first. Return the puts whose values the privacy guard changed."""
+    """Delete and then put items, all or nothing. Return the puts whose values the privacy guard changed."""
     workspace = reach.workspace
     known = find_end_user(workspace=workspace, user_id=reach.user_id)
     guarded = [_guarded(put, policy_of(workspace).privacy) for put in puts]
@@ -84,7 +88,7 @@ def cut_items(end_user: EndUser, cut: Callable[[str], str], *, actor: str, reaso
 
 
 def passages_of(item: Item, embeddings: Embeddings) -> list[Passage]:
-    """An item is as near to a query as the nearest of its parts."""
+    """Build an item's passages, one for each indexed part, so that it is as near to a query as its nearest part."""
     parts = wording_of(item.value, item.paths).parts
     if len(parts) > 1:
         return build_passages([(item.memory, Indexing())], embeddings) + span_passages(item.memory, parts, embeddings)
@@ -92,6 +96,7 @@ def passages_of(item: Item, embeddings: Embeddings) -> list[Passage]:
 
 
 def _embedded_texts(wording: ValueText) -> list[str]:
+    """Return the texts that `passages_of` will embed."""
     if len(wording.parts) > 1:
         return [wording.text, *(part.of(wording.text) for part in wording.parts)]
     return passage_texts(wording.text, by_sentence=True) if wording.parts else []
@@ -112,7 +117,10 @@ def _embeddings_of(item: Item) -> Embeddings:
 
 
 def _lock_holders(reach: Reach, places: Sequence[ItemAddress]) -> None:
-    """The writer's user, and whoever holds an item there. The stand-in comes last, as in an erasure."""
+    """Lock the writer's user, and whoever holds an item at these addresses.
+
+    The stand-in comes last, as in an erasure.
+    """
     there = reach.stored().filter(address__in=[place.address for place in places])
     user_ids = [reach.user_id, *there.values_list("end_user__external_id", flat=True)]
     holders = EndUser.objects.filter(workspace=reach.workspace, external_id__in=user_ids)
@@ -177,7 +185,7 @@ def _create(end_user: EndUser, put: Put, embeddings: Embeddings, actor: str) -> 
 def _overwrite(
     item: Item, put: Put, embeddings: Embeddings, *, actor: str, reason: str, state: str = State.ACTIVE
 ) -> None:
-    """The same again makes no version, so a repeated request does no harm."""
+    """Give an item a new value. The same again makes no version, so a repeated request does no harm."""
     memory, before = item.memory, (item.document, item.paths, item.memory.state)
     raise_sensitivity(memory, put.sensitivity)
     item.document, item.paths, item.updated_at = _document(put.value), list(put.index), timezone.now()

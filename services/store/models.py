@@ -1,3 +1,5 @@
+"""The store's one table: an item's namespace, key and value, beside its memory."""
+
 import hashlib
 import json
 from collections.abc import Sequence
@@ -14,11 +16,12 @@ from layers.core.models.owners import ID_LENGTH
 
 
 def address_of(namespace: Sequence[str], key: str) -> str:
+    """Hash a namespace and a key into the value by which an item is looked up."""
     return hashlib.sha256(json.dumps([*namespace, key]).encode()).hexdigest()
 
 
 class Item(models.Model):
-    """Its memory has no card, so nothing merges, disputes or replaces it."""
+    """One JSON document of the store. Its memory has no card, so nothing merges, disputes or replaces it."""
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="item")
     end_user = models.ForeignKey(EndUser, models.CASCADE, db_index=False, db_column="subject_id")

@@ -1,4 +1,8 @@
-"""Whose a store item is, and which items a request may reach."""
+"""Whose a store item is, and which items a request may reach.
+
+The client's templates say which label of a namespace is a user's id. An item that fits none is held by one stand-in
+user, and is called unassigned. Its real owner is then guessed from its namespace.
+"""
 
 import re
 from collections import Counter
@@ -15,15 +19,14 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.core.workspaces import ensure_end_user, find_end_user
 from services.store.models import Item
 
-# --- Which user a namespace names, when no template has said so. An id is a whole label, compared exactly, and may
-# stand anywhere. The words that namespaces are built from name nobody, or else a user called `memories` would own
-# everyone's items.
+# --- Guessing which user a namespace names
 
 
 def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+# The words that namespaces are built from name nobody, or else a user called `memories` would own everyone's items.
 USER_WORDS = _words("user users user_id 用户")
 GROUP_WORDS = _words("""
     org orgs organization organizations organisation organisations tenant tenants team teams company companies
@@ -42,10 +45,11 @@ CONTENT_WORDS = _words("""
 
 
 def owner_named(namespace: Sequence[str], users: Container[str], peers: Container[str] = ()) -> str | None:
-    """The label that names the namespace's user, given the ids that are known to be users', and their `peers_of`.
+    """Return the label that names a namespace's user, given the ids that are known to be users', and their `peers_of`.
 
-    Of several it is the first: `("bob", "friends", "ada")` is Bob's. But in `("acme", "ada")`, with nothing between
-    the two, and in `("acme", "users", "ada")`, the first is a tenant.
+    An id is a whole label, compared exactly, and may stand anywhere. Of several it is the first: `("bob", "friends",
+    "ada")` is Bob's. But in `("acme", "ada")`, with nothing between the two, and in `("acme", "users", "ada")`, the
+    first is a tenant.
     """
     if all(map(_is_common, namespace)):
         return _common_word_as_id(namespace)
@@ -87,12 +91,12 @@ def _around_first_id(namespace: Sequence[str]) -> tuple[str, tuple[str, ...]]:
 
 
 def _common_word_as_id(namespace: Sequence[str]) -> str | None:
-    """Only where an id must stand: in `("users", "notes")` and `("memories", "memories")`."""
+    """Take a common word for an id, but only where one must stand: `("users", "notes")`, `("memories", "memories")`."""
     return next((label for previous, label in pairwise(namespace) if previous in USER_WORDS or previous == label), None)
 
 
 def _is_common(label: str) -> bool:
-    """Whether it is made of nothing but such words, as `user_memories` is."""
+    """Whether a label is made only of the words that namespaces are built from, as `user_memories` is."""
     return all(_is_common_word(word) for word in re.split(r"[-_ ]", label.lower()))
 
 
@@ -100,8 +104,7 @@ def _is_common_word(word: str) -> bool:
     return word in USER_WORDS or word in GROUP_WORDS or word in CONTENT_WORDS or word.removesuffix("s") in CONTENT_WORDS
 
 
-# --- A user's items and searches that the stand-in user holds, because no template said whose they were. An erasure
-# takes all that seem to be the user's. What is shown to them must be theirs `beyond_doubt`.
+# --- A user's items and searches that the stand-in holds
 
 # The default `user_id` of the client's store.
 STAND_IN = "langgraph"
@@ -109,12 +112,17 @@ STAND_IN = "langgraph"
 
 @dataclass(frozen=True)
 class Unassigned:
+    """The ids of a user's items and searches that the stand-in holds."""
+
     memory_ids: list[UUID] = field(default_factory=list)
     trace_ids: list[UUID] = field(default_factory=list)
 
 
 def unassigned_of(workspace: Workspace, user_id: str, *, beyond_doubt: bool = False) -> Unassigned:
-    """Find what the stand-in holds of a user, whom the hub need not know in any other way."""
+    """Find what the stand-in holds of a user, whom the hub need not know in any other way.
+
+    An erasure takes all that seems to be the user's. What is shown to them must be theirs `beyond_doubt`.
+    """
     if user_id == STAND_IN:
         return Unassigned()
     memory_ids = unassigned_items(workspace, user_id, beyond_doubt=beyond_doubt)
@@ -130,7 +138,7 @@ def unassigned_items(workspace: Workspace, user_id: str, *, beyond_doubt: bool =
 
 
 def find_user(workspace: Workspace, user_id: str) -> EndUser | None:
-    """The user's row, which is made now if the hub knew them only from namespaces."""
+    """Return a user's row, making it if the hub knew them only from namespaces. None if it does not know them."""
     end_user = find_end_user(workspace=workspace, user_id=user_id)
     if end_user is None and unassigned_items(workspace, user_id):
         return ensure_end_user(workspace=workspace, user_id=user_id)
@@ -138,12 +146,15 @@ def find_user(workspace: Workspace, user_id: str) -> EndUser | None:
 
 
 def lock_stand_in(workspace: Workspace) -> None:
-    """Whoever needs a user's lock too takes that first."""
+    """Lock the stand-in's row. Whoever needs a user's lock too takes that first."""
     list(_stand_in(workspace).select_for_update(no_key=True))
 
 
 def erase_unassigned(workspace: Workspace, user_id: str) -> Counter[str]:
-    """Delete them, and return the rows that went by model. Call it in a transaction, before the user's row goes."""
+    """Delete what the stand-in holds of a user, and count the rows that went by model.
+
+    Call it in a transaction, before the user's row goes.
+    """
     lock_stand_in(workspace)
     theirs = unassigned_of(workspace, user_id)
     memories = Memory.objects.filter(pk__in=theirs.memory_ids)
@@ -159,7 +170,7 @@ def _stand_in(workspace: Workspace) -> QuerySet[EndUser]:
 
 
 def _searches(workspace: Workspace, user_id: str, item_ids: Collection[UUID], beyond_doubt: bool) -> list[UUID]:
-    """Those under the user's namespaces, and wider ones that gave nothing but the user's items."""
+    """Find the stand-in's traces under the user's namespaces, and wider ones that gave nothing but the user's items."""
     traces = Trace.objects.filter(end_user__in=_stand_in(workspace))
     # SQL cannot read an encrypted trace's filters.
     maybe = traces.filter(Q(filters__contains={"namespace": [user_id]}) | Q(sensitivity=Sensitivity.HIGH))
@@ -184,11 +195,13 @@ def _named(
     return [pk for pk, one in namespaces.items() if owner_named(one, users, peers if pk in doubtful else ()) == user_id]
 
 
-# --- Which items a request of the store may read, overwrite and delete.
+# --- Which items a request may read, overwrite and delete
 
 
 @dataclass(frozen=True)
 class Reach:
+    """The items that one request may read, overwrite and delete."""
+
     workspace: Workspace
     user_id: str
     fallback_user_id: str = ""
@@ -200,11 +213,11 @@ class Reach:
     """The caller may see nothing but what is `user_id`'s."""
 
     def stored(self) -> QuerySet[Item]:
-        """Whatever their state. Several users may hold one address."""
+        """Return the items within reach, whatever their state. Several users may hold one address."""
         return Item.objects.filter(self._holders, end_user__workspace=self.workspace)
 
     def current(self) -> QuerySet[Item]:
-        """Of the items at one address, only the last that was put counts."""
+        """Return the items that a read sees. Of those at one address, only the last that was put counts."""
         items = Item.objects.filter(end_user__workspace=self.workspace) if self.all_users else self.stored()
         if self.fallback_user_id:
             later = self.stored().filter(address=OuterRef("address"), updated_at__gt=OuterRef("updated_at"))

@@ -28,49 +28,7 @@ from services.store.models import Item, address_of
 from services.store.owners import Reach
 from services.store.values import compile_filter
 
-# --- A search of the store as a turn, which the console shows like a recall.
-
-
-@transaction.atomic
-def trace_search(
-    *,
-    workspace: Workspace,
-    user_id: str,
-    query: Guarded,
-    prefix: Sequence[str],
-    filter: dict[str, Any],
-    scores: Mapping[UUID, float],
-    limit: int,
-    timings: dict[str, float],
-) -> Trace:
-    """`scores` has the best first, and the first `limit` of them were returned."""
-    returned = set(list(scores)[:limit])
-    records = current_records(workspace.pk, list(scores) if returned else [])
-    decisions = [_decision(record, round(scores[pk], 3), pk in returned) for pk, record in records.items()]
-    given = {"filter": in_the_clear(filter, workspace, query.sensitivity)} if filter else {}
-    trace = Trace(
-        workspace=workspace,
-        end_user=ensure_end_user(workspace=workspace, user_id=user_id),
-        sensitivity=query.sensitivity,
-        query=query.text,
-        rewritten_query=query.text,
-        # The namespace is not masked, here as in the items, since an erasure finds the trace by it.
-        filters={"kinds": [ITEM_KIND], "namespace": list(prefix), **given},
-        depth=Depth.FAST,
-        policy_version=workspace.policy_version,
-        timings=timings,
-        at=timezone.now(),
-    )
-    save_listing(trace, decisions)
-    return trace
-
-
-def _decision(record: Record, cosine: float, is_returned: bool) -> CandidateDecision:
-    candidate = Candidate(record, {"meaning": cosine}, cosine, cosine, ground=Ground.STORE if is_returned else None)
-    return CandidateDecision(candidate, CandidateOutcome.LOADED if is_returned else CandidateOutcome.PAST_LIMIT)
-
-
-# --- Getting, searching and listing items. An archived one is as good as gone, until it is restored or put again.
+# --- Reading items
 
 ANY_LABEL = "*"
 # How many items past the limit a trace shows.
@@ -95,7 +53,10 @@ def get_item(reach: Reach, *, namespace: Sequence[str], key: str) -> Item | None
 def search_items(
     reach: Reach, *, prefix: Sequence[str], filter: dict[str, Any], query: str, limit: int, offset: int
 ) -> FoundItems:
-    """The nearest to the query first; or else by namespace, and the oldest first. A query leaves a trace."""
+    """Find items under a prefix: the nearest to the query first, or else by namespace and age.
+
+    A query leaves a trace.
+    """
     items = reach.current()
     if prefix:  # `contains` is what the index serves
         items = items.filter(namespace__contains=prefix, **{f"namespace__0_{len(prefix)}": prefix})
@@ -129,7 +90,7 @@ def list_namespaces(
     limit: int,
     offset: int,
 ) -> list[tuple[str, ...]]:
-    """Those that hold an item and have every one of these beginnings and ends, in order."""
+    """List, in order, the namespaces that hold an item and have every one of these beginnings and ends."""
     items = reach.current()
     if labels := [label for path in [*prefixes, *suffixes] for label in path if label != ANY_LABEL]:
         items = items.filter(namespace__contains=labels)
@@ -148,6 +109,7 @@ def _begins(namespace: Sequence[str], path: Sequence[str]) -> bool:
 
 
 def _annotated(items: QuerySet[Item], score: RawSQL | None = None) -> QuerySet[Item]:
+    """Add `created_at` and `score` to items, and put them in a search's order."""
     annotated: QuerySet[Any] = items.annotate(
         created_at=F("memory__created_at"), score=score or Value(None, FloatField())
     )
@@ -161,3 +123,48 @@ def _page(items: QuerySet[Item], filter: dict[str, Any], limit: int, offset: int
     passes = compile_filter(filter)
     with transaction.atomic():  # outside one, Postgres would copy every row for the cursor
         return list(islice((item for item in items.iterator(100) if passes(item.value)), offset, offset + limit))
+
+
+# --- Tracing a search
+
+
+@transaction.atomic
+def trace_search(
+    *,
+    workspace: Workspace,
+    user_id: str,
+    query: Guarded,
+    prefix: Sequence[str],
+    filter: dict[str, Any],
+    scores: Mapping[UUID, float],
+    limit: int,
+    timings: dict[str, float],
+) -> Trace:
+    """Store the trace of a search, which the console shows like a recall's.
+
+    `scores` has the best first, and the first `limit` of them were returned.
+    """
+    returned = set(list(scores)[:limit])
+    records = current_records(workspace.pk, list(scores) if returned else [])
+    decisions = [_decision(record, round(scores[pk], 3), pk in returned) for pk, record in records.items()]
+    given = {"filter": in_the_clear(filter, workspace, query.sensitivity)} if filter else {}
+    trace = Trace(
+        workspace=workspace,
+        end_user=ensure_end_user(workspace=workspace, user_id=user_id),
+        sensitivity=query.sensitivity,
+        query=query.text,
+        rewritten_query=query.text,
+        # The namespace is not masked, here as in the items, since an erasure finds the trace by it.
+        filters={"kinds": [ITEM_KIND], "namespace": list(prefix), **given},
+        depth=Depth.FAST,
+        policy_version=workspace.policy_version,
+        timings=timings,
+        at=timezone.now(),
+    )
+    save_listing(trace, decisions)
+    return trace
+
+
+def _decision(record: Record, cosine: float, is_returned: bool) -> CandidateDecision:
+    candidate = Candidate(record, {"meaning": cosine}, cosine, cosine, ground=Ground.STORE if is_returned else None)
+    return CandidateDecision(candidate, CandidateOutcome.LOADED if is_returned else CandidateOutcome.PAST_LIMIT)

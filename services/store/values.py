@@ -14,7 +14,7 @@ from layers.core.errors import InvalidInput
 from layers.language.sentences import Span
 from layers.language.text import storable
 
-# --- LangGraph's paths into a value: `$`, `a.b`, `a[0]`, `a[-1]`, `a[*].b`, `a.*` and `{a,b.c}`.
+# --- Paths
 
 WHOLE = "$"
 _STEP = re.compile(r"\[[^\]]*\]|\{[^}]*\}|[^.\[{]+")
@@ -22,6 +22,7 @@ _PLACE = re.compile(r"\[\s*(-?\d+)\s*\]")
 
 
 def values_at(value: Any, path: str) -> list[Any]:
+    """Return what a LangGraph path leads to in a value: `$`, `a.b`, `a[0]`, `a[-1]`, `a[*].b`, `a.*` or `{a,b.c}`."""
     found = [value]
     for step in [] if path == WHOLE else _STEP.findall(path):
         found = [inner for outer in found for inner in _below(outer, step)]
@@ -41,14 +42,17 @@ def _below(value: Any, step: str) -> list[Any]:
     return list(value.values()) if step == "*" else [value.get(step)]
 
 
-# --- LangGraph's filters. They run here and not in SQL, which cannot read an encrypted value.
+# --- Filters
 
 Test = Callable[[Any], bool]
 Comparison = Callable[[Any, Any], bool]
 
 
 def _ordering(compare: Comparison) -> Comparison:
-    """As numbers where both read as numbers, or else as texts, such as ISO dates. Anything else has no order."""
+    """Make a comparison go by numbers where both sides read as numbers, or else by text, as for ISO dates.
+
+    Anything else has no order.
+    """
 
     def ordered(value: Any, bound: Any) -> bool:
         try:
@@ -70,7 +74,10 @@ OPERATORS: dict[str, Comparison] = {
 
 
 def compile_filter(wanted: dict[str, Any]) -> Test:
-    """An unknown operator is refused even if there is nothing to test."""
+    """Turn a LangGraph filter into a test of a value. It runs here and not in SQL, which cannot read an encrypted one.
+
+    An unknown operator is refused even if there is nothing to test.
+    """
     if wanted.keys() & {"$and", "$or", "$not"}:
         raise InvalidInput("filter", "$and, $or and $not are not supported. Every field of a filter must match.")
     return _fields(wanted)
@@ -99,7 +106,7 @@ def _operators(wanted: dict[str, Any]) -> Test:
     return lambda value: all(OPERATORS[name](value, bound) for name, bound in wanted.items())
 
 
-# --- A value as the text of its memory, which people, prompts and the embedder read.
+# --- A value as text
 
 LONGEST_PART = 2000
 MOST_PARTS = 100
@@ -115,6 +122,7 @@ class ValueText:
 
 
 def wording_of(value: dict[str, Any], paths: Sequence[str]) -> ValueText:
+    """Word a value as the text of its memory, which people, prompts and the embedder read."""
     found = (_prose(one) for path in paths for one in values_at(value, path))
     texts = list(islice(filter(None, found), MOST_PARTS))
     parts, start = [], 0
@@ -129,6 +137,7 @@ def _prose(value: Any) -> str:
 
 
 def _lines(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
+    """Yield a line of `keys: value` for each plain value within a JSON value."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _lines(inner, keys if key in BARE_KEYS else (*keys, key[:80].replace("_", " ")))

@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 class Client(Operations):
-    """`url` and `key` default to MEMORYHUB_URL and MEMORYHUB_KEY. `timeout` is in seconds, for each try."""
+    """A blocking client of one hub.
+
+    `url` and `key` default to MEMORYHUB_URL and MEMORYHUB_KEY. `timeout` is in seconds, for each try.
+    """
 
     def __init__(
         self,
@@ -29,6 +32,7 @@ class Client(Operations):
         super().__init__(url, key, timeout, retries, Outbox(self._pool))
 
     def run(self, plan: Plan[T]) -> T:
+        """Carry out a plan, and return its result."""
         return plans.run(plan, self._pool.http())
 
     def close(self) -> None:

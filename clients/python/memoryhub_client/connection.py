@@ -23,6 +23,8 @@ class Outage:
 
 
 class Connection:
+    """The hub's address, the key and the settings of a client."""
+
     def __init__(self, url: str | None, key: str | None, timeout: float, retries: int, outbox: Outbox) -> None:
         self.url = _checked_url(url or os.environ.get("MEMORYHUB_URL") or DEFAULT_URL)
         self._key = _checked_key(os.environ.get("MEMORYHUB_KEY", "") if key is None else key)
@@ -35,7 +37,7 @@ class Connection:
         return f"{type(self).__name__}({self.url!r})"
 
     def with_options(self, *, key: str | None = None, timeout: float | None = None, retries: int | None = None) -> Self:
-        """A copy with other settings, on the same connections and outbox. Closing either closes both."""
+        """Return a copy with other settings, on the same connections and outbox. Closing either closes both."""
         other = copy(self)
         other._key = self._key if key is None else _checked_key(key)
         other.timeout = self.timeout if timeout is None else timeout
@@ -43,7 +45,10 @@ class Connection:
         return other
 
     def owner(self, user_id: str) -> Owner:
-        """Whose turns they are in the outbox. The same id under another key may be another person."""
+        """Return what a user's turns are filed under in the outbox.
+
+        The same id under another key may be another person.
+        """
         return Owner(self.url, self._key, user_id)
 
     def call(
@@ -55,7 +60,7 @@ class Connection:
         params: Mapping[str, Any] | None = None,
         idempotent: bool | None = None,
     ) -> Plan[Any]:
-        """The plan of `request`. Join several with `yield from`, and give the whole to `run`."""
+        """Return the plan of one request. Join several with `yield from`, and give the whole to `run`."""
         request = httpx.Request(
             method,
             f"{self.url}/api/v1/{path.removeprefix('/')}",

@@ -2,7 +2,7 @@
 
 
 class HubError(Exception):
-    """`status`, `code` and `field` are the hub's own, where it answered."""
+    """A call to the hub failed. `status`, `code` and `field` are the hub's own, where it answered."""
 
     def __init__(self, message: str, status: int | None = None, code: str = "", field: str | None = None) -> None:
         super().__init__(message)

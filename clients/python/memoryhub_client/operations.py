@@ -16,6 +16,8 @@ LARGEST_PAGE = 1000
 
 
 class Operations(Connection):
+    """The methods of `Client` and `AsyncClient`. Each is written as a plan, which `operation` carries out."""
+
     @operation
     def request(
         self,
@@ -57,14 +59,18 @@ class Operations(Connection):
         """Return once what was posted can be recalled. Takes a receipt or a job's id; may raise `JobFailed`."""
         job_id = receipt if isinstance(receipt, str) else receipt["job_id"]
         deadline, pause = time.monotonic() + timeout, 0.02
-        while job_id is not None and (job := (yield from Operations.job.plan(self, job_id)))["state"] != "done":
+        while job_id is not None:
+            job = yield from Operations.job.plan(self, job_id)
+            if job["state"] == "done":
+                return
             if job["state"] == "failed":
                 raise JobFailed(f"Job {job_id} failed: {job['error']}")
             if (left := deadline - time.monotonic()) <= 0:
                 raise Unavailable(
                     f"Job {job_id} is still {job['state']} after {timeout:g} s. {job['error'] or ''}".strip()
                 )
-            yield min(pause := min(pause * 1.5, 1), left)
+            pause = min(pause * 1.5, 1)
+            yield min(pause, left)
 
     @operation
     def recall(
@@ -127,6 +133,7 @@ class Operations(Connection):
 
     @operation
     def memory(self, memory_id: str) -> Plan[results.Memory]:
+        """Read one memory."""
         return self.call("GET", f"memories/{_id(memory_id)}")
 
     @operation
@@ -179,6 +186,7 @@ class Operations(Connection):
 
     @operation
     def skills(self, *, state: results.SkillState | None = None, limit: int | None = None) -> Plan[list[results.Skill]]:
+        """Every version of the workspace's skills, newest first."""
         return self._list("skills", limit, state=state)
 
     @operation
@@ -188,20 +196,24 @@ class Operations(Connection):
 
     @operation
     def reject_skill(self, skill_id: str, *, reason: str = "") -> Plan[results.Skill]:
+        """Reject a candidate or a canary."""
         return self._post(f"skills/{_id(skill_id)}/reject", reason=reason)
 
     @operation
     def promote_skill(self, skill_id: str, *, reason: str = "") -> Plan[results.Skill]:
+        """Make a canary active."""
         return self._post(f"skills/{_id(skill_id)}/promote", reason=reason)
 
     @operation
     def roll_back_skill(self, skill_id: str, *, reason: str = "") -> Plan[results.Skill]:
+        """Retire a released version, and restore the one before it."""
         return self._post(f"skills/{_id(skill_id)}/rollback", reason=reason)
 
     def _post(self, path: str, idempotent: bool = False, /, **fields: Any) -> Plan[Any]:
         return self.call("POST", path, json=transport.given(fields), idempotent=idempotent)
 
     def _list(self, path: str, limit: int | None = None, /, **params: Any) -> Plan[list[Any]]:
+        """Read a list page by page, up to `limit` rows."""
         rows: list[Any] = []
         while limit is None or len(rows) < limit:
             size = LARGEST_PAGE if limit is None else min(limit - len(rows), LARGEST_PAGE)
@@ -219,13 +231,13 @@ class Operations(Connection):
 
 
 def with_id(message: Any) -> dict[str, Any]:
-    """A copy that the hub will know again if it is sent twice."""
+    """Copy a message as a dict with an id, by which the hub knows it again if it is sent twice."""
     fields = transport.plain(message) if isinstance(message, Mapping) else {"content": None} | transport.plain(message)
     return {**fields, "id": fields.get("id") or uuid4().hex}
 
 
 def _id(value: str) -> UUID:
-    """Ids often come from a model, and go into a path."""
+    """Check that an id is a UUID. Ids often come from a model, and go into a path."""
     try:
         return UUID(str(value))
     except ValueError:

@@ -36,6 +36,8 @@ CRASHES_TO_PASS, CRASHES_TO_GIVE_UP = 2, 10
 
 
 class Owner(NamedTuple):
+    """Whose turns they are: one user of one hub, under one key."""
+
     url: str
     key: str
     user_id: str
@@ -43,7 +45,10 @@ class Owner(NamedTuple):
 
 @dataclass(eq=False)
 class Unsent:
-    """One turn. `post` takes the seconds that a try may last, and `timeout` is the most in the background."""
+    """A turn that waits to be stored.
+
+    `post` takes the seconds that a try may last, at most `timeout` in the background.
+    """
 
     owner: Owner
     post: Callable[[float], Plan[object]]
@@ -58,7 +63,7 @@ class Unsent:
 
     @property
     def patience(self) -> float:
-        """Short at first, since other users wait meanwhile, and longer for a turn that may need it."""
+        """The seconds for a try in the background: few at first, since other users wait meanwhile, and then more."""
         return min(self.timeout, LEASE_SECONDS * (1 + self.failures))
 
     def report(self, level: int, consequence: str, error: HubError) -> None:
@@ -66,6 +71,7 @@ class Unsent:
         self.notify(error)
 
     def notify(self, error: HubError) -> None:
+        """Hand an error to the chat that waits for this turn, or else to `on_error`."""
         if self.for_its_chat is not None:
             self.for_its_chat.append(error)
         elif self.on_error:
@@ -90,7 +96,10 @@ class Lane:
 
 
 class Outbox:
-    """`pool` is for the background and for the exit, where the client's own event loop may be gone."""
+    """One client's unsent turns, in a lane for each user.
+
+    `pool` is for the background and for the exit, where the client's own event loop may be gone.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -120,7 +129,7 @@ class Outbox:
     def flush(self, seconds: float, owner: Owner | None = None) -> Plan[int]:
         """Send what waits, or one user's part of it, for at most `seconds`. Return how many turns still wait."""
         deadline = time.monotonic() + seconds
-        self._hurry()
+        self._make_all_due()
         while (lanes := self._lanes_of(owner)) and time.monotonic() < deadline:
             for lane in lanes:
                 if time.monotonic() < deadline and self._lease(lane):
@@ -149,7 +158,7 @@ class Outbox:
         _report_lost(lost, "The hub was still unavailable when the client closed or the program ended")
 
     def _add(self, turn: Unsent, *, lease: bool) -> Lane | None:
-        """Return the turn's lane, if a lease on it was wanted and could be had."""
+        """Queue a turn, dropping the oldest if there is no room. Return its lane, if a lease was wanted and was had."""
         dropped = []
         with self._changed:
             while self._turns and (len(self._turns) >= MOST_TURNS or self._bytes + turn.size > MOST_BYTES):
@@ -165,7 +174,7 @@ class Outbox:
         return lane if is_leased else None
 
     def _remove(self, turn: Unsent) -> bool:
-        """False if it has already gone."""
+        """Take a turn out of the outbox. False if it has already gone."""
         with self._changed:
             if turn not in self._turns:
                 return False
@@ -185,6 +194,7 @@ class Outbox:
             return [lane for whose, lane in self._lanes.items() if owner in (None, whose)]
 
     def _lease(self, lane: Lane) -> bool:
+        """Claim the right to send a lane's turns. False if another sender has it."""
         with self._changed:
             if lane.leased_until > time.monotonic():
                 return False
@@ -209,7 +219,7 @@ class Outbox:
         return is_done
 
     def _post(self, turn: Unsent, seconds: float) -> Plan[bool]:
-        """True if the user's next turn may follow."""
+        """Try once to store a turn. True if the user's next turn may follow."""
         try:
             yield from turn.post(seconds)
         except HubError as error:
@@ -226,7 +236,7 @@ class Outbox:
             turn.crashes.append(time.monotonic())
         # A hub that crashes on every turn is only down.
         breaks_the_hub = len(turn.crashes) >= CRASHES_TO_GIVE_UP and turn.crashes[0] < self._stored_at
-        if not _may_pass(error) or (error.status == 500 and breaks_the_hub):
+        if not _is_temporary(error) or (error.status == 500 and breaks_the_hub):
             if self._remove(turn):
                 turn.report(logging.ERROR, "A turn was refused, and is not stored", error)
             return True
@@ -234,13 +244,14 @@ class Outbox:
             turn.report(logging.WARNING, "A turn is not stored yet, and will be sent again", error)
         return error.status == 500 and len(turn.crashes) >= CRASHES_TO_PASS
 
-    def _hurry(self) -> None:
+    def _make_all_due(self) -> None:
         with self._changed:
             for lane in self._lanes.values():
                 lane.due, lane.pauses = 0, plans.backoff()
             self._changed.notify_all()
 
     def _wake_sender(self) -> None:
+        """Wake the background thread, or start it."""
         with self._changed:
             self._changed.notify_all()
             if self._has_sender:
@@ -294,7 +305,7 @@ def discard(owner: Owner) -> None:
                 outbox._remove(turn)
 
 
-def _may_pass(error: HubError) -> bool:
+def _is_temporary(error: HubError) -> bool:
     """Whether a later try could succeed. Some proxies answer 404 while the hub behind them restarts."""
     return isinstance(error, Unavailable) or (error.status == 404 and not error.code)
 
@@ -314,20 +325,20 @@ def _report_lost(turns: list[Unsent], cause: str) -> None:
 def _flush_all() -> None:
     began, outboxes = time.monotonic(), _waiting.copy()
     for outbox in outboxes:
-        outbox._hurry()  # their threads work while the first is waited for
+        outbox._make_all_due()  # their threads work while the first is waited for
     for outbox in outboxes:
         outbox._run(outbox.close(since=began))
 
 
 def _flush_when_this_child_ends() -> None:
-    """A child of `multiprocessing` skips `atexit`."""
+    """Arrange the final flush in a child of `multiprocessing`, which skips `atexit`."""
     if multiprocessing.parent_process() and os.getpid() not in _finalized_processes:
         _finalized_processes.add(os.getpid())
         multiprocessing.util.Finalize(None, _flush_all, exitpriority=0)
 
 
 def _leave_to_the_parent() -> None:
-    """A forked child has none of its parent's threads, and may have a lock that one of them held."""
+    """Empty every outbox in a forked child. It has none of its parent's threads, and may have a lock that one held."""
     _waiting.clear()
     for outbox in _all:
         outbox._start_empty()

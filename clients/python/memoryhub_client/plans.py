@@ -1,4 +1,8 @@
-"""Plans: each operation is written once, as a generator that does no I/O, and both clients carry it out."""
+"""Plans: each operation is written once, as a generator that does no I/O, and both clients carry it out.
+
+A plan yields what it needs done. A request is answered with its response, or has its error thrown in. A number is a
+pause, in seconds.
+"""
 
 import asyncio
 import random
@@ -17,14 +21,14 @@ import httpx
 from . import transport
 from .errors import HubError, Unavailable
 
-# --- Each operation is written once, as a plan: a generator that does no I/O and yields what it needs done. A request
-# is answered with its response, or has its error thrown in. A number is a pause, in seconds.
+# --- Carrying out a plan
 
 T = TypeVar("T")
 Plan: TypeAlias = Generator[httpx.Request | float, Any, T]
 
 
 def run(plan: Plan[T], http: httpx.Client) -> T:
+    """Carry out a plan, blocking, and return its result."""
     try:
         step = next(plan)
         while True:
@@ -41,6 +45,7 @@ def run(plan: Plan[T], http: httpx.Client) -> T:
 
 
 async def run_async(plan: Plan[T], http: httpx.AsyncClient) -> T:
+    """Carry out a plan on the running event loop, and return its result."""
     try:
         step = next(plan)
         while True:
@@ -56,20 +61,26 @@ async def run_async(plan: Plan[T], http: httpx.AsyncClient) -> T:
         plan.close()  # so that one which is interrupted tidies up at once
 
 
-# --- The decorator that makes one plan a plain method of `Client` and a coroutine method of `AsyncClient`.
+# --- A plan as a method
 
 P = ParamSpec("P")
 
 
 class _RunsAsynchronously(Protocol):
+    """`AsyncClient`, to a type checker. The clients import this module, so it cannot name them."""
+
     async def run(self, plan: Plan[T]) -> T: ...
 
 
 class _Runs(Protocol):
+    """`Client`, to a type checker."""
+
     def run(self, plan: Plan[T]) -> T: ...
 
 
 class operation(Generic[P, T]):  # noqa: N801 (a decorator, like `property`)
+    """Make one plan a plain method of `Client` and a coroutine method of `AsyncClient`. `.plan` is the plan itself."""
+
     def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
         @wraps(plan)
         def blocking(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
@@ -94,13 +105,14 @@ class operation(Generic[P, T]):  # noqa: N801 (a decorator, like `property`)
         return MethodType(self._awaitable if iscoroutinefunction(client.run) else self._blocking, client)
 
 
-# --- Sending a request again, only when that cannot do anything twice.
+# --- Retries
 
 LONGEST_PAUSE = 30.0
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
 def send(request: httpx.Request, *, idempotent: bool, retries: int) -> Plan[Any]:
+    """Send a request and return its JSON. It is sent again only when that cannot do anything twice."""
     pauses = backoff()
     while True:
         try:
@@ -121,15 +133,17 @@ def send(request: httpx.Request, *, idempotent: bool, retries: int) -> Plan[Any]
 
 
 def backoff() -> Iterator[float]:
+    """Give the pauses between tries, which double up to 8 seconds, with jitter."""
     return (0.5 * 2 ** min(tries, 4) * random.uniform(0.5, 1) for tries in count())
 
 
 def _may_repeat(error: HubError, idempotent: bool) -> bool:
-    """The hub's own 503 promises that nothing was done. A proxy's does not."""
+    """Whether a request may be sent again. The hub's own 503 promises that nothing was done; a proxy's does not."""
     return error.status == 429 or error.code == "unavailable" or (idempotent and error.status in (408, 502, 503, 504))
 
 
 def _retry_after(response: httpx.Response) -> float:
+    """Return the seconds that `Retry-After` asks for, or 0."""
     asked = response.headers.get("Retry-After", "")
     try:
         return float(asked) if asked.isdigit() else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()

@@ -13,7 +13,7 @@ import httpx
 
 from .errors import HubError, NotFound, Refused, Unavailable
 
-# --- Python's values as a request's JSON, and a response as its JSON or its error.
+# --- JSON and errors
 
 
 def encode(body: Any) -> bytes:
@@ -21,6 +21,7 @@ def encode(body: Any) -> bytes:
 
 
 def plain(value: Any) -> Any:
+    """Convert a value that `json` cannot write, such as a date or an SDK's message, to one that it can."""
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, UUID):
@@ -33,10 +34,12 @@ def plain(value: Any) -> Any:
 
 
 def query(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Prepare a query string's parameters: dates as text, and without those that are None."""
     return {name: plain(value) if isinstance(value, date) else value for name, value in given(params).items()}
 
 
 def given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the fields that are None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -48,6 +51,7 @@ def decode(response: httpx.Response) -> Any:
 
 
 def error_of(response: httpx.Response) -> HubError:
+    """Turn a failed response into the `HubError` for its status, in the hub's own words if it has them."""
     status = response.status_code
     kind = NotFound if status == 404 else Unavailable if status in (408, 429) or status >= 500 else Refused
     try:
@@ -59,13 +63,13 @@ def error_of(response: httpx.Response) -> HubError:
         return kind(f"{response.url.netloc.decode()} answered HTTP {status} {response.reason_phrase}{moved}.", status)
 
 
-# --- A client's open connections. They are good only in the process, and on the event loop, that opened them.
+# --- Connection pools
 
 CLOSED = "Cannot send a request, as the client has been closed."
 
 
 class Pool:
-    """A forked child gets connections of its own, or it could read the answer to its parent's request."""
+    """A client's open connections, one set for each process: a forked child could read the answer to its parent."""
 
     def __init__(self, transport: httpx.BaseTransport | None) -> None:
         self._transport = transport
@@ -87,7 +91,7 @@ class Pool:
 
 
 class AsyncPool:
-    """Each event loop gets connections of its own. `blocking` reaches the same hub from outside any loop."""
+    """An async client's open connections, one set for each event loop. `blocking` is for use outside any loop."""
 
     def __init__(self, transport: httpx.AsyncBaseTransport | None) -> None:
         self._transport = transport

@@ -1,3 +1,5 @@
+"""mem0's `add`, which posts messages and waits a little for their memories, and `event`, which tells how far it got."""
+
 import threading
 from dataclasses import replace
 from time import monotonic, sleep
@@ -78,8 +80,8 @@ class Add(Mem0Route):
         messages = [replace(message, at=message.at or given["timestamp"]) for message in given["messages"]]
         fields: dict[str, Any] = {"agent_id": ids.get("agent_id", ""), "metadata": with_ids(given["metadata"], ids)}
         if not given["infer"]:
-            turns = [turn for message in messages for turn in message.turns]
-            kept = shown(self.workspace, self._keep(owner_of(ids), turns, fields))
+            pieces = [piece for message in messages for piece in message.turns]
+            kept = shown(self.workspace, self._keep(owner_of(ids), pieces, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
         posted = receive(
             workspace=self.workspace,
@@ -96,6 +98,7 @@ class Add(Mem0Route):
 
     @transaction.atomic
     def _keep(self, user_id: str, messages: list[Incoming], fields: dict[str, Any]) -> list[UUID]:
+        """Store each message as one card, word for word, and return their ids."""
         if any(message.attachments or message.tool_calls for message in messages):
             raise InvalidInput("infer", "With infer=False, only text is supported.")
         end_user = ensure_end_user(workspace=self.workspace, user_id=user_id)
@@ -116,13 +119,13 @@ class EventRoute(Mem0Route):
 
 
 def _work_of(job: Job) -> QuerySet[Job]:
-    """A post's job, and the one that reads its files."""
+    """Return a post's job, and the one that reads its files."""
     reading = Attachment.objects.filter(message__job=job).values_list("job", flat=True)
     return Job.objects.filter(pk__in={job.pk, *reading})
 
 
 def _wait_for(jobs: QuerySet[Job]) -> None:
-    """Not at all if enough others are waiting."""
+    """Wait a few seconds for jobs to end, unless enough other requests are waiting already."""
     if not _waiters.acquire(blocking=False):
         return
     try:
@@ -134,7 +137,10 @@ def _wait_for(jobs: QuerySet[Job]) -> None:
 
 
 def _event(job: Job | None) -> dict[str, Any]:
-    """Without a job, its work was done long ago."""
+    """Describe a post's job as mem0's event, with the memories that it made.
+
+    Without a job, its work was done long ago.
+    """
     if job is None:
         return {"event_id": None, "status": "SUCCEEDED", "results": []}
     work = list(_work_of(job))  # first, so that a finished event has all its results

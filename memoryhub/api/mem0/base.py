@@ -25,6 +25,8 @@ Method = TypeVar("Method", bound=Callable[..., Response])
 
 
 class TokenAuthentication(KeyAuthentication):
+    """Takes our API key as mem0's client sends it: `Authorization: Token KEY`."""
+
     scheme = "Token"
 
 
@@ -37,7 +39,10 @@ class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
 
 
 def documented(call: str, request: Any = None, **more: Any) -> Callable[[Method], Method]:
-    """By the name of the client's method. The shapes of the answers are mem0's to describe."""
+    """Put a route in the OpenAPI schema, under the name of mem0's method.
+
+    The answers' shapes are mem0's to describe.
+    """
     names: dict[str, Any] = {"operation_id": f"mem0_{call}", "summary": call, "tags": ["mem0"]}
     return extend_schema(request=request, responses=OpenApiTypes.ANY, **names, **more)
 
@@ -47,6 +52,8 @@ class FiltersField(Metadata):
 
 
 class OneId(Identifier):
+    """One of mem0's ids, which may not be the wildcard."""
+
     def to_internal_value(self, data: Any) -> str:
         if data == ANY:
             raise ValidationError(
@@ -83,7 +90,7 @@ class Mem0Route(Route):
     per_user = True
 
     def handle_exception(self, exc: Exception) -> Response:
-        """mem0's client makes its exception's message from `detail`."""
+        """Add `detail` to an error, from which mem0's client makes its exception's message."""
         response = super().handle_exception(exc)
         response.data["detail"] = " ".join(map(_worded, response.data["errors"]))
         return response
@@ -93,15 +100,19 @@ class Mem0Route(Route):
         raise ValidationError(detail, "unsupported")
 
     def memory(self, id: str | UUID, *, to_change: bool = False) -> Memory:
+        """Find a memory that mem0's calls may reach. Changing one of the whole workspace takes a reviewer's key."""
         memory = self.find(reachable(), our_id(id, "memory"))
         if to_change and memory.end_user_id is None:
             self.require_reviewer("Changing a memory of the whole workspace")
         return memory
 
     def _validated(self, shape: type[Strict], data: dict[str, Any]) -> dict[str, Any]:
-        """An id that the filters insist on moves to the top, where a bound key is checked and the audit looks."""
+        """Validate, after moving to the top each id that the filters insist on.
+
+        That is where a bound key is checked and the audit looks.
+        """
         if issubclass(shape, Scoped) and data.get("filters") is not None:
-            filters = _readable(data["filters"])
+            filters = _parsed_filters(data["filters"])
             pinned = {name: id for name, value in conjuncts(filters) if (id := sole_id(name, value))}
             given = {name: value for name, value in data.items() if value is not None}
             self.sent = data = pinned | given | {"filters": filters}
@@ -120,14 +131,15 @@ class Unsupported(Mem0Route):
 
 
 def our_id(id: str | UUID, called: str) -> UUID:
+    """Parse one of our ids, or answer 404."""
     try:
         return UUID(str(id))
     except ValueError as error:
         raise NotFound(f"This workspace has no {called} with that id.") from error
 
 
-def _readable(filters: Any) -> dict[str, Any]:
-    """`delete_all` puts Python's spelling of its filters in the query string."""
+def _parsed_filters(filters: Any) -> dict[str, Any]:
+    """Parse the filters. `delete_all` puts Python's spelling of them in the query string."""
     try:
         if isinstance(filters, str) and len(filters) <= MOST_BYTES:
             filters = json.loads(json.dumps(ast.literal_eval(filters), allow_nan=False))

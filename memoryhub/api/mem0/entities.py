@@ -1,4 +1,4 @@
-"""The calls that are about a whole user, agent, app or run."""
+"""mem0's calls about a whole user, agent, app or run: listing them and deleting their memories. Also `ping`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -120,6 +120,10 @@ class Mem0EntitiesRoute(Mem0Route):
 
 
 def _entities(rows: QuerySet[Any], end_user: str) -> Iterator[dict[str, Any]]:
+    """Yield each user, agent, app and run that these rows name, in mem0's shape.
+
+    `end_user` is the path to the owner.
+    """
     places = {"user_id": F(f"{end_user}__external_id"), "agent_id": F("agent_id")}
     for id, place in (places | {id: KT(f"metadata__{key}") for id, key in IN_METADATA.items()}).items():
         type = id.removesuffix("_id")

@@ -20,17 +20,18 @@ from layers.semantic.models import Evidence
 from memoryhub.api.fields import Identifier, Moment, Text
 from services.transfer.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
 
-# --- mem0's four ids in requests, conditions and metadata.
+# --- The four ids: user, agent, app and run
 
 ANY = "*"
 
 
 def ids_in(given: Mapping[str, Any]) -> dict[str, str]:
+    """Return those of the four ids that a request gives."""
     return {name: given[name] for name in IDS if name in given}
 
 
 def has_id(name: str, value: str) -> Q:
-    """A condition on memories. But for `user_id`, it is one on messages too."""
+    """Return a condition for the memories that have this id. Except for `user_id`, it serves for messages too."""
     if key := IN_METADATA.get(name):
         return Q(metadata__has_key=key) if value == ANY else Q(metadata__contains={key: value})
     if name == "agent_id":
@@ -41,7 +42,7 @@ def has_id(name: str, value: str) -> Q:
 
 
 def within_reach_of(name: str) -> Q:
-    """The memories that a condition on this id may find. Only `user_id` reaches users."""
+    """Return a condition for the memories that a filter on this id may find. Only `user_id` reaches users."""
     if name == "user_id":
         return Q(pk__isnull=False)
     return Q(end_user=None) | stand_ins_named_by(name, through="end_user__")
@@ -58,19 +59,19 @@ def stand_ins_named_by(name: str, *, through: str = "") -> Q:
 
 
 def with_ids(metadata: Mapping[str, Any], ids: Mapping[str, str]) -> dict[str, Any]:
-    """The caller's metadata as it is stored."""
+    """Return the caller's metadata as it is stored, with the run's and the app's id among it."""
     if taken := metadata.keys() & IN_METADATA.values():
         raise InvalidInput("metadata", f"The key {min(taken)} is the hub's own.")
     return {**metadata, **{key: ids[name] for name, key in IN_METADATA.items() if name in ids}}
 
 
 def split_metadata(stored: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The caller's metadata, and the ids that were kept among it."""
+    """Split stored metadata into the caller's own and the ids that were kept among it."""
     ids = {name: stored[key] for name, key in IN_METADATA.items() if key in stored}
     return {key: value for key, value in stored.items() if key not in IN_METADATA.values()}, ids
 
 
-# --- mem0's filters, as a condition on the memories of `shelf.on_show`.
+# --- Filters as a condition
 
 MOST_BYTES = 65_536
 NOTHING = Q(pk__in=[])
@@ -84,7 +85,7 @@ Test = Callable[[Any], Q]
 
 
 class Time(Moment):
-    """In ISO 8601, or in seconds since 1970."""
+    """A time in ISO 8601, or in seconds since 1970."""
 
     def to_internal_value(self, data: Any) -> datetime:
         if isinstance(data, int | float) and not isinstance(data, bool):
@@ -94,7 +95,7 @@ class Time(Moment):
 
 
 def conjuncts(filters: Any) -> Iterator[tuple[str, Any]]:
-    """The conditions that must all hold, through any number of ANDs."""
+    """Yield the conditions that must all hold, through any number of ANDs."""
     for name, value in filters.items() if isinstance(filters, dict) else [("filters", filters)]:
         if name == "AND" and isinstance(value, list) and value:
             yield from (condition for part in value for condition in conjuncts(part))
@@ -103,13 +104,14 @@ def conjuncts(filters: Any) -> Iterator[tuple[str, Any]]:
 
 
 def sole_id(name: str, value: Any) -> str | None:
-    """The one id that this condition lets through, if it is such a condition."""
+    """Return the one id that a condition lets through, or None if it is no such condition."""
     if isinstance(value, dict) and value.keys() == {"eq"}:
         value = value["eq"]
     return str(value) if name in IDS and type(value) in (str, int) and value != ANY else None
 
 
 def names_an_id(filters: Any) -> bool:
+    """Whether the filters name one of the four ids, or `memory_ids`, outside any NOT."""
     if isinstance(filters, list):
         return any(map(names_an_id, filters))
     items = filters.items() if isinstance(filters, dict) else ()
@@ -117,6 +119,7 @@ def names_an_id(filters: Any) -> bool:
 
 
 def without_users(filters: Any) -> Any:
+    """Return the filters without their conditions on `user_id`."""
     if isinstance(filters, list):
         return [kept for part in filters if (kept := without_users(part))]
     parts = {name: without_users(value) if name in LOGIC else value for name, value in filters.items()}
@@ -124,7 +127,7 @@ def without_users(filters: Any) -> Any:
 
 
 def condition_of(filters: Any, workspace: Workspace) -> Q:
-    """The memories that match, by a branch of the filters that names their owner."""
+    """Translate filters into a condition: the memories that match by a branch that names their owner."""
     return _matching(filters, workspace) & _named_by(filters, workspace)
 
 
@@ -150,6 +153,7 @@ def _matching(filters: Any, workspace: Workspace) -> Q:
 
 
 def _condition(name: str, value: Any, workspace: Workspace) -> Q:
+    """Translate one entry of the filters."""
     if name in LOGIC:
         if not (parts := [_matching(part, workspace) for part in _listed(value)]):
             raise ValidationError(f"{name} needs at least one condition.")
@@ -176,6 +180,7 @@ def _condition(name: str, value: Any, workspace: Workspace) -> Q:
 
 
 def _compared(name: str, value: Any, tests: dict[str, Test]) -> Q:
+    """Apply each operator of a condition, by its test. A bare value means `eq`, and a list `in`."""
     asked = value if isinstance(value, dict) else {"in" if isinstance(value, list) else "eq": value}
     if not asked or asked.keys() - tests.keys():
         unknown = min(asked.keys() - tests.keys(), default="{}")
@@ -187,6 +192,8 @@ def _compared(name: str, value: Any, tests: dict[str, Test]) -> Q:
 
 
 def _equalities(equals: Test) -> dict[str, Test]:
+    """Derive `eq`, `ne`, `in` and `nin` from a test of equality."""
+
     def among(values: Any) -> Q:
         return _any([equals(one) for one in _listed(values)])
 
@@ -194,13 +201,13 @@ def _equalities(equals: Test) -> dict[str, Test]:
 
 
 def _in_served_text(lookup: str, value: Any) -> Q:
-    """What a person has ruled out of a memory is no keyword of it."""
+    """Look for words in a memory's text as it is served. What a person has ruled out is no keyword of it."""
     words = _text(value)
     return Q((f"served__{lookup}", words)) | Q((f"text__{lookup}", words), served__isnull=True)
 
 
 def _of_kind(value: Any) -> Q:
-    """An imported memory has mem0's own categories too."""
+    """Match a category: our kind or, for an imported memory, one of mem0's own categories."""
     if (name := _text(value)) == ANY:
         return Q(pk__isnull=False)
     return Q(kind=name.lower()) | Q(metadata__contains={"categories": [name]})
@@ -220,7 +227,7 @@ def _of_metadata(key: str, value: Any) -> Q:
 
 
 def _time_tests(column: str, workspace: Workspace) -> dict[str, Test]:
-    """A date stands for the whole of its day."""
+    """Return the operators on a time column. A date stands for the whole of its day."""
     field = Time()
     field.bind(column, serializers.Serializer(context={"workspace": workspace}))
 
@@ -247,23 +254,28 @@ def _any(conditions: list[Q]) -> Q:
     return Q(*conditions, _connector=Q.OR) if conditions else NOTHING
 
 
-# --- Applying mem0's filters to cards, each of which may have been said under several agents, runs and metadata.
+# --- Matching cards, which may have been said under several agents, runs and metadata
 
 # What each piece of evidence has of its own. Runs and apps are kept in the metadata.
 LABELS = ("agent_id", "metadata")
 
 
 def last_revised(memory: str = "pk") -> Subquery:
+    """Return a subquery for the time of a memory's latest version."""
     return Subquery(Revision.objects.filter(memory=OuterRef(memory)).order_by("-version").values("created_at")[:1])
 
 
 @dataclass(frozen=True)
 class CardMatch:
-    """A card matches if the whole condition holds for it, or for any one time that it was said."""
+    """A filter's condition on memories.
+
+    A card matches if it holds for the card, or for any one time that it was said.
+    """
 
     condition: Q
 
     def among(self, memories: QuerySet[Memory]) -> QuerySet[Memory]:
+        """Narrow memories to those that match."""
         said = Exists(self._evidence().filter(card=OuterRef("pk")))
         either = self.condition | Q(said) if _reads_labels(self.condition) else self.condition
         return memories.alias(updated_at=last_revised()).filter(either)
@@ -292,7 +304,10 @@ def _on_evidence(condition: Any) -> Any:
 
 
 def _reads_labels(condition: Any) -> bool:
-    """The only conditions that are expressions, and not a lookup with its value, are on metadata."""
+    """Whether a condition reads `agent_id` or `metadata`.
+
+    The only conditions that are expressions, and not a lookup with its value, are on metadata.
+    """
     if isinstance(condition, Q):
         return any(map(_reads_labels, condition.children))
     return not isinstance(condition, tuple) or condition[0].startswith(LABELS)

@@ -1,4 +1,4 @@
-"""The calls that take a memory's id."""
+"""mem0's calls that take a memory's id: get, update, delete, history, batches and feedback."""
 
 from collections.abc import Iterator
 from time import monotonic
@@ -136,7 +136,7 @@ class BatchRoute(Mem0Route):
         return Response({"message": f"Successfully deleted {len(listed)} memories"})
 
     def _listed(self, shape: type[Strict]) -> list[Listed]:
-        """By owner, so that two batches take their locks in the same order."""
+        """Find a batch's memories, sorted by owner so that two batches take their locks in the same order."""
         found = []
         for place, entry in enumerate(self.body(shape)["memories"]):
             try:
@@ -157,6 +157,7 @@ class Mem0FeedbackRoute(Mem0Route):
 
 
 def _in_time(listed: list[Listed]) -> Iterator[Listed]:
+    """Yield a batch's entries, and refuse the batch once it has run out of time."""
     deadline = monotonic() + BATCH_SECONDS
     for done, entry in enumerate(listed):
         if done and monotonic() >= deadline:
@@ -179,7 +180,7 @@ def _update(memory: Memory, changes: dict[str, Any], actor: str) -> None:
 
 
 def _changes(memory: Memory) -> Iterator[dict[str, Any]]:
-    """The versions that changed its words, or whether it holds."""
+    """Yield a history event for each version that changed a memory's words, or whether it holds."""
     old = None
     for revision in memory.revisions.order_by("version"):
         if (new := _held_in(revision)) != old:
@@ -195,5 +196,6 @@ def _changes(memory: Memory) -> Iterator[dict[str, Any]]:
 
 
 def _held_in(revision: Revision) -> str | None:
+    """Return a version's text, or None if the memory did not hold then."""
     holds = revision.state in CURRENT_STATES or revision.reason == memories.REASON
     return revision.served_text if holds and not revision.outdated else None

@@ -1,3 +1,5 @@
+"""mem0's `search` and `get_all`."""
+
 from collections import defaultdict
 from typing import Any
 from uuid import UUID
@@ -23,7 +25,7 @@ from services.transfer.formats.session import IDS, owner_of
 
 MOST_RESULTS = 1000
 MOST_USERS = 10
-# A caller who puts the first few in a prompt, as DeerFlow does, gets lasting facts before any turn.
+# A caller who puts the first few in a prompt, as DeerFlow does, gets lasting facts before any episode.
 FACTS_FIRST = Case(When(layer=Layer.SEMANTIC, then=0), When(episode__role=Role.USER, then=1), default=2)
 
 
@@ -44,7 +46,7 @@ class Selecting(Scoped):
         return wanted
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """Adds `memories`, the ones that are meant, and the `match` that found them."""
+        """Join all the conditions into `filters`. Add `memories`, the ones that are meant, and the `match` for them."""
         workspace, filters = self.context["workspace"], attrs.get("filters", {})
         dates = {how: attrs[name] for how, name in {"gte": "start_date", "lte": "end_date"}.items() if name in attrs}
         beside = {name: attrs.get(name) for name in (*IDS, "metadata", "categories")} | {"created_at": dates}
@@ -99,7 +101,7 @@ class List(Mem0Route):
                 "count": len(ids),
                 "next": replace_query_param(url, "page", page + 1) if page * size < len(ids) else None,
                 "previous": replace_query_param(url, "page", page - 1) if page > 1 else None,
-                "results": _cut(shown(self.workspace, on_page, given["match"]), given),
+                "results": _only_wanted_fields(shown(self.workspace, on_page, given["match"]), given),
             }
         )
 
@@ -130,12 +132,12 @@ class Mem0SearchRoute(Mem0Route):
             span[telemetry.RECORD_COUNT] = len(hits)
         scores = {hit.candidate.record.id: {"score": hit.closeness, "trace_id": hit.trace.pk} for hit in hits}
         wake(list(scores))
-        memories = _cut(shown(self.workspace, scores, given["match"]), given)
+        memories = _only_wanted_fields(shown(self.workspace, scores, given["match"]), given)
         return Response({"results": [memory | scores[memory["id"]] for memory in memories]})
 
 
 def _by_user(memories: QuerySet[Memory], query: str, otherwise: str) -> dict[str, list[UUID]]:
-    """A ranking is one user's, and the workspace's own memories join the first."""
+    """Group the memories' ids by user, since a ranking is one user's. The workspace's own memories join the first."""
     owned: dict[int | None, list[UUID]] = defaultdict(list)
     for end_user_id, pk in memories.values_list("end_user", "pk"):
         owned[end_user_id].append(pk)
@@ -146,7 +148,7 @@ def _by_user(memories: QuerySet[Memory], query: str, otherwise: str) -> dict[str
     return users
 
 
-def _cut(memories: list[dict[str, Any]], given: dict[str, Any]) -> list[dict[str, Any]]:
+def _only_wanted_fields(memories: list[dict[str, Any]], given: dict[str, Any]) -> list[dict[str, Any]]:
     if not (wanted := given.get("fields")):
         return memories
     return [{name: value for name, value in memory.items() if name in ("id", *wanted)} for memory in memories]

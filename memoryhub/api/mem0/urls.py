@@ -1,3 +1,5 @@
+"""The paths that mem0's client calls. Any other under its prefixes is refused by name."""
+
 from django.urls import path, re_path
 
 from memoryhub.api.mem0 import adding, entities, memories, search

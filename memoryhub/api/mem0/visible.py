@@ -27,56 +27,25 @@ from services.recall.screening import MOST_OF_IT
 from services.recall.waking import as_awake
 from services.transfer.formats.session import STAND_IN
 
-# --- What an episode still says, once a statement in it has been replaced, corrected or has run out.
-
-STILL_TRUE = ("", Card.Ending.PAST, Card.Ending.MERGED)
-
-
-def remainders(workspace_id: int, memories: QuerySet[Memory]) -> dict[UUID, str]:
-    """Of those that have such a statement, the served text without it. Empty if it cannot be told apart."""
-    lapsed = ~Q(memory__card__ending__in=STILL_TRUE) | ~Q(text=F("memory__text"))
-    first = Revision.objects.filter(version=1, memory__card__evidence__episode__in=memories.values("pk"))
-    gists = defaultdict(list)
-    for episode_id, text, today, ending in first.filter(lapsed).values_list(
-        "memory__card__evidence__episode", "text", "memory__text", "memory__card__ending"
-    ):
-        if text != today or ending not in STILL_TRUE:  # SQL cannot compare encrypted texts
-            gists[episode_id].append(words_of(text))
-    # A search must not wait for the reader, and the episode's cards are what it read.
-    facts = defaultdict(list)
-    drawn = Revision.objects.filter(version=1, memory__card__evidence__episode__in=list(gists))
-    for episode_id, text, value in drawn.values_list("memory__card__evidence__episode", "text", "memory__card__value"):
-        facts[episode_id].append(KnownFact(as_said(text), value))
-    served = current_records(workspace_id, list(gists))
-    episodes = Memory.objects.filter(pk__in=served)
-    return {one.pk: _remainder(one, served[one.pk].text, gists[one.pk], facts[one.pk]) for one in episodes}
-
-
-def _remainder(episode: Memory, served: str, gists: list[Words], facts: list[KnownFact]) -> str:
-    def other_clauses(sentence: str) -> str:
-        clauses = split(sentence, facts)
-        kept = [clause for clause in clauses if not has_any(clause, gists)]
-        return sentence if kept == clauses else restatements.as_sentences(kept)
-
-    left = restatements.rewrite_sentences(served, other_clauses)
-    return "" if episode.outdated and left == episode.text else left
-
-
-# --- Which of our memories a mem0 caller is shown, and in what shape.
+# --- Choosing and shaping memories
 
 
 def reachable() -> QuerySet[Memory]:
+    """Return the memories that mem0's calls may touch: all but skills and the store's items."""
     return Memory.objects.exclude(layer=Layer.PROCEDURAL).exclude(kind=ITEM_KIND)
 
 
 def on_show(workspace: Workspace, within: Q, match: CardMatch | None = None) -> QuerySet[Memory]:
-    """Each thing once, and only while it holds, since mem0's shape has no place for a warning. One asleep holds."""
+    """Return the memories to list or search: each thing once, and only while it holds.
+
+    mem0's shape has no place for a warning. A memory that is asleep still holds.
+    """
     holding = reachable().filter(within, memories.current_or_asleep(), workspace=workspace)
     holding = holding.exclude(kind__in=[CardKind.PORTRAIT, EpisodeKind.SUMMARY])
     matching = match.among(holding) if match else holding
     same = ("end_user", "said_on", "speaker", "text")
     latest = matching.filter(layer=Layer.EPISODIC).order_by(*same, "-pk").distinct(*same).values("pk")
-    # Most turns have no card, and are spared the costly test.
+    # Most episodes have no card, and are spared the costly test.
     uncovered = ~Exists(Evidence.objects.filter(episode=OuterRef("pk"))) | ~Exists(_covering(matching))
     once = matching.filter(Q(layer=Layer.SEMANTIC) | Q(pk__in=latest), uncovered)
     once = once.exclude(outdated=True, echoed__isnull=False)  # mem0's shape has no mark for it
@@ -94,7 +63,7 @@ def _covering(matching: QuerySet[Memory]) -> QuerySet[Any]:
 
 
 def shown(workspace: Workspace, ids: Iterable[UUID], match: CardMatch | None = None) -> list[dict[str, Any]]:
-    """In mem0's shape. A card has the agent, run and metadata under which `match` found it."""
+    """Return memories in mem0's shape. A card has the agent, run and metadata under which `match` found it."""
     records = current_records(workspace.pk, list(ids))
     memories = Memory.objects.filter(pk__in=records)
     revised, left = dict(memories.values_list("pk", last_revised())), remainders(workspace.pk, memories)
@@ -132,3 +101,41 @@ def _shape(record: Record, text: str, updated_at: datetime) -> dict[str, Any]:
         "expiration_date": record.card and record.card["last_day"],
         "state": record.state,
     }
+
+
+# --- What an episode still says, once a statement in it has been replaced, corrected or has run out
+
+STILL_TRUE = ("", Card.Ending.PAST, Card.Ending.MERGED)
+
+
+def remainders(workspace_id: int, memories: QuerySet[Memory]) -> dict[UUID, str]:
+    """Return the served text, without its lapsed statements, of each episode that has one.
+
+    The text is empty if the statement cannot be told apart from the rest.
+    """
+    lapsed = ~Q(memory__card__ending__in=STILL_TRUE) | ~Q(text=F("memory__text"))
+    first = Revision.objects.filter(version=1, memory__card__evidence__episode__in=memories.values("pk"))
+    gists = defaultdict(list)
+    for episode_id, text, today, ending in first.filter(lapsed).values_list(
+        "memory__card__evidence__episode", "text", "memory__text", "memory__card__ending"
+    ):
+        if text != today or ending not in STILL_TRUE:  # SQL cannot compare encrypted texts
+            gists[episode_id].append(words_of(text))
+    # A search must not wait for the reader, and the episode's cards are what it read.
+    facts = defaultdict(list)
+    drawn = Revision.objects.filter(version=1, memory__card__evidence__episode__in=list(gists))
+    for episode_id, text, value in drawn.values_list("memory__card__evidence__episode", "text", "memory__card__value"):
+        facts[episode_id].append(KnownFact(as_said(text), value))
+    served = current_records(workspace_id, list(gists))
+    episodes = Memory.objects.filter(pk__in=served)
+    return {one.pk: _remainder(one, served[one.pk].text, gists[one.pk], facts[one.pk]) for one in episodes}
+
+
+def _remainder(episode: Memory, served: str, gists: list[Words], facts: list[KnownFact]) -> str:
+    def other_clauses(sentence: str) -> str:
+        clauses = split(sentence, facts)
+        kept = [clause for clause in clauses if not has_any(clause, gists)]
+        return sentence if kept == clauses else restatements.as_sentences(kept)
+
+    left = restatements.rewrite_sentences(served, other_clauses)
+    return "" if episode.outdated and left == episode.text else left

@@ -1,3 +1,5 @@
+"""`memoryhub backup`: write the whole hub to one archive."""
+
 from pathlib import Path
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`memoryhub create_key`: make an API key, and its workspace if that is new."""
+
 from argparse import ArgumentTypeError
 from datetime import datetime
 from typing import Any

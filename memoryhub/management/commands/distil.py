@@ -1,3 +1,5 @@
+"""`memoryhub distil`: run the nightly distillation now."""
+
 from collections import Counter
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`memoryhub export`: write a workspace, or one user, to a JSON Lines file."""
+
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -39,7 +41,7 @@ class Command(BaseCommand):
 
 @contextmanager
 def _new_file(file: Path) -> Iterator[BinaryIO]:
-    """Half an export must not be taken for a whole one."""
+    """Create a private file, and remove it if writing fails: half an export must not be taken for a whole one."""
     with open(file, "xb", opener=partial(os.open, mode=0o600)) as output:
         try:
             yield output

@@ -1,3 +1,5 @@
+"""`memoryhub export_skills`: write a workspace's skills as Agent Skills folders."""
+
 from pathlib import Path
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`memoryhub fit_weights`: fit the ranking's weights and the odds to labelled questions."""
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,8 @@ class Command(BaseCommand):
         examples = _measure(suites, policy)
         everything = [example for suite in examples.values() for example in suite]
         changes, live = refit(everything, policy), settings_of(policy)
-        gains = [gain] if (gain := self._report(examples, everything, policy)) else []
+        gain = self._report(examples, everything, policy)
+        gains = [gain] if gain else []
         if gain:
             changes, of_odds = with_odds(everything, policy, changes, gain)
             if of_odds:
@@ -51,6 +54,7 @@ class Command(BaseCommand):
     def _report(
         self, examples: Mapping[Path, Sequence[Example]], everything: Sequence[Example], policy: Policy
     ) -> Gain | None:
+        """Print each file's gain on held-out histories, and return that of all. None if it cannot be measured."""
         if len({example.group for example in everything}) == 1:
             self.stdout.write("With one history nothing can be held out, so the gain is unknown.")
             return None
@@ -69,6 +73,7 @@ class Command(BaseCommand):
 
 
 def _measure(suites: Mapping[Path, Sequence[History]], policy: Policy) -> dict[Path, list[Example]]:
+    """Load each history into a scratch workspace, and return its questions as examples to fit, by file."""
     histories = [(path, history) for path, suite in suites.items() for history in suite if history.questions]
     examples: dict[Path, list[Example]] = {path: [] for path in suites}
     with scratch_workspace() as workspace:

@@ -1,3 +1,5 @@
+"""`memoryhub migrate`, which replaces Django's own."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +24,7 @@ class Command(migrate.Command):
 
 @contextmanager
 def _alone() -> Iterator[None]:
+    """Hold a lock in the database, so that only one process migrates at a time."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_lock(hashtext(%s))", [LOCK_NAME])
     try:

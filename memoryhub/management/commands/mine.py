@@ -1,3 +1,5 @@
+"""`memoryhub mine`: look for skills in all of a workspace's runs again."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser

@@ -1,3 +1,5 @@
+"""`memoryhub prepare`: the first steps of `up`, for a hub whose processes run apart."""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser

@@ -1,3 +1,5 @@
+"""`memoryhub reembed`: embed everything again, after a change of embedder."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand

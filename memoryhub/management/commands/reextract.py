@@ -1,3 +1,5 @@
+"""`memoryhub reextract`: rebuild cards from the stored episodes, or show what that would change."""
+
 import logging
 from collections import Counter
 from typing import Any
@@ -52,6 +54,6 @@ class Command(BaseCommand):
 
 
 def _line(change: CardChange) -> str:
-    """Users' words are quoted, so that none can pass for a line of ours or steer the terminal."""
+    """Describe one change. Users' words are quoted, so that none can pass for a line of ours or steer the terminal."""
     differences = "".join(f"; {name} {old!r} > {new!r}" for name, old, new in change.differences)
     return f"  {change.verb:10}{change.text!r}{differences}"

@@ -1,3 +1,5 @@
+"""`memoryhub restore`: check a backup, and make this home the hub that it holds."""
+
 from pathlib import Path
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`memoryhub rotate_master_key`: store the users' and imports' keys under a new master key."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -34,6 +36,7 @@ class Command(BaseCommand):
 
 @transaction.atomic
 def _wrap_again(*, make_new: bool) -> int:
+    """Wrap every user's and import's key in the first master key, and return the number of users."""
     with connection.cursor() as cursor:  # only a user's first encrypted text waits for this
         cursor.execute("LOCK TABLE core_userkey IN SHARE ROW EXCLUSIVE MODE")
     opened = {key: encryption.unwrap(key.wrapped) for key in UserKey.objects.all()}

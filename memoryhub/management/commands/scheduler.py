@@ -1,3 +1,5 @@
+"""`memoryhub scheduler`: run the process that starts periodic tasks."""
+
 from pathlib import Path
 from typing import Any
 

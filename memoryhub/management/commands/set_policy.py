@@ -1,3 +1,5 @@
+"""`memoryhub set_policy`: publish changes to a workspace's policy."""
+
 import json
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`memoryhub up`: run a whole hub on one machine."""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser

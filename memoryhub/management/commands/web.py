@@ -1,3 +1,5 @@
+"""`memoryhub web`: run a web server alone."""
+
 from typing import Any
 
 from django.conf import settings

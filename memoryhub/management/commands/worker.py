@@ -1,3 +1,5 @@
+"""`memoryhub worker`: run one queue's worker alone."""
+
 from pathlib import Path
 from typing import Any
 

@@ -15,18 +15,20 @@ from ..outbox import Unsent, logger
 from ..plans import Plan
 from ..results import Recalled
 
-# --- Reading and extending a list of chat messages, which may be dicts or an SDK's objects.
+# --- Reading and extending chat messages, which may be dicts or an SDK's objects
 
 PROMPT_ROLES = ("system", "developer")
-QUERY_END = 3000  # the hub reads no more of either end
+QUERY_END = 3000  # characters; the hub reads no more of either end of a query
 _OUR_TAG = re.compile(r"<(?=[\s/]{0,8}long_term_memory)", re.IGNORECASE)
 
 
 def field_of(item: Any, name: str) -> Any:
+    """Read a field of a dict or of an object. None if it has no such field."""
     return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
 
 
 def query_of(messages: list[Any]) -> str:
+    """Return the text of the user's last message, without its middle if it is very long."""
     content = (
         next((field_of(one, "content") for one in reversed(messages) if field_of(one, "role") == "user"), None) or ""
     )
@@ -37,7 +39,10 @@ def query_of(messages: list[Any]) -> str:
 
 
 def tool_names(tools: Any) -> list[str] | None:
-    """None if they cannot be told. An iterator is left for the model's client to read."""
+    """Return the names of a call's tools, or None if that cannot be told.
+
+    An iterator is left for the model's client.
+    """
     if not isinstance(tools, list | tuple):
         return None
     return list(
@@ -46,14 +51,17 @@ def tool_names(tools: Any) -> list[str] | None:
 
 
 def unanswered(messages: list[Any]) -> list[Any]:
-    """What has come since the model last spoke. Earlier calls have stored the rest."""
+    """Return the messages since the model last spoke. Earlier calls have stored the rest."""
     start = max((n + 1 for n, one in enumerate(messages[:-1]) if field_of(one, "role") == "assistant"), default=0)
     return [one for one in messages[start:] if field_of(one, "role") not in PROMPT_ROLES]
 
 
-def with_memory(messages: list[Any], brief: str, block: str) -> list[Any]:
-    """What changes with every turn goes before the user's last words, so that a provider can reuse all before it."""
-    messages = [_defused(one) if field_of(one, "role") == "user" else one for one in messages]
+def prompt_with_memory(messages: list[Any], brief: str, block: str) -> list[Any]:
+    """Put the brief in the system prompt, and this turn's block before the user's last words.
+
+    The block changes with every turn, so it comes late, and a provider can reuse all before it.
+    """
+    messages = [_with_tag_escaped(one) if field_of(one, "role") == "user" else one for one in messages]
     last = max((place for place, one in enumerate(messages) if field_of(one, "role") == "user"), default=None)
     if last is None or not block:
         return _with_system_text(messages, "\n\n".join(filter(None, [brief, block])))
@@ -64,8 +72,8 @@ def with_memory(messages: list[Any], brief: str, block: str) -> list[Any]:
     )
 
 
-def _defused(message: Any) -> Any:
-    """The block stands in a user's message, so no user may write one of their own."""
+def _with_tag_escaped(message: Any) -> Any:
+    """Escape our block's tag in a user's message. The real block stands there too, so no user may forge one."""
 
     def text_of(text: Any) -> Any:
         return _OUR_TAG.sub("&lt;", text) if isinstance(text, str) else text
@@ -75,13 +83,12 @@ def _defused(message: Any) -> Any:
         own = [
             {**dict(part), "text": text_of(field_of(part, "text"))} if field_of(part, "text") else part for part in own
         ]
-    return (
-        message if (content := text_of(own)) == field_of(message, "content") else {**dict(message), "content": content}
-    )
+    content = text_of(own)
+    return message if content == field_of(message, "content") else {**dict(message), "content": content}
 
 
 def _with_system_text(messages: list[Any], block: str) -> list[Any]:
-    """The block joins the first system message, since many models' templates take only one."""
+    """Append a block to the first system message, or add one. Many models' templates take only one."""
     if not block:
         return messages
     if not messages or field_of(messages[0], "role") not in PROMPT_ROLES:
@@ -92,6 +99,7 @@ def _with_system_text(messages: list[Any], block: str) -> list[Any]:
 
 
 def reply_of(completion: Any) -> dict[str, Any] | None:
+    """Return a completion's first choice as an assistant's message, or None if it has no choice."""
     if not (choices := field_of(completion, "choices")):
         return None
     message = field_of(choices[0], "message")
@@ -99,7 +107,7 @@ def reply_of(completion: Any) -> dict[str, Any] | None:
     return {"role": "assistant", "content": content, "tool_calls": field_of(message, "tool_calls") or []}
 
 
-class Draft:
+class StreamedReply:
     """A streamed reply, put together from its chunks."""
 
     def __init__(self) -> None:
@@ -108,7 +116,7 @@ class Draft:
         self._calls: dict[Any, dict[str, Any]] = {}
 
     def add(self, chunk: Any) -> bool:
-        """True for the one chunk that finishes the first choice."""
+        """Take in the next chunk. True for the one chunk that finishes the first choice."""
         choice = next((one for one in field_of(chunk, "choices") or () if not field_of(one, "index")), None)
         if choice is None or self.finished:
             return False
@@ -132,16 +140,20 @@ class Draft:
         function["arguments"] += field_of(part, "arguments") or ""
 
 
-# --- The hub's part in a chat: a recall before each turn and a post after it. Neither may stop the chat.
+# --- Recalling before a turn, and storing it afterwards
 
 T = TypeVar("T")
 
+# How long chats go on without the hub after it has failed to answer.
 REST_SECONDS = 10
+# A turn that has waited longer than this is sent with the time at which it was said.
 LATE_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Turn:
+    """A chat call under way: the prompt for the model, the new messages to store, and the id of its recall."""
+
     prompt: list[Any]
     said: list[dict[str, Any]]
     trace_id: str | None
@@ -159,6 +171,7 @@ class Post:
     said_at: datetime = field(default_factory=lambda: datetime.now().astimezone())
 
     def send(self, seconds: float) -> Plan[object]:
+        """Post the messages, waiting at most `seconds` for the hub."""
         messages = json.loads(self.messages)
         # The hub dates a message by its arrival, which will not do for one that has waited.
         if datetime.now().astimezone() - self.said_at > timedelta(seconds=LATE_SECONDS):
@@ -180,6 +193,8 @@ class Post:
 
 @dataclass
 class Conversation:
+    """One user's conversation through a wrapped chat client. Call `begin` before the model, and `finish` after it."""
+
     hub: Operations
     user_id: str
     conversation_id: str
@@ -191,13 +206,14 @@ class Conversation:
     _latest: tuple[str, Recalled | None] = ("", None)
 
     def begin(self, messages: list[Any], tools: Any) -> Plan[Turn]:
+        """Recall for the user's last message, and build the prompt. If the hub fails, the prompt has no memory."""
         query, (asked, recalled) = query_of(messages), self._latest
         # The calls of a tool loop share one recall, so that the task has one trace and keeps its skill.
         if not (recalled and asked == query and messages and field_of(messages[-1], "role") == "tool"):
             recalled = yield from self._recall(query, tools)
             self._latest = query, recalled
         return Turn(
-            prompt=with_memory(messages, recalled["brief"], recalled["context"]) if recalled else messages,
+            prompt=prompt_with_memory(messages, recalled["brief"], recalled["context"]) if recalled else messages,
             said=[with_id(message) for message in unanswered(messages)],
             trace_id=recalled["trace_id"] if recalled else None,
         )
@@ -239,6 +255,7 @@ class Conversation:
         return recalled
 
     def _unless_down(self, plan: Plan[T]) -> Plan[T]:
+        """Carry out a plan, or fail at once if the hub has just been unavailable."""
         if self._is_resting():
             raise Unavailable(f"The hub was unavailable less than {REST_SECONDS} s ago.")
         try:

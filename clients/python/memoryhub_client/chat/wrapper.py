@@ -13,113 +13,10 @@ from ..clients import AsyncClient, Client
 from ..errors import HubError
 from ..outbox import logger
 from ..results import Recalled, Sensitivity
-from .conversation import Conversation, Draft, reply_of
-
-# --- Stand-ins for a chat client and its streams. What they do not override is the original's.
-
-WITHOUT_MEMORY = ("responses", "with_raw_response", "with_streaming_response")
-
-
-class Proxy:
-    def __init__(self, original: Any, **overrides: Any) -> None:
-        vars(self).update(overrides, _original=original)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """Frameworks ask `isinstance(llm, OpenAI)`."""
-        return type(self._original)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in WITHOUT_MEMORY:
-            warnings.warn(f"MemoryHub: calls through `{name}` have no memory. Use `chat.completions`.", stacklevel=2)
-        return getattr(object.__getattribute__(self, "_original"), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._original, name, value)
-
-    def __enter__(self) -> Self:
-        self._original.__enter__()
-        return self
-
-    def __exit__(self, *error: object) -> Any:
-        return self._original.__exit__(*error)
-
-    async def __aenter__(self) -> Self:
-        await self._original.__aenter__()
-        return self
-
-    async def __aexit__(self, *error: object) -> Any:
-        return await self._original.__aexit__(*error)
-
-
-class Flushing(Proxy):
-    """A chat client whose hub client the caller never sees, so that closing the former has to flush the latter."""
-
-    def close(self) -> None:
-        self._flush()
-        self._original.close()
-
-    def __exit__(self, *error: object) -> Any:
-        self._flush()
-        return super().__exit__(*error)
-
-
-class AsyncFlushing(Proxy):
-    async def close(self) -> None:
-        await self._flush()
-        await self._original.close()
-
-    async def __aexit__(self, *error: object) -> Any:
-        await self._flush()
-        return await super().__aexit__(*error)
-
-
-class Watched(Proxy):
-    """The reply is stored just before its last chunk is handed on, since many callers stop reading there."""
-
-    def __init__(self, stream: Any, store: Callable[[dict[str, Any]], Any]) -> None:
-        super().__init__(stream, _store=store, _draft=Draft(), _chunks=self._open(stream))
-
-    _open: Callable[[Any], Any]
-
-    def _ended(self) -> None:
-        if not self._draft.finished:
-            logger.warning("MemoryHub: A turn was not stored. The model's stream ended with no finish_reason.")
-
-
-class Stream(Watched):
-    _open = staticmethod(iter)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        if (chunk := next(self._chunks, None)) is None:
-            self._ended()
-            raise StopIteration
-        if self._draft.add(chunk):
-            self._store(self._draft.reply())
-        return chunk
-
-
-class AsyncStream(Watched):
-    _open = staticmethod(aiter)
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Any:
-        if (chunk := await anext(self._chunks, None)) is None:
-            self._ended()
-            raise StopAsyncIteration
-        if self._draft.add(chunk):
-            await self._store(self._draft.reply())
-        return chunk
-
-
-# --- `with_memory`: the one line that gives a chat client memory.
+from .conversation import Conversation, StreamedReply, reply_of
 
 LLM = TypeVar("LLM")
+WITHOUT_MEMORY = ("responses", "with_raw_response", "with_streaming_response")
 
 
 def with_memory(
@@ -166,13 +63,121 @@ def with_memory(
     return cast(LLM, _wrapped(llm, complete, flushing if is_ours else Proxy))
 
 
+# --- Stand-ins for a chat client and its streams
+
+
+class Proxy:
+    """A stand-in for an object. Whatever it does not override is the original's."""
+
+    def __init__(self, original: Any, **overrides: Any) -> None:
+        vars(self).update(overrides, _original=original)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Pass for the original's class, since frameworks ask `isinstance(llm, OpenAI)`."""
+        return type(self._original)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in WITHOUT_MEMORY:
+            warnings.warn(f"MemoryHub: calls through `{name}` have no memory. Use `chat.completions`.", stacklevel=2)
+        return getattr(object.__getattribute__(self, "_original"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._original, name, value)
+
+    def __enter__(self) -> Self:
+        self._original.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> Any:
+        return self._original.__exit__(*error)
+
+    async def __aenter__(self) -> Self:
+        await self._original.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: object) -> Any:
+        return await self._original.__aexit__(*error)
+
+
+class Flushing(Proxy):
+    """A chat client that flushes its unsent turns when it is closed, since its caller never sees the hub's client."""
+
+    def close(self) -> None:
+        self._flush()
+        self._original.close()
+
+    def __exit__(self, *error: object) -> Any:
+        self._flush()
+        return super().__exit__(*error)
+
+
+class AsyncFlushing(Proxy):
+    """`Flushing` for an async chat client."""
+
+    async def close(self) -> None:
+        await self._flush()
+        await self._original.close()
+
+    async def __aexit__(self, *error: object) -> Any:
+        await self._flush()
+        return await super().__aexit__(*error)
+
+
+class RecordedStream(Proxy):
+    """A model's stream that stores the reply, just before the last chunk is handed on: many callers stop there."""
+
+    def __init__(self, stream: Any, store: Callable[[dict[str, Any]], Any]) -> None:
+        super().__init__(stream, _store=store, _reply=StreamedReply(), _chunks=self._open(stream))
+
+    _open: Callable[[Any], Any]
+
+    def _ended(self) -> None:
+        if not self._reply.finished:
+            logger.warning("MemoryHub: A turn was not stored. The model's stream ended with no finish_reason.")
+
+
+class Stream(RecordedStream):
+    _open = staticmethod(iter)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if (chunk := next(self._chunks, None)) is None:
+            self._ended()
+            raise StopIteration
+        if self._reply.add(chunk):
+            self._store(self._reply.reply())
+        return chunk
+
+
+class AsyncStream(RecordedStream):
+    _open = staticmethod(aiter)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        if (chunk := await anext(self._chunks, None)) is None:
+            self._ended()
+            raise StopAsyncIteration
+        if self._reply.add(chunk):
+            await self._store(self._reply.reply())
+        return chunk
+
+
+# --- Calls with memory
+
+
 @cache
 def _default_client(kind: type[Client | AsyncClient], url: str | None, key: str | None) -> Client | AsyncClient:
-    """The one client of all wrappers that are given none, so that a user's turns keep their order across wrappers."""
+    """Return the one client of all wrappers that are given none, so that a user's turns keep their order."""
     return kind(url, key)
 
 
 def _wrapped(llm: Any, complete: Callable[..., Any], stand_in: Callable[..., Proxy]) -> Proxy:
+    """Return a stand-in for a chat client, whose completions go through `complete`."""
     original = llm.chat.completions
     calls = {
         name: partial(complete, getattr(original, name)) for name in ("create", "parse") if hasattr(original, name)
@@ -190,6 +195,7 @@ def _wrapped(llm: Any, complete: Callable[..., Any], stand_in: Callable[..., Pro
 def _complete(
     hub: Any, conversation: Conversation, create: Callable[..., Any], /, *, messages: Iterable[Any], **request: Any
 ) -> Any:
+    """Make one chat call with memory: recall, call the model, and store the turn."""
     turn = hub.run(conversation.begin(list(messages), request.get("tools")))
     answer = create(messages=turn.prompt, **request)
     if request.get("stream"):

@@ -13,14 +13,17 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, P
 
 from ..clients import Client
 
-# --- Which of the hub's users a namespace belongs to.
-
 USER, ANY_LABEL = "{user_id}", "*"
 # The hub knows this id: erasing a user takes the items that it holds under their namespaces.
 STAND_IN = "langgraph"
 
+# The most that the hub takes or gives in one request.
+MOST_WRITES, LARGEST_PAGE = 100, 1000
+
 
 class Owners:
+    """Which of the hub's users a namespace belongs to, going by the templates in `user_namespaces`."""
+
     def __init__(self, templates: Iterable[Sequence[str]], otherwise: str) -> None:
         self._templates = [tuple(template) for template in templates]
         self._otherwise = otherwise
@@ -28,16 +31,17 @@ class Owners:
             raise ValueError(f"user_namespaces takes a list of tuples, each with {USER!r} once: [('notes', {USER!r})].")
 
     def of(self, namespace: Sequence[str]) -> str:
+        """Return the user that the first fitting template finds in a namespace, or else the store's own `user_id`."""
         whole = (one for one in self._fitting(namespace) if len(one) <= len(namespace))
         return next((namespace[template.index(USER)] for template in whole), self._otherwise)
 
     def reach(self) -> dict[str, str]:
-        """What lets a request find items that were stored under other templates. One user's store keeps to them."""
+        """Return the fields that let a request find items stored under other templates. One user's store has none."""
         is_one_users = self._otherwise != STAND_IN and not self._templates
         return {} if is_one_users else {"fallback_user_id": self._otherwise}
 
     def under(self, prefix: Sequence[str]) -> dict[str, Any]:
-        """Whose items a read must cover. A prefix that stops short of a template may lead to anyone's."""
+        """Return whose items a read must cover. A prefix that stops short of a template may lead to anyone's."""
         first = next(iter(self._fitting(prefix)), ())
         return {"user_id": self.of(prefix), "all_users": len(first) > len(prefix)}
 
@@ -48,10 +52,6 @@ class Owners:
             for template in self._templates
             if all(wanted in (label, USER, ANY_LABEL) for wanted, label in zip(template, labels, strict=False))
         ]
-
-
-# The most that the hub takes or gives in one request.
-MOST_WRITES, LARGEST_PAGE = 100, 1000
 
 
 class ValueAltered(UserWarning):
@@ -83,7 +83,10 @@ class MemoryHubStore(BaseStore):
         self._client = client or Client()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """As in LangGraph's own stores, the reads see none of the batch's writes, and an item's last write wins."""
+        """Carry out several operations.
+
+        As in LangGraph's own stores, the reads see none of the batch's writes, and an item's last write wins.
+        """
         ops = list(ops)
         puts = {(op.namespace, op.key): op for op in ops if isinstance(op, PutOp)}
         for op in puts.values():
@@ -98,7 +101,7 @@ class MemoryHubStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        """In a thread: a store outlives event loops, and an async connection belongs to one."""
+        """Run `batch` in a thread, since a store outlives event loops, and an async connection belongs to one."""
         return await asyncio.to_thread(self.batch, list(ops))
 
     def _read(self, op: Op) -> Result:
@@ -155,6 +158,7 @@ class MemoryHubStore(BaseStore):
 
 
 def _check(op: PutOp) -> None:
+    """Refuse a put that has a TTL, or a value that is not plain JSON."""
     if op.ttl is not None:
         raise NotImplementedError("TTL is not supported by MemoryHubStore.")
     # The client would send a date or a model in another form, which is not what a get should give back.

@@ -1,4 +1,4 @@
-"""`memoryhub-mcp`."""
+"""The `memoryhub-mcp` command, which reads its options and starts the MCP server."""
 
 import sys
 from argparse import ArgumentParser

@@ -17,7 +17,7 @@ from ..clients import AsyncClient
 from ..errors import HubError, NotFound
 from ..results import Memory
 
-# --- The five tools. Whose memory they reach is settled by the person who connects, never by the model.
+# --- The tools
 
 MemoryId = Annotated[UUID, Field(description="The `id` that recall or remember gave.")]
 Fact = Annotated[str, Field(description='One fact, worded as the user would: "I am allergic to peanuts."')]
@@ -25,6 +25,8 @@ Fact = Annotated[str, Field(description='One fact, worded as the user would: "I 
 
 @dataclass(frozen=True)
 class Caller:
+    """Whose memory a tool call reaches, and through which client."""
+
     hub: AsyncClient
     user_id: str
     agent_id: str | None
@@ -56,6 +58,8 @@ class Step(BaseModel):
 
 @dataclass(frozen=True)
 class Tools:
+    """The five tools. Whose memory they reach is settled by the person who connects, never by the model."""
+
     identify: Callable[[Context], Caller]
 
     async def remember(self, text: Fact, ctx: Context) -> Item:
@@ -74,12 +78,12 @@ class Tools:
     async def correct(self, memory_id: MemoryId, text: Fact, ctx: Context) -> Item:
         """Reword a memory that was recorded wrongly. Its history is kept."""
         with self._caller(ctx) as caller:
-            return _item(await caller.hub.update_memory(await _own(caller, memory_id), text=text))
+            return _item(await caller.hub.update_memory(await _require_own(caller, memory_id), text=text))
 
     async def forget(self, memory_id: MemoryId, ctx: Context) -> str:
         """Delete a memory for good, when the user asks for that."""
         with self._caller(ctx) as caller:
-            await caller.hub.delete_memory(await _own(caller, memory_id))
+            await caller.hub.delete_memory(await _require_own(caller, memory_id))
         return "Forgotten."
 
     async def report_run(
@@ -111,8 +115,11 @@ class Tools:
             raise ToolError(str(error)) from error
 
 
-async def _own(caller: Caller, memory_id: UUID) -> str:
-    """The key may reach every user of the workspace. The model must not."""
+async def _require_own(caller: Caller, memory_id: UUID) -> str:
+    """Return a memory's id if it is the caller's.
+
+    The key may reach every user of the workspace, but the model must not.
+    """
     try:
         if (await caller.hub.memory(str(memory_id)))["user_id"] == caller.user_id:
             return str(memory_id)
@@ -126,7 +133,7 @@ def _item(memory: Memory) -> Item:
     return Item.model_validate(memory)
 
 
-# --- The tools over stdio, with the key of whoever started them, or over HTTP, with the key of each caller.
+# --- The server, over stdio or HTTP
 
 INSTRUCTIONS = (
     "Long-term memory of the user. Call recall before you answer anything that may depend on earlier conversations, "
@@ -136,6 +143,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def build(identify: Callable[[Context], Caller]) -> MCPServer:
+    """Make the MCP server. `identify` tells whose memory a call reaches."""
     # At INFO, the SDK logs tools' errors, which can quote the user.
     server = MCPServer("MemoryHub", instructions=INSTRUCTIONS, version=version("memoryhub-client"), log_level="WARNING")
     tools = Tools(identify)
@@ -150,6 +158,7 @@ def build(identify: Callable[[Context], Caller]) -> MCPServer:
 
 
 def over_stdio(*, url: str | None, user_id: str, agent_id: str | None) -> Callable[[], None]:
+    """Return a function that serves one user over stdio, with the key in MEMORYHUB_KEY."""
     caller = Caller(AsyncClient(url), user_id, agent_id)
     return build(lambda ctx: caller).run
 
@@ -157,6 +166,7 @@ def over_stdio(*, url: str | None, user_id: str, agent_id: str | None) -> Callab
 def over_http(
     *, url: str | None, user_id: str | None, agent_id: str | None, host: str, port: int
 ) -> Callable[[], None]:
+    """Return a function that serves over HTTP, where each caller sends a key of their own."""
     # This process holds no key, so there is none for a stranger or a web page to borrow.
     hub = AsyncClient(url, key="none")
 
