@@ -13,12 +13,12 @@ from django.utils.deprecation import MiddlewareMixin
 from layers.core.errors import MasterKeyMissing
 from layers.core.models import EndUser, MemberRole, Membership, Workspace
 
-# --- What an account may do in the workspace that a request is about.
+# --- Roles
 
 
 @dataclass(frozen=True)
 class Needs:
-    """The role that a view takes. One that declares nothing is a viewer's to read and a reviewer's to post to."""
+    """The roles that a view takes. By default a viewer may read it, and a reviewer may post to it."""
 
     read: MemberRole = MemberRole.VIEWER
     write: MemberRole = MemberRole.REVIEWER
@@ -38,8 +38,9 @@ SUPERUSERS = Needs(read=MemberRole.ADMIN, write=MemberRole.ADMIN, superuser=True
 
 
 class RoleNeeded(PermissionDenied):
+    """The account lacks `role`. With None, no role will do: it takes a superuser."""
+
     def __init__(self, role: MemberRole | None) -> None:
-        """With None, no role will do: it takes a superuser."""
         super().__init__()
         self.role = role
 
@@ -49,8 +50,11 @@ class NoMembership(PermissionDenied):
 
 
 def admit(request: HttpRequest, needs: Needs, *, names_a_row: bool) -> None:
-    """Before any view runs. A row may be of another workspace than the last one used, so for its page this only asks
-    for the role in some workspace, and `scope` asks again when the view settles on one."""
+    """Refuse an account that lacks what the view needs. It is called before any view runs.
+
+    A row may be of another workspace than the last one used, so for its page this only asks for the role in some
+    workspace. `enter` and `workspace_of` ask again when the view settles on one.
+    """
     if request.user.is_superuser:
         return
     if not roles_of(request):
@@ -63,32 +67,42 @@ def admit(request: HttpRequest, needs: Needs, *, names_a_row: bool) -> None:
 
 
 def require_declared(request: HttpRequest) -> None:
+    """Raise `RoleNeeded` unless the account has, in the current workspace, the role that the view declared."""
     require(request, vars(request).get("needed", MemberRole.VIEWER))
 
 
 def require(request: HttpRequest, role: str) -> None:
-    """Call it after finding the row that the URL names, which settles the workspace."""
+    """Raise `RoleNeeded` unless the account has the role in the current workspace.
+
+    Call it after finding the row that the URL names, which settles the workspace.
+    """
     if not holds(request, role):
         raise RoleNeeded(MemberRole(role))
 
 
 def holds(request: HttpRequest, role: str) -> bool:
+    """Whether the account has this role, or a higher one, in the current workspace."""
     held = role_in(request, vars(request).get("workspace"))
     return held is not None and held.covers(role)
 
 
 def may(request: HttpRequest, needs: Needs, method: str = "GET") -> bool:
+    """Whether the account would be let in to a view with these needs, in the current workspace."""
     return request.user.is_superuser or (not needs.superuser and holds(request, needs.role_for(method)))
 
 
 def role_in(request: HttpRequest, workspace: Workspace | None) -> MemberRole | None:
+    """The account's role in a workspace, or None. A superuser is an admin of every one."""
     if request.user.is_superuser:
         return MemberRole.ADMIN
     return roles_of(request).get(workspace.pk) if workspace else None
 
 
 def roles_of(request: HttpRequest) -> dict[int, MemberRole]:
-    """By workspace id. Read once for each request, so that a change of role holds from the next one."""
+    """The account's roles, by workspace id.
+
+    They are read once for each request, so that a change of role holds from the next one.
+    """
     if "roles" not in vars(request):
         memberships = Membership.objects.filter(account=cast(User, request.user).pk).values_list("workspace", "role")
         vars(request)["roles"] = {workspace: MemberRole(role) for workspace, role in memberships}
@@ -96,7 +110,7 @@ def roles_of(request: HttpRequest) -> dict[int, MemberRole]:
     return roles
 
 
-# --- Which workspace a console request is about.
+# --- The request's workspace
 
 # Links to lists and every form carry it, so that a pasted link or an old tab means the workspace that it showed.
 PARAMETER = "workspace"
@@ -104,17 +118,17 @@ SESSION_KEY = "workspace"
 
 
 class NoWorkspace(Exception):
-    """The hub has none yet."""
+    """The hub has no workspace yet."""
 
 
 def workspaces_of(request: HttpRequest) -> QuerySet[Workspace]:
-    """For this account, no other exists."""
+    """The workspaces that the account can see. For it, no other exists."""
     everything = Workspace.objects.all()
     return everything if request.user.is_superuser else everything.filter(pk__in=roles_of(request))
 
 
 def choose_workspace(request: HttpRequest) -> None:
-    """Take the one that the URL names, or else the last one used, or else one that has something in it."""
+    """Set the request's workspace: the one that the URL names, or else the last one used, or else one with users."""
     own = workspaces_of(request)
     if named := request.GET.get(PARAMETER):
         workspace = own.filter(pk=int(named)).first() if _is_id(named) else None
@@ -127,7 +141,10 @@ def choose_workspace(request: HttpRequest) -> None:
 
 
 def enter(request: HttpRequest, workspace: Workspace) -> None:
-    """A view that finds a row by its id calls this with the row's workspace, before it does anything else."""
+    """Switch to a row's workspace, and check the account's role there.
+
+    A view that finds a row by its id calls this before it does anything else.
+    """
     if role_in(request, workspace) is None:
         raise Http404
     _switch(request, workspace)
@@ -135,10 +152,12 @@ def enter(request: HttpRequest, workspace: Workspace) -> None:
 
 
 def chosen_workspace(request: HttpRequest) -> Workspace | None:
+    """The current workspace, if there is one, with no check of the account's role."""
     return vars(request).get("workspace")
 
 
 def workspace_of(request: HttpRequest) -> Workspace:
+    """The current workspace, once the account's role in it has been checked."""
     if (workspace := chosen_workspace(request)) is None:
         raise NoWorkspace
     require_declared(request)
@@ -146,10 +165,12 @@ def workspace_of(request: HttpRequest) -> Workspace:
 
 
 def actor_of(request: HttpRequest) -> str:
+    """The account's name as the audit and the histories record it."""
     return f"user:{request.user.get_username()}"
 
 
 def _is_id(text: str) -> bool:
+    """Whether the text is a number that fits a bigint column."""
     return text.isdecimal() and len(text) < 19
 
 
@@ -165,10 +186,12 @@ def _first_in_use(workspaces: QuerySet[Workspace]) -> Workspace | None:
     return workspaces.order_by(in_use.desc(), "pk").first()
 
 
-# --- A page that needs encrypted text says so when the master key is missing.
+# --- A missing master key
 
 
 class MissingKeyMiddleware(MiddlewareMixin):
+    """Answers 503, with the reason, when a page needs encrypted text and the master key is missing."""
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, MasterKeyMissing):
             return HttpResponse(str(error), status=503, content_type="text/plain; charset=utf-8")

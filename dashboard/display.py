@@ -31,29 +31,32 @@ from layers.core.models.encryption import Sensitive, Sensitivity
 from layers.procedural.models import Skill
 from layers.semantic.models import Entity
 
-# --- Addresses within the console.
+# --- Addresses
 
 
 def url_name(model: type[Model], view: str) -> str:
+    """The name of a model's route, as Django admin forms it."""
     return f"{model._meta.app_label}_{model._meta.model_name}_{view}"
 
 
 def url_of(row: Model, view: str = "change") -> str:
+    """The address of a row's own page, or of another of its views."""
     return reverse(f"admin:{url_name(type(row), view)}", args=[row.pk])
 
 
 def list_url(model: type[Model], workspace_id: int, **filters: object) -> str:
+    """The address of a model's list in a workspace. Empty filters are left out."""
     return page_url(url_name(model, "changelist"), workspace_id, **filters)
 
 
 def page_url(name: str, workspace_id: int, **filters: object) -> str:
-    """Of a page that is not a row's own, and so has to be told its workspace."""
+    """The address of a page that is not a row's own, and so has to be told its workspace."""
     query = urlencode({PARAMETER: workspace_id} | {key: str(value) for key, value in filters.items() if value})
     return f"{reverse(f'admin:{name}')}?{query}"
 
 
 def entity_url(entity: Entity) -> str:
-    """The place of one of a user's entities in their graph."""
+    """The address of one of a user's entities in their graph."""
     return f"{reverse('admin:core_enduser_graph', args=[entity.end_user_id])}?entity={entity.pk}"
 
 
@@ -61,7 +64,7 @@ def anchor(url: str, label: object) -> str:
     return format_html('<a href="{}">{}</a>', url, label)
 
 
-# --- Values as HTML. Whatever is not markup of our own is escaped.
+# --- Values as HTML
 
 NOTHING = "—"
 TONES = {
@@ -73,6 +76,7 @@ TONES = {
 
 
 def show(value: object) -> str:
+    """Any value as HTML. A row becomes a link to its page, and an empty value a dash."""
     match value:
         case None | "" | []:
             return NOTHING
@@ -94,18 +98,20 @@ def show(value: object) -> str:
 
 
 def moment(value: datetime) -> str:
+    """A time as HTML, to the minute, in the workspace's time zone."""
     local = timezone.localtime(value)
     exact = local.isoformat(timespec="seconds")
     return format_html('<time datetime="{0}" title="{0}">{1}</time>', exact, f"{local:%Y-%m-%d %H:%M}")
 
 
 def badge(value: str, label: object) -> str:
+    """A label in the colour that `TONES` gives to `value`."""
     tone = next((tone for tone, values in TONES.items() if value in values), "neutral")
     return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
 def sensitivity_badge(row: Sensitive) -> str:
-    """Nothing for the normal level."""
+    """A badge for a row's sensitivity, or nothing for the normal level."""
     if row.sensitivity == Sensitivity.NORMAL:
         return ""
     return badge(row.sensitivity, Sensitivity(row.sensitivity).label)
@@ -122,7 +128,7 @@ def code(value: object) -> str:
 
 
 def highlighted(text: str, pattern: str) -> str:
-    """With the matches marked, in any case. The pattern has no groups of its own."""
+    """HTML of the text with the pattern's matches marked, in any case. The pattern must have no groups."""
     parts = enumerate(re.split(f"({pattern})", text, flags=re.I))
     return format_html_join(
         "", "{}", ([format_html("<mark>{}</mark>", part) if at % 2 else part] for at, part in parts)
@@ -141,7 +147,7 @@ def _structure(value: list[object] | dict[str, object]) -> str:
     return format_html('<pre class="json" tabindex="0">{}</pre>', json.dumps(value, indent=2, ensure_ascii=False))
 
 
-# --- The counts that a deletion or an erasure returns, for a person to read.
+# --- The counts of a deletion or an erasure
 
 LABELS = {
     "memories": _("memories"),
@@ -164,15 +170,17 @@ LABELS = {
 
 
 def labelled(counts: Mapping[str, int]) -> list[tuple[str, int]]:
+    """The counts that a deletion or an erasure returns, each with its label. Zeros are left out."""
     return [(capfirst(str(label)), counts[name]) for name, label in LABELS.items() if counts.get(name)]
 
 
 def in_words(counts: Mapping[str, int]) -> str:
+    """The same counts, in one line."""
     pattern = gettext("%(label)s: %(count)s")
     return " · ".join(pattern % {"label": label, "count": f"{count:,}"} for label, count in labelled(counts))
 
 
-# --- Plotly charts. A view builds a `Chart`, and `console/parts/chart.html` draws it in the page's theme.
+# --- Charts
 
 _PLOTLY = distribution("plotly")
 # The version is in the address, so a browser may keep the file for good.
@@ -181,7 +189,10 @@ LIBRARY_ROUTE = f"plotly-{_PLOTLY.version}.js"
 
 @dataclass(frozen=True)
 class Chart:
-    """`data` and `layout` are plotly.js's. A colour may be one of base.css, as in `var(--accent)`."""
+    """A Plotly chart, which `console/parts/chart.html` draws in the page's theme.
+
+    `data` and `layout` are plotly.js's. A colour may be one of base.css, as in `var(--accent)`.
+    """
 
     description: str
     """What it shows, for someone who cannot see it."""
@@ -194,7 +205,7 @@ class Chart:
 
 
 def as_text(label: object) -> str:
-    """Plotly reads markup in its labels."""
+    """Escape a chart's label, in which Plotly would read markup."""
     return escape(str(label), quote=False)
 
 
@@ -202,13 +213,13 @@ def as_text(label: object) -> str:
 @cache_control(public=True, max_age=365 * 24 * 3600, immutable=True)
 @vary_on_headers("Accept-Encoding")
 def library(request: HttpRequest) -> HttpResponse:
-    """The plotly.js that the `plotly` package carries."""
+    """Serve the plotly.js that the `plotly` package carries."""
     if "gzip" in request.headers.get("Accept-Encoding", ""):
-        return HttpResponse(_packed(), "text/javascript; charset=utf-8", headers={"Content-Encoding": "gzip"})
-    return HttpResponse(gzip.decompress(_packed()), "text/javascript; charset=utf-8")
+        return HttpResponse(_gzipped_library(), "text/javascript; charset=utf-8", headers={"Content-Encoding": "gzip"})
+    return HttpResponse(gzip.decompress(_gzipped_library()), "text/javascript; charset=utf-8")
 
 
 @cache
-def _packed() -> bytes:
+def _gzipped_library() -> bytes:
     script = Path(str(_PLOTLY.locate_file("plotly/package_data/plotly.min.js")))
     return gzip.compress(script.read_bytes(), compresslevel=4)

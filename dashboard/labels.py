@@ -15,6 +15,14 @@ from layers.semantic.models import Card, CardKind, Entity
 from layers.working.models import Role
 from services.media.models import BY_CAPTION, BY_OCR, BY_SPEECH
 
+# The version of the extractor from which a trained model reads statements.
+FIRST_BY_THE_READER = 3
+READERS = {
+    BY_CAPTION: _("The caller's caption"),
+    BY_OCR: _("Text recognition (%(name)s)"),
+    BY_SPEECH: _("Speech recognition (%(name)s)"),
+}
+
 KINDS = [*CardKind.choices, *EpisodeKind.choices, (SKILL_KIND, _("Skill")), (ITEM_KIND, _("Store item"))]
 SPEAKERS = {**dict(Role.choices), "summary": _("Conversation summary")}
 DOMAINS = {
@@ -177,6 +185,7 @@ def skill_reason_label(reason: str) -> str:
 
 
 def actor_label(actor: str) -> str:
+    """An actor's name for a page: an account's own, or "The hub" for a job."""
     return gettext("The hub") if actor.startswith("job:") else actor.removeprefix("user:")
 
 
@@ -184,16 +193,8 @@ def purpose_label(purpose: str) -> str:
     return str(PURPOSES.get(purpose, purpose))
 
 
-# The version of the extractor from which a trained model reads statements.
-FIRST_BY_THE_READER = 3
-READERS = {
-    BY_CAPTION: _("The caller's caption"),
-    BY_OCR: _("Text recognition (%(name)s)"),
-    BY_SPEECH: _("Speech recognition (%(name)s)"),
-}
-
-
 def extractor_label(extractor: str) -> str:
+    """Who or what worded a memory, from its `extractor`."""
     if model := llm_model(extractor):
         return gettext("The LLM (%(model)s)") % {"model": model}
     version = extractor.removeprefix(f"{BY_RULES}-")
@@ -208,7 +209,7 @@ def extractor_label(extractor: str) -> str:
 
 
 def llm_model(extractor: str) -> str:
-    """Empty for any other extractor."""
+    """The name of the LLM that an extractor stands for. Empty for any other extractor."""
     return extractor.removeprefix(BY_LLM) if extractor.startswith(BY_LLM) else ""
 
 

@@ -23,7 +23,7 @@ from django_stubs_ext import StrOrPromise
 
 from dashboard.display import badge, show
 
-# --- A list's filters. They are one form, so that each is validated and all of them live in the URL.
+# --- Filters
 
 # A time zone must not be able to push a date off the calendar.
 FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
@@ -31,6 +31,8 @@ FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
 
 @dataclass(frozen=True)
 class Filter:
+    """One filter of a list: its parameter in the URL, its field, and the condition that a value stands for."""
+
     name: str
     field: forms.Field
     condition: Callable[[Any], Q]
@@ -39,6 +41,8 @@ class Filter:
 
 
 class FilterForm(forms.Form):
+    """A list's filters as one form, so that each is validated and all of them live in the URL."""
+
     def __init__(self, filters: Sequence[Filter], given: Mapping[str, Any]) -> None:
         super().__init__(given, auto_id="filter_%s")
         self.filters = [each for each in filters if given.get(each.name) or not each.by_link]
@@ -57,34 +61,40 @@ class UserInput(forms.TextInput):
 
 
 def exact(name: str, label: StrOrPromise, lookup: str) -> Filter:
+    """A text box whose value must equal a field's."""
     return Filter(name, forms.CharField(label=label, required=False, strip=False), _equal(lookup))
 
 
 def end_user(path: str = "end_user") -> Filter:
+    """A text box for a user id. `path` leads from the listed model to its user."""
     field = forms.CharField(label=_("End user"), required=False, strip=False, widget=UserInput)
     return Filter("user", field, _equal(f"{path}__external_id"))
 
 
 def choice(name: str, label: StrOrPromise, choices: Iterable[tuple[str, StrOrPromise]], lookup: str = "") -> Filter:
+    """A menu whose value must equal a field's."""
     return Filter(name, _select(label, choices), _equal(lookup or name))
 
 
 def cases(name: str, label: StrOrPromise, options: Mapping[str, tuple[StrOrPromise, Q]]) -> Filter:
+    """A menu in which each option has a label and a condition of its own."""
     field = _select(label, [(value, text) for value, (text, _condition) in options.items()])
     return Filter(name, field, lambda value: options[value][1])
 
 
 def linked(name: str, label: StrOrPromise, condition: Callable[[Any], Q]) -> Filter:
+    """A filter by the id of a row, which only a link from another page sets."""
     return Filter(name, forms.UUIDField(label=label, required=False), condition, by_link=True)
 
 
 def no_agent(lookup: str = "agent_id") -> Filter:
+    """A filter for the rows without an agent id, which only a link sets."""
     field = forms.BooleanField(label=_("No agent id"), required=False)
     return Filter("no_agent", field, lambda _ticked: Q((lookup, "")), by_link=True)
 
 
 def days(lookup: str) -> list[Filter]:
-    """Both ends are included, and are days in the workspace's time zone."""
+    """Filters for a first and a last day. Both are included, and are days in the workspace's time zone."""
     return [
         Filter("since", day_field(_("From")), _from_day(lookup)),
         Filter("until", day_field(_("To")), _until_day(lookup)),
@@ -92,7 +102,7 @@ def days(lookup: str) -> list[Filter]:
 
 
 def stored_days() -> list[Filter]:
-    """For a list whose own days are those on which something was said."""
+    """Filters by the day of storing, for a list whose own days are those on which something was said."""
     return [
         Filter("stored_since", day_field(_("Stored from")), _from_day("created_at"), by_link=True),
         Filter("stored_until", day_field(_("Stored to")), _until_day("created_at"), by_link=True),
@@ -122,7 +132,7 @@ def _select(label: StrOrPromise, choices: Iterable[tuple[str, StrOrPromise]]) ->
     return forms.ChoiceField(label=label, required=False, choices=[("", _("Any")), *choices])
 
 
-# --- Admin's change list, with our filters and a count that stays cheap.
+# --- The list
 
 MOST_COUNTED = 10_000
 FEW_FOUND = 500
@@ -138,7 +148,10 @@ class Cell:
 
 
 def cell(model_admin: ModelAdmin[Any], row: Model, name: str) -> Cell:
-    """`name` is anything that `list_display` takes: a field, a path such as `episode__emotion`, or a method."""
+    """One value of a row, with its label.
+
+    `name` is anything that `list_display` takes: a field, a path such as `episode__emotion`, or a method.
+    """
     field, _, value = lookup_field(name, row, model_admin)
     if field and field.choices:
         label = dict(field.flatchoices).get(value, value)
@@ -149,17 +162,19 @@ def cell(model_admin: ModelAdmin[Any], row: Model, name: str) -> Cell:
 class CappedPaginator(Paginator[Any]):
     @cached_property
     def count(self) -> int:
-        """Counting a million turns would take longer than all the rest of the page."""
+        """Count up to `MOST_COUNTED`. Counting a million turns would take longer than all the rest of the page."""
         assert isinstance(self.object_list, QuerySet)
         return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()
 
 
 class Listing(ChangeList):
+    """Admin's change list, narrowed by the filters that its `ConsoleAdmin` declares."""
+
     model_admin: Any
     paginator: CappedPaginator
 
     def get_filters_params(self, params: dict[str, Any] | None = None) -> dict[str, Any]:
-        """Only the declared filters apply: a URL cannot make up a lookup of its own."""
+        """Give admin's own filtering nothing, so that a URL cannot make up a lookup of its own."""
         return {}
 
     def filters_for(self, request: HttpRequest) -> list[Filter]:
@@ -170,8 +185,10 @@ class Listing(ChangeList):
         rows: QuerySet[Any] = super().get_queryset(request)
         rows = rows.filter(*self.form.conditions()) if self.form.is_valid() else rows.none()
         # No index serves a search. For a rare word, the count and the page would each read the whole table.
-        if self.query and len(found := list(rows.order_by().values_list("pk", flat=True)[:FEW_FOUND])) < FEW_FOUND:
-            return rows.filter(pk__in=found)
+        if self.query:
+            found = list(rows.order_by().values_list("pk", flat=True)[:FEW_FOUND])
+            if len(found) < FEW_FOUND:
+                return rows.filter(pk__in=found)
         return rows
 
     @property

@@ -22,7 +22,7 @@ from dashboard.access import Needs
 from layers.core import reviews
 from layers.core.models import MemberRole, ReviewItem
 
-# --- The sidebar.
+# --- The sidebar
 
 
 @dataclass(frozen=True)
@@ -82,17 +82,19 @@ SECTIONS: dict[StrOrPromise, list[SidebarEntry]] = {
 
 
 def sections_for(is_open: Callable[[str], bool]) -> list[tuple[StrOrPromise, list[SidebarEntry]]]:
+    """The sidebar's sections, with only the entries whose route `is_open` admits."""
     return [(heading, [entry for entry in entries if is_open(entry.url_name)]) for heading, entries in SECTIONS.items()]
 
 
 def current_entry(request: HttpRequest) -> SidebarEntry | None:
+    """The sidebar's entry that the request's page lies under."""
     if request.path == HOME.url:
         return HOME
     entries = (entry for section in SECTIONS.values() for entry in section if entry is not HOME)
     return next((entry for entry in entries if request.path.startswith(entry.url)), None)
 
 
-# --- The console is an admin site with its own shell and URLs, on which every page is about one workspace.
+# --- The site
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -101,6 +103,8 @@ INHERITED_ROUTES = {"login", "logout", "password_change", "password_change_done"
 
 
 class Console(AdminSite):
+    """The admin site. Every view with a login passes through `admin_view`, which settles workspace and role."""
+
     site_title = site_header = "MemoryHub"
 
     def __init__(self) -> None:
@@ -128,6 +132,7 @@ class Console(AdminSite):
         return register
 
     def guarded(self, route: str, view: Callable[..., HttpResponseBase], *, name: str, needs: Needs) -> URLPattern:
+        """Make a route that takes a login and the roles in `needs`."""
         self.routes[name] = (route, needs)
         return path(route, self.admin_view(view, needs=needs), name=name)
 
@@ -141,6 +146,7 @@ class Console(AdminSite):
         return [*inherited, *public, *self._pages, *lists]
 
     def admin_view(self, view: View, cacheable: bool = False, needs: Needs = access.USUAL) -> View:
+        """Wrap a view, so that it runs in a workspace and an account without the role gets a page that says so."""
         about_own_account = view in (self.logout, self.password_change, self.password_change_done)
 
         @wraps(view)
@@ -184,7 +190,7 @@ class Console(AdminSite):
         }
 
     def _open_routes(self, request: HttpRequest) -> dict[str, Any]:
-        """For access.js, which disables the controls that lead to the others."""
+        """Whether the account may read and post to each route. access.js disables the controls that it may not use."""
         routes = [
             (route, access.may(request, needs), access.may(request, needs, "POST"))
             for route, needs in self.routes.values()
@@ -192,6 +198,7 @@ class Console(AdminSite):
         return {"root": reverse("admin:index"), "routes": routes}
 
     def render(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
+        """Render a template within the console's shell."""
         return TemplateResponse(request, template, self.each_context(request) | context, status=status)
 
 

@@ -23,7 +23,7 @@ LEAST_WEEKS_WIDE = 6
 
 
 def chart_context(workspace: Workspace) -> dict[str, Any]:
-    """For `console/spot_checks/chart.html`. It has one key, so it can join any page's context."""
+    """The context of `console/spot_checks/chart.html`. It has one key, so it can join any page's context."""
     weeks = spot_checks.weeks_of(workspace, latest=WEEKS_SHOWN)
     shown = {
         "chart": _chart(weeks) if weeks else None,
@@ -40,6 +40,7 @@ def chart_context(workspace: Workspace) -> dict[str, Any]:
 @console.page("review/draw/", name="spot_check_draw")
 @require_POST
 def draw_view(request: HttpRequest) -> HttpResponse:
+    """Draw a sample of memories for checking, or say why none was drawn."""
     workspace = access.workspace_of(request)
     size = policy_of(workspace).spot_check_size
     if count := len(spot_checks.draw(workspace=workspace, actor=access.actor_of(request))):

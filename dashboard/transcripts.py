@@ -15,7 +15,7 @@ from layers.episodic.models import Episode, EpisodeKind
 from layers.language.statements.claim import Act
 from layers.working.models import Message, Role
 
-# --- How each sentence of a user's message was read, from what its episodes have stored.
+# --- How each sentence was read
 
 ACTS = {
     Act.FORGET.value: _("Asks to forget"),
@@ -51,7 +51,10 @@ class SentenceReadings:
 
 
 def readings_of(message: Message) -> SentenceReadings | None:
-    """None for a message that the reader is not given."""
+    """How each sentence of a user's message was read, from what its episodes have stored.
+
+    None for a message that the reader is not given.
+    """
     if message.role != Role.USER or not message.own_words:
         return None
     spoken = Episode.objects.filter(
@@ -79,7 +82,7 @@ def _sentences_of(episode: Episode) -> Iterator[ShownSentence]:
         yield ShownSentence(memory.text[start:end], odds, reading["threshold"], kinds, acts, is_corrected)
 
 
-# --- Messages among their neighbours.
+# --- Messages among their neighbours
 
 REACH = 2
 
@@ -91,6 +94,7 @@ class Excerpt:
 
 
 def excerpts(focused: Sequence[Message]) -> list[Excerpt]:
+    """Each message with up to `REACH` neighbours on either side, in one query."""
     if not focused:
         return []
     windows = (
@@ -102,6 +106,7 @@ def excerpts(focused: Sequence[Message]) -> list[Excerpt]:
 
 
 def lost_words(message: Message) -> bool:
+    """Whether a message's text has been deleted or has expired."""
     return message.outcome in (Message.Outcome.DELETED, Message.Outcome.EXPIRED)
 
 

@@ -1,11 +1,6 @@
-"""Importing a module registers its pages with the console."""
+"""Loads every module that has pages. Importing one registers its pages with the console, so list a new one here."""
 
 from importlib import import_module
-
-from dashboard.admin import (
-    members,  # noqa: F401
-    messages,  # noqa: F401
-)
 
 PAGES = (
     "spot_checks",

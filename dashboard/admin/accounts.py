@@ -1,4 +1,7 @@
-"""The people who log in. An account is deactivated and never deleted, so that the audit's names keep their meaning."""
+"""The pages of accounts, the people who log in to the console.
+
+An account is deactivated and never deleted, so that the audit's names keep their meaning.
+"""
 
 from django import forms
 from django.contrib import admin, messages
@@ -66,7 +69,7 @@ class AccountAdmin(ConsoleAdmin[User]):
         form = NewAccountForm(posted(request), instance=User(is_staff=True))
         if not form.is_valid():
             return self.form_page(request, form, title=self.add_label, submit=gettext("Create account"))
-        _record(request, "account.create", form.save())
+        _record_in_audit(request, "account.create", form.save())
         return _saved(request)
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
@@ -75,7 +78,7 @@ class AccountAdmin(ConsoleAdmin[User]):
         for field in form.fields.values():
             field.disabled = own
         if form.is_valid():
-            _record(request, "account.change", form.save())
+            _record_in_audit(request, "account.change", form.save())
             return _saved(request)
         return self.form_page(
             request,
@@ -93,7 +96,7 @@ class AccountAdmin(ConsoleAdmin[User]):
             return self.form_page(
                 request, form, title=gettext("Set a new password"), lead=account.username, submit=gettext("Save")
             )
-        _record(request, "account.password", form.save())
+        _record_in_audit(request, "account.password", form.save())
         update_session_auth_hash(request, account)
         return _saved(request)
 
@@ -106,7 +109,7 @@ class AccountAdmin(ConsoleAdmin[User]):
         return account.is_superuser
 
 
-def _record(request: HttpRequest, action: str, account: User) -> None:
+def _record_in_audit(request: HttpRequest, action: str, account: User) -> None:
     rights = [name for name in LABELS if getattr(account, name)]
     audit.record(workspace_id=None, actor=access.actor_of(request), action=action, target=account, rights=rights)
 

@@ -1,3 +1,5 @@
+"""The audit log's list, the page of one entry, and the export as CSV."""
+
 import csv
 import io
 import json
@@ -36,10 +38,13 @@ CHUNK = 64 * 1024
 
 class AuditListing(Listing):
     def filters_for(self, request: HttpRequest) -> list[lists.Filter]:
-        """The user filter takes the workspace, since hashes differ from one to the next."""
+        """Add a filter by user, which needs the request: a user id has another hash in each workspace."""
         workspace = access.workspace_of(request)
         user = forms.CharField(label=_("End user"), required=False, strip=False, widget=lists.UserInput)
-        return [lists.Filter("user", user, lambda user_id: _about(workspace, user_id)), *super().filters_for(request)]
+        return [
+            lists.Filter("user", user, lambda user_id: _about_user(workspace, user_id)),
+            *super().filters_for(request),
+        ]
 
 
 @admin.register(AuditEntry, site=console)
@@ -50,7 +55,7 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
     when_empty = _("Every read and change of this workspace is recorded here.")
     example = "messages"
     change_list_template = "console/audit.html"
-    list_display = ["deed", "actor", "target_link", "request_link", "created_at"]
+    list_display = ["action_or_route", "actor", "target_link", "request_link", "created_at"]
     ordering = ["-created_at"]
     sortable_by = ["created_at"]
     search_fields = ["action", "actor", "target", "request_id", "details__route"]
@@ -71,7 +76,10 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
         return AuditListing
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
-        """With what belongs to no workspace: all of it for a superuser, and for an admin their members' logins."""
+        """The workspace's entries, and some of those that belong to no workspace.
+
+        A superuser sees all of the latter, and an admin their members' logins.
+        """
         workspace = access.workspace_of(request)
         of_the_hub = Q(workspace=None)
         if not request.user.is_superuser:
@@ -90,7 +98,7 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
         return {"title": row.action}
 
     def export_view(self, request: HttpRequest) -> HttpResponseBase:
-        """What the list shows, without its limit. If that is an error, the list explains it."""
+        """Download what the list shows, without its limit. An invalid filter leads to the list, which explains it."""
         try:
             listing = self.get_changelist_instance(request)
         except IncorrectLookupParameters:
@@ -104,8 +112,8 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
         return StreamingHttpResponse(_as_csv(listing.queryset), "text/csv; charset=utf-8", headers=headers)
 
     @admin.display(description=_("action"))
-    def deed(self, entry: AuditEntry) -> str:
-        """Every read has one of two actions, so its route says more."""
+    def action_or_route(self, entry: AuditEntry) -> str:
+        """The route if the entry has one, or else its action. Every read has one of two actions, which say little."""
         return str(entry.details.get("route", entry.action))
 
     @admin.display(description=_("target"))
@@ -123,7 +131,7 @@ class AuditAdmin(ScopedAdmin[AuditEntry]):
         return code(entry.request_id) if entry.request_id else NOTHING
 
 
-def _about(workspace: Workspace, user_id: str) -> Q:
+def _about_user(workspace: Workspace, user_id: str) -> Q:
     return audit.about(
         user=keyed_hash(workspace, user_id), end_user=find_end_user(workspace=workspace, user_id=user_id)
     )

@@ -1,4 +1,4 @@
-"""What the console's lists have in common. None has admin's editing views: a write goes through a service."""
+"""The base classes of the console's lists. None has Django admin's editing views: a write goes through a service."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -70,6 +70,7 @@ class ConsoleAdmin(ModelAdmin[Row]):
     def route(
         self, pattern: str, view: Callable[..., HttpResponseBase], name: str, needs: Needs | None = None
     ) -> URLPattern:
+        """A URL under the list's own, named as admin names its routes and guarded by `needs`."""
         named = url_name(self.model, name)
         return console.guarded(f"{self.slug}/{pattern}", view, name=named, needs=needs or self.needs)
 
@@ -84,13 +85,14 @@ class ConsoleAdmin(ModelAdmin[Row]):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Row], search_term: str
     ) -> tuple[QuerySet[Row], bool]:
-        """An id from the API finds its row."""
+        """Search as admin does, except that an id from the API finds its row."""
         pk = _as_uuid(search_term) if isinstance(self.opts.pk, UUIDField) else None
         if pk and (found := queryset.filter(pk=pk)).exists():
             return found, False
         return super().get_search_results(request, queryset, search_term)
 
     def find(self, request: HttpRequest, pk: str) -> Row:
+        """The row that a URL names, or a 404."""
         return _row_or_404(self.get_queryset(request), pk)
 
     def detail_view(self, request: HttpRequest, pk: str) -> HttpResponse:
@@ -101,9 +103,11 @@ class ConsoleAdmin(ModelAdmin[Row]):
         return console.render(request, self.detail_template, context | self.detail_context(request, row) | more)
 
     def facts_of(self, row: Row) -> Sequence[str]:
+        """Which of `facts` to list for this row."""
         return self.facts
 
     def detail_context(self, request: HttpRequest, row: Row) -> dict[str, Any]:
+        """What a subclass adds to the context of a row's page."""
         return {}
 
     def form_page(
@@ -113,7 +117,7 @@ class ConsoleAdmin(ModelAdmin[Row]):
 
 
 class ScopedAdmin(ConsoleAdmin[Row]):
-    """Rows that belong to a workspace."""
+    """A list of rows that belong to a workspace. It shows only those of the current one."""
 
     workspace_path = "workspace"
 
@@ -121,7 +125,7 @@ class ScopedAdmin(ConsoleAdmin[Row]):
         return super().get_queryset(request).filter(**{self.workspace_path: access.workspace_of(request)})
 
     def find(self, request: HttpRequest, pk: str) -> Row:
-        """A link to a row of another workspace switches to that workspace, for a member of it."""
+        """The row that a URL names, or a 404. A row of another workspace switches to that one, for a member of it."""
         row = _row_or_404(self.model._default_manager.select_related(self.workspace_path), pk)
         access.enter(request, cast(Workspace, reduce(getattr, self.workspace_path.split("__"), row)))
         return row
@@ -134,7 +138,7 @@ def posted(request: HttpRequest) -> Any:
 
 @contextmanager
 def refusals_shown(form: BaseForm) -> Iterator[None]:
-    """What a service refuses becomes an error of the form, and the view goes on after the block."""
+    """Turn a service's `InvalidInput` into an error of the form. The view goes on after the block."""
     try:
         yield
     except InvalidInput as error:

@@ -33,11 +33,15 @@ from layers.working.window import MessageFate
 from services.recall.context import standing_points
 from services.writing.closing import close_conversation
 
-# --- A conversation as one `/context` call saw it.
+MESSAGES_A_PAGE = 5 * STAGE_TURNS
+
+# --- The conversation as one turn saw it
 
 
 @dataclass(frozen=True)
 class Lens:
+    """A conversation as one `/context` call saw it: what became of each message in that prompt."""
+
     trace: Trace
     fates: dict[int, MessageFate]
     shares: list[Share]
@@ -45,11 +49,12 @@ class Lens:
 
     @property
     def positions(self) -> list[int]:
-        """Of the messages that it is narrowed to."""
+        """The positions of the messages whose fate is `only`."""
         return [position for position, fate in self.fates.items() if fate is self.only]
 
 
 def lens_of(conversation: Conversation, query: QueryDict) -> Lens | None:
+    """The lens that the URL's `turn` and `fate` ask for, or None if it names no turn."""
     if not query.get("turn"):
         return None
     own = Trace.objects.filter(end_user=conversation.end_user_id, conversation_id=conversation.external_id)
@@ -62,9 +67,8 @@ def lens_of(conversation: Conversation, query: QueryDict) -> Lens | None:
     return Lens(trace, fates, shares_of(trace, conversation, fates), only)
 
 
-# --- Where a conversation stands.
+# --- Where the conversation stands
 
-MESSAGES_A_PAGE = 5 * STAGE_TURNS
 POINTS_IN_VIEW, MOST_POINTS = 8, 200
 KINDS = {
     PointKind.CONSTRAINT: _("Constraint"),
@@ -79,7 +83,9 @@ KINDS = {
 
 @dataclass(frozen=True)
 class ShownPoint:
-    turn: DigestedMessage
+    """A goal, decision or other point that a message made, and whether it still stands."""
+
+    message: DigestedMessage
     point: Point
     url: str = ""
     stands: bool = True
@@ -90,15 +96,17 @@ class ShownPoint:
 
 
 class ConversationState:
+    """Where a conversation stands: the points that still hold, and the entities in play."""
+
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
-        self.turns = turns_of(conversation)
-        self.standing: list[Noted] = standing_points(conversation, self.turns)
-        self.entities = entities_in_play(self.turns)
+        self.messages = turns_of(conversation)
+        self.standing: list[Noted] = standing_points(conversation, self.messages)
+        self.entities = entities_in_play(self.messages)
 
     @cached_property
     def points(self) -> list[ShownPoint]:
-        """The weightiest first, each with the address of its message in the timeline."""
+        """The standing points, the weightiest first, each with the address of its message in the timeline."""
         url = url_of(self.conversation)
         return [
             ShownPoint(one.turn, one.point, f"{url}?p={one.turn.position // MESSAGES_A_PAGE + 1}#m{one.turn.number}")
@@ -117,15 +125,16 @@ class ConversationState:
     def points_unshown(self) -> int:
         return len(self.standing) - len(self.points)
 
-    def points_of(self, turn: DigestedMessage) -> list[ShownPoint]:
-        """Those of its digest, standing or not, and then those that its cards add."""
-        standing = [one.point for one in self.standing if one.turn.pk == turn.pk]
+    def points_of(self, message: DigestedMessage) -> list[ShownPoint]:
+        """A message's points: those of its digest, standing or not, and then those that its cards add."""
+        standing = [one.point for one in self.standing if one.turn.pk == message.pk]
         return [
-            ShownPoint(turn, one, stands=one in standing) for one in dict.fromkeys([*turn.digest.points, *standing])
+            ShownPoint(message, one, stands=one in standing)
+            for one in dict.fromkeys([*message.digest.points, *standing])
         ]
 
 
-# --- A page of a conversation: its messages, a summary after every ten, and the recalls made between them.
+# --- The timeline
 
 MOST_RECALLS = 150
 SECTIONS = {
@@ -153,6 +162,8 @@ class MessageEntry:
 
 @dataclass(frozen=True)
 class StageEntry:
+    """The summary of the messages numbered `first` to `last`."""
+
     template: ClassVar = "console/conversation/stage.html"
     first: int
     last: int
@@ -172,31 +183,37 @@ class Timeline:
 
 
 def timeline_of(state: ConversationState, positions: Sequence[int], lens: Lens | None) -> Timeline:
-    """Narrowed to one fate it has gaps, and so holds only messages."""
+    """One page of a conversation: its messages, a summary after every ten, and the recalls made between them.
+
+    Narrowed to one fate it has gaps, and so holds only messages.
+    """
     messages = list(state.conversation.messages.filter(position__in=positions).defer("gist").order_by("position"))
-    turns = {turn.pk: turn for turn in state.turns}
-    said = [_said(state, message, turns.get(message.pk), lens) for message in messages]
+    digested = {one.pk: one for one in state.messages}
+    said = [_message_entry(state, message, digested.get(message.pk), lens) for message in messages]
     if lens and lens.only:
         return Timeline([*said])
-    recalls = list(_recalls(state.conversation, messages)[: MOST_RECALLS + 1])
-    return Timeline(list(_woven(state, said, deque(recalls[:MOST_RECALLS]))), len(recalls) > MOST_RECALLS)
+    recalls = list(_recalls_among(state.conversation, messages)[: MOST_RECALLS + 1])
+    return Timeline(list(_interleaved(state, said, deque(recalls[:MOST_RECALLS]))), len(recalls) > MOST_RECALLS)
 
 
 def recalls_in(conversation: Conversation) -> QuerySet[Trace]:
     return Trace.objects.filter(end_user=conversation.end_user_id, conversation_id=conversation.external_id)
 
 
-def _said(state: ConversationState, message: Message, turn: DigestedMessage | None, lens: Lens | None) -> MessageEntry:
+def _message_entry(
+    state: ConversationState, message: Message, digested: DigestedMessage | None, lens: Lens | None
+) -> MessageEntry:
     fate = FATES[lens.fates[message.position]][0] if lens and message.position in lens.fates else ""
-    return (
-        MessageEntry(message, turn.digest, state.points_of(turn), fate)
-        if turn
-        else MessageEntry(message, None, [], fate)
-    )
+    if digested is None:
+        return MessageEntry(message, None, [], fate)
+    return MessageEntry(message, digested.digest, state.points_of(digested), fate)
 
 
-def _recalls(conversation: Conversation, messages: Sequence[Message]) -> QuerySet[Trace]:
-    """Each is on the page of the next message to arrive. Both go by the hub's clock, not the times that they claim."""
+def _recalls_among(conversation: Conversation, messages: Sequence[Message]) -> QuerySet[Trace]:
+    """The recalls that belong on a page of messages. Each is on the page of the next message to arrive.
+
+    Both go by the hub's clock, not the times that they claim.
+    """
     recalls = recalls_in(conversation)
     if messages and (before := conversation.messages.filter(position=messages[0].position - 1).first()):
         recalls = recalls.filter(created_at__gte=before.created_at)
@@ -205,18 +222,23 @@ def _recalls(conversation: Conversation, messages: Sequence[Message]) -> QuerySe
     return recalls.only("query", "origin", "loaded", "tokens", "window", "created_at").order_by("created_at", "pk")
 
 
-def _woven(
+def _interleaved(
     state: ConversationState, said: Sequence[MessageEntry], recalls: deque[Trace]
 ) -> Iterator[MessageEntry | StageEntry | RecallEntry]:
-    by_end = {(stage[0].position // STAGE_TURNS + 1) * STAGE_TURNS: stage for stage in stages(state.turns)}
+    """The messages, with recalls and stage summaries in their places between them."""
+    by_end = {(stage[0].position // STAGE_TURNS + 1) * STAGE_TURNS: stage for stage in stages(state.messages)}
     for one in said:
         while recalls and recalls[0].created_at < one.message.created_at:
             yield RecallEntry(recalls.popleft())
         yield one
-        if stage := by_end.get(number := one.message.position + 1):
+        number = one.message.position + 1
+        if stage := by_end.get(number):
             sections = summarise(stage, state.standing).sections
             yield StageEntry(number - STAGE_TURNS + 1, number, [(SECTIONS[key], texts) for key, texts in sections])
     yield from map(RecallEntry, recalls)
+
+
+# --- The pages
 
 
 @admin.register(Conversation, site=console)

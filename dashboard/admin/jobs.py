@@ -1,3 +1,5 @@
+"""The list of background jobs, the page of one, and retrying those that failed."""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,18 +75,17 @@ class JobAdmin(ScopedAdmin[Job]):
         *lists.days("created_at"),
     ]
     facts = [
-        *[
-            "state",
-            "end_user",
-            "messages_link",
-            "run_link",
-            "failures",
-            "created_at",
-            "due_at",
-            "lease_until",
-            "finished_at",
-        ],
-        *["counts", "identifier"],
+        "state",
+        "end_user",
+        "messages_link",
+        "run_link",
+        "failures",
+        "created_at",
+        "due_at",
+        "lease_until",
+        "finished_at",
+        "counts",
+        "identifier",
     ]
 
     def get_urls(self) -> list[URLPattern]:
@@ -123,7 +124,7 @@ class JobAdmin(ScopedAdmin[Job]):
         return redirect("admin:core_job_changelist")
 
     def _failed(self, request: HttpRequest) -> QuerySet[Job]:
-        """Of the lane that the URL names, if it names one."""
+        """The workspace's failed jobs, of the lane that the URL names if it names one."""
         lanes = [lane for lane in Job.Lane if request.GET.get("lane", "") in ("", lane)]
         return self.get_queryset(request).filter(state=Job.State.FAILED, lane__in=lanes)
 

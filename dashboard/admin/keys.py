@@ -1,3 +1,5 @@
+"""The pages that list, create and revoke API keys, and set when one expires."""
+
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import Q, QuerySet

@@ -25,7 +25,7 @@ from layers.core import members
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import MemberRole, Membership
 
-# --- Where an invitation's link leads. It is open to whoever has the link.
+# --- Accepting an invitation
 
 
 class NewcomerForm(UserCreationForm[User]):
@@ -36,8 +36,9 @@ class NewcomerForm(UserCreationForm[User]):
 
 @console.public_page("join/<token>/", name="join")
 def join(request: HttpRequest, token: str) -> HttpResponse:
+    """Accept an invitation, as the account that is logged in or as a new one. It is open to whoever has the link."""
     if (invitation := members.find_invitation(token)) is None:
-        return _lapsed(request)
+        return _lapsed_page(request)
     known = request.user if isinstance(request.user, User) and console.has_permission(request) else None
     form = Form(posted(request)) if known else NewcomerForm(request)
     if form.is_valid():
@@ -52,7 +53,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
                 messages.success(request, gettext("You have joined %(name)s.") % {"name": invitation.workspace})
                 return redirect(page_url("index", invitation.workspace_id))
         except AlreadyDecided:
-            return _lapsed(request)
+            return _lapsed_page(request)
     context = {
         "title": gettext("Join %(name)s") % {"name": invitation.workspace},
         "invitation": invitation,
@@ -63,12 +64,12 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     return render(request, "console/members/join.html", context)
 
 
-def _lapsed(request: HttpRequest) -> HttpResponse:
+def _lapsed_page(request: HttpRequest) -> HttpResponse:
     context = {"title": gettext("This invitation is no longer open")}
     return render(request, "console/members/lapsed.html", context, status=404)
 
 
-# --- Who may use this workspace's console, and the invitations that are out.
+# --- Members and open invitations
 
 
 class RoleForm(forms.Form):
@@ -136,7 +137,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
             with refusals_shown(form):
                 members.change_role(member=member, role=form.cleaned_data["role"], actor=access.actor_of(request))
                 messages.success(request, gettext("Saved."))
-                return _onward(request, member)
+                return _redirect_after_change(request, member)
         return _role_page(request, form, title=str(member), submit=gettext("Save"), row=member)
 
     def remove_view(self, request: HttpRequest, pk: str) -> HttpResponse:
@@ -147,7 +148,7 @@ class MemberAdmin(ScopedAdmin[Membership]):
             messages.error(request, str(error))
             return redirect(url_of(member))
         messages.success(request, gettext("%(name)s is no longer a member.") % {"name": member})
-        return _onward(request, member)
+        return _redirect_after_change(request, member)
 
     @admin.display(description=_("name"))
     def name(self, member: Membership) -> str:
@@ -167,6 +168,6 @@ def _role_page(request: HttpRequest, form: RoleForm, **context: object) -> HttpR
     return console.render(request, "console/members/form.html", {"form": form, "meanings": meanings, **context})
 
 
-def _onward(request: HttpRequest, member: Membership) -> HttpResponse:
-    """One who changed their own place may have lost the list."""
+def _redirect_after_change(request: HttpRequest, member: Membership) -> HttpResponse:
+    """Return to the list of members, or to the home page after a change to oneself, which may have closed the list."""
     return redirect("admin:index" if member.account == request.user else list_url(Membership, member.workspace_id))

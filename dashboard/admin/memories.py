@@ -1,3 +1,5 @@
+"""The list of memories, and the page of one. `dashboard.memories` has that page's parts and its edits."""
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -38,14 +40,14 @@ from layers.working.models import Conversation, Message
 
 SHOWN_TURNS = 10
 SHOWN_SOURCES = 10
-_REQUESTS = ForgetRequest.objects.filter(end_user=OuterRef("end_user"), memory_ids__contains=[OuterRef("pk")])
+_FORGET_REQUESTS = ForgetRequest.objects.filter(end_user=OuterRef("end_user"), memory_ids__contains=[OuterRef("pk")])
 STATES = {
     "current": (_("Holds now"), Q(state__in=CURRENT_STATES)),
     **{state.value: (state.label, Q(state=state)) for state in State},
     "forgotten": (_("Forgotten"), Q(forgotten__isnull=False)),
-    "asked": (_("The user asked to forget it"), Q(Exists(_REQUESTS.filter(deleted_at=None)))),
+    "asked": (_("The user asked to forget it"), Q(Exists(_FORGET_REQUESTS.filter(deleted_at=None)))),
 }
-OF_A_SKILL = {"layer", "kind_name", "worded_by", "loads", "last_loaded", "created_at", "identifier"}
+FACTS_OF_A_SKILL = {"layer", "kind_name", "worded_by", "loads", "last_loaded", "created_at", "identifier"}
 MARKS = {
     "pinned": (_("Pinned"), Q(pinned=True)),
     "tentative": (_("Tentative"), Q(card__confirmed=False)),
@@ -88,20 +90,29 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         lists.no_agent(),
     ]
     facts = [
-        *[
-            "end_user",
-            "layer",
-            "kind_name",
-            "status",
-            "outdated",
-            "pinned",
-            "version",
-            "said_by",
-            "worded_by",
-            "agent_id",
-        ],
-        *["at", "said_on", "happened_on", "happened_until", "entities", "emotion", "importance", "confidence"],
-        *["loads", "last_loaded", "created_at", "metadata", "identifier"],
+        "end_user",
+        "layer",
+        "kind_name",
+        "status",
+        "outdated",
+        "pinned",
+        "version",
+        "said_by",
+        "worded_by",
+        "agent_id",
+        "at",
+        "said_on",
+        "happened_on",
+        "happened_until",
+        "entities",
+        "emotion",
+        "importance",
+        "confidence",
+        "loads",
+        "last_loaded",
+        "created_at",
+        "metadata",
+        "identifier",
     ]
 
     def get_urls(self) -> list[URLPattern]:
@@ -121,7 +132,7 @@ class MemoryAdmin(ScopedAdmin[Memory]):
         if row.kind in (CardKind.PORTRAIT, ITEM_KIND):
             left_out |= {"said_by", "agent_id", "said_on", "happened_on", "happened_until"}
         if row.layer == Layer.PROCEDURAL:
-            left_out = set(self.facts) - OF_A_SKILL
+            left_out = set(self.facts) - FACTS_OF_A_SKILL
         return [name for name in self.facts if name not in left_out]
 
     def detail_context(self, request: HttpRequest, row: Memory) -> dict[str, Any]:

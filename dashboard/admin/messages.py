@@ -1,4 +1,4 @@
-"""The list of messages, with their images and clips."""
+"""The list of messages, the page of one, and the images and clips that they hold."""
 
 from typing import Any
 from uuid import UUID
@@ -23,36 +23,8 @@ from services.media import files, posting
 from services.media.file_types import UnreadableMedia, format_of
 from services.media.models import Attachment
 
-# --- Images and clips, under the messages that hold them.
-
 # Should a browser ever take the file for a page, that page can do nothing.
 INERT = "default-src 'none'; media-src 'self'; style-src 'unsafe-inline'; sandbox"
-
-
-@console.page("media/<uuid:pk>/", name="attachment")
-def file_view(request: HttpRequest, pk: UUID) -> HttpResponse:
-    attachment = get_object_or_404(Attachment.objects.select_related("workspace"), pk=pk)
-    access.enter(request, attachment.workspace)
-    return file_response(attachment)
-
-
-def file_response(attachment: Attachment) -> HttpResponse:
-    """Its type is read from its bytes again, since its row may have come from an imported file."""
-    try:
-        found = format_of(data := files.read(attachment))
-    except (files.FileMissing, UnreadableMedia) as error:
-        raise Http404(str(error)) from None
-    disposition = content_disposition_header(False, f"{attachment.pk}.{found.extension}")
-    headers = {"Content-Disposition": disposition, "Content-Security-Policy": INERT, "Content-Length": len(data)}
-    return HttpResponse(data, found.content_type, headers=headers)
-
-
-def shown_with(message: Message) -> dict[str, Any]:
-    """Only a message that has files costs a query."""
-    media = [part for part in message.attachments if posting.is_media(part)]
-    stand_ins = sum(map(posting.is_stand_in, media))
-    kept = list(message.files.order_by("position")) if stand_ins else []
-    return {"attachments": kept, "deleted": stand_ins - len(kept), "not_kept": len(media) - stand_ins}
 
 
 Outcome = Message.Outcome
@@ -134,6 +106,38 @@ class MessageAdmin(ScopedAdmin[Message]):
     @admin.display(description=_("message id"))
     def identifier(self, message: Message) -> str:
         return code(message.external_id)
+
+
+@console.page("media/<uuid:pk>/", name="attachment")
+def file_view(request: HttpRequest, pk: UUID) -> HttpResponse:
+    attachment = get_object_or_404(Attachment.objects.select_related("workspace"), pk=pk)
+    access.enter(request, attachment.workspace)
+    return file_response(attachment)
+
+
+def file_response(attachment: Attachment) -> HttpResponse:
+    """Serve an image or a clip.
+
+    Its type is read from its bytes again, since its row may have come from an imported file.
+    """
+    try:
+        found = format_of(data := files.read(attachment))
+    except (files.FileMissing, UnreadableMedia) as error:
+        raise Http404(str(error)) from None
+    disposition = content_disposition_header(False, f"{attachment.pk}.{found.extension}")
+    headers = {"Content-Disposition": disposition, "Content-Security-Policy": INERT, "Content-Length": len(data)}
+    return HttpResponse(data, found.content_type, headers=headers)
+
+
+def shown_with(message: Message) -> dict[str, Any]:
+    """The context of a message's attachments: its files, and how many were deleted or never kept.
+
+    Only a message that has files costs a query.
+    """
+    media = [part for part in message.attachments if posting.is_media(part)]
+    stand_ins = sum(map(posting.is_stand_in, media))
+    kept = list(message.files.order_by("position")) if stand_ins else []
+    return {"attachments": kept, "deleted": stand_ins - len(kept), "not_kept": len(media) - stand_ins}
 
 
 def _outcome_in_words(message: Message, made: int) -> str:

@@ -77,6 +77,7 @@ class SkillAdmin(ScopedAdmin[Skill]):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Skill]:
+        """One version for each family of skills, with a summary of the family's open versions."""
         foremost = FAMILY.order_by(PRECEDENCE, "-version").values("pk")[:1]
         summary = JSONObject(pk="pk", version="version", state="state", canary_percent="canary_percent")
         open_versions = FAMILY.exclude(state__in=Skill.CLOSED).order_by("version").values(summary=summary)
@@ -88,7 +89,7 @@ class SkillAdmin(ScopedAdmin[Skill]):
         return super().changelist_view(request, {"has_active": _active(request).exists()})
 
     def detail_context(self, request: HttpRequest, row: Skill) -> dict[str, Any]:
-        return page.standing_of(row) | page.evidence_for(row) | page.career_of(row) | {"moves": edits.offered(row)}
+        return page.standing_of(row) | page.evidence_for(row) | page.history_of(row) | {"moves": edits.offered(row)}
 
     def export_active_view(self, request: HttpRequest) -> HttpResponse:
         return edits.download(list(_active(request)), f"{access.workspace_of(request).name} skills")
@@ -138,6 +139,8 @@ def _active(request: HttpRequest) -> QuerySet[Skill]:
     return Skill.objects.filter(workspace=access.workspace_of(request), state=State.ACTIVE).order_by("pk")
 
 
+# --- Runs
+
 ARMS = {
     Arm.CANARY: _("In the canary of skill"),
     Arm.CONTROL: _("In the control of skill"),
@@ -146,11 +149,13 @@ ARMS = {
 
 
 def _following(pk: UUID) -> Q:
+    """The condition for the runs that followed a skill's path."""
     skill = Skill.objects.filter(pk=pk).first()
     return Q(pk__in=skill.runs().values("pk") if skill else [])
 
 
 def _matched(pk: UUID, *, strays_only: bool) -> Q:
+    """The condition for the recent runs that a skill would have been loaded for."""
     if (skill := Skill.objects.filter(pk=pk).first()) is None:
         return Q(pk__in=[])
     reach = reach_of(skill, policy_of(skill.workspace).skills)
@@ -158,7 +163,7 @@ def _matched(pk: UUID, *, strays_only: bool) -> Q:
 
 
 def _credited(pk: UUID, *, arm: Arm) -> Q:
-    """The runs that `trials.tally` counts."""
+    """The condition for the runs in one arm of a skill's trial, as `release.tally` counts them."""
     credits = Credit.objects.filter(skill=pk, arm=arm)
     return Q(pk__in=(credits if arm == Arm.ACTIVE else credits.filter(trial=F("skill__trial"))).values("run"))
 

@@ -39,7 +39,7 @@ from services.recall.ranking import CandidateOutcome
 from services.recall.replay import ask_of
 from services.recall.request import LARGEST_BUDGET, LONGEST_QUERY, Ask
 
-# --- Conditions on what a trace keeps as JSON.
+# --- Conditions on what a trace keeps as JSON
 
 
 def loaded_from(layer: str) -> Q:
@@ -117,6 +117,7 @@ class TurnAdmin(ScopedAdmin[Trace]):
     def about_turn(
         self, request: HttpRequest, pk: str, view: Callable[[HttpRequest, Trace], HttpResponse]
     ) -> HttpResponse:
+        """Call a view with the trace that the URL names."""
         return view(request, self.find(request, pk))
 
     @admin.display(description=_("query"))
@@ -145,12 +146,14 @@ def _result(trace: Trace) -> str:
     return badge("", gettext("Small talk") if trace.gate == Trace.Gate.SMALL_TALK else gettext("Nothing loaded"))
 
 
-# --- Asking as an agent would. The result is a turn like any other, but counts as no use of its memories.
+# --- The playground
 
 OPTIONS = ["conversation", "agent", "depth", "budget", "at"]
 
 
 class AskForm(forms.Form):
+    """The playground's form, which takes what an agent would send to recall."""
+
     user = forms.CharField(label=_("End user"), max_length=ID_LENGTH, strip=False, widget=UserInput)
     query = forms.CharField(
         label=_("Query"), max_length=LONGEST_QUERY, widget=forms.Textarea({"rows": 1, "data-enter-submits": True})
@@ -173,7 +176,7 @@ class AskForm(forms.Form):
         self.fields["query"].widget.attrs["autofocus"] = bool(initial["user"] and "query" not in initial)
 
     def clean_user(self) -> str:
-        """A recall makes the user that it names, which a slip of the keyboard must not do."""
+        """Refuse an unknown user. A recall makes the user that it names, which a slip of the keyboard must not do."""
         user_id: str = self.cleaned_data["user"]
         if find_end_user(workspace=self.workspace, user_id=user_id) is None:
             raise forms.ValidationError(gettext("This workspace has no end user with that id."))
@@ -192,6 +195,7 @@ class AskForm(forms.Form):
         return any(field.errors or field.value() not in (None, "", Depth.FAST) for field in self.options())
 
     def ask(self) -> Ask:
+        """The request for `recall`, from the cleaned data."""
         given = self.cleaned_data
         ask = Ask(
             workspace=self.workspace,
@@ -210,6 +214,7 @@ class AskForm(forms.Form):
 
 @console.page("playground/", name="playground", needs=access.VIEWERS)
 def playground(request: HttpRequest) -> HttpResponse:
+    """Recall as an agent would. The result is a turn like any other, but counts as no use of its memories."""
     form = AskForm(access.workspace_of(request), posted(request), {"user": request.GET.get("user", "")})
     if form.is_valid():
         with searching(form):
@@ -220,7 +225,7 @@ def playground(request: HttpRequest) -> HttpResponse:
 
 @console.page("playground/<uuid:pk>/", name="playground_turn")
 def playground_turn(request: HttpRequest, pk: UUID) -> HttpResponse:
-    """The form as this turn would fill it, above the result if the turn was asked here."""
+    """Show the form as this turn would fill it, above the result if the turn was asked here."""
     trace = get_object_or_404(Trace.objects.select_related("workspace", "end_user"), pk=pk)
     access.enter(request, trace.workspace)
     asked_here = trace.origin == Trace.Origin.PLAYGROUND
@@ -235,7 +240,7 @@ def _page(request: HttpRequest, form: AskForm, shown: dict[str, Any]) -> HttpRes
 
 
 def _as_asked(trace: Trace) -> dict[str, Any]:
-    """Whatever was left at its default stays empty, and so keeps following the default."""
+    """The form's values for asking a turn again. What was left at its default stays empty, and so follows it."""
     asked_now = abs(trace.created_at - trace.at) < timedelta(minutes=1)
     total = trace.budget["total"]
     return {

@@ -37,7 +37,10 @@ from layers.working.models import Conversation, Message, Role
 from services.forgetting.erasing import erase_user, held_of
 from services.transfer.exporting import MEDIA_TYPE, export, file_name
 
-# --- Finding users by id, by name or by something that they said.
+SUGGESTIONS = 20
+LATEST = 5
+
+# --- Finding users
 
 # A longer search is taken as one phrase, since each word is another pass over every text.
 MOST_WORDS = 8
@@ -46,6 +49,7 @@ EXCERPT, LEAD = 140, 40
 
 
 def with_names(users: QuerySet[EndUser]) -> QuerySet[EndUser]:
+    """Annotate each user with `known_as`, the name on their latest current card."""
     names = Card.objects.filter(
         entity__end_user=OuterRef("pk"),
         entity__is_user=True,
@@ -57,7 +61,10 @@ def with_names(users: QuerySet[EndUser]) -> QuerySet[EndUser]:
 
 
 def matching(users: QuerySet[EndUser], search: str) -> QuerySet[EndUser]:
-    """Each has the latest `message` of theirs and `card` about them that hold all the words, if there is one."""
+    """The users whose id, speakers, messages or cards hold all the words of a search.
+
+    Each has the latest `message` of theirs and `card` about them that match, if there is one.
+    """
     words = _words(search)
 
     def holding(field: str) -> Q:
@@ -91,7 +98,7 @@ def _latest(rows: QuerySet[Message] | QuerySet[Memory]) -> Subquery:
     return Subquery(rows.order_by("-at").values(found=JSONObject(pk="pk", text="text"))[:1])
 
 
-# --- Exporting and erasing a user. Their id is in no address, message or file name here.
+# --- Exporting and erasing a user
 
 
 class ErasureForm(forms.Form):
@@ -103,6 +110,7 @@ class ErasureForm(forms.Form):
 
 
 def export_view(request: HttpRequest, end_user: EndUser) -> HttpResponseBase:
+    """Download all that the hub holds of a user. Their id is in neither the address nor the file's name."""
     if request.method != "POST":
         return HttpResponseNotAllowed(["POST"])
     lines = export(workspace=end_user.workspace, end_user=end_user, actor=access.actor_of(request))
@@ -111,6 +119,7 @@ def export_view(request: HttpRequest, end_user: EndUser) -> HttpResponseBase:
 
 
 def erase_view(request: HttpRequest, end_user: EndUser) -> HttpResponse:
+    """Erase a user, once their id has been typed to confirm it. The id is in no address or notice."""
     form = ErasureForm(posted(request))
     if form.is_valid():
         # A page shows no difference between kinds of space, and a line break cannot be typed.
@@ -130,8 +139,7 @@ def erase_view(request: HttpRequest, end_user: EndUser) -> HttpResponse:
     return console.render(request, "console/user/erase.html", context)
 
 
-SUGGESTIONS = 20
-LATEST = 5
+# --- The pages
 
 
 @admin.register(EndUser, site=console)

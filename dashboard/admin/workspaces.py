@@ -170,5 +170,5 @@ class PolicyAdmin(ScopedAdmin[PolicyVersion]):
 
 
 def _settings(row: PolicyVersion) -> Settings:
-    """It is not validated, so that an old version stays readable."""
+    """A version's settings, by dotted name. They are not validated, so that an old version stays readable."""
     return settings_of(Policy()) | flattened(row.overrides)

@@ -1,1 +1,1 @@
-""" "Why didn't it remember?", replays and feedback. docs/reviewer.md describes them."""
+"""Diagnosing why something was not remembered, replays and feedback. docs/reviewer.md describes them."""

@@ -89,7 +89,7 @@ def verdict_badge(verdict: str) -> str:
 
 
 def feedback_on(memory: Memory, only: tuple[str, ...] = tuple(Verdict)) -> dict[str, Any]:
-    """For `console/diagnosis/feedback.html`: the count of every verdict, and the latest of `only` some."""
+    """The context of `console/diagnosis/feedback.html`: the count of every verdict, and the latest among `only`."""
     counts = dict(memory.feedback.values_list("verdict").annotate(Count("pk")))
     latest = memory.feedback.filter(verdict__in=only).select_related("trace").defer("trace__candidates")
     return {
@@ -104,5 +104,5 @@ def feedback_on(memory: Memory, only: tuple[str, ...] = tuple(Verdict)) -> dict[
 
 
 def reached_url(memory: Memory, origin: str = "") -> str:
-    """The list of every turn that loaded it."""
+    """The address of the list of every turn that loaded a memory."""
     return list_url(Trace, memory.workspace_id, user=memory.end_user, memory=memory.pk, origin=origin)

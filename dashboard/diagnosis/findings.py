@@ -1,4 +1,4 @@
-"""A diagnosis as a page shows it: how far the statement got, the rows that it names, and the fixes that are open."""
+"""A diagnosis as a page shows it, and the forms that ask for one and apply its fixes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ from services.recall.diagnosis.complaints import DAYS_BY_DEFAULT
 from services.recall.diagnosis.lookup import LONGEST_COMPLAINT
 from services.recall.request import LARGEST_BUDGET
 
-# --- The stages that a statement passes on its way to a prompt, and how far a verdict says that it got.
+# --- Stages on the way to a prompt
 
 # Each with the verdicts that end there.
 STAGES = [
@@ -56,6 +56,7 @@ class DiagnosisStage:
 
 
 def stages_of(verdict: Cause) -> list[DiagnosisStage]:
+    """Every stage on a statement's way to a prompt, marked by how far the verdict says that it got."""
     lost = next((place for place, (_, verdicts) in enumerate(STAGES) if verdict in verdicts), len(STAGES))
     return [
         DiagnosisStage(label, "passed" if place < lost else "lost" if place == lost else "unreached")
@@ -63,14 +64,14 @@ def stages_of(verdict: Cause) -> list[DiagnosisStage]:
     ]
 
 
-# --- The questions, which live in the URL, and what their answers offer to write.
+# --- Forms
 
 LIVE, DRAFT = "live", "draft"
 
 
 @contextmanager
 def searching(form: forms.BaseForm) -> Iterator[None]:
-    """What keeps a search from running becomes an error of the form, and the view goes on after the block."""
+    """Turn what keeps a search from running into an error of the form. The view goes on after the block."""
     try:
         with refusals_shown(form):
             yield
@@ -81,6 +82,8 @@ def searching(form: forms.BaseForm) -> Iterator[None]:
 
 
 class WhyNotForm(forms.Form):
+    """Asks why one turn did not load something. Its values live in the URL."""
+
     missing = forms.CharField(
         label=_("What should it have remembered?"),
         max_length=LONGEST_COMPLAINT,
@@ -93,10 +96,12 @@ class WhyNotForm(forms.Form):
 
 
 class ComplaintForm(WhyNotForm):
+    """Asks the same of all a user's turns over some days."""
+
     user = forms.CharField(label=_("End user"), max_length=ID_LENGTH, strip=False, widget=lists.UserInput)
 
     def __init__(self, given: dict[str, Any]) -> None:
-        """Days that are left out are filled in, so that the page shows which it searched."""
+        """Fill in the days that are left out, so that the page shows which it searched."""
         today = timezone.localdate()
         days = {"since": today - timedelta(days=DAYS_BY_DEFAULT - 1), "until": today}
         if given.get("until"):
@@ -127,13 +132,13 @@ class FeedbackForm(forms.Form):
 
 
 class GoldenForm(forms.Form):
-    """With neither field, the question expects what the turn loaded."""
+    """What a turn's golden question should expect. With neither field, it expects what the turn loaded."""
 
     memory = forms.UUIDField(required=False)
     message = forms.IntegerField(required=False)
 
 
-# --- A diagnosis as a page shows it: with the rows that it names, and the fixes that are open today.
+# --- The diagnosis
 
 ENDED = (Cause.SUPERSEDED, Cause.EXPIRED, Cause.FORGOTTEN)
 PINNING_HELPS = (Cause.GATED, Cause.BELOW_THRESHOLD, Cause.MASKED)
@@ -141,6 +146,8 @@ PINNING_HELPS = (Cause.GATED, Cause.BELOW_THRESHOLD, Cause.MASKED)
 
 @dataclass(frozen=True)
 class ShownDiagnosis:
+    """A diagnosis with the rows that it names, and the fixes that are open today."""
+
     diagnosis: Diagnosis
     workspace: Workspace
     trace: Trace | None
@@ -159,7 +166,7 @@ class ShownDiagnosis:
 
     @property
     def words_then(self) -> str:
-        """Empty unless it has been reworded since the turn."""
+        """The memory's text at the time of the turn. Empty unless it has been reworded since."""
         then = self.memory and self.trace and version_at(self.memory, self.trace.created_at)
         return then.text if then and self.memory and then.text != self.memory.text else ""
 
@@ -187,6 +194,7 @@ class ShownDiagnosis:
 
     @property
     def card_form(self) -> CardForm | None:
+        """The form that makes a card of the message, if no memory holds its statement."""
         has_none = self.diagnosis.verdict in (Cause.SKIPPED, Cause.FORGOTTEN) and not self.memory
         if not (has_none and self.message and self.message.text):
             return None
@@ -199,6 +207,7 @@ class ShownDiagnosis:
 
     @property
     def edit(self) -> edits.MemoryEdit | None:
+        """The edit that would help, if any: restoring the memory or pinning it."""
         if self.memory is None or self.memory.layer == Layer.PROCEDURAL:
             return None
         if self.memory.state not in CURRENT_STATES:
@@ -207,7 +216,7 @@ class ShownDiagnosis:
 
     @property
     def is_mended(self) -> bool:
-        """What kept it out of the store then is over."""
+        """Whether the memory was missing then, and is current today."""
         was_missing = self.diagnosis.verdict in (*ENDED, Cause.SKIPPED, Cause.JOB_FAILED)
         return bool(was_missing and self.memory and self.memory.state in CURRENT_STATES and not self.memory.outdated)
 
@@ -225,7 +234,7 @@ class ShownDiagnosis:
 
     @property
     def replay_url(self) -> str:
-        """Empty where the turn would still have nothing to load."""
+        """The address of a replay with enough budget. Empty where the turn would still have nothing to load."""
         if not (self.trace and self.memory and self.memory.state in CURRENT_STATES):
             return ""
         return url_of(self.trace, "replay") + (f"?budget={self.needed_budget}" if self.needed_budget else "")

@@ -41,21 +41,23 @@ from services.recall.feedback import give_feedback
 from services.recall.replay import Replay, ReplayChange, replay
 from services.recall.traces import Inspection, TracedCandidate
 
-# --- Asking why something was not remembered: of one turn, or of a user's turns over some days.
+# --- Why something was not remembered
 
 
 def why_not_context(request: HttpRequest, trace: Trace) -> dict[str, Any]:
+    """The "why not?" form of a turn's page, and its diagnosis if the URL asks for one."""
     form = WhyNotForm(request.GET if request.GET.get("missing") else None)
     context: dict[str, Any] = {"why_not": form}
     if form.is_valid():
         with searching(form):
-            memory, text = _picked(form, trace.workspace), form.cleaned_data["missing"]
+            memory, text = _picked_memory(form, trace.workspace), form.cleaned_data["missing"]
             found = why_not_any(trace, with_twins(memory)) if memory else why_not_text(trace, text)
             context["finding"] = ShownDiagnosis(found, trace.workspace, trace)
     return context
 
 
 def complaint_context(request: HttpRequest, **fixed: str) -> dict[str, Any]:
+    """The form and the diagnosis for a user's turns over some days. `fixed` overrides the URL's values."""
     workspace, form = access.workspace_of(request), ComplaintForm(request.GET.dict() | fixed)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
@@ -67,7 +69,7 @@ def complaint_context(request: HttpRequest, **fixed: str) -> dict[str, Any]:
                 text=given["missing"],
                 first=given["since"],
                 last=given["until"],
-                memory=_picked(form, workspace),
+                memory=_picked_memory(form, workspace),
             )
             context |= {
                 "finding": ShownDiagnosis(answer.diagnosis, workspace, answer.turns[0][0] if answer.turns else None),
@@ -83,11 +85,11 @@ def complaint_view(request: HttpRequest) -> HttpResponse:
     return console.render(request, "console/diagnosis/page.html", context)
 
 
-def _picked(form: WhyNotForm, workspace: Workspace) -> Memory | None:
+def _picked_memory(form: WhyNotForm, workspace: Workspace) -> Memory | None:
     return Memory.objects.filter(workspace=workspace, pk=form.cleaned_data["memory"]).first()
 
 
-# --- A turn beside what its query would be given today.
+# --- Replaying a turn
 
 KINDS = {
     "added": (_("Added"), "good"),
@@ -99,6 +101,8 @@ KINDS = {
 
 @dataclass(frozen=True)
 class ReplayLine:
+    """One memory in a replay, with what became of it then and now."""
+
     change: ReplayChange
     label: str
     tone: str
@@ -110,6 +114,7 @@ class ReplayLine:
 
 
 def replay_page(request: HttpRequest, trace: Trace) -> HttpResponse:
+    """Show a turn beside what its query would be given today, under the live policy or the draft."""
     form, draft = ReplayForm(request.GET), draft_of(trace.workspace)
     wants_draft = request.GET.get("policy") == DRAFT
     context: dict[str, Any] = {"trace": trace, "form": form, "draft": draft, "on_draft": wants_draft}
@@ -161,10 +166,11 @@ def _absent_now(memory: Memory | None) -> str:
     return gettext("It is not among the candidates.") if memory.state in CURRENT_STATES else memory.get_state_display()
 
 
-# --- What a turn's page and a diagnosis write. Each goes back to the page that it was sent from.
+# --- Feedback and fixes
 
 
 def judge(request: HttpRequest, trace: Trace) -> HttpResponse:
+    """Record a verdict on a loaded memory, and return to the page that sent it."""
     if not (form := FeedbackForm(request.POST)).is_valid():
         raise Http404
     pk: UUID = form.cleaned_data["memory"]
@@ -172,10 +178,11 @@ def judge(request: HttpRequest, trace: Trace) -> HttpResponse:
         give_feedback(trace=trace, memory_id=pk, verdict=form.cleaned_data["verdict"], actor=access.actor_of(request))
     except InvalidInput as error:
         messages.warning(request, str(error))
-    return redirect(f"{_back(request, url_of(trace))}#memory-{pk}")
+    return redirect(f"{_return_url(request, url_of(trace))}#memory-{pk}")
 
 
 def make_golden(request: HttpRequest, trace: Trace) -> HttpResponse:
+    """Make a golden question of a turn, and return to the page that asked."""
     if not (form := GoldenForm(request.POST)).is_valid():
         raise Http404
     should, must_not = _expected(trace, form.cleaned_data["memory"], form.cleaned_data["message"])
@@ -193,11 +200,12 @@ def make_golden(request: HttpRequest, trace: Trace) -> HttpResponse:
     else:
         link = anchor(url_of(question), gettext("See the question"))
         messages.success(request, format_html("{} {}", gettext("This turn is now a golden question."), link))
-    return redirect(_back(request, url_of(trace)))
+    return redirect(_return_url(request, url_of(trace)))
 
 
 @console.page("diagnosis/card/<int:pk>/", name="card_from_message", needs=access.REVIEWERS)
 def card_view(request: HttpRequest, pk: int) -> HttpResponse:
+    """Make a card by hand from a message that gave none."""
     message = get_object_or_404(Message.objects.select_related("conversation__end_user__workspace"), pk=pk)
     access.enter(request, message.conversation.end_user.workspace)
     form = CardForm(posted(request), initial={"text": message.text})
@@ -206,13 +214,16 @@ def card_view(request: HttpRequest, pk: int) -> HttpResponse:
             card = card_from_message(message=message, text=form.cleaned_data["text"], actor=access.actor_of(request))
             link = anchor(url_of(card.memory), gettext("See the memory"))
             messages.success(request, format_html("{} {}", gettext("The card is made."), link))
-            return redirect(_back(request, url_of(card.memory)))
+            return redirect(_return_url(request, url_of(card.memory)))
     context = {"form": form, "title": gettext("Make a card"), "submit": gettext("Make a card")}
     return console.render(request, "console/form.html", context)
 
 
 def _expected(trace: Trace, memory: UUID | None, message: int | None) -> tuple[list[Memory | Message], list[Memory]]:
-    """What should load and what must not. Of a turn's own memories, the helpful ones should, if any is marked so."""
+    """What a turn's golden question should load, and what it must not.
+
+    Of the turn's own memories, the helpful ones should, if any is marked so.
+    """
     memories = Memory.objects.filter(workspace=trace.workspace_id)
     if memory:
         return list(memories.filter(pk=memory)), []
@@ -225,6 +236,7 @@ def _expected(trace: Trace, memory: UUID | None, message: int | None) -> tuple[l
     return [*(helpful or unjudged)], [one for one in loaded if one not in helpful and one not in unjudged]
 
 
-def _back(request: HttpRequest, otherwise: str) -> str:
+def _return_url(request: HttpRequest, otherwise: str) -> str:
+    """The console page that the form names as `next`, or else `otherwise`."""
     back = request.POST.get("next", "")
     return back if back.startswith(reverse("admin:index")) and back.isprintable() else otherwise

@@ -74,7 +74,7 @@ class SheetUploadForm(forms.Form):
     set = _set_field(_("For the rows that name none."))
 
 
-# --- Writing, extending and deleting golden questions in the console.
+# --- Writing and deleting
 
 
 def write_question(pages: ScopedAdmin[GoldenQuestion], request: HttpRequest) -> HttpResponse:
@@ -111,7 +111,7 @@ def add_answers(pages: ScopedAdmin[GoldenQuestion], request: HttpRequest, questi
 
 
 def remove_answer(request: HttpRequest, question: GoldenQuestion) -> HttpResponse:
-    """One that another tab has removed is no error."""
+    """Remove one expected answer from a question. One that another tab has removed is no error."""
     named = request.POST.get("expectation")
     try:
         if expectation := next((one for one in question.expectations.all() if str(one.pk) == named), None):
@@ -149,6 +149,7 @@ def _confirm(request: HttpRequest, title: str, name: str, back: str) -> HttpResp
 
 
 def _saved(request: HttpRequest, question: GoldenQuestion, guesses: Sequence[NamedAnswer]) -> HttpResponse:
+    """Go to the saved question, and say which memory or message each loosely named answer was taken for."""
     messages.success(request, gettext("The question is saved."))
     for guess in guesses:
         both = {"given": Truncator(guess.given).chars(80), "found": guess.row}
@@ -156,7 +157,7 @@ def _saved(request: HttpRequest, question: GoldenQuestion, guesses: Sequence[Nam
     return redirect(url_of(question))
 
 
-# --- Golden questions in and out of the console as files.
+# --- Uploading and downloading
 
 CSV = "text/csv; charset=utf-8"
 
@@ -176,6 +177,7 @@ def upload(request: HttpRequest) -> HttpResponse:
 
 
 def template(request: HttpRequest) -> HttpResponse:
+    """Download a spreadsheet to fill in."""
     return _download(sheets.template(), CSV, "golden-template.csv")
 
 
@@ -191,7 +193,7 @@ def _download(data: bytes, kind: str, name: str) -> HttpResponse:
     return HttpResponse(data, kind, headers={"Content-Disposition": content_disposition_header(True, name)})
 
 
-# --- The golden questions' list, and each question's page.
+# --- The list, and a question's page
 
 RUNS_SHOWN = 12
 LAST_RESULT = {
@@ -265,6 +267,7 @@ class QuestionAdmin(ScopedAdmin[GoldenQuestion]):
     def about(
         self, request: HttpRequest, pk: str, view: Callable[[HttpRequest, GoldenQuestion], HttpResponse]
     ) -> HttpResponse:
+        """Call a view with the question that the URL names."""
         return view(request, self.find(request, pk))
 
     def answers_view(self, request: HttpRequest, pk: str) -> HttpResponse:
@@ -273,7 +276,7 @@ class QuestionAdmin(ScopedAdmin[GoldenQuestion]):
     def export_view(
         self, request: HttpRequest, write: Callable[[QuerySet[GoldenQuestion]], HttpResponse]
     ) -> HttpResponse:
-        """What the list shows under the same filters, on all its pages."""
+        """Download what the list shows under the same filters, on all its pages."""
         return write(self.get_changelist_instance(request).queryset)
 
     @admin.display(description=_("question"))

@@ -31,7 +31,7 @@ from services.evaluation.comparing import RunComparison, compare
 from services.evaluation.models import Alert, Evaluation, GoldenQuestion, Result
 from services.evaluation.scores import Metric, summarise
 
-# --- One run's page.
+# --- One evaluation
 
 QUESTIONS_A_PAGE = 25
 BASELINES_OFFERED = 30
@@ -39,17 +39,19 @@ BY_SET = (Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.MRR)
 
 
 def progress_of(evaluation: Evaluation) -> dict[str, int]:
+    """How many questions an unfinished evaluation has asked, of how many."""
     total = GoldenQuestion.objects.filter(workspace=evaluation.workspace_id).count()
     return {"asked": evaluation.results.count(), "total": total}
 
 
 def report_context(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
+    """A finished evaluation's page, compared with its baseline or with the run that the URL names as `against`."""
     alert = Alert.objects.filter(evaluation=evaluation).select_related("delivery", "baseline").first()
     others = Evaluation.objects.filter(workspace=evaluation.workspace_id).exclude(finished_at=None)
     others = others.exclude(pk=evaluation.pk).order_by("-at")
     baseline = alert.baseline if alert else evaluation.baseline
-    if (named := request.GET.get("against")) and (baseline := others.filter(pk=_as_id(named)).first()) is None:
-        raise Http404
+    if named := request.GET.get("against"):
+        baseline = get_object_or_404(others, pk=_as_id(named))
     comparison = compare(baseline, evaluation) if baseline else None
     results = list(evaluation.results.select_related("question__end_user", "question__golden_set").order_by("question"))
     return {
@@ -59,8 +61,8 @@ def report_context(request: HttpRequest, evaluation: Evaluation) -> dict[str, An
         "baselines": list(dict.fromkeys([*others[:BASELINES_OFFERED], *filter(None, [baseline])])),
         "compared": len(comparison.pairs) if comparison else 0,
         "scores": scores_of(evaluation, comparison),
-        "sets": _sets(evaluation, results),
-        **_questions(request, results, comparison),
+        "sets": _figures_by_set(evaluation, results),
+        **_question_tabs(request, results, comparison),
     }
 
 
@@ -70,7 +72,8 @@ def _as_id(text: str) -> UUID:
     raise Http404
 
 
-def _questions(request: HttpRequest, results: list[Result], comparison: RunComparison | None) -> dict[str, Any]:
+def _question_tabs(request: HttpRequest, results: list[Result], comparison: RunComparison | None) -> dict[str, Any]:
+    """The tabs that sort a run's questions by result, and one page of the chosen tab."""
     tabs = {"failing": (gettext("Failing"), list(filter(has_failed, results))), "all": (gettext("All"), results)}
     if comparison:
         worse, better = ([pair.after for pair in pairs] for pairs in (comparison.worse, comparison.better))
@@ -87,8 +90,8 @@ def _questions(request: HttpRequest, results: list[Result], comparison: RunCompa
     }
 
 
-def _sets(evaluation: Evaluation, results: list[Result]) -> list[dict[str, Any]]:
-    """Empty if there is only one, since the run's own figures are then that set's."""
+def _figures_by_set(evaluation: Evaluation, results: list[Result]) -> list[dict[str, Any]]:
+    """The figures of each golden set. Empty if there is only one, since the run's own figures are then that set's."""
     scores = defaultdict(list)
     for result in results:
         scores[result.question.golden_set.name].append(result.scores)
@@ -104,7 +107,7 @@ def _sets(evaluation: Evaluation, results: list[Result]) -> list[dict[str, Any]]
     ]
 
 
-# --- The evaluations' list, under the weekly chart, and what can be done from it.
+# --- The list
 
 KINDS = {
     "live": (_("Under the live policy"), Q(trial=False)),
@@ -199,7 +202,7 @@ class EvaluationAdmin(ScopedAdmin[Evaluation]):
 @console.page("evaluations/alerts/<uuid:pk>/acknowledge/", name="evaluation_acknowledge")
 @require_POST
 def acknowledge_view(request: HttpRequest, pk: UUID) -> HttpResponse:
-    """It returns to `next`, or else to the alert's run."""
+    """Acknowledge an alert, and return to `next`, or else to the alert's run."""
     alert = get_object_or_404(Alert, pk=pk)
     access.enter(request, alert.workspace)
     alerts.acknowledge(alert=alert, actor=access.actor_of(request))

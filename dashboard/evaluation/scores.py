@@ -21,7 +21,7 @@ from services.evaluation.scores import ExpectationResult, MeanScore, Metric, fin
 from services.metrics.figures import Figures
 from services.metrics.rollups import daily
 
-# --- A run's figures as the pages show them, and what it comes to in a sentence.
+# --- By run
 
 DEFINITIONS = {
     Metric.IN_PROMPT: _("The share of a question's answers that a recall loaded."),
@@ -38,6 +38,8 @@ DEFINITIONS = {
 
 @dataclass(frozen=True)
 class Score:
+    """One metric of a run, with its difference from the baseline, written for a page."""
+
     metric: Metric
     figure: MeanScore
     difference: MetricDifference | None = None
@@ -86,6 +88,7 @@ def scores_of(evaluation: Evaluation, comparison: RunComparison | None = None) -
 
 
 def summary_of(evaluation: Evaluation, comparison: RunComparison | None) -> str:
+    """What a run comes to, in a sentence or two."""
     said = []
     if figure := figures_of(evaluation).get(Metric.IN_PROMPT):
         reached = ngettext(
@@ -106,11 +109,13 @@ def summary_of(evaluation: Evaluation, comparison: RunComparison | None) -> str:
     return " ".join(said)
 
 
-# --- What became of each question in a run, joined to the words that its result does not hold.
+# --- By question
 
 
 @dataclass(frozen=True)
 class AnswerOutcome:
+    """What became of one expected answer, in this run and in the baseline."""
+
     row: Memory | Message | None
     """None if it has been deleted, or is no longer expected."""
     now: ExpectationResult
@@ -135,11 +140,15 @@ class QuestionOutcome:
 
 
 def has_failed(result: Result) -> bool:
+    """Whether a question missed an answer, or loaded a memory that it forbids."""
     return bool(result.leaked) or result.scores.get(Metric.IN_PROMPT, 1) < 1
 
 
 def outcomes_of(results: Sequence[Result], earlier: Mapping[UUID, Result]) -> list[QuestionOutcome]:
-    """`earlier` has the baseline's results, by question."""
+    """What became of each question, with the memories and messages that its result names only by id.
+
+    `earlier` has the baseline's results, by question.
+    """
     findings = {result.pk: findings_of(result) for result in results}
     expected = Expectation.objects.filter(question__in=[result.question_id for result in results])
     rows = {one.pk: one.memory or one.message for one in expected.select_related("memory", "message")}
@@ -162,7 +171,7 @@ def outcomes_of(results: Sequence[Result], earlier: Mapping[UUID, Result]) -> li
     ]
 
 
-# --- Each week's last run, above what happened to memory in that week.
+# --- By week
 
 MOST_WEEKS, LEAST_WEEKS = 26, 6
 LINES = {
@@ -175,6 +184,7 @@ DAY_MILLISECONDS = 24 * 3600 * 1000
 
 
 def chart_of(workspace: Workspace) -> Chart | None:
+    """Chart each week's last run above what happened to memory in that week. None without a recent run."""
     this_week = _monday(timezone.localdate(timezone=workspace.zone))
     earliest = this_week - timedelta(weeks=MOST_WEEKS - 1)
     recent = live_runs(workspace).filter(at__date__gte=earliest).reverse()
@@ -230,7 +240,7 @@ def _line(metric: Metric, runs: dict[date, Evaluation]) -> dict[str, Any]:
 
 
 def _alerts(workspace: Workspace, runs: dict[date, Evaluation]) -> list[dict[str, Any]]:
-    """At the score of the run that raised each, which a later run of that week may have bettered."""
+    """Mark each alert at the score of the run that raised it, which a later run of that week may have bettered."""
     alerts = Alert.objects.filter(workspace=workspace, created_at__date__gte=min(runs)).select_related("evaluation")
     marks = [(alert.created_at, one) for alert in alerts if (one := alert.evaluation.figures.get(Metric.IN_PROMPT))]
     ring = {
@@ -261,7 +271,10 @@ def _bars(name: str, mondays: list[date], counts: Sequence[int | None], row: int
 
 
 def _layout(mondays: list[date], activity: dict[str, Sequence[int | None]]) -> dict[str, Any]:
-    """Each count has a scale of its own: three archivings would vanish beside ten thousand recalls."""
+    """Put the scores above a row of bars for each count.
+
+    Each count has a scale of its own: three archivings would vanish beside ten thousand recalls.
+    """
     bottoms = [0.39, 0.26, 0.13, 0]
     highest = [max(filter(None, counts), default=0) for counts in activity.values()]
     rows = {

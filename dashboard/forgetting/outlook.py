@@ -23,7 +23,7 @@ from layers.semantic.models import ForgetRequest
 from services.forgetting.retention import Outlook, outlook_of, with_outlook
 from services.forgetting.sweep import purgeable
 
-# --- What lies ahead of a current memory, and why.
+# --- What lies ahead of a memory
 
 PARTS = {"importance": gettext_lazy("Importance"), "time": gettext_lazy("Freshness"), "use": gettext_lazy("Use")}
 HOLDS = {
@@ -39,6 +39,8 @@ HOLDS = {
 
 @dataclass(frozen=True)
 class Prospect:
+    """What lies ahead of a current memory: its retention today, and when and why it goes or stays."""
+
     memory: Memory
     outlook: Outlook
     now: datetime
@@ -73,6 +75,7 @@ class Prospect:
 
     @property
     def fate(self) -> str:
+        """Whether it stays or goes, and why, in a sentence."""
         if self.outlook.hold:
             return str(HOLDS[self.outlook.hold])
         if not self.rules.enabled:
@@ -96,7 +99,7 @@ class Prospect:
 
 
 def oldest_first(workspace: Workspace) -> QuerySet[Memory]:
-    """The order in which to weigh a workspace that is too large to weigh whole."""
+    """The active memories, in the order in which to weigh a workspace that is too large to weigh whole."""
     return Memory.objects.filter(workspace=workspace, state=State.ACTIVE).order_by("at", "pk")
 
 
@@ -109,13 +112,14 @@ def prospects_in_order(ids: Sequence[UUID], rules: Forgetting) -> list[Prospect]
     return sorted(prospects(Memory.objects.filter(pk__in=ids), rules), key=lambda one: ids.index(one.memory.pk))
 
 
-# --- A memory's retention from its last use onwards, if it is never used again.
+# --- The decay curve
 
 STEPS = 120
 FEWEST_DAYS = 30
 
 
 def curve_of(prospect: Prospect) -> Chart:
+    """Chart a memory's retention from its last use onwards, if it is never used again."""
     outlook, line = prospect.outlook, prospect.rules.line
     marks = [_mark(_("Today"), prospect, prospect.idle, "var(--text)", "circle")]
     last = max(prospect.idle, 3 * outlook.retention.half_life, FEWEST_DAYS)
@@ -154,11 +158,13 @@ def _series(name: str, prospect: Prospect, days: list[float]) -> dict[str, Any]:
     }
 
 
-# --- What has been forgotten, and until when it can come back.
+# --- What has been forgotten
 
 
 @dataclass(frozen=True)
 class Sleeper:
+    """A forgotten memory, which can come back until it is purged."""
+
     forgotten: Forgotten
     purged_on: date | None
     """None if it is kept."""
@@ -173,6 +179,7 @@ def forgotten_in(workspace: Workspace) -> QuerySet[Forgotten]:
 
 
 def sleepers(forgotten: Iterable[Forgotten], rules: Forgetting) -> list[Sleeper]:
+    """Pair each forgotten memory with the day on which it will be purged."""
     rows, grace = list(forgotten), timedelta(days=rules.grace_days)
     ids = [row.pk for row in rows] if rules.enabled and grace else []
     doomed = set(purgeable(rules).filter(pk__in=ids).values_list("pk", flat=True))
@@ -180,7 +187,10 @@ def sleepers(forgotten: Iterable[Forgotten], rules: Forgetting) -> list[Sleeper]
 
 
 def restore_all(chosen: QuerySet[Forgotten], *, actor: str) -> int:
-    """One that has woken, or been purged or archived by a person meanwhile, is left out."""
+    """Restore forgotten memories, and return how many.
+
+    One that has woken, or been purged or archived by a person meanwhile, is left out.
+    """
     restored = 0
     for row in chosen:
         with transaction.atomic():
@@ -191,7 +201,7 @@ def restore_all(chosen: QuerySet[Forgotten], *, actor: str) -> int:
     return restored
 
 
-# --- What other pages show of forgetting.
+# --- Parts of other pages
 
 SHOWN = 10
 COUNTS = {
@@ -204,6 +214,7 @@ COUNTS = {
 
 
 def of_memory(memory: Memory) -> dict[str, Any]:
+    """What a memory's page shows of forgetting: a request to forget it, its purge, or what lies ahead."""
     rules = policy_of(memory.workspace).forgetting
     asked = ForgetRequest.objects.filter(end_user=memory.end_user_id or 0, memory_ids__contains=[memory.pk])
     if request := asked.filter(deleted_at=None).order_by("pk").first():
@@ -216,6 +227,7 @@ def of_memory(memory: Memory) -> dict[str, Any]:
 
 
 def of_overview(workspace: Workspace, period: OverviewPeriod) -> dict[str, Any]:
+    """What the overview shows of forgetting: the period's counts, and the memories forgotten last."""
     days = Cleanup.objects.filter(workspace=workspace, day__range=(period.first, period.last))
     sums = days.aggregate(*(Sum(name) for name in COUNTS))
     return {

@@ -1,4 +1,4 @@
-"""The forgetting page, with its rules and their dry run."""
+"""The forgetting pages: what goes next, what has been forgotten, and a dry run of other rules."""
 
 import math
 from collections import Counter
@@ -116,7 +116,7 @@ class IdsField(forms.Field):
 
 
 class RestoreForm(forms.Form):
-    """A row's own button restores that row, whatever is ticked."""
+    """The forgotten memories to restore. A row's own button restores that row, whatever is ticked."""
 
     only = forms.UUIDField(required=False)
     ticked = IdsField(required=False)
@@ -125,13 +125,15 @@ class RestoreForm(forms.Form):
         return [self.cleaned_data["only"]] if self.cleaned_data["only"] else list(self.cleaned_data["ticked"])
 
 
-# --- What other rules would do, beside what the live ones will. It only reads.
+# --- The dry run
 
 EXAMPLES = 5
 
 
 @dataclass(frozen=True)
 class RuleComparison:
+    """One count under the live rules and under the tried ones."""
+
     label: str
     live: int
     tried: int
@@ -157,7 +159,10 @@ class DryRun:
 
 
 def dry_run(workspace: Workspace, live: Forgetting, tried: Forgetting, *, by: datetime) -> DryRun:
-    """Both sets of rules meet the same sample, of all ages: stricter rules tell most on the younger memories."""
+    """Compare what other rules would forget by a given time with what the live ones will. It only reads.
+
+    Both sets of rules meet the same sample, of all ages: stricter rules tell most on the younger memories.
+    """
     active = Memory.objects.filter(workspace=workspace, state=State.ACTIVE)
     one_in = math.ceil(active.count() / MOST_COUNTED) or 1
 
@@ -187,12 +192,13 @@ def dry_run(workspace: Workspace, live: Forgetting, tried: Forgetting, *, by: da
 
 
 def _sample(memories: QuerySet[Memory], one_in: int) -> QuerySet[Memory]:
-    """By the last digits of their ids, which are random."""
+    """About one memory in `one_in`, chosen by the last digits of their ids, which are random."""
     last = f"{16**6 // one_in - 1:06x}"
     return memories.alias(digits=Right(Cast("pk", TextField()), 6)).filter(digits__lte=last)
 
 
 def _deletions(workspace: Workspace, rules: Forgetting) -> dict[str, int]:
+    """How many rows of each sort the rules would delete or empty today."""
     rows: dict[str, QuerySet[Any]] = {
         _("Forgotten memories purged"): sweep.past_grace(rules).filter(forgotten__workspace=workspace),
         _("Messages emptied"): sweep.messages_past(rules).filter(conversation__end_user__workspace=workspace),
@@ -200,6 +206,8 @@ def _deletions(workspace: Workspace, rules: Forgetting) -> dict[str, int]:
     }
     return {label: found.order_by().values("pk")[:MOST_COUNTED].count() for label, found in rows.items()}
 
+
+# --- The pages
 
 PER_PAGE = 50
 # No index holds the day on which a memory goes, since that follows from the policy.
@@ -212,6 +220,7 @@ DAYS_TRIED = 30
 @console.page("forgetting/", name="forgetting")
 @require_safe
 def going_next(request: HttpRequest) -> HttpResponse:
+    """List the memories that the sweep will forget soonest, with the decay curve of one."""
     workspace, now = access.workspace_of(request), timezone.now()
     asked = ForgettingViewForm(request.GET).chosen(days=DAYS_LISTED, memory=None)
     rules, form = policy_of(workspace).forgetting, lists.FilterForm([lists.end_user()], request.GET)
@@ -242,10 +251,9 @@ def going_next(request: HttpRequest) -> HttpResponse:
 @console.page("forgetting/forgotten/", name="forgetting_forgotten")
 @require_safe
 def forgotten(request: HttpRequest) -> HttpResponse:
-    workspace, form = (
-        access.workspace_of(request),
-        lists.FilterForm([lists.end_user("memory__end_user")], request.GET),
-    )
+    """List the forgotten memories, which can be restored."""
+    workspace = access.workspace_of(request)
+    form = lists.FilterForm([lists.end_user("memory__end_user")], request.GET)
     rows = forgotten_in(workspace)
     rows = rows.filter(*form.conditions()) if form.is_valid() else rows.none()
     page = CappedPaginator(rows, PER_PAGE).get_page(request.GET.get("p"))
@@ -275,6 +283,7 @@ def restore(request: HttpRequest) -> HttpResponse:
 @console.page("forgetting/dry-run/", name="forgetting_dry_run")
 @require_safe
 def try_rules(request: HttpRequest) -> HttpResponse:
+    """Show a dry run of the rules in the URL."""
     workspace = access.workspace_of(request)
     live, days = policy_of(workspace).forgetting, ForgettingViewForm(request.GET).chosen(days=DAYS_TRIED)["days"]
     form = RulesForm(request.GET, live=live)
@@ -292,6 +301,7 @@ def try_rules(request: HttpRequest) -> HttpResponse:
 @console.page("forgetting/draft/", name="forgetting_draft")
 @require_POST
 def put_in_draft(request: HttpRequest) -> HttpResponse:
+    """Copy the tried rules into the draft policy."""
     workspace = access.workspace_of(request)
     if not (changes := _tried_changes(request)):
         return _back_to_dry_run(request)
@@ -304,6 +314,7 @@ def put_in_draft(request: HttpRequest) -> HttpResponse:
 @require_POST
 @transaction.atomic
 def publish(request: HttpRequest) -> HttpResponse:
+    """Publish the tried rules, unless the policy has changed since they were shown."""
     workspace, form = access.workspace_of(request), ApplyForm(request.POST)
     policy_drafts.lock_policy(workspace)
     if not form.is_valid():
@@ -320,6 +331,7 @@ def publish(request: HttpRequest) -> HttpResponse:
 
 
 def _tried_changes(request: HttpRequest) -> dict[str, Any]:
+    """The URL's rules as changes to the policy. If there are none, or they are invalid, it leaves a notice."""
     form = RulesForm(request.GET, live=policy_of(access.workspace_of(request)).forgetting)
     if form.is_valid() and form.changes():
         return {"forgetting": form.changes()}

@@ -21,7 +21,7 @@ from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import FORMS, HIGHEST_PRIORITY, LONGEST_NAME, Knowhow
 from layers.semantic.models import Attribute, Card, CardKind
 
-# --- A rule's condition as a person types it: one fact to a line, such as `plan = gold, platinum`.
+# --- A rule's condition
 
 _BARE = r'[^=＝,，、"\n\r]+'
 _ITEM = re.compile(rf'\s*+("(?:[^"\\]|\\.)*"|{_BARE})\s*+')
@@ -29,6 +29,8 @@ _LINE = re.compile(rf"(?>{_ITEM.pattern})[=＝](?>{_ITEM.pattern})(?:[,，、](?
 
 
 class ConditionField(forms.Field):
+    """A rule's condition as a person types it: one fact to a line, such as `plan = gold, platinum`."""
+
     widget = forms.Textarea({"rows": 2, "placeholder": "plan = gold, platinum", "spellcheck": "false"})
 
     def prepare_value(self, value: dict[str, list[str]] | str | None) -> str:
@@ -51,16 +53,18 @@ class ConditionField(forms.Field):
 
 
 def _items(line: str) -> list[str]:
+    """Split a line into its fact and its values, or raise `ValueError`."""
     if not _LINE.fullmatch(line):
         raise ValueError
     return [json.loads(item) if item.startswith('"') else item.strip() for item in _ITEM.findall(line)]
 
 
 def _written(item: str) -> str:
+    """A name or value as it is typed, in quotes if it needs them."""
     return item if re.fullmatch(_BARE, item) else json.dumps(item, ensure_ascii=False)
 
 
-# --- The kinds of knowledge, each with its tab and its form.
+# --- The kinds of knowledge
 
 CURRENT = Q(memory__state__in=CURRENT_STATES)
 NOTE = "note"
@@ -108,6 +112,8 @@ class NoteForm(forms.Form):
 
 @dataclass(frozen=True)
 class Shelf:
+    """One kind of knowledge, with its tab and its form."""
+
     kind: str
     label: StrOrPromise
     add_label: StrOrPromise
@@ -116,13 +122,15 @@ class Shelf:
 
     @property
     def holds(self) -> Q:
+        """The condition for the cards of this kind."""
         return Q(memory__kind=self.kind) if self.kind in FORMS else ~Q(memory__kind__in=list(FORMS))
 
     def cards(self, workspace: Workspace) -> QuerySet[Card]:
-        """Rules by priority, and otherwise the newest first."""
+        """The workspace's cards of this kind: rules by priority, and otherwise the newest first."""
         return cards_of(workspace.pk, None).filter(self.holds).order_by("-details__priority", "-pk")
 
     def knowhow(self, cleaned: dict[str, Any]) -> Knowhow:
+        """The rule, case or expert that the form's cleaned data describes."""
         return FORMS[self.kind](**{name: cleaned[name] for name in self.form.base_fields})
 
     def url(self, workspace: Workspace) -> str:
@@ -165,7 +173,7 @@ SHELVES = {
 
 
 def tabs(workspace: Workspace) -> list[tuple[str, StrOrPromise, int, str]]:
-    """The key, label, count and address of each."""
+    """The knowledge page's tabs, each as its key, label, count and address."""
     current = cards_of(workspace.pk, None).filter(CURRENT)
     counts = current.aggregate(**{kind: Count("pk", filter=shelf.holds) for kind, shelf in SHELVES.items()})
     declared = Attribute.objects.filter(workspace=workspace).count()

@@ -25,7 +25,7 @@ from layers.semantic import declared_attributes
 from layers.semantic.knowledge import FORMS, revise_knowledge, write_knowledge
 from layers.semantic.models import Attribute, Card, CardKind
 
-# --- Listing, writing and editing knowledge. It is pinned, archived and restored as any memory is.
+# --- Knowledge
 
 PAGE = 50
 Ending = TypeVar("Ending", bound=forms.Form)
@@ -37,6 +37,7 @@ class NewForm(forms.Form):
 
 @console.page("knowledge/", name="knowledge")
 def listing(request: HttpRequest) -> HttpResponse:
+    """List one kind of knowledge. It is pinned, archived and restored as any memory is."""
     workspace, shelf = access.workspace_of(request), _shelf(request.GET.get("kind", CardKind.RULE))
     search, archived = storable(request.GET.get("q", "")).strip(), "archived" in request.GET
     cards = shelf.cards(workspace)
@@ -59,7 +60,7 @@ def listing(request: HttpRequest) -> HttpResponse:
 @console.page("knowledge/new/<kind>/", name="knowledge_add", needs=access.REVIEWERS)
 def write(request: HttpRequest, kind: str) -> HttpResponse:
     workspace, shelf = access.workspace_of(request), _shelf(kind)
-    form = _joined(shelf, NewForm)(posted(request))
+    form = _form_class(shelf, NewForm)(posted(request))
     if form.is_valid():
         with refusals_shown(form):
             content = shelf.knowhow(form.cleaned_data) if kind in FORMS else form.cleaned_data["text"]
@@ -78,7 +79,9 @@ def edit(request: HttpRequest, pk: UUID) -> HttpResponse:
         raise Http404
     access.enter(request, memory.workspace)
     shelf = SHELVES[memory.kind]
-    form = _joined(shelf, edits.EditForm)(posted(request), initial={**memory.card.details, "version": memory.version})
+    form = _form_class(shelf, edits.EditForm)(
+        posted(request), initial={**memory.card.details, "version": memory.version}
+    )
     if form.is_valid():
         with refusals_shown(form), form.unless_stale(memory):
             content, reason = shelf.knowhow(form.cleaned_data), form.cleaned_data["reason"]
@@ -95,12 +98,12 @@ def _shelf(kind: str) -> Shelf:
     return SHELVES[kind]
 
 
-def _joined(shelf: Shelf, ending: type[Ending]) -> type[Ending]:
+def _form_class(shelf: Shelf, ending: type[Ending]) -> type[Ending]:
     """A form with the shelf's fields, and then those of `ending`."""
     return type(shelf.form.__name__, (ending, shelf.form), {})
 
 
-# --- Declaring the attributes that an app reads and writes by key.
+# --- Declared attributes
 
 
 class AttributeForm(forms.Form):
@@ -130,6 +133,7 @@ def attribute_listing(request: HttpRequest) -> HttpResponse:
 @console.page("knowledge/attributes/new/", name="attribute_add", needs=access.REVIEWERS)
 @console.page("knowledge/attributes/<int:pk>/", name="attribute_edit", needs=access.REVIEWERS)
 def declare(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    """Declare an attribute that an app reads and writes by key, or edit a declared one."""
     workspace = access.workspace_of(request)
     attribute = None if pk is None else get_object_or_404(Attribute, workspace=workspace, pk=pk)
     form = AttributeForm(posted(request), initial=forms.model_to_dict(attribute) if attribute else None)
@@ -137,9 +141,9 @@ def declare(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     back = page_url("attributes", workspace.pk)
     if form.is_valid():
         with refusals_shown(form):
-            if not attribute and (
-                taken := declared_attributes.find_attribute(workspace=workspace, key=form.cleaned_data["key"])
-            ):
+            key = form.cleaned_data["key"]
+            taken = None if attribute else declared_attributes.find_attribute(workspace=workspace, key=key)
+            if taken:
                 form.add_error("key", gettext("This is declared already, as “%(key)s”.") % {"key": taken})
             else:
                 saved = declared_attributes.declare(

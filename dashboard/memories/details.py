@@ -18,7 +18,7 @@ from layers.language.text import storable
 from layers.semantic.bookkeeping import unsettled_conflicts
 from layers.semantic.models import Card, Evidence
 
-# --- The difference between two texts, word by word. Chinese has no spaces, so each of its characters is a word.
+# --- Word differences
 
 _MARKUP = {"kept": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
@@ -32,11 +32,13 @@ class DiffPiece(NamedTuple):
 
 
 def marked_diff(before: str, after: str) -> str:
+    """The difference between two texts as HTML, with `<del>` and `<ins>`."""
     pieces = word_diff(before, after)
     return format_html_join("", "{}", ([format_html(_MARKUP[change], text)] for change, text in pieces))
 
 
 def word_diff(before: str, after: str) -> list[DiffPiece]:
+    """The difference between two texts, word by word. Chinese has no spaces, so each of its characters is a word."""
     old, new = _WORD.findall(before), _WORD.findall(after)
     pieces: list[DiffPiece] = []
     old_at = new_at = 0
@@ -51,7 +53,7 @@ def word_diff(before: str, after: str) -> list[DiffPiece]:
     return [piece for piece in pieces if piece.text]
 
 
-# --- A memory's versions, each with what it changed.
+# --- Versions
 
 COMPARED = ["state", "pinned", "outdated", "to_ask", "confidence", "valid_until", "happened_on"]
 
@@ -72,7 +74,7 @@ class Version:
 
 
 def versions_of(memory: Memory) -> list[Version]:
-    """The newest first."""
+    """A memory's versions, the newest first, each with what it changed."""
     revisions = list(memory.revisions.order_by("-version"))
     return [_version(one, before) for one, before in zip(revisions, [*revisions[1:], None], strict=True)]
 
@@ -90,19 +92,20 @@ def _shown(revision: Revision, name: str) -> str:
     return show(revision.get_state_display() if name == "state" else getattr(revision, name))
 
 
-# --- Where a store item is kept, and its value.
+# --- Store items
 
 SHOWN_CHARACTERS = 20_000
 
 
 def stored_as(memory: Memory) -> dict[str, Any] | None:
+    """Where a store item is kept, and its value. None for any other memory."""
     if not hasattr(memory, "item"):
         return None
     value = storable(json.dumps(memory.item.value, indent=2, ensure_ascii=False))
     return {"item": memory.item, "value": Truncator(value).chars(SHOWN_CHARACTERS)}
 
 
-# --- How a card stands to other memories: what it was drawn from, replaced and clashes with.
+# --- Lineage
 
 # Steps along a chain, each way. Its ends link on to the rest.
 REACH = 10
@@ -111,6 +114,8 @@ SHOWN_EVIDENCE = 20
 
 @dataclass(frozen=True)
 class Lineage:
+    """How a card stands to other memories: what it replaced, clashes with and was drawn from."""
+
     chain: list[Card]
     """The oldest first, this card among them. Empty if it has neither replaced another nor ended."""
     rivals: list[Memory]
@@ -143,6 +148,7 @@ def _rival(item: ReviewItem, card: Card) -> Memory:
 
 
 def _chain(card: Card) -> list[Card]:
+    """The cards that this one replaced, itself, and those that replaced it, the oldest first."""
     cards = Card.objects.filter(memory__workspace=card.memory.workspace_id).select_related("memory")
     chain, earlier, later = [card], [card], [card]
     for _step in range(REACH):
@@ -156,11 +162,11 @@ def _chain(card: Card) -> list[Card]:
     return chain
 
 
-# --- What the hub took a card's sentence to mean.
+# --- How a card was read
 
 
 def reading_of(card: Card) -> list[tuple[str, str]]:
-    """Labels and their HTML. What the card leaves open is left out."""
+    """What the hub took a card's sentence to mean, as labels and their HTML. What the card leaves open is left out."""
     memory, entity = card.memory, card.entity
     claim = {
         gettext("About"): entity and anchor(entity_url(entity), entity_label(entity)),

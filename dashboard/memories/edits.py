@@ -32,14 +32,16 @@ from layers.semantic import editing
 from layers.semantic.knowledge import FORMS
 from services.forgetting.deleting import delete_memory, preview_deletion
 
-# --- What a person can do to a memory, and the forms that ask for it.
+# --- Editing
 
 
 class Prose(forms.CharField):
+    """A field for text of several lines."""
+
     widget = forms.Textarea({"rows": 3})
 
     def to_python(self, value: Any) -> str:
-        """A browser sends every line break as two characters."""
+        """Normalise line breaks, each of which a browser sends as two characters."""
         return str(super().to_python(value)).replace("\r\n", "\n")
 
 
@@ -71,6 +73,8 @@ class CorrectionForm(EditForm):
 
 @dataclass(frozen=True)
 class MemoryEdit:
+    """One thing that a person can do to a memory: its words on the page, its service and its form."""
+
     name: str
     label: StrOrPromise
     effect: StrOrPromise
@@ -127,11 +131,12 @@ EDITS = [CORRECT, PIN, UNPIN, ARCHIVE, RESTORE]
 
 
 def moves_of(memory: Memory) -> list[MemoryEdit]:
-    """What can be done to it as it stands, apart from correcting it."""
+    """What can be done to a memory as it stands, apart from correcting it."""
     return [UNPIN if memory.pinned else PIN, ARCHIVE] if memory.state in CURRENT_STATES else [RESTORE]
 
 
 def offered(memory: Memory) -> list[tuple[MemoryEdit, EditForm]]:
+    """The edits that a memory's page offers, each with its form. A skill has its own, on the skill's page."""
     if memory.layer == Layer.PROCEDURAL:
         return []
     correction = [] if has_fields(memory) or memory.kind == ITEM_KIND else [CORRECT]
@@ -139,7 +144,7 @@ def offered(memory: Memory) -> list[tuple[MemoryEdit, EditForm]]:
 
 
 def has_fields(memory: Memory) -> bool:
-    """The text of a rule, case or expert follows from its fields, and so it is those that are edited."""
+    """Whether it is a rule, case or expert. Their text follows from their fields, so those are what is edited."""
     return memory.end_user_id is None and memory.kind in FORMS
 
 
@@ -148,6 +153,7 @@ def editor_url(memory: Memory) -> str:
 
 
 def carry_out(request: HttpRequest, memory: Memory, edit: MemoryEdit) -> HttpResponse:
+    """Apply an edit that was posted, or else show its form."""
     if memory.layer == Layer.PROCEDURAL:
         return redirect(url_of(memory.skill))
     if edit is CORRECT and has_fields(memory):
@@ -164,7 +170,7 @@ def carry_out(request: HttpRequest, memory: Memory, edit: MemoryEdit) -> HttpRes
     return console.render(request, "console/memory/edit.html", context)
 
 
-# --- Deleting a memory, after a page that shows what will go.
+# --- Deleting
 
 SHOWN = 30
 # Comparing two texts takes quadratic time.
@@ -172,10 +178,11 @@ LONGEST_DIFF = 4000
 
 
 def delete_view(request: HttpRequest, memory: Memory) -> HttpResponse:
+    """Show all that would go with a memory, and delete it on a POST."""
     if memory.layer == Layer.PROCEDURAL:
         return redirect(url_of(memory.skill))
     if request.method == "POST":
-        counts = delete_memory(memory=memory, actor=access.actor_of(request), also=_ticked(request))
+        counts = delete_memory(memory=memory, actor=access.actor_of(request), also=_ticked_ids(request))
         messages.success(request, gettext("The memory is deleted. %(counts)s") % {"counts": in_words(counts)})
         return redirect(url_of(memory.end_user) if memory.end_user else list_url(Memory, memory.workspace_id))
     deletion, mentions = preview_deletion(memory)
@@ -194,7 +201,7 @@ def delete_view(request: HttpRequest, memory: Memory) -> HttpResponse:
     return console.render(request, "console/memory/delete.html", context)
 
 
-def _ticked(request: HttpRequest) -> list[UUID]:
+def _ticked_ids(request: HttpRequest) -> list[UUID]:
     try:
         return [UUID(pk) for pk in request.POST.getlist("also")]
     except ValueError:
@@ -202,7 +209,7 @@ def _ticked(request: HttpRequest) -> list[UUID]:
 
 
 def _difference(before: str, after: str) -> str:
-    """Of a long text, the stretch from just before its first cut."""
+    """The marked difference between two texts. Of a long one, only the stretch from just before its first cut."""
     if len(before) <= LONGEST_DIFF:
         return marked_diff(before, after)
     same = next((place for place, character in enumerate(after) if not before.startswith(character, place)), len(after))

@@ -22,11 +22,13 @@ from services.metrics.backlog import Backlog
 from services.metrics.figures import Figures, bin_of, upper_edge
 from services.metrics.rollups import Use
 
-# --- The overview's figures, each with its definition and its rows.
+# --- Tiles
 
 
 @dataclass(frozen=True)
 class Tile:
+    """One figure, with its definition and the address of the rows behind it."""
+
     label: str
     value: str
     url: str
@@ -41,7 +43,7 @@ def of_today(figures: Figures, rows: RowLinks) -> Tile:
 def of_layer(
     layer: Layer, *, ever: Figures, today: Figures, period: Figures, rows: RowLinks, todays: RowLinks
 ) -> list[Tile]:
-    """Its count first."""
+    """A layer's tiles, with its count of current memories first."""
     current = list_url(Memory, rows.workspace_id, layer=layer.value, state="current")
     return [
         Tile(str(layer.label), whole(ever.growth(layer)), current),
@@ -52,6 +54,7 @@ def of_layer(
 
 
 def of_recall(figures: Figures, rows: RowLinks) -> list[Tile]:
+    """The tiles on how recall did in the period."""
     return [
         Tile(_("Recalls"), whole(figures.recalls), rows.turns(), _("Asked by agents, small talk included.")),
         Tile(
@@ -94,6 +97,7 @@ def of_recall(figures: Figures, rows: RowLinks) -> list[Tile]:
 
 
 def of_agent(agent: str, figures: Figures, rows: RowLinks) -> list[Tile]:
+    """One agent's row in the table of agents."""
     rows = replace(rows, agent=agent)
     return [
         Tile(_("Recalls"), whole(figures.recalls), rows.turns()),
@@ -107,6 +111,7 @@ def of_agent(agent: str, figures: Figures, rows: RowLinks) -> list[Tile]:
 
 
 def of_backlog(backlog: Backlog, workspace_id: int) -> list[Tile]:
+    """The tiles on what waits: review items and jobs."""
     unfinished = backlog.queued + backlog.running
     return [
         Tile(
@@ -133,13 +138,13 @@ def of_backlog(backlog: Backlog, workspace_id: int) -> list[Tile]:
 
 
 def _latency(label: str, figures: Figures, rank: float, rows: RowLinks, definition: str = "") -> Tile:
-    """It leads to the turns from the percentile's own bin upwards."""
+    """The tile of a latency percentile. It leads to the turns from the percentile's own bin upwards."""
     took = figures.latency(rank)
     slower = took and math.floor(upper_edge(bin_of(took) - 1))
     return Tile(label, milliseconds(took), rows.turns(slower=slower), definition)
 
 
-# --- The overview's charts: by day, or by hour for a single day.
+# --- Charts
 
 COLOURS = {Layer.EPISODIC: "var(--accent)", Layer.SEMANTIC: "var(--teal)", Layer.PROCEDURAL: "var(--amber)"}
 MOST_TICKS = 6
@@ -153,7 +158,10 @@ class ChartPoint:
 
 
 def points_of(workspace: Workspace, period: OverviewPeriod, counted: dict[date, Figures]) -> list[ChartPoint]:
-    """From the first day on which something happened, and never into the future."""
+    """The charts' points: one for each day, or for each hour of a single day.
+
+    They start on the first day on which something happened, and never reach into the future.
+    """
     days = [day for day in counted if day in period]
     if not days:
         return []
@@ -168,7 +176,7 @@ def points_of(workspace: Workspace, period: OverviewPeriod, counted: dict[date, 
 
 
 def charts(points: Sequence[ChartPoint], *, before: dict[Layer, int], workspace_id: int) -> list[Chart]:
-    """`before` is each layer's count when the first point begins."""
+    """Chart recalls, hit rates, memories and latency. `before` is each layer's count when the first point begins."""
     if not points:
         return []
     each = [point.figures for point in points]
@@ -211,7 +219,7 @@ def _line(name: object, values: Sequence[float | None], colour: str) -> dict[str
 def chart(
     title: str, series: list[dict[str, Any]], days: Mapping[str, date], urls: list[str], **yaxis: object
 ) -> Chart:
-    """`days` has the day of each label along the x axis."""
+    """Chart some series, with a link in `urls` for each label along the x axis. `days` has the day of each label."""
     labels = list(days)
     ticks = labels[:: math.ceil(len(labels) / MOST_TICKS)]
     within_a_year = (days[labels[-1]] - days[labels[0]]).days < 365
@@ -231,11 +239,13 @@ def chart(
     return Chart(title, [one | {"x": labels} for one in series], layout)
 
 
-# --- The overview's part on the LLM.
+# --- The LLM's tiles and charts
 
 
 @dataclass(frozen=True)
 class LlmPart:
+    """What the overview shows of the LLM."""
+
     is_configured: bool
     is_on: bool
     model: str
@@ -252,14 +262,18 @@ def llm_part(workspace: Workspace, period: OverviewPeriod) -> LlmPart:
         is_configured=llm.is_configured(),
         is_on=is_on,
         model=settings.MEMORYHUB_LLM_MODEL,
-        tiles=_tiles(workspace, period, rollups.total_use(rows)) if is_on or purposes else [],
-        charts=_charts(workspace, period, rollups.by_day(rows)) if purposes else [],
+        tiles=_llm_tiles(workspace, period, rollups.total_use(rows)) if is_on or purposes else [],
+        charts=_llm_charts(workspace, period, rollups.by_day(rows)) if purposes else [],
         purposes=sorted(purposes.items(), key=lambda pair: -pair[1].tokens),
     )
 
 
-def _tiles(workspace: Workspace, period: OverviewPeriod, use: Use) -> list[Tile]:
-    jobs, today, cap = _jobs(workspace, period), llm.tokens_today(workspace), policy_of(workspace).llm.daily_tokens
+def _llm_tiles(workspace: Workspace, period: OverviewPeriod, use: Use) -> list[Tile]:
+    jobs, today, cap = (
+        _llm_jobs_url(workspace, period),
+        llm.tokens_today(workspace),
+        policy_of(workspace).llm.daily_tokens,
+    )
     return [
         Tile(_("LLM calls"), whole(use.calls), jobs, _("By its jobs and by deep recalls, failed ones included.")),
         Tile(
@@ -280,8 +294,11 @@ def _tiles(workspace: Workspace, period: OverviewPeriod, use: Use) -> list[Tile]
     ]
 
 
-def _charts(workspace: Workspace, period: OverviewPeriod, counted: dict[date, Use]) -> list[Chart]:
-    """From the first day with a call. Its use is not kept by the hour, so a single day has none."""
+def _llm_charts(workspace: Workspace, period: OverviewPeriod, counted: dict[date, Use]) -> list[Chart]:
+    """Chart the LLM's calls and tokens from the first day with a call.
+
+    Its use is not kept by the hour, so a single day has no chart.
+    """
     first, last = min(counted), max(*counted, min(period.last, timezone.localdate()))
     if first == last:
         return []
@@ -295,12 +312,12 @@ def _charts(workspace: Workspace, period: OverviewPeriod, counted: dict[date, Us
         bars(_("Prompt tokens"), [one.prompt_tokens for one in each], "var(--accent)"),
         bars(_("Reply tokens"), [one.completion_tokens for one in each], "var(--teal)"),
     ]
-    urls = [_jobs(workspace, OverviewPeriod(day, day)) for day in days.values()]
+    urls = [_llm_jobs_url(workspace, OverviewPeriod(day, day)) for day in days.values()]
     return [
         chart(_("LLM calls"), calls, days, urls, hoverformat=",d"),
         chart(_("LLM tokens"), tokens, days, urls, hoverformat=",d"),
     ]
 
 
-def _jobs(workspace: Workspace, period: OverviewPeriod) -> str:
+def _llm_jobs_url(workspace: Workspace, period: OverviewPeriod) -> str:
     return list_url(Job, workspace.pk, lane=Job.Lane.LLM, since=period.first, until=period.last)

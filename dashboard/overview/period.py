@@ -15,7 +15,7 @@ from dashboard import lists
 from dashboard.display import NOTHING, list_url
 from layers.core.models import Feedback, Job, Memory, Trace
 
-# --- Which days the overview is about.
+# --- The period
 
 PRESETS = {1: _("Today"), 7: _("7 days"), 30: _("30 days"), 90: _("90 days")}
 USUAL_DAYS = 30
@@ -23,7 +23,7 @@ USUAL_DAYS = 30
 
 @dataclass(frozen=True)
 class OverviewPeriod:
-    """Both ends are included."""
+    """A range of days. Both ends are included."""
 
     first: date
     last: date
@@ -52,7 +52,10 @@ class PeriodForm(forms.Form):
 
 
 def chosen_period(given: QueryDict) -> tuple[OverviewPeriod, PeriodForm]:
-    """With the form to show. What cannot be understood comes back in it, beside the usual period."""
+    """The period that the URL asks for, and the form to show.
+
+    What cannot be understood comes back in the form, beside the usual period.
+    """
     form, today = PeriodForm(given), timezone.localdate()
     if not form.is_valid():
         return OverviewPeriod.ending(today, USUAL_DAYS), form
@@ -62,7 +65,7 @@ def chosen_period(given: QueryDict) -> tuple[OverviewPeriod, PeriodForm]:
     return period, PeriodForm(initial={"since": period.first.isoformat(), "until": period.last.isoformat()})
 
 
-# --- Figures in words.
+# --- Figures in words
 
 
 def share(value: float | None) -> str:
@@ -92,11 +95,13 @@ def duration(span: timedelta) -> str:
     return timesince(now - span, now, depth=1)
 
 
-# --- The rows behind a figure.
+# --- The rows behind a figure
 
 
 @dataclass(frozen=True)
 class RowLinks:
+    """Makes the addresses of the lists behind a figure, narrowed to its period and agent."""
+
     workspace_id: int
     period: OverviewPeriod
     agent: str | None = None

@@ -20,7 +20,7 @@ from layers.core import reviews
 from layers.core.errors import AlreadyDecided
 from layers.core.models import ReviewItem, Workspace
 
-# --- Doing one thing to some items. Each is its own transaction, so one that is refused holds up no other.
+# --- Acting
 
 UNDO, WAKE, NOTE, SUGGESTED = "undo", "wake", "note", "suggested"
 SNOOZES = {
@@ -39,10 +39,12 @@ class ActionResult:
 
 
 def names() -> list[str]:
+    """Every action that a form may send: the inbox's own, and the choices of each kind."""
     return [UNDO, WAKE, NOTE, SUGGESTED, *SNOOZES, *(one.value for kind in KINDS.values() for one in kind.choices)]
 
 
 def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, reason: str, given: Given) -> ActionResult:
+    """Do one action to some items. Each is its own transaction, so one that is refused holds up no other."""
     outcome, owned = ActionResult(), in_full(ReviewItem.objects.filter(workspace=workspace))
     if action == UNDO:
         # A later decision may build on an earlier one.
@@ -66,6 +68,7 @@ def act(*, workspace: Workspace, action: str, items: list[Seen], actor: str, rea
 
 
 def _apply(entry: ReviewEntry, seen: Seen, action: str, actor: str, reason: str, given: Given) -> None:
+    """Do the action to one item, or raise `AlreadyDecided` if it is no longer as the reviewer saw it."""
     item = entry.item
     if reviews.stamp(item) != seen.stamp:
         raise AlreadyDecided
@@ -84,6 +87,7 @@ def _apply(entry: ReviewEntry, seen: Seen, action: str, actor: str, reason: str,
 
 
 def _who_came_first(item: ReviewItem, action: str) -> str:
+    """Say why an item that changed meanwhile was not acted on."""
     entry = ReviewEntry(item)
     if entry.taken:
         words = gettext("%(who)s decided this first: “%(what)s”. Your choice was not applied.")
@@ -95,13 +99,15 @@ def _who_came_first(item: ReviewItem, action: str) -> str:
     return gettext("This item has changed since you opened it. Your choice was not applied.")
 
 
-# --- What a reviewer sends: an action, the items that it is for, and their own words.
+# --- Forms
 
 # One page of the list.
 MOST_AT_ONCE = 50
 
 
 class SeenField(forms.Field):
+    """The selected items, each as the reviewer saw it."""
+
     widget = forms.MultipleHiddenInput
 
     def to_python(self, value: Any) -> list[Seen]:
@@ -115,11 +121,13 @@ class SeenField(forms.Field):
 
 class LinesField(forms.CharField):
     def to_python(self, value: Any) -> str | None:
-        """A browser counts a line break as one character, and sends two."""
+        """Normalise line breaks: a browser counts each as one character, and sends two."""
         return super().to_python(value and value.replace("\r\n", "\n"))
 
 
 class ActionForm(forms.Form):
+    """What a reviewer sends: an action, the items that it is for, and their reason."""
+
     action = forms.ChoiceField(choices=lambda: [(name, name) for name in names()])
     items = SeenField(error_messages={"required": _("Select at least one item.")})
     reason = forms.CharField(
@@ -141,13 +149,16 @@ class ItemForm(ActionForm):
     )
 
 
-# --- Telling a reviewer, on their next page, what their action did and how to take it back.
+# --- The receipt
 
 SESSION_KEY = "review_receipt"
 
 
-def leave(request: HttpRequest, action: str, outcome: ActionResult, url: str) -> None:
-    """`url` is the page that was acted on, to which taking the action back returns."""
+def leave_receipt(request: HttpRequest, action: str, outcome: ActionResult, url: str) -> None:
+    """Keep, for the reviewer's next page, what their action did and how to take it back.
+
+    `url` is the page that was acted on, to which taking the action back returns.
+    """
     is_bulk = len(outcome.done) + len(outcome.refusals) > 1
     for why, count in Counter(outcome.refusals).items():
         skipped = ngettext("%(count)d item was skipped. %(why)s", "%(count)d items were skipped. %(why)s", count)
@@ -155,24 +166,26 @@ def leave(request: HttpRequest, action: str, outcome: ActionResult, url: str) ->
     if outcome.done:
         request.session[SESSION_KEY] = {
             "url": url,
-            "words": _words(action, outcome),
+            "words": _receipt_text(action, outcome),
             "opposite": _opposite(action, outcome),
             "items": [str(entry.seen) for entry in outcome.done],
         }
 
 
-def collect(request: HttpRequest) -> dict[str, Any] | None:
+def collect_receipt(request: HttpRequest) -> dict[str, Any] | None:
+    """Take the receipt of the last action out of the session, if there is one."""
     receipt: dict[str, Any] | None = request.session.pop(SESSION_KEY, None)
     return receipt
 
 
 def _opposite(action: str, outcome: ActionResult) -> str:
+    """The action that takes this one back. Empty if none does."""
     if action in SNOOZES:
         return WAKE
     return UNDO if any(entry.can_undo for entry in outcome.done) else ""
 
 
-def _words(action: str, outcome: ActionResult) -> str:
+def _receipt_text(action: str, outcome: ActionResult) -> str:
     count = len(outcome.done)
     if action == UNDO:
         words = ngettext("%(count)d decision is undone.", "%(count)d decisions are undone.", count)

@@ -78,6 +78,8 @@ class WordingForm(forms.Form):
 
 @dataclass(frozen=True)
 class ConflictSide:
+    """One of the two cards, with what speaks for it."""
+
     label: StrOrPromise
     card: Card
     mentions: int
@@ -87,12 +89,16 @@ class ConflictSide:
 
 @dataclass(frozen=True)
 class OddsBar:
+    """How likely the judge found one relation between the two cards."""
+
     label: StrOrPromise
     share: float
     is_likeliest: bool
 
 
 class CardPair(ReviewKind):
+    """What conflicts and replacements share. The item's `memory` is the older card, and `other` the newer."""
+
     summary_template = "console/review/cards/summary.html"
     template = "console/review/cards/statements.html"
     evidence_template = "console/review/cards/sources.html"
@@ -136,6 +142,8 @@ class CardPair(ReviewKind):
 
 @register
 class Conflict(CardPair):
+    """Two cards that cannot both hold, where the hub did not choose."""
+
     name = bookkeeping.CONFLICT
     label = _("Conflict")
     question = _("Which of these is true?")
@@ -157,6 +165,8 @@ class Conflict(CardPair):
 
 @register
 class Replacement(CardPair):
+    """A card that the hub replaced by itself, which a person can reverse."""
+
     name = bookkeeping.REPLACEMENT
     label = _("Replacement")
     question = _("Was this replacement right?")

@@ -17,11 +17,13 @@ from layers.core import reviews
 from layers.core.models import Memory, ReviewItem, Revision
 from layers.working.models import Message
 
-# --- What the inbox needs to know about one kind of item.
+# --- Kinds
 
 
 @dataclass(frozen=True)
 class ReviewChoice:
+    """One decision that a reviewer can make. `key` is its keyboard shortcut."""
+
     value: str
     key: str
     label: StrOrPromise
@@ -41,6 +43,8 @@ class SuggestedChoice:
 
 
 class ReviewKind(ABC):
+    """How the inbox shows, decides and undoes one kind of item. Subclass it, and decorate that with `register`."""
+
     name: str
     """As in `ReviewItem.kind`."""
     label: StrOrPromise
@@ -65,30 +69,32 @@ class ReviewKind(ABC):
 
     @abstractmethod
     def context(self, item: ReviewItem) -> dict[str, Any]:
-        """For the templates."""
+        """What the kind's templates need to show the item."""
 
     @abstractmethod
     def decide(
         self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
     ) -> None:
-        """Update `item`, or raise `AlreadyDecided`. `given` is the cleaned data of the choice's dialog."""
+        """Carry out a choice and update `item`, or raise `AlreadyDecided`. `given` is its dialog's cleaned data."""
 
     @abstractmethod
     def undo(self, *, item: ReviewItem, actor: str) -> None:
-        """Update `item`, or raise `AlreadyDecided`."""
+        """Take the decision back and update `item`, or raise `AlreadyDecided`."""
 
     def form_for(self, item: ReviewItem, choice: ReviewChoice, data: Any) -> BaseForm:
         """The fields of a choice's dialog."""
         return Form(data)
 
     def can_undo(self, item: ReviewItem) -> bool:
-        """Whether to offer it for the decision that stands."""
+        """Whether to offer undoing the decision that stands."""
         return True
 
     def suggestion(self, item: ReviewItem) -> SuggestedChoice | None:
+        """The choice to recommend, if any."""
         return None
 
     def taken(self, item: ReviewItem) -> ReviewChoice | None:
+        """The choice that the item's stored decision stands for."""
         return next((choice for choice in self.choices if choice.value == item.decision), None)
 
 
@@ -97,11 +103,12 @@ SomeKind = TypeVar("SomeKind", bound=type[ReviewKind])
 
 
 def register(kind: SomeKind) -> SomeKind:
+    """Add a kind to the inbox."""
     KINDS[kind.name] = kind()
     return kind
 
 
-# --- An item as a page shows it, and as a form names it again.
+# --- An item on a page
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,8 @@ class Seen:
 
 @dataclass
 class ReviewEntry:
+    """An item together with what its kind says of it, for a page."""
+
     item: ReviewItem
 
     @property
@@ -164,7 +173,7 @@ class ReviewEntry:
         return Seen(self.item.pk, reviews.stamp(self.item), self.suggestion.choice.value if self.suggestion else "")
 
 
-# --- What a reviewer holds a memory against.
+# --- A memory's sources
 
 SHOWN = 3
 
@@ -180,6 +189,7 @@ class Sources:
 
 
 def sources_of(memory: Memory) -> Sources:
+    """What a reviewer checks a memory against: its latest messages, and its first words if it was corrected."""
     messages = Message.objects.filter(produced__memory=memory).select_related("conversation").order_by("-at", "-pk")
     first = memory.revisions.earliest("version")
     correction = None

@@ -26,7 +26,7 @@ from services.recall.feedback import NEEDS_REVIEW, REPORT
 from services.writing import spot_checks
 from services.writing.spot_checks import MemoryDecision
 
-# --- The two kinds of item that are about one memory: reports from feedback, and spot checks.
+# --- Reports and spot checks
 
 KEEP = ReviewChoice(MemoryDecision.KEEP, "y", _("Keep"), _("The memory stays as it is."), _("Kept"))
 CONFIRM = ReviewChoice(
@@ -59,6 +59,8 @@ class ReviewCorrectionForm(forms.Form):
 
 
 class MemoryReview(ReviewKind):
+    """What the kinds of item that are about one memory share."""
+
     summary_template = "console/review/memory/summary.html"
     template = "console/review/memory/statement.html"
     evidence_template = "console/review/memory/evidence.html"
@@ -99,6 +101,8 @@ class MemoryReview(ReviewKind):
 
 @register
 class ReportReview(MemoryReview):
+    """A memory that feedback called wrong or outdated."""
+
     name = REPORT
     label = _("Reported memory")
     question = _("Is this memory wrong or outdated?")
@@ -110,14 +114,17 @@ class ReportReview(MemoryReview):
 
 @register
 class SpotCheck(MemoryReview):
+    """A memory drawn at random, to be checked against its source."""
+
     name = SPOT_CHECK
     label = _("Spot check")
     question = _("Is this memory true to its source?")
     choices = (CONFIRM, CORRECT, DOUBT, ARCHIVE)
 
 
-# --- Why a text of the LLM's was held back. A fault is a `grounding.Cause` and the words at fault, if any.
+# --- Why a text of the LLM's was held back
 
+# Each fault is a `grounding.Cause` and the words at fault, if any.
 Faults = Sequence[Sequence[str]]
 
 OF_WORDS = {
@@ -135,6 +142,7 @@ OF_THE_WHOLE = {
 
 
 def in_words(faults: Faults) -> list[str]:
+    """A sentence for each fault."""
     return [
         OF_WORDS[Cause(cause)] % {"words": words} if words else str(OF_THE_WHOLE[Cause(cause)])
         for cause, words in faults
@@ -148,13 +156,13 @@ def marked(text: str, faults: Faults) -> str:
 
 
 def _pattern(words: str) -> str:
-    """Not within a longer word or number. A number's fault has lost its commas."""
+    """A pattern for the words at fault, outside any longer word or number. A number's fault has lost its commas."""
     if words.replace(".", "").isdecimal():
         return rf"(?<!\d)(?<!\d\.){',?'.join(map(re.escape, words))}(?!\.?\d)"
     return rf"(?<![a-z]){re.escape(words)}(?![a-z])" if words.isascii() else re.escape(words)
 
 
-# --- The kind of item that holds a text of the LLM's which its source does not bear out.
+# --- The LLM's proposals
 
 ACCEPT = ReviewChoice(
     ProposalDecision.ACCEPT, "g", _("Accept text"), _("It becomes a memory as the LLM wrote it."), _("Accepted")
@@ -174,6 +182,8 @@ DECISIONS = {ACCEPT: ProposalDecision.ACCEPT, FIX: ProposalDecision.EDIT, REJECT
 
 @register
 class Proposed(ReviewKind):
+    """A text of the LLM's that its source does not bear out."""
+
     name = proposals.PROPOSAL
     label = _("LLM proposal")
     question = _("Is the LLM's text true to its source?")

@@ -95,6 +95,8 @@ class QueueForm(forms.Form):
 
 
 class Queue:
+    """The review items of a workspace that a URL's tab and filters select."""
+
     def __init__(self, workspace: Workspace, given: QueryDict) -> None:
         self.workspace, self.form = workspace, QueueForm(workspace, given)
         self.is_valid = self.form.is_valid()
@@ -106,6 +108,7 @@ class Queue:
         return not self.is_valid or bool(self.asked.keys() & {"user", "q", "kind"})
 
     def items(self) -> Items:
+        """The items in the tab's order, grouped by user if the URL asks for that."""
         items = self.tab.narrow(self._matching())
         if self.tab.latest_by:
             items = items.order_by(f"-{self.tab.latest_by}", "-pk")
@@ -120,10 +123,11 @@ class Queue:
         return list(self.items().values_list("pk", flat=True)[:MOST_COUNTED])
 
     def tabs(self) -> list[tuple[Tab, int, str]]:
+        """Each tab, with its count and address under these filters."""
         return [(tab, tab.narrow(self._matching()).count(), self.url(show=name)) for name, tab in TABS.items()]
 
     def url(self, pk: UUID | None = None, **changes: object) -> str:
-        """The list, or one item's page, with these filters."""
+        """The address of the list, or of one item's page, with these filters."""
         path = reverse("admin:review_item", args=[pk]) if pk else reverse("admin:review")
         query = {access.PARAMETER: self.workspace, **self.asked, **changes}
         return f"{path}?{urlencode({name: getattr(value, 'pk', value) for name, value in query.items() if value})}"
@@ -141,4 +145,5 @@ class Queue:
 
 
 def in_full(items: Items) -> Items:
+    """Fetch with the items all that their kinds show."""
     return items.select_related("end_user", *(path for kind in KINDS.values() for path in kind.related))

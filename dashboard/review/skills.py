@@ -59,10 +59,12 @@ CANNOT_UNDO = _("This can no longer be undone here. Use the skill's own page.")
 
 
 class AmendmentForm(ContentForm, ShareForm):
-    pass
+    """A skill's new wording, and the share of users that gets it."""
 
 
 class SkillKind(ReviewKind):
+    """What the kinds of item that are about a skill share."""
+
     summary_template = "console/review/skills/summary.html"
     afterwards = _("Nothing is left to decide. The skill can be changed on its own page.")
     stylesheets = ("sections", "memory", "skill")
@@ -75,7 +77,7 @@ class SkillKind(ReviewKind):
     def decide(
         self, *, item: ReviewItem, choice: ReviewChoice, actor: str, reason: str, given: Mapping[str, Any]
     ) -> None:
-        _hold(item)
+        _lock_and_reread(item)
         skill = item.memory.skill
         if choice is AMEND:
             edit_skill(skill=skill, content=given["content"], actor=actor, reason=reason)
@@ -89,6 +91,8 @@ class SkillKind(ReviewKind):
 
 @register
 class CandidateReview(SkillKind):
+    """A skill that no agent gets until a person approves it."""
+
     name = skills.CANDIDATE
     label = _("Skill candidate")
     question = _("Should agents follow this skill?")
@@ -108,13 +112,13 @@ class CandidateReview(SkillKind):
         return form
 
     def can_undo(self, item: ReviewItem) -> bool:
-        """Only while the decision is the last thing that happened to the skill."""
+        """Whether the decision is still the last thing that happened to the skill."""
         moves = item.memory.skill.transitions
         return item.decided_at is not None and moves.filter(created_at__gte=item.decided_at).count() == 1
 
     @transaction.atomic
     def undo(self, *, item: ReviewItem, actor: str) -> None:
-        _hold(item)
+        _lock_and_reread(item)
         if not self.can_undo(item):
             raise AlreadyDecided(str(CANNOT_UNDO))
         release.reopen(skill=item.memory.skill, actor=actor, reason="undone")
@@ -123,6 +127,8 @@ class CandidateReview(SkillKind):
 
 @register
 class Promotion(SkillKind):
+    """A canary that could become active for every user."""
+
     name = skills.PROMOTION
     label = _("Promotion")
     question = _("Should every user get this skill?")
@@ -140,6 +146,7 @@ class Promotion(SkillKind):
         raise AlreadyDecided(str(CANNOT_UNDO))
 
 
-def _hold(item: ReviewItem) -> None:
+def _lock_and_reread(item: ReviewItem) -> None:
+    """Lock the workspace's skills and read the item again, which refuses a second reviewer."""
     lock_owner(item.workspace_id, None)
     reviews.read_again(item)

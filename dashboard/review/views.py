@@ -1,4 +1,4 @@
-"""The list, where several items are decided at once, and the page of one item."""
+"""The review inbox's list, where several items are decided at once, and the page of one item."""
 
 from typing import Any
 from uuid import UUID
@@ -53,6 +53,7 @@ def list_view(request: HttpRequest) -> HttpResponse:
 
 @console.page("review/<uuid:pk>/", name="review_item")
 def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """Show one item. A POST saves its note, applies the action and goes on to the next item."""
     access.enter(request, get_object_or_404(ReviewItem, pk=pk).workspace)
     spot_checks.close_overtaken(access.workspace_of(request).pk)
     item = get_object_or_404(in_full(ReviewItem.objects.select_related("workspace")), pk=pk)
@@ -99,7 +100,7 @@ def item_view(request: HttpRequest, pk: UUID) -> HttpResponse:
 def _act(
     request: HttpRequest, form: ActionForm, url: str, filled: BaseForm | None = None
 ) -> actions.ActionResult | None:
-    """None if the form, or the dialog that was filled in, has gained an error."""
+    """Apply the form's action and leave a receipt. None if the form, or its dialog, has gained an error instead."""
     sent = form.cleaned_data
     try:
         outcome = actions.act(
@@ -114,14 +115,14 @@ def _act(
         blamed = filled or form
         blamed.add_error(error.field if error.field in blamed.fields else None, str(error))
         return None
-    actions.leave(request, sent["action"], outcome, url)
+    actions.leave_receipt(request, sent["action"], outcome, url)
     return outcome
 
 
 def _where_next(
     queue: Queue, pk: UUID, others: list[UUID], form: ActionForm, outcome: actions.ActionResult
 ) -> UUID | None:
-    """Stay on an item that was refused or brought back. Otherwise go to the next that the action has not closed."""
+    """The item to show next: this one if it was refused or brought back, or else the next that is still listed."""
     if outcome.refusals or form.cleaned_data["action"] in (actions.UNDO, actions.WAKE):
         return pk
     left = set(queue.ids())
@@ -129,6 +130,7 @@ def _where_next(
 
 
 def _is_as_read(item: ReviewItem) -> bool:
+    """Whether the stored item is unchanged since this request read it."""
     return reviews.stamp(item) in map(reviews.stamp, ReviewItem.objects.filter(pk=item.pk))
 
 
@@ -144,6 +146,6 @@ def _render(
     context: dict[str, Any],
     filled: BaseForm | None = None,
 ) -> HttpResponse:
-    shared = {"queue": queue, "form": form, "receipt": actions.collect(request), "snoozes": actions.SNOOZES}
+    shared = {"queue": queue, "form": form, "receipt": actions.collect_receipt(request), "snoozes": actions.SNOOZES}
     status = 400 if form.errors or (filled and filled.errors) else 200
     return console.render(request, f"console/review/{page}.html", shared | context, status=status)

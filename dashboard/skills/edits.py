@@ -32,7 +32,7 @@ from layers.procedural.models import Skill
 from layers.procedural.release import DEFAULT_PERCENT
 from layers.procedural.skills import edit_skill, read_under_lock, write_skill
 
-# --- A skill's words, and the share of users that gets it, as form fields.
+# --- A skill's fields
 
 
 class ShareForm(forms.Form):
@@ -49,7 +49,7 @@ class JsonField(forms.CharField):
     widget = forms.Textarea({"rows": 6, "spellcheck": "false"})
 
     def to_python(self, value: Any) -> Any:
-        """Python's own parser lets through what Postgres refuses."""
+        """Parse with orjson, since Python's own parser lets through what Postgres refuses."""
         try:
             return orjson.loads(value) if value and value.strip() else None
         except orjson.JSONDecodeError as error:
@@ -57,7 +57,10 @@ class JsonField(forms.CharField):
 
 
 class ContentForm(forms.Form):
-    """Once valid, its `cleaned_data` has the whole as `content`. static/console/steps.js turns `steps` into rows."""
+    """A skill's words. Once it is valid, its `cleaned_data` has the whole as `content`.
+
+    static/console/steps.js turns `steps` into rows.
+    """
 
     name = forms.CharField(label=_("Name"), max_length=content.LONGEST_NAME)
     trigger = Prose(
@@ -115,7 +118,7 @@ class ContentForm(forms.Form):
             self.add_error(name if name in self.fields else None, words)
 
 
-# --- What a person can do to a version on its own page. A candidate is judged in the review inbox.
+# --- Releasing and withdrawing
 
 State = Skill.State
 
@@ -129,11 +132,13 @@ class MoveForm(forms.Form):
 
 
 class NewShareForm(MoveForm, ShareForm):
-    pass
+    """Changes the share of users that gets a canary."""
 
 
 @dataclass(frozen=True)
 class SkillMove:
+    """One thing that a person can do to a version on its own page. A candidate is judged in the review inbox."""
+
     name: str
     key: str
     label: StrOrPromise
@@ -192,10 +197,12 @@ MOVES = [
 
 
 def offered(skill: Skill) -> list[tuple[SkillMove, MoveForm]]:
+    """The moves that are open in the skill's state, each with its form."""
     return [(move, move.form_for(skill)) for move in MOVES if skill.state in move.states]
 
 
 def carry_out(request: HttpRequest, skill: Skill, move: SkillMove) -> HttpResponse:
+    """Apply a move, unless the skill's state has changed since its page was shown."""
     form = move.form_for(skill, request.POST)
     if not form.is_valid():
         for field in form:
@@ -216,7 +223,7 @@ def carry_out(request: HttpRequest, skill: Skill, move: SkillMove) -> HttpRespon
     return redirect(url_of(skill))
 
 
-# --- Writing a skill or its next version by hand, and editing a candidate.
+# --- Writing and editing
 
 
 class SkillEditForm(ContentForm):
@@ -224,6 +231,7 @@ class SkillEditForm(ContentForm):
 
 
 def write(request: HttpRequest, after: Skill | None = None) -> HttpResponse:
+    """Write a new skill by hand, or the next version of `after`."""
     workspace = access.workspace_of(request)
     form = ContentForm(posted(request), start=after.content if after else None)
     if form.is_valid():
@@ -243,6 +251,7 @@ def write(request: HttpRequest, after: Skill | None = None) -> HttpResponse:
 
 
 def edit(request: HttpRequest, skill: Skill) -> HttpResponse:
+    """Edit a candidate's words."""
     form = SkillEditForm(posted(request), start=skill.content, initial={"revision": skill.memory.version})
     if form.is_valid():
         content, revision = form.cleaned_data["content"], form.cleaned_data["revision"]
@@ -268,7 +277,7 @@ def _saved(request: HttpRequest, skill: Skill) -> HttpResponse:
     return redirect(url_of(skill))
 
 
-# --- Skills in and out of the console as SKILL.md folders.
+# --- Importing and exporting
 
 
 class SkillUploadForm(forms.Form):
@@ -280,11 +289,13 @@ class SkillUploadForm(forms.Form):
 
 
 def download(skills: Sequence[Skill], name: str) -> HttpResponse:
+    """Download skills as a zip of SKILL.md folders."""
     disposition = content_disposition_header(True, f"{slugify(name, allow_unicode=True) or 'skill'}.zip")
     return HttpResponse(skill_folders.as_zip(skills), "application/zip", headers={"Content-Disposition": disposition})
 
 
 def upload(request: HttpRequest) -> HttpResponse:
+    """Import a SKILL.md, or a zip of skill folders."""
     workspace, form, report = (
         access.workspace_of(request),
         SkillUploadForm(posted(request), request.FILES or None),

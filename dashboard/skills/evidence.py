@@ -19,7 +19,7 @@ from layers.procedural.paths import Path, Step, is_ignored, taken_steps
 from layers.procedural.skill_names import open_example
 from layers.procedural.topics import PathRuns, Pattern, vector_of
 
-# --- The runs behind a skill, each laid along its steps.
+# --- The runs behind a skill
 
 SHOWN_OF_EACH_OUTCOME = 5
 
@@ -51,7 +51,10 @@ class AlignedRun:
 
 
 def rows_of(skill: Skill, rules: SkillSettings) -> list[AlignedRun]:
-    """Successes and then failures. The latest run of each route comes first, so that few rows show much variety."""
+    """Some runs of a skill, each laid along its steps: successes, and then failures.
+
+    The latest run of each route comes first, so that few rows show much variety.
+    """
     if not skill.tools:
         return []
     place = Window(RowNumber(), partition_by=["route", "outcome"], order_by=F("at").desc())
@@ -62,7 +65,10 @@ def rows_of(skill: Skill, rules: SkillSettings) -> list[AlignedRun]:
 
 
 def lay_along(steps: Sequence[Step], path: Path, ignored: Collection[str]) -> list[StepCell]:
-    """Bookkeeping is left out, and a call that repeats the one before it is counted with it."""
+    """Sort a run's calls into a cell for each step of the path.
+
+    Bookkeeping is left out, and a call that repeats the one before it is counted with it.
+    """
     steps = [step for step in steps if step.tool in path or not is_ignored(step.tool, ignored)]
     column_of = {call: column for column, call in enumerate(taken_steps(steps, path)) if call is not None}
     cells = [StepCell() for _tool in path]
@@ -78,7 +84,7 @@ def lay_along(steps: Sequence[Step], path: Path, ignored: Collection[str]) -> li
     return cells
 
 
-# --- Which recent tasks a skill would have been loaded for, by the rule that recall applies.
+# --- The tasks that it would reach
 
 RECENT = 200
 SHOWN_OF_EACH = 4
@@ -104,11 +110,12 @@ class SkillReach:
 
     @property
     def shown(self) -> list[ReachedRun]:
-        """Of those that kept to its path, the least alike say most about how far it reaches."""
+        """The nearest runs that strayed, and the least alike of the rest, which say most about its reach."""
         return [*self.strays[:SHOWN_OF_EACH], *[hit for hit in self.hits if not hit.strayed][-SHOWN_OF_EACH:]]
 
 
 def reach_of(skill: Skill, rules: SkillSettings) -> SkillReach:
+    """Which recent tasks a skill would have been loaded for, by the rule that recall applies."""
     passages = list(skill.memory.passages.order_by("-space").values_list("space", "vector"))
     space = passages[0][0]
     recent = Run.objects.filter(workspace=skill.workspace_id, space=space).order_by("-at", "-id")
@@ -121,7 +128,8 @@ def reach_of(skill: Skill, rules: SkillSettings) -> SkillReach:
     similarities = _nearest(tasks, [vector for of, vector in passages if of == space])
     trigger = skill.content.trigger
     for place, run in enumerate(runs):
-        if (example := open_example(run.task)) and example in trigger:
+        example = open_example(run.task)
+        if example and example in trigger:
             similarities[place] = max(similarities[place], rules.least_similarity)
     hits = [
         ReachedRun(run, similarity, _strayed(run, skill))
@@ -132,6 +140,7 @@ def reach_of(skill: Skill, rules: SkillSettings) -> SkillReach:
 
 
 def _nearest(tasks: np.ndarray, stored: list[object]) -> list[float]:
+    """Each task's highest cosine with any of the stored vectors."""
     if not stored:
         return [0.0] * len(tasks)
     return [round(float(cosine), 3) for cosine in (tasks @ np.stack([vector_of(one) for one in stored]).T).max(axis=1)]
@@ -147,7 +156,7 @@ def _strayed(run: Run, skill: Skill) -> bool:
     return bool(skill.tools) and not Pattern.among([route], tuple(skill.tools)).routes
 
 
-# --- What the runs say of a skill, in a line.
+# --- Findings in a line
 
 
 @dataclass(frozen=True)
@@ -158,12 +167,13 @@ class SkillFinding:
 
 
 def record_of(skill: Skill) -> Tally:
-    """Of the runs that followed its path, whether or not their agent had been given it."""
+    """Tally the runs that followed a skill's path, whether or not their agent had been given it."""
     won = Count("pk", filter=Q(outcome=Run.Outcome.SUCCESS))
     return Tally.of(skill.runs().values("end_user").annotate(runs=Count("pk"), won=won).values_list("runs", "won"))
 
 
 def of_record(record: Tally, rules: SkillSettings, *, overreaches: bool) -> SkillFinding:
+    """Say how well its runs support a skill."""
     if not record.runs:
         return SkillFinding("warning", _("No evidence yet"), _("No run is known to have followed these steps."))
     detail = ngettext(
@@ -183,6 +193,7 @@ def of_record(record: Tally, rules: SkillSettings, *, overreaches: bool) -> Skil
 
 
 def of_trial(comparison: ArmComparison) -> SkillFinding:
+    """Say how a canary does against its control."""
     canary, control = comparison.canary, comparison.control
     if comparison.verdict is CanaryVerdict.TOO_FEW:
         words = _("Each arm needs %(fewest)d runs. The canary has %(canary)d, and the control has %(control)d.")
@@ -200,7 +211,7 @@ def of_trial(comparison: ArmComparison) -> SkillFinding:
     return SkillFinding("accent", _("No clear difference yet"), detail)
 
 
-# --- A canary against its control.
+# --- A canary against its control
 
 COLOURS = {Arm.CANARY: "var(--accent)", Arm.CONTROL: "var(--muted)"}
 
@@ -232,7 +243,7 @@ def side_of(skill: Skill, arm: Arm, tally: Tally) -> CanaryArm:
 
 
 def trial_of(skill: Skill) -> CanaryTrial | None:
-    """Its latest, if it has ever been a canary."""
+    """A skill's latest trial, if it has ever been a canary."""
     if not skill.trial:
         return None
     comparison = release.compare(skill)
@@ -242,7 +253,7 @@ def trial_of(skill: Skill) -> CanaryTrial | None:
 
 
 def was_withdrawn(skill: Skill) -> bool:
-    """By the hub. A person may give the same word as their reason."""
+    """Whether the skill's last move was a withdrawal by the hub. A person may give the same word as their reason."""
     last = skill.transitions.latest("pk")
     return last.reason == release.WITHDRAWN and last.actor.startswith("job:")
 

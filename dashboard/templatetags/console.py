@@ -1,3 +1,5 @@
+"""The filters and tags that templates get with `{% load console %}`."""
+
 import json
 import shlex
 
@@ -38,7 +40,7 @@ register.inclusion_tag("console/parts/attachments.html", name="attachments")(mes
 
 @register.filter
 def percent(number: float) -> str:
-    """For an SVG attribute, and so never localized."""
+    """A number with a percent sign. It is for an SVG attribute, and so never localized."""
     return f"{number:.2f}%"
 
 
@@ -50,6 +52,7 @@ def share(number: float) -> str:
 
 @register.filter
 def compact(value: object) -> str:
+    """A value as JSON on one line."""
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -69,7 +72,7 @@ def stylesheets(*names: str) -> str:
 
 @register.simple_tag
 def curl(request: HttpRequest, route: str, key: str = "") -> str:
-    """A request that works as it stands, given a key."""
+    """An example call of an API route, which works as it stands, given a key."""
     said = [{"role": "user", "content": gettext("I am allergic to peanuts.")}]
     steps = [{"tool": tool, "arguments": {"order_id": "1042"}} for tool in ("get_order", "refund_order")]
     bodies = {

@@ -20,7 +20,7 @@ from dashboard.turns.signals import factor_named, signal_named
 from layers.core.policy import Policy
 from layers.core.policy_drafts import LONGEST_REASON, ChangedMeanwhile, Settings, nested, settings_of
 
-# --- The policy's settings as a person reads them. One that is not described here is described by its docstring.
+# --- Describing the settings
 
 SECTIONS = {
     "budget": _("Budget in tokens"),
@@ -103,6 +103,8 @@ MEANINGS = {
 
 @dataclass(frozen=True)
 class Setting:
+    """One field of the policy. If `MEANINGS` does not describe it, its own docstring does."""
+
     name: str
     """Dotted."""
     info: FieldInfo
@@ -136,7 +138,7 @@ class SettingDifference:
 
 
 def all_settings() -> list[Setting]:
-    """Section by section, with the long list of weights last."""
+    """Every setting of the policy, section by section, with the long list of weights last."""
     found = list(_settings_in(Policy, ""))
     order = list(dict.fromkeys([*SECTIONS, *(setting.section for setting in found)]))
     return sorted(found, key=lambda setting: (setting.section == "weights", order.index(setting.section)))
@@ -152,6 +154,7 @@ def pairs(mapping: dict[str, Any]) -> list[str]:
 
 
 def in_full(value: Any) -> str:
+    """A setting's value as HTML, without the rounding of `show`."""
     if isinstance(value, dict):
         return show(pairs(value))
     return f"{value:.10g}".replace("-", "−") if isinstance(value, float) else show(value)
@@ -165,10 +168,12 @@ def _settings_in(model: type[BaseModel], prefix: str) -> Iterator[Setting]:
             yield Setting(prefix + key, info)
 
 
-# --- The draft's form is built from the policy's own fields, so a new setting needs nothing here.
+# --- Editing them
 
 
 class ListField(forms.Field):
+    """A list of strings, one to a line."""
+
     widget = forms.Textarea(attrs={"rows": 3, "spellcheck": "false"})
 
     def prepare_value(self, value: Any) -> Any:
@@ -180,6 +185,8 @@ class ListField(forms.Field):
 
 
 class NamedNumbers(ListField):
+    """Whole numbers by name, one `name = number` to a line."""
+
     def prepare_value(self, value: Any) -> Any:
         return super().prepare_value(pairs(value) if isinstance(value, dict) else value)
 
@@ -204,7 +211,10 @@ class SettingRow:
 
 
 class DraftForm(forms.Form):
-    """It remembers the values that it showed, and saves only those that were edited."""
+    """The draft's form. It is built from the policy's own fields, so a new setting needs nothing here.
+
+    It remembers the values that it showed, and saves only those that were edited.
+    """
 
     seen = forms.JSONField(widget=forms.HiddenInput, required=False)
 
@@ -233,6 +243,7 @@ class DraftForm(forms.Form):
                 self.add_error(place if place in self._draft else None, fault["msg"])
 
     def edited(self) -> Settings:
+        """The settings whose values differ from those that the form showed."""
         given, seen = self.cleaned_data, self.cleaned_data["seen"]
         return {
             name: given[name]
@@ -241,7 +252,7 @@ class DraftForm(forms.Form):
         }
 
     def show_clashes(self, clash: ChangedMeanwhile) -> None:
-        """Having been told, the person may save again."""
+        """Mark the settings that someone else has changed meanwhile. Having been told, the person may save again."""
         self.data = {**dict(self.data.items()), "seen": json.dumps(self.cleaned_data["seen"] | clash.values)}
         told = gettext("Someone else has set this to %(value)s meanwhile. Save again to put yours in its place.")
         for name, value in clash.values.items():
@@ -259,6 +270,7 @@ class RollBackForm(forms.Form):
 
 
 def field_for(setting: Setting) -> forms.Field:
+    """The form field that suits a setting's type and limits."""
     kind: Any = Annotated[setting.info.annotation, *setting.info.metadata, setting.name]
     schema = TypeAdapter(kind).json_schema()
     limits: dict[str, Any] = {"min_value": schema.get("minimum"), "max_value": schema.get("maximum")}

@@ -33,7 +33,7 @@ class TuningFinding:
     detail: str = ""
 
 
-# --- What the latest fit came to.
+# --- The latest fit
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Fit:
 
 
 def fit_of(workspace: Workspace) -> Fit | None:
-    """None once the policy that it set out from has been replaced."""
+    """The latest fit and how it stands. None if there is none, or the policy that it set out from has been replaced."""
     row = latest_fit(workspace)
     if row is None:
         return None
@@ -74,16 +74,16 @@ def _finding(report: FitReport) -> TuningFinding:
     of_odds = report.gain_of_odds if report.gain_of_odds and report.gain_of_odds.is_real else None
     told = gettext("On turns that they did not train on, the odds' accuracy goes from %(before).3f to %(after).3f.")
     if report.helps and report.gain.is_real:
-        detail = " ".join([_gain(report.gain), *([told % vars(of_odds)] if of_odds else [])])
+        detail = " ".join([_gain_in_words(report.gain), *([told % vars(of_odds)] if of_odds else [])])
         return TuningFinding("good", gettext("The fitted weights rank better"), detail)
     if report.helps and of_odds:
         return TuningFinding("good", gettext("The fitted odds tell better what is of use"), told % vars(of_odds))
     if not report.changes:
         return TuningFinding("", gettext("No real gain"), gettext("The labels give no reason to move any weight."))
-    return TuningFinding("", gettext("No real gain"), _gain(report.gain))
+    return TuningFinding("", gettext("No real gain"), _gain_in_words(report.gain))
 
 
-def _gain(gain: Gain) -> str:
+def _gain_in_words(gain: Gain) -> str:
     told = gettext(
         "On questions that it did not train on, the ranking score goes from %(before).3f to %(after).3f: "
         "%(change)s, with an interval of %(low)s to %(high)s."
@@ -92,7 +92,7 @@ def _gain(gain: Gain) -> str:
     return told % {"before": gain.before, "after": gain.after, **changes}
 
 
-# --- Does the draft help?
+# --- The draft's trial
 
 # The weightiest first. The others move with these.
 JUDGED = (Metric.KEPT_OUT, Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.NDCG, Metric.PRECISION)
@@ -122,6 +122,8 @@ class Moved:
 
 @dataclass(frozen=True)
 class Movers:
+    """The questions that got worse, or those that got better."""
+
     heading: str
     tone: str
     count: int
@@ -143,6 +145,7 @@ class DraftTrial:
 
 
 def trial_of(workspace: Workspace, draft: Policy, *, questions: int) -> DraftTrial:
+    """Whether the draft helps, by its latest evaluation against the live policy, or why that is not known."""
     if not questions:
         detail = gettext("This workspace has no golden questions. Make some from turns, or upload a file of them.")
         return DraftTrial(TuningFinding("warning", gettext("There is nothing to evaluate the draft on"), detail))
@@ -166,10 +169,12 @@ def trial_of(workspace: Workspace, draft: Policy, *, questions: int) -> DraftTri
 
 
 def untested(workspace: Workspace, draft: Policy) -> list[str]:
+    """The draft's changed settings that an evaluation cannot test, since recall does not read them."""
     return [name for name in changes_between(policy_of(workspace), draft) if not name.startswith(READ_BY_RECALL)]
 
 
 def _unfinished(both: list[Evaluation], questions: int) -> DraftTrial:
+    """The trial while either of its two runs is under way or has failed."""
     for job in (run.job for run in both if not run.finished_at):
         if job is None or job.state == Job.State.FAILED:
             return DraftTrial(
@@ -181,6 +186,7 @@ def _unfinished(both: list[Evaluation], questions: int) -> DraftTrial:
 
 
 def _verdict(comparison: RunComparison) -> TuningFinding:
+    """Say whether the draft helps, from the differences that are clear of chance."""
     if not comparison.pairs:
         return TuningFinding("warning", gettext("The golden questions have changed since"), gettext("Evaluate again."))
     clear = {name: one for name, one in comparison.differences.items() if one.is_clear}
@@ -224,13 +230,13 @@ def _line(one: MetricDifference) -> MetricLine:
 def _movers(comparison: RunComparison) -> list[Movers]:
     sides = [(gettext("Got worse"), "bad", comparison.worse), (gettext("Got better"), "good", comparison.better)]
     return [
-        Movers(heading, tone, len(pairs), [Moved(pair.question, _how(pair)) for pair in pairs[:LISTED]])
+        Movers(heading, tone, len(pairs), [Moved(pair.question, _how_it_moved(pair)) for pair in pairs[:LISTED]])
         for heading, tone, pairs in sides
         if pairs
     ]
 
 
-def _how(pair: Pair) -> str:
+def _how_it_moved(pair: Pair) -> str:
     if pair.lost:
         return gettext("An answer no longer loads")
     if leak := pair.change(Metric.KEPT_OUT):

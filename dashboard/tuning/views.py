@@ -1,3 +1,5 @@
+"""The tuning page, and the views that edit, evaluate, fit, publish and discard the draft policy."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,7 +25,7 @@ from services.evaluation.tuning import jobs, labels
 
 @console.page("tuning/", name="tuning", needs=access.ADMINS_WRITE)
 def tuning(request: HttpRequest) -> HttpResponse:
-    """Its own form publishes the draft."""
+    """Show the draft, its trial and the latest fit. A POST publishes the draft."""
     workspace, form = access.workspace_of(request), PublishForm(posted(request))
     if form.is_valid():
         with _refusals_told(request):
@@ -101,6 +103,7 @@ def start_fit(request: HttpRequest) -> HttpResponse:
 @console.page("tuning/fit/adopt/", name="tuning_adopt")
 @require_POST
 def adopt_fit(request: HttpRequest) -> HttpResponse:
+    """Copy the fitted weights into the draft, unless another fit has been started since the page was shown."""
     workspace = access.workspace_of(request)
     fit = jobs.latest_fit(workspace)
     report = jobs.report_of(fit) if fit and str(fit.pk) == request.POST.get("fit") else None
@@ -115,6 +118,7 @@ def adopt_fit(request: HttpRequest) -> HttpResponse:
 
 @contextmanager
 def _refusals_told(request: HttpRequest) -> Iterator[None]:
+    """Turn a service's refusal into a notice on the next page. The view goes on after the block."""
     try:
         yield
     except (AlreadyDecided, InvalidInput) as error:

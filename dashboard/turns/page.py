@@ -25,7 +25,7 @@ from services.recall.ranking import CandidateOutcome
 from services.recall.records import Record
 from services.recall.traces import Inspection, TracedCandidate, inspect, standing_left_out
 
-# --- How a query was understood, and what its caller narrowed it to.
+# --- How the query was read
 
 INTENTS = {
     "resume": _("Wants to carry on from last time"),
@@ -66,11 +66,13 @@ Note = tuple[StrOrPromise, str]
 
 
 def reading_notes(trace: Trace) -> Iterator[Note]:
+    """How a turn's query was understood."""
     reading = trace.reading
     if reading.get("completed"):
         yield _("A follow-up, completed from the conversation"), ""
     if wants := reading.get("wants"):
-        yield WANTS[likeliest := max(wants, key=wants.get)], f"{wants[likeliest]:.0%}"
+        likeliest = max(wants, key=wants.get)
+        yield WANTS[likeliest], f"{wants[likeliest]:.0%}"
     yield from ((INTENTS.get(intent, intent), "") for intent in reading.get("intent", []))
     yield from ((_("Mentions"), entity) for entity in reading.get("entities", []))
     yield from ((_("Speaker"), speaker) for speaker in reading.get("speakers", []))
@@ -82,6 +84,7 @@ def reading_notes(trace: Trace) -> Iterator[Note]:
 
 
 def filter_notes(trace: Trace) -> list[Note]:
+    """What the caller narrowed a turn to."""
     return [(FILTERS.get(name, name), _filter_value(name, value)) for name, value in trace.filters.items()]
 
 
@@ -98,13 +101,15 @@ def _filter_value(name: str, value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-# --- Everything that the page of a turn shows.
+# --- The page
 
 DROPPED_IN_VIEW = 8
 
 
 @dataclass(frozen=True)
 class Explained:
+    """A candidate of a turn, with why it was loaded or dropped."""
+
     rank: int
     candidate: TracedCandidate
     record: Record | None
@@ -121,16 +126,19 @@ class Explained:
 
     @property
     def parts(self) -> list[tuple[Signal, float]]:
+        """What each signal added to its score, the largest first."""
         largest_first = sorted(self.candidate.signals.items(), key=lambda item: -abs(item[1]))
         return [(signal_named(name), part) for name, part in largest_first]
 
     @property
     def factors(self) -> list[tuple[Signal, float]]:
+        """What each factor added to its odds, the largest first."""
         largest_first = sorted(self.candidate.factors.items(), key=lambda item: -abs(item[1]))
         return [(factor_named(name), part) for name, part in largest_first]
 
 
 def turn_context(trace: Trace) -> dict[str, Any]:
+    """The context that explains a turn, on its own page and in the playground."""
     inspection = inspect(trace)
     conversation = Conversation.objects.filter(end_user=trace.end_user_id, external_id=trace.conversation_id).first()
     prompt = prompt_of(trace, conversation)
@@ -169,14 +177,16 @@ def neighbours(trace: Trace) -> dict[str, Trace | None]:
 
 def _arms(trace: Trace) -> list[dict[str, Any]]:
     """The skills that matched, each with its version and the arm that this user was in."""
-    skills = Skill.objects.filter(workspace=trace.workspace_id).in_bulk([entry["id"] for entry in trace.skills])
+    ids = [UUID(entry["id"]) for entry in trace.skills]
+    skills = Skill.objects.filter(workspace=trace.workspace_id).in_bulk(ids)
     return [
-        entry | {"skill": skills.get(pk := UUID(entry["id"])), "arm": Arm(entry["arm"]), "loaded": pk in trace.loaded}
-        for entry in trace.skills
+        entry | {"skill": skills.get(pk), "arm": Arm(entry["arm"]), "loaded": pk in trace.loaded}
+        for pk, entry in zip(ids, trace.skills, strict=True)
     ]
 
 
 def _candidates(inspection: Inspection) -> dict[str, Any]:
+    """Explain each candidate, and sort them into loaded, standing but left out, and dropped."""
     scale = Scale.fitting(candidate.signals for candidate in inspection.candidates)
     ranks = {candidate.memory_id: rank for rank, candidate in enumerate(inspection.candidates, start=1)}
     feedback = {one.memory_id: one for one in inspection.trace.feedback.all()}

@@ -13,7 +13,7 @@ from layers.core.policy import policy_at
 from layers.working.models import PROMPT_ROLES, Conversation
 from layers.working.window import MessageFate, Zone
 
-# --- What a turn spent: tokens by layer and time by stage.
+# --- Tokens and time
 
 # In the order in which they run, which the stored JSON does not keep.
 STAGES = {
@@ -50,11 +50,13 @@ class StageBar:
 
 
 def layer_uses(trace: Trace) -> list[LayerUse]:
+    """The tokens that each layer used, against its share of the budget."""
     used, shares = trace.budget["used"], trace.budget["shares"]
     return [LayerUse(layer.label, used.get(layer, 0), shares[layer]) for layer in Layer if layer in shares]
 
 
 def stages(trace: Trace) -> list[StageBar]:
+    """The time that each stage of a recall took, as bars laid end to end."""
     whole, elapsed, found = sum(trace.timings.values()) or 1, 0.0, []
     for name in dict.fromkeys([*STAGES, *trace.timings]):
         if (took := trace.timings.get(name)) is not None:
@@ -63,7 +65,7 @@ def stages(trace: Trace) -> list[StageBar]:
     return found
 
 
-# --- The prompt that a `/context` call built: its zones, and what became of each message of the conversation.
+# --- The prompt of a `/context` call
 
 ZONES = {
     Zone.SYSTEM: _("System prompt"),
@@ -94,6 +96,8 @@ class ZoneBar:
 
 @dataclass(frozen=True)
 class Share:
+    """How many of a conversation's messages met one fate."""
+
     fate: MessageFate
     label: StrOrPromise
     meaning: StrOrPromise
@@ -119,6 +123,7 @@ class Prompt:
 
 
 def prompt_of(trace: Trace, conversation: Conversation | None) -> Prompt | None:
+    """The zones of the prompt that a `/context` call built, and its messages' fates. None for a plain recall."""
     if not trace.window:
         return None
     total, used, spans = trace.window["total"], 0, []
@@ -132,7 +137,10 @@ def prompt_of(trace: Trace, conversation: Conversation | None) -> Prompt | None:
 
 
 def fates_of(trace: Trace, conversation: Conversation) -> dict[int, MessageFate]:
-    """By position. A run also spans system prompts and what was hidden from this agent, and those have no fate."""
+    """What became of each message of the conversation in a turn's prompt, by position.
+
+    A stored range also spans system prompts and what was hidden from this agent, and those have no fate.
+    """
     fates = {
         place: MessageFate(fate) for first, last, fate in trace.window["turns"] for place in range(first, last + 1)
     }
@@ -146,5 +154,6 @@ def fates_of(trace: Trace, conversation: Conversation) -> dict[int, MessageFate]
 
 
 def shares_of(trace: Trace, conversation: Conversation, fates: dict[int, MessageFate]) -> list[Share]:
+    """Count the messages of each fate, with a link to them in the conversation."""
     counts, url = Counter(fates.values()), f"{url_of(conversation)}?turn={trace.pk}"
     return [Share(fate, *words, counts[fate], f"{url}&fate={fate}") for fate, words in FATES.items() if counts[fate]]

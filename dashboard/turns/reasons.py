@@ -16,7 +16,7 @@ from services.recall.diagnosis.causes import of_candidate
 from services.recall.ranking import CandidateOutcome
 from services.recall.traces import TracedCandidate, standing_left_out
 
-# --- Why a candidate was loaded or dropped, in words and with the numbers that decided it.
+# --- One candidate
 
 OUTCOMES = {
     CandidateOutcome.LOADED: gettext_lazy("Loaded"),
@@ -69,6 +69,7 @@ GROUNDS = {
 
 
 def reason(candidate: TracedCandidate, trace: Trace, ranks: Mapping[UUID, int]) -> str:
+    """Say why a candidate was loaded or dropped, with the numbers that decided it."""
     other = {"rank": ranks.get(candidate.because_of, "?")} if candidate.because_of else None
     match candidate.outcome:
         case CandidateOutcome.LOADED if other:
@@ -111,7 +112,7 @@ def too_unlikely(candidates: Sequence[TracedCandidate], bar: Mapping[str, float]
 
 
 def figure(number: float) -> str:
-    """At the precision that was stored, so that two numbers that differ never look equal."""
+    """Write a number at the precision that was stored, so that two numbers that differ never look equal."""
     return f"{round(number, 3):g}".replace("-", "−")
 
 
@@ -137,7 +138,7 @@ def _numbers(candidate: TracedCandidate) -> dict[str, str]:
     }
 
 
-# --- What happened in a turn, in a line.
+# --- The whole turn
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,7 @@ class TurnHeadline:
 
 
 def verdict(trace: Trace, candidates: Sequence[TracedCandidate], prompt: Prompt | None) -> TurnHeadline:
+    """Say in a line what happened in a turn."""
     if "namespace" in trace.filters:
         return _searched_store(len(trace.loaded))
     recalled = _recalled(trace, candidates)
@@ -166,6 +168,7 @@ def _searched_store(count: int) -> TurnHeadline:
 
 
 def _kept(prompt: Prompt) -> str:
+    """Say how much of the conversation the prompt kept."""
     if not prompt.messages:
         return _("The conversation had no messages yet.")
     counts = Counter({share.fate: share.count for share in prompt.shares})
@@ -180,6 +183,7 @@ def _kept(prompt: Prompt) -> str:
 
 
 def _recalled(trace: Trace, candidates: Sequence[TracedCandidate]) -> TurnHeadline:
+    """Say how much was loaded, or why nothing was."""
     outcomes = Counter(candidate.outcome for candidate in candidates)
     if trace.loaded:
         over = [one for one in candidates if one.outcome is CandidateOutcome.OVER_BUDGET]

@@ -7,11 +7,14 @@ from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-# --- What each signal is called and what it means. The names are the fields of `layers.core.policy.Weights`.
+# --- Signals, named as the fields of `layers.core.policy.Weights`
 
 
 class Family(TextChoices):
-    """Few enough to be told apart by colour. Each value is a class in static/console/turn.css."""
+    """A group of signals. They are few enough to be told apart by colour.
+
+    Each value is a class in static/console/turn.css.
+    """
 
     MEANING = "meaning", _("Meaning")
     WORDS = "words", _("Words")
@@ -93,11 +96,11 @@ SIGNALS = {
 
 
 def signal_named(name: str) -> Signal:
-    """A trace may outlive a signal."""
+    """A signal's label and explanation. An unknown name gets a plain label, since a trace may outlive a signal."""
     return SIGNALS.get(name) or Signal(OTHER, name.replace("_", " ").capitalize(), "")
 
 
-# --- What each factor of the odds is called and what it means. The names are the fields of `OddsWeights`.
+# --- Factors of the odds, named as the fields of `OddsWeights`
 
 FACTORS = {
     "base": Signal(OTHER, _("Base"), _("What every candidate starts from.")),
@@ -117,7 +120,7 @@ def factor_named(name: str) -> Signal:
     return FACTORS.get(name) or signal_named(name)
 
 
-# --- Candidates' scores as stacked bars on one scale: gains to the right of zero, losses to its left.
+# --- Scores as stacked bars
 
 Contributions = Mapping[str, float]
 
@@ -133,11 +136,14 @@ class Segment:
 
 @dataclass(frozen=True)
 class Scale:
+    """One scale for the bars of all candidates: gains to the right of zero, losses to its left."""
+
     most_lost: float
     most_gained: float
 
     @classmethod
     def fitting(cls, candidates: Iterable[Contributions]) -> "Scale":
+        """The smallest scale on which every candidate's bar fits."""
         parts = [list(contributions.values()) for contributions in candidates]
         return cls(
             most_lost=max((-sum(part for part in each if part < 0) for each in parts), default=0),
@@ -149,6 +155,7 @@ class Scale:
         return self._percent(self.most_lost)
 
     def segments(self, contributions: Contributions) -> list[Segment]:
+        """One candidate's bar, with a segment for each family's gains and one for its losses."""
         segments = []
         for sign in (1, -1):
             edge = self.zero

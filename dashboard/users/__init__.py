@@ -1,1 +1,1 @@
-"""Finding an end user, and their profile, timeline and graph."""
+"""An end user's profile, timeline and graph. `dashboard.admin.users` has the views."""

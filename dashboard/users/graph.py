@@ -17,7 +17,7 @@ from layers.semantic import graph
 from layers.semantic.models import Entity
 from layers.semantic.profile import EntityDescription, describe
 
-# --- Where the nodes and edges of a graph go: one column for each step away from the entity in focus.
+# --- Layout
 
 NodeKey = TypeVar("NodeKey", bound=Hashable)
 
@@ -44,7 +44,10 @@ class Curve:
 
 
 class Layout(Generic[NodeKey]):
-    """A node is placed beside the one that it is first reached from. Every leaf has a row of its own."""
+    """Where a graph's nodes and edges go: one column for each step away from the focus.
+
+    A node is placed beside the one that it is first reached from. Every leaf has a row of its own.
+    """
 
     def __init__(self, focus: NodeKey, pairs: Iterable[tuple[NodeKey, NodeKey]]) -> None:
         self._children = _tree(focus, list(pairs))
@@ -55,7 +58,7 @@ class Layout(Generic[NodeKey]):
         self.width = max(spot.x for spot in self.spots.values()) + NODE_WIDTH + 2 * SWING + MARGIN
 
     def curve(self, source: NodeKey, target: NodeKey) -> Curve:
-        """It runs from the source to the target, so that a marker at its end shows the direction."""
+        """An edge's SVG path. It runs from source to target, so that a marker at its end shows the direction."""
         start, end = self.spots[source], self.spots[target]
         if start.x == end.x:
             x = start.x + NODE_WIDTH
@@ -80,7 +83,7 @@ class Layout(Generic[NodeKey]):
 
 
 def fitted(text: str, room: int) -> str:
-    """Cut to `room` Latin letters, of which a Chinese character takes two. SVG cannot do that itself."""
+    """Cut a text to `room` Latin letters, of which a Chinese character takes two. SVG cannot do that itself."""
     used = 0
     for at, character in enumerate(text):
         used += 2 if east_asian_width(character) in "WF" else 1
@@ -90,6 +93,7 @@ def fitted(text: str, room: int) -> str:
 
 
 def _tree(focus: NodeKey, pairs: list[tuple[NodeKey, NodeKey]]) -> dict[NodeKey, list[NodeKey]]:
+    """Each node's children, in a breadth-first walk from the focus."""
     children: dict[NodeKey, list[NodeKey]] = {focus: []}
     reached = [focus]
     for key in reached:
@@ -101,7 +105,7 @@ def _tree(focus: NodeKey, pairs: list[tuple[NodeKey, NodeKey]]) -> dict[NodeKey,
     return children
 
 
-# --- One entity's surroundings, as a picture and as a table.
+# --- An entity's surroundings
 
 # More would not be a picture any more. Each is a click away from its own neighbours.
 MOST_DRAWN = 60
@@ -146,6 +150,8 @@ class EdgeLine:
 
 @dataclass(frozen=True)
 class Exploration:
+    """An entity with its stated and inferred links, laid out for drawing."""
+
     about: EntityDescription
     around: graph.Neighbourhood
     inferred: list[graph.SuggestedLink]
@@ -164,14 +170,14 @@ class Exploration:
         return sorted(nodes, key=lambda node: (node.spot.x, node.spot.y))
 
     def links(self) -> list[graph.Edge]:
-        """Those of the entity in focus first."""
+        """The stated links for the table, those of the entity in focus first."""
         away = self.around.distances
         return sorted(
             self.around.edges, key=lambda edge: (min(away[edge.source.pk], away[edge.target.pk]), not edge.holds)
         )
 
     def lines(self) -> list[EdgeLine]:
-        """Relations between the same two entities share a line."""
+        """The lines to draw. Relations between the same two entities share one."""
         by_pair: dict[frozenset[Entity], list[graph.Edge]] = {}
         for edge in sorted(self.around.edges, key=lambda edge: not edge.holds):
             by_pair.setdefault(frozenset({edge.source, edge.target}), []).append(edge)
@@ -182,7 +188,7 @@ class Exploration:
         return [*guessed, *map(self._line, by_pair.values())]
 
     def labelled(self) -> list[EdgeLine]:
-        """Of lines whose labels would cover each other, one. The table names them all."""
+        """The lines that get a label: one of any whose labels would cover each other. The table names them all."""
         return list({line.curve.label: line for line in self.lines()}.values())
 
     def _line(self, edges: list[graph.Edge]) -> EdgeLine:
@@ -193,7 +199,10 @@ class Exploration:
 
 
 def explore(end_user: EndUser, asked: dict[str, Any]) -> tuple[GraphViewForm, Exploration | None]:
-    """Around the entity that is asked for, or else the user. None if no card tells of anything yet."""
+    """The form, and the graph around the entity that is asked for, or else around the user.
+
+    The graph is None if no card tells of anything yet.
+    """
     known = graph.known_entities(workspace=end_user.workspace).filter(end_user=end_user).order_by("-is_user", "name")
     form = GraphViewForm(asked, known)
     # A link may name an entity whose last card has since been archived. The page then says so, and shows the user.

@@ -22,7 +22,7 @@ from layers.semantic.rulings import RELEASED, WITHHELD
 from layers.working.models import Message, Role
 from services.llm.proposals import portrait_of
 
-# --- A user's profile, arranged for reading.
+# --- The profile
 
 # Of each section. The list of memories has the rest.
 SHOWN = 12
@@ -37,6 +37,8 @@ class ProfileSection:
 
 @dataclass(frozen=True)
 class Glance:
+    """A profile, arranged for reading."""
+
     speakers: list[str]
     """Those who can have a profile. An empty name stands for the user."""
     speaker: str
@@ -46,7 +48,10 @@ class Glance:
 
 
 def glance_at(end_user: EndUser, speaker: str) -> Glance:
-    """Where every message names its speaker, there is no profile of "the user", and the first speaker's is shown."""
+    """The profile of a user, or of one of their speakers.
+
+    Where every message names its speaker, there is no profile of "the user", and the first speaker's is shown.
+    """
     has_own = (
         not end_user.speakers
         or known_entities(workspace=end_user.workspace).filter(end_user=end_user, is_user=True).exists()
@@ -72,14 +77,14 @@ def glance_at(end_user: EndUser, speaker: str) -> Glance:
     )
 
 
-# --- What a user said, and what the hub learned and changed, in the order in which it happened.
+# --- The timeline
 
 PAGE = 60
 LONGEST = 400
 
 
 class Happening(IntegerChoices):
-    """In the order in which they follow from one another at one moment."""
+    """The kinds of event on a timeline, in the order in which they follow from one another at one moment."""
 
     SAID = 1, _("Said")
     LEARNED = 2, _("Learned")
@@ -104,7 +109,7 @@ class TimelineEvent:
 def timeline(
     end_user: EndUser, only: Happening | None, page_number: str | None
 ) -> tuple[Page[Any], list[TimelineEvent]]:
-    """One page of it, the newest first."""
+    """One page of what a user said and what the hub learned and changed, the newest first."""
     streams: dict[Happening, QuerySet[Any]] = {
         Happening.SAID: Message.objects.filter(conversation__end_user=end_user, role=Role.USER).annotate(when=F("at")),
         Happening.LEARNED: Memory.objects.filter(end_user=end_user, layer=Layer.SEMANTIC).annotate(when=F("at")),
