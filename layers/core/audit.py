@@ -68,7 +68,7 @@ def record_read(
 
 
 def name_of(row: Model) -> str:
-    return f"{kind_of(type(row))}:{row.pk}"
+    return f"{kind_of(row.__class__)}:{row.pk}"
 
 
 def kind_of(model: type[Model]) -> str:
