@@ -25,7 +25,7 @@ from layers.working.digests import DigestedMessage, Noted, Point, PointKind, mar
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role, Source
 from layers.working.window import MESSAGE_TOKENS, Chat, MessageFate, Window, Zone, defused, messages_of, tokens_of
 from services.recall import traces
-from services.recall.pipeline import Recalled, decide
+from services.recall.pipeline import Recalled, run_recall
 from services.recall.request import LONGEST_QUERY, Ask, Stopwatch
 
 # --- A conversation's points, with what its cards add to them and take away.
@@ -117,7 +117,7 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     steady = min(round(total * policy.window.shares()["memory"]), policy.budget.total)
     before.lap(STAGE)
     with lookups():
-        recalled = decide(
+        recalled = run_recall(
             replace(ask, in_window=seen, brief=True, steady_budget=steady),
             policy,
             min(for_memory, policy.budget.total),
