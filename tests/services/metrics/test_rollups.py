@@ -4,9 +4,11 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from io import StringIO
 
 import pytest
 from django.apps import apps
+from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.utils import timezone
 from hypothesis import given
@@ -14,7 +16,7 @@ from hypothesis import strategies as st
 
 from layers.core.memories import revise_memory
 from layers.core.models import Job, Memory, Revision, Trace
-from layers.core.workspaces import set_time_zone
+from layers.core.workspaces import ensure_workspace, set_time_zone
 from services.metrics import counting, figures, rollups
 from services.metrics.models import Event, MemoryDay
 from services.recall.feedback import give_feedback
@@ -195,6 +197,29 @@ def test_recounting_agrees_with_counting_and_follows_rows_that_were_dated_anew(w
     assert total(workspace) == counted
     assert days[date(2025, 3, 2)].writes == Memory.objects.count()
     assert (days[date(2025, 3, 4)].recalls, days[date(2025, 3, 6)].archivings) == (1, 1)
+
+
+def test_the_recount_command_rebuilds_the_named_workspace_or_else_all(workspace):
+    both = [workspace, ensure_workspace(name="other", actor="test")]
+    for one in both:
+        memory_at(one)
+        turn_at(one)
+        turn_at(one, agent_id="gone")
+        counting.catch_up(one.pk)
+    Trace.objects.filter(agent_id="gone").delete()
+
+    call_command("recount", "--workspace", "other", stdout=(printed := StringIO()))
+    assert printed.getvalue() == "Recounted other. Recalls: 1. Writes: 1.\n"
+    assert [total(one).recalls for one in both] == [2, 1]
+
+    call_command("recount", stdout=StringIO())
+    assert [total(one).recalls for one in both] == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["nowhere", ""])
+def test_the_recount_command_refuses_an_unknown_workspace(workspace, name):
+    with pytest.raises(CommandError, match="There is no workspace named"):
+        call_command("recount", "--workspace", name)
 
 
 def test_the_most_loaded_are_those_of_the_range(workspace):
