@@ -62,12 +62,16 @@ class Tally:
         return cls(sum(user[0] for user in counted), sum(user[1] for user in counted), len(counted), evidence, rate)
 
     def interval(self, z: float = Z_SHOWN) -> tuple[float, float]:
-        """Wilson's."""
-        if not self.runs:
-            return 0.0, 1.0
-        n, rate = self.evidence, self.rate
-        middle, spread = rate + z * z / (2 * n), z * sqrt(max(rate * (1 - rate), 0) / n + z * z / (4 * n * n))
-        return max((middle - spread) / (1 + z * z / n), 0.0), min((middle + spread) / (1 + z * z / n), 1.0)
+        """Return the range in which the true rate of success is likely to lie."""
+        return wilson_interval(self.rate, self.evidence, z) if self.runs else (0.0, 1.0)
+
+
+def wilson_interval(share: float, count: float, z: float) -> tuple[float, float]:
+    """Return Wilson's interval around a share of `count` trials. It has a width even if all of them pass or fail."""
+    middle, scale = share + z * z / (2 * count), 1 + z * z / count
+    spread = z * sqrt(max(share * (1 - share), 0) / count + z * z / (4 * count * count))
+    # Rounding must neither take an end past 0 or 1, nor leave the share itself outside.
+    return max(min((middle - spread) / scale, share), 0.0), min(max((middle + spread) / scale, share), 1.0)
 
 
 @dataclass(frozen=True)

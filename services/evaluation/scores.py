@@ -14,6 +14,7 @@ from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 from pydantic import BaseModel, ConfigDict
 
+from layers.procedural.canary import wilson_interval
 from services.evaluation.models import Result
 from services.recall.diagnosis.causes import Cause, Diagnosis
 
@@ -101,9 +102,7 @@ def _of_amounts(values: Sequence[float]) -> MeanScore:
 def _of_shares(values: Sequence[float]) -> MeanScore:
     """Wilson's interval, which stays honest for five questions that all pass. For fractional scores it errs wide."""
     mean, count = fmean(values), len(values)
-    middle = (mean + Z**2 / (2 * count)) / (1 + Z**2 / count)
-    reach = Z * math.sqrt(mean * (1 - mean) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
-    return MeanScore(mean, max(min(middle - reach, mean), 0), min(max(middle + reach, mean), 1), count)
+    return MeanScore(mean, *wilson_interval(mean, count, Z), count)
 
 
 def _discount(place: int) -> float:
