@@ -53,7 +53,7 @@ def create_key(
 
 @transaction.atomic
 def set_expiry(*, key: ApiKey, expires_at: datetime | None, actor: str) -> None:
-    """A key that has expired works again. One that is revoked does not."""
+    """Change when a key expires. A key that has expired works again. One that is revoked does not."""
     _check_expiry(expires_at)
     if not ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(expires_at=expires_at):
         raise InvalidInput("expires_at", gettext("This key is revoked."))
@@ -68,17 +68,19 @@ def revoke_key(*, key: ApiKey, actor: str) -> None:
 
 
 def find_key(secret: str) -> ApiKey | None:
-    """Only one that works now."""
+    """Return the key with this secret, if it is neither revoked nor expired."""
     key = _unrevoked(secret)
     return None if key is None or key.is_expired else key
 
 
 def expired_at(secret: str) -> datetime | None:
+    """Return when the key with this secret expired, or None if it is unknown, revoked or still good."""
     key = _unrevoked(secret)
     return key.expires_at if key and key.is_expired else None
 
 
 def note_use(key: ApiKey) -> None:
+    """Note that the key was used, at most once a minute."""
     now = timezone.now()
     if key.last_used_at is None or now - key.last_used_at >= USE_NOTED_EVERY:
         ApiKey.objects.filter(pk=key.pk, last_used_at=key.last_used_at).update(last_used_at=now)
@@ -117,6 +119,7 @@ def _check_expiry(expires_at: datetime | None) -> None:
 
 
 def _binding(workspace: Workspace, user_id: str, role: str) -> str:
+    """Check that a key may be bound to this user, and return the hash that stands for them."""
     if not 0 < len(user_id) <= ID_LENGTH or not is_storable(user_id):
         raise InvalidInput("user_id", gettext("A user id is 1 to %(most)d characters of text.") % {"most": ID_LENGTH})
     if role != ApiKey.Role.AGENT:

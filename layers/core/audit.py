@@ -27,7 +27,7 @@ def record(
     end_user_id: int | None = None,
     **details: int | str | list[str],
 ) -> None:
-    """Call it in the transaction of the change that it describes.
+    """Write an audit entry. Call it in the transaction of the change that it describes.
 
     It is about the target's end user, unless `end_user_id` or a `keyed_hash` in `user` says whom it is about.
     """
@@ -54,7 +54,7 @@ def record_read(
     end_user_id: int | None = None,
     details: Mapping[str, str],
 ) -> None:
-    """One prepared statement, whose commit does not wait for the disk. Call it outside a transaction."""
+    """Write the audit entry of a read, without waiting for the disk. Call it outside a transaction."""
     statement = """
         INSERT INTO core_auditentry
             (workspace_id, actor, action, target, request_id, subject_id, user_hash, details, created_at)
@@ -62,12 +62,13 @@ def record_read(
             (%(workspace)s, %(actor)s, %(action)s, %(target)s, %(request)s, %(end_user)s, %(user)s, %(details)s, %(at)s)
         RETURNING set_config('synchronous_commit', 'off', true)
     """
-    deed = {"actor": actor, "action": action, "target": target, "details": Jsonb(details), "at": timezone.now()}
+    what = {"actor": actor, "action": action, "target": target, "details": Jsonb(details), "at": timezone.now()}
     whose = {"workspace": workspace_id, "end_user": end_user_id, "user": user, "request": request_ids.current()}
-    fetch(statement, deed | whose)
+    fetch(statement, what | whose)
 
 
 def name_of(row: Model) -> str:
+    """Name a row as an entry's target does, such as `job:<id>`."""
     return f"{kind_of(row.__class__)}:{row.pk}"
 
 
@@ -81,7 +82,7 @@ def end_user_of(row: Model | None) -> int | None:
 
 
 def about(*, user: str, end_user: EndUser | None) -> Q:
-    """The entries about one end user. An erasure's entry has their hash beside the number that they had until then."""
+    """Select the entries about one end user. An erasure's entry has their hash beside the number that they had."""
     erasures = AuditEntry.objects.filter(user_hash=user, end_user_id__isnull=False)
     numbers = {*erasures.values_list("end_user_id", flat=True).distinct(), *([end_user.pk] if end_user else [])}
     return Q(user_hash=user) | Q(end_user_id__in=numbers)

@@ -16,11 +16,9 @@ from layers.core.sql import columns, fetch, instance
 from layers.language.encoders import Begun, Blend
 from layers.language.model_io import Vector
 
-# --- Keeping vectors from different embedders apart.
-
 
 def current_space() -> int:
-    """The id of the space in force, provided that it is this process's embedder's."""
+    """Return the id of the embedding space in force. Raise `EmbedderMismatch` unless it is this process's."""
     mine = inference.embedder_identity()
     space = _latest()
     if space is None or (space.fingerprint != mine.fingerprint and not Passage.objects.exists()):
@@ -41,7 +39,8 @@ def open_space() -> EmbeddingSpace:
     with connection.cursor() as cursor:
         cursor.execute("LOCK TABLE core_embeddingspace IN SHARE ROW EXCLUSIVE MODE")
     mine = inference.embedder_identity()
-    if (space := _latest()) and space.fingerprint == mine.fingerprint:
+    space = _latest()
+    if space and space.fingerprint == mine.fingerprint:
         return space
     return EmbeddingSpace.objects.create(
         name=mine.name, fingerprint=mine.fingerprint, dimensions=mine.dimensions, complete=not Passage.objects.exists()
@@ -53,15 +52,15 @@ def _latest() -> EmbeddingSpace | None:
     return instance(EmbeddingSpace, rows[0]) if rows else None
 
 
-# --- Vectors for one owner's texts. What the owner has already stored is not embedded again.
-
-
 def text_digest(text: str) -> int:
+    """Hash a text to the number by which its vector is found again."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
 @dataclass
 class Embeddings:
+    """Makes the vectors of one owner's texts. What the owner has already stored is not embedded again."""
+
     workspace_id: int
     end_user_id: int | None
     keep_alive: Callable[[], None] = lambda: None
@@ -74,11 +73,8 @@ class Embeddings:
 
     def start(self, texts: Sequence[str]) -> None:
         """Begin embedding in the background, so that the caller's own work overlaps with it."""
-        wanted = {
-            digest: text
-            for text in texts
-            if (digest := text_digest(text)) not in self._ready and digest not in self._coming
-        }
+        given = {text_digest(text): text for text in texts}
+        wanted = {key: text for key, text in given.items() if key not in self._ready and key not in self._coming}
         if not wanted:
             return
         for digest, vector in self._stored(wanted):
@@ -89,13 +85,17 @@ class Embeddings:
         self._coming |= zip(wanted, inference.embedder().start_passages(wanted.values(), self.sentences), strict=True)
 
     def start_sentences(self, texts: Sequence[str]) -> list[Begun]:
-        """For another `Embeddings` to take over as its `sentences`. None is begun for a text that is stored."""
+        """Begin to embed each text's sentences, for another `Embeddings` to take over as its `sentences`.
+
+        None is begun for a text that is stored.
+        """
         stored = {digest for digest, _ in self._stored(list(map(text_digest, texts)))}
         new = [text for text in texts if text_digest(text) not in stored]
         blends = dict(zip(new, inference.embedder().start_passages(new, self.sentences, whole=True), strict=True))
         return [blends[text].sentences if text in blends else {} for text in texts]
 
     def of(self, texts: Sequence[str]) -> list[Vector]:
+        """Return each text's vector, waiting for those that are still being made."""
         self.start(texts)
         digests = list(map(text_digest, texts))
         for digest in digests:

@@ -2,10 +2,12 @@
 
 
 class HubError(Exception):
-    pass
+    """The base of every error that we expect."""
 
 
 class InvalidInput(HubError):
+    """A caller gave a value that cannot be used, in the named field."""
+
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)
         self.field = field
@@ -24,6 +26,8 @@ class AlreadyDecided(HubError):
 
 
 class MasterKeyMissing(HubError):
+    """The master key that a user's key was stored under is not at hand."""
+
     def __init__(self) -> None:
         super().__init__(
             "Encrypted text cannot be read: the master key that it was stored under is in neither "

@@ -32,12 +32,13 @@ def prepare(announce: Callable[[str], None]) -> None:
 
 
 def prepare_deep(announce: Callable[[str], None]) -> None:
-    """Few hubs use deep recall, so its model is otherwise fetched when it is first asked for."""
+    """Fetch the reranker. Few hubs use deep recall, so it is otherwise fetched when it is first asked for."""
     if settings.MEMORYHUB_RERANKER:
         _folder(ModelPurpose.RERANKER, settings.MEMORYHUB_RERANKER, announce)
 
 
 def warm_up() -> None:
+    """Load and run the models of a recall once, so that the first request is not slow."""
     embedder().embed_query("ready")
     query_encoder().need_of("ready")
     domain_head()
@@ -73,7 +74,7 @@ def query_encoder() -> QueryEncoder:
 
 
 def finds_by_need() -> bool:
-    """The query encoder's vectors lie in the space of the default embedder alone."""
+    """Whether recall can use the query encoder's vectors, which lie in the default embedder's space alone."""
     return bool(BASES[ModelPurpose.QUERY_ENCODER] == settings.MEMORYHUB_EMBEDDER)
 
 
@@ -84,7 +85,7 @@ def reranker() -> Reranker:
 
 
 def count_tokens(text: str) -> int:
-    """The same memories are counted for recall after recall. Counts are kept by hash, so that no text is."""
+    """Count a text's tokens. The same memories recur, so counts are cached, by hash so that no text is kept."""
     key = hash((settings.MEMORYHUB_EMBEDDER, text))
     if (count := _counts.get(key)) is None:
         if len(_counts) >= MOST_COUNTS:
@@ -146,4 +147,5 @@ def _query_encoder(name: str) -> QueryEncoder:
 
 
 def _folder(purpose: ModelPurpose, name: str, announce: Callable[[str], None] = logger.warning) -> Path:
+    """Return a model's folder in the machine's cache, fetching the model if it is not there."""
     return obtain(settings.MEMORYHUB_CACHE, purpose, name, announce)

@@ -1,5 +1,6 @@
-"""Background jobs: registering, queuing, leasing and running them. The `Job` row is the truth, and Celery only wakes
-a worker.
+"""Background jobs: registering, queuing, leasing and running them.
+
+The `Job` row is the truth, and Celery only wakes a worker.
 """
 
 import logging
@@ -26,7 +27,10 @@ from layers.core.models.owners import owned_by
 from layers.language.llm_replies import LlmFailure
 from layers.language.model_cache import ModelUnavailable
 
-# --- A worker's hold on a job. It runs out unless renewed, and a worker that has lost it can commit nothing.
+logger = logging.getLogger(__name__)
+
+
+# --- Leases
 
 LEASE = timedelta(seconds=30)
 RENEW_EVERY_SECONDS = 5
@@ -34,6 +38,8 @@ MOST_FAILURES = 5
 
 
 class Lease:
+    """A worker's hold on a job. It runs out unless renewed, and a worker that has lost it can commit nothing."""
+
     def __init__(self, job: Job) -> None:
         self.job = job
         self.input_in_hand = False
@@ -42,7 +48,7 @@ class Lease:
 
     @classmethod
     def claim(cls, job: Job) -> "Lease | None":
-        """None if the job is not due, or another worker has it or another job of its owner."""
+        """Take the job. Return None if it is not due, or another worker has it or another job of its owner."""
         now = timezone.now()
         try:
             with transaction.atomic():
@@ -55,17 +61,17 @@ class Lease:
             return None
 
     def keep_alive(self) -> None:
-        """Cheap enough to call between any two pieces of slow work."""
+        """Renew the lease if that is due. It is cheap enough to call between any two pieces of slow work."""
         if time.monotonic() - self._renewed > RENEW_EVERY_SECONDS:
             self._renew()
 
     def hold_for(self, seconds: float) -> None:
-        """Before a wait that may outlast the lease."""
+        """Extend the lease before a wait that may outlast it."""
         self._update(lease_until=timezone.now() + LEASE + timedelta(seconds=seconds))
 
     @contextmanager
     def commit(self) -> Iterator[None]:
-        """A transaction that makes progress. It locks the job's row first, so nobody can take over meanwhile."""
+        """Open a transaction that makes progress. It locks the job's row first, so nobody can take over meanwhile."""
         with transaction.atomic():
             self._renew()
             yield
@@ -73,21 +79,25 @@ class Lease:
                 self._update(failures=0, error="")
 
     def count(self, **amounts: int) -> None:
+        """Add to the job's counts of what it has done."""
         counts = Counter(self.job.counts)
         counts.update(amounts)
         self._update(counts=dict(counts))
 
     def finish(self, error: str = "") -> None:
+        """End the job: as done, or with an `error` as failed for good."""
         self._let_go(state=Job.State.FAILED if error else Job.State.DONE, error=error, finished_at=timezone.now())
 
     def pause(self) -> None:
+        """Put the job back in the queue, to go on in a later slice."""
         self._let_go(state=Job.State.QUEUED)
 
     def postpone(self, wait: timedelta, why: str) -> None:
+        """Put the job back in the queue for a while, without counting a failure."""
         self._let_go(state=Job.State.QUEUED, error=why, due_at=timezone.now() + wait)
 
     def fail(self, error: str, *, least_seconds: float = 0) -> None:
-        """Try again after 1, 2, 4 and 8 seconds, and then give up."""
+        """Count a failure. The job is tried again after 1, 2, 4 and 8 seconds, and then given up."""
         failures = self.job.failures + 1
         if failures >= MOST_FAILURES:
             self._let_go(state=Job.State.FAILED, failures=failures, error=error, finished_at=timezone.now())
@@ -103,17 +113,20 @@ class Lease:
         self._update(lease_until=None, **changes)
 
     def _update(self, **changes: Any) -> None:
+        """Change the job's row, or raise `LeaseLost` if it is no longer ours."""
         if not Job.objects.filter(pk=self.job.pk, state=Job.State.RUNNING, lease=self.job.lease).update(**changes):
             raise LeaseLost
         for name, value in changes.items():
             setattr(self.job, name, value)
 
 
-# --- What a job's task name means. Higher layers register their tasks here when Django starts.
+# --- The handlers of tasks
 
 
 @dataclass(frozen=True)
 class Handler:
+    """The code behind a job's task name."""
+
     step: Callable[[Lease], None]
     """Do a second or two of the work, and commit it through the lease. It is called until the job is finished."""
 
@@ -128,6 +141,7 @@ _handlers: dict[str, Handler] = {}
 
 
 def register(task: str, handler: Handler) -> None:
+    """Say what a task name means. Higher layers call it when Django starts."""
     _handlers[task] = handler
 
 
@@ -141,9 +155,8 @@ def handler_of(job: Job) -> Handler:
     return _handlers[job.task]
 
 
-# --- Queuing jobs, and waking a worker for them.
+# --- Queuing jobs, and waking a worker for them
 
-logger = logging.getLogger(__name__)
 
 WORK_TASK = "memoryhub.work"
 LLM_QUEUE = "llm"
@@ -155,6 +168,7 @@ WAKE_AGAIN_AFTER = timedelta(seconds=20)
 def enqueue(
     *, workspace_id: int, end_user: EndUser | None, task: str, lane: str = Job.Lane.MAIN, wait: timedelta = timedelta()
 ) -> Job:
+    """Queue a job, and wake a worker for it once the transaction has committed."""
     job = Job.objects.create(
         workspace_id=workspace_id, end_user=end_user, task=task, lane=lane, due_at=timezone.now() + wait
     )
@@ -222,7 +236,7 @@ def _queue_of(lane: str) -> str | None:
     return LLM_QUEUE if lane == Job.Lane.LLM and llm.is_configured() else None
 
 
-# --- A worker's side: running an owner's jobs for one slice, and sweeping up after workers that died.
+# --- Running jobs, and sweeping up after workers that died
 
 SLICE_SECONDS = 1.5
 WORKER_DIED = "The worker stopped while it held this job."
@@ -231,7 +245,10 @@ WORKER_DIED = "The worker stopped while it held this job."
 def work(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> None:
     """Run one slice of an owner's jobs, and then go to the back of the queue."""
     deadline = time.monotonic() + SLICE_SECONDS
-    while (job := open_jobs(workspace_id, end_user_id, lane).first()) and (lease := Lease.claim(job)):
+    while job := open_jobs(workspace_id, end_user_id, lane).first():
+        lease = Lease.claim(job)
+        if lease is None:
+            break
         _run(lease, deadline)
         if time.monotonic() >= deadline:
             break
@@ -253,7 +270,9 @@ def take_turn(
     workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN, *, seconds: float = SLICE_SECONDS
 ) -> None:
     """Run one slice of an owner's next job in this process, or wait a moment if it cannot be had."""
-    if (job := open_jobs(workspace_id, end_user_id, lane).first()) and (lease := Lease.claim(job)):
+    job = open_jobs(workspace_id, end_user_id, lane).first()
+    lease = Lease.claim(job) if job else None
+    if lease:
         _run(lease, deadline=time.monotonic() + seconds)
     elif job:
         time.sleep(0.2)
@@ -269,7 +288,7 @@ def sweep() -> None:
 
 
 def describe(error: Exception) -> str:
-    """An unexpected error's own message may quote a user's words, so only its type is told."""
+    """Word an error for a job's row. An unexpected one may quote a user's words, so only its type is told."""
     if isinstance(error, HubError | ModelUnavailable | LlmFailure):
         return str(error)
     return f"Unexpected {type(error).__name__}. The worker's log has the traceback."
@@ -277,6 +296,7 @@ def describe(error: Exception) -> str:
 
 @transaction.atomic
 def _reclaim() -> None:
+    """Take back the jobs whose lease has run out, and count a failure for each."""
     expired = Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=timezone.now())
     for job in expired.select_for_update(skip_locked=True, no_key=True):
         logger.warning("The lease on job %s ran out.", job.pk)
@@ -292,6 +312,7 @@ def _fail(lease: Lease, error: str, *, blames_input: bool) -> None:
 
 
 def _run(lease: Lease, deadline: float) -> None:
+    """Run a job's steps until it ends, fails or reaches the deadline."""
     try:
         while lease.job.state == Job.State.RUNNING:
             lease.input_in_hand = False

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class LlmPurpose(StrEnum):
+    """What the LLM is asked for. Each has its own prompt, and its own count of use."""
+
     CARDS = "cards"
     CLASHES = "clashes"
     STAGE = "stage"
@@ -38,14 +40,17 @@ class CapReached(HubError):
 
 
 def is_configured() -> bool:
+    """Whether the hub has an LLM at all."""
     return bool(settings.MEMORYHUB_LLM_URL)
 
 
 def is_on(workspace: Workspace) -> bool:
+    """Whether the hub has an LLM and this workspace's policy lets it be used."""
     return is_configured() and policy_of(workspace).llm.enabled
 
 
 def extractor() -> str:
+    """Name the LLM as a memory's `extractor` does."""
     return f"{BY_LLM}{settings.MEMORYHUB_LLM_MODEL}"[:EXTRACTOR_LENGTH]
 
 
@@ -59,7 +64,10 @@ def ask(
     image: str = "",
     check: Callable[[Shape], None] = lambda answer: None,
 ) -> Shape:
-    """Raise `LlmFailure` or `CapReached`. A call that begins under the cap may end above it."""
+    """Ask the LLM for an answer of this shape, and count the call.
+
+    Raise `LlmFailure` or `CapReached`. A call that begins under the cap may end above it.
+    """
     if not is_on(workspace):
         raise HubError("No LLM is turned on for this workspace.")
     cap = policy_of(workspace).llm.daily_tokens

@@ -21,7 +21,7 @@ INVITATION_DAYS = 7
 
 @transaction.atomic
 def invite(*, workspace: Workspace, role: str, invited_by: User, actor: str, note: str = "") -> str:
-    """Return the link's token, which cannot be read again."""
+    """Make an invitation, and return its link's token, which cannot be read again."""
     token = secrets.token_hex(32)
     invitation = Invitation.objects.create(
         workspace=workspace,
@@ -36,7 +36,10 @@ def invite(*, workspace: Workspace, role: str, invited_by: User, actor: str, not
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    """One lapses with its sender's right to send it, or an admin could keep a way back in."""
+    """Select the invitations that can still be accepted.
+
+    One lapses with its sender's right to send it, or an admin could keep a way back in.
+    """
     sender = Membership.objects.filter(
         workspace=OuterRef("workspace"), account=OuterRef("invited_by"), role=MemberRole.ADMIN
     )
@@ -56,6 +59,7 @@ def withdraw(*, invitation: Invitation, actor: str) -> None:
 
 @transaction.atomic
 def accept(*, invitation: Invitation, account: User) -> Membership:
+    """Make the account a member, and use the invitation up."""
     lock_owner(invitation.workspace_id, None)
     if Membership.objects.filter(workspace=invitation.workspace_id, account=account).exists():
         raise InvalidInput("account", gettext("You are a member already. The link is still good for someone else."))
@@ -86,6 +90,7 @@ def remove(*, member: Membership, actor: str) -> None:
 
 
 def _lock(member: Membership) -> None:
+    """Take the workspace's lock, and read the member's role again under it."""
     lock_owner(member.workspace_id, None)
     if (role := Membership.objects.filter(pk=member.pk).values_list("role", flat=True).first()) is None:
         raise InvalidInput("member", gettext("They are no longer a member."))
@@ -93,6 +98,7 @@ def _lock(member: Membership) -> None:
 
 
 def _keep_an_admin(leaving: Membership) -> None:
+    """Refuse a change that would leave the workspace without an admin."""
     admins = Membership.objects.filter(workspace=leaving.workspace_id, role=MemberRole.ADMIN, account__is_active=True)
     if list(admins) == [leaving]:
         raise InvalidInput("role", gettext("This is the workspace's last admin. Make someone else an admin first."))

@@ -1,4 +1,4 @@
-"""Storing and revising long-term memories of every layer, and putting them to sleep."""
+"""The one write path for long-term memories of every layer: storing them, revising them and putting them to sleep."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -13,8 +13,6 @@ from layers.core.models import Cleanup, Forgotten, Memory, Passage, Revision, St
 from layers.core.models.encryption import highest, keyed
 from layers.core.models.memories import CURRENT_STATES, DORMANT, VERSIONED_FIELDS
 from layers.core.sql import insert_all
-
-# --- The one write path for long-term memories of every layer.
 
 _READ_FROM_TEXT = ("happened_on", "happened_until")
 
@@ -73,7 +71,7 @@ def revise_memory(
 
 
 def raise_sensitivity(memory: Memory, level: str) -> None:
-    """It never falls. High encrypts every version so far. Call it under the owner's lock."""
+    """Raise a memory's sensitivity, which never falls. High encrypts every version. Call it under the owner's lock."""
     if highest(memory.sensitivity, level) == memory.sensitivity:
         return
     memory.sensitivity = level
@@ -93,24 +91,29 @@ def _revision(memory: Memory, actor: str, reason: str) -> Revision:
     )
 
 
-# --- Putting a memory to sleep, and waking it. Both are done under its owner's lock.
+# --- Putting a memory to sleep, and waking it
 
+# The reason of the revision that puts a memory to sleep.
 REASON = "forgotten"
 
 
 def current_or_asleep(through: str = "") -> Q:
-    """A condition on memories, or on rows that reach one `through` a lookup. One that sleeps still holds."""
+    """Select the memories that hold, asleep or not, or the rows that reach one `through` a lookup."""
     path = f"{through}__" if through else ""
     return Q(**{f"{path}state__in": CURRENT_STATES}) | Q(**{f"{path}forgotten__isnull": False})
 
 
 def put_away(through: str = "") -> Q:
-    """Likewise, for those that are archived, and not just asleep."""
+    """Select the memories that are archived and not just asleep, or the rows that reach one `through` a lookup."""
     path = f"{through}__" if through else ""
     return Q(**{f"{path}state": State.ARCHIVED, f"{path}forgotten__isnull": True})
 
 
 def forget(memory: Memory, *, retention: float, line: float, idle_days: int, actor: str) -> None:
+    """Put a memory to sleep: archive it, but leave it to be found if it is asked for.
+
+    Call it under the owner's lock.
+    """
     revise_memory(memory=memory, actor=actor, reason=REASON, state=State.ARCHIVED)
     memory.passages.update(state=DORMANT)
     Forgotten.objects.create(
@@ -119,15 +122,18 @@ def forget(memory: Memory, *, retention: float, line: float, idle_days: int, act
 
 
 def wake(memory: Memory, *, actor: str, reason: str) -> None:
+    """Make a sleeping memory current again. Call it under the owner's lock."""
     revise_memory(memory=memory, actor=actor, reason=reason, state=State.ACTIVE)
     count_cleanup(memory.workspace, woken=1)
 
 
 def wake_asked_for(ids: Collection[UUID], *, actor: str) -> None:
+    """Wake those of these memories that are asleep. Call it under the owner's lock."""
     for memory in Memory.objects.filter(pk__in=ids, forgotten__isnull=False).select_related("workspace"):
         wake(memory, actor=actor, reason="asked for again")
 
 
 def count_cleanup(workspace: Workspace, **amounts: int) -> None:
+    """Add to today's counts of what forgetting has done."""
     row, _ = Cleanup.objects.get_or_create(workspace=workspace, day=timezone.localdate(timezone=workspace.zone))
     Cleanup.objects.filter(pk=row.pk).update(**{name: F(name) + amount for name, amount in amounts.items()})

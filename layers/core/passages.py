@@ -15,8 +15,6 @@ from layers.language.sentences import Span, sentence_spans
 from layers.language.terms import canonical, terms
 from layers.language.traits import read_traits
 
-# --- Turning a memory's text into the passages that search reads.
-
 # Beside `Trait`'s bits, those that the text cannot tell.
 BY_ASSISTANT = 1 << 16
 IN_LONG_REPLY = 1 << 17
@@ -44,31 +42,33 @@ class Indexing:
 
 
 def term_keys(words: Iterable[str], *, workspace_id: int, end_user_id: int | None) -> list[int]:
-    """Terms as 31-bit hashes seeded by their owner, so that an entry of the index lists one owner's passages."""
+    """Hash terms to 31 bits, seeded by their owner, so that an entry of the index lists one owner's passages."""
     seed = zlib.crc32(f"{workspace_id}/{end_user_id}/".encode())
     return [zlib.crc32(word.encode(), seed) >> 1 for word in words]
 
 
 def entity_term(name: str) -> str:
-    """No word begins with this mark, so names and words share one index."""
+    """Make the term for a name. No word begins with its mark, so names and words share one index."""
     return f"@{canonical(name)}"
 
 
 def domain_term(domain: str) -> str:
+    """Make the term for a life domain, which shares that index too."""
     return f"#{domain}"
 
 
 def build_passages(memories: Sequence[tuple[Memory, Indexing]], embeddings: Embeddings) -> list[Passage]:
-    """Unsaved passages. This is the slow part of a write, so it belongs outside the transaction."""
+    """Make the memories' passages, unsaved. This is the slow part of a write, so call it outside the transaction."""
     return _embedded([passage for memory, indexing in memories for passage in _passages(memory, indexing)], embeddings)
 
 
 def span_passages(memory: Memory, spans: Sequence[Span], embeddings: Embeddings) -> list[Passage]:
-    """For a memory that is found by the meaning of these parts alone."""
+    """Make unsaved passages for a memory that is found by the meaning of these parts alone."""
     return _embedded([_passage(memory, Indexing(), span, whole=False) for span in spans], embeddings)
 
 
 def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
+    """Give each passage its vector and digest. An encrypted memory's passages lose their terms."""
     texts = [passage.memory.served_text[passage.start : passage.end] for passage in passages]
     for passage, text, vector in zip(passages, texts, embeddings.of(texts), strict=True):
         passage.digest, passage.vector, passage.space_id = (
@@ -82,11 +82,12 @@ def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
 
 
 def passage_texts(text: str, *, by_sentence: bool) -> list[str]:
-    """What `build_passages` will embed, for a caller that wants to start early."""
+    """List what `build_passages` will embed, for a caller that wants to start early."""
     return [text, *(span.of(text) for span in (_telling_sentences(text) if by_sentence else []))]
 
 
 def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
+    """Make a passage of the whole text and, if asked, of its sentences. They have no vectors yet."""
     text = memory.served_text
     words = terms(text)
     whole = _passage(memory, indexing, Span(0, len(text)), whole=True)
@@ -103,6 +104,7 @@ def _passages(memory: Memory, indexing: Indexing) -> list[Passage]:
 
 
 def _telling_sentences(text: str) -> list[Span]:
+    """Choose the sentences of a long text that say enough for a vector of their own."""
     spans = sentence_spans(text)
     if len(spans) < 2 or inference.count_tokens(text) < SENTENCES_FROM_TOKENS:
         return []
@@ -127,7 +129,7 @@ def _passage(memory: Memory, indexing: Indexing, span: Span, *, whole: bool) -> 
     )
 
 
-# --- Moving every passage into the space of this process's embedder.
+# --- Moving every passage to another embedder's space
 
 BATCH = 128
 
@@ -137,7 +139,10 @@ def left_to_move(space: EmbeddingSpace) -> QuerySet[Passage]:
 
 
 def reembed(space: EmbeddingSpace) -> Iterator[int]:
-    """Yield the size of each batch once it is committed. A passage names its space, so a new run resumes."""
+    """Move every passage into this space, and yield the size of each batch once it is committed.
+
+    A passage names its space, so a new run resumes.
+    """
     while left_to_move(space).exists():  # again, for what a job in flight wrote behind us
         last = 0
         while batch := _next_batch(space, after=last):

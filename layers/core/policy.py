@@ -10,40 +10,6 @@ from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import PolicyVersion, Workspace
 
-# --- Settings that the first release had and this one lacks. A policy that was stored with them opens without.
-
-RETIRED = {
-    "threshold": ("floor", "rise", "least_relevance", "margin"),
-    "weights": ("domain",),
-    "cards": ("most_by_domain",),
-}
-LONGEST_REASON = 500
-
-
-def without_retired(policy: dict[str, Any]) -> dict[str, Any]:
-    kept = {
-        section: {name: one for name, one in values.items() if name not in RETIRED.get(section, ())}
-        if isinstance(values, dict)
-        else values
-        for section, values in policy.items()
-    }
-    return {section: values for section, values in kept.items() if values != {}}
-
-
-def with_retired_told(reason: str, overrides: dict[str, Any]) -> str:
-    """A version's reason, followed by the values that it loses if there is room for them."""
-    lost = [
-        f"{section}.{name} = {overrides[section][name]}"
-        for section, names in RETIRED.items()
-        for name in names
-        if name in overrides.get(section, {})
-    ]
-    told = f"{reason} (No longer settings: {', '.join(lost)})".strip()
-    return told if lost and len(told) <= LONGEST_REASON else reason
-
-
-# --- A workspace's policy: every number that decides what is recalled, as one validated and versioned object.
-
 Share = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[int, Field(ge=0, le=100_000)]
 Days = Annotated[int, Field(ge=0, le=36_500)]
@@ -275,16 +241,18 @@ class Policy(Section):
 
 
 def policy_of(workspace: Workspace) -> Policy:
+    """Return the workspace's live policy."""
     return policy_at(workspace.pk, workspace.policy_version)
 
 
 @lru_cache(maxsize=1024)
 def policy_at(workspace_id: int, version: int) -> Policy:
+    """Return one version of a workspace's policy. Versions never change, so they are cached."""
     return Policy.model_validate(PolicyVersion.objects.get(workspace_id=workspace_id, version=version).overrides)
 
 
 def changed_policy(policy: Policy, changes: Any) -> Policy:
-    """With these values changed and the others kept."""
+    """Return the policy with these values changed and the others kept, or raise `InvalidInput`."""
     try:
         return Policy.model_validate(_merged(policy, changes))
     except ValidationError as error:
@@ -293,7 +261,7 @@ def changed_policy(policy: Policy, changes: Any) -> Policy:
 
 
 def _merged(old: Any, new: Any) -> Any:
-    """A setting that is itself a mapping is replaced whole, or none of its keys could be removed."""
+    """Lay new values over old ones. A setting that is a mapping is replaced whole, or no key of it could be removed."""
     if isinstance(old, Section) and isinstance(new, dict):
         kept = dict(old)
         return kept | {key: _merged(kept.get(key), value) for key, value in new.items()}
@@ -302,6 +270,7 @@ def _merged(old: Any, new: Any) -> Any:
 
 @transaction.atomic
 def publish_policy(*, workspace: Workspace, policy: Policy, actor: str, reason: str = "") -> PolicyVersion:
+    """Store the policy as the workspace's next version, which is live at once."""
     workspace.policy_version = Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk).policy_version + 1
     workspace.save(update_fields=["policy_version"])
     published = PolicyVersion.objects.create(
@@ -313,3 +282,37 @@ def publish_policy(*, workspace: Workspace, policy: Policy, actor: str, reason: 
     )
     audit.record(workspace_id=workspace.pk, actor=actor, action="policy.publish", target=published)
     return published
+
+
+# --- Opening a policy that the first release stored
+
+# The settings that the first release had and this one lacks.
+RETIRED = {
+    "threshold": ("floor", "rise", "least_relevance", "margin"),
+    "weights": ("domain",),
+    "cards": ("most_by_domain",),
+}
+LONGEST_REASON = 500
+
+
+def without_retired(policy: dict[str, Any]) -> dict[str, Any]:
+    """Return a stored policy without the settings that no longer exist."""
+    kept = {
+        section: {name: one for name, one in values.items() if name not in RETIRED.get(section, ())}
+        if isinstance(values, dict)
+        else values
+        for section, values in policy.items()
+    }
+    return {section: values for section, values in kept.items() if values != {}}
+
+
+def with_retired_told(reason: str, overrides: dict[str, Any]) -> str:
+    """Return a version's reason, followed by the values that it loses if there is room for them."""
+    lost = [
+        f"{section}.{name} = {overrides[section][name]}"
+        for section, names in RETIRED.items()
+        for name in names
+        if name in overrides.get(section, {})
+    ]
+    told = f"{reason} (No longer settings: {', '.join(lost)})".strip()
+    return told if lost and len(told) <= LONGEST_REASON else reason

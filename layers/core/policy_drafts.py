@@ -23,13 +23,15 @@ LONGEST_REASON = 500
 
 
 class ChangedMeanwhile(AlreadyDecided):
+    """Someone else has changed these settings since the editor saw them."""
+
     def __init__(self, values: Settings) -> None:
         super().__init__(gettext("Someone else has changed %(names)s meanwhile.") % {"names": ", ".join(values)})
         self.values = values
 
 
 def draft_of(workspace: Workspace) -> Policy | None:
-    """The live policy with the draft's changes, or None if nothing differs."""
+    """Return the live policy with the draft's changes, or None if nothing differs."""
     live, row = policy_of(workspace), PolicyDraft.objects.filter(workspace=workspace).first()
     if row is None:
         return None
@@ -39,7 +41,7 @@ def draft_of(workspace: Workspace) -> Policy | None:
 
 
 def overtaken(workspace: Workspace) -> list[str]:
-    """The settings that the draft changes, and that a version published since has changed in another way."""
+    """List the settings that the draft changes, and that a version published since has changed in another way."""
     live, row = settings_of(policy_of(workspace)), PolicyDraft.objects.filter(workspace=workspace).first()
     if row is None:
         return []
@@ -47,13 +49,13 @@ def overtaken(workspace: Workspace) -> list[str]:
 
 
 def stamp_of(workspace: Workspace, draft: Policy) -> str:
-    """Names a draft as somebody saw it, and the version that it would replace."""
+    """Make a stamp that names a draft as somebody saw it, and the version that it would replace."""
     return hashlib.sha256(f"{workspace.policy_version} {draft.model_dump_json()}".encode()).hexdigest()[:16]
 
 
 @transaction.atomic
 def edit_draft(*, workspace: Workspace, changes: Any, seen: Settings | None = None, actor: str) -> None:
-    """Change these values, and keep the rest. `seen` is the settings as the editor was shown them."""
+    """Change these values of the draft, and keep the rest. `seen` is the settings as the editor was shown them."""
     lock_policy(workspace)
     live = settings_of(policy_of(workspace))
     old = draft_of(workspace) or policy_of(workspace)
@@ -79,13 +81,14 @@ def discard_draft(*, workspace: Workspace, stamp: str, actor: str) -> None:
 
 @transaction.atomic
 def publish_draft(*, workspace: Workspace, stamp: str, reason: str, actor: str) -> PolicyVersion:
+    """Publish the draft as the next version, provided that it is still the one with this stamp."""
     reason = guarded_reason(reason, workspace)
     return publish_policy(workspace=workspace, policy=_take_draft(workspace, stamp), actor=actor, reason=reason)
 
 
 @transaction.atomic
 def publish_changes(*, workspace: Workspace, changes: Any, reason: str, actor: str) -> PolicyVersion:
-    """Past the draft, which stays."""
+    """Publish the live policy with these changes as the next version. The draft stays as it is."""
     if len(reason) > LONGEST_REASON:
         raise InvalidInput("reason", f"A reason has at most {LONGEST_REASON} characters.")
     lock_policy(workspace)
@@ -114,21 +117,23 @@ def roll_back(*, workspace: Workspace, version: int, live_version: int, reason: 
 
 
 def lock_policy(workspace: Workspace) -> None:
-    """Call it first in the transaction. It brings the workspace's policy version up to date."""
+    """Lock the workspace, and bring its policy version up to date. Call it first in the transaction."""
     workspace.policy_version = Workspace.objects.select_for_update(no_key=True).get(pk=workspace.pk).policy_version
 
 
 def settings_of(policy: Policy) -> Settings:
+    """Return every setting of a policy by its dotted name."""
     return flattened(policy.model_dump(mode="json"))
 
 
 def changes_between(old: Policy, new: Policy) -> Settings:
+    """Return the settings that differ, with their new values."""
     before = settings_of(old)
     return {name: value for name, value in settings_of(new).items() if value != before[name]}
 
 
 def flattened(tree: Mapping[str, Any]) -> Settings:
-    """Sections do not nest, so a mapping within one is a single setting."""
+    """Turn sections into dotted names. Sections do not nest, so a mapping within one is a single setting."""
     settings: Settings = {}
     for key, value in tree.items():
         settings |= {f"{key}.{name}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}
@@ -136,6 +141,7 @@ def flattened(tree: Mapping[str, Any]) -> Settings:
 
 
 def nested(settings: Settings) -> dict[str, Any]:
+    """Turn dotted names back into sections."""
     tree: dict[str, Any] = {}
     for name, value in settings.items():
         *sections, key = name.split(".")
@@ -147,6 +153,7 @@ def nested(settings: Settings) -> dict[str, Any]:
 
 
 def _take_draft(workspace: Workspace, stamp: str) -> Policy:
+    """Delete the draft and return it, or raise `AlreadyDecided` if it is not the one with this stamp."""
     lock_policy(workspace)
     draft = draft_of(workspace)
     if draft is None:

@@ -16,6 +16,7 @@ def current() -> str:
 
 @contextmanager
 def serving(request_id: str) -> Iterator[None]:
+    """Within the block, audit entries belong to this request or job."""
     token = _current.set(request_id)
     try:
         yield

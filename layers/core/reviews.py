@@ -23,7 +23,7 @@ ROUTINE = 0.1
 
 
 def by_consequence(workspace: Workspace) -> QuerySet[ReviewItem]:
-    """Every item, those about important memories that reach many prompts first."""
+    """Select every item, with those about important memories that reach many prompts first."""
     loads = Coalesce("memory__usage__loads", 0) + Coalesce("other__usage__loads", 0)
     consequence = Greatest("memory__importance", "other__importance") * (Ln(loads + 1.0) + 1.0)
     consequence *= Case(When(kind=SPOT_CHECK, then=ROUTINE), default=1.0)
@@ -32,7 +32,7 @@ def by_consequence(workspace: Workspace) -> QuerySet[ReviewItem]:
 
 
 def waiting(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
-    """Those that need a person now."""
+    """Keep the items that need a person now."""
     return items.filter(state=ReviewItem.State.OPEN).exclude(snoozed_until__gt=timezone.now())
 
 
@@ -41,12 +41,12 @@ def snoozed(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
 
 
 def stamp(item: ReviewItem) -> str:
-    """It differs after any decision or change, so it shows whether what a reviewer saw still stands."""
+    """Make a stamp that differs after any decision or change, to show whether what a reviewer saw still stands."""
     return f"{item.state}.{item.revision}@{item.decided_at.timestamp() if item.decided_at else ''}"
 
 
 def update(item: ReviewItem, **fields: Any) -> None:
-    """Only these fields are saved, since a note is written without the owner's lock."""
+    """Set these fields and save them alone, since a note is written without the owner's lock."""
     for name, value in fields.items():
         setattr(item, name, value)
     item.save(update_fields=list(fields))
@@ -75,6 +75,7 @@ def snooze(*, item: ReviewItem, until: datetime | None, actor: str) -> None:
 
 @transaction.atomic
 def annotate(*, item: ReviewItem, note: str, actor: str) -> None:
+    """Replace the item's note."""
     if len(note) > LONGEST_NOTE:
         raise InvalidInput("note", f"A note may have {LONGEST_NOTE} characters.")
     item.note = in_the_clear(storable(note), item.workspace)

@@ -13,9 +13,6 @@ from layers.language.privacy.findings import after, replaced
 from layers.language.privacy.passwords import kind_of_field
 from layers.language.text import storable
 
-# --- What a text goes through before it is stored: credentials out, identifiers masked, and its sensitivity decided.
-# Guarding a guarded text changes nothing in it. What was masked is not found again, so keep the first sensitivity.
-
 LEVELS: tuple[str, ...] = get_args(Level)
 DEEPEST_JSON_IN_JSON = 4
 MOST_PASSES = 4
@@ -23,6 +20,8 @@ MOST_PASSES = 4
 
 @dataclass(frozen=True)
 class Guarded:
+    """A text that is safe to store, with the sensitivity that it should get."""
+
     text: str
     sensitivity: str
     kinds: frozenset[str]
@@ -30,19 +29,26 @@ class Guarded:
 
 
 def guard(text: str, *, rules: Privacy, asked: str = "normal") -> Guarded:
-    """A text that is JSON stays JSON."""
-    reading = _Reading(rules, asked)
-    return Guarded(reading.guarded("", text), reading.sensitivity(), frozenset(reading.kinds))
+    """Remove a text's credentials, mask its identifiers as the rules say, and decide its sensitivity.
+
+    A text that is JSON stays JSON. Guarding a guarded text changes nothing in it, but what was masked is not found
+    again, so keep the first sensitivity.
+    """
+    guarding = _Guard(rules, asked)
+    return Guarded(guarding.guarded("", text), guarding.sensitivity(), frozenset(guarding.kinds))
 
 
 def guard_json(value: Any, *, rules: Privacy, asked: str = "normal") -> tuple[Any, str]:
-    reading = _Reading(rules, asked)
+    """Guard the texts within a JSON value, and return it with its sensitivity."""
+    guarding = _Guard(rules, asked)
     before = json.dumps(value, ensure_ascii=False)
-    after = findings.rewritten(before, reading.guarded)
-    return value if after == before else json.loads(after), reading.sensitivity()
+    after = findings.rewritten(before, guarding.guarded)
+    return value if after == before else json.loads(after), guarding.sensitivity()
 
 
-class _Reading:
+class _Guard:
+    """Guards the texts of one value, and remembers the kinds of thing that it has found in them."""
+
     def __init__(self, rules: Privacy, asked: str) -> None:
         if asked not in LEVELS:
             raise InvalidInput("sensitivity", f"Choose one of {', '.join(LEVELS)}.")
@@ -89,13 +95,13 @@ class _Reading:
         return replaced(text, (finding for finding in found if finding.kind in self._masked), masked)
 
 
-# --- Guarding what is never encrypted: metadata, notes, reasons, and whatever belongs to a whole workspace.
+# --- What is never encrypted: metadata, notes, reasons, and whatever belongs to a whole workspace
 
 Value = TypeVar("Value")
 
 
 def in_the_clear(value: Value, workspace: Workspace, asked: str = Sensitivity.NORMAL) -> Value:
-    """Text or JSON without its credentials, and with identifiers masked where the level is medium or high."""
+    """Guard text or JSON that is stored unencrypted: where the level would be high, it is masked as for medium."""
     if not value:
         return value
     rules = policy_of(workspace).privacy
@@ -104,7 +110,7 @@ def in_the_clear(value: Value, workspace: Workspace, asked: str = Sensitivity.NO
 
 
 def guarded_reason(reason: str, workspace: Workspace) -> str:
-    """What stands for a credential may be longer than it was."""
+    """Guard a reason, and cut it to its column's length, since a credential's mark may be longer than it was."""
     return in_the_clear(storable(reason), workspace)[: Revision._meta.get_field("reason").max_length]
 
 

@@ -21,27 +21,29 @@ from psycopg.types.json import Json, Jsonb, set_json_dumps, set_json_loads
 
 from layers.language.model_io import Vector
 
-# --- Vectors on their way into Postgres.
+# --- Vector fields
 
 
 def vector_literal(vector: Vector) -> str:
-    """pgvector's text form. Its own package writes one in a Python loop, which shows in the write rate."""
+    """Write a vector in pgvector's text form. Its own package uses a Python loop, which shows in the write rate."""
     return orjson.dumps(vector, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 class EmbeddingField(HalfVectorField):
+    """A half-precision vector that is written by `vector_literal`."""
+
     def get_prep_value(self, value: Any) -> str | None:
         return vector_literal(value) if isinstance(value, np.ndarray) else super().get_prep_value(value)
 
 
 class BitsField(Field[str, str]):
-    """pgvector's own field needs a length, and ours depends on the embedder."""
+    """A bit string of any length. pgvector's own field needs a length, and ours depends on the embedder."""
 
     def db_type(self, connection: Any) -> str:
         return "varbit"
 
 
-# --- Plain SQL for recalling and remembering, where the ORM would cost more than the queries do.
+# --- Plain SQL
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -50,7 +52,7 @@ _cursors: WeakKeyDictionary[Any, psycopg.Cursor[Any]] = WeakKeyDictionary()
 
 @contextmanager
 def lookups() -> Iterator[None]:
-    """A transaction whose prepared statements are planned once, and by index however small a table is for now.
+    """Open a transaction whose prepared statements are planned once, and by index however small a table is for now.
 
     Planning costs as much as running them, and a plan made for an empty table would outlive a large import.
     """
@@ -81,24 +83,24 @@ def fetch(statement: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
 
 
 def array_of(values: Iterable[object]) -> str:
-    """Numbers or UUIDs as a parameter. psycopg would inspect and quote each one."""
+    """Write numbers or UUIDs as one array parameter. psycopg would inspect and quote each one."""
     return f"{{{','.join(map(str, values))}}}"
 
 
 @cache
 def columns(model: type[models.Model]) -> str:
-    """For a SELECT whose rows go to `instance`. The model has no field that Django converts."""
+    """List a model's columns for a SELECT whose rows go to `instance`. It must have no field that Django converts."""
     return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in model._meta.concrete_fields)
 
 
 def instance(model: type[Row], values: Sequence[Any]) -> Row:
-    """From the first of these values."""
+    """Make a model's instance from the first of these values, which are in the order of `columns`."""
     names = [field.attname for field in model._meta.concrete_fields]
     return model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
 
 
 def insert(row: models.Model, *, also: str = "") -> None:
-    """For a row that brings its own primary key. `also` is another write, whose parameters are the row's fields."""
+    """Insert a row that brings its own primary key. `also` is another write, whose parameters are the row's fields."""
     values = {}
     for field in row._meta.concrete_fields:
         value = field.pre_save(row, add=True)
@@ -108,7 +110,7 @@ def insert(row: models.Model, *, also: str = "") -> None:
 
 
 def insert_all(rows: Iterable[models.Model]) -> None:
-    """A cheaper `bulk_create`, for any models at once. A row does not learn a number that Postgres gives it."""
+    """Insert rows of any models in one statement. A row does not learn a number that Postgres gives it."""
     by_model: dict[type[models.Model], list[models.Model]] = {}
     for row in rows:
         by_model.setdefault(type(row), []).append(row)
@@ -121,13 +123,14 @@ def insert_all(rows: Iterable[models.Model]) -> None:
 
 
 def _records(rows: Sequence[models.Model]) -> Json:
+    """Write one model's rows as a JSON parameter."""
     readers = _readers(type(rows[0]))
     return Json([{column: read(row) for column, read in readers.items()} for row in rows])
 
 
 @cache
 def _readers(model: type[models.Model]) -> dict[str | None, Callable[[models.Model], Any]]:
-    """For each column that Postgres does not fill."""
+    """Return a function that reads the value from a row, for each column that Postgres does not fill."""
     return {
         field.column: attrgetter(field.attname) if _is_plain(field) else partial(_json_value, field)
         for field in model._meta.concrete_fields
@@ -136,6 +139,7 @@ def _readers(model: type[models.Model]) -> dict[str | None, Callable[[models.Mod
 
 
 def _is_plain(field: models.Field[Any, Any]) -> bool:
+    """Whether the field's value can go into JSON as it is."""
     if isinstance(field, models.ForeignKey):
         return _is_plain(field.target_field)
     converted = isinstance(field, models.UUIDField | models.JSONField | models.DurationField)

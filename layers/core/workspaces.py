@@ -15,13 +15,12 @@ from layers.core.models import EndUser, PolicyVersion, Refusal, Workspace
 from layers.core.sql import columns, fetch, instance
 from layers.language.text import storable
 
-# --- Workspaces and their end users.
-
 NIGHT_HOUR = 3
 
 
 @transaction.atomic
 def ensure_workspace(*, name: str, actor: str) -> Workspace:
+    """Return the workspace of this name, making it with its first policy if it is new."""
     if not name.isprintable() or name != name.strip() or not 0 < len(name) <= 80:
         raise InvalidInput("name", "A workspace's name is 1 to 80 printable characters, with no space at either end.")
     workspace, created = Workspace.objects.get_or_create(name=name)
@@ -43,7 +42,10 @@ def set_time_zone(*, workspace: Workspace, time_zone: str, actor: str) -> None:
 
 
 def lock_owner(workspace_id: int, end_user_id: int | None) -> None:
-    """Jobs, API calls and reviewers change one owner's memories one at a time. Call it first in the transaction."""
+    """Lock an end user or, with None, the workspace. Call it first in the transaction.
+
+    Jobs, API calls and reviewers so change one owner's memories one at a time.
+    """
     if end_user_id is None:
         Workspace.objects.select_for_update(no_key=True).only("pk").get(pk=workspace_id)
     else:
@@ -55,7 +57,7 @@ def find_end_user(*, workspace: Workspace, user_id: str) -> EndUser | None:
 
 
 def ensure_end_user(*, workspace: Workspace, user_id: str) -> EndUser:
-    """Within a transaction, an erasure of the user waits for it, and it for an erasure."""
+    """Return the user, making them if they are new. In a transaction, this and an erasure wait for each other."""
     if (end_user := _end_user(workspace, user_id, lock="FOR KEY SHARE")) is None:
         end_user, _ = EndUser.objects.get_or_create(workspace=workspace, external_id=user_id)
         end_user.workspace = workspace
@@ -74,7 +76,7 @@ def _end_user(workspace: Workspace, user_id: str, *, lock: str) -> EndUser | Non
 
 
 def keyed_hash(workspace: Workspace, user_id: str, secret_key: str | None = None) -> str:
-    """Stands for a user where their id must not. Only the holder of the secret key can tell whose it is."""
+    """Hash a user id, for where the id must not stand. Only the holder of the secret key can tell whose it is."""
     return salted_hmac(f"refusal/{workspace.pk}", storable(user_id), secret_key, algorithm="sha256").hexdigest()
 
 
@@ -84,11 +86,11 @@ def last_night(workspace: Workspace) -> datetime:
     return evening.replace(hour=NIGHT_HOUR, minute=0, second=0, microsecond=0)
 
 
-# --- Remembering that a write was refused, since an agent that ignores the answer leaves no other sign of it.
-
-
 def note_refusal(*, workspace: Workspace, user_id: str, route: str, field: str, code: str) -> None:
-    """`messages.7.role` and `messages.8.role` are one cause."""
+    """Count a refused write, since an agent that ignores the answer leaves no other sign of it.
+
+    `messages.7.role` and `messages.8.role` are one cause.
+    """
     refusal, created = Refusal.objects.get_or_create(
         workspace=workspace,
         user=keyed_hash(workspace, user_id),
@@ -102,4 +104,5 @@ def note_refusal(*, workspace: Workspace, user_id: str, route: str, field: str, 
 
 
 def of_user(workspace: Workspace, user_id: str) -> QuerySet[Refusal]:
+    """Select the refused writes of this user id."""
     return Refusal.objects.filter(workspace=workspace, user=keyed_hash(workspace, user_id))

@@ -25,7 +25,69 @@ from services.evaluation.models import Alert, Evaluation
 from services.evaluation.scores import Metric
 from services.recall.diagnosis.causes import Cause
 
-# --- An alert in words.
+# A slide too slow to show from week to week shows against a run this much older.
+LOOK_BACK = timedelta(weeks=8)
+TASK = "send_alert"
+TIMEOUT_SECONDS = 5
+# After this long an alert is no longer news.
+WORTH_SENDING = timedelta(days=1)
+
+
+def open_alerts(workspace: Workspace) -> list["Notice"]:
+    """List the open alerts, the latest first. In the console, a POST to `admin:evaluation_acknowledge` closes one."""
+    return [notice_of(alert) for alert in _open(workspace).select_related("evaluation").order_by("-created_at")]
+
+
+@transaction.atomic
+def acknowledge(*, alert: Alert, actor: str) -> None:
+    """Close an alert because a person has seen it."""
+    if Alert.objects.filter(pk=alert.pk, acknowledged_at=None).update(
+        acknowledged_by=actor, acknowledged_at=timezone.now()
+    ):
+        audit.record(workspace_id=alert.workspace_id, actor=actor, action="alert.acknowledge", target=alert)
+    alert.refresh_from_db()
+
+
+def watch(evaluation: Evaluation, earlier: QuerySet[Evaluation]) -> None:
+    """Judge a live run that has just finished. `earlier` are the live runs before it, the latest first."""
+    for alert in _open(evaluation.workspace).filter(created_at__lte=evaluation.at):
+        if _has_recovered(alert, evaluation):
+            Alert.objects.filter(pk=alert.pk).update(recovered_at=evaluation.at)
+    # One loss alerts once, so nothing before the last alert is a baseline.
+    recent = earlier.filter(at__gte=evaluation.at - LOOK_BACK)
+    if alerted := recent.exclude(alert=None).first():
+        recent = recent.filter(at__gte=alerted.at)
+    for baseline in dict.fromkeys([earlier.first(), recent.last()]):
+        if baseline and (drop := find_drop(compare(baseline, evaluation))):
+            _raise(evaluation, baseline, drop)
+            return
+
+
+def _open(workspace: Workspace) -> QuerySet[Alert]:
+    return Alert.objects.filter(workspace=workspace, acknowledged_at=None, recovered_at=None)
+
+
+def _raise(evaluation: Evaluation, baseline: Evaluation, drop: Drop) -> None:
+    alert = Alert.objects.create(
+        workspace=evaluation.workspace,
+        evaluation=evaluation,
+        baseline=baseline,
+        drop=drop.model_dump(mode="json"),
+        created_at=evaluation.at,
+    )
+    audit.record(workspace_id=alert.workspace_id, actor=evaluation.actor, action="alert.raise", target=alert)
+    queue_delivery(alert)
+
+
+def _has_recovered(alert: Alert, evaluation: Evaluation) -> bool:
+    """Whether what an alert was raised for is back, or no longer a drop. Deleting the questions mends nothing."""
+    hurt, comparison = set(Drop.model_validate(alert.drop).questions), compare(alert.baseline, evaluation)
+    pairs = [pair for pair in comparison.pairs if pair.question.pk in hurt]
+    back = [pair for pair in pairs if all(pair.change(metric) >= 0 for metric in (*WATCHED, Metric.KEPT_OUT))]
+    return len(back) == len(hurt) or (2 * len(back) > len(hurt) and find_drop(comparison) is None)
+
+
+# --- An alert in words
 
 
 @dataclass(frozen=True)
@@ -82,15 +144,11 @@ def _stage(verdict: Cause) -> str:
     return _("forgotten (archived or deleted)") if verdict is Cause.FORGOTTEN else verdict.label.lower()
 
 
-# --- Telling the operator's webhook of an alert. It is a job, so a failure is retried, and shows among the jobs.
-
-TASK = "send_alert"
-TIMEOUT_SECONDS = 5
-# After this long an alert is no longer news.
-WORTH_SENDING = timedelta(days=1)
+# --- The webhook
 
 
 def queue_delivery(alert: Alert) -> None:
+    """Queue the call of the webhook, if there is one. As a job it is retried, and a failure shows among the jobs."""
     if settings.MEMORYHUB_WEBHOOK_URL and alert.created_at >= timezone.now() - WORTH_SENDING:
         alert.delivery = enqueue(workspace_id=alert.workspace_id, end_user=None, task=TASK)
         alert.save(update_fields=["delivery"])
@@ -98,7 +156,10 @@ def queue_delivery(alert: Alert) -> None:
 
 @transaction.atomic
 def send_unsent() -> None:
-    """An outage may outlast a job's own tries, and a command that raised an alert may not have known the address."""
+    """Try again to deliver the recent alerts that are still open.
+
+    An outage may outlast a job's own tries, and a command that raised an alert may not have known the address.
+    """
     news = Alert.objects.filter(created_at__gte=timezone.now() - WORTH_SENDING, acknowledged_at=None, recovered_at=None)
     for alert in news.select_for_update(no_key=True):
         if alert.delivery:
@@ -108,6 +169,7 @@ def send_unsent() -> None:
 
 
 def step(lease: Lease) -> None:
+    """Call the webhook once, for the job's alert."""
     alert = Alert.objects.select_related("workspace").get(delivery=lease.job)
     if not settings.MEMORYHUB_WEBHOOK_URL:
         lease.finish("This worker has no MEMORYHUB_WEBHOOK_URL.")
@@ -134,7 +196,7 @@ def _body(alert: Alert) -> bytes:
 
 
 def _send(body: bytes) -> str:
-    """What went wrong, if anything. It never names the address, which may itself be a secret."""
+    """Post the signed body, and say what went wrong, if anything. It never names the address, which may be a secret."""
     url, timestamp = urlsplit(settings.MEMORYHUB_WEBHOOK_URL), str(int(time.time()))
     signature = hmac.new(settings.MEMORYHUB_WEBHOOK_SECRET.encode(), f"{timestamp}.".encode() + body, hashlib.sha256)
     headers = {
@@ -155,62 +217,3 @@ def _send(body: bytes) -> str:
     if 300 <= status < 400:
         return f"The webhook answered {status}, and redirects are not followed."
     return "" if 200 <= status < 300 else f"The webhook answered {status}."
-
-
-# --- Raising an alert on a real drop, and closing it.
-
-# A slide too slow to show from week to week shows against a run this much older.
-LOOK_BACK = timedelta(weeks=8)
-
-
-def open_alerts(workspace: Workspace) -> list[Notice]:
-    """The latest first. In the console, a POST to `admin:evaluation_acknowledge` with an alert's id closes it."""
-    return [notice_of(alert) for alert in _open(workspace).select_related("evaluation").order_by("-created_at")]
-
-
-@transaction.atomic
-def acknowledge(*, alert: Alert, actor: str) -> None:
-    if Alert.objects.filter(pk=alert.pk, acknowledged_at=None).update(
-        acknowledged_by=actor, acknowledged_at=timezone.now()
-    ):
-        audit.record(workspace_id=alert.workspace_id, actor=actor, action="alert.acknowledge", target=alert)
-    alert.refresh_from_db()
-
-
-def watch(evaluation: Evaluation, earlier: QuerySet[Evaluation]) -> None:
-    """Judge a live run that has just finished. `earlier` are the live runs before it, the latest first."""
-    for alert in _open(evaluation.workspace).filter(created_at__lte=evaluation.at):
-        if _has_recovered(alert, evaluation):
-            Alert.objects.filter(pk=alert.pk).update(recovered_at=evaluation.at)
-    # One loss alerts once, so nothing before the last alert is a baseline.
-    recent = earlier.filter(at__gte=evaluation.at - LOOK_BACK)
-    if alerted := recent.exclude(alert=None).first():
-        recent = recent.filter(at__gte=alerted.at)
-    for baseline in dict.fromkeys([earlier.first(), recent.last()]):
-        if baseline and (drop := find_drop(compare(baseline, evaluation))):
-            _raise(evaluation, baseline, drop)
-            return
-
-
-def _open(workspace: Workspace) -> QuerySet[Alert]:
-    return Alert.objects.filter(workspace=workspace, acknowledged_at=None, recovered_at=None)
-
-
-def _raise(evaluation: Evaluation, baseline: Evaluation, drop: Drop) -> None:
-    alert = Alert.objects.create(
-        workspace=evaluation.workspace,
-        evaluation=evaluation,
-        baseline=baseline,
-        drop=drop.model_dump(mode="json"),
-        created_at=evaluation.at,
-    )
-    audit.record(workspace_id=alert.workspace_id, actor=evaluation.actor, action="alert.raise", target=alert)
-    queue_delivery(alert)
-
-
-def _has_recovered(alert: Alert, evaluation: Evaluation) -> bool:
-    """What it was raised for is back, or at least no longer a drop. Deleting the questions mends nothing."""
-    hurt, comparison = set(Drop.model_validate(alert.drop).questions), compare(alert.baseline, evaluation)
-    pairs = [pair for pair in comparison.pairs if pair.question.pk in hurt]
-    back = [pair for pair in pairs if all(pair.change(metric) >= 0 for metric in (*WATCHED, Metric.KEPT_OUT))]
-    return len(back) == len(hurt) or (2 * len(back) > len(hurt) and find_drop(comparison) is None)

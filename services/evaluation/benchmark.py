@@ -26,7 +26,7 @@ from services.evaluation.suites import History, Question
 from services.recall.ranking import measure
 from services.recall.request import Ask, Stopwatch
 
-# --- A throw-away workspace that holds a suite's histories, written through the real pipeline.
+# --- The scratch workspace
 
 ACTOR = "evaluation"
 SCRATCH_NAME = r"^scratch-[0-9a-f]{8}$"
@@ -34,6 +34,7 @@ SCRATCH_NAME = r"^scratch-[0-9a-f]{8}$"
 
 @contextmanager
 def scratch_workspace() -> Iterator[Workspace]:
+    """Make a workspace that is deleted when the block ends."""
     workspace = ensure_workspace(name=f"scratch-{uuid4().hex[:8]}", actor=ACTOR)
     try:
         yield workspace
@@ -42,19 +43,20 @@ def scratch_workspace() -> Iterator[Workspace]:
 
 
 def load_history(workspace: Workspace, user_id: str, history: History) -> EndUser:
-    for conversation_id, turns in groupby(history.messages, key=lambda message: message.conversation_id):
+    """Post a history's messages through the real write path, and wait until they are remembered."""
+    for conversation_id, said in groupby(history.messages, key=lambda message: message.conversation_id):
         messages = [
             Incoming(
-                id=turn.id,
-                role=turn.role,
-                name=turn.name or "",
-                text=turn.content or "",
-                at=zoned(turn.at),
-                tool_calls=[call.model_dump() for call in turn.tool_calls or ()],
-                tool_call_id=turn.tool_call_id or "",
-                own_words=turn.own_words,
+                id=one.id,
+                role=one.role,
+                name=one.name or "",
+                text=one.content or "",
+                at=zoned(one.at),
+                tool_calls=[call.model_dump() for call in one.tool_calls or ()],
+                tool_call_id=one.tool_call_id or "",
+                own_words=one.own_words,
             )
-            for turn in turns
+            for one in said
         ]
         post_messages(
             workspace=workspace, user_id=user_id, conversation_id=conversation_id, messages=messages, actor=ACTOR
@@ -64,14 +66,15 @@ def load_history(workspace: Workspace, user_id: str, history: History) -> EndUse
 
 
 def zoned(moment: datetime | None) -> datetime | None:
+    """Take a time without a zone for UTC."""
     return moment.replace(tzinfo=UTC) if moment and moment.tzinfo is None else moment
 
 
-# --- Scoring a suite's questions as golden ones, in a scratch workspace.
+# --- Scoring
 
 
 def score_suite(histories: Iterable[History], *, depth: str) -> Iterator[tuple[Question, Scores]]:
-    """Under the default policy. The workspace is gone once the last has been taken."""
+    """Score each question as a golden one under the default policy, in a workspace that is gone after the last."""
     with scratch_workspace() as workspace:
         for number, history in enumerate(histories):
             if questions := [question for question in history.questions if question.evidence]:
@@ -81,7 +84,7 @@ def score_suite(histories: Iterable[History], *, depth: str) -> Iterator[tuple[Q
 
 @transaction.atomic
 def _score(end_user: EndUser, question: Question, depth: str) -> Scores:
-    """The question is not kept, so that a suite may ask the same words twice, and no schedule finds it."""
+    """Score one question without keeping it, so that a suite may ask the same words twice and no schedule finds it."""
     said = Message.objects.filter(conversation__end_user=end_user, external_id__in=question.evidence)
     golden = add_question(
         end_user=end_user,
@@ -95,7 +98,7 @@ def _score(end_user: EndUser, question: Question, depth: str) -> Scores:
     return scores
 
 
-# --- Labelled questions as training examples, measured by the code that measures a real query.
+# --- Training examples
 
 SIGNALS = list(Weights.model_fields)
 
@@ -111,7 +114,10 @@ def example_of(
     useful: Collection[UUID] | None = None,
     judged_only: bool = False,
 ) -> Example:
-    """Any memory of each wanted set will do. No weight has a say in which candidates are gathered."""
+    """Make a training example of a question, measured by the code that measures a real query.
+
+    Any memory of each wanted set will do. No weight has a say in which candidates are gathered.
+    """
     measured = measure(ask, end_user, policy, Stopwatch())
     rows = measured.pool.rows
 
@@ -131,7 +137,7 @@ def example_of(
 
 
 def examples_of(history: History, end_user: EndUser, policy: Policy) -> Iterator[Example]:
-    """A message is found through its episode, or through any card that was drawn from it."""
+    """Make an example of each question. A message is found through its episode, or any card drawn from it."""
     holders: dict[str, set[UUID]] = defaultdict(set)
     for memory, message in Source.objects.filter(memory__end_user=end_user).values_list(
         "memory", "message__external_id"

@@ -14,7 +14,7 @@ from services.evaluation.models import Evaluation, GoldenQuestion, Result
 from services.evaluation.scores import ExpectationResult, Metric, findings_of, mean_with_interval
 from services.recall.diagnosis.causes import Cause
 
-# --- Two runs side by side, on the questions that both asked with the same answers.
+# --- Two runs side by side
 
 # What decides whether a question got better or worse, the weightiest first.
 DECIDING = (Metric.KEPT_OUT, Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.NDCG)
@@ -22,7 +22,7 @@ DECIDING = (Metric.KEPT_OUT, Metric.IN_PROMPT, Metric.RECALL_AT_10, Metric.NDCG)
 
 @dataclass(frozen=True)
 class MetricDifference:
-    """`change` is `after` less `before`, and `low` and `high` are its 95% interval."""
+    """How one metric moved. `change` is `after` less `before`, and `low` and `high` are its 95% interval."""
 
     metric: Metric
     before: float
@@ -34,6 +34,7 @@ class MetricDifference:
 
     @property
     def is_clear(self) -> bool:
+        """Whether the interval leaves out zero."""
         return self.count > 1 and (self.low > 0 or self.high < 0)
 
     @property
@@ -43,6 +44,8 @@ class MetricDifference:
 
 @dataclass(frozen=True)
 class Pair:
+    """One question's results in two runs."""
+
     before: Result
     after: Result
 
@@ -62,28 +65,31 @@ class Pair:
 
     @cached_property
     def movement(self) -> tuple[float, ...]:
-        """Below zeros if it got worse. An answer that is lost is not made good by another that is gained."""
+        """A key to sort by, below zeros if it got worse. A lost answer is not made good by another that is gained."""
         return (-bool(self.lost), *(self.change(metric) for metric in DECIDING))
 
     @property
     def direction(self) -> float:
+        """Below zero if the question got worse, and above if it got better."""
         return next((step for step in self.movement if step), 0)
 
 
 @dataclass(frozen=True)
 class RunComparison:
+    """Two runs, on the questions that both asked with the same answers."""
+
     before: Evaluation
     after: Evaluation
     pairs: list[Pair]
 
     @cached_property
     def differences(self) -> dict[str, MetricDifference]:
-        """By metric. Empty if the runs share no question."""
+        """How each metric moved. Empty if the runs share no question."""
         return {metric.value: found for metric in Metric if (found := self._difference(metric))}
 
     @cached_property
     def worse(self) -> list[Pair]:
-        """The worst first."""
+        """The questions that got worse, the worst first."""
         return sorted((pair for pair in self.pairs if pair.direction < 0), key=lambda pair: pair.movement)
 
     @cached_property
@@ -102,17 +108,14 @@ class RunComparison:
 
 
 def compare(one: Evaluation, other: Evaluation) -> RunComparison:
-    """How `other` did against `one`, its baseline."""
+    """Compare `other` with `one`, its baseline."""
     earlier = {(result.question_id, result.revision): result for result in one.results.all()}
     later = other.results.select_related("question__end_user", "question__golden_set").order_by("question")
     pairs = [Pair(before, after) for after in later if (before := earlier.get((after.question_id, after.revision)))]
     return RunComparison(one, other, pairs)
 
 
-# --- Whether a run is really worse than an earlier one. Recall is deterministic: the same question of the same memory
-# gives the same answer, so no change is an error of measurement. The noise is churn, as new memories nudge answers over
-# and under the line in both directions. Churn needs statistics. An answer that was taken out of recall is no churn, and
-# one is enough.
+# --- Whether a run is really worse
 
 WATCHED = (Metric.IN_PROMPT, Metric.RECALL_AT_10)
 # No competitor can cause these. Expiry is left out, since it is meant to happen.
@@ -123,6 +126,8 @@ STEEP_FALL = 0.25
 
 
 class Reason(StrEnum):
+    """Why a change counts as a drop."""
+
     TAKEN_OUT = "taken_out"
     LEAKED = "leaked"
     FELL = "fell"
@@ -145,6 +150,12 @@ class Drop(BaseModel):
 
 
 def find_drop(comparison: RunComparison) -> Drop | None:
+    """Return the drop if the later run is really worse, and else None.
+
+    Recall is deterministic, so no change is an error of measurement. The noise is churn, as new memories nudge answers
+    over and under the line in both directions, and that needs statistics. An answer that was taken out of recall is no
+    churn, and one is enough.
+    """
     causes = Counter(one.miss.verdict for pair in comparison.pairs for one in pair.lost if one.miss)
     leaking = [pair for pair in comparison.pairs if pair.after.leaked and not pair.before.leaked]
     fallen = [metric for metric in WATCHED if _has_fallen(comparison, metric)]
@@ -168,7 +179,7 @@ def find_drop(comparison: RunComparison) -> Drop | None:
 
 
 def _has_fallen(comparison: RunComparison, metric: Metric) -> bool:
-    """By a one-sided sign test over the questions that moved, or steeply with none that rose."""
+    """Whether a metric fell: by a one-sided sign test over the questions that moved, or steeply with none that rose."""
     difference = comparison.differences.get(metric)
     if difference is None or difference.change > -LEAST_FALL:
         return False

@@ -13,7 +13,7 @@ from services.recall import odds
 from services.recall.keyword_search import Floats
 from services.recall.pipeline import SHORTLIST
 
-# --- Fitting the ranking's weights to labelled questions. No database is involved.
+# --- The ranking's weights
 
 Mask = NDArray[np.bool_]
 
@@ -46,12 +46,13 @@ class Example:
 
     @property
     def helping(self) -> Mask:
+        """The candidates that are wanted or useful."""
         return np.asarray(
             np.any([np.zeros_like(self.unwanted) if self.useful is None else self.useful, *self.wanted], axis=0)
         )
 
     def contests(self) -> Iterator[tuple[Mask, Mask, float]]:
-        """Each is a field, those who should win in it, and how much that counts."""
+        """Yield what the labels claim: a field of candidates, those who should win in it, and how much that counts."""
         found = [mask for mask in self.wanted if mask.any()]
         others = ~self.helping
         rivals = [self.unwanted] if self.judged_only else [others, self.unwanted]
@@ -62,11 +63,12 @@ class Example:
 
     @property
     def is_telling(self) -> bool:
+        """Whether its labels say anything about the weights."""
         return next(self.contests(), None) is not None
 
 
 def merit(example: Example, weights: Floats) -> float:
-    """From 0 to 1: the mean reciprocal rank of what is wanted, averaged with how far down what is unwanted comes.
+    """Score weights from 0 to 1: the mean reciprocal rank of the wanted, averaged with how far down the unwanted come.
 
     Wanted candidates take no places from each other, and a tie counts against the weights.
     """
@@ -81,7 +83,7 @@ def merit(example: Example, weights: Floats) -> float:
 
 
 def fit(examples: Sequence[Example], start: Floats, defaults: Floats, *, unfitted: Sequence[int] = ()) -> Floats:
-    """The weights nearest to `start` under which a softmax over each question's candidates makes its labels likeliest.
+    """Find the weights nearest to `start` under which a softmax over each question's candidates best fits its labels.
 
     A weight that the labels clearly reject sets out from its default instead, so a bad one need not be walked back.
     That is all that can happen to the `unfitted` ones.
@@ -96,7 +98,7 @@ def fit(examples: Sequence[Example], start: Floats, defaults: Floats, *, unfitte
 
 
 def _anchor(labels: "_Labels", start: Floats, defaults: Floats) -> Floats:
-    """The defaults, with each of the starting weights that the labels have nothing against."""
+    """Choose where the fit sets out: the defaults, with each starting weight that the labels have nothing against."""
     anchor, least = defaults, labels.least_loss(defaults)
     for place in np.flatnonzero(start != defaults):
         trial = np.where(np.arange(len(start)) == place, start, anchor)
@@ -106,7 +108,9 @@ def _anchor(labels: "_Labels", start: Floats, defaults: Floats) -> Floats:
 
 
 def _refined(labels: "_Labels", anchor: Floats, unfitted: Sequence[int]) -> Floats:
-    """The softmax has a sharpness of its own, so that clean or noisy labels do not swell or shrink all the weights.
+    """Move the weights from the anchor as far as the labels pay for.
+
+    The softmax has a sharpness of its own, so that clean or noisy labels do not swell or shrink all the weights.
 
     A move is split into a rise and a fall, which makes its absolute size smooth.
     """
@@ -129,6 +133,8 @@ def _refined(labels: "_Labels", anchor: Floats, unfitted: Sequence[int]) -> Floa
 
 
 class _Labels:
+    """The contests of all examples, as one loss over the weights."""
+
     def __init__(self, examples: Sequence[Example]) -> None:
         firsts = np.cumsum([0, *(len(example.signals) for example in examples)])
         fields, winners, shares = zip(
@@ -149,7 +155,7 @@ class _Labels:
         return of_all - of_winners, (chances - deserved) @ self._signals
 
     def least_loss(self, weights: Floats) -> float:
-        """At the sharpness that suits these weights best."""
+        """The loss at the sharpness that suits these weights best."""
         scores = self._signals @ weights
         return min(self._fields.mass(scores * by)[0] - self._winners.mass(scores * by)[0] for by in SHARPNESS)
 
@@ -173,7 +179,7 @@ class _Groups:
         return float((tops + np.log(sums)) @ self._shares), slope
 
 
-# --- Fitting the odds of being of use to the candidates whose use is known. No database is involved.
+# --- The odds of being of use
 
 FACTORS = list(OddsWeights.model_fields)
 # What moving a factor's weight by one costs, in log-likelihood. A handful of verdicts moves little.
@@ -181,7 +187,7 @@ ODDS_CAUTION = 2.0
 
 
 def calibrate(examples: Sequence[Example], weights: Floats, start: Floats, *, caution: float = ODDS_CAUTION) -> Floats:
-    """Return the weights of the factors. `weights` are the ranking's."""
+    """Fit the weights of the odds' factors to the candidates whose use is known. `weights` are the ranking's."""
     known = [one for example in examples if (one := _labelled(example, weights))]
     if not known:
         return start
@@ -190,7 +196,7 @@ def calibrate(examples: Sequence[Example], weights: Floats, start: Floats, *, ca
 
 
 def regress(factors: Floats, helped: Mask, start: Floats, *, caution: float) -> Floats:
-    """A logistic regression that stays near `start`."""
+    """Fit a logistic regression that stays near `start`."""
 
     def loss(point: Floats) -> tuple[float, Floats]:
         logits, move = factors @ point, point - start
@@ -203,7 +209,7 @@ def regress(factors: Floats, helped: Mask, start: Floats, *, caution: float) -> 
 
 
 def is_labelled(example: Example) -> bool:
-    """A golden question names its answers, and says nothing of what else would help."""
+    """Whether an example says which candidates are of no use. A golden question names only its answers."""
     return bool(len(example.signals)) and (example.useful is not None or (example.judged_only and example.is_telling))
 
 
@@ -215,6 +221,7 @@ def accuracy(example: Example, weights: Floats, of_factors: Floats) -> float:
 
 
 def _labelled(example: Example, weights: Floats) -> tuple[Floats, Mask] | None:
+    """Return the factors of the candidates whose use is known, and whether each helped."""
     if not is_labelled(example):
         return None
     scores, factors = example.signals @ weights, example.factors.copy()

@@ -30,10 +30,15 @@ from services.evaluation.models import SET_NAME_LENGTH, Expectation, GoldenQuest
 from services.recall.replay import ask_of
 from services.recall.request import LONGEST_QUERY, Ask, Filters
 
-# --- How a golden question is asked, as JSON: everything of an `Ask` but its workspace, user and query.
+DEFAULT_SET = "default"
+
+
+# --- How a question is asked
 
 
 class Manner(BaseModel):
+    """How a golden question is asked: what an `Ask` holds beside its workspace, user and query."""
+
     model_config = ConfigDict(frozen=True, from_attributes=True, extra="forbid", allow_inf_nan=False)
 
     at: AwareDatetime
@@ -55,7 +60,7 @@ class Manner(BaseModel):
 
     @classmethod
     def read(cls, text: str, *, at: datetime, agent_id: str) -> "Manner":
-        """From the JSON of an export."""
+        """Read it from the JSON of an export."""
         given = {**json.loads(text), "at": at, "agent_id": agent_id}
         written = json.dumps(given, ensure_ascii=False, allow_nan=False, default=str)
         if not is_storable(written) or "\\u0000" in written:
@@ -66,49 +71,13 @@ class Manner(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-# --- The memories that say today what a memory or a message said when it was chosen as an answer.
-
-
-def of_message(message_id: int) -> set[UUID]:
-    return set(Source.objects.filter(message=message_id).values_list("memory", flat=True))
-
-
-def of_memory(memory_id: UUID, *, follow: bool, past: bool) -> set[UUID]:
-    """A card and its episodes stand for each other. A merge is always followed, and a replacement if `follow`.
-
-    An episode whose card has ended loads marked as outdated, and so stands for it only if the `past` is wanted.
-    """
-    if Card.objects.filter(pk=memory_id).exists():
-        latest = _latest(memory_id, follow)
-        return {latest} | _episodes(latest, past)
-    found = {memory_id}
-    for card in set(Evidence.objects.filter(episode=memory_id).values_list("card", flat=True)):
-        latest = _latest(card, follow)
-        found |= {latest} | (_episodes(latest, past) if latest != card else set())
-    return found
-
-
-def _latest(card_id: UUID, follow: bool) -> UUID:
-    ended = Card.objects.all() if follow else Card.objects.filter(ending=Card.Ending.MERGED)
-    seen = {card_id}
-    while (later := ended.filter(pk=card_id).values_list("replaced_by", flat=True).first()) and later not in seen:
-        seen.add(card_id := later)
-    return card_id
-
-
-def _episodes(card_id: UUID, past: bool) -> set[UUID]:
-    if not past and Memory.objects.filter(pk=card_id).exclude(state__in=CURRENT_STATES).exists():
-        return set()
-    return set(Evidence.objects.filter(card=card_id).exclude(episode=None).values_list("episode", flat=True))
-
-
-# --- Golden questions: adding and changing them, and what answers one today.
-
-DEFAULT_SET = "default"
+# --- Adding and changing questions
 
 
 @dataclass(frozen=True)
 class GoldenAnswers:
+    """The memories that should and must not load for a question, as they are today."""
+
     should: dict[Expectation, frozenset[UUID]]
     """For each expected thing, the memories of which any one will do. Empty if it made none, or was deleted."""
     forbidden: frozenset[UUID]
@@ -138,7 +107,7 @@ def add_question(
     trace: Trace | None = None,
     manner: Manner | None = None,
 ) -> GoldenQuestion:
-    """A question that the user already has is extended, and the later word on a memory wins.
+    """Add a golden question. One that the user already has is extended, and the later word on a memory wins.
 
     It is asked as `trace` was, or else in `manner`.
     """
@@ -170,6 +139,7 @@ def add_question(
 
 @transaction.atomic
 def remove_expectation(*, expectation: Expectation, actor: str) -> None:
+    """Take one answer from a question, unless it is the last."""
     question = expectation.question
     lock_owner(question.workspace_id, question.end_user_id)
     if not question.expectations.exclude(pk=expectation.pk).exists():
@@ -180,7 +150,7 @@ def remove_expectation(*, expectation: Expectation, actor: str) -> None:
 
 @transaction.atomic
 def delete_question(*, question: GoldenQuestion, actor: str) -> None:
-    """Its results go with it, and so does its set if that is then empty. The runs keep their figures."""
+    """Delete a question with its results, and its set if that is then empty. The runs keep their figures."""
     audit.record(workspace_id=question.workspace_id, actor=actor, action="golden.delete", target=question)
     question.delete()
     GoldenSet.objects.filter(pk=question.golden_set_id, questions=None).delete()
@@ -193,13 +163,17 @@ def delete_set(*, golden_set: GoldenSet, actor: str) -> None:
 
 
 def ask_for(question: GoldenQuestion) -> Ask:
+    """Make the request that asks this question."""
     manner = Manner.model_validate(question.asked)
     fields: dict[str, Any] = dict(manner) | {"query": question.query, "sensitivity": question.sensitivity}
     return Ask(workspace=question.workspace, user_id=question.end_user.external_id, **fields)
 
 
 def answers_of(question: GoldenQuestion) -> GoldenAnswers:
-    """What is named outright wins over what only stands for something else."""
+    """Find a question's answers among today's memories.
+
+    What is named outright wins over what only stands for another.
+    """
     expectations = list(question.expectations.all())
     banned = {one.memory_id for one in expectations if one.forbidden and one.memory_id}
     should = {one: frozenset(_standing_for(one) - banned) for one in expectations if not one.forbidden}
@@ -208,7 +182,7 @@ def answers_of(question: GoldenQuestion) -> GoldenAnswers:
 
 
 def _standing_for(expectation: Expectation) -> set[UUID]:
-    """What replaces a forbidden card is the cure, and is not forbidden."""
+    """Find the memories that stand for an expectation today. What replaces a forbidden card is not forbidden."""
     if expectation.memory_id:
         follow = expectation.follows and not expectation.forbidden
         return of_memory(expectation.memory_id, follow=follow, past=not expectation.follows)
@@ -234,7 +208,7 @@ def _is_visible(row: Memory | Message, end_user: EndUser) -> bool:
 
 
 def _guarded(end_user: EndUser, query: str, manner: Manner, about: Sequence[Sensitive]) -> tuple[str, Manner, str]:
-    """A question gives its answers away, so it is as sensitive as they and its turn are."""
+    """Guard a question. It gives its answers away, so it is as sensitive as they and its turn are."""
     asked = highest(Sensitivity.NORMAL, *(row.sensitivity for row in about))
     said = [query, manner.completed_as, manner.facts, manner.filters.metadata]
     (query, completed, facts, metadata), level = guard_json(
@@ -245,18 +219,18 @@ def _guarded(end_user: EndUser, query: str, manner: Manner, about: Sequence[Sens
 
 
 def question_words(query: str) -> str:
-    """The same for every way of spacing, spelling and ending a question."""
+    """Reduce a question to words that are the same however it is spaced, spelt and ended."""
     return " ".join(canonical(query).split()).rstrip("?.!。 ")
 
 
 def question_digest(query: str, manner: Manner) -> str:
-    """ "And hers?" is another question after another turn, and so is one with other facts."""
+    """Hash a question to recognise it. "And hers?" is another one after another message, or with other facts."""
     words = question_words(manner.completed_as or query)
     return hashlib.sha256(json.dumps([words, manner.facts], sort_keys=True).encode()).hexdigest()
 
 
 def _expect(question: GoldenQuestion, rows: Iterable[Memory | Message], *, forbidden: bool) -> int:
-    """How many of them were news."""
+    """Add these rows to the question's expectations, and return how many of them are new or changed."""
     news = 0
     for row in rows:
         if isinstance(row, Message):
@@ -272,3 +246,43 @@ def _revise(question: GoldenQuestion, actor: str, action: str) -> None:
     GoldenQuestion.objects.filter(pk=question.pk).update(revision=F("revision") + 1)
     question.refresh_from_db(fields=["revision"])
     audit.record(workspace_id=question.workspace_id, actor=actor, action=action, target=question)
+
+
+# --- The memories that say today what an answer said when it was chosen
+
+
+def of_message(message_id: int) -> set[UUID]:
+    """Find the memories that a message made."""
+    return set(Source.objects.filter(message=message_id).values_list("memory", flat=True))
+
+
+def of_memory(memory_id: UUID, *, follow: bool, past: bool) -> set[UUID]:
+    """Find the memories that stand for this one today.
+
+    A card and its episodes stand for each other. A merge is always followed, and a replacement if `follow`.
+
+    An episode whose card has ended loads marked as outdated, and so stands for it only if the `past` is wanted.
+    """
+    if Card.objects.filter(pk=memory_id).exists():
+        latest = _latest(memory_id, follow)
+        return {latest} | _episodes(latest, past)
+    found = {memory_id}
+    for card in set(Evidence.objects.filter(episode=memory_id).values_list("card", flat=True)):
+        latest = _latest(card, follow)
+        found |= {latest} | (_episodes(latest, past) if latest != card else set())
+    return found
+
+
+def _latest(card_id: UUID, follow: bool) -> UUID:
+    """Follow a card's merges, and with `follow` its replacements, to the last card."""
+    ended = Card.objects.all() if follow else Card.objects.filter(ending=Card.Ending.MERGED)
+    seen = {card_id}
+    while (later := ended.filter(pk=card_id).values_list("replaced_by", flat=True).first()) and later not in seen:
+        seen.add(card_id := later)
+    return card_id
+
+
+def _episodes(card_id: UUID, past: bool) -> set[UUID]:
+    if not past and Memory.objects.filter(pk=card_id).exclude(state__in=CURRENT_STATES).exists():
+        return set()
+    return set(Evidence.objects.filter(card=card_id).exclude(episode=None).values_list("episode", flat=True))

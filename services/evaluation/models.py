@@ -1,3 +1,5 @@
+"""Golden questions with their answers, the runs over them, and the alerts that a run raises."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
@@ -13,6 +15,8 @@ SET_NAME_LENGTH = 80
 
 
 class GoldenSet(models.Model):
+    """A named group of golden questions."""
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     name = models.CharField(_("name"), max_length=SET_NAME_LENGTH)
     created_at = models.DateTimeField(_("created"), default=timezone.now)

@@ -27,13 +27,16 @@ from services.recall.diagnosis.complaints import why_not_any
 from services.recall.pipeline import rehearse, search
 from services.recall.ranking import Candidate
 
-# --- Asking one golden question, and scoring the answer. It leaves no trace, and counts as no use.
+# --- Asking one question
 
 SEARCHED = 30
 
 
 def score_question(question: GoldenQuestion, policy: Policy, *, depth: str = "", diagnose: bool = True) -> Result:
-    """The result is not saved, and belongs to no run yet."""
+    """Ask one golden question and score the answer. It leaves no trace and counts as no use.
+
+    The result is not saved, and belongs to no run yet.
+    """
     ask, answers = golden.ask_for(question), golden.answers_of(question)
     ask = replace(ask, depth=depth or ask.depth)
     places = places_in(search(ask, limit=SEARCHED, policy=policy, wakes=False)) if answers.should else {}
@@ -62,7 +65,7 @@ def score_question(question: GoldenQuestion, policy: Policy, *, depth: str = "",
 
 
 def places_in(ranking: Sequence[Candidate]) -> dict[UUID, int]:
-    """Places are counted in messages, so that splitting a message or drawing cards from it pushes nothing down."""
+    """Give each memory its place, counted in messages, so that splitting one or drawing cards pushes nothing down."""
     taken: dict[Hashable, int] = {}
     places = {}
     for record in (candidate.record for candidate in ranking):
@@ -78,7 +81,7 @@ def _why_not(trace: Trace, expectation: Expectation, ids: Collection[UUID], poli
     return Diagnosis(Cause.FORGOTTEN, _("It has been deleted."), _("Remove it from the question's answers."))
 
 
-# --- Running a workspace's golden questions, as a job. Its results so far are its cursor.
+# --- Running them all
 
 TASK = "evaluate"
 BATCH_QUESTIONS = 50
@@ -98,7 +101,9 @@ def queue_evaluation(
     depth: str = "",
     trigger: str = Evaluation.Trigger.ON_DEMAND,
 ) -> Evaluation:
-    """Under a draft `policy`, or at one `depth`, it is a trial. The default baseline is the live run before it.
+    """Queue a run of the workspace's golden questions.
+
+    Under a draft `policy`, or at one `depth`, it is a trial. The default baseline is the live run before it.
 
     `at` dates the run and its alert. It is of today's memory all the same.
     """
@@ -123,7 +128,7 @@ def queue_evaluation(
 
 @transaction.atomic
 def ensure_evaluation(*, workspace: Workspace, actor: str) -> Evaluation:
-    """A live run that has not begun will do, so a second click queues no second run."""
+    """Queue a live run unless one is waiting to begin, so that a second click queues no second run."""
     lock_owner(workspace.pk, None)
     waiting = under_way(workspace).filter(
         trial=False, job__state=Job.State.QUEUED, results=None, policy_version=workspace.policy_version
@@ -141,7 +146,7 @@ def queue_weekly() -> None:
 
 
 def live_runs(workspace: Workspace) -> QuerySet[Evaluation]:
-    """Those that finished under the live policy, the latest first."""
+    """Select the runs that finished under the live policy, the latest first."""
     return Evaluation.objects.filter(workspace=workspace, trial=False).exclude(finished_at=None).order_by("-at", "-pk")
 
 
@@ -150,6 +155,7 @@ def under_way(workspace: Workspace) -> QuerySet[Evaluation]:
 
 
 def policy_for(evaluation: Evaluation) -> Policy:
+    """Return the policy that a run is under: its draft, or the version that was live."""
     if evaluation.draft_policy is None:
         return policy_at(evaluation.workspace_id, evaluation.policy_version)
     return Policy.model_validate(evaluation.draft_policy)
@@ -160,6 +166,7 @@ def figures_of(evaluation: Evaluation) -> dict[str, MeanScore]:
 
 
 def step(lease: Lease) -> None:
+    """Ask the next few questions and store their results, or finish the run if none is left."""
     evaluation = Evaluation.objects.select_related("workspace").get(job=lease.job)
     questions = GoldenQuestion.objects.filter(workspace=evaluation.workspace)
     unasked = questions.exclude(results__evaluation=evaluation).select_related("workspace", "end_user").order_by("pk")
@@ -178,7 +185,7 @@ def step(lease: Lease) -> None:
 
 
 def _store(evaluation: Evaluation, results: list[Result]) -> None:
-    """A question may have been deleted while it was asked."""
+    """Store the results, apart from those whose question was deleted while it was asked."""
     asked = GoldenQuestion.objects.filter(pk__in=[result.question_id for result in results])
     remaining = set(asked.select_for_update(no_key=True).values_list("pk", flat=True))
     for result in results:
@@ -187,6 +194,7 @@ def _store(evaluation: Evaluation, results: list[Result]) -> None:
 
 
 def _finish(evaluation: Evaluation) -> None:
+    """Sum the run up, and for a live one raise or close alerts."""
     scores = list(evaluation.results.values_list("scores", flat=True))
     earlier = live_runs(evaluation.workspace).filter(at__lte=evaluation.at).exclude(pk=evaluation.pk)
     evaluation.baseline = evaluation.baseline or earlier.first()

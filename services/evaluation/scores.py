@@ -18,7 +18,7 @@ from layers.procedural.canary import wilson_interval
 from services.evaluation.models import Result
 from services.recall.diagnosis.causes import Cause, Diagnosis
 
-# --- One question's scores, and the mean of many with its interval. No database is involved.
+# --- Scores and their means
 
 DEPTH = 10
 Z = 1.96
@@ -57,7 +57,10 @@ def score(
     loaded: Collection[UUID],
     tokens: int,
 ) -> dict[str, float]:
-    """`ranks` has the place of each expected thing in the ranking, from 1. A metric that does not apply is left out."""
+    """Score one question by each metric that applies.
+
+    `ranks` has each expected thing's place in the ranking, from 1.
+    """
     scores: dict[Metric, float] = {Metric.TOKENS: tokens}
     if forbidden:
         scores[Metric.KEPT_OUT] = float(set(forbidden).isdisjoint(loaded))
@@ -78,6 +81,7 @@ def score(
 
 
 def summarise(results: Iterable[Scores]) -> dict[str, MeanScore]:
+    """Average many questions' scores, by metric."""
     rows = list(results)
     columns = {metric: [row[metric] for row in rows if metric in row] for metric in Metric.values}
     return {
@@ -88,19 +92,20 @@ def summarise(results: Iterable[Scores]) -> dict[str, MeanScore]:
 
 
 def mean_with_interval(values: Sequence[float]) -> MeanScore:
-    """Student's interval. One value has no spread to show."""
+    """Return the mean with Student's interval. One value has no spread to show."""
     mean, count = fmean(values), len(values)
     reach = float(scipy.special.stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count) if count > 1 else 0
     return MeanScore(mean, mean - reach, mean + reach, count)
 
 
 def _of_amounts(values: Sequence[float]) -> MeanScore:
+    """Average amounts that cannot be negative."""
     figure = mean_with_interval(values)
     return MeanScore(figure.value, max(figure.low, 0), figure.high, figure.count)
 
 
 def _of_shares(values: Sequence[float]) -> MeanScore:
-    """Wilson's interval, which stays honest for five questions that all pass. For fractional scores it errs wide."""
+    """Average shares with Wilson's interval, which stays honest for five that all pass, and errs wide for fractions."""
     mean, count = fmean(values), len(values)
     return MeanScore(mean, *wilson_interval(mean, count, Z), count)
 
@@ -109,7 +114,7 @@ def _discount(place: int) -> float:
     return 1 / math.log2(place + 1)
 
 
-# --- What became of one expected thing in one run, as it is stored.
+# --- What became of one expected thing in one run
 
 
 class Miss(BaseModel):
@@ -140,7 +145,7 @@ class Miss(BaseModel):
 
     @property
     def diagnosis(self) -> Diagnosis:
-        """In the language that is active."""
+        """The diagnosis in the language that is active."""
         explanation, fix = self.words.get(translation.get_language() or "") or self.words[settings.LANGUAGE_CODE]
         return Diagnosis(self.verdict, explanation, fix, self.memory_id, self.message_id, self.evidence)
 
@@ -156,4 +161,5 @@ class ExpectationResult(BaseModel):
 
 
 def findings_of(result: Result) -> list[ExpectationResult]:
+    """Read what became of each expected thing from a stored result."""
     return [ExpectationResult.model_validate(one) for one in result.answers]

@@ -10,11 +10,14 @@ from layers.core import reviews
 from layers.core.models import Job, ReviewItem, Workspace
 from services.metrics.models import Pulse
 
-# --- What is waiting at this moment, for a worker or for a person.
+# The scheduler sends a task every ten seconds, so neither is ever idle for this long.
+SILENT_AFTER = timedelta(seconds=60)
 
 
 @dataclass(frozen=True)
 class Backlog:
+    """The jobs that wait for a worker, and the review items that wait for a person."""
+
     queued: int
     running: int
     failed: int
@@ -53,20 +56,17 @@ def _age(since: datetime | None) -> timedelta:
     return max(timezone.now() - since, timedelta()) if since else timedelta()
 
 
-# --- Whether the worker and the scheduler are running.
-
-# The scheduler sends a task every ten seconds, so neither is ever idle for this long.
-SILENT_AFTER = timedelta(seconds=60)
-
-
 def beat(process: Pulse.Process) -> None:
+    """Note that this background process is running."""
     pulse = Pulse(process=process, at=timezone.now())
     Pulse.objects.bulk_create([pulse], update_conflicts=True, unique_fields=["process"], update_fields=["at"])
 
 
 def last_seen() -> dict[str, datetime]:
+    """Return when each background process last gave a sign of life."""
     return dict(Pulse.objects.values_list("process", "at"))
 
 
 def is_silent(seen: datetime | None) -> bool:
+    """Whether a process that was last seen then seems to have stopped."""
     return seen is None or timezone.now() - seen > SILENT_AFTER

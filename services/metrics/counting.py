@@ -31,6 +31,7 @@ def catch_up(workspace_id: int, *, seconds: float = math.inf) -> bool:
 
 
 def catch_up_all(*, seconds: float) -> None:
+    """Count the waiting events of every workspace, sharing these seconds among them."""
     waiting = list(Event.objects.values_list("workspace", flat=True).distinct())
     for workspace_id in waiting:
         catch_up(workspace_id, seconds=seconds / len(waiting))
@@ -38,7 +39,7 @@ def catch_up_all(*, seconds: float) -> None:
 
 @transaction.atomic
 def recount(workspace: Workspace) -> None:
-    """Roll a workspace up again from its rows as they are now dated. What has been deleted is no longer counted."""
+    """Rebuild a workspace's rollups from its rows as they are now dated. What has been deleted is no longer counted."""
     _lock(workspace, wait=True)
     _drop_rollups(workspace.pk)
     Total.objects.filter(workspace=workspace).update(counts={})
@@ -49,6 +50,7 @@ def recount(workspace: Workspace) -> None:
 
 @transaction.atomic
 def _count_batch(workspace_id: int, *, wait: bool) -> int | None:
+    """Count one batch of events and return its size, or None if another process holds the lock."""
     waiting = Event.objects.filter(workspace=workspace_id)
     if (workspace := Workspace.objects.filter(pk=workspace_id).first()) is None:
         Total.objects.filter(workspace=workspace_id).delete()
@@ -73,6 +75,7 @@ def _count_batch(workspace_id: int, *, wait: bool) -> int | None:
 
 
 def _lock(workspace: Workspace, *, wait: bool) -> Total | None:
+    """Lock the workspace's total. Without `wait`, return None if another process has it."""
     Total.objects.get_or_create(workspace=workspace, defaults={"time_zone": workspace.time_zone})
     return Total.objects.select_for_update(skip_locked=not wait).filter(workspace=workspace).first()
 
@@ -83,6 +86,7 @@ def _drop_rollups(workspace_id: int) -> None:
 
 
 def _cut_days_again(workspace: Workspace) -> None:
+    """Rebuild the days from the quarter hours, after a change of time zone."""
     Day.objects.filter(workspace=workspace).delete()
     AgentDay.objects.filter(workspace=workspace).delete()
     quarters = Quarter.objects.filter(workspace=workspace).values_list("start", "agent_id", "counts")
@@ -97,6 +101,7 @@ def _add_to_days(workspace: Workspace, quarters: Iterable[tuple[tuple[Any, ...],
 
 
 def _add(model: type[Rollup], workspace_id: int, key: Sequence[str], sums: Sums) -> None:
+    """Add sums to the rows of a rollup. Each is keyed by the values of the fields in `key`."""
     among = {f"{name}__in": {values[place] for values in sums} for place, name in enumerate(key)}
     found = model._default_manager.filter(workspace=workspace_id, **among).values_list(*key, "counts")
     stored = {row[:-1]: row[-1] for row in found}
@@ -114,6 +119,7 @@ def _add(model: type[Rollup], workspace_id: int, key: Sequence[str], sums: Sums)
 
 
 def _add_loads(workspace: Workspace, events: Sequence[Event]) -> None:
+    """Count each memory's loads by day, and drop the counts of deleted memories."""
     recalls = [(event, _day(event.at, workspace.zone)) for event in events if event.kind == Event.Kind.RECALL]
     loads = Counter((pk, day) for event, day in recalls for pk, _, _ in event.facts["loaded"])
     statement = """

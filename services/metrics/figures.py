@@ -10,13 +10,14 @@ from typing import Any
 from layers.core.models import Feedback, Layer, State
 from layers.core.models.memories import CURRENT_STATES
 
-# --- Durations in bins that grow by 9%. Two histograms merge by adding, and a percentile is within 5% of the truth.
+# --- Durations
 
+# So bins grow by 9%. Two histograms merge by adding, and a percentile is within 5% of the truth.
 BINS_A_DOUBLING = 8
 
 
 def bin_of(milliseconds: float) -> int:
-    """Bin 0 holds everything up to a millisecond."""
+    """Return the histogram's bin for a duration. Bin 0 holds everything up to a millisecond."""
     return math.ceil(BINS_A_DOUBLING * math.log2(max(milliseconds, 1)))
 
 
@@ -25,7 +26,7 @@ def upper_edge(index: float) -> float:
 
 
 def percentile(bins: Mapping[int, int], share: float) -> float | None:
-    """The middle of the bin that holds the duration of this rank."""
+    """Estimate a percentile in milliseconds, as the middle of the bin that holds the duration of this rank."""
     to_go = share * sum(bins.values())
     for index in sorted(bins):
         to_go -= bins[index]
@@ -34,7 +35,7 @@ def percentile(bins: Mapping[int, int], share: float) -> float | None:
     return None
 
 
-# --- What each event adds to the counts, and what any sum of counts means. No database is involved.
+# --- Counts
 
 Counts = Counter[str]
 # Sums are kept in whole thousandths, so that the order of adding makes no difference.
@@ -44,12 +45,13 @@ SIMILARITY_BINS = 10
 
 @dataclass(frozen=True)
 class Figures:
-    """Of any stretch of time. A share or mean of nothing is None."""
+    """The counts of any stretch of time, and the rates that follow from them. A share or mean of nothing is None."""
 
     counts: Counts = field(default_factory=Counter)
 
     @classmethod
     def of(cls, parts: Iterable[Mapping[str, int]]) -> "Figures":
+        """Add up several sets of counts."""
         counts: Counts = Counter()
         for part in parts:
             counts.update(part)
@@ -73,6 +75,7 @@ class Figures:
         return self.counts["searched"]
 
     def hits(self, layer: str = "") -> int:
+        """How many searched recalls loaded anything, or anything of this layer."""
         return self.counts[f"hits:{layer}" if layer else "hits"]
 
     def hit_rate(self, layer: str = "") -> float | None:
@@ -84,6 +87,7 @@ class Figures:
 
     @property
     def similarity(self) -> float | None:
+        """The mean cosine between a query and what it loaded."""
         return _ratio(self.similarity_sum, sum(self.family("similarity").values()))
 
     @property
@@ -99,6 +103,7 @@ class Figures:
         return self.counts["latency"] / MILLI
 
     def latency(self, share: float) -> float | None:
+        """The milliseconds within which this share of recalls finished."""
         return percentile(self.bins("latency"), share)
 
     @property
@@ -118,7 +123,7 @@ class Figures:
 
     @property
     def verdicts(self) -> int:
-        """Without "understood", which judges nothing."""
+        """How many verdicts were given, without "understood", which judges nothing."""
         return sum(self.family("feedback").values()) - self.counts[f"feedback:{Feedback.Verdict.UNDERSTOOD}"]
 
     @property
@@ -143,6 +148,7 @@ class Figures:
 
 
 def counts_of(kind: str, facts: dict[str, Any]) -> dict[str, int]:
+    """Return what one event adds to the counts."""
     return {name: count for name, count in _READERS[kind](**facts).items() if count}
 
 
@@ -162,7 +168,7 @@ def _of_recall(*, searched: bool, tokens: int, timings: dict[str, float], loaded
 
 
 def _of_memory(*, id: str, layer: str, kind: str, before: str | None, after: str | None) -> dict[str, int]:
-    """A state is None before the memory is written, and after it is deleted."""
+    """Count a memory's change of state. A state is None before the memory is written, and after it is deleted."""
     return {
         f"writes:{layer}:{kind}": int(before is None),
         f"current:{layer}": (after in CURRENT_STATES) - (before in CURRENT_STATES),
@@ -190,7 +196,7 @@ _READERS: dict[str, Callable[..., Mapping[str, int]]] = {
 }
 
 
-# --- Telling a fall in the hit rate from chance. No database is involved.
+# --- Telling a fall in the hit rate from chance
 
 LOOK_BACK_DAYS = 7
 FEWEST_RECALLS = 30
@@ -200,6 +206,8 @@ STANDARD_ERRORS = 3
 
 @dataclass(frozen=True)
 class Fall:
+    """A fall in the hit rate, of one layer or, with None, of all together."""
+
     since: date
     layer: Layer | None
     before: float
@@ -207,7 +215,10 @@ class Fall:
 
 
 def find_fall(days: Mapping[date, Figures], today: date) -> Fall | None:
-    """Today against the week before yesterday. While today has too few recalls to tell, yesterday's join them."""
+    """Find a fall in the hit rate that chance does not explain, comparing today with the week before yesterday.
+
+    While today has too few recalls to tell, yesterday's join them.
+    """
     yesterday = today - timedelta(1)
     since = today if days.get(today, Figures()).searched >= FEWEST_RECALLS else yesterday
     week = yesterday - timedelta(LOOK_BACK_DAYS)

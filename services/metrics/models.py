@@ -32,6 +32,8 @@ class Event(models.Model):
 
 
 class Rollup(models.Model):
+    """A workspace's counts, summed over some stretch of time."""
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_constraint=False, db_index=False, related_name="+")
     counts = models.JSONField(default=dict, help_text="As `Figures` reads them.")
 
@@ -52,7 +54,10 @@ class Total(Rollup):
 
 
 class Quarter(Rollup):
-    """Fifteen minutes. Every time zone's midnight falls between two, so days can be cut again from these."""
+    """The counts of fifteen minutes.
+
+    Every time zone's midnight falls between two, so days can be cut again from these.
+    """
 
     start = models.DateTimeField()
     agent_id = models.CharField(max_length=ID_LENGTH, blank=True)
@@ -65,6 +70,8 @@ class Quarter(Rollup):
 
 
 class Day(Rollup):
+    """A workspace's counts for one day of its own time zone."""
+
     day = models.DateField()
 
     class Meta:
@@ -75,6 +82,8 @@ class Day(Rollup):
 
 
 class AgentDay(Rollup):
+    """One agent's part of a `Day`."""
+
     day = models.DateField()
     agent_id = models.CharField(max_length=ID_LENGTH, blank=True)
 

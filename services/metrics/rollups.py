@@ -15,31 +15,30 @@ from services.metrics.counting import catch_up
 from services.metrics.figures import Figures
 from services.metrics.models import AgentDay, Day, Quarter, Total
 
-# --- Reading the rollups. Days are the workspace's own, and both ends of a range are included.
-
 # A memory is in the running for the most loaded of a range if it was among this many on one of its days.
 LEADERS_A_DAY = 100
 
 
 def daily(workspace: Workspace, first_day: date, last_day: date) -> dict[date, Figures]:
-    """Every day of the range in order, up to this moment. See `Figures` for `writes`, `archivings` and `recalls`."""
+    """Count what is waiting, and return the figures of every day of the range in order."""
     catch_up(workspace.pk)
     return days_between(counted_days(workspace, first_day, last_day), first_day, last_day)
 
 
 def counted_days(workspace: Workspace, first_day: date, last_day: date) -> dict[date, Figures]:
-    """The days on which something happened. Like all that follows, it reads only what has been counted."""
+    """Return the days on which something happened. Like the readers below, it sees only what has been counted."""
     days = Day.objects.filter(workspace=workspace, day__range=(first_day, last_day)).order_by("day")
     return {day: Figures.of([counts]) for day, counts in days.values_list("day", "counts")}
 
 
 def days_between(counted: dict[date, Figures], first_day: date, last_day: date) -> dict[date, Figures]:
+    """Return every day of the range in order, with empty figures where nothing was counted."""
     days = (first_day + timedelta(offset) for offset in range((last_day - first_day).days + 1))
     return {day: counted.get(day, Figures()) for day in days}
 
 
 def hourly(workspace: Workspace, day: date) -> dict[datetime, Figures]:
-    """By each hour's start in UTC. A day on which the clocks change has 23 or 25."""
+    """Return a day's figures by each hour's start in UTC. A day on which the clocks change has 23 or 25."""
     start, end = (datetime.combine(one, time.min, workspace.zone).astimezone(UTC) for one in (day, day + timedelta(1)))
     hour, parts = timedelta(hours=1), defaultdict(list)
     quarters = Quarter.objects.filter(workspace=workspace, start__gte=start, start__lt=end)
@@ -49,11 +48,12 @@ def hourly(workspace: Workspace, day: date) -> dict[datetime, Figures]:
 
 
 def total(workspace: Workspace) -> Figures:
+    """Return the figures of all time."""
     return Figures.of(Total.objects.filter(workspace=workspace).values_list("counts", flat=True))
 
 
 def by_agent(workspace: Workspace, first_day: date, last_day: date, *, limit: int) -> dict[str, Figures]:
-    """Those with the most recalls, in that order. Calls that named no agent are under the empty name."""
+    """Return the figures of the agents with the most recalls, in order. Calls that named none have the empty name."""
     days = AgentDay.objects.filter(workspace=workspace, day__range=(first_day, last_day))
     recalls = Sum(Cast(KT("counts__recalls"), BigIntegerField()), default=0)
     busiest = days.values("agent_id").annotate(recalls=recalls).order_by("-recalls", "agent_id")[: limit + 1]
@@ -65,6 +65,7 @@ def by_agent(workspace: Workspace, first_day: date, last_day: date, *, limit: in
 
 
 def most_loaded(workspace: Workspace, first_day: date, last_day: date, *, limit: int) -> list[tuple[Memory, int]]:
+    """Return the memories that loaded most often in the range, each with its count."""
     statement = """
         WITH leaders AS (
             SELECT memory_id FROM observability_day AS days, LATERAL (
@@ -88,11 +89,13 @@ def most_loaded(workspace: Workspace, first_day: date, last_day: date, *, limit:
     return [(memories[pk], count) for pk, count in loads.items() if pk in memories]
 
 
-# --- What the LLM has done for a workspace, summed.
+# --- The LLM's use
 
 
 @dataclass(frozen=True)
 class Use:
+    """Calls to the LLM and their tokens, summed."""
+
     calls: int = 0
     failures: int = 0
     prompt_tokens: int = 0

@@ -22,6 +22,7 @@ def count_events() -> None:
 
 
 def scheduler_is_running(**_: object) -> None:
+    """Note that the scheduler is alive, when it starts and whenever it sends the counting task."""
     try:
         backlog.beat(Pulse.Process.SCHEDULER)
     finally:
@@ -30,7 +31,7 @@ def scheduler_is_running(**_: object) -> None:
 
 
 def worker_is_running(**_: object) -> None:
-    """Any task counts: a busy worker may reach the scheduler's own only after they have expired."""
+    """Note that the worker is alive. Any task counts: a busy one may reach the scheduler's only after they expire."""
     global _last_pulse
     if time.monotonic() - _last_pulse > PULSE_EVERY_SECONDS:
         _last_pulse = time.monotonic()

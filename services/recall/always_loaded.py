@@ -40,6 +40,8 @@ IN_BRIEF = (Ground.PINNED, Ground.INSTRUCTION, Ground.INTRODUCTION)
 
 @dataclass(frozen=True)
 class Standing:
+    """The memories that load whatever the query, and the rules that must not."""
+
     grounds: dict[UUID, Ground]
     """In the order in which they get the budget: by priority, then pinned, then the most relevant or latest."""
     ruled_out: set[UUID]
@@ -51,11 +53,13 @@ class Standing:
 
     @property
     def steady_order(self) -> list[UUID]:
-        """As `grounds` before any query has reordered them."""
+        """The ids of `grounds` in the order that they had before any query reordered them."""
         return list(self.precedence)
 
 
 def standing(scope: Scope, facts: Facts) -> Standing:
+    """Look up the pinned memories, instructions and rules in scope, and match the rules against the facts."""
+
     def of_owner(condition: str) -> str:
         return f"""
             SELECT id, kind, pinned, at FROM core_memory
@@ -105,7 +109,7 @@ def by_relevance(always: Standing, scope: Scope, vector: Vector, ranked: Mapping
 
 
 def with_introduction(always: Standing, scope: Scope, *, today: date) -> Standing:
-    """With the user's name, and the latest of their plans that are not yet past."""
+    """Add the user's name, and the latest of their plans that are not yet past."""
     in_scope = f"EXISTS (SELECT FROM core_passage p WHERE p.memory_id = own.id AND {scope.current().sql} OFFSET 0)"
     current = f"own.subject_id = %(end_user)s AND NOT own.outdated AND {in_scope} ORDER BY own.at DESC, own.id DESC"
     statement = f"""
@@ -128,7 +132,10 @@ def with_introduction(always: Standing, scope: Scope, *, today: date) -> Standin
 
 
 def applies(condition: Facts, facts: Facts) -> bool | None:
-    """None if there is no condition, or the facts leave it open. Such a rule loads when it is relevant."""
+    """Whether the facts meet a rule's condition.
+
+    None if there is no condition, or the facts leave it open. Such a rule loads when it is relevant.
+    """
     known = {canonical(name): set(map(canonical, values)) for name, values in facts.items()}
     verdicts = [
         bool(known[canonical(name)] & set(map(canonical, allowed))) if canonical(name) in known else None

@@ -15,7 +15,7 @@ from services.recall.always_loaded import ALWAYS, IN_BRIEF, Ground, Standing
 from services.recall.ranking import Candidate, CandidateDecision, CandidateOutcome
 from services.recall.request import Ask
 
-# --- Fitting ranked items into a token budget: each layer is sure of its share, and may use what the others leave.
+# --- Packing: each layer is sure of its share, and may use what the others leave
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -32,12 +32,15 @@ class Bundle(Generic[Key]):
 
 @dataclass
 class Packing(Generic[Key]):
+    """The items taken so far, and the tokens that they cost each layer."""
+
     loaded: set[Key] = field(default_factory=set)
     used: Counter[str] = field(default_factory=Counter)
     shares: dict[str, int] = field(default_factory=dict)
     """What each layer was sure of, with the standing bundles that were taken first."""
 
     def add(self, bundle: Bundle[Key], room: int) -> None:
+        """Take the bundle if those of its items that are not yet taken fit in `room`."""
         cost = sum(tokens for key, tokens in bundle.items.items() if key not in self.loaded)
         if cost <= room:
             self.loaded.update(bundle.items)
@@ -45,6 +48,7 @@ class Packing(Generic[Key]):
 
 
 def shares(total: int, proportions: Mapping[str, int]) -> dict[str, int]:
+    """Divide the tokens among the layers in these proportions."""
     whole = sum(proportions.values()) or 1
     return {layer: max(total, 0) * part // whole for layer, part in proportions.items()}
 
@@ -74,7 +78,7 @@ def pack(
     return Packing(packing.loaded, packing.used + first.used, sure_of)
 
 
-# --- Fitting the candidates that are left after screening into the brief and the block. No database is involved.
+# --- Loading the brief and the block
 
 BlockPart = UUID | str
 """A memory, or markup that several share."""
@@ -94,6 +98,8 @@ NEVER_BROUGHT = (
 
 @dataclass(frozen=True)
 class Loading:
+    """What became of each candidate, and how the budget was spent."""
+
     decisions: list[CandidateDecision]
     """Best first."""
     budget: dict[str, Any]
@@ -122,6 +128,7 @@ def load(
     tells_of_more: bool,
     count: Count,
 ) -> Loading:
+    """Fit the candidates that screening has left into `total` tokens: first the brief, if asked for, then the block."""
     claims = _Claims(candidates, dropped, count)
     frame = count(block.FRAME) + tells_of_more * count(block.more_line(MOST_UNTOLD))
     share = int(max(total - frame, 0) * policy.budget.standing_share)
@@ -167,11 +174,11 @@ class _Claims:
         self._costs = cache(self._counted)
 
     def brief(self, standing: Standing, *, room: int) -> Packing[BlockPart]:
-        """In an order that no query changes."""
+        """Pack the brief, in an order that no query changes."""
         packing: Packing[BlockPart] = Packing()
         for pk in standing.steady_order:
             if pk in self.wanted and standing.grounds[pk] in IN_BRIEF:
-                # Only a query finds the turns around a memory, so the brief takes none.
+                # Only a query finds the messages around a memory, so the brief takes none.
                 around = [one for one in self._companions(pk) if self._candidates[one].record.state != State.DISPUTED]
                 bundle = self.bundle(pk, around)
                 framed = replace(bundle, items={**bundle.items, block.FRAME: self._count(block.FRAME)})
@@ -179,6 +186,7 @@ class _Claims:
         return packing
 
     def bundles(self, standing: Standing, *, without: set[BlockPart], least_odds: float) -> list[Bundle[BlockPart]]:
+        """List the claims on the block: what always loads, and then the answers to the query, best first."""
         always = [pk for pk in standing.grounds if pk in self.wanted]
         answers = [
             pk
@@ -189,6 +197,7 @@ class _Claims:
         return [self.bundle(pk, without, standing=is_standing) for pk, is_standing in claims if pk not in without]
 
     def bundle(self, pk: UUID, without: Collection[BlockPart], *, standing: bool = False) -> Bundle[BlockPart]:
+        """Bundle a memory with its companions, apart from those in `without`."""
         items: dict[BlockPart, int] = {}
         for member in (pk, *self._companions(pk)):
             if member not in without:
@@ -196,6 +205,7 @@ class _Claims:
         return Bundle(self._candidates[pk].record.layer, items, standing)
 
     def decisions(self, loaded: set[BlockPart]) -> dict[UUID, CandidateDecision]:
+        """Give each candidate its outcome and its cost, once it is known what has loaded."""
         bringers = {other: pk for pk in reversed(self.wanted) if pk in loaded for other in self._companions(pk)}
         found = {}
         for pk, one in self._candidates.items():
@@ -210,7 +220,7 @@ class _Claims:
         return found
 
     def _counted(self, pk: UUID) -> dict[BlockPart, int]:
-        """No token spans two lines or two words, so the parts add up."""
+        """Count the tokens of a memory and of its headings. No token spans two lines or two words, so they add up."""
         record = self._candidates[pk].record
         return {
             pk: self._count(block.item(record) + "\n"),
@@ -218,10 +228,11 @@ class _Claims:
         }
 
     def _companions(self, pk: UUID) -> list[UUID]:
-        """Whatever says the same stands in for a neighbouring turn that has given way to it."""
+        """List what must load with a memory. If one gave way to another that says the same, that one stands in."""
         found = []
         for other in (record.id for record in self._candidates[pk].companions):
-            if (decision := self._dropped.get(other)) and decision.because_of:
+            decision = self._dropped.get(other)
+            if decision and decision.because_of:
                 other, decision = decision.because_of, self._dropped.get(decision.because_of)
             if other != pk and not (decision and decision.outcome in NEVER_BROUGHT):
                 found.append(other)

@@ -23,7 +23,7 @@ from services.recall.keyword_search import Ints, Matches, match
 from services.recall.query import Query
 from services.recall.scope import Scope
 
-# --- Cards that bear on a query without its words: all of a kind, along the graph, or by life domain.
+# --- Cards that bear on a query without its words
 
 OVERVIEW = 16
 # The query encoder may rank an allergy below ten favourite dishes, and may miss which tool a task concerns.
@@ -36,6 +36,8 @@ _STILL_HOLDS = f"p.state NOT IN ('superseded', '{DORMANT}')"
 
 @dataclass
 class Binding:
+    """The cards that a query calls for whatever their score: an overview, or the steps along a chain of relations."""
+
     overview: list[int] = field(default_factory=list)
     """The passages of the cards that answer "What do I like?" or "What do you know about me?"."""
     hops: set[int] = field(default_factory=set)
@@ -45,6 +47,8 @@ class Binding:
 
 
 class _Edge(NamedTuple):
+    """A relation between two entities, with the passage of the card that states it."""
+
     source: UUID
     from_user: bool
     source_name: str
@@ -56,6 +60,7 @@ class _Edge(NamedTuple):
 
 
 def bind(query: Query, scope: Scope) -> Binding:
+    """Find the cards that the query calls for by its form, and the terms that those add to it."""
     binding = Binding()
     if scope.end_user_id is None:
         return binding
@@ -68,13 +73,12 @@ def bind(query: Query, scope: Scope) -> Binding:
 
 
 def by_domain(query: Query, vector: Vector, literal: str, scope: Scope) -> list[int]:
-    """The passages of the user's matters of health, tools and team rules that share a life domain with a request."""
+    """Find the passages of the user's health, tools and team rules that share a life domain with a request."""
     is_a_question = query.asks and Intent.ADVICE not in query.intent
-    if (
-        scope.end_user_id is None
-        or is_a_question
-        or not (domains := query_domains(query.text, vector, inference.domain_head()))
-    ):
+    if scope.end_user_id is None or is_a_question:
+        return []
+    domains = query_domains(query.text, vector, inference.domain_head())
+    if not domains:
         return []
     keys = term_keys(map(domain_term, domains), workspace_id=scope.workspace_id, end_user_id=scope.end_user_id)
     statement = f"""
@@ -93,7 +97,7 @@ def by_domain(query: Query, vector: Vector, literal: str, scope: Scope) -> list[
 
 
 def _overview(scope: Scope, *, only_tastes: bool) -> list[int]:
-    """What the user is, and then the last said."""
+    """Find the passages of the cards that describe the user: profile and constraints first, then the latest."""
     statement = f"""
         SELECT p.id FROM core_passage p,
             LATERAL (SELECT kind, said_on FROM core_memory WHERE id = p.memory_id OFFSET 0) own
@@ -106,6 +110,7 @@ def _overview(scope: Scope, *, only_tastes: bool) -> list[int]:
 
 
 def _follow_chain(binding: Binding, query: Query, scope: Scope) -> None:
+    """Follow a chain such as "my manager's manager", and add its cards and its last name to the binding."""
     if not (chain := chain_in(query.text)):
         return
     root, steps = canonical(chain[0].name) if not chain[0].role else "", [step for step in chain if step.role]
@@ -122,7 +127,10 @@ def _follow_chain(binding: Binding, query: Query, scope: Scope) -> None:
 
 
 def _edges(scope: Scope, types: list[str]) -> list[_Edge]:
-    """Those that hold, oldest first. An implied one may outlive its card, and then has no passage."""
+    """Fetch the relations of these types that hold, oldest first.
+
+    An implied one may outlive its card and its passage.
+    """
     statement = f"""
         SELECT s.id, s.is_user, s.name, r.type, t.id, CASE WHEN t.named THEN t.name END, r.implied, seen.id
         FROM semantic_entity s
@@ -137,7 +145,7 @@ def _edges(scope: Scope, types: list[str]) -> list[_Edge]:
     return [_Edge(*row) for row in fetch(statement, scope.parameters | {"types": types})]
 
 
-# --- Gathering the memories worth scoring: by meaning, need, words, names and dates, with the turns around them.
+# --- Gathering the pool
 
 BY_MEANING, BY_KEYWORDS, BY_NAME, BY_DATE, TO_RESUME = 50, 30, 10, 20, 12
 # An assistant says ten times as much as its user, and would take every place unless it is what the query asks about.
@@ -147,6 +155,8 @@ ASSISTANT_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Pool:
+    """The candidates of one query, with all that the signals need to score them."""
+
     rows: list[keyword_search.PassageRow]
     words: Matches
     names: Matches
@@ -175,17 +185,19 @@ class Leads:
 
 
 def look_up(query: Query, scope: Scope, *, resume_thread: int | None) -> Leads:
+    """Look up the query's words, names, dates and chains, none of which needs its vector."""
     postings = keyword_search.postings(scope, [*query.terms, *map(entity_term, query.entities)])
     is_word = postings["term"] < len(query.terms)
     names = postings[~is_word]
     names["term"] -= len(query.terms)
     is_large = vector_search.is_large(scope)
     dated = vector_search.passages_in(scope.during(query.periods)) if query.periods and not is_large else None
-    resumed = keyword_search.latest_turns(scope, resume_thread, TO_RESUME) if resume_thread else []
+    resumed = keyword_search.latest_messages(scope, resume_thread, TO_RESUME) if resume_thread else []
     return Leads(postings[is_word], names, is_large, dated, resumed, bind(query, scope))
 
 
 def gather(query: Query, vector: Vector, need: Vector, scope: Scope, leads: Leads, *, at_least: int) -> Pool:
+    """Collect the best memories by meaning, need, words, names and dates, with the messages around them."""
     vectors, binding = vector_search.Vectors(vector_literal(vector), vector_literal(need)), leads.binding
     handicap, share = (0.0, 1.0) if Intent.ASSISTANT_SAID in query.intent else (ASSISTANT_HANDICAP, ASSISTANT_SHARE)
     scan, limit = None if leads.is_large else vector_search.scan(scope, vectors), max(BY_MEANING, at_least)
@@ -214,13 +226,13 @@ def gather(query: Query, vector: Vector, need: Vector, scope: Scope, leads: Lead
     return Pool(rows, words, names, implied, binding, memories, mean_cosine, leads.resumed, bound)
 
 
-# --- Cards that must not be left behind: what has replaced an outdated memory, and the other side of a dispute.
+# --- Cards that must come along with a candidate
 
 _IN_SCOPE = "EXISTS (SELECT FROM core_passage p WHERE p.memory_id = {card} AND p.whole AND {scope} OFFSET 0)"
 
 
 def find_successors(scope: Scope, outdated: Sequence[UUID]) -> list[tuple[UUID, UUID]]:
-    """Each outdated episode or card, with the current card at the end of its chain."""
+    """Pair each outdated episode or card with the current card at the end of its chain of replacements."""
     statement = f"""
         WITH RECURSIVE chain (old, card) AS (
             SELECT episode_id, c.replaced_by_id FROM semantic_evidence e JOIN semantic_card c ON c.memory_id = e.card_id
@@ -237,6 +249,7 @@ def find_successors(scope: Scope, outdated: Sequence[UUID]) -> list[tuple[UUID, 
 
 
 def rivals(scope: Scope, disputed: Sequence[UUID]) -> list[tuple[UUID, UUID]]:
+    """Pair each disputed card with the cards on the other side of its open conflicts."""
     statement = f"""
         SELECT own, rival FROM core_reviewitem r,
             LATERAL (VALUES (r.memory_id, r.other_id), (r.other_id, r.memory_id)) AS pair (own, rival)

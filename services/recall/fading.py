@@ -20,6 +20,7 @@ CHANGED = (Card.Stability.CHANGED, Card.Stability.FLIPPING)
 
 
 def heard_in(end_user_id: int, conversation_id: str, rules: Fading) -> Heard:
+    """Look up how often the conversation's recent turns loaded each memory, and which were marked as understood."""
     if not conversation_id or not rules.enabled:
         return Heard()
     turns = f"""
@@ -39,7 +40,10 @@ def heard_in(end_user_id: int, conversation_id: str, rules: Fading) -> Heard:
 
 
 def among(heard: Heard, candidates: Sequence[Candidate]) -> Heard:
-    """For these candidates alone. A card, its episodes and a repeat of its words would each stand in for the others."""
+    """Narrow what was heard to these candidates.
+
+    A card, its episodes and a repeat of its words count for each other.
+    """
     if not heard.loads and not heard.understood:
         return heard
     loads, understood = {}, set()
@@ -56,6 +60,7 @@ def among(heard: Heard, candidates: Sequence[Candidate]) -> Heard:
 
 
 def masked(wanted: Sequence[Candidate], heard: Heard, policy: Policy, query: Query) -> set[UUID]:
+    """Find the candidates that have been given often enough or understood, and that the query does not ask for."""
     rules = policy.fading
     worn = heard.understood | {pk for pk, loads in heard.loads.items() if loads >= rules.after_turns}
     if not worn:
@@ -68,6 +73,7 @@ def masked(wanted: Sequence[Candidate], heard: Heard, policy: Policy, query: Que
 
 
 def _may_fade(candidate: Candidate, rules: Fading) -> bool:
+    """Whether a candidate may be left out for having been heard. What binds the agent never is."""
     record = candidate.record
     is_refusal = bool(record.card and record.card["stance"] < 0)
     binds = record.kind in BINDING_KINDS or is_refusal or record.importance >= rules.important

@@ -18,7 +18,10 @@ NEEDS_REVIEW = (Feedback.Verdict.WRONG, Feedback.Verdict.OUTDATED)
 
 @transaction.atomic
 def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) -> Feedback:
-    """A later verdict on the same load takes the place of the earlier. The memory itself changes only in review."""
+    """Record a verdict on a memory that a turn loaded.
+
+    A later verdict on the same load takes the place of the earlier. The memory itself changes only in review.
+    """
     memory = Memory.objects.filter(workspace=trace.workspace_id, pk=memory_id).first()
     if memory is None or memory_id not in trace.loaded:
         raise InvalidInput("memory_id", gettext("This turn did not load a memory with that id."))
@@ -27,7 +30,10 @@ def give_feedback(*, trace: Trace, memory_id: UUID, verdict: str, actor: str) ->
 
 @transaction.atomic
 def judge_memory(*, memory: Memory, verdict: str | None, actor: str) -> None:
-    """For a caller who knows of no turns: it is on the latest that loaded the memory, if any did. None withdraws."""
+    """Record a verdict for a caller who knows of no turns, or withdraw theirs with None.
+
+    It goes on the latest turn that loaded the memory, if any did.
+    """
     if verdict:
         loading = Trace.objects.filter(
             end_user=memory.end_user_id, origin=Trace.Origin.API, loaded__contains=[memory.pk]
@@ -41,6 +47,7 @@ def judge_memory(*, memory: Memory, verdict: str | None, actor: str) -> None:
 
 
 def _judge(memory: Memory, trace: Trace | None, verdict: str, actor: str) -> Feedback:
+    """Store and audit a verdict under the owner's lock, and bring the review inbox up to date."""
     lock_owner(memory.workspace_id, memory.end_user_id)
     earlier = Feedback.objects.filter(trace=trace, memory=memory).first()
     if earlier and earlier.verdict == verdict:
@@ -61,7 +68,7 @@ def _judge(memory: Memory, trace: Trace | None, verdict: str, actor: str) -> Fee
 
 
 def _file_or_withdraw(feedback: Feedback) -> None:
-    """A current memory has one open report, for as long as a verdict that no reviewer has answered stands."""
+    """Keep one open report on a current memory, for as long as a verdict that no reviewer has answered stands."""
     memory = Memory.objects.get(pk=feedback.memory_id)
     waiting = memory.reviews.filter(kind=REPORT, state=ReviewItem.State.OPEN)
     if item := waiting.first():

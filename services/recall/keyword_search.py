@@ -13,7 +13,7 @@ from layers.core.passages import BY_ASSISTANT, term_keys
 from layers.core.sql import array_of, fetch
 from services.recall.scope import Scope
 
-# --- Looking passages up by their terms, their thread or their ids.
+# --- Looking passages up
 
 POSTING = np.dtype(
     [
@@ -60,7 +60,7 @@ class PassageRow(NamedTuple):
 
 
 def postings(scope: Scope, terms: Sequence[str]) -> Postings:
-    """Every occurrence of these terms, packed: a common word has thousands, too many to read as rows."""
+    """Fetch every occurrence of these terms, packed: a common word has thousands, too many to read as rows."""
     if not terms:
         return np.empty(0, dtype=POSTING)
     owners = {scope.end_user_id, None}
@@ -79,7 +79,8 @@ def postings(scope: Scope, terms: Sequence[str]) -> Postings:
     return np.frombuffer(fetch(statement, scope.parameters | extra)[0][0], dtype=POSTING)
 
 
-def latest_turns(scope: Scope, thread: int, limit: int) -> list[int]:
+def latest_messages(scope: Scope, thread: int, limit: int) -> list[int]:
+    """Return the passages of a conversation's last messages, the latest first."""
     statement = f"""
         SELECT p.id FROM core_passage p WHERE p.whole AND p.thread = %(thread)s AND {scope.sql}
         ORDER BY p.position DESC LIMIT %(limit)s
@@ -88,7 +89,7 @@ def latest_turns(scope: Scope, thread: int, limit: int) -> list[int]:
 
 
 def describe(cosines: Mapping[int, tuple[float, float | None, float]]) -> list[PassageRow]:
-    """`cosines` are those of `Scan.around`."""
+    """Fetch what the signals need of each passage. `cosines` are those of `Scan.around`."""
     statement = """
         SELECT m.id, p.id, coalesce(p.thread, -p.id), coalesce(p.position, 0),
             p.traits, m.speaker, m.importance, m.at, m.said_on, m.happened_on, m.happened_until,
@@ -100,7 +101,7 @@ def describe(cosines: Mapping[int, tuple[float, float | None, float]]) -> list[P
     return [PassageRow._make(row + cosines[row[1]]) for row in fetch(statement, {"ids": array_of(cosines)})]
 
 
-# --- BM25 over one owner's postings, for single turns and for whole conversations.
+# --- BM25, for single messages and for whole conversations
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -111,7 +112,7 @@ LENGTH_PENALTY = 0.5
 SOFTENING = 2.0
 # A store of three memories cannot tell rare words from common ones; it is taken to be at least this large.
 SMALLEST_STORE = 30
-TURNS_A_THREAD = 2**24
+MESSAGES_A_THREAD = 2**24
 NEIGHBOURHOOD = np.arange(-2, 2)
 
 
@@ -124,49 +125,57 @@ class Scores:
 
     @classmethod
     def summed(cls, keys: Ints, values: Floats) -> "Scores":
+        """Add up the values of each key."""
         distinct, groups = np.unique(keys, return_inverse=True)
         return cls(distinct, np.bincount(groups, values, len(distinct)).astype(np.float64))
 
     @classmethod
     def highest(cls, keys: Ints, values: Floats) -> "Scores":
+        """Keep the highest value of each key."""
         falling = np.argsort(-values)
         distinct, firsts = np.unique(keys[falling], return_index=True)
         return cls(distinct, values[falling][firsts])
 
     def at(self, keys: Ints) -> Floats:
+        """Return the value of each of these keys."""
         if not len(self.keys):
             return np.zeros(len(keys))
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[places] == keys, self.values[places], 0.0)
 
     def scaled(self) -> "Scores":
+        """Scale the values to below 1."""
         return Scores(self.keys, self.values / (self.values.max(initial=0) + SOFTENING))
 
     def best(self, limit: int) -> list[int]:
+        """Return the keys with the highest values, the best first."""
         return [int(key) for key in self.keys[np.argsort(-self.values, kind="stable")[:limit]]]
 
 
 @dataclass(frozen=True)
 class Matches:
-    turns: Scores
-    """BM25 by `turn_key`, from 0 to just under 1."""
+    """How well a query's terms match each message, conversation and passage."""
+
+    messages: Scores
+    """BM25 by `message_key`, from 0 to just under 1."""
     conversations: Scores
     coverage: Scores
-    """By `turn_key`, the share of the query's weight that a turn holds. Unlike BM25 it has an absolute scale."""
+    """By `message_key`, the share of the query's weight that a message holds. Unlike BM25 it has an absolute scale."""
     passages: Scores
     """BM25 by passage id, for choosing candidates."""
     shares: Floats
     """Each term's share of the query's weight."""
     held: Ints
-    """For each posting, its `turn_key` times the number of terms, plus its term's number."""
+    """For each posting, its `message_key` times the number of terms, plus its term's number."""
 
     def is_held(self, term: int) -> bool:
+        """Whether any memory has the term with this number."""
         return bool(len(self.held)) and bool((self.held % len(self.shares) == term).any())
 
-    def coverage_around(self, turns: Ints) -> Floats:
-        """Like `coverage`, for each turn with its neighbours: a talk names its subject once, and then says "it"."""
+    def coverage_around(self, messages: Ints) -> Floats:
+        """Like `coverage`, for each message with its neighbours: a talk names its topic once, and then says "it"."""
         terms = len(self.shares)
-        pairs = (turns[:, None, None] + NEIGHBOURHOOD[:, None]) * terms + np.arange(terms)
+        pairs = (messages[:, None, None] + NEIGHBOURHOOD[:, None]) * terms + np.arange(terms)
         return np.asarray(among(pairs, self.held).any(axis=1) @ self.shares)
 
 
@@ -175,19 +184,23 @@ _NO_MATCHES = Matches(_NO_SCORES, _NO_SCORES, _NO_SCORES, _NO_SCORES, _NO_SCORES
 
 
 def among(values: Ints, wanted: Ints) -> NDArray[np.bool_]:
-    """`np.isin`, which would sort the values as well."""
+    """Do what `np.isin` does, without sorting the values as well."""
     if not len(wanted):
         return np.zeros(values.shape, np.bool_)
     ordered = np.sort(wanted)
     return np.asarray(ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values)
 
 
-def turn_key(thread: Ints, position: Ints) -> Ints:
-    """One number for a turn, such that its neighbours' numbers are its own plus or minus one."""
-    return thread.astype(np.int64) * TURNS_A_THREAD + position
+def message_key(thread: Ints, position: Ints) -> Ints:
+    """Number each message so that its neighbours' numbers are its own plus or minus one."""
+    return thread.astype(np.int64) * MESSAGES_A_THREAD + position
 
 
 def match(postings: Postings, *, terms: int, memories: int, mean_length: float, assistant_share: float) -> Matches:
+    """Score one owner's postings with BM25.
+
+    `assistant_share` discounts the assistant's words in choosing candidates.
+    """
     if not len(postings):
         return _NO_MATCHES
     term, count = postings["term"].astype(np.int64), postings["count"].astype(np.float64)
@@ -197,17 +210,17 @@ def match(postings: Postings, *, terms: int, memories: int, mean_length: float, 
     length = 1 - LENGTH_PENALTY + LENGTH_PENALTY * postings["length"] / max(mean_length, 1)
     gain = rarity[term] * count * (SATURATION + 1) / (count + SATURATION * length)
     share = np.where(postings["traits"] & BY_ASSISTANT, assistant_share, 1.0)
-    turn = turn_key(thread, postings["position"])
+    message = message_key(thread, postings["position"])
 
     width = max(terms, 1)
     in_thread = Scores.summed(thread * width + term, count * share)
     thread_gain = rarity[in_thread.keys % width] * in_thread.values * (SATURATION + 1) / (in_thread.values + SATURATION)
     shares = rarity / max(rarity.sum(), 1e-9)
     return Matches(
-        turns=Scores.summed(turn, gain).scaled(),
+        messages=Scores.summed(message, gain).scaled(),
         conversations=Scores.summed(in_thread.keys // width, thread_gain).scaled(),
-        coverage=Scores.summed(turn, shares[term]),
+        coverage=Scores.summed(message, shares[term]),
         passages=Scores.summed(postings["passage"].astype(np.int64), gain * share),
         shares=shares,
-        held=turn * width + term,
+        held=message * width + term,
     )

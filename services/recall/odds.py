@@ -44,6 +44,7 @@ _LIKE_AN_ID = re.compile(r"(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th|[ap]m)$|\d{1,4}(?
 
 
 def request_factors(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> dict[str, float]:
+    """Measure the factors of `REQUEST_WEIGHTS` for one request."""
     held = {term: pool.words.is_held(place) for place, term in enumerate(query.terms)}
     unknown = sum(share for is_held, share in zip(held.values(), pool.words.shares, strict=False) if not is_held)
     unknown = float(unknown) if any(held.values()) else 1.0
@@ -72,14 +73,14 @@ def request_factors(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> 
 
 
 def of_request(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> float:
-    """The odds that any memory helps."""
+    """Return the odds that any memory helps the request."""
     factors = request_factors(query, pool, signals)
     fitted = of_factors({name: weight * factors[name] for name, weight in REQUEST_WEIGHTS.items()})
     return max(fitted, LEAST_IF_COVERED) if signals["coverage"].max(initial=0) >= COVERED else fitted
 
 
 def measure(query: Query, pool: Pool, signals: Mapping[str, Floats], of_any: float) -> dict[str, Floats]:
-    """The factors that do not depend on the ranking's weights, a column for each."""
+    """Measure the candidates' factors that do not depend on the ranking's weights, a column for each."""
     ones = np.ones(len(pool.rows))
     nearness = np.array([max(row.best_cosine, row.need) for row in pool.rows]) + signals["coverage"]
     is_knowledge = np.array([row.is_knowledge for row in pool.rows])
@@ -94,21 +95,23 @@ def measure(query: Query, pool: Pool, signals: Mapping[str, Floats], of_any: flo
 
 
 def of_scores(scores: Floats) -> dict[str, Floats]:
-    """The factors that say how a candidate fares against the others."""
+    """Measure the factors that say how each candidate fares against the others."""
     places = np.argsort(np.argsort(-scores, kind="stable"))
     return {"share": SHARPNESS * scores - np.logaddexp.reduce(SHARPNESS * scores), "place": np.log1p(places)}
 
 
 def weighted(factors: Mapping[str, Floats], scores: Floats, weights: OddsWeights) -> Callable[[int], dict[str, float]]:
-    """For the candidate at a place, what each factor adds to its logit."""
+    """Return a function that gives, for the candidate at a place, what each factor adds to its logit."""
     columns = {**factors, **of_scores(scores)}
     table = np.column_stack([column * getattr(weights, name) for name, column in columns.items()]).round(2)
     return lambda place: {name: part for name, part in zip(columns, table[place].tolist(), strict=True) if part}
 
 
 def of_factors(parts: Mapping[str, float]) -> float:
+    """Turn the parts of a logit into odds from 0 to 1."""
     return round((1 + math.tanh(sum(parts.values()) / 2)) / 2, 3)
 
 
 def needed(least_odds: float, tokens: int) -> float:
+    """Return the odds that a memory of this length needs in order to load."""
     return round(max(least_odds, min(least_odds * tokens / USUAL_TOKENS, MOST_NEEDED)), 3)

@@ -23,45 +23,13 @@ from services.recall.records import Record
 from services.recall.request import Ask, Stopwatch
 from services.recall.waking import shown_awake
 
-# --- The trace of a search that has no gate or budget, and gives a plain list.
-
-
-def save_listing(trace: Trace, decisions: Sequence[CandidateDecision]) -> None:
-    """Complete it as a recall whose budget was just what it took, and store it."""
-    records = block.in_reading_order(
-        [one.candidate.record for one in decisions if one.outcome == CandidateOutcome.LOADED]
-    )
-    costs = {record.id: _cost(record) for record in records}
-    used = {layer: sum(costs[one.id] for one in records if one.layer == layer) for layer in Layer.values}
-    context = block.render(records)
-    trace.gate, trace.loaded, trace.block_checksum = Trace.Gate.PASSED, list(costs), traces.checksum(context)
-    trace.tokens = inference.count_tokens(context)
-    frame = max(trace.tokens - sum(used.values()), 0)
-    trace.budget = {
-        "total": frame + sum(used.values()),
-        "frame": frame,
-        "shares": used,
-        "used": used,
-        "brief": 0,
-        "told": 0,
-    }
-    trace.candidates = traces.pack_candidates(
-        [replace(one, tokens=costs.get(one.candidate.record.id, 0)) for one in decisions]
-    )
-    traces.save_trace(trace)
-
-
-def _cost(record: Record) -> int:
-    return inference.count_tokens(block.item(record) + "\n")
-
-
-# --- The best few of some memories, as a vector store would give them: no gate or budget, but with a trace.
-
 PASSAGES_A_USER = 20
 
 
 @dataclass(frozen=True)
 class Hit:
+    """One result, with the trace of the search that found it."""
+
     candidate: Candidate
     closeness: float
     """Its relevance, from 0 to 1, but no more than that of any hit before it."""
@@ -70,37 +38,42 @@ class Hit:
 
 @dataclass(frozen=True)
 class _Ranking:
+    """One user's candidates, with a trace that is not yet stored."""
+
     trace: Trace
     candidates: list[Candidate]
 
     def hits(self, least: float) -> Iterator[Hit]:
-        passing = [candidate for candidate in self.candidates if _share(candidate) >= least]
-        for candidate, closeness in zip(passing, accumulate(map(_share, passing), min), strict=True):
+        passing = [candidate for candidate in self.candidates if _closeness(candidate) >= least]
+        for candidate, closeness in zip(passing, accumulate(map(_closeness, passing), min), strict=True):
             yield Hit(candidate, closeness, self.trace)
 
 
 @lookups()
 def nearest(asks: Sequence[Ask], *, limit: int, least: float, noted: dict[str, Any]) -> list[Hit]:
-    """One query, asked of one or more users. The first, and each who has a hit, gets a trace with `noted` filters."""
+    """Return the best hits of one query that is asked of one or more users.
+
+    The first user, and each who has a hit, gets a trace with the `noted` filters.
+    """
     rankings = [_rank(ask.guarded(), limit, noted) for ask in asks]
     merged = heapq.merge(*(one.hits(least) for one in rankings), key=lambda hit: -hit.closeness)
     hits = list(islice(merged, limit))
     for ranking in rankings:
         given = [hit.candidate for hit in hits if hit.trace is ranking.trace]
         if given or ranking is rankings[0]:
-            _record(ranking, given, least)
+            _save_ranking(ranking, given, least)
     return hits
 
 
 def nearest_users(memories: QuerySet[Memory], query: str, *, most: int) -> list[int]:
-    """The owners of the passages that are nearest to the query, for when there are too many to rank for each."""
+    """Find the users whose passages are nearest to the query, for when there are too many to rank for each."""
     vector = vector_literal(inference.embedder().embed_query(query))
     passages = Passage.objects.filter(memory__in=memories.values("pk"), end_user__isnull=False, space=current_space())
     by_distance = passages.order_by(RawSQL("vector <#> %s::halfvec", [vector], FloatField()).asc())
     return list(dict.fromkeys(by_distance.values_list("end_user", flat=True)[: most * PASSAGES_A_USER]))[:most]
 
 
-def _share(candidate: Candidate) -> float:
+def _closeness(candidate: Candidate) -> float:
     return min(max(candidate.relevance, 0.0), 1.0)
 
 
@@ -131,13 +104,46 @@ def _blank_trace(ask: Ask, end_user: EndUser, measured: Measured) -> Trace:
     )
 
 
-def _record(ranking: _Ranking, given: list[Candidate], least: float) -> None:
+def _save_ranking(ranking: _Ranking, given: list[Candidate], least: float) -> None:
+    """Store a ranking's trace, with the candidates that were `given` as loaded."""
     trace, candidates = ranking.trace, ranking.candidates
     if candidates:
         trace.threshold = {"least_relevance": least}
-    outcomes = {one.record.id: CandidateOutcome.PAST_LIMIT for one in candidates if _share(one) >= least}
+    outcomes = {one.record.id: CandidateOutcome.PAST_LIMIT for one in candidates if _closeness(one) >= least}
     outcomes |= {one.record.id: CandidateOutcome.LOADED for one in given}
     save_listing(
         trace,
         [CandidateDecision(one, outcomes.get(one.record.id, CandidateOutcome.BELOW_THRESHOLD)) for one in candidates],
     )
+
+
+# --- The trace of any search that gives a plain list
+
+
+def save_listing(trace: Trace, decisions: Sequence[CandidateDecision]) -> None:
+    """Complete a search's trace as that of a recall whose budget was just what it took, and store it."""
+    records = block.in_reading_order(
+        [one.candidate.record for one in decisions if one.outcome == CandidateOutcome.LOADED]
+    )
+    costs = {record.id: _cost(record) for record in records}
+    used = {layer: sum(costs[one.id] for one in records if one.layer == layer) for layer in Layer.values}
+    context = block.render(records)
+    trace.gate, trace.loaded, trace.block_checksum = Trace.Gate.PASSED, list(costs), traces.checksum(context)
+    trace.tokens = inference.count_tokens(context)
+    frame = max(trace.tokens - sum(used.values()), 0)
+    trace.budget = {
+        "total": frame + sum(used.values()),
+        "frame": frame,
+        "shares": used,
+        "used": used,
+        "brief": 0,
+        "told": 0,
+    }
+    trace.candidates = traces.pack_candidates(
+        [replace(one, tokens=costs.get(one.candidate.record.id, 0)) for one in decisions]
+    )
+    traces.save_trace(trace)
+
+
+def _cost(record: Record) -> int:
+    return inference.count_tokens(block.item(record) + "\n")

@@ -31,7 +31,7 @@ from layers.working.models import OFF_RECORD, Message, Role
 from services.recall.request import Ask
 from services.recall.scope import Scope
 
-# --- Reading a query: what to search for, and what kind of answer it wants. No database is involved.
+# --- Reading the query's own words
 
 MOST_TERMS = 64
 MOST_PERIODS = 4
@@ -40,10 +40,12 @@ LIKELY = 0.5
 
 @dataclass(frozen=True)
 class Query:
+    """A query as it has been read: what to search for, and what kind of answer it wants."""
+
     text: str
     """Cleaned of filler, and completed if it was a follow-up."""
     gist: str
-    """What is embedded: the text without the speakers' names, which would draw it to turns that address them."""
+    """What is embedded: the text without the speakers' names, which would draw it to messages that address them."""
     request: str
     """The sentence that asks, if it is a small part of a long text."""
     at: datetime
@@ -62,7 +64,7 @@ class Query:
 
     @property
     def asks(self) -> bool:
-        """For a fact, in place of setting a task."""
+        """Whether it asks for a fact, in place of setting a task."""
         return self.looks_up or self.wants.task < LIKELY
 
     @property
@@ -71,28 +73,32 @@ class Query:
 
     @property
     def looks_back(self) -> bool:
-        """What has since been replaced may answer it."""
+        """Whether it is about the past, so that what has since been replaced may answer it."""
         return bool(self.intent & (Intent.PAST | Intent.RECOLLECTION)) or self.names_a_past_day
 
     def wanting(self, wants: Wants) -> "Query":
+        """Return it with the query encoder's odds, which may show that it is about the past."""
         return replace(self, wants=wants, intent=self.intent | (Intent.PAST if wants.past >= LIKELY else Intent(0)))
 
     @cached_property
     def looks_up(self) -> bool:
-        """It wants a fact, and not advice that any taste might bear on."""
+        """Whether its wording asks for a fact, and not for advice that any taste might bear on."""
         return Intent.ADVICE not in self.intent and (bool(self.intent) or only_asks(self.text))
 
 
 def own_words(query: str) -> str:
+    """Return the query without pasted noise, and shortened if it is long."""
     return excerpt(strip_noise(query))
 
 
 def is_gated(query: str, speakers: Collection[str]) -> bool:
+    """Whether the query is empty or small talk, and so is not searched."""
     words = own_words(query)
     return not words or (is_small_talk(words, speakers) and Intent.RESUME not in read_intent(words))
 
 
 def needs_context(query: str) -> bool:
+    """Whether the query is a follow-up, which must be completed from earlier messages."""
     words = own_words(query)
     return is_follow_up(words) and Intent.RESUME not in read_intent(words)
 
@@ -100,7 +106,10 @@ def needs_context(query: str) -> bool:
 def read_query(
     query: str, *, at: datetime, speakers: Collection[str], earlier: Sequence[str] = (), completed_as: str = ""
 ) -> Query:
-    """`earlier` is the conversation so far, and is given only for a query that `needs_context`."""
+    """Find a query's terms, names, dates and intent.
+
+    `earlier` is the conversation so far, and is given only for a query that `needs_context`.
+    """
     words = own_words(query)
     text = completed_as or clean_query(words)
     if earlier:
@@ -126,7 +135,7 @@ def read_query(
 
 
 def _speakers_in(text: str, speakers: Collection[str]) -> dict[str, str]:
-    """With the words that name each: the whole name, or else a first name that keeps its capital."""
+    """Find the speakers that the text names, with the words used: the whole name, or a capitalised first name."""
     folded, found = canonical(text), {}
     for name in speakers:
         first = name.partition(" ")[0]
@@ -138,23 +147,25 @@ def _speakers_in(text: str, speakers: Collection[str]) -> dict[str, str]:
 
 
 def _mention(name: str) -> re.Pattern[str]:
+    """A pattern for the name as a word of its own, with any possessive ending."""
     return re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?:['’]s|的)?(?![A-Za-z0-9])", re.IGNORECASE)
 
 
 def _both_ends(words: list[str]) -> list[str]:
-    """A long message says what it wants at its start or its end."""
+    """Keep the first and last terms of a long message, since that is where it says what it wants."""
     return words if len(words) <= MOST_TERMS else words[: MOST_TERMS // 2] + words[-MOST_TERMS // 2 :]
 
 
-# --- What a query leans on: the turns before it, or the conversation that it wants to take up again.
+# --- The earlier messages that a query leans on
 
-EARLIER_TURNS = 4
-TURN_CHARACTERS = 1000
+EARLIER_MESSAGES = 4
+MESSAGE_CHARACTERS = 1000
+# From this many remembered messages, a conversation is under way.
 UNDER_WAY = 4
 
 
-def earlier_turns(end_user: EndUser, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
-    """The conversation's last turns, oldest first; or its last queries, if the agent has posted nothing yet.
+def earlier_messages(end_user: EndUser, ask: Ask, *, only_agent: str | None) -> tuple[list[str], str]:
+    """Return the conversation's last messages, oldest first, or its last queries if the agent has posted nothing.
 
     With them comes the sensitivity that a query takes on by quoting them.
     """
@@ -169,57 +180,66 @@ def earlier_turns(end_user: EndUser, ask: Ask, *, only_agent: str | None) -> tup
     ).exclude(outcome__in=OFF_RECORD)
     # Encrypted text can only be read whole.
     whole = Q(text__contains=MARK)
-    ending = Case(When(whole, then="text"), default=Right("text", TURN_CHARACTERS), output_field=EncryptedTextField())
+    ending = Case(
+        When(whole, then="text"), default=Right("text", MESSAGE_CHARACTERS), output_field=EncryptedTextField()
+    )
     texts = messages.order_by("-position").values_list(ending, "sensitivity")
     queries = Trace.objects.filter(
         visible, end_user=end_user, conversation_id=ask.conversation_id, origin=Trace.Origin.API
     )
     for latest in (texts, queries.order_by("-created_at").values_list("rewritten_query", "sensitivity")):
-        said = [(own_words(text), level) for text, level in latest[: 2 * EARLIER_TURNS] if text != ask.query]
-        if turns := [one for one in said if one[0] and not is_small_talk(one[0], end_user.speakers)][:EARLIER_TURNS]:
-            is_encrypted = any(level == Sensitivity.HIGH for _, level in turns)
-            return [text for text, _ in reversed(turns)], Sensitivity.HIGH if is_encrypted else ask.sensitivity
+        said = [(own_words(text), level) for text, level in latest[: 2 * EARLIER_MESSAGES] if text != ask.query]
+        telling = [(text, level) for text, level in said if text and not is_small_talk(text, end_user.speakers)]
+        if kept := telling[:EARLIER_MESSAGES]:
+            is_encrypted = any(level == Sensitivity.HIGH for _, level in kept)
+            return [text for text, _ in reversed(kept)], Sensitivity.HIGH if is_encrypted else ask.sensitivity
     return [], ask.sensitivity
 
 
 def conversation_to_resume(ask: Ask, scope: Scope) -> int | None:
-    """The current conversation if it is under way and the query does not say "last time"; else the latest other."""
+    """Return the id of the conversation that the query wants to take up again.
+
+    That is the current one if it is under way and the query does not say "last time", and else the latest other.
+    """
     statement = f"""
-        SELECT c.id, c.external_id = %(current)s, turns FROM working_conversation c,
-            LATERAL (SELECT count(*) AS turns FROM core_passage p WHERE p.whole AND p.thread = c.id AND {scope.sql}) t
-        WHERE c.subject_id = %(end_user)s AND turns > 0
+        SELECT c.id, c.external_id = %(current)s, said FROM working_conversation c,
+            LATERAL (SELECT count(*) AS said FROM core_passage p WHERE p.whole AND p.thread = c.id AND {scope.sql}) t
+        WHERE c.subject_id = %(end_user)s AND said > 0
         ORDER BY 2 DESC, c.last_message_at DESC, c.id DESC LIMIT 2
     """
     found = fetch(statement, scope.parameters | {"current": ask.conversation_id})
     means_another = cue("queries", "another_time").is_in(plain(ask.query))
-    fitting = [pk for pk, is_current, turns in found if not is_current or (turns >= UNDER_WAY and not means_another)]
+    fitting = [pk for pk, is_current, said in found if not is_current or (said >= UNDER_WAY and not means_another)]
     return next(iter(fitting or [pk for pk, _, _ in found]), None)
 
 
-# --- In deep recall, an LLM may rewrite the query. Whatever goes wrong, the search goes on with the query as it was.
+# --- Rewriting by an LLM, in deep recall
 
 PATIENCE_SECONDS = 4
 # After a failure, recalls do not wait for the LLM again for this long.
 REST_SECONDS = 30
-LONGEST_QUERY = 500
+LONGEST_TO_REWRITE = 500
 
 _resting_until = 0.0
 
 
 class Rewritten(BaseModel):
-    query: str = Field(min_length=1, max_length=2 * LONGEST_QUERY)
+    query: str = Field(min_length=1, max_length=2 * LONGEST_TO_REWRITE)
 
 
 @dataclass(frozen=True)
 class Rewrite:
+    """The outcome of asking the LLM to rewrite a query."""
+
     text: str = ""
     """Empty if the query is to stay as it was."""
     failure: str = ""
 
 
 def rewrite_query(workspace: Workspace, query: str, earlier: Sequence[str]) -> Rewrite:
+    """Ask the LLM for a better query. Whatever goes wrong, the search goes on with the query as it was."""
     global _resting_until
-    if len(query) > LONGEST_QUERY:
+    if len(query) > LONGEST_TO_REWRITE:
         return Rewrite()
     if time.monotonic() < _resting_until:
         return Rewrite(failure="The LLM failed a moment ago, and was not asked.")

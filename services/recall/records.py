@@ -12,6 +12,8 @@ from layers.core.sql import array_of, fetch
 
 @dataclass(frozen=True)
 class Record:
+    """A memory at one version, decrypted, with what its layer adds to it."""
+
     id: UUID
     layer: str
     kind: str
@@ -86,11 +88,12 @@ _PAST = _RECORDS.format(version="SELECT * FROM core_revision WHERE memory_id = m
 
 
 def current_records(workspace_id: int, ids: Sequence[UUID]) -> dict[UUID, Record]:
-    """In the order given, without those that no longer exist."""
+    """Read these memories as they are now, in the order given, without those that no longer exist."""
     return _records(_CURRENT, workspace_id, dict.fromkeys(ids, 0))
 
 
 def past_records(workspace_id: int, versions: dict[UUID, int]) -> dict[UUID, Record]:
+    """Read these memories as they were at these versions."""
     return _records(_PAST, workspace_id, versions)
 
 

@@ -26,6 +26,7 @@ class ReplayChange:
 
     @property
     def kind(self) -> str:
+        """One of "added", "dropped", "changed" (loaded at another version) and "same"."""
         was, now = (bool(side and side.outcome is CandidateOutcome.LOADED) for side in (self.before, self.after))
         if was != now:
             return "added" if now else "dropped"
@@ -34,6 +35,8 @@ class ReplayChange:
 
 @dataclass(frozen=True)
 class Replay:
+    """A past recall beside the same one made now."""
+
     before: Inspection
     after: Inspection
     changes: list[ReplayChange]
@@ -46,7 +49,10 @@ class Replay:
 
 
 def replay(trace: Trace, policy: Policy | None = None, *, budget_tokens: int | None = None) -> Replay:
-    """Without `budget_tokens`, a turn that left its budget to the policy does so again."""
+    """Ask a turn's query again, and compare what loads.
+
+    Without `budget_tokens`, a turn that left its budget to the policy does so again.
+    """
     total = trace.budget["total"]
     if budget_tokens is None and total != policy_at(trace.workspace_id, trace.policy_version).budget.total:
         budget_tokens = total
@@ -60,7 +66,7 @@ def replay(trace: Trace, policy: Policy | None = None, *, budget_tokens: int | N
 
 
 def ask_of(trace: Trace) -> Ask:
-    """What was asked. A follow-up is completed as it was then, since its conversation has moved on."""
+    """Rebuild a turn's request. A follow-up is completed as it was then, since its conversation has moved on."""
     given = trace.filters
     return Ask(
         workspace=trace.workspace,

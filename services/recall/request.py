@@ -16,14 +16,14 @@ from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard, in_the_clear
 from layers.working.posting import without_asked_secret
 
-# --- What a caller asks for.
-
 LONGEST_QUERY = 50_000
 LARGEST_BUDGET = 100_000
 
 
 @dataclass(frozen=True)
 class Filters:
+    """Conditions that a memory must meet to be searched at all."""
+
     kinds: Sequence[str] = ()
     since: datetime | None = None
     until: datetime | None = None
@@ -33,7 +33,7 @@ class Filters:
 
 @dataclass(frozen=True)
 class Heard:
-    """What a conversation has had already."""
+    """The memories that a conversation has been given already, or has marked as understood."""
 
     loads: Mapping[UUID, int] = field(default_factory=dict)
     """How many of its recent turns loaded each memory."""
@@ -51,6 +51,8 @@ class Heard:
 
 @dataclass(frozen=True, kw_only=True)
 class Ask:
+    """A request for a recall or a search: who asks what, and which memories they may see."""
+
     workspace: Workspace
     user_id: str
     query: str
@@ -88,11 +90,11 @@ class Ask:
 
     @property
     def may_wake(self) -> bool:
-        """Looking through the archive, or at the past, brings no forgotten memory back."""
+        """Whether it may bring forgotten memories back. A look through the archive, or at the past, does not."""
         return not self.include_archived and self.as_of is None
 
     def guarded(self) -> "Ask":
-        """As it is searched for and traced, so that it matches what was guarded when it was stored."""
+        """Return it with credentials removed and identifiers masked, as in the memories that it should match."""
         said = without_asked_secret(self.query, self.workspace, self.user_id, self.conversation_id)
         query = guard(said, rules=policy_of(self.workspace).privacy, asked=self.sensitivity)
         filters = replace(self.filters, metadata=in_the_clear(self.filters.metadata, self.workspace))
@@ -109,13 +111,14 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class Stopwatch:
-    """Milliseconds by stage."""
+    """Times the stages of a recall, in milliseconds."""
 
     def __init__(self) -> None:
         self.laps: dict[str, float] = {}
         self._last = perf_counter()
 
     def lap(self, stage: str) -> None:
+        """Add the time since the last lap to this stage."""
         now = perf_counter()
         self.laps[stage] = round(self.laps.get(stage, 0) + 1000 * (now - self._last), 2)
         if listener := _listener.get():
@@ -125,7 +128,7 @@ class Stopwatch:
 
 @contextmanager
 def reporting_laps(listener: Listener) -> Iterator[None]:
-    """Within the block, the listener hears of each stage as it ends, with its seconds."""
+    """Within the block, tell the listener of each stage as it ends, with its seconds."""
     token = _listener.set(listener)
     try:
         yield

@@ -17,7 +17,7 @@ from services.recall.request import Ask
 
 
 def _ever_said(condition: str) -> str:
-    """The memory `m` meets a condition on `{said}`, or some of its evidence does."""
+    """Write SQL that holds if the memory `m`, or some of its evidence, meets a condition on `{said}`."""
     evidence = f"SELECT FROM semantic_evidence e WHERE e.card_id = m.id AND {condition.format(said='e')} OFFSET 0"
     return f"({condition.format(said='m')} OR m.layer = '{Layer.SEMANTIC}' AND EXISTS ({evidence}))"
 
@@ -51,12 +51,15 @@ _FILTERS = {
 
 @dataclass(frozen=True)
 class Scope:
+    """The passages that one request may see. Put `sql` in a statement, and pass it `parameters`."""
+
     workspace_id: int
     end_user_id: int | None
     parameters: dict[str, Any]
 
     @classmethod
     def of(cls, ask: Ask, end_user: EndUser | None, policy: Policy) -> "Scope":
+        """Make the scope of a request: the user's own and the workspace's memories, within its filters."""
         end_user_id = end_user.pk if end_user else None
         states: list[str] = [*CURRENT_STATES, DORMANT, *([State.ARCHIVED] if ask.include_archived else [])]
         states += [State.SUPERSEDED] if ask.as_of else []
@@ -83,18 +86,20 @@ class Scope:
         return cls(ask.workspace.pk, end_user_id, parameters)
 
     def of_skills(self) -> "Scope":
-        """They are in no other scope, since their release decides who may see them."""
+        """Switch to skills. They are in no other scope, since their release decides who may see them."""
         return replace(self, parameters=self.parameters | {"layers": [str(Layer.PROCEDURAL)]})
 
     def with_the_past(self) -> "Scope":
+        """Take in superseded memories too."""
         return replace(self, parameters=self.parameters | {"states": [*self.parameters["states"], "superseded"]})
 
     def current(self) -> "Scope":
-        """Without archived memories, though the query may ask for them."""
+        """Leave out archived memories, though the query may ask for them."""
         states = [state for state in self.parameters["states"] if state not in (State.ARCHIVED, DORMANT)]
         return replace(self, parameters=self.parameters | {"states": states})
 
     def during(self, periods: Sequence[Period]) -> "Scope":
+        """Keep only what was said in these periods, or is about them."""
         days = {"firsts": [period.first for period in periods], "lasts": [period.last for period in periods]}
         return replace(self, parameters=self.parameters | days)
 

@@ -24,16 +24,116 @@ from services.recall.ranking import Candidate, CandidateDecision, CandidateOutco
 from services.recall.records import Record
 from services.recall.request import Ask
 
-# --- Candidates that would say in the prompt what another already says. No database is involved.
-
 # Cards that hold this share of their episode's characters leave nothing of it worth its tokens.
 MOST_OF_IT = 0.7
 # The share of its words that a reply may add, such as "noted" or "from now on", and still be an echo.
 MOST_NEW_IN_AN_ECHO = 0.6
 
 
+def screen(
+    ask: Ask,
+    query: Query | None,
+    candidates: Sequence[Candidate],
+    *,
+    of_any: float,
+    withheld: Mapping[UUID, CandidateOutcome],
+    asleep: Collection[UUID],
+    policy: Policy,
+    count: Count,
+) -> dict[UUID, CandidateDecision]:
+    """Decide which candidates are dropped, and why.
+
+    `of_any` are the odds that any memory helps. Each step sees only what the steps before it have left.
+    """
+    dropped: dict[UUID, CandidateDecision] = {}
+
+    def left() -> list[Candidate]:
+        return [one for one in candidates if one.record.id not in dropped]
+
+    def drop(outcome: CandidateOutcome, because_of: Mapping[UUID, UUID | None]) -> None:
+        for one in left():
+            if (pk := one.record.id) in because_of:
+                dropped[pk] = CandidateDecision(one, outcome, because_of=because_of[pk])
+
+    for one in candidates:
+        barred = withheld.get(one.record.id) or _barred(one, ask, query, policy, is_asleep=one.record.id in asleep)
+        if (
+            decision := CandidateDecision(one, barred)
+            if barred
+            else _too_unlikely(one, of_any, policy.threshold, count)
+        ):
+            dropped[one.record.id] = decision
+    if query and not query.asks_for_many:
+        drop(CandidateOutcome.LOOK_ALIKE, dict.fromkeys(_look_alikes(candidates, query)))
+    if query and policy.fading.enabled:
+        drop(CandidateOutcome.MASKED, dict.fromkeys(fading.masked(left(), ask.heard, policy, query)))
+    drop(CandidateOutcome.DUPLICATE, calls_beside_results(left()))
+    if query and Intent.ASSISTANT_SAID not in query.intent:
+        drop(CandidateOutcome.DUPLICATE, echoes(left()))
+    drop(CandidateOutcome.COVERED, covered(left()))
+    drop(CandidateOutcome.DUPLICATE, duplicates(left()))
+    return dropped
+
+
+def _barred(
+    candidate: Candidate, ask: Ask, query: Query | None, policy: Policy, *, is_asleep: bool
+) -> CandidateOutcome | None:
+    """Return the reason why a candidate must not load however well it scores, if there is one."""
+    record = candidate.record
+    if ask.brief and candidate.ground in IN_BRIEF:  # it must not change with the conversation
+        return None
+    if record.id in ask.in_window:
+        return CandidateOutcome.IN_WINDOW
+    if query and is_asleep and not candidate.is_asked_for(query, policy, policy.forgetting.wake_relevance):
+        return CandidateOutcome.FORGOTTEN
+    if _is_echo(record, ask):
+        return CandidateOutcome.ECHO
+    if record.outdated and not (ask.as_of or ask.include_archived or (query and query.looks_back)):
+        # What has only run out, such as a past plan, still answers a question of fact.
+        return CandidateOutcome.OUTDATED if candidate.is_stale or not (query and query.asks) else None
+    return None
+
+
+def _too_unlikely(candidate: Candidate, of_any: float, limits: Threshold, count: Count) -> CandidateDecision | None:
+    """Return the decision to drop a candidate whose odds are too low for its length, or that says nothing."""
+    if candidate.ground:
+        return None
+    if of_any < limits.silent_below or candidate.odds < limits.least_odds:
+        return CandidateDecision(candidate, CandidateOutcome.BELOW_THRESHOLD)
+    if candidate.odds < odds.needed(limits.least_odds, tokens := count(candidate.record.text)):
+        return CandidateDecision(candidate, CandidateOutcome.BELOW_THRESHOLD, tokens)
+    says_nothing = candidate.is_pleasantry or is_only_stack_frames(candidate.record.text)
+    return CandidateDecision(candidate, CandidateOutcome.SAYS_NOTHING) if says_nothing else None
+
+
+def _look_alikes(candidates: Sequence[Candidate], query: Query) -> list[UUID]:
+    """Find the candidates about another id of a series than the query's.
+
+    A question about an unknown id gets nothing.
+    """
+    if not (ids := ids_in(query.text)):
+        return []
+    # What replaces or disputes a card is no look-alike of it.
+    free = (one for one in candidates if "replaces" not in one.contributions and one.record.state != State.DISPUTED)
+    others = [one.record for one in free if not one.ground and not any(its.is_in(one.record.text) for its in ids)]
+    alike = [record.id for record in others if any(its.has_sibling_in(record.text) for its in ids)]
+    is_unknown = not any(its.is_in(one.record.text) for its in ids for one in candidates)
+    return [record.id for record in others] if alike and is_unknown and query.asks else alike
+
+
+def _is_echo(record: Record, ask: Ask) -> bool:
+    """Whether a memory is the very message being answered, as when an agent posts before it recalls."""
+    here = [source["conversation_id"] == ask.conversation_id for source in record.sources]
+    return bool(here) and all(here) and record.state != State.DISPUTED and fold(record.text) in fold(ask.query)
+
+
+# --- Candidates that say what another already says
+
+
 def duplicates(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
-    """The same words by the same speaker about the same day. "I ran today", said on two days, is two events.
+    """Map each repeat to the one that stays: the same words by the same speaker about the same day.
+
+    "I ran today", said on two days, is two events.
 
     The latest stays: it may follow, and so overrule, something else that was said in between.
     """
@@ -48,7 +148,7 @@ def duplicates(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
 
 
 def covered(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
-    """Of a card and its source episode one is enough: each that gives way, with the one that stays."""
+    """Of a card and its source episode, map the one that gives way to the one that stays."""
     cards_of: dict[str, list[Candidate]] = {}
     for card in wanted:
         for episode_id in card.record.card["episodes"] if card.record.card else []:
@@ -66,7 +166,7 @@ def covered(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
 
 
 def calls_beside_results(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
-    """A result begins with its call."""
+    """Map each tool call to its result if that is a candidate too, since a result begins with its call."""
     records = [candidate.record for candidate in wanted]
     results = {call_in(one.text): one.id for one in records if one.kind == EpisodeKind.OBSERVATION}
     calls = (one.record for one in wanted if one.record.kind == EpisodeKind.ACTION and not one.ground)
@@ -74,7 +174,7 @@ def calls_beside_results(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
 
 
 def echoes(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
-    """The assistant's turns that mostly say back what the user has stated in the same conversation."""
+    """Map each reply of the assistant that mostly says back a statement of the same conversation to that statement."""
     replies = [one.record for one in wanted if one.record.role == Role.ASSISTANT and not one.ground]
     stated = [one.record for one in wanted if one.record.card or one.record.role == Role.USER]
     found = {}
@@ -88,7 +188,10 @@ def echoes(wanted: Sequence[Candidate]) -> dict[UUID, UUID]:
 
 
 def _says_back(reply: str, said: str) -> bool:
-    """An answer to a question does not, and nor does a reply that adds a figure, a name or a denial."""
+    """Whether a reply only repeats what was said.
+
+    An answer to a question does not, and nor does a reply that adds a figure, a name or a denial.
+    """
     words = words_of(reply)
     new = words - words_of(said)
     if len(new) > MOST_NEW_IN_AN_ECHO * len(words) or any(map(str.isdigit, "".join(new))):
@@ -98,22 +201,23 @@ def _says_back(reply: str, said: str) -> bool:
 
 
 def said_once(ranked: Sequence[Candidate]) -> list[Candidate]:
-    """Without whichever ranks lower of a card and the episode that it was drawn from, if the better holds its words."""
+    """Drop whichever ranks lower of a card and its source episode, if the better one holds its words."""
     kept: list[Candidate] = []
     for candidate in ranked:
-        if not any(_holds(better.record, candidate.record) for better in kept):
+        if not any(_has_words_of(better.record, candidate.record) for better in kept):
             kept.append(candidate)
     return kept
 
 
-def _holds(better: Record, other: Record) -> bool:
+def _has_words_of(better: Record, other: Record) -> bool:
+    """Whether the better of a card and its source episode says most of what the other does."""
     if better.card and str(other.id) in better.card["episodes"]:
         return len(better.text) >= MOST_OF_IT * len(other.text)
     return bool(other.card and other.state == State.ACTIVE and other.card["episodes"] == [str(better.id)])
 
 
 def _says_more(episode: Candidate, cards: list[Candidate]) -> bool:
-    """It fits the query better than its cards do, and they carry no mark or promise that it lacks."""
+    """Whether an episode should load in place of its cards: it fits better, and lacks no mark or promise of theirs."""
     if episode.ground is Ground.PINNED:
         return not any(card.record.state == State.DISPUTED for card in cards)
     if all(card.record.card and card.record.card["ending"] == Card.Ending.PAST for card in cards):
@@ -126,91 +230,3 @@ def _says_more(episode: Candidate, cards: list[Candidate]) -> bool:
         return False
     held = sum(len(card.record.text) for card in cards)
     return held < MOST_OF_IT * len(episode.record.text) and episode.score > max(card.score for card in cards)
-
-
-# --- Dropping the candidates that do not belong in the prompt, whatever the budget. No database is involved.
-
-
-def screen(
-    ask: Ask,
-    query: Query | None,
-    candidates: Sequence[Candidate],
-    *,
-    of_any: float,
-    withheld: Mapping[UUID, CandidateOutcome],
-    asleep: Collection[UUID],
-    policy: Policy,
-    count: Count,
-) -> dict[UUID, CandidateDecision]:
-    """Return those that are dropped. `of_any` are the odds that any memory helps. Each step sees what is left."""
-    dropped: dict[UUID, CandidateDecision] = {}
-
-    def left() -> list[Candidate]:
-        return [one for one in candidates if one.record.id not in dropped]
-
-    def drop(outcome: CandidateOutcome, because_of: Mapping[UUID, UUID | None]) -> None:
-        for one in left():
-            if (pk := one.record.id) in because_of:
-                dropped[pk] = CandidateDecision(one, outcome, because_of=because_of[pk])
-
-    for one in candidates:
-        barred = withheld.get(one.record.id) or _barred(one, ask, query, policy, is_asleep=one.record.id in asleep)
-        if decision := CandidateDecision(one, barred) if barred else _unworthy(one, of_any, policy.threshold, count):
-            dropped[one.record.id] = decision
-    if query and not query.asks_for_many:
-        drop(CandidateOutcome.LOOK_ALIKE, dict.fromkeys(_look_alikes(candidates, query)))
-    if query and policy.fading.enabled:
-        drop(CandidateOutcome.MASKED, dict.fromkeys(fading.masked(left(), ask.heard, policy, query)))
-    drop(CandidateOutcome.DUPLICATE, calls_beside_results(left()))
-    if query and Intent.ASSISTANT_SAID not in query.intent:
-        drop(CandidateOutcome.DUPLICATE, echoes(left()))
-    drop(CandidateOutcome.COVERED, covered(left()))
-    drop(CandidateOutcome.DUPLICATE, duplicates(left()))
-    return dropped
-
-
-def _barred(
-    candidate: Candidate, ask: Ask, query: Query | None, policy: Policy, *, is_asleep: bool
-) -> CandidateOutcome | None:
-    record = candidate.record
-    if ask.brief and candidate.ground in IN_BRIEF:  # it must not change with the conversation
-        return None
-    if record.id in ask.in_window:
-        return CandidateOutcome.IN_WINDOW
-    if query and is_asleep and not candidate.is_asked_for(query, policy, policy.forgetting.wake_relevance):
-        return CandidateOutcome.FORGOTTEN
-    if _is_echo(record, ask):
-        return CandidateOutcome.ECHO
-    if record.outdated and not (ask.as_of or ask.include_archived or (query and query.looks_back)):
-        # What has only run out, such as a past plan, still answers a question of fact.
-        return CandidateOutcome.OUTDATED if candidate.is_stale or not (query and query.asks) else None
-    return None
-
-
-def _unworthy(candidate: Candidate, of_any: float, limits: Threshold, count: Count) -> CandidateDecision | None:
-    if candidate.ground:
-        return None
-    if of_any < limits.silent_below or candidate.odds < limits.least_odds:
-        return CandidateDecision(candidate, CandidateOutcome.BELOW_THRESHOLD)
-    if candidate.odds < odds.needed(limits.least_odds, tokens := count(candidate.record.text)):
-        return CandidateDecision(candidate, CandidateOutcome.BELOW_THRESHOLD, tokens)
-    says_nothing = candidate.is_pleasantry or is_only_stack_frames(candidate.record.text)
-    return CandidateDecision(candidate, CandidateOutcome.SAYS_NOTHING) if says_nothing else None
-
-
-def _look_alikes(candidates: Sequence[Candidate], query: Query) -> list[UUID]:
-    """Those about another id of a series than the query's. A question about an id that nobody knows gets nothing."""
-    if not (ids := ids_in(query.text)):
-        return []
-    # What replaces or disputes a card is no look-alike of it.
-    free = (one for one in candidates if "replaces" not in one.contributions and one.record.state != State.DISPUTED)
-    others = [one.record for one in free if not one.ground and not any(its.is_in(one.record.text) for its in ids)]
-    alike = [record.id for record in others if any(its.has_sibling_in(record.text) for its in ids)]
-    is_unknown = not any(its.is_in(one.record.text) for its in ids for one in candidates)
-    return [record.id for record in others] if alike and is_unknown and query.asks else alike
-
-
-def _is_echo(record: Record, ask: Ask) -> bool:
-    """An agent that posts before it recalls would otherwise be handed the very message that it is answering."""
-    here = [source["conversation_id"] == ask.conversation_id for source in record.sources]
-    return bool(here) and all(here) and record.state != State.DISPUTED and fold(record.text) in fold(ask.query)

@@ -20,11 +20,13 @@ LEAST_TRACED = 0.3
 
 
 def any_served(ask: Ask) -> bool:
+    """Whether the workspace has any released skill."""
     statement = "SELECT FROM procedural_skill WHERE workspace_id = %(id)s AND state IN ('canary', 'active') LIMIT 1"
     return bool(fetch(statement, {"id": ask.workspace.pk}))
 
 
 def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[SkillMatch]:
+    """Find the released skills whose triggers are near the query, and decide which of them this user gets."""
     if Layer.PROCEDURAL not in ask.layers:
         return []
     scope = measured.scope.of_skills()
@@ -62,6 +64,7 @@ def match_skills(ask: Ask, measured: Measured, policy: Policy) -> list[SkillMatc
 
 
 def as_candidates(ask: Ask, matches: Sequence[SkillMatch], policy: Policy) -> list[Candidate]:
+    """Turn matched skills into candidates, with scores on the ranking's scale."""
     records = current_records(ask.workspace.pk, [match.id for match in matches])
     weight = policy.weights.meaning + policy.weights.conversation_meaning  # as for a card, which also stands alone
     return [
@@ -78,7 +81,7 @@ def as_candidates(ask: Ask, matches: Sequence[SkillMatch], policy: Policy) -> li
 
 
 def arms_of(matches: Sequence[SkillMatch]) -> list[dict[str, Any]]:
-    """As `Trace.skills` holds them."""
+    """List the skills that put this turn in an arm of a trial, as `Trace.skills` holds them."""
     return [
         {"id": str(match.id), "version": match.version, "arm": match.arm, "trial": match.trial}
         for match in matches

@@ -14,7 +14,7 @@ from services.recall.always_loaded import ALWAYS, Ground
 from services.recall.ranking import CandidateDecision, CandidateOutcome
 from services.recall.records import Record, past_records
 
-# --- A trace's stored form: one row, with its candidates as ids, versions and numbers.
+# --- The stored form: one row, with its candidates as ids, versions and numbers
 
 # In the order of their ids, so that two recalls cannot deadlock.
 _COUNT_USE = """
@@ -26,6 +26,8 @@ _COUNT_USE = """
 
 @dataclass(frozen=True)
 class TracedCandidate:
+    """A candidate as its trace holds it: its numbers and its outcome, without its text."""
+
     memory_id: UUID
     version: int
     layer: str
@@ -41,7 +43,7 @@ class TracedCandidate:
 
     @property
     def odds(self) -> float | None:
-        """None for what was not ranked, and in the first release's traces."""
+        """Its odds of being of use. None for what was not ranked, and in the first release's traces."""
         return odds.of_factors(self.factors) if self.factors else None
 
     @property
@@ -50,11 +52,12 @@ class TracedCandidate:
 
     @property
     def is_standing(self) -> bool:
+        """Whether it should always load."""
         return self.ground in ALWAYS
 
 
 def pack_candidates(decisions: Sequence[CandidateDecision]) -> dict[str, Any]:
-    """Rows without field names, which would be most of a trace's size."""
+    """Pack the decisions for `Trace.candidates`, as rows without field names, which would be most of its size."""
     names = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.contributions))
     factors = list(dict.fromkeys(name for decision in decisions for name in decision.candidate.factors))
     rows = [
@@ -77,6 +80,7 @@ def pack_candidates(decisions: Sequence[CandidateDecision]) -> dict[str, Any]:
 
 
 def candidates_of(trace: Trace) -> list[TracedCandidate]:
+    """Unpack what `pack_candidates` stored."""
     names, factors, rows = trace.candidates["signals"], trace.candidates.get("factors", []), trace.candidates["rows"]
     return [
         TracedCandidate(
@@ -106,15 +110,17 @@ def checksum(block: str) -> int:
 
 
 def save_trace(trace: Trace) -> None:
-    """Store it, and count its loads as use unless a person was only trying the query out."""
+    """Store a trace, and count its loads as use unless a person was only trying the query out."""
     insert(trace, also=_COUNT_USE if trace.loaded and trace.origin == Trace.Origin.API else "")
 
 
-# --- A past recall as it was, put together again from its trace.
+# --- A past recall, put together again
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """A past recall with its memories as they were, and the block that they made."""
+
     trace: Trace
     candidates: list[TracedCandidate]
     records: dict[UUID, Record]
@@ -128,6 +134,7 @@ class Inspection:
 
 
 def inspect(trace: Trace) -> Inspection:
+    """Put a past recall together again from its trace and the memories' revisions."""
     candidates = candidates_of(trace)
     records = past_records(trace.workspace_id, {candidate.memory_id: candidate.version for candidate in candidates})
     loaded = [records[pk] for pk in trace.loaded if pk in records]
@@ -135,7 +142,7 @@ def inspect(trace: Trace) -> Inspection:
 
 
 def _as_given(trace: Trace, loaded: list[Record]) -> str:
-    """The block that has the trace's checksum, or else the likeliest.
+    """Render the block that has the trace's checksum, or else the likeliest.
 
     A forgotten memory may have read as active, though it slept on. The first release had other markup and last days.
     """
@@ -149,6 +156,7 @@ def _as_given(trace: Trace, loaded: list[Record]) -> str:
 
 
 def _with_day_guessed(record: Record) -> Record:
+    """Give a card the last day that the first release showed, which did not know the speaker's time zone."""
     if record.card is None or record.valid_until is None:
         return record
     guess = max((record.valid_until - timedelta(hours=12)).date(), record.said_on)

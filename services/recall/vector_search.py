@@ -10,32 +10,34 @@ from numpy.typing import NDArray
 from layers.core.passages import BY_ASSISTANT
 from layers.core.sql import array_of, fetch
 from layers.language.traits import Trait
-from services.recall.keyword_search import TURNS_A_THREAD, Floats, Ints, Scores, among
+from services.recall.keyword_search import MESSAGES_A_THREAD, Floats, Ints, Scores, among
 from services.recall.scope import IN_PERIOD, PERIODS, Scope
 
-# --- Every passage in scope with its cosines. The scan is exact, so it cannot miss as an approximate index can.
+# --- The exact scan
 
 _ARRAY_HEADER_BYTES = 20
-# The turns that are scored with one that was found.
+# The messages that are scored with one that was found.
 _AROUND = np.arange(-1, 3)
 _NEAR = """(
-    SELECT DISTINCT coalesce(turn.memory_id, found.memory_id) AS id FROM core_passage found
+    SELECT DISTINCT coalesce(message.memory_id, found.memory_id) AS id FROM core_passage found
     LEFT JOIN LATERAL (
         SELECT memory_id FROM core_passage
         WHERE whole AND thread = found.thread AND position BETWEEN found.position - 2 AND found.position + 3 OFFSET 0
-    ) turn ON true
+    ) message ON true
     WHERE found.id = ANY(%(near)s::int8[])
 ) near, LATERAL (SELECT * FROM core_passage WHERE memory_id = near.id OFFSET 0) p"""
 
 
 class Vectors(NamedTuple):
-    """A query's, as SQL takes them."""
+    """A query's two vectors, as SQL takes them."""
 
     meaning: str
     need: str
 
 
 class Nearness(NamedTuple):
+    """A memory's cosines to the query."""
+
     cosine: float
     best_sentence: float | None
     need: float
@@ -44,9 +46,11 @@ class Nearness(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
+    """Every passage in scope with its cosines. It is exact, so it cannot miss as an approximate index can."""
+
     passages: Ints
     keys: Ints
-    """One for each memory, shared by its sentences. A turn's is its `turn_key`, and any other's is negative."""
+    """One for each memory, shared by its sentences. A message's is its `message_key`, and any other's is negative."""
     whole: NDArray[np.bool_]
     traits: Ints
     cosines: Floats
@@ -63,7 +67,7 @@ class Scan:
         return float(self.cosines[self.whole].sum()) / max(self.memories, 1)
 
     def nearest(self, limit: int, *, assistant_handicap: float, only: Ints | None = None) -> list[int]:
-        """By meaning and need together."""
+        """Return the passages that are nearest by meaning and need together, in no order."""
         places = np.arange(len(self.keys)) if only is None else np.flatnonzero(among(self.passages, only))
         if len(places) > limit:
             nearness = (self.cosines + self.needs) / 2 - assistant_handicap * (self.traits & BY_ASSISTANT > 0)
@@ -71,7 +75,10 @@ class Scan:
         return list(self.passages[places].tolist())
 
     def around(self, seeds: Iterable[int]) -> dict[int, Nearness]:
-        """By whole passage: the memories of these passages, the turns around them, and any turn that those lean on."""
+        """Return the nearness of the seeds' memories, the messages around them, and any that those lean on.
+
+        It is keyed by each memory's whole passage.
+        """
         found = self.keys[among(self.passages, np.fromiter(seeds, np.int64))]
         near = among(self.keys, (found[:, None] + _AROUND).ravel())
         keys, traits = self.keys[near], self.traits[near]
@@ -88,11 +95,11 @@ class Scan:
 
 
 def scan(scope: Scope, vectors: Vectors, *, near: Iterable[int] | None = None) -> Scan:
-    """With `near`, of no more than `Scan.around` needs for these passages."""
+    """Compare the query with every passage in scope or, with `near`, with those that `Scan.around` needs for these."""
     statement = f"""
         SELECT array_send(array_agg(p.id)),
             array_send(array_agg(coalesce(
-                p.thread * {TURNS_A_THREAD} + p.position, ~(uuid_hash_extended(p.memory_id, 0) & {2**62 - 1})
+                p.thread * {MESSAGES_A_THREAD} + p.position, ~(uuid_hash_extended(p.memory_id, 0) & {2**62 - 1})
             ))),
             array_send(array_agg(CASE WHEN p.whole THEN p.traits ELSE -1 END)),
             array_send(array_agg(p.vector <#> (SELECT %(meaning)s::halfvec))),
@@ -115,17 +122,18 @@ def scan(scope: Scope, vectors: Vectors, *, near: Iterable[int] | None = None) -
 
 
 def passages_in(scope: Scope) -> Ints:
+    """Return the ids of all passages in scope."""
     statement = f"SELECT array_send(array_agg(p.id)) FROM core_passage p WHERE {scope.sql}"
     return _unpacked(fetch(statement, scope.parameters)[0][0], ">i8").astype(np.int64)
 
 
 def _unpacked(array: bytes | None, kind: str) -> NDArray[np.generic]:
-    """In Postgres's binary form of an array, each element follows its length."""
+    """Read an array in Postgres's binary form, in which each element follows its length."""
     elements = np.dtype([("length", ">i4"), ("value", kind)])
     return np.frombuffer(memoryview(array or b"")[_ARRAY_HEADER_BYTES:], dtype=elements)["value"]
 
 
-# --- In place of the exact scan, for a user with very many memories: shortlist by the vectors' signs, then look closer.
+# --- For a user with very many memories: shortlist by the vectors' signs, then look closer
 
 LARGE_FROM = 15_000
 SHORTLIST = 1500
@@ -136,6 +144,8 @@ _HANDICAP = f"CASE WHEN p.traits & {BY_ASSISTANT} > 0 THEN %(handicap)s::float8 
 
 
 class Survey(NamedTuple):
+    """What stands in for a `Scan` of very many passages: the nearest, and means from a sample."""
+
     nearest: list[int]
     """The nearest first."""
     memories: int
@@ -144,12 +154,13 @@ class Survey(NamedTuple):
 
 
 def is_large(scope: Scope) -> bool:
+    """Whether the user and the workspace have too many memories for the exact scan."""
     statement = f"SELECT FROM ({_of_each_owner('', 'p.workspace_id = %(workspace)s')}) p OFFSET %(many)s LIMIT 1"
     return bool(fetch(statement, scope.parameters | {"many": LARGE_FROM}))
 
 
 def survey(scope: Scope, vector: str, *, meaning: str, assistant_handicap: float) -> Survey:
-    """The nearest to `vector`, and the mean cosine to `meaning`."""
+    """Find the passages nearest to `vector`, and estimate the mean cosine to `meaning`."""
     # Near a right angle, a cosine that is lower by one means that 1/π more of the signs differ.
     differing = f"""(p.signs <~> (SELECT binary_quantize(%(vector)s::halfvec)))
         + {_HANDICAP} * (SELECT vector_dims(%(vector)s::halfvec) / pi())"""
@@ -174,7 +185,10 @@ def survey(scope: Scope, vector: str, *, meaning: str, assistant_handicap: float
 def nearest_during(
     scope: Scope, vector: str, shortlist: Sequence[int], *, limit: int, assistant_handicap: float
 ) -> list[int]:
-    """For a scope of some periods. A long one has its nearest in the shortlist, and any other is read whole."""
+    """Find the nearest passages in a scope of some periods.
+
+    A long period has its nearest in the shortlist, and any other is read whole.
+    """
     extra = {"vector": vector, "shortlist": array_of(shortlist), "limit": limit, "handicap": assistant_handicap}
 
     def nearest(ids: str) -> list[int]:
@@ -198,7 +212,7 @@ def nearest_during(
 
 
 def _of_each_owner(columns: str, condition: str) -> str:
-    """An OR would send Postgres to the table, where the index alone will do."""
+    """Select the user's and the workspace's passages as a UNION. With an OR, the index alone would not do."""
     return " UNION ALL ".join(
         f"(SELECT {columns} FROM core_passage p WHERE p.whole AND p.{owner} AND {condition})" for owner in _OWNERS
     )

@@ -14,7 +14,7 @@ from services.recall.records import Record, current_records
 
 
 def as_awake(records: Iterable[Record]) -> list[Record]:
-    """The records, with each that the sweep has put to sleep reading as active. Nothing is stored."""
+    """Return the records, with each that the sweep has put to sleep reading as active. Nothing is stored."""
     records = list(records)
     archived = [record.id for record in records if record.state == State.ARCHIVED]
     asleep = set(Forgotten.objects.filter(pk__in=archived).values_list("pk", flat=True)) if archived else set()
@@ -22,7 +22,7 @@ def as_awake(records: Iterable[Record]) -> list[Record]:
 
 
 def shown_awake(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """As `as_awake`, for candidates."""
+    """Do as `as_awake` does, for candidates."""
     records = as_awake(candidate.record for candidate in candidates)
     pairs = zip(candidates, records, strict=True)
     return [one if record is one.record else replace(one, record=record) for one, record in pairs]
@@ -60,7 +60,10 @@ def wake_results(
 def wake_loaded(
     end_user: EndUser, decisions: Sequence[CandidateDecision], asleep: Collection[UUID]
 ) -> list[CandidateDecision]:
-    """Return the decisions with the woken memories' new versions. A card and its episode wake together."""
+    """Wake the sleeping memories that load, and return the decisions with their new versions.
+
+    A card and its episode wake together.
+    """
     loaded = {one.candidate.record.id for one in decisions if one.outcome is CandidateOutcome.LOADED}
     covered = {
         one.candidate.record.id
@@ -80,6 +83,7 @@ def _with_records(candidates: Sequence[Candidate], fresh: dict[UUID, Record]) ->
 
 
 def _say_one_thing(one: Record, other: Record) -> bool:
+    """Whether the two are one memory, or a card and its source episode."""
     return one.id == other.id or str(one.id) in _episodes_of(other) or str(other.id) in _episodes_of(one)
 
 

@@ -1,3 +1,5 @@
+"""The tables that every layer shares."""
+
 from layers.core.models.activity import AuditEntry, FitCase, Job, LlmUse, PolicyDraft, PolicyFit, Refusal
 from layers.core.models.encryption import Sensitivity, UserKey
 from layers.core.models.memories import (

@@ -8,6 +8,8 @@ from uuid6 import uuid7
 from layers.core.models.owners import EndUser, Workspace
 from layers.core.request_ids import REQUEST_ID_LENGTH
 
+REQUEST_ID_LENGTH = 64
+
 
 class Job(models.Model):
     """Background work. This row is the truth: the broker only wakes a worker, and may lose a message."""
@@ -149,11 +151,8 @@ class Refusal(models.Model):
         return f"{self.route}: {self.code}"
 
 
-# --- A policy that is being worked on, and the fits that put weights into it.
-
-
 class PolicyDraft(models.Model):
-    """It holds only the settings that it changes, so all the others follow the live policy."""
+    """A workspace's unpublished policy. It holds only the settings that it changes; the others follow the live one."""
 
     workspace = models.OneToOneField(Workspace, models.CASCADE, primary_key=True, verbose_name=_("workspace"))
     values = models.JSONField(default=dict, help_text="By dotted name, such as budget.episodic.")

@@ -1,4 +1,7 @@
-"""Encrypting sensitive text under its user's own key, which is itself stored under the hub's master key."""
+"""Encrypting sensitive text under its user's own key, which is itself stored under the hub's master key.
+
+The cipher is AES-SIV. One user's equal texts are stored alike, so SQL can still tell whether a version changed a text.
+"""
 
 import json
 import os
@@ -20,10 +23,11 @@ from filelock import FileLock
 from layers.core.errors import MasterKeyMissing
 from layers.core.models.owners import EndUser
 
-# --- The keys under which users' own keys are stored. They live outside the database; the first is the one in force.
+# --- Master keys, which live outside the database
 
 
 def wrap(key: bytes) -> str:
+    """Encrypt a key under the master key in force, making one if there is none."""
     if not keys():
         with _lock():
             if not keys():
@@ -32,6 +36,7 @@ def wrap(key: bytes) -> str:
 
 
 def unwrap(wrapped: str) -> bytes:
+    """Decrypt a key that was stored under any of the master keys."""
     try:
         return _master_cipher().decrypt(wrapped)
     except InvalidToken:
@@ -39,22 +44,25 @@ def unwrap(wrapped: str) -> bytes:
 
 
 def keys() -> list[str]:
-    """The file is read each time, so that a rotation needs no restart."""
+    """List the master keys, the one in force first. The file is read each time, so that a rotation needs no restart."""
     if settings.MEMORYHUB_MASTER_KEY:
         return list(settings.MEMORYHUB_MASTER_KEY)
     return file().read_text().split() if file().exists() else []
 
 
 def file() -> Path:
+    """Return the path of the file of master keys."""
     return Path(settings.MEMORYHUB_HOME) / "master_key"
 
 
 def put_new_first() -> None:
+    """Put a new master key in force, and keep the older ones for reading."""
     with _lock():
         _write([Fernet.generate_key().decode(), *keys()])
 
 
 def drop_older() -> None:
+    """Delete every master key but the one in force."""
     with _lock():
         _write(keys()[:1])
 
@@ -70,7 +78,7 @@ def _lock() -> FileLock:
 
 
 def _write(known: list[str]) -> None:
-    """Whole or not at all, and for its owner's eyes only."""
+    """Write the file of master keys, whole or not at all, and readable by its owner alone."""
     with tempfile.NamedTemporaryFile("w", dir=file().parent, delete=False) as draft:
         draft.write("\n".join(known) + "\n")
         draft.flush()
@@ -78,8 +86,7 @@ def _write(known: list[str]) -> None:
     Path(draft.name).replace(file())
 
 
-# --- Text that is stored encrypted under its user's own key, and is read like any other. The cipher is AES-SIV. One
-# user's equal texts are stored alike, so SQL can still tell whether a version changed a text.
+# --- Users' keys, and the text that is encrypted under them
 
 # A noncharacter. Encrypted text is this, a key's id, a colon and a token; text that begins with it has no id.
 MARK = "\ufdd0"
@@ -88,7 +95,7 @@ _Get = TypeVar("_Get", covariant=True)
 
 
 class Sensitivity(models.TextChoices):
-    """The lowest first."""
+    """How a text is protected, the lowest level first."""
 
     NORMAL = "normal", _("Normal")
     MEDIUM = "medium", _("Medium: identifiers masked")
@@ -111,6 +118,8 @@ class UserKey(models.Model):
 
 
 class Sensitive(models.Model):
+    """A row with a sensitivity, which decides whether its encrypted fields are encrypted."""
+
     sensitivity = models.CharField(_("sensitivity"), max_length=8, choices=Sensitivity, default=Sensitivity.NORMAL)
 
     class Meta:
@@ -122,7 +131,10 @@ class Sensitive(models.Model):
 
 
 class EncryptedTextField(models.TextField[_Set, _Get]):
-    """Its model has `is_encrypted` and `end_user_id`. Inserts and `save` encrypt it; `update` and lookups do not."""
+    """Text that is stored encrypted if its row `is_encrypted`, and is read like any other.
+
+    Its model has `is_encrypted` and `end_user_id`. Inserts and `save` encrypt it; `update` and lookups do not.
+    """
 
     def pre_save(self, instance: Any, add: bool) -> Any:
         text = super().pre_save(instance, add)
@@ -133,7 +145,7 @@ class EncryptedTextField(models.TextField[_Set, _Get]):
 
 
 class EncryptedJSONField(models.JSONField):
-    """For a list or an object. Encrypted, it is one string."""
+    """A list or an object that is stored, if its row `is_encrypted`, as one encrypted string."""
 
     def pre_save(self, instance: Any, add: bool) -> Any:
         value = super().pre_save(instance, add)
@@ -144,7 +156,7 @@ class EncryptedJSONField(models.JSONField):
 
 
 def decrypt(stored: str) -> str:
-    """For what plain SQL has read."""
+    """Decrypt a text that plain SQL has read. One that is not encrypted comes back as it was given."""
     if not stored.startswith(MARK):
         return stored
     key_id, _, token = stored[1:].partition(":")
@@ -152,6 +164,7 @@ def decrypt(stored: str) -> str:
 
 
 def decrypt_json(stored: Any) -> Any:
+    """Decrypt the value of an `EncryptedJSONField` that plain SQL has read."""
     return json.loads(decrypt(stored)) if isinstance(stored, str) and stored.startswith(MARK) else stored
 
 
@@ -164,12 +177,13 @@ def decrypt_bytes(stored: bytes, end_user_id: int) -> bytes:
 
 
 def keyed(digest: int, end_user_id: int | None) -> int:
-    """An encrypted text's digest, against which nobody without the hub's secret key can test a guess."""
+    """Key an encrypted text's digest, so that nobody without the hub's secret key can test a guess against it."""
     mac = salted_hmac(f"sealed/{end_user_id}", str(digest), algorithm="sha256")
     return int.from_bytes(mac.digest()[:8], signed=True)
 
 
 def _stored(instance: Any, text: str) -> str:
+    """Return a text as its row stores it: encrypted, or plain with a leading `MARK` escaped."""
     if not instance.is_encrypted:
         return f"{MARK}:{text}" if text.startswith(MARK) else text
     key_id = _key_of(instance.end_user_id)
@@ -186,6 +200,7 @@ def wrap_new_key(key: bytes) -> str:
 
 
 def _key_of(end_user_id: int) -> UUID:
+    """Return the id of the user's key, making the key if they have none."""
     made_at_need: dict[str, Any] = {"wrapped": lambda: wrap_new_key(AESSIV.generate_key(512))}
     return UserKey.objects.get_or_create(end_user_id=end_user_id, defaults=made_at_need)[0].pk
 

@@ -12,16 +12,20 @@ from layers.core.models.encryption import EncryptedTextField, Sensitive
 from layers.core.models.owners import ID_LENGTH, EndUser, Workspace
 from layers.core.sql import BitsField, EmbeddingField
 
-# --- The spine that every long-term layer shares.
+# --- Memories
 
 
 class Layer(models.TextChoices):
+    """The long-term layers: what happened, what is true, and how things are done."""
+
     EPISODIC = "episodic", _("Episodic")
     SEMANTIC = "semantic", _("Semantic")
     PROCEDURAL = "procedural", _("Procedural")
 
 
 class State(models.TextChoices):
+    """Whether a memory holds. Active and disputed ones are current."""
+
     ACTIVE = "active", _("Active")
     DISPUTED = "disputed", _("Disputed")
     SUPERSEDED = "superseded", _("Superseded")
@@ -69,6 +73,8 @@ VERSIONED_FIELDS = tuple(field.name for field in Versioned._meta.fields)
 
 
 class Memory(Versioned, Sensitive):
+    """One long-term memory at its latest version. Without an end user, it belongs to the whole workspace."""
+
     id = models.UUIDField(primary_key=True, default=uuid7, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     end_user = models.ForeignKey(
@@ -183,7 +189,7 @@ class Usage(models.Model):
         return str(self.loads)
 
 
-# --- The narrow table that search reads.
+# --- What search reads
 
 # The state of the passages of a `Forgotten` memory. A recall reads them, in case it is asked for.
 DORMANT = "dormant"
@@ -249,6 +255,9 @@ class Passage(models.Model):
 
     def __str__(self) -> str:
         return f"{self.memory_id} [{self.start}:{self.end}]"
+
+
+# --- Forgetting and review
 
 
 class Forgotten(models.Model):

@@ -9,14 +9,12 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-# --- Who owns memories, and who may reach them.
-
 # The longest id that a caller may choose for a user, agent, conversation or message.
 ID_LENGTH = 255
 
 
 def owned_by(workspace_id: int, end_user_id: int | None) -> models.Q:
-    """Rows of one end user or, with None, of the workspace as a whole."""
+    """Select the rows of one end user or, with None, of the workspace as a whole."""
     return models.Q(workspace_id=workspace_id, end_user_id=end_user_id)
 
 
@@ -26,6 +24,8 @@ def validate_time_zone(name: str) -> None:
 
 
 class Workspace(models.Model):
+    """A tenant: its users, memories, keys and policy are apart from every other's."""
+
     name = models.CharField(_("name"), max_length=80, unique=True)
     time_zone = models.CharField(
         _("time zone"),
@@ -51,7 +51,7 @@ class Workspace(models.Model):
 
 
 class PolicyVersion(models.Model):
-    """Never changed once written. It holds only what differs from the defaults in `layers.core.policy`."""
+    """One published policy, which never changes. It holds only what differs from `layers.core.policy`'s defaults."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     version = models.PositiveIntegerField(_("version"))
@@ -70,6 +70,8 @@ class PolicyVersion(models.Model):
 
 
 class ApiKey(models.Model):
+    """A key to one workspace's API. Only its hash and its first characters are stored."""
+
     class Role(models.TextChoices):
         AGENT = "agent", _("Agent")
         REVIEWER = "reviewer", _("Reviewer")
@@ -127,11 +129,11 @@ class EndUser(models.Model):
         return self.external_id
 
 
-# --- Who may use a workspace's console, and how far.
+# --- Who may use a workspace's console
 
 
 class MemberRole(models.TextChoices):
-    """Each can do all that those before it can."""
+    """What an account may do in a workspace. Each role can do all that those before it can."""
 
     VIEWER = "viewer", _("Viewer")
     REVIEWER = "reviewer", _("Reviewer")
@@ -142,6 +144,8 @@ class MemberRole(models.TextChoices):
 
 
 class Membership(models.Model):
+    """A console account's role in one workspace."""
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, verbose_name=_("workspace"))
     account = models.ForeignKey(User, models.CASCADE, verbose_name=_("account"))
     role = models.CharField(_("role"), max_length=16, choices=MemberRole)

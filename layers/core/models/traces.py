@@ -13,12 +13,14 @@ from layers.core.models.owners import ID_LENGTH, EndUser, Workspace
 
 
 class Depth(models.TextChoices):
+    """How hard a recall looks. A deep one also reranks, and may have the LLM rewrite its query."""
+
     FAST = "fast", _("Fast")
     DEEP = "deep", _("Deep")
 
 
 class Trace(Sensitive):
-    """One recall. It holds no memory's text: `services.recall.traces` renders its block again from versions."""
+    """The record of one turn. It holds no memory's text: `services.recall.traces` renders its block from versions."""
 
     class Origin(models.TextChoices):
         API = "api", _("Agent")

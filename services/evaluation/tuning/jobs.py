@@ -20,7 +20,7 @@ from services.evaluation.models import Evaluation
 from services.evaluation.tuning import labels
 from services.evaluation.tuning.labels import Gain, gain_of, held_out, refit, with_odds
 
-# --- Fitting the weights to a workspace's labels, as a job. Each step measures a few questions, and the last fits.
+# --- Fitting, as a job
 
 TASK = "fit_weights"
 BATCH_CASES, STEP_SECONDS = 50, 1.0
@@ -45,12 +45,13 @@ class FitReport(BaseModel):
 
     @property
     def helps(self) -> bool:
+        """Whether the fit changes anything, with a real gain."""
         return bool(self.changes) and any(gain and gain.is_real for gain in (self.gain, self.gain_of_odds))
 
 
 @transaction.atomic
 def queue_fit(*, workspace: Workspace, actor: str) -> PolicyFit:
-    """One that is under way will do."""
+    """Queue a fit of the weights to the workspace's labels, or return the one that is under way."""
     policy_drafts.lock_policy(workspace)
     fits = PolicyFit.objects.filter(job__workspace=workspace)
     if waiting := fits.filter(job__state__in=Job.OPEN_STATES).first():
@@ -81,6 +82,7 @@ def adopt(*, workspace: Workspace, report: FitReport, actor: str) -> None:
 
 
 def is_adopted(workspace: Workspace, report: FitReport) -> bool:
+    """Whether the draft has exactly the weights that the report is about."""
     drafted = _drafted(workspace)
     return {
         name: value for name, value in drafted.items() if _is_weight(name) or name in report.changes
@@ -88,6 +90,7 @@ def is_adopted(workspace: Workspace, report: FitReport) -> bool:
 
 
 def step(lease: Lease) -> None:
+    """Measure the next few questions or, once none is left, fit the weights."""
     fit = PolicyFit.objects.select_related("job__workspace").get(job=lease.job)
     workspace, deadline, measured = fit.job.workspace, time.monotonic() + STEP_SECONDS, []
     for case in fit.cases.filter(measured=None).order_by("pk")[:BATCH_CASES]:
@@ -105,6 +108,7 @@ def step(lease: Lease) -> None:
 
 
 def _report(lease: Lease, fit: PolicyFit, workspace: Workspace) -> FitReport:
+    """Fit the weights to the measured questions, and judge the gain on questions that were held out."""
     stored = list(fit.cases.order_by("pk").values_list("measured", flat=True))
     examples = [labels.unpacked(bytes(one)) for one in stored if one]
     turns, by_user = sum(example.judged_only for example in examples), _by_user(examples)
@@ -127,11 +131,12 @@ def _report(lease: Lease, fit: PolicyFit, workspace: Workspace) -> FitReport:
 
 
 def _by_user(examples: Sequence[Example]) -> list[Example]:
+    """Group the examples by user alone, so that a user's questions are held out together."""
     return [replace(example, group=example.group.partition(":")[0]) for example in examples]
 
 
 def _finish(lease: Lease, fit: PolicyFit, report: FitReport) -> None:
-    """What a person has drafted is replaced only when they ask for that."""
+    """Store the report, and put a fit that helps into the draft unless a person has drafted weights there."""
     workspace = fit.job.workspace
     with lease.commit():
         policy_drafts.lock_policy(workspace)
@@ -146,7 +151,7 @@ def _finish(lease: Lease, fit: PolicyFit, report: FitReport) -> None:
 
 
 def _fitted_before(workspace: Workspace) -> set[str]:
-    """The draft's settings that are as a fit left them."""
+    """Name the draft's settings that are as a fit left them."""
     fits = PolicyFit.objects.filter(job__workspace=workspace, report__policy_version=workspace.policy_version)
     drafted, reports = _drafted(workspace), filter(None, map(report_of, fits))
     return {name for report in reports for name, value in report.changes.items() if drafted.get(name) == value}
@@ -161,12 +166,15 @@ def _is_weight(name: str) -> bool:
     return name.startswith(("weights.", "odds."))
 
 
-# --- Evaluating the draft beside the live policy.
+# --- Evaluating the draft beside the live policy
 
 
 @transaction.atomic
 def queue_trial(*, workspace: Workspace, actor: str) -> Evaluation:
-    """The live policy is run afresh too, since against an older run a change of memories would pass for the draft's."""
+    """Queue a run under the draft, and one under the live policy as its baseline.
+
+    Against an older run, a change of memories would pass for the draft's.
+    """
     policy_drafts.lock_policy(workspace)
     draft, last = policy_drafts.draft_of(workspace), latest_trial(workspace)
     if draft is None:
@@ -178,7 +186,7 @@ def queue_trial(*, workspace: Workspace, actor: str) -> Evaluation:
 
 
 def latest_trial(workspace: Workspace) -> Evaluation | None:
-    """None once its draft has been published."""
+    """Return the latest run under a draft, or None once that draft has been published."""
     trials = Evaluation.objects.filter(workspace=workspace, draft_policy__isnull=False, depth="").exclude(baseline=None)
     trial = trials.select_related("job", "baseline__job").order_by("-at", "-pk").first()
     if trial is None:
@@ -189,4 +197,5 @@ def latest_trial(workspace: Workspace) -> Evaluation | None:
 
 
 def is_about(trial: Evaluation, workspace: Workspace, draft: Policy) -> bool:
+    """Whether a trial ran under this draft, against the version that is live."""
     return trial.policy_version == workspace.policy_version and runs.policy_for(trial) == draft

@@ -25,7 +25,7 @@ from services.recall.query import is_gated
 from services.recall.replay import ask_of
 from services.recall.request import Ask
 
-# --- A workspace's own labels as examples: its golden questions, and the turns that got feedback both ways.
+# --- Examples from golden questions and from feedback
 
 GOLDEN, FEEDBACK = "golden", "feedback"
 MOST_OF_EACH = 1000
@@ -33,14 +33,17 @@ HELPFUL, IRRELEVANT = Feedback.Verdict.HELPFUL, Feedback.Verdict.IRRELEVANT
 
 
 def judged_turns(workspace: Workspace) -> QuerySet[Trace]:
-    """Only loaded memories get a verdict, so one verdict alone would just echo the ranking that loaded it."""
+    """Select the turns in which one memory was judged helpful and another irrelevant.
+
+    Only loaded memories get a verdict, so one verdict alone would just echo the ranking that loaded it.
+    """
     given = Feedback.objects.filter(workspace=workspace)
     helped, missed = (given.filter(verdict=verdict).values("trace") for verdict in (HELPFUL, IRRELEVANT))
     return Trace.objects.filter(workspace=workspace, pk__in=helped).filter(pk__in=missed)
 
 
 def labelled(workspace: Workspace) -> list[tuple[str, str]]:
-    """The source and id of each question, the latest of each source only."""
+    """List the source and id of each labelled question, the latest of each source only."""
     sources = {GOLDEN: GoldenQuestion.objects.filter(workspace=workspace), FEEDBACK: judged_turns(workspace)}
     return [
         (source, str(pk))
@@ -50,12 +53,16 @@ def labelled(workspace: Workspace) -> list[tuple[str, str]]:
 
 
 def example_for(source: str, pk: str, policy: Policy) -> Example | None:
-    """None if it has gone, or if no weights could change its result. Its group is its user, a colon and its words."""
+    """Make the example of one labelled question. Its group is its user, a colon and a hash of its words.
+
+    Return None if it has gone, or if no weights could change its result.
+    """
     example = _of_golden(pk, policy) if source == GOLDEN else _of_turn(pk, policy)
     return example if example and example.is_telling else None
 
 
 def packed(example: Example) -> bytes:
+    """Write an example as bytes, for `FitCase.measured`."""
     wanted = np.array(example.wanted, dtype=np.bool_).reshape(-1, len(example.signals))
     np.savez_compressed(
         buffer := io.BytesIO(),
@@ -97,13 +104,13 @@ def _of_turn(pk: str, policy: Policy) -> Example | None:
 
 
 def _group(end_user: EndUser, ask: Ask) -> str:
-    """A question that was asked twice, or is both golden and judged, must not be on both sides of a split."""
+    """Name a question's group, so that one asked twice, or both golden and judged, is not on both sides of a split."""
     words = golden.question_words(ask.completed_as or ask.query)
     digest = hashlib.sha256(words.encode()).hexdigest()[:12]
     return f"{end_user.pk}:{keyed(int(digest, 16), end_user.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"
 
 
-# --- From examples and a policy to the settings that should change, and what that would gain. No database is involved.
+# --- The settings that should change, and what that would gain
 
 FOLDS = 5
 # Labels come from turns, and a turn adds to the use of what it loads. That would pass for a sign of relevance.
@@ -113,7 +120,7 @@ LEAST_GAIN = 0.01
 
 @dataclass(frozen=True)
 class Gain:
-    """In the mean of a score from 0 to 1, with a 95% interval for the difference."""
+    """A change in the mean of a score from 0 to 1, with a 95% interval for the difference."""
 
     before: float
     after: float
@@ -128,23 +135,24 @@ class Gain:
 
     @property
     def is_real(self) -> bool:
+        """Whether it is both beyond chance and large enough to matter."""
         return self.low > 0 and self.change >= LEAST_GAIN
 
 
 def refit(examples: Sequence[Example], policy: Policy) -> dict[str, float]:
-    """The ranking's weights that change, by dotted name."""
+    """Fit the ranking's weights, and return those that change by dotted name."""
     return _changes("weights", policy.weights, _fit(examples, policy))
 
 
 def refit_odds(examples: Sequence[Example], policy: Policy) -> dict[str, float]:
-    """The same for the factors of the odds, under this policy's ranking."""
+    """Fit the weights of the odds under this policy's ranking, and return those that change by dotted name."""
     return _changes("odds", policy.odds, calibrate(examples, vector_of(policy.weights), vector_of(policy.odds)))
 
 
 def held_out(
     examples: Sequence[Example], policy: Policy, *, between_fits: Callable[[], None] = lambda: None
 ) -> dict[str, Floats]:
-    """For each group, weights that were fitted without it."""
+    """Return, for each group, weights that were fitted without it."""
     weights: dict[str, Floats] = {}
     for left_out, others in _folds(examples):
         weights |= dict.fromkeys(left_out, _fit(others, policy))
@@ -153,13 +161,13 @@ def held_out(
 
 
 def gain_of(examples: Sequence[Example], policy: Policy, unseen: dict[str, Floats]) -> Gain:
-    """In `merit`."""
+    """Measure the gain in `merit` of the weights from `held_out`."""
     start = vector_of(policy.weights)
     return _gain(examples, [merit(one, start) for one in examples], [merit(one, unseen[one.group]) for one in examples])
 
 
 def gain_of_odds(examples: Sequence[Example], policy: Policy) -> Gain | None:
-    """In `accuracy`, on groups that the fit left out. None if no example says which memories were of use."""
+    """Measure the gain in `accuracy` on groups that the fit left out. None if no example says what was of use."""
     if not (known := [example for example in examples if is_labelled(example)]):
         return None
     weights, start, unseen = vector_of(policy.weights), vector_of(policy.odds), dict[str, Floats]()
@@ -184,13 +192,17 @@ def vector_of(section: Weights | OddsWeights) -> Floats:
 
 
 def _folds(examples: Sequence[Example]) -> Iterator[tuple[set[str], list[Example]]]:
+    """Yield each fold's groups, with the examples of all the other groups."""
     groups = [group for group, _ in Counter(example.group for example in examples).most_common()]
     for left_out in (set(groups[fold::FOLDS]) for fold in range(min(FOLDS, len(groups)))):
         yield left_out, [one for one in examples if one.group not in left_out]
 
 
 def _gain(examples: Sequence[Example], before: Sequence[float], after: Sequence[float]) -> Gain:
-    """A group's questions tend to move together, so the interval counts groups. With one, it says nothing."""
+    """Sum up the changes.
+
+    A group's questions tend to move together, so the interval counts groups; one says nothing.
+    """
     changes = [new - old for old, new in zip(before, after, strict=True)]
     mean = fmean(changes)
     surprises: dict[str, float] = defaultdict(float)

@@ -1,0 +1,1 @@
+"""Answering "why didn't it remember?". Start reading at `complaints`."""

@@ -26,10 +26,12 @@ from services.recall.request import Heard, Stopwatch
 from services.recall.scope import Scope
 from services.recall.traces import TracedCandidate, candidates_of, standing_left_out
 
-# --- What a diagnosis can say, in the order of the stages that a statement passes on its way to a prompt.
+WORDLESS = (Message.Outcome.DELETED, Message.Outcome.EXPIRED)
 
 
 class Cause(models.TextChoices):
+    """The stages at which a statement can be lost, in the order that it passes them on its way to a prompt."""
+
     NEVER_SAID = "never_said", gettext_lazy("Never said")
     WRITE_REFUSED = "write_refused", gettext_lazy("A write was refused")
     OTHER_USER = "other_user", gettext_lazy("Said under another user id")
@@ -50,7 +52,7 @@ class Cause(models.TextChoices):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Its words are in the language that is active, and quote nobody."""
+    """Where a statement was lost, why, and what to do. Its words are in the active language, and quote nobody."""
 
     verdict: Cause
     explanation: str
@@ -63,20 +65,20 @@ class Diagnosis:
 
     @property
     def progress(self) -> int:
+        """How far the statement got. A higher number is nearer to the prompt."""
         return list(Cause).index(self.verdict)
 
 
-# --- Whether a statement was a current memory at some moment, and if not, why not.
-
-WORDLESS = (Message.Outcome.DELETED, Message.Outcome.EXPIRED)
+# --- Why a statement was no current memory at some moment
 
 
 def version_at(memory: Memory, moment: datetime) -> Revision | None:
+    """Return the memory's version at that moment, or None if it was not yet stored."""
     return memory.revisions.filter(created_at__lte=moment).order_by("version").last()
 
 
 def of_message(message: Message, moment: datetime) -> Diagnosis:
-    """For a message that had made no memory by then."""
+    """Diagnose a message that had made no memory by that moment."""
     evidence = {"received_at": message.created_at.isoformat(), "job_id": message.job_id and str(message.job_id)}
     if message.outcome == Message.Outcome.FAILED:
         verdict, fix = Cause.JOB_FAILED, _("Retry its job.")
@@ -107,7 +109,7 @@ def of_message(message: Message, moment: datetime) -> Diagnosis:
 
 
 def of_unwritten(memory: Memory, moment: datetime) -> Diagnosis:
-    """For a memory that was stored after that moment."""
+    """Diagnose a memory that was stored after that moment."""
     written = {"written_at": memory.created_at.isoformat()}
     if message := Message.objects.filter(produced__memory=memory).exclude(outcome__in=WORDLESS).order_by("pk").first():
         found = of_message(message, moment)
@@ -117,7 +119,7 @@ def of_unwritten(memory: Memory, moment: datetime) -> Diagnosis:
 
 
 def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
-    """None if that version was current. An outdated episode has ended with its card."""
+    """Diagnose a version that was not current, or return None if it was. An outdated episode ends with its card."""
     if then.state in (State.ACTIVE, State.DISPUTED) and not then.outdated:
         return None
     # The version that began this state, which later ones may have kept.
@@ -134,9 +136,9 @@ def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
         why = _("It states something that %(actor)s ruled out at %(time)s, and so was withheld.") % when
         fix = _("If that was a mistake, undo the decision, or restore the memory that its page names.")
         return Diagnosis(Cause.FORGOTTEN, why, fix, memory.pk, evidence=evidence)
-    if then.state == State.ARCHIVED and (swept := _of_swept(memory, then)):
-        return swept
     if then.state == State.ARCHIVED:
+        if swept := _of_swept(memory, then):
+            return swept
         why = _("It had been archived by %(actor)s at %(time)s.") % when
         return Diagnosis(Cause.FORGOTTEN, why, _("Restore it."), memory.pk, evidence=evidence)
     cards = Card.objects.filter(pk=memory.pk) | Card.objects.filter(evidence__episode=memory.pk).exclude(ending="")
@@ -156,7 +158,10 @@ def of_ended(memory: Memory, then: Revision) -> Diagnosis | None:
 
 
 def _of_swept(memory: Memory, then: Revision) -> Diagnosis | None:
-    """None if a person archived it. The sweep's numbers are kept only until it comes back."""
+    """Diagnose a version that the sweep archived, or return None if a person did.
+
+    The sweep's numbers are kept only until the memory comes back.
+    """
     awake = list(memory.revisions.exclude(state=State.ARCHIVED).values_list("version", flat=True))
     first = memory.revisions.get(version=max((one for one in awake if one < then.version), default=0) + 1)
     came_back = any(one > then.version for one in awake)
@@ -174,7 +179,7 @@ def _of_swept(memory: Memory, then: Revision) -> Diagnosis | None:
 
 
 def _was_retried_after(message: Message, moment: datetime) -> bool:
-    """A retry clears the job's error, so only the audit still knows."""
+    """Whether the message's job was retried after that moment. A retry clears the error, so only the audit knows."""
     if (job := message.job) is None:
         return False
     meanwhile = (moment, job.finished_at or timezone.now())
@@ -183,13 +188,15 @@ def _was_retried_after(message: Message, moment: datetime) -> bool:
 
 
 def clock(moment: datetime) -> str:
+    """Write a moment in the active time zone."""
     return timezone.localtime(moment).strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
-# --- Why a recall left out a memory that was current.
+# --- Why a recall left out a memory that was current
 
 
 def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
+    """Diagnose a memory that the trace holds, from its outcome there."""
     pk, numbers = candidate.memory_id, _numbers_of(candidate)
     barred = {
         CandidateOutcome.LOOK_ALIKE: (
@@ -238,7 +245,7 @@ def of_candidate(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
 
 
 def of_outsider(memory: Memory, trace: Trace, policy: Policy) -> Diagnosis:
-    """For a memory that the trace does not hold."""
+    """Diagnose a current memory that the trace does not hold."""
     if standing_left_out(trace) and _always_loads(memory, trace, policy):
         return _past_the_share(memory.pk, trace)
     if trace.gate == Trace.Gate.SMALL_TALK:
@@ -280,6 +287,7 @@ def _always_loads(memory: Memory, trace: Trace, policy: Policy) -> bool:
 
 
 def _past_the_share(memory_id: UUID, trace: Trace) -> Diagnosis:
+    """Diagnose a memory that should always load, and did not fit in the share kept for such memories."""
     numbers = trace.budget["standing"]
     why = _("It should always load, but did not fit in the %(share)d tokens kept for such memories.") % numbers
     fix = _("Archive instructions that no longer matter, or raise %(setting)s or the budget.")
@@ -287,7 +295,10 @@ def _past_the_share(memory_id: UUID, trace: Trace) -> Diagnosis:
 
 
 def _over_budget(candidate: TracedCandidate, trace: Trace) -> Diagnosis:
-    """Room for it alone is not enough: whatever was ahead of it and did not fit would take that room first."""
+    """Diagnose a relevant memory that did not fit, and work out how many more tokens it needed.
+
+    Room for it alone is not enough: whatever was ahead of it and did not fit would take that room first.
+    """
     waiting = [one for one in candidates_of(trace) if one.outcome is CandidateOutcome.OVER_BUDGET]
     ahead = [one for one in waiting if one.score >= candidate.score or one.ground]
     if standing_left_out(trace):  # those wait until the answers are in
@@ -306,6 +317,7 @@ def _numbers_of(candidate: TracedCandidate) -> dict[str, float | None]:
 
 
 def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> Diagnosis:
+    """Diagnose a memory that was not likely enough, by the limits in `bar`, which is a trace's `threshold`."""
     numbers, setting = {**_numbers_of(candidate), **bar}, "threshold.least_odds"
     fix = _("Ask in words nearer to the memory's, pin it, or lower %(setting)s.")
     if "least_odds" in bar:
@@ -333,6 +345,7 @@ def _below_threshold(candidate: TracedCandidate, bar: Mapping[str, float]) -> Di
 
 
 def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
+    """Name the first of the turn's filters that leaves the memory out, if any does."""
     ask = ask_of(trace)
     if memory.layer not in ask.layers:
         return "layers"
@@ -346,7 +359,7 @@ def _filter_against(memory: Memory, trace: Trace, policy: Policy) -> str:
 
 @lookups()
 def _rescored(memory: Memory, trace: Trace, policy: Policy) -> TracedCandidate:
-    """Among the memories that had been stored by then, in today's wording."""
+    """Score the memory for the turn's query, among those that had been stored by then, in today's wording."""
     ask, watch = replace(ask_of(trace), depth="fast", stored_by=trace.created_at, also=memory.pk), Stopwatch()
     measured = measure(ask, trace.end_user, policy, watch)
     if memory.layer == Layer.PROCEDURAL:

@@ -28,7 +28,7 @@ from services.recall.diagnosis.lookup import LONGEST_COMPLAINT, NearMatch, Sough
 from services.recall.ranking import CandidateOutcome
 from services.recall.traces import TracedCandidate, candidates_of
 
-# --- "Why didn't it remember?", asked of one turn. The answer is as things stood then.
+# --- Asked of one turn, as things stood then
 
 MOST_COMPARED = 6
 # How far behind the nearest memory another may be, and still be worth showing.
@@ -36,13 +36,17 @@ NEARLY = 0.15
 
 
 def why_not_text(trace: Trace, text: str) -> Diagnosis:
+    """Say why a turn did not load what the text describes."""
     found = find_said(trace.workspace, trace.end_user_id, sought(text))
     return why_not_any(trace, rows) if (rows := meant(found)) else never_said(found, trace.end_user_id)
 
 
 def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy | None = None) -> Diagnosis:
-    """Of several rows that say one thing, the one that got furthest. `policy` is for a rehearsal under a draft."""
-    everything = {memory: None for row in rows[:MOST_COMPARED] for memory in _standing_for(row)}
+    """Diagnose several rows that say one thing, and return the diagnosis of the one that got furthest.
+
+    `policy` is for a rehearsal under a draft.
+    """
+    everything = {memory: None for row in rows[:MOST_COMPARED] for memory in _memories_or_itself(row)}
     traced = _traced(trace)
     likeliest = sorted(everything, key=lambda row: (row.pk not in trace.loaded, row.pk not in traced))[:MOST_COMPARED]
     diagnoses = (_diagnose(trace, row, traced, policy) for row in likeliest)
@@ -50,12 +54,13 @@ def why_not_any(trace: Trace, rows: Sequence[Memory | Message], policy: Policy |
 
 
 def with_twins(memory: Memory) -> list[Memory | Message]:
-    """It, and the card or episode that has the same words from the same message."""
+    """List the memory, and any card or episode that has the same words from the same message."""
     near = Memory.objects.filter(sources__message__produced__memory=memory).exclude(pk=memory.pk).distinct()
     return [memory, *(one for one in near if one.text == memory.text)]
 
 
 def why_not(trace: Trace, row: Memory | Message) -> Diagnosis:
+    """Say why a turn did not load this memory, or anything of this message."""
     return _diagnose(trace, row, _traced(trace), None)
 
 
@@ -66,6 +71,7 @@ def _traced(trace: Trace) -> dict[UUID, TracedCandidate]:
 def _diagnose(
     trace: Trace, row: Memory | Message, traced: dict[UUID, TracedCandidate], policy: Policy | None
 ) -> Diagnosis:
+    """Follow one row through the stages: was it written, was it current, and what did the recall make of it?"""
     if isinstance(row, Message):
         return causes.of_message(row, trace.created_at)
     if row.end_user_id not in (None, trace.end_user_id):
@@ -80,7 +86,9 @@ def _diagnose(
     # A forgotten memory that the query asked for was judged like any other.
     was_let_in = trace.filters.get("include_archived") or (candidate and not is_asleep)
     was_sought = then.state == State.ARCHIVED and was_let_in and row.layer != Layer.PROCEDURAL
-    if not (was_sought or (chosen and not is_asleep and _looks_back(trace))) and (ended := causes.of_ended(row, then)):
+    need_not_be_current = was_sought or (chosen and not is_asleep and _looks_back(trace))
+    ended = None if need_not_be_current else causes.of_ended(row, then)
+    if ended:
         if chosen and chosen.verdict is Cause.LOADED:
             loaded = _("It was loaded, marked as outdated.")
             return replace(ended, explanation=f"{ended.explanation} {loaded}")
@@ -89,12 +97,15 @@ def _diagnose(
 
 
 def sought(text: str) -> Sought:
-    if not 0 < len(text := storable(text).strip()) <= LONGEST_COMPLAINT:
+    """Check the text of a complaint, and take from it the fact to look for."""
+    text = storable(text).strip()
+    if not 0 < len(text) <= LONGEST_COMPLAINT:
         raise InvalidInput("text", _("Type what it should have remembered, in up to 2,000 characters."))
     return Sought(fact_in(text))
 
 
 def never_said(found: Sequence[NearMatch], end_user_id: int | None) -> Diagnosis:
+    """Diagnose a complaint that matches nothing, with the nearest memories as evidence."""
     # A card and its episode often have the same words.
     memories = [one for one in found if isinstance(one.row, Memory)]
     worded = {one.row.text: str(one.row.pk) for one in memories if one.closeness >= memories[0].closeness - NEARLY}
@@ -111,7 +122,8 @@ def never_said(found: Sequence[NearMatch], end_user_id: int | None) -> Diagnosis
     return Diagnosis(Cause.NEVER_SAID, why, fix, evidence={"nearest": nearest})
 
 
-def _standing_for(row: Memory | Message) -> list[Memory | Message]:
+def _memories_or_itself(row: Memory | Message) -> list[Memory | Message]:
+    """Return the memories that a message made. A memory, or a message that made none, stands for itself."""
     made: list[Memory | Message] = list(Memory.objects.filter(sources__message=row)) if isinstance(row, Message) else []
     return made or [row]
 
@@ -120,7 +132,7 @@ def _looks_back(trace: Trace) -> bool:
     return "past" in trace.reading.get("intent", ()) or "as_of" in trace.filters
 
 
-# --- "Why didn't it remember?", asked of a user's turns over some days, since a complaint comes with no trace id.
+# --- Asked of some days, since a complaint comes with no trace id
 
 MOST_TURNS_READ, MOST_TURNS_SHOWN = 200, 5
 DAYS_BY_DEFAULT = 7
@@ -130,6 +142,8 @@ REFUSALS_BEFORE = timedelta(days=30)
 
 @dataclass(frozen=True)
 class ComplaintAnswer:
+    """The diagnosis of a complaint, with the turns that it is likely to be about."""
+
     diagnosis: Diagnosis
     """That of the first of `turns`, if there is one."""
     turns: list[tuple[Trace, Diagnosis]] = field(default_factory=list)
@@ -139,7 +153,9 @@ class ComplaintAnswer:
 def why_not_then(
     *, workspace: Workspace, user_id: str, text: str, first: date, last: date, memory: Memory | None = None
 ) -> ComplaintAnswer:
-    """Both days are included. The user need not exist: all their writes may have been refused.
+    """Say why the user's turns from the `first` day to the `last` did not load what the text describes.
+
+    Both days are included. The user need not exist: all their writes may have been refused.
 
     `memory` is what the text means, where the asker has picked it out.
     """
@@ -161,6 +177,7 @@ def why_not_then(
 
 
 def _nearest_turns(end_user: EndUser | None, wanted: lookup.Sought, start: datetime, end: datetime) -> list[Trace]:
+    """Find the turns of that time whose queries are nearest to what is wanted, the nearest first."""
     turns = Trace.objects.filter(end_user=end_user, origin=Trace.Origin.API, created_at__gte=start, created_at__lt=end)
     latest = list(turns.order_by("-created_at").values_list("pk", "rewritten_query", "query")[:MOST_TURNS_READ])
     texts = list(dict.fromkeys((searched or query)[: lookup.LONGEST_COMPLAINT] for _, searched, query in latest))
@@ -178,6 +195,7 @@ def _nearest_turns(end_user: EndUser | None, wanted: lookup.Sought, start: datet
 
 
 def _without_turns(rows: Sequence[Memory | Message], moment: datetime) -> Diagnosis:
+    """Diagnose something that was said, for days on which no agent recalled anything."""
     memory = next((row for row in rows if isinstance(row, Memory)), None)
     if memory is None and isinstance(rows[0], Message):
         return of_message(rows[0], moment)
@@ -187,6 +205,7 @@ def _without_turns(rows: Sequence[Memory | Message], moment: datetime) -> Diagno
 
 
 def _under_another_id(workspace: Workspace, end_user: EndUser | None, wanted: lookup.Sought) -> Diagnosis | None:
+    """Diagnose something that only another user id has said, if one has."""
     theirs = Message.objects.filter(conversation__end_user__workspace=workspace).exclude(
         conversation__end_user=end_user
     )
@@ -200,6 +219,7 @@ def _under_another_id(workspace: Workspace, end_user: EndUser | None, wanted: lo
 
 
 def _refused(workspace: Workspace, user_id: str, start: datetime, end: datetime) -> Diagnosis | None:
+    """Diagnose the user's refused writes of that time, if there were any."""
     refused = workspaces.of_user(workspace, user_id).filter(last_at__gte=start - REFUSALS_BEFORE, first_at__lt=end)
     causes = refused.values("route", "field", "code").annotate(times=Sum("count"), at=Max("last_at")).order_by("-at")
     if not causes:
@@ -216,12 +236,12 @@ def _refused(workspace: Workspace, user_id: str, start: datetime, end: datetime)
     return Diagnosis(Cause.WRITE_REFUSED, why % latest, fix, evidence=evidence)
 
 
-# --- Making good what writing missed.
+# --- Mending the miss
 
 
 @transaction.atomic
 def card_from_message(*, message: Message, text: str, actor: str) -> Card:
-    """It is dated when the message was said, so it cannot overrule what the user has said since."""
+    """Make a card that writing missed. It has the message's date, so it cannot overrule what was said since."""
     card = write_card(
         end_user=message.conversation.end_user,
         text=text,

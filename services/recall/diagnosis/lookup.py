@@ -25,7 +25,7 @@ from layers.language.statements.claim import Claim
 from layers.language.terms import canonical, terms
 from layers.working.models import Message
 
-# --- The fact inside a complaint, as its user would have said it: "it forgot that she is vegan" gives "I am vegan".
+# --- The fact inside a complaint
 
 _WHO = r"(?:(?:the|this|our|a|your) )?(?:it|bot|agent|assistant|model|hub|user|customer|client|you|he|she|they|we|i)"
 _WHEN = r"(?: (?:already|before|earlier|twice|yesterday|repeatedly|(?:last|on|this) \w+))*"
@@ -66,7 +66,10 @@ _FIRST_PERSON = [
 
 
 def fact_in(complaint: str) -> str:
-    """One that is all framing comes back as it is."""
+    """Reword a complaint as its user would have said the fact: "it forgot that she is vegan" gives "I am vegan".
+
+    One that is all framing comes back as it is.
+    """
     bare = _FRAMES.sub(" ", " " + _DESPITE.sub("", " ".join(complaint.replace("’", "'").split())))
     bare = re.sub(r"(?i)\W+(?:but|and|yet|可是?|但是?|结果)\W*$", "", " ".join(bare.split())).strip(" ,.!?:，。！？：")
     for pattern, mine in _FIRST_PERSON:
@@ -75,13 +78,16 @@ def fact_in(complaint: str) -> str:
 
 
 def claims_in(fact: str) -> list[Claim]:
-    """Those that fill an attribute. Any phrase reads as something that one `does`, so that needs an "I" before it."""
+    """Read the fact's claims that fill an attribute.
+
+    Any phrase reads as something that one `does`, so that attribute needs an "I" before it.
+    """
     is_own = bool(re.match("I |我", fact))
     claims = [claim for claim in inference.reader().claims_in(fact) if claim.attribute and claim.value]
     return [claim for claim in claims if claim.attribute != "does" or (is_own and not claim.about)]
 
 
-# --- Which memories and messages a person means by what they type, whenever those were stored and whatever their state.
+# --- The memories and messages that state it, whatever their age and state
 
 LONGEST_COMPLAINT = 2000
 MOST_TERMS, MOST_BY_MEANING, MOST_BY_WORDS, MOST_MESSAGES = 12, 30, 30, 12
@@ -97,6 +103,8 @@ SAME_THING = 0.12
 
 @dataclass(frozen=True)
 class NearMatch:
+    """A memory or message near to what is sought. `is_it` says whether it states the same thing."""
+
     row: Memory | Message
     closeness: float
     is_it: bool
@@ -104,6 +112,8 @@ class NearMatch:
 
 @dataclass(frozen=True)
 class Sought:
+    """The fact that a person is looking for, with its words and its vector."""
+
     text: str
 
     @cached_property
@@ -117,12 +127,12 @@ class Sought:
 
     @cached_property
     def _names(self) -> set[str]:
-        """A capital at the start is no sign of a name."""
+        """The terms of its names and numbers, all of which a match must have. A capital at the start is no name."""
         named = [name for name in find_entities(self.text) if not self.text.startswith(name)]
         return {term for name in named for term in terms(name)} | {word for word in self.words if word.isdigit()}
 
     def judge(self, row: Memory | Message, cosine: float) -> NearMatch:
-        """ "I live in Paris" is not "I live in Porto", however near their vectors are."""
+        """Decide whether a row states this fact. "I live in Paris" is not "I live in Porto", however near they are."""
         held = {*terms(row.text[:MESSAGE_CHARACTERS]), *terms(row.speaker), canonical(row.text[:100]).strip()}
         coverage = len(held.intersection(self.words)) / len(self.words)
         is_translation = has_chinese(self.text) != has_chinese(row.text)
@@ -137,7 +147,7 @@ class Sought:
         return claims_in(self.text)
 
     def _has_another_value(self, row: Memory | Message) -> bool:
-        """Two allergies are near as sentences, so their values are compared alone."""
+        """Whether the row gives the same attribute another value. As sentences, two allergies are near."""
         theirs = inference.reader().claims_in(row.text[:LONGEST_COMPLAINT]) if self._claims else []
         pairs = [
             (own.value, other.value) for own in self._claims for other in theirs if own.attribute == other.attribute
@@ -146,7 +156,10 @@ class Sought:
 
 
 def find_said(workspace: Workspace, end_user_id: int | None, sought: Sought) -> list[NearMatch]:
-    """The nearest first, among the user's and the workspace's memories and the user's messages that made none."""
+    """Search the user's and the workspace's memories, and the user's messages that made none.
+
+    The nearest come first.
+    """
     unremembered = Message.objects.filter(conversation__end_user=end_user_id).exclude(
         outcome=Message.Outcome.REMEMBERED
     )
@@ -155,12 +168,16 @@ def find_said(workspace: Workspace, end_user_id: int | None, sought: Sought) -> 
 
 
 def meant(found: Sequence[NearMatch]) -> list[Memory | Message]:
+    """Pick the best match that states the fact, and those nearly as good."""
     fitting = [one for one in found if one.is_it]
     return [one.row for one in fitting if one.closeness >= fitting[0].closeness - SAME_THING]
 
 
 def find_messages(messages: QuerySet[Message], sought: Sought) -> list[NearMatch]:
-    """Messages have no index of words, so this reads them all. Only those that hold the most words are embedded."""
+    """Search these messages, the nearest first.
+
+    They have no index of words, so this reads them all. Only those that hold the most words are embedded.
+    """
     stems = sorted(sought.words, key=len, reverse=True)[:MOST_TERMS]
     holding = [Q(head__icontains=stem.removesuffix("i") or stem) for stem in stems]  # "allergy" stems to "allergi"
     ranked = messages.alias(head=Left("text", MESSAGE_CHARACTERS), hits=_count(holding)).filter(hits__gt=0)
@@ -198,4 +215,5 @@ def _are_alike(value: str, other: str) -> bool:
 
 
 def _count(conditions: Sequence[Q]) -> Case:
+    """An expression for how many of the conditions a row meets."""
     return reduce(operator.add, (Case(When(condition, then=1), default=0) for condition in conditions))
