@@ -4,11 +4,10 @@ from celery import shared_task
 
 from layers.core import jobs
 from layers.core.jobs import WORK_TASK
-from layers.core.models import Job
 
 
 @shared_task(name=WORK_TASK)
-def work(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN) -> None:
+def work(workspace_id: int, end_user_id: int | None, lane: str) -> None:
     jobs.work(workspace_id, end_user_id, lane)
 
 
