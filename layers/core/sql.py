@@ -101,6 +101,7 @@ def instance(model: type[Row], values: Sequence[Any]) -> Row:
 
 def insert(row: models.Model, *, also: str = "") -> None:
     """Insert a row that brings its own primary key. `also` is another write, whose parameters are the row's fields."""
+    # Every recall pays for this. Its trace takes 0.5 ms of Python's processor time here, and 1.6 ms by `bulk_create`.
     values = {}
     for field in row._meta.concrete_fields:
         value = field.pre_save(row, add=True)
@@ -111,6 +112,13 @@ def insert(row: models.Model, *, also: str = "") -> None:
 
 def insert_all(rows: Iterable[models.Model]) -> None:
     """Insert rows of any models in one statement. A row does not learn a number that Postgres gives it."""
+    # Django's `bulk_create` needs three to four times the processor time, and a write spends it under its owner's lock.
+    # Medians of 60 writes of memories with their revisions, passages, episodes, sources and audit entry, in ms:
+    #
+    #                  Python               Postgres
+    #   memories    here  bulk_create    here  bulk_create
+    #          1     1.0          3.2     1.3          1.3
+    #         32     3.9         17.0     7.7          7.6
     by_model: dict[type[models.Model], list[models.Model]] = {}
     for row in rows:
         by_model.setdefault(type(row), []).append(row)
