@@ -8,8 +8,6 @@ from uuid6 import uuid7
 from layers.core.models.owners import EndUser, Workspace
 from layers.core.request_ids import REQUEST_ID_LENGTH
 
-REQUEST_ID_LENGTH = 64
-
 
 class Job(models.Model):
     """Background work. This row is the truth: the broker only wakes a worker, and may lose a message."""
