@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
 
-from services.transfer.formats.detection import open_file
-from services.transfer.formats.records import Talk
+from services.formats.detection import open_file
+from services.formats.records import Talk
 
 
 def write_export(path: Path, size: int) -> None:

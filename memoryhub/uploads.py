@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 
-from services.transfer.formats.encrypted_files import temporary_file
+from services.formats.encrypted_files import temporary_file
 
 
 class EncryptedUploadHandler(FileUploadHandler):

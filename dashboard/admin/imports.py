@@ -19,11 +19,13 @@ from dashboard.admin.base import ScopedAdmin, posted, refusals_shown
 from dashboard.display import list_url, url_of
 from dashboard.labels import actor_label
 from dashboard.site import console
-from layers.core.errors import AlreadyDecided
+from dashboard.uploads import encoding_field
+from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import Memory
 from layers.core.models.owners import ID_LENGTH
+from layers.language.text_files import ENCODINGS, UTF8, label_of
 from layers.working.models import Conversation
-from services.transfer.formats.records import EVERYONE_ELSE, ImportAnswers, Questions, digest
+from services.formats.records import EVERYONE_ELSE, ImportAnswers, Questions, digest
 from services.transfer.imports import lifecycle, preview
 from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import open_questions
@@ -41,6 +43,11 @@ class ImportUploadForm(forms.Form):
         choices=[("", _("As the file's other dates show")), *Import.Dates.choices],
         required=False,
     )
+    encoding = encoding_field()
+
+
+class EncodingForm(forms.Form):
+    encoding = forms.ChoiceField(label=_("Encoding"), choices=list(ENCODINGS.items()))
 
 
 class QuestionsForm(forms.Form):
@@ -119,6 +126,7 @@ class ImportAdmin(ScopedAdmin[Import]):
     def get_urls(self) -> list[URLPattern]:
         return [
             self.route("new/", self.add_view, "add", access.ADMINS),
+            self.route("<pk>/encoding/", require_POST(self.encoding_view), "encoding"),
             self.route("<pk>/cancel/", require_POST(self.cancel_view), "cancel"),
             *super().get_urls(),
         ]
@@ -131,7 +139,11 @@ class ImportAdmin(ScopedAdmin[Import]):
         workspace, form = access.workspace_of(request), ImportUploadForm(posted(request), request.FILES or None)
         if form.is_valid():
             with refusals_shown(form):
-                run = lifecycle.receive(workspace=workspace, actor=access.actor_of(request), **form.cleaned_data)
+                given, actor = form.cleaned_data, access.actor_of(request)
+                answers = ImportAnswers(encoding=given["encoding"])
+                run = lifecycle.receive(
+                    workspace=workspace, actor=actor, file=given["file"], dates=given["dates"], answers=answers
+                )
                 return redirect(url_of(run))
         return console.render(request, "console/imports/new.html", {"title": self.add_label, "form": form})
 
@@ -170,13 +182,39 @@ class ImportAdmin(ScopedAdmin[Import]):
                 datetime.fromisoformat(at).date() for end in ("first_at", "last_at") if (at := row.found.get(end))
             ],
             "samples": preview.samples(row) if row.state == State.READY else [],
+            **self._encoding_context(row),
             "omissions": omissions(row.skipped),
             "memories_url": list_url(Memory, row.workspace_id, user=user),
             "conversations_url": list_url(Conversation, row.workspace_id, user=user),
         }
 
+    def _encoding_context(self, run: Import) -> dict[str, Any]:
+        """Tell which encoding a waiting file was read in, with words that show whether it was the right one."""
+        encodings = run.found.get("encodings")
+        if not encodings or not preview.can_be_read_again(run):
+            return {}
+        return {
+            "encodings": ", ".join(map(label_of, encodings)),
+            "encoding_sample": "" if encodings == [UTF8] else preview.text_beyond_ascii(run),
+            "encoding_form": EncodingForm(initial={"encoding": encodings[0]}),
+        }
+
     def facts_of(self, row: Import) -> Sequence[str]:
         return [name for name in self.facts if getattr(row, name, True)]
+
+    def encoding_view(self, request: HttpRequest, pk: str) -> HttpResponse:
+        """Read a waiting file again, in the encoding that the person chose."""
+        run, form = self.find(request, pk), EncodingForm(request.POST)
+        if not form.is_valid():
+            messages.error(request, str(form.errors["encoding"][0]))
+            return redirect(url_of(run))
+        try:
+            # After a second click, the page shows what the first one started.
+            with suppress(AlreadyDecided):
+                lifecycle.answer(run=run, actor=access.actor_of(request), answers=ImportAnswers(**form.cleaned_data))
+        except InvalidInput as error:
+            messages.error(request, str(error))
+        return redirect(url_of(run))
 
     def cancel_view(self, request: HttpRequest, pk: str) -> HttpResponse:
         run = self.find(request, pk)

@@ -24,7 +24,7 @@ from dashboard.evaluation.scores import outcomes_of
 from dashboard.labels import actor_label
 from dashboard.lists import UserInput
 from dashboard.site import console
-from dashboard.uploads import within_body_limit
+from dashboard.uploads import encoding_field, within_body_limit
 from layers.core.errors import InvalidInput
 from layers.core.models import Memory
 from layers.core.models.owners import ID_LENGTH
@@ -72,6 +72,7 @@ class SheetUploadForm(forms.Form):
         validators=[within_body_limit],
     )
     set = _set_field(_("For the rows that name none."))
+    encoding = encoding_field()
 
 
 # --- Writing and deleting
@@ -171,7 +172,8 @@ def upload(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_shown(form):
             data, name = form.cleaned_data["file"].read(), form.cleaned_data["set"]
-            report = import_questions(workspace=workspace, data=data, actor=access.actor_of(request), set_name=name)
+            actor, encoding = access.actor_of(request), form.cleaned_data["encoding"]
+            report = import_questions(workspace=workspace, data=data, actor=actor, set_name=name, encoding=encoding)
     context = {"title": gettext("Upload golden questions"), "form": form, "report": report}
     return console.render(request, "console/evaluation/upload.html", context)
 

@@ -23,7 +23,7 @@ from dashboard.admin.base import posted, refusals_shown
 from dashboard.display import list_url, url_of
 from dashboard.memories.edits import Prose
 from dashboard.site import console
-from dashboard.uploads import within_body_limit
+from dashboard.uploads import encoding_field, within_body_limit
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.reviews import LONGEST_REASON
 from layers.procedural import content, release, skill_folders
@@ -286,6 +286,7 @@ class SkillUploadForm(forms.Form):
         widget=forms.FileInput({"accept": ".md,.zip"}),
         validators=[within_body_limit],
     )
+    encoding = encoding_field()
 
 
 def download(skills: Sequence[Skill], name: str) -> HttpResponse:
@@ -304,6 +305,12 @@ def upload(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_shown(form):
             file, actor = form.cleaned_data["file"], access.actor_of(request)
-            report = skill_folders.import_upload(workspace=workspace, name=file.name, data=file.read(), actor=actor)
+            report = skill_folders.import_upload(
+                workspace=workspace,
+                name=file.name,
+                data=file.read(),
+                actor=actor,
+                encoding=form.cleaned_data["encoding"],
+            )
     context = {"title": gettext("Import skills"), "form": form, "report": report}
     return console.render(request, "console/skill/import.html", context)

@@ -2,13 +2,11 @@
 
 import io
 import os
-import re
 import stat
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -22,44 +20,14 @@ from django.utils.translation import gettext
 from layers.core.errors import AlreadyDecided, InvalidInput
 from layers.core.models import Workspace
 from layers.core.workspaces import lock_owner
-from layers.language.encodings import declared_encoding, reads_as_chinese
 from layers.language.text import storable
+from layers.language.text_files import UnreadableFile, encoding_notes, text_of
 from layers.procedural import skill_file
 from layers.procedural.content import SkillContent
 from layers.procedural.models import Skill
 from layers.procedural.skill_file import SkillFile, is_same_name, unique_slugs
 from layers.procedural.skill_steps import UnreadableSkill
 from layers.procedural.skills import write_skill
-
-# --- A file's text, however its editor saved it.
-
-
-def text_of(data: bytes) -> str:
-    if encoding := declared_encoding(data):
-        text = _decoded(data, encoding)
-    elif (text := _decoded(data, "utf-8")) is None:
-        text = _chinese(data)
-    if text is None or "\0" in text:
-        raise UnreadableSkill(gettext("This is not text in UTF-8, UTF-16 or GBK. Save it as plain text in UTF-8."))
-    # DOS tools end a file with Ctrl-Z.
-    return with_unix_lines(text.lstrip("\ufeff").removesuffix("\x1a"))
-
-
-def with_unix_lines(text: str) -> str:
-    return re.sub(r"\r(?:\r?\n)?", "\n", text)
-
-
-def _chinese(data: bytes) -> str | None:
-    text = _decoded(data, "gb18030") or ""
-    return text if reads_as_chinese(text) else None
-
-
-def _decoded(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
-
 
 # --- Finding the SKILL.md files in an upload or under a path. Nothing is unpacked to disk, and no other file is read.
 
@@ -140,10 +108,11 @@ def _members(data: bytes) -> list[FoundFile]:
     # Counting the entries' signatures is quick, and parsing a few hundred thousand of them is not.
     _check_count(data.count(b"PK\x01\x02"))
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-    except _DAMAGE:
+        encoding = _encoding_of_names(zipfile.ZipFile(io.BytesIO(data)))
+        archive = zipfile.ZipFile(io.BytesIO(data), metadata_encoding=encoding)
+    except (*_DAMAGE, UnreadableFile):
         raise UnreadableSkill(gettext("This is no zip, or it is damaged or cut short.")) from None
-    named = ((_name_of(member), member) for member in archive.infolist())
+    named = ((member.filename.replace("\\", "/"), member) for member in archive.infolist())
     return [
         FoundFile(PurePosixPath(name[-1000:]), member.file_size, partial(_unpacked, archive, member))
         for name, member in named
@@ -151,13 +120,12 @@ def _members(data: bytes) -> list[FoundFile]:
     ]
 
 
-def _name_of(member: zipfile.ZipInfo) -> str:
-    """macOS and Chinese Windows write names in their own encodings without saying so."""
-    if not member.flag_bits & _NAMED_IN_UTF8:
-        for encoding in ("utf-8", "gb18030"):
-            with suppress(UnicodeError):
-                return member.filename.encode("cp437").decode(encoding).replace("\\", "/")
-    return member.filename.replace("\\", "/")
+def _encoding_of_names(archive: zipfile.ZipFile) -> str:
+    """Guess the encoding of the names that macOS and Windows put in a zip without saying which it is."""
+    unmarked = [member.orig_filename for member in archive.infolist() if not member.flag_bits & _NAMED_IN_UTF8]
+    # zipfile has read them as cp437, which keeps every byte.
+    _, encoding = text_of("\n".join(name for name in unmarked if not name.isascii()).encode("cp437"))
+    return encoding
 
 
 def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
@@ -210,24 +178,24 @@ class SkillImportReport:
     skills: list[Skill] = field(default_factory=list)
     """The new candidates."""
     notes: list[str] = field(default_factory=list)
-    """What was skipped or left out, and why."""
+    """What was skipped or left out, and why, and which files were not in UTF-8."""
     refused: int = 0
     """How many were skipped for another reason than being here already."""
 
 
-def import_upload(*, workspace: Workspace, name: str, data: bytes, actor: str) -> SkillImportReport:
+def import_upload(*, workspace: Workspace, name: str, data: bytes, actor: str, encoding: str = "") -> SkillImportReport:
     """From a SKILL.md, or a zip of one or more folders. Raise `InvalidInput` if no skill can be read."""
-    return _import(workspace, in_upload(name, data), actor)
+    return _import(workspace, in_upload(name, data), actor, encoding)
 
 
-def import_path(*, workspace: Workspace, path: Path, actor: str) -> SkillImportReport:
+def import_path(*, workspace: Workspace, path: Path, actor: str, encoding: str = "") -> SkillImportReport:
     """From a SKILL.md, a zip, a skill's folder or a folder of them. Raise `InvalidInput` if no skill can be read."""
-    return _import(workspace, under_path(path), actor)
+    return _import(workspace, under_path(path), actor, encoding)
 
 
-def _import(workspace: Workspace, files: Sequence[FoundFile], actor: str) -> SkillImportReport:
+def _import(workspace: Workspace, files: Sequence[FoundFile], actor: str, encoding: str) -> SkillImportReport:
     report = SkillImportReport()
-    documents = _read(files, report)
+    documents = _read(files, report, encoding)
     with transaction.atomic():
         lock_owner(workspace.pk, None)
         known = list(Skill.objects.filter(workspace=workspace).order_by("-created_at"))
@@ -254,14 +222,17 @@ def _import(workspace: Workspace, files: Sequence[FoundFile], actor: str) -> Ski
     return report
 
 
-def _read(files: Sequence[FoundFile], report: SkillImportReport) -> list[tuple[FoundFile, SkillFile]]:
+def _read(files: Sequence[FoundFile], report: SkillImportReport, encoding: str) -> list[tuple[FoundFile, SkillFile]]:
     documents, causes = [], []
     for file in files:
         try:
             folder = file.path.parent.name if file.path.name.lower() in SKILL_FILES else ""
-            documents.append((file, skill_file.read(text_of(file.read()), folder=folder)))
-        except UnreadableSkill as error:
+            text, read_as = text_of(file.read(), encoding)
+            documents.append((file, skill_file.read(text, folder=folder)))
+        except (UnreadableSkill, UnreadableFile) as error:
             causes.append(_about(file, str(error)))
+        else:
+            report.notes += [_about(file, note) for note in encoding_notes(read_as)]
     if not documents:
         raise UnreadableSkill(" ".join(causes[:MOST_CAUSES]))
     report.notes += causes

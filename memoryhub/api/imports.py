@@ -9,10 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from layers.language.text import storable
+from layers.language.text_files import UnreadableFile, encoding_named
 from memoryhub.api.base import PageQuery, Route, page_of, paged
 from memoryhub.api.codec import Parser, TooLarge
 from memoryhub.api.fields import Identifier, ListedChoice, Strict
-from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, ImportAnswers, RoleAnswer
+from services.formats.records import BLANK_USERS, ROLE_ANSWERS, ImportAnswers, RoleAnswer
 from services.transfer.imports import lifecycle
 from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import open_questions
@@ -45,6 +46,17 @@ class ImportAnswersSerializer(Strict):
     blank_users = ListedChoice(
         BLANK_USERS, required=False, help_text="Whose a row without a user is. By default, nobody's."
     )
+    encoding = serializers.CharField(
+        required=False,
+        max_length=40,
+        help_text="Such as `windows-1250`. By default it is guessed: see `found.encodings`.",
+    )
+
+    def validate_encoding(self, name: str) -> str:
+        try:
+            return encoding_named(name)
+        except UnreadableFile as error:
+            raise serializers.ValidationError(str(error)) from None
 
 
 class ImportUploadSerializer(StartImportSerializer, ImportAnswersSerializer):
@@ -129,7 +141,8 @@ class Imports(ImportRoute):
         if int(request.headers.get("Content-Length") or 0) > lifecycle.LARGEST_UPLOAD:
             raise TooLarge(lifecycle.too_large())
         given = self.body(ImportUploadSerializer)
-        answers, waits = ImportAnswers(given.pop("roles", {}), given.pop("blank_users", None)), given.pop("preview")
+        answers = ImportAnswers(given.pop("roles", {}), given.pop("blank_users", None), given.pop("encoding", ""))
+        waits = given.pop("preview")
         run = lifecycle.receive(workspace=self.workspace, actor=self.actor, answers=answers, waits=waits, **given)
         return Response(ImportSerializer(run).data, status=202)
 
@@ -155,7 +168,10 @@ class AnswerImport(ImportRoute):
         summary="Answer an import's questions", request=ImportAnswersSerializer, responses={202: ImportSerializer}
     )
     def post(self, request: Request, id: UUID) -> Response:
-        """The file is read again, and is then `ready` again. The answer is a 409 unless it has `questions`."""
+        """The file is read again, and is then `ready` again.
+
+        The answer is a 409 unless it has `questions`, or an `encoding` is given.
+        """
         run = self.find(IMPORTS, id)
         lifecycle.answer(run=run, actor=self.actor, answers=ImportAnswers(**self.body(ImportAnswersSerializer)))
         return Response(ImportSerializer(run).data, status=202)

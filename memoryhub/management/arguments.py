@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from layers.core.models import EndUser, Workspace
 from layers.language.text import storable
+from layers.language.text_files import UnreadableFile, encoding_named
 
 
 def add_address(parser: CommandParser) -> None:
@@ -40,6 +41,18 @@ def chosen_users(workspace: Workspace, user: str | None) -> QuerySet[EndUser]:
     if user is not None and not (end_users := end_users.filter(external_id=storable(user))).exists():
         raise CommandError(f"The workspace {workspace.name!r} has no user {user!r}.")
     return end_users
+
+
+def add_encoding(parser: CommandParser) -> None:
+    """Add `--encoding` to a command that reads files."""
+    parser.add_argument("--encoding", type=_encoding, help="such as windows-1250; by default it is guessed")
+
+
+def _encoding(name: str) -> str:
+    try:
+        return encoding_named(name)
+    except UnreadableFile as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def migrate_if_new() -> None:

@@ -6,7 +6,6 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from itertools import islice
@@ -15,12 +14,11 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from layers.core.errors import InvalidInput
-from layers.language.encodings import may_be_western
 from layers.language.text import storable
+from layers.language.text_files import UnreadableFile, encoding_notes, text_of
 from layers.language.timestamps import written_moment
-from layers.procedural.skill_folders import text_of, with_unix_lines
-from layers.procedural.skill_steps import UnreadableSkill
-from services.evaluation.suites import values_in
+from services.formats.csv_files import find_header
+from services.formats.json_items import BrokenJson, values_in
 
 # --- A sheet's columns, and the names that people give them.
 
@@ -79,8 +77,6 @@ def moment_of(written: str, zone: tzinfo, *, day_first: bool | None) -> datetime
 # --- An uploaded file's rows, however a spreadsheet or a script saved them. No database is involved.
 
 MOST_ROWS = 2000
-MOST_ROWS_ABOVE_HEADER = 30
-SEPARATORS = ",;\t|"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 NOTHING = {"-", "—", "n/a", "#n/a", "none", "null", "nan", "无"}
 # Both leave their lines empty, so that the rows keep their numbers.
@@ -118,9 +114,11 @@ class Sheet:
         self.rows.append(row)
 
 
-def read_sheet(data: bytes) -> Sheet:
-    sheet = Sheet()
-    text = _FENCE.sub(r"\1\2", _decoded(data, sheet))
+def read_sheet(data: bytes, encoding: str = "") -> Sheet:
+    """Read a CSV or JSON file's rows. Without an `encoding` it is guessed. A faulty row is kept, with its `fault`."""
+    text, encoding = _decoded(data, encoding)
+    sheet = Sheet(notes=encoding_notes(encoding))
+    text = _FENCE.sub(r"\1\2", text)
     if re.match(r'\s*(\[\s*)?\{\s*["}]', bare := _COMMENT.sub("", text)):
         _read_json(bare, sheet)
     else:
@@ -134,19 +132,13 @@ def read_sheet(data: bytes) -> Sheet:
     return sheet
 
 
-def _decoded(data: bytes, sheet: Sheet) -> str:
+def _decoded(data: bytes, encoding: str) -> tuple[str, str]:
     if data.startswith(WORKBOOKS):
         raise InvalidInput("file", _("This is a workbook or an archive. Save the sheet as “CSV UTF-8”."))
     try:
-        return text_of(data)
-    except UnreadableSkill as error:
-        # Excel's plain "CSV" in the West.
-        if b"\0" not in data and may_be_western(data):
-            with suppress(UnicodeDecodeError):
-                text = with_unix_lines(data.decode("cp1252"))
-                sheet.notes.append(_("The file is not UTF-8, and was read as Windows-1252. Check its accents."))
-                return text
-        raise InvalidInput("file", _("This file's encoding is unknown. Save it as “CSV UTF-8”.")) from error
+        return text_of(data, encoding)
+    except UnreadableFile as error:
+        raise InvalidInput("file", str(error)) from error
 
 
 def _read_json(text: str, sheet: Sheet) -> None:
@@ -161,10 +153,10 @@ def _json_rows(text: str) -> Iterator[tuple[int, Any]]:
     """In JSON Lines a broken line spoils only itself."""
     try:
         return iter(list(values_in(text)))
-    except json.JSONDecodeError as error:
+    except BrokenJson as error:
         lines = [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
         if not any(line.startswith("{") and isinstance(_parsed(line), dict) for _number, line in lines[:5]):
-            fault = _("Line %(line)d is not valid JSON.") % {"line": error.lineno}
+            fault = _("Line %(line)d is not valid JSON.") % {"line": error.line}
             raise InvalidInput("file", fault) from error
         return ((number, _parsed(line)) for number, line in lines)
 
@@ -177,7 +169,9 @@ def _parsed(text: str) -> Any:
 
 
 def _read_table(text: str, sheet: Sheet) -> None:
-    separator, above = _find_header(text)
+    if (found := find_header(text, _needed_columns)) is None:
+        raise InvalidInput("file", _("No header was found. It needs the columns user_id, question and should."))
+    separator, above = found.separator, found.above
     lines = text.split("\n")
     (_first, header), *records = _records("\n".join(lines[above:]), separator, above)
     for number, cells in records:
@@ -203,13 +197,10 @@ def _inner_users(cells: list[str], header: list[str], separator: str) -> set[str
     return set(map(storable, found))
 
 
-def _find_header(text: str) -> tuple[str, int]:
-    """Its separator, and how many lines of titles are above it."""
-    for above, line in enumerate(text.split("\n")[:MOST_ROWS_ABOVE_HEADER]):
-        for separator in SEPARATORS:
-            if {"user_id", "question"} <= {column_named(cell) for cell in line.split(separator)}:
-                return separator, above
-    raise InvalidInput("file", _("No header was found. It needs the columns user_id, question and should."))
+def _needed_columns(cells: list[str]) -> dict[str, int]:
+    """Return the places of the two columns that a header must have, or nothing unless both are there."""
+    columns, needed = [column_named(cell) for cell in cells], ("user_id", "question")
+    return {column: columns.index(column) for column in needed} if set(needed) <= set(columns) else {}
 
 
 def _records(text: str, separator: str, above: int) -> list[tuple[int, list[str]]]:

@@ -132,9 +132,11 @@ class SheetReport:
     notes: list[str] = field(default_factory=list)
 
 
-def import_questions(*, workspace: Workspace, data: bytes, actor: str, set_name: str = "") -> SheetReport:
+def import_questions(
+    *, workspace: Workspace, data: bytes, actor: str, set_name: str = "", encoding: str = ""
+) -> SheetReport:
     """`set_name` is for the rows that name no set."""
-    sheet = read_sheet(data)
+    sheet = read_sheet(data, encoding)
     before = dict(GoldenQuestion.objects.filter(workspace=workspace).values_list("pk", "revision"))
     report, after = SheetReport(notes=sheet.notes), dict[UUID, int]()
     day_first = is_day_first(row.cells.get("at", "") for row in sheet.rows)

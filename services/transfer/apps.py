@@ -2,7 +2,7 @@ from django.apps import AppConfig
 from django.db.models.signals import post_delete, pre_delete
 from django.utils.translation import gettext
 
-from services.transfer.formats.records import translate_with
+from layers.language.text_files import translate_with
 
 
 class TransferConfig(AppConfig):

@@ -23,10 +23,10 @@ from pydantic import BaseModel, PositiveInt
 from uuid6 import uuid7
 
 from layers.core.models import EndUser, Workspace
+from layers.language.text_files import UnreadableFile
 from layers.semantic.models import Attribute
 from services.evaluation.models import GoldenSet
 from services.transfer import tables
-from services.transfer.formats.records import UnreadableFile
 from services.transfer.tables import FORMAT, TABLES, VERSION, Table
 
 # --- Reading an export's lines, and making sure that they are all there and as they were written.

@@ -37,6 +37,7 @@ from layers.working.models import Conversation, Message, Role
 from layers.working.posting import REMEMBER_TASK, content_digest
 from services.evaluation.golden import Manner, question_digest
 from services.evaluation.models import Evaluation, Expectation, GoldenQuestion, Result
+from services.formats.encrypted_files import temporary_file
 from services.media import file_types, files, job
 from services.media.models import Attachment
 from services.store import items
@@ -54,7 +55,6 @@ from services.transfer.export_rows import (
     batches,
     verify,
 )
-from services.transfer.formats.encrypted_files import temporary_file
 
 # --- Filling in the fields that an export from an earlier release does not have.
 
@@ -122,7 +122,7 @@ def index_runs(made: Sequence[tuple[Run, Row]], embeddings_of: EmbeddingsOf) -> 
 def index_skills(made: Sequence[tuple[Skill, Row]], embeddings_of: EmbeddingsOf) -> None:
     for skill, row in made:
         centre = None
-        if skill.topic and row.get("centred", skill.origin == Skill.Origin.MINED):
+        if skill.topic and row.get("centred"):
             centre = drafting.centre_on(skill.topic, skill.routes)
         _store(skills.passages_of(skill.memory, skill.content, centre))
 

@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 from django.utils import translation
 
 from dashboard.display import url_of
@@ -6,9 +7,11 @@ from layers.working.models import Message
 from services.forgetting.erasing import erase_user
 from services.transfer.models import Import
 from tests.dashboard.pages import read
-from tests.support.imports import CHATS, as_upload, finished, notes, upload
+from tests.support.folders import foreign
+from tests.support.imports import CHATS, SAID_IN, as_upload, finished, notes, upload
 
 KEY = "sk-" + "a1B2c3D4" * 6
+SHEET = "user_id,question,should\nada,Why?,m1\n"
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +84,26 @@ def test_an_import_that_has_lost_its_name_can_still_be_opened(staff, workspace):
     erase_user(workspace=workspace, user_id="ada", actor="test")
     for page in (read(staff, url_of(run)), read(staff, "/console/imports/")):
         assert "(name erased)" in page and "history.csv" not in page and "figs" not in page
+
+
+def test_the_preview_shows_its_encoding_and_is_read_again_in_another(staff, workspace):
+    said = SAID_IN["cp1250"]
+    file = as_upload(f"role,content\nuser,Hi\nassistant,Hello\nuser,{said} {KEY}\n", encoding="cp1250")
+    url = staff.post("/console/imports/new/", {"file": file, "encoding": "cp1252"})["Location"]
+    run = finished(Import.objects.get())
+    page = read(staff, url)
+    assert "Read as Windows-1252" in page and "øízek" in page and KEY not in page
+    refused = staff.post(url_of(run, "encoding"), {"encoding": "utf-8"}, follow=True)
+    assert "Line 4 is not text in UTF-8" in refused.text and finished(run).state == "ready"
+    staff.post(url_of(run, "encoding"), {"encoding": "cp1250"})
+    finished(run)
+    page = read(staff, url)
+    assert "Read as Windows-1250" in page and said in page
+
+
+def test_the_forms_for_skills_and_golden_questions_take_an_encoding(staff, workspace):
+    for page, text in [("admin:procedural_skill_import", foreign()), ("admin:evaluation_goldenquestion_upload", SHEET)]:
+        assert (
+            "was read as Mac Roman"
+            in staff.post(reverse(page), {"file": as_upload(text), "encoding": "mac-roman"}).text
+        )

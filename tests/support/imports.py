@@ -14,6 +14,14 @@ first,assistant,What a fine name.,2021-03-04T09:01:00+08:00
 first,user,,2021-03-04T09:02:00+08:00
 second,user,We went rowing on the lake.,2022-06-01T10:00:00+08:00
 """
+SAID_IN = {
+    "cp1250": "Bydlím v Plzni a mám rád řízek.",
+    "mac-roman": "J'habite à Genève et je préfère le café crème.",
+    "cp1252": "Ich wohne in München – mit Zoë.",
+    "gb18030": "我对花生过敏。",
+    "cp932": "私は東京に住んでいます。",
+    "utf-16": "我住在 Zürich。",
+}
 
 
 def notes(**by_user):
@@ -24,8 +32,8 @@ def notes(**by_user):
     )
 
 
-def as_upload(text=CHATS, name="history.csv"):
-    return SimpleUploadedFile(name, text.encode())
+def as_upload(text=CHATS, name="history.csv", encoding="utf-8"):
+    return SimpleUploadedFile(name, text.encode(encoding))
 
 
 def upload(workspace, text=CHATS, **options):

@@ -25,8 +25,8 @@ from memoryhub.api.mem0.base import Mem0Route, NamedOwner, documented, our_id
 from memoryhub.api.mem0.filters import Time, ids_in, with_ids
 from memoryhub.api.mem0.visible import on_show, shown
 from memoryhub.api.messages import MOST_MESSAGES, ChatMessageSerializer, unread_of
+from services.formats.session import IN_METADATA, STAND_IN, owner_of
 from services.media.models import Attachment
-from services.transfer.formats.session import IN_METADATA, STAND_IN, owner_of
 from services.writing.messages import receive
 
 # Well within the ten seconds that DeerFlow gives a request.

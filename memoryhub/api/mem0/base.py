@@ -19,7 +19,7 @@ from memoryhub.api.base import Route
 from memoryhub.api.fields import Identifier, Metadata, Strict
 from memoryhub.api.mem0.filters import ANY, MOST_BYTES, conjuncts, ids_in, sole_id
 from memoryhub.api.mem0.visible import reachable
-from services.transfer.formats.session import IDS
+from services.formats.session import IDS
 
 Method = TypeVar("Method", bound=Callable[..., Response])
 

@@ -22,7 +22,7 @@ from memoryhub.api.mem0.filters import ANY, conjuncts, has_id, ids_in, stand_ins
 from memoryhub.api.mem0.visible import reachable
 from services.forgetting.deleting import delete_memory
 from services.forgetting.erasing import clear_part, erase_user
-from services.transfer.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
+from services.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
 
 OTHERS_KEPT = (
     " Those that belong to a user, a run or an agent that was not named were kept."

@@ -18,7 +18,7 @@ from layers.core.models import Memory, Revision, Workspace
 from layers.core.sensitive_data import in_the_clear
 from layers.semantic.models import Evidence
 from memoryhub.api.fields import Identifier, Moment, Text
-from services.transfer.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
+from services.formats.session import IDS, IN_METADATA, STAND_IN, owner_of
 
 # --- The four ids: user, agent, app and run
 

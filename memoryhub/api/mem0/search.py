@@ -19,9 +19,9 @@ from memoryhub.api.fields import Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Mem0Route, Scoped, documented
 from memoryhub.api.mem0.filters import CardMatch, Time, condition_of, has_id, ids_in, names_an_id, without_users
 from memoryhub.api.mem0.visible import on_show, shown, wake
+from services.formats.session import IDS, owner_of
 from services.recall.plain_search import nearest, nearest_users
 from services.recall.request import LONGEST_QUERY, Ask
-from services.transfer.formats.session import IDS, owner_of
 
 MOST_RESULTS = 1000
 MOST_USERS = 10

@@ -22,10 +22,10 @@ from layers.semantic.card_text import as_said
 from layers.semantic.models import Card, CardKind, Evidence
 from layers.semantic.rebuild_plan import WITHDRAWN
 from memoryhub.api.mem0.filters import CardMatch, last_revised, split_metadata
+from services.formats.session import STAND_IN
 from services.recall.records import Record, current_records
 from services.recall.screening import MOST_OF_IT
 from services.recall.waking import as_awake
-from services.transfer.formats.session import STAND_IN
 
 # --- Choosing and shaping memories
 

@@ -6,9 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import connection
 from tqdm import tqdm
 
 from layers.core import inference
@@ -16,6 +14,7 @@ from layers.core.errors import HubError
 from layers.core.jobs import finish_jobs
 from layers.core.models import Depth, Workspace
 from layers.language.text import storable
+from memoryhub.management.arguments import add_encoding, migrate_if_new
 from services.evaluation import runs
 from services.evaluation.alerts import notice_of
 from services.evaluation.benchmark import score_suite
@@ -75,13 +74,12 @@ class Command(BaseCommand):
             metavar="[METRIC=]VALUE",
             help=f"exit with {BELOW_THE_FLOOR} below it; the metric is in_prompt unless named; may be repeated",
         )
+        add_encoding(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
     def handle(self, *args: Any, targets: list[str], depth: str, **options: Any) -> None:
-        if Workspace._meta.db_table not in connection.introspection.table_names():
-            # A CI job starts from an empty home.
-            call_command("migrate", verbosity=0, interactive=False)
-        found = {target: _find(target) for target in targets}
+        migrate_if_new()  # a CI job starts from an empty home
+        found = {target: _find(target, options["encoding"] or "", self.stderr.write) for target in targets}
         inference.prepare(self.stderr.write)
         outcomes = []
         for name, target in found.items():
@@ -113,12 +111,12 @@ class Command(BaseCommand):
             self.stdout.write(f"Alert: {outcome.alert}")
 
 
-def _find(target: str) -> Workspace | list[History]:
+def _find(target: str, encoding: str, warn: Callable[[str], None]) -> Workspace | list[History]:
     if workspace := Workspace.objects.filter(name=storable(target)).first():
         return workspace
     if not Path(target).exists():
         raise CommandError(f"There is no workspace or file named {target!r}.")
-    return read_suite(Path(target))
+    return read_suite(Path(target), encoding, warn)
 
 
 def _run(workspace: Workspace, depth: str, warn: Callable[[str], None]) -> Outcome:

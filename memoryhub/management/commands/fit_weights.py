@@ -10,7 +10,7 @@ from tqdm import tqdm
 from layers.core import inference
 from layers.core.policy import Policy, policy_of
 from layers.core.policy_drafts import nested, publish_changes, settings_of
-from memoryhub.management.arguments import workspace_named
+from memoryhub.management.arguments import add_encoding, workspace_named
 from services.evaluation.benchmark import examples_of, load_history, scratch_workspace
 from services.evaluation.fitting import Example
 from services.evaluation.suites import History, read_suite
@@ -24,9 +24,10 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="JSON Lines, gzipped or not")
         parser.add_argument("--publish", metavar="WORKSPACE", help="publish the result there, if it is a real gain")
+        add_encoding(parser)
 
     def handle(self, *args: Any, files: list[Path], publish: str | None, **options: Any) -> None:
-        suites = {path: read_suite(path) for path in files}
+        suites = {path: read_suite(path, options["encoding"] or "", self.stderr.write) for path in files}
         workspace = workspace_named(publish) if publish else None
         policy = policy_of(workspace) if workspace else Policy()
         inference.prepare(self.stderr.write)

@@ -16,9 +16,10 @@ from layers.core.models import Job, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.workspaces import ensure_workspace
 from layers.language.text import is_storable, storable
-from memoryhub.management.arguments import migrate_if_new
+from layers.language.text_files import label_of
+from memoryhub.management.arguments import add_encoding, migrate_if_new
 from memoryhub.management.progress import Meter
-from services.transfer.formats.records import BLANK_USERS, ROLE_ANSWERS, ImportAnswers, Questions, RoleAnswer
+from services.formats.records import BLANK_USERS, ROLE_ANSWERS, ImportAnswers, Questions, RoleAnswer
 from services.transfer.imports import lifecycle
 from services.transfer.imports.pieces import omissions
 from services.transfer.imports.preview import detect, stage, survey
@@ -55,6 +56,7 @@ class Command(BaseCommand):
         parser.add_argument(
             "--blank-users", choices=BLANK_USERS, help="whose a row without a user is; `above` suits merged cells"
         )
+        add_encoding(parser)
         parser.add_argument("--preview", action="store_true", help="say what the file holds, and store nothing")
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -68,12 +70,12 @@ class Command(BaseCommand):
         if not file.is_file():
             raise CommandError(f"{file} is not a file." + " Give the zip, or a file in the folder." * file.is_dir())
         self.dates = options["dates"] or ""
-        self.answers = ImportAnswers(dict(options["role"] or []), options["blank_users"])
+        self.answers = ImportAnswers(dict(options["role"] or []), options["blank_users"], options["encoding"] or "")
         migrate_if_new()
         self.check_migrations()
         workspace = Workspace.objects.filter(name=storable(name)).first()
         try:
-            kind = Import.Format(detect(file, UTC))
+            kind = Import.Format(detect(file, self.answers))
             self.stdout.write(f"Format: {kind.label}.")
             if preview:
                 self._preview(file, kind, workspace)
@@ -154,6 +156,7 @@ class Command(BaseCommand):
         counts = (f"{name}: {found[name]:,}" for name in ("conversations", "messages", "notes", "users") if found[name])
         span = f", from {found['first_at'][:10]} to {found['last_at'][:10]}" if found["first_at"] else ""
         self.stdout.write(f"Found {', '.join(counts) or 'nothing'}{span}.")
+        self.stdout.write(f"Encoding: {', '.join(map(label_of, found['encodings']))}.")
         if found["undated"]:
             self.stdout.write(f"Without a time, and so dated now: {found['undated']:,}.")
         if found["users"] and found["unnamed"]:

@@ -5,7 +5,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from layers.core import inference
 from layers.procedural.skill_folders import import_path
-from memoryhub.management.arguments import workspace_named
+from memoryhub.management.arguments import add_encoding, workspace_named
 
 
 class Command(BaseCommand):
@@ -17,11 +17,12 @@ class Command(BaseCommand):
         parser.add_argument(
             "path", type=Path, metavar="PATH", help="a SKILL.md, its folder, a folder of those, or a zip"
         )
+        add_encoding(parser)
 
     def handle(self, *args: Any, name: str, path: Path, **options: Any) -> None:
         workspace = workspace_named(name)
         inference.prepare(self.stderr.write)
-        report = import_path(workspace=workspace, path=path, actor="command")
+        report = import_path(workspace=workspace, path=path, actor="command", encoding=options["encoding"] or "")
         for skill in report.skills:
             self.stdout.write(f"Imported “{skill.name}” as version {skill.version}.")
         for note in report.notes:

@@ -24,7 +24,7 @@ from layers.semantic.editing import LONGEST_TEXT
 from layers.semantic.knowledge import write_knowledge
 from layers.working.models import Conversation, Message
 from layers.working.posting import Incoming, post_messages
-from services.transfer.formats.records import ImportedMemory, ImportedMessage, Talk
+from services.formats.records import ImportedMemory, ImportedMessage, Talk
 from services.transfer.imports import lifecycle, preview
 from services.transfer.imports.pieces import Contents, Piece, erased_since, note_skipped, read_pieces, user_for
 from services.transfer.imports.preview import PIECES, UPLOAD, Folder

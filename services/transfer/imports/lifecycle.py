@@ -20,9 +20,9 @@ from layers.core.jobs import enqueue, open_jobs
 from layers.core.models import AuditEntry, EndUser, Job, Workspace
 from layers.core.workspaces import ensure_end_user, keyed_hash
 from layers.language.text import one_line, storable
+from services.formats.records import ImportAnswers
+from services.formats.sources import Opener
 from services.transfer.export_rows import LEFT_OUT
-from services.transfer.formats.records import ImportAnswers
-from services.transfer.formats.sources import Opener
 from services.transfer.imports import preview
 from services.transfer.imports.pieces import Contents, erased_since, erasures_since, note_skipped, note_users
 from services.transfer.imports.preview import PIECES, UPLOAD, Folder, add_answers
@@ -56,7 +56,7 @@ def receive(
         with folder.write(UPLOAD) as kept:
             kept.writelines(file.chunks())
         run.language = get_language() or ""
-        run.format, run.waits = preview.detect(partial(folder.read, UPLOAD), workspace.zone), waits
+        run.format, run.waits = preview.detect(partial(folder.read, UPLOAD), answers), waits
         with transaction.atomic():
             run.job = _queue(run)
             _create(folder, user_id)
@@ -74,7 +74,7 @@ def open_path(
 ) -> Import:
     """For a command, which reads the file itself where it lies."""
     run = _new(workspace, name=path.name, size=path.stat().st_size, dates=dates, actor=actor)
-    run.format = preview.detect(path, workspace.zone)
+    run.format = preview.detect(path, answers)
     with _folder_kept_on_success(run, answers) as folder:
         _create(folder, user_id)
     return run
@@ -97,11 +97,9 @@ def finish_reading(run: Import, contents: Contents) -> None:
     if run.state != State.READY:
         return
     will_ask = run.waits and bool(contents.questions)
-    if not run.is_export and not will_ask:
-        preview.remove_upload_on_commit(run)
-        if _holds_nothing(run):
-            end(run, State.FAILED, gettext("The file holds no message or note that could be imported."))
-            return
+    if not run.is_export and not will_ask and _holds_nothing(run):
+        end(run, State.FAILED, gettext("The file holds no message or note that could be imported."))
+        return
     if run.waits:
         return
     if run.needs_user:
@@ -118,20 +116,20 @@ def start(*, run: Import, actor: str, user_id: str = "") -> None:
     run.end_user, run.actor = end_user or run.end_user, actor
     if run.needs_user:
         raise InvalidInput("user_id", gettext("The file does not say whose it is. Give a user id."))
-    if not run.is_export:
-        if _holds_nothing(run):
-            raise InvalidInput("roles", gettext("No message can be imported until you say who its speakers are."))
-        preview.remove_upload_on_commit(run)
+    if not run.is_export and _holds_nothing(run):
+        raise InvalidInput("roles", gettext("No message can be imported until you say who its speakers are."))
     _begin(run)
 
 
 @transaction.atomic
 def answer(*, run: Import, actor: str, answers: ImportAnswers) -> None:
-    """Read a waiting import's file again with these answers to its questions. It then waits again."""
+    """Read a waiting import's file again with these answers, or in this encoding. It then waits again."""
     _lock_waiting(run)
     folder = Folder.of(run)
-    if not run.found.get("unclear") or not folder.has(UPLOAD):
+    if not (run.found.get("unclear") or answers.encoding) or not preview.can_be_read_again(run):
         raise AlreadyDecided(gettext("This import has no open question."))
+    if answers.encoding:  # if it does not even fit the file's start, the import goes on waiting as it is
+        run.format = preview.detect(partial(folder.read, UPLOAD), answers)
     add_answers(folder, answers)
     run.state, run.actor, run.job = State.READING, actor, _queue(run)
     run.found, run.skipped = {}, {}
@@ -274,6 +272,8 @@ def _holds_nothing(run: Import) -> bool:
 
 
 def _begin(run: Import) -> None:
+    if not run.is_export:  # an export is restored from the upload itself, and any other file from its pieces
+        preview.remove_upload_on_commit(run)
     run.state, run.job = State.RUNNING, _queue(run)
     run.save()
     audit.record(workspace_id=run.workspace_id, actor=run.actor, action="import.start", target=run)

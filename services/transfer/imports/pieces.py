@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from layers.core.models import AuditEntry
 from layers.core.workspaces import keyed_hash
 from layers.semantic.statements import CLOCKS_DIFFER_BY
-from services.transfer.formats.records import (
+from services.formats.records import (
     MOST_PLACES,
     ImportedMemory,
     ImportedMessage,
@@ -134,6 +134,7 @@ class Contents:
     skipped: dict[str, Any] = field(default_factory=dict)
     questions: Questions = field(default_factory=Questions)
     unnamed_at: list[str] = field(default_factory=list)
+    encodings: list[str] = field(default_factory=list)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -145,6 +146,7 @@ class Contents:
             "unnamed_at": self.unnamed_at,
             "unclear": sum(one.count for one in self.questions.speakers.values()) + self.questions.blank_users,
             "undated": self.undated,
+            "encodings": self.encodings,
             "first_at": self.first_at and self.first_at.isoformat(),
             "last_at": self.last_at and self.last_at.isoformat(),
         }

@@ -26,10 +26,11 @@ from layers.core.errors import InvalidInput
 from layers.core.models.encryption import unwrap, wrap_new_key
 from layers.core.sensitive_data import in_the_clear
 from layers.language.text import one_line
-from services.transfer.formats import encrypted_files
-from services.transfer.formats.detection import OpenFile, open_file
-from services.transfer.formats.records import ImportAnswers, Questions, Record, UnreadableFile, as_dict, as_text
-from services.transfer.formats.sources import Opener
+from layers.language.text_files import UnreadableFile
+from services.formats import encrypted_files
+from services.formats.detection import OpenFile, open_file
+from services.formats.records import ImportAnswers, Questions, Record, as_dict, as_text
+from services.formats.sources import Opener
 from services.transfer.imports.pieces import Contents, Piece, as_line, erased_since, read_pieces
 from services.transfer.models import Import, ImportKey
 
@@ -171,8 +172,9 @@ class PreviewSample:
     """Who spoke, which for a note is nobody, and the start of what they said."""
 
 
-def detect(source: Path | Opener, zone: tzinfo) -> str:
-    with refusing_unreadable(), open_file(source, zone=zone) as file:
+def detect(source: Path | Opener, answers: ImportAnswers | None) -> str:
+    """Return a file's format, going by its start. Raise `InvalidInput` if it has none that can be imported."""
+    with refusing_unreadable(), open_file(source, answers=answers) as file:
         return file.format
 
 
@@ -192,6 +194,7 @@ def survey(
             keep(piece)
     # Or a chosen user could stand in for the one user whose rows happened to be readable.
     contents.users |= file.skipped_users
+    contents.encodings = file.encodings
     return contents
 
 
@@ -226,19 +229,48 @@ def users_of_export(opener: Opener) -> set[str]:
 
 
 def samples(run: Import) -> list[PreviewSample]:
-    """How the first few conversations or notes begin, without their credentials."""
+    """Show how the first few conversations or notes begin, without their credentials."""
     found: list[PreviewSample] = []
     is_first = True
+    for piece in _first_pieces(run):
+        if is_first and _may_be_shown(run, piece):
+            found.append(_sample(run, piece))
+        if len(found) == SAMPLES:
+            break
+        is_first = piece.is_last
+    return found
+
+
+def text_beyond_ascii(run: Import) -> str:
+    """Return the first words that a wrong encoding would garble, without credentials. The samples may have none."""
+    for piece in _first_pieces(run):
+        texts = (
+            [message.text for message in piece.talk.turns] if piece.talk else [piece.note.text if piece.note else ""]
+        )
+        text = next((text for text in texts if not text.isascii()), "")
+        if text and _may_be_shown(run, piece):
+            shown = in_the_clear(text, run.workspace)
+            first = next((place for place, letter in enumerate(shown) if not letter.isascii()), 0)
+            start = max(first - SAMPLE_CHARACTERS // 2, 0)
+            return "…" * bool(start) + one_line(shown[start:], SAMPLE_CHARACTERS)
+    return ""
+
+
+def can_be_read_again(run: Import) -> bool:
+    """Say whether an import still waits with its upload, so that it can take answers or another encoding."""
+    return run.state == Import.State.READY and not run.is_export and (folder_of(run) / UPLOAD).exists()
+
+
+def _first_pieces(run: Import) -> Iterator[Piece]:
     with refusing_unreadable(), Folder.of(run).read(PIECES) as lines:
         for piece, _ in islice(read_pieces(lines), SAMPLED_PIECES):
-            owner = piece.user_id or (piece.note and piece.note.stand_in)
-            # What names nobody may be the words of whoever was erased.
-            if is_first and not (erased_since(run, owner) if owner else not run.name):
-                found.append(_sample(run, piece))
-            if len(found) == SAMPLES:
-                break
-            is_first = piece.is_last
-    return found
+            yield piece
+
+
+def _may_be_shown(run: Import, piece: Piece) -> bool:
+    """Say whether a piece is surely not an erased user's. What names nobody may be, once the file's name is gone."""
+    owner = piece.user_id or (piece.note and piece.note.stand_in)
+    return not erased_since(run, owner) if owner else bool(run.name)
 
 
 def _sample(run: Import, piece: Piece) -> PreviewSample:

@@ -1,7 +1,9 @@
 import zipfile
+from io import StringIO
 
 import pytest
 import skills_ref
+from django.core.management import call_command
 
 from layers.core.errors import InvalidInput
 from layers.core.workspaces import ensure_workspace
@@ -11,6 +13,7 @@ from layers.procedural.release import approve, reject
 from layers.procedural.skill_folders import as_zip, import_path, import_upload, write_folders
 from layers.procedural.skills import write_skill
 from tests.support.folders import CHINESE, REFUND, foreign, zipped
+from tests.support.imports import SAID_IN
 
 
 @pytest.fixture
@@ -123,3 +126,17 @@ def test_linked_folders_are_read_once(tmp_path):
     (tmp_path / "installed/forms").symlink_to(tmp_path / "forms")
     (tmp_path / "installed/loop").symlink_to(tmp_path / "installed")
     assert [str(one.path) for one in skill_folders.under_path(tmp_path / "installed")] == ["installed/forms/SKILL.md"]
+
+
+@pytest.mark.parametrize(("encoding", "said"), SAID_IN.items())
+def test_a_skill_that_is_not_in_utf8_says_what_it_was_read_as(upload, encoding, said):
+    report = upload(foreign(body=said).encode(encoding))
+    assert report.skills[0].content.instructions == said and "was read as" in report.notes[0]
+
+
+def test_the_command_takes_an_encoding_and_refuses_one_that_does_not_fit(workspace, tmp_path):
+    (path := tmp_path / "SKILL.md").write_bytes(foreign(body="Ask Åsa.").encode("cp850"))
+    with pytest.raises(InvalidInput, match=r"SKILL.md: Line \d+ is not text in UTF-8"):
+        call_command("import_skills", "test", path, "--encoding", "utf-8")
+    call_command("import_skills", "test", path, "--encoding", "IBM850", stdout=(out := StringIO()))
+    assert Skill.objects.get().content.instructions == "Ask Åsa." and "read as cp850" in out.getvalue()

@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from layers.core.errors import InvalidInput
+from layers.language.text_files import text_of
 from layers.procedural import skill_file
 from layers.procedural.content import SkillContent
 from layers.procedural.skill_file import slug_of, unique_slugs
-from layers.procedural.skill_folders import text_of
 from tests.support.folders import CHINESE, REFUND, foreign
 
 AWKWARD = [
@@ -51,7 +51,7 @@ def written(content):
 
 
 def read(text, encoding="utf-8"):
-    return skill_file.read(text_of(text.encode(encoding))).content
+    return skill_file.read(text_of(text.encode(encoding))[0]).content
 
 
 def edited(old, new):
@@ -172,9 +172,6 @@ def test_a_description_need_not_be_quoted(typed, meant):
         (b"# Forms\n", "Line 1: A SKILL.md begins with"),
         (b"---\nname: a\n", "not closed"),
         (b"---\nname: a\n---\nFill.", "no “description”"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
-        (foreign(body="Don’t guess the Größe.").encode("cp1252"), "Save it as plain text in UTF-8"),
-        (foreign(body="請先閱讀這份表單，然後填寫。").encode("big5"), "Save it as plain text in UTF-8"),
         (foreign(body="").encode(), "needs steps or instructions"),
         (foreign(body="x" * 50_001).encode(), "longer than 50000"),
         (foreign(description="x" * 1025).encode(), "longer than 1024"),
@@ -190,4 +187,4 @@ def test_a_description_need_not_be_quoted(typed, meant):
 )
 def test_a_file_that_cannot_be_read_is_told_why(data, cause):
     with pytest.raises(InvalidInput, match=cause):
-        skill_file.read(text_of(data))
+        skill_file.read(text_of(data)[0])

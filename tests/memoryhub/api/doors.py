@@ -85,7 +85,8 @@ CONSOLE = {
         knowledge/new/<kind>/ knowledge/<pk>/ knowledge/attributes/new/ knowledge/attributes/<pk>/
         skills/new/ skills/import/ skills/<pk>/edit/ skills/<pk>/next/
     """,
-    ("viewer", "admin"): "tuning/ workspaces/ workspaces/<pk>/ imports/ imports/<pk>/ imports/<pk>/cancel/",
+    ("viewer", "admin"): "tuning/ workspaces/ workspaces/<pk>/ imports/ imports/<pk>/ imports/<pk>/cancel/"
+    " imports/<pk>/encoding/",
     ("admin", "admin"): """
         policy/<pk>/roll-back/ forgetting/publish/ users/<pk>/export/ users/<pk>/erase/ imports/new/
         audit/ audit/<pk>/ audit/export.csv keys/ keys/new/ keys/<pk>/ keys/<pk>/revoke/

@@ -74,3 +74,12 @@ def test_a_workspace_below_the_floor_sets_the_exit_code_and_still_prints_its_fig
 def test_a_wrong_argument_is_refused(workspace, arguments):
     with pytest.raises(CommandError, match=r"no workspace or file|--floor"):
         run(*arguments)
+
+
+def test_a_suites_encoding_is_told_and_can_be_named(db, locomo):
+    locomo.write_bytes(json.dumps([SAMPLE], ensure_ascii=False).replace("Pip", "Žofka").encode("cp1250"))
+    notes = []
+    (history,) = read_suite(locomo, "cp1250", notes.append)
+    assert "Žofka" in history.messages[0].content and "Windows-1250" in notes[0]
+    with pytest.raises(InvalidInput, match="Line 1 is not text in UTF-8"):
+        run(locomo, "--encoding", "utf8")

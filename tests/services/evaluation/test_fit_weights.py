@@ -72,9 +72,10 @@ def test_publishing_to_an_unknown_workspace_is_refused_before_the_work(db, tmp_p
     [
         "\r\n\r\n".join(LINES).encode("utf-8-sig"),
         "\n".join(LINES).encode("utf-16"),
+        "\n".join(LINES).encode("gb18030"),
         gzip.compress("\n".join(LINES).encode()),
     ],
-    ids=["bom-crlf-blank-lines", "utf-16", "gzip"],
+    ids=["bom-crlf-blank-lines", "utf-16", "gb18030", "gzip"],
 )
 def test_a_suite_reads_the_same_however_it_was_saved(tmp_path, content):
     (path := tmp_path / "suite").write_bytes(content)
@@ -87,7 +88,7 @@ def test_a_suite_reads_the_same_however_it_was_saved(tmp_path, content):
         (f"{LINES[0]}\n{{".encode(), "line 2: Invalid JSON"),
         (LINES[0].replace('"evidence": [0]', '"evidence": [99]').encode(), "evidence '99'"),
         (LINES[0].replace('"role": "user", ', "", 1).encode(), "messages.0.role"),
-        (LINES[0].encode("gbk"), "Save it as UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "save it as UTF-8"),
         (gzip.compress(LINES[0].encode())[:-9], "cannot be read"),
         (b"", "no questions"),
         (f"[{LINES[0]}]".encode(), "is a JSON array"),

@@ -17,6 +17,7 @@ from services.evaluation.sheets import import_questions
 from services.recall.request import Filters
 from tests.dashboard.memories import card
 from tests.support.evaluations import expect
+from tests.support.imports import SAID_IN
 
 PLAIN = 'user_id,question,should\nzoé,"Tea, or coffee?","m1\nm2"\n'
 AS_JSON = {"user_id": "zoé", "query": "Tea, or coffee?", "evidence": ["m1", "m2"]}
@@ -55,7 +56,7 @@ def test_a_sheet_reads_the_same_however_it_was_saved(data):
         (b"", "No header"),
         (b"user_id,question,should\n", "no rows"),
         (b"PK\x03\x04...", "workbook"),
-        ("user_id,question\nada,Где я живу?".encode("cp1251") + "Москва".encode("cp1251"), "encoding"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
         (b'user_id,question,should\nada,Why?,m1\nada,"Open,m1\nada,More,m2', "Row 3"),
         (b'[{"user_id": "ada"\n"question": 1}]', "Line 2"),
         (b"user_id,question\n" + b"ada,Why?\n" * 2001, "2,000 rows"),
@@ -165,3 +166,13 @@ def test_a_question_does_not_take_in_another_users_row_through_an_open_quote(upl
         tell("I keep bees.", user=user)
     (skipped,) = upload(*rows).skipped
     assert skipped.row == 2 and "quotation mark" in skipped.reason and not GoldenQuestion.objects.exists()
+
+
+@pytest.mark.parametrize(("encoding", "said"), SAID_IN.items())
+def test_a_sheet_that_is_not_in_utf8_says_what_it_was_read_as(encoding, said):
+    text = f"user_id,question\nada,{said}\n"
+    sheet = read_sheet(text.encode(encoding))
+    assert sheet.rows[0].cells["question"] == said and "was read as" in sheet.notes[0]
+    assert read_sheet(text.encode()).notes == []
+    with pytest.raises(InvalidInput, match="not text in UTF-8"):
+        read_sheet(text.encode(encoding), "utf-8")

@@ -356,3 +356,29 @@ def test_a_message_that_is_not_the_users_own_makes_no_card(command, text):
     command("--user", "ada", text=text)
     assert list(Message.objects.order_by("position").values_list("own_words", flat=True)) == [True, False]
     assert [one.text for one in Memory.objects.filter(layer="semantic")] == ["I live in Leeds."]
+
+
+def test_the_command_tells_the_encoding_and_takes_another(command):
+    sheet = "role,content\nuser,Café\n"
+    assert "Encoding: UTF-8." in command("--preview", text=sheet)
+    assert "Encoding: Mac Roman." in command("--user", "ada", "--encoding", "macintosh", text=sheet)
+    assert Message.objects.get().text == "Caf√©"
+    with pytest.raises(CommandError, match="encoding is unknown"):
+        command("--encoding", "klingon")
+
+
+def test_the_api_tells_the_encoding_and_takes_another(workspace):
+    def send(encoding):
+        file = as_upload("role,content\nuser,Café noir\n", encoding="cp1252")
+        return api.post("/api/v1/imports", {"file": file, "preview": "true", "encoding": encoding}).json()
+
+    api = Api(workspace, "reviewer")
+    assert send("klingon")["errors"][0]["attr"] == "encoding"
+    assert "Line 2 is not text in UTF-8" in send("utf-8")["errors"][0]["detail"]
+    path = f"imports/{send('Mac Roman')['id']}"
+    run = finished(Import.objects.get())
+    assert api.read(path).json()["found"]["encodings"] == ["mac-roman"]
+    assert api.send(f"{path}/answers", {"encoding": "windows-1252"}).status_code == 202
+    assert finished(run).found["encodings"] == ["cp1252"]
+    api.send(f"{path}/start", {"user_id": "ada"})
+    assert finished(run).state == "done" and Message.objects.get().text == "Café noir"

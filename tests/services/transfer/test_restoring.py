@@ -12,6 +12,7 @@ from layers.core.jobs import finish_jobs
 from layers.core.models import EndUser, Feedback, Job, Memory, Passage, ReviewItem, Trace
 from layers.core.policy import changed_policy, policy_of, publish_policy
 from layers.core.workspaces import ensure_workspace, set_time_zone
+from layers.language.text_files import UnreadableFile
 from layers.procedural.models import Credit, Run, Skill
 from layers.procedural.runs import record_run
 from layers.procedural.topics import vector_of
@@ -27,7 +28,6 @@ from services.recall.traces import candidates_of
 from services.store.items import Put, write_items
 from services.store.owners import Reach
 from services.transfer.exporting import export_lines
-from services.transfer.formats.records import UnreadableFile
 from services.transfer.restoring import restore_export
 from services.transfer.tables import TABLES
 from tests.support.evaluations import evaluate, expect

@@ -13,11 +13,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
 from layers.core.models import Memory
+from layers.language.text_files import UnreadableFile
 from memoryhub.uploads import EncryptedUploadHandler
 from services.forgetting.erasing import erase_user
+from services.formats import encrypted_files
 from services.transfer.exporting import export_lines
-from services.transfer.formats import encrypted_files
-from services.transfer.formats.records import UnreadableFile
 from services.transfer.imports import lifecycle, preview
 from services.transfer.models import Import, ImportKey, ImportUser
 from services.transfer.tasks import tidy_imports

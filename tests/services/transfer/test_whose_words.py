@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from services.transfer.formats import csv_files
-from services.transfer.formats.detection import open_file
-from services.transfer.formats.records import ImportAnswers, ImportedMemory, SkippedRecords
+from services.formats import csv_files
+from services.formats.detection import open_file
+from services.formats.records import ImportAnswers, ImportedMemory, SkippedRecords
 
 
 @dataclass

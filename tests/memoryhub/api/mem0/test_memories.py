@@ -6,9 +6,9 @@ from layers.semantic.direct_cards import write_card
 from layers.semantic.editing import archive
 from layers.working.models import Message
 from memoryhub.api.mem0 import adding
+from services.formats.detection import open_file
 from services.recall.replay import replay
 from services.recall.traces import inspect
-from services.transfer.formats.detection import open_file
 from tests.support.media import image_part, picture, read_files
 from tests.support.members import member
 

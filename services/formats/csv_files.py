@@ -3,26 +3,18 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any
 
+from layers.language.text_files import UnreadableFile, gettext
 from layers.language.timestamps import has_year_last, is_day_first
-from services.transfer.formats.chats import Transcript
-from services.transfer.formats.records import (
-    Record,
-    SkippedRecords,
-    UnreadableFile,
-    are_zeroed,
-    gettext,
-    is_rounded,
-    role_named,
-    user_id_in,
-)
-from services.transfer.formats.session import ReadingSession
-from services.transfer.formats.sources import SourceFile
-from services.transfer.formats.speakers import (
+from services.formats.chats import Transcript
+from services.formats.records import Record, SkippedRecords, are_zeroed, is_rounded, role_named, user_id_in
+from services.formats.session import ReadingSession
+from services.formats.sources import SourceFile
+from services.formats.speakers import (
     TRUTH,
     Kind,
     Sign,
@@ -209,6 +201,7 @@ def _lines(pieces: Iterator[str]) -> Iterator[str]:
 
 SEPARATORS = ",;\t|，"
 MOST_LINES_ABOVE_HEADER = 30
+LONGEST_HEADER = 10_000
 ROWS_SAMPLED = 1000
 # A column with more values than this is about something other than who speaks.
 MOST_KINDS_OF_SPEAKER = 8
@@ -224,18 +217,26 @@ class _Row:
     """By place, the cells under headings that are none of `columns.NAMES`."""
 
 
-def find_header(source: SourceFile) -> CsvHeader | None:
-    """Of the first lines, the one that names most columns: a title may be a column's name too."""
-    lines = next(source.text(), "").split("\n")[:MOST_LINES_ABOVE_HEADER]
+def find_header(text: str, columns_in: Callable[[list[str]], dict[str, int]]) -> CsvHeader | None:
+    """Find the header among a CSV's first lines, and with it the separator.
+
+    `columns_in` gives the place of each column that a line's cells name, or nothing if they are no header. The first
+    line that names the most wins, since a title may be a column's name too.
+    """
     headers = []
-    for above, line in enumerate(lines):
+    for above, line in enumerate(text.split("\n", MOST_LINES_ABOVE_HEADER)[:MOST_LINES_ABOVE_HEADER]):
         for separator in SEPARATORS:
-            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            places = places_in(cells)
-            names_speaker = "text" in places and any(map(kind_of, cells))
-            if len(places) > 1 or "memory" in places or names_speaker:
+            cells = next(csv.reader([line[:LONGEST_HEADER]], delimiter=separator, skipinitialspace=True), [])
+            if places := columns_in(cells):
                 headers.append(CsvHeader(above, separator, cells, places, is_padded=f"{separator} " in line))
     return max(headers, key=lambda header: len(header.places), default=None)
+
+
+def transcript_columns(cells: list[str]) -> dict[str, int]:
+    """Return the places of a transcript's columns, or nothing if these cells name too few to be its header."""
+    places = places_in(cells)
+    names_speaker = "text" in places and any(map(kind_of, cells))
+    return places if len(places) > 1 or "memory" in places or names_speaker else {}
 
 
 def read(source: SourceFile, header: CsvHeader, reading: ReadingSession) -> Iterator[Record]:

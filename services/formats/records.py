@@ -6,26 +6,12 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, get_args
 
 from layers.language.text import storable
-
-# --- The readers' messages are in English, unless the program that uses them lends them a translator.
-
-_translate: Callable[[str], str] = str
-
-
-def gettext(message: str) -> str:
-    return _translate(message)
-
-
-def translate_with(translate: Callable[[str], str]) -> None:
-    global _translate
-    _translate = translate
-
 
 # --- Values of a file that may be missing, or of any type.
 
@@ -78,10 +64,6 @@ Reason = Literal[
     "deleted",  # marked as deleted or expired by the product it came from
     "other_file",  # in an archive, but not conversations or memories
 ]
-
-
-class UnreadableFile(Exception):
-    """The message names the cause, and never quotes the file."""
 
 
 @dataclass(frozen=True)
@@ -174,13 +156,15 @@ class ImportAnswers:
     """By the speaker's label, in any case."""
     blank_users: BlankUsers | None = None
     """Whose a row without a user is. Merged cells are saved with their value in the first row alone."""
+    encoding: str = ""
+    """If it is empty, the encoding is guessed."""
 
     def __bool__(self) -> bool:
-        return bool(self.roles or self.blank_users)
+        return bool(self.roles or self.blank_users or self.encoding)
 
     def __or__(self, later: "ImportAnswers") -> "ImportAnswers":
         roles = {label.strip().casefold(): role for label, role in (*self.roles.items(), *later.roles.items())}
-        return ImportAnswers(roles, later.blank_users or self.blank_users)
+        return ImportAnswers(roles, later.blank_users or self.blank_users, later.encoding or self.encoding)
 
     def role_for(self, label: str, shown: Role | None) -> RoleAnswer | None:
         """An answer for the label wins over what the file shows. That for everyone else does not."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from services.transfer.formats.json_items import CONVERSATION_KEYS, ROLE_KEYS, TEXT_KEYS, is_exchange, messages_of
-from services.transfer.formats.records import (
+from services.formats.json_items import CONVERSATION_KEYS, ROLE_KEYS, TEXT_KEYS, is_exchange, messages_of
+from services.formats.records import (
     ImportedMessage,
     Owners,
     Record,
@@ -23,8 +23,8 @@ from services.transfer.formats.records import (
     user_id_in,
     user_of,
 )
-from services.transfer.formats.session import TURNS_IN_A_TALK, ReadingSession, talks_of, tool_call, turns_in
-from services.transfer.formats.speakers import TRUTH, Sign, Speaker, kind_of, speaker_of
+from services.formats.session import TURNS_IN_A_TALK, ReadingSession, talks_of, tool_call, turns_in
+from services.formats.speakers import TRUTH, Sign, Speaker, kind_of, speaker_of
 
 # --- A conversation as a list of messages: OpenAI's chat format, ShareGPT, and their many relatives.
 

@@ -8,8 +8,9 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from layers.language.text import as_failure, mended_json
+from layers.language.text_files import UnreadableFile, gettext
 from layers.language.timestamps import UnclearDate, is_day_first, written_moment
-from services.transfer.formats.records import (
+from services.formats.records import (
     MOST_PLACES,
     ImportAnswers,
     ImportedMemory,
@@ -20,18 +21,16 @@ from services.transfer.formats.records import (
     Role,
     SkippedRecords,
     Talk,
-    UnreadableFile,
     as_dict,
     as_label,
     as_text,
     digest,
     first_of,
-    gettext,
     is_rounded,
     lost_digits,
     user_id_in,
 )
-from services.transfer.formats.speakers import Speaker
+from services.formats.speakers import Speaker
 
 # --- What the readers share while one file is read: its zone, what was left out or is unclear, and what has been seen.
 

@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from services.transfer.formats import json_items, sources
-from services.transfer.formats.detection import open_file
-from services.transfer.formats.records import ImportedMemory, SkippedRecords, Talk, UnreadableFile
+from layers.language.text_files import UnreadableFile
+from services.formats import json_items, sources
+from services.formats.detection import open_file
+from services.formats.records import ImportedMemory, SkippedRecords, Talk
+from tests.support.imports import SAID_IN
 
 
 @pytest.fixture
@@ -145,6 +147,12 @@ def test_a_chinese_transcript_loads_as_a_spreadsheet_saves_it(read, encoding, se
     sheet = "聊天记录\r\n时间,角色,内容\r\n\r\n2024年3月5日 下午2:30,用户,我对花生过敏\r\n".replace(",", separator)
     _, (turn,), _ = read(sheet.encode(encoding), zone=ZoneInfo("Asia/Shanghai"))
     assert (turn.role, turn.text, turn.at) == ("user", "我对花生过敏", datetime(2024, 3, 5, 6, 30, tzinfo=UTC))
+
+
+@pytest.mark.parametrize(("encoding", "said"), SAID_IN.items())
+def test_a_transcript_is_read_in_the_encoding_that_it_was_saved_in(read, tmp_path, encoding, said):
+    sheet = f"role,content\r\nuser,{said}\r\n".encode(encoding)
+    assert texts(read(sheet)) == texts(read(zipped(tmp_path, {"chats.csv": sheet}))) == [said]
 
 
 def test_a_broken_line_spoils_only_itself(read):

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime
+from dataclasses import dataclass, replace
 from typing import Any
 
-from services.transfer.formats.records import (
+from services.formats.records import (
     ImportedMessage,
     Record,
     as_dict,
@@ -18,7 +17,7 @@ from services.transfer.formats.records import (
     role_named,
     user_id_in,
 )
-from services.transfer.formats.session import (
+from services.formats.session import (
     IN_METADATA,
     ReadingSession,
     note_id,
@@ -180,23 +179,41 @@ def _memories(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]
 # --- LoCoMo: two people's talks over months, in numbered sessions.
 
 
+@dataclass(frozen=True)
+class LocomoSession:
+    name: str
+    """Such as `session_3`."""
+    began: Any
+    """The time, as the file writes it."""
+    messages: list[ImportedMessage]
+
+
 def read_locomo(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
-    sessions = as_dict(item.get("conversation")) or item
+    """Give each session of a sample as a conversation, whose user is the sample's id."""
+    conversation = as_dict(item.get("conversation")) or item
     sample = as_label(item.get("sample_id"))
-    prefix = sample or f"locomo-{digest(sessions.get('speaker_a'), sessions.get('session_1_date_time'))}"
-    names = [key for key in sessions if re.fullmatch(r"session_\d+", key)]
+    prefix = sample or f"locomo-{digest(conversation.get('speaker_a'), conversation.get('session_1_date_time'))}"
+    for session in locomo_sessions(conversation, caption_label="image"):
+        at = reading.moment(session.began)
+        messages = [replace(message, at=at) for message in session.messages]
+        yield from reading.talks(f"{prefix}-{session.name}", messages, user_id=item.get("sample_id"))
+
+
+def locomo_sessions(conversation: dict[str, Any], *, caption_label: str) -> Iterator[LocomoSession]:
+    """Give a sample's sessions in order, for an import or a suite. A picture's caption joins its message's text."""
+    names = [key for key in conversation if re.fullmatch(r"session_\d+", key)]
     for name in sorted(names, key=lambda name: (len(name), name)):
-        at = reading.moment(sessions.get(f"{name}_date_time"))
-        turns = [_locomo_message(as_dict(said), place, at) for place, said in enumerate(as_list(sessions[name]))]
-        yield from reading.talks(f"{prefix}-{name}", turns, user_id=item.get("sample_id"))
+        entries = enumerate(map(as_dict, as_list(conversation[name])))
+        messages = [_locomo_message(said, place, caption_label) for place, said in entries]
+        yield LocomoSession(name, conversation.get(f"{name}_date_time"), messages)
 
 
-def _locomo_message(said: dict[str, Any], place: int, at: datetime | None) -> ImportedMessage:
-    """Both speakers are people, so both are users."""
+def _locomo_message(said: dict[str, Any], place: int, caption_label: str) -> ImportedMessage:
+    """Read one message. Both speakers are people, so both are users."""
     text = as_text(first_of(said, "text", "clean_text"))
     if caption := as_text(said.get("blip_caption")):
-        text = f"{text} [image: {caption}]".strip()
-    return ImportedMessage(as_label(said.get("dia_id")) or str(place), "user", text, as_label(said.get("speaker")), at)
+        text = f"{text} [{caption_label}: {caption}]".strip()
+    return ImportedMessage(as_label(said.get("dia_id")) or str(place), "user", text, as_label(said.get("speaker")))
 
 
 # --- Memories that mem0, DeerFlow and the MCP memory server have made.

@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from services.transfer.formats.records import UnreadableFile, gettext
+from layers.language.text_files import UnreadableFile, gettext
 
 BLOCK = 64 * 1024
 _NONCE, _TAG = 12, 16

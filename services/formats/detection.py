@@ -9,13 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from services.transfer.formats import chats, csv_files, products
-from services.transfer.formats.chats import Transcript
-from services.transfer.formats.csv_files import CsvHeader
-from services.transfer.formats.json_items import MESSAGE_LISTS, items_in, shape_of
-from services.transfer.formats.records import ImportAnswers, Record, SkippedRecords, UnreadableFile, as_dict, gettext
-from services.transfer.formats.session import ReadingSession
-from services.transfer.formats.sources import Opener, SourceFile, sources_in
+from layers.language.text_files import UnreadableFile, gettext
+from services.formats import chats, csv_files, products
+from services.formats.chats import Transcript
+from services.formats.csv_files import CsvHeader
+from services.formats.json_items import MESSAGE_LISTS, items_in, shape_of
+from services.formats.records import ImportAnswers, Record, SkippedRecords, as_dict
+from services.formats.session import ReadingSession
+from services.formats.sources import Opener, SourceFile, sources_in
 
 READERS: dict[str, Callable[[dict[str, Any], ReadingSession], Iterator[Record]]] = {
     "chatgpt": products.read_chatgpt,
@@ -66,6 +67,11 @@ class OpenFile:
     def share_read(self) -> float:
         return sum(part.source.read for part in self._parts) / sum(part.source.size for part in self._parts)
 
+    @property
+    def encodings(self) -> list[str]:
+        """The encodings that the records were read in, once they have been. An archive's files may differ."""
+        return sorted({part.source.encoding for part in self._parts})
+
     def __iter__(self) -> Iterator[Record]:
         return self._records
 
@@ -92,12 +98,14 @@ def open_file(
     file: Path | Opener, *, zone: tzinfo = UTC, day_first: bool | None = None, answers: ImportAnswers | None = None
 ) -> Iterator[OpenFile]:
     """`zone` is for times that name none. Opening, and iterating too, may raise `UnreadableFile`."""
+    opener = (lambda: file.open("rb")) if isinstance(file, Path) else file
+    answers = ImportAnswers() | (answers or ImportAnswers())  # merging folds the case of the speakers' labels
     with ExitStack() as stack:
-        sources, others = sources_in((lambda: file.open("rb")) if isinstance(file, Path) else file, stack)
+        sources, others = sources_in(opener, stack, answers.encoding)
         parts = [part for source in sources if (part := _part(source, alone=len(sources) == 1))]
         if not parts:
             raise UnreadableFile(gettext("This archive has no conversations or memories in a known format."))
-        reading = stack.enter_context(closing(ReadingSession(zone, ImportAnswers() | (answers or ImportAnswers()))))
+        reading = stack.enter_context(closing(ReadingSession(zone, answers)))
         yield stack.enter_context(closing(OpenFile(parts, others + len(sources) - len(parts), reading, day_first)))
 
 
@@ -115,8 +123,10 @@ def _detected(source: SourceFile) -> _Part:
     start = next((piece for piece in source.text() if piece.strip()), "")
     if not start:
         raise _Empty(gettext("This file is empty."))
-    if not _JSON_START.match(start) and (header := csv_files.find_header(source)):
-        return _Part(source, "csv", header)
+    if not _JSON_START.match(start):
+        header = csv_files.find_header(next(source.text(), ""), csv_files.transcript_columns)
+        if header:
+            return _Part(source, "csv", header)
     if not _JSON_LINE.search(start) or start.lstrip().startswith("<"):
         raise _Foreign(gettext("This is neither JSON nor CSV under a header with columns such as role and content."))
     items = []

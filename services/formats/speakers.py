@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from services.transfer.formats.records import Role, role_named
+from services.formats.records import Role, role_named
 
 # --- A transcript's columns, and the names that people give them. Of two names, the earlier is the surer.
 

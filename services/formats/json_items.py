@@ -6,7 +6,8 @@ from collections.abc import Generator, Iterator
 from itertools import count
 from typing import Any
 
-from services.transfer.formats.records import SkippedRecords, UnreadableFile, as_dict, as_list, first_of, gettext
+from layers.language.text_files import UnreadableFile, gettext
+from services.formats.records import SkippedRecords, as_dict, as_list, first_of
 
 # --- Which product an item of JSON comes from, by its keys.
 
@@ -82,8 +83,12 @@ _GAP = re.compile(r"[\s,\ufeff\0\x1a]*")
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _name: None)
 
 
-class Broken(Exception):
+class BrokenJson(Exception):
     """The item in hand is not JSON."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(line)
+        self.line = line
 
 
 class Cursor:
@@ -121,9 +126,9 @@ class Cursor:
             except json.JSONDecodeError as error:
                 unfinished = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _NEAR_END
                 if not (unfinished and self._more()):
-                    raise Broken from None
+                    raise BrokenJson(self.line + self._text.count("\n", self._start, error.pos)) from None
             except (RecursionError, ValueError):
-                raise Broken from None
+                raise BrokenJson(self.line) from None
             else:
                 if not (isinstance(value, int | float) and end > len(self._text) - _NEAR_END and self._more()):
                     self._at = end
@@ -179,7 +184,16 @@ LISTS = {"results", "memories", "data", "conversations", "items", "chats", "reco
 DEEPEST_LIST = 2
 
 
+def values_in(text: str) -> Iterator[tuple[int, Any]]:
+    """Give each value of a text with its line, or each of an array's with its place. Raise `BrokenJson` at a fault."""
+    cursor = Cursor(iter([text]))
+    while cursor.begin_item():
+        value = cursor.value()
+        yield from enumerate(value, start=1) if isinstance(value, list) else [(cursor.line, value)]
+
+
 def items_in(text: Iterator[str]) -> Iterator[Item]:
+    """Give the conversations and memories of a file of any size, and go on after one that is broken."""
     cursor = Cursor(text)
     while first := cursor.begin_item():
         where = gettext("line %(number)d") % {"number": cursor.line}
@@ -187,12 +201,12 @@ def items_in(text: Iterator[str]) -> Iterator[Item]:
             if first == "{":
                 yield from _object(cursor, where)
             elif first != "[":
-                raise Broken
+                raise BrokenJson(cursor.line)
             elif _opens_a_chat(cursor.first_in_array()):
                 yield where, cursor.value()
             else:
                 yield from _array(cursor, {})
-        except Broken:
+        except BrokenJson:
             lost = not cursor.recover() and first in "{["
             yield SkippedRecords(where, "cut_off" if lost else "malformed")
 
@@ -215,7 +229,7 @@ def _fields(cursor: Cursor, depth: int) -> Generator[Item, None, tuple[dict[str,
     cursor.take("{")
     while not cursor.take("}"):
         if not isinstance(key := cursor.value(), str) or not cursor.take(":"):
-            raise Broken
+            raise BrokenJson(cursor.line)
         if key in LISTS and cursor.peek() == "{" and depth < DEEPEST_LIST:
             fields[key], within = yield from _fields(cursor, depth + 1)
             listed |= within
@@ -237,7 +251,7 @@ def _array(cursor: Cursor, inherited: dict[str, Any]) -> Iterator[Item]:
             return
         try:
             value = cursor.value()
-        except Broken:
+        except BrokenJson:
             goes_on = cursor.recover()
             yield SkippedRecords(f"item {number}", "malformed" if goes_on else "cut_off")
             if not goes_on:

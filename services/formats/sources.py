@@ -1,6 +1,5 @@
 """Finding the files to read, in the one that was given or packed in it, and decoding them."""
 
-import codecs
 import errno
 import gzip
 import io
@@ -16,54 +15,9 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import IO
 
-import charset_normalizer
+from layers.language.text_files import PIECE, UTF8, UnreadableFile, decode, gettext
+from services.formats.encrypted_files import temporary_file
 
-from layers.language.encodings import declared_encoding, may_be_western, reads_as_chinese
-from services.transfer.formats.encrypted_files import temporary_file
-from services.transfer.formats.records import UnreadableFile, gettext
-
-# --- Bytes as text, a piece at a time.
-
-LEGACY = ["gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252"]
-
-
-def decoded(pieces: Iterator[bytes]) -> Iterator[str]:
-    """The encoding is chosen at the first byte that is not ASCII, however late. Damaged bytes become U+FFFD."""
-    piece = next(pieces, b"")
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    if not (encoding := declared_encoding(piece)):
-        while piece and piece.isascii():
-            yield newlines.decode(piece.decode())
-            piece = next(pieces, b"")
-        piece += next(pieces, b"")
-        encoding = _guessed(piece)
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    yield newlines.decode(decoder.decode(piece).lstrip("\ufeff"))
-    for piece in pieces:
-        yield newlines.decode(decoder.decode(piece))
-    yield newlines.decode(decoder.decode(b"", final=True), final=True)
-
-
-def _guessed(sample: bytes) -> str:
-    """A detector alone often misjudges a short file, so the likely encodings are tried first."""
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
-    if not (damaged := text.count("\ufffd") - sample.count("\ufffd".encode())):
-        return "utf-8"
-    if reads_as_chinese(sample.decode("gb18030", "replace").removesuffix("\ufffd")):
-        return "gb18030"
-    if 2 * damaged <= len(text) - len(text.encode("ascii", "ignore")):
-        return "utf-8"
-    if may_be_western(sample):
-        return "cp1252"
-    telling = b"\n".join(line for line in sample.splitlines()[:-1] if not line.isascii()) or sample
-    if best := charset_normalizer.from_bytes(telling, cp_isolation=LEGACY).best():
-        return best.encoding
-    raise UnreadableFile(gettext("This is not text in a known encoding. Save it as JSON or CSV in UTF-8."))
-
-
-# --- The files to read: the one that was given, or those packed in it.
-
-PIECE = 64 * 1024
 MOST_MEMBERS = 100_000
 MOST_UNPACKED = 20 * 10**9
 MOST_RATIO = 200
@@ -83,10 +37,18 @@ class SourceFile:
     essential: bool = True
     """If it cannot be read, the whole is refused."""
     read: int = 0
+    chosen_encoding: str = ""
+    """If it is empty, the encoding is guessed."""
+    encoding: str = UTF8
+    """What it has been read in. A guess is made only where the file stops being ASCII."""
 
     def text(self) -> Iterator[str]:
-        """From the start, each time."""
-        return decoded(self._pieces())
+        """Give the file's text in pieces, with Unix line ends, from the start each time."""
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        for piece, encoding in decode(self._pieces(), self.chosen_encoding):
+            self.encoding = encoding
+            yield newlines.decode(piece)
+        yield newlines.decode("", final=True)
 
     def _pieces(self) -> Iterator[bytes]:
         with _unpacking(), self.open() as file:
@@ -98,14 +60,14 @@ class SourceFile:
                 yield piece
 
 
-def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[SourceFile], int]:
+def sources_in(opener: Opener, stack: ExitStack, encoding: str) -> tuple[list[SourceFile], int]:
     """And how many other files an archive holds."""
     with opener() as file:
         start, size = file.read(4), file.seek(0, os.SEEK_END)
     if start == b"\xd0\xcf\x11\xe0":
         raise _workbook()
     if start not in (b"PK\x03\x04", b"PK\x05\x06"):
-        return [SourceFile(opener, size, gzipped=start.startswith(b"\x1f\x8b"))], 0
+        return [SourceFile(opener, size, gzipped=start.startswith(b"\x1f\x8b"), chosen_encoding=encoding)], 0
     with _unpacking():
         members = _members(stack.enter_context(zipfile.ZipFile(stack.enter_context(opener()))))
         if not any(_holds_conversations(info) for _, info in members):
@@ -114,7 +76,10 @@ def sources_in(opener: Opener, stack: ExitStack) -> tuple[list[SourceFile], int]
     _check_growth(sum(info.file_size for _, info in wanted), size)
     sources = [
         SourceFile(
-            partial(archive.open, info), info.file_size, essential=len(wanted) == 1 or _holds_conversations(info)
+            partial(archive.open, info),
+            info.file_size,
+            essential=len(wanted) == 1 or _holds_conversations(info),
+            chosen_encoding=encoding,
         )
         for archive, info in wanted
     ]
