@@ -27,6 +27,7 @@ ENCODINGS = {
     "cp932": "Shift JIS",
     "cp949": "EUC-KR",
 }
+_ASCII = bytes(range(128))
 # Python takes these for encodings too.
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
@@ -49,10 +50,12 @@ def decode(pieces: Iterator[bytes], encoding: str = "") -> Iterator[tuple[str, s
             yield piece.decode(), UTF8
         else:
             return
-        sample = b"".join([piece, *islice(pieces, 3)])
+        ahead = b"".join([piece, *islice(pieces, 3)])
+        # chardet weighs only the start of its sample, which therefore begins in the kilobyte where ASCII ends.
+        sample = ahead[(len(ahead) - len(ahead.lstrip(_ASCII))) // 1024 * 1024 :]
         # charset-normalizer misreads most short files in GB18030 or Windows-1252. No guess means "this is binary".
         guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False, no_match_encoding=None)
-        encoding, pieces = guess["encoding"] or UTF8, chain([sample], pieces)
+        encoding, pieces = guess["encoding"] or UTF8, chain([ahead], pieces)
     encoding = encoding_named(encoding)
     try:
         for number, text in enumerate(codecs.iterdecode(pieces, encoding)):
