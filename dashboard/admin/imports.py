@@ -1,3 +1,5 @@
+"""The console's imports: uploading a file, its preview and questions, and its progress."""
+
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -51,6 +53,8 @@ class EncodingForm(forms.Form):
 
 
 class QuestionsForm(forms.Form):
+    """Asks who a file's unknown speakers are, and whose a row without a user is."""
+
     ROLES = [
         ("", _("Choose…")),
         ("user", _("The user")),
@@ -90,6 +94,8 @@ class QuestionsForm(forms.Form):
 
 
 class ConfirmForm(forms.Form):
+    """Confirms an import, and asks for its user where the file needs or allows one."""
+
     user_id = forms.CharField(label=_("Import for the user"), max_length=ID_LENGTH, required=False)
 
     def __init__(self, data: Any, run: Import) -> None:

@@ -1,4 +1,7 @@
-"""A time as a spreadsheet or a program writes it. 01/02/2025 is read only if something shows which comes first."""
+"""Reading a time as a spreadsheet or a program writes it.
+
+01/02/2025 is read only if something shows whether the day or the month comes first.
+"""
 
 import re
 import unicodedata
@@ -26,7 +29,7 @@ _REWRITES = [
 
 
 class UnclearDate(ValueError):
-    """Either figure could be the month."""
+    """Either figure of a date could be the month."""
 
 
 def has_year_last(written: str) -> bool:
@@ -34,7 +37,7 @@ def has_year_last(written: str) -> bool:
 
 
 def is_day_first(column: Iterable[str]) -> bool | None:
-    """None if the column does not say, or says both."""
+    """Say whether a column's dates put the day first. None if it does not show, or shows both."""
     day_first = month_first = False
     for found in filter(None, map(_YEAR_LAST.search, column)):
         day_first |= int(found[1]) > 12 or found[2] == "."
@@ -43,7 +46,7 @@ def is_day_first(column: Iterable[str]) -> bool | None:
 
 
 def written_moment(written: str, zone: tzinfo, *, day_first: bool | None = None) -> datetime:
-    """`zone` is for a time that names none. Raises `ValueError`."""
+    """Read a time, or raise `ValueError`. `zone` is for a time that names none."""
     try:
         moment = _counted(written) or _spelled(written, day_first)
         moment.utcoffset()
@@ -55,6 +58,7 @@ def written_moment(written: str, zone: tzinfo, *, day_first: bool | None = None)
 
 
 def _counted(written: str) -> datetime | None:
+    """Read a number as a spreadsheet's count of days, or as Unix time. None if it is neither."""
     if re.fullmatch(r"\d{5}([.,]\d+)?", written):
         return _EPOCH + timedelta(seconds=round(float(written.replace(",", ".")) * 24 * 3600))
     if found := re.fullmatch(r"(\d{9,10}|\d{13}|\d{16}|\d{19})([.,]\d+)?", written):
@@ -64,6 +68,7 @@ def _counted(written: str) -> datetime | None:
 
 
 def _spelled(written: str, day_first: bool | None) -> datetime:
+    """Read a time that is written as a date, in English or Chinese."""
     with suppress(ValueError):
         return datetime.fromisoformat(written)
     if len(written) > LONGEST or re.fullmatch(r"\d{1,7}|\d*[.,]?\d+(?:[eE]\+?\d+)|\d+[.,]\d+", written):
@@ -81,5 +86,5 @@ def _spelled(written: str, day_first: bool | None) -> datetime:
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:
-    """CST is both China and Chicago, so it and other such names leave the zone to the caller."""
+    """Return a zone's offset in seconds. None for a name such as CST, which is both China and Chicago."""
     return _HOURS_AHEAD[name] * 3600 if seconds is None and name in _HOURS_AHEAD else seconds

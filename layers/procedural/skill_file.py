@@ -18,7 +18,7 @@ from layers.procedural import skill_steps
 from layers.procedural.content import LONGEST_INSTRUCTIONS, LONGEST_TRIGGER, SkillContent
 from layers.procedural.skill_steps import CHINESE, ENGLISH, UnreadableSkill, read_json, section_of, sections_of
 
-# --- Folder names. The format allows the letters of any script, so a Chinese name stays readable.
+# --- Folder names
 
 LONGEST_SLUG = 64
 # File systems count bytes, and allow 255. This leaves room for a number.
@@ -26,6 +26,7 @@ MOST_BYTES = 240
 
 
 def slug_of(name: str) -> str:
+    """Return a skill's folder name. The format allows the letters of any script, so Chinese stays readable."""
     folded = normalize("NFKC", normalize("NFKC", name).casefold().lower())
     slug = "-".join(re.findall(r"[^\W_]+", re.sub("['’]", "", folded)))
     slug = normalize("NFKC", slug).encode()[:MOST_BYTES].decode(errors="ignore")
@@ -33,7 +34,7 @@ def slug_of(name: str) -> str:
 
 
 def unique_slugs(names: Iterable[str]) -> list[str]:
-    """A repeated one is numbered from 2, and never takes another name's own slug."""
+    """Return a folder name for each name. A repeat is numbered from 2, and never takes another's own slug."""
     plain = [slug_of(name) for name in names]
     taken = set(plain)
     slugs: list[str] = []
@@ -47,7 +48,7 @@ def unique_slugs(names: Iterable[str]) -> list[str]:
 
 
 def is_same_name(one: str, other: str) -> bool:
-    """A skill written elsewhere may have no name but its slug."""
+    """Say whether two names are one skill's. A skill written elsewhere may have no name but its slug."""
     return one.casefold() in (other.casefold(), slug_of(other)) or slug_of(one) == other.casefold()
 
 
@@ -55,7 +56,7 @@ def _cut(slug: str, length: int) -> str:
     return slug[:length].rstrip("-")
 
 
-# --- The YAML between the two `---` lines at the top of a SKILL.md.
+# --- The front matter: the YAML between the two `---` lines at the top
 
 LONGEST, DEEPEST = 20_000, 10
 _UNQUOTED = re.compile(r"""(?m)^(name|description):[ \t]+([^\s"'|>&#].*(?:\n[ \t]+\S.*)*)""")
@@ -71,7 +72,7 @@ def write_front_matter(*, name: str, description: str, metadata: dict[str, str])
 
 
 def read_front_matter(lines: list[str]) -> tuple[dict[str, Any], int]:
-    """Its fields, in which every plain value is a string, and how many of the lines it takes up."""
+    """Return the front matter's fields, with every plain value a string, and how many lines it takes up."""
     start = next((at for at, line in enumerate(lines) if line.strip()), None)
     if start is None:
         raise UnreadableSkill(gettext("The file is empty."))
@@ -92,7 +93,7 @@ def _dumped(**fields: object) -> str:
 
 
 def _mended(text: str) -> str:
-    """Spaces for tabs, and quotes around a value like `Use when: order #7 is late`. Lines keep their numbers."""
+    """Mend hand-written YAML: spaces for tabs, and quotes around `Use when: #7 is late`. Lines keep their numbers."""
 
     def quoted(found: re.Match[str]) -> str:
         key, value = found.groups()
@@ -121,6 +122,7 @@ def _fields(text: str, first_line: int) -> dict[str, Any]:
 
 
 def _check_shape(text: str) -> None:
+    """Refuse aliases and deep nesting, with which a small file could fill the memory."""
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
         if isinstance(event, yaml.AliasEvent):
@@ -134,7 +136,7 @@ def _check_shape(text: str) -> None:
             )
 
 
-# --- A skill's `SkillContent` as the text of a SKILL.md, and back. No database is involved.
+# --- The whole file
 
 # In `metadata`. It says that the body is in our notation: another author's “## Steps” are prose, and name no tools.
 MARK = "memoryhub-skill"
@@ -143,6 +145,8 @@ _TITLE = re.compile(r" {0,3}#\s+(\S.*)")
 
 @dataclass(frozen=True)
 class SkillFile:
+    """What a SKILL.md holds."""
+
     content: SkillContent
     family: str
     """Of the skill that it was exported from, if it was."""
@@ -151,6 +155,7 @@ class SkillFile:
 
 
 def write(content: SkillContent, *, slug: str, family: str) -> str:
+    """Return a skill as the text of a SKILL.md."""
     words = CHINESE if has_chinese(content.name + content.trigger) else ENGLISH
     sections = {
         "steps": "\n".join(skill_steps.write(content.steps, words)),
@@ -166,7 +171,7 @@ def write(content: SkillContent, *, slug: str, family: str) -> str:
 
 
 def read(text: str, *, folder: str = "") -> SkillFile:
-    """`folder` names a skill whose front matter does not."""
+    """Read a SKILL.md, or raise `UnreadableSkill`. `folder` names a skill whose front matter does not."""
     lines = text.split("\n")
     top, start = read_front_matter(lines)
     name, trigger = _text_in(top, "name") or folder, _text_in(top, "description")
@@ -182,7 +187,7 @@ def read(text: str, *, folder: str = "") -> SkillFile:
 
 
 def _schema_block(content: SkillContent) -> str:
-    """Empty if the steps imply it all."""
+    """Return the parameters as a block of JSON, or nothing if the steps imply them all."""
     if content.parameters == content.changed({"parameters": {}}).parameters:
         return ""
     return f"```json\n{json.dumps(content.parameters, ensure_ascii=False, indent=2)}\n```"
@@ -195,6 +200,7 @@ def _text_in(top: dict[str, Any], key: str) -> str:
 
 
 def _title(lines: list[str], start: int) -> tuple[str, int]:
+    """Return the body's title, if it begins with one, and the index of the line after it."""
     first = next((at for at in range(start, len(lines)) if lines[at].strip()), None)
     if first is not None and (found := _TITLE.match(lines[first])):
         return found[1], first + 1

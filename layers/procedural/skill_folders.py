@@ -29,7 +29,7 @@ from layers.procedural.skill_file import SkillFile, is_same_name, unique_slugs
 from layers.procedural.skill_steps import UnreadableSkill
 from layers.procedural.skills import write_skill
 
-# --- Finding the SKILL.md files in an upload or under a path. Nothing is unpacked to disk, and no other file is read.
+# --- Finding the SKILL.md files. Nothing is unpacked to disk, and no other file is read.
 
 MEGABYTE = 1024 * 1024
 LARGEST_FILE, LARGEST_ZIP, MOST_UNPACKED = 1 * MEGABYTE, 20 * MEGABYTE, 20 * MEGABYTE
@@ -43,6 +43,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueE
 
 @dataclass(frozen=True)
 class FoundFile:
+    """A file in an upload or under a path, which has not been read yet."""
+
     path: PurePosixPath
     size: int
     load: Callable[[], bytes]
@@ -58,12 +60,14 @@ class FoundFile:
 
 
 def in_upload(name: str, data: bytes) -> list[FoundFile]:
+    """Find the SKILL.md files in an upload, which is one of them or a zip."""
     if data.startswith(b"PK") or name.lower().endswith(".zip"):
         return _skills_among(_members(data))
     return [FoundFile(PurePosixPath(storable(name)), len(data), lambda: data)]
 
 
 def under_path(path: Path) -> list[FoundFile]:
+    """Find the SKILL.md files at a path, which is one of them, a zip or a folder."""
     try:
         if path.is_dir():
             return _skills_among(list(islice(_walk(path.resolve()), MOST_FILES + 1)))
@@ -75,6 +79,7 @@ def under_path(path: Path) -> list[FoundFile]:
 
 
 def _skills_among(files: list[FoundFile]) -> list[FoundFile]:
+    """Pick out the SKILL.md files, each with the names of what lies beside it."""
     _check_count(len(files))
     files = [one for one in files if _LITTER.isdisjoint(one.path.parts) and not one.path.name.startswith("._")]
     skills = sorted((one for one in files if one.path.name.lower() in SKILL_FILES), key=lambda one: one.path)
@@ -142,7 +147,7 @@ def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def _walk(root: Path) -> Iterator[FoundFile]:
-    """Links are followed, since that is how one skill is often installed for several agents."""
+    """Give the files under a folder. Links are followed, since one skill is often installed for several agents so."""
     seen = set()
     for folder, folders, names in os.walk(root, followlinks=True, onerror=_raise):
         if (real := Path(folder).resolve()) in seen:
@@ -160,7 +165,7 @@ def _raise(error: OSError) -> None:
 
 
 def _start_of(path: Path, most: int) -> bytes:
-    """One byte more than `most`, if it has that many."""
+    """Read a file up to one byte more than `most`, which shows whether it is too long."""
     try:
         with path.open("rb") as file:
             return file.read(most + 1)
@@ -168,7 +173,7 @@ def _start_of(path: Path, most: int) -> bytes:
         raise UnreadableSkill(f"{error.strerror}.") from None
 
 
-# --- Importing skills as candidates. One that cannot be read does not stop the others.
+# --- Importing
 
 MOST_CAUSES, LONGEST_LIST = 5, 300
 
@@ -184,12 +189,15 @@ class SkillImportReport:
 
 
 def import_upload(*, workspace: Workspace, name: str, data: bytes, actor: str, encoding: str = "") -> SkillImportReport:
-    """From a SKILL.md, or a zip of one or more folders. Raise `InvalidInput` if no skill can be read."""
+    """Import a SKILL.md, or a zip of skill folders, as candidates. Without an `encoding` it is guessed.
+
+    One that cannot be read does not stop the others. Raise `InvalidInput` if none can.
+    """
     return _import(workspace, in_upload(name, data), actor, encoding)
 
 
 def import_path(*, workspace: Workspace, path: Path, actor: str, encoding: str = "") -> SkillImportReport:
-    """From a SKILL.md, a zip, a skill's folder or a folder of them. Raise `InvalidInput` if no skill can be read."""
+    """Import a SKILL.md, a zip, a skill's folder or a folder of them, as `import_upload` does."""
     return _import(workspace, under_path(path), actor, encoding)
 
 
@@ -241,17 +249,19 @@ def _read(files: Sequence[FoundFile], report: SkillImportReport, encoding: str) 
 
 
 def _twin(content: SkillContent, skills: Sequence[Skill]) -> Skill | None:
+    """Find a skill with exactly this content."""
     return next((skill for skill in skills if skill.fields == content.model_dump(mode="json")), None)
 
 
 def _namesake(one: SkillFile, skills: Sequence[Skill], spoken_for: set[UUID]) -> Skill | None:
-    """Of several, the one that the file was exported from, or else one in use, or else the newest."""
+    """Find the skill that a file is the next version of: the one it was exported from, one in use, or the newest."""
     named = [skill for skill in skills if is_same_name(skill.name, one.content.name)]
     free = [skill for skill in named if skill.family not in spoken_for or str(skill.family) == one.family]
     return max(free, key=lambda skill: (str(skill.family) == one.family, skill.state in Skill.RELEASED), default=None)
 
 
 def _left_out(file: FoundFile, one: SkillFile) -> list[str]:
+    """Return notes on the files and fields that were not imported with a skill."""
     lists = [
         (gettext("Left out, because only SKILL.md is kept: %(names)s"), file.beside),
         (gettext("Left out of the front matter, because a skill has no such field: %(names)s"), one.unkept),
@@ -268,13 +278,13 @@ def _shown(names: str) -> str:
     return Truncator(printable).chars(LONGEST_LIST)
 
 
-# --- Exporting skills as folders, in a zip or on disk.
+# --- Exporting
 
 FILE_NAME = "SKILL.md"
 
 
 def as_zip(skills: Sequence[Skill]) -> bytes:
-    """A folder for each. The same skills always give the same bytes."""
+    """Return a zip with a folder for each skill. The same skills always give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for slug, data in _files(skills).items():
@@ -285,7 +295,10 @@ def as_zip(skills: Sequence[Skill]) -> bytes:
 
 
 def write_folders(skills: Sequence[Skill], directory: Path, *, overwrite: bool = False) -> list[Path]:
-    """Return the folders. Without `overwrite`, nothing is written if any of them holds a different SKILL.md."""
+    """Write a folder for each skill, and return them.
+
+    Without `overwrite`, nothing is written if any of them holds a different SKILL.md.
+    """
     files = {_file_in(directory / slug): data for slug, data in _files(skills).items()}
     changed = [path for path, data in files.items() if path.exists() and path.read_bytes() != data]
     if changed and not overwrite:
@@ -299,7 +312,7 @@ def write_folders(skills: Sequence[Skill], directory: Path, *, overwrite: bool =
 
 
 def _files(skills: Sequence[Skill]) -> dict[str, bytes]:
-    """By folder. Oldest first, so that a newer skill of the same name does not take an older one's folder."""
+    """Return each SKILL.md by folder. The oldest comes first, so that a newer namesake does not take its folder."""
     ordered = sorted(skills, key=lambda skill: (skill.family, skill.version))
     return {
         slug: skill_file.write(skill.content, slug=slug, family=str(skill.family)).encode()
@@ -308,5 +321,5 @@ def _files(skills: Sequence[Skill]) -> dict[str, bytes]:
 
 
 def _file_in(folder: Path) -> Path:
-    """Someone's skill.md must not be hidden by a SKILL.md beside it."""
+    """Return the path to write in a folder. Someone's skill.md must not be hidden by a SKILL.md beside it."""
     return min((path for path in folder.glob("*") if path.name.lower() == SKILL_FILES[0]), default=folder / FILE_NAME)

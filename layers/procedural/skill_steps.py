@@ -1,4 +1,4 @@
-"""A skill's steps as a numbered Markdown list, and back. No database is involved."""
+"""The body of a SKILL.md: its sections, and its steps as a numbered Markdown list. No database is involved."""
 
 import json
 import math
@@ -14,19 +14,19 @@ from layers.language.text import is_storable
 from layers.procedural.content import PLACEHOLDER, PlannedStep
 from layers.procedural.paths import LONGEST_PATH
 
-# --- Why a file cannot be read. A message may name a file or a line, and quotes nothing of what they say.
-
 
 class UnreadableSkill(InvalidInput):
+    """A skill cannot be read. The message may name a file or a line, and quotes nothing of what they say."""
+
     def __init__(self, message: str, line: int | None = None) -> None:
         if line is not None:
             message = gettext("Line %(line)d: %(message)s") % {"line": line, "message": message}
         super().__init__("file", message)
 
 
-# --- The words and marks of a body with steps, which writing and reading share. The words are part of the format, and
-# so are not translated with the console: a file must read the same everywhere.
+# --- Words and marks
 
+# These words are part of the format, and so are not translated with the console: a file must read the same everywhere.
 ENGLISH = {
     "steps": "Steps",
     "cautions": "Cautions",
@@ -64,19 +64,19 @@ _SECTIONS = {
 
 
 def section_of(line: str) -> str | None:
-    """The section that this line is the heading of."""
+    """Return the section that this line is the heading of, if any."""
     heading = re.match(r" {0,3}##(?!#)(.*)", line)
     return _SECTIONS.get(heading[1].strip().rstrip("#:： ").casefold()) if heading else None
 
 
 def code(text: str) -> str:
-    """A Markdown code span."""
+    """Return text as a Markdown code span."""
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def take_code(text: str) -> tuple[str, str] | None:
-    """What the code span at the start holds, and the text after it."""
+    """Return what the code span at the start holds, and the text after it. None if there is no span."""
     runs = re.finditer("`+", text)
     if (opening := next(runs, None)) is None or opening.start():
         return None
@@ -99,7 +99,7 @@ def write_value(value: Any) -> str:
 
 
 def read_value(text: str, line: int) -> Any:
-    """What does not begin like JSON is a string, as a placeholder is."""
+    """Read an argument's value. What does not begin like JSON is a string, as a placeholder is."""
     is_json = re.match(
         r'["\[“]|\{\s*["\'“}]|(?:true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)$', text
     )
@@ -107,6 +107,7 @@ def read_value(text: str, line: int) -> Any:
 
 
 def read_json(text: str, line: int) -> Any:
+    """Parse JSON that can be stored, or raise `UnreadableSkill`. It begins on `line` of the file."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -127,7 +128,7 @@ def _can_store(value: Any, room: int) -> bool:
     return not isinstance(value, str) or is_storable(value)
 
 
-# --- Sorting a body's lines into list items, the schema and prose. No line is lost: what has no other place is prose.
+# --- Sorting a body's lines into sections
 
 _ITEM = re.compile(r"\s*(?:([0-9]{1,9})(?:[.)](?:\s+|(?=[^0-9]))|[、．]\s*)|[-*+•]\s+)(.*)")
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
@@ -155,7 +156,10 @@ class Sections:
 
 
 def sections_of(lines: list[str], start: int) -> Sections:
-    """Of the lines from index `start`. All after the Instructions heading is prose, whatever it looks like."""
+    """Sort the lines from index `start` into list items, the schema and prose.
+
+    No line is lost: what has no other place is prose, and so is all after the Instructions heading.
+    """
     found, section, at = Sections(), "", start
     open_item: ListItem | None = None
     while at < len(lines):
@@ -181,7 +185,7 @@ def sections_of(lines: list[str], start: int) -> Sections:
 
 
 def _take_fenced(found: Sections, section: str, lines: list[str], start: int, fence: str) -> int:
-    """The index of the line after the block."""
+    """Add a fenced block to the schema or the prose, and return the index of the line after it."""
     closers = (at for at in range(start + 1, len(lines)) if lines[at].strip().startswith(fence))
     end = next(closers, len(lines))
     if section != "parameters":
@@ -193,10 +197,11 @@ def _take_fenced(found: Sections, section: str, lines: list[str], start: int, fe
     return end + 1
 
 
-# --- Steps as a numbered Markdown list, with a bullet for each argument.
+# --- Steps
 
 
 def _either(key: str) -> str:
+    """Return a pattern for one of the format's words, in English or Chinese."""
     spelled = (words[key].replace(" ", r"\s*").format(step="([0-9]{1,9})") for words in (ENGLISH, CHINESE))
     return f"(?i:{'|'.join(spelled)})"
 
@@ -207,6 +212,7 @@ _PUNCTUATION = " \t\xa0\u3000,，.。:："
 
 
 def write(steps: Sequence[PlannedStep], words: dict[str, str]) -> Iterator[str]:
+    """Give the lines of a numbered list of steps, with a bullet for each argument."""
     for number, step in enumerate(steps, start=1):
         marker = f"{number}. "
         yield f"{marker}{words['call']} {code(step.tool)}{words['stop']}{step.note}".rstrip()
@@ -219,7 +225,10 @@ def write(steps: Sequence[PlannedStep], words: dict[str, str]) -> Iterator[str]:
 
 
 def read(items: Sequence[ListItem]) -> list[dict[str, Any]]:
-    """“From step 3” means the step written as 3, so one can be deleted without numbering the rest again."""
+    """Read list items as steps.
+
+    “From step 3” means the step written as 3, so one can be deleted without numbering the rest again.
+    """
     numbers = [item.number for item in items if item.number is not None]
     if len(numbers) > LONGEST_PATH:
         raise UnreadableSkill(gettext("A skill may have %(most)d steps at most.") % {"most": LONGEST_PATH})
@@ -256,6 +265,7 @@ def _add_argument(step: dict[str, Any], item: ListItem, earlier: list[int]) -> N
 
 
 def _source(text: str, line: int, earlier: list[int]) -> dict[str, Any]:
+    """Read where an argument's value comes from."""
     for origin, pattern in _ORIGINS.items():
         if (found := pattern.match(text)) and (field := _field(text[found.end() :])) is not None:
             step = _place(int(found[1] or found[2]), line, earlier) if origin == "step" else None
@@ -265,7 +275,7 @@ def _source(text: str, line: int, earlier: list[int]) -> dict[str, Any]:
 
 
 def _field(text: str) -> str | None:
-    """None if the text is something else."""
+    """Read the field that follows a source, which may be empty. None if the text is something else."""
     if not (text := text.strip(_PUNCTUATION)):
         return ""
     label = _FIELD.match(text)
@@ -274,6 +284,7 @@ def _field(text: str) -> str | None:
 
 
 def _place(number: int, line: int, earlier: list[int]) -> int:
+    """Return the index of the earlier step that is written with this number."""
     if earlier.count(number) != 1:
         raise UnreadableSkill(
             gettext("Exactly one earlier step must have the number %(number)d.") % {"number": number}, line

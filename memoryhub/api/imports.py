@@ -1,3 +1,5 @@
+"""The routes that upload a file to import, answer its questions, and confirm or cancel it."""
+
 import json
 from typing import Any
 from uuid import UUID

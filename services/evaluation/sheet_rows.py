@@ -20,7 +20,7 @@ from layers.language.timestamps import written_moment
 from services.formats.csv_files import find_header
 from services.formats.json_items import BrokenJson, values_in
 
-# --- A sheet's columns, and the names that people give them.
+# --- Columns, and the names that people give them
 
 NAMES = {
     "user_id": ("userid", "user", "enduser", "用户", "用户id", "终端用户"),
@@ -41,6 +41,7 @@ _COLUMNS = {name: column for column, names in NAMES.items() for name in names}
 
 
 def column_named(heading: str) -> str | None:
+    """Return the column that a heading means, or None if it is none of ours."""
     name = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
     if column := _COLUMNS.get(name) or _COLUMNS.get(name.removesuffix("s")):
         return column
@@ -48,7 +49,7 @@ def column_named(heading: str) -> str | None:
     return numbered if numbered in MANY else None
 
 
-# --- Keeping a spreadsheet from running a cell. Where its separator is not ours, a cell begins mid-text too.
+# --- Cells
 
 _START = r"""((?:^|[;\t\r\n])[ "]*)"""
 _SIGN = r"""(?=['"\s]*[=+\-@＝＋－＠])"""
@@ -56,17 +57,17 @@ _LIVE, _DEFUSED = re.compile(_START + _SIGN), re.compile(f"{_START}'{_SIGN}")
 
 
 def defused(cell: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula. Where its separator is not ours, one begins mid-text too."""
     return _LIVE.sub(r"\1'", cell)
 
 
 def restored(cell: str) -> str:
+    """Undo `defused`."""
     return _DEFUSED.sub(r"\1", cell)
 
 
-# --- A time in a sheet's cell.
-
-
 def moment_of(written: str, zone: tzinfo, *, day_first: bool | None) -> datetime:
+    """Read the time in a cell, or raise `InvalidInput`."""
     try:
         return written_moment(written, zone, day_first=day_first)
     except ValueError as error:
@@ -74,7 +75,7 @@ def moment_of(written: str, zone: tzinfo, *, day_first: bool | None) -> datetime
         raise InvalidInput("at", fault) from error
 
 
-# --- An uploaded file's rows, however a spreadsheet or a script saved them. No database is involved.
+# --- Rows
 
 MOST_ROWS = 2000
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -103,6 +104,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
     def add(self, number: int, cells: Iterable[tuple[str, Any]]) -> None:
+        """Add a row from its pairs of heading and value."""
         row = SheetRow(number)
         for heading, value in cells:
             if (column := column_named(heading)) is None:
@@ -150,7 +152,7 @@ def _read_json(text: str, sheet: Sheet) -> None:
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, Any]]:
-    """In JSON Lines a broken line spoils only itself."""
+    """Give each JSON value with its row's number. In JSON Lines a broken line spoils only itself."""
     try:
         return iter(list(values_in(text)))
     except BrokenJson as error:
@@ -185,6 +187,7 @@ def _read_table(text: str, sheet: Sheet) -> None:
 
 
 def _inner_users(cells: list[str], header: list[str], separator: str) -> set[str]:
+    """Return what would be user ids if the lines within these cells were rows."""
     user_place = next((place for place, heading in enumerate(header) if column_named(heading) == "user_id"), 0)
     found = set[str]()
     for place, cell in enumerate(cells):
@@ -204,6 +207,7 @@ def _needed_columns(cells: list[str]) -> dict[str, int]:
 
 
 def _records(text: str, separator: str, above: int) -> list[tuple[int, list[str]]]:
+    """Split a CSV into numbered rows. An open quotation mark refuses the whole file."""
     records: list[tuple[int, list[str]]] = []
     # Padding after a closing quote is harmless, and would stop a strict reader.
     text = re.sub(rf'(?<=[^"{separator}]") +(?=[{separator}]"|[{separator}] +"|$)', "", text, flags=re.MULTILINE)
@@ -224,7 +228,7 @@ def _text(value: Any) -> str:
 
 
 def _listed(value: Any) -> list[str]:
-    """A cell has an answer on each line, or between bars, or is a JSON list."""
+    """Return a cell's answers: one on each line, or between bars, or a JSON list."""
     if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(parsed := _parsed(value), list):
         value = parsed
     parts = value if isinstance(value, list) else re.split(r"[\n|]", _text(value))

@@ -28,11 +28,13 @@ from services.evaluation.models import Expectation, GoldenQuestion
 from services.evaluation.sheet_rows import NAMES, SheetRow, moment_of, read_sheet
 from services.recall.diagnosis.lookup import LONGEST_COMPLAINT, Sought, find_said, meant
 
-# --- The memory or message that someone means by an id, or by its words.
+# --- Finding the memory or message that someone means
 
 
 @dataclass(frozen=True)
 class NamedAnswer:
+    """The memory or message that someone meant by an id or by its words."""
+
     given: str
     row: Memory | Message
     guessed: bool = False
@@ -40,7 +42,7 @@ class NamedAnswer:
 
 
 def resolve(end_user: EndUser, given: str, *, field: str) -> list[NamedAnswer]:
-    """`given` is an id, several ids, or words. No error quotes it."""
+    """Find the memories or messages that an id, several ids, or words stand for. No error quotes `given`."""
     if row := _by_id(end_user, given, field):
         return [NamedAnswer(given, row)]
     parts = [part for part in re.split(r"""[\s,;，；、\[\]'"]+""", given) if part]
@@ -51,20 +53,22 @@ def resolve(end_user: EndUser, given: str, *, field: str) -> list[NamedAnswer]:
         return [NamedAnswer(given, row)]
     if rows:
         raise InvalidInput(field, _("This user has no memory or message with that id."))
-    if not (found := meant(find_said(end_user.workspace, end_user.pk, Sought(given[:LONGEST_COMPLAINT])))):
+    found = meant(find_said(end_user.workspace, end_user.pk, Sought(given[:LONGEST_COMPLAINT])))
+    if not found:
         raise InvalidInput(field, _("Nothing that the hub holds for this user says that."))
     return [NamedAnswer(given, next(filter(_is_current, found), found[0]), guessed=True)]
 
 
 def memories_of(row: Memory | Message, *, field: str) -> list[Memory]:
-    """Only a memory can be forbidden."""
-    if not (made := [row] if isinstance(row, Memory) else list(Memory.objects.filter(sources__message=row))):
+    """Return this memory, or those made from this message, since only a memory can be forbidden."""
+    made = [row] if isinstance(row, Memory) else list(Memory.objects.filter(sources__message=row))
+    if not made:
         raise InvalidInput(field, _("That message made no memory, so there is nothing to forbid."))
     return made
 
 
 def name_of(row: Memory | Message) -> str:
-    """What `resolve` takes. A message's id is unique only within its conversation."""
+    """Return the id by which `resolve` finds a row. A message's is unique only within its conversation."""
     return str(row.pk) if isinstance(row, Memory) else f"{row.conversation.external_id}/{row.external_id}"
 
 
@@ -110,7 +114,7 @@ def _as_uuid(text: str) -> UUID | None:
         return None
 
 
-# --- Golden questions from a file. Each row stands or falls alone, and uploading it twice adds nothing.
+# --- Importing
 
 
 @dataclass(frozen=True)
@@ -135,7 +139,10 @@ class SheetReport:
 def import_questions(
     *, workspace: Workspace, data: bytes, actor: str, set_name: str = "", encoding: str = ""
 ) -> SheetReport:
-    """`set_name` is for the rows that name no set."""
+    """Add a file's golden questions. Each row stands or falls alone, and uploading it twice adds nothing.
+
+    `set_name` is for the rows that name no set. Without an `encoding` it is guessed.
+    """
     sheet = read_sheet(data, encoding)
     before = dict(GoldenQuestion.objects.filter(workspace=workspace).values_list("pk", "revision"))
     report, after = SheetReport(notes=sheet.notes), dict[UUID, int]()
@@ -167,7 +174,7 @@ def add_by_names(
     trace: Trace | None = None,
     manner: Manner | None = None,
 ) -> tuple[GoldenQuestion, list[NamedAnswer]]:
-    """The question, and those of its answers that were found by meaning."""
+    """Add a question whose answers are ids or words. Return it, and the answers that were found by meaning."""
     wanted = [named for given in should for named in resolve(end_user, given, field="should")]
     banned = [named for given in must_not for named in resolve(end_user, given, field="must_not")]
     question = add_question(
@@ -184,6 +191,7 @@ def add_by_names(
 
 
 def end_user_named(workspace: Workspace, user_id: str) -> EndUser:
+    """Find the user with this id, or raise `InvalidInput`. A spreadsheet may have written 17 as 17.0."""
     if not user_id:
         raise InvalidInput("user_id", _("It names no user."))
     end_user = find_end_user(workspace=workspace, user_id=user_id)
@@ -221,12 +229,13 @@ def _manner(workspace: Workspace, cells: dict[str, str], day_first: bool | None)
         raise InvalidInput("asked", _("Leave this column as it was exported, or empty.")) from error
 
 
-# --- Golden questions as a file that can be uploaded again.
+# --- Exporting, as a file that can be uploaded again
 
 TEMPLATE_COLUMNS = ("user_id", "question", "should", "must_not", "set")
 
 
 def with_answers(questions: QuerySet[GoldenQuestion]) -> QuerySet[GoldenQuestion]:
+    """Load the questions together with their users, sets and expected answers."""
     answers = Prefetch("expectations", Expectation.objects.select_related("memory", "message__conversation"))
     return questions.select_related("end_user", "golden_set").prefetch_related(answers)
 
@@ -240,6 +249,7 @@ def as_json_lines(questions: QuerySet[GoldenQuestion]) -> bytes:
 
 
 def template() -> bytes:
+    """Return a CSV with the header and one example row."""
     example = ["ada", _("What am I allergic to?"), _("I am allergic to peanuts."), "", ""]
     return _table([list(TEMPLATE_COLUMNS), example])
 
@@ -267,7 +277,7 @@ def _cell(value: str | list[str] | dict[str, Any]) -> str:
 
 
 def _table(rows: Iterable[list[str]]) -> bytes:
-    """Without the byte-order mark, Excel would not take it for UTF-8."""
+    """Write rows as a CSV. Without the byte-order mark, Excel would not take it for UTF-8."""
     out = io.StringIO()
     csv.writer(out).writerows([sheet_rows.defused(cell) for cell in row] for row in rows)
     return out.getvalue().encode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""Reading a suite: JSON Lines with a history and its questions on each line, or LoCoMo's own file."""
+"""Reading a suite, gzipped or not: JSON Lines with a history and its questions on each line, or LoCoMo's file."""
 
 import gzip
 import re

@@ -1,1 +1,1 @@
-"""Reading the files that people bring. No database and no Django."""
+"""Reading the files that people bring, without a database or Django. `detection.open_file` is the way in."""

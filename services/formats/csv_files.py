@@ -25,7 +25,7 @@ from services.formats.speakers import (
     speaker_of,
 )
 
-# --- A CSV's lines as rows. A quotation mark left open spoils its own row, and never takes in the rows below it.
+# --- Lines as rows
 
 LONGEST_ROW = 5_000_000
 LONGEST_KEY = 80
@@ -39,6 +39,8 @@ _KEYS = ("user_id", "role", "name", "conversation", "id", *_TIMES)
 
 @dataclass(frozen=True)
 class CsvHeader:
+    """A CSV's header: how many lines are `above` it, and in `places` the index of each column that it names."""
+
     above: int
     separator: str
     cells: list[str]
@@ -54,6 +56,8 @@ def rows_in(text: Iterator[str], header: CsvHeader) -> Iterator[list[str] | None
 
 
 class _Rows:
+    """Splits lines into rows. A quotation mark left open spoils its own row, and never takes in those below."""
+
     def __init__(self, lines: Iterator[str], header: CsvHeader) -> None:
         self._lines, self._header, self._likeness = lines, header, _Likeness(header)
         self._again = deque[str]()
@@ -77,6 +81,7 @@ class _Rows:
             yield from self._continued(line) if self._is_open(line) else [cells]
 
     def _continued(self, first: str) -> Iterator[list[str] | None]:
+        """Give the row whose first line leaves a quotation mark open."""
         lines = [first]
         if not self._read_to_close(lines):
             self._again.extendleft(reversed(lines[1:]))
@@ -127,6 +132,7 @@ class _Likeness:
         self._shapes = set[tuple[int, bool, bool]]()
 
     def learn(self, cells: list[str]) -> None:
+        """Remember what a good row has in its key columns."""
         for place in self._keys:
             if place < len(cells) and 0 < len(cell := cells[place].strip()) <= LONGEST_KEY:
                 self._shapes.add((place, cell.isascii(), cell.isdigit()))
@@ -154,6 +160,7 @@ class _Likeness:
         return False
 
     def _are_keys(self, cells: dict[int, str]) -> bool:
+        """Say whether these cells hold what a row would in its key columns."""
         keys = {place: cells[place].strip() for place in self._keys if place in cells}
         # No line of prose begins with a separator, as a row without its user may.
         has_keys = any(keys.values()) or (cells.get(0) == "" and 0 in keys)
@@ -171,6 +178,7 @@ class _Likeness:
         return is_speech and all(self._could_be(place, key) for place, key in keys.items() if key)
 
     def _is_telling(self, place: int, key: str, is_tight: bool) -> bool:
+        """Say whether this cell alone marks a row: it is a time, a role, or a key that was seen before."""
         column = self._keys[place]
         if column in _TIMES:
             return is_tight and bool(_TIME.search(key))
@@ -179,6 +187,7 @@ class _Likeness:
         return (place, key) in self._seen and not key.isdigit()
 
     def _could_be(self, place: int, key: str) -> bool:
+        """Say whether a cell looks like those that were seen in its column."""
         if self._keys[place] in _TIMES:
             return any(map(str.isdigit, key))
         return (place, key.isascii(), key.isdigit()) in self._shapes and not re.search(r"[()\[\]{}=!?。！？]", key)
@@ -197,7 +206,7 @@ def _lines(pieces: Iterator[str]) -> Iterator[str]:
         yield rest
 
 
-# --- CSV transcripts, however a spreadsheet or a script saved them.
+# --- Rows as messages and notes
 
 SEPARATORS = ",;\t|，"
 MOST_LINES_ABOVE_HEADER = 30
@@ -214,7 +223,7 @@ class _Row:
     where: str
     cells: Cells
     others: dict[int, str]
-    """By place, the cells under headings that are none of `columns.NAMES`."""
+    """By place, the cells under headings that are none of `speakers.NAMES`."""
 
 
 def find_header(text: str, columns_in: Callable[[list[str]], dict[str, int]]) -> CsvHeader | None:
@@ -240,6 +249,7 @@ def transcript_columns(cells: list[str]) -> dict[str, int]:
 
 
 def read(source: SourceFile, header: CsvHeader, reading: ReadingSession) -> Iterator[Record]:
+    """Give a transcript's conversations or notes, and what was skipped."""
     header = _with_flags(source, header)
     kinds = _speaker_columns(source, header)
     if reading.day_first is None:
@@ -279,6 +289,7 @@ def _notes(cells: Cells, reading: ReadingSession) -> Iterator[Record]:
 
 
 def _messages(cells: Cells, signs: list[Sign]) -> list[tuple[dict[str, Any], Speaker]]:
+    """Return a row's message, or its question and answer, each with who speaks."""
     shared = {key: cells.get(key) for key in ("id", "user_id", "title", "own_words")} | {"at": _when(cells)}
     if "text" not in cells:
         return [
@@ -293,6 +304,7 @@ def _messages(cells: Cells, signs: list[Sign]) -> list[tuple[dict[str, Any], Spe
 
 
 def _signs(row: _Row, header: CsvHeader, kinds: dict[int, Kind]) -> list[Sign]:
+    """Return the cells of a row that may tell who speaks."""
     signs = [Sign(kind, header.cells[place].strip(), row.others[place]) for place, kind in kinds.items()]
     if signs or "role" in row.cells:
         return signs
@@ -347,12 +359,13 @@ def _speaker_columns(source: SourceFile, header: CsvHeader) -> dict[int, Kind]:
 
 
 def _when(cells: Cells) -> str:
+    """Return a row's time as it is written, in one column or two."""
     date, time = cells.get("date", ""), cells.get("time", "")
     return cells.get("at") or (time if _WITH_DATE.search(time) else f"{date} {time}".strip())
 
 
 def _day_first(source: SourceFile, header: CsvHeader) -> bool | None:
-    """It reads on only as far as it must."""
+    """Say whether the file's dates put the day first, reading only as far as it must. None if they do not show."""
     times = (_when(row.cells) for row in _rows(source, header) if isinstance(row, _Row))
     while batch := list(islice(times, 1000)):
         if (answer := is_day_first(batch)) is not None or not any(map(has_year_last, batch)):
@@ -381,13 +394,14 @@ def _rows(source: SourceFile, header: CsvHeader) -> Iterator[_Row | SkippedRecor
 
 
 def _repeats(row: list[str], header: CsvHeader) -> bool:
+    """Say whether a row is the header again, as where files were joined."""
     return len(row) == len(header.cells) and all(
         heading in (cell, f"is {cell}") for cell, heading in zip(row, header.cells, strict=True)
     )
 
 
 def _cell(column: str, written: str) -> str:
-    """A spreadsheet writes the id 17 as 17.0, and one that it must not alter as ="017"."""
+    """Return a cell's value. A spreadsheet writes the id 17 as 17.0, and one that it must not alter as `="017"`."""
     cell = written.strip()
     found = re.fullmatch(r'(\d+)\.0|="(.*)"', cell) if column in ("user_id", "conversation", "id") else None
     return found[1] or found[2] if found and not is_rounded(cell) else cell

@@ -1,4 +1,4 @@
-"""The way in: a file's format, and its records."""
+"""Opening a file to import: telling its format, and handing it to that format's reader."""
 
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -37,11 +37,11 @@ _JSON_LINE = re.compile(rf"^(?:[^\S\n]|[\0\[])*{_FIRST_VALUE}", re.MULTILINE)
 
 
 class _Foreign(UnreadableFile):
-    """It is of no format that we read."""
+    """The file is of no format that we read."""
 
 
 class _Empty(_Foreign):
-    """It holds nothing."""
+    """The file holds nothing."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class _Part:
 
 
 class OpenFile:
+    """A file whose format is known. Iterate over it, once, for its records."""
+
     def __init__(self, parts: list[_Part], others: int, reading: ReadingSession, day_first: bool | None) -> None:
         self.format = parts[0].format
         """One of `READERS`, "csv", or "memoryhub", which gives no records."""
@@ -97,7 +99,10 @@ class OpenFile:
 def open_file(
     file: Path | Opener, *, zone: tzinfo = UTC, day_first: bool | None = None, answers: ImportAnswers | None = None
 ) -> Iterator[OpenFile]:
-    """`zone` is for times that name none. Opening, and iterating too, may raise `UnreadableFile`."""
+    """Open a file and tell its format. Opening, and iterating too, may raise `UnreadableFile`.
+
+    `zone` is for times that name none.
+    """
     opener = (lambda: file.open("rb")) if isinstance(file, Path) else file
     answers = ImportAnswers() | (answers or ImportAnswers())  # merging folds the case of the speakers' labels
     with ExitStack() as stack:
@@ -110,7 +115,7 @@ def open_file(
 
 
 def _part(source: SourceFile, *, alone: bool) -> _Part | None:
-    """None for a file of an archive that is reported as left out."""
+    """Tell one file's format. None for a file of an archive that is reported as left out."""
     try:
         return _detected(source)
     except _Foreign as error:

@@ -26,16 +26,17 @@ def new_key() -> bytes:
 
 
 def writing(stored: IO[bytes], key: bytes) -> IO[bytes]:
-    """Write through this from start to end. The first read or seek, or closing it, ends the writing."""
+    """Wrap a file so that what is written is encrypted. The first read or seek, or closing it, ends the writing."""
     return cast(IO[bytes], _Encrypted(stored, key, is_new=True))
 
 
 def reading(stored: IO[bytes], key: bytes) -> IO[bytes]:
+    """Wrap an encrypted file so that it reads as a plain one."""
     return cast(IO[bytes], _Encrypted(stored, key, is_new=False))
 
 
 def temporary_file(folder: str | os.PathLike[str] | None = None) -> IO[bytes]:
-    """A file to write and then read, whose key is only ever in this process's memory."""
+    """Make an encrypted file to write and then read, whose key is only ever in this process's memory."""
     return writing(tempfile.TemporaryFile(dir=folder), new_key())
 
 
@@ -101,6 +102,7 @@ class _Encrypted(io.BufferedIOBase):
             super().close()
 
     def _ahead(self, most: int) -> bytes:
+        """Return up to `most` bytes from here to the end of this block, without moving."""
         self._end_writing()
         number, start = divmod(min(self._at, self._size), BLOCK)
         if self._held[0] != number:

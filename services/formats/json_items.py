@@ -9,7 +9,7 @@ from typing import Any
 from layers.language.text_files import UnreadableFile, gettext
 from services.formats.records import SkippedRecords, as_dict, as_list, first_of
 
-# --- Which product an item of JSON comes from, by its keys.
+# --- Telling an item's product by its keys
 
 MESSAGE_LISTS = ("messages", "conversations", "conversation", "items", "chat", "dialog", "dialogue", "turns")
 ROLE_KEYS = ("role", "from", "sender", "speaker", "author")
@@ -33,7 +33,7 @@ SIGNS = [
 
 
 def shape_of(item: Any) -> str | None:
-    """A format, or "message" for one that stands alone."""
+    """Return an item's format, or "message" for a message that stands alone, or None if it is unknown."""
     if isinstance(item, list):
         return _chat_shape(item)
     fields = as_dict(item)
@@ -53,11 +53,12 @@ def shape_of(item: Any) -> str | None:
 
 
 def messages_of(fields: dict[str, Any]) -> list[Any]:
+    """Return an object's list of messages, under whichever key it has them."""
     return next(filter(None, (as_list(fields.get(key)) for key in MESSAGE_LISTS)), [])
 
 
 def is_exchange(fields: dict[str, Any]) -> bool:
-    """Chinese ShareGPT sets often hold a question and its answer in one object."""
+    """Say whether one object holds a question and its answer, as in many Chinese ShareGPT sets."""
     return "human" in fields and "assistant" in fields
 
 
@@ -73,8 +74,7 @@ def _is_message(fields: dict[str, Any]) -> bool:
     return is_exchange(fields) or (said and first_of(fields, *ROLE_KEYS) is not None)
 
 
-# --- A place in a stream of JSON, of which only the item in hand is held. Event parsers such as ijson stop for good at
-# a broken line, a control character or NaN, and put no bound on one value.
+# --- Scanning a stream of JSON
 
 LONGEST_ITEM = 50_000_000
 # A number, a word or an escape that is cut off fails this close to the end.
@@ -92,6 +92,12 @@ class BrokenJson(Exception):
 
 
 class Cursor:
+    """A place in a stream of JSON, of which only the item in hand is held.
+
+    Event parsers such as ijson stop for good at a broken line, a control character or NaN, and put no bound on one
+    value.
+    """
+
     def __init__(self, pieces: Iterator[str]) -> None:
         self._pieces, self._text, self._at, self._start = pieces, "", 0, 0
         self.line = 1
@@ -99,7 +105,7 @@ class Cursor:
         self._indent = ""
 
     def begin_item(self) -> str:
-        """Lets go of what came before, and gives the item's first character."""
+        """Let go of what came before, and return the next item's first character."""
         first = self.peek()
         if (newline := self._text.rfind("\n", self._start, self._at)) >= 0:
             self._indent = self._text[newline + 1 : self._at].strip(",\ufeff\0")
@@ -107,18 +113,20 @@ class Cursor:
         return first
 
     def peek(self) -> str:
-        """Past space and commas; empty at the end."""
+        """Return the next character past space and commas, or nothing at the end."""
         while (gap := _GAP.match(self._text, self._at)) and gap.end() == len(self._text) and self._more():
             pass
         self._at = gap.end() if gap else self._at
         return self._text[self._at : self._at + 1]
 
     def take(self, mark: str) -> bool:
+        """Step over this character if it comes next, and say whether it did."""
         if found := self.peek() == mark:
             self._at += 1
         return found
 
     def value(self) -> Any:
+        """Parse the next value and step over it, or raise `BrokenJson`."""
         self.peek()
         while True:
             try:
@@ -135,14 +143,14 @@ class Cursor:
                     return value
 
     def first_in_array(self) -> Any:
-        """Without moving. None if it is no array, or an empty one."""
+        """Return the first value of the array that comes next, without moving. None if there is none."""
         offset = self._at - self._start
         first = self.value() if self.take("[") and self.peek() != "]" else None
         self._at = self._start + offset
         return first
 
     def recover(self) -> bool:
-        """Goes on to the next line that begins an item, at the broken one's depth. False if there is none."""
+        """Go on to the next line that begins an item, at the broken one's depth. False if there is none."""
         opening = re.compile(rf"\n(?={re.escape(self._indent)}(?:\{{|\[\s*\{{))")
         self._at = self._start
         while not (found := opening.search(self._text, self._at)):
@@ -159,7 +167,7 @@ class Cursor:
         self._start = self._at
 
     def _more(self) -> bool:
-        """Doubles what is held, so that a long item is parsed only a few times."""
+        """Read more text, and say whether there was any. It doubles, so a long item is parsed only a few times."""
         if (held := len(self._text) - self._start) > LONGEST_ITEM:
             raise UnreadableFile(
                 gettext("Line %(line)s: one conversation or memory may have %(most)s characters.")
@@ -176,10 +184,10 @@ class Cursor:
         return bool(added)
 
 
-# --- The items of a JSON file: in an array, one after another, or listed under a key such as `results`.
+# --- The items of a file
 
 Item = tuple[str, Any] | SkippedRecords
-"""With where it is."""
+"""A value with its place in the file, or what was skipped there."""
 LISTS = {"results", "memories", "data", "conversations", "items", "chats", "records", "entities", "relations"}
 DEEPEST_LIST = 2
 
@@ -193,7 +201,10 @@ def values_in(text: str) -> Iterator[tuple[int, Any]]:
 
 
 def items_in(text: Iterator[str]) -> Iterator[Item]:
-    """Give the conversations and memories of a file of any size, and go on after one that is broken."""
+    """Give the conversations and memories of a file of any size, and go on after one that is broken.
+
+    They may be in an array, one after another, or listed under a key such as `results`.
+    """
     cursor = Cursor(text)
     while first := cursor.begin_item():
         where = gettext("line %(number)d") % {"number": cursor.line}
@@ -212,8 +223,12 @@ def items_in(text: Iterator[str]) -> Iterator[Item]:
 
 
 def _opens_a_chat(first: Any) -> bool:
-    """Messages that name their own user or conversation are a transcript of many."""
+    """Say whether an array that begins so is one chat. Messages that name their user or chat are of many."""
     return shape_of(first) == "message" and first.keys().isdisjoint((*CONVERSATION_KEYS, "user_id", "userId"))
+
+
+def _opens_a_list_of_items(first: Any) -> bool:
+    return bool(shape_of(first)) and not _opens_a_chat(first)
 
 
 def _object(cursor: Cursor, where: str) -> Iterator[Item]:
@@ -223,7 +238,7 @@ def _object(cursor: Cursor, where: str) -> Iterator[Item]:
 
 
 def _fields(cursor: Cursor, depth: int) -> Generator[Item, None, tuple[dict[str, Any], bool]]:
-    """Gives the items that the object lists, and returns its other fields and whether there were such items."""
+    """Give the items that an object lists, and return its other fields and whether there were such items."""
     fields: dict[str, Any] = {}
     listed = False
     cursor.take("{")
@@ -233,7 +248,7 @@ def _fields(cursor: Cursor, depth: int) -> Generator[Item, None, tuple[dict[str,
         if key in LISTS and cursor.peek() == "{" and depth < DEEPEST_LIST:
             fields[key], within = yield from _fields(cursor, depth + 1)
             listed |= within
-        elif key in LISTS and shape_of(first := cursor.first_in_array()) and not _opens_a_chat(first):
+        elif key in LISTS and _opens_a_list_of_items(cursor.first_in_array()):
             listed = True
             yield from _array(cursor, {name: fields[name] for name in ("user_id", "agent_id") if name in fields})
             if not cursor.peek():

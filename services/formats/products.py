@@ -20,18 +20,18 @@ from services.formats.records import (
 from services.formats.session import (
     IN_METADATA,
     ReadingSession,
+    messages_in,
     note_id,
     owner_of,
     text_in,
     tool_call,
-    turns_in,
 )
 
-# --- The branch that was kept, where edits and regenerations have made a tree of a conversation.
+# --- Conversations that are trees
 
 
 def path_to(leaf: str, parents: dict[str, str]) -> list[str]:
-    """From the root. A loop of parents ends it."""
+    """Return the branch from the root to this leaf, where edits have made a tree. A loop of parents ends it."""
     path: dict[str, None] = {}
     while leaf in parents and leaf not in path:
         path[leaf] = None
@@ -39,7 +39,7 @@ def path_to(leaf: str, parents: dict[str, str]) -> list[str]:
     return list(reversed(path))
 
 
-# --- ChatGPT's export: each conversation is a tree, of which the path to `current_node` was on the screen.
+# --- ChatGPT
 
 HIDDEN = {"thoughts", "reasoning_recap", "model_editable_context", "user_editable_context", "app_pairing_content"}
 # The page turns these into links to sources. Older exports use brackets, newer ones private characters.
@@ -48,26 +48,27 @@ _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*",\s*"([^"]*)"[^\ue200\ue201]*\
 
 
 def read_chatgpt(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
+    """Read one conversation. It is a tree, of which the path to `current_node` was on the screen."""
     nodes = {key: as_dict(node) for key, node in as_dict(item["mapping"]).items()}
     messages = {key: message for key, node in nodes.items() if (message := as_dict(node.get("message")))}
     kept = [key for key in _kept_path(as_text(item.get("current_node")), nodes) if key in messages]
     reading.skip("other_branch", len(messages) - len(kept))
     if not messages:
         reading.skip("empty")
-    turns: list[ImportedMessage] = []
+    imported: list[ImportedMessage] = []
     at, call_id = reading.moment(item.get("create_time")), ""
     for key in kept:
         at = reading.moment(messages[key].get("create_time")) or at
         yield from _custom_instructions(messages[key], at.isoformat() if at else None, reading)
-        if turn := _chatgpt_message(as_label(key), messages[key], reading):
-            call_id = turn.id if turn.tool_calls else call_id if turn.role == "tool" else ""
-            turns.append(replace(turn, at=at, tool_call_id=call_id if turn.role == "tool" else ""))
+        if one := _chatgpt_message(as_label(key), messages[key], reading):
+            call_id = one.id if one.tool_calls else call_id if one.role == "tool" else ""
+            imported.append(replace(one, at=at, tool_call_id=call_id if one.role == "tool" else ""))
     talk_id = first_of(item, "conversation_id", "id") or f"chatgpt-{digest(item.get('create_time'), *kept[:1])}"
-    yield from reading.talks(talk_id, turns, title=item.get("title"))
+    yield from reading.talks(talk_id, imported, title=item.get("title"))
 
 
 def _kept_path(current: str, nodes: dict[str, dict[str, Any]]) -> list[str]:
-    """Without a current node, the page shows the newest leaf."""
+    """Return the nodes that were on the screen. Without a current node, the page shows the newest leaf."""
     parents = {key: as_text(node.get("parent")) for key, node in nodes.items()}
     for key, node in nodes.items():
         parents |= {child: key for child in map(as_text, as_list(node.get("children"))) if parents.get(child) == ""}
@@ -76,11 +77,11 @@ def _kept_path(current: str, nodes: dict[str, dict[str, Any]]) -> list[str]:
     if current not in nodes:
         inner = set(parents.values())
         leaves = [key for key in reversed(nodes) if key not in inner]
-        current = max(leaves, key=lambda key: _made(nodes[key]), default="")
+        current = max(leaves, key=lambda key: _created_at(nodes[key]), default="")
     return path_to(current, parents)
 
 
-def _made(node: dict[str, Any]) -> float:
+def _created_at(node: dict[str, Any]) -> float:
     made = as_dict(node.get("message")).get("create_time")
     return made if isinstance(made, int | float) else 0
 
@@ -106,7 +107,7 @@ def _chatgpt_message(key: str, message: dict[str, Any], reading: ReadingSession)
 
 
 def _custom_instructions(message: dict[str, Any], at: str | None, reading: ReadingSession) -> Iterator[Record]:
-    """The user's own words on themselves, which the export repeats in every conversation."""
+    """Give the user's own words on themselves as notes, once, though every conversation repeats them."""
     written = as_dict(as_dict(message.get("metadata")).get("user_context_message_data"))
     for key, prompt in (("about_user_message", "user_profile"), ("about_model_message", "user_instructions")):
         # Where the metadata lacks them, they stand fenced in the prompt that was made of them.
@@ -115,39 +116,42 @@ def _custom_instructions(message: dict[str, Any], at: str | None, reading: Readi
             yield from reading.notes("chatgpt", text, at=at, section=key)
 
 
-# --- Claude's export: conversations.json, and the summaries of memories.json.
+# --- Claude
 
 _HEADING = re.compile(r"^(?:#+ .*|\*+[^*\n]+\*+|-{3,})$", re.MULTILINE)
 
 
 def read_claude(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
+    """Read one conversation of conversations.json, or the summaries of memories.json."""
     if "chat_messages" not in item:
         yield from _memories(item, reading)
         return
     if not (messages := [as_dict(message) for message in as_list(item["chat_messages"])]):
         reading.skip("empty")
-    kept = _kept(messages, as_text(item.get("current_leaf_message_uuid")))
+    kept = _kept_branch(messages, as_text(item.get("current_leaf_message_uuid")))
     reading.skip("other_branch", len(messages) - len(kept))
-    turns: list[ImportedMessage] = []
+    imported: list[ImportedMessage] = []
     at = reading.moment(item.get("created_at"))
     for place, message in enumerate(kept):
         at = reading.moment(message.get("created_at")) or at
         if role := role_named(first_of(message, "sender", "role")):
-            turn_id = as_label(message.get("uuid")) or digest(place, message.get("text"))
-            turns += _turns(message, ImportedMessage(turn_id, role, "", at=at), reading)
+            message_id = as_label(message.get("uuid")) or digest(place, message.get("text"))
+            imported += _claude_messages(message, ImportedMessage(message_id, role, "", at=at), reading)
         else:
             reading.skip("unknown_role")
-    talk_id = first_of(item, "uuid", "id") or f"claude-{digest(item.get('created_at'), *(t.text for t in turns[:1]))}"
-    yield from reading.talks(talk_id, turns, user_id=_account(item), title=item.get("name"))
+    talk_id = (
+        first_of(item, "uuid", "id") or f"claude-{digest(item.get('created_at'), *(t.text for t in imported[:1]))}"
+    )
+    yield from reading.talks(talk_id, imported, user_id=_account(item), title=item.get("name"))
 
 
 def _account(item: dict[str, Any]) -> str:
-    """A team's export holds every member's conversations and memories."""
+    """Return whose an item is. A team's export holds every member's conversations and memories."""
     return user_id_in(first_of(item, "account", "account_uuid"))
 
 
-def _kept(messages: list[dict[str, Any]], leaf: str) -> list[dict[str, Any]]:
-    """Only newer exports name parents. Where they do not all link up, nothing is left out."""
+def _kept_branch(messages: list[dict[str, Any]], leaf: str) -> list[dict[str, Any]]:
+    """Return the branch that was kept. Only newer exports name parents; unless all link up, all is kept."""
     by_id = {as_text(message.get("uuid")): message for message in messages}
     parents = {key: as_text(message.get("parent_message_uuid")) for key, message in by_id.items()}
     roots = {parent for parent in parents.values() if parent not in by_id}
@@ -160,12 +164,12 @@ def _kept(messages: list[dict[str, Any]], leaf: str) -> list[dict[str, Any]]:
     return [by_id[key] for key in path_to(leaf, parents)]
 
 
-def _turns(message: dict[str, Any], blank: ImportedMessage, reading: ReadingSession) -> list[ImportedMessage]:
-    """`text` repeats the parts, with the reasoning mixed in, so it is read only where they say nothing."""
+def _claude_messages(message: dict[str, Any], blank: ImportedMessage, reading: ReadingSession) -> list[ImportedMessage]:
+    """Read one message from its parts. `text` repeats them with the reasoning mixed in, so it comes last."""
     reading.skip("attachment", len(as_list(message.get("attachments"))) + len(as_list(message.get("files"))))
-    turns = turns_in(message.get("content"), blank, reading)
+    imported = messages_in(message.get("content"), blank, reading)
     thought = any(as_dict(part).get("type") == "thinking" for part in as_list(message.get("content")))
-    return turns if turns != [blank] or thought else turns_in(message.get("text"), blank, reading)
+    return imported if imported != [blank] or thought else messages_in(message.get("text"), blank, reading)
 
 
 def _memories(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
@@ -176,7 +180,7 @@ def _memories(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]
                 yield replace(note, id=note_id("claude", note.text))
 
 
-# --- LoCoMo: two people's talks over months, in numbered sessions.
+# --- LoCoMo
 
 
 @dataclass(frozen=True)
@@ -216,14 +220,14 @@ def _locomo_message(said: dict[str, Any], place: int, caption_label: str) -> Imp
     return ImportedMessage(as_label(said.get("dia_id")) or str(place), "user", text, as_label(said.get("speaker")))
 
 
-# --- Memories that mem0, DeerFlow and the MCP memory server have made.
+# --- The memories of mem0, DeerFlow and the MCP memory server
 
 GONE = ("deleted", "archived", "DELETE")
 OTHER_IDS = {"run_id": "runId", "agent_id": "agentId", "app_id": "appId"}
 
 
 def read_mem0(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
-    """As its API lists them, as its vector store holds them, or as OpenMemory exports them."""
+    """Read one memory, as mem0's API lists it, as its vector store holds it, or as OpenMemory exports it."""
     fields = item | as_dict(item.get("payload"))
     if first_of(fields, "state", "event") in GONE or fields.get("deleted_at") or fields.get("is_deleted"):
         reading.skip("deleted")
@@ -248,6 +252,7 @@ def read_mem0(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]
 
 
 def read_deerflow(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
+    """Read the summaries and facts of DeerFlow's memory file."""
     for name, section in (as_dict(item.get("user")) | as_dict(item.get("history"))).items():
         summary = section.get("summary") if isinstance(section, dict) else section
         at = as_dict(section).get("updatedAt") or item.get("lastUpdated")
@@ -268,7 +273,7 @@ def read_deerflow(item: dict[str, Any], reading: ReadingSession) -> Iterator[Rec
 
 
 def read_mcp(item: dict[str, Any], reading: ReadingSession) -> Iterator[Record]:
-    """An observation seldom names what it is about, so its entity is put before it."""
+    """Read an entity's observations, or a relation. An observation seldom names its entity, so that is put first."""
     at = first_of(item, "createdAt", "created_at", "timestamp")
     if "relationType" in item:
         relation = as_text(item["relationType"]).replace("_", " ")

@@ -1,5 +1,6 @@
-"""What every reader of an imported file gives: records with their roles and users, and questions about what is
-unclear.
+"""What every reader gives: conversations, notes, what was skipped, and questions about whose words they are.
+
+A record's ids are the same each time a file, or a later and longer export, is read.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from typing import Any, Literal, get_args
 
 from layers.language.text import storable
 
-# --- Values of a file that may be missing, or of any type.
+# --- Values that may be missing, or of any type
 
 LONGEST_LABEL = 200
 
@@ -27,16 +28,18 @@ def as_list(value: Any) -> list[Any]:
 
 
 def first_of(fields: dict[str, Any], *keys: str) -> Any:
+    """Return the value of the first of these keys that has one."""
     return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)
 
 
 def as_text(value: Any) -> str:
+    """Return any value as text that can be stored."""
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return storable(text).strip()
 
 
 def as_label(value: Any) -> str:
-    """An id or a name. One that is too long is shortened so that it stays distinct."""
+    """Return a value as an id or a name. One that is too long is shortened so that it stays distinct."""
     text = as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
     return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 25]}~{digest(text)}"
 
@@ -45,7 +48,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:24]
 
 
-# --- What every reader gives. Ids are the same each time a file, or a later and longer export, is read.
+# --- Records
 
 Role = Literal["user", "assistant", "system", "tool"]
 Reason = Literal[
@@ -82,12 +85,13 @@ class ImportedMessage:
 
 @dataclass(frozen=True)
 class Talk:
-    """A very long conversation comes as several of one id, in order."""
+    """One user's conversation. A very long one comes as several of one id, in order."""
 
     id: str
     user_id: str
     title: str
     turns: tuple[ImportedMessage, ...]
+    """Its messages. The files of a waiting import hold them under this key."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,8 @@ class ImportedMemory:
 
 @dataclass(frozen=True)
 class SkippedRecords:
+    """What was left out at one place in the file, and why."""
+
     where: str
     """Such as "line 7" or "item 3"; never users' text."""
     reason: Reason
@@ -115,7 +121,7 @@ class SkippedRecords:
 Record = Talk | ImportedMemory | SkippedRecords
 
 
-# --- What files call the four roles.
+# --- What files call the four roles
 
 NAMES: dict[Role, str] = {
     "user": "user enduser human humanmessage usermessage customer client visitor guest prompter prompt me you q "
@@ -135,11 +141,12 @@ _ASSISTANT = re.compile(
 
 
 def role_named(name: Any) -> Role | None:
+    """Return the role that a file means by this name, or None if it is no role's."""
     plain = re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", as_text(name)[:100]).casefold().rstrip(":.。"))
     return _ROLES.get(plain) or ("assistant" if _ASSISTANT.fullmatch(plain) else None)
 
 
-# --- What a file leaves unclear about whose words it holds, and a person's answers.
+# --- Questions about a file, and a person's answers
 
 RoleAnswer = Literal["user", "assistant", "system", "tool", "skip"]
 BlankUsers = Literal["nobody", "above"]
@@ -152,6 +159,8 @@ MOST_PLACES = 5
 
 @dataclass(frozen=True)
 class ImportAnswers:
+    """What a person has said of how to read a file. `earlier | later` merges two."""
+
     roles: dict[str, RoleAnswer] = field(default_factory=dict)
     """By the speaker's label, in any case."""
     blank_users: BlankUsers | None = None
@@ -167,7 +176,7 @@ class ImportAnswers:
         return ImportAnswers(roles, later.blank_users or self.blank_users, later.encoding or self.encoding)
 
     def role_for(self, label: str, shown: Role | None) -> RoleAnswer | None:
-        """An answer for the label wins over what the file shows. That for everyone else does not."""
+        """Return a speaker's role: the answer for them, or what the file shows, or the answer for the rest."""
         return self.roles.get(label.casefold()) or shown or self.roles.get(EVERYONE_ELSE)
 
 
@@ -182,7 +191,7 @@ class UnknownSpeaker:
 
 @dataclass
 class Questions:
-    """It quotes the file, and so is kept only where the file is."""
+    """What a file leaves unclear. It quotes the file, and so is kept only where the file is."""
 
     speakers: dict[str, UnknownSpeaker] = field(default_factory=dict)
     blank_users: int = 0
@@ -192,12 +201,13 @@ class Questions:
         return bool(self.speakers or self.blank_users)
 
     def ask_about(self, label: str, place: str, user_id: str) -> None:
+        """Count a message of an unknown speaker. Past `MOST_SPEAKERS`, the rest are asked about together."""
         if not label or (label.casefold() not in self.speakers and len(self.speakers) >= MOST_SPEAKERS):
             label = EVERYONE_ELSE
         self.speakers.setdefault(label.casefold(), UnknownSpeaker(label, place, user_id)).count += 1
 
 
-# --- Ids as files write them, and whose a message is when it gives none.
+# --- Users' ids, and whose a message is when it gives none
 
 USER_KEYS = ("user_id", "userId", "user")
 CONVERSATIONS_REMEMBERED = 10_000
@@ -220,7 +230,7 @@ def is_rounded(value: Any) -> bool:
 
 
 def lost_digits(user_id: str) -> str:
-    """The digits of an id that a spreadsheet cannot hold. Empty if it is short enough, or no number."""
+    """Return the digits of an id that a spreadsheet cannot hold. Empty if it is short enough, or no number."""
     return user_id[_DIGITS_KEPT:] if re.fullmatch(r"[1-9]\d*", user_id) else ""
 
 
@@ -231,7 +241,7 @@ def are_zeroed(user_ids: Iterable[str]) -> bool:
 
 
 def user_id_in(value: Any) -> str:
-    """Empty if the value names nobody."""
+    """Return the user id in a value, which is empty if it names nobody."""
     if isinstance(value, dict):
         value = first_of(value, "id", "uuid", "user_id")
     if isinstance(value, bool | list):
@@ -241,7 +251,7 @@ def user_id_in(value: Any) -> str:
 
 
 def user_of(fields: dict[str, Any]) -> Any:
-    """The user that an object of JSON names, as it is written."""
+    """Return the user that an object of JSON names, as it is written."""
     given = first_of(fields, *USER_KEYS)
     if given is None:
         given = first_of(as_dict(fields.get("metadata")), *USER_KEYS)
@@ -269,6 +279,7 @@ class Owners:
         """The last user who was named."""
 
     def owner(self, conversation_id: str, named: str, role: Role | None, *, ends_reply: bool = True) -> str:
+        """Return whose the next message is, or nothing if that is unclear. `named` is the user that it names."""
         named = named or (self.above if self._fills_down else "")
         self.above = named or self.above
         conversation = self._conversation(conversation_id)
@@ -285,7 +296,7 @@ class Owners:
         return named or (conversation.only_user if conversation_id else "") or waiting or ""
 
     def lose_track(self) -> None:
-        """After a row that could not be read, which may have been anyone's."""
+        """Forget who spoke last, after a row that could not be read and may have been anyone's."""
         self.above = ""
         self.forget_who_waits()
 

@@ -32,9 +32,7 @@ from services.formats.records import (
 )
 from services.formats.speakers import Speaker
 
-# --- What the readers share while one file is read: its zone, what was left out or is unclear, and what has been seen.
-
-TURNS_IN_A_TALK = 500
+MESSAGES_IN_A_TALK = 500
 LONGEST_TEXT = 500_000
 MOST_TOOL_CALLS = 128
 LONGEST_USER_ID = 255
@@ -43,6 +41,8 @@ NO_TIME = {"", "0", "0.0", "-", "null", "none", "nan", "nat", "n/a"}
 
 
 class ReadingSession:
+    """The state of one pass over a file: what was left out, what is unclear, and what has been seen."""
+
     def __init__(self, zone: tzinfo, answers: ImportAnswers) -> None:
         self.zone, self.answers, self.questions = zone, answers, Questions()
         self.where = self.file = ""
@@ -66,17 +66,18 @@ class ReadingSession:
         self._skipped[reason] += count
 
     def skipped(self) -> list[SkippedRecords]:
-        """Since it was last asked."""
+        """Return what has been skipped since this was last asked."""
         counts, self._skipped = self._skipped, Counter()
         return [SkippedRecords(self.where, reason, count) for reason, count in counts.items() if count]
 
     def times_seen(self, *parts: object) -> int:
-        """Counting this one."""
+        """Count one more sight of these values, and return how many there have been."""
         key = (digest(*parts),)
         self._seen.execute("INSERT INTO seen VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET times = times + 1", key)
         return int(self._seen.execute("SELECT times FROM seen WHERE key = ?", key).fetchone()[0])
 
     def moment(self, value: Any) -> datetime | None:
+        """Read a time. None if it is missing or bad; a date that could be read two ways stops the import."""
         if (written := as_text(value)).casefold() in NO_TIME:
             return None
         day_first = is_day_first([written]) if self.day_first is None else self.day_first
@@ -93,7 +94,7 @@ class ReadingSession:
             return None
 
     def role_of(self, speaker: Speaker, user_id: str) -> Role | None:
-        """None for a message that is left out. A speaker whom nothing explains is asked about."""
+        """Return a speaker's role, or None to leave the message out. An unknown speaker is asked about."""
         role = self.answers.role_for(as_label(speaker.label), speaker.role)
         if role is None:
             self.questions.ask_about(as_label(speaker.label), self.file + self.where, user_id)
@@ -107,25 +108,28 @@ class ReadingSession:
         return Owners(fills_down=self.answers.blank_users == "above")
 
     def note_unnamed(self, *, below_a_user: bool = False) -> None:
+        """Note that the item in hand names no user."""
         if len(self.unnamed_at) < MOST_PLACES and self.file + self.where not in self.unnamed_at:
             self.unnamed_at.append(self.file + self.where)
         if below_a_user and not self.answers.blank_users:
             self.questions.blank_users += 1
 
-    def keeps(self, turn: ImportedMessage) -> bool:
-        size = len(turn.text) + sum(len(part) for call in turn.tool_calls for part in call["function"].values())
+    def keeps(self, message: ImportedMessage) -> bool:
+        """Say whether a message is imported. One that is empty or too large is counted as skipped."""
+        size = len(message.text) + sum(len(part) for call in message.tool_calls for part in call["function"].values())
         if not size:
             self.skip("empty")
-        elif size > LONGEST_TEXT or len(turn.tool_calls) > MOST_TOOL_CALLS:
+        elif size > LONGEST_TEXT or len(message.tool_calls) > MOST_TOOL_CALLS:
             self.skip("too_large")
         else:
             return True
         return False
 
     def talks(
-        self, talk_id: Any, turns: Iterable[ImportedMessage], *, user_id: Any = "", title: Any = ""
+        self, talk_id: Any, messages: Iterable[ImportedMessage], *, user_id: Any = "", title: Any = ""
     ) -> Iterator[Talk]:
-        kept = tuple(filter(self.keeps, turns))
+        """Give a conversation's records, without the messages that cannot be imported."""
+        kept = tuple(filter(self.keeps, messages))
         if (user := self.user(user_id, len(kept))) is not None:
             if kept and not user:
                 self.note_unnamed()
@@ -134,7 +138,7 @@ class ReadingSession:
     def notes(
         self, product: str, text: Any, *, user_id: Any = "", agent_id: Any = "", at: Any = None, **metadata: Any
     ) -> Iterator[ImportedMemory]:
-        """One or none. Its id follows its text, so a memory that was edited since the last export arrives anew."""
+        """Give this text as a note, if it can be one. Its id follows its text, so an edited one arrives anew."""
         if not (said := as_text(text)) or len(said) > LONGEST_TEXT:
             self.skip("too_large" if said else "empty")
         elif (user := self.user(user_id, 1)) is not None:
@@ -146,7 +150,7 @@ class ReadingSession:
             yield ImportedMemory(known_as, said, user, agent, self.moment(at), mended_json(kept, DEEPEST_METADATA))
 
     def user(self, value: Any, records: int) -> str | None:
-        """The user's id, which is empty for nobody. None if it cannot be used, and its records are then left out."""
+        """Return a user's id, empty for nobody. None if it cannot be used, and its `records` are skipped."""
         user = user_id_in(value)
         if is_rounded(value) or (self.has_zeroed_ids and set(lost_digits(user)) == {"0"}):
             self.skip("rounded_id", records)
@@ -162,18 +166,20 @@ def note_id(product: str, text: str, user_id: str = "", agent_id: str = "", sour
     return f"{product}-{digest(user_id, agent_id, source_id, text)}"
 
 
-def talks_of(talk_id: Any, turns: Sequence[ImportedMessage], user_id: str, title: Any) -> Iterator[Talk]:
-    for start in range(0, len(turns), TURNS_IN_A_TALK):
-        piece = tuple(turns[start : start + TURNS_IN_A_TALK])
+def talks_of(talk_id: Any, messages: Sequence[ImportedMessage], user_id: str, title: Any) -> Iterator[Talk]:
+    """Cut a conversation into records of a bounded length."""
+    for start in range(0, len(messages), MESSAGES_IN_A_TALK):
+        piece = tuple(messages[start : start + MESSAGES_IN_A_TALK])
         yield Talk(as_label(talk_id), user_id, as_text(title)[:LONGEST_USER_ID], piece)
 
 
-# --- A message's content as turns: plain text, or OpenAI's and Anthropic's lists of parts.
+# --- A message's content
 
 HIDDEN_PARTS = {"thinking", "redacted_thinking", "reasoning", "token_budget", "flag"}
 
 
 def tool_call(fields: dict[str, Any], fallback_id: str) -> dict[str, Any]:
+    """Return a tool call in OpenAI's shape."""
     function = as_dict(fields.get("function")) or fields
     arguments = as_text(first_of(function, "arguments", "input", "args", "parameters")) or "{}"
     return {
@@ -184,30 +190,36 @@ def tool_call(fields: dict[str, Any], fallback_id: str) -> dict[str, Any]:
 
 
 def text_in(content: Any, reading: ReadingSession) -> str:
+    """Return the text of a message's content, which may be a list of parts."""
     if not isinstance(content, list):
         return as_text(content)
     return "\n".join(filter(None, (_part_text(part, reading) for part in content)))
 
 
-def turns_in(content: Any, blank: ImportedMessage, reading: ReadingSession) -> list[ImportedMessage]:
-    """`blank` has all but the text. A tool's result among the parts is a turn of its own, and splits the message."""
+def messages_in(content: Any, blank: ImportedMessage, reading: ReadingSession) -> list[ImportedMessage]:
+    """Read a message's content: plain text, or OpenAI's or Anthropic's list of parts.
+
+    `blank` has all but the text. A tool's result among the parts is a message of its own, and splits this one.
+    """
     if not isinstance(content, list):
         return [replace(blank, text=as_text(content))]
-    turns, call_id = [blank], ""
+    messages, call_id = [blank], ""
     for place, part in enumerate(content):
-        fields, last = as_dict(part), turns[-1]
+        fields, last = as_dict(part), messages[-1]
         if fields.get("type") == "tool_use":
             call = tool_call(fields, f"{blank.id}#{place}")
-            turns[-1], call_id = replace(last, tool_calls=(*last.tool_calls, call)), call["id"]
+            messages[-1], call_id = replace(last, tool_calls=(*last.tool_calls, call)), call["id"]
         elif fields.get("type") == "tool_result":
             result, name = text_in(fields.get("content"), reading), as_label(fields.get("name"))
             result = as_failure(result) if fields.get("is_error") is True else result
             answers = as_label(fields.get("tool_use_id")) or call_id
-            turns.append(ImportedMessage(f"{blank.id}#{place}", "tool", result, name, blank.at, tool_call_id=answers))
-            turns.append(replace(blank, id=f"{blank.id}#{place}+", tool_calls=()))
+            messages.append(
+                ImportedMessage(f"{blank.id}#{place}", "tool", result, name, blank.at, tool_call_id=answers)
+            )
+            messages.append(replace(blank, id=f"{blank.id}#{place}+", tool_calls=()))
         elif text := _part_text(part, reading):
-            turns[-1] = replace(last, text=f"{last.text}\n{text}" if last.text else text)
-    return [turn for turn in turns if turn.text or turn.tool_calls] or [blank]
+            messages[-1] = replace(last, text=f"{last.text}\n{text}" if last.text else text)
+    return [message for message in messages if message.text or message.tool_calls] or [blank]
 
 
 def _part_text(part: Any, reading: ReadingSession) -> str:
@@ -222,7 +234,7 @@ def _part_text(part: Any, reading: ReadingSession) -> str:
     return as_text(text.get("value") if isinstance(text, dict) else text)
 
 
-# --- mem0's four ids. Its API and its exports must agree on where each is kept.
+# --- mem0's four ids, on which its API and its exports must agree
 
 IDS = ("user_id", "run_id", "agent_id", "app_id")
 IN_METADATA = {"run_id": "mem0_run_id", "app_id": "mem0_app_id"}
@@ -231,7 +243,7 @@ STAND_IN = "mem0:"
 
 
 def owner_of(ids: Mapping[str, str]) -> str:
-    """The user, or a stand-in named after the narrowest of the other ids."""
+    """Return the user among mem0's ids, or a stand-in named after the narrowest of the others."""
     if "user_id" in ids:
         return ids["user_id"]
     named = (f"{name.removesuffix('_id')}:{ids[name]}" for name in IDS if name in ids)

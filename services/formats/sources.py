@@ -1,4 +1,4 @@
-"""Finding the files to read, in the one that was given or packed in it, and decoding them."""
+"""Finding the files to read: the one that was given, or those packed in it as a zip or gzip."""
 
 import errno
 import gzip
@@ -31,12 +31,15 @@ Opener = Callable[[], IO[bytes]]
 
 @dataclass
 class SourceFile:
+    """One file to read, which may be a member of an archive."""
+
     open: Opener
     size: int
     gzipped: bool = False
     essential: bool = True
     """If it cannot be read, the whole is refused."""
     read: int = 0
+    """How many of its bytes have been read."""
     chosen_encoding: str = ""
     """If it is empty, the encoding is guessed."""
     encoding: str = UTF8
@@ -61,7 +64,7 @@ class SourceFile:
 
 
 def sources_in(opener: Opener, stack: ExitStack, encoding: str) -> tuple[list[SourceFile], int]:
-    """And how many other files an archive holds."""
+    """Return the files to read, and how many others an archive holds. `stack` closes what is opened."""
     with opener() as file:
         start, size = file.read(4), file.seek(0, os.SEEK_END)
     if start == b"\xd0\xcf\x11\xe0":
@@ -90,6 +93,7 @@ Member = tuple[zipfile.ZipFile, zipfile.ZipInfo]
 
 
 def _members(archive: zipfile.ZipFile) -> list[Member]:
+    """List an archive's files, or refuse one that is a workbook or cannot be unpacked safely."""
     if len(archive.filelist) > MOST_MEMBERS:
         raise UnreadableFile(
             gettext("An archive may hold %(most)s files. Import its conversations.json alone.")
@@ -111,7 +115,7 @@ def _members(archive: zipfile.ZipFile) -> list[Member]:
 
 
 def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> list[Member]:
-    """OpenAI's privacy portal sends the export as zips within a zip."""
+    """Add the files of the zips within a zip, which is how OpenAI's privacy portal sends an export."""
     inner = [member for member in members if re.fullmatch(r"(?i)conversations.*\.zip", _name(member[1]).name)]
     if len(inner) > 100:
         raise UnreadableFile(gettext("An archive may hold 100 archives. Unpack it, and import them one by one."))
@@ -126,7 +130,7 @@ def _with_inner_archives(members: list[Member], size: int, stack: ExitStack) -> 
 
 
 def _wanted(members: list[Member]) -> list[Member]:
-    """An export also holds whatever its owner uploaded, which is not their history even if it looks like it."""
+    """Choose the files to read. An export also holds its owner's uploads, which are not their history."""
     if export := [member for member in members if _holds_conversations(member[1])]:
         return export + [member for member in members if _name(member[1]).name == "memories.json"]
     return [member for member in members if _name(member[1]).suffix.lower() in TEXT_SUFFIXES]
@@ -141,6 +145,7 @@ def _name(info: zipfile.ZipInfo) -> PurePosixPath:
 
 
 def _check_growth(unpacked: int, packed: int) -> None:
+    """Refuse a zip bomb."""
     if unpacked > min(MOST_UNPACKED, max(ALWAYS_UNPACKED, MOST_RATIO * packed)):
         raise UnreadableFile(
             gettext("An archive may unpack to %(ratio)d times its size, and to %(most)d GB.")
@@ -150,6 +155,7 @@ def _check_growth(unpacked: int, packed: int) -> None:
 
 @contextmanager
 def _unpacking() -> Iterator[None]:
+    """Report a damaged archive as `UnreadableFile`."""
     try:
         yield
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:

@@ -9,8 +9,9 @@ from typing import Literal
 
 from services.formats.records import Role, role_named
 
-# --- A transcript's columns, and the names that people give them. Of two names, the earlier is the surer.
+# --- A transcript's columns
 
+# The names that people give each column. Of two, the earlier is the surer.
 NAMES = {
     "text": "content text messagetext messagecontent messagebody message utterance body msg value transcript "
     "内容 內容 消息内容 訊息內容 聊天内容 对话内容 发言内容 消息 訊息 文本 正文",
@@ -38,7 +39,7 @@ NAMES = {
 
 
 def places_in(header: list[str]) -> dict[str, int]:
-    """Empty if this is no header."""
+    """Return the index of each column that these headings name. Empty if they are no header."""
     headings = [plain_heading(heading) for heading in header]
     places = {
         column: headings.index(name)
@@ -58,11 +59,11 @@ def places_in(header: list[str]) -> dict[str, int]:
 
 
 def plain_heading(heading: str) -> str:
-    """Without case, punctuation, or a remark in brackets."""
+    """Return a heading without case, punctuation, or a remark in brackets."""
     return re.sub(r"\(.*\)|[\W_]", "", unicodedata.normalize("NFKC", heading[:100]).casefold())
 
 
-# --- Who wrote a message, going by its role, its sender and the other columns or keys that can tell.
+# --- Who wrote a message
 
 Kind = Literal["bot_flag", "user_flag", "role", "type", "direction", "sender", "unexplained"]
 """What a column tells of the speaker. An `unexplained` one tells something, but only a person can say what."""
@@ -118,6 +119,8 @@ class Sign:
 
 @dataclass(frozen=True)
 class Speaker:
+    """Who wrote a message, as far as the file tells."""
+
     label: str
     """What the file calls them, and so what a person is asked about."""
     role: Role | None
@@ -126,6 +129,7 @@ class Speaker:
 
 @lru_cache(maxsize=1024)
 def kind_of(heading: str) -> Kind | None:
+    """Say what a column or key with this heading tells of the speaker, if anything."""
     plain = plain_heading(heading)
     return next((kind for kind, pattern in _HEADINGS.items() if pattern.fullmatch(plain)), None)
 
@@ -164,6 +168,7 @@ def speaker_of(*, role: str | None, name: str | None, user_id: str, signs: Itera
 
 
 def _told_by(sign: Sign, user_id: str) -> Speaker | None:
+    """Return the speaker that one cell points to, or None if it says nothing of them."""
     value, plain = sign.value, plain_heading(sign.value)
     with_heading = f"{sign.heading}: {value or '-'}"
     is_set = TRUTH.get(value.casefold())

@@ -1,1 +1,1 @@
-"""Taking a user or a workspace out of the hub as one file."""
+"""Moving memory in and out of the hub: importing other products' files, and exporting and restoring our own."""

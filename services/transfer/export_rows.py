@@ -29,7 +29,7 @@ from services.evaluation.models import GoldenSet
 from services.transfer import tables
 from services.transfer.tables import FORMAT, TABLES, VERSION, Table
 
-# --- Reading an export's lines, and making sure that they are all there and as they were written.
+# --- Reading and checking the lines
 
 # psycopg keeps the text of a connection's last hundred statements.
 BATCH_ROWS, BATCH_BYTES = 500, 2**18
@@ -65,11 +65,15 @@ class RowBatch:
 
 
 def altered(fault: str) -> UnreadableFile:
+    """Make the error for an export that is not as it was written."""
     return UnreadableFile(gettext("The export has been altered or damaged: %(fault)s.") % {"fault": fault})
 
 
 def verify(lines: Iterable[bytes], copy: IO[bytes]) -> ExportHeader:
-    """Write the lines of the rows to `copy`. Line ends, a byte order mark and empty lines make no difference."""
+    """Check that an export is whole and as it was written, copy its rows to `copy`, and return its header.
+
+    Line ends, a byte order mark and empty lines make no difference.
+    """
     stripped = (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines)
     numbered = enumerate(filter(None, stripped), start=1)
     _, first = next(numbered, (0, b""))
@@ -106,6 +110,7 @@ def verify(lines: Iterable[bytes], copy: IO[bytes]) -> ExportHeader:
 
 
 def batches(copy: IO[bytes]) -> Iterator[RowBatch]:
+    """Give the rows that `verify` copied, in batches of one table."""
     copy.seek(0)
     batch, size = None, 0
     for number, line in enumerate(copy, start=2):
@@ -144,7 +149,7 @@ def _parsed(line: bytes) -> dict[str, Any] | None:
     return row if isinstance(row, dict) and isinstance(row.get("type"), str) else None
 
 
-# --- What each id in an export stands for here. The answer is never a row of another workspace.
+# --- Ids
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WITH_UUIDS = [table for table in TABLES if isinstance(table.model._meta.pk, UUIDField)]
@@ -154,6 +159,8 @@ _ANY = "uuid"
 
 
 class RowFate(IntEnum):
+    """What has become of an export's row here."""
+
     FREE = 0
     """No row has this id, so far."""
     ADDED = 1
@@ -169,7 +176,10 @@ class Known(NamedTuple):
 
 
 class IdMap:
-    """A UUID is kept unless another workspace has it; a number is always new. They are on disk, being many."""
+    """Tells what each id in an export stands for here, which is never a row of another workspace.
+
+    A UUID is kept unless another workspace has it; a number is always new. They are on disk, being many.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -186,7 +196,7 @@ class IdMap:
         self._put(_kind(model), old, new, fate)
 
     def added(self, model: type[Model]) -> Iterator[int]:
-        """Of a model whose ids are numbers."""
+        """Give the ids of the rows that were added, for a model whose ids are numbers."""
         asked = "SELECT new FROM ids WHERE kind = ? AND fate = ? ORDER BY new"
         return (new for (new,) in self._store.execute(asked, [_kind(model), RowFate.ADDED]))
 
@@ -202,11 +212,11 @@ class IdMap:
                 self._put(_ANY, old, next((one for one in (old, twin) if one not in homes), uuid7()), RowFate.FREE)
 
     def renamed(self, value: Any) -> Any:
-        """A JSON value whose UUIDs have been met, with each as it is here."""
+        """Return a JSON value with each UUID as it is here. Call `meet` on it first."""
         return json.loads(_UUID.sub(lambda found: (self._get(_ANY, found[0]) or found)[0], json.dumps(value)))
 
     def _twin(self, old: str) -> str:
-        """The same each time, so that a second import finds the first one's rows."""
+        """Derive the id that replaces a taken one. It never varies, so a second import finds the first's rows."""
         mac = salted_hmac(f"restore/{self._workspace.pk}", old, algorithm="sha256").digest()
         return str(UUID(bytes=UUID(old).bytes[:_KEPT_BYTES] + mac[_KEPT_BYTES:16]))
 
@@ -220,7 +230,7 @@ class IdMap:
 
 
 def has_uuid(model: type[Model]) -> bool:
-    """Its own, or that of the row which it extends."""
+    """Say whether a model's key is a UUID: its own, or that of the row which it extends."""
     key = model._meta.pk
     return has_uuid(key.related_model) if isinstance(key.related_model, type) else isinstance(key, UUIDField)
 
@@ -230,7 +240,7 @@ def _kind(model: type[Model]) -> str:
 
 
 def _homes(ids: Collection[str]) -> dict[str, int]:
-    """The workspace of each that is some row's id."""
+    """Return the workspace of each of these UUIDs that is some row's id."""
     return {
         str(pk): workspace
         for table in _WITH_UUIDS
@@ -238,7 +248,7 @@ def _homes(ids: Collection[str]) -> dict[str, int]:
     }
 
 
-# --- Storing an export's rows. What the workspace holds already stays as it is, with all that is part of it.
+# --- Storing rows
 
 ALREADY_HERE, LEFT_OUT = "duplicates", "left_out"
 # Rows that a workspace knows by name.
@@ -248,7 +258,10 @@ Row = dict[str, Any]
 
 
 class RowBuilder:
-    """Turns the rows of one batch into new objects of `workspace`, and stores them."""
+    """Turns the rows of one batch into new objects of `workspace`, and stores them.
+
+    What the workspace holds already stays as it is, with all that is part of it.
+    """
 
     def __init__(self, batch: RowBatch, workspace: Workspace, ids: IdMap, counts: Counter[str]) -> None:
         self._batch, self._workspace, self._ids, self._counts = batch, workspace, ids, counts
@@ -259,7 +272,7 @@ class RowBuilder:
         self._has_own_id = not self._model._meta.pk.is_relation
 
     def new(self) -> list[tuple[Any, Row]]:
-        """Each unsaved object, with the row that it was made from."""
+        """Return each unsaved object, with the row that it was made from."""
         naming = [key for key, column in self._columns.items() if _is_id(column) or key in self._table.naming]
         self._ids.meet([[row.get(key) for key in naming] for row in self._batch.rows])
         made = []
@@ -281,6 +294,7 @@ class RowBuilder:
                 self._ids.put(self._model, row[self._key], instance.pk, RowFate.ADDED)
 
     def _is_held(self, row: Row, line: int) -> bool:
+        """Say whether the workspace has this row already, or all that it is part of."""
         old = row.get(self._key)
         if self._ids.get(self._model, old).fate is RowFate.HELD:
             return True
@@ -296,14 +310,15 @@ class RowBuilder:
         return True
 
     def _is_missing(self, row: Row) -> bool:
-        """It is part of what is held, and was deleted here or is newer. Only a UUID can tell."""
+        """Say whether a part of what is held is not here, being deleted or newer. Only a UUID can tell."""
         return has_uuid(self._model) and self._ids.get(self._model, row.get(self._key)).fate is RowFate.PASSED
 
     def _namesake(self, row: Row, line: int) -> Model | None:
+        """Find the workspace's row of the same name, for the models that are known by name."""
         if not (name := NAMES.get(self._model)):
             return None
         found = self._model._default_manager.filter(workspace=self._workspace, **{name: row[name]}).first()
-        # Two histories of one user would each have their own current cards, and their own turn at each position.
+        # Two histories of one user would each have their own current cards, and their own message at each position.
         if isinstance(found, EndUser) and found.created_at != self._value("created_at", row["created_at"], line):
             clash = gettext(
                 "The workspace has a user with the id on line %(line)d, and with a history of their own. "
@@ -313,7 +328,7 @@ class RowBuilder:
         return found
 
     def _instance(self, row: Row, line: int) -> Model | None:
-        """None if it cannot stand without a row that is not here, as a user's credit to a workspace's skill."""
+        """Build a row's object. None if it needs a row that is not here, as a credit needs its skill."""
         if row.keys() - self._columns.keys() - {*self._table.hints, tables.KEY}:
             raise UnreadableFile(
                 gettext("Line %(line)d has a field that this release does not know. Upgrade MemoryHub.")
@@ -365,5 +380,5 @@ def _target(column: "Field[Any, Any]") -> type[Model]:
 
 
 def _is_id(column: "Field[Any, Any]") -> bool:
-    """Whether it holds the UUID of a row."""
+    """Say whether a column holds the UUID of a row."""
     return (column.is_relation or column.primary_key) and has_uuid(_target(column))

@@ -1,6 +1,4 @@
-"""Exporting a user or a workspace as JSON Lines: a header, one object for each row, and a closing line with a
-checksum.
-"""
+"""Exporting a user or a workspace as JSON Lines: a header, an object for each row, and a line with a checksum."""
 
 import hashlib
 import json
@@ -24,36 +22,13 @@ from services.store.owners import unassigned_of
 from services.transfer import tables
 from services.transfer.tables import FORMAT, TABLES, VERSION
 
-# --- What a user's export takes from the store's stand-in: the items that can be nobody else's.
-
-
-def unassigned_rows(end_user: EndUser) -> dict[type[Model], Q]:
-    """A condition for each model. The export gives these rows as the user's own.
-
-    A user has one item at an address, so the stand-in's is left out where the user has one too.
-    """
-    theirs = unassigned_of(end_user.workspace, end_user.external_id, beyond_doubt=True)
-    taken = Item.objects.filter(end_user=end_user).values("address")
-    items = Item.objects.filter(pk__in=theirs.memory_ids).exclude(address__in=taken).values("pk")
-    return {
-        Memory: Q(pk__in=items),
-        Item: Q(pk__in=items),
-        Revision: Q(memory__in=items),
-        Usage: Q(memory__in=items),
-        Trace: Q(pk__in=theirs.trace_ids),
-        Feedback: Q(memory__in=items) | Q(trace__in=theirs.trace_ids),
-    }
-
-
-# --- A user or a workspace as JSON Lines: a header, one object for each row, and a closing line with a checksum.
-
 MEDIA_TYPE = "application/x-ndjson"
 # Rows held at a time. A message may be megabytes.
 CHUNK = 100
 
 
 def export(*, workspace: Workspace, end_user: EndUser | None, actor: str) -> Generator[bytes, None, None]:
-    """It is audited at once, so that a download which is broken off is too."""
+    """Return the lines of an export. It is audited at once, so that a download which is broken off is too."""
     _require_master_key(workspace, end_user)
     action = "user.export" if end_user else "workspace.export"
     audit.record(workspace_id=workspace.pk, actor=actor, action=action, target=end_user or workspace)
@@ -61,12 +36,12 @@ def export(*, workspace: Workspace, end_user: EndUser | None, actor: str) -> Gen
 
 
 def file_name(end_user: EndUser | None) -> str:
-    """Browsers and proxies keep it, so it names nobody."""
+    """Return a name for the download. Browsers and proxies keep it, so it names nobody."""
     return f"memoryhub-{'user' if end_user else 'workspace'}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
 
 
 def export_lines(workspace: Workspace, end_user: EndUser | None = None) -> Generator[bytes, None, None]:
-    """It holds a transaction on this thread's connection until it is exhausted or closed."""
+    """Give an export's lines. It holds a transaction on this thread's connection until it ends or is closed."""
     counts, checksum = Counter[str](), hashlib.sha256()
     with closing(_header_and_rows(workspace, end_user, counts)) as lines:
         for line in lines:
@@ -97,8 +72,26 @@ def _header_and_rows(
                 yield _line(table.type, **values)
 
 
+def unassigned_rows(end_user: EndUser) -> dict[type[Model], Q]:
+    """Return, by model, the rows of the store's stand-in that can only be this user's, for their export.
+
+    A user has one item at an address, so the stand-in's is left out where the user has one too.
+    """
+    theirs = unassigned_of(end_user.workspace, end_user.external_id, beyond_doubt=True)
+    taken = Item.objects.filter(end_user=end_user).values("address")
+    items = Item.objects.filter(pk__in=theirs.memory_ids).exclude(address__in=taken).values("pk")
+    return {
+        Memory: Q(pk__in=items),
+        Item: Q(pk__in=items),
+        Revision: Q(memory__in=items),
+        Usage: Q(memory__in=items),
+        Trace: Q(pk__in=theirs.trace_ids),
+        Feedback: Q(memory__in=items) | Q(trace__in=theirs.trace_ids),
+    }
+
+
 def _require_master_key(workspace: Workspace, end_user: EndUser | None) -> None:
-    """Once the first line is sent, it is too late for an error."""
+    """Fail now if encrypted text cannot be read. Once the first line is sent, it is too late for an error."""
     keys = (
         UserKey.objects.filter(end_user=end_user) if end_user else UserKey.objects.filter(end_user__workspace=workspace)
     )
@@ -108,7 +101,7 @@ def _require_master_key(workspace: Workspace, end_user: EndUser | None) -> None:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Within a caller's transaction, it is theirs that counts."""
+    """Read the database as it is at one moment. Within a caller's transaction, it is theirs that counts."""
     is_outermost = not connection.in_atomic_block
     with transaction.atomic():
         if is_outermost:

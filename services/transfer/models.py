@@ -1,3 +1,5 @@
+"""An import's row, the key of its waiting files, and the users and notes that it held."""
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -10,7 +12,7 @@ NAME_LENGTH = 200
 
 
 class Import(models.Model):
-    """One file's way in. The row holds counts and places; the words wait in its folder until it ends."""
+    """The import of one file. The row holds counts and places; the words wait in its folder until it ends."""
 
     class State(models.TextChoices):
         READING = "reading", _("Reading")
@@ -75,7 +77,7 @@ class Import(models.Model):
 
     @property
     def needs_user(self) -> bool:
-        """Nothing in the file says whose it is."""
+        """Whether a user must still be chosen, because nothing in the file says whose it is."""
         unnamed = self.found.get("unnamed", 0)
         names_nobody = 0 < unnamed == self.found["messages"] + self.found["notes"]
         # No agent knows a person by the id of their Claude account. It serves only to keep a team's members apart.
@@ -107,7 +109,7 @@ class ImportUser(models.Model):
 
 
 class ImportedNote(models.Model):
-    """Outlives the note's card, so that importing the file again does not bring back what was deleted."""
+    """Marks a note as imported. It outlives the card, so that a second import does not undo a deletion."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
     end_user = models.ForeignKey(EndUser, models.CASCADE, null=True, db_column="subject_id")

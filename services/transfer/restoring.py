@@ -56,10 +56,11 @@ from services.transfer.export_rows import (
     verify,
 )
 
-# --- Filling in the fields that an export from an earlier release does not have.
+# --- Values that an export lacks, or that are keyed to another hub
 
 
 def fill_in_additions(instance: object, row: Row) -> None:
+    """Fill in the fields that an export from an earlier release does not have."""
     match instance:
         case Card() if "utc_offset" not in row:
             instance.utc_offset = offset_of(instance)
@@ -67,10 +68,8 @@ def fill_in_additions(instance: object, row: Row) -> None:
             fill_in(instance)
 
 
-# --- An encrypted text's digest is keyed to one user of one hub, so it is worked out again for its new owner.
-
-
 def key_again(row: object) -> None:
+    """Work out an encrypted text's digest again for its new owner, since it is keyed to one user of one hub."""
     match row:
         case Message(is_encrypted=True):
             row.digest = keyed(content_digest(row, None), row.end_user_id)
@@ -82,14 +81,14 @@ def key_again(row: object) -> None:
 
 
 def _words_of(evidence: Evidence) -> str:
-    """The card's first words if its episode has them, and else the sentence that is most like them."""
+    """Return what evidence said: the card's first words if its episode has them, or the likeliest sentence."""
     first = evidence.card.memory.revisions.earliest("version").text
     if evidence.episode is None or first in evidence.episode.text:
         return first
     return next(iter(get_close_matches(first, sentences(evidence.episode.text), n=1, cutoff=0)), first)
 
 
-# --- An export has no vectors or terms. They are made again, by this hub's embedder, as each layer made them.
+# --- Indexing, since an export has no vectors or terms
 
 EmbeddingsOf = Callable[[int | None], Embeddings]
 
@@ -137,16 +136,17 @@ INDEXERS: dict[type, Callable[[Any, EmbeddingsOf], None]] = {
 
 
 def _indexing(episode: Episode, traits: int | None) -> Indexing:
+    """Work out how an episode was indexed when it was written."""
     is_summary = episode.memory.kind == EpisodeKind.SUMMARY
     if traits is None:
         is_reply = episode.role == Role.ASSISTANT and episode.memory.kind == EpisodeKind.CONVERSATION
         traits = BY_ASSISTANT if is_reply or is_summary else 0
-    is_turn = episode.position is not None
+    is_message = episode.position is not None
     return Indexing(
-        thread=episode.conversation_id if is_turn else None,
+        thread=episode.conversation_id if is_message else None,
         position=episode.position,
         entities=episode.entities,
-        by_sentence=episode.role == Role.USER if is_turn else not is_summary,
+        by_sentence=episode.role == Role.USER if is_message else not is_summary,
         traits=traits,
     )
 
@@ -159,11 +159,11 @@ def _store(passages: list[Passage]) -> None:
     Passage.objects.bulk_create(passages)
 
 
-# --- Jobs are not exported, so what was waiting for one gets a new one.
+# --- Jobs
 
 
 def queue_unread(made: Sequence[tuple[object, Row]]) -> None:
-    """Call it before the rows are stored."""
+    """Give a new job to each row that was waiting for one, as jobs are not exported. Call it before storing."""
 
     @cache
     def job_of(conversation: Conversation) -> Job:
@@ -183,7 +183,7 @@ def _queue(end_user: EndUser, task: str, lane: str = Job.Lane.MAIN) -> Job:
     return enqueue(workspace_id=end_user.workspace_id, end_user=end_user, task=task, lane=lane)
 
 
-# --- One restore: the whole file is checked first, and then stored in one transaction.
+# --- One restore
 
 LOCK_NAME = "memoryhub.restore_export"
 RUNS_FILED_AT_ONCE = 2000
@@ -203,7 +203,10 @@ _FAULTS = (
 
 
 def restore_export(*, workspace: Workspace, lines: Iterable[bytes], actor: str) -> dict[str, int]:
-    """Return the rows added, by type, and the `duplicates` and those `left_out`. After `Unreadable`, none is stored."""
+    """Restore an export, whole or, after `UnreadableFile`, not at all.
+
+    Return how many rows were added, by type, and how many were `duplicates` or `left_out`.
+    """
     space_id = current_space()
     with temporary_file(settings.MEMORYHUB_HOME) as copy, closing(IdMap(workspace)) as ids:
         header = verify(lines, copy)
@@ -221,6 +224,8 @@ def restore_export(*, workspace: Workspace, lines: Iterable[bytes], actor: str) 
 
 
 class _Restore:
+    """One restore under way: `take` each batch, and then `finish`."""
+
     def __init__(
         self, workspace: Workspace, header: ExportHeader, ids: IdMap, space_id: int, undoing: ExitStack
     ) -> None:
@@ -273,7 +278,7 @@ class _Restore:
         return Embeddings(self._workspace.pk, end_user_id, space_id=self._space_id)
 
     def _fit(self, instance: object, row: Row) -> None:
-        """See to the values that depend on the hub or the workspace."""
+        """Set the values that depend on the hub or the workspace."""
         key_again(instance)
         fill_in_additions(instance, row)
         match instance:
@@ -302,6 +307,7 @@ class _Restore:
                         miss["message_id"] = self._ids.get(Message, miss["message_id"]).id
 
     def _settle_topics(self) -> None:
+        """Centre the new topics on their runs, and file the runs that have no topic."""
         for pk in self._ids.added(Topic):
             topic = Topic.objects.get(pk=pk)
             topics.centre_again(topic)
@@ -320,6 +326,6 @@ class _Restore:
 
 
 def _is_unused(workspace: Workspace) -> bool:
-    """Only then may a file set the policy, which decides what is forgotten and what goes to an LLM."""
+    """Say whether a workspace is new. Only then may a file set its policy, which rules forgetting and LLM use."""
     is_used = any(model.objects.filter(workspace=workspace).exists() for model in (EndUser, PolicyDraft))
     return workspace.policy_version == 1 and not is_used

@@ -23,8 +23,6 @@ from services.media.file_types import identify
 from services.media.models import Attachment, Extract
 from services.store.models import Item
 
-# --- What an export holds, and in which order: a row comes after the rows of other types that it names.
-
 FORMAT, VERSION = "memoryhub-export", 1
 # References to these mean nothing in another hub.
 LOCAL = (models.Workspace, models.EmbeddingSpace, models.Job)
@@ -32,6 +30,8 @@ LOCAL = (models.Workspace, models.EmbeddingSpace, models.Job)
 
 @dataclass(frozen=True)
 class Table:
+    """One type of row in an export, and how to find a workspace's or a user's rows of it."""
+
     type: str
     model: builtins.type[Model]
     to_workspace: str = "workspace"
@@ -43,7 +43,7 @@ class Table:
     """Further keys in the file: what a restore must know of rows that are left out."""
 
     def columns(self) -> dict[str, "Field[Any, Any]"]:
-        """By their keys in the file, where `type` is taken. A reference is the id of the row that it names."""
+        """Return the fields by their keys in the file, where `type` is taken. A reference is written as an id."""
         renamed = {"type": f"{self.type}_type", "end_user": "user"}
         return {
             renamed.get(column.name, column.name): column
@@ -52,13 +52,14 @@ class Table:
         }
 
     def owners(self) -> list[str]:
-        """The references to the rows that a row is part of."""
+        """Return the names of the references to the rows that a row is part of."""
         references = {column.name for column in self.columns().values() if column.is_relation}
         return sorted({lookup.partition("__")[0] for lookup in (self.to_workspace, *self.to_user)} & references)
 
     def rows(
         self, workspace: models.Workspace, end_user: models.EndUser | None, also: Q | None = None
     ) -> QuerySet[Any]:
+        """Return the workspace's rows, or with `end_user` only theirs and those that `also` matches."""
         every = self.model._default_manager.all()
         if end_user is None:
             return every.filter(**{self.to_workspace: workspace}).order_by("pk")
@@ -69,12 +70,13 @@ class Table:
 
 
 def _owned(name: str, model: type[Model], through: str = "") -> Table:
+    """Describe a table whose rows are always a user's."""
     prefix = f"{through}__" if through else ""
     return Table(name, model, f"{prefix}end_user__workspace", (f"{prefix}end_user",))
 
 
 def _shared(name: str, model: type[Model], through: str = "", **more: Any) -> Table:
-    """Its rows are a user's or the whole workspace's."""
+    """Describe a table whose rows are a user's or the whole workspace's."""
     prefix = f"{through}__" if through else ""
     return Table(name, model, f"{prefix}workspace", (f"{prefix}end_user",), **more)
 
@@ -132,13 +134,13 @@ TABLES = [
 ]
 
 
-# --- An attachment's bytes travel on its line of the export, in base64.
+# --- Attachments, whose bytes travel on their line in base64
 
 KEY = "content"
 
 
 def content_of(attachment_id: UUID, end_user_id: int) -> str | None:
-    """None if the file is gone, so that a lost file does not stop the rest from being saved."""
+    """Return an attachment's bytes in base64. None if the file is gone, so that the rest can still be saved."""
     try:
         return b64encode(files.read(Attachment(pk=attachment_id, end_user_id=end_user_id))).decode()
     except files.FileMissing:
@@ -146,7 +148,7 @@ def content_of(attachment_id: UUID, end_user_id: int) -> str | None:
 
 
 def store_content(attachment: Attachment, content: str) -> None:
-    """Its type comes from its bytes, as an upload's does."""
+    """Write an attachment's file from base64. Its type comes from its bytes, as an upload's does."""
     media = identify(b64decode(content, validate=True))
     attachment.kind, attachment.content_type = media.format.kind, media.format.content_type
     files.remove(attachment)  # what a killed restore left

@@ -1,3 +1,5 @@
+"""`memoryhub eval`: measure recall, and fail if it is below a floor."""
+
 import json
 from argparse import ArgumentTypeError
 from collections import defaultdict
@@ -29,6 +31,8 @@ FLOORED = [metric for metric in Metric.values if metric != Metric.TOKENS]
 
 @dataclass
 class Outcome:
+    """The figures of one workspace or suite."""
+
     name: str
     questions: int
     figures: dict[str, MeanScore]
@@ -49,6 +53,7 @@ class Outcome:
 
 
 def floor(given: str) -> tuple[str, float]:
+    """Read a `--floor` as its metric and least value."""
     metric, _, least = given.rpartition("=")
     metric = metric.lower().replace("@", "_at_") or Metric.IN_PROMPT.value
     if metric not in FLOORED:
@@ -142,7 +147,7 @@ def _run_suite(name: str, histories: list[History], depth: str) -> Outcome:
 
 
 def _shortfalls(figures: Mapping[str, MeanScore], floors: Iterable[tuple[str, float]]) -> list[str]:
-    """A floor that nothing measures must not pass."""
+    """Describe each floor that is missed. One that nothing measures is missed too."""
     return [
         f"{metric} is {figures[metric].value:.4f}, below the floor of {least:g}."
         if metric in figures

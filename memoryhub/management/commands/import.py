@@ -1,3 +1,5 @@
+"""`memoryhub import`: read a file where it lies, and store it in this process."""
+
 import os
 import shlex
 from argparse import ArgumentTypeError
@@ -127,7 +129,7 @@ class Command(BaseCommand):
         lifecycle.start(run=run, actor=ACTOR)
 
     def _store(self, run: Import) -> None:
-        """A running hub's worker may take turns at the job too."""
+        """Work at the import's job until it ends. A running hub's worker may work at it too."""
         if lifecycle.is_behind_another(run):
             self.stderr.write("An earlier import of this workspace goes first.", style_func=str)
         with closing(Meter(self.stderr, "Importing")) as meter:

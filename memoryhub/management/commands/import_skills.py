@@ -1,3 +1,5 @@
+"""`memoryhub import_skills`: import SKILL.md files as candidates."""
+
 from pathlib import Path
 from typing import Any
 

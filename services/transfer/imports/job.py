@@ -31,12 +31,15 @@ from services.transfer.imports.preview import PIECES, UPLOAD, Folder
 from services.transfer.models import Import, ImportedNote
 from services.writing.closing import close_as_idle
 
-# --- Storing one piece, through the services that live messages and cards take.
+# --- Storing one piece
 
 
 @transaction.atomic
 def store(run: Import, piece: Piece) -> Counter[str]:
-    """Return what was added and what was there already. What it leaves out is noted on `run`, which is not saved."""
+    """Store one piece, and count what was added and what was there already.
+
+    What it leaves out is noted on `run`, which is not saved.
+    """
     user_id = user_for(run, piece)
     if piece.is_unnamed and not user_id:
         note_skipped(run.skipped, "no_user", piece.size)
@@ -59,7 +62,7 @@ def _store_talk(run: Import, end_user: EndUser, talk: Talk, *, is_last: bool) ->
         workspace=run.workspace,
         user_id=end_user.external_id,
         conversation_id=talk.id,
-        messages=[_incoming(turn) for turn in talk.turns],
+        messages=[_incoming(message) for message in talk.turns],
         metadata={"imported_from": run.format},
         actor=run.actor,
         lane=Job.Lane.IMPORT,
@@ -70,16 +73,16 @@ def _store_talk(run: Import, end_user: EndUser, talk: Talk, *, is_last: bool) ->
     return Counter(messages=receipt.accepted, duplicates=receipt.duplicates)
 
 
-def _incoming(turn: ImportedMessage) -> Incoming:
+def _incoming(message: ImportedMessage) -> Incoming:
     return Incoming(
-        id=turn.id,
-        role=turn.role,
-        name=turn.name,
-        text=turn.text,
-        at=turn.at,
-        tool_calls=turn.tool_calls,
-        tool_call_id=turn.tool_call_id,
-        own_words=turn.own_words,
+        id=message.id,
+        role=message.role,
+        name=message.name,
+        text=message.text,
+        at=message.at,
+        tool_calls=message.tool_calls,
+        tool_call_id=message.tool_call_id,
+        own_words=message.own_words,
     )
 
 
@@ -100,7 +103,7 @@ def _store_note(run: Import, end_user: EndUser | None, note: ImportedMemory) -> 
     return Counter(notes=1)
 
 
-# --- The job behind an import. It stores a piece only when the last is remembered, so its backlog is one piece.
+# --- The job
 
 GIVE_WAY_FOR = timedelta(milliseconds=200)
 
@@ -108,10 +111,11 @@ State = Import.State
 
 
 class _Ended(Exception):
-    """It was cancelled, or its user erased, during this step."""
+    """The import was cancelled, or its user erased, during this step."""
 
 
 def step(lease: Lease) -> None:
+    """Take an import one step on. A piece is stored only once the last is remembered, so the backlog is one piece."""
     workspace_id = lease.job.workspace_id
     run = Import.objects.filter(job=lease.job, state__in=Import.BUSY_STATES).first()
     if own := _users_jobs(workspace_id).filter(state__in=Job.OPEN_STATES).order_by("created_at", "id").first():
@@ -156,7 +160,7 @@ def _read(lease: Lease, run: Import) -> None:
 
 
 def _while_reading(lease: Lease, run: Import, share: float) -> None:
-    """A parser cannot be put down and resumed, so the worker serves live jobs from within the pass."""
+    """Report progress and serve live jobs from within the pass, since a parser cannot be put down and resumed."""
     if not Import.objects.filter(pk=run.pk, state=State.READING).update(progress=share):
         raise _Ended
     until = time.monotonic() + SLICE_SECONDS

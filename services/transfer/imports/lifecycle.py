@@ -29,8 +29,6 @@ from services.transfer.imports.preview import PIECES, UPLOAD, Folder, add_answer
 from services.transfer.models import NAME_LENGTH, Import, ImportKey
 from services.transfer.restoring import restore_export
 
-# --- An import's life: received, read, confirmed, and ended. Each move locks the row and checks its state.
-
 TASK = "import_file"
 LARGEST_UPLOAD = 4 * 2**30
 ABANDONED_AFTER = timedelta(hours=24)
@@ -72,7 +70,7 @@ def open_path(
     dates: str = "",
     answers: ImportAnswers | None = None,
 ) -> Import:
-    """For a command, which reads the file itself where it lies."""
+    """Begin an import for a command, which reads the file itself where it lies."""
     run = _new(workspace, name=path.name, size=path.stat().st_size, dates=dates, actor=actor)
     run.format = preview.detect(path, answers)
     with _folder_kept_on_success(run, answers) as folder:
@@ -88,6 +86,7 @@ def too_large() -> str:
 
 @transaction.atomic
 def finish_reading(run: Import, contents: Contents) -> None:
+    """Record what the file holds. The import then waits to be confirmed, begins, or fails."""
     if not lock(run, State.READING):
         return
     run.found, run.skipped, run.state, run.progress = contents.summary(), contents.skipped, State.READY, 0
@@ -150,7 +149,7 @@ def drop_users(run: Import, user_hashes: Iterable[str]) -> None:
 
 @transaction.atomic
 def cancel(*, run: Import, actor: str) -> bool:
-    """Say whether it was still open. What has been stored stays."""
+    """Cancel an import, and say whether it was still open. What has been stored stays."""
     if is_open := lock(run, *Import.OPEN_STATES):
         end(run, State.CANCELLED, actor=actor)
     return is_open
@@ -158,7 +157,7 @@ def cancel(*, run: Import, actor: str) -> bool:
 
 @transaction.atomic
 def restore(run: Import, opener: Opener) -> None:
-    """MemoryHub's own export goes in whole, or not at all."""
+    """Restore MemoryHub's own export, whole or not at all, and end the import."""
     with preview.refusing_unreadable(), opener() as lines:
         counts = restore_export(workspace=run.workspace, lines=lines, actor=run.actor)
     erased = set(erasures_since(run).values_list("user_hash", flat=True))
@@ -177,12 +176,13 @@ def restore(run: Import, opener: Opener) -> None:
 
 @transaction.atomic
 def fail(run: Import, error: str) -> None:
+    """End an import with this error, unless it has ended already."""
     if lock(run, *Import.OPEN_STATES):
         end(run, State.FAILED, error)
 
 
 def lock(run: Import, *states: str) -> bool:
-    """Read it afresh and hold it for the transaction, if it is still in one of these states."""
+    """Read an import afresh and hold it for the transaction. False if it is no longer in one of these states."""
     try:
         run.refresh_from_db(from_queryset=Import.objects.select_for_update(no_key=True).filter(state__in=states))
     except Import.DoesNotExist:
@@ -191,7 +191,7 @@ def lock(run: Import, *states: str) -> bool:
 
 
 def end(run: Import, state: str, error: str = "", *, actor: str = "") -> None:
-    """Call it under `lock`."""
+    """Put an import in its last state, and remove its key and its files. Call it under `lock`."""
     run.state, run.error, run.finished_at = state, error, timezone.now()
     run.progress = 1 if state == State.DONE else run.progress
     run.save()
@@ -203,17 +203,19 @@ def end(run: Import, state: str, error: str = "", *, actor: str = "") -> None:
 
 
 def is_behind_another(run: Import) -> bool:
+    """Say whether an earlier import of the workspace must end first."""
     first = open_jobs(run.workspace_id, None, Job.Lane.IMPORT).first()
     return bool(first and run.job_id and first.pk != run.job_id)
 
 
 def end_failed_jobs() -> None:
+    """Fail each import whose job has failed."""
     for run in Import.objects.filter(state__in=Import.BUSY_STATES, job__state=Job.State.FAILED).select_related("job"):
         fail(run, run.job.error if run.job else "")
 
 
 def tidy() -> None:
-    """No words may stay on disk for an import that has failed or was abandoned, or that a crash left behind."""
+    """Remove the files of imports that have failed or were abandoned, or that a crash left behind."""
     end_failed_jobs()
     long_ago = timezone.now() - ABANDONED_AFTER
     unattended = Import.objects.filter(state__in=Import.OPEN_STATES).exclude(job__state__in=Job.OPEN_STATES)
@@ -280,13 +282,11 @@ def _begin(run: Import) -> None:
 
 
 def _queue(run: Import) -> Job:
-    """The job is the workspace's, so that its imports run one at a time."""
+    """Queue an import's job. It is the workspace's, so that its imports run one at a time."""
     return enqueue(workspace_id=run.workspace_id, end_user=None, task=TASK, lane=Job.Lane.IMPORT)
 
 
-# --- What an erasure takes from imports: the name of each file that held the user, and a waiting file that is only
-# theirs. Erasing is a lower layer's work. This one hears of it when the user's row is deleted, and reads in the audit
-# of the erasure of someone who had no row, being only in a file.
+# --- Erasures
 
 # An entry is dated before it commits.
 COMMITTED_WITHIN = timedelta(minutes=1)
@@ -294,6 +294,11 @@ MARKED_EVERY = timedelta(minutes=10)
 
 
 def on_user_deleted(instance: EndUser, origin: Any, **_: Any) -> None:
+    """Take from imports the name of each file that held an erased user, and a waiting file only theirs.
+
+    Erasing is a lower layer's work, so this hears of it by a signal. Someone who was only in a file has no row to
+    delete, and `catch_up` finds their erasure in the audit.
+    """
     if getattr(origin, "model", type(origin)) is not EndUser:  # the whole workspace is going
         return
     # Those that were imported for the user go with their row.

@@ -1,6 +1,4 @@
-"""An import's records as small pieces that a job can resume at, whose each becomes, and the report of what was left
-out.
-"""
+"""An import's records as small pieces, whose each becomes, and the report of what was left out."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -26,7 +24,7 @@ from services.formats.records import (
 )
 from services.transfer.models import Import, ImportUser
 
-# --- What an import left out, and why, in words.
+# --- What was left out, and why
 
 REASONS = {
     "empty": _("Messages with no text"),
@@ -59,6 +57,7 @@ class Omission:
 
 
 def note_skipped(skipped: dict[str, Any], reason: str, count: int = 1, where: str = "") -> None:
+    """Add to an import's `skipped`, which keeps a count and the first few places for each reason."""
     entry = skipped.setdefault(reason, {"count": 0, "places": []})
     entry["count"] += count
     if where and where not in entry["places"] and len(entry["places"]) < MOST_PLACES:
@@ -66,19 +65,24 @@ def note_skipped(skipped: dict[str, Any], reason: str, count: int = 1, where: st
 
 
 def omissions(skipped: dict[str, Any]) -> list[Omission]:
-    """The commonest first."""
+    """Explain what an import skipped, the commonest reason first."""
     found = [Omission(reason, str(REASONS[reason]), **entry) for reason, entry in skipped.items()]
     return sorted(found, key=lambda one: (-one.count, one.reason))
 
 
-# --- A file's records as small pieces, one a line. A job can resume at any line, which it could not in a zip of JSON.
+# --- Pieces
 
 # A live message waits for one piece at most.
-PIECE_TURNS = 32
+PIECE_MESSAGES = 32
 
 
 @dataclass(frozen=True)
 class Piece:
+    """A note, or a few messages of one conversation.
+
+    Pieces are kept one to a line, so a job can resume at any, which it could not in a zip of JSON.
+    """
+
     talk: Talk | None = None
     note: ImportedMemory | None = None
     is_last: bool = False
@@ -95,7 +99,7 @@ class Piece:
 
     @property
     def is_unnamed(self) -> bool:
-        """What an agent knows about no user is a stand-in's or the workspace's, and so has an owner."""
+        """Whether it has no owner. What an agent knows about no user is a stand-in's or the workspace's."""
         return not self.user_id and not (self.note and (self.note.stand_in or self.note.agent_id))
 
     def continues(self, other: "Piece") -> bool:
@@ -110,7 +114,7 @@ def as_line(piece: Piece) -> bytes:
 
 
 def read_pieces(lines: IO[bytes], start: int = 0) -> Iterator[tuple[Piece, int]]:
-    """Each with the place at which the next begins."""
+    """Give the pieces from byte `start` on, each with the place at which the next begins."""
     lines.seek(start)
     for line in lines:
         start += len(line)
@@ -152,6 +156,7 @@ class Contents:
         }
 
     def pieces(self, records: Iterable[Record]) -> Iterator[Piece]:
+        """Cut records into pieces, and count them on the way."""
         held: Piece | None = None
         for record in records:
             for piece in self._cut(record):
@@ -168,21 +173,21 @@ class Contents:
         elif isinstance(record, ImportedMemory):
             yield Piece(note=replace(record, at=self._usable(record.at)))
         else:
-            turns = self._dated(record.turns)
-            for start in range(0, len(turns), PIECE_TURNS):
-                yield Piece(talk=replace(record, turns=turns[start : start + PIECE_TURNS]))
+            messages = self._dated(record.turns)
+            for start in range(0, len(messages), PIECE_MESSAGES):
+                yield Piece(talk=replace(record, turns=messages[start : start + PIECE_MESSAGES]))
 
-    def _dated(self, turns: tuple[ImportedMessage, ...]) -> tuple[ImportedMessage, ...]:
-        """A turn without a time takes its neighbour's. Today's date would make an old statement the latest."""
-        times = [self._usable(turn.at) for turn in turns]
+    def _dated(self, messages: tuple[ImportedMessage, ...]) -> tuple[ImportedMessage, ...]:
+        """Give a message without a time its neighbour's. Today's date would make an old statement the latest."""
+        times = [self._usable(message.at) for message in messages]
         latest, dated = next(filter(None, times), None), []
-        for turn, at in zip(turns, times, strict=True):
+        for message, at in zip(messages, times, strict=True):
             latest = at or latest
-            dated.append(turn if turn.at == latest else replace(turn, at=latest))
+            dated.append(message if message.at == latest else replace(message, at=latest))
         return tuple(dated)
 
     def _usable(self, at: datetime | None) -> datetime | None:
-        """A time in the future would outrank everything said until then."""
+        """Drop a time in the future, which would outrank everything said until then."""
         if at and at > timezone.now() + CLOCKS_DIFFER_BY:
             note_skipped(self.skipped, "bad_time")
             return None
@@ -199,23 +204,24 @@ class Contents:
         elif piece.note and piece.note.stand_in:
             self.other_users.add(piece.note.stand_in)
         self.unnamed += piece.size * piece.is_unnamed
-        given = [turn.at for turn in piece.talk.turns] if piece.talk else [piece.note.at if piece.note else None]
+        given = [message.at for message in piece.talk.turns] if piece.talk else [piece.note.at if piece.note else None]
         self.undated += given.count(None)
         if times := [at for at in (*given, self.first_at, self.last_at) if at]:
             self.first_at, self.last_at = min(times), max(times)
 
 
-# --- Whose a piece becomes, and whether they have asked to be erased meanwhile.
+# --- Whose a piece becomes
 
 
 def user_for(run: Import, piece: Piece) -> str:
-    """The chosen user stands in for a file's only user. Several people's memories are never merged."""
+    """Return whose a piece becomes. The chosen user stands in for a file's only user, and never for several."""
     if run.end_user and (not piece.user_id or run.found["users"] == 1):
         return run.end_user.external_id
     return piece.user_id or (piece.note.stand_in if piece.note else "")
 
 
 def note_users(run: Import, user_ids: Iterable[str]) -> None:
+    """Record whom a file names, so that their erasure finds the import."""
     users = [ImportUser(run=run, user_hash=keyed_hash(run.workspace, user_id)) for user_id in user_ids]
     ImportUser.objects.bulk_create(users, ignore_conflicts=True, batch_size=5000)
 
@@ -225,4 +231,5 @@ def erasures_since(run: Import) -> QuerySet[AuditEntry]:
 
 
 def erased_since(run: Import, user_id: str) -> bool:
+    """Say whether this user was erased after the file was given."""
     return erasures_since(run).filter(user_hash=keyed_hash(run.workspace, user_id)).exists()

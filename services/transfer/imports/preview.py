@@ -1,6 +1,4 @@
-"""Reading an uploaded file once into its private folder, and the preview that a person gets before anything is
-stored.
-"""
+"""Reading an upload once into its private folder, and the preview that a person gets before anything is stored."""
 
 import errno
 import json
@@ -34,7 +32,7 @@ from services.formats.sources import Opener
 from services.transfer.imports.pieces import Contents, Piece, as_line, erased_since, read_pieces
 from services.transfer.models import Import, ImportKey
 
-# --- An import's private folder, which holds users' words for as long as the import is open, under a key of its own.
+# --- The folder
 
 ROOT = "imports"
 UPLOAD, PIECES, QUESTIONS, ANSWERS = "upload", "pieces", "questions", "answers"
@@ -43,18 +41,21 @@ _ENCRYPTED_COPY = ".encrypted"
 
 @dataclass(frozen=True)
 class Folder:
+    """An import's private folder, which holds users' words while the import is open, under a key of its own."""
+
     run: Import
     key: bytes | None = field(repr=False)
     """None for the files of a release that did not encrypt them, until `encrypt_plain_folders` has run."""
 
     @classmethod
     def make(cls, run: Import) -> "Folder":
-        """Make it through the storage, which keeps it private. Its key is lost unless `keep_key` is called."""
+        """Make a folder through the storage, which keeps it private. Its key is lost unless `keep_key` is called."""
         default_storage.save(f"{ROOT}/{run.pk}/{PIECES}", ContentFile(b""))
         return cls(run, encrypted_files.new_key())
 
     @classmethod
     def of(cls, run: Import) -> "Folder":
+        """Open the folder of an open import, or raise `FileNotFoundError`."""
         if (kept := ImportKey.objects.filter(run=run).first()) is None:  # it has just ended
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
         return cls(run, unwrap(kept.wrapped) if kept.wrapped else None)
@@ -120,13 +121,13 @@ def remove_upload_on_commit(run: Import) -> None:
     transaction.on_commit(partial((folder_of(run) / UPLOAD).unlink, missing_ok=True), robust=True)
 
 
-# --- An import's questions and their answers. Both may name people, so they are kept in its folder and go with it.
+# --- Questions and answers, which may name people and so are kept in the folder
 
 _QUESTIONS, _ANSWERS = TypeAdapter(Questions), TypeAdapter(ImportAnswers)
 
 
 def open_questions(run: Import) -> Questions:
-    """What a waiting import asks, without the speakers of users who have been erased."""
+    """Return what a waiting import asks, without the speakers of users who have been erased."""
     if run.state != Import.State.READY or not run.found.get("unclear"):
         return Questions()
     with Folder.of(run).read(QUESTIONS) as file:
@@ -155,7 +156,7 @@ def add_answers(folder: Folder, answers: ImportAnswers) -> None:
         file.write(_ANSWERS.dump_json(merged))
 
 
-# --- The one pass over a file, and the look at it that a person gets before anything is stored.
+# --- Reading and previewing
 
 REPORT_EVERY_SECONDS = 0.5
 SAMPLES, SAMPLED_PIECES, SAMPLE_LINES, SAMPLE_CHARACTERS = 4, 200, 2, 240
@@ -187,6 +188,7 @@ def survey(
     dates: str = "",
     answers: ImportAnswers | None = None,
 ) -> Contents:
+    """Read a whole file and count what it holds. `keep` is given each piece."""
     day_first = dates == Import.Dates.DAY_FIRST if dates else None
     with refusing_unreadable(), open_file(source, zone=zone, day_first=day_first, answers=answers) as file:
         contents = Contents(questions=file.questions, unnamed_at=file.unnamed_at)
@@ -280,8 +282,8 @@ def _sample(run: Import, piece: Piece) -> PreviewSample:
     if piece.note:
         return PreviewSample("", piece.user_id, piece.note.at, [("", shown(piece.note.text))])
     assert piece.talk
-    said = [turn for turn in piece.talk.turns if turn.text and turn.role in ("user", "assistant")]
-    lines = [(turn.name or turn.role, shown(turn.text)) for turn in said[:SAMPLE_LINES]]
+    said = [message for message in piece.talk.turns if message.text and message.role in ("user", "assistant")]
+    lines = [(message.name or message.role, shown(message.text)) for message in said[:SAMPLE_LINES]]
     return PreviewSample(shown(piece.talk.title), piece.user_id, piece.talk.turns[0].at, lines)
 
 
@@ -296,6 +298,7 @@ def _reporting(file: OpenFile, progress: Progress) -> Iterator[Record]:
 
 @contextmanager
 def refusing_unreadable() -> Iterator[None]:
+    """Report `UnreadableFile` as `InvalidInput`."""
     try:
         yield
     except UnreadableFile as error:

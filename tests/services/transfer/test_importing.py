@@ -149,7 +149,7 @@ def test_a_message_without_a_time_takes_its_neighbours(workspace):
 
 
 def test_the_backlog_is_one_piece_and_a_killed_worker_loses_nothing(workspace, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_TURNS", 2)
+    monkeypatch.setattr(pieces, "PIECE_MESSAGES", 2)
     rows = "".join(f"user,We walked {miles} miles along the coast.\n" for miles in range(2, 7))
     run = started(workspace, "role,content\n" + rows, user_id="ada")
     one_step(run)
