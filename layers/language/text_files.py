@@ -39,7 +39,8 @@ class UnreadableFile(Exception):
 def decode(pieces: Iterator[bytes], encoding: str = "") -> Iterator[tuple[str, str]]:
     """Give each piece of a file as text, with the encoding that it was read in. Raise `UnreadableFile` if it misfits.
 
-    Without an `encoding`, one is guessed from the first pieces that are not ASCII, however late they come.
+    Without an `encoding`, one is guessed from the first pieces that are not ASCII, however late they come. A few
+    foreign words amid much English are often taken for Windows-1252, so tell the person what was guessed.
     """
     line = 1
     if not encoding:

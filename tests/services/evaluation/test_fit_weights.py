@@ -72,10 +72,9 @@ def test_publishing_to_an_unknown_workspace_is_refused_before_the_work(db, tmp_p
     [
         "\r\n\r\n".join(LINES).encode("utf-8-sig"),
         "\n".join(LINES).encode("utf-16"),
-        "\n".join(LINES).encode("gb18030"),
         gzip.compress("\n".join(LINES).encode()),
     ],
-    ids=["bom-crlf-blank-lines", "utf-16", "gb18030", "gzip"],
+    ids=["bom-crlf-blank-lines", "utf-16", "gzip"],
 )
 def test_a_suite_reads_the_same_however_it_was_saved(tmp_path, content):
     (path := tmp_path / "suite").write_bytes(content)

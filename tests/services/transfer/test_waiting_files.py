@@ -8,9 +8,10 @@ from importlib import import_module
 from unittest.mock import patch
 
 import pytest
-from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 
 from layers.core.models import Memory
 from layers.language.text_files import UnreadableFile
@@ -65,7 +66,9 @@ def as_released(*runs):
                 path.write_bytes(plain)
     ImportKey.objects.all().delete()
     ImportUser.objects.all().delete()
-    import_module("services.transfer.migrations.0004_users_of_earlier_imports").learn_users(apps, None)
+    migration = "0004_users_of_earlier_imports"
+    apps = MigrationLoader(connection).project_state(("transfer", migration)).apps
+    import_module(f"services.transfer.migrations.{migration}").learn_users(apps, None)
 
 
 @pytest.mark.parametrize(
