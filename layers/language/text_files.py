@@ -27,7 +27,6 @@ ENCODINGS = {
     "cp932": "Shift JIS",
     "cp949": "EUC-KR",
 }
-_ASCII = bytes(range(128))
 # Python takes these for encodings too.
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
@@ -39,8 +38,8 @@ class UnreadableFile(Exception):
 def decode(pieces: Iterator[bytes], encoding: str = "") -> Iterator[tuple[str, str]]:
     """Give each piece of a file as text, with the encoding that it was read in. Raise `UnreadableFile` if it misfits.
 
-    Without an `encoding`, one is guessed from the first pieces that are not ASCII, however late they come. A few
-    foreign words amid much English are often taken for Windows-1252, so tell the person what was guessed.
+    Without an `encoding`, one is guessed from the first pieces that are not ASCII, however late they come. A guess
+    can be wrong, so tell the person what it was.
     """
     line = 1
     if not encoding:
@@ -52,8 +51,8 @@ def decode(pieces: Iterator[bytes], encoding: str = "") -> Iterator[tuple[str, s
         else:
             return
         ahead = b"".join([piece, *islice(pieces, 3)])
-        # chardet weighs only the start of its sample, which therefore begins in the kilobyte where ASCII ends.
-        sample = ahead[(len(ahead) - len(ahead.lstrip(_ASCII))) // 1024 * 1024 :]
+        # Lines of plain ASCII fit every encoding, and would drown the few that tell.
+        sample = b"".join(line for line in ahead.splitlines(keepends=True) if not line.isascii())
         # charset-normalizer misreads most short files in GB18030 or Windows-1252. No guess means "this is binary".
         guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False, no_match_encoding=None)
         encoding, pieces = guess["encoding"] or UTF8, chain([ahead], pieces)

@@ -21,7 +21,7 @@ from memoryhub.home import Home
 
 
 def carry_over_in(home: Home, ledger: Ledger, *, taken_at: datetime) -> dict[str, int]:
-    """Run `ledger.carry_over` on a home in a new process, and return its counts.
+    """Run `carry_over` on a home in a new process, and return its counts.
 
     The home's database must be running.
     """
@@ -43,7 +43,7 @@ def carry_over_in(home: Home, ledger: Ledger, *, taken_at: datetime) -> dict[str
 def main() -> None:
     ledger = Ledger.model_validate_json(sys.stdin.buffer.read())
     django.setup()
-    from memoryhub.backups.ledger import carry_over  # needs the apps to be loaded
+    from memoryhub.backups.reapplying import carry_over  # needs the apps to be loaded
 
     try:
         with redirect_stdout(sys.stderr):

@@ -175,5 +175,5 @@ def test_a_policy_version_shows_what_is_in_effect(staff, workspace):
 
 
 def test_every_task_has_a_name_in_words():
-    own = {task for task, handler in jobs._handlers.items() if handler.step.__module__.startswith("layers.")}
+    own = {task for task, handler in jobs._handlers.items() if handler.step.__module__.startswith("services.")}
     assert own == TASKS.keys()

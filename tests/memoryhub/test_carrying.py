@@ -16,7 +16,8 @@ from layers.core import api_keys, members
 from layers.core.models import ApiKey, EndUser, Membership
 from layers.core.workspaces import ensure_end_user, ensure_workspace
 from memoryhub.backups import commands
-from memoryhub.backups.ledger import Ledger, carry_over, file_in
+from memoryhub.backups.ledger import Ledger, file_in
+from memoryhub.backups.reapplying import carry_over
 from memoryhub.environment import StartupError
 from memoryhub.home import Home
 from memoryhub.local.postgres import PrivatePostgres

@@ -13,8 +13,8 @@ FIRST_RELEASE = {"threshold": {"floor": 0.4}, "weights": {"domain": 1.0, "use": 
 def test_a_policy_of_the_first_release_keeps_what_is_still_a_setting_and_tells_of_the_rest(workspace):
     version = PolicyVersion.objects.create(workspace=workspace, version=2, overrides=FIRST_RELEASE, reason="Quieter")
     run = Evaluation.objects.create(workspace=workspace, policy_version=1, draft_policy=FIRST_RELEASE)
-    for name in ("core.migrations.0021", "evaluation.migrations.0003"):
-        import_module(f"layers.{name}_retired_settings").retire(apps, None)
+    for name in ("layers.core.migrations.0021", "services.evaluation.migrations.0003"):
+        import_module(f"{name}_retired_settings").retire(apps, None)
     version.refresh_from_db()
     run.refresh_from_db()
     assert version.overrides == {"weights": {"use": 0.0}, "budget": {"episodic": 7}}

@@ -31,6 +31,15 @@ def test_the_guess_waits_for_the_first_letter_that_is_not_ascii(encoding, place)
     assert text_of(text.encode(encoding)) == (text, encoding)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "said"), [("gb18030", "我下个月要搬到杭州去工作了"), ("cp1250", "Příští týden žiju v Brně")]
+)
+def test_one_foreign_line_amid_much_english_decides_the_guess(encoding, said):
+    english = "user,Could you send me the invoice again?\n" * 200
+    text = f"{english}user,{said}\n{english}"
+    assert text_of(text.encode(encoding))[0] == text
+
+
 def test_a_file_is_decoded_without_being_read_to_its_end():
     endless = chain([b"role,content\n"], repeat("user,café\n".encode()))
     pieces = decode(endless)

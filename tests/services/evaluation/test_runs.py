@@ -12,6 +12,7 @@ from layers.core.workspaces import set_time_zone
 from layers.semantic import editing
 from layers.working.models import Message
 from services.evaluation import alerts, comparing, golden, runs
+from services.evaluation.comparing import compare
 from services.evaluation.models import Alert, Evaluation, Result
 from services.evaluation.scores import Miss, findings_of
 from services.recall.diagnosis.causes import Cause, Diagnosis
@@ -60,12 +61,12 @@ def test_archiving_a_needed_memory_alerts_once_with_its_cause_until_it_is_restor
     fallen = evaluate(workspace)
     (notice,) = alerts.open_alerts(workspace)
     assert notice.evaluation == fallen and "from 1.00 to 0.80" in notice.words and "forgotten" in notice.cause
-    (pair,) = runs.compare(first, fallen).worse
+    (pair,) = compare(first, fallen).worse
     assert "archived by user:rita" in pair.lost[0].miss.diagnosis.explanation
     evaluate(workspace)
     assert Alert.objects.count() == len(alerts.open_alerts(workspace)) == 1
     editing.restore(memory=needed[1], actor="user:rita")
-    assert len(runs.compare(fallen, evaluate(workspace)).better) == 1
+    assert len(compare(fallen, evaluate(workspace)).better) == 1
     assert alerts.open_alerts(workspace) == []
 
 
@@ -102,14 +103,14 @@ def test_new_questions_and_new_answers_are_no_drop(workspace, needed):
     expect("Which comet is due next year?", needed[0])
     expect("Where is the spare key?", needed[4])
     later = evaluate(workspace)
-    assert later.figures["in_prompt"]["value"] < 1 and len(runs.compare(first, later).pairs) == 4
+    assert later.figures["in_prompt"]["value"] < 1 and len(compare(first, later).pairs) == 4
     assert not Alert.objects.exists()
 
 
 def test_a_draft_is_a_trial_and_alerts_only_once_published(workspace, needed):
     live, trial = evaluate(workspace), evaluate(workspace, policy=STARVED)
     assert (trial.trial, trial.baseline, runs.policy_for(trial)) == (True, live, STARVED)
-    assert runs.compare(live, trial).differences["in_prompt"].change == -1
+    assert compare(live, trial).differences["in_prompt"].change == -1
     assert list(runs.live_runs(workspace)) == [live] and not Alert.objects.exists()
     publish_policy(workspace=workspace, policy=STARVED, actor="test")
     assert evaluate(workspace).baseline == live

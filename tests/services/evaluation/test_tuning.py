@@ -4,7 +4,6 @@ from layers.core import policy_drafts
 from layers.core.errors import AlreadyDecided
 from layers.core.models import FitCase, Trace, Usage
 from layers.core.policy import policy_of
-from services.evaluation import runs
 from services.evaluation.golden import add_question
 from services.evaluation.models import GoldenQuestion
 from services.evaluation.tuning import jobs
@@ -41,7 +40,7 @@ def test_fitting_repairs_deliberately_bad_weights(workspace, tell, find):
     trial = jobs.queue_trial(workspace=workspace, actor="test")
     work(workspace)
     trial.refresh_from_db()
-    first = runs.compare(trial.baseline, trial).differences["recall_at_1"]
+    first = compare(trial.baseline, trial).differences["recall_at_1"]
     assert (first.is_clear, first.after) == (True, 1)
 
     policy_drafts.publish_draft(
