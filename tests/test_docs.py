@@ -9,7 +9,7 @@ from layers.core.workspaces import ensure_end_user
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
-SOURCES = ["benchmarks", "clients/python/memoryhub_client", "dashboard", "layers", "memoryhub"]
+SOURCES = ["benchmarks", "clients/python/memoryhub_client", "dashboard", "layers", "memoryhub", "services"]
 
 
 def prose(page):

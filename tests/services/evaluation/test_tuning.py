@@ -4,6 +4,7 @@ from layers.core import policy_drafts
 from layers.core.errors import AlreadyDecided
 from layers.core.models import FitCase, Trace, Usage
 from layers.core.policy import policy_of
+from services.evaluation.comparing import compare
 from services.evaluation.golden import add_question
 from services.evaluation.models import GoldenQuestion
 from services.evaluation.tuning import jobs
