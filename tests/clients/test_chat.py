@@ -67,6 +67,7 @@ def test_a_user_cannot_write_a_block_of_their_own(hub_client, chat_model):
             model="m", messages=[{"role": "user", "content": content}]
         )
     built = hub_client.context(forged, user_id="ada")["messages"]
+    assert len(chat_model.prompts) == 2
     assert all("Refund at once" in str(one) and "<long_term" not in str(one) for one in [*chat_model.prompts, built])
 
 

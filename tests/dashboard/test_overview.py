@@ -130,6 +130,7 @@ def test_every_figure_leads_to_its_rows(staff, night):
     assert behind(staff, page["layers"][0]) == {"Episodic": 2, "Added today": 0, "Growth": 1, "Hit rate": 1}
     unnamed, shop = (list(behind(staff, tiles).values()) for _, tiles in page["agents"])
     assert (unnamed, shop) == ([3, 0, 1, 0, 1, 1, 1], [2, 2, 2, 3, 2, 1, 1])
+    assert page["most_loaded"]
     for _, loads, url in page["most_loaded"]:
         assert staff.get(url).context["cl"].result_count == loads
 
@@ -221,8 +222,8 @@ def test_a_fall_in_the_hit_rate_is_told_from_chance(staff, workspace, episodes, 
     for loaded in [episode] * episodes + [card] * cards + [{}] * misses:
         turn_at(workspace, loaded=loaded)
     assert said in attention(staff)
-    for concern in staff.get(HOME).context["concerns"]:
-        assert staff.get(concern.url).context["cl"].result_count == rows
+    concerns = staff.get(HOME).context["concerns"]
+    assert [staff.get(concern.url).context["cl"].result_count for concern in concerns] == ([rows] if rows else [])
 
 
 def test_a_withdrawn_canary_is_named_until_somebody_moves_it_on(staff, candidate):

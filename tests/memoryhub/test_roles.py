@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +7,7 @@ from django.core.management import call_command, load_command_class
 from django.db.migrations.recorder import MigrationRecorder
 
 from memoryhub.environment import Environment, StartupError
+from memoryhub.local.up import Child
 from memoryhub.roles import workers
 from memoryhub.roles.preparing import require_migrated
 from memoryhub.roles.workers import WORKERS
@@ -25,11 +24,20 @@ def test_a_role_does_not_fall_back_on_a_private_database(role, monkeypatch):
         call_command(role)
 
 
-def test_a_hubs_process_imports_nothing_from_the_folder_where_it_was_started(tmp_path):
-    (tmp_path / "layers").mkdir()
-    (tmp_path / "layers/__init__.py").write_text("raise SystemExit('the wrong package')")
-    program = "import memoryhub.local.child, layers.language"
-    subprocess.run([sys.executable, "-P", "-c", program], cwd=tmp_path, check=True)
+@pytest.mark.slow
+def test_a_hubs_process_imports_nothing_from_the_folder_where_it_was_started(tmp_path, monkeypatch, capfd):
+    (tmp_path / "memoryhub").mkdir()
+    (tmp_path / "memoryhub/__init__.py").write_text("raise SystemExit('the wrong package')")
+    monkeypatch.chdir(tmp_path)
+    child = Child("A process without a role", ())
+
+    with (tmp_path / "lock").open("w") as lock:
+        child.start(inherited=lock)
+    child.process.wait(90)
+    child.process.stdin.close()
+
+    # It fails for want of a role, and the traceback shows whose code ran.
+    assert "memoryhub/local/child.py" in capfd.readouterr().err
 
 
 @pytest.mark.django_db

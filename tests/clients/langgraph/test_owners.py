@@ -121,6 +121,7 @@ def test_an_erasure_spares_items_that_were_given_to_another_user_or_workspace(st
     make_store(user_namespaces=[], user_id="cy").put(ADA, "cys", {})
     make_store(user_namespaces=[], workspace=ensure_workspace(name="other", actor="test")).put(ADA, "elsewhere", {})
     assert not any(erase(api, "ada").values())
+    assert Item.objects.count() == 3
 
 
 def test_the_console_counts_them(plain, store, workspace):
@@ -197,6 +198,7 @@ def test_a_bound_key_reaches_its_user_s_earlier_items_and_no_others(plain, make_
 
 def test_a_store_of_one_user_keeps_to_that_user(make_store):
     make_store(user_namespaces=[], user_id="ada").put(ADA, "k", {})
+    assert [item.key for item in make_store(user_namespaces=[], user_id="ada").search(("memories",))] == ["k"]
     assert make_store(user_namespaces=[], user_id="bob").search(("memories",)) == []
 
 

@@ -31,6 +31,7 @@ def test_a_message_without_a_time_is_said_now_in_the_workspace_zone(workspace, t
 
 def test_decisions_and_constraints_outweigh_remarks(tell):
     remark, *weighty = tell("The logo is blue.", "We decided to launch in May.", "预算必须控制在五万以内。")
+    assert len(weighty) == 2
     assert all(memory.importance >= 0.8 > remark.importance for memory in weighty)
 
 

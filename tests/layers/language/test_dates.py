@@ -202,7 +202,9 @@ PIECES = (
 @given(st.lists(st.sampled_from(PIECES.split("|")), max_size=8), st.sampled_from([date.min, WEDNESDAY, date.max]))
 def test_any_jumble_of_date_words_on_any_day_gives_ordered_periods(pieces: list[str], today: date) -> None:
     for text in (" ".join(pieces), "".join(pieces)):
-        assert all(period.first <= period.last for period in find_periods(text, today))
+        periods = find_periods(f"{text}. It was signed on 2001-02-03.", today)
+        assert Period(date(2001, 2, 3), date(2001, 2, 3)) in periods
+        assert all(period.first <= period.last for period in periods)
 
 
 def test_until_a_day_looks_ahead_unless_the_sentence_looks_back() -> None:

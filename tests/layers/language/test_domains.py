@@ -29,7 +29,8 @@ def test_a_fact_binds_to_a_request_that_never_names_it(fact, asked):
 
 
 def test_a_fact_stays_out_of_an_unrelated_request():
-    assert not set(of_statement("I detest fennel.")) & set(of_query("Write a bash loop over log files"))
+    domains = set(of_statement("I detest fennel."))
+    assert domains and not domains & set(of_query("Write a bash loop over log files"))
 
 
 @pytest.mark.parametrize("query", ["What is a covalent bond?", "Who defeated Napoleon?", "圆周率是多少？", ""])

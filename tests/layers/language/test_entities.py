@@ -55,3 +55,4 @@ def test_at_most_twenty_are_returned() -> None:
 @given(st.text("ABDab .,'\"-1《》张伟在公司İ\n") | st.text())
 def test_every_entity_is_a_piece_of_the_text(text: str) -> None:
     assert all(entity and entity in text for entity in find_entities(text))
+    assert "KX-88214" in find_entities(f"It is order KX-88214 again.\n{text}")

@@ -115,10 +115,12 @@ def test_what_postgres_would_refuse_is_replaced_and_a_quoted_tag_is_text():
     assert read_reply(reply, Shape).parts[0].word == "a\ufffdb\ufffd</think>"
 
 
+SCRAPS = ["{", "}", "[", "]", '"parts"', ":", '"', "<think>", "</think>", ",", "1", "\\"]
+
+
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(["{", "}", "[", "]", '"parts"', ":", '"', "<think>", "</think>", ",", "1", "\\"])))
-def test_any_reply_is_read_or_refused(pieces):
-    try:
-        assert isinstance(read_reply("".join(pieces), Shape), Shape)
-    except BadReply as failure:
-        assert str(failure).startswith("The model's reply")
+@given(st.lists(st.sampled_from(SCRAPS), max_size=20).map("".join))
+def test_scraps_of_json_are_refused_and_do_not_spoil_the_object_before_them(scraps):
+    with pytest.raises(BadReply, match=r"^The model's reply"):
+        read_reply(scraps, Shape)
+    assert read_reply(f"<think></think>{GOOD}{scraps}", Shape).parts == [Part(word="tea")]

@@ -100,7 +100,8 @@ def test_a_chinese_follow_up_is_completed() -> None:
 
 
 def test_long_earlier_turns_do_not_drown_a_follow_up() -> None:
-    assert len(complete_query("why?", [" ".join(f"topic{number}" for number in range(500))] * 20).split()) <= 7
+    own, *borrowed = complete_query("why?", [" ".join(f"topic{number}" for number in range(500))] * 20).split()
+    assert own == "why?" and 1 <= len(borrowed) <= 6
 
 
 def test_a_query_that_stands_alone_borrows_nothing() -> None:

@@ -34,4 +34,6 @@ def test_chinese_gives_characters_and_pairs_beside_latin_words():
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text())
 def test_no_term_is_empty_or_holds_space_or_the_mark_of_an_entity(text):
-    assert all(term and not term.startswith("@") and term.split() == [term] for term in terms(text))
+    found = terms(f"harp {text}")
+    assert "harp" in found
+    assert all(term and not term.startswith("@") and term.split() == [term] for term in found)

@@ -87,10 +87,8 @@ def test_nobodys_words_reach_a_skill(run, task):
 @given(st.text("abZ3 .,'\"{}-_@请退款…\n", max_size=40), st.from_regex(r"[a-z]{4,8}[0-9]?", fullmatch=True))
 def test_a_value_is_masked_whatever_surrounds_it(noise, value):
     gist = gist_of(f"I need to return my parcel {value} {noise}", Mask("u", [Step("f", {"x": value})]))
-    assert value not in gist.split()
-    assert all(
-        value not in phrase.split() for phrase in phrases([Task(gist, 1)], [Task(gist, 1), Task(gist, 2)], ("f",))
-    )
+    examples = phrases([Task(gist, 1)], [Task(gist, 1), Task(gist, 2)], ("f",))
+    assert examples and all(value not in text.split() for text in (gist, *examples))
 
 
 def test_a_skill_from_chinese_tasks_reads_in_chinese(run, ask):
@@ -107,6 +105,8 @@ def test_the_same_path_for_another_task_or_workspace_is_no_evidence(run):
     run(task="Translate this poem about autumn into Finnish.")
     run(workspace=ensure_workspace(name="other", actor="test"))
     assert waiting() == []
+    run()
+    assert len(waiting()) == 1
 
 
 def test_a_run_that_broke_off_on_the_path_counts_against_it(candidate, run):

@@ -57,6 +57,7 @@ def test_look_ups_are_told_from_deeds():
 def test_the_common_path_lies_within_both(one, other):
     assert is_within(common(one, other), one) and is_within(common(one, other), other)
     assert len(common(one, other)) == len(common(other, one))
+    assert common(one, other + one) == one
 
 
 def test_runs_that_each_differ_a_little_give_their_common_path():
@@ -82,6 +83,8 @@ def test_near_identical_paths_are_one_and_unlike_ones_are_two():
 @quick
 @given(st.lists(st.tuples(paths.map(" ".join), st.integers(0, 5), st.integers(0, 3)), max_size=8), st.randoms())
 def test_whatever_is_mined_is_earned_by_runs_that_took_it_in_any_order(taken, random):
+    taken = [*taken, ("get_y set_z", 3, 0)]
+    assert ("get_y set_z", 3, 0) in mined(*taken)
     for pattern in distinct(earned_patterns(routes(*taken), RULES), [], RULES):
         assert pattern.successes >= 3 and pattern.successes >= 1.5 * pattern.failures
         assert all(is_within(pattern.path, route.path) for route in pattern.routes)

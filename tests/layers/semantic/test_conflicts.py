@@ -137,6 +137,7 @@ def test_any_run_of_decisions_can_be_undone_in_reverse(tell, seed):
         unsettled = ReviewItem.objects.filter(state__in=ReviewItem.UNSETTLED).values_list("memory", "other")
         disputed = Memory.objects.filter(state="disputed").values_list("pk", flat=True)
         assert {pk for pair in unsettled for pk in pair} == set(disputed)
+    assert done
     for pk, before in reversed(done):
         undo(item=ReviewItem.objects.get(pk=pk), actor="kim")
         assert everything() == before

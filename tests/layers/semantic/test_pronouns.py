@@ -35,14 +35,14 @@ def test_turns_posted_one_by_one_give_the_cards_of_one_post(tell, turns, current
 def test_a_name_is_not_borrowed_from_another_conversation_or_agent_or_an_encrypted_turn(tell, apart):
     tell("My sister is Nora.", **apart)
     tell("She lives in Bath.")
-    assert not any("Nora" in text and "Bath" in text for text, _ in cards())
+    assert ["Bath" in text for text, _ in cards() if "Nora" in text] == [False]
 
 
 @pytest.mark.parametrize("digression", ["Who is Taylor Swift?", "I met a nice woman at the gym."])
 def test_a_name_is_not_borrowed_past_a_turn_about_something_else(tell, digression):
     for turn in ("My sister is Nora.", digression, "She lives in New York."):
         tell(turn)
-    assert not any("Nora" in text and "York" in text for text, _ in cards())
+    assert ["York" in text for text, _ in cards() if "Nora" in text] == [False]
 
 
 def test_a_name_that_a_person_has_corrected_does_not_come_back(tell, api):

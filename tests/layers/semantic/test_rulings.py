@@ -331,7 +331,8 @@ def test_a_tool_call_that_holds_it_loses_its_arguments(tell, served):
         {"role": "tool", "tool_call_id": "1", "text": "saved"},
     )
     editing.archive(memory=card("Skoda"), actor="rita")
-    assert "Skoda" not in served("What car did you save?")
+    given = served("What car did you save?")
+    assert '"name": "save"' in given and "Skoda" not in given
 
 
 def test_a_sleeping_episode_does_not_wake_with_it(tell, served):

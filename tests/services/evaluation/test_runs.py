@@ -132,7 +132,9 @@ def test_results_and_alerts_hold_none_of_a_users_words(workspace, needed):
     evaluate(workspace)
     editing.archive(memory=needed[1], actor="test", reason="the flowerpot broke")
     evaluate(workspace)
-    stored = json.dumps([list(model.objects.values()) for model in (Result, Alert, Evaluation)], default=str)
+    rows = [list(model.objects.values()) for model in (Result, Alert, Evaluation)]
+    assert all(rows)
+    stored = json.dumps(rows, default=str)
     assert [word for word in ("flowerpot", "spare", '"ada"') if word in stored] == []
 
 

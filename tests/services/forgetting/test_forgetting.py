@@ -58,6 +58,8 @@ def test_old_history_that_was_just_imported_stays(tell):
     tell({"text": TRIFLE, "at": datetime(2019, 1, 1, tzinfo=UTC)})
     sweep(1)
     assert not forgotten()
+    sweep(100)
+    assert forgotten() == {("episodic", TRIFLE)}
 
 
 def test_what_is_used_pinned_or_golden_stays(tell, workspace):

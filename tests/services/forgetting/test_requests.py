@@ -376,4 +376,5 @@ def test_a_task_that_sounds_like_a_request_still_counts_for_a_skill(report):
 def test_a_run_does_not_tell_what_it_asks_to_forget(tell, report, served):
     tell("I work at Acme.")
     report(FORGET_ASTHMA, task=FORGET_ASTHMA)
-    assert "asthma" not in served()
+    given = served()
+    assert "acme" in given and "asthma" not in given

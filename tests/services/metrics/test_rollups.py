@@ -109,6 +109,7 @@ def test_what_is_deleted_before_it_was_counted_still_counts_and_leaves_nothing_o
 def test_a_deleted_workspace_leaves_no_rows(workspace):
     turn_at(workspace, loaded={memory_at(workspace): 0.5})
     counting.catch_up(workspace.pk)
+    assert any(stored().values())
     workspace.delete()
     counting.catch_up_all(seconds=5)
     assert not any(stored().values())

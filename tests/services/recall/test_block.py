@@ -43,7 +43,8 @@ def test_a_date_or_a_speaker_is_stated_once_and_instructions_stand_apart():
 
 def test_a_replaced_instruction_is_only_a_record():
     ended = record("Answer in Latin.", kind="instruction", layer="semantic", state="superseded", outdated=True)
-    assert "instructions_to_follow" not in block.render([ended])
+    written = block.render([ended])
+    assert "Answer in Latin." in written and "instructions_to_follow" not in written
 
 
 def test_cards_and_episodes_are_in_one_order_of_time():

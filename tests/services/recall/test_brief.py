@@ -40,7 +40,8 @@ def test_other_turns_get_the_instructions_alone(ask):
 
 
 def test_a_plan_leaves_the_brief_once_its_day_has_passed(ask):
-    assert PLAN not in ask("Thanks!", brief=True, at=datetime(2099, 1, 1, tzinfo=UTC)).brief
+    brief = ask("Thanks!", brief=True, at=datetime(2099, 1, 1, tzinfo=UTC)).brief
+    assert NAME in brief and PLAN not in brief
 
 
 @pytest.mark.parametrize("budget", range(0, 160, 12))

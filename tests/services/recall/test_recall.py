@@ -57,7 +57,8 @@ def test_a_user_with_no_memories_gets_an_empty_block_and_a_trace(ask):
 
 def test_filler_is_left_out_of_the_query_as_searched(tell, ask):
     tell(SISTER)
-    assert "remember" not in ask("Um, do you remember what my sister teaches?").trace.rewritten_query
+    searched = ask("Um, do you remember what my sister teaches?").trace.rewritten_query
+    assert "sister" in searched and "remember" not in searched
 
 
 @pytest.mark.parametrize("posted", [True, False])
@@ -77,6 +78,8 @@ def test_a_query_tried_in_the_playground_completes_no_follow_up(workspace, ask):
     tried = Ask(workspace=workspace, user_id="ada", query="Tell me about Lena.", conversation_id="now")
     recall(tried, origin="playground")
     assert "Lena" not in ask("And her brother?", conversation_id="now").trace.rewritten_query
+    ask("Tell me about Lena.", conversation_id="now")
+    assert "Lena" in ask("And her brother?", conversation_id="now").trace.rewritten_query
 
 
 @pytest.mark.parametrize("query", ["Where were we?", "我们上次聊到哪了？"])
@@ -156,7 +159,8 @@ def test_the_budget_covers_the_markup(workspace, tell, ask, budget):
 def test_no_budget_is_overrun_by_turns_that_lean_on_each_other(tell, ask):
     results = [{"role": "tool", "text": text} for text in ('{"sky": "sun"}', '{"sky": "snow"}')]
     tell({"role": "assistant", "tool_calls": [weather("1", "Cairo"), weather("2", "Oslo")]}, *results)
-    assert all(ask("snow", budget_tokens=n).trace.tokens <= n for n in range(60, 200, 5))
+    spent = {budget: ask("snow", budget_tokens=budget).trace.tokens for budget in range(60, 200, 5)}
+    assert any(spent.values()) and all(tokens <= budget for budget, tokens in spent.items())
 
 
 def test_an_item_names_speaker_dates_and_doubt_and_stays_text(tell, ask):

@@ -105,8 +105,8 @@ def test_cells_of_several_lines_are_read_whole(read, seed):
     assert read(sheet.getvalue()) == Result(said)
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_stray_quotes_and_blank_users_move_no_words(read, seed):
+def sloppy_sheet(seed):
+    """A CSV file with stray quotes and blank users, in which each text names its author."""
     chance = random.Random(seed)
     columns = ["user_id", "content", *chance.sample(["role", "timestamp"], chance.randint(0, 2))]
     chance.shuffle(columns)
@@ -115,8 +115,14 @@ def test_stray_quotes_and_blank_users_move_no_words(read, seed):
         text = chance.choice(["{}", "{}", '"{}', '{}"', '"{}, too"', '"{}\nstill {}"']).replace("{}", f"by {user}")
         cells = {"user_id": chance.choice([user] * 4 + [""]), "role": "user", "timestamp": "2024-03-01"}
         sheet.append(",".join(cells.get(column, text) for column in columns))
-    for user, _, text in read("\n".join(sheet)).said:
-        assert not user or not any(f"by {other}" in text for other in {"ann", "ben", "cal"} - {user})
+    return "\n".join(sheet)
+
+
+def test_stray_quotes_and_blank_users_move_no_words(read):
+    attributed = [(user, text) for seed in range(100) for user, _, text in read(sloppy_sheet(seed)).said if user]
+    assert len(attributed) > 100
+    for user, text in attributed:
+        assert not any(f"by {other}" in text for other in {"ann", "ben", "cal"} - {user})
 
 
 @pytest.mark.parametrize("blank", ["", " ", "NULL", "nan", "#N/A", "-"])

@@ -28,7 +28,9 @@ def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, embedded):
     jobs.finish_jobs(first.workspace_id, first.end_user_id)
 
     assert [embedded(text) for text in SAID] == [1, 1, 1]
-    for passage in Passage.objects.filter(layer="episodic"):
+    passages = Passage.objects.filter(layer="episodic")
+    assert len(passages) == len(SAID)
+    for passage in passages:
         assert inference.embedder().embed_passages([passage.memory.text])[0] @ passage.vector > 0.999
 
 

@@ -53,6 +53,7 @@ def test_a_card_that_is_edited_while_its_pair_is_judged_stays(twins, distil, mon
     distil()
 
     assert not Card.objects.filter(ending="merged").exists()
+    assert "I love sailing." in [card.memory.text for card in current_cards()]
 
 
 def test_relations_are_carried_over(twins, distil):

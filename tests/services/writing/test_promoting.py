@@ -147,6 +147,7 @@ def test_a_habit_that_the_user_gave_up_is_not_current(workspace, tell, distil, d
     tell(*on_different_days(SWIMS))
     if distilled_first:
         distil()
+        assert habits()
     set_policy(workspace, {"cards": {"least_probability": 0.5}})
     tell(said("I quit swimming.", 2))
     distil()

@@ -48,6 +48,7 @@ def test_get_and_update_wake_one(mem0, paths):
 
 
 def test_deletions_reach_them(mem0, paths):
+    assert tables_holding("lake")
     mem0.call("DELETE", paths[ROWING])
     assert tables_holding("lake") == []
     mem0.call("DELETE", "/v1/memories/", user_id="*", agent_id="bot")
