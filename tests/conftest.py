@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -27,8 +28,10 @@ pytest_plugins = [
     "tests.support.llm_fixtures",
 ]
 
-# The files that take longest. They start first, so that the processes finish together.
-SLOW = ["test_recovery", "test_sample", "test_outside_servers", "test_carrying", "test_postgres"]
+# A test that uses one of these fixtures, directly or through another, is marked slow, and takes about so many seconds.
+SLOW_FIXTURES = {"make_hub": 10, "tiny_embedder": 10, "outside": 1, "live_server": 1}
+# So is one that uses the database, unless it is marked smoke: each takes a moment, but there are two thousand.
+DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup"}
 # Fixtures that are slow to make. One process has all the tests of each.
 SHARED = ["hub", "tiny_embedder"]
 
@@ -58,19 +61,44 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Mark each test by its fixtures, before `-m` selects and xdist groups."""
     for item in items:
+        if is_slow(item):
+            item.add_marker("slow")
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session):
-    """After pytest-django's own ordering, and before xdist reads the order."""
-    ranks = {group: rank for rank, group in enumerate([*SHARED, *SLOW])}
-    session.items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
+    """Put the longest groups first, so that the processes finish together.
+
+    This runs after pytest-django's own ordering, and before xdist reads the order.
+    """
+    lengths = Counter()
+    for item in session.items:
+        lengths[group_of(item)] += rough_seconds(item)
+    session.items.sort(key=lambda item: (-lengths[group_of(item)], group_of(item)))
+
+
+def is_slow(item):
+    fixtures = set(item.fixturenames)
+    uses_database = fixtures & DATABASE_FIXTURES or item.get_closest_marker("django_db")
+    return bool(fixtures & SLOW_FIXTURES.keys() or (uses_database and not item.get_closest_marker("smoke")))
 
 
 def group_of(item):
-    return next((name for name in SHARED if name in item.fixturenames), item.path.stem)
+    """The tests of a group run in one process: those of a shared fixture, or else those of a module."""
+    module_path = item.nodeid.partition("::")[0]
+    return next((name for name in SHARED if name in item.fixturenames), module_path)
+
+
+def rough_seconds(item):
+    """Guess how long a test takes, by its fixtures or its mark. Only the order of the groups depends on it."""
+    slow = item.get_closest_marker("slow")
+    by_mark = slow.kwargs.get("seconds", 0.5) if slow else 0.02
+    return max([by_mark, *(SLOW_FIXTURES.get(name, 0) for name in item.fixturenames)])
 
 
 def pytest_unconfigure():

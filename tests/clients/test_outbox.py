@@ -19,6 +19,8 @@ from memoryhub_client import AsyncClient, Client, HubError, Refused, outbox, pla
 from tests.support.chat import run_apart
 from tests.support.hub import eventually
 
+pytestmark = pytest.mark.slow
+
 
 class Routes(BaseHTTPRequestHandler):
     """Stores each message once by its id. The server's `fault(route, body)` may give a status to fail with."""

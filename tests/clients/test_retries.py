@@ -112,6 +112,7 @@ def test_a_mistake_is_named_before_anything_is_sent(mistake, told):
         mistake()
 
 
+@pytest.mark.slow
 def test_importing_the_client_loads_no_extra_and_none_of_the_server():
     code = "import sys, memoryhub_client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -16,6 +16,8 @@ from tests.dashboard.pages import listed, read
 from tests.support.members import member
 from tests.support.tables import tables_holding
 
+pytestmark = pytest.mark.smoke
+
 
 def test_the_database_lets_entries_go_only_with_their_workspace(workspace, superuser):
     for rows in ("workspace_id IS NULL", "workspace_id IS NOT NULL"):

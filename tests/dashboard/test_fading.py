@@ -1,6 +1,10 @@
+import pytest
+
 from dashboard.display import url_of
 from layers.core.models import Feedback
 from tests.support.ageing import sweep
+
+pytestmark = pytest.mark.smoke
 
 TASTE, DINNER = "I love Thai curries.", "Can you suggest a restaurant for tonight?"
 TRIFLE = "The boiler made an odd noise during the storm."

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from tests.support.browser import inbox_of, press
 
+pytestmark = pytest.mark.browser
+
 
 @pytest.fixture
 def agent(hub):

@@ -2,12 +2,15 @@
 
 from urllib.parse import urlsplit
 
+import pytest
 from django.contrib.staticfiles import finders
 
 from dashboard.display import url_of
 from layers.core.policy_drafts import edit_draft
 from tests.support.browser import chromium
 from tests.support.members import member
+
+pytestmark = pytest.mark.browser
 
 
 def usable_controls(pages):

@@ -18,6 +18,7 @@ from services.writing import spot_checks
 from tests.dashboard.memories import card, send
 
 
+@pytest.mark.slow(seconds=30)
 def test_the_sample_has_something_for_every_page_and_loading_it_again_changes_nothing(staff):
     demo.load(print)
     workspace = Workspace.objects.get(name="demo")

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from tests.support.browser import inbox_of, press
 from tests.support.runs import ASKS_FOR_A_REFUND, REFUND, WORDINGS, shop_step
 
+pytestmark = pytest.mark.browser
+
 
 def report(agent, user, order, **fields):
     steps = [{"tool": one.tool, "arguments": one.arguments, "result": one.result} for one in steps_for(order)]

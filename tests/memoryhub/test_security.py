@@ -83,6 +83,7 @@ def test_behind_tls_only_the_health_check_answers_over_plain_http(account, behin
     assert entered["Strict-Transport-Security"].startswith("max-age=31536000")
 
 
+@pytest.mark.slow
 def test_behind_tls_djangos_deployment_check_is_clean():
     environment = os.environ | {"MEMORYHUB_PUBLIC_URL": PUBLIC}
     checked = subprocess.run([COMMAND, "check", "--deploy"], env=environment, capture_output=True, text=True)

@@ -23,6 +23,7 @@ def keys(items):
     return [item.key for item in items]
 
 
+@pytest.mark.smoke
 def test_a_value_comes_back_exactly(store):
     value = {"z": 2**70, "a": [1.0, -0.0, 1e300, True, None], "": {"nul": "a\0b", "mark": "\ufdd0 <b>猫</b> 🐈\r\n "}}
     for one in (value, {}):

@@ -5,6 +5,8 @@ from layers.core.errors import InvalidInput
 from layers.core.models import ApiKey, AuditEntry
 from layers.core.workspaces import ensure_workspace
 
+pytestmark = pytest.mark.smoke
+
 
 def test_a_key_is_found_by_its_secret_which_is_not_stored(workspace):
     secret = create_key(workspace=workspace, role="reviewer", actor="test")

@@ -6,6 +6,8 @@ import pytest
 from layers.core.models import Memory
 from tests.support.policies import set_policy
 
+pytestmark = pytest.mark.smoke
+
 PACKED, ARRIVED = '{"state": "packed"}', '{"state": "handed over"}'
 
 

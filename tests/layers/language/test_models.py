@@ -90,6 +90,7 @@ def test_a_model_that_cannot_be_exported_runs_on_torch_in_the_same_space(tiny_em
     assert fast.embed_query("green tea") @ fallback.embed_query("green tea") > 0.99
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_had_is_named_with_the_way_out(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(ModelUnavailable, match=r"nobody/nothing.*network.*MEMORYHUB_EMBEDDER"):

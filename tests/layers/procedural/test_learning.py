@@ -25,6 +25,7 @@ def waiting():
     return list(Skill.objects.filter(state="candidate").order_by("pk"))
 
 
+@pytest.mark.smoke
 def test_the_third_success_makes_a_candidate_that_waits_for_review(run):
     run(times=2)
     run(outcome="failure")

@@ -4,6 +4,8 @@ import pytest
 
 from layers.semantic.models import Card
 
+pytestmark = pytest.mark.smoke
+
 
 def current():
     return list(Card.objects.filter(ending="").values_list("memory__text", "memory__kind"))

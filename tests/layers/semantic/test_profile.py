@@ -5,6 +5,8 @@ from django.test.utils import CaptureQueriesContext
 from layers.core.workspaces import ensure_end_user
 from layers.semantic.profile import describe, profile_of
 
+pytestmark = pytest.mark.smoke
+
 SECTIONS = {
     "likes": "I love figs.",
     "dislikes": "I hate cilantro.",

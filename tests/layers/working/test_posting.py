@@ -7,6 +7,8 @@ from django.db import connection
 from layers.core.models import AuditEntry, Job
 from layers.working.models import Message
 
+pytestmark = pytest.mark.smoke
+
 NOON = datetime(2025, 3, 1, 12, tzinfo=UTC)
 
 

@@ -194,6 +194,7 @@ def test_every_address_is_listed_with_who_may_use_it():
     assert others == {"metrics", f"console/{LIBRARY_ROUTE}", *(f"console/{route}" for route in CONSOLE_DOORS)}
 
 
+@pytest.mark.slow(seconds=30)
 def test_every_address_lets_in_those_listed_and_nobody_else(workspace, owned):
     other = ensure_workspace(name="other", actor="test")
     ensure_end_user(workspace=workspace, user_id="bob")

@@ -3,6 +3,8 @@ import pytest
 from layers.core.policy_drafts import draft_of
 from tests.memoryhub.api.replies import ok, refused
 
+pytestmark = pytest.mark.smoke
+
 
 def change(reviewer, changes):
     return reviewer.send("policy/draft", {"changes": changes}, method="patch")

@@ -12,6 +12,7 @@ def on(day):
     return datetime(2025, 3, day, 12, tzinfo=UTC)
 
 
+@pytest.mark.smoke
 def test_a_recall_gives_block_summary_and_a_trace_that_accounts_for_it(api, tell):
     tell("The cello lessons are on the top floor.", "The boiler made a noise again.")
     recalled = api.send("recall", {"user_id": "ada", "query": "Where are the cello lessons?", "at": None}).json()

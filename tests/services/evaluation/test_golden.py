@@ -12,6 +12,8 @@ from services.recall.request import Filters
 from tests.dashboard.memories import card
 from tests.support.evaluations import expect
 
+pytestmark = pytest.mark.smoke
+
 
 def satisfying(question):
     (ids,) = golden.answers_of(question).expected

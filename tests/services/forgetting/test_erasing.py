@@ -9,6 +9,8 @@ from layers.procedural.models import Skill
 from layers.procedural.release import approve
 from tests.support.tables import goes_with_a_user, tables_holding
 
+pytestmark = pytest.mark.smoke
+
 # Every model that no chain of cascades ties to a user, with the reason why it holds nothing of theirs.
 NOT_A_USERS = {
     "the console's own accounts and sessions": "admin.LogEntry auth.Permission auth.Group auth.User "

@@ -35,6 +35,7 @@ def writes(llm, tell):
     return writes
 
 
+@pytest.mark.smoke
 def test_a_card_that_the_rules_missed_is_stored_with_its_source_relations_and_extractor(writes, api):
     links = [
         {"source": "Ingrid", "type": "Works at", "target": "Sibelius Academy", "target_type": "organisation"},

@@ -17,6 +17,8 @@ from services.media.models import Attachment
 from tests.support.media import attach, image_part, picture, read_files
 from tests.support.members import member
 
+pytestmark = pytest.mark.smoke
+
 PNG = picture(size=(64, 64))
 SVG = b'<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
 

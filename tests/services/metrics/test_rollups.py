@@ -24,6 +24,8 @@ from services.recall.pipeline import rehearse
 from services.recall.request import Ask
 from tests.support.events import memory_at, moment, turn_at
 
+pytestmark = pytest.mark.smoke
+
 MARCH = date(2025, 3, 1), date(2025, 3, 31)
 
 

@@ -1,7 +1,11 @@
 """What the turns around a memory add to its score."""
 
+import pytest
+
 from services.recall.pipeline import search
 from services.recall.request import Ask
+
+pytestmark = pytest.mark.smoke
 
 
 def parts_of(workspace, query):

@@ -18,6 +18,8 @@ from tests.support.evaluations import evaluate, expect
 from tests.support.fixtures import Api
 from tests.support.tables import goes_with_a_user
 
+pytestmark = pytest.mark.smoke
+
 
 def rows_of(reply):
     assert reply.status_code == 200

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from layers.core.jobs import finish_jobs
@@ -7,6 +8,8 @@ from layers.core.models import EndUser, Memory
 from layers.working.models import Conversation
 from services.writing import closing
 from tests.support.conversations import DECIDED, NAMED, chatter
+
+pytestmark = pytest.mark.smoke
 
 
 def test_closing_drops_the_scratchpad_and_leaves_a_summary_that_resuming_revises(api, post, workspace):

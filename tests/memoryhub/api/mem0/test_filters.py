@@ -1,3 +1,6 @@
+import pytest
+
+pytestmark = pytest.mark.smoke
 MARCH, MAY = 1_740_830_400, 1_746_100_800  # noon on the first, in 2025
 ANYONE = {"OR": [{"user_id": "*"}, {"agent_id": "*"}]}
 NOTES = {
