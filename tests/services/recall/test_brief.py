@@ -44,9 +44,11 @@ def test_a_plan_leaves_the_brief_once_its_day_has_passed(ask):
     assert NAME in brief and PLAN not in brief
 
 
-@pytest.mark.parametrize("budget", range(0, 160, 12))
-def test_both_blocks_keep_to_one_budget(ask, budget):
-    assert ask("Which instrument do I play?", brief=True, budget_tokens=budget).trace.tokens <= budget
+def test_both_blocks_keep_to_one_budget(ask):
+    for budget in range(0, 240, 12):
+        recalled = ask("Which instrument do I play?", brief=True, budget_tokens=budget)
+        assert recalled.trace.tokens <= budget
+    assert recalled.brief and recalled.context
 
 
 def test_a_prompt_begins_as_the_last_one_did_and_ends_with_what_is_new(workspace, tell):
