@@ -29,7 +29,7 @@ def measure(bodies: list[dict[str, Any]]) -> None:
     from layers.core.policy import SkillSettings
     from layers.core.workspaces import ensure_end_user, ensure_workspace
     from layers.procedural.models import Run, Skill
-    from layers.procedural.runs import record_run, trace_path
+    from layers.procedural.runs import record_run, set_path
     from memoryhub.api.runs import RunSerializer
     from services.writing.runs import mine_all
 
@@ -55,7 +55,7 @@ def measure(bodies: list[dict[str, Any]]) -> None:
         run.external_id, run.sketches = str(run.pk), [call for call in run.sketches if dice.random() > 0.05]
         if dice.random() < 0.2:
             run.sketches.insert(dice.randint(0, len(run.sketches)), dice.choice(calls))
-        trace_path(run, SkillSettings())
+        set_path(run, SkillSettings())
     Run.objects.bulk_create(copies, batch_size=500)
     connection.cursor().execute("ANALYZE")
     began = perf_counter()

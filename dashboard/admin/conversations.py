@@ -26,14 +26,23 @@ from dashboard.turns.prompt import FATES, Share, fates_of, shares_of
 from layers.core.models import Job, Trace
 from layers.core.policy import policy_of
 from layers.episodic.models import Episode
-from layers.working.digests import STAGE_TURNS, Digest, DigestedMessage, Noted, Point, PointKind, by_weight, turns_of
+from layers.working.digests import (
+    STAGE_MESSAGES,
+    Digest,
+    DigestedMessage,
+    Noted,
+    Point,
+    PointKind,
+    by_weight,
+    digested_messages,
+)
 from layers.working.models import Conversation, Message
 from layers.working.summaries import entities_in_play, stages, summarise
 from layers.working.window import MessageFate
 from services.recall.context import standing_points
 from services.writing.closing import close_conversation
 
-MESSAGES_A_PAGE = 5 * STAGE_TURNS
+MESSAGES_A_PAGE = 5 * STAGE_MESSAGES
 
 # --- The conversation as one turn saw it
 
@@ -100,7 +109,7 @@ class ConversationState:
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
-        self.messages = turns_of(conversation)
+        self.messages = digested_messages(conversation)
         self.standing: list[Noted] = standing_points(conversation, self.messages)
         self.entities = entities_in_play(self.messages)
 
@@ -226,7 +235,7 @@ def _interleaved(
     state: ConversationState, said: Sequence[MessageEntry], recalls: deque[Trace]
 ) -> Iterator[MessageEntry | StageEntry | RecallEntry]:
     """The messages, with recalls and stage summaries in their places between them."""
-    by_end = {(stage[0].position // STAGE_TURNS + 1) * STAGE_TURNS: stage for stage in stages(state.messages)}
+    by_end = {(stage[0].position // STAGE_MESSAGES + 1) * STAGE_MESSAGES: stage for stage in stages(state.messages)}
     for one in said:
         while recalls and recalls[0].created_at < one.message.created_at:
             yield RecallEntry(recalls.popleft())
@@ -234,7 +243,7 @@ def _interleaved(
         number = one.message.position + 1
         if stage := by_end.get(number):
             sections = summarise(stage, state.standing).sections
-            yield StageEntry(number - STAGE_TURNS + 1, number, [(SECTIONS[key], texts) for key, texts in sections])
+            yield StageEntry(number - STAGE_MESSAGES + 1, number, [(SECTIONS[key], texts) for key, texts in sections])
     yield from map(RecallEntry, recalls)
 
 

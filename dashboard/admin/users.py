@@ -34,7 +34,7 @@ from layers.core.models.memories import CURRENT_STATES
 from layers.procedural.models import Run
 from layers.semantic.models import Card
 from layers.working.models import Conversation, Message, Role
-from services.forgetting.erasing import erase_user, held_of
+from services.forgetting.erasing import count_held, erase_user
 from services.transfer.exporting import MEDIA_TYPE, export, file_name
 
 SUGGESTIONS = 20
@@ -134,7 +134,7 @@ def erase_view(request: HttpRequest, end_user: EndUser) -> HttpResponse:
         "title": gettext("Erase this user?"),
         "row": end_user,
         "form": form,
-        "counts": labelled(held_of(end_user)),
+        "counts": labelled(count_held(end_user)),
     }
     return console.render(request, "console/user/erase.html", context)
 

@@ -13,7 +13,7 @@ from layers.core.errors import EmbedderMismatch
 from layers.core.models import EmbeddingSpace, Passage
 from layers.core.models.owners import owned_by
 from layers.core.sql import columns, fetch, instance
-from layers.language.encoders import Begun, Blend
+from layers.language.encoders import PendingPassage, PendingSentences
 from layers.language.model_io import Vector
 
 
@@ -65,11 +65,11 @@ class Embeddings:
     end_user_id: int | None
     keep_alive: Callable[[], None] = lambda: None
     space_id: int = field(default_factory=current_space)
-    sentences: Begun = field(default_factory=dict)
+    sentences: PendingSentences = field(default_factory=dict)
     computed: int = 0
     cached: int = 0
     _ready: dict[int, Vector] = field(default_factory=dict)
-    _coming: dict[int, Blend] = field(default_factory=dict)
+    _coming: dict[int, PendingPassage] = field(default_factory=dict)
 
     def start(self, texts: Sequence[str]) -> None:
         """Begin embedding in the background, so that the caller's own work overlaps with it."""
@@ -84,7 +84,7 @@ class Embeddings:
         self.computed += len(wanted)
         self._coming |= zip(wanted, inference.embedder().start_passages(wanted.values(), self.sentences), strict=True)
 
-    def start_sentences(self, texts: Sequence[str]) -> list[Begun]:
+    def start_sentences(self, texts: Sequence[str]) -> list[PendingSentences]:
         """Begin to embed each text's sentences, for another `Embeddings` to take over as its `sentences`.
 
         None is begun for a text that is stored.

@@ -261,12 +261,12 @@ def finish_jobs(workspace_id: int, end_user_id: int | None, lane: str = Job.Lane
     waiting = open_jobs(workspace_id, end_user_id, lane)
     ids = list(waiting.values_list("pk", flat=True))
     while waiting.exists():
-        take_turn(workspace_id, end_user_id, lane, seconds=math.inf)
+        run_one_slice(workspace_id, end_user_id, lane, seconds=math.inf)
     if failed := Job.objects.filter(pk__in=ids, state=Job.State.FAILED).first():
         raise HubError(f"Job {failed.pk} failed: {failed.error}")
 
 
-def take_turn(
+def run_one_slice(
     workspace_id: int, end_user_id: int | None, lane: str = Job.Lane.MAIN, *, seconds: float = SLICE_SECONDS
 ) -> None:
     """Run one slice of an owner's next job in this process, or wait a moment if it cannot be had."""

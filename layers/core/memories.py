@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from layers.core import audit
 from layers.core.models import Cleanup, Forgotten, Memory, Passage, Revision, State, Workspace
-from layers.core.models.encryption import highest, keyed
+from layers.core.models.encryption import highest, keyed_digest
 from layers.core.models.memories import CURRENT_STATES, DORMANT, VERSIONED_FIELDS
 from layers.core.sql import insert_all
 
@@ -82,7 +82,7 @@ def raise_sensitivity(memory: Memory, level: str) -> None:
         version.happened_on = version.happened_until = None
         version.save(update_fields=["text", "served", *_READ_FROM_TEXT])
     for pk, digest in memory.passages.values_list("pk", "digest"):
-        Passage.objects.filter(pk=pk).update(terms=[], digest=keyed(digest, memory.end_user_id))
+        Passage.objects.filter(pk=pk).update(terms=[], digest=keyed_digest(digest, memory.end_user_id))
 
 
 def _revision(memory: Memory, actor: str, reason: str) -> Revision:

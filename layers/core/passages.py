@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from layers.core import inference
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.models import EmbeddingSpace, Memory, Passage
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.language.sentences import Span, sentence_spans
 from layers.language.terms import canonical, terms
 from layers.language.traits import read_traits
@@ -77,7 +77,7 @@ def _embedded(passages: list[Passage], embeddings: Embeddings) -> list[Passage]:
             embeddings.space_id,
         )
         if passage.memory.is_encrypted:
-            passage.terms, passage.digest = [], keyed(passage.digest, passage.end_user_id)
+            passage.terms, passage.digest = [], keyed_digest(passage.digest, passage.end_user_id)
     return passages
 
 

@@ -103,6 +103,6 @@ def note_refusal(*, workspace: Workspace, user_id: str, route: str, field: str, 
         Refusal.objects.filter(pk=refusal.pk).update(count=F("count") + 1, last_at=timezone.now())
 
 
-def of_user(workspace: Workspace, user_id: str) -> QuerySet[Refusal]:
+def refusals_of(workspace: Workspace, user_id: str) -> QuerySet[Refusal]:
     """Select the refused writes of this user id."""
     return Refusal.objects.filter(workspace=workspace, user=keyed_hash(workspace, user_id))

@@ -23,11 +23,11 @@ from layers.core.passages import (
     passage_texts,
 )
 from layers.core.policy import policy_of
-from layers.episodic.message_parts import Part, end_of, question_put, read_message
+from layers.episodic.message_parts import Part, end_of, open_question, read_message
 from layers.episodic.models import Episode, EpisodeKind
 from layers.episodic.outdating import call_of, outdate_by
 from layers.language import traits
-from layers.language.dates import pointed_to
+from layers.language.dates import first_period_in
 from layers.language.entities import find_entities
 from layers.language.heads import PLEASANTRY
 from layers.language.statements.claim import Reading
@@ -144,7 +144,7 @@ def index_again(memory: Memory, embeddings: Embeddings) -> dict[str, Any]:
         by_sentence=episode.role == Role.USER,
         traits=old.traits & (BY_ASSISTANT | IN_LONG_REPLY),
     )
-    first_day, last_day = (None, None) if memory.kind == EpisodeKind.SUMMARY else pointed_to(text, memory.said_on)
+    first_day, last_day = (None, None) if memory.kind == EpisodeKind.SUMMARY else first_period_in(text, memory.said_on)
     passages = build_passages([(memory, indexing)], embeddings)
     return {"passages": passages, "happened_on": first_day, "happened_until": last_day}
 
@@ -154,7 +154,7 @@ def _next_parts(messages: Sequence[Message], speakers: list[str]) -> Iterator[Me
     previous = messages[0].conversation.messages.filter(position=messages[0].position - 1).defer("attachments").first()
     room = MOST_EPISODES
     for message in messages:
-        asked, call = question_put(previous, message), call_of(message)
+        asked, call = open_question(previous, message), call_of(message)
         reading = read_message(message, asked=asked, call=call, speakers=speakers, count=inference.count_tokens)
         several = sum(part.kind != EpisodeKind.ACTION for part in reading.parts) > 1
         for part in reading.parts[message.parts_done :][:room]:
@@ -183,7 +183,7 @@ def _is_from_user(said: MessagePart) -> bool:
 
 def _episode(end_user: EndUser, said: MessagePart, position: int) -> Episode:
     part, message = said.part, said.message
-    first_day, last_day = pointed_to(part.text, message.said_on)
+    first_day, last_day = first_period_in(part.text, message.said_on)
     is_speech = part.kind in (EpisodeKind.CONVERSATION, EpisodeKind.REFLECTION)
     memory = Memory(
         workspace_id=end_user.workspace_id,
@@ -250,14 +250,16 @@ IMPORTANCE = {True: 0.5, False: 0.7}
 
 
 @dataclass(frozen=True)
-class Deed:
+class RunEpisode:
     """The episode of a finished task run and its passages, not yet saved."""
 
     episode: Episode
     passages: list[Passage]
 
 
-def draft_deed(*, end_user: EndUser, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any) -> Deed:
+def draft_run_episode(
+    *, end_user: EndUser, text: str, succeeded: bool, embeddings: Embeddings, **fields: Any
+) -> RunEpisode:
     """Build the episode of a finished task run. Nothing is written.
 
     `fields` are the memory's times, agent, metadata and sensitivity.
@@ -274,13 +276,13 @@ def draft_deed(*, end_user: EndUser, text: str, succeeded: bool, embeddings: Emb
         **fields,
     )
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=find_entities(text), emotion=Episode.Emotion.NEUTRAL)
-    return Deed(
+    return RunEpisode(
         episode.discreet(),
         build_passages([(memory, Indexing(entities=episode.entities, by_sentence=True))], embeddings),
     )
 
 
-def store_deed(deed: Deed, *, actor: str) -> Memory:
+def store_run_episode(deed: RunEpisode, *, actor: str) -> Memory:
     memory = deed.episode.memory
     store_memories(memories=[memory], passages=deed.passages, parts=[deed.episode], actor=actor, reason="run")
     return memory

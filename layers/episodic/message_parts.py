@@ -84,7 +84,7 @@ def end_of(previous: Message | None) -> str:
     return strip_markup(previous.text)[-READ_BACK:]
 
 
-def question_put(previous: Message | None, message: Message) -> str:
+def open_question(previous: Message | None, message: Message) -> str:
     """Return the question that someone else left open just before this message, or "".
 
     A remark or two may have followed the question.

@@ -225,7 +225,7 @@ class _Found:
     phrase: Phrase
 
 
-def pointed_to(text: str, today: date) -> tuple[date, date] | tuple[None, None]:
+def first_period_in(text: str, today: date) -> tuple[date, date] | tuple[None, None]:
     """Return the first and last day of the first period that a text names, or two Nones."""
     if not (found := find_periods(text, today)):
         return None, None

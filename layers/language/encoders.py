@@ -11,7 +11,7 @@ import numpy as np
 
 from layers.language.model_cache import ModelManifest
 from layers.language.model_io import Vector, Wants, softmax
-from layers.language.runtime import Coming, Runtime
+from layers.language.runtime import PendingVector, Runtime
 from layers.language.smalltalk import telling
 from layers.language.tokens import Encoded, Tokenizer, load_tokenizer
 
@@ -23,18 +23,18 @@ class PendingSentence(NamedTuple):
     """A sentence whose vector is being computed."""
 
     tokens: int
-    coming: Coming
+    coming: PendingVector
 
 
-Begun = dict[int, PendingSentence]
+PendingSentences = dict[int, PendingSentence]
 """The sentences that have been started, by a hash of their tokens."""
 
 
 @dataclass(frozen=True)
-class Blend:
+class PendingPassage:
     """A passage's pending vector: the mean of its sentences', weighted by length. Most of those are needed anyway."""
 
-    sentences: Begun
+    sentences: PendingSentences
 
     def vector(self) -> Vector:
         parts = [np.float32(tokens) * unit(coming()) for tokens, coming in self.sentences.values()]
@@ -60,7 +60,9 @@ class Embedder:
         vector = unit(self._runtime.run([self.tokenizer.encode(self.manifest.query_prefix + text)])[0])
         return unit(vector + np.float32(STRESS) * self.embed_query(stressed)) if stressed else vector
 
-    def start_passages(self, texts: Iterable[str], begun: Begun, *, whole: bool = False) -> list[Blend]:
+    def start_passages(
+        self, texts: Iterable[str], begun: PendingSentences, *, whole: bool = False
+    ) -> list[PendingPassage]:
         """Start embedding texts in the background, sentence by sentence.
 
         Sentences that are among `begun` are not run again, and the others are added to it. Unless it is wanted `whole`,
@@ -71,7 +73,7 @@ class Embedder:
         new = {key: one for passage in passages for key, one in passage.items() if key not in begun}
         for key, coming in zip(new, self._runtime.start(list(new.values())), strict=True):
             begun[key] = PendingSentence(self._tokens(new[key]), coming)
-        return [Blend({key: begun[key] for key in passage}) for passage in passages]
+        return [PendingPassage({key: begun[key] for key in passage}) for passage in passages]
 
     def embed_passages(self, texts: Iterable[str]) -> list[Vector]:
         return [blend.vector() for blend in self.start_passages(texts, {})]

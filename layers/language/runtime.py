@@ -38,7 +38,7 @@ class _Batch:
                 raise
 
 
-Coming = Callable[[], Vector]
+PendingVector = Callable[[], Vector]
 """Gives one text's result, and waits for that if it must."""
 
 
@@ -59,9 +59,9 @@ class Runtime:
 
             self.run = on_torch(folder)
 
-    def start(self, texts: Sequence[Encoded]) -> list[Coming]:
+    def start(self, texts: Sequence[Encoded]) -> list[PendingVector]:
         """Queue the texts, and return for each a function that waits for its result."""
-        coming: dict[int, Coming] = {}
+        coming: dict[int, PendingVector] = {}
         for places in batches([len(text.ids) for text in texts]):
             self._waiting.append(batch := _Batch([texts[place] for place in places]))
             self._helpers.submit(self._run_next)

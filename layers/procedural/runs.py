@@ -122,10 +122,10 @@ def read_run(run: Run, rules: SkillSettings, space_id: int) -> None:
     run.gist = gist_of(run.task, mask)
     run.sketches = sketch(run.task, run.end_user.external_id, steps, mask)
     run.vector, run.space_id = task_vector(run.gist), space_id
-    trace_path(run, rules)
+    set_path(run, rules)
 
 
-def trace_path(run: Run, rules: SkillSettings) -> None:
+def set_path(run: Run, rules: SkillSettings) -> None:
     """Set a run's `path`, `broke` and `route` from its sketches."""
     real = real_steps(steps_in(run.sketches), rules.ignored_tools)
     run.path = list(path_of(real))
@@ -141,7 +141,7 @@ def task_vector(gist: str) -> Vector:
     return unit(np.sum([inference.embedder().embed_query(text) for text in {gist, request_in(gist) or gist}], axis=0))
 
 
-def story_of(run: Run) -> str:
+def episode_text_of(run: Run) -> str:
     """Write the text of a run's episode: what was asked, what was tried, and how it ended."""
     book, steps = phrasebook(run.task), run.steps
     made = [steps[call] for call in taken_steps(steps, tuple(run.path)) if call is not None]

@@ -132,7 +132,7 @@ def _counts_for(route: PathRuns, path: Path) -> bool:
 # --- Grouping runs by their task
 
 # Two wordings of one task can be as far apart as two tasks, so what a run did adds to its cosine or takes from it.
-SAME_DEEDS, OTHER_DEEDS = 0.22, -0.08
+SAME_ACTIONS, OTHER_ACTIONS = 0.22, -0.08
 CLEARLY_NEARER = 0.05
 MOST_DEEDS, NEAREST, BATCH = 128, 8, 200
 
@@ -175,7 +175,7 @@ def choose_topic(
     Having done the same as a topic's runs brings it nearer, but never past a topic that is clearly nearer. Having done
     something else counts against it only if `is_telling`, which a failure is not.
     """
-    allowances = [SAME_DEEDS if same else OTHER_DEEDS * is_telling for same in same_deeds]
+    allowances = [SAME_ACTIONS if same else OTHER_ACTIONS * is_telling for same in same_deeds]
     floor = max(cosines, default=0) - CLEARLY_NEARER
     fitting = [at for at, cosine in enumerate(cosines) if cosine >= max(rules.same_task - allowances[at], floor)]
     return max(fitting, key=cosines.__getitem__, default=None)
@@ -259,7 +259,7 @@ def _are_one(topic: Topic, other: Topic, rules: SkillSettings) -> bool:
     cosine = float(vector_of(topic.centre) @ vector_of(other.centre))
     if cosine >= (1 + rules.same_task) / 2:
         return True
-    if cosine < rules.same_task - SAME_DEEDS / 2 or not topic.deeds or topic.deeds[:1] != other.deeds[:1]:
+    if cosine < rules.same_task - SAME_ACTIONS / 2 or not topic.deeds or topic.deeds[:1] != other.deeds[:1]:
         return False
     paths = Run.objects.filter(topic__in=[topic, other]).values_list("path", flat=True).distinct()
     return len(set(map(_actions_hash, paths))) == 1

@@ -12,7 +12,7 @@ from layers.core import memories
 from layers.core.embeddings import Embeddings
 from layers.core.memories import raise_sensitivity, revise_memory
 from layers.core.models import Layer, Memory, Passage, ReviewItem, Sensitivity, State
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.models.owners import owned_by
 from layers.episodic.outdating import set_outdated
@@ -236,7 +236,7 @@ def raise_card(card: Card, level: str, *, actor: str) -> None:
     card.relations.all().delete()
     Entity.objects.filter(pk__in=named, is_user=False, cards=None, outgoing=None, incoming=None).delete()
     for evidence in card.evidence.all():
-        Evidence.objects.filter(pk=evidence.pk).update(digest=keyed(evidence.digest, card.end_user_id))
+        Evidence.objects.filter(pk=evidence.pk).update(digest=keyed_digest(evidence.digest, card.end_user_id))
     retire_portraits([card], actor=actor)
 
 

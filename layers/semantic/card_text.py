@@ -8,7 +8,7 @@ from typing import Any
 
 from layers.core import inference
 from layers.core.embeddings import Embeddings
-from layers.language.dates import pointed_to
+from layers.language.dates import first_period_in
 from layers.language.lexicon import has_chinese, recent
 from layers.language.restatements import has_any, key_of, words_of
 from layers.language.sentences import is_question, sentences
@@ -70,7 +70,7 @@ def read_again(card: Card, text: str) -> dict[str, Any]:
         before = claim_in(memory.text)
         claim, changes = _with_kind_and_end(card, before, claim_in(text))
     file_under(card, claim, is_about_the_same=(before.about, before.mentions) == (claim.about, claim.mentions))
-    changes["happened_on"], changes["happened_until"] = pointed_to(text, memory.said_on)
+    changes["happened_on"], changes["happened_until"] = first_period_in(text, memory.said_on)
     return changes
 
 

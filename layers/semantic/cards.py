@@ -14,13 +14,13 @@ from layers.core import inference
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.memories import revise_memory, store_memories
 from layers.core.models import Layer, Memory, Passage, State, Workspace
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.models.memories import BY_RULES, VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.passages import Indexing, build_passages
 from layers.core.policy import Policy, policy_of
 from layers.core.sql import insert_all
-from layers.language.dates import pointed_to
+from layers.language.dates import first_period_in
 from layers.language.entities import find_entities
 from layers.language.statements.attributes import asked_by
 from layers.language.traits import importance
@@ -84,7 +84,7 @@ def create_card(*, statement: Statement, entity: Entity | None, embeddings: Embe
     It is compared with no other: `learning.learn` does that.
     """
     claim, by_person = statement.claim, statement.origin == Card.Origin.PERSON
-    first_day, last_day = pointed_to(claim.text, statement.said_on)
+    first_day, last_day = first_period_in(claim.text, statement.said_on)
     memory = Memory(
         workspace_id=embeddings.workspace_id,
         end_user_id=embeddings.end_user_id,
@@ -145,7 +145,7 @@ def _evidence(card: Card, statement: Statement) -> Evidence:
         card=card,
         episode=statement.episode,
         origin=statement.origin,
-        digest=keyed(digest, card.end_user_id) if statement.is_encrypted or card.is_encrypted else digest,
+        digest=keyed_digest(digest, card.end_user_id) if statement.is_encrypted or card.is_encrypted else digest,
         firmness=statement.firmness,
         at=statement.at,
         agent_id=statement.agent_id,

@@ -14,7 +14,7 @@ from layers.core.models.encryption import highest
 from layers.core.models.memories import VERBATIM
 from layers.core.models.owners import owned_by
 from layers.core.policy import policy_of
-from layers.episodic.message_parts import end_of, question_put
+from layers.episodic.message_parts import end_of, open_question
 from layers.language.domains import statement_domains
 from layers.language.entities import find_entities
 from layers.language.noise import strip_markup
@@ -297,6 +297,6 @@ def _with_questions(user_messages: list[UserMessage], conversation: int) -> list
     previous = {message.position + 1: message for message in before}
     user_messages = [replace(said, follows=end_of(previous.get(said.message.position))) for said in user_messages]
     return [
-        replace(said, asked=question_put(previous.pop(said.message.position, None), said.message))
+        replace(said, asked=open_question(previous.pop(said.message.position, None), said.message))
         for said in user_messages
     ]

@@ -37,7 +37,7 @@ from layers.working.models import Message, Role, Source
 # Of an episode's cards, so many are looked for in other words.
 MOST_SEARCHES = 3
 # How far after a message its reply may end.
-REPLY_TURNS = 6
+REPLY_MESSAGES = 6
 # Between the call that an observation answers and its result.
 RESULT = " → "
 # A card that ended so is its successor in other words, or with another detail.
@@ -212,7 +212,7 @@ def _footprint(
 def _was_raised(footprint: Footprint, conversation: int, position: int) -> bool:
     """Whether the assistant spoke of the same thing first, so that its later mentions are no echo."""
     before = Message.objects.filter(conversation=conversation, role=Role.ASSISTANT, position__lt=position)
-    texts = before.order_by("-position").values_list("text", flat=True)[:REPLY_TURNS]
+    texts = before.order_by("-position").values_list("text", flat=True)[:REPLY_MESSAGES]
     return any(footprint.is_echoed_in(one) and not is_question(one) for text in texts for one in sentences(text))
 
 
@@ -306,7 +306,9 @@ def _replies_to(places: list[tuple[int, int]]) -> set[int]:
     """Return the messages from each place up to the user's next, and the assistant's just before it."""
     found = set()
     for conversation, position in places:
-        near = Message.objects.filter(conversation=conversation, position__range=(position - 1, position + REPLY_TURNS))
+        near = Message.objects.filter(
+            conversation=conversation, position__range=(position - 1, position + REPLY_MESSAGES)
+        )
         rows = list(near.order_by("position").values_list("pk", "role", "position"))
         later = [(pk, role) for pk, role, at in rows if at > position]
         found |= {pk for pk, _ in takewhile(lambda one: one[1] != Role.USER, later)}

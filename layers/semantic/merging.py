@@ -13,7 +13,7 @@ from layers.core.embeddings import Embeddings
 from layers.core.memories import revise_memory
 from layers.core.models import EndUser, ReviewItem, Revision, State
 from layers.core.policy import policy_of
-from layers.language.dates import pointed_to
+from layers.language.dates import first_period_in
 from layers.semantic import bookkeeping, cards
 from layers.semantic.cards import confidence, rules_for
 from layers.semantic.footprints import say_the_same
@@ -137,7 +137,10 @@ def _must_share(card: Card) -> Hashable:
     return (
         (card.entity_id, memory.speaker, card.stance, card.context),
         # "Tomorrow" is another day each time.
-        (pointed_to(memory.text, memory.said_on) if memory.is_encrypted else memory.happened_on, memory.valid_until),
+        (
+            first_period_in(memory.text, memory.said_on) if memory.is_encrypted else memory.happened_on,
+            memory.valid_until,
+        ),
         memory.is_encrypted,
         # These decide which recalls load it.
         (memory.kind == CardKind.INSTRUCTION, json.dumps(memory.metadata, sort_keys=True)),

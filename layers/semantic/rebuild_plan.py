@@ -12,9 +12,9 @@ from django.db.models import F, Q
 from layers.core.embeddings import Embeddings, text_digest
 from layers.core.memories import revise_memory
 from layers.core.models import EndUser, Memory, ReviewItem, Revision, State
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.models.memories import BY_RULES
-from layers.language.dates import pointed_to
+from layers.language.dates import first_period_in
 from layers.language.statements import claim
 from layers.language.statements.claim import SOMEONE, SPEAKER
 from layers.language.terms import canonical, terms
@@ -210,7 +210,7 @@ def _changes_to_memory(card: Card, statement: Statement) -> dict[str, Any]:
     # The LLM's wording stays, and a wider one must not bring in words that a person has ruled out.
     is_ruled_on = memory.served is not None or bool(statement.episode and statement.episode.served is not None)
     if memory.text != text and memory.extractor.startswith(BY_RULES) and not is_ruled_on:
-        first_day, last_day = pointed_to(text, memory.said_on)
+        first_day, last_day = first_period_in(text, memory.said_on)
         changes |= {"text": text, "extractor": cards.EXTRACTOR, "happened_on": first_day, "happened_until": last_day}
     return changes
 
@@ -339,7 +339,10 @@ class Matcher:
 
     def _has_its_words(self, statement: Statement, evidence: Evidence) -> bool:
         digest, end_user_id = text_digest(statement.claim.text), self._cards[evidence.card_id].end_user_id
-        return self._reworded.get(evidence) is statement or evidence.digest in (digest, keyed(digest, end_user_id))
+        return self._reworded.get(evidence) is statement or evidence.digest in (
+            digest,
+            keyed_digest(digest, end_user_id),
+        )
 
     def _gives(self, statement: Statement, evidence: Evidence) -> bool:
         """Whether today's statement accounts for this piece of evidence."""

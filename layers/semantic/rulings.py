@@ -37,7 +37,7 @@ from layers.language.terms import terms
 from layers.semantic import bookkeeping, cards
 from layers.semantic.bookkeeping import review_clashes
 from layers.semantic.entities import withhold_names
-from layers.semantic.footprint_finder import REPLY_TURNS, SAYS_NOTHING_NEW, Finder
+from layers.semantic.footprint_finder import REPLY_MESSAGES, SAYS_NOTHING_NEW, Finder
 from layers.semantic.footprints import CHUNK, Footprint, Place, places_of
 from layers.semantic.models import Card, CardKind, ForgetRequest
 from layers.working.digests import drop_digests
@@ -128,7 +128,7 @@ def _with_replies(found: Footprint, episode: Memory) -> Footprint:
     """Add the whole reply to a forgotten episode, since an episode has no value by which an echo could be told."""
     replies: list[Message] = []
     for said in Message.objects.filter(produced__memory=episode).only("conversation", "position"):
-        places = (said.position + 1, said.position + REPLY_TURNS)
+        places = (said.position + 1, said.position + REPLY_MESSAGES)
         near = Message.objects.filter(conversation=said.conversation_id, position__range=places)
         near = near.exclude(role__in=PROMPT_ROLES).only("role", "text").order_by("position")
         replies += takewhile(lambda one: one.role != Role.USER, near)

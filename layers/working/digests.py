@@ -197,7 +197,7 @@ def _shortened(text: str) -> str:
 # --- Stored digests, which are made at first need and kept on the message
 
 MOST_MESSAGES = 5000
-STAGE_TURNS = 10
+STAGE_MESSAGES = 10
 BATCH = 100
 QUESTION_CHARACTERS = 600
 _DIGESTED = ("conversation", "position", "role", "text", "tool_calls", "served", "sensitivity")
@@ -231,7 +231,7 @@ class Noted:
     point: Point
 
 
-def turns_of(
+def digested_messages(
     conversation: Conversation, *, only_agent: str | None = None, within: range | None = None
 ) -> list[DigestedMessage]:
     """Return a conversation's messages with their digests, oldest first, without prompts or expired ones.
@@ -257,8 +257,8 @@ def keep_digest(message: DigestedMessage, digest: Digest) -> None:
 
 def drop_digests(places: Iterable[tuple[int, int]]) -> None:
     """Drop the digests that may quote these (conversation, position) pairs: the next message's, and the stage's."""
-    for conversation, stage in {(conversation, position // STAGE_TURNS) for conversation, position in places}:
-        positions = (stage * STAGE_TURNS, (stage + 1) * STAGE_TURNS)
+    for conversation, stage in {(conversation, position // STAGE_MESSAGES) for conversation, position in places}:
+        positions = (stage * STAGE_MESSAGES, (stage + 1) * STAGE_MESSAGES)
         Message.objects.filter(conversation=conversation, position__range=positions).update(gist=None)
 
 

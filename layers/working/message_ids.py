@@ -16,7 +16,7 @@ from uuid import UUID, uuid4
 from django.db.models import Min, Q
 from django.utils import timezone
 
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.models.owners import ID_LENGTH
 from layers.language.smalltalk import is_small_talk, is_yes_or_no
 from layers.working.models import PROMPT_ROLES, Conversation, Message, Role
@@ -286,7 +286,7 @@ class NewMessage:
     @property
     def stored_digests(self) -> list[int]:
         """Each digest in the clear, and then encrypted: history may be resent at another sensitivity."""
-        return [one for digest in self.digests for one in (digest, keyed(digest, self.row.end_user_id))]
+        return [one for digest in self.digests for one in (digest, keyed_digest(digest, self.row.end_user_id))]
 
 
 def as_compared(draft: NewMessage, conversation: Conversation) -> Sequence[NewMessage]:
@@ -311,7 +311,7 @@ def rows_of(draft: NewMessage) -> list[Message]:
     return rows
 
 
-def name_unnamed(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
+def assign_missing_ids(drafts: Sequence[NewMessage], conversation: Conversation) -> None:
     """Give each message without an id the one that it got before, if it was posted before, or else a new one.
 
     A system prompt, or a message with a time of its own, is known by its content. Any other is known by its place.

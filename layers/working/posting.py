@@ -16,13 +16,13 @@ from layers.core.embeddings import text_digest
 from layers.core.errors import InvalidInput
 from layers.core.jobs import enqueue
 from layers.core.models import EndUser, Job, Sensitivity, Trace, Workspace
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.policy import Privacy, policy_of
 from layers.core.sensitive_data import guard, guard_json, in_the_clear
 from layers.core.sql import insert_all
 from layers.core.workspaces import ensure_end_user
 from layers.language.privacy.detection import bare_answer, without_answered_secret
-from layers.working.message_ids import NewMessage, as_compared, name_unnamed, rows_of
+from layers.working.message_ids import NewMessage, as_compared, assign_missing_ids, rows_of
 from layers.working.models import TOOL_ROLES, Conversation, Message, Role
 
 # --- Removing a password, PIN or code that is sent alone, in answer to the message before it
@@ -150,7 +150,7 @@ def post_messages(
         # A history may be resent after its recalls' traces have expired.
         row.conversation, row.trace_id = conversation, row.trace_id if row.trace_id in traces else None
     drafts = [(place, one) for place, draft in enumerate(sent) for one in as_compared(draft, conversation)]
-    name_unnamed([draft for _, draft in drafts], conversation)
+    assign_missing_ids([draft for _, draft in drafts], conversation)
     stored = conversation.messages.filter(external_id__in=[draft.row.external_id for _, draft in drafts])
     jobs = dict(stored.order_by("position").values_list("external_id", "job_id"))
     fresh: dict[str, tuple[int, NewMessage]] = {}
@@ -167,7 +167,7 @@ def post_messages(
     job = enqueue(workspace_id=workspace.pk, end_user=end_user, task=REMEMBER_TASK, lane=lane)
     rows = [row for _, draft in fresh.values() for row in rows_of(draft)]
     for row in rows:
-        row.digest = keyed(row.digest, end_user.pk) if row.is_encrypted else row.digest
+        row.digest = keyed_digest(row.digest, end_user.pk) if row.is_encrypted else row.digest
         row.position, row.job, row.agent_id, row.metadata = conversation.length, job, agent_id, metadata or {}
         conversation.length += 1
         conversation.last_message_at = max(row.at, conversation.last_message_at or row.at)

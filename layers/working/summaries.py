@@ -9,7 +9,7 @@ from itertools import groupby
 from layers.language import lexicon
 from layers.language.lexicon import has_chinese
 from layers.language.terms import canonical, terms
-from layers.working.digests import PENDING, STAGE_TURNS, DigestedMessage, Noted, PointKind, by_weight
+from layers.working.digests import PENDING, STAGE_MESSAGES, DigestedMessage, Noted, PointKind, by_weight
 from layers.working.models import TOOL_ROLES, Role
 
 CHARACTERS, CHARACTERS_IN_CHINESE = 700, 280
@@ -60,7 +60,7 @@ class Summary:
 
 def stages(messages: Sequence[DigestedMessage]) -> list[list[DigestedMessage]]:
     """Split messages into their stages, by position."""
-    return [list(stage) for _, stage in groupby(messages, key=lambda message: message.position // STAGE_TURNS)]
+    return [list(stage) for _, stage in groupby(messages, key=lambda message: message.position // STAGE_MESSAGES)]
 
 
 def summarise(messages: Sequence[DigestedMessage], standing: Sequence[Noted], *, scale: int = 1) -> Summary:
@@ -89,7 +89,9 @@ def _is_chinese(messages: Sequence[DigestedMessage]) -> bool:
 
 def written_summary(messages: Sequence[DigestedMessage], standing: Sequence[Noted]) -> str:
     """Return an LLM's summary of exactly this stage, or "" if there is none or one of its points has been replaced."""
-    is_whole = messages[0].position // STAGE_TURNS == messages[-1].position // STAGE_TURNS and messages[-1].digest.stage
+    is_whole = (
+        messages[0].position // STAGE_MESSAGES == messages[-1].position // STAGE_MESSAGES and messages[-1].digest.stage
+    )
     if not is_whole:
         return ""
     held = {(one.turn.pk, one.point) for one in standing}
@@ -123,7 +125,7 @@ def telling(messages: Sequence[DigestedMessage]) -> list[DigestedMessage]:
     return chosen
 
 
-def by_news(messages: Sequence[DigestedMessage]) -> list[DigestedMessage]:
+def by_novelty(messages: Sequence[DigestedMessage]) -> list[DigestedMessage]:
     """Sort the messages that can be quoted whole: first those with most words of their own, for their length."""
     words = {message.pk: set(terms(message.digest.whole or message.digest.line)) for message in messages}
     common = Counter(term for said in words.values() for term in said)

@@ -11,9 +11,9 @@ from typing import Any
 from layers.core.errors import InvalidInput
 from layers.core.policy import WindowSettings
 from layers.language.sentences import Count
-from layers.working.digests import STAGE_TURNS, DigestedMessage, Noted, binding, by_weight, calls_of, marked, spoken
+from layers.working.digests import STAGE_MESSAGES, DigestedMessage, Noted, binding, by_weight, calls_of, marked, spoken
 from layers.working.models import TOOL_ROLES, Message, Role
-from layers.working.summaries import by_news, stages, telling, written_summary
+from layers.working.summaries import by_novelty, stages, telling, written_summary
 
 # --- Quoting text inside the system message's blocks
 
@@ -191,11 +191,11 @@ class Window:
         ]
         self._note_written_summaries(older, self.left // 2)
         floor = self.left - self.left // 6
-        for message in reversed(older[-STAGE_TURNS:]):
+        for message in reversed(older[-STAGE_MESSAGES:]):
             if self._is_unseen(message) and self._stands(message) and message.digest.line:
                 self._note(message, message.digest.line, MessageFate.LINE, Zone.RECENT, self.left - floor)
         # People decide things in words that no cue knows, and say far less than their assistant does.
-        for message in filter(self._stands, by_news(older)):
+        for message in filter(self._stands, by_novelty(older)):
             self._note(message, message.digest.whole, MessageFate.WHOLE, Zone.TASK, self.left)
         self._note_points(self.standing, self.left)
         unseen = [
@@ -299,7 +299,7 @@ class Window:
             start = _stage_start(stage[0].position)
             text = written_summary(stage, self.standing) if start in wanted else ""
             if text:
-                line = quoted(f"{start + 1}-{start + STAGE_TURNS}. summary", text)
+                line = quoted(f"{start + 1}-{start + STAGE_MESSAGES}. summary", text)
                 if (tokens := self._count(line) + 1 + self._frame) <= self.left - floor:
                     self._summaries[start] = line
                     self.used[Zone.RECENT] += tokens
@@ -325,7 +325,7 @@ class Window:
 
 
 def _stage_start(position: int) -> int:
-    return position - position % STAGE_TURNS
+    return position - position % STAGE_MESSAGES
 
 
 def _note_line(message: DigestedMessage, text: str) -> str:

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from layers.core.models import Workspace
 from layers.core.workspaces import ensure_end_user
-from layers.working.digests import PointKind, turns_of
+from layers.working.digests import PointKind, digested_messages
 from layers.working.models import Conversation
 from layers.working.scratchpads import write_scratchpad
 from layers.working.summaries import entities_in_play, stages, summarise
@@ -94,7 +94,7 @@ class OneConversation(Route):
     )
     def get(self, request: Request) -> Response:
         conversation = _find_conversation(self.workspace, **self.parameters)
-        turns = turns_of(conversation)
+        turns = digested_messages(conversation)
         points = standing_points(conversation, turns)
         summaries = [
             {"first": stage[0].number, "last": stage[-1].number, "text": summarise(stage, points).text}

@@ -36,7 +36,7 @@ from memoryhub.database import database_settings
 from memoryhub.environment import Environment, StartupError, read_environment
 from memoryhub.home import Home, make_folder
 from memoryhub.local.postgres import PrivatePostgres, announce, exclusive, running_database
-from memoryhub.local.up import only_hub
+from memoryhub.local.up import hub_lock
 from memoryhub.roles.preparing import prepare_database
 from services.transfer.exporting import snapshot
 from services.transfer.models import ImportKey
@@ -156,7 +156,7 @@ def restore(*, archive: ZipFile, manifest: ArchiveManifest, environment: Environ
     """
     home = Home(environment.home)
     require_no_override(archive, manifest, environment)
-    with only_hub(home):
+    with hub_lock(home):
         is_used = _holds_data(home, environment)
         if is_used and not replace:
             place = "The database in DATABASE_URL, or the home," if environment.database_url else home.path

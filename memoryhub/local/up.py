@@ -48,7 +48,7 @@ def up(*, host: str, port: int, demo: bool) -> None:
     home = Home(environment.home)
     _stop_on_signals()
     with ExitStack() as stack:
-        stack.enter_context(only_hub(home))
+        stack.enter_context(hub_lock(home))
         family_lock = stack.enter_context(_family_lock(home))
         listener = stack.enter_context(closing(Listener.open(host=host, port=port)))
         announce(f"Starting MemoryHub in {home.path}")
@@ -318,7 +318,7 @@ def _servers(listener: Listener, environment: Environment) -> list[Child]:
 
 
 @contextmanager
-def only_hub(home: Home) -> Iterator[None]:
+def hub_lock(home: Home) -> Iterator[None]:
     """Hold the lock that lets only one `up` or restore work on a home, or refuse if it is taken."""
     path = home.lock("up")
     with path.open("a") as lock:

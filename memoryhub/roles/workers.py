@@ -69,7 +69,7 @@ def _work(*options: str) -> None:
 EVERY_SECONDS = 5
 
 
-def while_consuming(file: Path) -> None:
+def heartbeat_while_consuming(file: Path) -> None:
     """Have a worker touch the heartbeat file between tasks, for as long as it is connected to the broker."""
     _clear(file)
 
@@ -88,7 +88,7 @@ def while_consuming(file: Path) -> None:
     app.steps["consumer"].add(Heartbeat)
 
 
-def while_publishing(file: Path) -> None:
+def heartbeat_while_publishing(file: Path) -> None:
     """Have the scheduler touch the heartbeat file whenever the broker has taken a task."""
     _clear(file)
     signals.after_task_publish.connect(lambda **_: file.touch(), weak=False)

@@ -17,7 +17,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 from layers.core import audit
 from layers.core.errors import InvalidInput
 from layers.core.models import Depth, EndUser, Layer, Memory, Sensitivity, State, Trace, Workspace
-from layers.core.models.encryption import Sensitive, highest, keyed
+from layers.core.models.encryption import Sensitive, highest, keyed_digest
 from layers.core.models.memories import CURRENT_STATES
 from layers.core.policy import policy_of
 from layers.core.sensitive_data import guard_json
@@ -119,7 +119,7 @@ def add_question(
     lock_owner(end_user.workspace_id, end_user.pk)
     query, manner, level = _guarded(end_user, query, manner, [*should, *must_not, *filter(None, [trace])])
     digest = question_digest(query, manner)
-    encrypted_digest = str(keyed(int(digest, 16), end_user.pk))
+    encrypted_digest = str(keyed_digest(int(digest, 16), end_user.pk))
     same = GoldenQuestion.objects.filter(end_user=end_user, digest__in=[digest, encrypted_digest]).order_by("pk")
     question = (same.filter(golden_set=golden_set) if golden_set else same).first() or GoldenQuestion.objects.create(
         workspace_id=end_user.workspace_id,

@@ -16,7 +16,7 @@ from layers.core.errors import InvalidInput
 from layers.core.jobs import interrupt
 from layers.core.memories import revise_memory
 from layers.core.models import Layer, Memory
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.models.owners import owned_by
 from layers.core.workspaces import lock_owner
 from layers.language.restatements import has_any, words_of
@@ -31,7 +31,7 @@ from layers.semantic.rulings import ruling
 from layers.working.models import Message
 from services.forgetting import redacting
 from services.forgetting.redacting import REASON, Cut, Redaction, remove_memories
-from services.media.files import behind, discard, of_the_same_file
+from services.media.files import behind, discard, memories_of_same_file
 from services.media.models import Attachment
 
 # --- Deleting
@@ -133,7 +133,7 @@ def _delete(
     statement = statement or Finder(workspace_id, end_user_id).of(found, with_paraphrases=True)
     statement = replace(statement, ticked=ticked)
     deletion = Deletion(statement)
-    doomed, cut_episodes = statement.memories | of_the_same_file(found), []
+    doomed, cut_episodes = statement.memories | memories_of_same_file(found), []
     if end_user := found.end_user:
         redaction = Redaction(found, statement, actor)
         redaction.cut_all(end_user)
@@ -180,7 +180,7 @@ def keep_cards_near(episodes: Collection[Memory], doomed: Collection[UUID], *, a
 def _digests_of(episode: Memory) -> set[int]:
     """Return the digests of an episode's sentences, in both the plain and the keyed form that evidence may hold."""
     digests = set(map(text_digest, sentences(episode.text)))
-    return digests | {keyed(digest, episode.end_user_id) for digest in digests}
+    return digests | {keyed_digest(digest, episode.end_user_id) for digest in digests}
 
 
 def entities_of(ids: Collection[UUID]) -> list[UUID]:

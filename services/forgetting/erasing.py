@@ -46,7 +46,7 @@ REPORTED = {
 }
 
 
-def held_of(end_user: EndUser) -> dict[str, int]:
+def count_held(end_user: EndUser) -> dict[str, int]:
     """Count the chief kinds of thing that erasing a user would take."""
     unassigned = unassigned_of(end_user.workspace, end_user.external_id)
     return {
@@ -89,7 +89,7 @@ def _erase(workspace: Workspace, user_id: str, actor: str) -> dict[str, int]:
     if end_user:
         deleted.update(EndUser.objects.filter(pk=end_user.pk).delete()[1])
     counts |= {name: deleted[model._meta.label] for name, model in REPORTED.items()}
-    workspaces.of_user(workspace, user_id).delete()
+    workspaces.refusals_of(workspace, user_id).delete()
     user = keyed_hash(workspace, user_id)
     audit.record(
         workspace_id=workspace.pk,

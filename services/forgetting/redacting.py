@@ -27,7 +27,7 @@ from layers.procedural.models import Run, Skill, Topic
 from layers.procedural.proposing import mine_topic
 from layers.procedural.skills import CENTRE
 from layers.semantic import bookkeeping, editing
-from layers.semantic.footprint_finder import REPLY_TURNS, RESULT
+from layers.semantic.footprint_finder import REPLY_MESSAGES, RESULT
 from layers.semantic.footprints import CHUNK, Footprint, Place, places_of
 from layers.semantic.models import Card, CardKind, Entity, Evidence
 from layers.working.digests import drop_digests
@@ -190,7 +190,7 @@ class Redaction:
         if call["id"]:
             results = Message.objects.filter(
                 conversation=message.conversation_id,
-                position__range=(message.position, message.position + REPLY_TURNS + len(message.tool_calls)),
+                position__range=(message.position, message.position + REPLY_MESSAGES + len(message.tool_calls)),
                 tool_call_id=call["id"],
             )
             observed = Memory.objects.filter(sources__message__in=results, kind=EpisodeKind.OBSERVATION)

@@ -102,7 +102,7 @@ def holds(rules: Forgetting) -> dict[str, Q]:
         "golden": is_golden(),
         "disputed": Q(state=State.DISPUTED),
         "important": Q(layer=Layer.EPISODIC, importance__gte=rules.important),
-        "evidence": is_rested_on(),
+        "evidence": is_current_evidence(),
         "own_expiry": Q(layer=Layer.SEMANTIC, valid_until__isnull=False),
     }
 
@@ -115,7 +115,7 @@ def is_golden() -> Q:
     return Q(pk__in=RawSQL(_GOLDEN, []))
 
 
-def is_rested_on() -> Q:
+def is_current_evidence() -> Q:
     """Match an episode that is evidence for a current card."""
     return Q(Exists(Evidence.objects.filter(episode=OuterRef("pk"), card__memory__state__in=CURRENT_STATES)))
 

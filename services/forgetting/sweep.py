@@ -26,7 +26,7 @@ from services.evaluation.models import Expectation
 from services.forgetting import redacting, retention
 from services.forgetting.deleting import delete_statement, lock_for_deleting
 from services.forgetting.redacting import WORDLESS, remove_memories
-from services.media.files import discard, only_behind
+from services.media.files import attachments_only_of, discard
 from services.media.models import Attachment
 
 # --- The sweep
@@ -36,7 +36,7 @@ USERS_A_MINUTE = 100
 BATCH = 100
 
 
-def queue_some() -> None:
+def queue_sweeps() -> None:
     """Look at a few users who have not been swept since last night, and queue a job for each who needs one."""
     room = USERS_A_MINUTE
     for workspace in Workspace.objects.order_by("?"):
@@ -91,7 +91,7 @@ def old_traces(end_user: EndUser, rules: Forgetting) -> QuerySet[Trace]:
 def purgeable(rules: Forgetting) -> QuerySet[Memory]:
     """Return the sleeping memories that are faint enough to be deleted, once their grace period is over."""
     faint = Memory.objects.filter(forgotten__retention__lt=rules.purge_line, pinned=False)
-    return faint.exclude(retention.is_golden() | retention.is_rested_on())
+    return faint.exclude(retention.is_golden() | retention.is_current_evidence())
 
 
 def past_grace(rules: Forgetting) -> QuerySet[Memory]:
@@ -140,7 +140,7 @@ def _purge(end_user: EndUser, rules: Forgetting, job: Job) -> int:
     if ids := list(to_purge(end_user, rules).values_list("pk", flat=True)[:BATCH]):
         said = Message.objects.filter(produced__memory__in=ids, outcome=Message.Outcome.REMEMBERED)
         sources = list(said.values_list("pk", flat=True))
-        discard(only_behind(ids))
+        discard(attachments_only_of(ids))
         remove_memories(end_user.workspace_id, end_user.pk, ids, actor=job.actor, action="memory.purge")
         Message.objects.filter(pk__in=sources, produced=None).update(outcome=Message.Outcome.PURGED)
     return len(ids)

@@ -7,4 +7,4 @@ from services.forgetting import sweep
 
 @shared_task(name="memoryhub.sweep_memories")
 def sweep_memories() -> None:
-    sweep.queue_some()
+    sweep.queue_sweeps()

@@ -26,7 +26,7 @@ from layers.language.terms import terms
 from layers.procedural.models import Skill
 from layers.semantic.bookkeeping import CONFLICT
 from layers.semantic.extraction import UserMessage
-from layers.working.digests import STAGE_TURNS
+from layers.working.digests import STAGE_MESSAGES
 from layers.working.models import Message
 from services.llm.models import Errand
 
@@ -98,7 +98,9 @@ def after_remembering(end_user: EndUser, user_messages: Sequence[UserMessage], m
         said for said in user_messages if _tells_something(said.episode.text) and not gives_orders(said.episode.text)
     ]
     errands = [Errand(purpose=LlmPurpose.CARDS, memory=said.episode) for said in telling]
-    errands += [Errand(purpose=LlmPurpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_TURNS == 0]
+    errands += [
+        Errand(purpose=LlmPurpose.STAGE, message=one) for one in read if (one.position + 1) % STAGE_MESSAGES == 0
+    ]
     _queue(end_user.workspace_id, end_user, errands)
 
 

@@ -19,14 +19,14 @@ from layers.language.grounding import statement_faults, summary_faults
 from layers.semantic.models import Card, CardKind
 from layers.working.digests import (
     LONGEST_POINT,
-    STAGE_TURNS,
+    STAGE_MESSAGES,
     VAGUE_BELOW,
     DigestedMessage,
     Point,
     PointKind,
+    digested_messages,
     keep_digest,
     spoken,
-    turns_of,
 )
 from layers.working.models import Message, Role
 from layers.working.summaries import CHARACTERS
@@ -65,8 +65,10 @@ class StageTask(LlmTask[Digests]):
         super().__init__(job, errands)
         self.digested: dict[int, DigestedMessage] = {}
         if last := Message.objects.filter(pk=errands[0].message_id or 0).select_related("conversation").first():
-            positions = range(last.position + 1 - STAGE_TURNS, last.position + 1)
-            self.digested = {message.number: message for message in turns_of(last.conversation, within=positions)}
+            positions = range(last.position + 1 - STAGE_MESSAGES, last.position + 1)
+            self.digested = {
+                message.number: message for message in digested_messages(last.conversation, within=positions)
+            }
         self.messages = _served([message.pk for message in self.digested.values()])
         self.said = {number: _shortened(self.messages[message.pk]) for number, message in self.digested.items()}
 
@@ -124,7 +126,7 @@ def _served(ids: Iterable[int]) -> dict[int, Message]:
 
 def _shortened(message: Message) -> str:
     text = spoken(message.text[: 4 * MATERIAL_BYTES])
-    room = MATERIAL_BYTES // STAGE_TURNS
+    room = MATERIAL_BYTES // STAGE_MESSAGES
     return Truncator(text).chars(room if text.isascii() else room * len(text) // len(text.encode()), truncate="…")
 
 

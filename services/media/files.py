@@ -69,7 +69,7 @@ def discard(attachments: QuerySet[Attachment]) -> int:
     return len(doomed)
 
 
-def of_the_same_file(memory: Memory) -> set[UUID]:
+def memories_of_same_file(memory: Memory) -> set[UUID]:
     """Return the ids of all memories that were read from the same file as this one. Empty if it came from none."""
     return set(Extract.objects.filter(attachment__extracts__memory=memory).values_list("memory", flat=True))
 
@@ -79,7 +79,7 @@ def behind(memories: Collection[UUID]) -> QuerySet[Attachment]:
     return Attachment.objects.filter(pk__in=Extract.objects.filter(memory__in=memories).values("attachment"))
 
 
-def only_behind(memories: Collection[UUID]) -> QuerySet[Attachment]:
+def attachments_only_of(memories: Collection[UUID]) -> QuerySet[Attachment]:
     """Return the attachments that these memories, and no others, were read from."""
     others = Extract.objects.filter(~Q(memory__in=memories), attachment__in=behind(memories))
     return behind(memories).exclude(pk__in=others.values("attachment"))

@@ -17,7 +17,7 @@ from layers.core.workspaces import lock_owner
 from layers.episodic.message_parts import PART_TOKENS
 from layers.episodic.models import Episode, EpisodeKind
 from layers.language import traits
-from layers.language.dates import pointed_to
+from layers.language.dates import first_period_in
 from layers.language.entities import find_entities
 from layers.language.lexicon import count_chinese
 from layers.language.sentences import split
@@ -189,7 +189,7 @@ def _pieces(attachment: Attachment, text: TranscribedText, caption: str) -> list
 
 def _memory(attachment: Attachment, text: TranscribedText, piece: str, sensitivity: str) -> Memory:
     message = attachment.message
-    first_day, last_day = pointed_to(piece, message.said_on)
+    first_day, last_day = first_period_in(piece, message.said_on)
     return Memory(
         workspace_id=attachment.workspace_id,
         end_user_id=attachment.end_user_id,

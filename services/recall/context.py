@@ -21,7 +21,7 @@ from layers.episodic.models import EpisodeKind
 from layers.language.lexicon import plain
 from layers.semantic.models import Card, CardKind
 from layers.working import digests, scratchpads
-from layers.working.digests import DigestedMessage, Noted, Point, PointKind, marked, spoken, turns_of
+from layers.working.digests import DigestedMessage, Noted, Point, PointKind, digested_messages, marked, spoken
 from layers.working.models import OFF_RECORD, PROMPT_ROLES, Conversation, Message, Role, Source
 from layers.working.window import MESSAGE_TOKENS, Chat, MessageFate, Window, Zone, defused, messages_of, tokens_of
 from services.recall import traces
@@ -59,7 +59,7 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
     end_user = ensure_end_user(workspace=ask.workspace, user_id=ask.user_id)
     conversation = Conversation.objects.filter(end_user=end_user, external_id=ask.conversation_id).first()
     only_agent = None if policy.agents_share_memories else ask.agent_id
-    history = turns_of(conversation, only_agent=only_agent) if conversation else []
+    history = digested_messages(conversation, only_agent=only_agent) if conversation else []
     system = _stored_prompt(conversation, only_agent) if system is None else system
     scratchpad = scratchpads.block_of(conversation) if conversation else ""
     posted, ask = _posted_query(history, ask)

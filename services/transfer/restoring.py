@@ -18,7 +18,7 @@ from layers.core import audit, inference
 from layers.core.embeddings import Embeddings, current_space, text_digest
 from layers.core.jobs import enqueue
 from layers.core.models import EndUser, Forgotten, Job, Memory, Passage, PolicyDraft, PolicyVersion, Trace, Workspace
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.models.memories import DORMANT
 from layers.core.passages import BY_ASSISTANT, Indexing, build_passages
 from layers.core.policy import Policy, policy_of, with_retired_told, without_retired
@@ -72,12 +72,12 @@ def key_again(row: object) -> None:
     """Work out an encrypted text's digest again for its new owner, since it is keyed to one user of one hub."""
     match row:
         case Message(is_encrypted=True):
-            row.digest = keyed(content_digest(row, None), row.end_user_id)
+            row.digest = keyed_digest(content_digest(row, None), row.end_user_id)
         case GoldenQuestion(is_encrypted=True):
             digest = question_digest(row.query, Manner.model_validate(row.asked))
-            row.digest = str(keyed(int(digest, 16), row.end_user_id))
+            row.digest = str(keyed_digest(int(digest, 16), row.end_user_id))
         case Evidence() if row.card.is_encrypted or (row.episode and row.episode.is_encrypted):
-            row.digest = keyed(text_digest(_words_of(row)), row.card.end_user_id)
+            row.digest = keyed_digest(text_digest(_words_of(row)), row.card.end_user_id)
 
 
 def _words_of(evidence: Evidence) -> str:

@@ -15,7 +15,7 @@ from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.episodic.summaries import SUMMARISE_TASK, draft_summary, store_summary
 from layers.semantic.rulings import apply_to_new
-from layers.working.digests import STAGE_TURNS, turns_of
+from layers.working.digests import STAGE_MESSAGES, digested_messages
 from layers.working.models import OFF_RECORD, Conversation
 from layers.working.summaries import summarise
 from services.llm import llm_tasks
@@ -73,9 +73,9 @@ def step(lease: Lease) -> None:
         lease.finish()
         return
     off_record = set(conversation.messages.filter(outcome__in=OFF_RECORD).values_list("pk", flat=True))
-    messages, draft = [one for one in turns_of(conversation) if one.pk not in off_record], None
+    messages, draft = [one for one in digested_messages(conversation) if one.pk not in off_record], None
     if messages:
-        scale = 1 if len(messages) <= 3 * STAGE_TURNS else 2
+        scale = 1 if len(messages) <= 3 * STAGE_MESSAGES else 2
         summary = summarise(messages, standing_points(conversation, messages), scale=scale)
         draft = draft_summary(
             conversation, replace(summary, written=""), Embeddings(job.workspace_id, job.end_user_id, lease.keep_alive)

@@ -16,7 +16,7 @@ from layers.core.models import EndUser, Job
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
 from layers.episodic.episodes import EpisodeDrafts, draft_episodes, note_readings, store_episodes
-from layers.language.encoders import Begun
+from layers.language.encoders import PendingSentences
 from layers.language.noise import strip_noise
 from layers.language.smalltalk import sift
 from layers.language.statements.claim import Act, Reading
@@ -296,7 +296,7 @@ LONGEST_MESSAGE = 2000
 JOBS_AHEAD = 16
 MOST_USERS = 16
 
-_begun: dict[tuple[int | None, str, int], dict[int, Begun]] = {}
+_begun: dict[tuple[int | None, str, int], dict[int, PendingSentences]] = {}
 """By user, lane and embedding space, and then by message. It holds vectors and hashes, and no text."""
 
 

@@ -11,7 +11,7 @@ from layers.core.jobs import Lease
 from layers.core.models import Memory, Workspace
 from layers.core.policy import policy_of
 from layers.core.workspaces import lock_owner
-from layers.episodic.episodes import draft_deed, store_deed
+from layers.episodic.episodes import draft_run_episode, store_run_episode
 from layers.episodic.message_parts import PART_TOKENS
 from layers.language.noise import strip_noise
 from layers.language.sentences import split
@@ -107,9 +107,9 @@ def step(lease: Lease) -> None:
         run.path = list(path_of(real_steps(run.steps, rules.ignored_tools)))
     else:
         runs.read_run(run, rules, embeddings.space_id)
-    deed = draft_deed(
+    deed = draft_run_episode(
         end_user=run.end_user,
-        text=runs.story_of(run),
+        text=runs.episode_text_of(run),
         succeeded=run.outcome == Run.Outcome.SUCCESS,
         embeddings=embeddings,
         at=run.at,
@@ -123,7 +123,7 @@ def step(lease: Lease) -> None:
         post_requests(run, asks, actor=job.actor)
         run.turns = []
         if not asks:  # its story could tell what is to be forgotten
-            run.episode = store_deed(deed, actor=job.actor)
+            run.episode = store_run_episode(deed, actor=job.actor)
         run.save(update_fields=["episode", "turns", *([] if run.is_encrypted else runs.READ_FIELDS)])
         release.credit(run, actor=job.actor)
         for topic in [] if run.is_encrypted else topics.file_runs([run], rules):
@@ -146,7 +146,7 @@ def mine_all(workspace: Workspace, *, actor: str) -> int:
     read = Run.objects.filter(workspace=workspace).exclude(space=None).defer("calls", "task", "metadata").order_by("pk")
     for run in read.defer("vector").iterator(BATCH):
         route = run.route
-        runs.trace_path(run, rules)
+        runs.set_path(run, rules)
         if run.route != route:
             run.save(update_fields=["path", "broke", "route"])
     while loose := list(read.filter(topic=None).defer("sketches")[:BATCH]):

@@ -53,7 +53,7 @@ def test_a_heartbeat_does_not_replace_a_file_with_contents(tmp_path):
     (notes := tmp_path / "notes").write_text("mine")
 
     with pytest.raises(StartupError, match="holds something else"):
-        workers.while_publishing(notes)
+        workers.heartbeat_while_publishing(notes)
     assert notes.read_text() == "mine"
 
 

@@ -5,7 +5,7 @@ from django.db.models import F
 from layers.core.jobs import finish_jobs
 from layers.core.models import EndUser, Forgotten, Memory, Revision, Trace, Usage
 from layers.working.models import Message
-from services.forgetting.sweep import queue_some
+from services.forgetting.sweep import queue_sweeps
 
 CLOCKS = {
     Memory: "created_at",
@@ -26,6 +26,6 @@ def let_pass(days):
 
 def sweep(after_days=0):
     let_pass(after_days)
-    queue_some()
+    queue_sweeps()
     for end_user in EndUser.objects.all():
         finish_jobs(end_user.workspace_id, end_user.pk)

@@ -176,7 +176,7 @@ def decrypt_bytes(stored: bytes, end_user_id: int) -> bytes:
     return _cipher(UserKey.objects.get(end_user=end_user_id).pk).decrypt(stored, None)
 
 
-def keyed(digest: int, end_user_id: int | None) -> int:
+def keyed_digest(digest: int, end_user_id: int | None) -> int:
     """Key an encrypted text's digest, so that nobody without the hub's secret key can test a guess against it."""
     mac = salted_hmac(f"sealed/{end_user_id}", str(digest), algorithm="sha256")
     return int.from_bytes(mac.digest()[:8], signed=True)

@@ -8,7 +8,7 @@ from sentencepiece import SentencePieceProcessor
 
 from layers.language.model_cache import SENTENCEPIECE
 from layers.language.model_io import JUDGE_TOKENS, JudgeOdds, softmax
-from layers.language.runtime import Coming, Runtime
+from layers.language.runtime import PendingVector, Runtime
 from layers.language.tokens import Encoded
 
 
@@ -50,5 +50,5 @@ class Judge:
         return [partial(_odds, logits) for logits in coming]
 
 
-def _odds(logits: Coming) -> JudgeOdds:
+def _odds(logits: PendingVector) -> JudgeOdds:
     return JudgeOdds(*softmax(logits()).tolist())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from layers.language import model_cache
 from layers.language.lexicon import narrow
-from layers.language.runtime import Coming, Runtime
+from layers.language.runtime import PendingVector, Runtime
 from layers.language.sentences import Span
 from layers.language.statements import tags
 from layers.language.statements.claim import SOMEONE, Act, Claim, ClaimKind, Reading, ReadSentence, Referent, Request
@@ -37,7 +37,7 @@ class PendingReading:
     text: str
     voice: Voice
     tokens: tags.Tokens
-    logits: Coming
+    logits: PendingVector
     reader: "Reader"
 
     def reading(self, least: float, *, asked: str = "", last_mentioned: Referent = SOMEONE) -> Reading:

@@ -23,7 +23,7 @@ from layers.working.posting import Incoming
 from memoryhub.api.fields import Metadata
 from memoryhub.api.mem0.base import Mem0Route, NamedOwner, documented, our_id
 from memoryhub.api.mem0.filters import Time, ids_in, with_ids
-from memoryhub.api.mem0.visible import on_show, shown
+from memoryhub.api.mem0.visible import listable_memories, shown
 from memoryhub.api.messages import MOST_MESSAGES, ChatMessageSerializer, unread_of
 from services.formats.session import IN_METADATA, STAND_IN, owner_of
 from services.media.models import Attachment
@@ -145,7 +145,7 @@ def _event(job: Job | None) -> dict[str, Any]:
         return {"event_id": None, "status": "SUCCEEDED", "results": []}
     work = list(_work_of(job))  # first, so that a finished event has all its results
     drawn = list(Memory.objects.filter(sources__message__job=job).values_list("pk", flat=True))
-    made = on_show(job.workspace, Q(pk__in=drawn)).order_by("pk").values_list("pk", flat=True)
+    made = listable_memories(job.workspace, Q(pk__in=drawn)).order_by("pk").values_list("pk", flat=True)
     results = _as_added(shown(job.workspace, made))
     event = {"event_id": job.pk, "status": _status({one.state for one in work}), "results": results}
     error = " ".join(one.error for one in work if one.error)

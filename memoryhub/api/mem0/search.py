@@ -18,7 +18,7 @@ from memoryhub import telemetry
 from memoryhub.api.fields import Identifier, Metadata, Strict, Text
 from memoryhub.api.mem0.base import Mem0Route, Scoped, documented
 from memoryhub.api.mem0.filters import CardMatch, Time, condition_of, has_id, ids_in, names_an_id, without_users
-from memoryhub.api.mem0.visible import on_show, shown, wake
+from memoryhub.api.mem0.visible import listable_memories, shown, wake
 from services.formats.session import IDS, owner_of
 from services.recall.plain_search import nearest, nearest_users
 from services.recall.request import LONGEST_QUERY, Ask
@@ -62,7 +62,7 @@ class Selecting(Scoped):
         within = readable_by(workspace, attrs.get("agent_id", ""))
         if "user_id" in attrs:  # the match has it too, but where no index can serve it
             within &= has_id("user_id", attrs["user_id"])
-        return attrs | {"memories": on_show(workspace, within, match), "match": match}
+        return attrs | {"memories": listable_memories(workspace, within, match), "match": match}
 
 
 class Mem0ListSerializer(Selecting):

@@ -35,7 +35,7 @@ def reachable() -> QuerySet[Memory]:
     return Memory.objects.exclude(layer=Layer.PROCEDURAL).exclude(kind=ITEM_KIND)
 
 
-def on_show(workspace: Workspace, within: Q, match: CardMatch | None = None) -> QuerySet[Memory]:
+def listable_memories(workspace: Workspace, within: Q, match: CardMatch | None = None) -> QuerySet[Memory]:
     """Return the memories to list or search: each thing once, and only while it holds.
 
     mem0's shape has no place for a warning. A memory that is asleep still holds.

@@ -13,7 +13,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from layers.core import inference
 from layers.core.errors import HubError
-from layers.core.jobs import take_turn
+from layers.core.jobs import run_one_slice
 from layers.core.models import Job, Workspace
 from layers.core.models.owners import ID_LENGTH
 from layers.core.workspaces import ensure_workspace
@@ -134,7 +134,7 @@ class Command(BaseCommand):
             self.stderr.write("An earlier import of this workspace goes first.", style_func=str)
         with closing(Meter(self.stderr, "Importing")) as meter:
             while run.state == Import.State.RUNNING:
-                take_turn(run.workspace_id, None, Job.Lane.IMPORT)
+                run_one_slice(run.workspace_id, None, Job.Lane.IMPORT)
                 lifecycle.end_failed_jobs()
                 try:
                     run.refresh_from_db()

@@ -21,6 +21,6 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         require_prepared(read_environment())
         if options["heartbeat"]:
-            workers.while_publishing(options["heartbeat"])
+            workers.heartbeat_while_publishing(options["heartbeat"])
         announce("Scheduling")
         workers.scheduler()

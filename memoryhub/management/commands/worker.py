@@ -24,7 +24,7 @@ class Command(BaseCommand):
     def handle(self, *, queue: str, **options: Any) -> None:
         require_prepared(read_environment())
         if options["heartbeat"]:
-            workers.while_consuming(options["heartbeat"])
+            workers.heartbeat_while_consuming(options["heartbeat"])
         announce(f"Working on the {queue} queue")
         workers.WORKERS[queue]()
         workers.abandon_calls(queue)

@@ -13,7 +13,7 @@ import scipy  # its slow submodules load at first use
 from django.db.models import QuerySet
 
 from layers.core.models import EndUser, Feedback, Sensitivity, Trace, Workspace
-from layers.core.models.encryption import keyed
+from layers.core.models.encryption import keyed_digest
 from layers.core.policy import HEAVIEST_WEIGHT, OddsWeights, Policy, Weights, changed_policy
 from layers.core.policy_drafts import nested
 from services.evaluation import golden
@@ -107,7 +107,9 @@ def _group(end_user: EndUser, ask: Ask) -> str:
     """Name a question's group, so that one asked twice, or both golden and judged, is not on both sides of a split."""
     words = golden.question_words(ask.completed_as or ask.query)
     digest = hashlib.sha256(words.encode()).hexdigest()[:12]
-    return f"{end_user.pk}:{keyed(int(digest, 16), end_user.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"
+    return (
+        f"{end_user.pk}:{keyed_digest(int(digest, 16), end_user.pk) if ask.sensitivity == Sensitivity.HIGH else digest}"
+    )
 
 
 # --- The settings that should change, and what that would gain

@@ -220,7 +220,7 @@ def _under_another_id(workspace: Workspace, end_user: EndUser | None, wanted: lo
 
 def _refused(workspace: Workspace, user_id: str, start: datetime, end: datetime) -> Diagnosis | None:
     """Diagnose the user's refused writes of that time, if there were any."""
-    refused = workspaces.of_user(workspace, user_id).filter(last_at__gte=start - REFUSALS_BEFORE, first_at__lt=end)
+    refused = workspaces.refusals_of(workspace, user_id).filter(last_at__gte=start - REFUSALS_BEFORE, first_at__lt=end)
     causes = refused.values("route", "field", "code").annotate(times=Sum("count"), at=Max("last_at")).order_by("-at")
     if not causes:
         return None

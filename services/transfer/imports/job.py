@@ -16,7 +16,7 @@ from django.utils.translation import gettext
 from layers.core import inference
 from layers.core.embeddings import current_space
 from layers.core.errors import InvalidInput
-from layers.core.jobs import SLICE_SECONDS, Lease, take_turn
+from layers.core.jobs import SLICE_SECONDS, Lease, run_one_slice
 from layers.core.models import EndUser, Job
 from layers.core.workspaces import ensure_end_user, keyed_hash
 from layers.semantic.direct_cards import write_card
@@ -120,7 +120,7 @@ def step(lease: Lease) -> None:
     run = Import.objects.filter(job=lease.job, state__in=Import.BUSY_STATES).first()
     if own := _users_jobs(workspace_id).filter(state__in=Job.OPEN_STATES).order_by("created_at", "id").first():
         lease.keep_alive()
-        take_turn(workspace_id, own.end_user_id, Job.Lane.IMPORT)
+        run_one_slice(workspace_id, own.end_user_id, Job.Lane.IMPORT)
     elif run is None:
         lease.finish()
     else:
@@ -166,7 +166,7 @@ def _while_reading(lease: Lease, run: Import, share: float) -> None:
     until = time.monotonic() + SLICE_SECONDS
     while time.monotonic() < until and (live := _live_jobs().order_by("due_at").first()):
         with translation.override(settings.LANGUAGE_CODE):  # not that of the file's sender
-            take_turn(live.workspace_id, live.end_user_id)
+            run_one_slice(live.workspace_id, live.end_user_id)
     lease.keep_alive()
 
 

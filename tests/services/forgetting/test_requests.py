@@ -14,7 +14,7 @@ from layers.semantic.models import Attribute, ForgetRequest
 from layers.semantic.rebuilding import reextract
 from layers.working.models import Conversation, Message
 from services.forgetting.erasing import erase_user
-from services.forgetting.sweep import queue_some
+from services.forgetting.sweep import queue_sweeps
 from services.media.models import Attachment
 from services.writing.closing import close_conversation
 from tests.support.llm import refine
@@ -82,7 +82,7 @@ def sweep(workspace):
     def sweep(days_later):
         ForgetRequest.objects.update(created_at=timezone.now() - timedelta(days=days_later))
         EndUser.objects.update(swept_at=timezone.now() - timedelta(days=2))
-        queue_some()
+        queue_sweeps()
         finish_jobs(workspace.pk, EndUser.objects.get().pk)
 
     return sweep

@@ -48,7 +48,7 @@ def command(db, tmp_path):
 
 
 def one_step(run):
-    jobs.take_turn(run.workspace_id, None, Job.Lane.IMPORT, seconds=0)
+    jobs.run_one_slice(run.workspace_id, None, Job.Lane.IMPORT, seconds=0)
     run.refresh_from_db()
 
 
@@ -86,7 +86,7 @@ def test_ctrl_c_cancels_the_command_and_running_it_again_adds_the_rest(command, 
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("memoryhub.management.commands.import.take_turn", partial(jobs.take_turn, seconds=0))
+        patched.setattr("memoryhub.management.commands.import.run_one_slice", partial(jobs.run_one_slice, seconds=0))
         patched.setattr(Meter, "show", interrupt)
         command("--user", "ada")
     assert Import.objects.get().state == "cancelled"

@@ -23,7 +23,7 @@ def embedded(monkeypatch):
 def test_the_next_jobs_texts_are_begun_early_and_embedded_once(post, embedded):
     first, *_ = [Job.objects.get(pk=post(text).job_id) for text in SAID]
 
-    jobs.take_turn(first.workspace_id, first.end_user_id)
+    jobs.run_one_slice(first.workspace_id, first.end_user_id)
     assert first.end_user_id in [end_user_id for end_user_id, *_ in messages._begun]
     jobs.finish_jobs(first.workspace_id, first.end_user_id)
 
@@ -49,7 +49,7 @@ def test_posts_of_one_message_are_begun_in_lots(post, monkeypatch):
 def test_a_later_message_that_cannot_be_read_costs_an_earlier_one_nothing(post, monkeypatch):
     monkeypatch.setattr(messages, "strip_noise", lambda *_, **__: 1 / 0)
     first, _ = [Job.objects.get(pk=post(text).job_id) for text in SAID[:2]]
-    jobs.take_turn(first.workspace_id, first.end_user_id)
+    jobs.run_one_slice(first.workspace_id, first.end_user_id)
     first.refresh_from_db()
     assert (first.state, first.failures) == ("done", 0)
 
