@@ -118,7 +118,9 @@ class ConversationState:
         """The standing points, the weightiest first, each with the address of its message in the timeline."""
         url = url_of(self.conversation)
         return [
-            ShownPoint(one.turn, one.point, f"{url}?p={one.turn.position // MESSAGES_A_PAGE + 1}#m{one.turn.number}")
+            ShownPoint(
+                one.message, one.point, f"{url}?p={one.message.position // MESSAGES_A_PAGE + 1}#m{one.message.number}"
+            )
             for one in by_weight(self.standing)[:MOST_POINTS]
         ]
 
@@ -136,7 +138,7 @@ class ConversationState:
 
     def points_of(self, message: DigestedMessage) -> list[ShownPoint]:
         """A message's points: those of its digest, standing or not, and then those that its cards add."""
-        standing = [one.point for one in self.standing if one.turn.pk == message.pk]
+        standing = [one.point for one in self.standing if one.message.pk == message.pk]
         return [
             ShownPoint(message, one, stands=one in standing)
             for one in dict.fromkeys([*message.digest.points, *standing])

@@ -59,11 +59,11 @@ def draft_summary(conversation: Conversation, summary: Summary, embeddings: Embe
     memory.reword(summary.text)
     if _may_quote_encrypted(conversation):
         memory.sensitivity = Sensitivity.HIGH
-    entities = entities_in_play(summary.turns)
+    entities = entities_in_play(summary.messages)
     episode = Episode(memory=memory, role=Role.ASSISTANT, entities=entities, emotion=Episode.Emotion.NEUTRAL)
     passages = _passages(memory, entities, embeddings)
     return SummaryDraft(
-        episode.discreet(), passages, [*{one.turn.pk for one in summary.points} | {one.pk for one in summary.others}]
+        episode.discreet(), passages, [*{one.message.pk for one in summary.points} | {one.pk for one in summary.others}]
     )
 
 

@@ -33,7 +33,7 @@ def steps_of(messages: Sequence[Incoming]) -> list[Step]:
     steps: list[Step] = []
     waiting: list[tuple[str, int]] = []
     said: list[str] = []
-    for message in (part for sent in messages for part in sent.turns):
+    for message in (part for sent in messages for part in sent.as_stored):
         if message.role == Role.USER:
             said.append(message.text)
         elif message.role in TOOL_ROLES:

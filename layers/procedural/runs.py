@@ -78,7 +78,8 @@ def record_run(
     if trace_id and not Trace.objects.filter(end_user=end_user, pk=trace_id).exists():
         raise InvalidInput("trace_id", "No recall for this user has that trace_id.")
     at = at or timezone.localtime(timezone=workspace.zone)
-    own = [message for sent in messages for message in sent.turns if message.role == Role.USER and message.own_words]
+    pieces = [piece for message in messages for piece in message.as_stored]
+    own = [message for message in pieces if message.role == Role.USER and message.own_words]
     calls = [[step.arguments, step.result, step.error, step.said] for step in steps]
     said = [task, calls, [message.text for message in own]]
     (task, guarded, texts), level = guard_json(said, rules=policy_of(workspace).privacy, asked=sensitivity)

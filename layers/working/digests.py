@@ -227,7 +227,7 @@ class DigestedMessage:
 class Noted:
     """A point, with the message that made it."""
 
-    turn: DigestedMessage
+    message: DigestedMessage
     point: Point
 
 
@@ -330,7 +330,7 @@ def by_weight(noted: Sequence[Noted]) -> list[Noted]:
 
     def weight(one: Noted) -> tuple[bool, bool, int, int]:
         rank = 0 if one.point.kind in SETTLED else list(PointKind).index(one.point.kind)
-        return one is not first_goal, one.point.is_vague, rank, -one.turn.position
+        return one is not first_goal, one.point.is_vague, rank, -one.message.position
 
     return sorted(noted, key=weight)
 
@@ -360,7 +360,7 @@ def _overtaken(earlier: Sequence[Noted], later: Noted, rarity: Counter[str]) -> 
 
 def _share_needed(earlier: Noted, later: Noted, *, changes: bool) -> float | None:
     """How much of its subject the later point must have to take its place. None if it never can."""
-    if earlier.turn == later.turn or _COMPOUND.search(earlier.point.text):
+    if earlier.message == later.message or _COMPOUND.search(earlier.point.text):
         return None
     if earlier.point.kind in PENDING:
         return 0.55 if later.point.kind in (PointKind.STATE, PointKind.DECISION) else None

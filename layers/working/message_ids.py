@@ -280,7 +280,7 @@ class NewMessage:
     digests: Sequence[int]
     """Its own digest, and then any other that it may have been stored under."""
     is_timed: bool
-    turns: Sequence["NewMessage"] = ()
+    pieces: Sequence["NewMessage"] = ()
     """What it is stored as, if it holds several messages."""
 
     @property
@@ -291,18 +291,18 @@ class NewMessage:
 
 def as_compared(draft: NewMessage, conversation: Conversation) -> Sequence[NewMessage]:
     """Return the messages that a posted one holds, or itself if an id names it or it was once stored in one piece."""
-    if not draft.turns or draft.row.external_id:
+    if not draft.pieces or draft.row.external_id:
         return [draft]
 
     def is_stored(one: NewMessage) -> bool:
         return conversation.messages.filter(digest__in=one.stored_digests).exists()
 
-    return [draft] if is_stored(draft) and not all(map(is_stored, draft.turns)) else draft.turns
+    return [draft] if is_stored(draft) and not all(map(is_stored, draft.pieces)) else draft.pieces
 
 
 def rows_of(draft: NewMessage) -> list[Message]:
     """Return the rows that a named message is stored as. The last has its id, and the others' ids begin with it."""
-    rows = [part.row for part in draft.turns] or [draft.row]
+    rows = [piece.row for piece in draft.pieces] or [draft.row]
     name = draft.row.external_id
     for row in rows[:-1]:
         suffix = f"#{uuid4().hex[:8]}"  # random, so that it is never an id of the caller's

@@ -96,7 +96,7 @@ class Incoming:
     own_words: bool = True
 
     @property
-    def turns(self) -> list["Incoming"]:
+    def as_stored(self) -> list["Incoming"]:
         """The messages that it is stored as. They follow any change to its time, and its sender's own to its text."""
         return [
             replace(one, text=one.text if one.role == Role.TOOL else self.text, at=self.at, trace_id=self.trace_id)
@@ -146,7 +146,7 @@ def post_messages(
         end_user=end_user, external_id=conversation_id
     )
     traces = _traces_of(end_user, messages)
-    for row in (one.row for draft in sent for one in (draft, *draft.turns)):
+    for row in (one.row for draft in sent for one in (draft, *draft.pieces)):
         # A history may be resent after its recalls' traces have expired.
         row.conversation, row.trace_id = conversation, row.trace_id if row.trace_id in traces else None
     drafts = [(place, one) for place, draft in enumerate(sent) for one in as_compared(draft, conversation)]
@@ -225,7 +225,7 @@ def _draft(given: Incoming, raw: Incoming, workspace: Workspace, rules: Privacy,
     if not message.id:
         # It may have been stored with all its parts hashed, or before the guard masked anything in it.
         digests += [_digest(message, message.attachments, message.at), content_digest(raw, raw.at)]
-    pieces = [_draft(piece, piece, workspace, rules, sensitivity) for piece in given.turns] if given.pieces else []
+    pieces = [_draft(piece, piece, workspace, rules, sensitivity) for piece in given.as_stored] if given.pieces else []
     is_one_piece = [piece.row.digest for piece in pieces] == [row.digest]
     return NewMessage(row, list(dict.fromkeys(digests)), bool(message.at), [] if is_one_piece else pieces)
 
@@ -268,7 +268,7 @@ def unread_in(messages: Sequence[Incoming], why: Callable[[Part], str | None] = 
     """List the parts that are not text, but for those of which `why` gives no reason, and the empty messages."""
     unread = []
     for place, message in enumerate(messages):
-        for piece in message.turns:
+        for piece in message.as_stored:
             if piece.is_empty and piece.role not in TOOL_ROLES:  # a tool may well have nothing to say
                 unread.append(Unread(place, None, EMPTY))
             for part in piece.attachments:

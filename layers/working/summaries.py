@@ -21,7 +21,7 @@ MOST_ENTITIES, ENTITY_HALF_LIFE_MESSAGES = 12, 20
 class Summary:
     """The points and lines that stand for a run of messages."""
 
-    turns: Sequence[DigestedMessage]
+    messages: Sequence[DigestedMessage]
     points: list[Noted]
     others: list[DigestedMessage]
     """Messages that make no point and tell most of what the rest were about."""
@@ -49,12 +49,12 @@ class Summary:
 
     @cached_property
     def _book(self) -> dict[str, str]:
-        return dict(lexicon.table("digests")["phrasebook"]["zh" if _is_chinese(self.turns) else "en"])
+        return dict(lexicon.table("digests")["phrasebook"]["zh" if _is_chinese(self.messages) else "en"])
 
     def _attributed(self, one: Noted) -> str:
-        if one.turn.role == Role.USER:
+        if one.message.role == Role.USER:
             return one.point.text
-        speaker = self._book["assistant"] if one.turn.speaker == Role.ASSISTANT else one.turn.speaker
+        speaker = self._book["assistant"] if one.message.speaker == Role.ASSISTANT else one.message.speaker
         return self._book["said_by"].format(speaker=speaker, text=one.point.text)
 
 
@@ -65,14 +65,14 @@ def stages(messages: Sequence[DigestedMessage]) -> list[list[DigestedMessage]]:
 
 def summarise(messages: Sequence[DigestedMessage], standing: Sequence[Noted], *, scale: int = 1) -> Summary:
     """Summarise messages by their weightiest standing points, and then their most telling lines, as room allows."""
-    own = [one for one in standing if messages[0].position <= one.turn.position <= messages[-1].position]
+    own = [one for one in standing if messages[0].position <= one.message.position <= messages[-1].position]
     room = scale * (CHARACTERS_IN_CHINESE if _is_chinese(messages) else CHARACTERS)
     points, others = [], list[DigestedMessage]()
     for one in by_weight(own):
         if len(one.point.text) <= room:
             points.append(one)
             room -= len(one.point.text)
-    quoted = {one.turn.pk for one in own}
+    quoted = {one.message.pk for one in own}
     for message in telling([message for message in messages if message.pk not in quoted]):
         if len(message.digest.line) <= room:
             others.append(message)
@@ -94,7 +94,7 @@ def written_summary(messages: Sequence[DigestedMessage], standing: Sequence[Note
     )
     if not is_whole:
         return ""
-    held = {(one.turn.pk, one.point) for one in standing}
+    held = {(one.message.pk, one.point) for one in standing}
     return (
         messages[-1].digest.stage
         if all((message.pk, point) in held for message in messages for point in message.digest.points)

@@ -44,17 +44,17 @@ MESSAGE_TOKENS, LEAST_RESULT = 4, 24
 class Exchange:
     """A message with the results of its tool calls, which a chat model must be given together."""
 
-    turn: DigestedMessage
+    message: DigestedMessage
     results: dict[int, DigestedMessage] = field(default_factory=dict)
     """By the place of their call. A call without a result is left out, since providers refuse it."""
 
     @property
-    def turns(self) -> list[DigestedMessage]:
-        return [self.turn, *self.results.values()]
+    def messages(self) -> list[DigestedMessage]:
+        return [self.message, *self.results.values()]
 
     @property
     def own_tokens(self) -> int:
-        digest = self.turn.digest
+        digest = self.message.digest
         return MESSAGE_TOKENS + digest.tokens + (digest.call_tokens if self.results else 0)
 
     def allowances(self, room: int) -> dict[int, int]:
@@ -80,12 +80,12 @@ def exchanges_of(messages: Sequence[DigestedMessage]) -> list[Exchange]:
         waiting = (
             (caller, place)
             for caller in reversed(callers[-8:])
-            for place, call_id in enumerate(caller.turn.call_ids)
+            for place, call_id in enumerate(caller.message.call_ids)
             if place not in caller.results and (call_id == message.answers or not (call_id and message.answers))
         )
         if found := next(waiting, None):
             found[0].results[found[1]] = message
-    return [exchange for exchange in exchanges if exchange.turn.digest.tokens or exchange.results]
+    return [exchange for exchange in exchanges if exchange.message.digest.tokens or exchange.results]
 
 
 # --- Fitting a conversation into a budget, with no database
@@ -120,7 +120,7 @@ class MessageFate(StrEnum):
 class WindowNote:
     """An excerpt of an older message, for the block of earlier ones."""
 
-    turn: DigestedMessage
+    message: DigestedMessage
     text: str
     fate: MessageFate
     zone: Zone
@@ -137,7 +137,7 @@ class Window:
     def __init__(
         self, messages: Sequence[DigestedMessage], standing: Sequence[Noted], *, room: int, count: Count
     ) -> None:
-        self.turns, self.standing, self.room, self._count = messages, standing, room, count
+        self.messages, self.standing, self.room, self._count = messages, standing, room, count
         self.sent: list[Exchange] = []
         """The last exchanges, which go as messages of their own."""
         self.allowed: dict[int, int] = {}
@@ -146,7 +146,7 @@ class Window:
         self._summaries: dict[int, str] = {}
         """An LLM's summaries, as the block has them, by the first position of their stage."""
         self.used: Counter[Zone] = Counter()
-        self._standing = {(one.turn.pk, one.point) for one in standing}
+        self._standing = {(one.message.pk, one.point) for one in standing}
         self._waiting = exchanges_of(messages)
         self._frame = count(f"{OPENING}\n{CLOSING}") + 2
 
@@ -187,7 +187,7 @@ class Window:
         self._make_whole(self.left // 2)
         self._extend(self.left // 2, results=self.left // 4, most=rules.recent_turns, stop_at=in_memory)
         older = [
-            message for message in self.turns if message.position not in self.allowed and message.pk not in in_memory
+            message for message in self.messages if message.position not in self.allowed and message.pk not in in_memory
         ]
         self._note_written_summaries(older, self.left // 2)
         floor = self.left - self.left // 6
@@ -211,7 +211,7 @@ class Window:
 
     def block(self) -> str:
         """Return the notes and summaries as a block for the system message, or "" if there are none."""
-        notes = [(position, _note_line(note.turn, note.text)) for position, note in self.notes.items()]
+        notes = [(position, _note_line(note.message, note.text)) for position, note in self.notes.items()]
         lines = [line for _, line in sorted([*self._summaries.items(), *notes], key=lambda pair: pair[0])]
         return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
 
@@ -220,10 +220,10 @@ class Window:
         told = {*map(_stage_start, self.notes), *self._summaries}
         fates = {
             one.position: MessageFate.SUMMARISED if _stage_start(one.position) in told else MessageFate.DROPPED
-            for one in self.turns
+            for one in self.messages
         }
         fates |= {position: note.fate for position, note in self.notes.items()}
-        sent = (message for exchange in self.sent for message in exchange.turns)
+        sent = (message for exchange in self.sent for message in exchange.messages)
         return fates | {
             one.position: MessageFate.WHOLE if self.allowed[one.position] >= one.digest.tokens else MessageFate.CUT
             for one in sent
@@ -237,8 +237,8 @@ class Window:
         if not self._waiting:
             return
         last = self._waiting[-1]
-        fixed = last.own_tokens - last.turn.digest.tokens
-        text = min(last.turn.digest.tokens, max((room - fixed) // (2 if last.results else 1), LEAST_CUT))
+        fixed = last.own_tokens - last.message.digest.tokens
+        text = min(last.message.digest.tokens, max((room - fixed) // (2 if last.results else 1), LEAST_CUT))
         if not self._send(last, text, results=room - fixed - text, room=self.left) and last.results:
             more = fixed + text + sum(MESSAGE_TOKENS + tokens for tokens in last.allowances(0).values()) - self.left
             raise InvalidInput("budget_tokens", f"The last tool calls, their results cut, need {more:,} more tokens.")
@@ -247,9 +247,9 @@ class Window:
         """Send earlier exchanges whole, with no gap among them, until one does not fit."""
         while self._waiting and (most is None or len(self.sent) < most):
             exchange, before = self._waiting[-1], Counter(self.used)
-            if exchange.turn.pk in stop_at or exchange.own_tokens > room + self._noted_tokens(exchange):
+            if exchange.message.pk in stop_at or exchange.own_tokens > room + self._noted_tokens(exchange):
                 return
-            if not self._send(exchange, exchange.turn.digest.tokens, results=results, room=self.left):
+            if not self._send(exchange, exchange.message.digest.tokens, results=results, room=self.left):
                 return
             room -= exchange.own_tokens
             results -= self.used[Zone.TOOLS] - before[Zone.TOOLS]
@@ -257,20 +257,22 @@ class Window:
     def _send(self, exchange: Exchange, text: int, *, results: int, room: int) -> bool:
         """Send the next exchange in place of its notes, if it fits, with `text` tokens for its own text."""
         allowed = exchange.allowances(results)
-        own = exchange.own_tokens - exchange.turn.digest.tokens + text
+        own = exchange.own_tokens - exchange.message.digest.tokens + text
         of_results = sum(allowed.values()) + MESSAGE_TOKENS * len(allowed)
         if own + of_results > room + self._noted_tokens(exchange):
             return False
-        for message in exchange.turns:
+        for message in exchange.messages:
             if note := self.notes.pop(message.position, None):
                 self.used[note.zone] -= note.tokens
         self.used.update({Zone.RECENT: own, Zone.TOOLS: of_results})
-        self.allowed |= {exchange.turn.position: text, **allowed}
+        self.allowed |= {exchange.message.position: text, **allowed}
         self.sent.insert(0, self._waiting.pop())
         return True
 
     def _noted_tokens(self, exchange: Exchange) -> int:
-        return sum(self.notes[message.position].tokens for message in exchange.turns if message.position in self.notes)
+        return sum(
+            self.notes[message.position].tokens for message in exchange.messages if message.position in self.notes
+        )
 
     def _stands(self, message: DigestedMessage) -> bool:
         """Whether none of a message's points has been replaced. If one has, only its other points are quoted."""
@@ -280,7 +282,7 @@ class Window:
         """Note points, the weightiest first, as far as `room` goes."""
         floor = self.left - room
         for one in by_weight(points):
-            message = one.turn
+            message = one.message
             if self.allowed.get(message.position, -1) < message.digest.tokens:
                 note = self.notes.get(message.position)
                 held = note.text if note and note.fate is not MessageFate.LINE else ""
@@ -295,7 +297,7 @@ class Window:
             self.left - room,
             {_stage_start(message.position) for message in older if self._is_unseen(message)},
         )
-        for stage in reversed(stages(self.turns)):
+        for stage in reversed(stages(self.messages)):
             start = _stage_start(stage[0].position)
             text = written_summary(stage, self.standing) if start in wanted else ""
             if text:
@@ -308,9 +310,11 @@ class Window:
     def _make_whole(self, room: int) -> None:
         """Replace notes of points with their whole messages, the latest first, as far as `room` goes."""
         floor = self.left - room
-        for note in sorted(self.notes.values(), key=lambda one: -one.turn.position):
-            if note.fate is MessageFate.POINTS and note.turn.digest.whole and self._stands(note.turn):
-                self._note(note.turn, note.turn.digest.whole, MessageFate.WHOLE, Zone.TASK, max(self.left - floor, 0))
+        for note in sorted(self.notes.values(), key=lambda one: -one.message.position):
+            if note.fate is MessageFate.POINTS and note.message.digest.whole and self._stands(note.message):
+                self._note(
+                    note.message, note.message.digest.whole, MessageFate.WHOLE, Zone.TASK, max(self.left - floor, 0)
+                )
 
     def _note(self, message: DigestedMessage, text: str, fate: MessageFate, zone: Zone, room: int) -> None:
         """Note a message in place of any earlier note of it, if what that adds fits."""
@@ -342,7 +346,7 @@ _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 def messages_of(window: Window, count: Count) -> list[Chat]:
     """Load the window's last exchanges as chat messages, each cut to its allowance."""
-    ids = [digested.pk for exchange in window.sent for digested in exchange.turns]
+    ids = [digested.pk for exchange in window.sent for digested in exchange.messages]
     rows = Message.objects.filter(pk__in=ids).only("position", "role", "name", "text", "tool_calls", "served")
     stored = {message.pk: message.as_served() for message in rows}
     texts = {
@@ -350,9 +354,9 @@ def messages_of(window: Window, count: Count) -> list[Chat]:
             marked(spoken(stored[digested.pk].text), digested.digest.left_out), window.allowed[digested.position], count
         )
         for exchange in window.sent
-        for digested in exchange.turns
+        for digested in exchange.messages
     }
-    return [message for exchange in window.sent for message in _messages(exchange, stored[exchange.turn.pk], texts)]
+    return [message for exchange in window.sent for message in _messages(exchange, stored[exchange.message.pk], texts)]
 
 
 def tokens_of(messages: list[Chat], count: Count) -> int:

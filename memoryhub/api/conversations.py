@@ -58,8 +58,8 @@ class ScratchpadSerializer(serializers.Serializer[Any]):
 
 
 class PointSerializer(serializers.Serializer[Any]):
-    turn = serializers.IntegerField(source="turn.number")
-    speaker = serializers.CharField(source="turn.speaker")
+    turn = serializers.IntegerField(source="message.number")
+    speaker = serializers.CharField(source="message.speaker")
     kind = ListedChoice([kind.value for kind in PointKind], source="point.kind")
     text = serializers.CharField(source="point.text")
     confidence = serializers.FloatField(source="point.confidence")
@@ -94,15 +94,15 @@ class OneConversation(Route):
     )
     def get(self, request: Request) -> Response:
         conversation = _find_conversation(self.workspace, **self.parameters)
-        turns = digested_messages(conversation)
-        points = standing_points(conversation, turns)
+        messages = digested_messages(conversation)
+        points = standing_points(conversation, messages)
         summaries = [
             {"first": stage[0].number, "last": stage[-1].number, "text": summarise(stage, points).text}
-            for stage in stages(turns)
+            for stage in stages(messages)
         ]
         state = {
             "conversation": conversation,
-            "entities": entities_in_play(turns),
+            "entities": entities_in_play(messages),
             "points": points,
             "stages": summaries,
         }

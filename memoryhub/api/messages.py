@@ -23,18 +23,20 @@ from memoryhub.api.fields import Identifier, Level, ListedChoice, Metadata, Mome
 from memoryhub.api.media import AttachmentSerializer
 from services.writing.messages import Posted, receive
 
+MOST_MESSAGES = 1000
 MOST_CHARACTERS = 500_000
 MOST_TOOL_CALLS = 128
-_TEXT_OF_PART = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-
-Part = dict[str, Any]
-
-MOST_MESSAGES = 1000
+# The types of content part that hold text, each with the key that it is under.
+_TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 EXAMPLE = {
     "user_id": "ada",
     "conversation_id": "1",
     "messages": [{"role": "user", "content": "My sister teaches the cello."}],
 }
+
+Part = dict[str, Any]
+
+# --- Reading a chat message
 
 
 @extend_schema_field({"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}], "nullable": True})
@@ -48,6 +50,7 @@ class ContentField(serializers.Field[tuple[str, list[Part]], Any, Any, Any]):
 
 
 def _text_and_others(parts: Sequence[Any]) -> tuple[str, list[Part]]:
+    """Split content parts into their joined text and the parts that are not text."""
     texts, others = [], []
     for number, part in enumerate(parts):
         if (text := _text_of(part, number)) is None:
@@ -63,9 +66,10 @@ def _text_of(part: Any, number: int) -> str | None:
         return part
     if not _is_typed(part):
         raise serializers.ValidationError(f"Part {number} must be an object with a `type`.")
-    if (key := _TEXT_OF_PART.get(part["type"])) is None:
+    if (key := _TEXT_KEYS.get(part["type"])) is None:
         return None
-    if not isinstance(text := part.get(key), str):
+    text = part.get(key)
+    if not isinstance(text, str):
         raise serializers.ValidationError(f"Part {number} must have a string in `{key}`.")
     return text
 
@@ -87,12 +91,6 @@ class ToolCallField(serializers.Field[dict[str, Any], Any, Any, Any]):
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments, ensure_ascii=False)
         return {"id": call.get("id"), "type": "function", "function": {"name": tool["name"], "arguments": arguments}}
-
-
-class UnreadSerializer(serializers.Serializer[Any]):
-    message = serializers.IntegerField(help_text="Its place in `messages`.")
-    type = serializers.CharField(allow_null=True, help_text="The part's, or null for a message with nothing in it.")
-    reason = serializers.CharField()
 
 
 class ChatMessageSerializer(Strict):
@@ -120,7 +118,7 @@ class ChatMessageSerializer(Strict):
                 raise serializers.ValidationError({"content": ["This field is required; it may be null."]})
             data = _with_tool_uses_lifted({name: value for name, value in data.items() if value != ""})
         given = super().to_internal_value(data)
-        # LangChain says so in `status`.
+        # LangChain marks a failed tool call in `status`.
         has_failed = given.pop("is_error", False) or data.get("status") == "error"
         text, attachments = given.pop("content", ("", []))
         calls = [*given.pop("tool_calls", []), *filter(None, [given.pop("function_call", None)])]
@@ -135,7 +133,8 @@ class ChatMessageSerializer(Strict):
 
 
 def _check_size(message: Incoming) -> None:
-    pieces = message.turns
+    """Refuse a message whose text and tool calls together are too long."""
+    pieces = message.as_stored
     functions = [call["function"] for piece in pieces for call in piece.tool_calls]
     size = sum(len(piece.text) for piece in pieces) + sum(len(one["name"]) + len(one["arguments"]) for one in functions)
     if size > MOST_CHARACTERS:
@@ -149,7 +148,8 @@ def _with_tool_uses_lifted(message: dict[str, Any]) -> dict[str, Any]:
     parts, listed = message.get("content"), message.get("tool_calls") or []
     if not isinstance(parts, list) or not isinstance(listed, list):
         return message
-    if not (uses := [part for part in parts if _is_typed(part) and part["type"] == "tool_use"]):
+    uses = [part for part in parts if _is_typed(part) and part["type"] == "tool_use"]
+    if not uses:
         return message
     ids = [use.get("id") for use in uses]
     others = [call for call in listed if not isinstance(call, dict) or call.get("id") not in ids]
@@ -157,13 +157,16 @@ def _with_tool_uses_lifted(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_results_apart(message: Incoming) -> Incoming:
-    """Make a stored message of each of Anthropic's `tool_result` parts. Whatever else it holds is its sender's."""
+    """Split a message so that each of Anthropic's `tool_result` parts is stored as a `tool` message of its own.
+
+    Whatever else it holds stays its sender's: before the results if it calls tools, and otherwise after them.
+    """
     blocks = [part for part in message.attachments if part["type"] == "tool_result"]
     if not blocks:
         return message
     if len(blocks) > MOST_TOOL_CALLS:
         raise serializers.ValidationError(f"A message may hold {MOST_TOOL_CALLS} tool results, not {len(blocks):,}.")
-    results = list(map(_result, blocks))
+    results = list(map(_read_result, blocks))
     own = replace(message, attachments=[part for part in message.attachments if part["type"] != "tool_result"])
     if own.tool_calls:
         return replace(message, pieces=[own, *results])
@@ -175,8 +178,11 @@ def _with_results_apart(message: Incoming) -> Incoming:
     return replace(joined, pieces=[replace(result, name=message.name) for result in results])
 
 
-def _result(block: Part) -> Incoming:
-    """Read one result. A failed one says so in its text, which is all that episodes and chat models are shown."""
+def _read_result(block: Part) -> Incoming:
+    """Read a `tool_result` part as a `tool` message.
+
+    A failed one says so in its text, which is all that episodes and chat models are shown.
+    """
     text, others = _text_and_others(_parts_of_result(block))
     call_id, flag = block.get("tool_use_id"), block.get("is_error")
     try:
@@ -201,6 +207,9 @@ def _parts_of_result(block: Part) -> list[Any]:
     ]
 
 
+# --- Posting and listing messages
+
+
 class PostSerializer(Strict):
     user_id = Identifier()
     conversation_id = Identifier()
@@ -208,6 +217,12 @@ class PostSerializer(Strict):
     agent_id = Identifier(required=False)
     metadata = Metadata(required=False, help_text="Copied to the memories, for `filters` to match.")
     sensitivity = Level("each message")
+
+
+class UnreadSerializer(serializers.Serializer[Any]):
+    message = serializers.IntegerField(help_text="Its place in `messages`.")
+    type = serializers.CharField(allow_null=True, help_text="The part's, or null for a message with nothing in it.")
+    reason = serializers.CharField()
 
 
 class ReceiptSerializer(serializers.Serializer[Any]):

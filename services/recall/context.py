@@ -73,7 +73,8 @@ def assemble(ask: Ask, *, system: str | None = None, budget_tokens: int | None =
         raise InvalidInput("budget_tokens", why)
 
     others = [one for one in history if one is not posted]
-    standing = [one for one in standing_points(conversation, history) if one.turn is not posted] if conversation else []
+    points = standing_points(conversation, history) if conversation else []
+    standing = [one for one in points if one.message is not posted]
     window = Window(others, standing, room=total - needed, count=count)
     for_memory = window.keep_essentials(policy.window, total)
     seen = _in_window(conversation, window, posted) if conversation else frozenset()
@@ -136,7 +137,7 @@ def _posted_query(history: list[DigestedMessage], ask: Ask) -> tuple[DigestedMes
 def _with_query(window: Window, query: str, posted: DigestedMessage | None) -> list[Chat]:
     """Return the window's messages and the query, which comes last or before the tool calls that it has led to."""
     messages = messages_of(window, inference.count_tokens)
-    later = sum(len(one.turns) for one in window.sent if posted and one.turn.position > posted.position)
+    later = sum(len(one.messages) for one in window.sent if posted and one.message.position > posted.position)
     if query.strip():
         messages.insert(len(messages) - later, {"role": "user", "content": query})
     return messages
@@ -145,9 +146,9 @@ def _with_query(window: Window, query: str, posted: DigestedMessage | None) -> l
 def _in_window(conversation: Conversation, window: Window, posted: DigestedMessage | None) -> frozenset[UUID]:
     """Find the memories whose words the model will read anyway. A disputed card still loads, since its mark is news."""
     fates = window.fates()
-    whole = {one.pk for one in window.turns if fates[one.position] is MessageFate.WHOLE}
+    whole = {one.pk for one in window.messages if fates[one.position] is MessageFate.WHOLE}
     whole |= {posted.pk} if posted else set()
-    noted = {note.turn.pk: plain(note.text) for note in window.notes.values()}
+    noted = {note.message.pk: plain(note.text) for note in window.notes.values()}
     made = Source.objects.filter(message__conversation=conversation, message__in=[*whole, *noted])
     made = made.filter(memory__extract__isnull=True)  # the window has only a mark for an image or a clip
     made = made.exclude(memory__state=State.DISPUTED).exclude(memory__kind=EpisodeKind.SUMMARY)

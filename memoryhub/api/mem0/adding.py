@@ -80,7 +80,7 @@ class Add(Mem0Route):
         messages = [replace(message, at=message.at or given["timestamp"]) for message in given["messages"]]
         fields: dict[str, Any] = {"agent_id": ids.get("agent_id", ""), "metadata": with_ids(given["metadata"], ids)}
         if not given["infer"]:
-            pieces = [piece for message in messages for piece in message.turns]
+            pieces = [piece for message in messages for piece in message.as_stored]
             kept = shown(self.workspace, self._keep(owner_of(ids), pieces, fields))
             return Response({"event_id": None, "status": "SUCCEEDED", "results": _as_added(kept)})
         posted = receive(
