@@ -45,7 +45,7 @@ def fitted(loaded: Sequence[tuple[History, EndUser]]) -> dict[str, dict[str, flo
     of_factors = calibrate(examples, vector_of(Policy().weights), np.zeros(len(FACTORS)), caution=CAUTION)
     return {
         "odds.REQUEST_WEIGHTS": _named(list(odds.REQUEST_WEIGHTS), of_requests),
-        "policy.Odds": _named(FACTORS, of_factors),
+        "policy.OddsWeights": _named(FACTORS, of_factors),
     }
 
 

@@ -32,7 +32,8 @@ KINDS = {
     "reads": (_("Reads"), audit.READS),
     "logins": (_("Logins"), audit.SESSIONS),
 }
-COLUMNS = ["id", "created_at", "actor", "action", "target", "request_id", "end_user_id", "user_hash", "details"]
+FIELDS = ["id", "created_at", "actor", "action", "target", "request_id", "end_user_id", "user_hash", "details"]
+HEADER = ["subject_id" if name == "end_user_id" else name for name in FIELDS]
 CHUNK = 64 * 1024
 
 
@@ -145,7 +146,7 @@ def _as_csv(entries: QuerySet[AuditEntry]) -> Iterator[str]:
     out = io.StringIO()
     out.write("\ufeff")  # or Excel would not take it for UTF-8
     writer = csv.writer(out)
-    for row in chain([COLUMNS], entries.values_list(*COLUMNS).iterator()):
+    for row in chain([HEADER], entries.values_list(*FIELDS).iterator()):
         writer.writerow(defused(_as_text(value)) for value in row)
         if out.tell() >= CHUNK:
             yield out.getvalue()

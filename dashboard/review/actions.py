@@ -119,7 +119,7 @@ class SeenField(forms.Field):
             raise ValidationError(gettext("The selection cannot be read. Load the page again.")) from None
 
 
-class LinesField(forms.CharField):
+class NoteField(forms.CharField):
     def to_python(self, value: Any) -> str | None:
         """Normalise line breaks: a browser counts each as one character, and sends two."""
         return super().to_python(value and value.replace("\r\n", "\n"))
@@ -140,7 +140,7 @@ class ActionForm(forms.Form):
 
 class ItemForm(ActionForm):
     # The hidden initial value keeps an untouched note from overwriting a colleague's newer one.
-    note = LinesField(
+    note = NoteField(
         label=_("Note for other reviewers"),
         required=False,
         max_length=reviews.LONGEST_NOTE,

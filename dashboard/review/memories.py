@@ -18,7 +18,7 @@ from dashboard.review.kinds import ReviewChoice, ReviewKind, register, sources_o
 from layers.core.llm import LlmPurpose
 from layers.core.models import Layer, Memory, ReviewItem, Revision
 from layers.core.reviews import SPOT_CHECK
-from layers.language.grounding import Cause
+from layers.language.grounding import UngroundedPart
 from layers.procedural.models import Run, Skill
 from services.llm import proposals
 from services.llm.proposals import ProposalDecision
@@ -128,23 +128,23 @@ class SpotCheck(MemoryReview):
 Faults = Sequence[Sequence[str]]
 
 OF_WORDS = {
-    Cause.NAME: _("The source does not name “%(words)s”."),
-    Cause.NUMBER: _("The source does not have the number or date “%(words)s”."),
-    Cause.DENIAL: _("The source says the opposite of “%(words)s”."),
-    Cause.WORDS: _("The source does not say “%(words)s”."),
+    UngroundedPart.NAME: _("The source does not name “%(words)s”."),
+    UngroundedPart.NUMBER: _("The source does not have the number or date “%(words)s”."),
+    UngroundedPart.DENIAL: _("The source says the opposite of “%(words)s”."),
+    UngroundedPart.WORDS: _("The source does not say “%(words)s”."),
 }
 OF_THE_WHOLE = {
-    Cause.NUMBER: _("A figure's sign or currency is not the source's."),
-    Cause.LANGUAGE: _("It is in another language than the source."),
-    Cause.DENIAL: _("One of the two denies what the other affirms."),
-    Cause.WORDS: _("Most of its words are not in the source."),
+    UngroundedPart.NUMBER: _("A figure's sign or currency is not the source's."),
+    UngroundedPart.LANGUAGE: _("It is in another language than the source."),
+    UngroundedPart.DENIAL: _("One of the two denies what the other affirms."),
+    UngroundedPart.WORDS: _("Most of its words are not in the source."),
 }
 
 
 def in_words(faults: Faults) -> list[str]:
     """A sentence for each fault."""
     return [
-        OF_WORDS[Cause(cause)] % {"words": words} if words else str(OF_THE_WHOLE[Cause(cause)])
+        OF_WORDS[UngroundedPart(cause)] % {"words": words} if words else str(OF_THE_WHOLE[UngroundedPart(cause)])
         for cause, words in faults
     ]
 

@@ -165,7 +165,7 @@ _SUBJECT = re.compile(r"[A-Z][A-Za-z]*[a-rt-z](?= (?:[a-z]+[a-rt-z]s|can|must|sh
 _CLAUSE_END = re.compile("[,;:，；：]")
 
 
-class Cause(StrEnum):
+class UngroundedPart(StrEnum):
     """What kind of thing in a text its source does not bear out."""
 
     NAME = "name"
@@ -179,17 +179,17 @@ class Cause(StrEnum):
 class Fault:
     """One way in which a text departs from its source. `what` is the name or number at fault, if there is one."""
 
-    cause: Cause
+    cause: UngroundedPart
     what: str = ""
 
 
 def inventions(text: str, source: str) -> list[Fault]:
     """Find the names, numbers and dates of the text that its source lacks, or that it is in another language."""
     if _is_translated(text, source):
-        return [Fault(Cause.LANGUAGE)]
-    faults = [Fault(Cause.NAME, name) for name in _names(text) if not mentions(source, name)]
-    faults += [Fault(Cause.NUMBER, written) for written in unsupported(text, source)]
-    return faults + [Fault(Cause.NUMBER)] * differ_in_sign_or_currency(text, source)
+        return [Fault(UngroundedPart.LANGUAGE)]
+    faults = [Fault(UngroundedPart.NAME, name) for name in _names(text) if not mentions(source, name)]
+    faults += [Fault(UngroundedPart.NUMBER, written) for written in unsupported(text, source)]
+    return faults + [Fault(UngroundedPart.NUMBER)] * differ_in_sign_or_currency(text, source)
 
 
 def statement_faults(text: str, said: str, *, setting: str = "") -> list[Fault]:
@@ -202,8 +202,8 @@ def statement_faults(text: str, said: str, *, setting: str = "") -> list[Fault]:
         return faults
     is_own = support(text, said) or any(map(is_yes_or_no, clauses[:1]))
     if not is_own or _share(_telling_words(text), source) < CARD_SUPPORT or _swaps_a_word(text, clauses, source):
-        return [Fault(Cause.WORDS)]
-    return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=0) for own in _clauses(text))
+        return [Fault(UngroundedPart.WORDS)]
+    return [Fault(UngroundedPart.DENIAL)] * any(_contradicts(own, clauses, least=0) for own in _clauses(text))
 
 
 def summary_faults(text: str, source: str) -> list[Fault]:
@@ -212,11 +212,11 @@ def summary_faults(text: str, source: str) -> list[Fault]:
         return faults
     words = _telling_words(text) - set(terms(" ".join(find_entities(text))))
     if not support(text, source) or _share(words, source) < SUMMARY_SUPPORT:
-        return [Fault(Cause.WORDS)]
+        return [Fault(UngroundedPart.WORDS)]
     if any(_is_stray(sentence, source) for sentence in sentences(text)):
-        return [Fault(Cause.WORDS)]
+        return [Fault(UngroundedPart.WORDS)]
     claims, clauses = filter(_makes_a_claim, _clauses(text)), _clauses(source)
-    return [Fault(Cause.DENIAL)] * any(_contradicts(own, clauses, least=SAME_CLAUSE) for own in claims)
+    return [Fault(UngroundedPart.DENIAL)] * any(_contradicts(own, clauses, least=SAME_CLAUSE) for own in claims)
 
 
 def gives_orders(text: str) -> bool:

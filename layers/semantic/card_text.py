@@ -60,7 +60,7 @@ def claim_in(text: str) -> Claim:
     return replace(claims[0], text=text, about=about, value=claims[0].value or text, amends=False)
 
 
-def read_again(card: Card, text: str) -> dict[str, Any]:
+def read_card_text(card: Card, text: str) -> dict[str, Any]:
     """File a user's card under what its new text says, unsaved. Return the changes that follow for its memory."""
     memory = card.memory
     if BY_KEY in card.details:  # it stays under its key, and its value is not read for an end

@@ -20,7 +20,7 @@ from layers.episodic.episodes import correct_episode
 from layers.language.text import storable
 from layers.semantic import bookkeeping, cards
 from layers.semantic.bookkeeping import raise_card, review_clashes
-from layers.semantic.card_text import read_again
+from layers.semantic.card_text import read_card_text
 from layers.semantic.extraction import domains_of
 from layers.semantic.models import Card, CardKind, ForgetRequest
 from layers.semantic.rebuilding import reextract
@@ -67,7 +67,7 @@ def _correct(memory: Memory, text: str, actor: str, reason: str) -> None:
             reextract(end_user=memory.end_user, apply=True, actor=actor, only=memory)
         return
     before = as_statement(card)
-    changes = read_again(card, text) if memory.end_user_id and memory.kind != CardKind.PORTRAIT else {}
+    changes = read_card_text(card, text) if memory.end_user_id and memory.kind != CardKind.PORTRAIT else {}
     memory.reword(text)
     card.confirmed = True
     card.domains = [] if card.is_encrypted else domains_of(text, embeddings)

@@ -39,7 +39,7 @@ class EpisodeReading:
     statements: list[Statement] = field(default_factory=list)
 
 
-def read_again(
+def read_episodes_again(
     end_user: EndUser, embeddings: Embeddings, advance: Callable[[int], object], only: Memory | None = None
 ) -> dict[UUID, EpisodeReading]:
     """Read the user's episodes with today's models. It is slow, takes no lock and stores no memory.

@@ -31,7 +31,7 @@ from layers.semantic.rebuild_plan import (
     EpisodeReading,
     Matcher,
     is_withdrawn,
-    read_again,
+    read_episodes_again,
     refile,
     standing,
     still_true,
@@ -253,7 +253,7 @@ def reextract(
     Return what changed. Without `apply`, it is all rolled back.
     """
     embeddings = Embeddings(end_user.workspace_id, end_user.pk)
-    readings = read_again(end_user, embeddings, advance, only)
+    readings = read_episodes_again(end_user, embeddings, advance, only)
     with transaction.atomic():
         lock_owner(end_user.workspace_id, end_user.pk)
         readings = still_true(end_user, readings)

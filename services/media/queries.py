@@ -18,7 +18,7 @@ _readers = threading.BoundedSemaphore(3)
 
 
 @dataclass(frozen=True)
-class MediaQuery:
+class MediaAsQuery:
     """The text of an image or a clip, to be searched for."""
 
     words: str
@@ -27,10 +27,10 @@ class MediaQuery:
     """Why some of its text is missing."""
 
 
-def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> MediaQuery:
+def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str, sensitivity: str) -> MediaAsQuery:
     """Read an image or a clip for a query. The file is not kept."""
     if known := _known(media, workspace, user_id, agent_id):
-        return MediaQuery("\n".join(filter(None, [media.caption, *known])), sensitivity)
+        return MediaAsQuery("\n".join(filter(None, [media.caption, *known])), sensitivity)
     if not _readers.acquire(blocking=False):
         raise ModelUnavailable("The hub is busy reading other queries' images or clips. Send this one again shortly.")
     try:
@@ -42,7 +42,7 @@ def query_of(media: Media, *, workspace: Workspace, user_id: str, agent_id: str,
         raise InvalidInput("media", error)
     if error and not reading.texts:
         raise ModelUnavailable(error)
-    return MediaQuery("\n".join(text.words for text in reading.texts), reading.sensitivity, error)
+    return MediaAsQuery("\n".join(text.words for text in reading.texts), reading.sensitivity, error)
 
 
 def _known(media: Media, workspace: Workspace, user_id: str, agent_id: str) -> list[str]:

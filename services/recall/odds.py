@@ -79,7 +79,7 @@ def of_request(query: Query, pool: Pool, signals: Mapping[str, Floats]) -> float
     return max(fitted, LEAST_IF_COVERED) if signals["coverage"].max(initial=0) >= COVERED else fitted
 
 
-def measure(query: Query, pool: Pool, signals: Mapping[str, Floats], of_any: float) -> dict[str, Floats]:
+def measure_factors(query: Query, pool: Pool, signals: Mapping[str, Floats], of_any: float) -> dict[str, Floats]:
     """Measure the candidates' factors that do not depend on the ranking's weights, a column for each."""
     ones = np.ones(len(pool.rows))
     nearness = np.array([max(row.best_cosine, row.need) for row in pool.rows]) + signals["coverage"]

@@ -156,9 +156,9 @@ def finish_measuring(begun: PendingQuery, watch: Stopwatch, *, at_least: int) ->
     watch.lap("embed")
     pool = gather(query, vector, _need_vector(vector, need), scope, leads, at_least=at_least)
     watch.lap("candidates")
-    measured = signals.measure(query, pool)
+    measured = signals.measure_signals(query, pool)
     of_any = odds.of_request(query, pool, measured)
-    factors = odds.measure(query, pool, measured, of_any)
+    factors = odds.measure_factors(query, pool, measured, of_any)
     return Measured(query, vector, scope, pool, measured, of_any, factors, begun.rewrite, begun.sensitivity)
 
 

@@ -26,10 +26,10 @@ SHORT_ANSWER_SHARE = 0.5
 COVERAGE_RELEVANCE = 0.4
 
 
-def measure(query: Query, pool: Pool) -> dict[str, Floats]:
+def measure_signals(query: Query, pool: Pool) -> dict[str, Floats]:
     """Measure every signal for every candidate.
 
-    A new signal needs an entry here, and a weight of the same name in `layers.core.policy.Weights`.
+    docs/contributing.md says what else a new signal needs.
     """
     rows, nothing = pool.rows, np.zeros(len(pool.rows))
     threads, positions = _threads_and_positions(rows)

@@ -96,6 +96,7 @@ def test_the_export_streams_what_the_list_finds_with_no_live_formula(superuser, 
     chunks = list(response.streaming_content)
     rows = list(csv.DictReader(io.StringIO(b"".join(chunks).decode("utf-8-sig"))))
     assert len(chunks) > 1
+    assert " ".join(rows[0]) == "id created_at actor action target request_id subject_id user_hash details"
     assert [(row["actor"], row["details"]) for row in rows] == [
         ("小林;'@SUM(1)", '{"count": 2}'),
         ("'=1+1", '{"count": 2}'),

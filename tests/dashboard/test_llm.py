@@ -8,7 +8,7 @@ from django.utils import timezone
 from dashboard.display import url_of
 from dashboard.review.memories import in_words, marked
 from layers.core.models import EndUser, Job, LlmUse, Memory, ReviewItem
-from layers.language.grounding import Cause
+from layers.language.grounding import UngroundedPart
 from layers.procedural.models import Skill
 from layers.semantic import editing
 from tests.dashboard.inbox import LIST, form_at, press_undo
@@ -81,7 +81,7 @@ def test_only_the_words_at_fault_are_marked_and_the_rest_stays_text(text, words,
 
 
 def test_every_fault_has_its_own_sentence():
-    faults = {(cause, words) for cause in Cause for words in ("", "x")} - {("name", ""), ("language", "x")}
+    faults = {(cause, words) for cause in UngroundedPart for words in ("", "x")} - {("name", ""), ("language", "x")}
     assert len(set(in_words(faults))) == len(faults)
 
 

@@ -152,8 +152,8 @@ def test_a_user_whose_words_break_the_extractor_is_named_and_the_others_are_rebu
     with older_extractor(misses=[OSLO, BERGEN]):
         tell(OSLO)
         tell(BERGEN, user="bob")
-    working = rebuilding.read_again
-    monkeypatch.setattr(rebuilding, "read_again", read_again)
+    working = rebuilding.read_episodes_again
+    monkeypatch.setattr(rebuilding, "read_episodes_again", read_again)
 
     with pytest.raises(CommandError, match="'ada'"):
         call_command("reextract", workspace.name, apply=True)
