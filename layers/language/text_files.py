@@ -27,6 +27,8 @@ ENCODINGS = {
     "cp932": "Shift JIS",
     "cp949": "EUC-KR",
 }
+# Plain ASCII fits every encoding, and much of it would drown the few letters that tell. A run's ends are kept.
+_LONG_ASCII = re.compile(rb"([\x01-\x7f]{20})[\x01-\x7f]+([\x01-\x7f]{20})")
 # Python takes these for encodings too.
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
@@ -51,8 +53,7 @@ def decode(pieces: Iterator[bytes], encoding: str = "") -> Iterator[tuple[str, s
         else:
             return
         ahead = b"".join([piece, *islice(pieces, 3)])
-        # Lines of plain ASCII fit every encoding, and would drown the few that tell.
-        sample = b"".join(line for line in ahead.splitlines(keepends=True) if not line.isascii())
+        sample = _LONG_ASCII.sub(rb"\1\2", ahead)
         # charset-normalizer misreads most short files in GB18030 or Windows-1252. No guess means "this is binary".
         guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False, no_match_encoding=None)
         encoding, pieces = guess["encoding"] or UTF8, chain([ahead], pieces)
