@@ -36,6 +36,8 @@ from layers.language.traits import Trait, read_traits
 EDGES = " \n,;:，；：、–—"
 # How far an edge may move. In a question, the rest of the clause is mostly what is asked.
 REACH, REACH_IN_CHINESE, REACH_IN_A_QUESTION = 120, 14, 16
+# How far back a card goes for the thing that its 它 means. Without it, two things' facts would read as one's.
+REACH_FOR_A_THING = 30
 
 _BREAK = r"[;:](?!\d)|[，；：\n]| [-–—] |[–—](?!\d)|(?<=\]) "
 _COMMA = r",(?!\d)"
@@ -91,6 +93,8 @@ def own_words(text: str, tagged: Tagged, every: Sequence[Tagged]) -> str:
     lead_in = Span(first, span.start).of(text)
     is_needed = not _may_begin(text, tagged) or (_GOVERNS.search(lead_in) and not _after_a_joint(text, span.start))
     start = first if is_needed and len(lead_in) <= reach else span.start
+    if text.startswith("它", start) and start - sentence.start <= REACH_FOR_A_THING:
+        start = sentence.start
     end = last if last - span.end <= reach else span.end
     stops = _STOPS.match(text, end)
     words = trimmed(text, start, stops.end() if stops else end).of(text).strip(EDGES)

@@ -60,3 +60,10 @@ def test_a_rebuild_reads_them_the_same_way(tell, rebuild):
     before = cards()
     rebuild()
     assert cards() == before
+
+
+def test_a_chinese_card_keeps_the_thing_that_its_pronoun_means(tell):
+    tell("我报名的那个陶艺班，它的学费是两千块。", "我报名的那个游泳班，它的学费是九百块。")
+
+    cards = Memory.objects.filter(layer="semantic", text__contains="学费").order_by("at", "pk")
+    assert [("陶艺班" in card.text, "游泳班" in card.text) for card in cards] == [(True, False), (False, True)]
